@@ -32,6 +32,7 @@ struct mp_arena {
     _Atomic uint32_t stamps_are_cycles; /* set before the first record */
     _Atomic uint32_t wish;              /* from memprof_start and memprof_stop */
     _Atomic uint32_t unsampled_threads;
+    _Atomic uint32_t threads_are_brief; /* the last few ended with almost empty perf rings */
     _Alignas(64) _Atomic uint64_t dropped_records;
     _Atomic uint64_t dropped_samples, own_samples;
     _Atomic uint64_t last_drop, last_mapping_drop; /* stamps */
@@ -39,9 +40,11 @@ struct mp_arena {
     _Alignas(64) _Atomic uint64_t drop_filter[(1 << MP_DROP_FILTER_LOG_BITS) / 64];
 };
 
-/* A perf ring is freed, and its locked memory refunded, by whoever unmaps it last. That must be
- * the thread that was charged, so it keeps its mapping until the collector has let go. */
-enum mp_custody { MP_CUSTODY_NONE, MP_CUSTODY_OFFERED, MP_CUSTODY_TAKEN };
+/* The collector's answer to a thread that waits for its perf ring. */
+enum mp_ring_answer {
+    MP_RING_SETTLED = 0,           /* it is mapped, or the thread has to go on without one */
+    MP_RING_TOO_LARGE = INT32_MAX, /* open the events again, for a smaller one */
+};
 
 struct mp_slot {
     /* Bytes written. The writer's release pairs with the reader's acquire. */
@@ -49,16 +52,20 @@ struct mp_slot {
     /* Bytes read. The reader's release pairs with the writer's acquire. */
     _Alignas(128) _Atomic uint64_t tail;
     _Atomic uint32_t writer_waiting; /* a futex */
-    _Atomic uint32_t custody;
+    /* A futex: the id of a thread that waits for its perf ring, until the collector exchanges it
+     * for an answer. A thread that gives up clears it. */
+    _Atomic uint32_t awaits_ring;
     _Atomic int32_t needs_events; /* a thread that could not open its own */
     _Atomic int32_t spawned;      /* the latest child from posix_spawn */
 };
 
 struct mp_bell {
-    _Atomic uint32_t rung;      /* a futex: 1 asks the collector to drain now */
-    _Atomic uint32_t closed;    /* the collector has finished */
-    _Atomic uint32_t paused;    /* for `signal`, which the collector cannot switch off itself */
-    _Atomic uint64_t heartbeat; /* CLOCK_MONOTONIC_RAW nanoseconds */
+    _Atomic uint32_t rung;   /* a futex: 1 asks the collector to drain now */
+    _Atomic uint32_t closed; /* the collector has finished */
+    _Atomic uint32_t paused; /* for `signal`, which the collector cannot switch off itself */
+    _Atomic uint32_t passes; /* counts the passes that read every waiting message */
+    _Atomic uint32_t most_ring_pages; /* what locked memory allows the next perf ring */
+    _Atomic uint64_t heartbeat;       /* CLOCK_MONOTONIC_RAW nanoseconds */
     _Atomic uint64_t heartbeat_cycles;
 };
 

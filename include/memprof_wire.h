@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum {
-    MP_WIRE_VERSION = 1,
+    MP_WIRE_VERSION = 2,
     MP_MAX_MESSAGE_BYTES = 1 << 20,
     MP_NAME_BYTES = 16,
     MP_COMMAND_BYTES = 512,
@@ -83,7 +83,6 @@ struct mp_hello {
 struct mp_tier {
     uint32_t up_to_threads;
     uint32_t ring_pages, stack_bytes;
-    uint32_t thread_maps_ring; /* 0: the collector maps it, against its own limit */
 };
 
 struct mp_welcome {
@@ -95,6 +94,10 @@ struct mp_welcome {
     struct mp_event events[MP_MAX_EVENTS];
 };
 
+/* A ring is mapped once, by the collector. Only with the stream transport does the thread map it,
+ * and then no descriptor leaves the process. Some kernels charge the user for a second mapping and
+ * never refund it, and some crash if it meets the first one's end. No version number tells which.
+ */
 struct mp_events {
     uint64_t token;
     int32_t tid;
@@ -116,13 +119,16 @@ struct mp_progress_report {
 
 _Static_assert(sizeof(struct mp_message) == 8, "wire layout");
 _Static_assert(sizeof(struct mp_hello) == 616, "wire layout");
-_Static_assert(sizeof(struct mp_welcome) == 2120, "wire layout");
+_Static_assert(sizeof(struct mp_welcome) == 2096, "wire layout");
 _Static_assert(sizeof(struct mp_events) == 104, "wire layout");
 
-static inline const struct mp_tier *mp_tier_for(const struct mp_welcome *welcome, uint32_t threads)
+/* The first tier that suits a process with this many threads, and has a small enough ring. */
+static inline const struct mp_tier *mp_tier_for(const struct mp_tier tiers[MP_MAX_TIERS],
+                                                uint32_t threads, uint32_t most_ring_pages)
 {
-    const struct mp_tier *tier = welcome->tiers;
-    while (tier < &welcome->tiers[MP_MAX_TIERS - 1] && threads > tier->up_to_threads)
+    const struct mp_tier *tier = tiers;
+    while (tier < &tiers[MP_MAX_TIERS - 1] &&
+           (threads > tier->up_to_threads || tier->ring_pages > most_ring_pages))
         tier++;
     return tier;
 }

@@ -1,4 +1,5 @@
-/* events.h: a thread opens its perf events, maps their ring, and hands them to the collector. */
+/* events.h: a thread opens its perf events, and hands them to the collector, which maps their ring.
+ * With the stream transport the thread maps them instead, for the pump to read. */
 #ifndef MP_PRELOAD_EVENTS_H
 #define MP_PRELOAD_EVENTS_H
 
@@ -9,23 +10,24 @@
 
 struct mp_lane;
 
+enum mp_own_rings_state { MP_OWN_RINGS_UNUSED, MP_OWN_RINGS_NEW, MP_OWN_RINGS_ANNOUNCED };
+
 struct mp_thread_events {
     struct mp_events description;
-    /* One for all events, or with the stream transport one each. */
+    /* The rest is for the stream transport. The thread's write of the state publishes its rings to
+     * the pump, and the pump's last write gives them back. */
+    _Atomic enum mp_own_rings_state state;
     struct {
         struct perf_event_mmap_page *control;
         size_t bytes;
     } rings[MP_MAX_EVENTS];
-    size_t mapping_bytes;
 };
 
-/* For the calling thread. If that fails, the collector is asked to open them. */
+/* For the calling thread. If that fails, the collector is asked to open them. Either way it waits a
+ * little for the ring, since an event without one drops its records and does not count them. */
 void mp_events_open(struct mp_lane *lane);
-/* Whether the collector has finished with the lane's ring. */
+/* Whether the pump has finished with the lane's rings, if it has any. */
 bool mp_events_released(const struct mp_lane *lane);
 void mp_events_close(struct mp_lane *lane);
-/* Before exit or exec: a ring that the collector has not mapped yet would vanish with its samples.
- */
-void mp_events_await_custody(void);
 
 #endif

@@ -98,10 +98,7 @@ void mp_process_settle(void)
         return;
     struct mp_usage usage = mp_stream_usage();
     mp_lane_record(MP_RECORD_USAGE, 0, &usage, sizeof usage, NULL);
-    if (mp_settings.stream)
-        mp_pump_flush();
-    else
-        mp_events_await_custody();
+    mp_pump_flush();
 }
 
 MP_EXPORT void _exit(int status)

@@ -103,19 +103,19 @@ static void pump_perf_ring(int32_t tid, struct perf_event_mmap_page *control)
     }
 }
 
-static void pump_samples(struct mp_lane *lane, struct mp_slot *slot)
+static void pump_samples(struct mp_lane *lane)
 {
     const struct mp_events *events = &lane->events.description;
-    if (slot->custody == MP_CUSTODY_OFFERED) {
+    if (lane->events.state == MP_OWN_RINGS_NEW) {
         send_message(MP_MESSAGE_EVENTS, events, sizeof *events, 0);
-        slot->custody = MP_CUSTODY_TAKEN;
+        lane->events.state = MP_OWN_RINGS_ANNOUNCED;
     }
     struct mp_batch batch = {.owner = events->tid, .last = mp_lanes_owner_is_gone(lane)};
     for (size_t i = 0; i < MP_MAX_EVENTS && lane->events.rings[i].control; i++)
         pump_perf_ring(batch.owner, lane->events.rings[i].control);
     if (batch.last) {
         send_message(MP_MESSAGE_SAMPLES, &batch, sizeof batch, 0);
-        slot->custody = MP_CUSTODY_NONE;
+        lane->events.state = MP_OWN_RINGS_UNUSED;
     }
 }
 
@@ -129,8 +129,8 @@ static void pump_round(void)
         struct mp_slot *slot = lane ? lane->slot : NULL;
         if (slot)
             pump_records(lane, slot);
-        if (slot && slot->custody != MP_CUSTODY_NONE)
-            pump_samples(lane, slot);
+        if (slot && lane->events.state != MP_OWN_RINGS_UNUSED)
+            pump_samples(lane);
     }
     uint64_t last_drop = arena->last_drop, last_mapping_drop = arena->last_mapping_drop;
     struct mp_progress_report report = {

@@ -27,7 +27,7 @@ install: all
 	$(call install_into,755,bin,$(BUILD)/memprof scripts/memprof-run)
 	$(call install_into,644,lib,$(LIBRARY))
 	$(call install_into,644,include,include/memprof.h)
-	$(call install_into,644,share/doc/memprof,$(wildcard README.md LICENSE))
+	$(call install_into,644,share/doc/memprof,$(wildcard README.md CHANGELOG.md LICENSE))
 	$(call install_into,644,share/doc/memprof/docs,$(wildcard docs/*.md docs/*.png docs/*.svg))
 	$(call install_unit,system.service,lib/systemd/system/memprof.service)
 	$(call install_unit,user.service,lib/systemd/user/memprof.service)

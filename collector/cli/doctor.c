@@ -70,7 +70,7 @@ static void print_locked_memory(const struct checkup *checkup)
         puts("no limit");
         return;
     }
-    printf("%s per process (ulimit -l) and %s per user, unless privileged\n",
+    printf("%s per collector (ulimit -l) and %s per user, unless privileged\n",
            mp_spell_bytes(limit.rlim_cur).text,
            mp_spell_bytes((uint64_t)checkup->shared_locked_kib * 1024).text);
 }

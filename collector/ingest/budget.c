@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #define KIB(count) ((uint64_t)(count) << 10)
@@ -19,25 +18,13 @@ enum {
 };
 
 struct rung {
-    uint32_t up_to_threads, ring_kib, stack_kib;
-    bool thread_maps_ring;
+    uint32_t up_to_threads, up_to_stream_threads, ring_kib, stack_kib;
 };
 
-/* For the usual limit. The rings that threads map fit in the process's own, with a little left for
- * the program. A sample takes its whole stack copy in the ring. */
-static const struct rung ladders[][MP_MAX_TIERS] = {
-    [MP_BUDGET_SHARED] = {{3, 1024, 64, true},
-                          {7, 512, 64, true},
-                          {11, 256, 16, true},
-                          {22, 128, 8, true},
-                          {200, 32, 4, false},
-                          {UINT32_MAX, 16, 2, false}},
-    [MP_BUDGET_ALONE] = {{1, 1024, 64, true},
-                         {2, 512, 64, true},
-                         {4, 256, 16, true},
-                         {8, 128, 8, true},
-                         {32, 32, 4, true},
-                         {UINT32_MAX, 16, 2, true}},
+/* For the usual limit. A sample takes its whole stack copy in the ring. */
+static const struct rung ladder[MP_MAX_TIERS] = {
+    {3, 1, 1024, 64}, {7, 2, 512, 64},  {11, 4, 256, 16},
+    {22, 8, 128, 8},  {200, 32, 32, 4}, {UINT32_MAX, UINT32_MAX, 16, 2},
 };
 
 /* Root in a container usually lacks the capability, or has it only in a user namespace. */
@@ -51,7 +38,7 @@ static bool root_is_unlimited(void)
            (!users || strstr(users, " 4294967295"));
 }
 
-uint64_t mp_budget_lockable_bytes(uid_t user)
+struct mp_budget mp_budget_of(uid_t user)
 {
     static uint64_t pool_bytes;
     static bool is_known, root_is_free;
@@ -66,54 +53,54 @@ uint64_t mp_budget_lockable_bytes(uid_t user)
     struct rlimit limit;
     if ((user == 0 && root_is_free) || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 ||
         limit.rlim_cur == RLIM_INFINITY)
-        return UINT64_MAX;
-    /* All of a user's processes share the pool, and recent kernels charge it for each second
-     * mapping of a ring without ever refunding that. So count on it only under a small limit. */
-    return MAX(limit.rlim_cur, MIN(pool_bytes, KIB(USUAL_LIMIT_KIB)));
+        return (struct mp_budget){.limit_bytes = UINT64_MAX};
+    /* Other processes may have used up the pool, so count on it only under a small limit. */
+    return (struct mp_budget){.limit_bytes = limit.rlim_cur,
+                              .pool_bytes = limit.rlim_cur < KIB(USUAL_LIMIT_KIB) ? pool_bytes : 0};
 }
 
-bool mp_budget_second_mapping_harms(const char *kernel_release)
+static uint64_t lockable_bytes(const struct mp_budget *budget)
 {
-    return strverscmp(kernel_release, "6.15") >= 0 && strverscmp(kernel_release, "7.3") < 0;
+    return MAX(budget->limit_bytes, MIN(budget->pool_bytes, KIB(USUAL_LIMIT_KIB)));
 }
 
-void mp_budget_tiers(const struct mp_plan *plan, uint64_t lockable_bytes,
-                     enum mp_budget_sharing sharing, struct mp_tier *tiers)
+void mp_budget_tiers(const struct mp_budget *budget, const struct mp_plan *plan, bool is_stream,
+                     struct mp_tier *tiers)
 {
-    enum { MOST_SCALE = 32 };
-    double scale = MIN((double)lockable_bytes / KIB(USUAL_LIMIT_KIB), MOST_SCALE);
+    enum { MOST_SCALE = 32, LEAST_GROWING_KIB = 128 };
+    double scale = MIN((double)lockable_bytes(budget) / KIB(USUAL_LIMIT_KIB), MOST_SCALE);
     /* Faster sampling gets larger rings, and so fewer of them. */
     uint32_t growth = 1;
     while (growth < MOST_GROWTH && plan->frequency_hz > (uint64_t)USUAL_RATE_HZ * growth)
         growth *= 2;
     uint32_t page_bytes = (uint32_t)sysconf(_SC_PAGESIZE);
-    struct utsname system;
-    bool may_share = uname(&system) == 0 && !mp_budget_second_mapping_harms(system.release);
     for (size_t i = 0; i < MP_MAX_TIERS; i++) {
-        const struct rung *rung = &ladders[sharing][i];
-        uint32_t factor = ladders[MP_BUDGET_SHARED][i].thread_maps_ring ? growth : 1;
+        const struct rung *rung = &ladder[i];
+        uint32_t threads = is_stream ? rung->up_to_stream_threads : rung->up_to_threads;
+        uint32_t factor = rung->ring_kib >= LEAST_GROWING_KIB ? growth : 1;
         tiers[i] = (struct mp_tier){
-            .up_to_threads = (uint32_t)MIN(rung->up_to_threads * scale / factor + 0.5, UINT32_MAX),
+            .up_to_threads = (uint32_t)MIN(threads * scale / factor + 0.5, UINT32_MAX),
             .ring_pages = (uint32_t)MAX(KIB(rung->ring_kib * factor) / page_bytes, 1),
             .stack_bytes = (uint32_t)KIB(rung->stack_kib),
-            .thread_maps_ring = rung->thread_maps_ring && may_share,
         };
     }
 }
 
-size_t mp_budget_choose(const struct mp_budget *budget, const struct mp_tier *tiers,
-                        uint32_t ring_count)
+static uint64_t left_of(uint64_t whole, uint64_t used)
+{
+    return whole - MIN(whole, used);
+}
+
+uint32_t mp_budget_most_ring_pages(const struct mp_budget *budget)
 {
     enum { SHARES = 4 };
-    uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t free_bytes = MAX(left_of(budget->limit_bytes, budget->pinned_bytes),
+                              left_of(budget->pool_bytes, budget->ring_bytes));
     /* Five eighths of the usual limit give each promised thread the smallest ring. */
-    uint64_t reserved_bytes = budget->lockable_bytes / 8 * 5 / PROMISED_THREADS *
-                              (PROMISED_THREADS - MIN(budget->ring_count, PROMISED_THREADS));
-    uint64_t spare_bytes =
-        budget->lockable_bytes - MIN(budget->lockable_bytes, budget->locked_bytes + reserved_bytes);
-    size_t tier = 0;
-    while (tier < MP_MAX_TIERS - 1 && (ring_count >= tiers[tier].up_to_threads ||
-                                       tiers[tier].ring_pages * page_bytes > spare_bytes / SHARES))
-        tier++;
-    return tier;
+    uint64_t reserved_bytes = MIN(lockable_bytes(budget), KIB(USUAL_LIMIT_KIB)) / 8 * 5 /
+                              PROMISED_THREADS * left_of(PROMISED_THREADS, budget->ring_count);
+    /* The first ring is often the only one. */
+    uint64_t most_bytes =
+        budget->ring_count ? left_of(free_bytes, reserved_bytes) / SHARES : free_bytes / 2;
+    return (uint32_t)MIN(most_bytes / (uint64_t)sysconf(_SC_PAGESIZE), UINT32_MAX);
 }

@@ -1,4 +1,7 @@
-/* budget.h: sizes perf rings so that all of a process's threads fit the locked-memory limit. */
+/* budget.h: sizes perf rings so that those of all clients fit the locked-memory limit.
+ *
+ * The kernel charges a ring first to a pool that all of the user's processes share, and the rest to
+ * the limit of the process that maps it. */
 #ifndef MP_INGEST_BUDGET_H
 #define MP_INGEST_BUDGET_H
 
@@ -7,28 +10,21 @@
 
 #include <sys/types.h>
 
-/* What one process of this user can lock in perf rings; UINT64_MAX for no limit. */
-uint64_t mp_budget_lockable_bytes(uid_t user);
-
-/* Linux 6.15 began to charge a ring's second mapping to its user and never refund it. Until 7.3 at
- * the latest, io_uring draws on the same account and would soon fail in all that user's programs.
- * From 6.18 to 7.2, a second mapping made just as the first goes away can also crash the kernel
- * (fixed by its commit 58a8108bc73d). There the collector alone maps rings. A probe would itself do
- * harm, so the release decides. */
-bool mp_budget_second_mapping_harms(const char *kernel_release);
-
-/* Whether the collector takes on the rings of a process's later threads. */
-enum mp_budget_sharing { MP_BUDGET_SHARED, MP_BUDGET_ALONE };
-/* Fills in MP_MAX_TIERS tiers. */
-void mp_budget_tiers(const struct mp_plan *plan, uint64_t lockable_bytes,
-                     enum mp_budget_sharing sharing, struct mp_tier *tiers);
-
-/* The collector's own account, which all its clients draw on. */
 struct mp_budget {
-    uint64_t lockable_bytes, locked_bytes, ring_count;
+    uint64_t limit_bytes; /* UINT64_MAX for none */
+    uint64_t pool_bytes;  /* the part of the pool that we count on */
+    uint64_t ring_count, ring_bytes;
+    uint64_t pinned_bytes; /* the part of ring_bytes that the kernel charged to the limit */
 };
-/* The first tier that suits a process with this many rings, and leaves room for many more. */
-size_t mp_budget_choose(const struct mp_budget *budget, const struct mp_tier *tiers,
-                        uint32_t ring_count);
+
+/* For a process of this user that has no rings yet. */
+struct mp_budget mp_budget_of(uid_t user);
+
+/* Fills in MP_MAX_TIERS tiers, by which one process alone would fit the budget. is_stream is for
+ * the stream transport, whose threads have a ring for each event. */
+void mp_budget_tiers(const struct mp_budget *budget, const struct mp_plan *plan, bool is_stream,
+                     struct mp_tier *tiers);
+/* The largest next ring that leaves room for many more. */
+uint32_t mp_budget_most_ring_pages(const struct mp_budget *budget);
 
 #endif

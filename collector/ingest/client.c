@@ -3,6 +3,7 @@
 #include "base/futex.h"
 #include "ingest/adopt.h"
 #include "ingest/budget.h"
+#include "ingest/handover.h"
 #include "ingest/procfs.h"
 #include "ingest/threads.h"
 #include "ingest/waitlist.h"
@@ -72,8 +73,8 @@ struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stre
         .next_exec_check_ns = start->arrived_ns + MP_MILLISECONDS(EXEC_CHECK_MS),
     };
     memcpy(client->name, start->hello.name, sizeof client->name);
-    mp_budget_tiers(collector->plan, mp_budget_lockable_bytes(client->owner.uid), MP_BUDGET_SHARED,
-                    client->tiers);
+    const struct mp_budget owners = mp_budget_of(client->owner.uid);
+    mp_budget_tiers(&owners, collector->plan, client->is_remote, client->tiers);
     watch_exit(client);
     g_hash_table_insert(collector->clients, GUINT_TO_POINTER(client->stream), client);
     if (client->token)
@@ -125,7 +126,7 @@ static void drain_slot(struct mp_client *client, uint32_t index)
         client->was_active = true;
     }
     if (slot->needs_events)
-        mp_threads_open(client, atomic_exchange(&slot->needs_events, 0), true);
+        mp_handover_open_for(client, slot);
     if (slot->spawned)
         mp_adopt_expect_child(client, atomic_exchange(&slot->spawned, 0));
 }

@@ -24,6 +24,7 @@ struct mp_client {
     GHashTable *waiters;     /* by inner thread id; see waitlist.h */
     uint64_t closed_rings_seen;
     struct mp_tier tiers[MP_MAX_TIERS];
+    unsigned brief_threads; /* how many in a row have ended with an almost empty ring */
 
     uint64_t start_ns, next_exec_check_ns;
     unsigned unsampled_threads; /* without the library: counted only if it never comes */

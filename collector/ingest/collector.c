@@ -115,6 +115,7 @@ static bool run_pass(struct mp_collector *collector)
     /* Any client can write to the bell. */
     collector->bell->paused = collector->paused;
     collector->bell->closed = 0;
+    collector->bell->most_ring_pages = mp_budget_most_ring_pages(&collector->budget);
     if (!collector->closing && mp_merger_is_congested(collector->merger))
         return false;
     bool was_paused = collector->paused;
@@ -136,6 +137,7 @@ static bool run_pass(struct mp_collector *collector)
         mp_adopt_overdue(collector);
     do_chores(collector);
     submit_round(collector, was_paused && collector->paused);
+    collector->bell->passes += accepted_all;
     return accepted_all;
 }
 
@@ -254,7 +256,6 @@ static void free_collector(struct mp_collector *collector)
             close(fds[i]);
     }
     unlink(collector->waited_path);
-    mp_keeper_close(collector->keeper);
     if (collector->bell)
         munmap(collector->bell, MP_BELL_BYTES);
     g_hash_table_destroy(collector->clients);
@@ -290,12 +291,10 @@ struct mp_collector *mp_collector_open(const struct mp_collector_options *option
         .recent_pids = g_hash_table_new(NULL, NULL),
         .expected = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .cpu_rings = g_ptr_array_new(),
-        .budget.lockable_bytes = mp_budget_lockable_bytes(geteuid()),
+        .budget = mp_budget_of(geteuid()),
         .sleep_ms = ACTIVE_SLEEP_MS,
     };
     collector->waited_fd = open_wait_tally(collector->waited_path, options->admitted_count > 0);
-    if (!plan->uses_signal && collector->budget.lockable_bytes != UINT64_MAX)
-        collector->keeper = mp_keeper_open();
     g_mutex_init(&collector->lock);
     begin_round(collector);
     if (!open_descriptors(collector, err) || !mp_cpus_open(collector, err)) {

@@ -6,7 +6,6 @@
 
 #include "ingest/budget.h"
 #include "ingest/collector.h"
-#include "ingest/keeper.h"
 #include "merge/merger.h"
 
 /* A descriptor in the epoll set. A pass first notes which are ready, and acts afterwards. */
@@ -38,9 +37,8 @@ struct mp_collector {
     GHashTable *expected;          /* processes that should say hello, by pid */
     GHashTable *recent_pids;       /* ended in this pass, perhaps before their fork was drained */
     GPtrArray *cpu_rings;
-    struct mp_budget budget; /* of the rings that we opened ourselves */
+    struct mp_budget budget;
     uint64_t closed_rings;
-    struct mp_keeper *keeper;
     uint32_t last_stream;
 
     bool paused, closing;

@@ -1,7 +1,7 @@
 #include "ingest/messages.h"
 
 #include "base/units.h"
-#include "ingest/budget.h"
+#include "ingest/handover.h"
 #include "ingest/procfs.h"
 #include "ingest/threads.h"
 
@@ -72,22 +72,19 @@ static bool take_handles(struct mp_connection *connection, struct mp_stream_star
     return true;
 }
 
-static void send_welcome(const struct mp_connection *connection, bool is_remote)
+static void send_welcome(const struct mp_connection *connection, const struct mp_client *client)
 {
     const struct mp_collector *collector = connection->collector;
     const struct mp_plan *plan = collector->plan;
     struct mp_welcome welcome = {
-        .cycles_per_ms = is_remote ? 0 : mp_clock_cycles_per_ms(&collector->clock),
+        .cycles_per_ms = client->is_remote ? 0 : mp_clock_cycles_per_ms(&collector->clock),
         .signal_interval_ns = plan->uses_signal ? MP_MILLISECONDS(1000) / plan->frequency_hz : 0,
         .event_count = (uint32_t)plan->thread_event_count,
     };
     memcpy(welcome.events, plan->thread_events, sizeof welcome.events);
-    /* We can open events only for the threads that we can see. */
-    mp_budget_tiers(plan, mp_budget_lockable_bytes(connection->peer.uid),
-                    is_remote || !connection->peer_pid ? MP_BUDGET_ALONE : MP_BUDGET_SHARED,
-                    welcome.tiers);
+    memcpy(welcome.tiers, client->tiers, sizeof welcome.tiers);
     mp_connection_send(connection, MP_MESSAGE_WELCOME, &welcome, sizeof welcome,
-                       is_remote ? -1 : collector->bell_fd);
+                       client->is_remote ? -1 : collector->bell_fd);
 }
 
 static void warn_about(const struct mp_collector *collector, const struct mp_hello *hello)
@@ -145,12 +142,13 @@ static bool handle_hello(struct mp_connection *connection, const uint8_t *payloa
     /* Through a relay, the peer is not the program. */
     if (!is_remote || hello->pid == connection->peer_pid)
         start.handles.local_pid = connection->peer_pid;
-    if (!(hello->flags & MP_HELLO_NO_ANSWER))
-        send_welcome(connection, is_remote);
     warn_about(collector, hello);
     if (is_remote && start.handles.local_pid)
         start.handles = mp_procfs_open_handles(connection->peer_pid, &start.owner);
     struct mp_client *client = mp_client_begin(collector, &start);
+    /* Only now, when the rings from before an exec no longer take up the budget. */
+    if (!(hello->flags & MP_HELLO_NO_ANSWER))
+        send_welcome(connection, client);
     if (!is_remote && !client->pid)
         watch_hidden_peer(connection, client);
     if (hello->origin == MP_ORIGIN_REJOIN && !collector->plan->uses_signal)
@@ -162,14 +160,13 @@ static bool handle_hello(struct mp_connection *connection, const uint8_t *payloa
 static bool handle_events(struct mp_connection *connection, const struct mp_events *events)
 {
     if (connection->client) {
-        mp_threads_receive(connection->client, events, NULL, 0);
+        mp_threads_add_remote(connection->client, events);
         return true;
     }
     struct mp_client *client = g_hash_table_lookup(connection->collector->by_token, &events->token);
     if (client && !client->is_remote && client->pid == connection->peer_pid &&
         (client->pid || client->owner.uid == 0 || client->owner.uid == connection->peer.uid)) {
-        mp_threads_receive(client, events, connection->received.fds, connection->received.count);
-        connection->received.count = 0;
+        mp_handover_receive(client, events, &connection->received);
     }
     return false;
 }

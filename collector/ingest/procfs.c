@@ -92,6 +92,15 @@ bool mp_procfs_identity(pid_t pid, struct mp_identity *identity)
     return true;
 }
 
+uint64_t mp_procfs_own_pinned_bytes(void)
+{
+    g_autofree char *text = NULL;
+    g_file_get_contents("/proc/self/status", &text, NULL, NULL);
+    uint32_t kib = 0;
+    status_numbers(text, "\nVmPin:", &kib, 1);
+    return (uint64_t)kib << 10;
+}
+
 void mp_procfs_describe(pid_t pid, struct mp_hello *hello)
 {
     size_t length = 0;

@@ -21,6 +21,8 @@ bool mp_procfs_identity(pid_t pid, struct mp_identity *identity);
 void mp_procfs_describe(pid_t pid, struct mp_hello *hello);
 struct mp_process_handles mp_procfs_open_handles(pid_t pid, const struct mp_identity *who);
 
+/* What the kernel has charged to this process's own limit on locked memory, for perf rings. */
+uint64_t mp_procfs_own_pinned_bytes(void);
 /* The CPU time of the whole machine since it started. */
 bool mp_procfs_machine_usage(struct mp_usage *usage);
 

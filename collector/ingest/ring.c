@@ -1,6 +1,6 @@
 #include "ingest/ring.h"
 
-#include "ingest/descriptors.h"
+#include "ingest/procfs.h"
 
 #include <errno.h>
 #include <string.h>
@@ -9,8 +9,6 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-enum { MOST_RING_BYTES = 16 << 20 };
 
 static size_t page_bytes(void)
 {
@@ -26,38 +24,30 @@ static struct mp_ring *new_ring(const struct mp_event *events, size_t event_coun
     return ring;
 }
 
-static void free_ring(struct mp_keeper *keeper, struct mp_ring *ring)
+/* count is 1 for a ring that was just mapped, and -1 for one that was unmapped. */
+static void update_budget(struct mp_collector *collector, const struct mp_ring *ring, int count)
+{
+    struct mp_budget *budget = &collector->budget;
+    budget->ring_count += count;
+    budget->ring_bytes += count * (page_bytes() + ring->data_bytes);
+    if (budget->limit_bytes != UINT64_MAX)
+        budget->pinned_bytes = mp_procfs_own_pinned_bytes();
+    collector->bell->most_ring_pages = mp_budget_most_ring_pages(budget);
+}
+
+static void free_ring(struct mp_collector *collector, struct mp_ring *ring)
 {
     int cause = errno;
-    if (ring->control)
+    if (ring->control) {
         munmap(ring->control, page_bytes() + ring->data_bytes);
-    mp_keeper_release(keeper, ring->ticket, page_bytes() + ring->data_bytes);
+        update_budget(collector, ring, -1);
+    }
     for (size_t i = 0; i < MP_MAX_EVENTS; i++) {
         if (ring->fds[i] >= 0)
             close(ring->fds[i]);
     }
     g_free(ring);
     errno = cause;
-}
-
-static bool map_ring(struct mp_ring *ring, size_t pages)
-{
-    ring->data_bytes = pages * page_bytes();
-    void *control = ring->data_bytes == 0 || ring->data_bytes > MOST_RING_BYTES
-                        ? MAP_FAILED
-                        : mmap(NULL, page_bytes() + ring->data_bytes, PROT_READ | PROT_WRITE,
-                               MAP_SHARED, ring->fds[0], 0);
-    ring->control = control == MAP_FAILED ? NULL : control;
-    return ring->control != NULL;
-}
-
-static bool map_new_ring(struct mp_keeper *keeper, struct mp_ring *ring, size_t pages)
-{
-    if (map_ring(ring, pages))
-        return true;
-    if (errno == EPERM)
-        ring->ticket = mp_keeper_hold(keeper, ring->fds[0], page_bytes() + ring->data_bytes);
-    return ring->ticket && map_ring(ring, pages);
 }
 
 /* Rings leave some descriptors for the capture, modules and new clients. As the lowest free number
@@ -71,28 +61,57 @@ static bool is_affordable(int fd)
     return (rlim_t)fd < limit.rlim_cur - MIN(limit.rlim_cur / 4, MOST_RESERVED);
 }
 
-/* An ioctl or mmap means something else on any other kind of file. */
-static bool is_perf_event(int fd)
+/* The first event owns the ring, and the others write to it. */
+static bool map_ring(struct mp_collector *collector, struct mp_ring *ring, size_t pages)
 {
-    return mp_descriptor_is_named(fd, "anon_inode:[perf_event]");
+    for (size_t i = 0; i < ring->event_count; i++) {
+        if (!is_affordable(ring->fds[i]) ||
+            ioctl(ring->fds[i], PERF_EVENT_IOC_ID, &ring->ids[i]) != 0)
+            return false;
+    }
+    ring->data_bytes = pages * page_bytes();
+    void *control = mmap(NULL, page_bytes() + ring->data_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
+                         ring->fds[0], 0);
+    if (control == MAP_FAILED)
+        return false;
+    ring->control = control;
+    update_budget(collector, ring, 1);
+    for (size_t i = 1; i < ring->event_count; i++) {
+        if (ioctl(ring->fds[i], PERF_EVENT_IOC_SET_OUTPUT, ring->fds[0]) != 0)
+            return false;
+    }
+    return true;
 }
 
-struct mp_ring *mp_ring_receive(const struct mp_plan *plan, const struct mp_events *message,
-                                const int *fds, size_t fd_count)
+struct mp_ring *mp_ring_describe(const struct mp_plan *plan, const struct mp_events *message)
 {
+    if (message->tid <= 0 || plan->thread_event_count == 0)
+        return NULL;
     struct mp_ring *ring = new_ring(plan->thread_events, plan->thread_event_count);
     ring->owner = message->tid;
+    ring->stack_bytes = message->stack_bytes;
+    ring->has_inner_ids = true;
     memcpy(ring->ids, message->ids, sizeof ring->ids);
-    bool usable =
-        message->tid > 0 && ring->event_count > 0 && (!fds || fd_count == ring->event_count);
-    for (size_t i = 0; fds && i < fd_count; i++) {
-        ring->fds[i] = fds[i];
-        usable = usable && is_affordable(fds[i]) && is_perf_event(fds[i]) &&
-                 ioctl(fds[i], PERF_EVENT_IOC_ID, &ring->ids[i]) == 0;
+    return ring;
+}
+
+struct mp_ring *mp_ring_receive(struct mp_collector *collector, const struct mp_events *message,
+                                struct mp_descriptors *received)
+{
+    bool usable = message->ring_pages > 0 && received->count == collector->plan->thread_event_count;
+    /* An ioctl or mmap means something else on any other kind of file. */
+    for (size_t i = 0; usable && i < received->count; i++)
+        usable = mp_descriptor_is_named(received->fds[i], "anon_inode:[perf_event]");
+    struct mp_ring *ring = usable ? mp_ring_describe(collector->plan, message) : NULL;
+    if (!ring) {
+        errno = EINVAL;
+        return NULL;
     }
-    if (usable && (!fds || map_ring(ring, message->ring_pages)))
+    memcpy(ring->fds, received->fds, received->count * sizeof *ring->fds);
+    received->count = 0;
+    if (map_ring(collector, ring, message->ring_pages))
         return ring;
-    free_ring(NULL, ring);
+    free_ring(collector, ring);
     return NULL;
 }
 
@@ -102,24 +121,20 @@ struct mp_ring *mp_ring_open(struct mp_collector *collector, const struct mp_eve
 {
     struct mp_ring *ring = new_ring(events, event_count);
     ring->is_enabled = !paused;
-    for (size_t i = 0; i < event_count; i++) {
+    ring->stack_bytes = tier->stack_bytes;
+    bool usable = true;
+    for (size_t i = 0; usable && i < event_count; i++) {
         struct mp_event event = events[i];
         mp_event_fit(&event, tier, (uint32_t)page_bytes(), paused);
         int leader = event.leader == MP_NO_LEADER ? -1 : ring->fds[event.leader];
-        int fd =
+        ring->fds[i] =
             (int)syscall(SYS_perf_event_open, &event.attr, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
-        ring->fds[i] = fd;
-        if (fd < 0 || !is_affordable(fd) || ioctl(fd, PERF_EVENT_IOC_ID, &ring->ids[i]) != 0 ||
-            !(i == 0 ? map_new_ring(collector->keeper, ring, tier->ring_pages)
-                     : ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fds[0]) == 0)) {
-            free_ring(collector->keeper, ring);
-            return NULL;
-        }
+        usable = ring->fds[i] >= 0;
     }
-    ring->is_in_budget = true;
-    collector->budget.ring_count++;
-    collector->budget.locked_bytes += page_bytes() + ring->data_bytes;
-    return ring;
+    if (usable && map_ring(collector, ring, tier->ring_pages))
+        return ring;
+    free_ring(collector, ring);
+    return NULL;
 }
 
 uint64_t mp_ring_close(struct mp_collector *collector, struct mp_ring *ring)
@@ -132,18 +147,23 @@ uint64_t mp_ring_close(struct mp_collector *collector, struct mp_ring *ring)
             lost += value_and_lost[1];
     }
     lost -= MIN(lost, ring->counted_lost);
-    struct mp_slot *slot = ring->slot;
     mp_ingest_close_watched(collector, ring->fds[0]);
     ring->fds[0] = -1;
     collector->closed_rings++;
-    if (ring->is_in_budget) {
-        collector->budget.ring_count--;
-        collector->budget.locked_bytes -= page_bytes() + ring->data_bytes;
-    }
-    free_ring(collector->keeper, ring);
-    if (slot)
-        slot->custody = MP_CUSTODY_NONE;
+    free_ring(collector, ring);
     return lost;
+}
+
+bool mp_ring_sample_was_due(const struct mp_ring *ring)
+{
+    for (size_t i = 0; i < ring->event_count; i++) {
+        uint64_t value_and_lost[2];
+        if (ring->events[i].role == MP_ROLE_SAMPLER &&
+            read(ring->fds[i], value_and_lost, sizeof value_and_lost) > 0 &&
+            value_and_lost[0] >= ring->events[i].attr.sample_period)
+            return true;
+    }
+    return false;
 }
 
 void mp_ring_set_enabled(struct mp_ring *ring, bool enabled)

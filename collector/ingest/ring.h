@@ -2,6 +2,7 @@
 #ifndef MP_INGEST_RING_H
 #define MP_INGEST_RING_H
 
+#include "ingest/descriptors.h"
 #include "ingest/ingest.h"
 #include "ingest/ration.h"
 
@@ -12,20 +13,23 @@ struct mp_ring {
     uint64_t ids[MP_MAX_EVENTS];
     struct perf_event_mmap_page *control;
     size_t data_bytes;
-    uint64_t tail; /* our own copy: a client can write to the control page */
+    uint64_t tail; /* our own copy: a hostile client could map the control page */
     uint64_t counted_lost;
     uint64_t used_ns; /* when it was opened, or last had a sample */
     struct mp_ration ration;
     struct mp_watch watch;
     int32_t owner;        /* the thread's id as its process sees it, or -1 - CPU */
-    struct mp_slot *slot; /* the thread's, if it mapped the ring too */
-    uint64_t ticket;      /* the keeper's, if that mapped the ring first */
-    bool is_enabled, is_in_budget;
+    uint32_t stack_bytes; /* the most that a sample copies */
+    bool has_inner_ids;   /* the thread opened the events, so records give ids as it sees them */
+    bool is_enabled, was_sampled;
 };
 
-/* Takes over the descriptors, which may be anything. NULL if they are not what was asked for. */
-struct mp_ring *mp_ring_receive(const struct mp_plan *plan, const struct mp_events *message,
-                                const int *fds, size_t fd_count);
+/* The ring of a thread's own events, without descriptors or a mapping. NULL for a bad message. */
+struct mp_ring *mp_ring_describe(const struct mp_plan *plan, const struct mp_events *message);
+/* Takes over the descriptors, which may be anything, and maps their ring. NULL with errno set;
+ * EPERM is the locked-memory limit. */
+struct mp_ring *mp_ring_receive(struct mp_collector *collector, const struct mp_events *message,
+                                struct mp_descriptors *received);
 /* Opens the events of a thread (cpu is -1) or a CPU (tid is -1). NULL with errno set. */
 struct mp_ring *mp_ring_open(struct mp_collector *collector, const struct mp_event *events,
                              size_t event_count, pid_t tid, int cpu, const struct mp_tier *tier,
@@ -33,6 +37,8 @@ struct mp_ring *mp_ring_open(struct mp_collector *collector, const struct mp_eve
 /* Returns the records that the kernel lost without saying so in the ring. */
 uint64_t mp_ring_close(struct mp_collector *collector, struct mp_ring *ring);
 
+/* Whether a sample has been due since the events were opened, even if there was no ring for it. */
+bool mp_ring_sample_was_due(const struct mp_ring *ring);
 void mp_ring_set_enabled(struct mp_ring *ring, bool enabled);
 
 /* record has been parsed; bytes are the whole of it, aligned, and borrowed for the call. */

@@ -1,6 +1,5 @@
 #include "ingest/threads.h"
 
-#include "base/futex.h"
 #include "ingest/adopt.h"
 #include "ingest/budget.h"
 #include "ingest/procfs.h"
@@ -54,7 +53,7 @@ static void pack(struct packer *packer, uint32_t stream, struct mp_wrapped_perf 
 /* A record gives ids as whoever opened its event sees them. */
 static pid_t inner_tid(const struct packer *packer, const struct mp_client *client, pid_t tid)
 {
-    bool is_inner = !client->foreign_ids || client->is_remote || packer->ring->slot;
+    bool is_inner = !client->foreign_ids || packer->ring->has_inner_ids;
     return is_inner ? tid : mp_procfs_inner_tid(client->pid, tid);
 }
 
@@ -64,7 +63,7 @@ static void note_new_task(const struct packer *packer, const struct mp_perf_reco
     if (!client->pid || client->is_remote)
         return;
     if (record->pid != record->task.parent_pid) {
-        if (!client->foreign_ids || !packer->ring->slot)
+        if (!client->foreign_ids || !packer->ring->has_inner_ids)
             mp_adopt_expect(client->collector, record->pid, client, MP_ADOPT_AFTER_GRACE);
         return;
     }
@@ -73,6 +72,18 @@ static void note_new_task(const struct packer *packer, const struct mp_perf_reco
     uint64_t due_ns = record->time_ns + (client->token ? MP_MILLISECONDS(OWN_EVENTS_WAIT_MS) : 0);
     if (g_hash_table_size(client->new_threads) < MOST_RINGS)
         g_hash_table_insert(client->new_threads, GINT_TO_POINTER(tid), (void *)due_ns);
+}
+
+/* Not as the ring is made: most small rings belong to threads that never run for long. */
+static void warn_if_shrunk(const struct packer *packer, const struct mp_event *event)
+{
+    if (!packer->client || packer->ring->was_sampled || event->role != MP_ROLE_SAMPLER)
+        return;
+    packer->ring->was_sampled = true;
+    if (event->attr.sample_stack_user > packer->ring->stack_bytes)
+        mp_writer_warn(packer->collector->writer,
+                       "there were more threads than locked memory allows full stack copies for, "
+                       "so some stacks are cut short; raise the limit (ulimit -l) to avoid that");
 }
 
 static void count_record(const struct packer *packer, uint32_t event_index,
@@ -87,6 +98,7 @@ static void count_record(const struct packer *packer, uint32_t event_index,
         mp_writer_add_loss(writer, MP_LOSS_THROTTLES, 1);
     } else if (record->kind == MP_PERF_SAMPLE) {
         packer->ring->used_ns = record->time_ns;
+        warn_if_shrunk(packer, &packer->ring->events[event_index]);
         mp_ration_note(&packer->ring->ration, packer->ring->events[event_index].role);
     }
 }
@@ -142,8 +154,8 @@ static void count_unsampled(struct mp_client *client)
 {
     if (!client->pid && !client->collector->plan->uses_signal)
         mp_writer_warn(client->collector->writer,
-                       "%s could not open perf events, and its pids are hidden from the collector; "
-                       "share its pid namespace, or collect with --source signal",
+                       "%s could not open or hand over perf events, and its pids are hidden from "
+                       "the collector; share its pid namespace, or collect with --source signal",
                        client->name);
     if (client->token || client->was_reported)
         mp_writer_add_loss(client->collector->writer, MP_LOSS_THREADS, 1);
@@ -151,22 +163,7 @@ static void count_unsampled(struct mp_client *client)
         client->unsampled_threads++;
 }
 
-static void warn_if_shrunk(const struct mp_client *client, uint32_t stack_bytes)
-{
-    const struct mp_plan *plan = client->collector->plan;
-    for (size_t i = 0; i < plan->thread_event_count; i++) {
-        if (plan->thread_events[i].attr.sample_stack_user > stack_bytes) {
-            mp_writer_warn(
-                client->collector->writer,
-                "%s has more threads than locked memory allows full stack copies for, "
-                "so some stacks are cut short; raise the limit (ulimit -l) to avoid that",
-                client->name);
-            return;
-        }
-    }
-}
-
-static void add_ring(struct mp_client *client, struct mp_ring *ring, uint32_t stack_bytes)
+void mp_threads_add(struct mp_client *client, struct mp_ring *ring)
 {
     void *key = GINT_TO_POINTER(ring->owner);
     struct mp_ring *former = g_hash_table_lookup(client->rings, key);
@@ -179,31 +176,25 @@ static void add_ring(struct mp_client *client, struct mp_ring *ring, uint32_t st
     mp_ration_renew(ring, client->collector->clock.latest.ns);
     ring->used_ns = client->collector->clock.latest.ns;
     client->was_sampled = true;
-    warn_if_shrunk(client, stack_bytes);
 }
 
-void mp_threads_receive(struct mp_client *client, const struct mp_events *message, const int *fds,
-                        size_t fd_count)
+void mp_threads_add_remote(struct mp_client *client, const struct mp_events *message)
 {
-    struct mp_slot *slot =
-        message->slot < client->slot_limit ? mp_client_slot(client, message->slot) : NULL;
-    struct mp_ring *ring = mp_ring_receive(client->collector->plan, message, fds, fd_count);
-    if (ring && g_hash_table_size(client->rings) >= MOST_RINGS)
-        mp_ring_close(client->collector, g_steal_pointer(&ring));
-    if (ring) {
-        /* Sampling may have been switched since the thread looked. */
-        mp_ring_set_enabled(ring, mp_client_is_sampling(client));
-        add_ring(client, ring, message->stack_bytes);
-        ring->slot = slot;
-    } else if (fds && client->pid && g_hash_table_size(client->rings) < MOST_RINGS) {
-        mp_threads_open(client, message->tid, true);
-    } else {
+    struct mp_ring *ring =
+        mp_threads_next_tier(client) ? mp_ring_describe(client->collector->plan, message) : NULL;
+    if (ring)
+        mp_threads_add(client, ring);
+    else
         count_unsampled(client);
-    }
-    if (slot) {
-        slot->custody = ring ? MP_CUSTODY_TAKEN : MP_CUSTODY_NONE;
-        mp_futex_wake(&slot->custody);
-    }
+}
+
+const struct mp_tier *mp_threads_next_tier(const struct mp_client *client)
+{
+    uint32_t threads = g_hash_table_size(client->rings) + 1;
+    if (threads > MOST_RINGS)
+        return NULL;
+    return mp_tier_for(client->tiers, threads,
+                       mp_budget_most_ring_pages(&client->collector->budget));
 }
 
 /* Root may sample any thread, but does so for a client only where the client could have. */
@@ -221,23 +212,22 @@ enum mp_opening mp_threads_try_open(struct mp_client *client, pid_t tid, pid_t o
     char name[MP_NAME_BYTES] = {0};
     if (!client->pid || !mp_procfs_thread_name(client->pid, outer_tid, name))
         return MP_OPENING_GONE;
-    if (!plan->thread_event_count || !belongs_to_owner(client))
+    const struct mp_tier *tier = mp_threads_next_tier(client);
+    if (!tier || !plan->thread_event_count || !belongs_to_owner(client))
         return MP_OPENING_REFUSED;
     struct mp_ring *ring = NULL;
-    size_t tier =
-        mp_budget_choose(&collector->budget, client->tiers, g_hash_table_size(client->rings));
     /* EPERM is the locked-memory limit, which a smaller ring may fit. */
     do
         ring = mp_ring_open(collector, plan->thread_events, plan->thread_event_count, outer_tid, -1,
-                            &client->tiers[tier], !mp_client_is_sampling(client));
-    while (!ring && errno == EPERM && ++tier < MP_MAX_TIERS);
+                            tier, !mp_client_is_sampling(client));
+    while (!ring && errno == EPERM && ++tier < &client->tiers[MP_MAX_TIERS]);
     if (!ring && (errno == EPERM || errno == EMFILE || errno == ENFILE))
-        return errno == EPERM ? MP_OPENING_NO_MEMORY : MP_OPENING_NO_DESCRIPTORS;
+        return MP_OPENING_NO_ROOM;
     if (!ring)
         return errno == ESRCH ? MP_OPENING_GONE : MP_OPENING_REFUSED;
     ring->owner = tid;
     mp_ingest_add_copy(collector, MP_PARCEL_THREAD, client->stream, tid, name, sizeof name);
-    add_ring(client, ring, client->tiers[tier].stack_bytes);
+    mp_threads_add(client, ring);
     return MP_OPENING_DONE;
 }
 
@@ -245,7 +235,7 @@ static void open_by_outer_tid(struct mp_client *client, pid_t tid, pid_t outer_t
 {
     enum mp_opening opening = mp_threads_try_open(client, tid, outer_tid);
     if (opening == MP_OPENING_REFUSED || (opening == MP_OPENING_GONE && asked) ||
-        (mp_opening_lacks_room(opening) && mp_waitlist_add(client, tid, outer_tid)))
+        (opening == MP_OPENING_NO_ROOM && mp_waitlist_add(client, tid, outer_tid)))
         count_unsampled(client);
 }
 
@@ -264,7 +254,6 @@ void mp_threads_open(struct mp_client *client, pid_t tid, bool asked)
 void mp_threads_withdraw(struct mp_client *client, pid_t tid)
 {
     struct mp_ring *ring = g_hash_table_lookup(client->rings, GINT_TO_POINTER(tid));
-    mp_ring_set_enabled(ring, false); /* the thread's own mapping would keep it sampling */
     close_ring(client->collector, client, ring);
     g_hash_table_remove(client->rings, GINT_TO_POINTER(tid));
     if (mp_waitlist_add(client, tid, outer_tid_of(client, tid)))
@@ -282,12 +271,24 @@ void mp_threads_open_all(struct mp_client *client)
     }
 }
 
+/* A large ring is most of the cost of starting a thread, and brief threads have no use for one. */
+static void note_brevity(struct mp_client *client, const struct mp_ring *ended)
+{
+    enum { BRIEF_STREAK = 8, IDLE_RING_BYTES = 32 << 10 };
+    if (!client->arena)
+        return;
+    bool was_brief = ended->control->data_head < IDLE_RING_BYTES;
+    client->brief_threads = was_brief ? client->brief_threads + 1 : 0;
+    client->arena->threads_are_brief = client->brief_threads >= BRIEF_STREAK;
+}
+
 static gboolean serve_ring(void *tid, void *value, void *context)
 {
     struct mp_client *client = context;
     struct mp_ring *ring = value;
     if (ring->watch.is_ready) {
         g_hash_table_remove(client->waiters, tid);
+        note_brevity(client, ring);
         close_ring(client->collector, client, ring);
         client->next_exec_check_ns = 0;
         return TRUE;
@@ -340,7 +341,7 @@ bool mp_cpus_open(struct mp_collector *collector, struct mp_error *err)
 {
     const struct mp_plan *plan = collector->plan;
     struct mp_tier tiers[MP_MAX_TIERS];
-    mp_budget_tiers(plan, UINT64_MAX, MP_BUDGET_SHARED, tiers);
+    mp_budget_tiers(&collector->budget, plan, false, tiers);
     tiers[0].ring_pages *= plan->covers_machine ? MACHINE_RING_FACTOR : 1;
     for (int cpu = 0; plan->cpu_event_count && cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
         struct mp_ring *ring = NULL;

@@ -4,9 +4,12 @@
 
 #include "ingest/client.h"
 
-/* Takes over the descriptors; fds is NULL with the stream transport. */
-void mp_threads_receive(struct mp_client *client, const struct mp_events *message, const int *fds,
-                        size_t fd_count);
+/* Takes over the ring, and closes any that its thread had before. */
+void mp_threads_add(struct mp_client *client, struct mp_ring *ring);
+/* For a thread of the stream transport, which keeps its rings to itself. */
+void mp_threads_add_remote(struct mp_client *client, const struct mp_events *message);
+/* The largest that the client's next thread may have; NULL if it has too many threads. */
+const struct mp_tier *mp_threads_next_tier(const struct mp_client *client);
 /* For a thread that cannot open its own events. One that has ended already counts as unsampled
  * only if it asked. */
 void mp_threads_open(struct mp_client *client, pid_t tid, bool asked);
@@ -14,15 +17,10 @@ void mp_threads_open_all(struct mp_client *client);
 
 enum mp_opening {
     MP_OPENING_DONE,
-    MP_OPENING_NO_MEMORY,
-    MP_OPENING_NO_DESCRIPTORS,
+    MP_OPENING_NO_ROOM, /* for lack of locked memory or descriptors */
     MP_OPENING_GONE,
     MP_OPENING_REFUSED
 };
-static inline bool mp_opening_lacks_room(enum mp_opening opening)
-{
-    return opening == MP_OPENING_NO_MEMORY || opening == MP_OPENING_NO_DESCRIPTORS;
-}
 /* For a thread without a ring. A failure is neither counted nor remembered. */
 enum mp_opening mp_threads_try_open(struct mp_client *client, pid_t tid, pid_t outer_tid);
 /* Closes the ring of a thread that has one, and puts the thread on the waiting list. */

@@ -33,27 +33,36 @@ void mp_waitlist_serve(struct mp_client *client)
             continue;
         enum mp_opening opening =
             mp_threads_try_open(client, GPOINTER_TO_INT(tid), ((struct waiter *)waiter)->outer_tid);
-        if (mp_opening_lacks_room(opening))
+        if (opening == MP_OPENING_NO_ROOM)
             return;
         if (opening != MP_OPENING_DONE)
             g_hash_table_iter_remove(&each);
     }
 }
 
-/* A ring that its thread has mapped too gives back descriptors, but stays locked. */
-static const struct mp_ring *find_idle_ring(const struct mp_client *client, enum mp_opening lack)
+/* From any client whose threads we can open events for again, since all share one budget. False if
+ * no thread is idle. */
+static bool withdraw_idlest(struct mp_collector *collector)
 {
+    struct mp_client *owner = NULL;
     const struct mp_ring *idlest = NULL;
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, client->rings);
-    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
-        const struct mp_ring *ring = value;
-        if ((ring->is_in_budget || lack == MP_OPENING_NO_DESCRIPTORS) &&
-            (!idlest || ring->used_ns < idlest->used_ns))
-            idlest = ring;
+    GHashTableIter clients, rings;
+    g_hash_table_iter_init(&clients, collector->by_pid);
+    for (void *entry; g_hash_table_iter_next(&clients, NULL, &entry);) {
+        struct mp_client *client = entry;
+        g_hash_table_iter_init(&rings, client->rings);
+        for (void *value; !client->is_remote && g_hash_table_iter_next(&rings, NULL, &value);) {
+            const struct mp_ring *ring = value;
+            if (!idlest || ring->used_ns < idlest->used_ns) {
+                idlest = ring;
+                owner = client;
+            }
+        }
     }
-    uint64_t now_ns = client->collector->clock.latest.ns;
-    return idlest && idlest->used_ns + MP_MILLISECONDS(IDLE_MS) <= now_ns ? idlest : NULL;
+    if (!idlest || idlest->used_ns + MP_MILLISECONDS(IDLE_MS) > collector->clock.latest.ns)
+        return false;
+    mp_threads_withdraw(owner, idlest->owner);
+    return true;
 }
 
 /* The ids of the waiting threads that have run since the last look. Forgets those that ended. */
@@ -80,13 +89,10 @@ static bool make_room(struct mp_client *client, pid_t tid)
 {
     const struct waiter *waiter = g_hash_table_lookup(client->waiters, GINT_TO_POINTER(tid));
     for (int withdrawn = 0; mp_client_has_image(client); withdrawn++) {
-        enum mp_opening opening = mp_threads_try_open(client, tid, waiter->outer_tid);
-        if (!mp_opening_lacks_room(opening))
+        if (mp_threads_try_open(client, tid, waiter->outer_tid) != MP_OPENING_NO_ROOM)
             return true;
-        const struct mp_ring *idle = find_idle_ring(client, opening);
-        if (!idle || withdrawn == MOST_WITHDRAWALS)
+        if (withdrawn == MOST_WITHDRAWALS || !withdraw_idlest(client->collector))
             break;
-        mp_threads_withdraw(client, idle->owner);
     }
     return false;
 }

@@ -1,14 +1,11 @@
 /* Many threads and many processes, within the limits of an ordinary user. */
 #include "service.h"
 
+#include <unistd.h>
+
 SYSTEM_SUITE(scale);
 
 #define USUAL_LIMIT "prlimit --memlock=8388608"
-
-static int64_t count_lines(const char *command)
-{
-    return g_ascii_strtoll(run_ok("sh -c '%s | wc -l'", command).out, NULL, 10);
-}
 
 static int64_t descriptors_of(const struct process *process)
 {
@@ -20,37 +17,41 @@ static int64_t shared_mappings_of(const struct process *process)
     return count_lines(text("grep rw-s /proc/%d/maps", pid_of(process)));
 }
 
-static void run_busy_threads(struct process *daemon)
+/* Twice, since the second run needs all the locked memory that the first gave back. */
+static void check_256_busy_threads(const char *container)
 {
-    struct process *target =
-        start(USUAL_LIMIT " env %s follows-steps busy-threads:256", under_daemon());
-    WAIT_UNTIL(target, file_exists("started"));
-    /* The threads work for 10 ms only, so on a loaded machine they must not begin without rings. */
-    for (int tries = 0; tries < 200 && shared_mappings_of(daemon) < 258; tries++)
-        g_usleep(10 * G_TIME_SPAN_MILLISECOND);
-    write_file("go", "");
-    assert_succeeds(target);
-    run_ok("rm go started");
-    WAIT_UNTIL(daemon, strstr(run_ok("memprof ctl status").out, "processes: 0"));
-}
-
-/* Twice, because the kernel refunds an ended program's rings to the collector. */
-Test(scale, each_of_256_busy_threads_is_sampled_within_the_usual_locked_memory)
-{
-    become_unprivileged();
-    need_source("timer");
     if (run(USUAL_LIMIT " true").status != 0)
         cr_skip_test("this user may not lock 8 MiB");
-    struct process *daemon = start(USUAL_LIMIT " memprof collect -o capture --source timer");
+    struct process *daemon =
+        start(USUAL_LIMIT " %s memprof collect -o capture --source timer", container);
     await_daemon(daemon);
-    run_busy_threads(daemon);
-    run_busy_threads(daemon);
-    stop_daemon(daemon);
+    write_file("go", "");
+    for (int round = 0; round < 2; round++) {
+        run_ok("%s env %s follows-steps busy-threads:256", container, under_daemon());
+        WAIT_UNTIL(daemon, strstr(run_ok("memprof ctl status").out, "processes: 0"));
+    }
+    kill(*container ? child_named(pid_of(daemon), "memprof") : pid_of(daemon), SIGTERM);
+    assert_succeeds(daemon);
     cr_assert_eq(losses("capture", "threads"), 0);
     cr_assert_eq(query_number("capture", "SELECT count(DISTINCT thread_id) FROM samples"
                                          " WHERE tid <> pid"),
                  2 * 256);
     assert_warned("capture", "ulimit -l");
+}
+
+Test(scale, each_of_256_busy_threads_is_sampled_within_the_usual_locked_memory)
+{
+    become_unprivileged();
+    need_source("timer");
+    check_256_busy_threads("");
+}
+
+/* The collector cannot open events for them, so each has to find a size that fits. */
+Test(scale, each_of_256_threads_with_hidden_pids_is_sampled)
+{
+    become_unprivileged();
+    need_source("timer");
+    check_256_busy_threads(need_namespaces("--pid --kill-child --mount-proc"));
 }
 
 Test(scale, threads_beyond_the_collectors_descriptors_are_counted)
@@ -85,6 +86,26 @@ Test(scale, a_busy_thread_takes_the_ring_of_an_idle_one)
     stop_daemon(daemon);
     int64_t unsampled = losses("capture", "threads");
     cr_assert(unsampled >= 100 - 128 / 3 && unsampled <= 101, "%ld are counted", unsampled);
+}
+
+Test(scale, a_busy_process_takes_a_ring_from_an_idle_one)
+{
+    become_unprivileged();
+    need_source("timer");
+    if (run("grep -x -e -1 /proc/sys/kernel/perf_event_paranoid").status == 0)
+        cr_skip_test("perf_event_paranoid is -1, which lifts the limit on locked memory");
+    struct process *daemon =
+        start("prlimit --memlock=65536 memprof collect -o capture --source timer");
+    await_daemon(daemon);
+    /* The pool holds about 26 of the smallest rings for each CPU. */
+    struct process *idle =
+        start_steps(text("idle-threads:%ld await:stop", 40 * sysconf(_SC_NPROCESSORS_ONLN)));
+    WAIT_UNTIL(idle, losses("capture", "threads") > 0);
+    struct process *busy = start_steps("make use-until:stop");
+    WAIT_UNTIL(busy, samples_in("capture", "make_first") >= 20);
+    write_file("stop", "");
+    assert_succeeds(busy);
+    assert_succeeds(idle);
 }
 
 static void check_nothing_is_left(const char *step, int count, const char *table)

@@ -93,6 +93,11 @@ static const char *read_proc(const char *path)
     return g_file_get_contents(path, &contents, NULL, NULL) ? contents : "";
 }
 
+int64_t count_lines(const char *command)
+{
+    return g_ascii_strtoll(run_ok("sh -c '%s | wc -l'", command).out, NULL, 10);
+}
+
 int64_t status_number(pid_t pid, const char *label)
 {
     const char *line = strstr(read_proc(text("/proc/%d/status", pid)), text("\n%s:", label));

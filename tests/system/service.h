@@ -26,6 +26,8 @@ int64_t losses(const char *capture, const char *kind);
 bool is_complete(const char *capture);
 void assert_warned(const char *capture, const char *part);
 
+/* How many lines a shell command prints. */
+int64_t count_lines(const char *command);
 /* The number after a label in /proc/PID/status. */
 int64_t status_number(pid_t pid, const char *label);
 pid_t find_child(pid_t parent, const char *name); /* 0 if there is none */

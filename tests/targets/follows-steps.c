@@ -136,6 +136,24 @@ static void idle_threads(const char *count)
         MUST(pthread_create(&thread, NULL, sleep_for_ever, NULL) == 0);
 }
 
+static void in_thread(void *(*routine)(void *), const char *argument)
+{
+    pthread_t thread;
+    MUST(pthread_create(&thread, NULL, routine, (void *)argument) == 0 &&
+         pthread_join(thread, NULL) == 0);
+}
+
+static void *call_use(void *argument)
+{
+    use(argument);
+    return NULL;
+}
+
+static void thread_uses(const char *argument)
+{
+    in_thread(call_use, argument);
+}
+
 static void *call_use_until(void *file)
 {
     use_until(file);
@@ -144,9 +162,7 @@ static void *call_use_until(void *file)
 
 static void thread_uses_until(const char *file)
 {
-    pthread_t thread;
-    MUST(pthread_create(&thread, NULL, call_use_until, (void *)file) == 0 &&
-         pthread_join(thread, NULL) == 0);
+    in_thread(call_use_until, file);
 }
 
 static void *allocate_once(void *argument UNUSED)
@@ -157,10 +173,8 @@ static void *allocate_once(void *argument UNUSED)
 
 static void short_threads(const char *count)
 {
-    pthread_t thread;
     for (long i = number(count); i > 0; i--)
-        MUST(pthread_create(&thread, NULL, allocate_once, NULL) == 0 &&
-             pthread_join(thread, NULL) == 0);
+        in_thread(allocate_once, NULL);
 }
 
 static void short_processes(const char *count)
@@ -241,6 +255,7 @@ static const struct {
     {"hoard", hoard},
     {"busy-threads", busy_threads},
     {"idle-threads", idle_threads},
+    {"thread-uses", thread_uses},
     {"thread-uses-until", thread_uses_until},
     {"short-threads", short_threads},
     {"short-processes", short_processes},

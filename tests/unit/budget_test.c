@@ -1,14 +1,63 @@
 #include "ingest/budget.h"
 
 #include <criterion/criterion.h>
+#include <glib.h>
+#include <unistd.h>
 
-Test(budget, rings_are_mapped_once_on_kernels_that_never_refund_a_second_mapping)
+enum { KIB = 1024, MIB = 1024 * KIB, POOL_PER_CPU = 516 * KIB };
+
+/* Maps a ring as the kernel would charge it, from what is left of the pool and then from the limit.
+ * Returns its size without the control page, or 0 if the kernel would refuse. */
+static uint64_t add_ring(struct mp_budget *budget, uint64_t *free_pool_bytes, uint32_t threads)
 {
-    cr_expect_not(mp_budget_second_mapping_harms("6.1.0-28-amd64"));
-    cr_expect_not(mp_budget_second_mapping_harms("6.8.0-51-generic"));
-    cr_expect_not(mp_budget_second_mapping_harms("6.14.11"));
-    cr_expect(mp_budget_second_mapping_harms("6.15.0-rc1"));
-    cr_expect(mp_budget_second_mapping_harms("7.2.9+deb14"));
-    cr_expect_not(mp_budget_second_mapping_harms("7.3.0"));
-    cr_expect_not(mp_budget_second_mapping_harms("7.10.1"));
+    struct mp_tier tiers[MP_MAX_TIERS];
+    mp_budget_tiers(budget, &(struct mp_plan){.frequency_hz = 1000}, false, tiers);
+    uint64_t pages = mp_tier_for(tiers, threads, mp_budget_most_ring_pages(budget))->ring_pages;
+    uint64_t bytes = (pages + 1) * getpagesize(), from_pool = MIN(bytes, *free_pool_bytes);
+    if (budget->pinned_bytes + bytes - from_pool > budget->limit_bytes)
+        return 0;
+    *free_pool_bytes -= from_pool;
+    budget->pinned_bytes += bytes - from_pool;
+    budget->ring_bytes += bytes;
+    budget->ring_count++;
+    return pages * getpagesize();
+}
+
+Test(budget, the_first_ring_has_the_full_size_under_the_usual_limit)
+{
+    cr_assert_eq(add_ring(&(struct mp_budget){.limit_bytes = 8 * MIB}, &(uint64_t){0}, 1), MIB);
+}
+
+Test(budget, the_usual_limit_holds_256_threads_or_processes_even_without_the_pool)
+{
+    struct mp_budget of_threads = {.limit_bytes = 8 * MIB}, of_processes = of_threads;
+    for (uint32_t count = 1; count <= 256; count++) {
+        cr_assert_gt(add_ring(&of_threads, &(uint64_t){0}, count), 0, "thread %u", count);
+        cr_assert_gt(add_ring(&of_processes, &(uint64_t){0}, 1), 0, "process %u", count);
+    }
+}
+
+Test(budget, a_free_pool_gives_a_process_on_each_cpu_a_large_ring)
+{
+    enum { CPUS = 64 };
+    struct mp_budget budget = {.limit_bytes = 8 * MIB};
+    uint64_t pool_bytes = CPUS * POOL_PER_CPU;
+    for (int process = 0; process < CPUS; process++)
+        cr_assert_geq(add_ring(&budget, &pool_bytes, 1), 256 * KIB, "process %d", process);
+}
+
+Test(budget, under_a_small_limit_the_pool_serves)
+{
+    uint64_t pool_bytes = 2 * POOL_PER_CPU;
+    struct mp_budget budget = {.limit_bytes = 64 * KIB, .pool_bytes = pool_bytes};
+    cr_assert_eq(add_ring(&budget, &pool_bytes, 1), 512 * KIB);
+    for (uint32_t threads = 2; threads <= 16; threads++)
+        cr_assert_gt(add_ring(&budget, &pool_bytes, threads), 0, "thread %u", threads);
+}
+
+Test(budget, without_a_limit_every_process_has_the_full_size)
+{
+    struct mp_budget budget = {.limit_bytes = UINT64_MAX};
+    for (int process = 0; process < 1000; process++)
+        cr_assert_eq(add_ring(&budget, &(uint64_t){0}, 1), MIB);
 }

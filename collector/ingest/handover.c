@@ -1,0 +1,53 @@
+#include "ingest/handover.h"
+
+#include "base/futex.h"
+#include "ingest/threads.h"
+
+#include <errno.h>
+
+/* False if the thread has stopped waiting. */
+static bool answer(struct mp_slot *slot, pid_t tid, enum mp_ring_answer what)
+{
+    uint32_t expected = (uint32_t)tid;
+    if (!atomic_compare_exchange_strong(&slot->awaits_ring, &expected, what))
+        return false;
+    mp_futex_wake(&slot->awaits_ring);
+    return true;
+}
+
+void mp_handover_receive(struct mp_client *client, const struct mp_events *message,
+                         struct mp_descriptors *received)
+{
+    if (message->slot >= client->slot_limit) {
+        mp_client_reject(client, "events from an impossible thread");
+        return;
+    }
+    struct mp_slot *slot = mp_client_slot(client, message->slot);
+    const struct mp_tier *tier = mp_threads_next_tier(client);
+    bool fits = tier && message->ring_pages <= tier->ring_pages;
+    struct mp_ring *ring = fits ? mp_ring_receive(client->collector, message, received) : NULL;
+    bool lacks_memory = !ring && (!fits || errno == EPERM);
+    mp_descriptors_close(received);
+    if (lacks_memory && message->ring_pages > client->tiers[MP_MAX_TIERS - 1].ring_pages &&
+        answer(slot, message->tid, MP_RING_TOO_LARGE))
+        return;
+    if (ring) {
+        /* Sampling may have been switched since the thread looked. */
+        mp_ring_set_enabled(ring, mp_client_is_sampling(client));
+        mp_threads_add(client, ring);
+    } else {
+        mp_threads_open(client, message->tid, true);
+    }
+    /* A thread that went on without its ring has lost samples, and the kernel counted none. */
+    if (!answer(slot, message->tid, MP_RING_SETTLED) &&
+        (ring ? mp_ring_sample_was_due(ring)
+              : g_hash_table_contains(client->rings, GINT_TO_POINTER(message->tid))))
+        mp_writer_add_loss(client->collector->writer, MP_LOSS_THREADS, 1);
+}
+
+void mp_handover_open_for(struct mp_client *client, struct mp_slot *slot)
+{
+    pid_t tid = atomic_exchange(&slot->needs_events, 0);
+    mp_threads_open(client, tid, true);
+    answer(slot, tid, MP_RING_SETTLED);
+}

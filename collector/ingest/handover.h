@@ -1,0 +1,13 @@
+/* handover.h: serves a thread that has just started, and waits for its perf ring. */
+#ifndef MP_INGEST_HANDOVER_H
+#define MP_INGEST_HANDOVER_H
+
+#include "ingest/client.h"
+
+/* For a thread that has sent its events. Takes or closes the descriptors. */
+void mp_handover_receive(struct mp_client *client, const struct mp_events *message,
+                         struct mp_descriptors *received);
+/* For the slot's thread, which could not open its own. */
+void mp_handover_open_for(struct mp_client *client, struct mp_slot *slot);
+
+#endif
