@@ -21,7 +21,7 @@ struct mp_ring {
     int32_t owner;        /* the thread's id as its process sees it, or -1 - CPU */
     uint32_t stack_bytes; /* the most that a sample copies */
     bool has_inner_ids;   /* the thread opened the events, so records give ids as it sees them */
-    bool is_enabled, was_sampled;
+    bool is_enabled, was_warned_of;
 };
 
 /* The ring of a thread's own events, without descriptors or a mapping. NULL for a bad message. */

@@ -74,13 +74,16 @@ static void note_new_task(const struct packer *packer, const struct mp_perf_reco
         g_hash_table_insert(client->new_threads, GINT_TO_POINTER(tid), (void *)due_ns);
 }
 
-/* Not as the ring is made: most small rings belong to threads that never run for long. */
-static void warn_if_shrunk(const struct packer *packer, const struct mp_event *event)
+/* Not as the ring is made: most small rings belong to idle threads, or hold the whole stack. */
+static void warn_if_cut(const struct packer *packer, const struct mp_event *event,
+                        const struct mp_perf_sample *sample)
 {
-    if (!packer->client || packer->ring->was_sampled || event->role != MP_ROLE_SAMPLER)
+    struct mp_ring *ring = packer->ring;
+    if (!packer->client || ring->was_warned_of || event->role != MP_ROLE_SAMPLER)
         return;
-    packer->ring->was_sampled = true;
-    if (event->attr.sample_stack_user > packer->ring->stack_bytes)
+    ring->was_warned_of = sample->stack_bytes == ring->stack_bytes &&
+                          ring->stack_bytes < event->attr.sample_stack_user;
+    if (ring->was_warned_of)
         mp_writer_warn(packer->collector->writer,
                        "there were more threads than locked memory allows full stack copies for, "
                        "so some stacks are cut short; raise the limit (ulimit -l) to avoid that");
@@ -98,7 +101,7 @@ static void count_record(const struct packer *packer, uint32_t event_index,
         mp_writer_add_loss(writer, MP_LOSS_THROTTLES, 1);
     } else if (record->kind == MP_PERF_SAMPLE) {
         packer->ring->used_ns = record->time_ns;
-        warn_if_shrunk(packer, &packer->ring->events[event_index]);
+        warn_if_cut(packer, &packer->ring->events[event_index], &record->sample);
         mp_ration_note(&packer->ring->ration, packer->ring->events[event_index].role);
     }
 }
