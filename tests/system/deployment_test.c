@@ -131,7 +131,6 @@ TEST_BOTH_SOURCES(deployment, a_sidecar_with_other_pids_and_paths_names_the_obje
     const char *unshare = need_namespaces("--pid --kill-child --mount-proc");
     struct process *sidecar = start("%s memprof collect -o capture --source %s", unshare, source);
     await_daemon(sidecar);
-    write_file("go", "");
     write_file("entry", text("mkdir app && mount -t tmpfs none app && cp '%s' app/server &&\n"
                              "%s app/server make use use-global busy-threads:40\n",
                              checkout_path("build/targets/follows-steps"), under_daemon()));

@@ -62,14 +62,7 @@ TEST_BOTH_SOURCES(faults, a_stopped_collector_costs_counted_records_and_no_wrong
     struct process *target = start_steps("make say:ready await:go count-sleeps flood:95000 "
                                          "flood-large:5000 remake "
                                          "count-sleeps say:flooded await:resumed use");
-    WAIT_UNTIL(target, file_exists("ready"));
-    await_daemon(daemon);
-    freeze(pid_of(daemon));
-    write_file("go", "");
-    WAIT_UNTIL(target, file_exists("flooded"));
-    kill(pid_of(daemon), SIGCONT);
-    await_daemon(daemon);
-    write_file("resumed", "");
+    freeze_daemon_until(daemon, target, "flooded");
     cr_assert_leq(sleeps_of(target).own, SLEEPS_IN_A_SECOND);
     stop_daemon(daemon);
 
@@ -86,14 +79,7 @@ Test(faults, samples_that_overflow_a_ring_are_counted)
     need_source("timer");
     struct process *daemon = start_daemon("--source timer");
     struct process *target = start_steps("make say:ready await:go use use say:used await:resumed");
-    WAIT_UNTIL(target, file_exists("ready"));
-    await_daemon(daemon);
-    freeze(pid_of(daemon));
-    write_file("go", "");
-    WAIT_UNTIL(target, file_exists("used"));
-    kill(pid_of(daemon), SIGCONT);
-    await_daemon(daemon);
-    write_file("resumed", "");
+    freeze_daemon_until(daemon, target, "used");
     assert_succeeds(target);
     stop_daemon(daemon);
     int64_t kept = samples_in("capture", "make_first"), lost = losses("capture", "samples");

@@ -46,8 +46,7 @@ Test(rings, ended_programs_leave_no_locked_memory_charged)
     write_file("stop", "");
     assert_succeeds(target);
     WAIT_UNTIL(daemon, strstr(run_ok("memprof ctl status").out, "processes: 0"));
-    cr_assert_str_eq(run_ok("awk '/^VmPin:/ { print $2 }' /proc/%d/status", pid_of(daemon)).out,
-                     "0\n");
+    cr_assert_eq(status_number(pid_of(daemon), "VmPin"), 0);
 }
 
 static void check_first_acts(const char *launcher)
@@ -78,13 +77,7 @@ Test(rings, a_thread_that_tires_of_a_stopped_collector_runs_and_is_counted)
     struct process *daemon = start_daemon("--source timer");
     struct process *target =
         start_steps("make say:ready await:go thread-uses say:used await:resumed use");
-    WAIT_UNTIL(target, file_exists("ready"));
-    freeze(pid_of(daemon));
-    write_file("go", "");
-    WAIT_UNTIL(target, file_exists("used"));
-    kill(pid_of(daemon), SIGCONT);
-    await_daemon(daemon);
-    write_file("resumed", "");
+    freeze_daemon_until(daemon, target, "used");
     assert_succeeds(target);
     stop_daemon(daemon);
     cr_assert_eq(losses("capture", "threads"), 1);

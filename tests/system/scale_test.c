@@ -25,7 +25,6 @@ static void check_256_busy_threads(const char *container)
     struct process *daemon =
         start(USUAL_LIMIT " %s memprof collect -o capture --source timer", container);
     await_daemon(daemon);
-    write_file("go", "");
     for (int round = 0; round < 2; round++) {
         run_ok("%s env %s follows-steps busy-threads:256", container, under_daemon());
         WAIT_UNTIL(daemon, strstr(run_ok("memprof ctl status").out, "processes: 0"));
@@ -57,7 +56,6 @@ Test(scale, each_of_256_threads_with_hidden_pids_is_sampled)
 Test(scale, threads_beyond_the_collectors_descriptors_are_counted)
 {
     need_source("timer");
-    write_file("go", "");
     run_ok("prlimit --nofile=128 memprof-run -o capture --source timer follows-steps "
            "busy-threads:100");
     int64_t sampled = query_number("capture", "SELECT count(DISTINCT tid) FROM samples");

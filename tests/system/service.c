@@ -31,6 +31,18 @@ void freeze(pid_t pid)
         g_usleep(G_TIME_SPAN_MILLISECOND);
 }
 
+void freeze_daemon_until(struct process *daemon, struct process *target, const char *file)
+{
+    WAIT_UNTIL(target, file_exists("ready"));
+    await_daemon(daemon);
+    freeze(pid_of(daemon));
+    write_file("go", "");
+    WAIT_UNTIL(target, file_exists(file));
+    kill(pid_of(daemon), SIGCONT);
+    await_daemon(daemon);
+    write_file("resumed", "");
+}
+
 const char *under_daemon(void)
 {
     return text("MEMPROF_AUTOSTART=0 LD_PRELOAD='%s'", checkout_path("build/libmemprof.so"));

@@ -13,6 +13,8 @@ void await_daemon(struct process *daemon);
 void stop_daemon(struct process *daemon);
 /* Returns once SIGSTOP has reached every thread. */
 void freeze(pid_t pid);
+/* For the steps "say:ready await:go ... say:FILE await:resumed". */
+void freeze_daemon_until(struct process *daemon, struct process *target, const char *file);
 /* The words that put a command under the daemon. */
 const char *under_daemon(void);
 /* Starts follows-steps under the daemon. */

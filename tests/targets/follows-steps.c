@@ -107,15 +107,13 @@ static void *work_briefly(void *argument UNUSED)
     return NULL;
 }
 
-// They all exist once "started" does, and work together once the test has made "go".
+// They all exist before any of them works.
 static void busy_threads(const char *count)
 {
     static pthread_t threads[1024];
     pthread_barrier_init(&gate, NULL, number(count) + 1);
     for (long i = 0; i < number(count); i++)
         MUST(pthread_create(&threads[i], NULL, work_briefly, NULL) == 0);
-    say("started");
-    await("go");
     pthread_barrier_wait(&gate);
     pthread_barrier_wait(&gate);
     for (long i = 0; i < number(count); i++)
