@@ -1,5 +1,6 @@
 #include "capture/claim.h"
 
+#include "capture/disk.h"
 #include "capture/format.h"
 
 #include <errno.h>
@@ -22,23 +23,6 @@ char *mp_absolute_path(const char *path)
 {
     g_autofree char *folder = g_path_is_absolute(path) ? g_strdup("") : g_get_current_dir();
     return g_build_filename(folder, path, NULL);
-}
-
-bool mp_fail_to_write(struct mp_error *err, const char *path, int cause)
-{
-    if (cause == EEXIST)
-        mp_fail(err, "remove it, or choose another name with -o", "%s already exists", path);
-    else if (cause == EBUSY)
-        mp_fail(err, "wait for it to finish, or use another file",
-                "%s is being written by another memprof", path);
-    else if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
-        mp_fail(err, "make room, or choose another place with -o", "cannot write %s: %s", path,
-                g_strerror(cause));
-    else
-        mp_fail(err, "choose a folder that you can write to", "cannot write %s: %s", path,
-                g_strerror(cause));
-    errno = cause;
-    return false;
 }
 
 /* Returns 0 or an errno value. */
@@ -71,7 +55,7 @@ static int open_locked(const char *path)
     return -1;
 }
 
-struct mp_claim *mp_claim_take(const char *path, bool daemon, struct mp_error *err)
+struct mp_claim *mp_claim_take(const char *path, bool daemon, bool replaces, struct mp_error *err)
 {
     g_autofree char *absolute = mp_absolute_path(path);
     g_autofree char *companion = g_strconcat(absolute, MP_CAPTURE_LOCK_SUFFIX, NULL);
@@ -82,7 +66,8 @@ struct mp_claim *mp_claim_take(const char *path, bool daemon, struct mp_error *e
     }
     struct mp_claim *claim = g_new(struct mp_claim, 1);
     *claim = (struct mp_claim){g_steal_pointer(&companion), fd};
-    const char *word = daemon ? "daemon" : "private";
+    g_autofree char *word = g_strconcat(daemon ? "daemon" : "private",
+                                        replaces ? MP_CAPTURE_REPLACEMENT_SUFFIX : "", NULL);
     if (ftruncate(fd, 0) != 0 || write(fd, word, strlen(word)) < 0) {
         int cause = errno;
         mp_claim_release(claim);

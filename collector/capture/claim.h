@@ -7,12 +7,10 @@
 struct mp_claim;
 
 /* NULL on failure, with errno set: to EBUSY if someone else is writing that capture. */
-struct mp_claim *mp_claim_take(const char *path, bool daemon, struct mp_error *err);
+struct mp_claim *mp_claim_take(const char *path, bool daemon, bool replaces, struct mp_error *err);
 void mp_claim_release(struct mp_claim *claim); /* accepts NULL */
 
 /* Stays right if the process changes its folder. The caller frees it with g_free. */
 char *mp_absolute_path(const char *path);
-/* Fills *err for a capture that cannot be written for the reason `cause`, and sets errno to it. */
-bool mp_fail_to_write(struct mp_error *err, const char *path, int cause);
 
 #endif

@@ -3,7 +3,10 @@
  * A collector holds an exclusive flock() on the capture's companion file, the capture's path plus
  * MP_CAPTURE_LOCK_SUFFIX, while it writes, and removes that file when it has finished. The
  * companion holds one word: "private" if the collector ends with its program, so that a reader
- * should wait for it, or "daemon" if not. */
+ * should wait for it, or "daemon" if not.
+ *
+ * A capture that is to replace a file is written beside it, under its path plus
+ * MP_CAPTURE_REPLACEMENT_SUFFIX. The word in the companion then ends in that suffix too. */
 #ifndef MP_CAPTURE_FORMAT_H
 #define MP_CAPTURE_FORMAT_H
 
@@ -13,6 +16,9 @@ enum {
 };
 
 #define MP_CAPTURE_LOCK_SUFFIX "-recording"
+#define MP_CAPTURE_REPLACEMENT_SUFFIX "-replacement"
+/* What SQLite keeps beside a database in mid-write. */
+#define MP_CAPTURE_JOURNAL_SUFFIXES "-journal", "-wal"
 
 /* The text of schema.sql. */
 extern const char mp_schema_sql[] __attribute__((visibility("hidden")));

@@ -1,6 +1,8 @@
 #include "capture/reader.h"
 
+#include "capture/disk.h"
 #include "capture/format.h"
+#include "capture/vfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,8 +20,7 @@ enum { BUSY_TIMEOUT_MS = 10000, COPY_CHUNK_BYTES = 1 << 30 };
 enum { HEADER_BYTES = 100, PAGE_SIZE_AT = 16, PAGE_COUNT_AT = 28 };
 static const char sqlite_magic[] = "SQLite format 3";
 
-/* What SQLite keeps beside a database in mid-write. */
-static const char *const journal_suffixes[] = {"-journal", "-wal"};
+static const char *const journal_suffixes[] = {MP_CAPTURE_JOURNAL_SUFFIXES};
 
 #define GIVE_A_CAPTURE "give a file written by 'memprof run'"
 #define COPY_OR_RECORD "copy it again, or record again"
@@ -44,20 +45,38 @@ static int open_beside(const char *path, const char *suffix)
     return open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
+struct companion {
+    enum mp_recording recording;
+    bool has_replacement;
+};
+
+static struct companion read_companion(const char *real_path)
+{
+    struct companion companion = {MP_RECORDING_OVER, false};
+    int fd = open_beside(real_path, MP_CAPTURE_LOCK_SUFFIX);
+    if (fd < 0)
+        return companion;
+    if (flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        char word[32] = "";
+        bool daemon = read(fd, word, sizeof word - 1) > 0 && g_str_has_prefix(word, "daemon");
+        companion.recording = daemon ? MP_RECORDING_DAEMON : MP_RECORDING_PRIVATE;
+        companion.has_replacement = g_str_has_suffix(word, MP_CAPTURE_REPLACEMENT_SUFFIX);
+    }
+    close(fd);
+    return companion;
+}
+
 enum mp_recording mp_reader_recording(const char *path)
 {
     g_autofree char *real_path = resolve(path);
-    int fd = open_beside(real_path, MP_CAPTURE_LOCK_SUFFIX);
-    if (fd < 0)
-        return MP_RECORDING_OVER;
-    enum mp_recording recording = MP_RECORDING_OVER;
-    if (flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        char word[16] = "";
-        bool daemon = read(fd, word, sizeof word - 1) > 0 && g_str_has_prefix(word, "daemon");
-        recording = daemon ? MP_RECORDING_DAEMON : MP_RECORDING_PRIVATE;
-    }
-    close(fd);
-    return recording;
+    struct companion own = read_companion(real_path);
+    if (own.recording != MP_RECORDING_OVER ||
+        !g_str_has_suffix(real_path, MP_CAPTURE_REPLACEMENT_SUFFIX))
+        return own.recording;
+    /* A replacement is written under the lock of the file that it is to replace. */
+    real_path[strlen(real_path) - strlen(MP_CAPTURE_REPLACEMENT_SUFFIX)] = '\0';
+    struct companion other = read_companion(real_path);
+    return other.has_replacement ? other.recording : MP_RECORDING_OVER;
 }
 
 static bool has_journal(const char *path)
@@ -103,9 +122,10 @@ static bool check_header(const char *path, int fd, bool at_rest, struct mp_error
     return true;
 }
 
-static bool check_file(const struct mp_reader *reader, bool at_rest, struct mp_error *err)
+static bool check_file(const struct mp_reader *reader, const char *file, bool at_rest,
+                       struct mp_error *err)
 {
-    int fd = open_beside(reader->real_path, "");
+    int fd = open_beside(file, "");
     if (fd < 0)
         return mp_fail(
             err, errno == EACCES ? "only the user who recorded it may read it" : GIVE_A_CAPTURE,
@@ -115,14 +135,24 @@ static bool check_file(const struct mp_reader *reader, bool at_rest, struct mp_e
     return good;
 }
 
+static bool fail_to_copy(const struct mp_reader *reader, int cause, struct mp_error *err)
+{
+    g_autofree char *what = g_strconcat("a temporary file for ", reader->path, NULL);
+    mp_fail_to_write(err, what, cause);
+    if (cause != EFBIG)
+        err->remedy = "set TMPDIR to a directory with more room";
+    return false;
+}
+
 bool mp_reader_fail(struct mp_reader *reader, struct mp_error *err)
 {
-    int code = sqlite3_errcode(reader->db);
+    int code = sqlite3_errcode(reader->db), write_error = mp_vfs_write_error(code);
+    if (write_error)
+        return fail_to_copy(reader, write_error, err);
     const char *cause = sqlite3_errmsg(reader->db);
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
         return mp_fail(err, COPY_OR_RECORD, "%s is damaged: %s", reader->path, cause);
-    return mp_fail(err, code == SQLITE_FULL ? "set TMPDIR to a directory with more room" : NULL,
-                   "cannot read %s: %s", reader->path, cause);
+    return mp_fail(err, NULL, "cannot read %s: %s", reader->path, cause);
 }
 
 static bool connect_to(struct mp_reader *reader, const char *path, const char *parameters,
@@ -131,7 +161,7 @@ static bool connect_to(struct mp_reader *reader, const char *path, const char *p
     g_autofree char *escaped = g_uri_escape_string(path, NULL, false);
     g_autofree char *uri = g_strconcat("file:", escaped, "?", parameters, NULL);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
-    if (sqlite3_open_v2(uri, &reader->db, flags, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(uri, &reader->db, flags, mp_vfs()) != SQLITE_OK)
         return mp_reader_fail(reader, err);
     sqlite3_busy_timeout(reader->db, BUSY_TIMEOUT_MS);
     return true;
@@ -141,13 +171,16 @@ static bool connect_to(struct mp_reader *reader, const char *path, const char *p
 static bool switch_to_snapshot(struct mp_reader *reader, struct mp_error *err)
 {
     sqlite3 *copy = NULL;
-    int code = sqlite3_open_v2("", &copy, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    int code = sqlite3_open_v2("", &copy, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, mp_vfs());
     sqlite3_backup *backup =
         code == SQLITE_OK ? sqlite3_backup_init(copy, "main", reader->db, "main") : NULL;
     code = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(copy);
     sqlite3_backup_finish(backup);
     sqlite3_close(reader->db);
     reader->db = copy;
+    int write_error = mp_vfs_write_error(code & 0xff);
+    if (write_error)
+        return fail_to_copy(reader, write_error, err);
     return code == SQLITE_DONE || mp_fail(err, NULL, "cannot read the unfinished capture %s: %s",
                                           reader->path, sqlite3_errstr(code));
 }
@@ -182,34 +215,48 @@ static void remove_directory(const char *directory)
 /* Replaying a dead collector's journal writes to the database, so that is done on a copy. */
 static bool open_abandoned(struct mp_reader *reader, struct mp_error *err)
 {
-    static const char remedy[] = "set TMPDIR to a directory with room for it";
     g_autofree char *directory = g_dir_make_tmp("memprof-XXXXXX", NULL);
     if (!directory)
-        return mp_fail(err, remedy, "cannot copy the unfinished capture %s", reader->path);
+        return mp_fail(err, "set TMPDIR to a directory with room for it",
+                       "cannot copy the unfinished capture %s", reader->path);
     g_autofree char *copy = g_build_filename(directory, "capture", NULL);
     bool good = copy_beside(reader->real_path, copy, "");
     for (size_t i = 0; good && i < G_N_ELEMENTS(journal_suffixes); i++)
         good = copy_beside(reader->real_path, copy, journal_suffixes[i]);
     if (!good)
-        mp_fail(err, remedy, "cannot copy the unfinished capture %s: %s", reader->path,
-                strerror(errno));
+        fail_to_copy(reader, errno, err);
     good = good && connect_to(reader, copy, "mode=rw", err) && switch_to_snapshot(reader, err);
     remove_directory(directory);
     return good;
 }
 
+static bool open_live(struct mp_reader *reader, const char *file, struct mp_error *err)
+{
+    return check_file(reader, file, false, err) && connect_to(reader, file, "mode=ro", err) &&
+           switch_to_snapshot(reader, err);
+}
+
+static bool open_replacement(struct mp_reader *reader, struct mp_error *err)
+{
+    g_autofree char *file = g_strconcat(reader->real_path, MP_CAPTURE_REPLACEMENT_SUFFIX, NULL);
+    if (open_live(reader, file, err))
+        return true;
+    /* It may have taken its place just now. */
+    sqlite3_close(g_steal_pointer(&reader->db));
+    return access(file, F_OK) != 0 && open_live(reader, reader->real_path, err);
+}
+
 static bool open_database(struct mp_reader *reader, struct mp_error *err)
 {
-    bool live = mp_reader_recording(reader->real_path) != MP_RECORDING_OVER;
-    bool abandoned = !live && has_journal(reader->real_path);
-    if (!check_file(reader, !live && !abandoned, err))
+    if (read_companion(reader->real_path).has_replacement)
+        return open_replacement(reader, err);
+    if (mp_reader_recording(reader->real_path) != MP_RECORDING_OVER)
+        return open_live(reader, reader->real_path, err);
+    bool abandoned = has_journal(reader->real_path);
+    if (!check_file(reader, reader->real_path, !abandoned, err))
         return false;
-    if (abandoned)
-        return open_abandoned(reader, err);
-    if (live)
-        return connect_to(reader, reader->real_path, "mode=ro", err) &&
-               switch_to_snapshot(reader, err);
-    return connect_to(reader, reader->real_path, "mode=ro&immutable=1", err);
+    return abandoned ? open_abandoned(reader, err)
+                     : connect_to(reader, reader->real_path, "mode=ro&immutable=1", err);
 }
 
 static bool take_number(sqlite3_stmt *row, void *number)

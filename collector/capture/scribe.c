@@ -158,7 +158,7 @@ struct mp_scribe *mp_scribe_open(const char *path, const struct mp_writer_option
     return NULL;
 }
 
-bool mp_scribe_close(struct mp_scribe *scribe, bool complete, struct mp_error *err)
+static void stop_thread(struct mp_scribe *scribe, bool complete)
 {
     g_mutex_lock(&scribe->lock);
     add_completeness(&scribe->batch->rows, complete);
@@ -166,10 +166,34 @@ bool mp_scribe_close(struct mp_scribe *scribe, bool complete, struct mp_error *e
     g_cond_signal(&scribe->work_queued);
     g_mutex_unlock(&scribe->lock);
     pthread_join(scribe->thread, NULL);
+}
+
+bool mp_scribe_close(struct mp_scribe *scribe, bool complete, bool may_replace,
+                     struct mp_error *err)
+{
+    stop_thread(scribe, complete);
     bool ok = !mp_scribe_failed(scribe, err);
+    if (ok)
+        ok = mp_store_finish(scribe->store, may_replace, err);
+    else /* what was committed is still worth keeping */
+        mp_store_finish(scribe->store, false, &(struct mp_error){0});
+    if (!ok && mp_store_is_replacement(scribe->store))
+        g_strlcat(err->message, ", so the earlier file is kept", sizeof err->message);
     mp_store_close(scribe->store);
     free_scribe(scribe);
     return ok;
+}
+
+void mp_scribe_discard(struct mp_scribe *scribe)
+{
+    stop_thread(scribe, false);
+    mp_store_discard(scribe->store);
+    free_scribe(scribe);
+}
+
+bool mp_scribe_is_replacement(const struct mp_scribe *scribe)
+{
+    return mp_store_is_replacement(scribe->store);
 }
 
 /* Called with the lock held. On return the thread is not using the store. */
@@ -193,8 +217,9 @@ static bool move_to(struct mp_scribe *scribe, struct mp_store *next, struct mp_e
     struct mp_rows ending;
     mp_rows_init(&ending);
     add_completeness(&ending, true);
-    bool ok =
-        mp_store_inherit(next, scribe->store, err) && mp_store_commit(scribe->store, &ending, err);
+    bool ok = mp_store_inherit(next, scribe->store, err) &&
+              mp_store_commit(scribe->store, &ending, err) &&
+              mp_store_finish(scribe->store, true, err);
     mp_rows_free(&ending);
     if (ok) {
         mp_store_close(scribe->store);
@@ -208,6 +233,7 @@ bool mp_scribe_rotate(struct mp_scribe *scribe, const char *path, struct mp_erro
 {
     struct mp_writer_options options = scribe->options;
     options.this_host = false; /* those facts are inherited */
+    options.overwrite = false;
     struct mp_store *next = create_store(path, &options, err);
     if (!next)
         return false;

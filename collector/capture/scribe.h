@@ -12,7 +12,10 @@ struct mp_scribe;
 
 struct mp_scribe *mp_scribe_open(const char *path, const struct mp_writer_options *options,
                                  atomic_uint *last_object_id, struct mp_error *err);
-bool mp_scribe_close(struct mp_scribe *scribe, bool complete, struct mp_error *err);
+bool mp_scribe_close(struct mp_scribe *scribe, bool complete, bool may_replace,
+                     struct mp_error *err);
+void mp_scribe_discard(struct mp_scribe *scribe);
+bool mp_scribe_is_replacement(const struct mp_scribe *scribe);
 bool mp_scribe_rotate(struct mp_scribe *scribe, const char *path, struct mp_error *err);
 
 /* The batch that is being filled, for the caller alone until it unlocks. */

@@ -1,8 +1,9 @@
 #include "capture/store.h"
 
 #include "capture/claim.h"
+#include "capture/disk.h"
 #include "capture/format.h"
-#include "capture/unsynced.h"
+#include "capture/vfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +22,8 @@ __asm__(".pushsection .rodata\n"
         ".popsection");
 
 struct mp_store {
-    char *path; /* absolute, so that SQLite never takes it for a URI or ":memory:" */
+    char *path;          /* absolute, so that SQLite never takes it for a URI or ":memory:" */
+    char *replaced_path; /* the file that it is to overwrite; may be NULL */
     struct mp_claim *claim;
     sqlite3 *db;
 };
@@ -35,8 +37,10 @@ static bool run(struct mp_store *store, const char *sql)
 static bool give_up(struct mp_store *store, struct mp_error *err)
 {
     int status = sqlite3_errcode(store->db);
-    int cause = status == SQLITE_FULL ? ENOSPC : sqlite3_system_errno(store->db);
-    if (cause && (status == SQLITE_FULL || status == SQLITE_IOERR || status == SQLITE_CANTOPEN))
+    int cause = mp_vfs_write_error(status);
+    if (!cause && (status == SQLITE_IOERR || status == SQLITE_CANTOPEN))
+        cause = sqlite3_system_errno(store->db);
+    if (cause)
         mp_fail_to_write(err, store->path, cause);
     else if (sqlite3_extended_errcode(store->db) == SQLITE_READONLY_DBMOVED)
         mp_fail(err, "leave it in place until it is finished",
@@ -53,7 +57,7 @@ static bool connect_to_file(struct mp_store *store)
     /* Small pages, because each table takes one even when empty. Without spills, the file changes
      * only during a commit. */
     return sqlite3_open_v2(store->path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
-                           mp_unsynced_vfs()) == SQLITE_OK &&
+                           mp_vfs_unsynced()) == SQLITE_OK &&
            sqlite3_busy_timeout(store->db, READER_PATIENCE_MS) == SQLITE_OK &&
            run(store, "PRAGMA page_size = 2048; PRAGMA cache_spill = OFF;"
                       "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY");
@@ -105,9 +109,12 @@ struct mp_store *mp_store_create(const char *path, const struct mp_writer_option
         return NULL;
     }
     struct mp_store *store = g_new0(struct mp_store, 1);
-    store->path = mp_absolute_path(path);
-    store->claim = mp_claim_take(path, options->daemon, err);
-    bool created = store->claim && create_file(path, options->overwrite, err);
+    bool replaces = options->overwrite && access(path, F_OK) == 0;
+    g_autofree char *name = g_strconcat(path, replaces ? MP_CAPTURE_REPLACEMENT_SUFFIX : "", NULL);
+    store->path = mp_absolute_path(name);
+    store->replaced_path = replaces ? mp_absolute_path(path) : NULL;
+    store->claim = mp_claim_take(path, options->daemon, replaces, err);
+    bool created = store->claim && create_file(name, replaces, err);
     if (created && (write_header(store, header) || give_up(store, err)))
         return store;
     /* A name that another collector has just claimed is taken too. */
@@ -120,11 +127,49 @@ struct mp_store *mp_store_create(const char *path, const struct mp_writer_option
     return NULL;
 }
 
+static bool sync_file(struct mp_store *store, struct mp_error *err)
+{
+    int fd = open(store->path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    bool synced = (fd >= 0 && fsync(fd) == 0) || mp_fail_to_write(err, store->path, errno);
+    if (fd >= 0)
+        close(fd);
+    if (!synced)
+        run(store, "UPDATE meta SET value = 0 WHERE key = 'complete'");
+    return synced;
+}
+
+static bool take_place(const struct mp_store *store, struct mp_error *err)
+{
+    /* SQLite would roll a journal that the old file left into the new one. */
+    static const char *const suffixes[] = {MP_CAPTURE_JOURNAL_SUFFIXES};
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+        g_autofree char *journal = g_strconcat(store->replaced_path, suffixes[i], NULL);
+        unlink(journal);
+    }
+    return rename(store->path, store->replaced_path) == 0 ||
+           mp_fail(err, "use it under the first name", "cannot rename %s to %s: %s", store->path,
+                   store->replaced_path, g_strerror(errno));
+}
+
+bool mp_store_finish(struct mp_store *store, bool may_replace, struct mp_error *err)
+{
+    if (!sync_file(store, err) || (may_replace && store->replaced_path && !take_place(store, err)))
+        return false;
+    mp_sync_folder_of(store->path);
+    return true;
+}
+
+bool mp_store_is_replacement(const struct mp_store *store)
+{
+    return store->replaced_path != NULL;
+}
+
 void mp_store_close(struct mp_store *store)
 {
     sqlite3_close(store->db);
     mp_claim_release(store->claim);
     g_free(store->path);
+    g_free(store->replaced_path);
     g_free(store);
 }
 

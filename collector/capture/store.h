@@ -8,9 +8,13 @@
 
 struct mp_store;
 
-/* Makes an incomplete capture that holds `header`. NULL on failure, with errno set. */
+/* Makes an incomplete capture that holds `header`. If it is to overwrite a file, it lies beside
+ * that file until it is finished. NULL on failure, with errno set. */
 struct mp_store *mp_store_create(const char *path, const struct mp_writer_options *options,
                                  const struct mp_rows *header, struct mp_error *err);
+/* Syncs the capture and, if may_replace, moves it over the file that it is to overwrite. After a
+ * failure it can still be written, and after a success only closed. */
+bool mp_store_finish(struct mp_store *store, bool may_replace, struct mp_error *err);
 void mp_store_close(struct mp_store *store);
 void mp_store_discard(struct mp_store *store); /* closes it and removes the file */
 
@@ -19,5 +23,7 @@ bool mp_store_commit(struct mp_store *store, const struct mp_rows *rows, struct 
 /* Copies the names, and whatever is still alive, from the capture that this one continues. */
 bool mp_store_inherit(struct mp_store *store, const struct mp_store *earlier, struct mp_error *err);
 uint64_t mp_store_bytes(const struct mp_store *store);
+/* Whether it lies beside a file that it is to overwrite. */
+bool mp_store_is_replacement(const struct mp_store *store);
 
 #endif

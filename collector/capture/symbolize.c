@@ -1,9 +1,11 @@
 #include "capture/symbolize.h"
 
 #include "capture/claim.h"
+#include "capture/disk.h"
 #include "capture/namer.h"
 #include "capture/reader.h"
 #include "capture/surveyor.h"
+#include "capture/vfs.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -171,7 +173,9 @@ static const char drop_unused_sql[] =
 
 static bool rename_all(struct job *job, GArray *modules)
 {
-    if (!run(job, "BEGIN IMMEDIATE") || !mp_glossary_load(job->glossary, job->db))
+    /* EXTRA syncs the folder too, or the journal could come back and undo the change. */
+    if (!run(job, "PRAGMA synchronous = EXTRA; BEGIN IMMEDIATE") ||
+        !mp_glossary_load(job->glossary, job->db))
         return false;
     job->surveyed_globals = g_hash_table_new(NULL, NULL);
     rename_modules(job, modules);
@@ -193,13 +197,25 @@ static struct mp_claim *open_capture(struct job *job, const char *path, struct m
         mp_fail(err, "work on a copy of your own", "cannot change %s: %s", path, g_strerror(errno));
         return NULL;
     }
-    struct mp_claim *claim = mp_claim_take(real_path, false, err);
+    if (mp_reader_recording(real_path) != MP_RECORDING_OVER) {
+        mp_fail_to_write(err, path, EBUSY);
+        return NULL;
+    }
+    struct mp_claim *claim = mp_claim_take(real_path, false, false, err);
     if (claim) {
         /* A failure shows at the first statement. */
-        sqlite3_open_v2(real_path, &job->db, SQLITE_OPEN_READWRITE, NULL);
+        sqlite3_open_v2(real_path, &job->db, SQLITE_OPEN_READWRITE, mp_vfs());
         sqlite3_busy_timeout(job->db, READER_PATIENCE_MS);
     }
     return claim;
+}
+
+static bool give_up(const struct job *job, const char *path, struct mp_error *err)
+{
+    int cause = mp_vfs_write_error(sqlite3_errcode(job->db));
+    return cause ? mp_fail_to_write(err, path, cause)
+                 : mp_fail(err, "it was left as it was", "cannot add names to %s: %s", path,
+                           sqlite3_errmsg(job->db));
 }
 
 static void clear_module(void *pointer)
@@ -220,9 +236,7 @@ GArray *mp_capture_symbolize(const char *path, const struct mp_symbolize_options
     g_array_set_clear_func(modules, clear_module);
 
     struct mp_claim *claim = open_capture(&job, path, err);
-    bool ok = claim && (rename_all(&job, modules) ||
-                        mp_fail(err, "it was left as it was", "cannot add names to %s: %s", path,
-                                sqlite3_errmsg(job.db)));
+    bool ok = claim && (rename_all(&job, modules) || give_up(&job, path, err));
 
     sqlite3_close(job.db); /* rolls back what was not committed */
     mp_claim_release(claim);

@@ -47,7 +47,7 @@ struct mp_writer {
     struct mp_pairs locations; /* module id and address */
     struct mp_pairs stacks;    /* caller id and location id */
     GArray *last_stack;        /* outermost first */
-    bool last_stack_complete;
+    bool last_stack_complete, keeps_earlier_file;
     GHashTable *words; /* numbers for kinds and names */
     struct data_table regions, objects;
     GArray *site_locations; /* by object id */
@@ -91,9 +91,8 @@ static void free_data_table(struct data_table *table)
     g_array_unref(table->entries);
 }
 
-bool mp_writer_close(struct mp_writer *writer, bool complete, struct mp_error *err)
+static void free_writer(struct mp_writer *writer)
 {
-    bool ok = mp_scribe_close(writer->scribe, complete, err);
     g_hash_table_unref(writer->warnings);
     g_hash_table_unref(writer->module_ids);
     g_array_unref(writer->modules);
@@ -105,7 +104,29 @@ bool mp_writer_close(struct mp_writer *writer, bool complete, struct mp_error *e
     free_data_table(&writer->objects);
     g_array_unref(writer->site_locations);
     g_free(writer);
+}
+
+bool mp_writer_close(struct mp_writer *writer, bool complete, struct mp_error *err)
+{
+    bool ok = mp_scribe_close(writer->scribe, complete, !writer->keeps_earlier_file, err);
+    free_writer(writer);
     return ok;
+}
+
+void mp_writer_discard(struct mp_writer *writer)
+{
+    mp_scribe_discard(writer->scribe);
+    free_writer(writer);
+}
+
+bool mp_writer_is_replacement(struct mp_writer *writer)
+{
+    return mp_scribe_is_replacement(writer->scribe);
+}
+
+void mp_writer_keep_earlier_file(struct mp_writer *writer)
+{
+    writer->keeps_earlier_file = true;
 }
 
 bool mp_writer_rotate(struct mp_writer *writer, const char *path, struct mp_error *err)

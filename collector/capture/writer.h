@@ -19,11 +19,18 @@ struct mp_writer_options {
     const char *const *debug_dirs; /* besides the system's; NULL-terminated, or NULL */
 };
 
-/* On return the file exists, with mode 0600, and opens as an empty, incomplete capture. */
+/* On return the file exists, with mode 0600, and opens as an empty, incomplete capture. A file
+ * that it is to overwrite stays until the capture is closed without a failure; see format.h. */
 struct mp_writer *mp_writer_open(const char *path, const struct mp_writer_options *options,
                                  struct mp_error *err);
-/* Writes what is queued and frees the writer. False if anything could not be written. */
+/* Writes what is queued, syncs it and frees the writer. False if anything could not be written. */
 bool mp_writer_close(struct mp_writer *writer, bool complete, struct mp_error *err);
+/* Frees the writer and removes its file, but not the one that it was to overwrite. */
+void mp_writer_discard(struct mp_writer *writer);
+/* Whether the capture lies beside a file that it is to overwrite. */
+bool mp_writer_is_replacement(struct mp_writer *writer);
+/* Makes closing leave the capture there, and the earlier file as it is. */
+void mp_writer_keep_earlier_file(struct mp_writer *writer);
 /* Finishes the capture as complete and goes on in a new file, in which all ids stay valid. Samples,
  * marks, losses, and the processes and blocks that have ended, stay behind. If the new file cannot
  * be made, the old one goes on. */

@@ -104,6 +104,8 @@ static int run_private(struct mp_recording_request request, pid_t pid)
     struct mp_error err;
     if (!mp_recording_start(&recording, &request, &err))
         return mp_cli_fail(MP_EXIT_FAILURE, &err);
+    if (mp_recording_warn_of_file_limit(&recording, request.program))
+        mp_collector_expect(recording.collector, pid, true);
     mp_cli_say("recording to %s", recording.path);
     let_go_of(STDERR_FILENO);
     dprintf(READY_FD, "%s", recording.listener.path);

@@ -1,11 +1,24 @@
 #include "cli/destination.h"
 
+#include "capture/disk.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
+
+enum { MOST_LINKS = 40 }; /* as in the kernel */
+
+static const char *given_name = "standard output";
+/* Both are NULL unless a regular file is being written. */
+static char *final_path, *_Atomic draft_path;
 
 static bool holds_database(const char *path)
 {
@@ -18,17 +31,115 @@ static bool holds_database(const char *path)
     return whole && strcmp(start, "SQLite format 3") == 0;
 }
 
-bool mp_cli_send_output(const char *path, struct mp_error *err)
+static bool is_standard_output(const struct stat *file)
+{
+    struct stat out;
+    return fstat(STDOUT_FILENO, &out) == 0 && out.st_dev == file->st_dev &&
+           out.st_ino == file->st_ino;
+}
+
+/* The name at the end of any symbolic links, which need not exist yet. NULL if one of them stands
+ * for an open descriptor, as /dev/fd/3 does. */
+static char *follow_links(const char *path)
+{
+    char *name = g_strdup(path);
+    for (int i = 0; name && i < MOST_LINKS; i++) {
+        g_autofree char *target = g_file_read_link(name, NULL);
+        if (!target)
+            break;
+        g_autofree char *folder = g_path_get_dirname(name);
+        struct statfs system;
+        g_clear_pointer(&name, g_free);
+        if (statfs(folder, &system) != 0 || system.f_type != PROC_SUPER_MAGIC)
+            name = g_build_filename(g_path_is_absolute(target) ? "" : folder, target, NULL);
+    }
+    return name;
+}
+
+static mode_t shared_mode(const char *const *captures, gid_t group)
+{
+    mode_t mask = umask(0);
+    umask(mask);
+    mode_t mode = DEFFILEMODE & ~mask;
+    for (; *captures; captures++) {
+        struct stat capture = {0};
+        stat(*captures, &capture);
+        /* To the capture, the members of another group are just other users. */
+        mode &= capture.st_gid == group
+                    ? capture.st_mode
+                    : (capture.st_mode & (capture.st_mode >> 3) & S_IRWXO) * 011;
+    }
+    return mode | S_IRUSR | S_IWUSR;
+}
+
+static void remove_draft_and_die(int number)
+{
+    const char *path = draft_path;
+    if (path)
+        unlink(path);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static int open_draft(const char *const *captures)
+{
+    static const int signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
+    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++) {
+        if (signal(signals[i], SIG_IGN) != SIG_IGN)
+            signal(signals[i], remove_draft_and_die);
+    }
+    g_autofree char *folder = g_path_get_dirname(final_path);
+    draft_path = g_build_filename(folder, ".memprof-XXXXXX", NULL);
+    int fd = mkostemp(draft_path, O_CLOEXEC);
+    struct stat status;
+    if (fd < 0)
+        g_free(atomic_exchange(&draft_path, NULL));
+    else if (fstat(fd, &status) == 0)
+        fchmod(fd, shared_mode(captures, status.st_gid));
+    return fd;
+}
+
+bool mp_destination_open(const char *path, const char *const *captures, struct mp_error *err)
 {
     if (!path || strcmp(path, "-") == 0)
         return true;
+    given_name = path;
     if (holds_database(path))
         return mp_fail(err, "give -o another name", "%s is a capture or another database", path);
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, DEFFILEMODE);
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && is_standard_output(&status))
+        return true;
+    /* A rename would pass over a file's write protection, and a link that may not be followed. */
+    if (exists ? access(path, W_OK) != 0 : errno != ENOENT)
+        return mp_fail_to_write(err, path, errno);
+    final_path = !exists || S_ISREG(status.st_mode) ? follow_links(path) : NULL;
+    int fd = final_path ? open_draft(captures) : open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (fd < 0 || dup2(fd, STDOUT_FILENO) < 0)
-        return mp_fail(err, "give -o a place that can be written", "cannot write %s: %s", path,
-                       g_strerror(errno));
+        return mp_fail_to_write(err, path, errno);
     if (fd != STDOUT_FILENO)
         close(fd);
     return true;
+}
+
+bool mp_destination_commit(struct mp_error *err)
+{
+    if (fflush(stdout) != 0 || ferror(stdout) || (draft_path && fsync(STDOUT_FILENO) != 0))
+        return mp_fail_to_write(err, given_name, errno);
+    if (!draft_path)
+        return true;
+    if (rename(draft_path, final_path) != 0)
+        return mp_fail(err, "give -o another name, or redirect standard output",
+                       "cannot replace %s: %s", given_name, g_strerror(errno));
+    g_free(atomic_exchange(&draft_path, NULL));
+    mp_sync_folder_of(final_path);
+    return true;
+}
+
+void mp_destination_close(void)
+{
+    if (draft_path)
+        unlink(draft_path);
+    g_free(atomic_exchange(&draft_path, NULL));
+    g_clear_pointer(&final_path, g_free);
 }

@@ -6,13 +6,12 @@
 #include "cli/filter_options.h"
 #include "format/header.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 struct arguments {
     char *format, *output;
     char **alloc_fns;
-    gboolean faults, latency;
+    gboolean faults, latency, show_arguments;
     struct mp_criteria criteria;
 };
 
@@ -29,6 +28,8 @@ static bool parse(struct arguments *arguments, int *argc, char ***argv)
          "Name sites after this wrapper's callers; repeatable", "NAME"},
         {"faults", 0, 0, G_OPTION_ARG_NONE, &arguments->faults,
          "Export the first touches of pages instead", NULL},
+        {"show-arguments", 0, 0, G_OPTION_ARG_NONE, &arguments->show_arguments,
+         "Put the command's arguments in a pprof file", NULL},
         {0},
     };
     GOptionContext *context = g_option_context_new("FILE");
@@ -45,19 +46,19 @@ static bool parse(struct arguments *arguments, int *argc, char ***argv)
 }
 
 /* path is NULL for standard output. */
-static bool write_export(const struct mp_export *export, bool folded, const char *path,
-                         struct mp_error *err)
+static bool write_export(const struct mp_export *export, bool folded, const char *capture,
+                         const char *path, struct mp_error *err)
 {
-    if (!mp_cli_send_output(path, err))
-        return false;
-    (folded ? mp_export_folded : mp_export_pprof)(export, stdout);
-    return (fflush(stdout) == 0 && !ferror(stdout)) ||
-           mp_fail(err, "give -o a place that can be written", "cannot write %s: %s",
-                   path ? path : "the export", g_strerror(errno));
+    bool opened = mp_destination_open(path, (const char *const[]){capture, NULL}, err);
+    if (opened)
+        (folded ? mp_export_folded : mp_export_pprof)(export, stdout);
+    bool written = opened && mp_destination_commit(err);
+    mp_destination_close();
+    return written;
 }
 
-static bool export_query(struct mp_query *query, const struct arguments *arguments, bool folded,
-                         struct mp_error *err)
+static bool export_query(struct mp_query *query, const char *capture,
+                         const struct arguments *arguments, bool folded, struct mp_error *err)
 {
     g_autoptr(GPtrArray) bundles = mp_export_bundle(query, err);
     if (!bundles)
@@ -65,8 +66,8 @@ static bool export_query(struct mp_query *query, const struct arguments *argumen
     if (arguments->latency && !mp_query_weighs_latency(query))
         return mp_fail(err, "leave out --latency", "these %s samples have no latency",
                        query->source);
-    struct mp_export export = {query, bundles, arguments->latency};
-    if (!write_export(&export, folded, arguments->output, err))
+    struct mp_export export = {query, bundles, arguments->latency, arguments->show_arguments};
+    if (!write_export(&export, folded, capture, arguments->output, err))
         return false;
     struct mp_terminal terminal = mp_terminal_detect(stderr);
     if (bundles->len == 0)
@@ -83,6 +84,8 @@ static int export(struct arguments *arguments, int argc, char **argv)
     if (arguments->format && !folded && strcmp(arguments->format, "pprof") != 0)
         return mp_cli_misuse("export", "unknown format '%s' (there are pprof, folded)",
                              arguments->format);
+    if (folded && arguments->show_arguments)
+        return mp_cli_misuse("export", "--show-arguments applies only to --format pprof");
     if (argc != 2)
         return mp_cli_misuse("export", "export takes one capture, but got %d", argc - 1);
     if (!folded && !arguments->output && isatty(STDOUT_FILENO))
@@ -96,7 +99,7 @@ static int export(struct arguments *arguments, int argc, char **argv)
     };
     struct mp_error err;
     struct mp_query *query = mp_query_open(argv[1], &options, &err);
-    bool exported = query && export_query(query, arguments, folded, &err);
+    bool exported = query && export_query(query, argv[1], arguments, folded, &err);
     mp_query_close(query);
     return exported ? 0 : mp_cli_fail(MP_EXIT_FAILURE, &err);
 }

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include <locale.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -53,6 +54,10 @@ int main(int argc, char **argv)
         puts("memprof " MP_VERSION);
         return 0;
     }
+    /* A write beyond `ulimit -f` then fails and is reported. run first forks its target, which
+     * must not inherit this. */
+    if (strcmp(argv[1], "run") != 0)
+        signal(SIGXFSZ, SIG_IGN);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         if (strcmp(argv[1], commands[i].name) == 0)
             return commands[i].run(argc - 1, argv + 1);

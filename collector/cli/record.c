@@ -89,16 +89,15 @@ static int record(const struct mp_recording_request *request, int exit_fd, bool 
     begin(&recording, request, quiet);
     bool has_exited = wait_for_end(&recording, exit_fd);
     struct mp_collector_outcome outcome = mp_recording_stop(&recording);
-    if (has_exited) {
+    if (has_exited)
         mp_writer_warn(recording.writer, "process %d exited, which ended the recording",
                        request->pid);
-        if (quiet)
-            fprintf(stderr, "memprof: process %d exited; the capture is kept\n", request->pid);
-    }
     g_autofree char *path = recording.path;
     if (!mp_recording_finish(&recording, outcome.reason, &err) ||
         (!quiet && !mp_summary_print(path, stderr, &err)))
         return mp_cli_fail(MP_EXIT_FAILURE, &err);
+    if (has_exited && quiet)
+        mp_cli_say("process %d exited; the capture is kept", request->pid);
     return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "cli/output_name.h"
 #include "cli/progress.h"
 #include "cli/source_options.h"
+#include "memprof_arena.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -74,7 +75,8 @@ void mp_recording_add_options(GOptionContext *context, struct mp_recording_reque
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &request->output,
          "Write the capture here; %h is the host, %p the pid and %r the MPI rank", "FILE"},
-        {"force", 0, 0, G_OPTION_ARG_NONE, &request->force, "Overwrite FILE if it exists", NULL},
+        {"force", 0, 0, G_OPTION_ARG_NONE, &request->force,
+         "Replace FILE once the new capture is written", NULL},
         {"socket", 0, 0, G_OPTION_ARG_FILENAME, &request->collector.socket_path, "Listen here",
          "PATH"},
         {"paused", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, parse_value,
@@ -113,7 +115,6 @@ static int take_over_signals(void)
 {
     /* A write that fails is reported as an error instead. */
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     sigset_t handled;
     sigemptyset(&handled);
     sigaddset(&handled, SIGTERM);
@@ -182,12 +183,23 @@ bool mp_recording_start(struct mp_recording *recording, const struct mp_recordin
                                                  recording->writer, recording->path, err);
         if (recording->collector)
             return true;
-        struct mp_error ignored;
-        mp_writer_close(recording->writer, false, &ignored);
-        unlink(recording->path);
+        mp_writer_discard(recording->writer);
     }
     mp_listener_close(&recording->listener);
     return false;
+}
+
+bool mp_recording_warn_of_file_limit(const struct mp_recording *recording, const char *program)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= mp_slot_offset(1))
+        return false;
+    mp_writer_warn(recording->writer,
+                   "'ulimit -f' limits files to %s, and libmemprof.so needs %s of shared memory, "
+                   "so the allocations of %s could not be seen; raise that limit",
+                   mp_spell_bytes(limit.rlim_cur).text, mp_spell_bytes(mp_slot_offset(1)).text,
+                   program);
+    return true;
 }
 
 int mp_recording_wait(struct mp_recording *recording, int other_fd)
@@ -260,4 +272,11 @@ bool mp_recording_finish(struct mp_recording *recording, enum mp_collector_end r
     g_clear_pointer(&recording->first_path, g_free);
     close(recording->signal_fd);
     return mp_writer_close(g_steal_pointer(&recording->writer), complete, err);
+}
+
+void mp_recording_discard(struct mp_recording *recording)
+{
+    g_clear_pointer(&recording->first_path, g_free);
+    close(recording->signal_fd);
+    mp_writer_discard(g_steal_pointer(&recording->writer));
 }

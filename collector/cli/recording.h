@@ -31,6 +31,9 @@ struct mp_recording {
 /* Makes this process a collector: it takes over signals, and raises its limits. */
 bool mp_recording_start(struct mp_recording *recording, const struct mp_recording_request *request,
                         struct mp_error *err);
+/* For a program that has this process's limits: warns if `ulimit -f` leaves the library no room
+ * for its shared memory. Returns whether it does. */
+bool mp_recording_warn_of_file_limit(const struct mp_recording *recording, const char *program);
 /* Returns the signal that came, or 0 once the recording has a reason to end, or -1 once other_fd
  * is readable. other_fd may be -1. */
 int mp_recording_wait(struct mp_recording *recording, int other_fd);
@@ -41,5 +44,7 @@ struct mp_collector_outcome mp_recording_stop(struct mp_recording *recording);
 /* Finishes the capture, with a progress line if that is slow. */
 bool mp_recording_finish(struct mp_recording *recording, enum mp_collector_end reason,
                          struct mp_error *err);
+/* Removes the capture instead. A file that it was to overwrite stays. */
+void mp_recording_discard(struct mp_recording *recording);
 
 #endif

@@ -8,7 +8,6 @@
 #include "html/html.h"
 #include "view/view.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,7 +19,7 @@ struct arguments {
     char *view, *format, *top, *by, *depth, *tree, *sort;
     char *output;
     char **alloc_fns;
-    gboolean faults, no_wait;
+    gboolean faults, no_wait, show_arguments;
     struct mp_criteria criteria;
 };
 
@@ -29,6 +28,7 @@ struct request {
     const struct mp_view *view;
     const struct mp_format *format; /* NULL for HTML, which shows all the views */
     const char *output;
+    bool show_arguments;
     struct mp_query_options query;
     struct mp_view_options rows;
 };
@@ -61,6 +61,8 @@ static bool parse(struct arguments *arguments, int *argc, char ***argv)
          "Look at the first touches of pages instead", NULL},
         {"no-wait", 0, 0, G_OPTION_ARG_NONE, &arguments->no_wait,
          "Read a running program's capture as it stands", NULL},
+        {"show-arguments", 0, 0, G_OPTION_ARG_NONE, &arguments->show_arguments,
+         "Put the command's arguments in an HTML report", NULL},
         {0},
     };
     g_autofree char *views = describe_views();
@@ -170,6 +172,9 @@ static int choose_order(const char *key, struct request *request)
 static int choose_output(const struct arguments *arguments, struct request *request)
 {
     request->output = arguments->output;
+    request->show_arguments = arguments->show_arguments;
+    if (request->format && request->show_arguments)
+        return mp_cli_misuse("report", "--show-arguments applies only to --format html");
     if (!request->format && (arguments->view || arguments->by || arguments->tree))
         return mp_cli_misuse("report", "HTML has every view, so leave out --view, --by and --tree");
     if (!request->format && !request->output && isatty(STDOUT_FILENO))
@@ -238,8 +243,6 @@ static void end_display(struct mp_sink *sink)
 static bool print_view(const struct request *request, struct mp_query *query,
                        struct display *display, struct mp_error *err)
 {
-    if (!mp_cli_send_output(request->output, err))
-        return false;
     display->format = request->format->open(query, (struct mp_streams){stdout, stderr});
     display->sink.for_people = display->format->for_people;
     bool rendered = mp_view_render(request->view, query, &request->rows, &display->sink, err);
@@ -249,8 +252,8 @@ static bool print_view(const struct request *request, struct mp_query *query,
 
 static bool print_page(const struct request *request, struct mp_query *query, struct mp_error *err)
 {
-    g_autofree char *page = mp_html_render(query, request->rows.top, err);
-    if (!page || !mp_cli_send_output(request->output, err))
+    g_autofree char *page = mp_html_render(query, request->rows.top, request->show_arguments, err);
+    if (!page)
         return false;
     fputs(page, stdout);
     return true;
@@ -262,12 +265,13 @@ static bool print_report(struct request *request, struct display *display, struc
     struct mp_query *query = mp_query_open_all(request->paths, &request->query, err);
     if (!query)
         return false;
-    bool rendered = request->format ? print_view(request, query, display, err)
-                                    : print_page(request, query, err);
+    bool printed = mp_destination_open(request->output, request->paths, err) &&
+                   (request->format ? print_view(request, query, display, err)
+                                    : print_page(request, query, err)) &&
+                   mp_destination_commit(err);
+    mp_destination_close();
     mp_query_close(query);
-    if (rendered && (fflush(stdout) != 0 || ferror(stdout)))
-        return mp_fail(err, NULL, "cannot write the report: %s", strerror(errno));
-    return rendered;
+    return printed;
 }
 
 static int report(const struct arguments *arguments, int argc, char **argv)

@@ -1,5 +1,6 @@
 /* run.c: `memprof run`. This process stays in the terminal's foreground beside the target and
  * speaks for it, while a child in a session of its own collects. */
+#include "capture/format.h"
 #include "cli/recording.h"
 #include "cli/target.h"
 #include "view/summary.h"
@@ -19,11 +20,12 @@
 struct readiness {
     struct mp_target_orders orders;
     char capture[PATH_MAX];
+    bool is_replacement;
 };
 
 /* To the collector. */
 struct news {
-    enum { NEWS_STARTED, NEWS_NOT_STARTED, NEWS_ENDED } kind;
+    enum { NEWS_NOT_STARTED, NEWS_STARTING, NEWS_STARTED, NEWS_ENDED } kind;
     struct mp_target_result result;
 };
 
@@ -84,20 +86,36 @@ static void write_result(const struct mp_recording *recording, const struct run 
         outcome->living_processes, run->request.program);
 }
 
-/* Returns when the target has ended, `memprof run` itself is gone, or the recording is done. */
-static struct news follow_target(struct mp_recording *recording, const struct run *run)
+static bool hear(const struct run *run, struct news *news)
 {
-    struct news news = {.kind = NEWS_STARTED};
-    for (int event; (event = mp_recording_wait(recording, run->channel)) != 0;) {
-        /* Signals meant for the target may reach us too; its end is what counts. */
-        if (event > 0)
-            continue;
-        if (recv(run->channel, &news, sizeof news, MSG_WAITALL) != sizeof news ||
-            news.kind != NEWS_STARTED)
-            break;
-        mp_collector_expect(recording->collector, run->target.pid, run->target.obstacle != NULL);
+    return recv(run->channel, news, sizeof *news, MSG_WAITALL) == sizeof *news;
+}
+
+/* Returns the last news, when the target has ended, `memprof run` itself is gone, or the recording
+ * is done. */
+static struct news follow_target(struct mp_recording *recording, const struct run *run,
+                                 bool lacks_library)
+{
+    struct news news = {.kind = NEWS_NOT_STARTED};
+    while (hear(run, &news) && news.kind == NEWS_STARTING) {
     }
+    if (news.kind != NEWS_STARTED)
+        return news;
+    mp_collector_expect(recording->collector, run->target.pid, lacks_library);
+    /* Signals meant for the target may reach us too; its end is what counts. */
+    int event;
+    do
+        event = mp_recording_wait(recording, run->channel);
+    while (event > 0);
+    if (event < 0)
+        hear(run, &news);
     return news;
+}
+
+/* How env, the shells and the loader say that they could not start a program. */
+static bool means_not_run(int status)
+{
+    return WIFEXITED(status) && (WEXITSTATUS(status) == 126 || WEXITSTATUS(status) == 127);
 }
 
 static int collect(const struct run *run)
@@ -113,26 +131,33 @@ static int collect(const struct run *run)
             recording.writer,
             "%s is %s, so libmemprof.so cannot enter it and its allocations could not be seen",
             run->request.program, run->target.obstacle);
+    bool lacks_library =
+        run->target.obstacle || mp_recording_warn_of_file_limit(&recording, run->request.program);
     g_autofree char *link = link_library_if_needed(run->library, recording.listener.path);
-    struct readiness readiness = {.orders.stream = run->stream};
+    struct readiness readiness = {.orders.stream = run->stream,
+                                  .is_replacement = mp_writer_is_replacement(recording.writer)};
     g_strlcpy(readiness.orders.socket, recording.listener.path, sizeof readiness.orders.socket);
     g_strlcpy(readiness.orders.library, link ? link : run->library,
               sizeof readiness.orders.library);
     g_strlcpy(readiness.capture, recording.path, sizeof readiness.capture);
     send(run->channel, &readiness, sizeof readiness, MSG_NOSIGNAL);
 
-    struct news news = follow_target(&recording, run);
+    struct news news = follow_target(&recording, run, lacks_library);
     if (link)
         unlink(link);
     struct mp_collector_outcome outcome = mp_recording_stop(&recording);
+    g_clear_pointer(&recording.path, g_free);
+    if (news.kind == NEWS_NOT_STARTED) {
+        mp_recording_discard(&recording);
+        return 0;
+    }
     if (news.kind == NEWS_ENDED)
         write_result(&recording, run, &news.result, &outcome);
-    else if (news.kind == NEWS_STARTED && outcome.reason == MP_END_NOT_YET)
+    else if (outcome.reason == MP_END_NOT_YET)
         outcome.reason = MP_END_CUT_OFF;
-    g_autofree char *path = recording.path;
+    if (news.kind == NEWS_ENDED && means_not_run(news.result.status))
+        mp_writer_keep_earlier_file(recording.writer);
     bool written = mp_recording_finish(&recording, outcome.reason, &err);
-    if (news.kind == NEWS_NOT_STARTED)
-        unlink(path);
     return written ? 0 : mp_cli_fail(MP_EXIT_FAILURE, &err);
 }
 
@@ -173,12 +198,25 @@ static void await_collector(struct run *run, pid_t collector)
                    strsignal(WTERMSIG(*status)));
 }
 
+static void sum_up(const struct readiness *readiness, bool quiet)
+{
+    g_autofree char *beside = g_strconcat(readiness->capture, MP_CAPTURE_REPLACEMENT_SUFFIX, NULL);
+    bool lies_beside = readiness->is_replacement && access(beside, F_OK) == 0;
+    struct mp_error err;
+    if (!quiet && !mp_summary_print(lies_beside ? beside : readiness->capture, stderr, &err))
+        mp_cli_fail(MP_EXIT_FAILURE, &err);
+    if (lies_beside)
+        mp_cli_say("this run failed, so %s is unchanged; what was recorded is in %s",
+                   readiness->capture, beside);
+}
+
 static int record(struct run *run, char **arguments, bool quiet)
 {
     struct mp_error err;
     if (!mp_target_find(&run->target, arguments[0], &err) || !(run->library = find_library(&err)) ||
         !mp_target_fork(&run->target, arguments, &err))
         return mp_cli_fail(MP_EXIT_FAILURE, &err);
+    signal(SIGXFSZ, SIG_IGN);
     run->request.pid = run->target.pid;
     pid_t collector = start_collector(run, &err);
     if (collector < 0)
@@ -189,6 +227,7 @@ static int record(struct run *run, char **arguments, bool quiet)
         return MP_EXIT_FAILURE;
     }
     mp_target_intercept_signals();
+    tell(run, (struct news){.kind = NEWS_STARTING});
     if (!mp_target_release(&run->target, &readiness.orders, &err)) {
         tell(run, (struct news){.kind = NEWS_NOT_STARTED});
         await_collector(run, collector);
@@ -202,8 +241,7 @@ static int record(struct run *run, char **arguments, bool quiet)
     await_collector(run, collector);
     if (WIFSIGNALED(run->collector_status) && !run->request.collector.socket_path)
         mp_listener_remove_private(readiness.orders.socket);
-    if (!quiet && !mp_summary_print(readiness.capture, stderr, &err))
-        mp_cli_fail(MP_EXIT_FAILURE, &err);
+    sum_up(&readiness, quiet);
     return mp_target_pass_on_status(result.status);
 }
 

@@ -18,8 +18,9 @@ struct mp_bundle {
 
 struct mp_export {
     const struct mp_query *query;
-    GPtrArray *bundles; /* in the order of their first samples */
-    bool by_latency;    /* for a format that has room for only one weight */
+    GPtrArray *bundles;  /* in the order of their first samples */
+    bool by_latency;     /* for a format that has room for only one weight */
+    bool show_arguments; /* of the recorded command */
 };
 
 /* The caller owns the array, which borrows from the query. NULL on failure. */

@@ -5,6 +5,7 @@
 #include "export/export.h"
 #include "export/protobuf.h"
 #include "format/terminal.h"
+#include "profile/command_line.h"
 
 #include <zlib.h>
 
@@ -163,8 +164,9 @@ static void add_type(struct pprof *self, unsigned field, const char *name, const
 }
 
 /* pprof shows the last type of value unless told otherwise. */
-static void add_header(struct pprof *self, const struct mp_query *query)
+static void add_header(struct pprof *self, const struct mp_export *export)
 {
+    const struct mp_query *query = export->query;
     string_index(self, ""); /* the format wants it first */
     add_type(self, PROFILE_SAMPLE_TYPE, "samples", "count");
     if (self->period_ns) {
@@ -180,6 +182,9 @@ static void add_header(struct pprof *self, const struct mp_query *query)
         mp_protobuf_number(self->out, PROFILE_DURATION_NS, (uint64_t)end->number - start->number);
     g_autofree char *source = g_strdup_printf("memprof, %s source", query->source);
     mp_protobuf_number(self->out, PROFILE_COMMENT, string_index(self, source));
+    g_autofree char *command = mp_command_line(query->profile, export->show_arguments);
+    if (command)
+        mp_protobuf_number(self->out, PROFILE_COMMENT, string_index(self, command));
     for (size_t i = 0; i < query->warnings->len; i++)
         mp_protobuf_number(self->out, PROFILE_COMMENT,
                            string_index(self, query->warnings->pdata[i]));
@@ -232,7 +237,7 @@ void mp_export_pprof(const struct mp_export *export, FILE *out)
                          mappings, locations, .has_latency = mp_query_weighs_latency(query)};
     if (query->kind == MP_SAMPLES_TIME && hz && hz->number > 0)
         self.period_ns = UINT64_C(1000000000) / hz->number;
-    add_header(&self, query);
+    add_header(&self, export);
     mapping_id(&self, find_program(export->bundles));
     for (size_t i = 0; i < export->bundles->len; i++)
         add_sample(&self, export->bundles->pdata[i]);

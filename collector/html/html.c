@@ -28,7 +28,8 @@ static bool add_part(json_t *data, const char *key, json_t *part)
     return json_object_set_new(data, key, part) == 0;
 }
 
-static json_t *gather(struct mp_query *query, uint64_t top, struct mp_error *err)
+static json_t *gather(struct mp_query *query, uint64_t top, bool show_arguments,
+                      struct mp_error *err)
 {
     struct mp_html_survey survey;
     json_auto_t *data = json_object();
@@ -41,7 +42,7 @@ static json_t *gather(struct mp_query *query, uint64_t top, struct mp_error *err
                     add_part(data, "layouts", mp_html_layouts(&survey, err)) &&
                     add_part(data, "contended", mp_html_contended(&survey, err)) &&
                     add_part(data, "views", mp_html_tables(query, top)) &&
-                    add_part(data, "recording", mp_html_recording(&survey));
+                    add_part(data, "recording", mp_html_recording(&survey, show_arguments));
     mp_html_survey_clear(&survey);
     return gathered ? json_incref(data) : NULL;
 }
@@ -81,9 +82,10 @@ static void fill_slot(GString *page, const char *name, const json_t *data)
     g_string_append(page, hash ? hash : source);
 }
 
-char *mp_html_render(struct mp_query *query, uint64_t top, struct mp_error *err)
+char *mp_html_render(struct mp_query *query, uint64_t top, bool show_arguments,
+                     struct mp_error *err)
 {
-    json_auto_t *data = gather(query, top, err);
+    json_auto_t *data = gather(query, top, show_arguments, err);
     if (!data)
         return NULL;
     GString *page = g_string_new(NULL);

@@ -1,8 +1,9 @@
 /* recording.c: what was measured, and how far to trust it. */
 #include "html/parts.h"
 #include "html/words.h"
+#include "profile/command_line.h"
 
-static json_t *describe_facts(const struct mp_profile *profile)
+static json_t *describe_facts(const struct mp_profile *profile, bool show_arguments)
 {
     json_t *facts = json_object();
     for (size_t i = 0; i < profile->facts->len; i++) {
@@ -11,6 +12,9 @@ static json_t *describe_facts(const struct mp_profile *profile)
                             fact->is_number ? json_integer(fact->number)
                                             : mp_html_text(fact->text));
     }
+    g_autofree char *command = mp_command_line(profile, show_arguments);
+    if (command)
+        json_object_set_new(facts, "command", mp_html_text(command));
     return facts;
 }
 
@@ -23,7 +27,7 @@ static json_t *describe_resolution(const struct mp_census *census)
     return counts;
 }
 
-json_t *mp_html_recording(const struct mp_html_survey *survey)
+json_t *mp_html_recording(const struct mp_html_survey *survey, bool show_arguments)
 {
     static const char *const kinds[] = {[MP_SAMPLES_TIME] = "time",
                                         [MP_SAMPLES_ACCESSES] = "accesses",
@@ -38,7 +42,7 @@ json_t *mp_html_recording(const struct mp_html_survey *survey)
                                              : mp_profile_text(query->profile, "source_meaning");
     /* clang-format off */
     return json_pack("{so so so ss sb so so so sI sI sI sI sI sI sI sI}",
-        "facts",       describe_facts(query->profile),
+        "facts",       describe_facts(query->profile, show_arguments),
         "source",      mp_html_text(query->source),
         "meaning",     mp_html_text(meaning),
         "kind",        kinds[query->kind],

@@ -53,6 +53,7 @@ bool mp_summary_print(const char *capture_path, FILE *out, struct mp_error *err)
     bool rendered = mp_view_render(is_machine ? &mp_processes_view : &mp_objects_view, query,
                                    &options, sink, err) &&
                     print_advice(query, out, err);
+    bool complete = query->complete;
     sink->free(sink);
     mp_query_close(query);
     if (!rendered)
@@ -61,6 +62,7 @@ bool mp_summary_print(const char *capture_path, FILE *out, struct mp_error *err)
     g_autofree char *path = spell_path(capture_path);
     struct mp_terminal terminal = mp_terminal_detect(out);
     terminal.width = SIZE_MAX; /* a command must stay on one line to be copied */
-    mp_terminal_say(&terminal, MP_STYLE_PLAIN, "capture saved; for more: memprof report %s", path);
+    mp_terminal_say(&terminal, MP_STYLE_PLAIN, "%s; for more: memprof report %s",
+                    complete ? "capture saved" : "the capture holds only part of the run", path);
     return true;
 }

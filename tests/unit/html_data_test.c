@@ -9,7 +9,7 @@ static json_t *page_data(size_t *page_bytes)
     struct mp_error err;
     struct mp_query *query = mp_query_open(capture.path, &capture.query, &err);
     cr_assert(query, "%s", err.message);
-    g_autofree char *page = mp_html_render(query, MP_HTML_DEFAULT_TOP, &err);
+    g_autofree char *page = mp_html_render(query, MP_HTML_DEFAULT_TOP, false, &err);
     mp_query_close(query);
     cr_assert(page, "%s", err.message);
     if (page_bytes)

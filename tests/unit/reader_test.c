@@ -86,6 +86,8 @@ Test(reader, a_capture_being_written_is_incomplete_and_its_writer_is_not_held_up
                      daemon ? MP_RECORDING_DAEMON : MP_RECORDING_PRIVATE);
         struct mp_query *query = mp_query_open(capture.path, &capture.query, &err);
         cr_assert(query && !query->complete);
+        g_autofree char *beside = g_strconcat(capture.path, "-replacement", NULL);
+        cr_assert_eq(mp_reader_recording(beside), mp_reader_recording(capture.path));
         cr_assert(mp_writer_close(writer, true, &err), "%s", err.message);
         mp_query_close(query);
         cr_assert_eq(mp_reader_recording(capture.path), MP_RECORDING_OVER);

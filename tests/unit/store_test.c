@@ -64,6 +64,36 @@ Test(store, an_existing_file_is_replaced_only_on_request)
     assert_query("out", "SELECT count(*) FROM sample", "0");
 }
 
+static struct mp_writer *open_over(const char *path)
+{
+    struct mp_error err;
+    struct mp_writer *writer =
+        mp_writer_open(path, &(struct mp_writer_options){.overwrite = true}, &err);
+    cr_assert(writer, "%s", err.message);
+    return writer;
+}
+
+Test(store, a_file_stays_until_its_successor_is_finished)
+{
+    workshop_write("out", "precious");
+    mp_writer_discard(open_over("out"));
+    cr_expect_str_eq(workshop_shell("cat *"), "precious");
+    struct mp_writer *writer = open_over("out");
+    add_samples(writer, 3);
+    wait_for_commit(writer);
+    cr_expect_str_eq(workshop_shell("cat out"), "precious");
+    workshop_finish(writer);
+    cr_expect_str_eq(workshop_shell("stat -c '%%n %%a' *"), "out 600");
+    assert_query("out", "SELECT count(*) FROM sample", "3");
+}
+
+Test(store, the_journal_of_a_replaced_file_goes_with_it)
+{
+    workshop_shell("echo old | tee out out-journal out-wal");
+    workshop_finish(open_over("out"));
+    cr_expect_str_eq(workshop_shell("ls"), "out");
+}
+
 Test(store, what_is_not_a_regular_file_is_left_alone)
 {
     const char *before = workshop_shell("mkdir folder; mkfifo pipe; ln -s pipe link; ls -l");
@@ -139,7 +169,7 @@ Test(store, what_was_committed_survives_running_out_of_room)
     cr_expect(mp_writer_failed(writer, &err));
     cr_expect_not(mp_writer_close(writer, true, &err));
     setrlimit(RLIMIT_FSIZE, &before);
-    cr_expect(strstr(err.message, "cannot write"), "%s", err.message);
+    cr_expect(strstr(err.message, "ulimit -f"), "%s", err.message);
     assert_query("out",
                  "PRAGMA integrity_check; SELECT value FROM meta WHERE key = 'complete';"
                  "SELECT count(*) BETWEEN 10 AND 1000 FROM sample",

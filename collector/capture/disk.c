@@ -1,0 +1,41 @@
+#include "capture/disk.h"
+
+#include "base/units.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+void mp_sync_folder_of(const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    fsync(fd);
+    close(fd);
+}
+
+bool mp_fail_to_write(struct mp_error *err, const char *path, int cause)
+{
+    struct rlimit limit;
+    if (cause == EEXIST)
+        mp_fail(err, "remove it, or choose another name with -o", "%s already exists", path);
+    else if (cause == EBUSY)
+        mp_fail(err, "wait for it to finish, or use another file",
+                "%s is being written by another memprof", path);
+    else if (cause == EFBIG && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+             limit.rlim_cur != RLIM_INFINITY)
+        mp_fail(err, "raise that limit", "cannot write %s: 'ulimit -f' limits files to %s", path,
+                mp_spell_bytes(limit.rlim_cur).text);
+    else if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
+        mp_fail(err, "make room, or use another disk", "cannot write %s: %s", path,
+                g_strerror(cause));
+    else
+        mp_fail(err, "choose a place that you can write to", "cannot write %s: %s", path,
+                g_strerror(cause));
+    errno = cause;
+    return false;
+}

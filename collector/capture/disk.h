@@ -1,0 +1,13 @@
+/* disk.h: gets a written file safely onto the disk, or says why it could not be written. */
+#ifndef MP_CAPTURE_DISK_H
+#define MP_CAPTURE_DISK_H
+
+#include "base/error.h"
+
+/* Makes the file's name outlast a loss of power, where the folder can be synced. */
+void mp_sync_folder_of(const char *path);
+
+/* Fills *err for a file that cannot be written for the reason `cause`, and sets errno to it. */
+bool mp_fail_to_write(struct mp_error *err, const char *path, int cause);
+
+#endif
