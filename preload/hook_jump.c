@@ -1,16 +1,49 @@
-/* hook_jump.c: a signal handler may interrupt a hook and jump out of it, never to return. */
+/* hook_jump.c: a signal handler that interrupted a hook may jump out of it, never to return. It may
+ * also jump within itself, and then the hook goes on. */
 #include "lane.h"
 #include "next.h"
 
-/* The record under way is dropped with the call that it described. */
-static MP_COLD void reclaim_busy_lanes(void)
+#if defined(__x86_64__)
+/* glibc scrambles the saved stack pointer with the thread's pointer guard. */
+static uintptr_t landing_place(const struct __jmp_buf_tag *target)
 {
-    for (struct mp_lane *lane = mp_self.lane; lane && lane->state == MP_LANE_BUSY;
-         lane = lane->nested) {
+    enum { SAVED_STACK_POINTER = 6, ROTATION = 17 };
+    uintptr_t saved = (uintptr_t)target->__jmpbuf[SAVED_STACK_POINTER], guard;
+    __asm__("mov %%fs:0x30, %0" : "=r"(guard));
+    return (saved >> ROTATION | saved << (64 - ROTATION)) ^ guard;
+}
+#else
+/* Not known, so every jump is taken to leave the handler. */
+static uintptr_t landing_place(const struct __jmp_buf_tag *target)
+{
+    (void)target;
+    return 0;
+}
+#endif
+
+/* A handler's frames lie between here and the hook's. On an alternate stack, which may be above
+ * the hook, they end with that stack. */
+static bool leaves_hook(uintptr_t hook, uintptr_t landing)
+{
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0), end = hook;
+    stack_t alternate = {0};
+    MP_SYS(sigaltstack, NULL, &alternate);
+    uintptr_t start = (uintptr_t)alternate.ss_sp;
+    if ((alternate.ss_flags & SS_ONSTACK) && hook - start > alternate.ss_size)
+        end = start + alternate.ss_size;
+    return landing - here >= end - here;
+}
+
+static MP_COLD void abandon_hooks(const struct __jmp_buf_tag *target)
+{
+    for (struct mp_lane *lane = mp_self.lane; mp_lane_is_busy(lane); lane = lane->nested) {
+        if (!leaves_hook(lane->state, landing_place(target)))
+            continue;
         lane->head = lane->slot->head;
         lane->limit = 0;
         mp_stacks_forget(&lane->stacks);
         mp_lane_leave(lane);
+        mp_lane_count_drop(0, false);
     }
 }
 
@@ -18,8 +51,8 @@ static MP_COLD void reclaim_busy_lanes(void)
     MP_EXPORT void mp_##name(void *target, int value) __asm__(#name);                              \
     void mp_##name(void *target, int value)                                                        \
     {                                                                                              \
-        if (MP_UNLIKELY(mp_self.lane && mp_self.lane->state == MP_LANE_BUSY))                      \
-            reclaim_busy_lanes();                                                                  \
+        if (MP_UNLIKELY(mp_lane_is_busy(mp_self.lane)))                                            \
+            abandon_hooks(target);                                                                 \
         ((__typeof__(mp_##name) *)mp_next()->name)(target, value);                                 \
     }
 

@@ -69,7 +69,7 @@ static void attach(struct mp_lane *lane, struct mp_stream *stream)
 static struct mp_lane **free_link(void)
 {
     struct mp_lane **link = &mp_self.lane;
-    for (int depth = 1; *link && (*link)->state == MP_LANE_BUSY; depth++) {
+    for (int depth = 1; mp_lane_is_busy(*link); depth++) {
         if (depth == MOST_NESTING)
             return NULL;
         link = &(*link)->nested;
@@ -117,7 +117,7 @@ struct mp_lane *mp_lane_enter_slowly(void)
     struct mp_lane *lane = usable_lane(stream);
     if (!lane)
         return NULL;
-    lane->state = MP_LANE_BUSY;
+    lane->state = MP_LANE_BUSY_HERE;
     atomic_signal_fence(memory_order_seq_cst);
     /* A signal handler may have forked just now, and this be the child. */
     if (lane->stream != stream) {

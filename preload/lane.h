@@ -16,10 +16,12 @@
 #include "thread.h"
 
 /* Lanes are wiped on fork, so a child's first hook takes the slow path however it was forked. */
-enum mp_lane_state { MP_LANE_DETACHED, MP_LANE_IDLE, MP_LANE_BUSY };
+enum mp_lane_state { MP_LANE_DETACHED, MP_LANE_IDLE };
+/* Any other state means busy. It is where the hook's frame is, so a jump can tell if it leaves. */
+#define MP_LANE_BUSY_HERE ((uintptr_t)__builtin_dwarf_cfa())
 
 struct mp_lane {
-    volatile uint8_t state;
+    volatile uintptr_t state;
     bool stamps_are_cycles;
     uint64_t stamp;            /* of the hook under way */
     _Atomic uint64_t check_at; /* the stamp after which to look at the stream again */
@@ -51,12 +53,18 @@ MP_COLD bool mp_lane_make_room(struct mp_lane *lane, size_t bytes, enum mp_urgen
 /* Counts a record that was not written. released is the block that it would have freed, or 0. */
 MP_COLD void mp_lane_count_drop(uintptr_t released, bool about_mappings);
 
+/* Accepts NULL. */
+MP_INLINE bool mp_lane_is_busy(const struct mp_lane *lane)
+{
+    return lane && lane->state > MP_LANE_IDLE;
+}
+
 /* NULL if nothing can be recorded now. */
 MP_INLINE struct mp_lane *mp_lane_enter(void)
 {
     struct mp_lane *lane = mp_self.lane;
     if (MP_LIKELY(lane && lane->state == MP_LANE_IDLE)) {
-        lane->state = MP_LANE_BUSY;
+        lane->state = MP_LANE_BUSY_HERE;
         atomic_signal_fence(memory_order_seq_cst);
         lane->stamp =
             MP_LIKELY(lane->stamps_are_cycles) ? mp_arch_cycle_counter() : mp_sys_now_ns();

@@ -186,16 +186,14 @@ void mp_lanes_set_busy_ones_inherited(bool inherited)
     /* Without these calls the child would crash, so they are made under any filter they survive. */
     if (!mp_filter_spares_start_up())
         return;
-    for (struct mp_lane *lane = mp_self.lane; lane && lane->state == MP_LANE_BUSY;
-         lane = lane->nested)
+    for (struct mp_lane *lane = mp_self.lane; mp_lane_is_busy(lane); lane = lane->nested)
         MP_SYS_UNGUARDED(madvise, lane, lane_bytes(lane->index),
                          inherited ? MADV_KEEPONFORK : MADV_WIPEONFORK);
 }
 
 void mp_lanes_after_fork(void)
 {
-    for (struct mp_lane *lane = mp_self.lane; lane && lane->state == MP_LANE_BUSY;
-         lane = lane->nested) {
+    for (struct mp_lane *lane = mp_self.lane; mp_lane_is_busy(lane); lane = lane->nested) {
         /* The slot was not inherited: give the interrupted hook somewhere harmless to write. */
         MP_SYS_UNGUARDED(mmap, lane->slot, MP_SLOT_BYTES, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);

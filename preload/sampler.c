@@ -96,7 +96,7 @@ static void write_sample(struct mp_lane *lane, const ucontext_t *context)
 
 static void take_sample(const ucontext_t *context)
 {
-    if (mp_self.lane && mp_self.lane->state == MP_LANE_BUSY) {
+    if (mp_lane_is_busy(mp_self.lane)) {
         mp_self.lane->stream->arena->own_samples++;
         return;
     }

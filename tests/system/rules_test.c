@@ -12,7 +12,6 @@ SYSTEM_SUITE(rules);
 LEAVES_EVIDENCE(hooks_leave_errno_alone, "strains-hooks errno")
 LEAVES_EVIDENCE(hooks_are_no_cancellation_points, "strains-hooks cancellation")
 LEAVES_EVIDENCE(a_handler_may_fork_inside_a_hook, "strains-hooks handler-forks")
-LEAVES_EVIDENCE(a_handler_may_jump_out_of_a_hook, "strains-hooks handler-jumps")
 LEAVES_EVIDENCE(a_coroutine_needs_one_page, "strains-hooks coroutine-on-mapping")
 LEAVES_EVIDENCE(guard_pages_within_a_stack_are_not_read, "strains-hooks coroutine-within-stack")
 
@@ -35,6 +34,39 @@ TEST_BOTH_SOURCES(rules, a_handler_may_allocate_inside_a_hook)
 {
     json_t *objects = check_evidence(source, "strains-hooks handler-allocates");
     assert_sampled(objects, "stack", "allocate_in_handler", LEAST_SAMPLES);
+}
+
+static const char *const handler_stacks[] = {"", "on-alternate-stack"};
+
+static int64_t lost_records(const char *capture)
+{
+    return query_number(capture, "SELECT total(count) FROM loss WHERE kind = 'hook_records'");
+}
+
+TEST_BOTH_SOURCES(rules, a_jump_out_of_a_hook_is_counted_and_recording_goes_on)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(handler_stacks); i++) {
+        const char *capture =
+            play(source, text("strains-hooks handler-jumps %s", handler_stacks[i])).capture;
+        assert_sampled(view(capture, "objects"), "name", "make_evidence", LEAST_SAMPLES);
+        cr_assert_gt(lost_records(capture), 0);
+    }
+}
+
+TEST_BOTH_SOURCES(rules, a_jump_within_a_handler_leaves_the_interrupted_hook_alone)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(handler_stacks); i++) {
+        struct profile profiled =
+            play(source, text("strains-hooks handler-jumps-within %s", handler_stacks[i]));
+        const char *site = "FROM allocations WHERE name = 'allocate_counted'";
+        int64_t made = g_ascii_strtoll(profiled.outcome.err, NULL, 10);
+        int64_t seen = query_number(profiled.capture, text("SELECT sum(calls) %s", site));
+        int64_t lost = lost_records(profiled.capture);
+        cr_assert(seen <= made && seen + lost >= made, "%ld made, %ld seen, %ld lost", made, seen,
+                  lost);
+        /* A stalled collector costs whole rings; a jump taken for a way out would cost one each. */
+        cr_assert(lost == 0 || lost > 300, "%ld lost", lost);
+    }
 }
 
 static void check_evidence_or_warning(const char *source, const char *line, const char *warning)

@@ -181,18 +181,74 @@ static void jump_from_handler(int number)
     siglongjmp(escape, number);
 }
 
+static void jump_within_handler(int number)
+{
+    jmp_buf here;
+    if (!setjmp(here))
+        longjmp(here, number);
+    void *volatile block = malloc(512);
+    free(block);
+    interruptions++;
+}
+
+static NAMED void allocate_counted(void)
+{
+    void *volatile block = malloc(24);
+    free(block);
+}
+
+// With an argument, the handler's stack lies above the hooks' frames, and within the thread's.
+static void use_stack_if_asked(void (*handler)(int), char *stack, size_t bytes)
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
+    if (extra_arguments[0]) {
+        MUST(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = bytes}, NULL) == 0);
+        action.sa_flags |= SA_ONSTACK;
+    }
+    MUST(sigaction(SIGALRM, &action, NULL) == 0);
+}
+
+static void stop_alarms(void)
+{
+    handle(SIGALRM, SIG_IGN);
+    set_alarms(0);
+    MUST(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
+}
+
 // Leaving malloc halfway would damage the heap, so these calls are of mmap.
+static NAMED void map_until_interrupted(char *hole)
+{
+    char stack[1 << 17]; // the upper half is left for the calls that follow the jump
+    use_stack_if_asked(jump_from_handler, stack, sizeof stack / 2);
+    ualarm(100, 0);
+    for (;;)
+        MUST(mmap(hole, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == hole);
+}
+
 static void handler_jumps(void)
 {
     char *hole = map_bytes(PAGE);
-    handle(SIGALRM, jump_from_handler);
-    if (!sigsetjmp(escape, 1))
-        set_alarms(100);
-    while (interruptions < 2000)
-        MUST(mmap(hole, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == hole);
-    handle(SIGALRM, SIG_IGN);
-    set_alarms(0);
+    sigsetjmp(escape, 1);
+    if (interruptions < 2000)
+        map_until_interrupted(hole);
+    stop_alarms();
     leave_evidence();
+}
+
+// Tells the number of calls on standard error, since it differs from run to run.
+static void handler_jumps_within(void)
+{
+    char stack[1 << 16];
+    long calls = 0;
+    use_stack_if_asked(jump_within_handler, stack, sizeof stack);
+    raise(SIGALRM); // fills the allocator's cache
+    for (; interruptions < 300; calls++) {
+        allocate_counted();
+        if (calls == 0)
+            set_alarms(200);
+    }
+    stop_alarms();
+    fprintf(stderr, "%ld\n", calls);
 }
 
 static void coroutine(void)
@@ -228,5 +284,6 @@ static void coroutine_within_stack(void)
 SCENARIOS({"errno", keep_errno}, {"cancellation", defer_cancellation},
           {"handler-allocates", handler_allocates}, {"handler-forks", handler_forks},
           {"handler-forks-under-filter", handler_forks_under_filter},
-          {"handler-jumps", handler_jumps}, {"coroutine-on-mapping", coroutine_on_mapping},
+          {"handler-jumps", handler_jumps}, {"handler-jumps-within", handler_jumps_within},
+          {"coroutine-on-mapping", coroutine_on_mapping},
           {"coroutine-within-stack", coroutine_within_stack})
