@@ -17,16 +17,16 @@ enum {
 };
 
 enum mp_record_type {
-    MP_RECORD_PADDING, /* may be a single word, without a stamp */
-    MP_RECORD_ALLOC,   /* mp_record_range; argument: stack id */
-    MP_RECORD_FREE,    /* mp_record_value: the address */
-    MP_RECORD_REALLOC, /* the same, but MP_RECORD_REALLOC_FAILED may undo it */
-    MP_RECORD_REALLOC_FAILED,
-    MP_RECORD_STACK,       /* argument: the id, which replaces any earlier use in this slot */
-    MP_RECORD_MAP,         /* argument: stack id */
-    MP_RECORD_UNMAP,       /* mp_record_range; size 0: the whole mapping there */
-    MP_RECORD_REMAP_FROM,  /* mp_record_range; size 0: the old mapping stays */
-    MP_RECORD_REMAP_TO,    /* mp_record_range: where it ended up */
+    MP_RECORD_PADDING,        /* may be a single word, without a stamp */
+    MP_RECORD_ALLOC,          /* mp_record_range; argument: stack id */
+    MP_RECORD_FREE,           /* mp_record_value: the address */
+    MP_RECORD_REALLOC,        /* the same, but MP_RECORD_REALLOC_FAILED may undo it */
+    MP_RECORD_REALLOC_FAILED, /* the same */
+    MP_RECORD_STACK,          /* argument: the id, which replaces any earlier use in this slot */
+    MP_RECORD_MAP,            /* argument: stack id */
+    MP_RECORD_UNMAP,          /* mp_record_range; size 0: the whole mapping there */
+    MP_RECORD_REMAP_FROM,     /* mp_record_range; argument: enum mp_remap */
+    MP_RECORD_REMAP_TO,       /* mp_record_range: where it ended up */
     MP_RECORD_MAPS,        /* mp_record_text: lines of /proc/self/maps; argument: 1 on the first */
     MP_RECORD_THREAD,      /* argument: thread id */
     MP_RECORD_THREAD_EXIT, /* more records may follow, from later destructors */
@@ -35,12 +35,15 @@ enum mp_record_type {
     MP_RECORD_FORK_FAILED, /* the same */
     MP_RECORD_SAMPLE,      /* argument: the CPU */
     MP_RECORD_USAGE,
-    MP_RECORD_NOTICE,     /* argument: enum mp_notice */
-    MP_RECORD_WISH,       /* argument: enum mp_wish */
-    MP_RECORD_MARK,       /* mp_record_text */
-    MP_RECORD_NAME_RANGE, /* an empty name removes the name */
-    MP_RECORD_BREAK,      /* mp_record_value: the program break */
+    MP_RECORD_NOTICE,       /* argument: enum mp_notice */
+    MP_RECORD_WISH,         /* argument: enum mp_wish */
+    MP_RECORD_MARK,         /* mp_record_text */
+    MP_RECORD_NAME_RANGE,   /* an empty name removes the name */
+    MP_RECORD_BREAK,        /* mp_record_value: the program break */
+    MP_RECORD_UNMAP_FAILED, /* mp_record_value: the address of the UNMAP or REMAP_FROM to undo */
 };
+
+enum mp_remap { MP_REMAP_MOVES, MP_REMAP_KEEPS_SOURCE };
 
 enum mp_notice {
     MP_NOTICE_HOOKS_OFF,      /* releases go unseen from here on */

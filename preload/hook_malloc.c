@@ -50,7 +50,8 @@ MP_INLINE void *recorded(void *block, size_t size, struct mp_caller caller)
 static void note_failed_resize(const void *old, const void *block, bool size_was_zero)
 {
     if (old && !block && !size_was_zero)
-        mp_lane_record(MP_RECORD_REALLOC_FAILED, 0, NULL, 0, NULL);
+        mp_lane_record(MP_RECORD_REALLOC_FAILED, 0, &(uint64_t){(uintptr_t)old}, sizeof(uint64_t),
+                       NULL);
 }
 
 MP_EXPORT void *malloc(size_t size)

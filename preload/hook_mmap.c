@@ -23,10 +23,18 @@ static bool is_page_start(const void *address)
     return (uintptr_t)address % mp_sys_page_bytes() == 0;
 }
 
-static void note_range(enum mp_record_type type, const void *address, size_t size)
+static bool note_range(enum mp_record_type type, uint32_t argument, const void *address,
+                       size_t size)
 {
     const uint64_t range[] = {(uintptr_t)address, size};
-    mp_lane_record(type, 0, range, sizeof range, NULL);
+    return mp_lane_record(type, argument, range, sizeof range, NULL);
+}
+
+/* Only after a release that was written, or this would undo an earlier one. */
+static void note_failure(const void *address)
+{
+    mp_lane_record(MP_RECORD_UNMAP_FAILED, 0, &(uint64_t){(uintptr_t)address}, sizeof(uint64_t),
+                   NULL);
 }
 
 static void name_file(struct mp_record_map *record, int fd, char *path)
@@ -90,16 +98,47 @@ MP_EXPORT void *mmap64(void *wanted, size_t size, int protection, int flags, int
     return mapped(address, size, protection, flags, fd, offset, MP_CALLER);
 }
 
-void mp_mmap_note_unmap(const void *address, size_t size)
+/* False for a range that the kernel will refuse. */
+static bool note_unmap(const void *address, size_t size)
 {
-    if (is_page_start(address) && size > 0 && size < ADDRESS_SPACE_BYTES)
-        note_range(MP_RECORD_UNMAP, address, whole_pages(size));
+    return is_page_start(address) && size > 0 && size < ADDRESS_SPACE_BYTES &&
+           note_range(MP_RECORD_UNMAP, 0, address, whole_pages(size));
 }
 
 MP_EXPORT int munmap(void *address, size_t size)
 {
-    mp_mmap_note_unmap(address, size);
-    return mp_next()->munmap(address, size);
+    bool noted = note_unmap(address, size);
+    int result = mp_next()->munmap(address, size);
+    if (result != 0 && noted)
+        note_failure(address);
+    return result;
+}
+
+long mp_mmap_raw_munmap(void *address, size_t size)
+{
+    bool noted = note_unmap(address, size);
+    long result = mp_next()->syscall(SYS_munmap, address, size);
+    if (result != 0 && noted)
+        note_failure(address);
+    return result;
+}
+
+static bool begin_remap(const void *old, size_t old_size, int flags)
+{
+    /* An old size of 0 asks for a second view of a shared mapping. */
+    bool keeps = old_size == 0 || (flags & MREMAP_DONTUNMAP);
+    return is_page_start(old) &&
+           note_range(MP_RECORD_REMAP_FROM, keeps ? MP_REMAP_KEEPS_SOURCE : MP_REMAP_MOVES, old,
+                      whole_pages(old_size ? old_size : 1));
+}
+
+static void *end_remap(bool noted, const void *old, void *address, size_t size)
+{
+    if (noted && address == MAP_FAILED)
+        note_failure(old);
+    else if (noted)
+        note_range(MP_RECORD_REMAP_TO, 0, address, whole_pages(size));
+    return address;
 }
 
 MP_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
@@ -108,16 +147,15 @@ MP_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     va_start(rest, flags);
     void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
-    if (!is_page_start(old))
-        return mp_next()->mremap(old, old_size, size, flags, wanted);
-    size_t leaving = flags & MREMAP_DONTUNMAP ? 0 : whole_pages(old_size);
-    note_range(MP_RECORD_REMAP_FROM, old, leaving);
-    void *address = mp_next()->mremap(old, old_size, size, flags, wanted);
-    if (address == MAP_FAILED)
-        note_range(MP_RECORD_REMAP_TO, old, leaving);
-    else
-        note_range(MP_RECORD_REMAP_TO, address, whole_pages(size));
-    return address;
+    bool noted = begin_remap(old, old_size, flags);
+    return end_remap(noted, old, mp_next()->mremap(old, old_size, size, flags, wanted), size);
+}
+
+long mp_mmap_raw_mremap(void *old, size_t old_size, size_t size, long flags, void *wanted)
+{
+    bool noted = begin_remap(old, old_size, (int)flags);
+    long address = mp_next()->syscall(SYS_mremap, old, old_size, size, flags, wanted);
+    return (long)end_remap(noted, old, (void *)address, size);
 }
 
 static void note_break_growth(char *from, size_t bytes, struct mp_caller caller)
@@ -135,7 +173,7 @@ MP_EXPORT int brk(void *wanted)
         if (end > old)
             note_break_growth(old, (size_t)(end - old), MP_CALLER);
         else if (end < old)
-            note_range(MP_RECORD_UNMAP, end, (size_t)(old - end));
+            note_range(MP_RECORD_UNMAP, 0, end, (size_t)(old - end));
     }
     return result;
 }
@@ -146,7 +184,7 @@ MP_EXPORT void *sbrk(intptr_t change)
     if (old != FAILED_ADDRESS && change > 0)
         note_break_growth(old, (size_t)change, MP_CALLER);
     else if (old != FAILED_ADDRESS && change < 0)
-        note_range(MP_RECORD_UNMAP, old + change, (size_t)-change);
+        note_range(MP_RECORD_UNMAP, 0, old + change, (size_t)-change);
     return old;
 }
 
@@ -162,6 +200,9 @@ MP_EXPORT void *shmat(int id, const void *wanted, int flags)
 
 MP_EXPORT int shmdt(const void *address)
 {
-    note_range(MP_RECORD_UNMAP, address, 0);
-    return mp_next()->shmdt(address);
+    bool noted = note_range(MP_RECORD_UNMAP, 0, address, 0);
+    int result = mp_next()->shmdt(address);
+    if (result != 0 && noted)
+        note_failure(address);
+    return result;
 }

@@ -1,10 +1,10 @@
-/* hook_mmap.h: for a mapping that is released without passing the munmap hook. */
+/* hook_mmap.h: munmap and mremap, for a program that calls them through syscall(). */
 #ifndef MP_PRELOAD_HOOK_MMAP_H
 #define MP_PRELOAD_HOOK_MMAP_H
 
 #include <stddef.h>
 
-/* Before the real call. Ignores a range that the kernel will refuse. */
-void mp_mmap_note_unmap(const void *address, size_t size);
+long mp_mmap_raw_munmap(void *address, size_t size);
+long mp_mmap_raw_mremap(void *old, size_t old_size, size_t size, long flags, void *wanted);
 
 #endif

@@ -158,6 +158,8 @@ long mp_syscall_hook(long number, long a, long b, long c, long d, long e, long f
     if (MP_UNLIKELY(is_plain_fork(number, a, b)))
         return mp_process_fork_raw(number);
     if (MP_UNLIKELY(number == SYS_munmap))
-        mp_mmap_note_unmap((void *)a, (size_t)b);
+        return mp_mmap_raw_munmap((void *)a, (size_t)b);
+    if (MP_UNLIKELY(number == SYS_mremap))
+        return mp_mmap_raw_mremap((void *)a, (size_t)b, (size_t)c, d, (void *)e);
     return mp_next()->syscall(number, a, b, c, d, e, f);
 }

@@ -395,7 +395,7 @@ uint32_t mp_writer_block(struct mp_writer *writer, const struct mp_block_row *ro
 
 void mp_writer_end_block(struct mp_writer *writer, uint32_t block_id, uint64_t end_ns)
 {
-    QUEUE(writer, MP_ROW_BLOCK_END, block_id, end_ns);
+    QUEUE(writer, MP_ROW_BLOCK_END, block_id, mp_cell_nonzero(end_ns));
 }
 
 void mp_writer_page_size(struct mp_writer *writer, const struct mp_page_size_row *row)

@@ -114,6 +114,7 @@ struct mp_block_row {
     uint64_t address, bytes, start_ns;
 };
 uint32_t mp_writer_block(struct mp_writer *writer, const struct mp_block_row *row);
+/* An end of 0 takes an earlier one back. */
 void mp_writer_end_block(struct mp_writer *writer, uint32_t block_id, uint64_t end_ns);
 void mp_writer_mark(struct mp_writer *writer, uint64_t time_ns, uint32_t thread_id,
                     const char *name);

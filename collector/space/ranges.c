@@ -52,6 +52,18 @@ struct mp_ranges *mp_ranges_fork(const struct mp_ranges *ranges)
     return copy;
 }
 
+static void put_back(void *ranges, const struct mp_range *piece)
+{
+    mp_ranges_put_back(ranges, piece);
+}
+
+struct mp_ranges *mp_ranges_fork_part(const struct mp_ranges *ranges, uint64_t start, uint64_t end)
+{
+    struct mp_ranges *copy = mp_ranges_open(ranges->clear);
+    mp_ranges_visit(ranges, start, end, put_back, copy);
+    return copy;
+}
+
 void mp_ranges_close(struct mp_ranges *ranges)
 {
     if (!ranges)
@@ -71,6 +83,19 @@ void mp_ranges_set(struct mp_ranges *ranges, uint64_t start, uint64_t end, void 
     mp_ranges_erase(ranges, start, end);
     insert(ranges, start, end, held);
     g_rc_box_release_full(held, ranges->clear);
+}
+
+void mp_ranges_put_back(struct mp_ranges *ranges, const struct mp_range *piece)
+{
+    const struct mp_range *below = mp_ranges_find(ranges, piece->start - 1);
+    const struct mp_range *above = mp_ranges_find(ranges, piece->end);
+    mp_ranges_set(ranges, below && below->value == piece->value ? below->start : piece->start,
+                  above && above->value == piece->value ? above->end : piece->end, piece->value);
+}
+
+void mp_ranges_put_all_back(struct mp_ranges *ranges, const struct mp_ranges *pieces)
+{
+    mp_ranges_visit(pieces, 0, UINT64_MAX, put_back, ranges);
 }
 
 void mp_ranges_erase(struct mp_ranges *ranges, uint64_t start, uint64_t end)

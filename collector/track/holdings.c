@@ -73,18 +73,25 @@ uint32_t mp_holdings_object(const struct mp_holdings *holdings, const struct mp_
     return site_of(holdings, block)->object_id;
 }
 
+static inline void count_call(struct mp_holdings *holdings, const struct mp_block *block)
+{
+    if (block->born < holdings->start_ns)
+        return;
+    struct mp_totals *totals = &site_of(holdings, block)->totals;
+    totals->calls++;
+    totals->bytes += block->size;
+}
+
 static inline void count_gain(struct mp_holdings *holdings, const struct mp_block *block,
-                              bool is_new)
+                              uint64_t bytes, bool is_another)
 {
     if (block->born < holdings->start_ns)
         return;
     struct mp_site *site = site_of(holdings, block);
     struct mp_totals *totals = &site->totals;
     site->changed = true;
-    totals->calls += is_new;
-    totals->bytes += is_new ? block->size : 0;
-    totals->live_blocks++;
-    totals->live_bytes += block->size;
+    totals->live_blocks += is_another;
+    totals->live_bytes += bytes;
     if (totals->live_bytes >= totals->peak_bytes) {
         totals->peak_bytes = totals->live_bytes;
         totals->peak_blocks = totals->live_blocks;
@@ -100,6 +107,19 @@ static inline void count_loss(struct mp_holdings *holdings, const struct mp_bloc
     site->changed = true;
     site->totals.live_blocks -= is_gone;
     site->totals.live_bytes -= bytes;
+}
+
+static uint32_t known_row(const struct mp_holdings *holdings, const void *key)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(holdings->sampled, key));
+}
+
+static void reopen_row(struct mp_holdings *holdings, void *key, uint32_t row)
+{
+    if (!row)
+        return;
+    g_hash_table_insert(holdings->sampled, key, GUINT_TO_POINTER(row));
+    mp_writer_end_block(holdings->writer, row, 0);
 }
 
 static void end_row(struct mp_holdings *holdings, void *key)
@@ -123,25 +143,32 @@ void mp_holdings_add_block(struct mp_holdings *holdings, const struct mp_block *
     if (G_UNLIKELY(block->size < holdings->least_block_bytes))
         return;
     mp_blocks_add(holdings->blocks, block, forget_block, holdings);
-    count_gain(holdings, block, true);
+    count_call(holdings, block);
+    count_gain(holdings, block, block->size, true);
 }
 
 bool mp_holdings_remove_block(struct mp_holdings *holdings, uint64_t start, uint64_t time_ns,
-                              struct mp_block *removed)
+                              struct mp_block *removed, struct mp_saved_spans *names)
 {
     holdings->now_ns = time_ns;
     if (!mp_blocks_remove(holdings->blocks, start, removed))
         return false;
+    if (G_UNLIKELY(removed->row))
+        removed->row = known_row(holdings, (void *)start);
     forget_block(holdings, removed);
-    if (G_UNLIKELY(holdings->has_named_ranges))
+    if (G_UNLIKELY(holdings->has_named_ranges)) {
+        if (names)
+            mp_holdings_save_spans(holdings, MP_SPAN_NAMED, start, start + removed->size, names);
         mp_holdings_erase_spans(holdings, MP_SPAN_NAMED, start, start + removed->size, time_ns);
+    }
     return true;
 }
 
 void mp_holdings_restore_block(struct mp_holdings *holdings, const struct mp_block *block)
 {
     mp_blocks_add(holdings->blocks, block, forget_block, holdings);
-    count_gain(holdings, block, false);
+    count_gain(holdings, block, block->size, true);
+    reopen_row(holdings, (void *)block->start, block->row);
 }
 
 void mp_holdings_shed(struct mp_holdings *holdings, uint64_t least_block_bytes)
@@ -180,13 +207,92 @@ void mp_holdings_add_span(struct mp_holdings *holdings, enum mp_span_kind kind,
     g_hash_table_remove(holdings->sampled, span_key(box)); /* a former box at the same address */
     mp_ranges_set(holdings->spans[kind], start, end, box);
     g_rc_box_release(box);
-    count_gain(holdings, &span->block, is_new);
+    if (is_new)
+        count_call(holdings, &span->block);
+    count_gain(holdings, &span->block, span->block.size, true);
     holdings->has_named_ranges |= kind == MP_SPAN_NAMED;
+}
+
+struct saving {
+    const struct mp_holdings *holdings;
+    struct mp_saved_spans *saved;
+};
+
+static void save_row(void *context, const struct mp_range *piece)
+{
+    const struct saving *saving = context;
+    uint32_t row = known_row(saving->holdings, span_key(piece->value));
+    if (!row)
+        return;
+    if (!saving->saved->rows)
+        saving->saved->rows = g_hash_table_new(NULL, NULL);
+    g_hash_table_insert(saving->saved->rows, piece->value, GUINT_TO_POINTER(row));
+}
+
+void mp_holdings_save_spans(const struct mp_holdings *holdings, enum mp_span_kind kind,
+                            uint64_t start, uint64_t end, struct mp_saved_spans *saved)
+{
+    saved->pieces[kind] = mp_ranges_fork_part(holdings->spans[kind], start, end);
+    mp_ranges_visit(saved->pieces[kind], start, end, save_row, &(struct saving){holdings, saved});
+}
+
+struct restoring {
+    struct mp_holdings *holdings;
+    GHashTable *rows; /* may be NULL */
+    uint64_t born_before_ns;
+    enum mp_span_kind kind;
+};
+
+static void restore_piece(void *context, const struct mp_range *piece)
+{
+    const struct restoring *restoring = context;
+    struct mp_holdings *holdings = restoring->holdings;
+    const struct mp_span *span = piece->value;
+    if (span->block.born >= restoring->born_before_ns || span->block.site >= holdings->sites->len)
+        return;
+    mp_holdings_erase_spans(holdings, restoring->kind, piece->start, piece->end, holdings->now_ns);
+    mp_ranges_put_back(holdings->spans[restoring->kind], piece);
+    count_gain(holdings, &span->block, piece->end - piece->start,
+               piece->start == span->block.start);
+    if (restoring->rows)
+        reopen_row(holdings, span_key(span),
+                   GPOINTER_TO_UINT(g_hash_table_lookup(restoring->rows, span)));
+}
+
+static void restore_pieces(struct restoring restoring, const struct mp_saved_spans *saved)
+{
+    for (; restoring.kind < MP_SPAN_KINDS; restoring.kind++) {
+        if (saved->pieces[restoring.kind])
+            mp_ranges_visit(saved->pieces[restoring.kind], 0, UINT64_MAX, restore_piece,
+                            &restoring);
+    }
+}
+
+void mp_holdings_restore_spans(struct mp_holdings *holdings, const struct mp_saved_spans *saved)
+{
+    restore_pieces(
+        (struct restoring){.holdings = holdings, .rows = saved->rows, .born_before_ns = UINT64_MAX},
+        saved);
+}
+
+void mp_saved_spans_clear(struct mp_saved_spans *saved)
+{
+    for (int kind = 0; kind < MP_SPAN_KINDS; kind++)
+        g_clear_pointer(&saved->pieces[kind], mp_ranges_close);
+    g_clear_pointer(&saved->rows, g_hash_table_destroy);
+}
+
+void mp_holdings_bequeath_again(struct mp_holdings *child, const struct mp_block *block,
+                                const struct mp_saved_spans *saved)
+{
+    if (block->start && block->born < child->start_ns && block->site < child->sites->len)
+        mp_blocks_add(child->blocks, block, forget_block, child);
+    restore_pieces((struct restoring){.holdings = child, .born_before_ns = child->start_ns}, saved);
 }
 
 static uint32_t row_for(struct mp_holdings *holdings, void *key, const struct mp_block *block)
 {
-    uint32_t row = GPOINTER_TO_UINT(g_hash_table_lookup(holdings->sampled, key));
+    uint32_t row = known_row(holdings, key);
     if (row)
         return row;
     row = mp_writer_block(holdings->writer,

@@ -23,6 +23,12 @@ struct mp_span {
     bool is_file;
 };
 
+/* Pieces of spans as they were before a removal. Starts zeroed; each member may stay NULL. */
+struct mp_saved_spans {
+    struct mp_ranges *pieces[MP_SPAN_KINDS];
+    GHashTable *rows;
+};
+
 struct mp_holdings {
     struct mp_writer *writer;
     struct mp_blocks *blocks;
@@ -47,10 +53,10 @@ uint32_t mp_holdings_site(struct mp_holdings *holdings, uint32_t object_id);
 uint32_t mp_holdings_object(const struct mp_holdings *holdings, const struct mp_block *block);
 
 void mp_holdings_add_block(struct mp_holdings *holdings, const struct mp_block *block);
-/* False if no block starts there. */
+/* False if no block starts there. The names in it end too, and are saved unless names is NULL. */
 bool mp_holdings_remove_block(struct mp_holdings *holdings, uint64_t start, uint64_t time_ns,
-                              struct mp_block *removed);
-/* Undoes the removal, without counting a new allocation. */
+                              struct mp_block *removed, struct mp_saved_spans *names);
+/* Undoes the removal: the block has its row again, and counts as no new allocation. */
 void mp_holdings_restore_block(struct mp_holdings *holdings, const struct mp_block *block);
 /* From now on, follows only blocks of at least this size. */
 void mp_holdings_shed(struct mp_holdings *holdings, uint64_t least_block_bytes);
@@ -60,6 +66,16 @@ void mp_holdings_add_span(struct mp_holdings *holdings, enum mp_span_kind kind,
                           const struct mp_span *span, bool is_new);
 void mp_holdings_erase_spans(struct mp_holdings *holdings, enum mp_span_kind kind, uint64_t start,
                              uint64_t end, uint64_t time_ns);
+/* Call before erasing, and once for each kind. */
+void mp_holdings_save_spans(const struct mp_holdings *holdings, enum mp_span_kind kind,
+                            uint64_t start, uint64_t end, struct mp_saved_spans *saved);
+/* Undoes the erasure, as above. */
+void mp_holdings_restore_spans(struct mp_holdings *holdings, const struct mp_saved_spans *saved);
+void mp_saved_spans_clear(struct mp_saved_spans *saved);
+/* Gives a child's copy what its parent has restored, unless that is newer than the copy. A block
+ * that starts at 0 is none. */
+void mp_holdings_bequeath_again(struct mp_holdings *child, const struct mp_block *block,
+                                const struct mp_saved_spans *saved);
 
 /* The capture's row for a live block or span, which is written on first use. */
 uint32_t mp_holdings_block_row(struct mp_holdings *holdings, const struct mp_block *block);

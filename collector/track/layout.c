@@ -200,6 +200,34 @@ void mp_layout_unmap(struct mp_layout *layout, uint64_t start, uint64_t end)
     unload_overlaid(layout, start, end, NULL);
 }
 
+void mp_layout_move_region(struct mp_layout *layout, const struct mp_range *piece, uint64_t start,
+                           uint64_t end)
+{
+    const struct mp_region *former = piece->value;
+    struct mp_region *region = mp_region_new(former->kind, g_strdup(former->name), end - start);
+    region->executable = former->executable;
+    region->memory = former->memory;
+    region->origin = former->origin + (start - piece->start);
+    mp_ranges_set(layout->regions, start, end, region);
+    mp_region_release(region);
+}
+
+static void widen(void *context, const struct mp_range *range)
+{
+    struct mp_range *hull = context;
+    const struct mp_placement *placement = range->value;
+    hull->start = MIN(hull->start, placement->start);
+    hull->end = MAX(hull->end, placement->end);
+}
+
+struct mp_ranges *mp_layout_fork_placements(const struct mp_layout *layout, uint64_t start,
+                                            uint64_t end)
+{
+    struct mp_range hull = {start, end, NULL};
+    mp_ranges_visit(layout->placements, start, end, widen, &hull);
+    return mp_ranges_fork_part(layout->placements, hull.start, hull.end);
+}
+
 struct listing_reader {
     struct mp_layout *layout;
     uint64_t covered_to;

@@ -50,6 +50,12 @@ void mp_layout_clear(struct mp_layout *layout);
 
 void mp_layout_map(struct mp_layout *layout, const struct mp_map *map);
 void mp_layout_unmap(struct mp_layout *layout, uint64_t start, uint64_t end);
+/* Shows a piece of a region, which may have been unmapped, at [start, end). */
+void mp_layout_move_region(struct mp_layout *layout, const struct mp_range *piece, uint64_t start,
+                           uint64_t end);
+/* A copy of the placements that reach into [start, end), each whole. The caller owns it. */
+struct mp_ranges *mp_layout_fork_placements(const struct mp_layout *layout, uint64_t start,
+                                            uint64_t end);
 /* Applies the next lines of a complete listing in the format of /proc/PID/maps. *covered_to, which
  * starts at 0, is where the listing has got to: what it skips is gone. */
 void mp_layout_read_listing(struct mp_layout *layout, const char *text, uint64_t *covered_to);

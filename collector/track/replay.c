@@ -18,7 +18,8 @@ void mp_replay_init(struct mp_replay *replay, struct mp_process *process)
 void mp_replay_clear(struct mp_replay *replay)
 {
     g_clear_pointer(&replay->stacks, g_array_unref);
-    g_clear_pointer(&replay->moving_region, mp_region_release);
+    mp_removal_clear(&replay->resizing);
+    mp_removal_clear(&replay->unmapping);
 }
 
 bool mp_record_is_whole(const struct mp_record *record)
@@ -30,9 +31,11 @@ bool mp_record_is_whole(const struct mp_record *record)
         [MP_RECORD_ALLOC] = {sizeof(struct mp_record_range), false},
         [MP_RECORD_FREE] = {sizeof(struct mp_record_value), false},
         [MP_RECORD_REALLOC] = {sizeof(struct mp_record_value), false},
+        [MP_RECORD_REALLOC_FAILED] = {sizeof(struct mp_record_value), false},
         [MP_RECORD_STACK] = {sizeof(struct mp_record_stack), false},
         [MP_RECORD_MAP] = {sizeof(struct mp_record_map), true},
         [MP_RECORD_UNMAP] = {sizeof(struct mp_record_range), false},
+        [MP_RECORD_UNMAP_FAILED] = {sizeof(struct mp_record_value), false},
         [MP_RECORD_REMAP_FROM] = {sizeof(struct mp_record_range), false},
         [MP_RECORD_REMAP_TO] = {sizeof(struct mp_record_range), false},
         [MP_RECORD_MAPS] = {sizeof(struct mp_record_text), true},
@@ -83,6 +86,8 @@ bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range
                              .born = time_ns,
                              .site = stack->heap_site,
                              .thread = replay->thread_id};
+    if (G_UNLIKELY(replay->resizing.block.start == block.start))
+        mp_removal_clear(&replay->resizing);
     mp_holdings_add_block(&replay->process->holdings, &block);
     return true;
 }
@@ -90,16 +95,9 @@ bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range
 void mp_replay_release(struct mp_replay *replay, const struct mp_record_value *record,
                        uint64_t time_ns)
 {
-    struct mp_process *process = replay->process;
-    struct mp_block removed;
-    bool found = mp_holdings_remove_block(&process->holdings, record->value, time_ns, &removed);
-    /* An outer and an inner hook may both report one realloc. */
-    if (record->header.type == MP_RECORD_REALLOC &&
-        (found || replay->resizing.start != record->value))
-        replay->resizing = found ? removed : (struct mp_block){0};
-    for (const GSList *fork = process->forks_under_way; G_UNLIKELY(fork); fork = fork->next)
-        mp_holdings_remove_block(&((struct mp_inheritance *)fork->data)->holdings, record->value,
-                                 time_ns, &removed);
+    bool may_fail = record->header.type == MP_RECORD_REALLOC;
+    /* An outer and an inner hook may both report one realloc. Then the second finds no block. */
+    mp_remove_block(replay->process, record->value, time_ns, may_fail ? &replay->resizing : NULL);
 }
 
 static bool define_stack(struct mp_replay *replay, const struct mp_record_stack *record)
@@ -118,22 +116,6 @@ static bool define_stack(struct mp_replay *replay, const struct mp_record_stack 
         mp_process_stack(replay->process, calls, record->count, record->complete, &through_library),
         NO_SITE};
     return true;
-}
-
-static void forget_spans(struct mp_process *process, uint64_t start, uint64_t end, uint64_t time_ns)
-{
-    for (int kind = 0; kind < MP_SPAN_KINDS; kind++) {
-        mp_holdings_erase_spans(&process->holdings, kind, start, end, time_ns);
-        for (const GSList *fork = process->forks_under_way; fork; fork = fork->next)
-            mp_holdings_erase_spans(&((struct mp_inheritance *)fork->data)->holdings, kind, start,
-                                    end, time_ns);
-    }
-}
-
-static void unmap(struct mp_process *process, uint64_t start, uint64_t end, uint64_t time_ns)
-{
-    forget_spans(process, start, end, time_ns);
-    mp_layout_unmap(&process->layout, start, end);
 }
 
 /* Where there are kernel records, one has come just before and said the same. */
@@ -161,7 +143,7 @@ static bool map(struct mp_replay *replay, const struct mp_record_map *record, ui
     const struct defined_stack *stack = stack_of(replay, &record->header);
     if (!stack)
         return false;
-    forget_spans(process, record->address, record->address + record->size, time_ns);
+    mp_remove_spans(process, record->address, record->address + record->size, time_ns);
     describe_region(process, record);
     if (record->flags & MP_MAP_BY_ALLOCATOR)
         return true;
@@ -179,45 +161,31 @@ static bool map(struct mp_replay *replay, const struct mp_record_map *record, ui
     return true;
 }
 
-static void unmap_record(struct mp_process *process, const struct mp_record_range *record,
-                         uint64_t time_ns)
+static void unmap(struct mp_replay *replay, const struct mp_record_range *record, uint64_t time_ns)
 {
-    const struct mp_range *range =
-        mp_ranges_find(process->holdings.spans[MP_SPAN_MAPPING], record->address);
-    if (record->size)
-        unmap(process, record->address, record->address + record->size, time_ns);
-    else if (range && range->start == record->address)
-        unmap(process, range->start, range->end, time_ns);
+    uint64_t start = record->address, end = start + record->size;
+    const struct mp_range *mapping =
+        mp_ranges_find(replay->process->holdings.spans[MP_SPAN_MAPPING], start);
+    if (record->size == 0 && mapping && mapping->start == start)
+        end = mapping->end;
+    mp_remove_mappings(replay->process, start, end, time_ns, &replay->unmapping);
 }
 
 static void begin_move(struct mp_replay *replay, const struct mp_record_range *record,
                        uint64_t time_ns)
 {
-    struct mp_process *process = replay->process;
-    const struct mp_range *span =
-        mp_ranges_find(process->holdings.spans[MP_SPAN_MAPPING], record->address);
-    replay->moving = span ? *(const struct mp_span *)span->value : (struct mp_span){0};
-    const struct mp_range *region = mp_ranges_find(process->layout.regions, record->address);
-    g_clear_pointer(&replay->moving_region, mp_region_release);
-    replay->moving_region = region ? g_rc_box_acquire(region->value) : NULL;
-    unmap(process, record->address, record->address + record->size, time_ns);
+    uint64_t start = record->address, end = start + record->size;
+    if (record->header.argument == MP_REMAP_KEEPS_SOURCE)
+        mp_removal_copy_mappings(&replay->unmapping, replay->process, start, end);
+    else
+        mp_remove_mappings(replay->process, start, end, time_ns, &replay->unmapping);
 }
 
 static void end_move(struct mp_replay *replay, const struct mp_record_range *record,
                      uint64_t time_ns)
 {
-    struct mp_process *process = replay->process;
-    uint64_t end = record->address + record->size;
-    unmap(process, record->address, end, time_ns);
-    if (replay->moving_region)
-        mp_ranges_set(process->layout.regions, record->address, end, replay->moving_region);
-    g_clear_pointer(&replay->moving_region, mp_region_release);
-    if (replay->moving.block.size) {
-        replay->moving.block.start = record->address;
-        replay->moving.block.size = record->size;
-        mp_holdings_add_span(&process->holdings, MP_SPAN_MAPPING, &replay->moving, false);
-    }
-    replay->moving.block.size = 0;
+    mp_removal_move(&replay->unmapping, replay->process, record->address,
+                    record->address + record->size, time_ns);
 }
 
 static void name_range(struct mp_replay *replay, const struct mp_record_name_range *record,
@@ -298,16 +266,19 @@ bool mp_replay_record(struct mp_replay *replay, const struct mp_record *record, 
     const void *whole = record;
     switch (record->type) {
     case MP_RECORD_REALLOC_FAILED:
-        if (replay->resizing.start)
-            mp_holdings_restore_block(&process->holdings, &replay->resizing);
-        replay->resizing.start = 0;
+        if (replay->resizing.block.start == ((const struct mp_record_value *)whole)->value)
+            mp_removal_undo(&replay->resizing, process);
         break;
     case MP_RECORD_STACK:
         return define_stack(replay, whole);
     case MP_RECORD_MAP:
         return map(replay, whole, time_ns);
     case MP_RECORD_UNMAP:
-        unmap_record(process, whole, time_ns);
+        unmap(replay, whole, time_ns);
+        break;
+    case MP_RECORD_UNMAP_FAILED:
+        if (replay->unmapping.start == ((const struct mp_record_value *)whole)->value)
+            mp_removal_undo(&replay->unmapping, process);
         break;
     case MP_RECORD_REMAP_FROM:
         begin_move(replay, whole, time_ns);

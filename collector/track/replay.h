@@ -3,16 +3,15 @@
 #define MP_TRACK_REPLAY_H
 
 #include "memprof_records.h"
-#include "track/process.h"
+#include "track/removal.h"
 
 struct mp_replay {
     struct mp_process *process;
     int32_t tid;
     uint32_t thread_id;
     GArray *stacks;
-    struct mp_block resizing; /* start is 0 unless a realloc is under way */
-    struct mp_span moving;    /* block.size is 0 unless an mremap of a known mapping is */
-    struct mp_region *moving_region;
+    /* What the latest calls took. An allocator may unmap memory within a realloc. */
+    struct mp_removal resizing, unmapping;
     uint64_t listed_to;
 };
 

@@ -243,7 +243,7 @@ static void allocate_or_free(struct model *model, int slot, uint32_t cell, uint3
     const struct owner block = model->blocks[cell];
     if (block.call && pick(8) == 0) {
         EMIT(model, slot, REALLOC, 0, address_of(block.first_cell));
-        EMIT(model, slot, REALLOC_FAILED, 0, 0);
+        EMIT(model, slot, REALLOC_FAILED, 0, address_of(block.first_cell));
     } else if (block.call) {
         EMIT(model, slot, FREE, 0, address_of(block.first_cell));
         fill(model->blocks, block.first_cell, extent(model->blocks, block.first_cell, CELLS), 0);
@@ -259,6 +259,14 @@ static void change_mappings(struct model *model, int slot, uint32_t cell, uint32
     uint32_t count = 1 + pick(MIN(60, CELLS - cell)), source = pick(CELLS), choice = pick(3);
     uint32_t call = choice == 0 ? FIRST_CALL + site : 0;
     uint64_t bytes = (uint64_t)count * CELL_BYTES;
+    if (pick(4) == 0) {
+        if (choice == 0)
+            EMIT(model, slot, UNMAP, 0, address_of(cell), bytes);
+        else
+            EMIT(model, slot, REMAP_FROM, choice - 1, address_of(cell), bytes);
+        EMIT(model, slot, UNMAP_FAILED, 0, address_of(cell));
+        return;
+    }
     if (call) {
         EMIT(model, slot, MAP, site, address_of(cell), bytes, 0, 0, 0);
     } else if (choice == 1 && (call = model->mappings[source].call) != 0) {

@@ -1,0 +1,129 @@
+#include "track/removal.h"
+
+static struct mp_holdings *holdings_of(const GSList *fork)
+{
+    return &((struct mp_inheritance *)fork->data)->holdings;
+}
+
+void mp_removal_clear(struct mp_removal *removal)
+{
+    mp_saved_spans_clear(&removal->spans);
+    mp_ranges_close(removal->regions);
+    mp_ranges_close(removal->placements);
+    *removal = (struct mp_removal){0};
+}
+
+void mp_remove_block(struct mp_process *process, uint64_t start, uint64_t time_ns,
+                     struct mp_removal *removal)
+{
+    struct mp_holdings *holdings = &process->holdings;
+    struct mp_block block;
+    for (const GSList *fork = process->forks_under_way; G_UNLIKELY(fork); fork = fork->next)
+        mp_holdings_remove_block(holdings_of(fork), start, time_ns, &block, NULL);
+    struct mp_saved_spans names = {0};
+    if (!mp_holdings_remove_block(holdings, start, time_ns, &block, removal ? &names : NULL) ||
+        !removal)
+        return;
+    mp_removal_clear(removal);
+    removal->block = block;
+    removal->spans = names;
+}
+
+void mp_remove_spans(struct mp_process *process, uint64_t start, uint64_t end, uint64_t time_ns)
+{
+    for (int kind = 0; kind < MP_SPAN_KINDS; kind++) {
+        mp_holdings_erase_spans(&process->holdings, kind, start, end, time_ns);
+        for (const GSList *fork = process->forks_under_way; fork; fork = fork->next)
+            mp_holdings_erase_spans(holdings_of(fork), kind, start, end, time_ns);
+    }
+}
+
+void mp_removal_copy_mappings(struct mp_removal *removal, const struct mp_process *process,
+                              uint64_t start, uint64_t end)
+{
+    mp_removal_clear(removal);
+    removal->start = start;
+    removal->end = end;
+    removal->regions = mp_ranges_fork_part(process->layout.regions, start, end);
+    mp_holdings_save_spans(&process->holdings, MP_SPAN_MAPPING, start, end, &removal->spans);
+}
+
+void mp_remove_mappings(struct mp_process *process, uint64_t start, uint64_t end, uint64_t time_ns,
+                        struct mp_removal *removal)
+{
+    if (removal) {
+        mp_removal_copy_mappings(removal, process, start, end);
+        mp_holdings_save_spans(&process->holdings, MP_SPAN_NAMED, start, end, &removal->spans);
+        removal->placements = mp_layout_fork_placements(&process->layout, start, end);
+    }
+    mp_remove_spans(process, start, end, time_ns);
+    mp_layout_unmap(&process->layout, start, end);
+}
+
+void mp_removal_undo(struct mp_removal *removal, struct mp_process *process)
+{
+    const struct mp_block *block = &removal->block;
+    if (block->start)
+        mp_holdings_restore_block(&process->holdings, block);
+    /* A copy has no placements, and nothing to put back. */
+    if (block->start || removal->placements) {
+        mp_holdings_restore_spans(&process->holdings, &removal->spans);
+        for (const GSList *fork = process->forks_under_way; fork; fork = fork->next)
+            mp_holdings_bequeath_again(holdings_of(fork), block, &removal->spans);
+    }
+    if (removal->placements) {
+        mp_ranges_put_all_back(process->layout.regions, removal->regions);
+        mp_ranges_put_all_back(process->layout.placements, removal->placements);
+    }
+    mp_removal_clear(removal);
+}
+
+struct move {
+    struct mp_process *process;
+    const struct mp_removal *from;
+    uint64_t start, end;
+    enum mp_span_kind kind;
+};
+
+static struct mp_range destination(const struct move *move, const struct mp_range *piece,
+                                   bool may_grow)
+{
+    uint64_t distance = move->start - move->from->start;
+    bool grows = may_grow && piece->end == move->from->end;
+    return (struct mp_range){piece->start + distance,
+                             grows ? move->end : MIN(piece->end + distance, move->end), NULL};
+}
+
+static void move_region(void *context, const struct mp_range *piece)
+{
+    const struct move *move = context;
+    struct mp_range to = destination(move, piece, true);
+    if (to.start < to.end)
+        mp_layout_move_region(&move->process->layout, piece, to.start, to.end);
+}
+
+static void move_span(void *context, const struct mp_range *piece)
+{
+    const struct move *move = context;
+    struct mp_range to = destination(move, piece, move->kind == MP_SPAN_MAPPING);
+    struct mp_span span = *(const struct mp_span *)piece->value;
+    span.block.start = to.start;
+    span.block.size = to.end - to.start;
+    if (to.start < to.end)
+        mp_holdings_add_span(&move->process->holdings, move->kind, &span, false);
+}
+
+void mp_removal_move(struct mp_removal *removal, struct mp_process *process, uint64_t start,
+                     uint64_t end, uint64_t time_ns)
+{
+    struct move move = {.process = process, .from = removal, .start = start, .end = end};
+    mp_remove_mappings(process, start, end, time_ns, NULL);
+    if (removal->regions)
+        mp_ranges_visit(removal->regions, removal->start, removal->end, move_region, &move);
+    for (; move.kind < MP_SPAN_KINDS; move.kind++) {
+        if (removal->spans.pieces[move.kind])
+            mp_ranges_visit(removal->spans.pieces[move.kind], removal->start, removal->end,
+                            move_span, &move);
+    }
+    mp_removal_clear(removal);
+}
