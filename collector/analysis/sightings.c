@@ -5,7 +5,6 @@
 
 struct loading {
     struct mp_sightings *sightings;
-    uint64_t lag_ns;           /* see track/page_nodes.h */
     uint32_t *faults_of_block; /* runs beside the blocks */
 };
 
@@ -13,19 +12,7 @@ static const uint32_t fields = MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(CPU) | 
                                MP_NEED(RESOLUTION) | MP_NEED(ADDRESS) | MP_NEED(REGION) |
                                MP_NEED(OBJECT) | MP_NEED(BLOCK) | MP_NEED(DIRECTION) |
                                MP_NEED(PAGE_NODE);
-static const uint32_t hardware_fields =
-    MP_NEED(LATENCY) | MP_NEED(LEVEL) | MP_NEED(REMOTE) | MP_NEED(PHYSICAL_ADDRESS);
-
-static int find_page_node(const struct loading *loading, const struct mp_sample *sample)
-{
-    const struct mp_sightings *sightings = loading->sightings;
-    int node = mp_topology_memory_node(&sightings->topology, sample->access.physical_address);
-    const struct mp_block *block =
-        loading->lag_ns ? mp_catalog_find(sightings->blocks, sample->block_id) : NULL;
-    bool may_be_reused =
-        block && block->end_ns && block->end_ns <= sample->time_ns + loading->lag_ns;
-    return node != MP_NO_NODE || may_be_reused ? node : mp_node_if_valid(sample->page_node);
-}
+static const uint32_t hardware_fields = MP_NEED(LATENCY) | MP_NEED(LEVEL) | MP_NEED(REMOTE);
 
 /* A time sample seldom lands on a store, but often on the load that goes with it. */
 static bool stores_nearby(const struct mp_annotation *code)
@@ -45,7 +32,7 @@ static void append(struct loading *loading, GArray *array, const struct mp_sampl
     const struct mp_annotation *code =
         mp_annotations_of_location(sightings->annotations, sample->stack->location);
     struct mp_sample checked = *sample;
-    checked.page_node = find_page_node(loading, sample);
+    checked.page_node = mp_node_if_valid(sample->page_node);
     struct mp_sighting sighting = {
         .time_ns = sample->time_ns,
         .address = sample->access.address,
@@ -175,7 +162,7 @@ static void *load_sightings(struct mp_query *query, struct mp_error *err)
         .history_of_site = g_new0(struct mp_history *, mp_sites_count(query->sites) + 1),
     };
     sightings->blocks = sightings->annotations ? mp_profile_load_blocks(query->profile, err) : NULL;
-    struct loading loading = {sightings, fact_or(query->profile, "page_node_lag_ns", 0), NULL};
+    struct loading loading = {.sightings = sightings};
     if (!sightings->blocks || !mp_topology_load(&sightings->topology, query->profile, err) ||
         !load_samples(&loading, query, err) || !load_faults(&loading, query, err))
         g_clear_pointer(&sightings, free_sightings);

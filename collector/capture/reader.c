@@ -2,6 +2,7 @@
 
 #include "capture/disk.h"
 #include "capture/format.h"
+#include "capture/schema.h"
 #include "capture/vfs.h"
 
 #include <errno.h>
@@ -301,7 +302,7 @@ struct mp_reader *mp_reader_open_blank(const char *name, struct mp_error *err)
     if (connect_to(reader, "", "", err) &&
         mp_reader_run(reader, "PRAGMA journal_mode = OFF; PRAGMA cache_size = -65536; BEGIN",
                       err) &&
-        mp_reader_run(reader, mp_schema_sql, err))
+        (mp_schema_create(reader->db) || mp_reader_fail(reader, err)))
         return reader;
     mp_reader_close(reader);
     return NULL;

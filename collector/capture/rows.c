@@ -37,6 +37,11 @@ static const struct layout {
     [MP_ROW_STACK] = {"nn", .insert = "INSERT INTO stack (caller_id, location_id)"},
     [MP_ROW_REGION] = {"nttn", .insert = "REPLACE INTO region"},
     [MP_ROW_OBJECT] = {"nttnnnn", .insert = "REPLACE INTO object"},
+    /* Most come again unchanged, and must not cause a write. */
+    [MP_ROW_SITE] = {"nnn",
+                     .update = "INSERT INTO site VALUES (?1, ?2, ?3) "
+                               "ON CONFLICT (object_id) DO UPDATE SET location_id = ?2, depth = ?3 "
+                               "WHERE location_id IS NOT ?2 OR depth <> ?3"},
     [MP_ROW_ALLOCATION] = {"nnnnnnnn", .insert = "REPLACE INTO allocation"},
     [MP_ROW_BLOCK] = {"nnnnnn", .insert = "INSERT INTO block "
                                           "(id, object_id, thread_id, address, bytes, start_ns)"},

@@ -31,6 +31,7 @@ enum mp_row_kind {
     MP_ROW_STACK,
     MP_ROW_REGION,
     MP_ROW_OBJECT,
+    MP_ROW_SITE,
     MP_ROW_ALLOCATION,
     MP_ROW_BLOCK,
     MP_ROW_BLOCK_END,

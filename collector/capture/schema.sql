@@ -111,6 +111,7 @@ CREATE TABLE shared_mapping (
 -- offset is from the start of the block or symbol, and NULL for the resolution "object".
 -- For that resolution, in a module's unnamed data, base_offset says where the address lies, so
 -- that its symbol can be found later.
+-- page_node may be stale: MP_PAGE_NODE_SQL in schema.h is the way to read it.
 -- first_touch has the same columns, and holds the page faults sampled beside the main source.
 CREATE TABLE sample (
     time_ns INTEGER NOT NULL, thread_id INTEGER NOT NULL, cpu INTEGER,
@@ -121,7 +122,7 @@ CREATE TABLE sample (
     physical_address INTEGER, page_node INTEGER, base_offset INTEGER);
 CREATE TABLE first_touch AS SELECT * FROM sample;
 
--- The scripting interface, described in docs/capture.md.
+-- The scripting interface, described in docs/capture.md. schema.c fills in the word between @s.
 
 CREATE VIEW threads AS
 SELECT t.id AS thread_id, t.process_id, p.pid, t.tid, t.name AS thread, p.name AS process,
@@ -147,15 +148,6 @@ WITH RECURSIVE walk (stack_id, call, location_id, caller_id) AS (
 SELECT stack_id, call, depth, function, file, line, module, address
 FROM walk JOIN locations USING (location_id);
 
--- A site is named for the function that called the allocator.
-CREATE VIEW objects AS
-SELECT o.id AS object_id, o.kind, coalesce(o.name, f.name) AS name, s.path AS file, r.line,
-    o.stack_id, m.path AS module, o.address, o.bytes
-FROM object o LEFT JOIN stack k ON k.id = o.stack_id
-    LEFT JOIN frame r ON r.location_id = k.location_id AND r.depth = 0
-    LEFT JOIN function f ON f.id = r.function_id LEFT JOIN file s ON s.id = r.file_id
-    LEFT JOIN module m ON m.id = o.module_id;
-
 CREATE VIEW allocations AS
 SELECT o.object_id, o.kind, o.name, o.file, o.line, o.stack_id, a.process_id, p.pid, a.calls,
     a.bytes, a.peak_bytes, a.peak_blocks, a.live_bytes, a.live_blocks
@@ -174,6 +166,21 @@ SELECT t.pid, t.tid, t.thread, s.voluntary, s.preempted, s.estimated, s.cpu_ns, 
     s.thread_id, s.stack_id
 FROM switch s LEFT JOIN threads t USING (thread_id);
 
+-- The captures of memprof 0.1.0 lack this table, and have older forms of the views after it.
+-- It gives the frame that reports name an allocation site for. While a capture is being written,
+-- the newest sites may be missing. location_id is NULL if the stack has no such frame.
+CREATE TABLE site (object_id INTEGER PRIMARY KEY, location_id INTEGER, depth INTEGER NOT NULL);
+
+CREATE VIEW objects AS
+SELECT o.id AS object_id, o.kind,
+    coalesce(CASE o.kind WHEN 'named' THEN o.name END, f.name, o.name) AS name,
+    s.path AS file, r.line, o.stack_id, m.path AS module, o.address, o.bytes,
+    CASE o.kind WHEN 'mmap' THEN o.name END AS mapped_file
+FROM object o LEFT JOIN site k ON k.object_id = o.id
+    LEFT JOIN frame r ON r.location_id = k.location_id AND r.depth = k.depth
+    LEFT JOIN function f ON f.id = r.function_id LEFT JOIN file s ON s.id = r.file_id
+    LEFT JOIN module m ON m.id = o.module_id;
+
 CREATE VIEW samples AS
 SELECT s.time_ns, t.pid, t.tid, t.thread, s.cpu, s.ip, f.name AS function, c.path AS file, r.line,
     (SELECT name FROM term WHERE field = 'resolution' AND code = s.resolution) AS resolution,
@@ -184,13 +191,14 @@ SELECT s.time_ns, t.pid, t.tid, t.thread, s.cpu, s.ip, f.name AS function, c.pat
     (SELECT name FROM term WHERE field = 'level' AND code = s.level) AS level,
     (SELECT name FROM term WHERE field = 'tlb' AND code = s.tlb) AS tlb,
     (SELECT name FROM term WHERE field = 'snoop' AND code = s.snoop) AS snoop,
-    s.remote, s.physical_address, s.page_node, s.thread_id, s.stack_id, s.object_id, s.block_id
+    s.remote, s.physical_address, @page_node@ AS page_node,
+    s.thread_id, s.stack_id, s.object_id, s.block_id
 FROM sample s LEFT JOIN threads t USING (thread_id) LEFT JOIN objects o USING (object_id)
     LEFT JOIN region g ON g.id = s.region_id LEFT JOIN stack k ON k.id = s.stack_id
     LEFT JOIN frame r ON r.location_id = k.location_id AND r.depth = 0
     LEFT JOIN function f ON f.id = r.function_id LEFT JOIN file c ON c.id = r.file_id;
 
 CREATE VIEW first_touches AS
-SELECT s.time_ns, t.pid, t.tid, s.cpu, s.address, o.kind, o.name AS object, s.offset, s.page_node,
-    s.thread_id, s.stack_id, s.object_id, s.block_id
+SELECT s.time_ns, t.pid, t.tid, s.cpu, s.address, o.kind, o.name AS object, s.offset,
+    @page_node@ AS page_node, s.thread_id, s.stack_id, s.object_id, s.block_id
 FROM first_touch s LEFT JOIN threads t USING (thread_id) LEFT JOIN objects o USING (object_id);

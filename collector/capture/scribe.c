@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <time.h>
 
 enum {
     COMMIT_INTERVAL_US = 1000000,
@@ -16,6 +17,7 @@ enum {
     FIRST_COMMIT_US = 400000,
     EAGER_BATCH_SIZE = 32768, /* is committed without waiting for the interval */
     MAX_BATCH_SAMPLES = 65536,
+    SITE_NAMING_REST = 100, /* times what naming the sites took, before they are named again */
 };
 
 struct mp_scribe {
@@ -23,6 +25,8 @@ struct mp_scribe {
     pthread_t thread;
     struct mp_namer *namer;
     struct mp_store *store; /* the thread's while it is busy; otherwise under the lock */
+    bool sites_changed;     /* since they were named; guarded like the store */
+    int64_t sites_due_us;   /* likewise */
     atomic_ullong done, file_bytes;
 
     GMutex lock; /* guards the rest */
@@ -59,6 +63,36 @@ static struct mp_store *create_store(const char *path, const struct mp_writer_op
     return store;
 }
 
+static int64_t thread_cpu_us(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * G_USEC_PER_SEC + time.tv_nsec / 1000;
+}
+
+static bool name_sites_if_due(struct mp_scribe *scribe, struct mp_error *err)
+{
+    if (!scribe->sites_changed || g_get_monotonic_time() < scribe->sites_due_us)
+        return true;
+    int64_t start_us = thread_cpu_us();
+    bool named = mp_store_name_sites(scribe->store, err);
+    scribe->sites_changed = false;
+    scribe->sites_due_us = g_get_monotonic_time() + SITE_NAMING_REST * (thread_cpu_us() - start_us);
+    return named;
+}
+
+/* The capture counts as complete only once its sites have their final names. */
+static bool commit_ending(struct mp_scribe *scribe, bool complete, struct mp_error *err)
+{
+    struct mp_rows ending;
+    mp_rows_init(&ending);
+    add_completeness(&ending, complete);
+    bool ok =
+        mp_store_name_sites(scribe->store, err) && mp_store_commit(scribe->store, &ending, err);
+    mp_rows_free(&ending);
+    return ok;
+}
+
 /* Called with the lock held, which it lets go of meanwhile. */
 static void write_batch(struct mp_scribe *scribe, bool is_last)
 {
@@ -74,7 +108,11 @@ static void write_batch(struct mp_scribe *scribe, bool is_last)
     struct mp_error failure;
     if (ok) {
         mp_namer_name(scribe->namer, batch, is_last);
-        ok = mp_store_commit(scribe->store, &batch->rows, &failure);
+        /* Totals are among the evidence that gives a wrapper away. */
+        scribe->sites_changed |=
+            batch->sites->len > 0 || batch->rows.cells[MP_ROW_ALLOCATION]->len > 0;
+        ok = mp_store_commit(scribe->store, &batch->rows, &failure) &&
+             (is_last || name_sites_if_due(scribe, &failure));
         scribe->file_bytes = mp_store_bytes(scribe->store);
     }
     mp_batch_free(batch);
@@ -95,11 +133,12 @@ static void *write_batches(void *argument)
     while (!scribe->closing) {
         size_t size = mp_batch_size(scribe->batch);
         scribe->idle = size == 0;
-        if (scribe->idle)
+        int64_t due_us = scribe->idle ? scribe->sites_due_us : scribe->due_us;
+        bool is_urgent = !scribe->idle && (size >= EAGER_BATCH_SIZE || scribe->flushing);
+        if (scribe->idle && (!scribe->sites_changed || scribe->failed))
             g_cond_wait(&scribe->work_queued, &scribe->lock);
-        else if (size < EAGER_BATCH_SIZE && !scribe->flushing &&
-                 g_get_monotonic_time() < scribe->due_us)
-            g_cond_wait_until(&scribe->work_queued, &scribe->lock, scribe->due_us);
+        else if (!is_urgent && g_get_monotonic_time() < due_us)
+            g_cond_wait_until(&scribe->work_queued, &scribe->lock, due_us);
         else
             write_batch(scribe, false);
     }
@@ -158,10 +197,9 @@ struct mp_scribe *mp_scribe_open(const char *path, const struct mp_writer_option
     return NULL;
 }
 
-static void stop_thread(struct mp_scribe *scribe, bool complete)
+static void stop_thread(struct mp_scribe *scribe)
 {
     g_mutex_lock(&scribe->lock);
-    add_completeness(&scribe->batch->rows, complete);
     scribe->closing = true;
     g_cond_signal(&scribe->work_queued);
     g_mutex_unlock(&scribe->lock);
@@ -171,8 +209,8 @@ static void stop_thread(struct mp_scribe *scribe, bool complete)
 bool mp_scribe_close(struct mp_scribe *scribe, bool complete, bool may_replace,
                      struct mp_error *err)
 {
-    stop_thread(scribe, complete);
-    bool ok = !mp_scribe_failed(scribe, err);
+    stop_thread(scribe);
+    bool ok = !mp_scribe_failed(scribe, err) && commit_ending(scribe, complete, err);
     if (ok)
         ok = mp_store_finish(scribe->store, may_replace, err);
     else /* what was committed is still worth keeping */
@@ -186,7 +224,7 @@ bool mp_scribe_close(struct mp_scribe *scribe, bool complete, bool may_replace,
 
 void mp_scribe_discard(struct mp_scribe *scribe)
 {
-    stop_thread(scribe, false);
+    stop_thread(scribe);
     mp_store_discard(scribe->store);
     free_scribe(scribe);
 }
@@ -214,13 +252,8 @@ static bool move_to(struct mp_scribe *scribe, struct mp_store *next, struct mp_e
         *err = scribe->failure;
         return false;
     }
-    struct mp_rows ending;
-    mp_rows_init(&ending);
-    add_completeness(&ending, true);
-    bool ok = mp_store_inherit(next, scribe->store, err) &&
-              mp_store_commit(scribe->store, &ending, err) &&
+    bool ok = mp_store_inherit(next, scribe->store, err) && commit_ending(scribe, true, err) &&
               mp_store_finish(scribe->store, true, err);
-    mp_rows_free(&ending);
     if (ok) {
         mp_store_close(scribe->store);
         scribe->store = next;

@@ -3,6 +3,8 @@
 #include "capture/claim.h"
 #include "capture/disk.h"
 #include "capture/format.h"
+#include "capture/schema.h"
+#include "capture/site_rows.h"
 #include "capture/vfs.h"
 
 #include <errno.h>
@@ -95,7 +97,7 @@ static bool write_header(struct mp_store *store, const struct mp_rows *header)
     g_autofree char *begin =
         g_strdup_printf("BEGIN EXCLUSIVE; PRAGMA application_id = %d; PRAGMA user_version = %d",
                         MP_CAPTURE_APPLICATION_ID, MP_CAPTURE_FORMAT);
-    return connect_to_file(store) && run(store, begin) && run(store, mp_schema_sql) &&
+    return connect_to_file(store) && run(store, begin) && mp_schema_create(store->db) &&
            mp_rows_insert(header, store->db) && run(store, "COMMIT");
 }
 
@@ -221,6 +223,16 @@ bool mp_store_commit(struct mp_store *store, const struct mp_rows *rows, struct 
     return (mp_rows_insert(rows, store->db) && run(store, "COMMIT")) || give_up(store, err);
 }
 
+bool mp_store_name_sites(struct mp_store *store, struct mp_error *err)
+{
+    struct mp_rows rows;
+    mp_rows_init(&rows);
+    bool named = mp_site_rows_add(&rows, store->path, err) &&
+                 (rows.count == 0 || mp_store_commit(store, &rows, err));
+    mp_rows_free(&rows);
+    return named;
+}
+
 static const char inherit_sql[] =
     "BEGIN;"
     "INSERT OR IGNORE INTO meta SELECT * FROM earlier.meta WHERE key <> 'end_ns';"
@@ -236,6 +248,7 @@ static const char inherit_sql[] =
     "INSERT INTO stack SELECT * FROM earlier.stack;"
     "INSERT INTO region SELECT * FROM earlier.region;"
     "INSERT INTO object SELECT * FROM earlier.object;"
+    "INSERT INTO site SELECT * FROM earlier.site;"
     "INSERT INTO type SELECT * FROM earlier.type;"
     "INSERT INTO member SELECT * FROM earlier.member;"
     "INSERT INTO object_type SELECT * FROM earlier.object_type;"

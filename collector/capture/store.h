@@ -20,6 +20,8 @@ void mp_store_discard(struct mp_store *store); /* closes it and removes the file
 
 /* Writes all of the rows or none. A reader delays it by a bounded time. */
 bool mp_store_commit(struct mp_store *store, const struct mp_rows *rows, struct mp_error *err);
+/* Brings the table `site` up to date. Its cost grows with the capture's stacks. */
+bool mp_store_name_sites(struct mp_store *store, struct mp_error *err);
 /* Copies the names, and whatever is still alive, from the capture that this one continues. */
 bool mp_store_inherit(struct mp_store *store, const struct mp_store *earlier, struct mp_error *err);
 uint64_t mp_store_bytes(const struct mp_store *store);

@@ -4,6 +4,8 @@
 #include "capture/disk.h"
 #include "capture/namer.h"
 #include "capture/reader.h"
+#include "capture/schema.h"
+#include "capture/site_rows.h"
 #include "capture/surveyor.h"
 #include "capture/vfs.h"
 
@@ -174,15 +176,16 @@ static const char drop_unused_sql[] =
 static bool rename_all(struct job *job, GArray *modules)
 {
     /* EXTRA syncs the folder too, or the journal could come back and undo the change. */
-    if (!run(job, "PRAGMA synchronous = EXTRA; BEGIN IMMEDIATE") ||
+    if (!run(job, "PRAGMA synchronous = EXTRA; BEGIN IMMEDIATE") || !mp_schema_upgrade(job->db) ||
         !mp_glossary_load(job->glossary, job->db))
         return false;
     job->surveyed_globals = g_hash_table_new(NULL, NULL);
     rename_modules(job, modules);
     g_hash_table_unref(job->surveyed_globals);
-    if (job->failed || job->rows.count == 0)
-        return !job->failed;
-    return mp_rows_insert(&job->rows, job->db) && run(job, drop_unused_sql) && run(job, "COMMIT");
+    return !job->failed &&
+           (job->rows.count == 0 ||
+            (mp_rows_insert(&job->rows, job->db) && run(job, drop_unused_sql))) &&
+           run(job, "COMMIT");
 }
 
 /* Returns the right to change the capture, which is then open; NULL on failure. */
@@ -218,6 +221,18 @@ static bool give_up(const struct job *job, const char *path, struct mp_error *er
                            sqlite3_errmsg(job->db));
 }
 
+static bool rename_sites(struct job *job, const char *path, struct mp_error *err)
+{
+    struct mp_rows rows;
+    mp_rows_init(&rows);
+    bool renamed =
+        mp_site_rows_add(&rows, path, err) &&
+        ((run(job, "BEGIN IMMEDIATE") && mp_rows_insert(&rows, job->db) && run(job, "COMMIT")) ||
+         give_up(job, path, err));
+    mp_rows_free(&rows);
+    return renamed;
+}
+
 static void clear_module(void *pointer)
 {
     struct mp_symbolized *module = pointer;
@@ -236,7 +251,8 @@ GArray *mp_capture_symbolize(const char *path, const struct mp_symbolize_options
     g_array_set_clear_func(modules, clear_module);
 
     struct mp_claim *claim = open_capture(&job, path, err);
-    bool ok = claim && (rename_all(&job, modules) || give_up(&job, path, err));
+    bool ok = claim && (rename_all(&job, modules) || give_up(&job, path, err)) &&
+              rename_sites(&job, path, err);
 
     sqlite3_close(job.db); /* rolls back what was not committed */
     mp_claim_release(claim);

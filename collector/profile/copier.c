@@ -1,5 +1,6 @@
 #include "profile/copier.h"
 
+#include "capture/schema.h"
 #include "profile/catalog.h"
 
 #include <string.h>
@@ -196,8 +197,11 @@ static bool copy_rows(const struct mp_copier *copier, struct copying *copying,
 {
     const struct table *table = copying->table;
     const struct rule *rule = &table->rule;
+    /* What tells a page's node, or makes it stale, differs from capture to capture. */
+    g_autoptr(GString) values = g_string_new(names);
+    g_string_replace(values, "\"page_node\"", MP_PAGE_NODE_SQL " AS page_node", 1);
     g_autofree char *select = g_strdup_printf(
-        "SELECT %s, %s, %s FROM \"%s\" %s", names, rule->condition ? rule->condition : "1",
+        "SELECT %s, %s, %s FROM \"%s\" s %s", values->str, rule->condition ? rule->condition : "1",
         rule->identity ? rule->identity : "1", table->name, copying->has_id ? "ORDER BY id" : "");
     sqlite3_stmt *query = mp_reader_prepare(source, select, err);
     if (!query)

@@ -1,6 +1,7 @@
 #include "profile/scan.h"
 
 #include "capture/reader.h"
+#include "capture/schema.h"
 #include "profile/shelf.h"
 
 #include <inttypes.h>
@@ -32,7 +33,7 @@ static const char *const column_names[MP_FIELD_COUNT] = {
     "snoop",
     "remote",
     "physical_address",
-    "page_node",
+    (MP_PAGE_NODE_SQL),
 };
 
 const char *const mp_resolution_names[MP_RESOLUTION_COUNT] = {"exact", "object", "estimated",
@@ -204,7 +205,7 @@ static bool read_capture(struct pass *pass, struct mp_error *err)
             pass->field_of_column[pass->column_count++] = field;
         }
     }
-    const char *table = pass->scan->first_touch ? "first_touch" : "sample";
+    const char *table = pass->scan->first_touch ? "first_touch s" : "sample s";
     g_autofree char *count_sql = g_strconcat("SELECT max(rowid) FROM ", table, NULL);
     if (!mp_reader_each(pass->profile->reader, count_sql, take_total, pass, err) ||
         !read_rows(pass, columns->len ? columns->str : "NULL", table, err))

@@ -1,6 +1,7 @@
 #include "profile/selection.h"
 
 #include "capture/reader.h"
+#include "capture/schema.h"
 #include "profile/aliases.h"
 
 #include <inttypes.h>
@@ -31,8 +32,8 @@ static const struct need {
 #define LOCALITY                                                                                   \
     {                                                                                              \
         MP_NEED(CPU) | MP_NEED(PAGE_NODE) | MP_NEED(LEVEL) | MP_NEED(REMOTE),                      \
-            "page_node NOTNULL AND cpu IN (SELECT id FROM cpu WHERE node NOTNULL) OR level "       \
-            "NOTNULL",                                                                             \
+            MP_PAGE_NODE_SQL " NOTNULL AND cpu IN (SELECT id FROM cpu WHERE node NOTNULL)"         \
+                             " OR level NOTNULL",                                                  \
             "the nodes of both its CPU and its memory", NEEDS_NODES                                \
     }
 #define DIRECTION                                                                                  \
@@ -52,8 +53,8 @@ static const struct need {
     [MP_BY_CPU] = {MP_NEED(CPU), "cpu NOTNULL", "its CPU", NULL},
     [MP_BY_NODE] = {MP_NEED(CPU), "cpu IN (SELECT id FROM cpu WHERE node NOTNULL)",
                     "the node of its CPU", NEEDS_NODES},
-    [MP_BY_MEMORY_NODE] = {MP_NEED(PAGE_NODE), "page_node NOTNULL", "the node of its memory",
-                           NEEDS_NODES},
+    [MP_BY_MEMORY_NODE] = {MP_NEED(PAGE_NODE), MP_PAGE_NODE_SQL " NOTNULL",
+                           "the node of its memory", NEEDS_NODES},
     [MP_BY_ADDRESS] = {MP_NEED(ADDRESS) | MP_NEED(RESOLUTION), "address NOTNULL", "an address",
                        NULL},
     [MP_BY_TIME] = {.fields = MP_NEED(TIME)},
@@ -243,7 +244,7 @@ static bool ask(const struct mp_selection *selection, const char *what, const ch
                 int64_t *answer, struct mp_error *err)
 {
     g_autofree char *sql =
-        g_strdup_printf("SELECT %s FROM %s WHERE %s LIMIT 1", what, selection->table, condition);
+        g_strdup_printf("SELECT %s FROM %s s WHERE %s LIMIT 1", what, selection->table, condition);
     *answer = 0;
     return mp_reader_each(selection->profile->reader, sql, take_number, answer, err);
 }

@@ -154,6 +154,8 @@ static void name_site(struct mp_sites *sites, struct mp_site *site, const struct
     const struct mp_module *module = origin->frame->function->module;
     site->name = spell_step(sites, origin);
     site->module = module ? module->path : NULL;
+    site->location = origin->location;
+    site->frame_depth = origin->frame - origin->location->frames;
     site->origin = trace->origin;
     site->landmark = find_landmark(sites, trace);
     for (size_t i = 0; i < trace->count; i++) {

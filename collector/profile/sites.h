@@ -23,6 +23,9 @@ struct mp_site {
     GPtrArray *stack;   /* function names: the run of frames that all of its stacks share */
     size_t origin;      /* where in stack the naming frame is */
     size_t landmark;    /* see mp_site_landmark */
+    /* The naming frame is this one of the location's frames. NULL for a site without a stack. */
+    const struct mp_location *location;
+    uint32_t frame_depth;
     uint32_t stack_count;
     struct mp_allocations allocations; /* all zero if it was not allocated */
     uint64_t bytes;                    /* for one that was not allocated; 0 where not known */

@@ -41,11 +41,41 @@ static const char *columns_of(const char *capture)
         .out;
 }
 
-Test(kept_capture, a_change_of_schema_needs_a_new_format_and_a_new_kept_capture)
+Test(kept_capture, losing_a_column_needs_a_new_format_and_a_new_kept_capture)
 {
     need_program("sqlite3");
-    const char *kept = checkout_path(text("tests/captures/format-%d.memprof", MP_CAPTURE_FORMAT));
-    const char *fresh = columns_of(profile("", "true").capture);
-    assert_contains(fresh, "sample|time_ns");
-    cr_assert_str_eq(fresh, columns_of(kept));
+    const char *kept =
+        columns_of(checkout_path(text("tests/captures/format-%d.memprof", MP_CAPTURE_FORMAT)));
+    const char *fresh = text("\n%s", columns_of(profile("", "true").capture));
+    assert_contains(kept, "sample|time_ns");
+    for (char **column = g_strsplit(kept, "\n", 0); **column; column++)
+        assert_contains(fresh, text("\n%s\n", *column));
+}
+
+Test(kept_capture, symbolize_gives_format_1_the_views_of_today)
+{
+    need_program("sqlite3");
+    run_ok("install -m 600 '%s' old", format_1());
+    run_ok("memprof symbolize old");
+    const char *views = "SELECT sql FROM sqlite_schema WHERE type = 'view' AND name IN ('objects', "
+                        "'samples', 'first_touches') ORDER BY name";
+    cr_assert_str_eq(run_ok("sqlite3 old \"%s\"", views).out,
+                     run_ok("sqlite3 %s \"%s\"", profile("", "true").capture, views).out);
+    cr_assert_eq(query_number("old", "SELECT count(*) FROM samples JOIN objects USING (object_id)"
+                                     " WHERE object = 'make_stats' AND objects.line = 18"),
+                 samples_with(view(format_1(), "objects"), "name", "make_stats (counters.c:18)"));
+}
+
+Test(kept_capture, format_1_merges_with_a_new_capture)
+{
+    need_source("timer");
+    const char *fresh = profile("--source timer", "one-witness").capture;
+    const char *orders[] = {text("objects '%s'", format_1()), text("objects %s", fresh)};
+    for (int i = 0; i < 2; i++) {
+        json_t *merged = view(i ? format_1() : fresh, orders[i]);
+        cr_assert_eq(number_at(meta_of(merged), "samples"),
+                     1132 + query_number(fresh, "SELECT count(*) FROM sample"));
+        assert_sampled(merged, "name", "make_stats (counters.c:18)", 1000);
+        assert_sampled(merged, "name", "make_witness", 1);
+    }
 }

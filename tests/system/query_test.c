@@ -42,6 +42,44 @@ Test(query, the_manuals_queries_follow_an_object_and_a_thread)
     assert_in_order(run_documented(capture, "Where was the site"), "make_node", "main");
 }
 
+static void assert_sql_agrees_with_report(const char *capture, const char *function)
+{
+    json_t *row = row_with(view(capture, "objects"), "name", function);
+    const char *is_site =
+        text("name = '%s' AND '%s' = name || ' (' ||"
+             " substr(file, length(rtrim(file, replace(file, '/', ''))) + 1) || ':' || line || ')'",
+             function, string_at(row, "name"));
+    const char *is_object = text("object = '%s'", function);
+    cr_assert_gt(query_number(capture, text("SELECT count(*) FROM objects WHERE %s", is_site)), 0);
+    cr_assert_eq(
+        query_number(capture, text("SELECT sum(calls) FROM allocations WHERE %s", is_site)), 1);
+    cr_assert_eq(query_number(capture, text("SELECT count(*) FROM blocks WHERE %s", is_object)), 1);
+    cr_assert_eq(query_number(capture, text("SELECT count(*) FROM samples WHERE %s", is_object)),
+                 number_at(row, "samples"));
+}
+
+Test(query, sql_names_sites_beyond_operator_new_and_wrappers)
+{
+    need_source("signal");
+    assert_sql_agrees_with_report(profile("", "keeps-a-ledger").capture,
+                                  "bank::Ledger::open_accounts");
+    assert_sql_agrees_with_report(profile("", "wraps-malloc").capture, "inlined_maker");
+}
+
+Test(query, symbolize_renames_the_sites_in_sql)
+{
+    need_source("signal");
+    need_program("strip");
+    run_ok("mkdir debug");
+    run_ok("cp '%s' debug", checkout_path("build/targets/wraps-malloc"));
+    run_ok("strip -o stripped debug/wraps-malloc");
+    const char *capture = profile("", "./stripped").capture;
+    cr_assert_eq(query_number(capture, "SELECT count(*) FROM objects WHERE name = 'inlined_maker'"),
+                 0);
+    run_ok("memprof symbolize %s --debug-dir debug", capture);
+    assert_sql_agrees_with_report(capture, "inlined_maker");
+}
+
 Test(query, two_recordings_merge_by_site_and_can_be_filtered_apart)
 {
     double first = samples_with(view(record("first"), "objects"), "name", "make_node");

@@ -112,6 +112,63 @@ Test(filters, an_access_to_an_unknown_node_is_neither_local_nor_remote)
     assert_contains(report_as("text", "objects"), "their node is not known: 1");
 }
 
+static void assert_nodes_in_sql(const char *view, const char *expected)
+{
+    g_autofree char *sql =
+        g_strdup_printf("SELECT group_concat(coalesce(page_node, '-'), '') FROM %s", view);
+    sqlite3_stmt *row;
+    cr_assert_eq(sqlite3_prepare_v2(capture.db, sql, -1, &row, NULL), SQLITE_OK);
+    cr_assert_eq(sqlite3_step(row), SQLITE_ROW);
+    cr_expect_str_eq((const char *)sqlite3_column_text(row, 0), expected);
+    sqlite3_finalize(row);
+}
+
+/* The block of samples 1-6 is released within the lag of the last two. */
+static void make_two_nodes_stale(void)
+{
+    capture_sql("INSERT INTO meta VALUES ('page_node_lag_ns', 1500000000);"
+                "INSERT INTO block VALUES (1, 1, 1, 0x7000, 4096, 1, 6500000000),"
+                " (2, 2, 2, 0x9000, 64, 1, NULL);"
+                "UPDATE sample SET page_node = 0, block_id = thread_id");
+}
+
+Test(filters, a_stale_node_is_unknown_to_filters_and_to_sql)
+{
+    make_two_nodes_stale();
+    capture_sql("INSERT INTO first_touch SELECT * FROM sample");
+    assert_nodes_in_sql("samples", "0000--0000");
+    assert_nodes_in_sql("first_touches", "0000--0000");
+    /* Older captures have views without the rule. */
+    capture_sql("DROP VIEW samples; DROP VIEW first_touches");
+    for (int faults = 0; faults < 2; faults++) {
+        capture.query.faults = faults;
+        cr_assert_eq(count_with(MP_BY_MEMORY_NODE, "0"), 8);
+        cr_assert_eq(count_with(MP_BY_LOCAL, NULL), 4);
+        assert_contains(report_as("text", "objects"), "their node is not known: 2");
+    }
+    capture_sql("UPDATE block SET end_ns = 1");
+    assert_contains(error_with(MP_BY_MEMORY_NODE, "0"), "cannot answer");
+}
+
+Test(filters, a_stale_node_stays_unknown_among_captures_with_other_lags)
+{
+    make_two_nodes_stale();
+    capture.other_path = g_build_filename(capture.directory, "other", NULL);
+    capture_sql("VACUUM INTO %Q", capture.other_path);
+    capture_sql("UPDATE meta SET value = 1 WHERE key = 'page_node_lag_ns'");
+    cr_assert_eq(count_with(MP_BY_MEMORY_NODE, "0"), 8 + 10);
+}
+
+Test(filters, a_physical_address_in_one_nodes_range_tells_the_node)
+{
+    make_two_nodes_stale();
+    capture_sql("INSERT INTO node_memory VALUES (0, 0, 200), (1, 100, 300);"
+                "UPDATE sample SET physical_address = 150 WHERE rowid = 5;"
+                "UPDATE sample SET physical_address = 250 WHERE rowid = 6");
+    assert_nodes_in_sql("samples", "0000-10000");
+    cr_assert_eq(count_with(MP_BY_MEMORY_NODE, "1"), 1);
+}
+
 Test(filters, hardware_samples_are_selected_by_level_and_latency)
 {
     capture_sql("REPLACE INTO meta VALUES ('source', 'ibs'), ('sample_kind', 'accesses');"

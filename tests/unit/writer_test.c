@@ -161,6 +161,31 @@ Test(writer, rotation_keeps_ids_and_leaves_the_past_behind)
     assert_query("second", summary, "0;timer;0;1;2;worker|make|2");
 }
 
+static uint32_t stack_through_wrapper(struct mp_writer *writer)
+{
+    const struct mp_place places[] = {mp_writer_label(writer, "[generated]", "operator new", 0),
+                                      mp_writer_label(writer, "[generated]", "xmalloc", 0),
+                                      mp_writer_label(writer, "[generated]", "make", 0)};
+    return mp_writer_stack(writer, places, G_N_ELEMENTS(places), true);
+}
+
+Test(writer, sites_have_the_reports_names_while_recording_and_after_rotation)
+{
+    struct mp_writer *writer = workshop_writer("first");
+    uint32_t stack = stack_through_wrapper(writer);
+    mp_writer_object(writer, "heap", NULL, stack, 0);
+    mp_writer_object(writer, "mmap", "/data", stack, 0);
+    mp_writer_object(writer, "named", "pool", stack, 0);
+    const char *sql = "SELECT name, mapped_file FROM objects", *names = "make|;make|/data;pool|";
+    while (strcmp(workshop_query("first", sql), names) != 0)
+        g_usleep(50000);
+    struct mp_error err;
+    cr_assert(mp_writer_rotate(writer, "second", &err), "%s", err.message);
+    assert_query("first", sql, names);
+    assert_query("second", sql, names);
+    workshop_finish(writer);
+}
+
 Test(writer, warnings_are_stored_once_and_are_limited)
 {
     struct mp_writer *writer = workshop_writer("out");

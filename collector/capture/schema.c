@@ -1,0 +1,27 @@
+#include "capture/schema.h"
+
+#include "capture/format.h"
+
+#include <glib.h>
+#include <string.h>
+
+static bool run_part(sqlite3 *db, const char *part)
+{
+    g_autoptr(GString) sql = g_string_new(part);
+    g_string_replace(sql, "@page_node@", MP_PAGE_NODE_SQL, 0);
+    return sqlite3_exec(db, sql->str, NULL, NULL, NULL) == SQLITE_OK;
+}
+
+bool mp_schema_create(sqlite3 *db)
+{
+    return run_part(db, mp_schema_sql);
+}
+
+bool mp_schema_upgrade(sqlite3 *db)
+{
+    static const char drop_views[] = "DROP VIEW IF EXISTS objects; DROP VIEW IF EXISTS samples;"
+                                     "DROP VIEW IF EXISTS first_touches";
+    return sqlite3_table_column_metadata(db, "main", "site", NULL, NULL, NULL, NULL, NULL, NULL) ==
+               SQLITE_OK ||
+           (run_part(db, drop_views) && run_part(db, strstr(mp_schema_sql, "CREATE TABLE site")));
+}

@@ -1,0 +1,26 @@
+/* schema.h: puts the tables and views of schema.sql into a database. */
+#ifndef MP_CAPTURE_SCHEMA_H
+#define MP_CAPTURE_SCHEMA_H
+
+#include <sqlite3.h>
+#include <stdbool.h>
+
+/* The node of the page of a row `s` of sample or first_touch, or NULL. Nothing reads the stored
+ * column but through this. A physical address decides if it lies in one node's range; ranges are
+ * rounded, so they may overlap. The stored node is stale if the block was released before the
+ * kernel may have answered: see track/page_nodes.h. */
+#define MP_PAGE_NODE_LAG_SQL "(SELECT value FROM meta WHERE key = 'page_node_lag_ns')"
+#define MP_PAGE_NODE_SQL                                                                           \
+    "coalesce(CASE WHEN s.physical_address THEN"                                                   \
+    " (SELECT CASE count(*) WHEN 1 THEN min(m.node) END FROM node_memory m"                        \
+    "  WHERE s.physical_address >= m.start AND s.physical_address < m.end) END,"                   \
+    " CASE WHEN " MP_PAGE_NODE_LAG_SQL " > 0 AND EXISTS (SELECT 1 FROM block b"                    \
+    "  WHERE b.id = s.block_id AND b.end_ns <= s.time_ns + " MP_PAGE_NODE_LAG_SQL ")"              \
+    " THEN NULL ELSE s.page_node END)"
+
+/* Call both within a transaction. On failure the cause is in sqlite3_errmsg(db). */
+bool mp_schema_create(sqlite3 *db);
+/* Gives a capture that lacks the table `site` that table, empty, and the views that use it. */
+bool mp_schema_upgrade(sqlite3 *db);
+
+#endif
