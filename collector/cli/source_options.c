@@ -98,7 +98,7 @@ GOptionGroup *mp_cli_source_options(struct mp_source_options *options)
         {"period", 0, VALUE, G_OPTION_ARG_CALLBACK, set_period,
          "ibs, pebs, faults: take one sample in N events", "N"},
         {"count", 0, VALUE, G_OPTION_ARG_CALLBACK, set_count,
-         "ibs: what the period counts (default: cycles)", "cycles|ops"},
+         "ibs: what the period counts (default: ops)", "cycles|ops"},
         {"l3-miss-only", 0, SWITCH, G_OPTION_ARG_CALLBACK, set_l3_miss_only,
          "ibs: sample only accesses that miss L3", NULL},
         {"min-latency", 0, VALUE, G_OPTION_ARG_CALLBACK, set_min_latency,

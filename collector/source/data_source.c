@@ -68,7 +68,6 @@ static enum mp_level level_from_bits(unsigned bits)
     } levels[] = {
         {PERF_MEM_LVL_UNC, MP_LEVEL_UNCACHED},
         {PERF_MEM_LVL_IO, MP_LEVEL_IO},
-        {PERF_MEM_LVL_L3 | PERF_MEM_LVL_REM_CCE1, MP_LEVEL_PEER_CACHE},
         {PERF_MEM_LVL_REM_CCE1, MP_LEVEL_REMOTE_CACHE},
         {PERF_MEM_LVL_REM_CCE2, MP_LEVEL_REMOTE_CACHE},
         {PERF_MEM_LVL_LOC_RAM, MP_LEVEL_DRAM},
@@ -100,6 +99,9 @@ static enum mp_level decode_level(union perf_mem_data_src source)
         return MP_LEVEL_REMOTE_DRAM;
     if ((source.mem_lvl & PERF_MEM_LVL_MISS) && !(source.mem_lvl & PERF_MEM_LVL_HIT))
         return level_missed(source);
+    /* Zen 1 to 3 report every hit in L3 as "L3, or another cache on this node". */
+    if ((source.mem_lvl & PERF_MEM_LVL_L3) && (source.mem_lvl & PERF_MEM_LVL_REM_CCE1))
+        return MP_LEVEL_L3;
     enum mp_level level = level_from_number(source);
     return level != MP_LEVEL_UNKNOWN ? level : level_from_bits(source.mem_lvl);
 }
@@ -131,9 +133,24 @@ static enum mp_snoop decode_snoop(union perf_mem_data_src source)
     return source.mem_snoop & PERF_MEM_SNOOP_NONE ? MP_SNOOP_NONE : MP_SNOOP_UNKNOWN;
 }
 
+bool mp_is_intel_store_event(uint64_t config)
+{
+    enum {
+        EVENT_AND_UMASK = 0xffff,
+        ALL_STORES = 0x82d0,
+        P_CORE_STORES = 0x2cd,
+        E_CORE_STORES = 0x6d0
+    };
+    config &= EVENT_AND_UMASK;
+    return config == ALL_STORES || config == P_CORE_STORES || config == E_CORE_STORES;
+}
+
 void mp_data_source_decode(const struct mp_perf_sample *sample, struct mp_access *access)
 {
     union perf_mem_data_src source = {.val = sample->data_source};
+    /* Many kernels describe an E-core's store from their table for loads. */
+    if (source.mem_op == PERF_MEM_OP_LOAD && mp_is_intel_store_event(sample->event_config))
+        source.mem_op = PERF_MEM_OP_STORE;
     bool is_load = source.mem_op & PERF_MEM_OP_LOAD, is_store = source.mem_op & PERF_MEM_OP_STORE;
     enum mp_level level = decode_level(source);
     *access = (struct mp_access){

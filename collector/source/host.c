@@ -14,6 +14,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#define PARANOID_CAUSE "kernel.perf_event_paranoid is"
+
 #if defined(__x86_64__)
 #include <cpuid.h>
 static struct mp_cpu identify_cpu(void)
@@ -71,8 +73,7 @@ bool mp_host_explain(const struct mp_host *host, int error, int paranoid_level,
                        "the locked-memory limit leaves no room for a sample buffer");
     /* The paranoid level gives EACCES, so under a filter EPERM is the filter's. */
     if (denied && paranoid > paranoid_level && (error == EACCES || !host->has_seccomp_filter))
-        return mp_fail(err, lower_paranoid[paranoid_level], "kernel.perf_event_paranoid is %ld",
-                       paranoid);
+        return mp_fail(err, lower_paranoid[paranoid_level], PARANOID_CAUSE " %ld", paranoid);
     if ((denied || error == ENOSYS) && host->has_seccomp_filter)
         return mp_fail(err, allow_call, "a seccomp filter refuses perf_event_open");
     if (denied)
@@ -86,10 +87,18 @@ bool mp_host_explain(const struct mp_host *host, int error, int paranoid_level,
     if (error == EBUSY)
         return mp_fail(err, "stop the other profiler", "another program holds the PMU");
     if (error == ENOENT || error == EOPNOTSUPP)
-        return mp_fail(err, "use bare metal, or a virtual machine with a full PMU",
-                       "the PMU cannot sample this event (%s)", g_strerror(error));
+        return mp_fail(err, "use bare metal", "the PMU cannot sample this event (%s)",
+                       g_strerror(error));
+    if (error == ENXIO)
+        return mp_fail(err, "use bare metal",
+                       "the hypervisor withholds a register that this event needs");
     return mp_fail(err, error == EINVAL || error == E2BIG ? "try a newer kernel" : NULL,
                    "the kernel rejects the event (%s)", g_strerror(error));
+}
+
+bool mp_host_blames_paranoid(const struct mp_error *err)
+{
+    return strstr(err->message, PARANOID_CAUSE) != NULL;
 }
 
 static bool lacks_locked_memory(int fd)

@@ -42,6 +42,8 @@ long mp_host_setting(const struct mp_host *host, const char *name, long fallback
  * Returns false. */
 bool mp_host_explain(const struct mp_host *host, int error, int paranoid_level,
                      struct mp_error *err);
+/* Whether the cause that it gave is the paranoid level. */
+bool mp_host_blames_paranoid(const struct mp_error *err);
 
 /* Runs probe on the real machine in a throwaway child, and copies *result back; it must hold no
  * pointers to the heap. If the child is killed, probe runs again here, on a host whose open_event

@@ -12,7 +12,7 @@
 enum {
     PERIOD_STEP = 16,
     MIN_PERIOD = 144,
-    /* At 3 GHz this tags 7,500 ops a second, of which about a third access memory. */
+    /* At 3 GHz and one op a cycle this tags 7,500 ops a second; about a third access memory. */
     DEFAULT_PERIOD = PERIOD_STEP * 25013,
     /* The hardware keeps only the tagged ops that pass a filter, which few do. */
     DEFAULT_FILTERED_PERIOD = PERIOD_STEP * 6257,
@@ -26,6 +26,11 @@ static bool has_ibs(const struct mp_host *host)
     return mp_pmu_has(host, PMU, "type");
 }
 
+static bool has_software_filter(const struct mp_host *host)
+{
+    return mp_pmu_has(host, PMU, "format/swfilt");
+}
+
 static bool plan_period(const struct mp_source_options *options, struct mp_plan *plan,
                         struct mp_error *err)
 {
@@ -35,8 +40,6 @@ static bool plan_period(const struct mp_source_options *options, struct mp_plan 
     if (plan->period < MIN_PERIOD || plan->period % PERIOD_STEP != 0)
         return mp_fail(err, "give --period a multiple of 16, at least 144",
                        "the hardware has no period of %" PRIu64, plan->period);
-    mp_plan_set_rate(plan, "1 op tagged in %" PRIu64 " %s", plan->period,
-                     options->count_ops ? "ops" : "cycles");
     return true;
 }
 
@@ -50,16 +53,19 @@ static bool apply_min_latency(const struct mp_host *host, uint64_t cycles,
     /* Where sysfs lacks the term, the kernel would ignore the value silently. */
     if (!mp_pmu_set(host, PMU, "ldlat", cycles, attr))
         return mp_fail(err, "leave it out", "--min-latency needs Zen 5 and Linux 6.15");
-    mp_plan_note(plan, "only loads slower than %" PRIu64 " cycles were sampled, and no stores",
-                 cycles);
+    mp_plan_note_min_latency(plan, cycles, false);
     return true;
 }
 
 static bool apply_options(const struct mp_host *host, const struct mp_source_options *options,
                           struct perf_event_attr *attr, struct mp_plan *plan, struct mp_error *err)
 {
-    if (options->count_ops && !mp_pmu_set(host, PMU, "cnt_ctl", 1, attr))
+    /* Counting cycles would favour the ops that follow a stall. */
+    bool counts_ops = !options->count_cycles && mp_pmu_set(host, PMU, "cnt_ctl", 1, attr);
+    if (options->count_ops && !counts_ops)
         return mp_fail(err, "use --count cycles", "this CPU cannot count ops");
+    mp_plan_set_rate(plan, "1 op tagged in %" PRIu64 " %s", plan->period,
+                     counts_ops ? "ops" : "cycles");
     if (options->l3_miss_only) {
         if (!mp_pmu_set(host, PMU, "l3missonly", 1, attr))
             return mp_fail(err, "leave it out", "--l3-miss-only needs Zen 4 and Linux 5.19");
@@ -75,6 +81,10 @@ static bool add_per_cpu_sampler(const struct mp_host *host, struct perf_event_at
                                 struct mp_plan *plan, struct mp_error *err)
 {
     attr.remove_on_exec = 0;
+    /* Before Linux 6.1 only the raw registers describe the access, and nothing tells such a kernel
+     * from 6.1. The unsafe handling of raw data came later, with the software filter. */
+    if (!has_software_filter(host))
+        attr.sample_type |= PERF_SAMPLE_RAW;
     int error = mp_plan_try(host, &attr, NULL, host->online_cpu);
     if (error) {
         struct mp_error cause;
@@ -86,10 +96,7 @@ static bool add_per_cpu_sampler(const struct mp_host *host, struct perf_event_at
     event->role = MP_ROLE_SAMPLER;
     event->leader = MP_NO_LEADER;
     event->attr = attr;
-    mp_plan_note(plan, "this kernel has no per-thread IBS, so every CPU was sampled%s",
-                 attr.sample_type & PERF_SAMPLE_RAW
-                     ? ""
-                     : "; before Linux 6.1, samples have addresses only with --raw-registers");
+    mp_plan_note(plan, "this kernel has no per-thread IBS, so every CPU was sampled");
     return true;
 }
 
@@ -115,6 +122,17 @@ static bool add_sampler(const struct mp_host *host, struct perf_event_attr attr,
     return true;
 }
 
+/* Without the software filter, level 2 is not enough. Whether 1 is shows only in an attempt that
+ * level 2 refuses. Returns false. */
+static bool correct_remedy(const struct mp_host *host, struct mp_error *err)
+{
+    if (mp_host_blames_paranoid(err) && !has_software_filter(host) &&
+        mp_host_setting(host, "perf_event_paranoid", 0) > MP_PARANOID_WITH_KERNEL)
+        err->remedy =
+            "run 'sudo sysctl kernel.perf_event_paranoid=0' (from Linux 6.2, 1 is enough)";
+    return false;
+}
+
 static bool plan_ibs(const struct mp_host *host, const struct mp_source_options *options,
                      struct mp_plan *plan, struct mp_error *err)
 {
@@ -123,11 +141,11 @@ static bool plan_ibs(const struct mp_host *host, const struct mp_source_options 
         return mp_fail(err, "use an AMD machine on bare metal, with IBS enabled in its BIOS",
                        "this machine has no ibs_op PMU");
     if (!plan_period(options, plan, err) || !mp_plan_add_tracker(host, plan, err))
-        return false;
+        return correct_remedy(host, err);
     struct perf_event_attr attr = mp_plan_event(plan, type, 0);
     mp_plan_sample_accesses(host, &attr, plan->period);
     if (!apply_options(host, options, &attr, plan, err) || !add_sampler(host, attr, plan, err))
-        return false;
+        return correct_remedy(host, err);
     plan->quirks = mp_ibs_quirks(host->cpu);
     mp_plan_add_first_touches(host, plan);
     return true;

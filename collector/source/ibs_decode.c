@@ -65,8 +65,10 @@ static bool meets_erratum_1293(const struct op *op)
 
 static enum origin find_origin(const struct op *op)
 {
+    /* These have one number for the core's own L3 and for the node's other caches, which serve
+     * only lines that another complex holds. */
     static const enum origin before_zen4[8] = {
-        [2] = ORIGIN_NEAR_CACHE, [3] = ORIGIN_DRAM, [4] = ORIGIN_FAR_CACHE, [7] = ORIGIN_IO};
+        [2] = ORIGIN_OWN_COMPLEX, [3] = ORIGIN_DRAM, [4] = ORIGIN_FAR_CACHE, [7] = ORIGIN_IO};
     if (meets_erratum_1293(op))
         return ORIGIN_NONE;
     if (op->quirks & MP_IBS_ZEN4_SOURCES)
@@ -171,11 +173,12 @@ static bool decode_registers(uint32_t quirks, const struct mp_perf_sample *sampl
     return true;
 }
 
-/* Until Linux 6.5 Zen 4's near cache has only the bit for "remote cache, one hop". */
+/* Until Linux 6.5 Zen 4's near cache has only the bit for "remote cache, one hop". Older CPUs set
+ * that bit together with the one for L3. */
 static bool is_near_cache(uint64_t data_source)
 {
     union perf_mem_data_src source = {.val = data_source};
-    return source.mem_lvl & PERF_MEM_LVL_REM_CCE1;
+    return (source.mem_lvl & (PERF_MEM_LVL_REM_CCE1 | PERF_MEM_LVL_L3)) == PERF_MEM_LVL_REM_CCE1;
 }
 
 bool mp_ibs_decode(const struct mp_plan *plan, const struct mp_perf_sample *sample,

@@ -22,8 +22,8 @@ enum {
     AUXILIARY_CONFIG = 0x8203,
 };
 
-/* A hybrid CPU has the last two in place of the first. */
-static const char *const core_pmus[] = {"cpu", "cpu_core", "cpu_atom"};
+/* A hybrid CPU has some of the others in place of the first. */
+static const char *const core_pmus[] = {"cpu", "cpu_core", "cpu_atom", "cpu_lowpower"};
 
 /* Names go from the newest CPUs to the oldest. */
 struct access_event {
@@ -167,16 +167,16 @@ static bool plan_rate(const struct mp_source_options *options, struct mp_plan *p
         return mp_fail(err, "give --min-latency a number from 3 to 65535",
                        "the hardware has no latency threshold of %" PRIu64, latency);
     mp_plan_set_rate(plan, "1 in %" PRIu64 " timed loads", plan->period);
-    mp_plan_note(plan, "only loads slower than %" PRIu64 " cycles were sampled, and no stores",
-                 latency);
+    mp_plan_note_min_latency(plan, latency, false);
     return true;
 }
 
 static bool plan_pebs(const struct mp_host *host, const struct mp_source_options *options,
                       struct mp_plan *plan, struct mp_error *err)
 {
+    /* KVM can give a guest PEBS, but not the latency threshold that the load event needs. */
     if (!has_pebs(host))
-        return mp_fail(err, "use an Intel machine on bare metal, or a virtual one with PEBS",
+        return mp_fail(err, "use an Intel machine on bare metal",
                        "this machine has no Intel PMU that times loads");
     if (!plan_rate(options, plan, err) || !mp_plan_add_tracker(host, plan, err))
         return false;
@@ -200,6 +200,21 @@ static bool decode_pebs(const struct mp_plan *plan, const struct mp_perf_sample 
     return mp_access_has_address(access);
 }
 
+/* Only precise events have addresses, but AMD's counters and those of most virtual machines are
+ * never precise. Returns an errno, or 0. */
+static int add_most_precise_sampler(const struct mp_host *host, struct perf_event_attr attr,
+                                    struct mp_plan *plan)
+{
+    for (attr.precise_ip = NO_SKID;; attr.precise_ip--) {
+        int error = add_precise_sampler(host, &attr, plan);
+        if (!error && !attr.precise_ip)
+            mp_plan_note(plan, "this CPU cannot sample the event precisely, so samples have no "
+                               "data address, and lie some instructions after their cause");
+        if (!attr.precise_ip || (error != EOPNOTSUPP && error != ENOENT && error != EINVAL))
+            return error;
+    }
+}
+
 static bool plan_event(const struct mp_host *host, const struct mp_source_options *options,
                        struct mp_plan *plan, struct mp_error *err)
 {
@@ -211,11 +226,11 @@ static bool plan_event(const struct mp_host *host, const struct mp_source_option
         return mp_fail(err, "give --event a name such as MEM_LOAD_RETIRED:L3_MISS",
                        "libpfm4 cannot encode '%s' for this CPU: %s", options->event,
                        pfm_strerror(status));
-    if (attr.type != PERF_TYPE_SOFTWARE && !attr.precise_ip)
-        attr.precise_ip = NO_SKID; /* only precise events have addresses */
     plan->period = options->period ? options->period : DEFAULT_PERIOD;
     mp_plan_sample_accesses(host, &attr, plan->period);
-    int error = add_precise_sampler(host, &attr, plan);
+    int error = attr.type == PERF_TYPE_SOFTWARE || attr.precise_ip
+                    ? add_precise_sampler(host, &attr, plan)
+                    : add_most_precise_sampler(host, attr, plan);
     if (error)
         return mp_host_explain(host, error, MP_PARANOID_USER_ONLY, err);
     mp_plan_set_rate(plan, "1 in %" PRIu64 " %s", plan->period, options->event);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <inttypes.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -148,6 +149,12 @@ void mp_plan_note(struct mp_plan *plan, const char *format, ...)
     va_start(arguments, format);
     g_vsnprintf(plan->notes[plan->note_count++], sizeof plan->notes[0], format, arguments);
     va_end(arguments);
+}
+
+void mp_plan_note_min_latency(struct mp_plan *plan, uint64_t cycles, bool has_stores)
+{
+    mp_plan_note(plan, "only loads slower than %" PRIu64 " cycles were sampled%s", cycles,
+                 has_stores ? ", beside stores" : ", and no stores");
 }
 
 void mp_plan_set_rate(struct mp_plan *plan, const char *format, ...)

@@ -43,6 +43,7 @@ int mp_plan_add(struct mp_plan *plan, uint32_t role, const struct perf_event_att
 
 void mp_plan_note(struct mp_plan *plan, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+void mp_plan_note_min_latency(struct mp_plan *plan, uint64_t cycles, bool has_stores);
 void mp_plan_set_rate(struct mp_plan *plan, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

@@ -152,7 +152,7 @@ static bool extend_plan(const struct mp_host *host, const struct mp_source_optio
     if (options->switches && !mp_plan_add_switches(host, options, plan, &cause))
         return mp_fail(err, cause.remedy, "cannot record context switches: %s", cause.message);
     if (options->whole_machine && !mp_plan_cover_machine(host, options, plan, &cause))
-        return mp_fail(err, strstr(cause.message, "paranoid") ? AS_ROOT : cause.remedy,
+        return mp_fail(err, mp_host_blames_paranoid(&cause) ? AS_ROOT : cause.remedy,
                        "--all needs the privilege to sample whole CPUs, but %s", cause.message);
     return true;
 }

@@ -19,9 +19,9 @@ struct mp_source_options {
     const char *event; /* a libpfm4 event name */
     uint64_t frequency_hz, period;
     uint64_t min_latency_cycles;
-    bool count_ops, l3_miss_only, raw_registers;
-    bool count_cycles; /* the default, but asked for by name */
-    bool switches;     /* record context switches too */
+    bool count_ops; /* the default, but asked for by name */
+    bool count_cycles, l3_miss_only, raw_registers;
+    bool switches; /* record context switches too */
     bool without_switch_stacks;
     bool from_outside, whole_machine; /* there is no library in the target */
 };
@@ -62,7 +62,7 @@ extern const struct mp_source mp_source_event;
 enum { MP_SOURCE_COUNT = 5 };
 extern const struct mp_source *const mp_sources[MP_SOURCE_COUNT]; /* best first */
 
-enum { MP_PLAN_MAX_NOTES = 4 };
+enum { MP_PLAN_MAX_NOTES = 6 };
 
 enum mp_switches { MP_SWITCHES_OFF, MP_SWITCHES_TIMED, MP_SWITCHES_WITH_STACKS };
 

@@ -89,8 +89,7 @@ Test(ibs, each_row_of_the_kernels_mapping_decodes_alike_in_every_form)
         {zen4, 3, L1_MISS, HIT(L2), NUMBER(2), MP_LEVEL_L2, false},
         {zen4, 1, L2_MISS, HIT(L3), NUMBER(3), MP_LEVEL_L3, false},
         {zen4, 2, L2_MISS, HIT(REM_CCE1), NUMBER(11) | FAR | HOPS(0), MP_LEVEL_PEER_CACHE, false},
-        {zen2, 2, L2_MISS, HIT(L3) | BITS(REM_CCE1), NUMBER(11) | HOPS(0), MP_LEVEL_PEER_CACHE,
-         false},
+        {zen2, 2, L2_MISS, HIT(L3) | BITS(REM_CCE1), NUMBER(11) | HOPS(0), MP_LEVEL_L3, false},
         {zen4, 5, L2_MISS, HIT(REM_CCE2), NUMBER(11) | FAR | HOPS(1), MP_LEVEL_REMOTE_CACHE, true},
         {zen2, 4, L2_MISS, HIT(REM_CCE2), NUMBER(11) | FAR | HOPS(1), MP_LEVEL_REMOTE_CACHE, true},
         {zen4, 3, L2_MISS, HIT(LOC_RAM), NUMBER(13), MP_LEVEL_DRAM, false},
@@ -192,6 +191,23 @@ Test(pebs, tells_remote_memory_and_misses_in_old_and_new_encodings)
         cr_expect(access.has_latency && access.latency_cycles == 90);
     }
     cr_expect_not(from_word(&mp_source_pebs, PERF_MEM_OP_STORE | HIT(L1), 90).has_latency);
+}
+
+Test(pebs, the_event_tells_an_e_cores_store_from_a_load)
+{
+    const struct built_sample sample = {
+        .address = 0x1000, .weight = 90, .data_source = PERF_MEM_OP_LOAD | HIT(L2) | NUMBER(2)};
+    for (int is_store = 0; is_store <= 1; is_store++) {
+        struct perf_event_attr attr = built_memory_event(10, is_store ? 0x6d0 : 0x5d0);
+        g_autoptr(GByteArray) bytes = g_byte_array_new();
+        build_sample(bytes, (struct built_origin){.attr = &attr}, sample);
+        struct mp_perf_record record;
+        struct mp_access access;
+        cr_assert(mp_perf_parse(&attr, bytes->data, bytes->len, &record));
+        cr_assert(mp_source_pebs.decode(&(struct mp_plan){0}, &record.sample, &access));
+        cr_expect_eq(access.direction, is_store ? MP_DIRECTION_STORE : MP_DIRECTION_LOAD);
+        cr_expect(access.has_latency == !is_store && access.level == MP_LEVEL_L2);
+    }
 }
 
 /* Real hardware. */
@@ -298,8 +314,8 @@ static bool matches_phrase(const struct mp_access *access, const char *phrase)
         {"L2", access->level == MP_LEVEL_L2},
         {"L2 hit", access->level == MP_LEVEL_L2},
         {"L3 hit", access->level == MP_LEVEL_L3},
-        {"L3 or Remote Cache (1 hop) hit", access->level == MP_LEVEL_PEER_CACHE},
-        {"core, same node Any cache hit", access->level == MP_LEVEL_PEER_CACHE && !access->remote},
+        {"L3 or Remote Cache (1 hop) hit", access->level == MP_LEVEL_L3},
+        {"core, same node Any cache hit", access->level == MP_LEVEL_L3 && !access->remote},
         {"RAM", access->level == MP_LEVEL_DRAM},
         {"RAM hit", access->level == MP_LEVEL_DRAM},
         {"SNP N/A", access->snoop == MP_SNOOP_UNKNOWN},

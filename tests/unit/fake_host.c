@@ -56,15 +56,23 @@ static void write_intel_pmu(const char *pmu, const char *type, const char *loads
     }
 }
 
+static bool needs_auxiliary_leader(enum fake_cpu cpu)
+{
+    return cpu == SAPPHIRE_RAPIDS || cpu == ALDER_LAKE;
+}
+
 static void write_intel(enum fake_cpu cpu)
 {
-    const char *pmu = cpu == ALDER_LAKE ? "cpu_core" : "cpu";
+    const char *pmu = cpu >= ALDER_LAKE ? "cpu_core" : "cpu";
     write_intel_pmu(pmu, "4", "event=0xcd,umask=0x1,ldlat=3",
                     cpu == SKYLAKE ? "event=0xd0,umask=0x82" : "event=0xcd,umask=0x2");
-    if (cpu != SKYLAKE)
+    if (needs_auxiliary_leader(cpu))
         write_pmu_file(pmu, "events/mem-loads-aux", "event=0x03,umask=0x82");
-    if (cpu == ALDER_LAKE)
+    if (cpu >= ALDER_LAKE)
         write_intel_pmu("cpu_atom", "10", "event=0xd0,umask=0x5,ldlat=3", "event=0xd0,umask=0x6");
+    if (cpu == ARROW_LAKE_H)
+        write_intel_pmu("cpu_lowpower", "12", "event=0xd0,umask=0x5,ldlat=3",
+                        "event=0xd0,umask=0x6");
 }
 
 static int judge_ibs(const struct perf_event_attr *attr, int cpu)
@@ -99,10 +107,14 @@ static int judge(const struct perf_event_attr *attr, int cpu, int group_fd)
         return EINVAL;
     if (attr->type == FAKE_IBS_TYPE && judge_ibs(attr, cpu))
         return EINVAL;
+    /* AMD's driver offers a precise event to IBS, which takes only cycles and ops. */
+    if (machine.cpu < SKYLAKE && attr->type == PERF_TYPE_RAW && attr->precise_ip)
+        return ENOENT;
     if (cpu != MP_THIS_THREAD && machine.paranoid > 0)
         return EACCES;
     bool has_leader = group_fd >= 0 && config_of_fd[group_fd] == AUXILIARY;
-    return machine.cpu >= SAPPHIRE_RAPIDS && attr->config == LOADS && !has_leader ? ENODATA : 0;
+    return needs_auxiliary_leader(machine.cpu) && attr->config == LOADS && !has_leader ? ENODATA
+                                                                                       : 0;
 }
 
 static int open_event(const struct mp_host *host, const struct perf_event_attr *attr, int cpu,
@@ -140,8 +152,9 @@ void fake_host_remove(void)
 struct fake_host *fake_host_boot(struct fake_machine machine)
 {
     static const struct mp_cpu identities[] = {
-        [ZEN3] = {0x19, 0x01}, [ZEN4] = {0x19, 0x11},        [ZEN5] = {0x1a, 0x02},
-        [SKYLAKE] = {6, 85},   [SAPPHIRE_RAPIDS] = {6, 143}, [ALDER_LAKE] = {6, 151},
+        [ZEN3] = {0x19, 0x01},     [ZEN4] = {0x19, 0x11},        [ZEN5] = {0x1a, 0x02},
+        [SKYLAKE] = {6, 85},       [SAPPHIRE_RAPIDS] = {6, 143}, [ALDER_LAKE] = {6, 151},
+        [ARROW_LAKE_H] = {6, 197},
     };
     fake_host_remove();
     root = g_dir_make_tmp("memprof-host-XXXXXX", NULL);

@@ -6,8 +6,8 @@
 #include "source/host.h"
 #include "source/source.h"
 
-enum fake_cpu { NO_PMU, ZEN3, ZEN4, ZEN5, SKYLAKE, SAPPHIRE_RAPIDS, ALDER_LAKE };
-enum { FAKE_IBS_TYPE = 11, FAKE_ATOM_TYPE = 10 };
+enum fake_cpu { NO_PMU, ZEN3, ZEN4, ZEN5, SKYLAKE, SAPPHIRE_RAPIDS, ALDER_LAKE, ARROW_LAKE_H };
+enum { FAKE_IBS_TYPE = 11, FAKE_ATOM_TYPE = 10, FAKE_LOW_POWER_TYPE = 12 };
 #define LINUX(major, minor) ((major)*100 + (minor))
 
 struct fake_machine {

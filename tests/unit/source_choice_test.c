@@ -9,7 +9,7 @@
 #define BOOT(cpu_, release_, ...)                                                                  \
     fake_host_boot((struct fake_machine){.cpu = (cpu_), .release = (release_), __VA_ARGS__})
 
-enum { IBS_PERIOD = 400208, LOAD_PERIOD = 10007, STORE_PERIOD = 500351 };
+enum { IBS_PERIOD = 400208, LOAD_PERIOD = 10007, STORE_PERIOD = 500351, COUNT_OPS = 1 << 19 };
 
 TestSuite(source_choice, .fini = fake_host_remove);
 
@@ -210,7 +210,7 @@ Test(source_choice, zen4_on_6_14_filters_in_software_without_privilege)
 {
     struct fake_host *fake = BOOT(ZEN4, LINUX(6, 14), .paranoid = 2);
     const struct mp_plan *plan = expect_source(fake, OPTIONS(0), "ibs");
-    struct perf_event_attr attr = hardware_attr(FAKE_IBS_TYPE, 0, IBS_PERIOD);
+    struct perf_event_attr attr = hardware_attr(FAKE_IBS_TYPE, COUNT_OPS, IBS_PERIOD);
     attr.config2 = 1;
     expect_ibs_attempts(fake, "user:ok");
     cr_assert(plan->thread_event_count == 3 && plan->cpu_event_count == 0 && !plan->note_count);
@@ -221,14 +221,14 @@ Test(source_choice, zen4_on_6_14_filters_in_software_without_privilege)
 Test(source_choice, zen3_on_6_8_samples_the_kernel_too_or_says_how_to_allow_it)
 {
     struct fake_host *fake = BOOT(ZEN3, LINUX(6, 8), .paranoid = 1);
-    struct perf_event_attr attr = hardware_attr(FAKE_IBS_TYPE, 0, IBS_PERIOD);
+    struct perf_event_attr attr = hardware_attr(FAKE_IBS_TYPE, COUNT_OPS, IBS_PERIOD);
     attr.exclude_kernel = 0;
     expect_event(&expect_source(fake, OPTIONS(0), "ibs")->thread_events[1], MP_ROLE_SAMPLER,
                  MP_NO_LEADER, attr);
     expect_ibs_attempts(fake, "user:EINVAL all:ok");
 
     fake = BOOT(ZEN3, LINUX(6, 8), .paranoid = 2);
-    expect_text(expect_source(fake, OPTIONS(0), "timer")->notes[0], "perf_event_paranoid=1");
+    expect_text(expect_source(fake, OPTIONS(0), "timer")->notes[0], "from Linux 6.2, 1 is enough");
     expect_ibs_attempts(fake, "user:EINVAL all:EACCES");
 }
 
@@ -236,8 +236,9 @@ Test(source_choice, zen3_on_6_1_samples_each_cpu_or_says_how_to_allow_it)
 {
     struct fake_host *fake = BOOT(ZEN3, LINUX(6, 1), .paranoid = 0);
     const struct mp_plan *plan = expect_source(fake, OPTIONS(0), "ibs");
-    struct perf_event_attr attr = hardware_attr(FAKE_IBS_TYPE, 0, IBS_PERIOD);
+    struct perf_event_attr attr = hardware_attr(FAKE_IBS_TYPE, COUNT_OPS, IBS_PERIOD);
     attr.exclude_kernel = attr.remove_on_exec = 0;
+    attr.sample_type |= PERF_SAMPLE_RAW;
     expect_ibs_attempts(fake, "user:EINVAL all:EINVAL cpu:ok");
     cr_assert(plan->cpu_event_count == 1 && plan->thread_event_count == 2);
     expect_event(&plan->cpu_events[0], MP_ROLE_SAMPLER, MP_NO_LEADER, attr);
@@ -245,6 +246,36 @@ Test(source_choice, zen3_on_6_1_samples_each_cpu_or_says_how_to_allow_it)
     fake = BOOT(ZEN3, LINUX(6, 1), .paranoid = 1);
     expect_refusal(fake, OPTIONS(.name = "ibs"), "before Linux 6.2", "perf_event_paranoid=0");
     expect_ibs_attempts(fake, "user:EINVAL all:EINVAL cpu:EACCES");
+}
+
+Test(source_choice, ibs_before_6_1_asks_for_the_registers_that_alone_have_addresses)
+{
+    const struct mp_plan *plan = expect_source(BOOT(ZEN3, LINUX(5, 15)), OPTIONS(0), "ibs");
+    cr_expect(plan->cpu_events[0].attr.sample_type & PERF_SAMPLE_RAW);
+}
+
+Test(source_choice, the_paranoid_level_that_is_advised_makes_ibs_work)
+{
+    const int releases[] = {LINUX(5, 15), LINUX(6, 1), LINUX(6, 8), LINUX(6, 14)};
+    for (size_t i = 0; i < G_N_ELEMENTS(releases); i++) {
+        for (int paranoid = 1; paranoid <= 4; paranoid++) {
+            struct fake_host *fake = BOOT(ZEN3, releases[i], .paranoid = paranoid);
+            if (fake_host_choose(fake, OPTIONS(.name = "ibs")))
+                continue;
+            int advised = strchr(fake->err.remedy, '=')[1] - '0';
+            cr_expect(releases[i] < LINUX(6, 14) || advised == 2);
+            expect_source(BOOT(ZEN3, releases[i], .paranoid = advised), OPTIONS(0), "ibs");
+        }
+    }
+}
+
+Test(source_choice, ibs_counts_cycles_only_when_asked)
+{
+    struct fake_host *fake = BOOT(ZEN4, LINUX(6, 14));
+    expect_text(expect_source(fake, OPTIONS(0), "ibs")->rate, "400208 ops");
+    const struct mp_plan *plan = expect_source(fake, OPTIONS(.count_cycles = true), "ibs");
+    expect_text(plan->rate, "400208 cycles");
+    cr_expect_eq(plan->thread_events[1].attr.config, 0);
 }
 
 Test(source_choice, only_einval_leads_to_the_next_form_of_ibs)
@@ -274,7 +305,7 @@ Test(source_choice, ibs_options_set_their_bits)
                                         .l3_miss_only = true,
                                         .min_latency_cycles = 256,
                                         .raw_registers = true};
-    struct perf_event_attr attr = hardware_attr(FAKE_IBS_TYPE, 1 << 19 | 1 << 16, 160);
+    struct perf_event_attr attr = hardware_attr(FAKE_IBS_TYPE, COUNT_OPS | 1 << 16, 160);
     attr.config1 = 256;
     attr.config2 = 1;
     attr.sample_type |= PERF_SAMPLE_RAW;
@@ -353,6 +384,17 @@ Test(source_choice, alder_lake_gets_events_for_both_kinds_of_core)
                  pebs_attr(FAKE_ATOM_TYPE, 0x6d0, 0));
 }
 
+Test(source_choice, arrow_lake_gets_events_for_its_low_power_cores_too)
+{
+    const struct mp_plan *plan =
+        expect_source(BOOT(ARROW_LAKE_H, LINUX(6, 14)), OPTIONS(.switches = true), "pebs");
+    expect_event(&plan->thread_events[5], MP_ROLE_SAMPLER, MP_NO_LEADER,
+                 pebs_attr(FAKE_LOW_POWER_TYPE, 0x5d0, 3));
+    expect_event(&plan->thread_events[6], MP_ROLE_SAMPLER, MP_NO_LEADER,
+                 pebs_attr(FAKE_LOW_POWER_TYPE, 0x6d0, 0));
+    cr_expect_eq(plan->switches, MP_SWITCHES_WITH_STACKS);
+}
+
 Test(source_choice, a_latency_threshold_leaves_only_slow_loads)
 {
     struct fake_host *fake = BOOT(SKYLAKE, LINUX(6, 1));
@@ -362,12 +404,19 @@ Test(source_choice, a_latency_threshold_leaves_only_slow_loads)
     expect_refusal(fake, OPTIONS(.min_latency_cycles = 2), "threshold of 2", "from 3 to 65535");
 }
 
-Test(source_choice, a_virtual_pmu_without_pebs_gives_the_timer_and_says_why)
+/* A guest has no PMU, a PMU without PEBS, or PEBS without the latency threshold. */
+Test(source_choice, a_virtual_machine_gives_the_timer_and_is_never_the_remedy_for_pebs)
 {
-    struct fake_host *fake = BOOT(SKYLAKE, LINUX(6, 1), .hardware_error = EOPNOTSUPP);
-    const struct mp_plan *plan = expect_source(fake, OPTIONS(0), "timer");
-    expect_text(plan->notes[0], "the pebs source would be better");
-    expect_text(plan->notes[0], "bare metal");
+    const int errors[] = {EOPNOTSUPP, ENXIO};
+    for (size_t i = 0; i < G_N_ELEMENTS(errors); i++) {
+        struct fake_host *fake = BOOT(SKYLAKE, LINUX(6, 1), .hardware_error = errors[i]);
+        const char *note = expect_source(fake, OPTIONS(0), "timer")->notes[0];
+        expect_text(note, "the pebs source would be better");
+        cr_expect(g_str_has_suffix(note, "use bare metal"), "%s", note);
+    }
+    struct fake_host *fake = BOOT(NO_PMU, LINUX(6, 1));
+    cr_assert_not(fake_host_choose(fake, OPTIONS(.name = "pebs")));
+    cr_expect(g_str_has_suffix(fake->err.remedy, "on bare metal"));
 }
 
 Test(source_choice, event_takes_a_libpfm4_name)
@@ -380,4 +429,15 @@ Test(source_choice, event_takes_a_libpfm4_name)
         expect_source(fake, OPTIONS(.event = "MEM_LOAD_RETIRED:L3_MISS", .period = 101), "event");
     expect_event(&plan->thread_events[1], MP_ROLE_SAMPLER, MP_NO_LEADER, attr);
     expect_refusal(fake, OPTIONS(.event = "NO_SUCH"), "cannot encode 'NO_SUCH'", "--event");
+}
+
+Test(source_choice, event_does_without_precision_on_amd)
+{
+    force_library_cpu("amd64_fam19h_zen3");
+    struct fake_host *fake = BOOT(ZEN3, LINUX(6, 8), .paranoid = 2);
+    const struct mp_plan *plan =
+        expect_source(fake, OPTIONS(.event = "RETIRED_INSTRUCTIONS"), "event");
+    expect_event(&plan->thread_events[1], MP_ROLE_SAMPLER, MP_NO_LEADER,
+                 hardware_attr(4, 0xc0, LOAD_PERIOD));
+    expect_text(plan->notes[0], "no data address");
 }
