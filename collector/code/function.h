@@ -17,10 +17,10 @@ struct mp_function {
     uint64_t start, end;
     bool is_excerpt;        /* the bounds are only those of the bytes that were read */
     GArray *indirect_jumps; /* their addresses, as uint64_t; one for each distinct operand */
+    GArray *jumps;          /* struct mp_jump, sorted by destination */
 
     /* Private. */
     uint8_t *bytes, *marks;
-    GArray *jumps;       /* struct mp_jump, sorted by destination */
     GHashTable *decoded; /* address to struct mp_instruction */
     bool knows_neighbours;
 };

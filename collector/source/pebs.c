@@ -93,21 +93,31 @@ static bool encode_access_event(const struct mp_host *host, const char *pmu,
     return false;
 }
 
+/* Whether the user registers are those that PEBS saved depends on the CPU and the kernel, unless
+ * the event asks for REGS_INTR too: then they always are. */
+static void ask_for_access_registers(struct perf_event_attr *attr)
+{
+    attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+    attr->sample_regs_intr = MP_PERF_SITE_MASK;
+}
+
 /* Some CPUs give data sources only in a group that an auxiliary event leads; the kernel says so
  * with ENODATA. Returns an errno, or 0. */
-static int add_precise_sampler(const struct mp_host *host, const struct perf_event_attr *attr,
+static int add_precise_sampler(const struct mp_host *host, struct perf_event_attr attr,
                                struct mp_plan *plan)
 {
+    if (attr.precise_ip && has_pebs(host))
+        ask_for_access_registers(&attr);
     int leader = MP_NO_LEADER;
-    int error = mp_plan_try(host, attr, NULL, MP_THIS_THREAD);
+    int error = mp_plan_try(host, &attr, NULL, MP_THIS_THREAD);
     if (error == ENODATA) {
-        struct perf_event_attr auxiliary = mp_plan_event(plan, attr->type, AUXILIARY_CONFIG);
-        error = mp_plan_try(host, attr, &auxiliary, MP_THIS_THREAD);
+        struct perf_event_attr auxiliary = mp_plan_event(plan, attr.type, AUXILIARY_CONFIG);
+        error = mp_plan_try(host, &attr, &auxiliary, MP_THIS_THREAD);
         if (!error)
             leader = mp_plan_add(plan, MP_ROLE_LEADER, &auxiliary, MP_NO_LEADER);
     }
     if (!error)
-        mp_plan_add(plan, MP_ROLE_SAMPLER, attr, leader);
+        mp_plan_add(plan, MP_ROLE_SAMPLER, &attr, leader);
     return error;
 }
 
@@ -135,7 +145,7 @@ static bool add_loads(const struct mp_host *host, const char *pmu, uint64_t min_
                        "neither the kernel nor libpfm4 knows a load event for the PMU '%s'", pmu);
     if (min_latency)
         attr.config1 = min_latency;
-    int error = add_precise_sampler(host, &attr, plan);
+    int error = add_precise_sampler(host, attr, plan);
     return !error || mp_host_explain(host, error, MP_PARANOID_USER_ONLY, err);
 }
 
@@ -149,7 +159,7 @@ static void add_stores(const struct mp_host *host, const char *pmu, struct mp_pl
     struct perf_event_attr attr;
     bool known = build_access_event(host, pmu, &store_event, plan, &attr);
     attr.sample_period = store_period(plan);
-    if (!known || add_precise_sampler(host, &attr, plan) != 0)
+    if (!known || add_precise_sampler(host, attr, plan) != 0)
         mp_plan_note(plan, "the PMU '%s' cannot sample stores, so it gave only loads", pmu);
 }
 
@@ -206,7 +216,7 @@ static int add_most_precise_sampler(const struct mp_host *host, struct perf_even
                                     struct mp_plan *plan)
 {
     for (attr.precise_ip = NO_SKID;; attr.precise_ip--) {
-        int error = add_precise_sampler(host, &attr, plan);
+        int error = add_precise_sampler(host, attr, plan);
         if (!error && !attr.precise_ip)
             mp_plan_note(plan, "this CPU cannot sample the event precisely, so samples have no "
                                "data address, and lie some instructions after their cause");
@@ -229,7 +239,7 @@ static bool plan_event(const struct mp_host *host, const struct mp_source_option
     plan->period = options->period ? options->period : DEFAULT_PERIOD;
     mp_plan_sample_accesses(host, &attr, plan->period);
     int error = attr.type == PERF_TYPE_SOFTWARE || attr.precise_ip
-                    ? add_precise_sampler(host, &attr, plan)
+                    ? add_precise_sampler(host, attr, plan)
                     : add_most_precise_sampler(host, attr, plan);
     if (error)
         return mp_host_explain(host, error, MP_PARANOID_USER_ONLY, err);

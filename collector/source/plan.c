@@ -91,12 +91,19 @@ void mp_plan_sample_accesses(const struct mp_host *host, struct perf_event_attr 
 {
     mp_plan_sample_stacks(host, attr, period, ACCESS_STACK_BYTES);
     attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC;
+    if (host->has_registers) {
+        /* Only the call chain's first entry tells where the interrupt found the thread. */
+        attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+        attr->exclude_callchain_kernel = 1;
+        attr->sample_max_stack = 1;
+    }
 }
 
 void mp_plan_sample_kernel(const struct mp_host *host, struct perf_event_attr *attr)
 {
     attr->exclude_kernel = attr->exclude_callchain_kernel = 0;
-    attr->exclude_callchain_user = host->has_registers;
+    attr->exclude_callchain_user = !(attr->sample_type & PERF_SAMPLE_CALLCHAIN);
+    attr->sample_max_stack = 0; /* the kernel's own limit */
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 }
 

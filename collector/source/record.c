@@ -143,6 +143,7 @@ static void read_sample(struct mp_cursor *cursor, const struct perf_event_attr *
     unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
     sample->in_kernel = mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_CPUMODE_UNKNOWN;
     sample->exact_ip = misc & PERF_RECORD_MISC_EXACT_IP;
+    sample->has_access_registers = sample->exact_ip && (fields & PERF_SAMPLE_REGS_INTR);
     sample->event_config = attr->config;
 
     skip_words(cursor, fields & PERF_SAMPLE_IDENTIFIER);

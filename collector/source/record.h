@@ -41,6 +41,7 @@ struct mp_perf_sample {
     struct mp_registers registers; /* 0 for those not sampled */
     bool has_registers;            /* all of them, from a 64-bit task */
     bool in_kernel, exact_ip;
+    bool has_access_registers; /* they are those that PEBS saved, not those of the interrupt */
 };
 
 /* One mapping, from a kernel record or a line of /proc/PID/maps. */

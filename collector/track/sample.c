@@ -1,5 +1,7 @@
 /* sample.c: turns a raw sample into an access with a call stack. */
+#include "code/prefetch.h"
 #include "code/resolve.h"
+#include "code/skid.h"
 #include "code/unwind.h"
 #include "memprof_records.h"
 #include "track/process.h"
@@ -68,6 +70,25 @@ static size_t read_callchain(const struct mp_perf_sample *sample, uint64_t *addr
     return count;
 }
 
+/* Where the interrupt found the thread; 0 if the call chain has no user part. */
+static uint64_t find_interrupt_ip(const struct mp_perf_sample *sample)
+{
+    for (size_t i = 0; i + 1 < sample->callchain_length; i++) {
+        uint64_t words[2];
+        memcpy(words, sample->callchain + i * sizeof *words, sizeof words);
+        if (words[0] == (uint64_t)PERF_CONTEXT_USER)
+            return words[1];
+    }
+    return 0;
+}
+
+/* Whether the hardware tagged a user instruction, and interrupted the thread later. */
+static bool has_skid(const struct mp_tracker *tracker, const struct mp_perf_sample *sample)
+{
+    return MP_ARCH_HAS_REGISTERS && tracker->plan->source->kind == MP_SAMPLES_ACCESSES &&
+           sample->exact_ip && !sample->in_kernel;
+}
+
 /* A kernel thread has no user stack, and begins where every new task first runs. */
 static bool is_kernel_threads_start(const struct mp_tracker *tracker, uint64_t address)
 {
@@ -83,7 +104,15 @@ static uint32_t find_stack(struct mp_process *process, const struct mp_snapshot 
     uint64_t addresses[MP_MAX_FRAMES];
     bool complete = false;
     size_t count = read_callchain(sample, addresses);
-    if (sample->has_registers && sample->stack_bytes) {
+    bool has_copy = sample->has_registers && sample->stack_bytes;
+    bool skidded = has_skid(process->tracker, sample);
+    if (skidded && has_copy) {
+        const struct mp_skid skid = {sample->ip, find_interrupt_ip(sample),
+                                     sample->has_access_registers};
+        count = mp_skid_unwind(snapshot, &skid, addresses, MP_MAX_FRAMES, &complete);
+    } else if (skidded && count > 0) {
+        count = mp_skid_rewind(snapshot, sample->ip, addresses, count, MP_MAX_FRAMES, &complete);
+    } else if (has_copy) {
         /* A kernel sample's registers are those with which its thread entered the kernel. */
         size_t first = sample->in_kernel;
         while (sample->in_kernel && first < MIN(count, MP_MAX_FRAMES / 2) &&
@@ -120,6 +149,12 @@ static bool find_access(struct mp_tracker *tracker, const struct mp_source *sour
             return false;
         if (!sample->in_kernel && (sample->exact_ip || source->kind == MP_SAMPLES_FAULTS))
             mp_describe_access(snapshot, sample->ip, &resolved->access);
+        /* IBS times a software prefetch as it does a load, but nothing waits for one. */
+        if (resolved->access.has_latency && has_skid(tracker, sample) &&
+            mp_is_prefetch(snapshot, sample->ip)) {
+            resolved->access.has_latency = false;
+            resolved->access.latency_cycles = 0;
+        }
     } else if (sample->has_registers && !sample->in_kernel) {
         mp_resolve(snapshot, resolved);
     }

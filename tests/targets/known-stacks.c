@@ -40,6 +40,12 @@ NAMED static void *thread_main(void *unused)
     return unused;
 }
 
+NAMED static void prefetches(const void *line)
+{
+    __asm__ volatile("at_prefetch:" ::: "memory");
+    __builtin_prefetch(line);
+}
+
 NAMED static int compare(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);

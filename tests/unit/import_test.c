@@ -1,6 +1,7 @@
 /* Built perf.data files, through the router and the tracker to a capture. */
 #include "import/import.h"
 #include "perf_builder.h"
+#include "tracee.h"
 
 #include <criterion/criterion.h>
 #include <sqlite3.h>
@@ -140,4 +141,57 @@ Test(import, counts_a_loss_once_although_perf_reports_it_twice)
                 id_and_count + 1, 1);
     import_records();
     expect_rows("SELECT count FROM loss WHERE kind = 'samples'", "70;");
+}
+
+/* Stops known-stacks in `inner`, and records where its code is. Returns the bias. */
+static uint64_t map_stopped_program(struct tracee *tracee)
+{
+    const struct mp_snapshot *snapshot = &tracee->snapshot;
+    tracee_run_to_trap(tracee);
+    while (!tracee_is_in(tracee, snapshot->registers.value[MP_RIP], "inner"))
+        tracee_step(tracee);
+    uint64_t bias, offset = target_symbol(tracee->path, "main", NULL) / PAGE * PAGE;
+    snapshot->find_image(tracee, snapshot->registers.value[MP_RIP], &bias);
+    build_code_map(records, at(1, 10, 10), bias + offset, offset, tracee->path);
+    return bias;
+}
+
+Test(import, an_ibs_sample_has_the_callers_of_its_access_although_the_thread_went_on)
+{
+    enum { BP = 6, SP, IP, REGISTER_COUNT = 24 };
+    event.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    event.sample_regs_user = MP_PERF_REGISTER_MASK;
+    struct tracee *tracee = tracee_start("known-stacks", NULL);
+    uint64_t access_ip = map_stopped_program(tracee) + target_symbol(tracee->path, "outer", NULL);
+    const uint64_t *now = tracee->snapshot.registers.value;
+    const uint64_t registers[REGISTER_COUNT] = {
+        [BP] = now[MP_RBP], [SP] = now[MP_RSP], [IP] = access_ip};
+    build_sample(records, at(2, 10, 10),
+                 (struct built_sample){.ip = access_ip,
+                                       .interrupt_ip = now[MP_RIP],
+                                       .address = DATA,
+                                       .data_source = LOAD_FROM_DRAM,
+                                       .user_registers = registers,
+                                       .stack = tracee->stack,
+                                       .stack_bytes = 512});
+    tracee_end(tracee);
+    import_records();
+    expect_rows("SELECT function FROM frames ORDER BY call, depth LIMIT 2", "outer;main;");
+}
+
+Test(import, nothing_waits_for_a_prefetch)
+{
+    struct tracee *tracee = tracee_start("known-stacks", NULL);
+    uint64_t bias = map_stopped_program(tracee);
+    const char *const labels[] = {"at_prefetch", "compare"};
+    for (size_t i = 0; i < G_N_ELEMENTS(labels); i++)
+        build_sample(
+            records, at(2 + i, 10, 10),
+            (struct built_sample){.ip = bias + target_symbol(tracee->path, labels[i], NULL),
+                                  .address = DATA,
+                                  .weight = 300,
+                                  .data_source = LOAD_FROM_DRAM});
+    tracee_end(tracee);
+    import_records();
+    expect_rows("SELECT latency FROM samples ORDER BY time_ns", "-;300;");
 }

@@ -1,6 +1,7 @@
 #include "perf_builder.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 enum { FILLER = 0x5a5a, FORMAT_LOST = 1 << 4, BRANCH_INDEX = 1 << 17, BRANCH_COUNTERS = 1 << 19 };
 enum { FEATURE_BUILD_IDS = 2, FEATURE_HOST = 3, FEATURE_CPU_ID = 9, FEATURE_PMUS = 16 };
@@ -96,11 +97,13 @@ static void put_counters(GByteArray *out, uint64_t format)
     }
 }
 
-static void put_registers(GByteArray *out, uint64_t mask)
+static void put_registers(GByteArray *out, uint64_t mask, const uint64_t *values)
 {
     put64(out, PERF_SAMPLE_REGS_ABI_64);
-    for (unsigned number = 0; number < 64; number++)
-        put_if(out, mask >> number & 1, BUILT_REGISTER + number);
+    for (unsigned number = 0; number < 64; number++) {
+        if (mask >> number & 1)
+            put64(out, values ? values[number] : BUILT_REGISTER + number);
+    }
 }
 
 static void put_variable_fields(GByteArray *out, const struct perf_event_attr *attr,
@@ -110,7 +113,8 @@ static void put_variable_fields(GByteArray *out, const struct perf_event_attr *a
     if (fields & PERF_SAMPLE_READ)
         put_counters(out, attr->read_format);
     if (fields & PERF_SAMPLE_CALLCHAIN) {
-        const uint64_t chain[] = {3, PERF_CONTEXT_USER, sample.ip, BUILT_CALLER};
+        uint64_t first = sample.interrupt_ip ? sample.interrupt_ip : sample.ip;
+        const uint64_t chain[] = {3, PERF_CONTEXT_USER, first, BUILT_CALLER};
         build_bytes(out, chain, sizeof chain);
     }
     if (fields & PERF_SAMPLE_RAW) {
@@ -123,8 +127,12 @@ static void put_variable_fields(GByteArray *out, const struct perf_event_attr *a
         put_filler(out, attr->branch_sample_type & BRANCH_COUNTERS ? 2 * 4 : 2 * 3);
     }
     if (fields & PERF_SAMPLE_REGS_USER)
-        put_registers(out, attr->sample_regs_user);
-    if (fields & PERF_SAMPLE_STACK_USER) {
+        put_registers(out, attr->sample_regs_user, sample.user_registers);
+    if ((fields & PERF_SAMPLE_STACK_USER) && sample.stack) {
+        put64(out, sample.stack_bytes);
+        build_bytes(out, sample.stack, sample.stack_bytes);
+        put64(out, sample.stack_bytes);
+    } else if (fields & PERF_SAMPLE_STACK_USER) {
         put64(out, BUILT_STACK_BYTES + 8);
         put_counting_bytes(out, 0, BUILT_STACK_BYTES + 8);
         put64(out, BUILT_STACK_BYTES);
@@ -144,7 +152,7 @@ void build_sample(GByteArray *out, struct built_origin origin, struct built_samp
     put_if(out, fields & PERF_SAMPLE_ID, origin.id);
     put_if(out, fields & PERF_SAMPLE_STREAM_ID, FILLER);
     put_if(out, fields & PERF_SAMPLE_CPU, BUILT_CPU);
-    put_if(out, fields & PERF_SAMPLE_PERIOD, BUILT_PERIOD);
+    put_if(out, fields & PERF_SAMPLE_PERIOD, sample.period ? sample.period : BUILT_PERIOD);
     put_variable_fields(out, origin.attr, sample);
     if (fields & PERF_SAMPLE_WEIGHT_STRUCT)
         put64(out, pair((int32_t)sample.weight, FILLER));
@@ -153,7 +161,7 @@ void build_sample(GByteArray *out, struct built_origin origin, struct built_samp
     put_if(out, fields & PERF_SAMPLE_DATA_SRC, sample.data_source);
     put_if(out, fields & PERF_SAMPLE_TRANSACTION, FILLER);
     if (fields & PERF_SAMPLE_REGS_INTR)
-        put_registers(out, origin.attr->sample_regs_intr);
+        put_registers(out, origin.attr->sample_regs_intr, NULL);
     put_if(out, fields & PERF_SAMPLE_PHYS_ADDR, BUILT_PHYSICAL_ADDRESS);
     put_if(out, fields & PERF_SAMPLE_CGROUP, FILLER);
     put_if(out, fields & PERF_SAMPLE_DATA_PAGE_SIZE, FILLER);
@@ -171,6 +179,28 @@ void build_map(GByteArray *out, struct built_origin origin, uint64_t start, uint
     const uint64_t words[] = {
         pair(origin.pid, origin.tid), start, bytes, 0, FILLER, INODE, FILLER,
         pair(READ_WRITE, PRIVATE),
+    };
+    build_bytes(out, words, sizeof words);
+    put_text(out, path);
+    end_with_trailer(out, record, origin);
+}
+
+void build_code_map(GByteArray *out, struct built_origin origin, uint64_t start, uint64_t offset,
+                    const char *path)
+{
+    enum { READ_EXECUTE = 5, PRIVATE = 2 };
+    struct stat file = {0};
+    stat(path, &file);
+    size_t record = begin_record(out, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER);
+    const uint64_t words[] = {
+        pair(origin.pid, origin.tid),
+        start,
+        file.st_size - offset,
+        offset,
+        FILLER,
+        file.st_ino,
+        FILLER,
+        pair(READ_EXECUTE, PRIVATE),
     };
     build_bytes(out, words, sizeof words);
     put_text(out, path);

@@ -31,12 +31,20 @@ struct built_sample {
     const void *raw; /* raw_bytes + 4 is a multiple of 8 */
     uint32_t raw_bytes;
     bool in_kernel;
+    /* Zero or NULL for the values above. */
+    uint64_t period, interrupt_ip;
+    const uint64_t *user_registers; /* by perf's numbers */
+    const void *stack;
+    uint64_t stack_bytes; /* a multiple of 8 */
 };
 
 void build_bytes(GByteArray *out, const void *bytes, size_t size);
 void build_sample(GByteArray *out, struct built_origin origin, struct built_sample sample);
 void build_map(GByteArray *out, struct built_origin origin, uint64_t start, uint64_t bytes,
                const char *path);
+/* Maps a file that exists, from an offset on, as code. */
+void build_code_map(GByteArray *out, struct built_origin origin, uint64_t start, uint64_t offset,
+                    const char *path);
 void build_comm(GByteArray *out, struct built_origin origin, const char *name, bool exec);
 /* type is PERF_RECORD_FORK or PERF_RECORD_EXIT. */
 void build_task(GByteArray *out, struct built_origin origin, uint32_t type, int32_t parent_pid);

@@ -53,15 +53,25 @@ static struct perf_event_attr hardware_attr(uint32_t type, uint64_t config, uint
 {
     struct perf_event_attr attr = sampler_attr(type, config, period, 8);
     attr.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC;
+    attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attr.exclude_callchain_kernel = attr.sample_max_stack = 1;
+    return attr;
+}
+
+static struct perf_event_attr precise_attr(uint32_t type, uint64_t config, uint64_t period)
+{
+    struct perf_event_attr attr = hardware_attr(type, config, period);
+    attr.sample_type |= PERF_SAMPLE_REGS_INTR;
+    attr.sample_regs_intr = 0x180;
+    attr.precise_ip = 2;
     return attr;
 }
 
 static struct perf_event_attr pebs_attr(uint32_t type, uint64_t config, uint64_t min_latency)
 {
     struct perf_event_attr attr =
-        hardware_attr(type, config, min_latency ? LOAD_PERIOD : STORE_PERIOD);
+        precise_attr(type, config, min_latency ? LOAD_PERIOD : STORE_PERIOD);
     attr.config1 = min_latency;
-    attr.precise_ip = 2;
     return attr;
 }
 
@@ -269,6 +279,15 @@ Test(source_choice, the_paranoid_level_that_is_advised_makes_ibs_work)
     }
 }
 
+Test(source_choice, ibs_for_the_whole_machine_has_kernel_stacks_and_the_interrupts_ip)
+{
+    const struct mp_plan *plan =
+        expect_source(BOOT(ZEN4, LINUX(6, 14)), OPTIONS(.whole_machine = true), "ibs");
+    const struct perf_event_attr *attr = &plan->cpu_events[1].attr;
+    cr_expect(!attr->exclude_callchain_kernel && !attr->exclude_callchain_user);
+    cr_expect_eq(attr->sample_max_stack, 0);
+}
+
 Test(source_choice, ibs_counts_cycles_only_when_asked)
 {
     struct fake_host *fake = BOOT(ZEN4, LINUX(6, 14));
@@ -423,8 +442,7 @@ Test(source_choice, event_takes_a_libpfm4_name)
 {
     force_library_cpu("skx");
     struct fake_host *fake = BOOT(SKYLAKE, LINUX(6, 1));
-    struct perf_event_attr attr = hardware_attr(4, 0x20d1, 101);
-    attr.precise_ip = 2;
+    struct perf_event_attr attr = precise_attr(4, 0x20d1, 101);
     const struct mp_plan *plan =
         expect_source(fake, OPTIONS(.event = "MEM_LOAD_RETIRED:L3_MISS", .period = 101), "event");
     expect_event(&plan->thread_events[1], MP_ROLE_SAMPLER, MP_NO_LEADER, attr);

@@ -1,0 +1,20 @@
+#include "code/prefetch.h"
+
+#include "code/site.h"
+
+static bool names_an_address_without_using_it(const struct mp_instruction *instruction)
+{
+    const struct mp_memory_operand *memory = &instruction->memory;
+    return instruction->operation == MP_OP_OTHER && !memory->direction &&
+           (memory->base != MP_NO_REGISTER || memory->index != MP_NO_REGISTER);
+}
+
+bool mp_is_prefetch(const struct mp_snapshot *snapshot, uint64_t ip)
+{
+    struct mp_inquiry inquiry = {.snapshot = snapshot};
+    struct mp_site site;
+    bool found = mp_site_find(&inquiry, ip, &site) == MP_REASON_NONE &&
+                 names_an_address_without_using_it(site.instruction);
+    mp_inquiry_finish(&inquiry);
+    return found;
+}

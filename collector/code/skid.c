@@ -1,0 +1,298 @@
+#include "code/skid.h"
+
+#include "code/frame_rules.h"
+#include "code/site.h"
+#include "code/unwind.h"
+
+enum {
+    SKID_FRAMES = 6, /* a skid enters or leaves fewer calls than this */
+    MAX_SEARCHED_INSTRUCTIONS = 128,
+    MAX_FOLLOWED_JUMPS = 16,
+};
+
+enum answer { NO, MAYBE, YES };
+
+static bool holds(const struct mp_site *site, uint64_t address)
+{
+    return address - site->bias >= site->function->start &&
+           address - site->bias < site->function->end;
+}
+
+/* The interrupted instruction for the first frame, and the call for the others. */
+static bool find_frame(struct mp_inquiry *inquiry, const uint64_t *addresses, size_t index,
+                       struct mp_site *site)
+{
+    return (index == 0
+                ? mp_site_find(inquiry, addresses[0], site)
+                : mp_site_find_before(inquiry, addresses[index] + 1, site)) == MP_REASON_NONE;
+}
+
+/* Where a call or jump goes; 0 if that depends on registers. */
+static uint64_t destination(struct mp_inquiry *inquiry, const struct mp_site *site)
+{
+    const struct mp_instruction *branch = site->instruction;
+    if (branch->target)
+        return branch->target + site->bias;
+    uint64_t slot = mp_instruction_end(branch) + site->bias + (uint64_t)branch->memory.displacement;
+    uint64_t value;
+    return branch->memory.base == MP_RIP && mp_inquiry_read_later(inquiry, slot, 8, &value) ? value
+                                                                                            : 0;
+}
+
+struct targets {
+    uint64_t addresses[MAX_FOLLOWED_JUMPS];
+    size_t count;
+    bool has_unknown;
+};
+
+static void add_target(struct targets *targets, uint64_t address)
+{
+    for (size_t i = 0; i < targets->count; i++) {
+        if (targets->addresses[i] == address)
+            return;
+    }
+    if (address && targets->count < MAX_FOLLOWED_JUMPS)
+        targets->addresses[targets->count++] = address;
+    else
+        targets->has_unknown = true;
+}
+
+/* Where the code entered here may go without a call: through a stub, a tail call or a cold part. */
+static void add_exits(struct mp_inquiry *inquiry, const struct mp_site *entry,
+                      struct targets *targets)
+{
+    const struct mp_instruction *first = entry->instruction;
+    struct mp_site jump = *entry;
+    if (first->operation == MP_OP_OTHER && !first->written_registers && !first->memory.direction)
+        mp_site_move(entry, mp_instruction_end(first), &jump); /* past a landing mark */
+    if (jump.instruction->operation == MP_OP_JUMP && !jump.instruction->target) {
+        add_target(targets, destination(inquiry, &jump));
+        return;
+    }
+    const struct mp_function *function = entry->function;
+    for (guint i = 0; i < function->jumps->len; i++) {
+        uint64_t to = g_array_index(function->jumps, struct mp_jump, i).to + entry->bias;
+        if (!holds(entry, to))
+            add_target(targets, to);
+    }
+    targets->has_unknown |= function->is_excerpt || function->indirect_jumps->len > 0;
+}
+
+/* Whether a call leads into the function that holds a site. */
+static enum answer calls(struct mp_inquiry *inquiry, const struct mp_site *call,
+                         const struct mp_site *callee)
+{
+    struct targets targets = {.has_unknown = callee->function->is_excerpt};
+    add_target(&targets, destination(inquiry, call));
+    for (size_t i = 0; i < targets.count; i++) {
+        struct mp_site entry;
+        if (holds(callee, targets.addresses[i]))
+            return YES;
+        if (mp_site_find(inquiry, targets.addresses[i], &entry) == MP_REASON_NONE)
+            add_exits(inquiry, &entry, &targets);
+        else
+            targets.has_unknown = true;
+    }
+    return targets.has_unknown ? MAYBE : NO;
+}
+
+/* The instructions that may have run before one in the same call, nearest first. */
+struct history {
+    struct mp_site sites[MAX_SEARCHED_INSTRUCTIONS];
+    size_t count;
+    bool reaches_entry, has_gaps;
+};
+
+static void remember(struct history *history, const struct mp_site *site)
+{
+    for (size_t i = 0; i < history->count; i++) {
+        if (history->sites[i].instruction == site->instruction)
+            return;
+    }
+    if (history->count < MAX_SEARCHED_INSTRUCTIONS)
+        history->sites[history->count++] = *site;
+    else
+        history->has_gaps = true;
+}
+
+static void remember_predecessors(struct history *history, const struct mp_site *site)
+{
+    uint64_t address = site->instruction->address;
+    struct mp_site earlier;
+    if (mp_site_above(site, &earlier))
+        remember(history, &earlier);
+    size_t count;
+    const struct mp_jump *jumps = mp_function_jumps_to(site->function, address, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (mp_site_move(site, jumps[i].from, &earlier))
+            remember(history, &earlier);
+    }
+    history->reaches_entry |= mp_site_is_entry(site);
+    history->has_gaps |=
+        site->function->is_excerpt || mp_function_is_table_target(site->function, address);
+}
+
+/* False if a later site in the access's function must belong to another call of it. */
+static bool may_follow(const struct mp_site *access, const struct mp_site *later)
+{
+    if (mp_site_address(later) > mp_site_address(access))
+        return true;
+    struct history history = {0};
+    remember_predecessors(&history, later);
+    for (size_t i = 0; i < history.count; i++) {
+        if (mp_site_address(&history.sites[i]) == mp_site_address(access))
+            return true;
+        remember_predecessors(&history, &history.sites[i]);
+    }
+    return history.has_gaps;
+}
+
+/* Finds the call of a function that has just returned, and stores an address inside it. It looks
+ * past no other call, which might be the true caller. MAYBE: the call was made further out. */
+static enum answer find_finished_call(struct mp_inquiry *inquiry, const struct mp_site *later,
+                                      const struct mp_site *callee, uint64_t *address)
+{
+    struct history history = {0};
+    remember_predecessors(&history, later);
+    for (size_t i = 0; i < history.count; i++) {
+        const struct mp_site *site = &history.sites[i];
+        if (site->instruction->operation != MP_OP_CALL) {
+            remember_predecessors(&history, site);
+        } else if (calls(inquiry, site, callee) == YES) {
+            *address = mp_site_address(site) + site->instruction->length - 1;
+            return YES;
+        }
+    }
+    return history.reaches_entry ? MAYBE : NO;
+}
+
+/* Returns the first frame that is a caller of the access, after moving it back to that call; or
+ * SIZE_MAX if it cannot be told. */
+static size_t find_caller(struct mp_inquiry *inquiry, const struct mp_site *access,
+                          uint64_t *addresses, size_t count)
+{
+    size_t reach = MIN(count, SKID_FRAMES);
+    struct mp_site site;
+    for (size_t i = 0; i < reach; i++) {
+        if (holds(access, addresses[i]) && find_frame(inquiry, addresses, i, &site) &&
+            may_follow(access, &site))
+            return i + 1;
+    }
+    for (size_t i = 0; i < reach && find_frame(inquiry, addresses, i, &site); i++) {
+        bool left_by_jump =
+            i > 0 && !holds(access, addresses[i - 1]) && calls(inquiry, &site, access) == YES;
+        enum answer found =
+            left_by_jump ? YES : find_finished_call(inquiry, &site, access, &addresses[i]);
+        if (found != MAYBE)
+            return found == YES ? i : SIZE_MAX;
+    }
+    return SIZE_MAX;
+}
+
+size_t mp_skid_rewind(const struct mp_snapshot *snapshot, uint64_t access_ip, uint64_t *addresses,
+                      size_t count, size_t capacity, bool *complete)
+{
+    struct mp_inquiry inquiry = {.snapshot = snapshot};
+    struct mp_site access;
+    size_t caller = 1; /* without the code, there is no telling that the thread left the function */
+    if (addresses[0] != access_ip && mp_site_find(&inquiry, access_ip, &access) == MP_REASON_NONE)
+        caller = find_caller(&inquiry, &access, addresses, count);
+    mp_inquiry_finish(&inquiry);
+    size_t kept = caller <= count ? MIN(count - caller, capacity - 1) : 0;
+    *complete &= caller <= count && kept == count - caller;
+    if (kept > 0)
+        memmove(addresses + 1, addresses + caller, kept * sizeof *addresses);
+    addresses[0] = access_ip;
+    return 1 + kept;
+}
+
+static bool is_signal_frame(const struct mp_snapshot *snapshot, uint64_t address)
+{
+    uint64_t bias;
+    struct mp_image *image = snapshot->find_image(snapshot->process, address, &bias);
+    const struct mp_frame_rule *rule =
+        image && mp_image_is_decodable(image)
+            ? mp_frame_rules_find(mp_image_frame_rules(image), address - bias)
+            : NULL;
+    return rule && rule->is_signal_frame;
+}
+
+/* A call made during the skid overwrites the return address of one that has ended. Mends such
+ * frames where it can, and returns how many can be trusted. */
+static size_t check_callers(struct mp_inquiry *inquiry, struct mp_site callee, uint64_t *addresses,
+                            size_t count)
+{
+    for (size_t i = 1; i < MIN(count, SKID_FRAMES); i++) {
+        struct mp_site call;
+        if (is_signal_frame(inquiry->snapshot, addresses[i]))
+            break;
+        if (!find_frame(inquiry, addresses, i, &call) || call.instruction->operation != MP_OP_CALL)
+            return i;
+        if (calls(inquiry, &call, &callee) == NO &&
+            find_finished_call(inquiry, &call, &callee, &addresses[i]) != YES)
+            return i;
+        callee = call;
+    }
+    return count;
+}
+
+/* Makes the instruction pointer and the stack pointer agree. False if the return address is gone.
+ */
+static bool step_over(const struct mp_site *access, struct mp_snapshot *snapshot)
+{
+    const struct mp_instruction *instruction = access->instruction;
+    if (instruction->operation == MP_OP_CALL && snapshot->stack_bytes >= 8) {
+        snapshot->registers.value[MP_RSP] += 8;
+        snapshot->stack += 8;
+        snapshot->stack_bytes -= 8;
+    } else if (mp_instruction_falls_through(instruction)) {
+        snapshot->registers.value[MP_RIP] += instruction->length;
+    }
+    return instruction->operation != MP_OP_RETURN;
+}
+
+static bool has_stayed(struct mp_inquiry *inquiry, const struct mp_site *access,
+                       uint64_t interrupt_ip)
+{
+    struct mp_site later;
+    return holds(access, interrupt_ip) &&
+           mp_site_find(inquiry, interrupt_ip, &later) == MP_REASON_NONE &&
+           may_follow(access, &later);
+}
+
+static size_t unwind_from_access(struct mp_inquiry *inquiry, uint64_t access_ip,
+                                 uint64_t interrupt_ip, uint64_t *addresses, size_t capacity,
+                                 bool *complete)
+{
+    struct mp_snapshot after = *inquiry->snapshot;
+    struct mp_site access;
+    if (mp_site_find(inquiry, access_ip, &access) != MP_REASON_NONE)
+        return mp_unwind(&after, addresses, capacity, complete);
+    *complete = false;
+    size_t count =
+        step_over(&access, &after) ? mp_unwind(&after, addresses, capacity, complete) : 1;
+    addresses[0] = access_ip;
+    if (has_stayed(inquiry, &access, interrupt_ip))
+        return count;
+    size_t trusted = check_callers(inquiry, access, addresses, count);
+    *complete &= trusted == count;
+    return trusted;
+}
+
+size_t mp_skid_unwind(const struct mp_snapshot *snapshot, const struct mp_skid *skid,
+                      uint64_t *addresses, size_t capacity, bool *complete)
+{
+    /* Older kernels start the call chain at the access too, which says nothing of the interrupt. */
+    uint64_t interrupt_ip = skid->interrupt_ip != skid->access_ip ? skid->interrupt_ip : 0;
+    if (interrupt_ip && !skid->has_access_registers) {
+        struct mp_snapshot interrupt = *snapshot;
+        interrupt.registers.value[MP_RIP] = interrupt_ip;
+        size_t count = mp_unwind(&interrupt, addresses, capacity, complete);
+        return mp_skid_rewind(snapshot, skid->access_ip, addresses, count, capacity, complete);
+    }
+    struct mp_inquiry inquiry = {.snapshot = snapshot};
+    size_t count =
+        unwind_from_access(&inquiry, skid->access_ip, interrupt_ip, addresses, capacity, complete);
+    mp_inquiry_finish(&inquiry);
+    return count;
+}
