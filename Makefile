@@ -18,7 +18,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 	-Wundef -Wwrite-strings -Wpointer-arith $(WERROR)
 COMMON_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude $(WARNINGS)
 
-PACKAGES := glib-2.0 libdw libelf sqlite3 jansson zlib ncursesw
+PACKAGES := glib-2.0 libdw libelf sqlite3 jansson zlib libzstd ncursesw
 COLLECTOR_FLAGS = -Icollector -DMP_VERSION='"$(VERSION)"' \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 COLLECTOR_LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -lpfm -liberty -lm -pthread

@@ -10,26 +10,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Records must be sorted, so a stream is kept, on disk since it may be larger than memory.
- * Returns a descriptor, or -1 with errno set. */
-static int copy_to_temporary_file(int input)
+/* Records must be sorted, so a stream is kept. */
+static GMappedFile *keep_stream(int fd, const char *name, struct mp_error *err)
 {
-    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "memprof-import-XXXXXX", NULL);
-    int copy = mkostemp(path, O_CLOEXEC);
-    if (copy < 0)
-        return -1;
-    unlink(path);
+    struct mp_spool spool = {0};
     char buffer[64 * 1024];
-    ssize_t count;
-    while ((count = read(input, buffer, sizeof buffer)) > 0) {
-        errno = ENOSPC; /* what a short write means */
-        if (write(copy, buffer, count) != count)
-            break;
+    ssize_t count = 0;
+    while (!spool.error && (count = read(fd, buffer, sizeof buffer)) > 0)
+        mp_spool_append(&spool, buffer, count);
+    int read_error = count < 0 ? errno : 0;
+    GMappedFile *contents = mp_spool_finish(&spool, name, err);
+    if (contents && read_error) {
+        g_clear_pointer(&contents, g_mapped_file_unref);
+        mp_fail(err, NULL, "cannot read %s: %s", name, g_strerror(read_error));
     }
-    if (count == 0)
-        return copy;
-    close(copy);
-    return -1;
+    return contents;
 }
 
 static bool is_same_file(const struct stat *input, const char *path)
@@ -67,15 +62,10 @@ static GMappedFile *map_input(int fd, const struct mp_import_request *request, s
     bool is_regular = false;
     if (!check_input(fd, request, &is_regular, err))
         return NULL;
-    int copy = is_regular ? dup(fd) : copy_to_temporary_file(fd);
-    if (copy < 0) {
-        mp_fail(err, "set TMPDIR to a folder with room", "cannot keep a copy of %s in %s: %s",
-                request->name, g_get_tmp_dir(), g_strerror(errno));
-        return NULL;
-    }
+    if (!is_regular)
+        return keep_stream(fd, request->name, err);
     g_autoptr(GError) error = NULL;
-    GMappedFile *input = g_mapped_file_new_from_fd(copy, FALSE, &error);
-    close(copy);
+    GMappedFile *input = g_mapped_file_new_from_fd(fd, FALSE, &error);
     if (!input)
         mp_fail(err, NULL, "cannot read %s: %s", request->name, error->message);
     return input;
@@ -115,6 +105,9 @@ static int import_file(const char *path, const char *output, bool overwrite)
         return mp_cli_fail(MP_EXIT_FAILURE, &err);
     if (*result.damage)
         mp_cli_say("%s %s, so the import is partial", request.name, result.damage);
+    if (result.samples != result.recorded_samples)
+        mp_cli_say("perf varied its period, so its %s samples were resampled to one period",
+                   mp_spell_count(result.recorded_samples).text);
     mp_cli_say("imported %s %s sample%s; see 'memprof report %s'",
                mp_spell_count(result.samples).text, result.source, result.samples == 1 ? "" : "s",
                output);

@@ -5,6 +5,10 @@
 #include "import/selection.h"
 
 enum { RECORDS_PER_PROGRESS = 1024, RECORDS_PER_FLUSH = 256 * RECORDS_PER_PROGRESS };
+enum { RESAMPLING_SEED = 1 }; /* fixed, so that one file always gives one capture */
+
+#define DECODE_TRACE                                                                               \
+    "decode it with 'perf inject --itrace=M --strip -i FILE -o DECODED', and import that"
 
 struct import {
     const struct mp_import_request *request;
@@ -12,7 +16,8 @@ struct import {
     struct mp_selection selection;
     struct mp_writer *writer;
     struct mp_router *router;
-    uint64_t samples, system_samples, throttles;
+    GRand *random;
+    uint64_t samples, recorded_samples, system_samples, throttles;
     uint64_t lost_on_the_way, lost_by_final_count;
 };
 
@@ -40,6 +45,10 @@ static void write_warnings(const struct import *import)
     if (*file->damage)
         mp_writer_warn(import->writer, "this is a partial import: %s %s", import->request->name,
                        file->damage);
+    if (file->trace_bytes)
+        mp_writer_warn(import->writer,
+                       "%s of hardware trace was left out; if it is Arm SPE's, " DECODE_TRACE,
+                       mp_spell_bytes(file->trace_bytes).text);
     for (size_t i = 0; i < file->events->len; i++) {
         uint64_t samples = mp_perf_file_event(file, i)->samples;
         enum mp_event_role role;
@@ -74,10 +83,16 @@ static void import_sample(struct import *import, size_t event, struct mp_perf_re
         }
         if (plan->source->decode && !plan->source->decode(plan, &record->sample, &access))
             return;
-        import->samples++;
+    }
+    uint64_t copies = mp_resample(import->random, record->sample.period,
+                                  mp_selection_period(&import->selection, import->file, event));
+    if (role == MP_ROLE_SAMPLER) {
+        import->recorded_samples++;
+        import->samples += copies;
     }
     record->sample.has_registers &= mp_perf_facts_is_x86_64(&import->file->facts);
-    mp_router_feed(import->router, role, record);
+    while (copies-- > 0)
+        mp_router_feed(import->router, role, record);
 }
 
 static void import_record(struct import *import, size_t position)
@@ -102,6 +117,7 @@ static void import_records(struct import *import)
     const struct mp_perf_file *file = import->file;
     struct mp_tracker *tracker = mp_tracker_open(import->writer, &import->selection.plan);
     import->router = mp_router_open(tracker, file->start_ns);
+    import->random = g_rand_new_with_seed(RESAMPLING_SEED);
     for (size_t done = 1; done <= file->record_count; done++) {
         import_record(import, done - 1);
         if (request->progress && done % RECORDS_PER_PROGRESS == 0)
@@ -109,8 +125,20 @@ static void import_records(struct import *import)
         if (done % RECORDS_PER_FLUSH == 0)
             mp_tracker_flush(tracker);
     }
+    g_rand_free(import->random);
     mp_router_close(import->router, file->end_ns);
     mp_tracker_close(tracker);
+}
+
+static bool explain_lack_of_samples(const char *name, const struct mp_perf_file *file,
+                                    struct mp_error *err)
+{
+    if (file->trace_bytes)
+        return mp_fail(err, "if it is Arm SPE's, " DECODE_TRACE,
+                       "%s holds a hardware trace, and no samples", name);
+    return mp_fail(err, "record again with 'perf mem record' or 'perf record -d'",
+                   "%s %s%shas no samples%s", name, file->damage, *file->damage ? " and " : "",
+                   *file->damage ? " before that" : "");
 }
 
 static bool import_file(const struct mp_import_request *request, const struct mp_perf_file *file,
@@ -118,9 +146,7 @@ static bool import_file(const struct mp_import_request *request, const struct mp
 {
     struct import import = {.request = request, .file = file};
     if (!mp_selection_make(file, &import.selection))
-        return mp_fail(err, "record again with 'perf mem record' or 'perf record -d'",
-                       "%s %s%shas no samples%s", request->name, file->damage,
-                       *file->damage ? " and " : "", *file->damage ? " before that" : "");
+        return explain_lack_of_samples(request->name, file, err);
     struct mp_writer_options options = {.overwrite = request->overwrite};
     import.writer = mp_writer_open(request->output, &options, err);
     if (!import.writer)
@@ -132,6 +158,7 @@ static bool import_file(const struct mp_import_request *request, const struct mp
 
     result->source = import.selection.plan.source->name;
     result->samples = import.samples;
+    result->recorded_samples = import.recorded_samples;
     g_strlcpy(result->damage, file->damage, sizeof result->damage);
     return mp_writer_close(import.writer, !*file->damage, err);
 }

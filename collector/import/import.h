@@ -17,6 +17,7 @@ struct mp_import_request {
 struct mp_import_result {
     const char *source;
     uint64_t samples;             /* of the main source, that were kept */
+    uint64_t recorded_samples;    /* the same, before resampling */
     char damage[MP_DAMAGE_BYTES]; /* empty unless the import is partial */
 };
 

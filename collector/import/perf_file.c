@@ -28,9 +28,8 @@ struct entry {
     uint64_t time_ns, offset;
     uint32_t event;
     uint16_t size;
+    bool was_compressed; /* the offset is then in the spool */
 };
-
-enum outcome { READ, MALFORMED, COMPRESSED };
 
 static void note_damage(struct mp_perf_file *file, const char *what, size_t offset)
 {
@@ -127,9 +126,12 @@ static bool find_event(const struct mp_perf_file *file, const uint8_t *bytes,
 }
 
 static bool index_kernel_record(struct mp_perf_file *file, const uint8_t *bytes,
-                                const struct perf_event_header *header)
+                                const struct perf_event_header *header, bool was_compressed)
 {
-    struct entry entry = {.offset = bytes - file->bytes, .size = header->size};
+    struct entry entry = {.offset =
+                              was_compressed ? file->spool.size : (uint64_t)(bytes - file->bytes),
+                          .size = header->size,
+                          .was_compressed = was_compressed};
     struct mp_perf_record record;
     if (header->type == 0 || !find_event(file, bytes, header, &entry.event))
         return false;
@@ -141,6 +143,7 @@ static bool index_kernel_record(struct mp_perf_file *file, const uint8_t *bytes,
     if (record.kind == MP_PERF_SAMPLE) {
         event->samples++;
         event->samples_with_address += record.sample.address != 0;
+        mp_periods_add(&event->periods, record.sample.period);
     }
     if (record.time_ns) {
         file->start_ns = file->start_ns ? MIN(file->start_ns, record.time_ns) : record.time_ns;
@@ -149,60 +152,74 @@ static bool index_kernel_record(struct mp_perf_file *file, const uint8_t *bytes,
     /* Where only samples have times, other records keep their place in the file. */
     entry.time_ns = record.time_ns || event->attr.sample_id_all ? record.time_ns : file->end_ns;
     g_array_append_val(file->index, entry);
+    if (was_compressed)
+        mp_spool_append(&file->spool, bytes, header->size);
     return true;
+}
+
+/* perf compresses only what it takes from the kernel's rings. */
+static bool index_decompressed_record(void *file, const uint8_t *bytes,
+                                      const struct perf_event_header *header)
+{
+    return header->type < RECORD_ATTR && index_kernel_record(file, bytes, header, true);
+}
+
+static bool read_compressed(struct mp_perf_file *file, struct mp_cursor body, bool is_padded)
+{
+    uint64_t size = is_padded ? mp_cursor_u64(&body) : body.left;
+    const uint8_t *payload = mp_cursor_take(&body, size, 1);
+    if (!file->decompressor)
+        file->decompressor = mp_decompressor_open(index_decompressed_record, file);
+    return payload && mp_decompressor_feed(file->decompressor, payload, size);
 }
 
 /* Some records are followed by a payload that their size does not count, which this takes from
  * the stream. */
-static enum outcome read_record(struct mp_perf_file *file, const uint8_t *bytes,
-                                const struct perf_event_header *header, struct mp_cursor *stream)
+static bool read_record(struct mp_perf_file *file, const uint8_t *bytes,
+                        const struct perf_event_header *header, struct mp_cursor *stream)
 {
     struct mp_cursor body = mp_cursor_over(bytes + sizeof *header, header->size - sizeof *header);
-    bool good;
     switch (header->type) {
     case RECORD_COMPRESSED:
     case RECORD_COMPRESSED_ALIGNED:
-        return COMPRESSED;
+        return read_compressed(file, body, header->type == RECORD_COMPRESSED_ALIGNED);
     case RECORD_ATTR:
-        good = read_event_record(file, body);
-        break;
+        return read_event_record(file, body);
     case RECORD_BUILD_ID:
-        good = mp_perf_facts_read_build_ids(&file->facts, mp_cursor_over(bytes, header->size));
-        break;
+        return mp_perf_facts_read_build_ids(&file->facts, mp_cursor_over(bytes, header->size));
     case RECORD_FEATURE: {
         uint64_t feature = mp_cursor_u64(&body);
-        good = mp_perf_facts_read(&file->facts, feature, body);
-        break;
+        return mp_perf_facts_read(&file->facts, feature, body);
     }
     case RECORD_TRACING_DATA:
-        good = mp_cursor_take(stream, mp_cursor_u32(&body), 1) != NULL;
-        break;
-    case RECORD_AUX_TRACE:
-        good = mp_cursor_take(stream, mp_cursor_u64(&body), 1) != NULL;
-        break;
-    default:
-        good = header->type > RECORD_ATTR || index_kernel_record(file, bytes, header);
+        return mp_cursor_take(stream, mp_cursor_u32(&body), 1) != NULL;
+    case RECORD_AUX_TRACE: {
+        uint64_t size = mp_cursor_u64(&body);
+        file->trace_bytes += MIN(size, stream->left);
+        return mp_cursor_take(stream, size, 1) != NULL;
     }
-    return good ? READ : MALFORMED;
+    default:
+        return header->type > RECORD_ATTR || index_kernel_record(file, bytes, header, false);
+    }
 }
 
 /* Nothing after a bad record can be trusted: it may have been a mapping, or have a wrong size. */
-static enum outcome read_records(struct mp_perf_file *file, struct mp_cursor stream)
+static void read_records(struct mp_perf_file *file, struct mp_cursor stream)
 {
-    enum outcome outcome = READ;
-    while (stream.left > 0 && outcome == READ) {
+    while (stream.left > 0) {
         const uint8_t *bytes = stream.at;
         struct perf_event_header header = {0};
         mp_cursor_copy(&stream, &header, sizeof header);
         bool has_size = header.size >= sizeof header;
         if (has_size)
             mp_cursor_take(&stream, header.size - sizeof header, 1);
-        outcome =
-            has_size && !stream.overrun ? read_record(file, bytes, &header, &stream) : MALFORMED;
-        if (outcome == MALFORMED)
+        if (!has_size || stream.overrun || !read_record(file, bytes, &header, &stream)) {
             note_damage(file, stream.overrun ? "is cut off" : "is corrupt", bytes - file->bytes);
+            return;
+        }
     }
-    return outcome;
+    if (file->decompressor && mp_decompressor_is_inside_record(file->decompressor))
+        note_damage(file, "is cut off", stream.at - file->bytes);
 }
 
 static void read_features(struct mp_perf_file *file, const struct file_header *header)
@@ -222,21 +239,18 @@ static void read_features(struct mp_perf_file *file, const struct file_header *h
     }
 }
 
-static enum outcome read_data_and_features(struct mp_perf_file *file,
-                                           const struct file_header *header)
+static void read_data_and_features(struct mp_perf_file *file, const struct file_header *header)
 {
     /* perf writes the size last, so it is 0 if perf was killed. */
     struct mp_cursor data = open_section(file, header->data);
     if (header->data.size != 0 && !data.overrun) {
-        enum outcome outcome = read_records(file, data);
+        read_records(file, data);
         read_features(file, header);
-        return outcome;
+        return;
     }
     uint64_t start = MIN(header->data.offset, file->size);
-    enum outcome outcome =
-        read_records(file, mp_cursor_over(file->bytes + start, file->size - start));
+    read_records(file, mp_cursor_over(file->bytes + start, file->size - start));
     note_damage(file, "is cut off", file->size);
-    return outcome;
 }
 
 static bool check_magic(const char *name, const struct file_header *header, struct mp_error *err)
@@ -258,19 +272,18 @@ static bool read_contents(struct mp_perf_file *file, const char *name, struct mp
     if (!check_magic(name, &header, err))
         return false;
 
-    enum outcome outcome = MALFORMED;
     if (header.size == PIPE_HEADER_BYTES) {
         struct section rest = {PIPE_HEADER_BYTES, file->size - PIPE_HEADER_BYTES};
-        outcome = read_records(file, open_section(file, rest));
+        read_records(file, open_section(file, rest));
     } else if (header.features[0] >> FEATURE_DIRECTORY & 1) {
         return mp_fail(err, "record without --threads", "%s is only part of a recording", name);
     } else if (file->size >= sizeof header && read_event_table(file, &header)) {
-        outcome = read_data_and_features(file, &header);
+        read_data_and_features(file, &header);
     } else {
         g_array_set_size(file->events, 0);
     }
-    if (outcome == COMPRESSED)
-        return mp_fail(err, "record it again without -z", "%s is compressed", name);
+    if (file->spool.size > 0 && !(file->decompressed = mp_spool_finish(&file->spool, name, err)))
+        return false;
     return file->events->len > 0 ||
            mp_fail(err, "copy or record it again", "the header of %s is cut off or corrupt", name);
 }
@@ -278,9 +291,7 @@ static bool read_contents(struct mp_perf_file *file, const char *name, struct mp
 static int compare_entries(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
-    if (a->time_ns != b->time_ns)
-        return a->time_ns < b->time_ns ? -1 : 1;
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
 struct mp_perf_file *mp_perf_file_open(const char *name, const void *bytes, size_t size,
@@ -297,7 +308,7 @@ struct mp_perf_file *mp_perf_file_open(const char *name, const void *bytes, size
         mp_perf_file_close(file);
         return NULL;
     }
-    g_array_sort(file->index, compare_entries);
+    g_array_sort(file->index, compare_entries); /* stable */
     file->record_count = file->index->len;
     return file;
 }
@@ -310,6 +321,8 @@ void mp_perf_file_close(struct mp_perf_file *file)
     g_array_unref(file->events);
     g_array_unref(file->index);
     g_hash_table_unref(file->event_of_id);
+    mp_decompressor_close(file->decompressor);
+    g_clear_pointer(&file->decompressed, g_mapped_file_unref);
     g_free(file);
 }
 
@@ -318,7 +331,10 @@ size_t mp_perf_file_record(const struct mp_perf_file *file, size_t position,
 {
     const struct entry *entry = &g_array_index(file->index, struct entry, position);
     const struct perf_event_attr *attr = &mp_perf_file_event(file, entry->event)->attr;
-    if (!mp_perf_parse(attr, file->bytes + entry->offset, entry->size, record))
+    const uint8_t *bytes = entry->was_compressed
+                               ? (const uint8_t *)g_mapped_file_get_contents(file->decompressed)
+                               : file->bytes;
+    if (!mp_perf_parse(attr, bytes + entry->offset, entry->size, record))
         *record = (struct mp_perf_record){.kind = MP_PERF_OTHER}; /* the file has changed */
     record->time_ns = entry->time_ns;
     if (record->kind == MP_PERF_MAP && record->map.build_id_bytes == 0) {

@@ -3,7 +3,10 @@
 #ifndef MP_IMPORT_PERF_FILE_H
 #define MP_IMPORT_PERF_FILE_H
 
+#include "import/compressed.h"
 #include "import/facts.h"
+#include "import/resample.h"
+#include "import/spool.h"
 #include "source/record.h"
 
 enum { MP_DAMAGE_BYTES = 64 };
@@ -11,6 +14,7 @@ enum { MP_DAMAGE_BYTES = 64 };
 struct mp_perf_event {
     struct perf_event_attr attr;
     uint64_t samples, samples_with_address;
+    struct mp_periods periods;
 };
 
 struct mp_perf_file {
@@ -18,6 +22,7 @@ struct mp_perf_file {
     GArray *events; /* struct mp_perf_event */
     size_t record_count;
     uint64_t start_ns, end_ns; /* of the records that have a time */
+    uint64_t trace_bytes;      /* of AUX data, such as Arm SPE's, which is not decoded */
     /* Why the records end early or facts are missing, such as "is corrupt at byte 96"; else empty.
      */
     char damage[MP_DAMAGE_BYTES];
@@ -27,6 +32,9 @@ struct mp_perf_file {
     size_t size;
     GArray *index;
     GHashTable *event_of_id;
+    struct mp_decompressor *decompressor; /* NULL until a compressed record comes */
+    struct mp_spool spool;                /* collects the records inside those */
+    GMappedFile *decompressed;
 };
 
 /* name is for messages. Reads as far as the first damage; NULL if that leaves no events. */

@@ -9,6 +9,8 @@
 struct mp_selection {
     struct mp_plan plan; /* describes the samples; has no events to open */
     size_t main_event;
+    /* PEBS counts all stores but only some loads, so their periods are in different units. */
+    uint64_t store_period;
 };
 
 /* False if the file has no samples. */
@@ -17,5 +19,8 @@ bool mp_selection_make(const struct mp_perf_file *file, struct mp_selection *sel
 /* False for an event that is left out. */
 bool mp_selection_role(const struct mp_selection *selection, const struct mp_perf_file *file,
                        size_t event, enum mp_event_role *role);
+/* The period to which the samples of an event with a role are brought; 0 if none is known. */
+uint64_t mp_selection_period(const struct mp_selection *selection, const struct mp_perf_file *file,
+                             size_t event);
 
 #endif

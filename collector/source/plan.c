@@ -102,7 +102,8 @@ void mp_plan_sample_accesses(const struct mp_host *host, struct perf_event_attr 
 void mp_plan_sample_kernel(const struct mp_host *host, struct perf_event_attr *attr)
 {
     attr->exclude_kernel = attr->exclude_callchain_kernel = 0;
-    attr->exclude_callchain_user = !(attr->sample_type & PERF_SAMPLE_CALLCHAIN);
+    attr->exclude_callchain_user =
+        host->has_registers && !(attr->sample_type & PERF_SAMPLE_CALLCHAIN);
     attr->sample_max_stack = 0; /* the kernel's own limit */
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 }

@@ -149,7 +149,8 @@ static void read_sample(struct mp_cursor *cursor, const struct perf_event_attr *
     skip_words(cursor, fields & PERF_SAMPLE_IDENTIFIER);
     sample->ip = word_if(cursor, fields & PERF_SAMPLE_IP);
     sample->address = read_origin(cursor, fields, record);
-    sample->period = word_if(cursor, fields & PERF_SAMPLE_PERIOD);
+    uint64_t fixed_period = attr->freq ? 0 : attr->sample_period;
+    sample->period = fields & PERF_SAMPLE_PERIOD ? mp_cursor_u64(cursor) : fixed_period;
     read_variable_fields(cursor, attr, sample);
     sample->weight = word_if(cursor, fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
     if (fields & PERF_SAMPLE_WEIGHT_STRUCT)

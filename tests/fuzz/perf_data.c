@@ -34,6 +34,8 @@ static void use_records(const struct mp_perf_file *file, const struct mp_selecti
         previous_ns = record.time_ns;
         if (record.kind == MP_PERF_SAMPLE && mp_selection_role(selection, file, event, &role)) {
             use_sample(&selection->plan, &record.sample);
+            uint64_t common = mp_selection_period(selection, file, event);
+            g_assert(!common || record.sample.period / common <= 2 * file->record_count);
         } else if (record.kind == MP_PERF_MAP) {
             g_assert(strlen(record.map.path) > 0 && record.map.start <= record.map.end);
             touch(record.map.build_id, record.map.build_id_bytes);

@@ -15,6 +15,12 @@ static void need_perf(void)
         cr_skip_test("perf cannot record on this kernel");
 }
 
+static long count_with_perf(const char *fields, const char *program)
+{
+    return strtol(run_ok("sh -c \"perf script -i perf.data -F %s | %s\"", fields, program).out,
+                  NULL, 10);
+}
+
 static void expect_regions_of_three_structures(const char *capture)
 {
     json_t *regions = view(capture, "regions");
@@ -47,8 +53,8 @@ Test(import, keeps_every_sample_of_a_process_tree)
     need_perf();
     run_ok(RECORD_FAULTS " -o perf.data sh -c 'ls / | cat'");
     run_ok("memprof import perf.data -o out");
-    struct outcome lines = run_ok("sh -c 'perf script -i perf.data -F tid | wc -l'");
-    cr_expect_eq(query_number("out", "SELECT count(*) FROM sample"), strtol(lines.out, NULL, 10));
+    cr_expect_eq(query_number("out", "SELECT count(*) FROM sample"),
+                 count_with_perf("tid", "wc -l"));
     cr_expect(sampled_processes("out", "ls") == 1 && sampled_processes("out", "cat") == 1);
 }
 
@@ -108,12 +114,35 @@ Test(import, replaces_a_file_only_when_forced)
     cr_expect_gt(query_number("out", "SELECT count(*) FROM sample"), 0);
 }
 
-Test(import, refuses_a_compressed_file_with_the_remedy)
+Test(import, reads_every_sample_of_a_compressed_recording)
 {
     need_perf();
-    if (run(RECORD_FAULTS " -z -o perf.data true").status != 0)
+    if (run(RECORD_FAULTS " -z -o probe.data true").status != 0)
         cr_skip_test("this perf cannot compress");
-    expect_refusal("perf.data -o out", 1, "without -z");
+    run_ok(RECORD_FAULTS " -z -o perf.data three-structures");
+    run_ok("memprof import perf.data -o out");
+    expect_regions_of_three_structures("out");
+    cr_expect_eq(query_number("out", "SELECT count(*) FROM sample"),
+                 count_with_perf("tid", "wc -l"));
+    run_ok("sh -c '" RECORD_FAULTS " -z -o - ls / | memprof import - -o piped'");
+    cr_expect_eq(sampled_processes("piped", "ls"), 1);
+
+    struct outcome outcome = run("env TMPDIR=missing memprof import perf.data -o other");
+    assert_status(outcome, 1);
+    assert_contains(outcome.err, "set TMPDIR");
+}
+
+Test(import, samples_times_period_give_the_total_when_perf_varies_its_period)
+{
+    need_perf();
+    run_ok(RECORD " -d -e page-faults:u -o perf.data three-structures");
+    run_ok("memprof import perf.data -o out");
+    double period = (double)query_number("out", "SELECT value FROM meta WHERE key = 'period'");
+    double expected =
+        (double)count_with_perf("period", "awk '{ sum += \\$1 } END { print sum }'") / period;
+    double error = (double)query_number("out", "SELECT count(*) FROM sample") - expected;
+    /* Six standard deviations. */
+    cr_expect_leq(error * error, 36 * expected, "%g from %g", error, expected);
 }
 
 /* Such as "|OP LOAD|LVL L2 or L2 hit|SNP None|TLB L2 miss|LCK No|" as an SQL condition. */
@@ -133,6 +162,7 @@ Test(import, real_pebs_loads_match_perf_script_in_every_sample)
     run_ok("memprof import %s -o out", hardware_sample_path("pebs-skx-loads.perf.data"));
     json_t *samples = view("out", "samples");
     cr_expect_str_eq(string_at(meta_of(samples), "source"), "pebs");
+    cr_expect(has_warning(samples, "only loads slower than 64 cycles"));
     cr_assert_eq(json_array_size(rows_of(samples)), g_strv_length(lines));
 
     for (size_t i = 0; lines[i]; i++) {

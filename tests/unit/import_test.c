@@ -10,13 +10,14 @@
 enum { DATA = 0x10000000, PAGE = 4096, MS = 1000000 };
 #define LOAD_FROM_DRAM UINT64_C(0x1a29081042)
 
-static struct perf_event_attr event;
+static struct perf_event_attr events[2];
+static size_t event_count = 1;
 static GByteArray *records;
 static char *folder, *capture;
 
 static void set_up(void)
 {
-    event = built_memory_event(BUILT_IBS_TYPE, 0);
+    events[0] = built_memory_event(BUILT_IBS_TYPE, 0);
     records = g_byte_array_new();
     folder = g_dir_make_tmp("memprof-import-XXXXXX", NULL);
     capture = g_build_filename(folder, "capture", NULL);
@@ -35,7 +36,7 @@ TestSuite(import, .init = set_up, .fini = tear_down);
 
 static struct built_origin at(uint64_t time_ms, int32_t pid, int32_t tid)
 {
-    return (struct built_origin){&event, 1, time_ms * MS, pid, tid};
+    return (struct built_origin){events, 1, time_ms * MS, pid, tid};
 }
 
 static void add_load(struct built_origin origin)
@@ -45,14 +46,19 @@ static void add_load(struct built_origin origin)
     build_sample(records, origin, sample);
 }
 
-static struct mp_import_result import_records(void)
+static bool try_import(struct mp_import_result *result, struct mp_error *err)
 {
-    g_autoptr(GByteArray) file = build_perf_data(BUILT_FILE, &event, 1, records);
+    g_autoptr(GByteArray) file = build_perf_data(BUILT_FILE, events, event_count, records);
     struct mp_import_request request = {
         .name = "built", .bytes = file->data, .size = file->len, .output = capture};
+    return mp_import(&request, result, err);
+}
+
+static struct mp_import_result import_records(void)
+{
     struct mp_import_result result;
     struct mp_error err;
-    cr_assert(mp_import(&request, &result, &err), "%s", err.message);
+    cr_assert(try_import(&result, &err), "%s", err.message);
     return result;
 }
 
@@ -143,6 +149,108 @@ Test(import, counts_a_loss_once_although_perf_reports_it_twice)
     expect_rows("SELECT count FROM loss WHERE kind = 'samples'", "70;");
 }
 
+static void vary_period(struct perf_event_attr *attr)
+{
+    attr->freq = 1;
+    attr->sample_freq = 4000;
+    attr->sample_type |= PERF_SAMPLE_PERIOD;
+}
+
+static void add_with_period(size_t event, uint64_t time_ms, uint64_t address, uint64_t period)
+{
+    struct built_sample sample = {
+        .address = address, .weight = 300, .data_source = LOAD_FROM_DRAM, .period = period};
+    build_sample(records, (struct built_origin){&events[event], event + 1, time_ms * MS, 10, 10},
+                 sample);
+}
+
+Test(import, shares_and_totals_follow_the_periods_that_perf_varied)
+{
+    vary_period(events);
+    for (uint64_t i = 1; i <= 4000; i++) {
+        add_with_period(0, i, DATA, 1000);
+        add_with_period(0, i, DATA + 8, 3000);
+        add_with_period(0, i, DATA + 16, 6000);
+    }
+    cr_expect_eq(import_records().recorded_samples, 12000);
+    /* Millions of events, to the nearest two. */
+    expect_rows("SELECT 2 * round(count(*) * (SELECT value FROM meta WHERE key = 'period') / 2e6) "
+                "FROM samples GROUP BY address ORDER BY address",
+                "4.0;12.0;24.0;");
+}
+
+static void record_pebs_loads_and_stores(void)
+{
+    events[0] = built_memory_event(PERF_TYPE_RAW, 0x1cd);
+    events[1] = built_memory_event(10, 0x6d0);
+    events[0].precise_ip = events[1].precise_ip = 2;
+    event_count = 2;
+}
+
+Test(import, the_far_longer_period_of_stores_costs_no_loads)
+{
+    record_pebs_loads_and_stores();
+    vary_period(&events[0]);
+    vary_period(&events[1]);
+    for (uint64_t i = 1; i <= 100; i++) {
+        add_with_period(0, i, DATA, 7);
+        add_with_period(1, i, DATA, 900001);
+    }
+    import_records();
+    expect_rows("SELECT direction, count(*) FROM samples GROUP BY 1", "load 100;store 100;");
+    expect_rows("SELECT value FROM meta WHERE key = 'rate'",
+                "1 in 7 timed loads, 1 in 900001 stores;");
+}
+
+Test(import, first_touches_get_one_period_too)
+{
+    events[1] = built_memory_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS);
+    event_count = 2;
+    vary_period(&events[1]);
+    add_load(at(1, 10, 10));
+    add_with_period(1, 2, DATA, 50);
+    import_records();
+    expect_rows("SELECT value FROM meta WHERE key LIKE '%period' ORDER BY key", "50;1009;");
+}
+
+static const char filter_warnings[] =
+    "SELECT text FROM warning WHERE text LIKE 'only %' ORDER BY 1";
+
+Test(import, tells_of_the_latency_threshold_of_pebs)
+{
+    record_pebs_loads_and_stores();
+    events[0].config1 = 30;
+    add_with_period(0, 1, DATA, 0);
+    add_with_period(1, 2, DATA, 0);
+    import_records();
+    expect_rows(filter_warnings, "only loads slower than 30 cycles were sampled, beside stores;");
+}
+
+Test(import, tells_of_the_filters_of_ibs)
+{
+    events[0].config = 1 << 16;
+    events[0].config1 = 256;
+    add_load(at(1, 10, 10));
+    import_records();
+    expect_rows(filter_warnings, "only accesses that missed L3 were sampled;"
+                                 "only loads slower than 256 cycles were sampled, and no stores;");
+}
+
+Test(import, says_how_to_decode_a_hardware_trace)
+{
+    struct mp_import_result result;
+    struct mp_error err;
+    build_trace(records, 2048);
+    cr_assert_not(try_import(&result, &err));
+    cr_expect(strstr(err.message, "hardware trace") &&
+              strstr(err.remedy, "perf inject --itrace=M"));
+    add_load(at(1, 10, 10));
+    cr_expect_eq(import_records().samples, 1);
+    expect_rows(
+        "SELECT count(*) FROM warning WHERE text LIKE '2%KiB of hardware trace%perf inject%'",
+        "1;");
+}
+
 /* Stops known-stacks in `inner`, and records where its code is. Returns the bias. */
 static uint64_t map_stopped_program(struct tracee *tracee)
 {
@@ -159,8 +267,8 @@ static uint64_t map_stopped_program(struct tracee *tracee)
 Test(import, an_ibs_sample_has_the_callers_of_its_access_although_the_thread_went_on)
 {
     enum { BP = 6, SP, IP, REGISTER_COUNT = 24 };
-    event.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    event.sample_regs_user = MP_PERF_REGISTER_MASK;
+    events[0].sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    events[0].sample_regs_user = MP_PERF_REGISTER_MASK;
     struct tracee *tracee = tracee_start("known-stacks", NULL);
     uint64_t access_ip = map_stopped_program(tracee) + target_symbol(tracee->path, "outer", NULL);
     const uint64_t *now = tracee->snapshot.registers.value;

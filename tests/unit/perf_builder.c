@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <zstd.h>
 
 enum { FILLER = 0x5a5a, FORMAT_LOST = 1 << 4, BRANCH_INDEX = 1 << 17, BRANCH_COUNTERS = 1 << 19 };
 enum { FEATURE_BUILD_IDS = 2, FEATURE_HOST = 3, FEATURE_CPU_ID = 9, FEATURE_PMUS = 16 };
@@ -230,13 +231,42 @@ void build_task(GByteArray *out, struct built_origin origin, uint32_t type, int3
     build_words(out, origin, (struct perf_event_header){.type = type}, words, 3);
 }
 
+void build_trace(GByteArray *out, size_t bytes)
+{
+    enum { RECORD_AUX_TRACE = 71 };
+    size_t start = begin_record(out, RECORD_AUX_TRACE, 0);
+    put64(out, bytes);
+    put_filler(out, 4);
+    end_record(out, start);
+    put_counting_bytes(out, 0, bytes);
+}
+
+void build_compressed(GByteArray *out, const GByteArray *records, size_t piece_bytes, bool padded)
+{
+    enum { RECORD_COMPRESSED = 81, RECORD_COMPRESSED_PADDED = 83 };
+    ZSTD_CStream *stream = ZSTD_createCStream();
+    for (size_t done = 0; done < records->len; done += piece_bytes) {
+        uint8_t payload[60000];
+        ZSTD_inBuffer input = {records->data + done, MIN(piece_bytes, records->len - done), 0};
+        ZSTD_outBuffer output = {payload, sizeof payload, 0};
+        if (ZSTD_compressStream2(stream, &output, &input, ZSTD_e_flush) != 0)
+            g_error("a piece does not fit in a record");
+        size_t start = begin_record(out, padded ? RECORD_COMPRESSED_PADDED : RECORD_COMPRESSED, 0);
+        put_if(out, padded, output.pos);
+        build_bytes(out, payload, output.pos);
+        put_counting_bytes(out, 1, padded ? -output.pos % 8 : 0);
+        end_record(out, start);
+    }
+    ZSTD_freeCStream(stream);
+}
+
 static void put_sized_text(GByteArray *out, const char *text)
 {
     put32(out, padded_size(text));
     put_text(out, text);
 }
 
-static void put_feature(GByteArray *out, unsigned feature)
+static void put_feature(GByteArray *out, unsigned feature, bool is_amd)
 {
     if (feature == FEATURE_BUILD_IDS) {
         size_t start = begin_record(out, RECORD_BUILD_ID, PERF_RECORD_MISC_USER);
@@ -248,8 +278,10 @@ static void put_feature(GByteArray *out, unsigned feature)
     } else if (feature == FEATURE_PMUS) {
         put64(out, pair(1, BUILT_IBS_TYPE));
         put_sized_text(out, "ibs_op");
+    } else if (feature == FEATURE_HOST) {
+        put_sized_text(out, "builder");
     } else {
-        put_sized_text(out, feature == FEATURE_HOST ? "builder" : "AuthenticAMD,25,17,1");
+        put_sized_text(out, is_amd ? "AuthenticAMD,25,17,1" : "GenuineIntel,6,151,2");
     }
 }
 
@@ -263,23 +295,24 @@ static void put_pipe(GByteArray *out, const struct perf_event_attr *attrs, size_
         put64(out, i + 1);
         end_record(out, start);
     }
-    put_feature(out, FEATURE_BUILD_IDS);
+    bool is_amd = attrs->type == BUILT_IBS_TYPE;
+    put_feature(out, FEATURE_BUILD_IDS, is_amd);
     for (size_t i = 1; i < G_N_ELEMENTS(features); i++) {
         size_t start = begin_record(out, RECORD_FEATURE, 0);
         put64(out, features[i]);
-        put_feature(out, features[i]);
+        put_feature(out, features[i], is_amd);
         end_record(out, start);
     }
     build_bytes(out, records->data, records->len);
 }
 
-static void put_feature_sections(GByteArray *out)
+static void put_feature_sections(GByteArray *out, bool is_amd)
 {
     size_t table = out->len;
     put_filler(out, 2 * G_N_ELEMENTS(features));
     for (size_t i = 0; i < G_N_ELEMENTS(features); i++) {
         uint64_t section[2] = {out->len};
-        put_feature(out, features[i]);
+        put_feature(out, features[i], is_amd);
         section[1] = out->len - section[0];
         memcpy(out->data + table + i * sizeof section, section, sizeof section);
     }
@@ -303,7 +336,7 @@ static void put_file(GByteArray *out, const struct perf_event_attr *attrs, size_
         put64(out, 8);
     }
     build_bytes(out, records->data, records->len);
-    put_feature_sections(out);
+    put_feature_sections(out, attrs->type == BUILT_IBS_TYPE);
 }
 
 GByteArray *build_perf_data(enum built_format format, const struct perf_event_attr *attrs,

@@ -52,8 +52,15 @@ void build_task(GByteArray *out, struct built_origin origin, uint32_t type, int3
 void build_words(GByteArray *out, struct built_origin origin, struct perf_event_header header,
                  const uint64_t *words, size_t count);
 
-/* Event n has the id n + 1. The host is "builder", a Zen 4 whose ibs_op has the type
- * BUILT_IBS_TYPE, and BUILT_PROGRAM has a build id of 20 bytes that count from 1. */
+/* An AUX trace record, with so many bytes of payload after it. */
+void build_trace(GByteArray *out, size_t bytes);
+/* The records as `perf record -z` writes them: one stream, flushed after every piece_bytes. Since
+ * perf 6.16 the payloads are padded. */
+void build_compressed(GByteArray *out, const GByteArray *records, size_t piece_bytes, bool padded);
+
+/* Event n has the id n + 1. The host is "builder": a Zen 4 whose ibs_op has the type
+ * BUILT_IBS_TYPE if the first event has it too, and otherwise an Alder Lake.
+ * BUILT_PROGRAM has a build id of 20 bytes that count from 1. */
 enum { BUILT_IBS_TYPE = 11 };
 #define BUILT_PROGRAM "/nonexistent/app"
 enum built_format { BUILT_FILE, BUILT_PIPE };

@@ -118,8 +118,48 @@ Test(perf_file, says_why_it_cannot_read_a_file)
 {
     cr_expect(!open_bytes("#!/bin/sh\n", 10) && strstr(err.message, "not a perf.data file"));
     cr_expect(!open_bytes("2ELIFREP", 8) && strstr(err.message, "byte order"));
-    build_bytes(records, &(struct perf_event_header){.type = 81, .size = 8}, 8);
-    cr_expect(!open_built(BUILT_FILE) && strstr(err.message, "is compressed"));
+}
+
+static void compress_records(size_t piece_bytes, bool padded)
+{
+    g_autoptr(GByteArray) plain = records;
+    records = g_byte_array_new();
+    build_compressed(records, plain, piece_bytes, padded);
+}
+
+Test(perf_file, reads_compressed_records_wherever_the_pieces_end)
+{
+    enum { SAMPLES = 9000 };
+    const size_t pieces[] = {13, 4096, 400000};
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(pieces); i++) {
+        g_byte_array_set_size(records, 0);
+        for (uint64_t time_ns = 2; time_ns <= SAMPLES; time_ns++)
+            add_sample(LOADS, time_ns);
+        compress_records(pieces[i / 2], i % 2);
+        add_sample(LOADS, 1);
+        cr_assert(open_built(i % 2 ? BUILT_PIPE : BUILT_FILE), "%s", err.message);
+        cr_assert(file->record_count == SAMPLES && !*file->damage, "case %zu", i);
+        size_t right = 0;
+        for (size_t position = 0; position < SAMPLES; position++) {
+            struct mp_perf_record record;
+            mp_perf_file_record(file, position, &record);
+            right += record.sample.weight == position + 1;
+        }
+        cr_expect_eq(right, SAMPLES);
+    }
+}
+
+Test(perf_file, marks_compressed_data_that_is_cut_off_or_corrupt)
+{
+    add_sample(LOADS, 1);
+    add_sample(LOADS, 2);
+    g_byte_array_set_size(records, records->len - 1);
+    compress_records(1000, false);
+    cr_assert(open_built(BUILT_PIPE));
+    cr_expect(file->record_count == 1 && strstr(file->damage, "is cut off"));
+    records->data[sizeof(struct perf_event_header)] ^= 1; /* zstd's magic number */
+    cr_assert(open_built(BUILT_PIPE));
+    cr_expect(file->record_count == 0 && strstr(file->damage, "is corrupt"));
 }
 
 /* One letter for each event with samples: Sampler, Faults, or - for left out. */
@@ -147,6 +187,15 @@ Test(perf_file, the_most_useful_events_make_the_profile)
     add_sample(LOADS, 4);
     add_sample(STORES, 5);
     expect_selection("ibs", "SSF-");
+}
+
+Test(perf_file, one_event_on_two_kinds_of_core_makes_one_profile)
+{
+    events[STORES] = events[CYCLES];
+    events[STORES].config |= UINT64_C(10) << 32;
+    build_sample(records, from(STORES, 1), (struct built_sample){0});
+    add_sample(CYCLES, 2);
+    expect_selection("event", "-S-S");
 }
 
 static size_t count_real_records(const char *name, enum mp_perf_kind kind)

@@ -27,6 +27,10 @@ static bool write_seed(const char *folder, enum built_format format, struct perf
     g_autoptr(GByteArray) records = g_byte_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(events); i++)
         add_records(records, (struct built_origin){&events[i], i + 1, 100 - i, 10, 10});
+    g_autoptr(GByteArray) inner = g_byte_array_new();
+    add_records(inner, (struct built_origin){events, 1, 101, 10, 10});
+    build_compressed(records, inner, 200, format == BUILT_PIPE);
+    build_trace(records, 16);
     g_autoptr(GByteArray) file = build_perf_data(format, events, G_N_ELEMENTS(events), records);
     g_autofree char *path =
         g_strdup_printf("%s/%d-%x-%llx", folder, format, first.type, first.sample_type);

@@ -1,0 +1,30 @@
+#include "import/resample.h"
+
+void mp_periods_add(struct mp_periods *periods, uint64_t period)
+{
+    periods->sum += period;
+    periods->sum_of_squares += (long double)period * period;
+}
+
+void mp_periods_merge(struct mp_periods *periods, const struct mp_periods *more)
+{
+    periods->sum += more->sum;
+    periods->sum_of_squares += more->sum_of_squares;
+}
+
+/* The mean, weighted by period. It leaves as many samples as would have given the recording's
+ * precision at a fixed period, so repeated samples do not pass for more evidence. */
+uint64_t mp_periods_common(const struct mp_periods *periods)
+{
+    if (periods->sum == 0)
+        return 0;
+    return (uint64_t)MIN(periods->sum_of_squares / periods->sum + 0.5L, (long double)INT64_MAX);
+}
+
+/* The remainder is drawn by lot. Carrying it over could fall in step with a loop. */
+uint64_t mp_resample(GRand *random, uint64_t period, uint64_t common)
+{
+    if (!period || !common)
+        return 1;
+    return period / common + (g_rand_double(random) * (double)common < (double)(period % common));
+}
