@@ -26,12 +26,30 @@ enum {
 
 enum mp_wish { MP_WISH_NONE, MP_WISH_SAMPLING, MP_WISH_PAUSE };
 
+/* Why a thread went unsampled, for all or part of its life. */
+enum mp_miss {
+    /* As the library finds. */
+    MP_MISS_UNHOOKED,
+    MP_MISS_NO_TIMER,
+    MP_MISS_SIGNAL_HELD,
+    MP_MISS_SMALL_STACK,
+    MP_MISS_NO_OWN_EVENTS,
+    /* As the collector finds. */
+    MP_MISS_LOCKED_MEMORY,
+    MP_MISS_DESCRIPTORS,
+    MP_MISS_LATE,
+    MP_MISS_HIDDEN,
+    MP_MISS_REFUSED,
+    MP_MISS_COUNT
+};
+
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps busy words on their own lines */
 struct mp_arena {
     _Atomic uint32_t slot_count;
     _Atomic uint32_t stamps_are_cycles; /* set before the first record */
     _Atomic uint32_t wish;              /* from memprof_start and memprof_stop */
     _Atomic uint32_t unsampled_threads;
+    _Atomic uint32_t misses;            /* a bit for each mp_miss among those threads */
     _Atomic uint32_t threads_are_brief; /* the last few ended with almost empty perf rings */
     _Alignas(64) _Atomic uint64_t dropped_records;
     _Atomic uint64_t dropped_samples, own_samples;
@@ -70,6 +88,12 @@ struct mp_bell {
 };
 
 _Static_assert(sizeof(struct mp_arena) <= MP_ARENA_HEADER_BYTES, "arena layout");
+
+static inline void mp_arena_count_miss(struct mp_arena *arena, enum mp_miss cause)
+{
+    arena->misses |= 1U << cause;
+    arena->unsampled_threads++;
+}
 
 static inline uint64_t mp_slot_offset(uint32_t index)
 {

@@ -114,7 +114,7 @@ struct mp_batch {
 struct mp_progress_report {
     uint64_t time_ns; /* every record published before this has been sent */
     uint64_t dropped_records, dropped_samples, own_samples, unsampled_threads;
-    uint64_t last_drop;
+    uint64_t last_drop, misses;
 };
 
 _Static_assert(sizeof(struct mp_message) == 8, "wire layout");

@@ -145,7 +145,7 @@ void mp_events_open(struct mp_lane *lane)
         return;
     mp_events_close(lane);
     if (mp_settings.stream)
-        stream->arena->unsampled_threads++;
+        mp_arena_count_miss(stream->arena, MP_MISS_NO_OWN_EVENTS);
     else
         ask_collector_to_open(lane);
 }

@@ -139,6 +139,7 @@ static void pump_round(void)
         .dropped_samples = arena->dropped_samples,
         .own_samples = arena->own_samples,
         .unsampled_threads = arena->unsampled_threads,
+        .misses = arena->misses,
         .last_drop = last_drop > last_mapping_drop ? last_drop : last_mapping_drop,
     };
     send_message(MP_MESSAGE_PROGRESS, &report, sizeof report, 0);

@@ -243,15 +243,20 @@ void mp_sampler_count_missed_thread(void)
 {
     const struct mp_stream *stream = mp_stream_current();
     if (stream && stream->welcome.signal_interval_ns && !mp_self.hooks_off)
-        stream->arena->unsampled_threads++;
+        mp_arena_count_miss(stream->arena, MP_MISS_UNHOOKED);
 }
 
+static struct timespec to_timespec(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / MP_NS_PER_SECOND), (long)(ns % MP_NS_PER_SECOND)};
+}
+
+/* The first sample comes at a random moment, so that a short life has its fair chance of one. */
 static void set_timer(struct mp_lane *lane, bool running)
 {
     uint64_t interval_ns = running ? lane->stream->welcome.signal_interval_ns : 0;
-    struct timespec interval = {(time_t)(interval_ns / MP_NS_PER_SECOND),
-                                (long)(interval_ns % MP_NS_PER_SECOND)};
-    struct itimerspec setting = {interval, interval};
+    uint64_t first_ns = interval_ns ? 1 + (mp_stream_new_token() >> 16) % interval_ns : 0;
+    struct itimerspec setting = {to_timespec(interval_ns), to_timespec(first_ns)};
     MP_SYS(timer_settime, lane->timer, 0, &setting, NULL);
 }
 
@@ -263,7 +268,8 @@ void mp_sampler_update_timer(void)
     bool wanted = !mp_sampled.held && !mp_sampled.cramped;
     if (!wanted && !mp_sampled.counted_as_missed) {
         mp_sampled.counted_as_missed = true;
-        lane->stream->arena->unsampled_threads++;
+        mp_arena_count_miss(lane->stream->arena,
+                            mp_sampled.held ? MP_MISS_SIGNAL_HELD : MP_MISS_SMALL_STACK);
     }
     timer_is_wanted[lane->index] = wanted;
     set_timer(lane, wanted && !stopped);
@@ -289,7 +295,7 @@ void mp_sampler_start(struct mp_lane *lane)
     if (lane->stream->welcome.signal_interval_ns && !lane->has_timer) {
         lane->has_timer = !stopped && !mp_sys_forbidden() && create_timer(lane);
         if (!lane->has_timer)
-            lane->stream->arena->unsampled_threads++;
+            mp_arena_count_miss(lane->stream->arena, MP_MISS_NO_TIMER);
     }
     mp_sampler_update_timer();
 }

@@ -119,6 +119,15 @@ static void adopt(struct mp_collector *collector, pid_t pid, const struct expect
     mp_threads_open_all(client); /* those that began while their parent had no events yet */
 }
 
+void mp_adopt_count_unfollowed(struct mp_collector *collector, pid_t pid)
+{
+    /* Pids come round again. */
+    if (g_hash_table_size(collector->unfollowed_pids) >= MP_MAX_CLIENTS)
+        g_hash_table_remove_all(collector->unfollowed_pids);
+    if (!pid || g_hash_table_add(collector->unfollowed_pids, GINT_TO_POINTER(pid)))
+        mp_writer_add_loss(collector->writer, MP_LOSS_PROCESSES, 1);
+}
+
 void mp_adopt_overdue(struct mp_collector *collector)
 {
     g_autoptr(GList) pids = g_hash_table_get_keys(collector->expected);
@@ -133,7 +142,7 @@ void mp_adopt_overdue(struct mp_collector *collector)
             continue;
         }
         if (expectation->is_new)
-            mp_writer_add_loss(collector->writer, MP_LOSS_PROCESSES, 1);
+            mp_adopt_count_unfollowed(collector, pid);
         g_hash_table_remove(collector->expected, entry->data);
     }
 }

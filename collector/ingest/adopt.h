@@ -24,6 +24,8 @@ void mp_adopt_expect_former_clients(struct mp_collector *collector);
 
 /* False, leaving *lineage alone, if the process was not expected. */
 bool mp_adopt_forget(struct mp_collector *collector, pid_t pid, struct mp_lineage *lineage);
+/* Counts a process that is refused or missed, once however often that happens. pid may be 0. */
+void mp_adopt_count_unfollowed(struct mp_collector *collector, pid_t pid);
 void mp_adopt_overdue(struct mp_collector *collector);
 unsigned mp_adopt_count_living(const struct mp_collector *collector);
 

@@ -7,6 +7,7 @@
 #include "ingest/procfs.h"
 #include "ingest/threads.h"
 #include "ingest/waitlist.h"
+#include "merge/misses.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -64,7 +65,6 @@ struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stre
         .is_remote = start->hello.flags & MP_HELLO_STREAM,
         .memory_fd = fcntl(start->handles.memory_fd, F_DUPFD_CLOEXEC, 0),
         .arena = start->arena,
-        .slot_limit = start->arena ? (start->arena_bytes - mp_slot_offset(0)) / MP_SLOT_BYTES : 0,
         .slot_tails = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
         .rings = g_hash_table_new(NULL, NULL),
         .new_threads = g_hash_table_new(NULL, NULL),
@@ -102,9 +102,19 @@ void mp_client_reject(struct mp_client *client, const char *what_was_wrong)
                    client->name, what_was_wrong);
 }
 
+struct mp_slot *mp_client_slot(struct mp_client *client, uint32_t index)
+{
+    if (index >= client->slots.limit) {
+        mp_client_reject(client, "an impossible number of rings");
+        return NULL;
+    }
+    client->lacks_room |= !mp_slots_reach(&client->slots, index + 1);
+    return client->lacks_room ? NULL : mp_slots_at(&client->slots, index);
+}
+
 static void drain_slot(struct mp_client *client, uint32_t index)
 {
-    struct mp_slot *slot = mp_client_slot(client, index);
+    struct mp_slot *slot = mp_slots_at(&client->slots, index);
     uint64_t *tail = &g_array_index(client->slot_tails, uint64_t, index);
     uint64_t head = atomic_load_explicit(&slot->head, memory_order_acquire);
     uint64_t bytes = head - *tail;
@@ -134,10 +144,8 @@ static void drain_slot(struct mp_client *client, uint32_t index)
 static void drain(struct mp_client *client)
 {
     uint32_t slot_count = client->arena ? client->arena->slot_count : 0;
-    if (slot_count > client->slot_limit) {
-        mp_client_reject(client, "an impossible number of rings");
+    if (slot_count && !mp_client_slot(client, slot_count - 1))
         slot_count = 0;
-    }
     if (slot_count > client->slot_tails->len)
         g_array_set_size(client->slot_tails, slot_count);
     for (uint32_t index = 0; index < slot_count && !client->is_garbled; index++)
@@ -159,8 +167,8 @@ static void report_missing_library(struct mp_client *client)
     if (client->token || client->was_reported)
         return;
     client->was_reported = true;
-    if (client->unsampled_threads)
-        mp_writer_add_loss(writer, MP_LOSS_THREADS, client->unsampled_threads);
+    mp_misses_count_threads(writer, client->unsampled_threads, client->misses);
+    mp_misses_note_allocations(writer, "a program ran without libmemprof.so");
     mp_writer_warn(writer,
                    "%s ran without libmemprof.so, so its allocations could not be seen%s. It is "
                    "static or setuid, or could not reach the library or the collector",
@@ -172,7 +180,12 @@ void mp_client_end(struct mp_client *client, enum mp_client_end how)
     struct mp_collector *collector = client->collector;
     drain(client);
     mp_threads_close_all(client);
-    if (client->is_remote && !client->was_heard && !client->is_garbled)
+    if (client->lacks_room)
+        mp_writer_warn(collector->writer,
+                       "the collector had no address space left for the threads of %s, so the rest "
+                       "of its run is missing; raise the collector's ulimit -v",
+                       client->name);
+    if (client->lacks_room || (client->is_remote && !client->was_heard && !client->is_garbled))
         mp_writer_add_loss(collector->writer, MP_LOSS_PROCESSES, 1);
     if (how == MP_CLIENT_GONE) {
         report_missing_library(client);
@@ -187,6 +200,7 @@ void mp_client_end(struct mp_client *client, enum mp_client_end how)
     mp_ingest_close_watched(collector, client->pidfd);
     if (client->memory_fd >= 0)
         close(client->memory_fd);
+    mp_slots_close(&client->slots);
     g_array_unref(client->slot_tails);
     g_hash_table_destroy(client->rings);
     g_hash_table_destroy(client->new_threads);
@@ -216,7 +230,7 @@ void mp_client_serve(struct mp_client *client)
     drain(client);
     if (client->is_remote)
         return;
-    if (client->exit_watch.is_ready || client->is_garbled) {
+    if (client->exit_watch.is_ready || client->is_garbled || client->lacks_room) {
         mp_client_end(client, MP_CLIENT_GONE);
     } else if (image_is_gone(client)) {
         mp_adopt_expect_successor(client);

@@ -3,6 +3,7 @@
 #define MP_INGEST_CLIENT_H
 
 #include "ingest/ring.h"
+#include "ingest/slots.h"
 
 struct mp_client {
     struct mp_collector *collector;
@@ -17,7 +18,7 @@ struct mp_client {
     struct mp_watch exit_watch;
 
     struct mp_arena *arena; /* the merge unmaps it, after the END parcel */
-    uint32_t slot_limit;
+    struct mp_slots slots;
     GArray *slot_tails;      /* our own copies: the client can write to the arena */
     GHashTable *rings;       /* by inner thread id */
     GHashTable *new_threads; /* inner thread id to the time by which it should have events */
@@ -27,9 +28,10 @@ struct mp_client {
     unsigned brief_threads; /* how many in a row have ended with an almost empty ring */
 
     uint64_t start_ns, next_exec_check_ns;
-    unsigned unsampled_threads; /* without the library: counted only if it never comes */
+    unsigned unsampled_threads, misses; /* without the library: counted only if it never comes */
     bool was_active, was_sampled, was_reported, is_garbled;
-    bool was_heard; /* the stream transport has sent more than its hello */
+    bool lacks_room; /* for its slots, in our address space */
+    bool was_heard;  /* the stream transport has sent more than its hello */
 };
 
 /* Takes over what *start owns, and ends the client that had the same process before. */
@@ -37,10 +39,9 @@ struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stre
 enum mp_client_end { MP_CLIENT_GONE, MP_CLIENT_REPLACED };
 void mp_client_end(struct mp_client *client, enum mp_client_end how);
 
-static inline struct mp_slot *mp_client_slot(const struct mp_client *client, uint32_t index)
-{
-    return (struct mp_slot *)((uint8_t *)client->arena + mp_slot_offset(index));
-}
+/* Valid until the next call. NULL if there is no such slot, or no room for it; the client is then
+ * ended in this pass. */
+struct mp_slot *mp_client_slot(struct mp_client *client, uint32_t index);
 
 /* One pass: drains, and ends the client if its image is gone. */
 void mp_client_serve(struct mp_client *client);

@@ -246,6 +246,17 @@ static int open_wait_tally(const char *path, bool for_others)
     return fd;
 }
 
+/* Under a limit on address space, following fewer blocks is better than a failed allocation. The
+ * other half is for rings, thread stacks and the programs' files. */
+static uint64_t most_memory_bytes(const struct mp_collector_options *options)
+{
+    struct rlimit limit;
+    if (options->max_memory_bytes || getrlimit(RLIMIT_AS, &limit) != 0 ||
+        limit.rlim_cur == RLIM_INFINITY)
+        return options->max_memory_bytes;
+    return limit.rlim_cur / 2;
+}
+
 static void free_collector(struct mp_collector *collector)
 {
     const int fds[] = {collector->epoll,    collector->unheard_epoll, collector->nudge_fd,
@@ -262,6 +273,7 @@ static void free_collector(struct mp_collector *collector)
     g_hash_table_destroy(collector->by_token);
     g_hash_table_destroy(collector->by_pid);
     g_hash_table_destroy(collector->recent_pids);
+    g_hash_table_destroy(collector->unfollowed_pids);
     g_hash_table_destroy(collector->expected);
     g_ptr_array_unref(collector->cpu_rings);
     g_ptr_array_unref(collector->round->parcels);
@@ -289,6 +301,7 @@ struct mp_collector *mp_collector_open(const struct mp_collector_options *option
         .by_token = g_hash_table_new(g_int64_hash, g_int64_equal),
         .by_pid = g_hash_table_new(NULL, NULL),
         .recent_pids = g_hash_table_new(NULL, NULL),
+        .unfollowed_pids = g_hash_table_new(NULL, NULL),
         .expected = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .cpu_rings = g_ptr_array_new(),
         .budget = mp_budget_of(geteuid()),
@@ -303,7 +316,7 @@ struct mp_collector *mp_collector_open(const struct mp_collector_options *option
         return NULL;
     }
     /* Before the clock starts, since a snapshot of the whole machine takes a while. */
-    collector->merger = mp_merger_open(writer, plan, options->max_memory_bytes);
+    collector->merger = mp_merger_open(writer, plan, most_memory_bytes(options));
     mp_clock_start(&collector->clock);
     collector->start_ns = collector->last_client_ns = collector->clock.latest.ns;
     mp_ingest_set_paused(collector, options->paused || options->delay_ns);

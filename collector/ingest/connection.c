@@ -1,5 +1,6 @@
 #include "ingest/connection.h"
 
+#include "ingest/adopt.h"
 #include "ingest/client.h"
 #include "ingest/messages.h"
 
@@ -19,6 +20,13 @@ void mp_connection_send(const struct mp_connection *connection, enum mp_message_
     mp_descriptors_send(connection->fd, parts, G_N_ELEMENTS(parts), &fd, fd >= 0);
 }
 
+static bool is_saying_hello(const struct mp_connection *connection)
+{
+    const GByteArray *input = connection->input;
+    return !connection->client && input->len >= sizeof(struct mp_message) &&
+           ((const struct mp_message *)input->data)->type == MP_MESSAGE_HELLO;
+}
+
 bool mp_connection_refuse(const struct mp_connection *connection, const char *format, ...)
 {
     va_list arguments;
@@ -30,6 +38,8 @@ bool mp_connection_refuse(const struct mp_connection *connection, const char *fo
         mp_client_reject(connection->client, reason);
     else
         mp_writer_warn(connection->collector->writer, "refused a client: %s", reason);
+    if (is_saying_hello(connection))
+        mp_adopt_count_unfollowed(connection->collector, connection->peer_pid);
     return false;
 }
 

@@ -48,6 +48,7 @@ ssize_t mp_descriptors_receive(int socket, void *buffer, size_t bytes,
     const struct cmsghdr *part = got > 0 ? CMSG_FIRSTHDR(&message) : NULL;
     if (part && part->cmsg_type == SCM_RIGHTS)
         keep(received, part);
+    received->were_dropped |= got > 0 && (message.msg_flags & MSG_CTRUNC);
     return got;
 }
 

@@ -10,6 +10,7 @@
 struct mp_descriptors {
     int fds[MP_MAX_EVENTS];
     size_t count;
+    bool were_dropped; /* by the kernel, as we had no free numbers for them */
 };
 
 /* Both return as sendmsg and recvmsg do, and block only if the socket does. */

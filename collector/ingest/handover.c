@@ -2,6 +2,7 @@
 
 #include "base/futex.h"
 #include "ingest/threads.h"
+#include "merge/misses.h"
 
 #include <errno.h>
 
@@ -18,11 +19,9 @@ static bool answer(struct mp_slot *slot, pid_t tid, enum mp_ring_answer what)
 void mp_handover_receive(struct mp_client *client, const struct mp_events *message,
                          struct mp_descriptors *received)
 {
-    if (message->slot >= client->slot_limit) {
-        mp_client_reject(client, "events from an impossible thread");
-        return;
-    }
     struct mp_slot *slot = mp_client_slot(client, message->slot);
+    if (!slot)
+        return;
     const struct mp_tier *tier = mp_threads_next_tier(client);
     bool fits = tier && message->ring_pages <= tier->ring_pages;
     struct mp_ring *ring = fits ? mp_ring_receive(client->collector, message, received) : NULL;
@@ -42,7 +41,7 @@ void mp_handover_receive(struct mp_client *client, const struct mp_events *messa
     if (!answer(slot, message->tid, MP_RING_SETTLED) &&
         (ring ? mp_ring_sample_was_due(ring)
               : g_hash_table_contains(client->rings, GINT_TO_POINTER(message->tid))))
-        mp_writer_add_loss(client->collector->writer, MP_LOSS_THREADS, 1);
+        mp_misses_count_threads(client->collector->writer, 1, 1U << MP_MISS_LATE);
 }
 
 void mp_handover_open_for(struct mp_client *client, struct mp_slot *slot)

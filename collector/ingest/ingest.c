@@ -1,5 +1,7 @@
 #include "ingest/ingest.h"
 
+#include "merge/misses.h"
+
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -53,6 +55,7 @@ bool mp_ingest_admits(const struct mp_collector *collector, uid_t user)
 
 void mp_ingest_warn_of_late_start(const struct mp_collector *collector, const char *program)
 {
+    mp_misses_note_allocations(collector->writer, "a program was running before the recording");
     mp_writer_warn(collector->writer,
                    "%s was running before this recording began, so the blocks that it had "
                    "allocated by then have no names",

@@ -36,6 +36,7 @@ struct mp_collector {
     GHashTable *by_token, *by_pid; /* the same clients; not all have both */
     GHashTable *expected;          /* processes that should say hello, by pid */
     GHashTable *recent_pids;       /* ended in this pass, perhaps before their fork was drained */
+    GHashTable *unfollowed_pids;   /* counted as lost already */
     GPtrArray *cpu_rings;
     struct mp_budget budget;
     uint64_t closed_rings;

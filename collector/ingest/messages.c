@@ -4,35 +4,14 @@
 #include "ingest/handover.h"
 #include "ingest/procfs.h"
 #include "ingest/threads.h"
+#include "merge/misses.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
-
-/* Without the seal, the client could shrink the file and kill us with SIGBUS. */
-static bool map_arena(int fd, struct mp_stream_start *start)
-{
-    struct stat status;
-    struct statfs system;
-    int seals = fcntl(fd, F_GET_SEALS);
-    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &status) != 0 ||
-        fstatfs(fd, &system) != 0 || system.f_type != TMPFS_MAGIC ||
-        (uint64_t)status.st_size < mp_slot_offset(1) ||
-        (uint64_t)status.st_size > mp_slot_offset(MP_MAX_SLOTS))
-        return false;
-    void *arena = mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (arena == MAP_FAILED)
-        return false;
-    madvise(arena, (size_t)status.st_size, MADV_DONTDUMP);
-    start->arena = arena;
-    start->arena_bytes = (size_t)status.st_size;
-    return true;
-}
 
 /* Reading anything else might block, or show us what the client may not see. */
 static bool is_expected_file(int fd, enum mp_handle handle)
@@ -46,13 +25,17 @@ static bool is_expected_file(int fd, enum mp_handle handle)
            (system.f_type == PROC_SUPER_MAGIC) == (handle != MP_HANDLE_EXE);
 }
 
-static bool take_handles(struct mp_connection *connection, struct mp_stream_start *start)
+/* False with errno set, as by mp_slots_open. */
+static bool take_handles(struct mp_connection *connection, struct mp_stream_start *start,
+                         struct mp_slots *slots)
 {
     int *places[MP_HANDLE_COUNT] = {[MP_HANDLE_EXE] = &start->handles.executable_fd,
                                     [MP_HANDLE_MAPS] = &start->handles.maps_fd,
                                     [MP_HANDLE_MEMORY] = &start->handles.memory_fd};
-    if (!(start->hello.handles & 1 << MP_HANDLE_ARENA) || connection->received.count == 0 ||
-        !map_arena(connection->received.fds[0], start))
+    errno = EINVAL;
+    if (start->hello.handles & 1 << MP_HANDLE_ARENA && connection->received.count > 0)
+        start->arena = mp_slots_open(slots, connection->received.fds[0]);
+    if (!start->arena)
         return false;
     close(connection->received.fds[0]);
     size_t next = 1;
@@ -90,12 +73,14 @@ static void send_welcome(const struct mp_connection *connection, const struct mp
 static void warn_about(const struct mp_collector *collector, const struct mp_hello *hello)
 {
     const char *source = collector->plan->source->name;
-    if (hello->flags & MP_HELLO_OWN_MALLOC)
+    if (hello->flags & MP_HELLO_OWN_MALLOC) {
+        mp_misses_note_allocations(collector->writer, "a program has a malloc of its own");
         mp_writer_warn(
             collector->writer,
             "%s has a malloc of its own, or one preloaded ahead of libmemprof.so, so its "
             "allocations could not be seen: its memory shows as the mappings beneath them",
             hello->name);
+    }
     if (hello->origin == MP_ORIGIN_REJOIN)
         mp_ingest_warn_of_late_start(collector, hello->name);
     if (hello->source[0] && strcmp(hello->source, source) != 0 && collector->options.is_daemon)
@@ -120,6 +105,16 @@ static void watch_hidden_peer(const struct mp_connection *connection, struct mp_
     mp_ingest_watch(client->collector, pidfd, &client->exit_watch);
 }
 
+static const char *why_no_arena(const struct mp_connection *connection)
+{
+    if (errno == ENOMEM)
+        return "no address space left for its shared memory (raise the collector's ulimit -v)";
+    if (connection->received.were_dropped)
+        return "no descriptor left for its shared memory (raise the collector's ulimit -n)";
+    return "no usable shared memory came with its hello (over a relayed socket, set "
+           "MEMPROF_TRANSPORT=stream)";
+}
+
 static bool handle_hello(struct mp_connection *connection, const uint8_t *payload)
 {
     struct mp_collector *collector = connection->collector;
@@ -129,16 +124,13 @@ static bool handle_hello(struct mp_connection *connection, const uint8_t *payloa
     hello->name[sizeof hello->name - 1] = hello->source[sizeof hello->source - 1] = '\0';
     hello->command[sizeof hello->command - 1] = '\0';
     bool is_remote = hello->flags & MP_HELLO_STREAM;
-    if (g_hash_table_size(collector->clients) >= MP_MAX_CLIENTS) {
-        mp_writer_add_loss(collector->writer, MP_LOSS_PROCESSES, 1);
+    if (g_hash_table_size(collector->clients) >= MP_MAX_CLIENTS)
         return mp_connection_refuse(connection, "more than %d processes at once", MP_MAX_CLIENTS);
-    }
     if (!hello->token || g_hash_table_contains(collector->by_token, &hello->token))
         return mp_connection_refuse(connection, "a hello without a token of its own");
-    if (!is_remote && !take_handles(connection, &start))
-        return mp_connection_refuse(connection,
-                                    "no usable shared memory came with its hello (over a "
-                                    "relayed socket, set MEMPROF_TRANSPORT=stream)");
+    struct mp_slots slots = {0};
+    if (!is_remote && !take_handles(connection, &start, &slots))
+        return mp_connection_refuse(connection, "%s", why_no_arena(connection));
     /* Through a relay, the peer is not the program. */
     if (!is_remote || hello->pid == connection->peer_pid)
         start.handles.local_pid = connection->peer_pid;
@@ -146,6 +138,7 @@ static bool handle_hello(struct mp_connection *connection, const uint8_t *payloa
     if (is_remote && start.handles.local_pid)
         start.handles = mp_procfs_open_handles(connection->peer_pid, &start.owner);
     struct mp_client *client = mp_client_begin(collector, &start);
+    client->slots = slots;
     /* Only now, when the rings from before an exec no longer take up the budget. */
     if (!(hello->flags & MP_HELLO_NO_ANSWER))
         send_welcome(connection, client);

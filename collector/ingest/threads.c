@@ -4,6 +4,7 @@
 #include "ingest/budget.h"
 #include "ingest/procfs.h"
 #include "ingest/waitlist.h"
+#include "merge/misses.h"
 
 #include <errno.h>
 #include <string.h>
@@ -153,17 +154,22 @@ static void close_ring(struct mp_collector *collector, struct mp_client *client,
         mp_writer_add_loss(collector->writer, MP_LOSS_SAMPLES, lost);
 }
 
-static void count_unsampled(struct mp_client *client)
+static void count_unsampled(struct mp_client *client, enum mp_opening failure)
 {
-    if (!client->pid && !client->collector->plan->uses_signal)
-        mp_writer_warn(client->collector->writer,
-                       "%s could not open or hand over perf events, and its pids are hidden from "
-                       "the collector; share its pid namespace, or collect with --source signal",
-                       client->name);
-    if (client->token || client->was_reported)
-        mp_writer_add_loss(client->collector->writer, MP_LOSS_THREADS, 1);
-    else
+    static const enum mp_miss causes[] = {[MP_OPENING_NO_MEMORY] = MP_MISS_LOCKED_MEMORY,
+                                          [MP_OPENING_NO_DESCRIPTOR] = MP_MISS_DESCRIPTORS,
+                                          [MP_OPENING_GONE] = MP_MISS_LATE,
+                                          [MP_OPENING_REFUSED] = MP_MISS_REFUSED};
+    enum mp_miss cause = client->pid ? causes[failure] : MP_MISS_HIDDEN;
+    /* With `signal`, only a process that lacks the library or its welcome comes here. */
+    if (client->collector->plan->uses_signal)
+        cause = client->token ? MP_MISS_LATE : MP_MISS_UNHOOKED;
+    if (client->token || client->was_reported) {
+        mp_misses_count_threads(client->collector->writer, 1, 1U << cause);
+    } else {
         client->unsampled_threads++;
+        client->misses |= 1U << cause;
+    }
 }
 
 void mp_threads_add(struct mp_client *client, struct mp_ring *ring)
@@ -188,7 +194,7 @@ void mp_threads_add_remote(struct mp_client *client, const struct mp_events *mes
     if (ring)
         mp_threads_add(client, ring);
     else
-        count_unsampled(client);
+        count_unsampled(client, MP_OPENING_NO_MEMORY);
 }
 
 const struct mp_tier *mp_threads_next_tier(const struct mp_client *client)
@@ -224,11 +230,15 @@ enum mp_opening mp_threads_try_open(struct mp_client *client, pid_t tid, pid_t o
         ring = mp_ring_open(collector, plan->thread_events, plan->thread_event_count, outer_tid, -1,
                             tier, !mp_client_is_sampling(client));
     while (!ring && errno == EPERM && ++tier < &client->tiers[MP_MAX_TIERS]);
-    if (!ring && (errno == EPERM || errno == EMFILE || errno == ENFILE))
-        return MP_OPENING_NO_ROOM;
+    if (!ring && (errno == EPERM || errno == ENOMEM))
+        return MP_OPENING_NO_MEMORY;
+    if (!ring && (errno == EMFILE || errno == ENFILE))
+        return MP_OPENING_NO_DESCRIPTOR;
     if (!ring)
         return errno == ESRCH ? MP_OPENING_GONE : MP_OPENING_REFUSED;
     ring->owner = tid;
+    /* Again, since a name that was set before the ring existed left no record. */
+    mp_procfs_thread_name(client->pid, outer_tid, name);
     mp_ingest_add_copy(collector, MP_PARCEL_THREAD, client->stream, tid, name, sizeof name);
     mp_threads_add(client, ring);
     return MP_OPENING_DONE;
@@ -238,8 +248,8 @@ static void open_by_outer_tid(struct mp_client *client, pid_t tid, pid_t outer_t
 {
     enum mp_opening opening = mp_threads_try_open(client, tid, outer_tid);
     if (opening == MP_OPENING_REFUSED || (opening == MP_OPENING_GONE && asked) ||
-        (opening == MP_OPENING_NO_ROOM && mp_waitlist_add(client, tid, outer_tid)))
-        count_unsampled(client);
+        (mp_opening_lacks_room(opening) && mp_waitlist_add(client, tid, outer_tid)))
+        count_unsampled(client, opening);
 }
 
 static pid_t outer_tid_of(const struct mp_client *client, pid_t tid)
@@ -254,13 +264,13 @@ void mp_threads_open(struct mp_client *client, pid_t tid, bool asked)
         open_by_outer_tid(client, tid, outer_tid_of(client, tid), asked);
 }
 
-void mp_threads_withdraw(struct mp_client *client, pid_t tid)
+void mp_threads_withdraw(struct mp_client *client, pid_t tid, enum mp_opening shortage)
 {
     struct mp_ring *ring = g_hash_table_lookup(client->rings, GINT_TO_POINTER(tid));
     close_ring(client->collector, client, ring);
     g_hash_table_remove(client->rings, GINT_TO_POINTER(tid));
     if (mp_waitlist_add(client, tid, outer_tid_of(client, tid)))
-        count_unsampled(client);
+        count_unsampled(client, shortage);
 }
 
 void mp_threads_open_all(struct mp_client *client)

@@ -17,14 +17,23 @@ void mp_threads_open_all(struct mp_client *client);
 
 enum mp_opening {
     MP_OPENING_DONE,
-    MP_OPENING_NO_ROOM, /* for lack of locked memory or descriptors */
+    MP_OPENING_NO_MEMORY,
+    MP_OPENING_NO_DESCRIPTOR,
     MP_OPENING_GONE,
     MP_OPENING_REFUSED
 };
+
+/* Another thread's end may cure it. */
+static inline bool mp_opening_lacks_room(enum mp_opening opening)
+{
+    return opening == MP_OPENING_NO_MEMORY || opening == MP_OPENING_NO_DESCRIPTOR;
+}
+
 /* For a thread without a ring. A failure is neither counted nor remembered. */
 enum mp_opening mp_threads_try_open(struct mp_client *client, pid_t tid, pid_t outer_tid);
-/* Closes the ring of a thread that has one, and puts the thread on the waiting list. */
-void mp_threads_withdraw(struct mp_client *client, pid_t tid);
+/* Closes the ring of a thread that has one, and puts the thread on the waiting list.
+ * shortage is what another thread needs its ring for. */
+void mp_threads_withdraw(struct mp_client *client, pid_t tid, enum mp_opening shortage);
 
 void mp_threads_drain(struct mp_client *client);
 /* The stream transport's way of draining. */

@@ -33,7 +33,7 @@ void mp_waitlist_serve(struct mp_client *client)
             continue;
         enum mp_opening opening =
             mp_threads_try_open(client, GPOINTER_TO_INT(tid), ((struct waiter *)waiter)->outer_tid);
-        if (opening == MP_OPENING_NO_ROOM)
+        if (mp_opening_lacks_room(opening))
             return;
         if (opening != MP_OPENING_DONE)
             g_hash_table_iter_remove(&each);
@@ -42,7 +42,7 @@ void mp_waitlist_serve(struct mp_client *client)
 
 /* From any client whose threads we can open events for again, since all share one budget. False if
  * no thread is idle. */
-static bool withdraw_idlest(struct mp_collector *collector)
+static bool withdraw_idlest(struct mp_collector *collector, enum mp_opening shortage)
 {
     struct mp_client *owner = NULL;
     const struct mp_ring *idlest = NULL;
@@ -61,7 +61,7 @@ static bool withdraw_idlest(struct mp_collector *collector)
     }
     if (!idlest || idlest->used_ns + MP_MILLISECONDS(IDLE_MS) > collector->clock.latest.ns)
         return false;
-    mp_threads_withdraw(owner, idlest->owner);
+    mp_threads_withdraw(owner, idlest->owner, shortage);
     return true;
 }
 
@@ -89,9 +89,10 @@ static bool make_room(struct mp_client *client, pid_t tid)
 {
     const struct waiter *waiter = g_hash_table_lookup(client->waiters, GINT_TO_POINTER(tid));
     for (int withdrawn = 0; mp_client_has_image(client); withdrawn++) {
-        if (mp_threads_try_open(client, tid, waiter->outer_tid) != MP_OPENING_NO_ROOM)
+        enum mp_opening opening = mp_threads_try_open(client, tid, waiter->outer_tid);
+        if (!mp_opening_lacks_room(opening))
             return true;
-        if (withdrawn == MOST_WITHDRAWALS || !withdraw_idlest(client->collector))
+        if (withdrawn == MOST_WITHDRAWALS || !withdraw_idlest(client->collector, opening))
             break;
     }
     return false;

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "merge/machine.h"
+#include "merge/misses.h"
 #include "merge/timeline.h"
 
 #include <malloc.h>
@@ -120,9 +121,12 @@ static void limit_memory(struct mp_merger *merger)
         return;
     merger->least_block_bytes = MAX(FIRST_SHED_BYTES, merger->least_block_bytes * SHED_FACTOR);
     mp_tracker_shed_blocks(merger->context.tracker, merger->least_block_bytes);
+    mp_misses_note_allocations(merger->context.writer,
+                               "--max-memory or ulimit -v left out small blocks");
     mp_writer_warn(
         merger->context.writer,
-        "to stay within --max-memory, from some point on only heap blocks of %s or more "
+        "to stay within --max-memory or ulimit -v, from some point on only heap blocks of %s or "
+        "more "
         "were followed; samples in smaller ones are unknown. Raise the limit to see them",
         mp_spell_bytes(merger->least_block_bytes).text);
 }

@@ -31,7 +31,7 @@ struct mp_parcel {
     _Alignas(8) uint8_t data[];
 };
 
-/* The merge takes over the handles, the listing and the arena's mapping. */
+/* The merge takes over the handles, the listing and the mapping of the arena's header. */
 struct mp_stream_start {
     struct mp_hello hello;
     uint64_t arrived_ns;
@@ -39,8 +39,7 @@ struct mp_stream_start {
     struct mp_identity owner;
     struct mp_process_handles handles;
     struct mp_arena *arena; /* NULL with the stream transport, and without the library */
-    size_t arena_bytes;
-    char *listing; /* the mappings of a process without the library, or NULL */
+    char *listing;          /* the mappings of a process without the library, or NULL */
 };
 
 /* Gives a perf record the shape of a hook record, so that one merge serves both. */

@@ -1,5 +1,6 @@
 #include "merge/timeline.h"
 
+#include "merge/misses.h"
 #include "merge/queue.h"
 
 #include <string.h>
@@ -170,7 +171,8 @@ static void take_counts(struct mp_timeline *timeline)
                                                 .dropped_samples = arena->dropped_samples,
                                                 .own_samples = arena->own_samples,
                                                 .unsampled_threads = arena->unsampled_threads,
-                                                .last_drop = arena->last_drop};
+                                                .last_drop = arena->last_drop,
+                                                .misses = arena->misses};
         last_mapping_drop = arena->last_mapping_drop;
     }
     uint64_t all_counts = reported->dropped_records | reported->dropped_samples |
@@ -185,12 +187,14 @@ static void take_counts(struct mp_timeline *timeline)
     struct mp_writer *writer = timeline->context->writer;
     const uint64_t more[MP_LOSS_COUNT] = {
         [MP_LOSS_HOOK_RECORDS] = increase(&counted->dropped_records, reported->dropped_records),
-        [MP_LOSS_SAMPLES] = increase(&counted->dropped_samples, reported->dropped_samples),
-        [MP_LOSS_THREADS] = increase(&counted->unsampled_threads, reported->unsampled_threads)};
+        [MP_LOSS_SAMPLES] = increase(&counted->dropped_samples, reported->dropped_samples)};
     for (int kind = 0; kind < MP_LOSS_COUNT; kind++) {
         if (more[kind])
             mp_writer_add_loss(writer, kind, more[kind]);
     }
+    mp_misses_count_threads(writer,
+                            increase(&counted->unsampled_threads, reported->unsampled_threads),
+                            reported->misses);
     mp_tracker_count_own_samples(timeline->context->tracker,
                                  increase(&counted->own_samples, reported->own_samples));
 }
@@ -247,6 +251,9 @@ static void apply_notice(struct mp_timeline *timeline, enum mp_notice notice)
         mp_writer_warn(timeline->context->writer, "%s %s", process->name, consequences[notice]);
     if (notice == MP_NOTICE_HOOKS_OFF)
         process->doubts.inherited_before_ns = UINT64_MAX;
+    if (notice == MP_NOTICE_HOOKS_OFF || notice == MP_NOTICE_TRANSPORT_ENDS)
+        mp_misses_note_allocations(timeline->context->writer,
+                                   "a seccomp filter stopped the library");
 }
 
 static bool apply_rare(struct mp_timeline *timeline, struct mp_replay *replay,
@@ -404,6 +411,6 @@ void mp_timeline_close(struct mp_timeline *timeline)
     g_ptr_array_unref(timeline->found_threads);
     mp_process_end(timeline->process, is_remote(timeline) ? timeline->latest_ns : timeline->end_ns);
     if (timeline->start.arena)
-        munmap(timeline->start.arena, timeline->start.arena_bytes);
+        munmap(timeline->start.arena, MP_ARENA_HEADER_BYTES);
     g_free(timeline);
 }

@@ -1,0 +1,28 @@
+/* slots.h: the collector's mapping of one client's record rings.
+ *
+ * An arena's file has room for every thread that the process may ever have, which is gigabytes.
+ * Only the slots in use are mapped, so that the collector fits under a limit on address space. */
+#ifndef MP_INGEST_SLOTS_H
+#define MP_INGEST_SLOTS_H
+
+#include "memprof_arena.h"
+
+struct mp_slots {
+    uint8_t *start; /* NULL for a client without an arena */
+    uint32_t mapped, limit;
+};
+
+/* Checks that the client's descriptor is an arena, and maps its first slot. Returns the header, a
+ * mapping of MP_ARENA_HEADER_BYTES that the caller owns. NULL with errno set; ENOMEM is our own
+ * limit, and anything else the client's fault. */
+struct mp_arena *mp_slots_open(struct mp_slots *slots, int fd);
+/* Maps the first count slots, which may move all of them. count is at most the limit. */
+bool mp_slots_reach(struct mp_slots *slots, uint32_t count);
+void mp_slots_close(struct mp_slots *slots);
+
+static inline struct mp_slot *mp_slots_at(const struct mp_slots *slots, uint32_t index)
+{
+    return (struct mp_slot *)(slots->start + (uint64_t)index * MP_SLOT_BYTES);
+}
+
+#endif

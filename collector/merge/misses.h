@@ -1,0 +1,13 @@
+/* misses.h: tells the capture what a recording could not see, and why. Use from any thread. */
+#ifndef MP_MERGE_MISSES_H
+#define MP_MERGE_MISSES_H
+
+#include "capture/writer.h"
+#include "memprof_arena.h"
+
+/* causes has a bit for each mp_miss among these threads. */
+void mp_misses_count_threads(struct mp_writer *writer, uint64_t count, uint64_t causes);
+/* Marks the counts of allocations as too low. The cause completes "allocations were missed as". */
+void mp_misses_note_allocations(struct mp_writer *writer, const char *cause);
+
+#endif
