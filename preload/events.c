@@ -22,10 +22,7 @@ static struct mp_tier choose_tier(const struct mp_stream *stream, uint32_t most_
 static bool is_paused(const struct mp_stream *stream)
 {
     /* The stream transport keeps no descriptor to enable events with: the collector filters. */
-    if (mp_settings.stream)
-        return false;
-    uint32_t wish = stream->arena->wish;
-    return wish == MP_WISH_NONE ? stream->bell->paused : wish == MP_WISH_PAUSE;
+    return !mp_settings.stream && mp_stream_is_paused(stream);
 }
 
 /* Opens the events, calls use with their descriptors, and closes those. */

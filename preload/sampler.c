@@ -97,17 +97,13 @@ static void write_sample(struct mp_lane *lane, const ucontext_t *context)
 static void take_sample(const ucontext_t *context)
 {
     if (mp_lane_is_busy(mp_self.lane)) {
-        mp_self.lane->stream->arena->own_samples++;
+        mp_self.lane->stream->arena->own_samples += !mp_stream_is_paused(mp_self.lane->stream);
         return;
     }
     struct mp_lane *lane = mp_lane_enter();
     if (!lane)
         return;
-    const struct mp_stream *stream = lane->stream;
-    uint32_t wish = stream->arena->wish;
-    bool paused =
-        wish == MP_WISH_NONE ? stream->bell && stream->bell->paused : wish == MP_WISH_PAUSE;
-    if (stream->welcome.signal_interval_ns && !paused)
+    if (lane->stream->welcome.signal_interval_ns && !mp_stream_is_paused(lane->stream))
         write_sample(lane, context);
     mp_lane_leave(lane);
 }

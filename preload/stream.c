@@ -109,6 +109,12 @@ void mp_stream_ring_bell(const struct mp_stream *stream)
         mp_sys_wake(&stream->bell->rung);
 }
 
+bool mp_stream_is_paused(const struct mp_stream *stream)
+{
+    uint32_t wish = stream->arena->wish;
+    return wish == MP_WISH_NONE ? stream->bell && stream->bell->paused : wish == MP_WISH_PAUSE;
+}
+
 static void describe(struct mp_hello *hello, const struct mp_stream *stream)
 {
     hello->token = stream->token;

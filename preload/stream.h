@@ -34,6 +34,7 @@ uint64_t mp_stream_stamp(const struct mp_stream *stream);
 struct mp_usage mp_stream_usage(void);
 /* Maps one more of the arena's slots; NULL on failure. */
 struct mp_slot *mp_stream_map_slot(struct mp_stream *stream, uint32_t index);
+bool mp_stream_is_paused(const struct mp_stream *stream);
 void mp_stream_ring_bell(const struct mp_stream *stream);
 
 #endif

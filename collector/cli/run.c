@@ -71,12 +71,6 @@ static void write_result(const struct mp_recording *recording, const struct run 
     int status = result->status;
     mp_writer_meta_number(recording->writer, "exit_status",
                           WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
-    /* wait misses children that detached themselves, and the collector those it could not follow.
-     */
-    mp_writer_meta_number(recording->writer, "user_ns",
-                          (int64_t)MAX(result->usage.user_ns, outcome->usage.user_ns));
-    mp_writer_meta_number(recording->writer, "system_ns",
-                          (int64_t)MAX(result->usage.system_ns, outcome->usage.system_ns));
     if (!outcome->living_processes)
         return;
     mp_writer_warn(
@@ -145,6 +139,8 @@ static int collect(const struct run *run)
     struct news news = follow_target(&recording, run, lacks_library);
     if (link)
         unlink(link);
+    if (news.kind == NEWS_ENDED)
+        mp_collector_note_total(recording.collector, &news.result.usage);
     struct mp_collector_outcome outcome = mp_recording_stop(&recording);
     g_clear_pointer(&recording.path, g_free);
     if (news.kind == NEWS_NOT_STARTED) {

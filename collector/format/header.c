@@ -28,24 +28,33 @@ static void print_totals(const struct mp_query *query, const struct mp_terminal 
         g_string_prepend(times, lead);
     }
     uint64_t samples = query->census.recorded;
-    mp_terminal_say(terminal, MP_STYLE_PLAIN, "%s%s%s source, %s sample%s, %s lost", times->str,
+    g_autofree char *records = query->lost_records
+                                   ? g_strdup_printf("; %s allocation record%s lost",
+                                                     mp_spell_count(query->lost_records).text,
+                                                     query->lost_records == 1 ? "" : "s")
+                                   : g_strdup("");
+    mp_terminal_say(terminal, MP_STYLE_PLAIN, "%s%s%s source, %s sample%s, %s lost%s", times->str,
                     times->len ? "; " : "", query->source, mp_spell_count(samples).text,
-                    samples == 1 ? "" : "s", mp_spell_count(query->lost).text);
+                    samples == 1 ? "" : "s", mp_spell_count(query->lost_samples).text, records);
 }
 
 static void print_time_split(const struct mp_query *query, const struct mp_terminal *terminal)
 {
     const struct mp_census *census = &query->census;
-    double scale = 100.0 / (double)census->samples;
+    double scale = 100.0 / (double)mp_query_whole(query);
+    double unsampled = scale * (double)census->unsampled;
     double computing = scale * (double)census->by_resolution[MP_RESOLUTION_COMPUTE];
     double unknown = scale * (double)census->by_resolution[MP_RESOLUTION_UNKNOWN];
     double kernel = scale * (double)census->by_reason[MP_REASON_IN_KERNEL];
     g_autofree char *lead = kernel > 0 ? g_strdup_printf("CPU time: %.0f%% in the kernel,", kernel)
                                        : g_strdup("user time:");
+    g_autofree char *rest =
+        census->unsampled ? g_strdup_printf(", %.0f%% not sampled", unsampled) : g_strdup("");
     mp_terminal_say(terminal, MP_STYLE_PLAIN,
-                    "%s%s %.0f%% at memory accesses, %.0f%% computing, %.0f%% unknown",
+                    "%s%s %.0f%% at memory accesses, %.0f%% computing, %.0f%% unknown%s",
                     mp_query_is_relative(query) ? "selected " : "", lead,
-                    MAX(100 - computing - unknown, 0), computing, MAX(unknown - kernel, 0));
+                    MAX(100 - computing - unknown - unsampled, 0), computing,
+                    MAX(unknown - kernel, 0), rest);
 }
 
 static const char *explain_shares(const struct mp_query *query)

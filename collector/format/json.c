@@ -102,6 +102,9 @@ static void add_census(json_t *meta, const struct mp_query *query)
     set_count(meta, "samples", census->samples);
     set_count(meta, "recorded_samples", census->recorded);
     set_count(meta, "selected_samples", census->selected);
+    json_object_set_new(
+        meta, "unsampled_percent",
+        json_real(100.0 * (double)census->unsampled / (double)mp_query_whole(query)));
     json_object_set_new(meta, "filters",
                         query->filters ? json_string(query->filters) : json_null());
     json_object_set_new(meta, "percent_of",
@@ -128,7 +131,7 @@ static json_t *meta_object(const struct mp_query *query, const struct mp_table *
     json_object_set_new(meta, "weight",
                         json_string(mp_query_weighs_latency(query) ? "latency" : "samples"));
     add_census(meta, query);
-    set_count(meta, "lost", query->lost);
+    set_count(meta, "lost", query->lost_samples + query->lost_records);
     json_object_set_new(meta, "losses", losses);
     json_object_set_new(meta, "warnings", warnings);
     set_count(meta, "omitted_rows", table->omitted_rows);

@@ -153,7 +153,7 @@ static void drain(struct mp_client *client)
     mp_threads_drain(client);
 }
 
-static void send_usage(struct mp_client *client)
+void mp_client_send_usage(struct mp_client *client)
 {
     struct mp_process_status status;
     if (client->pid && mp_procfs_status(client->pid, &status))
@@ -189,7 +189,7 @@ void mp_client_end(struct mp_client *client, enum mp_client_end how)
         mp_writer_add_loss(collector->writer, MP_LOSS_PROCESSES, 1);
     if (how == MP_CLIENT_GONE) {
         report_missing_library(client);
-        send_usage(client);
+        mp_client_send_usage(client);
     }
     mp_ingest_add_copy(collector, MP_PARCEL_END, client->stream, client->is_garbled, NULL, 0);
     g_hash_table_remove(collector->clients, GUINT_TO_POINTER(client->stream));
@@ -242,7 +242,7 @@ void mp_client_do_chores(struct mp_client *client)
 {
     mp_waitlist_favour_busy(client);
     if (client->was_active)
-        send_usage(client);
+        mp_client_send_usage(client);
     client->was_active = false;
     if (client->collector->clock.latest.ns - client->start_ns > MP_MILLISECONDS(UNHOOKED_REPORT_MS))
         report_missing_library(client);

@@ -47,6 +47,7 @@ struct mp_slot *mp_client_slot(struct mp_client *client, uint32_t index);
 void mp_client_serve(struct mp_client *client);
 /* What is due about once a second. */
 void mp_client_do_chores(struct mp_client *client);
+void mp_client_send_usage(struct mp_client *client);
 /* what_was_wrong is NULL if the merge has reported it already. */
 void mp_client_reject(struct mp_client *client, const char *what_was_wrong);
 /* False once it is known to have exited, or to run another program. */

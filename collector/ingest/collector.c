@@ -100,6 +100,8 @@ static void do_chores(struct mp_collector *collector)
         return;
     collector->next_chores_ns = now_ns + MP_MILLISECONDS(CHORES_MS);
     for_each_client(collector, mp_client_do_chores);
+    if (collector->family)
+        mp_family_read(collector->family, &collector->total);
     if (now_ns - collector->punctual_since_ns > MP_MILLISECONDS(PUNCTUAL_MS) &&
         lseek(collector->waited_fd, 0, SEEK_END) > 0 && ftruncate(collector->waited_fd, 0) != 0)
         unlink(collector->waited_path);
@@ -275,6 +277,7 @@ static void free_collector(struct mp_collector *collector)
     g_hash_table_destroy(collector->recent_pids);
     g_hash_table_destroy(collector->unfollowed_pids);
     g_hash_table_destroy(collector->expected);
+    mp_family_close(collector->family);
     g_ptr_array_unref(collector->cpu_rings);
     g_ptr_array_unref(collector->round->parcels);
     g_free(collector->round);
@@ -317,6 +320,9 @@ struct mp_collector *mp_collector_open(const struct mp_collector_options *option
     }
     /* Before the clock starts, since a snapshot of the whole machine takes a while. */
     collector->merger = mp_merger_open(writer, plan, most_memory_bytes(options));
+    struct timespec tick;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    mp_writer_meta_number(writer, "tick_ns", tick.tv_nsec);
     mp_clock_start(&collector->clock);
     collector->start_ns = collector->last_client_ns = collector->clock.latest.ns;
     mp_ingest_set_paused(collector, options->paused || options->delay_ns);
@@ -336,10 +342,19 @@ int mp_collector_done_fd(const struct mp_collector *collector)
 void mp_collector_expect(struct mp_collector *collector, pid_t pid, bool lacks_library)
 {
     g_mutex_lock(&collector->lock);
+    if (collector->options.attaches)
+        collector->family = mp_family_open(pid);
     mp_clock_advance(&collector->clock);
     mp_adopt_expect(collector, pid, NULL, lacks_library ? MP_ADOPT_NOW : MP_ADOPT_AFTER_GRACE);
     g_mutex_unlock(&collector->lock);
     eventfd_write(collector->nudge_fd, 1);
+}
+
+void mp_collector_note_total(struct mp_collector *collector, const struct mp_usage *usage)
+{
+    g_mutex_lock(&collector->lock);
+    collector->total = *usage;
+    g_mutex_unlock(&collector->lock);
 }
 
 bool mp_collector_rotate(struct mp_collector *collector, const char *path, struct mp_error *err)
@@ -369,6 +384,7 @@ struct mp_collector_outcome mp_collector_close(struct mp_collector *collector)
     g_thread_join(collector->poller);
     g_thread_join(collector->bell_listener);
 
+    collector->next_chores_ns = 0;
     /* Twice: a process that is first heard of in one pass is seen to have ended in the next. */
     run_pass(collector);
     run_pass(collector);
@@ -381,7 +397,11 @@ struct mp_collector_outcome mp_collector_close(struct mp_collector *collector)
     mp_connections_close_all(collector);
     for_each_client(collector, end_client);
     submit_round(collector, collector->paused);
-    outcome.usage = mp_merger_close(collector->merger);
+    struct mp_cpu_time cpu_time = mp_merger_close(collector->merger);
+    /* The kernel's total misses children that detached, and ours those that we could not follow. */
+    mp_cpu_time_raise(&cpu_time, &collector->total);
+    if (!collector->plan->covers_machine)
+        mp_cpu_time_write(&cpu_time, collector->writer);
     free_collector(collector);
     return outcome;
 }

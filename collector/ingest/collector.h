@@ -3,7 +3,7 @@
 #define MP_INGEST_COLLECTOR_H
 
 #include "capture/writer.h"
-#include "memprof_wire.h"
+#include "merge/cpu_time.h"
 #include "source/source.h"
 
 enum { MP_MAX_CLIENTS = 8192, MP_MAX_ADMITTED_USERS = 16 };
@@ -33,7 +33,6 @@ enum mp_collector_end {
 struct mp_collector_outcome {
     enum mp_collector_end reason;
     unsigned living_processes;
-    struct mp_usage usage; /* of all the processes that were followed */
 };
 
 struct mp_collector;
@@ -48,6 +47,8 @@ int mp_collector_done_fd(const struct mp_collector *collector);
 /* Follows a process from outside unless it says hello soon; at once if no preload can reach it. */
 void mp_collector_expect(struct mp_collector *collector, pid_t pid, bool lacks_library);
 bool mp_collector_rotate(struct mp_collector *collector, const char *path, struct mp_error *err);
+/* Takes the CPU time that the kernel gave for the whole command, at its end. */
+void mp_collector_note_total(struct mp_collector *collector, const struct mp_usage *usage);
 /* Hands all that is left to the writer. Programs that live on go unrecorded from here. */
 struct mp_collector_outcome mp_collector_close(struct mp_collector *collector);
 

@@ -1,5 +1,6 @@
 #include "ingest/ingest.h"
 
+#include "ingest/client.h"
 #include "merge/misses.h"
 
 #include <string.h>
@@ -64,6 +65,11 @@ void mp_ingest_warn_of_late_start(const struct mp_collector *collector, const ch
 
 void mp_ingest_set_paused(struct mp_collector *collector, bool paused)
 {
+    /* So that the time on each side of the switch is known. */
+    g_autoptr(GList) clients = g_hash_table_get_values(collector->clients);
+    for (const GList *client = clients; client && paused != collector->paused;
+         client = client->next)
+        mp_client_send_usage(client->data);
     collector->paused = paused;
     collector->bell->paused = paused;
     collector->resume_at_ns = 0;

@@ -6,6 +6,7 @@
 
 #include "ingest/budget.h"
 #include "ingest/collector.h"
+#include "ingest/family.h"
 #include "merge/merger.h"
 
 /* A descriptor in the epoll set. A pass first notes which are ready, and acts afterwards. */
@@ -39,6 +40,8 @@ struct mp_collector {
     GHashTable *unfollowed_pids;   /* counted as lost already */
     GPtrArray *cpu_rings;
     struct mp_budget budget;
+    struct mp_family *family; /* of the process that we attached to, or NULL */
+    struct mp_usage total;    /* as the kernel counts it, followed or not */
     uint64_t closed_rings;
     uint32_t last_stream;
 

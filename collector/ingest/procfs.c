@@ -11,6 +11,8 @@ enum {
     STAT_PARENT = 1,
     STAT_USER_TICKS = 11,
     STAT_SYSTEM_TICKS = 12,
+    STAT_REAPED_USER_TICKS = 13,
+    STAT_REAPED_SYSTEM_TICKS = 14,
     STAT_START_TICKS = 19,
     STAT_VIRTUAL_BYTES = 20,
 };
@@ -62,6 +64,8 @@ bool mp_procfs_status(pid_t pid, struct mp_process_status *status)
     status->parent = (pid_t)strtol(fields[STAT_PARENT], NULL, 10);
     status->usage = (struct mp_usage){ticks_to_ns(fields[STAT_USER_TICKS]),
                                       ticks_to_ns(fields[STAT_SYSTEM_TICKS])};
+    status->reaped_usage = (struct mp_usage){ticks_to_ns(fields[STAT_REAPED_USER_TICKS]),
+                                             ticks_to_ns(fields[STAT_REAPED_SYSTEM_TICKS])};
     return true;
 }
 

@@ -11,6 +11,7 @@
 struct mp_process_status {
     pid_t parent;
     struct mp_usage usage;
+    struct mp_usage reaped_usage; /* of the children that it has waited for, and theirs */
     uint64_t age_ns;
     bool has_memory; /* false once it is exiting */
 };

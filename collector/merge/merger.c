@@ -7,6 +7,7 @@
 
 #include <malloc.h>
 #include <stdatomic.h>
+#include <string.h>
 
 enum {
     MOST_BACKLOG_BYTES = 24 << 20,
@@ -36,7 +37,7 @@ struct task {
 enum garbage_finder { FOUND_BY_DRAIN = 1, FOUND_BY_TIMELINE };
 
 struct ended_stream {
-    uint32_t row;
+    struct mp_ancestor ancestor;
     uint64_t ended_ns;
 };
 
@@ -67,7 +68,9 @@ static void try_to_begin(struct mp_merger *merger, struct mp_timeline *timeline,
     void *key = GUINT_TO_POINTER(start->parent_stream);
     const struct mp_timeline *parent = g_tree_lookup(merger->timelines, key);
     const struct ended_stream *ended = g_hash_table_lookup(merger->ended, key);
-    uint32_t parent_row = parent ? mp_timeline_row(parent) : ended ? ended->row : 0;
+    const struct mp_ancestor ancestor = parent  ? mp_timeline_as_ancestor(parent)
+                                        : ended ? ended->ancestor
+                                                : (struct mp_ancestor){0};
     bool is_foretold = start->hello.flags & MP_HELLO_FORETOLD;
     struct mp_bequest *bequest =
         is_foretold ? mp_forks_claim(merger->context.forks, start->hello.token, start->owner.uid)
@@ -75,8 +78,8 @@ static void try_to_begin(struct mp_merger *merger, struct mp_timeline *timeline,
     bool may_wait =
         parent && !must &&
         merger->context.clock.latest.ns < start->arrived_ns + MP_MILLISECONDS(PARENT_WAIT_MS);
-    if (bequest || !may_wait || (parent_row && !is_foretold))
-        mp_timeline_begin(timeline, parent_row, bequest);
+    if (bequest || !may_wait || (ancestor.row && !is_foretold))
+        mp_timeline_begin(timeline, &ancestor, bequest);
 }
 
 static void advance_all(struct mp_merger *merger, bool is_last)
@@ -102,7 +105,8 @@ static void advance_all(struct mp_merger *merger, bool is_last)
     for (guint i = 0; i < finished->len; i++) {
         struct mp_timeline *timeline = g_tree_lookup(merger->timelines, finished->pdata[i]);
         struct ended_stream *ended = g_new(struct ended_stream, 1);
-        *ended = (struct ended_stream){mp_timeline_row(timeline), merger->context.clock.latest.ns};
+        *ended = (struct ended_stream){mp_timeline_as_ancestor(timeline),
+                                       merger->context.clock.latest.ns};
         g_hash_table_insert(merger->ended, finished->pdata[i], ended);
         if (g_hash_table_lookup(merger->garbled, finished->pdata[i]) ==
             GINT_TO_POINTER(FOUND_BY_DRAIN))
@@ -172,11 +176,9 @@ static void flush(struct mp_merger *merger, uint64_t forget_before_ns)
     struct mp_merge_context *context = &merger->context;
     merger->flushed_ns = context->clock.latest.ns;
     mp_tracker_flush(context->tracker);
-    if (context->usage.user_ns != merger->written_usage.user_ns ||
-        context->usage.system_ns != merger->written_usage.system_ns) {
-        mp_writer_meta_number(context->writer, "user_ns", (int64_t)context->usage.user_ns);
-        mp_writer_meta_number(context->writer, "system_ns", (int64_t)context->usage.system_ns);
-        merger->written_usage = context->usage;
+    if (memcmp(&context->cpu_time.usage, &merger->written_usage, sizeof(struct mp_usage)) != 0) {
+        mp_cpu_time_write(&context->cpu_time, context->writer);
+        merger->written_usage = context->cpu_time.usage;
     }
     g_hash_table_foreach_remove(merger->ended, is_forgotten, &forget_before_ns);
     unsigned missing_children = mp_forks_expire(context->forks, forget_before_ns);
@@ -205,9 +207,9 @@ static void rotate(struct mp_merger *merger, struct rotation *rotation)
     flush(merger, 0);
     rotation->succeeded = mp_writer_rotate(context->writer, rotation->path, rotation->err);
     if (rotation->succeeded) {
-        context->usage = merger->written_usage = (struct mp_usage){0};
-        mp_writer_meta_number(context->writer, "user_ns", 0);
-        mp_writer_meta_number(context->writer, "system_ns", 0);
+        context->cpu_time = (struct mp_cpu_time){0};
+        merger->written_usage = context->cpu_time.usage;
+        mp_cpu_time_write(&context->cpu_time, context->writer);
         mp_tracker_restart_counts(context->tracker);
     }
     g_async_queue_push(rotation->done, rotation);
@@ -263,7 +265,7 @@ static void queue_task(struct mp_merger *merger, struct task task)
     g_async_queue_push(merger->tasks, g_memdup2(&task, sizeof task));
 }
 
-struct mp_usage mp_merger_close(struct mp_merger *merger)
+struct mp_cpu_time mp_merger_close(struct mp_merger *merger)
 {
     queue_task(merger, (struct task){0});
     g_thread_join(merger->thread);
@@ -274,9 +276,9 @@ struct mp_usage mp_merger_close(struct mp_merger *merger)
     g_tree_unref(merger->timelines);
     g_hash_table_destroy(merger->ended);
     g_hash_table_destroy(merger->garbled);
-    struct mp_usage usage = merger->context.usage;
+    struct mp_cpu_time cpu_time = merger->context.cpu_time;
     g_free(merger);
-    return usage;
+    return cpu_time;
 }
 
 void mp_merger_submit(struct mp_merger *merger, struct mp_round *round)

@@ -3,6 +3,7 @@
 #ifndef MP_MERGE_MERGER_H
 #define MP_MERGE_MERGER_H
 
+#include "merge/cpu_time.h"
 #include "merge/parcel.h"
 
 struct mp_merger;
@@ -12,7 +13,7 @@ struct mp_merger *mp_merger_open(struct mp_writer *writer, const struct mp_plan 
                                  uint64_t max_memory_bytes);
 /* Works off what is queued first. Every stream must have had its END. Returns the CPU time
  * of all processes. */
-struct mp_usage mp_merger_close(struct mp_merger *merger);
+struct mp_cpu_time mp_merger_close(struct mp_merger *merger);
 
 /* The rest may be called from any thread. */
 

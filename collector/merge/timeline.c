@@ -27,6 +27,7 @@ struct mp_timeline {
     uint64_t end_ns, latest_ns;
     size_t queued_bytes;
     bool stamps_are_cycles, garbled;
+    bool was_paused; /* at any time since usage was noted */
 };
 
 static bool is_remote(const struct mp_timeline *timeline)
@@ -57,6 +58,7 @@ struct mp_timeline *mp_timeline_open(struct mp_merge_context *context, struct mp
     timeline->waiting = g_ptr_array_new();
     timeline->found_threads = g_ptr_array_new();
     timeline->usage = timeline->start.hello.usage;
+    timeline->was_paused = context->paused;
     timeline->latest_ns = timeline->start.hello.time_ns;
     consume(context, begin);
     return timeline;
@@ -72,13 +74,44 @@ uint32_t mp_timeline_row(const struct mp_timeline *timeline)
     return timeline->process ? timeline->process->row.id : 0;
 }
 
-void mp_timeline_begin(struct mp_timeline *timeline, uint32_t parent_row,
+struct mp_ancestor mp_timeline_as_ancestor(const struct mp_timeline *timeline)
+{
+    return (struct mp_ancestor){mp_timeline_row(timeline), timeline->start.hello.pid,
+                                timeline->usage};
+}
+
+static bool is_sampling(const struct mp_timeline *timeline)
+{
+    return timeline->wish == MP_WISH_NONE ? !timeline->context->paused
+                                          : timeline->wish == MP_WISH_SAMPLING;
+}
+
+static void note_usage(struct mp_timeline *timeline, const struct mp_usage *usage)
+{
+    bool is_paused = !is_sampling(timeline);
+    mp_cpu_time_add(&timeline->context->cpu_time, &timeline->usage, usage,
+                    timeline->was_paused || is_paused);
+    timeline->was_paused = is_paused;
+}
+
+/* The loader and the exec before it belong to the recording too, unless the process is its first.
+ */
+static void count_start_up(struct mp_timeline *timeline, const struct mp_ancestor *parent)
+{
+    const struct mp_hello *hello = &timeline->start.hello;
+    struct mp_usage counted = parent->pid == hello->pid ? parent->usage : (struct mp_usage){0};
+    if (parent->row && hello->origin != MP_ORIGIN_REJOIN)
+        mp_cpu_time_add(&timeline->context->cpu_time, &counted, &hello->usage,
+                        !is_sampling(timeline));
+}
+
+void mp_timeline_begin(struct mp_timeline *timeline, const struct mp_ancestor *parent,
                        struct mp_bequest *bequest)
 {
     struct mp_stream_start *start = &timeline->start;
     const struct mp_process_origin origin = {.pid = start->hello.pid,
                                              .parent_id =
-                                                 bequest ? bequest->parent_row : parent_row,
+                                                 bequest ? bequest->parent_row : parent->row,
                                              .generation = start->generation,
                                              .name = start->hello.name,
                                              .command = start->hello.command,
@@ -91,6 +124,7 @@ void mp_timeline_begin(struct mp_timeline *timeline, uint32_t parent_row,
     timeline->process = process;
     timeline->wish = bequest ? bequest->wish : MP_WISH_NONE;
     mp_bequest_free(bequest);
+    count_start_up(timeline, parent);
     process->library_start = start->hello.library_start;
     process->library_end = start->hello.library_end;
     process->doubts.arena = start->arena;
@@ -98,16 +132,6 @@ void mp_timeline_begin(struct mp_timeline *timeline, uint32_t parent_row,
     if (start->listing)
         mp_layout_read_listing(&process->layout, start->listing, &listed_to);
     g_clear_pointer(&start->listing, g_free);
-}
-
-static void note_usage(struct mp_timeline *timeline, const struct mp_usage *usage)
-{
-    struct mp_usage *last = &timeline->usage, *total = &timeline->context->usage;
-    uint64_t user_ns = MAX(usage->user_ns, last->user_ns);
-    uint64_t system_ns = MAX(usage->system_ns, last->system_ns);
-    total->user_ns += user_ns - last->user_ns;
-    total->system_ns += system_ns - last->system_ns;
-    *last = (struct mp_usage){user_ns, system_ns};
 }
 
 static void enqueue(struct mp_timeline *timeline, struct mp_parcel *parcel)
@@ -199,12 +223,6 @@ static void take_counts(struct mp_timeline *timeline)
                                  increase(&counted->own_samples, reported->own_samples));
 }
 
-static bool is_sampling(const struct mp_timeline *timeline)
-{
-    return timeline->wish == MP_WISH_NONE ? !timeline->context->paused
-                                          : timeline->wish == MP_WISH_SAMPLING;
-}
-
 static void apply_perf(struct mp_timeline *timeline, const struct mp_wrapped_perf *wrapped)
 {
     const struct mp_plan *plan = timeline->context->plan;
@@ -285,6 +303,7 @@ static bool apply_rare(struct mp_timeline *timeline, struct mp_replay *replay,
         break;
     case MP_RECORD_WISH:
         timeline->wish = record->argument == MP_WISH_PAUSE ? MP_WISH_PAUSE : MP_WISH_SAMPLING;
+        timeline->was_paused |= timeline->wish == MP_WISH_PAUSE;
         break;
     default:
         return mp_replay_record(replay, record, time_ns);
@@ -379,6 +398,7 @@ enum mp_timeline_state mp_timeline_advance(struct mp_timeline *timeline)
 {
     GPtrArray *waiting = timeline->waiting;
     bool was_garbled = timeline->garbled;
+    timeline->was_paused |= !is_sampling(timeline);
     take_counts(timeline);
     name_found_threads(timeline);
     uint64_t now_ns =

@@ -5,6 +5,7 @@
 #ifndef MP_MERGE_TIMELINE_H
 #define MP_MERGE_TIMELINE_H
 
+#include "merge/cpu_time.h"
 #include "merge/forks.h"
 #include "merge/parcel.h"
 
@@ -14,7 +15,7 @@ struct mp_merge_context {
     struct mp_writer *writer;
     const struct mp_plan *plan;
     struct mp_forks *forks;
-    struct mp_usage usage; /* the sum over all processes */
+    struct mp_cpu_time cpu_time;
     struct mp_clock clock;
     bool paused;
     size_t consumed_bytes; /* of parcels freed; the merger resets it */
@@ -27,10 +28,18 @@ struct mp_timeline *mp_timeline_open(struct mp_merge_context *context, struct mp
 void mp_timeline_add(struct mp_timeline *timeline, struct mp_parcel *parcel);
 const struct mp_stream_start *mp_timeline_start(const struct mp_timeline *timeline);
 
+/* What a stream needs to know of the one that started it. All zero where there is none. */
+struct mp_ancestor {
+    uint32_t row;
+    int32_t pid;
+    struct mp_usage usage;
+};
+
 /* Creates the process, once its parent is known. Consumes bequest, which may be NULL. */
-void mp_timeline_begin(struct mp_timeline *timeline, uint32_t parent_row,
+void mp_timeline_begin(struct mp_timeline *timeline, const struct mp_ancestor *parent,
                        struct mp_bequest *bequest);
 uint32_t mp_timeline_row(const struct mp_timeline *timeline); /* 0 until then */
+struct mp_ancestor mp_timeline_as_ancestor(const struct mp_timeline *timeline);
 
 enum mp_timeline_state { MP_TIMELINE_OPEN, MP_TIMELINE_GARBLED, MP_TIMELINE_ENDED };
 /* Applies the records up to the watermark; after the END parcel, all of them. GARBLED is returned

@@ -4,15 +4,17 @@
 
 #include <string.h>
 
+enum { NOTABLE_OWN_PERCENT = 10 };
 enum { FEW_SAMPLES = 100 }; /* below this, a share's standard error can pass 5 points */
 
 const struct mp_loss_kind mp_loss_kinds[] = {
-    {"samples", "samples lost because a buffer was full (a lower --frequency may help)"},
-    {"hook_records", "allocation records lost, which skews sizes and leaves samples unknown"},
-    {"throttles", "pauses in sampling forced by the kernel (a lower --frequency avoids them)"},
-    {"threads", "threads that could not be sampled"},
-    {"processes", "processes that could not be followed"},
-    {"streams", "processes dropped for sending damaged records"},
+    {"samples", "samples lost because a buffer was full", true},
+    {"hook_records", "allocation records lost, which skews sizes and leaves samples unknown",
+     false},
+    {"throttles", "pauses in sampling forced by the kernel", true},
+    {"threads", "threads that could not be sampled", false},
+    {"processes", "processes that could not be followed", false},
+    {"streams", "processes dropped for sending damaged records", false},
     {0},
 };
 
@@ -77,15 +79,37 @@ static void warn_of_recording(struct mp_query *query)
         warn(query, "the capture is incomplete: recording was cut off, or is still going on");
     for (size_t i = 0; i < profile->warnings->len; i++)
         warn(query, "%s", (const char *)profile->warnings->pdata[i]);
+    /* Each source refuses the other's option, and an import was recorded with neither. */
+    const char *remedy = !mp_profile_fact(profile, "started") ? ""
+                         : mp_profile_fact(profile, "frequency_hz")
+                             ? "; a lower --frequency may help"
+                             : "; a larger --period may help";
     for (const struct mp_loss_kind *loss = mp_loss_kinds; loss->name; loss++) {
         uint64_t count = mp_profile_loss(profile, loss->name);
         if (count > 0)
-            warn(query, "%s: %s", loss->consequence, mp_spell_count(count).text);
+            warn(query, "%s: %s%s", loss->consequence, mp_spell_count(count).text,
+                 loss->follows_rate ? remedy : "");
     }
+}
+
+static void warn_of_own_time(struct mp_query *query)
+{
+    const struct mp_fact *own = mp_profile_fact(query->profile, "own_samples");
+    uint64_t recorded = query->census.recorded;
+    if (query->kind != MP_SAMPLES_TIME || !own || own->number < FEW_SAMPLES / 4)
+        return;
+    uint64_t whole = own->number + recorded + mp_unsampled_count(query->profile, recorded);
+    double percent = 100.0 * (double)own->number / (double)whole;
+    if (percent >= NOTABLE_OWN_PERCENT)
+        warn(query,
+             "memprof's own code took %.0f%% of the user time, which the shares leave out; the "
+             "program is faster without it",
+             percent);
 }
 
 static void warn_of_samples(struct mp_query *query)
 {
+    warn_of_own_time(query);
     uint64_t samples = query->census.samples;
     if (samples > 0 && samples < FEW_SAMPLES && query->kind != MP_SAMPLES_FAULTS)
         warn(query, "with so few samples the shares are rough; a longer run gives better ones");
@@ -123,9 +147,12 @@ bool mp_query_scan(struct mp_query *query, uint32_t fields, mp_sample_visitor *v
     struct counting counting = {query, visit, context};
     query->census = (struct mp_census){0};
     query->counted = mp_scan_run(query->profile, &scan, count_and_visit, &counting, err);
-    if (query->counted)
-        warn_of_samples(query);
-    return query->counted;
+    if (!query->counted)
+        return false;
+    if (query->kind == MP_SAMPLES_TIME && !mp_query_is_relative(query))
+        query->census.unsampled = mp_unsampled_count(query->profile, query->census.recorded);
+    warn_of_samples(query);
+    return true;
 }
 
 bool mp_query_count(struct mp_query *query, struct mp_error *err)
@@ -197,7 +224,8 @@ static void describe_recording(struct mp_query *query)
     const char *source = mp_profile_text(profile, "source");
     const struct mp_fact *complete = mp_profile_fact(profile, "complete");
     query->complete = complete && complete->number;
-    query->lost = mp_profile_loss(profile, "samples") + mp_profile_loss(profile, "hook_records");
+    query->lost_samples = mp_profile_loss(profile, "samples");
+    query->lost_records = mp_profile_loss(profile, "hook_records");
 
     /* Where faults were the main source, they are in the main table. */
     bool only_faults = g_strcmp0(kind, "faults") == 0;

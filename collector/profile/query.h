@@ -5,6 +5,7 @@
 #include "profile/reorder.h"
 #include "profile/selection.h"
 #include "profile/shelf.h"
+#include "profile/unsampled.h"
 
 /* What the pointers lead to is borrowed until the query is closed. */
 struct mp_query_options {
@@ -20,9 +21,10 @@ enum mp_sample_kind { MP_SAMPLES_TIME, MP_SAMPLES_ACCESSES, MP_SAMPLES_FAULTS };
 /* Of the samples that shares are of: all of them, unless the criteria are relative. */
 struct mp_census {
     uint64_t samples, complete_stacks;
-    uint64_t selected; /* those that pass the filter */
-    uint64_t recorded; /* all, in any case */
-    uint64_t doubtful; /* left out because their node is not known */
+    uint64_t unsampled; /* user time that was missed, in samples */
+    uint64_t selected;  /* those that pass the filter */
+    uint64_t recorded;  /* all, in any case */
+    uint64_t doubtful;  /* left out because their node is not known */
     uint64_t by_resolution[MP_RESOLUTION_COUNT];
     uint64_t by_reason[MP_REASON_COUNT];
     uint64_t latency_cycles; /* the sum */
@@ -32,6 +34,7 @@ struct mp_census {
 
 struct mp_loss_kind {
     const char *name, *consequence;
+    bool follows_rate; /* fewer samples would lessen it */
 };
 extern const struct mp_loss_kind mp_loss_kinds[]; /* ends at one without a name */
 
@@ -43,8 +46,8 @@ struct mp_query {
     enum mp_sample_kind kind;
     struct mp_census census;
     bool counted;
-    bool complete;       /* recording was not cut off */
-    uint64_t lost;       /* samples and hook records */
+    bool complete; /* recording was not cut off */
+    uint64_t lost_samples, lost_records;
     GPtrArray *warnings; /* the capture's own, and those that follow from its counts */
     bool first_touch;    /* which table is read */
     /* These two are NULL if the user gave no filters. */
@@ -90,6 +93,18 @@ uint64_t mp_query_start_ns(const struct mp_query *query);
 static inline bool mp_query_is_relative(const struct mp_query *query)
 {
     return query->selection && query->options.criteria->relative;
+}
+
+/* What a share of samples is out of. */
+static inline uint64_t mp_query_whole(const struct mp_query *query)
+{
+    return MAX(query->census.samples + query->census.unsampled, 1);
+}
+
+/* The missed time that belongs among the rows. No filter selects it. */
+static inline uint64_t mp_query_unsampled_row(const struct mp_query *query)
+{
+    return query->selection || query->options.filter ? 0 : query->census.unsampled;
 }
 
 /* Hardware samples count cache hits too, so they are weighed by their latency. */

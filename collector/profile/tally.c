@@ -177,5 +177,5 @@ double mp_tally_percent(const struct mp_query *query, const struct mp_tally *tal
 {
     if (mp_query_weighs_latency(query))
         return 100.0 * (double)tally->latency_cycles / (double)query->census.latency_cycles;
-    return 100.0 * tally->samples / (double)MAX(query->census.samples, 1);
+    return 100.0 * tally->samples / (double)mp_query_whole(query);
 }

@@ -48,6 +48,7 @@ const struct mp_view mp_latency_view = {
             .column_count = COLUMNS,
             .describe = describe,
             .in_key_order = true,
+            .needs_hardware = true,
             .if_empty = "These samples have no latency: only the hardware sources, ibs and pebs, "
                         "measure it, for loads. 'memprof doctor' shows whether they work here.",
         },

@@ -39,6 +39,7 @@ const struct mp_view mp_levels_view = {
             .column_count = COLUMNS,
             .describe = describe,
             .in_key_order = true,
+            .needs_hardware = true,
             .if_empty = "These samples have no cache level: only the hardware sources, ibs and "
                         "pebs, measure it. 'memprof doctor' shows whether they work here.",
         },

@@ -29,6 +29,26 @@ static int by_key(const void *left, const void *right)
     return (a->key > b->key) - (a->key < b->key);
 }
 
+/* Texts and counts get a value, so that a script which reads every row meets no new null there. */
+static void give_unsampled_row(const struct mp_query *query, const struct mp_table *table,
+                               struct mp_sink *sink)
+{
+    g_autoptr(GPtrArray) stack = g_ptr_array_new(), none = g_ptr_array_new();
+    g_ptr_array_add(stack, (void *)MP_UNSAMPLED_NAME);
+    struct mp_cell cells[MP_MAX_COLUMNS] = {
+        [SHARE] = mp_ranking_unsampled_cell(query), [SAMPLES] = mp_cell_number(0)};
+    for (size_t i = LEADING_COLUMNS; i < table->column_count; i++) {
+        const struct mp_column *column = &table->columns[i];
+        if (g_strcmp0(column->key, "name") == 0)
+            cells[i] = mp_cell_text(MP_UNSAMPLED_NAME);
+        else if (g_strcmp0(column->key, "kind") == 0)
+            cells[i] = mp_cell_text("unsampled");
+        else if (column->type == MP_CELL_SYMBOLS)
+            cells[i] = mp_cell_list(g_strcmp0(column->key, "callers") == 0 ? none : stack);
+    }
+    sink->row(sink, cells);
+}
+
 bool mp_ranking_render(const struct mp_ranking *ranking, struct mp_query *query,
                        const struct mp_view_options *options, struct mp_sink *sink,
                        struct mp_error *err)
@@ -54,7 +74,12 @@ bool mp_ranking_render(const struct mp_ranking *ranking, struct mp_query *query,
 
     g_autoptr(GString) scratch = g_string_new(NULL);
     sink->begin(sink, &table);
+    uint64_t unsampled = ranking->needs_hardware ? 0 : mp_query_unsampled_row(query);
     for (size_t i = 0; i < shown; i++) {
+        if (unsampled > g_array_index(tallies, struct mp_tally, i).samples) {
+            give_unsampled_row(query, &table, sink);
+            unsampled = 0;
+        }
         struct mp_ranked_row row = {query,
                                     &g_array_index(tallies, struct mp_tally, i),
                                     tallies,
@@ -68,6 +93,8 @@ bool mp_ranking_render(const struct mp_ranking *ranking, struct mp_query *query,
             return false;
         sink->row(sink, cells);
     }
+    if (unsampled)
+        give_unsampled_row(query, &table, sink);
     sink->end(sink);
     return true;
 }
@@ -88,6 +115,12 @@ char *mp_ranking_count_cut_stacks(const struct mp_query *query)
         return NULL;
     return g_strdup_printf("Stacks marked 'cut' lack their outermost callers: %s of %s samples.",
                            mp_spell_count(cut).text, mp_spell_count(query->census.samples).text);
+}
+
+struct mp_cell mp_ranking_unsampled_cell(const struct mp_query *query)
+{
+    return mp_cell_real_if(true,
+                           100.0 * (double)query->census.unsampled / (double)mp_query_whole(query));
 }
 
 uint32_t mp_ranking_site_id(const struct mp_query *query, const struct mp_sample *sample)

@@ -23,8 +23,9 @@ struct mp_ranking {
     size_t column_count;
     /* Sets one cell for each of the columns. The cells arrive as not known. */
     bool (*describe)(const struct mp_ranked_row *row, struct mp_cell *cells, struct mp_error *err);
-    bool hides_samples; /* from people, to leave room for the names */
-    bool in_key_order;  /* for people; programs always get the heaviest row first */
+    bool needs_hardware; /* its rows are not shares of time */
+    bool hides_samples;  /* from people, to leave room for the names */
+    bool in_key_order;   /* for people; programs always get the heaviest row first */
     const char *if_empty;
     char *(*make_note)(const struct mp_query *query); /* for a table with rows; may be NULL */
 };
@@ -37,6 +38,8 @@ bool mp_ranking_render(const struct mp_ranking *ranking, struct mp_query *query,
 const char *mp_ranking_why_no_samples(const struct mp_query *query);
 /* A note, which the caller frees; NULL if all stacks are whole. */
 char *mp_ranking_count_cut_stacks(const struct mp_query *query);
+/* The share of the user time that no sample stands for. */
+struct mp_cell mp_ranking_unsampled_cell(const struct mp_query *query);
 /* The id of the sample's site, or 0: a detail for views that name each row's main object. */
 uint32_t mp_ranking_site_id(const struct mp_query *query, const struct mp_sample *sample);
 /* The name of the site that is the row's detail. */

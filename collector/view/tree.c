@@ -113,7 +113,7 @@ static void describe_weight(const struct mp_query *query, const struct mp_weight
     struct mp_tally tally = {.samples = weight->samples, .latency_cycles = weight->latency_cycles};
     bool shown = weight->samples > 0 || !for_people;
     bool split = shown && query->kind == MP_SAMPLES_TIME;
-    double scale = 100.0 / (double)MAX(query->census.samples, 1);
+    double scale = 100.0 / (double)mp_query_whole(query);
     cells[SHARE] = mp_cell_real_if(shown, mp_tally_percent(query, &tally));
     cells[MEMORY] = mp_cell_real_if(split, scale * weight->at_memory);
     cells[COMPUTING] = mp_cell_real_if(split, scale * weight->computing);
@@ -165,6 +165,16 @@ static void give_rows(struct tree *tree, struct fork *root, struct mp_sink *sink
     }
 }
 
+static void give_unsampled_row(const struct mp_query *query, struct mp_sink *sink)
+{
+    struct mp_cell cells[COLUMNS] = {0};
+    cells[TOTAL + SHARE] = cells[SELF + SHARE] = mp_ranking_unsampled_cell(query);
+    cells[TOTAL + SAMPLES] = cells[SELF + SAMPLES] = cells[DEPTH] = cells[TRUNCATED] =
+        mp_cell_number(0);
+    cells[DRAWING] = cells[NAME] = mp_cell_text(MP_UNSAMPLED_NAME);
+    sink->row(sink, cells);
+}
+
 bool mp_tree_render(struct mp_query *query, const struct mp_view_options *options,
                     struct mp_sink *sink, struct mp_error *err)
 {
@@ -183,6 +193,8 @@ bool mp_tree_render(struct mp_query *query, const struct mp_view_options *option
     };
     sink->begin(sink, &table);
     give_rows(&tree, root, sink);
+    if (mp_query_unsampled_row(query))
+        give_unsampled_row(query, sink);
     sink->end(sink);
     mp_branches_free(tree.branches);
     return true;

@@ -1,0 +1,69 @@
+#include "ingest/family.h"
+
+#include "ingest/procfs.h"
+
+struct member {
+    pid_t pid, parent;
+    struct mp_usage usage; /* at the opening */
+};
+
+/* The process comes first, and then those of its descendants that are older than the recording. */
+struct mp_family {
+    GArray *members;
+};
+
+static bool read_member(pid_t pid, struct member *member)
+{
+    struct mp_process_status status;
+    if (!mp_procfs_status(pid, &status))
+        return false;
+    *member = (struct member){pid,
+                              status.parent,
+                              {status.usage.user_ns + status.reaped_usage.user_ns,
+                               status.usage.system_ns + status.reaped_usage.system_ns}};
+    return true;
+}
+
+struct mp_family *mp_family_open(pid_t pid)
+{
+    g_autoptr(GArray) pids = mp_procfs_processes();
+    g_autoptr(GArray) others = g_array_new(false, false, sizeof(struct member));
+    struct mp_family *family = g_new(struct mp_family, 1);
+    GArray *members = family->members = g_array_new(false, false, sizeof(struct member));
+    for (guint i = 0; i < pids->len; i++) {
+        struct member member;
+        if (read_member(g_array_index(pids, pid_t, i), &member))
+            g_array_append_val(member.pid == pid ? members : others, member);
+    }
+    for (guint next = 0; next < members->len; next++) {
+        for (guint i = 0; i < others->len; i++) {
+            const struct member *other = &g_array_index(others, struct member, i);
+            if (other->parent == g_array_index(members, struct member, next).pid)
+                g_array_append_val(members, *other);
+        }
+    }
+    return family;
+}
+
+void mp_family_read(const struct mp_family *family, struct mp_usage *usage)
+{
+    const struct member *members = (const struct member *)family->members->data;
+    struct member now, elder;
+    if (family->members->len == 0 || !read_member(members[0].pid, &now))
+        return;
+    /* An older descendant that has ended brings along its time from before the recording. */
+    for (guint i = 0; i < family->members->len; i++) {
+        if (i > 0 && read_member(members[i].pid, &elder))
+            continue;
+        now.usage.user_ns -= MIN(now.usage.user_ns, members[i].usage.user_ns);
+        now.usage.system_ns -= MIN(now.usage.system_ns, members[i].usage.system_ns);
+    }
+    *usage = now.usage;
+}
+
+void mp_family_close(struct mp_family *family)
+{
+    if (family)
+        g_array_unref(family->members);
+    g_free(family);
+}

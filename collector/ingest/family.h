@@ -1,0 +1,17 @@
+/* family.h: the CPU time of a running process and the children that it has waited for. That covers
+ * children which were too brief to be followed from outside. */
+#ifndef MP_INGEST_FAMILY_H
+#define MP_INGEST_FAMILY_H
+
+#include "memprof_wire.h"
+
+#include <sys/types.h>
+
+struct mp_family;
+
+struct mp_family *mp_family_open(pid_t pid);
+/* The time since the opening. Leaves *usage alone once the process is gone. */
+void mp_family_read(const struct mp_family *family, struct mp_usage *usage);
+void mp_family_close(struct mp_family *family); /* accepts NULL */
+
+#endif
