@@ -13,7 +13,12 @@ enum {
     USUAL_LIMIT_KIB = 8 << 10,
     DEFAULT_POOL_KIB = 516,
     USUAL_RATE_HZ = 1000,
+    HARDWARE_RATE_HZ = 8000, /* the default period of ibs, at 3.2 GHz */
+    FAULT_RATE_HZ = 250000,
+    HELD_MS = 8, /* a ring should outlast a few time slices of a collector that has to queue */
+    LEAST_STACK_BYTES = 512,
     MOST_GROWTH = 4,
+    MOST_SPARE_GROWTH = 8,
     PROMISED_THREADS = 256,
 };
 
@@ -64,24 +69,46 @@ static uint64_t lockable_bytes(const struct mp_budget *budget)
     return MAX(budget->limit_bytes, MIN(budget->pool_bytes, KIB(USUAL_LIMIT_KIB)));
 }
 
+/* Samples in a second of one busy thread. */
+static uint64_t expected_rate_hz(const struct mp_plan *plan)
+{
+    if (plan->frequency_hz)
+        return plan->frequency_hz;
+    if (plan->source->kind == MP_SAMPLES_FAULTS)
+        return MAX(FAULT_RATE_HZ / MAX(plan->period, 1), USUAL_RATE_HZ);
+    return HARDWARE_RATE_HZ;
+}
+
+/* Faster sampling gets larger rings, and so fewer of them. Unless the user asked for the rate, that
+ * must not leave fewer threads with a large ring than the usual limit does. */
+static uint32_t growth_for(const struct mp_plan *plan, double scale)
+{
+    double most = plan->frequency_hz ? MOST_GROWTH : MIN(scale, MOST_SPARE_GROWTH);
+    uint32_t growth = 1;
+    while (2 * growth <= most && expected_rate_hz(plan) > (uint64_t)USUAL_RATE_HZ * growth)
+        growth *= 2;
+    return growth;
+}
+
 void mp_budget_tiers(const struct mp_budget *budget, const struct mp_plan *plan, bool is_stream,
                      struct mp_tier *tiers)
 {
     enum { MOST_SCALE = 32, LEAST_GROWING_KIB = 128 };
     double scale = MIN((double)lockable_bytes(budget) / KIB(USUAL_LIMIT_KIB), MOST_SCALE);
-    /* Faster sampling gets larger rings, and so fewer of them. */
-    uint32_t growth = 1;
-    while (growth < MOST_GROWTH && plan->frequency_hz > (uint64_t)USUAL_RATE_HZ * growth)
-        growth *= 2;
-    uint32_t page_bytes = (uint32_t)sysconf(_SC_PAGESIZE);
+    uint32_t growth = growth_for(plan, scale);
+    uint64_t held_samples = MAX(expected_rate_hz(plan) * HELD_MS / 1000, 1);
     for (size_t i = 0; i < MP_MAX_TIERS; i++) {
         const struct rung *rung = &ladder[i];
         uint32_t threads = is_stream ? rung->up_to_stream_threads : rung->up_to_threads;
         uint32_t factor = rung->ring_kib >= LEAST_GROWING_KIB ? growth : 1;
+        uint64_t ring_bytes = KIB(rung->ring_kib * factor);
+        /* A cut stack costs callers, but a full ring costs whole samples. */
+        uint64_t stack_bytes =
+            CLAMP(ring_bytes / held_samples, LEAST_STACK_BYTES, KIB(rung->stack_kib));
         tiers[i] = (struct mp_tier){
             .up_to_threads = (uint32_t)MIN(threads * scale / factor + 0.5, UINT32_MAX),
-            .ring_pages = (uint32_t)MAX(KIB(rung->ring_kib * factor) / page_bytes, 1),
-            .stack_bytes = (uint32_t)KIB(rung->stack_kib),
+            .ring_pages = (uint32_t)MAX(ring_bytes / getpagesize(), 1),
+            .stack_bytes = (uint32_t)stack_bytes / 8 * 8,
         };
     }
 }

@@ -26,7 +26,8 @@ static void renew(struct mp_ring *ring, size_t event, uint64_t now_ns)
     ration->saw_switch = ration->saw_copy = false;
 
     uint64_t copy_bytes = ring->events[event].attr.sample_stack_user;
-    uint64_t capacity = MAX(ring->data_bytes / MAX(copy_bytes, 4096), LEAST_COPIES_PER_RING);
+    uint64_t capacity = MAX(ring->buffers[MP_SOFTWARE_BUFFER].data_bytes / MAX(copy_bytes, 4096),
+                            LEAST_COPIES_PER_RING);
     uint64_t earned = MIN((now_ns - ration->paid_until_ns) / NS_PER_COPY, SAVED_COPIES);
     uint64_t more = MIN(earned, capacity / RING_SHARE - ration->credit);
     if (more == 0 || ioctl(ring->fds[event], PERF_EVENT_IOC_REFRESH, (int)more) != 0)
@@ -37,7 +38,7 @@ static void renew(struct mp_ring *ring, size_t event, uint64_t now_ns)
 
 void mp_ration_renew(struct mp_ring *ring, uint64_t now_ns)
 {
-    for (size_t i = 0; ring->control && ring->is_enabled && i < ring->event_count; i++) {
+    for (size_t i = 0; mp_ring_is_mapped(ring) && ring->is_enabled && i < ring->event_count; i++) {
         if (ring->events[i].role == MP_ROLE_SWITCH_STACKS)
             renew(ring, i, now_ns);
     }

@@ -4,16 +4,11 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-static size_t page_bytes(void)
-{
-    return (size_t)sysconf(_SC_PAGESIZE);
-}
 
 static struct mp_ring *new_ring(const struct mp_event *events, size_t event_count)
 {
@@ -24,12 +19,12 @@ static struct mp_ring *new_ring(const struct mp_event *events, size_t event_coun
     return ring;
 }
 
-/* count is 1 for a ring that was just mapped, and -1 for one that was unmapped. */
-static void update_budget(struct mp_collector *collector, const struct mp_ring *ring, int count)
+/* count is 1 for a buffer that was just mapped, and -1 for one that was unmapped. */
+static void update_budget(struct mp_collector *collector, const struct mp_buffer *buffer, int count)
 {
     struct mp_budget *budget = &collector->budget;
     budget->ring_count += count;
-    budget->ring_bytes += count * (page_bytes() + ring->data_bytes);
+    budget->ring_bytes += count * mp_buffer_mapped_bytes(buffer);
     if (budget->limit_bytes != UINT64_MAX)
         budget->pinned_bytes = mp_procfs_own_pinned_bytes();
     collector->bell->most_ring_pages = mp_budget_most_ring_pages(budget);
@@ -38,9 +33,12 @@ static void update_budget(struct mp_collector *collector, const struct mp_ring *
 static void free_ring(struct mp_collector *collector, struct mp_ring *ring)
 {
     int cause = errno;
-    if (ring->control) {
-        munmap(ring->control, page_bytes() + ring->data_bytes);
-        update_budget(collector, ring, -1);
+    for (struct mp_buffer *buffer = ring->buffers; buffer < ring->buffers + MP_BUFFER_COUNT;
+         buffer++) {
+        if (buffer->control) {
+            mp_buffer_unmap(buffer);
+            update_budget(collector, buffer, -1);
+        }
     }
     for (size_t i = 0; i < MP_MAX_EVENTS; i++) {
         if (ring->fds[i] >= 0)
@@ -61,7 +59,18 @@ static bool is_affordable(int fd)
     return (rlim_t)fd < limit.rlim_cur - MIN(limit.rlim_cur / 4, MOST_RESERVED);
 }
 
-/* The first event owns the ring, and the others write to it. */
+/* The samplers' buffer has the ring's size. Beside hardware, software events need much less. */
+static size_t pages_for(const struct mp_ring *ring, int buffer, size_t ring_pages)
+{
+    enum { SIDE_DIVISOR = 4, LEAST_PAGES = 2 };
+    for (size_t i = 0; i < ring->event_count; i++) {
+        if (mp_ring_buffer_of(ring, i) > buffer)
+            return MAX(ring_pages / SIDE_DIVISOR, LEAST_PAGES);
+    }
+    return ring_pages;
+}
+
+/* The first event of each buffer owns it, and the others write to it. */
 static bool map_ring(struct mp_collector *collector, struct mp_ring *ring, size_t pages)
 {
     for (size_t i = 0; i < ring->event_count; i++) {
@@ -69,16 +78,17 @@ static bool map_ring(struct mp_collector *collector, struct mp_ring *ring, size_
             ioctl(ring->fds[i], PERF_EVENT_IOC_ID, &ring->ids[i]) != 0)
             return false;
     }
-    ring->data_bytes = pages * page_bytes();
-    void *control = mmap(NULL, page_bytes() + ring->data_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
-                         ring->fds[0], 0);
-    if (control == MAP_FAILED)
-        return false;
-    ring->control = control;
-    update_budget(collector, ring, 1);
-    for (size_t i = 1; i < ring->event_count; i++) {
-        if (ioctl(ring->fds[i], PERF_EVENT_IOC_SET_OUTPUT, ring->fds[0]) != 0)
+    for (size_t i = 0; i < ring->event_count; i++) {
+        int index = mp_ring_buffer_of(ring, i);
+        struct mp_buffer *buffer = &ring->buffers[index];
+        if (buffer->control) {
+            if (ioctl(ring->fds[i], PERF_EVENT_IOC_SET_OUTPUT, buffer->fd) != 0)
+                return false;
+        } else if (mp_buffer_map(buffer, ring->fds[i], pages_for(ring, index, pages))) {
+            update_budget(collector, buffer, 1);
+        } else {
             return false;
+        }
     }
     return true;
 }
@@ -120,12 +130,13 @@ struct mp_ring *mp_ring_open(struct mp_collector *collector, const struct mp_eve
                              bool paused)
 {
     struct mp_ring *ring = new_ring(events, event_count);
+    ring->owner = cpu < 0 ? tid : -1 - cpu;
     ring->is_enabled = !paused;
     ring->stack_bytes = tier->stack_bytes;
     bool usable = true;
     for (size_t i = 0; usable && i < event_count; i++) {
         struct mp_event event = events[i];
-        mp_event_fit(&event, tier, (uint32_t)page_bytes(), paused);
+        mp_event_fit(&event, tier, (uint32_t)getpagesize(), paused);
         int leader = event.leader == MP_NO_LEADER ? -1 : ring->fds[event.leader];
         ring->fds[i] =
             (int)syscall(SYS_perf_event_open, &event.attr, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
@@ -140,18 +151,29 @@ struct mp_ring *mp_ring_open(struct mp_collector *collector, const struct mp_eve
 uint64_t mp_ring_close(struct mp_collector *collector, struct mp_ring *ring)
 {
     uint64_t lost = 0;
-    for (size_t i = 0; ring->control && i < ring->event_count; i++) {
+    for (size_t i = 0; mp_ring_is_mapped(ring) && i < ring->event_count; i++) {
         uint64_t value_and_lost[2];
         if (ring->events[i].attr.read_format == MP_PERF_FORMAT_LOST &&
             read(ring->fds[i], value_and_lost, sizeof value_and_lost) == sizeof value_and_lost)
             lost += value_and_lost[1];
     }
     lost -= MIN(lost, ring->counted_lost);
-    mp_ingest_close_watched(collector, ring->fds[0]);
-    ring->fds[0] = -1;
+    /* Closing alone would not unwatch them while the client still has the files. */
+    for (size_t i = 0; i < MP_BUFFER_COUNT; i++) {
+        if (ring->buffers[i].control)
+            epoll_ctl(collector->epoll, EPOLL_CTL_DEL, ring->buffers[i].fd, NULL);
+    }
     collector->closed_rings++;
     free_ring(collector, ring);
     return lost;
+}
+
+void mp_ring_watch(struct mp_collector *collector, struct mp_ring *ring)
+{
+    for (size_t i = 0; i < MP_BUFFER_COUNT; i++) {
+        if (ring->buffers[i].control)
+            mp_ingest_watch(collector, ring->buffers[i].fd, &ring->watch);
+    }
 }
 
 bool mp_ring_sample_was_due(const struct mp_ring *ring)
@@ -169,7 +191,7 @@ bool mp_ring_sample_was_due(const struct mp_ring *ring)
 void mp_ring_set_enabled(struct mp_ring *ring, bool enabled)
 {
     ring->is_enabled = enabled;
-    for (size_t i = 0; ring->control && i < ring->event_count; i++) {
+    for (size_t i = 0; mp_ring_is_mapped(ring) && i < ring->event_count; i++) {
         /* The next ration enables stack copies, and with a limit. */
         uint32_t role = ring->events[i].role;
         if (role != MP_ROLE_TRACKER && (role != MP_ROLE_SWITCH_STACKS || !enabled))
@@ -177,9 +199,16 @@ void mp_ring_set_enabled(struct mp_ring *ring, bool enabled)
     }
 }
 
-static bool read_record(const struct mp_ring *ring, const void *bytes, size_t size,
-                        mp_ring_visitor *visit, void *context)
+struct reading {
+    const struct mp_ring *ring;
+    mp_ring_visitor *visit;
+    void *context;
+};
+
+static bool read_record(void *context, const void *bytes, size_t size)
 {
+    const struct reading *reading = context;
+    const struct mp_ring *ring = reading->ring;
     uint64_t id;
     if (!mp_perf_identifier(bytes, size, &id))
         return false;
@@ -190,53 +219,22 @@ static bool read_record(const struct mp_ring *ring, const void *bytes, size_t si
     if (index == ring->event_count ||
         !mp_perf_parse(&ring->events[index].attr, bytes, size, &record))
         return false;
-    visit(context, index, &record, bytes, size);
+    reading->visit(reading->context, index, &record, bytes, size);
     return true;
-}
-
-static bool has_valid_size(const struct perf_event_header *header, uint64_t available)
-{
-    return header->size >= sizeof *header && header->size % sizeof(uint64_t) == 0 &&
-           header->size <= available;
 }
 
 bool mp_ring_drain(struct mp_ring *ring, mp_ring_visitor *visit, void *context)
 {
-    if (!ring->control)
-        return true;
-    const uint8_t *data = (const uint8_t *)ring->control + page_bytes();
-    /* Pairs with the kernel's release of data_head, as our release of data_tail with its read. */
-    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-    if (head == ring->tail)
-        return true;
-    if (head - ring->tail > ring->data_bytes)
-        return false;
-    while (ring->tail != head) {
-        size_t start = ring->tail % ring->data_bytes, to_end = ring->data_bytes - start;
-        struct perf_event_header header;
-        memcpy(&header, data + start, sizeof header);
-        if (!has_valid_size(&header, head - ring->tail))
+    struct reading reading = {ring, visit, context};
+    for (size_t i = 0; i < MP_BUFFER_COUNT; i++) {
+        if (ring->buffers[i].control && !mp_buffer_drain(&ring->buffers[i], read_record, &reading))
             return false;
-        g_autofree uint8_t *joined = header.size > to_end ? g_malloc(header.size) : NULL;
-        if (joined)
-            memcpy(mempcpy(joined, data + start, to_end), data, header.size - to_end);
-        if (!read_record(ring, joined ? joined : data + start, header.size, visit, context))
-            return false;
-        ring->tail += header.size;
     }
-    __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
     return true;
 }
 
 bool mp_ring_read_copy(const struct mp_ring *ring, const uint8_t *bytes, size_t size,
                        mp_ring_visitor *visit, void *context)
 {
-    struct perf_event_header header;
-    for (; size >= sizeof header; bytes += header.size, size -= header.size) {
-        memcpy(&header, bytes, sizeof header);
-        if (!has_valid_size(&header, size) ||
-            !read_record(ring, bytes, header.size, visit, context))
-            return false;
-    }
-    return size == 0;
+    return mp_buffer_read_copy(bytes, size, read_record, &(struct reading){ring, visit, context});
 }

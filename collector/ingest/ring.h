@@ -1,20 +1,23 @@
-/* ring.h: a set of perf events and the ring that they share, for one thread or one CPU. */
+/* ring.h: a set of perf events and the buffers that they share, for one thread or one CPU. */
 #ifndef MP_INGEST_RING_H
 #define MP_INGEST_RING_H
 
+#include "ingest/buffer.h"
 #include "ingest/descriptors.h"
 #include "ingest/ingest.h"
 #include "ingest/ration.h"
+
+/* Before Linux 6.2 a thread's hardware and software events live in different contexts, and cannot
+ * write to one buffer. So they never share one. */
+enum { MP_SOFTWARE_BUFFER, MP_HARDWARE_BUFFER, MP_BUFFER_COUNT };
 
 struct mp_ring {
     const struct mp_event *events; /* the plan's */
     size_t event_count;
     int fds[MP_MAX_EVENTS]; /* -1 with the stream transport, which has no mapping either */
     uint64_t ids[MP_MAX_EVENTS];
-    struct perf_event_mmap_page *control;
-    size_t data_bytes;
-    uint64_t tail; /* our own copy: a hostile client could map the control page */
-    uint64_t counted_lost;
+    struct mp_buffer buffers[MP_BUFFER_COUNT]; /* a CPU has only the first */
+    uint64_t counted_lost, kept_bytes;
     uint64_t used_ns; /* when it was opened, or last had a sample */
     struct mp_ration ration;
     struct mp_watch watch;
@@ -23,6 +26,18 @@ struct mp_ring {
     bool has_inner_ids;   /* the thread opened the events, so records give ids as it sees them */
     bool is_enabled, was_warned_of;
 };
+
+static inline bool mp_ring_is_mapped(const struct mp_ring *ring)
+{
+    return ring->buffers[0].control != NULL;
+}
+
+/* Which buffer the event with this index writes to. */
+static inline int mp_ring_buffer_of(const struct mp_ring *ring, size_t event)
+{
+    bool is_apart = ring->owner >= 0 && ring->events[event].attr.type != PERF_TYPE_SOFTWARE;
+    return is_apart ? MP_HARDWARE_BUFFER : MP_SOFTWARE_BUFFER;
+}
 
 /* The ring of a thread's own events, without descriptors or a mapping. NULL for a bad message. */
 struct mp_ring *mp_ring_describe(const struct mp_plan *plan, const struct mp_events *message);
@@ -37,6 +52,8 @@ struct mp_ring *mp_ring_open(struct mp_collector *collector, const struct mp_eve
 /* Returns the records that the kernel lost without saying so in the ring. */
 uint64_t mp_ring_close(struct mp_collector *collector, struct mp_ring *ring);
 
+/* Has a pass run when a buffer fills up, or the thread ends. */
+void mp_ring_watch(struct mp_collector *collector, struct mp_ring *ring);
 /* Whether a sample has been due since the events were opened, even if there was no ring for it. */
 bool mp_ring_sample_was_due(const struct mp_ring *ring);
 void mp_ring_set_enabled(struct mp_ring *ring, bool enabled);

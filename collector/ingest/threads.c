@@ -31,11 +31,13 @@ static void pack(struct packer *packer, uint32_t stream, struct mp_wrapped_perf 
 {
     enum { RECORDS_PER_PARCEL = 4, LEAST_PARCEL_BYTES = 4096 };
     size_t needed = sizeof *wrapper + size;
-    /* A queue must be in time order, and with the stream transport each event has its own ring. */
+    /* A queue must be in time order, so each buffer has its own. With the stream transport each
+     * event has a buffer. */
+    const struct mp_ring *ring = packer->ring;
+    uint32_t event = wrapper->header.argument;
+    uint32_t buffer = mp_ring_is_mapped(ring) ? (uint32_t)mp_ring_buffer_of(ring, event) : event;
     int32_t queue =
-        packer->ring->control
-            ? packer->ring->owner
-            : (int32_t)((uint32_t)packer->ring->owner * MP_MAX_EVENTS + wrapper->header.argument);
+        ring->owner < 0 ? ring->owner : (int32_t)((uint32_t)ring->owner * MP_MAX_EVENTS + buffer);
     if (packer->parcel && (packer->parcel->stream != stream || packer->parcel->owner != queue ||
                            packer->parcel->bytes + needed > packer->capacity))
         ship(packer);
@@ -49,6 +51,7 @@ static void pack(struct packer *packer, uint32_t stream, struct mp_wrapped_perf 
     memcpy(mempcpy(packer->parcel->data + packer->parcel->bytes, wrapper, sizeof *wrapper), bytes,
            size);
     packer->parcel->bytes += needed;
+    packer->ring->kept_bytes += size;
 }
 
 /* A record gives ids as whoever opened its event sees them. */
@@ -180,8 +183,7 @@ void mp_threads_add(struct mp_client *client, struct mp_ring *ring)
         close_ring(client->collector, client, former);
     g_hash_table_insert(client->rings, key, ring);
     g_hash_table_remove(client->new_threads, key);
-    if (ring->control)
-        mp_ingest_watch(client->collector, ring->fds[0], &ring->watch);
+    mp_ring_watch(client->collector, ring);
     mp_ration_renew(ring, client->collector->clock.latest.ns);
     ring->used_ns = client->collector->clock.latest.ns;
     client->was_sampled = true;
@@ -290,7 +292,7 @@ static void note_brevity(struct mp_client *client, const struct mp_ring *ended)
     enum { BRIEF_STREAK = 8, IDLE_RING_BYTES = 32 << 10 };
     if (!client->arena)
         return;
-    bool was_brief = ended->control->data_head < IDLE_RING_BYTES;
+    bool was_brief = ended->kept_bytes < IDLE_RING_BYTES;
     client->brief_threads = was_brief ? client->brief_threads + 1 : 0;
     client->arena->threads_are_brief = client->brief_threads >= BRIEF_STREAK;
 }
@@ -301,6 +303,7 @@ static gboolean serve_ring(void *tid, void *value, void *context)
     struct mp_ring *ring = value;
     if (ring->watch.is_ready) {
         g_hash_table_remove(client->waiters, tid);
+        drain_ring(client->collector, client, ring);
         note_brevity(client, ring);
         close_ring(client->collector, client, ring);
         client->next_exec_check_ns = 0;
@@ -368,8 +371,7 @@ bool mp_cpus_open(struct mp_collector *collector, struct mp_error *err)
             return mp_fail(err, "'memprof doctor' shows what works here",
                            "cannot open the %s source on CPU %d: %s", plan->source->name, cpu,
                            g_strerror(errno));
-        ring->owner = -1 - cpu;
-        mp_ingest_watch(collector, ring->fds[0], &ring->watch);
+        mp_ring_watch(collector, ring);
         g_ptr_array_add(collector->cpu_rings, ring);
     }
     return true;
