@@ -48,6 +48,9 @@ struct mp_arena {
     _Atomic uint32_t slot_count;
     _Atomic uint32_t stamps_are_cycles; /* set before the first record */
     _Atomic uint32_t wish;              /* from memprof_start and memprof_stop */
+    /* A futex: the collector has enabled the events, and will look at the wish before it disables
+     * them. */
+    _Atomic uint32_t is_enabled;
     _Atomic uint32_t unsampled_threads;
     _Atomic uint32_t misses;            /* a bit for each mp_miss among those threads */
     _Atomic uint32_t threads_are_brief; /* the last few ended with almost empty perf rings */

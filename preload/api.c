@@ -7,13 +7,26 @@ enum { MOST_NAME_BYTES = 256 };
 
 MP_EXPORT memprof_entry memprof_request_v1;
 
+/* Tells the collector on which side of the switch the CPU time so far belongs. */
+static void record_usage(void)
+{
+    struct mp_usage usage = mp_stream_usage();
+    if (!mp_sys_forbidden())
+        mp_lane_record(MP_RECORD_USAGE, 0, &usage, sizeof usage, NULL);
+}
+
+/* The collector discards samples by the records' times, so it may disable the events at leisure. */
 static void wish(enum mp_wish wanted)
 {
+    if (wanted == MP_WISH_PAUSE)
+        record_usage();
     mp_lane_record(MP_RECORD_WISH, wanted, NULL, 0, NULL);
     struct mp_stream *stream = mp_stream_current();
-    if (stream) {
+    if (stream)
         stream->arena->wish = wanted;
-        mp_stream_ring_bell(stream);
+    if (stream && wanted == MP_WISH_SAMPLING) {
+        mp_events_await_enabling(stream);
+        record_usage();
     }
 }
 

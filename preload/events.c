@@ -86,22 +86,36 @@ static bool send_events(struct mp_lane *lane, const int *fds)
     return sent;
 }
 
-/* Not on the socket: a burst of new threads would then use up the program's descriptors. */
-static enum mp_ring_answer await_ring(struct mp_lane *lane)
+/* Waits for the collector to change the word. Not on the socket: a burst of new threads would then
+ * use up the program's descriptors. */
+static void await_change(const struct mp_stream *stream, _Atomic uint32_t *word, uint32_t value)
 {
-    const struct mp_stream *stream = lane->stream;
-    _Atomic uint32_t *word = &lane->slot->awaits_ring;
-    uint32_t tid = (uint32_t)mp_self.tid, first_pass = stream->bell->passes;
+    uint32_t first_pass = stream->bell->passes;
     uint64_t since = mp_stream_stamp(stream);
     /* The pass under way may miss the request, but the next cannot. If that leaves it unanswered,
      * the collector has refused this process. */
-    while (*word == tid && stream->bell->passes - first_pass < 2 && !mp_sys_forbidden() &&
+    while (*word == value && stream->bell->passes - first_pass < 2 && !mp_sys_forbidden() &&
            mp_lane_may_wait(stream, since)) {
-        mp_sys_wait(word, tid, (uint64_t)WAIT_SLICE_MS * MP_NS_PER_MS);
-        if (*word == tid)
+        mp_sys_wait(word, value, (uint64_t)WAIT_SLICE_MS * MP_NS_PER_MS);
+        if (*word == value)
             mp_stream_ring_bell(stream);
     }
+}
+
+static enum mp_ring_answer await_ring(struct mp_lane *lane)
+{
+    _Atomic uint32_t *word = &lane->slot->awaits_ring;
+    await_change(lane->stream, word, (uint32_t)mp_self.tid);
     return atomic_exchange(word, 0) == MP_RING_TOO_LARGE ? MP_RING_TOO_LARGE : MP_RING_SETTLED;
+}
+
+void mp_events_await_enabling(const struct mp_stream *stream)
+{
+    if (mp_settings.stream || !stream->welcome.event_count || !stream->bell ||
+        stream->arena->is_enabled)
+        return;
+    mp_stream_ring_bell(stream);
+    await_change(stream, &stream->arena->is_enabled, false);
 }
 
 /* Other threads may take the locked memory that the bell showed, so this can need another try. */

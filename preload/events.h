@@ -9,6 +9,7 @@
 #include <stddef.h>
 
 struct mp_lane;
+struct mp_stream;
 
 enum mp_own_rings_state { MP_OWN_RINGS_UNUSED, MP_OWN_RINGS_NEW, MP_OWN_RINGS_ANNOUNCED };
 
@@ -28,6 +29,8 @@ struct mp_thread_events {
 void mp_events_open(struct mp_lane *lane);
 /* Whether the pump has finished with the lane's rings, if it has any. */
 bool mp_events_released(const struct mp_lane *lane);
+/* Returns once the collector has acted on a wish to sample, or is not worth waiting for. */
+void mp_events_await_enabling(const struct mp_stream *stream);
 void mp_events_close(struct mp_lane *lane);
 
 #endif

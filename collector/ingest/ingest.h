@@ -43,6 +43,7 @@ struct mp_collector {
     struct mp_family *family; /* of the process that we attached to, or NULL */
     struct mp_usage total;    /* as the kernel counts it, followed or not */
     uint64_t closed_rings;
+    unsigned brief_threads; /* see stagger.h */
     uint32_t last_stream;
 
     bool paused, closing;

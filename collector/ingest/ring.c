@@ -157,7 +157,7 @@ uint64_t mp_ring_close(struct mp_collector *collector, struct mp_ring *ring)
             read(ring->fds[i], value_and_lost, sizeof value_and_lost) == sizeof value_and_lost)
             lost += value_and_lost[1];
     }
-    lost -= MIN(lost, ring->counted_lost);
+    lost = mp_stagger_discount(&ring->stagger, lost - MIN(lost, ring->counted_lost));
     /* Closing alone would not unwatch them while the client still has the files. */
     for (size_t i = 0; i < MP_BUFFER_COUNT; i++) {
         if (ring->buffers[i].control)

@@ -6,6 +6,7 @@
 #include "ingest/descriptors.h"
 #include "ingest/ingest.h"
 #include "ingest/ration.h"
+#include "ingest/stagger.h"
 
 /* Before Linux 6.2 a thread's hardware and software events live in different contexts, and cannot
  * write to one buffer. So they never share one. */
@@ -20,6 +21,7 @@ struct mp_ring {
     uint64_t counted_lost, kept_bytes;
     uint64_t used_ns; /* when it was opened, or last had a sample */
     struct mp_ration ration;
+    struct mp_stagger stagger;
     struct mp_watch watch;
     int32_t owner;        /* the thread's id as its process sees it, or -1 - CPU */
     uint32_t stack_bytes; /* the most that a sample copies */

@@ -1,5 +1,6 @@
 #include "ingest/threads.h"
 
+#include "base/futex.h"
 #include "ingest/adopt.h"
 #include "ingest/budget.h"
 #include "ingest/procfs.h"
@@ -100,7 +101,8 @@ static void count_record(const struct packer *packer, uint32_t event_index,
     if (record->kind == MP_PERF_LOST) {
         bool in_ring = ((const struct perf_event_header *)bytes)->type == PERF_RECORD_LOST;
         packer->ring->counted_lost += in_ring ? record->lost : 0;
-        mp_writer_add_loss(writer, MP_LOSS_SAMPLES, record->lost);
+        mp_writer_add_loss(writer, MP_LOSS_SAMPLES,
+                           mp_stagger_discount(&packer->ring->stagger, record->lost));
     } else if (record->kind == MP_PERF_THROTTLE) {
         mp_writer_add_loss(writer, MP_LOSS_THROTTLES, 1);
     } else if (record->kind == MP_PERF_SAMPLE) {
@@ -117,6 +119,9 @@ static void take_record(void *context, uint32_t event_index, const struct mp_per
     struct mp_client *client = packer->client ? packer->client
                                               : g_hash_table_lookup(packer->collector->by_pid,
                                                                     GINT_TO_POINTER(record->pid));
+    if (record->kind == MP_PERF_SAMPLE &&
+        !mp_stagger_keeps(&packer->ring->stagger, event_index, record))
+        return;
     count_record(packer, event_index, record, bytes);
     const struct mp_plan *plan = packer->collector->plan;
     /* Time slices that span a loss cannot be measured. */
@@ -143,6 +148,7 @@ static void drain_ring(struct mp_collector *collector, struct mp_client *client,
     struct packer packer = {.collector = collector, .client = client, .ring = ring};
     bool is_sound = mp_ring_drain(ring, take_record, &packer);
     ship(&packer);
+    mp_stagger_advance(ring);
     mp_ration_renew(ring, collector->clock.latest.ns);
     if (!is_sound && client)
         mp_client_reject(client, "a damaged perf ring");
@@ -152,6 +158,7 @@ static void close_ring(struct mp_collector *collector, struct mp_client *client,
                        struct mp_ring *ring)
 {
     drain_ring(collector, client, ring);
+    mp_stagger_note_end(collector, ring);
     uint64_t lost = mp_ring_close(collector, ring);
     if (lost)
         mp_writer_add_loss(collector->writer, MP_LOSS_SAMPLES, lost);
@@ -184,6 +191,7 @@ void mp_threads_add(struct mp_client *client, struct mp_ring *ring)
     g_hash_table_insert(client->rings, key, ring);
     g_hash_table_remove(client->new_threads, key);
     mp_ring_watch(client->collector, ring);
+    mp_stagger_begin(client->collector, ring);
     mp_ration_renew(ring, client->collector->clock.latest.ns);
     ring->used_ns = client->collector->clock.latest.ns;
     client->was_sampled = true;
@@ -297,6 +305,26 @@ static void note_brevity(struct mp_client *client, const struct mp_ring *ended)
     client->arena->threads_are_brief = client->brief_threads >= BRIEF_STREAK;
 }
 
+/* memprof_start sets the wish and then reads is_enabled, and we do the reverse. So either it waits
+ * for us, or we see the wish. */
+static void switch_rings(struct mp_client *client)
+{
+    struct mp_arena *arena = client->arena;
+    bool enable = mp_client_is_sampling(client);
+    if (arena && !enable && arena->is_enabled) {
+        arena->is_enabled = false;
+        enable = mp_client_is_sampling(client);
+    }
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, client->rings);
+    for (void *ring; g_hash_table_iter_next(&each, NULL, &ring);) {
+        if (((struct mp_ring *)ring)->is_enabled != enable)
+            mp_ring_set_enabled(ring, enable);
+    }
+    if (arena && enable && !arena->is_enabled && !atomic_exchange(&arena->is_enabled, true))
+        mp_futex_wake(&arena->is_enabled);
+}
+
 static gboolean serve_ring(void *tid, void *value, void *context)
 {
     struct mp_client *client = context;
@@ -309,14 +337,13 @@ static gboolean serve_ring(void *tid, void *value, void *context)
         client->next_exec_check_ns = 0;
         return TRUE;
     }
-    if (ring->is_enabled != mp_client_is_sampling(client))
-        mp_ring_set_enabled(ring, !ring->is_enabled);
     drain_ring(client->collector, client, ring);
     return FALSE;
 }
 
 void mp_threads_drain(struct mp_client *client)
 {
+    switch_rings(client);
     g_hash_table_foreach_remove(client->rings, serve_ring, client);
     g_autoptr(GList) tids = g_hash_table_get_keys(client->new_threads);
     for (const GList *tid = tids; tid; tid = tid->next) {

@@ -92,13 +92,21 @@ static void warn_of_recording(struct mp_query *query)
     }
 }
 
+static uint64_t count_unsampled(const struct mp_query *query)
+{
+    if (query->kind == MP_SAMPLES_TIME)
+        return mp_unsampled_count(query->profile, query->census.recorded);
+    /* The fastest faults are the ones lost, so what is left is no fair sample. */
+    return query->kind == MP_SAMPLES_FAULTS && !query->first_touch ? query->lost_samples : 0;
+}
+
 static void warn_of_own_time(struct mp_query *query)
 {
     const struct mp_fact *own = mp_profile_fact(query->profile, "own_samples");
     uint64_t recorded = query->census.recorded;
     if (query->kind != MP_SAMPLES_TIME || !own || own->number < FEW_SAMPLES / 4)
         return;
-    uint64_t whole = own->number + recorded + mp_unsampled_count(query->profile, recorded);
+    uint64_t whole = own->number + recorded + count_unsampled(query);
     double percent = 100.0 * (double)own->number / (double)whole;
     if (percent >= NOTABLE_OWN_PERCENT)
         warn(query,
@@ -149,8 +157,7 @@ bool mp_query_scan(struct mp_query *query, uint32_t fields, mp_sample_visitor *v
     query->counted = mp_scan_run(query->profile, &scan, count_and_visit, &counting, err);
     if (!query->counted)
         return false;
-    if (query->kind == MP_SAMPLES_TIME && !mp_query_is_relative(query))
-        query->census.unsampled = mp_unsampled_count(query->profile, query->census.recorded);
+    query->census.unsampled = mp_query_is_relative(query) ? 0 : count_unsampled(query);
     warn_of_samples(query);
     return true;
 }

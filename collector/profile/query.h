@@ -21,7 +21,7 @@ enum mp_sample_kind { MP_SAMPLES_TIME, MP_SAMPLES_ACCESSES, MP_SAMPLES_FAULTS };
 /* Of the samples that shares are of: all of them, unless the criteria are relative. */
 struct mp_census {
     uint64_t samples, complete_stacks;
-    uint64_t unsampled; /* user time that was missed, in samples */
+    uint64_t unsampled; /* the user time or faults that were missed, in samples */
     uint64_t selected;  /* those that pass the filter */
     uint64_t recorded;  /* all, in any case */
     uint64_t doubtful;  /* left out because their node is not known */

@@ -56,12 +56,18 @@ static uint64_t read_origin(struct mp_cursor *cursor, uint64_t fields,
     return address;
 }
 
-static void skip_counter_values(struct mp_cursor *cursor, uint64_t format)
+/* Returns the count of a lone event, and 0 for a group. */
+static uint64_t read_counter_values(struct mp_cursor *cursor, uint64_t format)
 {
-    uint64_t counters = format & PERF_FORMAT_GROUP ? mp_cursor_u64(cursor) : 1;
+    uint64_t first = mp_cursor_u64(cursor);
     skip_words(cursor, format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
-    size_t words_each = 1 + count_bits(format & (PERF_FORMAT_ID | MP_PERF_FORMAT_LOST));
-    mp_cursor_take(cursor, counters, words_each * WORD_BYTES);
+    size_t extra_words = count_bits(format & (PERF_FORMAT_ID | MP_PERF_FORMAT_LOST));
+    if (format & PERF_FORMAT_GROUP) {
+        mp_cursor_take(cursor, first, (1 + extra_words) * WORD_BYTES);
+        return 0;
+    }
+    mp_cursor_take(cursor, extra_words, WORD_BYTES);
+    return first;
 }
 
 static void skip_branches(struct mp_cursor *cursor, uint64_t branch_type)
@@ -116,7 +122,7 @@ static void read_variable_fields(struct mp_cursor *cursor, const struct perf_eve
 {
     uint64_t fields = attr->sample_type;
     if (fields & PERF_SAMPLE_READ)
-        skip_counter_values(cursor, attr->read_format);
+        sample->count = read_counter_values(cursor, attr->read_format);
     if (fields & PERF_SAMPLE_CALLCHAIN) {
         uint64_t length = mp_cursor_u64(cursor);
         sample->callchain = mp_cursor_take(cursor, length, WORD_BYTES);

@@ -31,6 +31,7 @@ enum mp_perf_kind {
 struct mp_perf_sample {
     uint64_t ip, address, physical_address;
     uint64_t period;              /* 0 where it varies and the record does not say */
+    uint64_t count;               /* of a lone event, with PERF_SAMPLE_READ */
     uint64_t weight, data_source; /* 0 where the event has none */
     uint64_t event_config;        /* attr.config of the event that took it */
     const uint8_t *raw;           /* the payload after its size word */

@@ -7,6 +7,7 @@
 enum {
     DEFAULT_FREQUENCY_HZ = 1000,
     CPU_CLOCK_MAX_HZ = 100000, /* the kernel silently lengthens shorter periods */
+    MOST_EARLY_HZ = 10000,
     TIMER_STACK_BYTES = 24 * 1024,
     NS_PER_SECOND = 1000000000,
 };
@@ -45,6 +46,9 @@ static bool plan_timer(const struct mp_host *host, const struct mp_source_option
         return false;
     struct perf_event_attr attr = mp_plan_event(plan, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
     mp_plan_sample_stacks(host, &attr, NS_PER_SECOND / plan->frequency_hz, TIMER_STACK_BYTES);
+    /* For the first samples of new threads. Well under the limit, so the kernel never throttles. */
+    attr.sample_type |= PERF_SAMPLE_READ;
+    plan->least_period_ns = (uint64_t)NS_PER_SECOND * 2 / CLAMP(allowed_hz, 1, MOST_EARLY_HZ * 2);
     if (!add_sampler(host, &attr, plan, err))
         return false;
     mp_plan_add_first_touches(host, plan);

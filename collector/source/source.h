@@ -94,10 +94,11 @@ struct mp_plan {
     bool covers_machine; /* all events are for CPUs, and all processes count */
     bool sees_kernel;    /* samples have stacks from the running kernel */
     enum mp_switches switches;
-    uint64_t frequency_hz; /* MP_SAMPLES_TIME only */
-    uint64_t period;       /* events per sample, for the others */
-    uint64_t fault_period; /* faults per sample of the MP_ROLE_FAULTS event; 0 without one */
-    char rate[64];         /* for people: "1000 Hz per thread" */
+    uint64_t frequency_hz;    /* MP_SAMPLES_TIME only */
+    uint64_t least_period_ns; /* the fastest that the timer may briefly run */
+    uint64_t period;          /* events per sample, for the others */
+    uint64_t fault_period;    /* faults per sample of the MP_ROLE_FAULTS event; 0 without one */
+    char rate[64];            /* for people: "1000 Hz per thread" */
     /* What the user should know, such as the command that would enable a better source. */
     char notes[MP_PLAN_MAX_NOTES][256];
     size_t note_count;

@@ -1,0 +1,37 @@
+/* stagger.h: gives a short-lived thread its fair chance of a timer sample.
+ *
+ * A timer first fires after a whole period, so a thread that ends sooner is never sampled. The
+ * kernel cannot start it at another phase, and a one-shot timer (PERF_EVENT_IOC_REFRESH) hangs some
+ * kernels. So a new thread starts with a random shorter period. Its first sample stands for the
+ * whole first period, later ones are thinned to the usual rate, and soon it gets the usual period.
+ * That costs interrupts, so it begins only once a few threads have proved brief. */
+#ifndef MP_INGEST_STAGGER_H
+#define MP_INGEST_STAGGER_H
+
+#include "source/record.h"
+
+struct mp_collector;
+struct mp_ring;
+
+/* For one ring. All zero for one that has had the usual period from the start. */
+struct mp_stagger {
+    size_t event;
+    uint64_t period_ns, usual_ns; /* the first is 0 again once no early sample can be left */
+    uint64_t origin_ns;           /* of the thread's CPU time */
+    uint64_t credit_ns;
+    uint64_t ended_ns; /* on the records' clock */
+    bool is_over;
+};
+
+void mp_stagger_begin(const struct mp_collector *collector, struct mp_ring *ring);
+/* Shown each sample in turn. False for one to drop. */
+bool mp_stagger_keeps(struct mp_stagger *stagger, size_t event,
+                      const struct mp_perf_record *record);
+/* How many of these lost records would have been kept. */
+uint64_t mp_stagger_discount(const struct mp_stagger *stagger, uint64_t lost);
+/* After each drain. */
+void mp_stagger_advance(struct mp_ring *ring);
+/* For the ring of a thread that has ended. */
+void mp_stagger_note_end(struct mp_collector *collector, const struct mp_ring *ring);
+
+#endif
