@@ -72,6 +72,11 @@ static bool check_whole(const struct capture *capture, struct mp_error *err)
                            "%s is too incomplete for a gate: %s: %s", capture->path,
                            loss->consequence, mp_spell_count(count).text);
     }
+    const char *missed = mp_profile_text(query->profile, "allocations_missed");
+    if (request->for_gate && missed && request->metric != MP_METRIC_TIME)
+        return mp_fail(err, "record it again, or compare without --fail-above",
+                       "%s is too incomplete for a gate: allocations were missed, as %s",
+                       capture->path, missed);
     return true;
 }
 

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -92,6 +93,16 @@ static NAMED void hoard(const char *count)
     static void *volatile latest;
     for (long i = number(count); i > 0; i--)
         latest = malloc(24);
+}
+
+static void touch_pages(const char *count)
+{
+    enum { PAGE = 4096 };
+    static volatile char page[PAGE] __attribute__((aligned(PAGE)));
+    for (long i = number(count); i > 0; i--) {
+        page[0] = 1;
+        MUST(madvise((void *)page, PAGE, MADV_DONTNEED) == 0);
+    }
 }
 
 static pthread_barrier_t gate;
@@ -251,6 +262,7 @@ static const struct {
     {"flood", flood},
     {"flood-large", flood_large},
     {"hoard", hoard},
+    {"touch-pages", touch_pages},
     {"busy-threads", busy_threads},
     {"idle-threads", idle_threads},
     {"thread-uses", thread_uses},

@@ -6,24 +6,16 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <time.h>
 
 static long life_us;
 static long *brief_us;
 
-static long cpu_us(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
-
 static inline __attribute__((always_inline)) long spin(long us)
 {
-    long start = cpu_us(), spent = 0;
-    for (; spent < us; spent = cpu_us() - start) {
+    long start = thread_cpu_ns() / 1000, spent = 0;
+    for (; spent < us; spent = thread_cpu_ns() / 1000 - start) {
         uint64_t value = 1;
-        for (int i = 0; i < 20000; i++) {
+        for (int i = 0; i < 50000; i++) {
             value = value * 3 + 1;
             __asm__ volatile("" : "+r"(value));
         }

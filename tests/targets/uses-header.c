@@ -17,6 +17,19 @@ static void start_and_stop(void)
     hammer(after_stop);
 }
 
+// Each section is over long before a collector would look again.
+static void start_briefly(void)
+{
+    enum { SECTIONS = 20, PAGE = 4096 };
+    static volatile char pages_in_sections[SECTIONS][PAGE] __attribute__((aligned(PAGE)));
+    for (int i = 0; i < SECTIONS; i++) {
+        memprof_start();
+        pages_in_sections[i][0] = 1;
+        memprof_stop();
+        usleep(30000);
+    }
+}
+
 static void mark_phases(void)
 {
     errno = EDOM;
@@ -80,5 +93,5 @@ static void end_names(void)
     hammer(pool);
 }
 
-SCENARIOS({"start-and-stop", start_and_stop}, {"marks", mark_phases}, {"ranges", name_ranges},
-          {"ended-names", end_names})
+SCENARIOS({"start-and-stop", start_and_stop}, {"brief-sections", start_briefly},
+          {"marks", mark_phases}, {"ranges", name_ranges}, {"ended-names", end_names})

@@ -49,10 +49,8 @@ static void write_to_ring(struct mp_collector *collector, const GByteArray *reco
         struct mp_client *client = g_hash_table_lookup(collector->clients, GUINT_TO_POINTER(1));
         ring = client ? g_hash_table_lookup(client->rings, GINT_TO_POINTER(SCRIPT_PID)) : NULL;
         if (ring) {
-            ring->control = (void *)memory;
-            ring->data_bytes = RING_BYTES;
-            ring->tail = START;
-            ring->control->data_head = START + records->len;
+            *ring->buffers = (struct mp_buffer){(void *)memory, RING_BYTES, .tail = START};
+            ring->buffers->control->data_head = START + records->len;
         }
         g_mutex_unlock(&collector->lock);
     }
