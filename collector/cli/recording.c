@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <pwd.h>
 #include <signal.h>
 #include <string.h>
@@ -18,6 +19,7 @@
 
 enum {
     MOST_NUMBERED_NAMES = 100 * 1000,
+    THREAD_STACK_BYTES = 8 << 20,
     LEAST_MEMORY_BYTES = 16 << 20,
     PROGRESS_STEP_US = 50 * 1000
 };
@@ -99,9 +101,9 @@ void mp_recording_add_options(GOptionContext *context, struct mp_recording_reque
     g_option_context_add_group(context, mp_cli_source_options(&request->source));
 }
 
-static void raise_limits(void)
+static void fit_limits(void)
 {
-    const int resources[] = {RLIMIT_NOFILE, RLIMIT_MEMLOCK};
+    const int resources[] = {RLIMIT_NOFILE, RLIMIT_MEMLOCK, RLIMIT_AS};
     for (size_t i = 0; i < G_N_ELEMENTS(resources); i++) {
         struct rlimit limit;
         if (getrlimit(resources[i], &limit) == 0) {
@@ -109,6 +111,12 @@ static void raise_limits(void)
             setrlimit(resources[i], &limit);
         }
     }
+    /* A huge ulimit -s, meant for the program, would be each of our threads' stack size too. */
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
 }
 
 static int take_over_signals(void)
@@ -165,7 +173,7 @@ bool mp_recording_start(struct mp_recording *recording, const struct mp_recordin
         source.name = source_from_environment;
     struct mp_collector_options options = request->collector;
     signal(SIGCHLD, SIG_DFL);
-    raise_limits();
+    fit_limits();
     recording->signal_fd = take_over_signals();
     if (!mp_plan_choose(&source, &recording->plan, err) ||
         !mp_listener_open(&recording->listener, options.socket_path, options.admitted_count > 0,

@@ -56,6 +56,23 @@ static bool add_sample(const struct mp_sample *sample, void *context)
     return true;
 }
 
+/* As a stack of one frame, so that the widths in a flame graph are the report's shares. */
+static void add_unsampled(GPtrArray *bundles, uint64_t samples)
+{
+    static const struct mp_function function = {.name = MP_UNSAMPLED_NAME, .named = true};
+    static const struct mp_frame frame = {.function = &function};
+    static const struct mp_location location = {.frame_count = 1, .frames = &frame};
+    static const struct mp_stack stack = {.complete = true, .location = &location};
+    static const struct mp_process process;
+    static const struct mp_thread thread = {.process = &process};
+    const struct mp_bundle bundle = {.stack = &stack,
+                                     .thread = &thread,
+                                     .resolution = MP_RESOLUTION_UNKNOWN,
+                                     .samples = samples};
+    if (samples)
+        g_ptr_array_add(bundles, g_memdup2(&bundle, sizeof bundle));
+}
+
 GPtrArray *mp_export_bundle(struct mp_query *query, struct mp_error *err)
 {
     uint32_t needs = MP_NEED(THREAD) | MP_PLACER_NEEDS | MP_NEED(LATENCY);
@@ -66,6 +83,8 @@ GPtrArray *mp_export_bundle(struct mp_query *query, struct mp_error *err)
     g_autoptr(GHashTable) known = g_hash_table_new(hash_bundle, same_bundle);
     g_autoptr(GPtrArray) bundles = g_ptr_array_new_with_free_func(g_free);
     struct bundling bundling = {query, placer, names, known, bundles};
-    bool scanned = mp_query_scan(query, needs, add_sample, &bundling, err);
-    return scanned ? g_steal_pointer(&bundles) : NULL;
+    if (!mp_query_scan(query, needs, add_sample, &bundling, err))
+        return NULL;
+    add_unsampled(bundles, mp_query_unsampled_row(query));
+    return g_steal_pointer(&bundles);
 }

@@ -41,7 +41,7 @@ json_t *mp_html_recording(const struct mp_html_survey *survey, bool show_argumen
     const char *meaning = query->first_touch ? "the first touch of a page"
                                              : mp_profile_text(query->profile, "source_meaning");
     /* clang-format off */
-    return json_pack("{so so so ss sb so so so sI sI sI sI sI sI sI sI}",
+    return json_pack("{so so so ss sb so so so sI sI sI sI sI sI sI sI sI sI}",
         "facts",       describe_facts(query->profile, show_arguments),
         "source",      mp_html_text(query->source),
         "meaning",     mp_html_text(meaning),
@@ -53,7 +53,9 @@ json_t *mp_html_recording(const struct mp_html_survey *survey, bool show_argumen
         "samples",     (json_int_t)census->recorded,
         "inKernel",    (json_int_t)census->by_reason[MP_REASON_IN_KERNEL],
         "lost",        (json_int_t)query->lost_samples,
-        "totalWeight", (json_int_t)(by_latency ? census->latency_cycles : census->samples + census->unsampled),
+        "lostRecords", (json_int_t)query->lost_records,
+        "unsampled",   (json_int_t)census->unsampled,
+        "totalWeight", (json_int_t)(by_latency ? census->latency_cycles : mp_query_whole(query)),
         "startNs",     (json_int_t)survey->start_ns,
         "firstBinNs",  (json_int_t)(survey->origin_ns - survey->start_ns),
         "binNs",       (json_int_t)survey->bin_ns,

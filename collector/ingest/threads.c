@@ -88,10 +88,13 @@ static void warn_if_cut(const struct packer *packer, const struct mp_event *even
         return;
     ring->was_warned_of = sample->stack_bytes == ring->stack_bytes &&
                           ring->stack_bytes < event->attr.sample_stack_user;
-    if (ring->was_warned_of)
-        mp_writer_warn(packer->collector->writer,
-                       "there were more threads than locked memory allows full stack copies for, "
-                       "so some stacks are cut short; raise the limit (ulimit -l) to avoid that");
+    if (!ring->was_warned_of)
+        return;
+    bool has_limit = packer->collector->budget.limit_bytes != UINT64_MAX;
+    mp_writer_warn(packer->collector->writer,
+                   "some stacks are cut short, since locked memory has no room for full stack "
+                   "copies of so many threads at this rate%s",
+                   has_limit ? "; raise the limit (ulimit -l) to avoid that" : "");
 }
 
 static void count_record(const struct packer *packer, uint32_t event_index,

@@ -79,6 +79,8 @@ TEST_BOTH_SOURCES(accounting, a_job_beside_short_processes_has_its_share_of_the_
     assert_contains(run_ok("memprof report %s --view stacks --tree top-down", profiled.capture).out,
                     UNSAMPLED);
 
+    assert_contains(run_ok("memprof export %s --format folded", profiled.capture).out, UNSAMPLED);
+
     /* A filter leaves shares alone, unless they are to be relative. */
     cr_assert_float_eq(percent_with(view(profiled.capture, "processes --comm *awk"), ""),
                        percent_with(processes, "awk"), 0.01);
@@ -132,9 +134,10 @@ Test(accounting, a_section_has_its_samples_however_brief)
 
 TEST_BOTH_SOURCES(accounting, several_processes_are_recorded_in_2_gib_of_address_space)
 {
-    write_file("jobs",
-               "for i in 1 2 3 4; do follows-steps make idle-threads:8 thread-uses & done; wait");
-    run_ok("prlimit --as=%lld memprof run -q --source %s -o capture sh jobs", 2LL << 30, source);
+    write_file("jobs", "ulimit -s 8192; for i in 1 2 3 4; do follows-steps make idle-threads:8 "
+                       "thread-uses & done; wait");
+    run_ok("prlimit --as=%lld --stack=%d memprof run -q --source %s -o capture sh jobs", 2LL << 30,
+           1 << 30, source);
     cr_assert_eq(sampled_processes("capture", "follows-steps"), 4);
     cr_assert_geq(samples_in("capture", "make_first"), 100);
     cr_assert_eq(losses("capture", "processes"), 0);

@@ -21,6 +21,9 @@ interface Recording {
   /** These are among the unknown samples. */
   inKernel: number;
   lost: number;
+  lostRecords: number;
+  /** In samples; a part of totalWeight. */
+  unsampled: number;
   totalWeight: number;
   startNs: number;
   /** From startNs. */

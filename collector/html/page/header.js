@@ -22,7 +22,7 @@ function timeSplit() {
     (count, i) =>
       /** @type {[string, Child]} */ ([
         ACTIVITY_NAMES[i],
-        isKnown && `${Math.round((100 * count) / sum(counts))}%`,
+        isKnown && `${Math.round((100 * count) / recording.totalWeight)}%`,
       ]),
   );
 }
@@ -34,12 +34,17 @@ function showHeader() {
   byId("command").textContent = byId("command").title = command;
   const figures = definitions([
     ...timeSplit(),
+    [
+      "not sampled",
+      recording.unsampled > 0 && `${Math.round((100 * recording.unsampled) / recording.totalWeight)}%`,
+    ],
     ["wall", spellKnownDuration(start !== null && end !== null ? end - start : null)],
     ["user", spellKnownDuration(numberFact("user_ns"))],
     ["system", spellKnownDuration(numberFact("system_ns"))],
     ["source", recording.source],
     ["samples", spellCount(recording.samples)],
     ["lost", spellCount(recording.lost)],
+    ["allocation records lost", recording.lostRecords > 0 && spellCount(recording.lostRecords)],
   ]);
   fill(byId("figures"), ...figures);
   fill(
