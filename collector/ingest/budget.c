@@ -13,7 +13,7 @@ enum {
     USUAL_LIMIT_KIB = 8 << 10,
     DEFAULT_POOL_KIB = 516,
     USUAL_RATE_HZ = 1000,
-    HARDWARE_RATE_HZ = 8000, /* the default period of ibs, at 3.2 GHz */
+    HARDWARE_RATE_HZ = 16000, /* the default period of ibs, at 3.2 GHz and two ops a cycle */
     FAULT_RATE_HZ = 250000,
     HELD_MS = 8, /* a ring should outlast a few time slices of a collector that has to queue */
     LEAST_STACK_BYTES = 512,

@@ -62,8 +62,8 @@ Test(budget, without_a_limit_every_process_has_the_full_size)
         cr_assert_eq(add_ring(&budget, &(uint64_t){0}, 1), MIB);
 }
 
-/* IBS gives about 8,000 samples a second, and a collector may wait 8 ms for a core. */
-Test(budget, rings_for_hardware_hold_8_ms_of_samples_down_to_the_smallest_but_one)
+/* IBS gives about 16,000 samples a second, and a collector may wait 8 ms for a core. */
+Test(budget, rings_for_hardware_hold_8_ms_of_samples_except_the_two_smallest)
 {
     const uint64_t limits[] = {8 * MIB, UINT64_MAX};
     for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
@@ -73,9 +73,9 @@ Test(budget, rings_for_hardware_hold_8_ms_of_samples_down_to_the_smallest_but_on
                         tiers);
         cr_assert_geq(tiers[0].stack_bytes, 8 * KIB);
         cr_assert_geq(tiers[0].up_to_threads, 3);
-        for (size_t tier = 0; tier < MP_MAX_TIERS - 1; tier++)
+        for (size_t tier = 0; tier < MP_MAX_TIERS - 2; tier++)
             cr_assert_geq(tiers[tier].ring_pages * getpagesize() /
                               MIN(tiers[tier].stack_bytes, 8 * KIB),
-                          64, "tier %zu", tier);
+                          128, "tier %zu", tier);
     }
 }
