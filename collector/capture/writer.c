@@ -398,6 +398,11 @@ void mp_writer_end_block(struct mp_writer *writer, uint32_t block_id, uint64_t e
     QUEUE(writer, MP_ROW_BLOCK_END, block_id, mp_cell_nonzero(end_ns));
 }
 
+void mp_writer_cache(struct mp_writer *writer, uint32_t level, uint64_t bytes, uint32_t line_bytes)
+{
+    QUEUE(writer, MP_ROW_CACHE, level, bytes, mp_cell_nonzero(line_bytes));
+}
+
 void mp_writer_page_size(struct mp_writer *writer, const struct mp_page_size_row *row)
 {
     QUEUE(writer, MP_ROW_PAGE_SIZE, mp_cell_nonzero(row->object_id),

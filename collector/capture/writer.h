@@ -59,6 +59,9 @@ enum mp_loss {
 };
 void mp_writer_add_loss(struct mp_writer *writer, enum mp_loss kind, uint64_t count);
 
+/* For a capture of another machine. line_bytes may be 0. */
+void mp_writer_cache(struct mp_writer *writer, uint32_t level, uint64_t bytes, uint32_t line_bytes);
+
 /* Tasks. A row with id 0 is new, and gets its id; otherwise the row is replaced. */
 struct mp_process_row {
     uint32_t id, parent_id, generation;

@@ -12,6 +12,7 @@ enum {
     FEATURE_COMMAND = 11,
     FEATURE_EVENT_NAMES = 12,
     FEATURE_PMUS = 16,
+    FEATURE_CACHES = 20,
 };
 
 enum { BUILD_ID_BYTES = 20, BUILD_ID_FIELD_BYTES = 24, MISC_HAS_BUILD_ID_SIZE = 1 << 15 };
@@ -119,6 +120,25 @@ static void read_pmus(struct mp_perf_facts *facts, struct mp_cursor *section)
     }
 }
 
+static void read_caches(struct mp_perf_facts *facts, struct mp_cursor *section)
+{
+    enum { KNOWN_VERSION = 1 };
+    if (mp_cursor_u32(section) != KNOWN_VERSION)
+        return;
+    for (uint32_t caches = mp_cursor_u32(section); caches > 0 && !section->overrun; caches--) {
+        uint32_t index = mp_cursor_u32(section) - 1;
+        uint32_t line_bytes = mp_cursor_u32(section);
+        mp_cursor_u64(section); /* sets and ways */
+        bool holds_data = strcmp(take_string(section), "Instruction") != 0;
+        uint32_t kibibytes = (uint32_t)strtoul(take_string(section), NULL, 10);
+        take_string(section); /* the CPUs that share it */
+        if (holds_data && index < MP_PERF_CACHE_LEVELS && !facts->caches[index].bytes) {
+            facts->caches[index].bytes = kibibytes * UINT64_C(1024);
+            facts->caches[index].line_bytes = line_bytes;
+        }
+    }
+}
+
 bool mp_perf_facts_read(struct mp_perf_facts *facts, uint64_t feature, struct mp_cursor section)
 {
     if (section.left == 0)
@@ -149,6 +169,9 @@ bool mp_perf_facts_read(struct mp_perf_facts *facts, uint64_t feature, struct mp
         break;
     case FEATURE_PMUS:
         read_pmus(facts, &section);
+        break;
+    case FEATURE_CACHES:
+        read_caches(facts, &section);
         break;
     default:
         break;

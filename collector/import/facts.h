@@ -7,14 +7,20 @@
 
 #include <glib.h>
 
+enum { MP_PERF_CACHE_LEVELS = 4 };
+
 /* Strings are valid UTF-8, or NULL where the file does not say. */
 struct mp_perf_facts {
     char *host, *kernel, *architecture, *cpu_model, *command;
     struct mp_cpu cpu;
     bool is_amd;
-    uint32_t ibs_type;      /* that of the ibs_op PMU; 0 without one */
-    GPtrArray *event_names; /* in the order of the events */
-    GHashTable *build_ids;  /* from path to GBytes */
+    struct {
+        uint64_t bytes; /* 0 where not known */
+        uint32_t line_bytes;
+    } caches[MP_PERF_CACHE_LEVELS]; /* the first data cache of each level */
+    uint32_t ibs_type;              /* that of the ibs_op PMU; 0 without one */
+    GPtrArray *event_names;         /* in the order of the events */
+    GHashTable *build_ids;          /* from path to GBytes */
 };
 
 void mp_perf_facts_init(struct mp_perf_facts *facts);

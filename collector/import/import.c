@@ -35,6 +35,11 @@ static void write_header(const struct import *import)
         if (facts[i][1])
             mp_writer_meta_text(import->writer, facts[i][0], facts[i][1]);
     }
+    for (uint32_t i = 0; i < MP_PERF_CACHE_LEVELS; i++) {
+        if (file->facts.caches[i].bytes)
+            mp_writer_cache(import->writer, i + 1, file->facts.caches[i].bytes,
+                            file->facts.caches[i].line_bytes);
+    }
     mp_writer_meta_number(import->writer, "start_ns", (int64_t)file->start_ns);
     mp_writer_meta_number(import->writer, "end_ns", (int64_t)file->end_ns);
 }
