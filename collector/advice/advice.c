@@ -1,4 +1,5 @@
 #include "advice/inquiry.h"
+#include "analysis/left_out.h"
 #include "analysis/touches.h"
 #include "base/units.h"
 
@@ -49,7 +50,7 @@ static const char *why_nothing_found(struct mp_inquiry *inquiry)
     double computing = percent_of(census, MP_RESOLUTION_COMPUTE);
     double unknown = percent_of(census, MP_RESOLUTION_UNKNOWN);
     if (unknown > 50)
-        return mp_inquiry_text(inquiry, "%.0f%% of the samples have no known address", unknown);
+        return "most samples have no known address";
     if (computing > 50)
         return mp_inquiry_text(inquiry, "%.0f%% of the user time goes to computing", computing);
     if (mp_topology_largest_cache_bytes(&inquiry->topology) &&
@@ -58,6 +59,19 @@ static const char *why_nothing_found(struct mp_inquiry *inquiry)
         return mp_inquiry_text(inquiry, "the busiest objects fit in the cache (%s)",
                                mp_spell_bytes(inquiry->cache_bytes).text);
     return "no object that takes much time shows a pattern with a known fix";
+}
+
+/* What the rules did not see may hold a fault. */
+static const char *add_doubts(struct mp_inquiry *inquiry, const char *reason)
+{
+    if (inquiry->undecided_lines > 0)
+        return mp_inquiry_text(inquiry, "%s, but contention is not ruled out; see --view sharing",
+                               reason);
+    if (inquiry->left_out == 0)
+        return reason;
+    return mp_inquiry_text(inquiry, "%s (%s of %s samples left out, for lack of a certain address)",
+                           reason, mp_spell_count(inquiry->left_out).text,
+                           mp_spell_count(inquiry->query->census.samples).text);
 }
 
 static bool apply_rules(struct mp_inquiry *inquiry, struct mp_error *err)
@@ -94,7 +108,8 @@ struct mp_advice *mp_advice_find(struct mp_query *query, struct mp_error *err)
     struct mp_advice *advice = g_new(struct mp_advice, 1);
     *advice = (struct mp_advice){.findings = g_array_new(FALSE, FALSE, sizeof(struct mp_finding)),
                                  .strings = g_string_chunk_new(1024)};
-    struct mp_inquiry inquiry = {query, advice, .user_fraction = find_user_fraction(query)};
+    struct mp_inquiry inquiry = {query, advice, .user_fraction = find_user_fraction(query),
+                                 .left_out = mp_left_out_unknown(query)};
     advice->why_none = why_not_look(&inquiry);
     if (advice->why_none)
         return advice;
@@ -102,7 +117,7 @@ struct mp_advice *mp_advice_find(struct mp_query *query, struct mp_error *err)
     if (!apply_rules(&inquiry, err))
         g_clear_pointer(&advice, mp_advice_free);
     else if (advice->findings->len == 0)
-        advice->why_none = why_nothing_found(&inquiry);
+        advice->why_none = add_doubts(&inquiry, why_nothing_found(&inquiry));
     else
         g_array_sort(advice->findings, by_share);
     g_clear_pointer(&inquiry.suspects, g_array_unref);

@@ -125,6 +125,8 @@ bool mp_advise_on_contention(struct mp_inquiry *inquiry, struct mp_error *err)
     const struct mp_sharing *sharing = mp_sharing_of(inquiry->query, err);
     if (!sharing)
         return false;
+    inquiry->left_out = MAX(inquiry->left_out, sharing->left_out);
+    inquiry->undecided_lines = sharing->undecided;
     g_autoptr(GArray) disputes = g_array_new(FALSE, FALSE, sizeof(struct dispute));
     for (guint i = 0; i < sharing->lines->len; i++) {
         const struct mp_shared_line *line =

@@ -30,6 +30,8 @@ struct mp_inquiry {
     struct mp_topology topology;
     double user_fraction; /* of the CPU time; 1 where not known */
     uint64_t cache_bytes; /* the largest cache; a generous guess where not known */
+    uint64_t left_out;    /* the most samples that a rule could not use, for lack of an address */
+    uint64_t undecided_lines; /* see struct mp_sharing */
     GArray *suspects;
     uint64_t busy_bytes;            /* what the sites that take time may touch, together */
     double busy_percent;            /* their share */

@@ -170,6 +170,8 @@ bool mp_suspects_find(struct mp_inquiry *inquiry, struct mp_error *err)
         return false;
     if (inquiry->suspects->len == 0)
         return true;
+    /* The rules for large objects need to know where in them the samples fell. */
+    inquiry->left_out += inquiry->query->census.by_resolution[MP_RESOLUTION_OBJECT];
     inquiry->placer = mp_placer_of(inquiry->query, WATCHED_FIELDS, err);
     const GArray *footprints = inquiry->placer ? mp_footprints_of(inquiry->query, err) : NULL;
     return footprints && examine_suspects(inquiry, footprints, err);

@@ -3,6 +3,10 @@
 enum {
     FEWEST_MEETINGS = 5,
     MEETING_PERCENT = 70, /* of those expected; turns of two sampling periods reach about 50 */
+    /* One thread often wins the line for a while, and only the other stalls, so that they meet less
+     * than expected. Turns cannot put a touch between two successive ones of the other thread. */
+    FEWEST_INTERLEAVINGS = 3,
+    INTERLEAVED_MEETING_PERCENT = 35,
     FEWEST_HITMS = 3,
     COMMON_PERCENT = 5,   /* of a party's touches; fewer on common bytes leave the sharing false */
     TOUCHES_PER_PLACE = 3 /* with fewer, places in common may just not have been sampled */
@@ -23,9 +27,9 @@ static struct mp_party during(struct mp_party party, const struct mp_party *othe
     return party;
 }
 
-/* NULL unless the thread was surely running at that time. */
-static const struct mp_tick *nearest_tick(const GArray *ticks, uint64_t time_ns,
-                                          uint64_t longest_gap_ns)
+/* The first of the two ticks around that time. NULL unless the thread was surely running then. */
+static const struct mp_tick *tick_before(const GArray *ticks, uint64_t time_ns,
+                                         uint64_t longest_gap_ns)
 {
     size_t low = 0, high = ticks->len;
     while (low < high) {
@@ -38,28 +42,55 @@ static const struct mp_tick *nearest_tick(const GArray *ticks, uint64_t time_ns,
     if (low == 0 || low == ticks->len)
         return NULL;
     const struct mp_tick *after = &g_array_index(ticks, struct mp_tick, low), *before = after - 1;
-    if (after->time_ns - before->time_ns > longest_gap_ns)
-        return NULL;
-    return time_ns - before->time_ns <= after->time_ns - time_ns ? before : after;
+    return after->time_ns - before->time_ns > longest_gap_ns ? NULL : before;
 }
 
-/* Both parties are cut to the time that they have in common. */
-static bool meets(const struct mp_party *guest, const struct mp_party *host, uint64_t gap_ns)
+/* Whether a tick is one of the host's touches, made on another CPU than the guest's. */
+static bool is_beside(const struct mp_tick *tick, const struct mp_party *host,
+                      const struct mp_touch *guest)
 {
-    size_t chances = 0, meetings = 0, with_writer = 0;
+    const struct mp_touch *own = tick->touch;
+    return own && own >= host->touches && own <= last_of(host) &&
+           (own->cpu < 0 || own->cpu != guest->cpu);
+}
+
+struct encounters {
+    size_t with_writer, interleavings;
+    double percent; /* the meetings, of those expected */
+};
+
+/* Both parties are cut to the time that they have in common. */
+static struct encounters count_encounters(const struct mp_party *guest, const struct mp_party *host,
+                                          uint64_t gap_ns)
+{
+    size_t chances = 0, meetings = 0, with_writer = 0, interleavings = 0;
     for (const struct mp_touch *touch = guest->touches; touch <= last_of(guest); touch++) {
-        const struct mp_tick *tick = nearest_tick(host->ticks, touch->time_ns, gap_ns);
-        const struct mp_touch *other = tick ? tick->touch : NULL;
-        chances += tick != NULL;
-        if (!other || other < host->touches || other > last_of(host) ||
-            (other->cpu >= 0 && other->cpu == touch->cpu))
+        const struct mp_tick *before = tick_before(host->ticks, touch->time_ns, gap_ns);
+        if (!before)
+            continue;
+        chances++;
+        const struct mp_tick *after = before + 1;
+        const struct mp_tick *nearest =
+            touch->time_ns - before->time_ns <= after->time_ns - touch->time_ns ? before : after;
+        if (!is_beside(nearest, host, touch))
             continue;
         meetings++;
-        with_writer += touch->written || other->written;
+        with_writer += touch->written || nearest->touch->written;
+        interleavings += is_beside(before, host, touch) && is_beside(after, host, touch);
     }
     double host_share = (double)host->count / (last_of(host)->tick - host->touches->tick + 1);
-    return with_writer >= FEWEST_MEETINGS &&
-           (double)meetings * 100 >= (double)chances * host_share * MEETING_PERCENT;
+    return (struct encounters){with_writer, interleavings,
+                               100.0 * (double)meetings / ((double)MAX(chances, 1) * host_share)};
+}
+
+static bool meet(const struct mp_party *left, const struct mp_party *right, uint64_t gap_ns)
+{
+    struct encounters one = count_encounters(left, right, gap_ns);
+    struct encounters other = count_encounters(right, left, gap_ns);
+    bool interleave = one.interleavings + other.interleavings >= FEWEST_INTERLEAVINGS;
+    return MIN(one.with_writer, other.with_writer) >= FEWEST_MEETINGS &&
+           MIN(one.percent, other.percent) >=
+               (interleave ? INTERLEAVED_MEETING_PERCENT : MEETING_PERCENT);
 }
 
 struct usage {
@@ -96,8 +127,7 @@ enum mp_verdict mp_contention_judge(const struct mp_party *a, const struct mp_pa
     struct usage on_left = usage_of(&left), on_right = usage_of(&right);
     bool hardware_saw_it = (on_left.hitms >= FEWEST_HITMS && on_right.written) ||
                            (on_right.hitms >= FEWEST_HITMS && on_left.written);
-    if (!hardware_saw_it &&
-        !(meets(&left, &right, longest_gap_ns) && meets(&right, &left, longest_gap_ns)))
+    if (!hardware_saw_it && !meet(&left, &right, longest_gap_ns))
         return MP_VERDICT_NONE;
     if (often_conflicts(&left, &on_right) || often_conflicts(&right, &on_left))
         return MP_VERDICT_TRUE;

@@ -8,7 +8,7 @@
 #include "analysis/mappings.h"
 #include "analysis/placer.h"
 
-/* A sample with an exact address. */
+/* A sample whose address is exact, or a steady estimate. */
 struct mp_touch {
     struct mp_byte line;
     uint64_t time_ns, address;

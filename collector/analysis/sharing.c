@@ -164,6 +164,18 @@ static GArray *list_parties(const struct mp_touches *all, const struct mp_touch 
     return parties;
 }
 
+static bool has_writer_and_rival(const GArray *parties)
+{
+    const struct mp_party *party = (const void *)parties->data;
+    bool has_writer = false, has_rival = false;
+    for (size_t i = 0; i < parties->len; i++) {
+        has_rival |= party[i].touches->thread != party->touches->thread;
+        for (size_t j = 0; j < party[i].count; j++)
+            has_writer |= party[i].touches[j].written != 0;
+    }
+    return has_writer && has_rival;
+}
+
 /* A line can have both verdicts: two threads share a counter, and a third suffers beside it. */
 static void judge_line(struct mp_sharing *sharing, const GArray *parties, uint64_t longest_gap_ns)
 {
@@ -195,7 +207,9 @@ static void find_contention(struct mp_sharing *sharing, const struct mp_touches 
         if (at->thread == at[count - 1].thread)
             continue;
         g_autoptr(GArray) parties = list_parties(all, at, count, have_same_party);
+        guint found = sharing->lines->len;
         judge_line(sharing, parties, all->longest_gap_ns);
+        sharing->undecided += sharing->lines->len == found && has_writer_and_rival(parties);
     }
 }
 
@@ -235,11 +249,13 @@ static void *analyse(struct mp_query *query, struct mp_error *err)
     if (!placer)
         return NULL;
     struct mp_sharing *sharing = g_new(struct mp_sharing, 1);
-    *sharing = (struct mp_sharing){g_array_new(FALSE, FALSE, sizeof(struct mp_shared_line)),
-                                   g_string_chunk_new(1024)};
+    *sharing =
+        (struct mp_sharing){.lines = g_array_new(FALSE, FALSE, sizeof(struct mp_shared_line)),
+                            .strings = g_string_chunk_new(1024)};
     g_array_set_clear_func(sharing->lines, clear_line);
     struct mp_touches touches;
     if (mp_touches_gather(&touches, query, placer, err)) {
+        sharing->left_out = touches.left_out;
         find_contention(sharing, &touches);
         find_waits(sharing, &touches);
         g_array_sort(sharing->lines, by_line_heat);

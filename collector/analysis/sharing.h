@@ -32,7 +32,9 @@ struct mp_shared_line {
 };
 
 struct mp_sharing {
-    GArray *lines; /* struct mp_shared_line, heaviest first */
+    GArray *lines;      /* struct mp_shared_line, heaviest first */
+    uint64_t left_out;  /* the samples that may be at accesses, but show no certain line */
+    uint64_t undecided; /* the lines that one thread wrote and another used, without a verdict */
 
     /* Private. */
     GStringChunk *strings;

@@ -1,6 +1,7 @@
 #include "analysis/touches.h"
 
 #include "analysis/fields.h"
+#include "analysis/steadiness.h"
 
 #include <string.h>
 
@@ -16,6 +17,7 @@ struct gathering {
     const struct mp_query *query;
     const struct mp_placer *placer;
     struct mp_mappings *mappings;
+    struct mp_steadiness *steadiness;
     struct line_count *line_counts;
     unsigned hash_bits;
 };
@@ -62,7 +64,9 @@ static void place_touch(const struct gathering *gathering, const struct mp_sampl
     const struct mp_annotation *code =
         mp_annotations_of_access(mp_placer_annotations(gathering->placer), sample);
     touch->site = mp_sites_of_object(gathering->query->sites, sample->object);
-    touch->spot = mp_placer_place(gathering->placer, sample);
+    struct mp_sample certain = *sample;
+    certain.access.resolution = MP_RESOLUTION_EXACT;
+    touch->spot = mp_placer_place(gathering->placer, &certain);
     touch->line = mp_mappings_locate(gathering->mappings, sample);
     int64_t start = (int64_t)(touch->line.offset % MP_LINE_BYTES);
     touch->line.offset -= start;
@@ -73,11 +77,12 @@ static void place_touch(const struct gathering *gathering, const struct mp_sampl
     }
 }
 
-/* NULL for a sample that proves no use of a line. */
+/* NULL for a sample that names no line. */
 static struct line_count *line_count_of(const struct gathering *gathering,
                                         const struct mp_sample *sample)
 {
-    if (sample->access.resolution != MP_RESOLUTION_EXACT || !sample->object)
+    if (!mp_access_has_address(&sample->access) ||
+        sample->access.resolution == MP_RESOLUTION_OBJECT || !sample->object)
         return NULL;
     struct mp_byte byte = mp_mappings_locate(gathering->mappings, sample);
     uint64_t key = byte.offset / MP_LINE_BYTES ^ (byte.memory << 42 | byte.memory >> 22);
@@ -86,7 +91,10 @@ static struct line_count *line_count_of(const struct gathering *gathering,
 
 static bool count_touch(const struct mp_sample *sample, void *context)
 {
-    struct line_count *line = line_count_of(context, sample);
+    const struct gathering *gathering = context;
+    if (sample->access.resolution == MP_RESOLUTION_ESTIMATED)
+        mp_steadiness_note(gathering->steadiness, sample);
+    struct line_count *line = line_count_of(gathering, sample);
     if (!line)
         return true;
     line->has_several_threads |= line->touches > 0 && line->thread_id != sample->thread->id;
@@ -124,7 +132,11 @@ static bool gather(const struct mp_sample *sample, void *context)
         mp_placer_annotations(gathering->placer), sample->stack->location);
     bool waits = (code && code->spins && !touch.locked && !is_in_vdso(mp_touch_function(&touch))) ||
                  is_polling_function(mp_touch_function(&touch)->name);
-    const struct line_count *line = line_count_of(gathering, sample);
+    bool is_doubtful = sample->access.resolution == MP_RESOLUTION_ESTIMATED &&
+                       !mp_steadiness_holds(gathering->steadiness, sample);
+    const struct line_count *line = is_doubtful ? NULL : line_count_of(gathering, sample);
+    gathering->touches->left_out +=
+        !line && !waits && sample->access.resolution != MP_RESOLUTION_COMPUTE;
     if (line && (waits || (line->has_several_threads && line->touches == 2 * MP_FEWEST_TOUCHES)))
         place_touch(gathering, sample, &touch);
     if (waits)
@@ -214,13 +226,20 @@ bool mp_touches_gather(struct mp_touches *touches, struct mp_query *query,
         return true;
     unsigned hash_bits = g_bit_storage(query->census.selected);
     g_autofree struct line_count *line_counts = g_new0(struct line_count, (size_t)1 << hash_bits);
-    struct gathering gathering = {
-        touches, query, placer, mp_mappings_load(query->profile, err), line_counts, hash_bits};
-    uint32_t counted_fields = MP_MAPPINGS_NEEDS | MP_NEED(RESOLUTION) | MP_NEED(OBJECT);
+    struct gathering gathering = {.touches = touches,
+                                  .query = query,
+                                  .placer = placer,
+                                  .mappings = mp_mappings_load(query->profile, err),
+                                  .steadiness = mp_steadiness_new(),
+                                  .line_counts = line_counts,
+                                  .hash_bits = hash_bits};
+    uint32_t counted_fields =
+        MP_MAPPINGS_NEEDS | MP_STEADINESS_NEEDS | MP_NEED(RESOLUTION) | MP_NEED(OBJECT);
     bool ok = gathering.mappings &&
               mp_query_scan(query, counted_fields, count_touch, &gathering, err) &&
               mp_query_scan(query, MP_TOUCHES_NEEDS, gather, &gathering, err);
     mp_mappings_free(gathering.mappings);
+    mp_steadiness_free(gathering.steadiness);
     g_array_sort(touches->on_lines, by_line);
     g_array_sort(touches->waiting, by_function);
     for (size_t i = 0; i < touches->on_lines->len; i++) {

@@ -17,6 +17,7 @@ struct mp_touches {
     /* The samples in spin-waits, by function and thread. Those without an address have no site. */
     GArray *waiting;
     GHashTable *ticks;       /* by thread, arrays of struct mp_tick */
+    uint64_t left_out;       /* the samples that may be at accesses, but show no certain line */
     uint64_t longest_gap_ns; /* between two samples of a thread that keeps running */
 };
 

@@ -4,6 +4,7 @@
 
 enum {
     MAX_LATER_READS = 32,
+    RED_ZONE_BYTES = 128,
     EXCERPT_REACH_BYTES = 384,  /* to either side */
     MAX_GENERATED_BYTES = 2048, /* it is decoded anew for each sample */
 };
@@ -25,13 +26,47 @@ bool mp_inquiry_read_constant(const struct mp_inquiry *inquiry, uint64_t address
            mp_image_read(image, address - bias, value, size) == size;
 }
 
+/* 0 where the frame rules do not tell. */
+static uint64_t find_return_slot(const struct mp_snapshot *snapshot)
+{
+    uint64_t bias, ip = snapshot->registers.value[MP_RIP];
+    struct mp_image *image = snapshot->find_image(snapshot->process, ip, &bias);
+    const struct mp_frame_rule *rule =
+        image ? mp_frame_rules_find(mp_image_frame_rules(image), ip - bias) : NULL;
+    if (!rule || rule->cfa.kind != MP_RULE_OFFSET || rule->cfa.number >= MP_RIP)
+        return 0;
+    return snapshot->registers.value[rule->cfa.number] + rule->cfa.offset - sizeof(uint64_t);
+}
+
+/* A leaf function keeps variables below the stack pointer, where no stack copy reaches. They are
+ * still its own only while its return address is in place, so one read takes both. */
+static bool read_red_zone(const struct mp_snapshot *snapshot, uint64_t address, size_t size,
+                          uint64_t *value)
+{
+    uint64_t slot = find_return_slot(snapshot), return_address;
+    if (!mp_snapshot_read_stack(snapshot, slot, &return_address, sizeof return_address))
+        return false;
+    size_t distance = slot - address;
+    g_autofree uint8_t *frame = g_malloc(distance + sizeof return_address);
+    if (!snapshot->read_later(snapshot->process, address, frame,
+                              distance + sizeof return_address) ||
+        memcmp(frame + distance, &return_address, sizeof return_address) != 0)
+        return false;
+    memcpy(value, frame, size);
+    return true;
+}
+
 bool mp_inquiry_read_later(struct mp_inquiry *inquiry, uint64_t address, size_t size,
                            uint64_t *value)
 {
     const struct mp_snapshot *snapshot = inquiry->snapshot;
     *value = 0;
-    return mp_is_user_address(address) && inquiry->reads_made++ < MAX_LATER_READS &&
-           snapshot->read_later(snapshot->process, address, value, size);
+    if (!mp_is_user_address(address) || inquiry->reads_made++ >= MAX_LATER_READS)
+        return false;
+    uint64_t top = snapshot->registers.value[MP_RSP];
+    return address < top && top - address <= RED_ZONE_BYTES
+               ? read_red_zone(snapshot, address, size, value)
+               : snapshot->read_later(snapshot->process, address, value, size);
 }
 
 static bool read_code(const struct mp_snapshot *snapshot, const struct mp_image *image,

@@ -1,4 +1,5 @@
 /* allocations.c: what each site allocated, beside how much it was used. */
+#include "analysis/left_out.h"
 #include "view/ranking.h"
 
 enum {
@@ -7,6 +8,8 @@ enum {
      * of the memory, and that share of the accesses would have been at least so many samples. */
     IDLE_RATIO = 50,
     IDLE_EXPECTED_SAMPLES = 20,
+    /* Nor may the time whose accesses are unseen be more than this fraction of that share. */
+    UNSEEN_RATIO = 10,
 };
 
 enum {
@@ -139,6 +142,16 @@ static void rank(GArray *rows, size_t order)
     g_array_sort(g_array_set_size(rows, kept), largest_first);
 }
 
+/* In samples. No source sees what the kernel does with a buffer, as in a read. */
+static double unseen_time(const struct mp_query *query)
+{
+    const struct mp_fact *user = mp_profile_fact(query->profile, "user_ns");
+    const struct mp_fact *system = mp_profile_fact(query->profile, "system_ns");
+    double kernel_ratio =
+        user && system ? (double)system->number / (double)MAX(user->number, 1) : 0;
+    return (double)mp_left_out_unknown(query) + kernel_ratio * (double)query->census.samples;
+}
+
 /* With a filter, the samples that would show a use may merely have been left out. */
 static struct mp_cell idle_cell(const struct ledger *ledger, const struct row *row)
 {
@@ -146,7 +159,8 @@ static struct mp_cell idle_cell(const struct ledger *ledger, const struct row *r
                       (double)MAX(ledger->peak_bytes, 1);
     bool idle = row->totals.peak_bytes >= LARGE_BYTES && expected >= IDLE_EXPECTED_SAMPLES &&
                 (double)row->tally.samples * IDLE_RATIO <= expected;
-    return mp_cell_number_if(!ledger->query->selection, idle);
+    bool may_be_used_unseen = idle && unseen_time(ledger->query) * UNSEEN_RATIO > expected;
+    return mp_cell_number_if(!ledger->query->selection && !may_be_used_unseen, idle);
 }
 
 /* The set of names that several of the first rows have. Names are interned. */

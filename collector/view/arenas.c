@@ -1,5 +1,6 @@
 /* arenas.c: what is inside the blocks that a program's own allocator carves up. */
 #include "analysis/carving.h"
+#include "analysis/left_out.h"
 #include "view/listing.h"
 
 static const char *const units[] = {"both", "function", "type", NULL};
@@ -36,11 +37,12 @@ static bool render(struct mp_query *query, const struct mp_view_options *options
     if (!sightings)
         return false;
     g_autoptr(GArray) parts = mp_carving_split(sightings, splits[options->unit]);
-    mp_listing_render(&(struct mp_listing){columns, COLUMNS, parts, describe,
-                                           .if_empty =
-                                               "No sampled object looks like an arena. "
-                                               "'--view functions --object NAME' splits any."},
-                      sightings->query, options, sink);
+    g_autoptr(GString) if_empty = g_string_new(
+        "No sampled object looks like an arena. '--view functions --object NAME' splits any.");
+    mp_left_out_append(if_empty, query, mp_left_out_unknown(query));
+    mp_listing_render(
+        &(struct mp_listing){columns, COLUMNS, parts, describe, .if_empty = if_empty->str},
+        sightings->query, options, sink);
     return true;
 }
 

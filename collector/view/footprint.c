@@ -1,5 +1,6 @@
 /* footprint.c: how much of each object was touched, beside the sizes of the caches. */
 #include "analysis/footprint.h"
+#include "analysis/left_out.h"
 #include "base/units.h"
 #include "view/listing.h"
 
@@ -58,7 +59,7 @@ static void describe(const struct mp_listed_row *row)
     cells[FITS] = mp_cell_text(item->cache_level >= 0 ? fits[item->cache_level] : NULL);
 }
 
-static char *describe_caches(const struct mp_topology *topology)
+static char *make_note(const struct mp_query *query, const struct mp_topology *topology)
 {
     GString *text = g_string_new(NULL);
     for (unsigned level = 1; level <= MP_CACHE_LEVELS; level++) {
@@ -68,6 +69,7 @@ static char *describe_caches(const struct mp_topology *topology)
     }
     g_string_append(text, text->len ? ". " : "The sizes of the caches are not known. ");
     g_string_append(text, "Footprints are estimates; >= marks a lower bound.");
+    mp_left_out_append(text, query, mp_left_out_unknown(query));
     return g_string_free(text, false);
 }
 
@@ -92,7 +94,7 @@ static bool render(struct mp_query *query, const struct mp_view_options *options
         g_array_append_vals(items, &item, item.load.samples > 0);
     }
     g_array_sort(items, mp_load_heaviest_first);
-    g_autofree char *note = describe_caches(&topology);
+    g_autofree char *note = make_note(query, &topology);
     mp_topology_clear(&topology);
     mp_listing_render(&(struct mp_listing){columns, COLUMNS, items, describe, .note = note}, query,
                       options, sink);

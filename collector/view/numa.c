@@ -1,4 +1,5 @@
 /* numa.c: local and remote accesses, and what makes each object's remote. */
+#include "analysis/left_out.h"
 #include "analysis/placement.h"
 #include "analysis/traffic.h"
 #include "base/units.h"
@@ -160,6 +161,8 @@ static bool render(struct mp_query *query, const struct mp_view_options *options
         g_string_append(note, "The machine has one NUMA node, so nothing was remote.");
     else if (objects->len > 0)
         append_totals(note, sightings, objects);
+    if (sightings->topology.node_count != 1 || options->unit == BY_OBJECT)
+        mp_left_out_append(note, query, mp_left_out_unknown(query));
 
     if (options->unit == BY_OBJECT)
         list_objects(sightings, objects, note, options, sink);

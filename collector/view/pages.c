@@ -1,5 +1,6 @@
 /* pages.c: the pages of objects, with the threads and nodes that used them. */
 #include "analysis/pages.h"
+#include "analysis/left_out.h"
 #include "analysis/votes.h"
 #include "base/units.h"
 #include "view/listing.h"
@@ -74,15 +75,21 @@ static void describe_page(const struct mp_listed_row *row)
     cells[OBJECT] = mp_cell_text(page->site->name);
 }
 
-static char *sum_up(const uint64_t counts[MP_PAGE_USES], bool by_range)
+static char *sum_up(const struct mp_query *query, const uint64_t counts[MP_PAGE_USES],
+                    bool by_range)
 {
     bool is_sparse =
         !by_range && counts[MP_PAGE_UNCLEAR] > counts[MP_PAGE_PRIVATE] + counts[MP_PAGE_SHARED];
-    return g_strdup_printf(
-        "Sampled %s: %s private, %s shared, %s with too few samples to tell.%s",
-        by_range ? "ranges" : "pages", mp_spell_count(counts[MP_PAGE_PRIVATE]).text,
-        mp_spell_count(counts[MP_PAGE_SHARED]).text, mp_spell_count(counts[MP_PAGE_UNCLEAR]).text,
-        is_sparse ? " --by range joins neighbouring pages." : "");
+    GString *note = g_string_new(NULL);
+    g_string_printf(note, "Sampled %s: %s private, %s shared, %s with too few samples to tell.%s",
+                    by_range ? "ranges" : "pages", mp_spell_count(counts[MP_PAGE_PRIVATE]).text,
+                    mp_spell_count(counts[MP_PAGE_SHARED]).text,
+                    mp_spell_count(counts[MP_PAGE_UNCLEAR]).text,
+                    is_sparse ? " --by range joins neighbouring pages." : "");
+    mp_left_out_append(note, query,
+                       mp_left_out_unknown(query) +
+                           query->census.by_resolution[MP_RESOLUTION_OBJECT]);
+    return g_string_free(note, false);
 }
 
 static int by_address(const void *left, const void *right)
@@ -110,7 +117,7 @@ static void list_pages(const struct mp_sightings *sightings, const struct mp_vie
         shown[MEMORY_NODE].title = shown[BY_CPU_NODE].title = NULL;
     if (sightings->histories->len == 1)
         shown[OBJECT].title = NULL;
-    g_autofree char *note = sum_up(found.by_use, by_range);
+    g_autofree char *note = sum_up(sightings->query, found.by_use, by_range);
     mp_listing_render(&(struct mp_listing){shown, COLUMNS, pages, describe_page, .note = note,
                                            .omitted = found.omitted},
                       sightings->query, options, sink);

@@ -1,6 +1,8 @@
 /* sharing.c: contended cache lines. Programs get a row for each line, with lists that have an entry
  * for each side; people get a row for each side. */
 #include "analysis/sharing.h"
+#include "analysis/left_out.h"
+#include "base/units.h"
 #include "view/ranking.h"
 
 #include <inttypes.h>
@@ -140,14 +142,27 @@ static void give_sides(const struct mp_shared_line *line, struct mp_cell *cells,
     }
 }
 
-static const char *why_empty(const struct mp_query *query)
+static void write_note(GString *note, const struct mp_query *query,
+                       const struct mp_sharing *sharing)
 {
-    const char *why = mp_ranking_why_no_samples(query);
-    if (why)
-        return why;
-    return query->kind == MP_SAMPLES_FAULTS
-               ? "Page faults cannot show contention; record with another source."
-               : "No cache line was sampled in use by two threads at once, with one writing.";
+    const char *why_empty = mp_ranking_why_no_samples(query);
+    if (!why_empty && query->kind == MP_SAMPLES_FAULTS)
+        why_empty = "Page faults cannot show contention; record with another source.";
+    if (why_empty) {
+        g_string_append(note, why_empty);
+        return;
+    }
+    if (sharing->lines->len == 0)
+        g_string_append(note, sharing->left_out || sharing->undecided
+                                  ? "No verdict, but contention is not ruled out."
+                                  : "No cache line was sampled in use by two threads at once, "
+                                    "with one writing.");
+    if (sharing->undecided)
+        g_string_append_printf(note,
+                               "%sLines that one thread wrote and another used, but not provably "
+                               "at the same time: %s.",
+                               note->len ? " " : "", mp_spell_count(sharing->undecided).text);
+    mp_left_out_append(note, query, sharing->left_out);
 }
 
 static bool render(struct mp_query *query, const struct mp_view_options *options,
@@ -157,7 +172,9 @@ static bool render(struct mp_query *query, const struct mp_view_options *options
     if (!sharing)
         return false;
     size_t count = sharing->lines->len, shown = mp_view_limit(options, count);
-    struct mp_table table = {columns, COLUMNS, count - shown, count ? NULL : why_empty(query)};
+    g_autoptr(GString) note = g_string_new(NULL);
+    write_note(note, query, sharing);
+    struct mp_table table = {columns, COLUMNS, count - shown, note->len ? note->str : NULL};
     sink->begin(sink, &table);
     for (size_t i = 0; i < shown; i++) {
         const struct mp_shared_line *line =

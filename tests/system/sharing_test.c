@@ -75,6 +75,17 @@ Test(sharing, unoptimised_stores_share_falsely)
     assert_false_between(sharing_of("unoptimised"), "left", "right");
 }
 
+TEST_BOTH_SOURCES(sharing, a_reader_whose_pointer_is_in_the_red_zone_shares_falsely)
+{
+    assert_false_between(sharing_with(source, "leaf"), "left", "right");
+    assert_nothing(sharing_with(source, "leaf-padded"));
+}
+
+Test(sharing, late_looks_at_a_pointer_do_not_turn_turns_into_contention)
+{
+    assert_nothing(sharing_of("leaf-turns"));
+}
+
 Test(sharing, a_writer_and_its_reader_share_truly)
 {
     json_t *row = only_line(sharing_of("reader"), "true");

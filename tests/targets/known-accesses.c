@@ -101,6 +101,8 @@ FIXTURE(base_outside, "mov $table-64, %edi; mov $11, %eax; 1: mov (%rdi,%rax,8),
 FIXTURE(walks, "mov $ring, %eax; mov $9, %ecx; 1: mov 8(%rax), %rax", "dec %ecx; jnz 1b");
 FIXTURE(walks_off, "mov $last, %eax; 1: mov 8(%rax), %rax", "jmp 1b");
 FIXTURE(chains, "mov $head, %ebx; mov (%rbx), %rax; mov 8(%rax), %rax", "");
+__asm__("fixture red_zone; movq $ring+16, -16(%rsp); call leaf; done;"
+        "fixture leaf; mov -8(%rsp), %rax; mov 8(%rax), %rax; sample red_zone; done");
 FIXTURE(base_lost, OPAQUE(ring, rax) "mov 8(%rax), %rax", "");
 
 // More than one way in.

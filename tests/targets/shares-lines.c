@@ -87,20 +87,39 @@ UNOPTIMISED static void slowly_bump_right(struct pair *pair)
     now_us();
 }
 
-static void take_turn(struct pair *pair, int turn)
+// A leaf keeps `pair` below the stack pointer, and the load overwrites its copy in a register.
+UNOPTIMISED static void read_right_in_leaf(struct pair *pair)
+{
+    for (int i = 0; i < BATCH; i++)
+        __asm__ volatile("mov %0, %%rax; mov 8(%%rax), %%rax" : : "m"(pair) : "rax");
+}
+
+static void read_far_in_leaf(struct pair *pair)
+{
+    static _Alignas(128) struct pair far[8];
+    (void)pair;
+    read_right_in_leaf(far);
+}
+
+static void take_turn(struct pair *pair, int turn, void (*use)(struct pair *))
 {
     _Alignas(128) struct pair own = {0};
-    (turn ? bump_right : bump_left)(now_us() / TURN_US % 2 == turn ? pair : &own);
+    use(now_us() / TURN_US % 2 == turn ? pair : &own);
 }
 
 static void take_even_turns(struct pair *pair)
 {
-    take_turn(pair, 0);
+    take_turn(pair, 0, bump_left);
 }
 
 static void take_odd_turns(struct pair *pair)
 {
-    take_turn(pair, 1);
+    take_turn(pair, 1, bump_right);
+}
+
+static void take_odd_turns_in_leaf(struct pair *pair)
+{
+    take_turn(pair, 1, read_right_in_leaf);
 }
 
 static void take_own_cpu(int self)
@@ -180,6 +199,9 @@ static const struct {
     {"stores", {bump_left, bump_right}, false},
     {"unoptimised", {slowly_bump_left, slowly_bump_right}, false},
     {"reader", {bump_left, read_left}, false},
+    {"leaf", {bump_left, read_right_in_leaf}, false},
+    {"leaf-padded", {bump_left, read_far_in_leaf}, false},
+    {"leaf-turns", {take_even_turns, take_odd_turns_in_leaf}, false},
     {"readers", {read_left, read_left}, false},
     {"rare-writers", {raise_left, raise_left}, false},
     {"turns", {take_even_turns, take_odd_turns}, false},

@@ -11,6 +11,7 @@ struct worker {
     struct mp_touch pattern;
     uint64_t phase_ns, period_ns;
     unsigned percent; /* of its samples that are on the line while it has its turn */
+    unsigned percent_out_of_turn;
 };
 
 static struct worker workers[2];
@@ -39,7 +40,7 @@ static struct mp_party sample_worker(size_t index, GArray *ticks)
     for (uint32_t i = 0; i < TICKS; i++) {
         struct mp_tick tick = {worker->phase_ns + i * worker->period_ns, NULL};
         bool has_turn = !turn_ns || tick.time_ns / turn_ns % 2 == index;
-        if (has_turn && g_rand_int(dice) % 100 < worker->percent) {
+        if (g_rand_int(dice) % 100 < (has_turn ? worker->percent : worker->percent_out_of_turn)) {
             struct mp_touch *touch = &worker->touches[party.count++];
             *touch = worker->pattern;
             touch->time_ns = tick.time_ns;
@@ -74,9 +75,21 @@ Test(contention, a_line_with_a_small_share_of_the_time_is_found)
 
 Test(contention, turns_of_two_periods_or_more_are_not_contention)
 {
-    for (turn_ns = 2 * (uint64_t)PERIOD_NS; turn_ns < 500 * (uint64_t)PERIOD_NS;
-         turn_ns += turn_ns / 7)
-        cr_assert_eq(verdict(), MP_VERDICT_NONE, "turns of %d us", (int)(turn_ns / 1000));
+    for (uint64_t phase_ns = 1; phase_ns < PERIOD_NS; phase_ns += PERIOD_NS / 10) {
+        workers[1].phase_ns = phase_ns;
+        for (turn_ns = 2 * (uint64_t)PERIOD_NS; turn_ns < 500 * (uint64_t)PERIOD_NS;
+             turn_ns += turn_ns / 7)
+            cr_assert_eq(verdict(), MP_VERDICT_NONE, "turns of %d us", (int)(turn_ns / 1000));
+    }
+}
+
+Test(contention, threads_that_win_the_line_in_turn_still_contend)
+{
+    turn_ns = 50 * (uint64_t)PERIOD_NS;
+    workers[1].phase_ns = PERIOD_NS / 100;
+    workers[0].percent = workers[1].percent = 50;
+    workers[0].percent_out_of_turn = workers[1].percent_out_of_turn = 10;
+    cr_assert_eq(verdict(), MP_VERDICT_FALSE);
 }
 
 Test(contention, threads_that_run_half_of_the_time_prove_nothing)

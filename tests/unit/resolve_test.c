@@ -192,6 +192,18 @@ Test(resolve, an_overwritten_base_is_estimated)
     expect_unknown("base_lost", MP_REASON_REGISTERS_LOST);
 }
 
+static void overwrite(uint64_t address, uint64_t value)
+{
+    cr_assert_eq(pwrite(tracee->memory, &value, sizeof value, (off_t)address), sizeof value);
+}
+
+Test(resolve, the_red_zone_is_read_only_while_its_function_runs)
+{
+    expect("red_zone", MP_RESOLUTION_ESTIMATED, "ring", 16 + 8);
+    overwrite(tracee->snapshot.registers.value[MP_RSP], symbol("main"));
+    expect_reason("red_zone", resolve(), MP_REASON_REGISTERS_LOST);
+}
+
 Test(resolve, a_list_walk_is_estimated_after_the_process_has_gone)
 {
     sample("walks");

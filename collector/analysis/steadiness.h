@@ -1,0 +1,23 @@
+/* steadiness.h: tells the estimated addresses that are as good as exact ones.
+ *
+ * An estimate may rest on a pointer that was read some milliseconds after the sample. If a thread's
+ * instruction had the same estimate well before the sample too, and seldom has another, then the
+ * pointer stood still in between. */
+#ifndef MP_ANALYSIS_STEADINESS_H
+#define MP_ANALYSIS_STEADINESS_H
+
+#include "profile/scan.h"
+
+/* The fields that the functions here read. */
+#define MP_STEADINESS_NEEDS (MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(STACK) | MP_NEED(ADDRESS))
+
+struct mp_steadiness;
+
+struct mp_steadiness *mp_steadiness_new(void);
+void mp_steadiness_free(struct mp_steadiness *steadiness);
+
+/* It takes two passes over the estimated samples, in time order: first note all, then ask. */
+void mp_steadiness_note(struct mp_steadiness *steadiness, const struct mp_sample *sample);
+bool mp_steadiness_holds(struct mp_steadiness *steadiness, const struct mp_sample *sample);
+
+#endif
