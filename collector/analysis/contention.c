@@ -7,6 +7,8 @@ enum {
      * than expected. Turns cannot put a touch between two successive ones of the other thread. */
     FEWEST_INTERLEAVINGS = 3,
     INTERLEAVED_MEETING_PERCENT = 35,
+    /* None where this many are expected means turns that keep step with the sampling. */
+    TELLING_INTERLEAVINGS = 8,
     FEWEST_HITMS = 3,
     COMMON_PERCENT = 5,   /* of a party's touches; fewer on common bytes leave the sharing false */
     TOUCHES_PER_PLACE = 3 /* with fewer, places in common may just not have been sampled */
@@ -56,6 +58,7 @@ static bool is_beside(const struct mp_tick *tick, const struct mp_party *host,
 
 struct encounters {
     size_t with_writer, interleavings;
+    double expected_interleavings;
     double percent; /* the meetings, of those expected */
 };
 
@@ -79,7 +82,7 @@ static struct encounters count_encounters(const struct mp_party *guest, const st
         interleavings += is_beside(before, host, touch) && is_beside(after, host, touch);
     }
     double host_share = (double)host->count / (last_of(host)->tick - host->touches->tick + 1);
-    return (struct encounters){with_writer, interleavings,
+    return (struct encounters){with_writer, interleavings, (double)meetings * host_share,
                                100.0 * (double)meetings / ((double)MAX(chances, 1) * host_share)};
 }
 
@@ -87,7 +90,11 @@ static bool meet(const struct mp_party *left, const struct mp_party *right, uint
 {
     struct encounters one = count_encounters(left, right, gap_ns);
     struct encounters other = count_encounters(right, left, gap_ns);
-    bool interleave = one.interleavings + other.interleavings >= FEWEST_INTERLEAVINGS;
+    size_t interleavings = one.interleavings + other.interleavings;
+    if (!interleavings &&
+        one.expected_interleavings + other.expected_interleavings >= TELLING_INTERLEAVINGS)
+        return false;
+    bool interleave = interleavings >= FEWEST_INTERLEAVINGS;
     return MIN(one.with_writer, other.with_writer) >= FEWEST_MEETINGS &&
            MIN(one.percent, other.percent) >=
                (interleave ? INTERLEAVED_MEETING_PERCENT : MEETING_PERCENT);
