@@ -1,5 +1,6 @@
 #include "capture/namer.h"
 
+#include "capture/pairs.h"
 #include "capture/surveyor.h"
 
 #include <unistd.h>
@@ -15,10 +16,12 @@ struct module {
     uint64_t unnamed_samples, unnamed_sites;
 };
 
+/* Code that several functions share has a further location for each that a call is seen to name.
+ * So the capture's ids for locations are not the writer's. */
 struct location {
     uint64_t address;
-    uint32_t module_id;
-    bool named, surveyed;
+    uint32_t module_id, twin;
+    bool named, surveyed, is_shared;
 };
 
 struct mp_namer {
@@ -27,6 +30,10 @@ struct mp_namer {
     struct mp_glossary *glossary;
     GArray *modules;              /* by id; the first stands for code outside any file */
     GArray *locations;            /* by id */
+    GArray *ids_of_places;        /* location ids, by the writer's */
+    GArray *ids_of_stacks;        /* the id of each stack's innermost location */
+    struct mp_pairs twins;        /* the id of a shared location, and a twin */
+    GArray *ids_of_twins;         /* location ids, by the id of that pair */
     GHashTable *surveyed_globals; /* their object ids */
     GArray *frames;
     uint64_t samples, sites;
@@ -55,6 +62,17 @@ static void clear_module(void *pointer)
     g_free(module->file.build_id);
 }
 
+/* Ids start at 1. */
+static GArray *new_id_map(void)
+{
+    return g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint32_t)), 1);
+}
+
+static uint32_t mapped_id(const GArray *map, uint64_t key)
+{
+    return key < map->len ? g_array_index(map, uint32_t, key) : 0;
+}
+
 struct mp_namer *mp_namer_new(const char *const *debug_dirs, atomic_uint *last_object_id,
                               atomic_ullong *progress)
 {
@@ -67,6 +85,9 @@ struct mp_namer *mp_namer_new(const char *const *debug_dirs, atomic_uint *last_o
     struct module no_file = {.file = {.fd = -1, .path = g_strdup("[unknown]")}};
     g_array_append_val(namer->modules, no_file);
     namer->locations = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct location)), 1);
+    namer->ids_of_places = new_id_map();
+    namer->ids_of_stacks = new_id_map();
+    namer->ids_of_twins = new_id_map();
     namer->surveyed_globals = g_hash_table_new(NULL, NULL);
     namer->frames = g_array_new(FALSE, FALSE, sizeof(struct mp_source_frame));
     namer->progress = progress;
@@ -77,6 +98,10 @@ void mp_namer_free(struct mp_namer *namer)
 {
     g_array_unref(namer->modules);
     g_array_unref(namer->locations);
+    g_array_unref(namer->ids_of_places);
+    g_array_unref(namer->ids_of_stacks);
+    g_array_unref(namer->ids_of_twins);
+    mp_pairs_free(&namer->twins);
     g_hash_table_unref(namer->surveyed_globals);
     g_array_unref(namer->frames);
     mp_glossary_free(namer->glossary);
@@ -114,27 +139,86 @@ static struct mp_names *names_of(struct mp_namer *namer, struct module *module)
     return module->names;
 }
 
-static void name_location(struct mp_namer *namer, struct mp_batch *batch,
-                          const struct mp_place *place)
-{
-    struct mp_rows *rows = &batch->rows;
-    uint32_t id = namer->locations->len;
-    struct mp_source_frame label = {.function =
-                                        g_hash_table_lookup(batch->labels, GUINT_TO_POINTER(id))};
-    if (label.function)
-        g_array_append_val(g_array_set_size(namer->frames, 0), label);
-    bool named =
-        label.function || mp_names_code(names_of(namer, module_by_id(namer, place->module_id)),
-                                        place->address, namer->frames);
-    mp_rows_add(rows, MP_ROW_LOCATION, id, mp_cell_nonzero(place->module_id), place->address);
-    mp_glossary_add_frames(namer->glossary, rows, id, place->module_id, namer->frames, named);
-    struct location location = {place->address, place->module_id, named, label.function != NULL};
-    g_array_append_val(namer->locations, location);
-}
-
 static struct location *location_by_id(const struct mp_namer *namer, uint32_t id)
 {
     return &g_array_index(namer->locations, struct location, id);
+}
+
+static struct mp_code code_at(struct mp_namer *namer, const struct location *location)
+{
+    return (struct mp_code){names_of(namer, module_by_id(namer, location->module_id)),
+                            location->address, location->twin};
+}
+
+/* Its frames are those in namer->frames. Returns its id. */
+static uint32_t add_location(struct mp_namer *namer, struct mp_rows *rows, struct location location)
+{
+    uint32_t id = namer->locations->len;
+    mp_rows_add(rows, MP_ROW_LOCATION, id, mp_cell_nonzero(location.module_id), location.address);
+    mp_glossary_add_frames(namer->glossary, rows, id, location.module_id, namer->frames,
+                           location.named);
+    g_array_append_val(namer->locations, location);
+    return id;
+}
+
+static void name_place(struct mp_namer *namer, struct mp_batch *batch, const struct mp_place *place)
+{
+    struct location location = {.address = place->address, .module_id = place->module_id};
+    struct mp_source_frame label = {
+        .function =
+            g_hash_table_lookup(batch->labels, GUINT_TO_POINTER(namer->ids_of_places->len))};
+    if (label.function) {
+        g_array_append_val(g_array_set_size(namer->frames, 0), label);
+        location.named = location.surveyed = true;
+    } else {
+        struct mp_code code = code_at(namer, &location);
+        location.named = mp_code_frames(code, namer->frames);
+        location.is_shared = mp_names_is_shared(code.names, code.address);
+    }
+    uint32_t id = add_location(namer, &batch->rows, location);
+    g_array_append_val(namer->ids_of_places, id);
+}
+
+/* The location that stands for shared code when it is called from another. */
+static uint32_t choose_twin(struct mp_namer *namer, struct mp_rows *rows, uint32_t id,
+                            uint32_t caller_id)
+{
+    struct location location = *location_by_id(namer, id);
+    const struct location *caller = location_by_id(namer, caller_id);
+    /* A label, such as that of generated code, has no names to ask. */
+    if (!location.is_shared || !caller_id || !module_by_id(namer, caller->module_id)->names)
+        return id;
+    location.twin = mp_names_called_twin(code_at(namer, &location).names, location.address,
+                                         code_at(namer, caller));
+    if (!location.twin)
+        return id;
+    bool is_new;
+    uint32_t pair = mp_pairs_intern(&namer->twins, id, location.twin, &is_new);
+    if (is_new) {
+        location.surveyed = false;
+        mp_code_frames(code_at(namer, &location), namer->frames);
+        uint32_t twin_id = add_location(namer, rows, location);
+        g_array_append_val(namer->ids_of_twins, twin_id);
+    }
+    return mapped_id(namer->ids_of_twins, pair);
+}
+
+/* Each row is a caller's stack id and a location id, which is still the writer's. */
+static void name_stacks(struct mp_namer *namer, struct mp_rows *rows)
+{
+    GArray *cells = rows->cells[MP_ROW_STACK];
+    for (size_t i = 0; i < cells->len; i += 2) {
+        uint64_t *row = &g_array_index(cells, uint64_t, i);
+        uint32_t id = choose_twin(namer, rows, mapped_id(namer->ids_of_places, row[1]),
+                                  mapped_id(namer->ids_of_stacks, row[0]));
+        g_array_append_val(namer->ids_of_stacks, id);
+        row[1] = id;
+    }
+}
+
+static uint32_t location_of(const struct mp_namer *namer, const struct mp_queued_sample *sample)
+{
+    return mapped_id(namer->ids_of_stacks, sample->row.stack_id);
 }
 
 static struct mp_survey survey_of(struct mp_namer *namer, struct mp_rows *rows, uint32_t module_id)
@@ -150,7 +234,7 @@ static void survey_location(struct mp_namer *namer, struct mp_rows *rows, uint32
         return;
     location->surveyed = true;
     struct mp_survey survey = survey_of(namer, rows, location->module_id);
-    mp_survey_instruction(&survey, id, location->address);
+    mp_survey_observed(&survey, id, location->address, (struct mp_observed){location->twin});
 }
 
 static void survey_global(struct mp_namer *namer, struct mp_rows *rows,
@@ -160,7 +244,7 @@ static void survey_global(struct mp_namer *namer, struct mp_rows *rows,
     if (sample->row.first_touch ||
         !g_hash_table_add(namer->surveyed_globals, GUINT_TO_POINTER(object_id)))
         return;
-    const struct location *user = location_by_id(namer, sample->location_id);
+    const struct location *user = location_by_id(namer, location_of(namer, sample));
     uint32_t module_id = sample->row.global.module_id;
     struct mp_survey survey = survey_of(namer, rows, module_id);
     mp_survey_global(&survey, object_id, symbol, sample->row.thread_local,
@@ -168,9 +252,10 @@ static void survey_global(struct mp_namer *namer, struct mp_rows *rows,
 }
 
 /* Module 0 takes the blame for the locations that have names. */
-static struct module *to_blame_for(const struct mp_namer *namer, uint32_t location_id)
+static struct module *to_blame_for(const struct mp_namer *namer, uint32_t writers_id)
 {
-    const struct location *location = location_by_id(namer, location_id);
+    const struct location *location =
+        location_by_id(namer, mapped_id(namer->ids_of_places, writers_id));
     return module_by_id(namer, location->named ? 0 : location->module_id);
 }
 
@@ -232,7 +317,7 @@ static void name_sample(struct mp_namer *namer, struct mp_rows *rows,
     add_sample_row(rows, &sample->row, &charge);
     if (sample->row.first_touch)
         return;
-    survey_location(namer, rows, sample->location_id);
+    survey_location(namer, rows, location_of(namer, sample));
     struct module *code = to_blame_for(namer, sample->location_id);
     struct module *data = charge.unnamed_in ? module_by_id(namer, charge.unnamed_in)
                                             : to_blame_for(namer, sample->site_location_id);
@@ -292,7 +377,8 @@ void mp_namer_name(struct mp_namer *namer, struct mp_batch *batch, bool is_last)
     for (size_t i = 0; i < batch->opened->len; i++)
         adopt_module(namer, &g_array_index(batch->opened, struct mp_opened_module, i));
     for (size_t i = 0; i < batch->locations->len; i++, ++*namer->progress)
-        name_location(namer, batch, &g_array_index(batch->locations, struct mp_place, i));
+        name_place(namer, batch, &g_array_index(batch->locations, struct mp_place, i));
+    name_stacks(namer, rows);
     for (size_t i = 0; i < batch->sites->len; i++, namer->sites++)
         to_blame_for(namer, g_array_index(batch->sites, uint32_t, i))->unnamed_sites++;
     for (size_t i = 0; i < batch->samples->len; i++, ++*namer->progress)

@@ -11,7 +11,8 @@ static void add_nearby(struct mp_rows *rows, uint32_t location_id, const struct 
                     nearby[i].size_bytes, nearby[i].direction);
 }
 
-void mp_survey_instruction(const struct mp_survey *survey, uint32_t location_id, uint64_t address)
+void mp_survey_observed(const struct mp_survey *survey, uint32_t location_id, uint64_t address,
+                        struct mp_observed observed)
 {
     struct mp_image *image = mp_names_image(survey->names);
     struct mp_site site;
@@ -25,7 +26,9 @@ void mp_survey_instruction(const struct mp_survey *survey, uint32_t location_id,
     if (memory->direction && site.instruction->operation != MP_OP_STRING) {
         struct mp_typing *typing = mp_names_typing(survey->names);
         if (typing)
-            pointee = mp_typing_access(typing, &site);
+            pointee = mp_typing_access(
+                typing, &site,
+                mp_code_twin((struct mp_code){survey->names, address, observed.twin}));
         add_nearby(survey->rows, location_id, &site);
     }
     uint32_t type_id =
@@ -34,6 +37,11 @@ void mp_survey_instruction(const struct mp_survey *survey, uint32_t location_id,
                 mp_cell_if(memory->base != MP_NO_REGISTER, memory->base), memory->displacement,
                 memory->index != MP_NO_REGISTER, spins, mp_cell_nonzero(type_id),
                 mp_cell_if(type_id && pointee.stride % pointee.type->bytes == 0, pointee.offset));
+}
+
+void mp_survey_instruction(const struct mp_survey *survey, uint32_t location_id, uint64_t address)
+{
+    mp_survey_observed(survey, location_id, address, (struct mp_observed){0});
 }
 
 void mp_survey_global(const struct mp_survey *survey, uint32_t object_id,

@@ -111,3 +111,11 @@ char *mp_demangle(const char *symbol)
     }
     return name ? name : g_steal_pointer(&plain);
 }
+
+char *mp_demangle_signature(const char *symbol)
+{
+    g_autofree char *plain = g_strdup(symbol);
+    cut_suffixes(plain);
+    char *signature = cplus_demangle_v3(plain, DMGL_PARAMS | DMGL_ANSI);
+    return signature ? signature : g_steal_pointer(&plain);
+}

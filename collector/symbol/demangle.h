@@ -9,5 +9,8 @@ bool mp_is_mangled(const char *symbol);
 /* Qualified, without parameters, hashes, versions or the compiler's suffixes, so that all parts
  * and clones of a function get one name. The caller frees it with g_free. */
 char *mp_demangle(const char *symbol);
+/* Equal for the parts, clones and variants of one function, such as a C++ constructor's, and
+ * different for overloads. The caller frees it with g_free. */
+char *mp_demangle_signature(const char *symbol);
 
 #endif

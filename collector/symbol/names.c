@@ -2,6 +2,7 @@
 
 #include "code/bounds.h"
 #include "symbol/plt.h"
+#include "symbol/twin_frames.h"
 
 #include <inttypes.h>
 
@@ -12,6 +13,8 @@ struct mp_names {
     struct mp_scopes *scopes;
     struct mp_image *image;
     struct mp_typing *typing;
+    struct mp_definitions *definitions;
+    struct mp_folds *folds;
     GStringChunk *strings;
     bool hurried;
 };
@@ -31,6 +34,8 @@ void mp_names_close(struct mp_names *names)
     if (!names)
         return;
     mp_typing_close(names->typing);
+    mp_folds_close(names->folds);
+    mp_definitions_close(names->definitions);
     mp_image_close(names->image);
     mp_scopes_close(names->scopes);
     mp_symtab_close(names->symtab);
@@ -74,8 +79,10 @@ static void load_scopes(struct mp_names *names)
         (names->hurried && mp_debug_dwarf_is_packed(names->debug)))
         return;
     Dwarf *dwarf = mp_debug_dwarf(names->debug);
-    if (dwarf)
-        names->scopes = mp_scopes_open(dwarf);
+    if (!dwarf)
+        return;
+    names->scopes = mp_scopes_open(dwarf);
+    names->definitions = mp_definitions_open(dwarf, names->scopes);
 }
 
 struct mp_image *mp_names_image(struct mp_names *names)
@@ -87,11 +94,62 @@ struct mp_image *mp_names_image(struct mp_names *names)
     return names->image;
 }
 
+/* NULL for a module that cannot be read. */
+static struct mp_folds *folds_of(struct mp_names *names)
+{
+    load_scopes(names);
+    if (!names->folds && names->debug)
+        names->folds = mp_folds_open(names->debug, names->symtab, mp_names_image(names),
+                                     names->scopes, names->definitions);
+    return names->folds;
+}
+
+static const struct mp_fold *fold_at(struct mp_names *names, uint64_t address)
+{
+    return folds_of(names) ? mp_folds_find(names->folds, address) : NULL;
+}
+
+bool mp_names_is_shared(struct mp_names *names, uint64_t address)
+{
+    return fold_at(names, address) != NULL;
+}
+
+const struct mp_twin *mp_code_twin(struct mp_code code)
+{
+    const struct mp_fold *fold = code.twin ? fold_at(code.names, code.address) : NULL;
+    return fold && code.twin <= fold->twin_count ? &fold->twins[code.twin - 1] : NULL;
+}
+
+/* The calls in shared code are described only for a twin whose code is. */
+static bool find_caller(struct mp_code call, Dwarf_Die *caller)
+{
+    if (!fold_at(call.names, call.address))
+        return call.names->scopes && mp_scopes_function(call.names->scopes, call.address, caller);
+    const struct mp_twin *twin = mp_code_twin(call);
+    if (!twin || !twin->is_described)
+        return false;
+    Dwarf_Die function = twin->die;
+    return mp_scopes_code_of(call.names->scopes, &function, call.address, caller);
+}
+
+uint32_t mp_names_called_twin(struct mp_names *names, uint64_t address, struct mp_code call)
+{
+    const struct mp_fold *fold = fold_at(names, address);
+    Dwarf_Die caller, callee;
+    if (!fold || !find_caller(call, &caller) ||
+        !mp_definitions_callee(call.names->definitions, &caller, call.address, &callee))
+        return 0;
+    const char *name = mp_scopes_function_name(call.names->scopes, callee);
+    const struct mp_twin *twin = name ? mp_fold_called(fold, &callee, name) : NULL;
+    return twin ? (uint32_t)(twin - fold->twins) + 1 : 0;
+}
+
 struct mp_typing *mp_names_typing(struct mp_names *names)
 {
     load_scopes(names);
     if (!names->typing && names->scopes)
-        names->typing = mp_typing_open(mp_debug_dwarf(names->debug), names->scopes, names->symtab);
+        names->typing = mp_typing_open(mp_debug_dwarf(names->debug), names->scopes, names->symtab,
+                                       folds_of(names));
     return names->typing;
 }
 
@@ -126,8 +184,12 @@ static const char *outermost_name(struct mp_names *names, uint64_t address, cons
 
 bool mp_names_code(struct mp_names *names, uint64_t address, GArray *frames)
 {
+    const struct mp_fold *fold = fold_at(names, address);
+    if (fold) {
+        mp_twin_frames(names->scopes, fold, NULL, address, frames);
+        return true;
+    }
     g_array_set_size(frames, 0);
-    load_scopes(names);
     if (names->scopes)
         mp_scopes_frames(names->scopes, address, frames);
     if (frames->len == 0)
@@ -143,6 +205,15 @@ bool mp_names_code(struct mp_names *names, uint64_t address, GArray *frames)
     last->function = keep(
         names, g_strdup_printf("%s+0x%" PRIx64, names->module, function_start(names, address)));
     return false;
+}
+
+bool mp_code_frames(struct mp_code code, GArray *frames)
+{
+    const struct mp_twin *twin = mp_code_twin(code);
+    if (!twin)
+        return mp_names_code(code.names, code.address, frames);
+    mp_twin_frames(code.names->scopes, twin->fold, twin, code.address, frames);
+    return true;
 }
 
 static uint64_t tls_template_address(Elf *elf)

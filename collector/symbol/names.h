@@ -24,8 +24,23 @@ bool mp_names_has_symbols(const struct mp_names *names); /* not just the exporte
 bool mp_names_has_lines(const struct mp_names *names);   /* in the look-ups so far */
 
 /* Sets frames to one or more struct mp_source_frame, innermost first. False if nothing names the
- * last, whose function is then "module+0xSTART", or "[kernel]". */
+ * last, whose function is then "module+0xSTART", or "[kernel]". Code that several functions share
+ * gets all their names. */
 bool mp_names_code(struct mp_names *names, uint64_t address, GArray *frames);
+
+/* An instruction. Where several functions share it, `twin` may say whose it is: a number from 1 up,
+ * which holds for the same module even after it has been opened again. Otherwise it is 0. */
+struct mp_code {
+    struct mp_names *names;
+    uint64_t address;
+    uint32_t twin;
+};
+bool mp_names_is_shared(struct mp_names *names, uint64_t address);
+/* The twin of shared code that a call leads to, given the call's last byte; 0 if not known. */
+uint32_t mp_names_called_twin(struct mp_names *names, uint64_t address, struct mp_code call);
+/* As mp_names_code, with the one name of the twin. */
+bool mp_code_frames(struct mp_code code, GArray *frames);
+const struct mp_twin *mp_code_twin(struct mp_code code); /* NULL for none; lives until close */
 
 enum mp_data_match { MP_DATA_NOTHING, MP_DATA_SECTION, MP_DATA_SYMBOL };
 /* The symbol that covers the address, or else its section, named like "libfoo.so .rodata". If

@@ -180,20 +180,26 @@ static void index_unit(struct mp_scopes *scopes, struct unit *unit)
     mp_spans_sort(unit->spans);
 }
 
-static bool follow(Dwarf_Die *die, unsigned name)
+bool mp_die_follow(Dwarf_Die *die, unsigned attribute)
 {
-    Dwarf_Attribute attribute;
+    Dwarf_Attribute reference;
     Dwarf_Die target;
-    if (!dwarf_formref_die(dwarf_attr(die, name, &attribute), &target))
+    if (!dwarf_formref_die(dwarf_attr(die, attribute, &reference), &target))
         return false;
     *die = target;
     return true;
 }
 
+bool mp_die_go_to_sibling(Dwarf_Die *die)
+{
+    uintptr_t before = (uintptr_t)die->addr;
+    return dwarf_siblingof(die, die) == 0 && (uintptr_t)die->addr > before;
+}
+
 static void go_to_declaration(Dwarf_Die *die)
 {
     for (int i = 0; i < MAX_REFERENCES; i++) {
-        if (!follow(die, DW_AT_abstract_origin) && !follow(die, DW_AT_specification))
+        if (!mp_die_follow(die, DW_AT_abstract_origin) && !mp_die_follow(die, DW_AT_specification))
             return;
     }
 }
@@ -211,7 +217,7 @@ static bool go_to_parent(struct mp_scopes *scopes, Dwarf_Die *die)
     return parent && dwarf_die_addr_die(dwarf_cu_getdwarf(die->cu), parent, die);
 }
 
-static const char *mangled_name(Dwarf_Die *die)
+const char *mp_die_mangled_name(Dwarf_Die *die)
 {
     Dwarf_Attribute attribute;
     const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
@@ -225,7 +231,7 @@ static char *qualified_name(struct mp_scopes *scopes, Dwarf_Die die)
 {
     GString *name = g_string_new(NULL);
     for (int i = 0; i < MAX_QUALIFIERS; i++) {
-        const char *mangled = mangled_name(&die);
+        const char *mangled = mp_die_mangled_name(&die);
         const char *plain = dwarf_diename(&die);
         if (!plain)
             plain = dwarf_tag(&die) == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed}";
@@ -239,13 +245,13 @@ static char *qualified_name(struct mp_scopes *scopes, Dwarf_Die die)
     return g_string_free(name, FALSE);
 }
 
-static const char *function_name(struct mp_scopes *scopes, Dwarf_Die die)
+const char *mp_scopes_function_name(struct mp_scopes *scopes, Dwarf_Die function)
 {
-    follow(&die, DW_AT_abstract_origin);
-    char *name = g_hash_table_lookup(scopes->names, die.addr);
-    if (!name && (dwarf_diename(&die) || mangled_name(&die))) {
-        name = qualified_name(scopes, die);
-        g_hash_table_insert(scopes->names, die.addr, name);
+    mp_die_follow(&function, DW_AT_abstract_origin);
+    char *name = g_hash_table_lookup(scopes->names, function.addr);
+    if (!name && (dwarf_diename(&function) || mp_die_mangled_name(&function))) {
+        name = qualified_name(scopes, function);
+        g_hash_table_insert(scopes->names, function.addr, name);
     }
     return name;
 }
@@ -260,6 +266,18 @@ static const char *full_path(struct mp_scopes *scopes, struct unit *unit, const 
         return file;
     g_autofree char *path = g_canonicalize_filename(file, folder);
     return g_string_chunk_insert_const(scopes->paths, path);
+}
+
+static struct unit *unit_of(struct mp_scopes *scopes, Dwarf_Die *die)
+{
+    Dwarf_Die unit_die;
+    return dwarf_diecu(die, &unit_die, NULL, NULL) ? unit_for(scopes, &unit_die) : NULL;
+}
+
+const char *mp_scopes_path(struct mp_scopes *scopes, Dwarf_Die *die, const char *file)
+{
+    struct unit *unit = unit_of(scopes, die);
+    return unit ? full_path(scopes, unit, file) : file;
 }
 
 static struct mp_source_frame line_at(struct mp_scopes *scopes, struct unit *unit, uint64_t address)
@@ -287,12 +305,22 @@ static struct mp_source_frame call_site(struct mp_scopes *scopes, struct unit *u
     return frame;
 }
 
-/* Inlined calls are indexed after their callers, so the innermost has the highest index. */
-static size_t innermost_scope(const struct unit *unit, uint64_t address)
+static Dwarf_Die *function_around(const struct unit *unit, size_t index)
+{
+    struct scope *scopes = (void *)unit->scopes->data;
+    while (scopes[index].caller != NO_SCOPE)
+        index = scopes[index].caller;
+    return &scopes[index].die;
+}
+
+/* Inlined calls are indexed after their callers, so the innermost has the highest index. code may
+ * be NULL, for any function's. */
+static size_t innermost_scope(const struct unit *unit, uint64_t address, const Dwarf_Die *code)
 {
     size_t innermost = NO_SCOPE;
     for (const struct mp_span *span = NULL; (span = mp_spans_next(unit->spans, address, span));) {
-        if (innermost == NO_SCOPE || span->value > innermost)
+        if ((innermost == NO_SCOPE || span->value > innermost) &&
+            (!code || function_around(unit, span->value)->addr == code->addr))
             innermost = span->value;
     }
     return innermost;
@@ -308,16 +336,16 @@ static struct unit *unit_at(const struct mp_scopes *scopes, uint64_t address)
     return first == SIZE_MAX ? NULL : scopes->code_units->pdata[first];
 }
 
-void mp_scopes_frames(struct mp_scopes *scopes, uint64_t address, GArray *frames)
+static void append_frames(struct mp_scopes *scopes, struct unit *unit, const Dwarf_Die *code,
+                          uint64_t address, GArray *frames)
 {
-    struct unit *unit = unit_at(scopes, address);
     if (!unit)
         return;
     index_unit(scopes, unit);
     struct mp_source_frame frame = line_at(scopes, unit, address);
-    for (size_t index = innermost_scope(unit, address); index != NO_SCOPE;) {
+    for (size_t index = innermost_scope(unit, address, code); index != NO_SCOPE;) {
         struct scope *scope = &g_array_index(unit->scopes, struct scope, index);
-        frame.function = function_name(scopes, scope->die);
+        frame.function = mp_scopes_function_name(scopes, scope->die);
         index = scope->caller;
         if (index == NO_SCOPE)
             break;
@@ -326,6 +354,56 @@ void mp_scopes_frames(struct mp_scopes *scopes, uint64_t address, GArray *frames
         frame = call_site(scopes, unit, &scope->die);
     }
     g_array_append_val(frames, frame);
+}
+
+void mp_scopes_frames(struct mp_scopes *scopes, uint64_t address, GArray *frames)
+{
+    append_frames(scopes, unit_at(scopes, address), NULL, address, frames);
+}
+
+void mp_scopes_frames_in(struct mp_scopes *scopes, Dwarf_Die *code, uint64_t address,
+                         GArray *frames)
+{
+    append_frames(scopes, unit_of(scopes, code), code, address, frames);
+}
+
+/* Each unit that uses an inline function declares it anew. */
+static bool are_same_function(Dwarf_Die a, Dwarf_Die b)
+{
+    const char *name = mp_die_mangled_name(&a);
+    if (name && g_strcmp0(name, mp_die_mangled_name(&b)) == 0)
+        return true;
+    go_to_declaration(&a);
+    go_to_declaration(&b);
+    return a.addr == b.addr;
+}
+
+static bool find_code_in_unit(const struct unit *unit, Dwarf_Die *function, uint64_t address,
+                              Dwarf_Die *code)
+{
+    for (const struct mp_span *span = NULL; (span = mp_spans_next(unit->spans, address, span));) {
+        *code = *function_around(unit, span->value);
+        if (are_same_function(*code, *function))
+            return true;
+    }
+    return false;
+}
+
+bool mp_scopes_code_of(struct mp_scopes *scopes, Dwarf_Die *function, uint64_t address,
+                       Dwarf_Die *code)
+{
+    const struct unit *own = unit_of(scopes, function), *first = unit_at(scopes, address);
+    for (const struct mp_span *span = NULL;
+         (span = mp_spans_next(scopes->unit_spans, address, span));) {
+        struct unit *unit = scopes->code_units->pdata[span->value];
+        /* Thousands of units may claim an inline function, too many to index. */
+        if (unit != own && unit != first)
+            continue;
+        index_unit(scopes, unit);
+        if (find_code_in_unit(unit, function, address, code))
+            return true;
+    }
+    return false;
 }
 
 bool mp_scopes_is_fortran(struct mp_scopes *scopes, uint64_t address)
@@ -340,11 +418,10 @@ bool mp_scopes_function(struct mp_scopes *scopes, uint64_t address, Dwarf_Die *f
     if (!unit)
         return false;
     index_unit(scopes, unit);
-    size_t index = innermost_scope(unit, address);
-    bool found = index != NO_SCOPE;
-    for (; index != NO_SCOPE; index = g_array_index(unit->scopes, struct scope, index).caller)
-        *function = g_array_index(unit->scopes, struct scope, index).die;
-    return found;
+    size_t index = innermost_scope(unit, address, NULL);
+    if (index != NO_SCOPE)
+        *function = *function_around(unit, index);
+    return index != NO_SCOPE;
 }
 
 char *mp_scopes_type_name(struct mp_scopes *scopes, Dwarf_Die *type)

@@ -9,7 +9,7 @@ struct entry {
     const char *linker_name; /* owned by libelf */
     char *name;              /* made on first use */
     uint64_t bytes;
-    bool local;
+    bool local, weak;
 };
 
 struct mp_symtab {
@@ -52,6 +52,7 @@ static bool load_table(struct mp_symtab *symtab, const struct mp_elf_file *file,
             .linker_name = spans ? elf_strptr(file->elf, header.sh_link, symbol.st_name) : NULL,
             .bytes = symbol.st_size,
             .local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
+            .weak = GELF_ST_BIND(symbol.st_info) == STB_WEAK,
         };
         if (!entry.linker_name || !entry.linker_name[0])
             continue;
@@ -149,4 +150,38 @@ bool mp_symtab_find(struct mp_symtab *symtab, enum mp_symbol_kind kind, uint64_t
         best->name = spell(symtab, kind, best);
     *symbol = (struct mp_symbol){best->name, innermost->start, best->bytes};
     return true;
+}
+
+static int most_public_first(const void *left, const void *right)
+{
+    const struct entry *a = *(struct entry *const *)left, *b = *(struct entry *const *)right;
+    return is_better_alias(b, a) - is_better_alias(a, b);
+}
+
+void mp_symtab_names_at(struct mp_symtab *symtab, uint64_t address, GArray *names)
+{
+    g_autoptr(GPtrArray) entries = g_ptr_array_new();
+    for (const struct mp_span *span = NULL;
+         (span = mp_spans_next(symtab->spans[MP_SYMBOL_CODE], address, span)) &&
+         span->start == address;)
+        g_ptr_array_add(entries, entry_of(symtab, span));
+    g_ptr_array_sort(entries, most_public_first);
+    for (size_t i = 0; i < entries->len; i++) {
+        struct entry *entry = entries->pdata[i];
+        if (!entry->name)
+            entry->name = spell(symtab, MP_SYMBOL_CODE, entry);
+        struct mp_code_name name = {entry->name, entry->linker_name, address, entry->local,
+                                    entry->weak};
+        g_array_append_val(names, name);
+    }
+}
+
+void mp_symtab_list_short(const struct mp_symtab *symtab, uint64_t most_bytes, GArray *starts)
+{
+    const GArray *code = symtab->spans[MP_SYMBOL_CODE];
+    for (size_t i = 0; i < code->len; i++) {
+        const struct mp_span *span = &g_array_index(code, struct mp_span, i);
+        if (span->end - span->start <= most_bytes && (i == 0 || span[-1].start != span->start))
+            g_array_append_val(starts, span->start);
+    }
 }

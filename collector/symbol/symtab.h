@@ -4,6 +4,8 @@
 
 #include "symbol/debug.h"
 
+#include <glib.h>
+
 struct mp_symtab;
 
 enum mp_symbol_kind { MP_SYMBOL_CODE, MP_SYMBOL_DATA, MP_SYMBOL_TLS, MP_SYMBOL_KIND_COUNT };
@@ -22,5 +24,16 @@ bool mp_symtab_is_full(const struct mp_symtab *symtab);
 /* The symbol that covers the address, under its most public name. False if there is none. */
 bool mp_symtab_find(struct mp_symtab *symtab, enum mp_symbol_kind kind, uint64_t address,
                     struct mp_symbol *symbol);
+
+/* One of possibly several names for the same code. Its strings live until close. */
+struct mp_code_name {
+    const char *name, *linker_name;
+    uint64_t address;
+    bool is_local, is_weak;
+};
+/* Appends a struct mp_code_name for each symbol that starts at the address, most public first. */
+void mp_symtab_names_at(struct mp_symtab *symtab, uint64_t address, GArray *names);
+/* Appends the start, a uint64_t, of each function of at most so many bytes. */
+void mp_symtab_list_short(const struct mp_symtab *symtab, uint64_t most_bytes, GArray *starts);
 
 #endif

@@ -1,28 +1,32 @@
 #include "symbol/typing.h"
 
 #include "code/frame_rules.h"
-#include "symbol/types.h"
+#include "symbol/twin_variables.h"
 #include "symbol/variables.h"
 
-enum { MOST_STEPS = 24, MOST_DEPTH = 8, MOST_REMEMBERED = 4096 };
+enum { MOST_STEPS = 24, MOST_DEPTH = 8, MOST_REMEMBERED = 4096, MOST_TWINS_ASKED = 32 };
 
 struct mp_typing {
     struct mp_scopes *scopes;
     struct mp_symtab *symtab;
     struct mp_types *types;
     struct mp_globals *globals;
-    GHashTable *homes; /* results of mp_variables_at, by address */
-    int steps, depth;  /* spent on the present question */
+    struct mp_folds *folds;
+    const struct mp_twin *twin; /* whose code the present question is about; may be NULL */
+    GHashTable *homes;          /* results of list_homes for that twin, by address */
+    int steps, depth;           /* spent on the present question */
 };
 
 static const struct mp_pointee unknown;
 
-struct mp_typing *mp_typing_open(Dwarf *dwarf, struct mp_scopes *scopes, struct mp_symtab *symtab)
+struct mp_typing *mp_typing_open(Dwarf *dwarf, struct mp_scopes *scopes, struct mp_symtab *symtab,
+                                 struct mp_folds *folds)
 {
     struct mp_typing *typing = g_new(struct mp_typing, 1);
     *typing = (struct mp_typing){
         .scopes = scopes,
         .symtab = symtab,
+        .folds = folds,
         .types = mp_types_open(scopes),
         .globals = mp_globals_open(dwarf, scopes),
         .homes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
@@ -52,11 +56,21 @@ const struct mp_type *mp_typing_global(struct mp_typing *typing, const struct mp
     return may_be_shorter || (type && type->bytes == symbol->bytes) ? type : NULL;
 }
 
+static GArray *list_homes(struct mp_typing *typing, uint64_t address)
+{
+    if (typing->twin)
+        return mp_twin_variables(typing->scopes, typing->types, typing->twin, address);
+    Dwarf_Die function;
+    bool is_known = !mp_folds_find(typing->folds, address) &&
+                    mp_scopes_function(typing->scopes, address, &function);
+    return mp_variables_in(is_known ? &function : NULL, address);
+}
+
 static const GArray *homes_at(struct mp_typing *typing, uint64_t address)
 {
     GArray *homes = g_hash_table_lookup(typing->homes, GSIZE_TO_POINTER(address));
     if (!homes) {
-        homes = mp_variables_at(typing->scopes, address);
+        homes = list_homes(typing, address);
         g_hash_table_insert(typing->homes, GSIZE_TO_POINTER(address), homes);
     }
     return homes;
@@ -286,10 +300,12 @@ static struct mp_pointee trace(struct mp_typing *typing, const struct mp_site *s
 }
 /* NOLINTEND(misc-no-recursion) */
 
-struct mp_pointee mp_typing_access(struct mp_typing *typing, const struct mp_site *site)
+static struct mp_pointee type_access(struct mp_typing *typing, const struct mp_site *site,
+                                     const struct mp_twin *twin)
 {
-    if (g_hash_table_size(typing->homes) > MOST_REMEMBERED)
+    if (g_hash_table_size(typing->homes) > MOST_REMEMBERED || twin != typing->twin)
         g_hash_table_remove_all(typing->homes);
+    typing->twin = twin;
     typing->steps = 0;
     bool indirect;
     struct mp_pointee found = trace_operand(typing, site, &indirect);
@@ -305,4 +321,20 @@ struct mp_pointee mp_typing_access(struct mp_typing *typing, const struct mp_sit
         found.offset = (found.offset % bytes + bytes) % bytes;
     /* What lies outside may be the next element, or a header, or a container. */
     return found.offset >= 0 && (found.offset < bytes || open_ended) ? found : unknown;
+}
+
+struct mp_pointee mp_typing_access(struct mp_typing *typing, const struct mp_site *site,
+                                   const struct mp_twin *twin)
+{
+    const struct mp_fold *fold = mp_folds_find(typing->folds, site->instruction->address);
+    if (twin || !fold || fold->twin_count > MOST_TWINS_ASKED)
+        return type_access(typing, site, twin);
+    struct mp_pointee agreed = type_access(typing, site, fold->twins);
+    for (size_t i = 1; agreed.type && i < fold->twin_count; i++) {
+        struct mp_pointee other = type_access(typing, site, &fold->twins[i]);
+        if (other.type != agreed.type || other.offset != agreed.offset)
+            return unknown;
+        agreed = moved(agreed, 0, other.stride);
+    }
+    return agreed;
 }

@@ -5,8 +5,7 @@
 #define MP_SYMBOL_TYPING_H
 
 #include "code/flow.h"
-#include "symbol/scopes.h"
-#include "symbol/symtab.h"
+#include "symbol/folds.h"
 #include "symbol/type.h"
 
 struct mp_typing;
@@ -19,12 +18,16 @@ struct mp_pointee {
 };
 
 /* Borrows its arguments. */
-struct mp_typing *mp_typing_open(Dwarf *dwarf, struct mp_scopes *scopes, struct mp_symtab *symtab);
+struct mp_typing *mp_typing_open(Dwarf *dwarf, struct mp_scopes *scopes, struct mp_symtab *symtab,
+                                 struct mp_folds *folds);
 void mp_typing_close(struct mp_typing *typing); /* accepts NULL */
 
 /* The type is never an array. If the stride is a multiple of its size, the offset lies within it or
- * in its flexible array; otherwise the stride is 1 and the offset means nothing. */
-struct mp_pointee mp_typing_access(struct mp_typing *typing, const struct mp_site *site);
+ * in its flexible array; otherwise the stride is 1 and the offset means nothing. In code that
+ * several functions share, the type is that of twin; if that is NULL, the one on which all agree.
+ */
+struct mp_pointee mp_typing_access(struct mp_typing *typing, const struct mp_site *site,
+                                   const struct mp_twin *twin);
 /* NULL where not known. user is the link address of code that accesses it, or 0. */
 const struct mp_type *mp_typing_global(struct mp_typing *typing, const struct mp_symbol *symbol,
                                        bool thread_local, uint64_t user);

@@ -69,18 +69,11 @@ static void add_variable(struct listing *listing, Dwarf_Die *variable)
     }
 }
 
-/* A damaged sibling link could lead backwards. */
-static bool go_to_sibling(Dwarf_Die *die)
-{
-    uintptr_t before = (uintptr_t)die->addr;
-    return dwarf_siblingof(die, die) == 0 && (uintptr_t)die->addr > before;
-}
-
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by depth */
 static void add_scope(struct listing *listing, Dwarf_Die *scope, int depth)
 {
     Dwarf_Die die;
-    for (bool more = dwarf_child(scope, &die) == 0; more; more = go_to_sibling(&die)) {
+    for (bool more = dwarf_child(scope, &die) == 0; more; more = mp_die_go_to_sibling(&die)) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
             add_variable(listing, &die);
@@ -90,16 +83,15 @@ static void add_scope(struct listing *listing, Dwarf_Die *scope, int depth)
     }
 }
 
-GArray *mp_variables_at(struct mp_scopes *scopes, uint64_t address)
+GArray *mp_variables_in(Dwarf_Die *function, uint64_t address)
 {
     struct listing listing = {.homes = g_array_new(FALSE, FALSE, sizeof(struct mp_home)),
                               .address = address};
-    Dwarf_Die function;
     Dwarf_Op *ops = NULL;
-    if (mp_scopes_function(scopes, address, &function)) {
-        listing.has_frame_base = expression_at(&function, DW_AT_frame_base, address, &ops) == 1 &&
+    if (function) {
+        listing.has_frame_base = expression_at(function, DW_AT_frame_base, address, &ops) == 1 &&
                                  read_base(&listing, ops, &listing.frame_base);
-        add_scope(&listing, &function, 0);
+        add_scope(&listing, function, 0);
     }
     return listing.homes;
 }
@@ -158,7 +150,7 @@ static void add_global(struct mp_globals *globals, Dwarf_Die *variable)
 static void add_globals(struct mp_globals *globals, Dwarf_Die *scope, bool in_functions, int depth)
 {
     Dwarf_Die die;
-    for (bool more = dwarf_child(scope, &die) == 0; more; more = go_to_sibling(&die)) {
+    for (bool more = dwarf_child(scope, &die) == 0; more; more = mp_die_go_to_sibling(&die)) {
         int tag = dwarf_tag(&die);
         bool is_code = tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block;
         if (tag == DW_TAG_variable)

@@ -21,9 +21,10 @@ struct mp_home {
     uint64_t piece_offset, piece_bytes; /* both 0 for the whole */
 };
 
-/* The struct mp_home of all variables in scope just before the instruction at a link address,
- * those of the functions that it was inlined into included. The caller owns the array. */
-GArray *mp_variables_at(struct mp_scopes *scopes, uint64_t address);
+/* The struct mp_home of all variables in scope just before the instruction at a link address in
+ * a function, those of inlined calls included. None if function is NULL. The caller owns the array.
+ */
+GArray *mp_variables_in(Dwarf_Die *function, uint64_t address);
 
 struct mp_globals;
 

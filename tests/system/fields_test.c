@@ -141,3 +141,32 @@ Test(fields, damaged_dwarf_costs_only_names)
         cr_assert_eq(samples_with(view("copy", "fields"), "object", ""), samples);
     }
 }
+
+static void assert_twins_told_apart(const char *linker)
+{
+    need_source("timer");
+    need_program(text("ld.%s", linker));
+    run_ok("g++ -O2 -g -ffunction-sections -fuse-ld=%s -Wl,--icf=all -o app %s", linker,
+           checkout_path("tests/targets/folds-twins.cpp"));
+    const char *capture = profile("--source timer", "./app").capture;
+    cr_assert_gt(
+        query_number(capture, "SELECT count(*) FROM function WHERE name LIKE 'make_% or %'"), 0,
+        "the linker did not fold");
+    json_t *report = view(capture, "fields");
+    assert_field(report, "Kept", "score", 120);
+    cr_assert_eq(samples_with(report, "type", "Dropped"), 0, "%s", describe(report));
+    cr_assert_str_eq(string_at(row_with(report, "field", "score"), "object"),
+                     "make_kept (folds-twins.cpp:22)");
+    cr_assert_str_eq(string_at(row_with(view(capture, "functions"), "name", "add_"), "name"),
+                     "add_scores");
+}
+
+Test(fields, code_that_lld_folded_has_the_names_of_the_function_called)
+{
+    assert_twins_told_apart("lld");
+}
+
+Test(fields, code_that_gold_folded_has_the_names_of_the_function_called)
+{
+    assert_twins_told_apart("gold");
+}
