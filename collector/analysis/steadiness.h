@@ -8,15 +8,13 @@
 
 #include "profile/scan.h"
 
-/* The fields that the functions here read. */
-#define MP_STEADINESS_NEEDS (MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(STACK) | MP_NEED(ADDRESS))
-
 struct mp_steadiness;
 
 struct mp_steadiness *mp_steadiness_new(void);
 void mp_steadiness_free(struct mp_steadiness *steadiness);
 
-/* It takes two passes over the estimated samples, in time order: first note all, then ask. */
+/* It takes two passes over the estimated samples, in time order: first note all, then ask.
+ * Both read the time, thread, stack and address. */
 void mp_steadiness_note(struct mp_steadiness *steadiness, const struct mp_sample *sample);
 bool mp_steadiness_holds(struct mp_steadiness *steadiness, const struct mp_sample *sample);
 

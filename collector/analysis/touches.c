@@ -234,7 +234,7 @@ bool mp_touches_gather(struct mp_touches *touches, struct mp_query *query,
                                   .line_counts = line_counts,
                                   .hash_bits = hash_bits};
     uint32_t counted_fields =
-        MP_MAPPINGS_NEEDS | MP_STEADINESS_NEEDS | MP_NEED(RESOLUTION) | MP_NEED(OBJECT);
+        MP_MAPPINGS_NEEDS | MP_NEED(STACK) | MP_NEED(RESOLUTION) | MP_NEED(OBJECT);
     bool ok = gathering.mappings &&
               mp_query_scan(query, counted_fields, count_touch, &gathering, err) &&
               mp_query_scan(query, MP_TOUCHES_NEEDS, gather, &gathering, err);

@@ -397,7 +397,7 @@ bool mp_scopes_code_of(struct mp_scopes *scopes, Dwarf_Die *function, uint64_t a
          (span = mp_spans_next(scopes->unit_spans, address, span));) {
         struct unit *unit = scopes->code_units->pdata[span->value];
         /* Thousands of units may claim an inline function, too many to index. */
-        if (unit != own && unit != first)
+        if (!unit || (unit != own && unit != first))
             continue;
         index_unit(scopes, unit);
         if (find_code_in_unit(unit, function, address, code))
