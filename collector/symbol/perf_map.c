@@ -1,7 +1,8 @@
 #include "symbol/perf_map.h"
 
+#include "space/ranges.h"
+
 #include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,6 +12,8 @@ enum {
     MOST_FUNCTION_BYTES = 1 << 30,
     MOST_ENTRIES = 1 << 21,
     MOST_BYTES_PER_UPDATE = 64 << 20,
+    TAIL_BYTES = 128,
+    FILE_CLOCK_LAG_US = 20 * 1000, /* files get their times from the tick */
 };
 
 struct mp_perf_map {
@@ -18,7 +21,11 @@ struct mp_perf_map {
     off_t offset;
     GString *line; /* the unfinished one */
     uint64_t line_count, first_bad_line;
-    GTree *entries; /* disjoint, each keyed by its start */
+    GTree *entries;             /* disjoint, each keyed by its start */
+    struct mp_ranges *replaced; /* NULL if the latest update replaced nothing */
+    uint64_t updates, edition;
+    int64_t written_by_us;
+    char tail[TAIL_BYTES]; /* what lay just before offset, as far as there was anything */
 };
 
 static int compare_addresses(const void *left, const void *right, void *unused)
@@ -44,6 +51,7 @@ void mp_perf_map_close(struct mp_perf_map *map)
     close(map->fd);
     g_string_free(map->line, TRUE);
     g_tree_unref(map->entries);
+    mp_ranges_close(map->replaced);
     g_free(map);
 }
 
@@ -57,9 +65,39 @@ static const struct mp_generated *find_overlap(const struct mp_perf_map *map, ui
     return entry && entry->end > start ? entry : NULL;
 }
 
+bool mp_perf_map_was_replaced(const struct mp_perf_map *map, uint64_t address)
+{
+    return map->replaced && mp_ranges_find(map->replaced, address);
+}
+
 const struct mp_generated *mp_perf_map_find(const struct mp_perf_map *map, uint64_t address)
 {
-    return find_overlap(map, address, address);
+    return mp_perf_map_was_replaced(map, address) ? NULL : find_overlap(map, address, address);
+}
+
+static void replace(struct mp_perf_map *map, uint64_t start, uint64_t last)
+{
+    for (const struct mp_generated *old; (old = find_overlap(map, start, last));) {
+        if (!map->replaced)
+            map->replaced = mp_ranges_open(NULL);
+        char *no_value = g_rc_box_new(char);
+        mp_ranges_set(map->replaced, old->start, old->end, no_value);
+        g_rc_box_release(no_value);
+        g_tree_remove(map->entries, &old->start);
+        map->edition++;
+    }
+}
+
+void mp_perf_map_forget(struct mp_perf_map *map, uint64_t start, uint64_t end, int64_t before_us)
+{
+    for (const struct mp_generated *old;
+         start < end && (old = find_overlap(map, start, end - 1));) {
+        end = old->start;
+        if (old->update < map->updates || map->written_by_us < before_us) {
+            g_tree_remove(map->entries, &old->start);
+            map->edition++;
+        }
+    }
 }
 
 static bool take_number(char **cursor, uint64_t *number)
@@ -80,14 +118,19 @@ static bool add_entry(struct mp_perf_map *map, char *line)
         return false;
     if (size == 0)
         return true;
-    for (const struct mp_generated *old; (old = find_overlap(map, start, start + size - 1));)
-        g_tree_remove(map->entries, &old->start);
+    struct mp_generated *same = g_tree_lookup(map->entries, &start);
+    if (same && same->end == start + size && strcmp(same->name, line) == 0) {
+        same->update = map->updates;
+        return true;
+    }
+    replace(map, start, start + size - 1);
     if (g_tree_nnodes(map->entries) == MOST_ENTRIES)
         return true;
     size_t name_bytes = strlen(line) + 1;
     struct mp_generated *entry = g_malloc(sizeof *entry + name_bytes);
     entry->start = start;
     entry->end = start + size;
+    entry->update = map->updates;
     memcpy(entry->name, line, name_bytes);
     g_tree_insert(map->entries, &entry->start, entry);
     return true;
@@ -108,22 +151,67 @@ static void add_text(struct mp_perf_map *map, const char *text, const char *end)
     }
 }
 
+static size_t tail_bytes(const struct mp_perf_map *map)
+{
+    return MIN(map->offset, TAIL_BYTES);
+}
+
+static bool read_tail(const struct mp_perf_map *map, char *tail)
+{
+    size_t bytes = tail_bytes(map);
+    return pread(map->fd, tail, bytes, map->offset - (off_t)bytes) == (ssize_t)bytes;
+}
+
+/* The size would not tell, since the file may have grown past its former end already. */
+static bool was_written_afresh(const struct mp_perf_map *map)
+{
+    char tail[TAIL_BYTES];
+    return !read_tail(map, tail) || memcmp(tail, map->tail, tail_bytes(map)) != 0;
+}
+
 void mp_perf_map_update(struct mp_perf_map *map)
 {
     struct stat status;
     if (fstat(map->fd, &status) != 0)
         return;
-    if (status.st_size < map->offset) { /* it is being written afresh */
+    map->updates++;
+    map->edition += map->replaced != NULL;
+    g_clear_pointer(&map->replaced, mp_ranges_close);
+    map->written_by_us =
+        CLAMP(status.st_mtim.tv_sec, 0, INT64_MAX / 2 / G_USEC_PER_SEC) * G_USEC_PER_SEC +
+        status.st_mtim.tv_nsec / 1000 + FILE_CLOCK_LAG_US;
+    if (was_written_afresh(map)) {
+        replace(map, 0, UINT64_MAX);
         map->offset = 0;
         map->line_count = 0;
         g_string_truncate(map->line, 0);
     }
     char text[16 << 10];
-    off_t end = MIN(status.st_size, map->offset + MOST_BYTES_PER_UPDATE);
-    for (ssize_t got;
-         map->offset < end && (got = pread(map->fd, text, sizeof text, map->offset)) > 0;
+    off_t start = map->offset, end = MIN(status.st_size, start + MOST_BYTES_PER_UPDATE);
+    for (ssize_t got; map->offset < end &&
+                      (got = pread(map->fd, text, MIN(sizeof text, (size_t)(end - map->offset)),
+                                   map->offset)) > 0;
          map->offset += got)
         add_text(map, text, text + got);
+    if (map->offset != start)
+        read_tail(map, map->tail);
+}
+
+bool mp_perf_map_is_unlinked(const struct mp_perf_map *map)
+{
+    struct stat status;
+    return fstat(map->fd, &status) == 0 && status.st_nlink == 0;
+}
+
+void mp_perf_map_switch_file(struct mp_perf_map *map, int fd)
+{
+    close(map->fd);
+    map->fd = fd;
+}
+
+uint64_t mp_perf_map_edition(const struct mp_perf_map *map)
+{
+    return map->edition;
 }
 
 uint64_t mp_perf_map_first_bad_line(const struct mp_perf_map *map)

@@ -1,24 +1,43 @@
 /* perf_map.h: the names that a runtime gives its generated code, as lines of "START SIZE name" in
- * a file that it keeps adding to. The file is untrusted. Use from one thread at a time. */
+ * a file that it keeps adding to. The file is untrusted. Use from one thread at a time.
+ *
+ * Lines have no times. All that is known is that an update's lines were written since the update
+ * before, so the answers here are those that hold throughout that interval. */
 #ifndef MP_SYMBOL_PERF_MAP_H
 #define MP_SYMBOL_PERF_MAP_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct mp_perf_map;
 
 struct mp_generated {
     uint64_t start, end;
+    uint64_t update; /* the number of the one that last read its line */
     char name[];
 };
 
 struct mp_perf_map *mp_perf_map_open(int fd);    /* takes over fd */
 void mp_perf_map_close(struct mp_perf_map *map); /* accepts NULL */
 
-/* Reads the whole lines that have been added. Each replaces the entries that it overlaps. */
+/* Reads the whole lines that have been added. Each replaces the entries that it overlaps, and a
+ * file that was written afresh replaces all. */
 void mp_perf_map_update(struct mp_perf_map *map);
-/* Borrowed until the next update; NULL if no entry covers the address. */
+/* Whether the file has lost its name, so that another may have taken its place. */
+bool mp_perf_map_is_unlinked(const struct mp_perf_map *map);
+/* Takes over fd, for the next update to read instead. */
+void mp_perf_map_switch_file(struct mp_perf_map *map, int fd);
+/* Drops the entries that overlap [start, end) and were surely written before that real time, which
+ * lies within the latest update's interval or before the first. */
+void mp_perf_map_forget(struct mp_perf_map *map, uint64_t start, uint64_t end, int64_t before_us);
+
+/* Whether the latest update took a name from the address. */
+bool mp_perf_map_was_replaced(const struct mp_perf_map *map, uint64_t address);
+/* Borrowed until the next change; NULL if no entry covers the address, or one was replaced there.
+ */
 const struct mp_generated *mp_perf_map_find(const struct mp_perf_map *map, uint64_t address);
+/* Changes whenever an address loses its name, or gets one back after a replacement. */
+uint64_t mp_perf_map_edition(const struct mp_perf_map *map);
 /* The number of the first line that was skipped as malformed; 0 if there is none. */
 uint64_t mp_perf_map_first_bad_line(const struct mp_perf_map *map);
 

@@ -4,15 +4,31 @@
 
 enum { NO_SITE = UINT32_MAX };
 
-struct defined_stack {
-    uint32_t row;       /* 0 if it was never defined */
-    uint32_t heap_site; /* found on first use */
+/* The library knows a stack by its addresses, but generated code there may be replaced. */
+struct changing_stack {
+    uint64_t edition; /* of the names that row and heap_site have */
+    uint32_t heap_site;
+    uint32_t count;
+    bool complete;
+    uint64_t calls[];
 };
+
+struct defined_stack {
+    uint32_t row;                    /* 0 if it was never defined */
+    uint32_t heap_site;              /* found on first use; a changing stack keeps its own */
+    struct changing_stack *changing; /* NULL if all its code is in files */
+};
+
+static void clear_stack(void *stack)
+{
+    g_free(((struct defined_stack *)stack)->changing);
+}
 
 void mp_replay_init(struct mp_replay *replay, struct mp_process *process)
 {
     *replay = (struct mp_replay){.process = process,
                                  .stacks = g_array_new(FALSE, TRUE, sizeof(struct defined_stack))};
+    g_array_set_clear_func(replay->stacks, clear_stack);
 }
 
 void mp_replay_clear(struct mp_replay *replay)
@@ -73,18 +89,42 @@ static uint32_t site_for(struct mp_process *process, const char *kind, const cha
                             mp_writer_object(process->tracker->writer, kind, name, stack_id, 0));
 }
 
+static void refresh_names(struct mp_process *process, struct defined_stack *stack, uint64_t time_ns)
+{
+    struct changing_stack *changing = stack->changing;
+    mp_runtime_advance(&process->runtime, time_ns);
+    if (!changing || changing->edition == mp_runtime_edition(process))
+        return;
+    bool through_library = false;
+    stack->row = mp_process_stack(process, changing->calls, changing->count, changing->complete,
+                                  &through_library);
+    changing->edition = mp_runtime_edition(process);
+    changing->heap_site = NO_SITE;
+}
+
+static uint32_t find_heap_site(struct mp_process *process, struct defined_stack *stack,
+                               uint64_t time_ns)
+{
+    refresh_names(process, stack, time_ns);
+    uint32_t *site = stack->changing ? &stack->changing->heap_site : &stack->heap_site;
+    if (*site == NO_SITE)
+        *site = site_for(process, "heap", NULL, stack->row);
+    return *site;
+}
+
 bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range *record,
                           uint64_t time_ns)
 {
     struct defined_stack *stack = stack_of(replay, &record->header);
     if (G_UNLIKELY(!stack))
         return false;
-    if (G_UNLIKELY(stack->heap_site == NO_SITE))
-        stack->heap_site = site_for(replay->process, "heap", NULL, stack->row);
+    uint32_t site = stack->heap_site;
+    if (G_UNLIKELY(site == NO_SITE))
+        site = find_heap_site(replay->process, stack, time_ns);
     struct mp_block block = {.start = record->address,
                              .size = record->size,
                              .born = time_ns,
-                             .site = stack->heap_site,
+                             .site = site,
                              .thread = replay->thread_id};
     if (G_UNLIKELY(replay->resizing.block.start == block.start))
         mp_removal_clear(&replay->resizing);
@@ -100,6 +140,17 @@ void mp_replay_release(struct mp_replay *replay, const struct mp_record_value *r
     mp_remove_block(replay->process, record->value, time_ns, may_fail ? &replay->resizing : NULL);
 }
 
+static bool has_generated_code(const struct mp_process *process, const uint64_t *calls,
+                               uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        if (!mp_ranges_find(process->layout.placements, calls[i]) &&
+            !mp_process_is_library(process, calls[i]))
+            return true;
+    }
+    return false;
+}
+
 static bool define_stack(struct mp_replay *replay, const struct mp_record_stack *record)
 {
     size_t room = record->header.words - sizeof *record / sizeof(uint64_t);
@@ -112,9 +163,18 @@ static bool define_stack(struct mp_replay *replay, const struct mp_record_stack 
     if (id >= replay->stacks->len)
         g_array_set_size(replay->stacks, id + 1);
     bool through_library = false;
-    g_array_index(replay->stacks, struct defined_stack, id) = (struct defined_stack){
-        mp_process_stack(replay->process, calls, record->count, record->complete, &through_library),
-        NO_SITE};
+    struct mp_process *process = replay->process;
+    struct defined_stack *stack = &g_array_index(replay->stacks, struct defined_stack, id);
+    clear_stack(stack);
+    *stack = (struct defined_stack){
+        .row = mp_process_stack(process, calls, record->count, record->complete, &through_library),
+        .heap_site = NO_SITE};
+    if (!has_generated_code(process, calls, record->count))
+        return true;
+    stack->changing = g_malloc(sizeof *stack->changing + record->count * sizeof *calls);
+    *stack->changing = (struct changing_stack){mp_runtime_edition(process), NO_SITE, record->count,
+                                               record->complete};
+    memcpy(stack->changing->calls, calls, record->count * sizeof *calls);
     return true;
 }
 
@@ -140,9 +200,12 @@ static void describe_region(struct mp_process *process, const struct mp_record_m
 static bool map(struct mp_replay *replay, const struct mp_record_map *record, uint64_t time_ns)
 {
     struct mp_process *process = replay->process;
-    const struct defined_stack *stack = stack_of(replay, &record->header);
+    struct defined_stack *stack = stack_of(replay, &record->header);
     if (!stack)
         return false;
+    refresh_names(process, stack, time_ns);
+    mp_runtime_note_mapping(process, record->address, record->address + record->size,
+                            record->flags & MP_MAP_EXECUTABLE);
     mp_remove_spans(process, record->address, record->address + record->size, time_ns);
     describe_region(process, record);
     if (record->flags & MP_MAP_BY_ALLOCATOR)
@@ -184,8 +247,10 @@ static void begin_move(struct mp_replay *replay, const struct mp_record_range *r
 static void end_move(struct mp_replay *replay, const struct mp_record_range *record,
                      uint64_t time_ns)
 {
-    mp_removal_move(&replay->unmapping, replay->process, record->address,
-                    record->address + record->size, time_ns);
+    uint64_t start = record->address, end = start + record->size;
+    bool in_place = start == replay->unmapping.start;
+    mp_runtime_note_mapping(replay->process, in_place ? replay->unmapping.end : start, end, false);
+    mp_removal_move(&replay->unmapping, replay->process, start, end, time_ns);
 }
 
 static void name_range(struct mp_replay *replay, const struct mp_record_name_range *record,
@@ -264,6 +329,7 @@ bool mp_replay_record(struct mp_replay *replay, const struct mp_record *record, 
 {
     struct mp_process *process = replay->process;
     const void *whole = record;
+    mp_runtime_advance(&process->runtime, time_ns);
     switch (record->type) {
     case MP_RECORD_REALLOC_FAILED:
         if (replay->resizing.block.start == ((const struct mp_record_value *)whole)->value)

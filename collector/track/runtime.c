@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 enum {
-    UPDATE_GAP_US = 1000,
     SEARCH_GAP_US = 50 * 1000,
     FILE_TIME_ERROR_US = 1000 * 1000,
     SAMPLES_BEFORE_HINTS = 50,
@@ -28,7 +27,8 @@ static bool predates_process(const struct mp_process *process, const struct stat
     return written_us + FILE_TIME_ERROR_US < g_get_real_time() - (int64_t)(age_ns / 1000);
 }
 
-static struct mp_perf_map *open_perf_map(const struct mp_process *process)
+/* A descriptor, or -1. */
+static int open_perf_map(const struct mp_process *process)
 {
     pid_t pid = process->handles.local_pid, own_pid = mp_procfs_inner_tid(pid, pid);
     g_autofree char *root = g_strdup_printf("/proc/%d/root", pid);
@@ -36,7 +36,7 @@ static struct mp_perf_map *open_perf_map(const struct mp_process *process)
     int root_fd = open(root, O_PATH | O_CLOEXEC);
     /* Once it has ended, only a process that shared our pids is taken to have shared our /tmp. */
     if (root_fd < 0 && pid != process->row.pid)
-        return NULL;
+        return -1;
     g_autofree char *name = g_strdup_printf("/tmp/perf-%d.map", own_pid ? own_pid : pid);
     g_autofree char *path =
         root_fd < 0 ? g_strdup(name) : g_strdup_printf("/proc/self/fd/%d%s", root_fd, name);
@@ -44,31 +44,56 @@ static struct mp_perf_map *open_perf_map(const struct mp_process *process)
     if (root_fd >= 0)
         close(root_fd);
     if (fd < 0)
-        return NULL;
+        return -1;
     struct stat file;
     if (fstat(fd, &file) == 0 && !predates_process(process, &file)) {
         if (file.st_uid == process->owner.uid || file.st_uid == 0)
-            return mp_perf_map_open(fd);
+            return fd;
         mp_writer_warn(process->tracker->writer,
                        "%s belongs to another user than %s does, so its names were not used", name,
                        process->name);
     }
     close(fd);
-    return NULL;
+    return -1;
 }
 
+static int64_t real_time_us(uint64_t time_ns)
+{
+    uint64_t now_ns = mp_now_ns();
+    return g_get_real_time() - (int64_t)((now_ns - MIN(now_ns, time_ns)) / 1000);
+}
+
+static bool search_perf_map(struct mp_process *process)
+{
+    struct mp_runtime *runtime = &process->runtime;
+    if (!process->handles.local_pid || g_get_monotonic_time() < runtime->next_search_us)
+        return false;
+    int fd = open_perf_map(process);
+    if (fd < 0) {
+        runtime->next_search_us = g_get_monotonic_time() + SEARCH_GAP_US;
+        return false;
+    }
+    runtime->perf_map = mp_perf_map_open(fd);
+    return true;
+}
+
+/* Reads only once the records have caught up with the last reading. So the record in hand always
+ * lies between the last two, which is the interval that the map answers for. */
 static void update_perf_map(struct mp_process *process)
 {
     struct mp_runtime *runtime = &process->runtime;
-    if (!process->handles.local_pid || g_get_monotonic_time() < runtime->next_look_us)
+    bool is_first = !runtime->perf_map;
+    if (is_first ? !search_perf_map(process) : runtime->now_ns <= runtime->read_ns)
         return;
-    if (!runtime->perf_map)
-        runtime->perf_map = open_perf_map(process);
-    if (runtime->perf_map)
-        mp_perf_map_update(runtime->perf_map);
-    runtime->next_look_us =
-        g_get_monotonic_time() + (runtime->perf_map ? UPDATE_GAP_US : SEARCH_GAP_US);
-    if (!runtime->perf_map || runtime->warned || !mp_perf_map_first_bad_line(runtime->perf_map))
+    runtime->read_ns = MAX(mp_now_ns(), runtime->now_ns);
+    int successor = mp_perf_map_is_unlinked(runtime->perf_map) ? open_perf_map(process) : -1;
+    if (successor >= 0)
+        mp_perf_map_switch_file(runtime->perf_map, successor);
+    mp_perf_map_update(runtime->perf_map);
+    /* An exec keeps the pid, and with it the map of the program before. */
+    if (is_first && process->row.generation > 0)
+        mp_perf_map_forget(runtime->perf_map, 0, UINT64_MAX, real_time_us(process->row.start_ns));
+    if (runtime->warned || !mp_perf_map_first_bad_line(runtime->perf_map))
         return;
     runtime->warned = true;
     mp_writer_warn(process->tracker->writer,
@@ -81,6 +106,32 @@ const struct mp_generated *mp_runtime_function(struct mp_process *process, uint6
 {
     update_perf_map(process);
     return process->runtime.perf_map ? mp_perf_map_find(process->runtime.perf_map, address) : NULL;
+}
+
+bool mp_runtime_was_replaced(struct mp_process *process, uint64_t address)
+{
+    if (!process->runtime.perf_map)
+        return false;
+    update_perf_map(process);
+    return mp_perf_map_was_replaced(process->runtime.perf_map, address);
+}
+
+uint64_t mp_runtime_edition(struct mp_process *process)
+{
+    if (!process->runtime.perf_map)
+        return 0;
+    update_perf_map(process);
+    return 1 + mp_perf_map_edition(process->runtime.perf_map);
+}
+
+void mp_runtime_note_mapping(struct mp_process *process, uint64_t start, uint64_t end,
+                             bool executable)
+{
+    struct mp_runtime *runtime = &process->runtime;
+    if (runtime->perf_map || executable)
+        update_perf_map(process);
+    if (runtime->perf_map)
+        mp_perf_map_forget(runtime->perf_map, start, end, real_time_us(runtime->now_ns));
 }
 
 /* The N of "python3.N" or "libpython3.N.so"; 0 for any other file. */

@@ -8,15 +8,30 @@
 /* Starts zeroed. */
 struct mp_runtime {
     struct mp_perf_map *perf_map; /* NULL until one is found */
-    int64_t next_look_us;
+    uint64_t now_ns;              /* of the record in hand */
+    uint64_t read_ns;             /* when the map was last read */
+    int64_t next_search_us;
     bool warned;
     uint32_t cpython_samples;
     bool hides_objects; /* CPython's own allocator is in use */
 };
 
+/* Sets the time that the questions below are about. Records come in the order of their times. */
+static inline void mp_runtime_advance(struct mp_runtime *runtime, uint64_t time_ns)
+{
+    runtime->now_ns = time_ns;
+}
+
 /* The function at an address in executable memory that is no ELF file's; NULL if none is known.
  * Borrowed until the next call. */
 const struct mp_generated *mp_runtime_function(struct mp_process *process, uint64_t address);
+/* Whether other code may have lain there than the live process has now. */
+bool mp_runtime_was_replaced(struct mp_process *process, uint64_t address);
+/* While this stays the same, so do the names that were found. */
+uint64_t mp_runtime_edition(struct mp_process *process);
+/* A new mapping ends the names of the code that lay there before. */
+void mp_runtime_note_mapping(struct mp_process *process, uint64_t start, uint64_t end,
+                             bool executable);
 /* Warns, once an interpreter has enough samples, of the settings that would show more of it. */
 void mp_runtime_note_sample(struct mp_process *process, uint64_t ip);
 

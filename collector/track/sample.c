@@ -28,7 +28,8 @@ static bool read_later(void *context, uint64_t address, void *buffer, size_t siz
     if (process->handles.memory_fd < 0 || (region && strcmp(region->kind, "kernel") == 0) ||
         (region && strcmp(region->kind, "file") == 0 && g_str_has_prefix(region->name, "/dev/")))
         return false;
-    return pread(process->handles.memory_fd, buffer, size, (off_t)address) == (ssize_t)size;
+    return !mp_runtime_was_replaced(process, address) &&
+           pread(process->handles.memory_fd, buffer, size, (off_t)address) == (ssize_t)size;
 }
 
 static bool find_generated(void *process, uint64_t address, uint64_t *start, uint64_t *end)
@@ -183,6 +184,7 @@ void mp_thread_sample(struct mp_thread *thread, enum mp_event_role role,
     struct mp_tracker *tracker = process->tracker;
     const struct mp_perf_sample *sample = &record->sample;
     bool first_touch = role == MP_ROLE_FAULTS;
+    mp_runtime_advance(&process->runtime, record->time_ns);
     const struct mp_snapshot snapshot = take_snapshot(thread, sample);
     struct mp_resolved resolved;
     if (!find_access(tracker, first_touch ? &mp_source_faults : tracker->plan->source, &snapshot,

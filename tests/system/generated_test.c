@@ -27,6 +27,66 @@ TEST_BOTH_SOURCES(generated, reused_code_takes_each_name_in_turn_and_its_accesse
     assert_contains(string_at(table, "accessed_by"), " version");
 }
 
+static const char *record_versions(const char *source, const char *scenario)
+{
+    need_x86_64();
+    struct profile jit =
+        profile(text("--source %s", source), text("renames-its-code %s", scenario));
+    unlink(jit.outcome.err);
+    assert_status(jit.outcome, 0);
+    return jit.capture;
+}
+
+static int64_t samples_under(const char *capture, const char *version, const char *work)
+{
+    const char *stacks = "stack_id IN (SELECT stack_id FROM frames WHERE function LIKE";
+    return query_number(capture, text("SELECT count(*) FROM sample WHERE %s '%s%%') AND %s '%s')",
+                                      stacks, version, stacks, work));
+}
+
+static void check_versions(const char *source, const char *scenario, bool second_is_named)
+{
+    const char *capture = record_versions(source, scenario);
+    cr_assert_eq(samples_under(capture, "first version", "second_work"), 0, "%s", scenario);
+    cr_assert_eq(samples_under(capture, "second version", "first_work"), 0, "%s", scenario);
+    cr_assert_gt(samples_under(capture, "first version", "first_work"), 0, "%s", scenario);
+    cr_assert_gt(samples_under(capture, second_is_named ? "second version" : "run", "second_work"),
+                 0, "%s", scenario);
+}
+
+TEST_BOTH_SOURCES(generated, samples_just_before_a_replacement_do_not_get_the_new_name)
+{
+    check_versions(source, "turns", true);
+}
+
+TEST_BOTH_SOURCES(generated, a_name_ends_with_its_mapping_or_its_program)
+{
+    check_versions(source, "unnamed", false);
+    check_versions(source, "mapped-again", true);
+    check_versions(source, "exec", false);
+}
+
+TEST_BOTH_SOURCES(generated, a_map_may_be_written_afresh)
+{
+    check_versions(source, "rewritten", true);
+    check_versions(source, "replaced", true);
+}
+
+TEST_BOTH_SOURCES(generated, allocation_stacks_take_each_name_in_turn)
+{
+    const char *capture = record_versions(source, "allocations");
+    const char *const versions[] = {"first version", "second version"};
+    for (int i = 0; i < 2; i++) {
+        const char *sites = text("FROM allocations WHERE name = 'make_blocks' AND stack_id IN"
+                                 " (SELECT stack_id FROM frames WHERE function = '%s')",
+                                 versions[i]);
+        int64_t calls = query_number(capture, text("SELECT sum(calls) %s", sites));
+        cr_assert_gt(calls, 0, "%s made no allocation", versions[i]);
+        cr_assert_eq(query_number(capture, text("SELECT sum(bytes) %s", sites)),
+                     calls * 1000 * (i + 1), "%s got the other's blocks", versions[i]);
+    }
+}
+
 Test(generated, malformed_lines_cost_only_a_warning)
 {
     need_x86_64();
