@@ -1,7 +1,5 @@
 #include "track/process.h"
 
-enum { MOST_SITES = 4096 };
-
 struct total {
     uint64_t key;
     struct mp_switch_row row;
@@ -37,25 +35,15 @@ static uint32_t stand_in_stack(const struct mp_thread *thread, const char *name)
     return mp_writer_stack(writer, &place, 1, true);
 }
 
-/* Stack copies are rationed, but every switch tells its instruction and stack pointer. Where both
- * are those of an earlier copy, that stack stands in; otherwise only the instruction is known. */
-static uint32_t stack_at_site(struct mp_thread *thread, bool preempted)
+/* Stack copies are rationed, but every switch tells its instruction. An earlier copy cannot stand
+ * in for the callers, even at the same stack pointer: two callers may have frames of one size. */
+static uint32_t stack_at_switch(struct mp_thread *thread)
 {
-    struct mp_schedule *schedule = &thread->schedule;
-    if (!schedule->stacks_by_site)
-        schedule->stacks_by_site = g_hash_table_new(NULL, NULL);
-    void *site = (void *)(uintptr_t)((schedule->ip * 2 + preempted) * UINT64_C(0x9e3779b97f4a7c15) +
-                                     schedule->stack_pointer);
-    uint32_t stack_id = schedule->stack_id;
-    if (!stack_id)
-        stack_id = GPOINTER_TO_UINT(g_hash_table_lookup(schedule->stacks_by_site, site));
+    const struct mp_schedule *schedule = &thread->schedule;
     bool through_library = false;
-    if (!stack_id && schedule->ip)
-        stack_id = mp_process_stack(thread->process, &schedule->ip, 1, false, &through_library);
-    if (g_hash_table_size(schedule->stacks_by_site) == MOST_SITES)
-        g_hash_table_remove_all(schedule->stacks_by_site);
-    g_hash_table_insert(schedule->stacks_by_site, site, GUINT_TO_POINTER(stack_id));
-    return stack_id;
+    if (schedule->stack_id || !schedule->ip)
+        return schedule->stack_id;
+    return mp_process_stack(thread->process, &schedule->ip, 1, false, &through_library);
 }
 
 static uint64_t time_in_state(const struct mp_thread *thread, uint64_t now_ns)
@@ -69,7 +57,7 @@ static void leave_cpu(struct mp_thread *thread, bool preempted, uint64_t time_ns
 {
     struct mp_schedule *schedule = &thread->schedule;
     uint32_t stack_id = thread->process->tracker->plan->switches == MP_SWITCHES_WITH_STACKS
-                            ? stack_at_site(thread, preempted)
+                            ? stack_at_switch(thread)
                             : schedule->sampled_stack_id;
     schedule->waiting_stack_id = stack_id ? stack_id : stand_in_stack(thread, "[no stack sampled]");
     struct mp_switch_row *total = total_for(thread, schedule->waiting_stack_id);
@@ -78,6 +66,9 @@ static void leave_cpu(struct mp_thread *thread, bool preempted, uint64_t time_ns
     total->estimated += !schedule->stack_id;
     if (schedule->state != MP_OFF_CPU)
         total->cpu_ns += time_in_state(thread, time_ns);
+    /* What ran before this wait says nothing about the next. */
+    if (!preempted)
+        schedule->sampled_stack_id = 0;
 }
 
 static void end_wait(struct mp_thread *thread, uint64_t time_ns)
@@ -99,7 +90,7 @@ static void note_switch(struct mp_thread *thread, const struct mp_perf_record *r
         end_wait(thread, record->time_ns);
     schedule->state = out ? MP_OFF_CPU : MP_ON_CPU;
     schedule->since_ns = record->time_ns;
-    schedule->ip = schedule->stack_pointer = schedule->stack_id = 0;
+    schedule->ip = schedule->stack_id = 0;
 }
 
 void mp_thread_switch(struct mp_thread *thread, uint32_t role, const struct mp_perf_record *record,
@@ -107,14 +98,14 @@ void mp_thread_switch(struct mp_thread *thread, uint32_t role, const struct mp_p
 {
     struct mp_schedule *schedule = &thread->schedule;
     schedule->is_paused = is_paused;
+    mp_runtime_advance(&thread->process->runtime, record->time_ns);
     if (record->kind == MP_PERF_SWITCH) {
         note_switch(thread, record);
     } else if (record->kind == MP_PERF_LOST) {
         schedule->state = MP_LOST_FROM_SIGHT;
-        schedule->ip = schedule->stack_pointer = schedule->stack_id = 0;
+        schedule->ip = schedule->stack_id = 0;
     } else if (role == MP_ROLE_SWITCH_SITES) {
         schedule->ip = record->sample.registers.value[MP_RIP];
-        schedule->stack_pointer = record->sample.registers.value[MP_RSP];
     } else if (!is_paused) {
         schedule->stack_id = mp_thread_stack(thread, &record->sample);
     }
@@ -123,7 +114,6 @@ void mp_thread_switch(struct mp_thread *thread, uint32_t role, const struct mp_p
 void mp_switches_end_thread(struct mp_thread *thread, uint64_t time_ns)
 {
     struct mp_schedule *schedule = &thread->schedule;
-    g_clear_pointer(&schedule->stacks_by_site, g_hash_table_destroy);
     if (thread->process->tracker->plan->switches == MP_SWITCHES_OFF || schedule->is_paused)
         return;
     end_wait(thread, time_ns);

@@ -11,16 +11,15 @@
 struct mp_schedule {
     enum { MP_NOT_YET_SEEN, MP_ON_CPU, MP_OFF_CPU, MP_LOST_FROM_SIGHT } state;
     uint64_t since_ns;
-    uint32_t sampled_stack_id; /* of its latest sample of any source */
+    uint32_t sampled_stack_id; /* of its latest sample of any source since it last blocked */
     uint32_t waiting_stack_id; /* where it last left the CPU; 0 if that was not counted */
     bool is_paused;
     /* What is known of the switch whose record comes next; 0 for nothing. */
-    uint64_t ip, stack_pointer;
+    uint64_t ip;
     uint32_t stack_id;
-    GHashTable *stacks_by_site; /* NULL until needed */
 };
 
-/* Counts the slice or the wait that the thread is in, and frees its schedule. */
+/* Counts the slice or the wait that the thread is in. */
 void mp_switches_end_thread(struct mp_thread *thread, uint64_t time_ns);
 void mp_switches_flush(struct mp_tracker *tracker);
 

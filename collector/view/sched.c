@@ -128,14 +128,25 @@ static int compare_times(const void *left, const void *right, void *options)
     return (a_ns < b_ns) - (a_ns > b_ns);
 }
 
+static bool has_callers(const struct mp_calltree *tree, uint32_t node)
+{
+    size_t calls = 0;
+    for (; node > MP_CALL_CUT; node = mp_calltree_call(tree, node).parent)
+        calls++;
+    return node != MP_CALL_CUT && calls > 1;
+}
+
 /* The caller frees it. */
-static char *explain(const struct mp_query *query, const GArray *tallies)
+static char *explain(const struct mp_query *query, const struct mp_calltree *tree,
+                     const GArray *tallies)
 {
     uint64_t switches = 0, estimated = 0;
+    bool has_stand_ins = false;
     for (guint i = 0; i < tallies->len; i++) {
         const struct mp_switch_tally *tally = &g_array_index(tallies, struct mp_switch_tally, i);
         switches += tally->voluntary + tally->preempted;
         estimated += tally->estimated;
+        has_stand_ins |= tally->estimated > 0 && has_callers(tree, tally->node);
     }
     const char *stacks = mp_profile_text(query->profile, "switch_stacks");
     if (!stacks && tallies->len == 0)
@@ -148,10 +159,12 @@ static char *explain(const struct mp_query *query, const GArray *tallies)
                         "of the nearest sample before each switch. For the true ones, record "
                         "as root or with kernel.perf_event_paranoid=1.");
     else if (estimated > 0)
-        g_string_append_printf(note,
-                               " For %s of the %s switches the stack was not copied, and that of a "
-                               "like switch stands in.",
-                               mp_spell_count(estimated).text, mp_spell_count(switches).text);
+        g_string_append_printf(
+            note, " For %s of the %s switches the stack was not copied, %s",
+            mp_spell_count(estimated).text, mp_spell_count(switches).text,
+            has_stand_ins
+                ? "and the version that recorded this let that of a like switch stand in."
+                : "so their rows have no callers, and the rows with callers do not count them.");
     if (mp_profile_loss(query->profile, "samples") > 0)
         g_string_append(note, " Switches and times around lost records are missing.");
     if (query->filters)
@@ -162,7 +175,7 @@ static char *explain(const struct mp_query *query, const GArray *tallies)
 static void give_rows(const struct mp_query *query, const struct mp_calltree *tree,
                       const GArray *tallies, size_t shown, struct mp_sink *sink)
 {
-    g_autofree char *note = explain(query, tallies);
+    g_autofree char *note = explain(query, tree, tallies);
     struct mp_table table = {columns, COLUMNS, tallies->len - shown, note};
     g_autoptr(GPtrArray) names = g_ptr_array_new(), abridged = g_ptr_array_new();
     struct frames frames = {.names = names};

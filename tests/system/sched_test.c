@@ -94,8 +94,44 @@ Test(sched, a_storm_of_switches_is_counted_in_a_small_capture)
     /* On a busy machine the collector may be kept waiting, and then says what it lost. */
     cr_assert_leq(sum(sched, "", "switches"), 1.1 * expected);
     cr_assert_geq(sum(sched, "", "switches") + number_at(meta_of(sched), "lost"), 0.9 * expected);
-    cr_assert_geq(sum(sched, "pass_the_ball", "switches"), 0.5 * expected, "%s", describe(sched));
+    if (has_copied_stacks(storm.capture)) {
+        cr_assert_gt(sum(sched, "pass_the_ball", "switches"), 0, "%s", describe(sched));
+        cr_assert_geq(sum(sched, "read", "switches") + sum(sched, "write", "switches"),
+                      0.5 * expected, "%s", describe(sched));
+    }
     cr_assert_lt(query_number(storm.capture, "SELECT count(*) FROM switch"), 1000);
+}
+
+static json_t *record_dozes(void)
+{
+    need_source("timer");
+    run_ok("memprof-run -q --source timer --sched -o capture computes-and-sleeps doze 20");
+    return view("capture", "sched");
+}
+
+Test(sched, a_switch_without_a_copy_is_given_no_callers)
+{
+    json_t *sched = record_dozes();
+    if (!has_copied_stacks("capture"))
+        cr_skip_test("sampling in the kernel needs root or kernel.perf_event_paranoid=1");
+    cr_assert_gt(sum(sched, "doze_briefly", "voluntary"), 0, "%s", describe(sched));
+    cr_assert_eq(sum(sched, "doze_briefly", "estimated"), 0, "%s", describe(sched));
+    cr_assert_leq(sum(sched, "doze_at_length", "voluntary"), 20, "%s", describe(sched));
+    if (sum(sched, "", "estimated") > 0)
+        assert_contains(string_at(meta_of(sched), "note"), "no callers");
+}
+
+Test(sched, without_privilege_a_sample_stands_for_one_wait_at_most)
+{
+    become_unprivileged();
+    json_t *sched = record_dozes();
+    if (has_copied_stacks("capture"))
+        cr_skip_test("this user may sample in the kernel");
+    cr_assert_leq(sum(sched, "compute_until", "voluntary"), 5, "%s", describe(sched));
+    cr_assert_leq(sum(sched, "main", "voluntary"),
+                  query_number("capture", "SELECT (SELECT count(*) FROM sample) +"
+                                          " (SELECT count(*) FROM first_touch)"));
+    cr_assert_gt(sum(sched, "[no stack sampled]", "voluntary"), 0, "%s", describe(sched));
 }
 
 Test(sched, the_signal_source_is_refused_and_a_plain_capture_says_what_is_missing)

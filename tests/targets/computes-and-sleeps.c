@@ -10,6 +10,8 @@
 
 #define APART __attribute__((noipa))
 
+enum { BRIEF_DOZES = 200, LONG_DOZE_US = 20000 };
+
 static volatile unsigned long sink;
 static int there[2], back[2];
 
@@ -59,12 +61,45 @@ static void play(long rounds)
     pthread_join(partner, NULL);
 }
 
-/* "play ROUNDS" or "sleep TIMES COMPUTE_MS SLEEP_MS". Prints the kernel's own count of switches. */
+APART static void doze(long us)
+{
+    nanosleep(&(struct timespec){.tv_nsec = us * 1000}, NULL);
+    sink++;
+}
+
+/* These two have frames of one size, so they sleep at one instruction and one stack pointer. */
+APART static void doze_briefly(void)
+{
+    doze(20);
+    sink++;
+}
+
+APART static void doze_at_length(void)
+{
+    doze(LONG_DOZE_US);
+    sink++;
+}
+
+/* Each long sleep follows a burst of switches, which has used up the stack copies. */
+static void doze_in_two_places(long rounds)
+{
+    compute_until(cpu_ns() + 50 * 1000000LL);
+    for (long i = 0; i < rounds; i++) {
+        for (int j = 0; j < BRIEF_DOZES; j++)
+            doze_briefly();
+        doze_at_length();
+    }
+}
+
+/* "play ROUNDS", "doze ROUNDS" or "sleep TIMES COMPUTE_MS SLEEP_MS". Prints the kernel's own count
+ * of switches. */
 int main(int argc, char **argv)
 {
     long times = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     if (argc == 3 && strcmp(argv[1], "play") == 0)
         play(times);
+    if (argc == 3 && strcmp(argv[1], "doze") == 0)
+        doze_in_two_places(times);
     long long start_ns = cpu_ns();
     for (long i = 1; argc == 5 && i <= times; i++) {
         compute_until(start_ns + i * strtol(argv[3], NULL, 10) * 1000000);
