@@ -154,11 +154,11 @@ static int apply_gate(const struct mp_diff *diff, double limit_percent)
     double percent = mp_change_percent(change);
     if (percent <= limit_percent)
         return 0;
-    if (!mp_change_is_real(change)) {
+    if (100 * diff->proven_change <= limit_percent * change->mean[MP_BEFORE]) {
         fprintf(stderr,
-                "memprof: warning: %s grew by %.3g%%, but noise could explain it; more or longer "
-                "runs would tell\n",
-                title, percent);
+                "memprof: warning: %s grew by %.3g%%, but noise could explain it; %s would tell\n",
+                title, percent,
+                diff->allows_for_drift ? "several runs a side" : "more or longer runs");
         return 0;
     }
     if (isfinite(percent))
@@ -166,8 +166,6 @@ static int apply_gate(const struct mp_diff *diff, double limit_percent)
                 percent, limit_percent);
     else
         fprintf(stderr, "memprof: regression: %s grew from nothing\n", title);
-    if (!mp_diff_knows_spread(diff) && diff->request->metric == MP_METRIC_TIME)
-        fputs("memprof: warning: one run a side cannot show how much the machine varies\n", stderr);
     return EXIT_REGRESSION;
 }
 

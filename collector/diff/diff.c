@@ -3,6 +3,7 @@
 #include "diff/diff.h"
 
 #include "base/units.h"
+#include "diff/drift.h"
 
 enum {
     TOLERATED_LOSS_PERCENT = 1,
@@ -273,6 +274,25 @@ static void begin(struct comparison *comparison, const struct mp_diff_request *r
         comparison->ledgers[section] = mp_ledger_new(&comparison->runs[request->metric]);
 }
 
+static bool depends_on_speed(const struct mp_measure *measure)
+{
+    return measure->unit == MP_UNIT_NS || measure->key == latency_measure.key;
+}
+
+static void allow_for_drift(struct mp_diff *diff)
+{
+    for (enum mp_metric metric = 0; metric < MP_METRICS; metric++) {
+        struct mp_change *total = &diff->totals[metric].change;
+        if (!depends_on_speed(&diff->totals[metric].measure))
+            continue;
+        diff->allows_for_drift |= metric == diff->request->metric;
+        if (metric == diff->request->metric)
+            diff->proven_change = mp_drift_allow_in_tables(total, diff->rows, MP_SECTIONS);
+        else
+            mp_drift_allow(total);
+    }
+}
+
 static void conclude(struct comparison *comparison)
 {
     struct mp_diff *diff = comparison->diff;
@@ -287,6 +307,10 @@ static void conclude(struct comparison *comparison)
         g_free(comparison->totals[metric]);
         g_free(comparison->scales[metric]);
     }
+    const struct mp_change *total = &diff->totals[diff->request->metric].change;
+    diff->proven_change = mp_change_is_real(total) ? mp_change_amount(total) : 0;
+    if (!mp_diff_knows_spread(diff))
+        allow_for_drift(diff);
     mp_builds_free(comparison->builds);
     g_free(comparison->rate);
 }

@@ -38,6 +38,8 @@ struct mp_diff {
         bool known; /* every capture has it */
         struct mp_change change;
     } totals[MP_METRICS];
+    double proven_change;      /* the part of the change in the metric's total that is no noise */
+    bool allows_for_drift;     /* in the metric's noise */
     GArray *rows[MP_SECTIONS]; /* of struct mp_diff_row */
     GPtrArray *warnings;
 };
@@ -46,7 +48,7 @@ struct mp_diff {
 struct mp_diff *mp_diff_compare(const struct mp_diff_request *request, struct mp_error *err);
 void mp_diff_free(struct mp_diff *diff);
 
-/* With one capture a side, only the noise of sampling is known. */
+/* With one capture a side, the spread between runs can only be allowed for. */
 static inline bool mp_diff_knows_spread(const struct mp_diff *diff)
 {
     return diff->request->count[MP_BEFORE] + diff->request->count[MP_AFTER] > MP_SIDES;

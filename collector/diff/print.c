@@ -136,11 +136,11 @@ void mp_diff_print_text(const struct mp_diff *diff, const struct mp_diff_layout 
         if (limit > 0)
             print_section(diff, section, limit, &terminal);
     }
-    if (!mp_diff_knows_spread(diff) && diff->request->metric == MP_METRIC_TIME)
+    if (diff->allows_for_drift)
         mp_terminal_say(
             &terminal, MP_STYLE_PLAIN,
-            "With one run a side, a busier machine passes for a slower program. To tell "
-            "them apart: memprof diff BEFORE... --vs AFTER...");
+            "With one run a side, noise allows for a machine that is up to 40%% slower. To find "
+            "smaller changes: memprof diff BEFORE... --vs AFTER...");
     mp_diff_print_warnings(diff, out);
 }
 

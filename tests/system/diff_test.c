@@ -157,6 +157,36 @@ Test(diff, weighs_hardware_samples_by_latency_and_period)
     cr_assert_float_eq(number_at(total, "percent"), 200, 1e-6);
 }
 
+/* A copy in which one in so many of these functions' samples counts twice. */
+static const char *slowed(const char *capture, const char *name, int one_in, const char *function)
+{
+    return altered(capture, name,
+                   text("INSERT INTO sample SELECT * FROM sample WHERE rowid %% %d = 0 AND stack_id"
+                        " IN (SELECT stack_id FROM samples WHERE function LIKE '%s')",
+                        one_in, function));
+}
+
+Test(diff, one_run_a_side_tells_a_regression_from_a_slower_machine)
+{
+    const char *base = altered(record("gets-rebuilt", 1, ""), "base",
+                               "INSERT INTO sample SELECT sample.* FROM sample,"
+                               " (SELECT 1 FROM term LIMIT 20) ORDER BY stack_id, object_id");
+    const char *busy = slowed(base, "busy", 4, "%");
+    assert_no_change(compare(base, busy, ""));
+    assert_no_change(compare(busy, base, ""));
+    assert_contains(run_ok("memprof diff base busy --fail-above 5").err, "several runs a side");
+
+    json_t *all = compare(base, slowed(base, "all", 2, "%"), "");
+    cr_assert_str_eq(string_at(total_of(all, "time"), "verdict"), "more");
+    cr_assert_str_eq(string_at(row_with(all, "name", "work_steadily"), "verdict"), "more");
+    cr_assert_eq(run("memprof diff base all --fail-above 45").status, REGRESSION);
+
+    json_t *one = compare(base, slowed(base, "one", 2, "work_more"), "");
+    cr_assert_str_eq(string_at(total_of(one, "time"), "verdict"), "more");
+    cr_assert_str_eq(string_at(row_with(one, "name", "work_more"), "verdict"), "more");
+    cr_assert_eq(run("memprof diff base one --fail-above 5").status, REGRESSION);
+}
+
 static void assert_refused(const char *arguments, int status, const char *cause)
 {
     struct outcome outcome = run("memprof diff %s", arguments);

@@ -1,4 +1,4 @@
-#include "diff/ledger.h"
+#include "diff/drift.h"
 
 #include <criterion/criterion.h>
 #include <math.h>
@@ -93,6 +93,80 @@ Test(diff_noise, exact_counts_differ_by_one)
     struct mp_change change =
         mp_noise_judge(&runs, (struct mp_reading[]){{1e6, 0}, {1e6 + 1, 0}}, 1);
     cr_assert(mp_change_is_real(&change));
+}
+
+enum { ROWS = 4 };
+
+struct verdicts {
+    double any_row, first_row, gate; /* percentages of the trials; the gate's limit is 5% */
+};
+
+/* One run a side, in which each row takes its factor times as long as before. */
+static struct verdicts single_pairs(double samples, const double *factors)
+{
+    static const double shares[ROWS] = {0.4, 0.3, 0.28, 0.02};
+    enum { PAIRS = 300 };
+    const struct mp_runs runs = {{1, 1}, ones};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    struct verdicts found = {0};
+    for (int trial = 0; trial < PAIRS; trial++) {
+        g_autoptr(GArray) rows = g_array_new(false, true, sizeof(struct mp_diff_row));
+        struct mp_reading sums[MP_SIDES] = {0};
+        for (int i = 0; i < ROWS; i++) {
+            struct mp_reading readings[MP_SIDES];
+            for (int side = 0; side < MP_SIDES; side++) {
+                double count = poisson(random, samples * shares[i] * (side ? factors[i] : 1));
+                readings[side] = (struct mp_reading){count, count};
+                sums[side].weight = sums[side].squares += count;
+            }
+            struct mp_diff_row row = {.change = mp_noise_judge(&runs, readings, ROWS)};
+            g_array_append_val(rows, row);
+        }
+        struct mp_change total = mp_noise_judge(&runs, sums, 1);
+        double proven = mp_drift_allow_in_tables(&total, &rows, 1);
+        cr_assert_eq(proven != 0, mp_change_is_real(&total));
+        bool any = false;
+        for (int i = 0; i < ROWS; i++)
+            any |= mp_change_is_real(&g_array_index(rows, struct mp_diff_row, i).change);
+        found.any_row += any * 100.0 / PAIRS;
+        found.first_row +=
+            mp_change_is_real(&g_array_index(rows, struct mp_diff_row, 0).change) * 100.0 / PAIRS;
+        found.gate += (proven > 0.05 * total.mean[MP_BEFORE]) * 100.0 / PAIRS;
+    }
+    return found;
+}
+
+Test(diff_drift, a_slower_or_faster_machine_changes_no_verdict)
+{
+    const double drifts[][ROWS] = {
+        {1.25, 1.25, 1.25, 1.25}, {0.8, 0.8, 0.8, 0.8}, {1.1, 1.25, 1.2, 1.3}};
+    for (size_t i = 0; i < G_N_ELEMENTS(drifts); i++) {
+        /* Drift that differs from row to row takes more samples to tell from a regression. */
+        struct verdicts found = single_pairs(i < 2 ? 2000 : 8000, drifts[i]);
+        cr_assert(found.any_row < 2 && found.gate < 2, "case %zu: %.1f%% and %.1f%%", i,
+                  found.any_row, found.gate);
+    }
+}
+
+Test(diff_drift, growth_by_half_is_found_in_one_row_or_in_all)
+{
+    const double regressions[][ROWS] = {
+        {1.5, 1, 1, 1}, {1.5, 1.5, 1.5, 1.5}, {1.5, 1.5, 1, 1}, {1.8, 1.2, 1.2, 1.2}};
+    for (size_t i = 0; i < G_N_ELEMENTS(regressions); i++) {
+        struct verdicts found = single_pairs(4000, regressions[i]);
+        cr_assert(found.first_row > 95 && found.gate > 95, "case %zu: %.1f%% and %.1f%%", i,
+                  found.first_row, found.gate);
+    }
+}
+
+Test(diff_drift, a_small_or_moved_row_does_not_make_drift_a_regression)
+{
+    const double cases[][ROWS] = {{1.2, 1.2, 1.2, 3}, {1.2, 2.32, 0, 1.2}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        struct verdicts found = single_pairs(10000, cases[i]);
+        cr_assert(found.any_row > 95 && found.gate < 10, "case %zu: %.1f%% and %.1f%%", i,
+                  found.any_row, found.gate);
+    }
 }
 
 Test(diff_names, lose_what_the_compiler_added_and_nothing_else)
