@@ -2,6 +2,7 @@
 
 #include "profile/catalog.h"
 #include "profile/copier.h"
+#include "profile/thinning.h"
 
 #include <glib.h>
 #include <string.h>
@@ -21,9 +22,6 @@ static const char wind_up[] =
     "   (key IN (SELECT key FROM additive) OR key IN ('end_ns', 'complete') OR"
     "    count(DISTINCT value) = 1)"
     " ON CONFLICT DO NOTHING;"
-    "INSERT OR IGNORE INTO warning SELECT 'the captures were sampled at different rates, so shares"
-    " favour those sampled more often' FROM every_meta WHERE key IN ('frequency_hz', 'period')"
-    " GROUP BY key HAVING count(DISTINCT value) > 1;"
     "INSERT OR IGNORE INTO warning SELECT 'the hosts differ in which CPUs are on which node, so the"
     " nodes of those CPUs count as not known' FROM cpu WHERE node = -1;"
     "UPDATE cpu SET node = NULL WHERE node = -1;"
@@ -38,6 +36,7 @@ static const char additive[] =
 struct merging {
     struct mp_reader *merged;
     struct mp_copier *copier;
+    struct mp_thinning thinning;
     GHashTable *files;   /* a set of devices and inodes */
     GHashTable *hosts;   /* name -> struct mp_host */
     GHashTable *aligned; /* the set of those whose shift is settled */
@@ -140,6 +139,7 @@ static bool add_capture(struct merging *merging, const char *path, struct mp_err
             header.host = g_strdup_printf("(host of %s)", path);
         struct mp_host host = host_of(merging, &header);
         good = mp_copier_copy(merging->copier, reader, host, err) &&
+               mp_thinning_apply(&merging->thinning, merging->merged, err) &&
                set_header_aside(merging, header.host, host.shift_ns, err);
     }
     g_free(header.host);
@@ -153,6 +153,10 @@ static bool merge(struct merging *merging, const char *const *paths, struct mp_e
     merging->copier = mp_copier_new(merging->merged, err);
     if (!merging->copier || !run(merging, set_up, err) || !run(merging, additive, err))
         return false;
+    for (const char *const *path = paths; *path; path++) {
+        if (!mp_thinning_survey(&merging->thinning, *path, err))
+            return false;
+    }
     size_t count = 0;
     for (; paths[count]; count++) {
         if (!add_capture(merging, paths[count], err))
@@ -174,6 +178,7 @@ struct mp_reader *mp_union_open(const char *const *paths, struct mp_error *err)
     bool merged = merging.merged && merge(&merging, paths, err);
     mp_copier_free(merging.copier);
     g_free(merging.source);
+    g_free(merging.thinning.words);
     if (merged)
         return merging.merged;
     mp_reader_close(merging.merged);

@@ -106,10 +106,61 @@ Test(merged, types_join_and_the_shared_memory_of_two_hosts_does_not)
     mp_reader_close(merged);
 }
 
-Test(merged, differing_rates_and_nodes_are_warned_of)
+/* Both sites took a second: the table's in the other capture, and the list's in this one. */
+static void check_equal_shares(const char *key, int other_rate, int other_samples, int own_rate,
+                               int own_samples)
 {
-    capture_sql("REPLACE INTO meta VALUES ('frequency_hz', 250); UPDATE cpu SET node = 0");
-    assert_contains(report_as("text", "objects"), "different rates");
+    capture_sql("DELETE FROM sample; DELETE FROM meta WHERE key = 'frequency_hz';"
+                "REPLACE INTO meta VALUES (%Q, %d), ('own_samples', %d);"
+                "REPLACE INTO loss VALUES ('samples', %d)",
+                key, other_rate, other_samples / 10, other_samples / 10);
+    capture_samples(capture_site("make_table @a.c:2 | main", 4096), other_samples);
+    unlink(capture.other_path);
+    capture_sql("UPDATE location SET address = id; VACUUM INTO %Q", capture.other_path);
+    capture_sql("DELETE FROM sample; REPLACE INTO meta VALUES (%Q, %d), ('own_samples', %d);"
+                "REPLACE INTO loss VALUES ('samples', %d)",
+                key, own_rate, own_samples / 10, own_samples / 10);
+    capture_samples(capture_site("make_list @a.c:1 | main", 64), own_samples);
+    capture_sql("UPDATE location SET address = id");
+    json_t *rows = report_rows("objects"), *meta = report_meta("objects");
+    cr_assert_eq(json_array_size(rows), 2);
+    for (int i = 0; i < 2; i++)
+        cr_assert_float_eq(g_ascii_strtod(value_of(rows, i, "percent"), NULL), 50, 0.5);
+    assert_value(meta, -1, key, "250");
+    assert_value(meta, -1, "own_samples", "50");
+    assert_value(meta, -1, "lost", "50");
+}
+
+Test(merged, a_faster_capture_weighs_no_more_than_a_slower_one)
+{
+    check_equal_shares("frequency_hz", 250, 250, 1000, 1000);
+}
+
+Test(merged, a_faster_capture_may_come_second)
+{
+    check_equal_shares("frequency_hz", 1000, 1000, 250, 250);
+}
+
+Test(merged, a_shorter_period_weighs_no_more_than_a_longer_one)
+{
+    check_equal_shares("period", 250, 250, 50, 1250);
+}
+
+Test(merged, thinning_favours_none_of_the_sites_that_take_turns)
+{
+    capture_sql("DELETE FROM sample; REPLACE INTO meta VALUES ('frequency_hz', 4000)");
+    const char *const sites[] = {"a | main", "b | main", "c | main", "d | main"};
+    for (int i = 0; i < 800; i++)
+        capture_samples(capture_site(sites[i % 4], 8), 1);
+    capture_sql("UPDATE location SET address = id + 100");
+    json_t *rows = report_rows("objects");
+    for (int i = 0; i < 4; i++)
+        cr_assert_float_eq(g_ascii_strtod(value_of(rows, i, "samples"), NULL), 50, 5);
+}
+
+Test(merged, differing_nodes_are_warned_of)
+{
+    capture_sql("UPDATE cpu SET node = 0");
     assert_contains(report_as("text", "objects"), "which CPUs are on which node");
 }
 
