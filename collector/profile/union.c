@@ -16,10 +16,10 @@ static const char set_up[] =
 static const char wind_up[] =
     "INSERT INTO meta SELECT key, CASE"
     "   WHEN key IN (SELECT key FROM additive) THEN CAST(total(value) AS INTEGER)"
-    "   WHEN key = 'end_ns' THEN max(value) ELSE min(value) END"
+    "   WHEN key IN ('end_ns', 'tick_ns') THEN max(value) ELSE min(value) END"
     " FROM every_meta GROUP BY key HAVING key IN ('source', 'sample_kind', 'start_ns') OR"
     "   count(*) = (SELECT value FROM meta WHERE key = 'captures') AND"
-    "   (key IN (SELECT key FROM additive) OR key IN ('end_ns', 'complete') OR"
+    "   (key IN (SELECT key FROM additive) OR key IN ('end_ns', 'tick_ns', 'complete') OR"
     "    count(DISTINCT value) = 1)"
     " ON CONFLICT DO NOTHING;"
     "INSERT OR IGNORE INTO warning SELECT 'the hosts differ in which CPUs are on which node, so the"
@@ -29,9 +29,9 @@ static const char wind_up[] =
     "DELETE FROM node_memory WHERE NOT EXISTS (SELECT 1 FROM meta WHERE key = 'host') OR"
     " rowid NOT IN (SELECT min(rowid) FROM node_memory GROUP BY node, start, end);";
 
-static const char additive[] =
-    "CREATE TEMP VIEW additive (key) AS"
-    " VALUES ('user_ns'), ('system_ns'), ('own_samples'), ('kernel_samples');";
+static const char additive[] = "CREATE TEMP VIEW additive (key) AS"
+                               " VALUES ('user_ns'), ('system_ns'), ('sampling_user_ns'), "
+                               "('own_samples'), ('kernel_samples');";
 
 struct merging {
     struct mp_reader *merged;

@@ -158,6 +158,18 @@ Test(merged, thinning_favours_none_of_the_sites_that_take_turns)
         cr_assert_float_eq(g_ascii_strtod(value_of(rows, i, "samples"), NULL), 50, 5);
 }
 
+Test(merged, time_that_was_not_sampled_adds_up)
+{
+    capture_sql("REPLACE INTO meta VALUES ('sampling_user_ns', 1000000000), ('tick_ns', 1000000)");
+    unlink(capture.other_path);
+    capture_sql("VACUUM INTO %Q; REPLACE INTO meta VALUES ('sampling_user_ns', 3000000000),"
+                " ('tick_ns', 4000000)",
+                capture.other_path);
+    json_t *rows = report_rows("objects");
+    assert_value(rows, 0, "name", "[not sampled]");
+    cr_assert_float_eq(g_ascii_strtod(value_of(rows, 0, "percent"), NULL), 100 - 16 / 40.0, 0.1);
+}
+
 Test(merged, differing_nodes_are_warned_of)
 {
     capture_sql("UPDATE cpu SET node = 0");
