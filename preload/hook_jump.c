@@ -1,7 +1,11 @@
 /* hook_jump.c: a signal handler that interrupted a hook may jump out of it, never to return. It may
- * also jump within itself, and then the hook goes on. */
+ * also jump within itself, and then the hook goes on. Jumps and contexts restore signal masks too.
+ */
+#include "hook_signal.h"
 #include "lane.h"
 #include "next.h"
+
+#include <ucontext.h>
 
 #if defined(__x86_64__)
 /* glibc scrambles the saved stack pointer with the thread's pointer guard. */
@@ -47,12 +51,19 @@ static MP_COLD void abandon_hooks(const struct __jmp_buf_tag *target)
     }
 }
 
+static void prepare_jump(const struct __jmp_buf_tag *target)
+{
+    if (MP_UNLIKELY(mp_lane_is_busy(mp_self.lane)))
+        abandon_hooks(target);
+    if (target->__mask_was_saved)
+        mp_signal_note_restoring(&target->__saved_mask);
+}
+
 #define JUMP_HOOK(name)                                                                            \
     MP_EXPORT void mp_##name(void *target, int value) __asm__(#name);                              \
     void mp_##name(void *target, int value)                                                        \
     {                                                                                              \
-        if (MP_UNLIKELY(mp_lane_is_busy(mp_self.lane)))                                            \
-            abandon_hooks(target);                                                                 \
+        prepare_jump(target);                                                                      \
         ((__typeof__(mp_##name) *)mp_next()->name)(target, value);                                 \
     }
 
@@ -60,3 +71,36 @@ JUMP_HOOK(longjmp)
 JUMP_HOOK(_longjmp)
 JUMP_HOOK(siglongjmp)
 JUMP_HOOK(__longjmp_chk)
+
+/* These must forward with a jump, since the real function saves its caller's frame. Their own names
+ * keep the compiler from knowing that they return twice, which would forbid that. */
+
+MP_EXPORT int mp_sigsetjmp(struct __jmp_buf_tag *place, int saves_mask) __asm__("__sigsetjmp");
+int mp_sigsetjmp(struct __jmp_buf_tag *place, int saves_mask)
+{
+    if (saves_mask) /* otherwise the buffer may end before the mask */
+        mp_signal_note_saving(&place->__saved_mask);
+    return ((__typeof__(mp_sigsetjmp) *)mp_next()->__sigsetjmp)(place, saves_mask);
+}
+
+MP_EXPORT int mp_getcontext(ucontext_t *place) __asm__("getcontext");
+int mp_getcontext(ucontext_t *place)
+{
+    mp_signal_note_saving(&place->uc_sigmask);
+    return ((__typeof__(mp_getcontext) *)mp_next()->getcontext)(place);
+}
+
+MP_EXPORT int mp_setcontext(const ucontext_t *target) __asm__("setcontext");
+int mp_setcontext(const ucontext_t *target)
+{
+    mp_signal_note_restoring(&target->uc_sigmask);
+    return ((__typeof__(mp_setcontext) *)mp_next()->setcontext)(target);
+}
+
+MP_EXPORT int mp_swapcontext(ucontext_t *place, const ucontext_t *target) __asm__("swapcontext");
+int mp_swapcontext(ucontext_t *place, const ucontext_t *target)
+{
+    mp_signal_note_saving(&place->uc_sigmask);
+    mp_signal_note_restoring(&target->uc_sigmask);
+    return ((__typeof__(mp_swapcontext) *)mp_next()->swapcontext)(place, target);
+}

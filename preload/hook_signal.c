@@ -1,5 +1,7 @@
 /* hook_signal.c: with the `signal` source, shows the program the handlers, masks and alternate
  * stack that it asked for. With any other source these hooks only forward. */
+#include "hook_signal.h"
+
 #include "next.h"
 #include "sampler.h"
 #include "stream.h"
@@ -114,6 +116,34 @@ MP_EXPORT int sigaltstack(const stack_t *wanted, stack_t *old)
     return result;
 }
 
+static void release_if_unblocked(void)
+{
+    if (mp_sampled.held && !mp_sampled.seems_blocked) {
+        mp_sampled.held = false;
+        mp_sampler_update_timer();
+    }
+}
+
+/* The kernel uses only the first word of a set. The last carries what the program believes, as one
+ * of two values that a set from elsewhere will not have there. */
+enum { BELIEF_WORD = sizeof(sigset_t) / sizeof(long) - 1 };
+static const unsigned long seemed_open = 0x6d656d70726f6630, seemed_blocked = 0x6d656d70726f6631;
+
+void mp_signal_note_saving(sigset_t *saved)
+{
+    if (mp_sampled.active)
+        saved->__val[BELIEF_WORD] = mp_sampled.seems_blocked ? seemed_blocked : seemed_open;
+}
+
+void mp_signal_note_restoring(const sigset_t *saved)
+{
+    unsigned long belief = mp_sampled.active ? saved->__val[BELIEF_WORD] : 0;
+    if (belief != seemed_open && belief != seemed_blocked)
+        return;
+    mp_sampled.seems_blocked = belief == seemed_blocked;
+    release_if_unblocked();
+}
+
 static int change_mask(__typeof__(sigprocmask) *real, int how, const sigset_t *set, sigset_t *old)
 {
     bool was_blocked = mp_sampled.seems_blocked;
@@ -134,10 +164,7 @@ static int change_mask(__typeof__(sigprocmask) *real, int how, const sigset_t *s
     }
     if (result == 0 && was_blocked)
         sigaddset(before, MP_SAMPLING_SIGNAL);
-    if (mp_sampled.held && !mp_sampled.seems_blocked) {
-        mp_sampled.held = false;
-        mp_sampler_update_timer();
-    }
+    release_if_unblocked();
     return result;
 }
 

@@ -5,6 +5,7 @@
 #include "hook.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
@@ -14,6 +15,7 @@
 #include <spawn.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -32,13 +34,14 @@
     X(mmap) X(mmap64) X(munmap) X(mremap) X(brk) X(sbrk) X(shmat) X(shmdt) X(dlclose)              \
     X(fork) X(_Fork) X(_exit) X(pthread_create) X(thrd_create) X(clone)                            \
     X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp)                     \
-    X(syscall) X(prctl) X(mlockall)                                                                \
+    X(system) X(popen) X(syscall) X(prctl) X(mlockall) X(dl_iterate_phdr)                          \
     X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(sigprocmask) X(pthread_sigmask)         \
     X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) X(epoll_pwait2)
 
 /* In glibc too, but its headers hide, rename or deprecate some of them. */
 #define MP_UNDECLARED_FUNCTIONS(X)                                                                 \
-    X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk) X(sigset) X(sigignore)
+    X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk) X(__sigsetjmp) X(sigset) X(sigignore)    \
+    X(getcontext) X(setcontext) X(swapcontext)
 
 /* These exist only with jemalloc or a C++ run-time library. */
 #define MP_OPTIONAL_FUNCTIONS(X)                                                                   \

@@ -13,6 +13,7 @@ SYSTEM_SUITE(signal_source);
 LEAVES_EVIDENCE(a_handler_gets_only_the_programs_own_sigurg, "uses-signals handlers")
 LEAVES_EVIDENCE(the_programs_timers_keep_firing, "uses-signals timers")
 LEAVES_EVIDENCE(masks_hold_as_the_program_set_them, "uses-signals masks")
+LEAVES_EVIDENCE(jumps_and_contexts_restore_the_mask, "uses-signals restored-masks")
 LEAVES_EVIDENCE(a_new_program_inherits_the_mask, "uses-signals mask-across-exec")
 LEAVES_EVIDENCE(sigwait_and_signalfd_get_only_the_programs_signals, "uses-signals sigwait")
 LEAVES_EVIDENCE(no_wait_is_interrupted, "uses-signals waits")

@@ -4,11 +4,13 @@
 #include "scenario.h"
 #include <poll.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <spawn.h>
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <ucontext.h>
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations" // sigset and sigignore
 
@@ -110,6 +112,51 @@ static void own_masks(void)
     MUST(sigpending(&pending) == 0 && sigismember(&pending, SIGURG));
     change_mask(SIG_UNBLOCK, only(SIGURG));
     MUST(received[SIGURG] == 1);
+    leave_evidence();
+}
+
+static sigjmp_buf place;
+static ucontext_t context, left_behind;
+static volatile int came_back;
+
+static void go_back(int way)
+{
+    came_back = 1;
+    if (way == 0)
+        siglongjmp(place, 1);
+    if (way == 1)
+        setcontext(&context);
+    swapcontext(&left_behind, &context);
+}
+
+// Saves one mask, sets its opposite, raises the signal while it is blocked, and goes back.
+static NAMED void restore_mask(int way, int blocked)
+{
+    change_mask(blocked ? SIG_BLOCK : SIG_UNBLOCK, only(SIGURG));
+    received[SIGURG] = came_back = 0;
+    if (way == 0)
+        sigsetjmp(place, 1);
+    else
+        getcontext(&context);
+    if (!came_back) {
+        change_mask(blocked ? SIG_UNBLOCK : SIG_BLOCK, only(SIGURG));
+        MUST(blocked || (raise(SIGURG) == 0 && received[SIGURG] == 0));
+        go_back(way);
+    }
+    MUST(is_blocked(SIGURG) == blocked);
+    MUST(!blocked || (raise(SIGURG) == 0 && received[SIGURG] == 0));
+    if (blocked)
+        change_mask(SIG_UNBLOCK, only(SIGURG));
+    MUST(received[SIGURG] == 1);
+}
+
+static void restored_masks(void)
+{
+    handle(SIGURG, count);
+    for (int way = 0; way < 3; way++) {
+        restore_mask(way, 1);
+        restore_mask(way, 0);
+    }
     leave_evidence();
 }
 
@@ -237,6 +284,6 @@ static void small_alternate_stack(void)
 }
 
 SCENARIOS({"handlers", own_handlers}, {"timers", own_timers}, {"masks", own_masks},
-          {"mask-across-exec", mask_across_exec}, {"print-mask", print_mask},
-          {"sigwait", synchronous_waits}, {"waits", masked_waits}, {"exec", exec_under_load},
-          {"alternate-stack", small_alternate_stack})
+          {"restored-masks", restored_masks}, {"mask-across-exec", mask_across_exec},
+          {"print-mask", print_mask}, {"sigwait", synchronous_waits}, {"waits", masked_waits},
+          {"exec", exec_under_load}, {"alternate-stack", small_alternate_stack})

@@ -1,0 +1,11 @@
+/* hook_signal.h: for the calls that save and restore a mask without passing sigprocmask. */
+#ifndef MP_PRELOAD_HOOK_SIGNAL_H
+#define MP_PRELOAD_HOOK_SIGNAL_H
+
+#include <signal.h>
+
+/* Both come before the real call, and do nothing unless the `signal` source samples this thread. */
+void mp_signal_note_saving(sigset_t *saved);
+void mp_signal_note_restoring(const sigset_t *saved);
+
+#endif
