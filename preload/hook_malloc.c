@@ -184,10 +184,3 @@ MP_EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags)
         recorded(block, usable, MP_CALLER);
     return usable;
 }
-
-/* AddressSanitizer otherwise aborts when it is not the first library loaded. */
-MP_EXPORT const char *mp_asan_options(void) __asm__("__asan_default_options");
-const char *mp_asan_options(void)
-{
-    return "verify_asan_link_order=0";
-}

@@ -42,20 +42,6 @@ static bool is_static(const char *path)
     return lacks_loader;
 }
 
-/* The names of the libraries that a program needs are among its first bytes, as a rule. */
-static bool needs_libasan(const char *path)
-{
-    enum { SEARCHED_BYTES = 4 << 20 };
-    static const char name[] = "\0libasan.so";
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    g_autofree char *start = g_malloc(SEARCHED_BYTES);
-    ssize_t got = read(fd, start, SEARCHED_BYTES);
-    close(fd);
-    return got > 0 && memmem(start, (size_t)got, name, sizeof name - 1);
-}
-
 bool mp_target_find(struct mp_target *target, const char *command, struct mp_error *err)
 {
     *target = (struct mp_target){.path = strchr(command, '/') ? g_strdup(command)
@@ -88,10 +74,6 @@ static _Noreturn void become_target(const struct mp_target *target, int gate, ch
     /* Ours goes first, so that it sees the calls that another preloaded allocator serves. */
     setenv("LD_PRELOAD",
            g_strconcat(orders.library, earlier && *earlier ? ":" : NULL, earlier, NULL), 1);
-    /* Its runtime would refuse to start behind another preloaded library. */
-    if (needs_libasan(target->path))
-        setenv("ASAN_OPTIONS",
-               g_strconcat("verify_asan_link_order=0:", getenv("ASAN_OPTIONS"), NULL), 1);
     setenv(MP_ENV_TREE, orders.socket, 1);
     if (orders.stream)
         setenv("MEMPROF_TRANSPORT", "stream", 1);

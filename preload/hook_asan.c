@@ -1,0 +1,36 @@
+/* hook_asan.c: AddressSanitizer's shared run-time library aborts unless it is the first library in
+ * the loader's list. Its option against that would have to come from the program or from its
+ * environment, so instead this library is listed last. */
+#include "linkmap.h"
+#include "next.h"
+
+extern void mp_asan_init(void) __asm__("__asan_init") __attribute__((weak));
+
+struct listing {
+    int (*visit)(struct dl_phdr_info *, size_t, void *);
+    void *context;
+    uintptr_t own_bias;
+    bool wants_own;
+};
+
+static int visit_if_wanted(struct dl_phdr_info *library, size_t bytes, void *context)
+{
+    const struct listing *listing = context;
+    bool is_own = library->dlpi_addr == listing->own_bias;
+    return is_own == listing->wants_own ? listing->visit(library, bytes, listing->context) : 0;
+}
+
+/* A sanitizer calls this before its versions of libc's functions work, which mp_next would use. */
+MP_EXPORT int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context)
+{
+    __typeof__(dl_iterate_phdr) *iterate = mp_next_functions.dl_iterate_phdr;
+    if (!iterate)
+        iterate = dlsym(RTLD_NEXT, "dl_iterate_phdr");
+    const struct link_map *self = mp_asan_init ? mp_linkmap_self() : NULL;
+    if (!self)
+        return iterate(visit, context);
+    struct listing listing = {visit, context, self->l_addr, false};
+    int result = iterate(visit_if_wanted, &listing);
+    listing.wants_own = true;
+    return result ? result : iterate(visit_if_wanted, &listing);
+}
