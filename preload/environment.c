@@ -4,16 +4,22 @@
 #include "settings.h"
 #include "sys.h"
 #include "text.h"
+#include "thread.h"
 
 #include <fcntl.h>
+#include <paths.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define PRELOAD "LD_PRELOAD"
 #define TRANSPORT "MEMPROF_TRANSPORT"
 
-/* Larger environments are passed on as they are: the copy has to fit on a small stack. */
-enum { MOST_VARIABLES = 1024, MOST_PRELOAD_BYTES = 4096, ADDED_VARIABLES = 3 };
+enum {
+    SMALL_COPY_BYTES = 8 << 10,
+    MOST_PRELOAD_BYTES = 4096,
+    MOST_COMMAND_BYTES = 128 << 10, /* the kernel's limit on one argument */
+    ADDED_VARIABLES = 3,
+};
 
 static char tree_entry[sizeof MP_ENV_TREE + 1 + MP_SOCKET_PATH_BYTES];
 
@@ -86,14 +92,22 @@ static bool library_can_load(void)
            MP_SYS(faccessat, AT_FDCWD, mp_settings.library, R_OK) == 0;
 }
 
+/* Copies go on the stack. Only its upper half is trusted, as the main thread's bounds are rough. */
+static bool fits_on_stack(size_t bytes)
+{
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    uintptr_t middle = mp_self.stack_start + (mp_self.stack_end - mp_self.stack_start) / 2;
+    return bytes <= SMALL_COPY_BYTES || (mp_thread_stack_holds(here) && here > middle + bytes);
+}
+
 int mp_environment_launch(char *const environment[],
                           int (*launch)(char *const environment[], void *context), void *context)
 {
     struct survey survey = survey_of(environment);
     const char *list = survey.preload ? survey.preload : "";
     size_t preload_bytes = sizeof PRELOAD + strlen(mp_settings.library) + strlen(list) + 2;
-    if (!tree_entry[0] || !mp_settings.library[0] || survey.count > MOST_VARIABLES ||
-        preload_bytes > MOST_PRELOAD_BYTES)
+    if (!tree_entry[0] || !mp_settings.library[0] ||
+        !fits_on_stack(survey.count * sizeof *environment) || preload_bytes > MOST_PRELOAD_BYTES)
         return launch(environment, context);
 
     bool with_library = library_can_load();
@@ -118,4 +132,91 @@ int mp_environment_launch(char *const environment[],
         repaired[count++] = TRANSPORT "=stream";
     repaired[count] = NULL;
     return launch((char *const *)repaired, context);
+}
+
+/* These two return the new length. Without text they only measure. */
+static size_t append(char *text, size_t length, const char *more)
+{
+    if (text)
+        memcpy(text + length, more, strlen(more) + 1);
+    return length + strlen(more);
+}
+
+static size_t append_word(char *text, size_t length, const char *word)
+{
+    length = append(text, length, " '");
+    for (; *word; word++)
+        length = append(text, length, *word == '\'' ? "'\\''" : (const char[]){*word, '\0'});
+    return append(text, length, "'");
+}
+
+static bool is_our_variable(const char *entry)
+{
+    return mp_text_variable(entry, PRELOAD) || mp_text_variable(entry, MP_ENV_TREE) ||
+           mp_text_variable(entry, TRANSPORT);
+}
+
+/* The first shell starts without the library, so it only replaces itself with one that has it. */
+static size_t spell_command(char *text, char *const environment[], const char *command)
+{
+    size_t length = append(text, 0, "export");
+    for (; *environment; environment++) {
+        if (is_our_variable(*environment))
+            length = append_word(text, length, *environment);
+    }
+    length = append(text, length, "; exec " _PATH_BSHELL " -c --");
+    return append(text, append_word(text, length, command), " sh");
+}
+
+/* A shell would load the library before any command could prevent it, so this changes environ.
+ * The exec hooks put the library back wherever it can load. */
+static void withdraw_preload(void)
+{
+    static char entry[MOST_PRELOAD_BYTES];
+    static atomic_flag is_taken = ATOMIC_FLAG_INIT;
+    for (char **place = environ; place && *place; place++) {
+        const char *list = mp_text_variable(*place, PRELOAD);
+        if (list && strstr(list, strrchr(mp_settings.library, '/') + 1) &&
+            strlen(*place) < sizeof entry && !atomic_flag_test_and_set(&is_taken)) {
+            build_preload(entry, sizeof entry, list, false);
+            atomic_thread_fence(memory_order_release);
+            *place = entry;
+        }
+    }
+}
+
+struct shell {
+    char *const *environment;
+    const char *command;
+    void (*run)(const char *command, void *context);
+    void *context;
+};
+
+static int run_repaired(char *const environment[], void *context)
+{
+    const struct shell *shell = context;
+    bool needs_repair = environment != shell->environment;
+    size_t bytes = needs_repair ? spell_command(NULL, environment, shell->command) + 1 : 0;
+    if (!needs_repair || bytes > MOST_COMMAND_BYTES || !fits_on_stack(bytes)) {
+        shell->run(shell->command, shell->context);
+        return 0;
+    }
+    char command[bytes];
+    spell_command(command, environment, shell->command);
+    shell->run(command, shell->context);
+    return 0;
+}
+
+void mp_environment_run_shell(const char *command, void (*run)(const char *command, void *context),
+                              void *context)
+{
+    bool is_active = tree_entry[0] && mp_settings.library[0];
+    bool can_load = is_active && library_can_load();
+    if (is_active && !can_load)
+        withdraw_preload();
+    struct shell shell = {environ, command, run, context};
+    if (can_load && command)
+        mp_environment_launch(shell.environment, run_repaired, &shell);
+    else
+        run(command, context);
 }

@@ -10,4 +10,9 @@ void mp_environment_prepare(void);
 int mp_environment_launch(char *const environment[],
                           int (*launch)(char *const environment[], void *context), void *context);
 
+/* For a call that gives environ to a shell by itself. Calls run with the command, which may be
+ * NULL, or with one that repairs the environment first. */
+void mp_environment_run_shell(const char *command, void (*run)(const char *command, void *context),
+                              void *context);
+
 #endif

@@ -27,6 +27,8 @@ LEAVES_EVIDENCE(a_file_size_limit_raises_no_signal, "limits-itself file-size")
 LEAVES_EVIDENCE(probing_for_seccomp_costs_nothing, "restricts-itself probe")
 LEAVES_EVIDENCE(strict_seccomp_keeps_what_came_before, "restricts-itself strictly")
 LEAVES_EVIDENCE(a_vfork_childs_filter_is_not_the_parents, "restricts-itself in-vfork-child")
+LEAVES_EVIDENCE(system_drops_the_library_that_a_filter_would_kill,
+                "restricts-itself shell-without-sockets")
 LEAVES_EVIDENCE(a_launchers_filter_may_kill_on_perf,
                 "restricts-itself kill-on-perf restricts-itself not-at-all")
 
@@ -107,13 +109,31 @@ SURVIVES_FILTER(a_handler_may_fork_under_a_filter, "strains-hooks handler-forks-
 SURVIVES_FILTER(exec_drops_the_library_that_a_filter_would_kill,
                 "restricts-itself kill-on-sockets works-in global")
 
+static void check_children(const char *source, const char *scenario, int count)
+{
+    const char *capture = play(source, text("scrubs-environment %s", scenario)).capture;
+    json_t *objects = view(capture, "objects");
+    assert_sampled(objects, "name", "make_evidence", LEAST_SAMPLES);
+    cr_assert_eq(query_number(capture, "SELECT count(DISTINCT thread_id) FROM samples"
+                                       " WHERE object = 'make_evidence'"),
+                 count, "%s", describe(objects));
+    cr_assert_eq(query_number(capture, "SELECT total(count) FROM loss WHERE kind = 'processes'"), 0,
+                 "%s", describe(objects));
+}
+
 TEST_BOTH_SOURCES(rules, every_exec_and_spawn_restores_the_preload)
 {
-    const char *capture = play(source, "scrubs-environment parent").capture;
-    assert_sampled(view(capture, "objects"), "name", "make_evidence", LEAST_SAMPLES);
-    cr_assert_eq(query_number(capture, "SELECT count(DISTINCT thread_id) FROM sample JOIN object"
-                                       " ON object.id = object_id WHERE kind = 'heap'"),
-                 12);
+    check_children(source, "parent", 12);
+}
+
+TEST_BOTH_SOURCES(rules, system_and_popen_restore_the_preload)
+{
+    check_children(source, "shells", 2);
+}
+
+TEST_BOTH_SOURCES(rules, a_large_environment_gets_the_preload_too)
+{
+    check_children(source, "many-variables", 1);
 }
 
 TEST_BOTH_SOURCES(rules, names_and_frame_rules_die_with_their_library)
@@ -181,15 +201,27 @@ TEST_BOTH_SOURCES(rules, jemallocs_own_calls_name_their_blocks)
     assert_sampled(objects, "name", "grow_extended", LEAST_SAMPLES);
 }
 
-TEST_BOTH_SOURCES(rules, address_sanitizer_finds_nothing_to_report)
+static void check_sanitized(const char *source, const char *more_code, const char *line)
 {
     const char *program = checkout_path("tests/targets/keeps-a-ledger.cpp");
-    if (run("c++ -O1 -g -fsanitize=address -o sanitized '%s'", program).status != 0 ||
-        run("ASAN_OPTIONS=detect_leaks=0 ./sanitized").status != 0)
+    write_file("more.cpp", more_code);
+    if (run("c++ -O1 -g -fsanitize=address -o sanitized '%s' more.cpp", program).status != 0 ||
+        run("%s", line).status != 0)
         cr_skip_test("AddressSanitizer does not work here");
-    struct profile profiled =
-        profile(text("--source %s", source), "ASAN_OPTIONS=detect_leaks=0 ./sanitized");
+    struct profile profiled = profile(text("--source %s", source), line);
     assert_status(profiled.outcome, 0);
     cr_assert_str_empty(profiled.outcome.err);
     assert_sampled(view(profiled.capture, "objects"), "stack", "open_accounts", LEAST_SAMPLES);
+}
+
+TEST_BOTH_SOURCES(rules, address_sanitizer_finds_nothing_to_report)
+{
+    check_sanitized(source, "", "ASAN_OPTIONS=detect_leaks=0 ./sanitized");
+}
+
+TEST_BOTH_SOURCES(rules, a_sanitized_child_may_have_default_options_of_its_own)
+{
+    check_sanitized(
+        source, "extern \"C\" const char *__asan_default_options() { return \"detect_leaks=0\"; }",
+        "env ./sanitized");
 }

@@ -134,6 +134,13 @@ static void kill_on_sockets(void)
     run_the_rest();
 }
 
+static void start_shell_without_sockets(void)
+{
+    leave_evidence();
+    punish(SYS_socket, SECCOMP_RET_KILL_PROCESS);
+    MUST(system("echo a shell runs") == 0);
+}
+
 static void *leave_evidence_in_thread(void *unused)
 {
     leave_evidence();
@@ -162,4 +169,5 @@ static void in_vfork_child(void)
 SCENARIOS({"by-prctl", by_prctl}, {"by-call", by_call}, {"in-all-threads", in_all_threads},
           {"strictly", strictly}, {"probe", probe}, {"refuse-perf", refuse_perf},
           {"kill-on-perf", kill_on_perf}, {"kill-on-sockets", kill_on_sockets},
+          {"shell-without-sockets", start_shell_without_sockets},
           {"in-vfork-child", in_vfork_child}, {"not-at-all", work_in_thread})

@@ -37,7 +37,30 @@ static void start_children(void)
     await_success(spawned);
     MUST(posix_spawnp(&spawned, SELF, NULL, NULL, arguments, nothing) == 0);
     await_success(spawned);
-    MUST(system("echo a shell runs too") == 0);
+}
+
+// The command must mean what it would have meant, quotes and status included.
+static void start_shells(void)
+{
+    char self[512] = "", command[1024], line[64] = "";
+    MUST(readlink(SELF, self, sizeof self - 1) > 0 && system(NULL) && clearenv() == 0);
+    snprintf(command, sizeof command, "echo \"$0\" $# 'a  b' \\'\n'%s' child; exit 7", self);
+    int status = system(command);
+    MUST(WIFEXITED(status) && WEXITSTATUS(status) == 7);
+    FILE *pipe = popen(command, "r");
+    MUST(pipe);
+    while (fgets(line, sizeof line, pipe))
+        fputs(line, stdout);
+    MUST(pclose(pipe) == status && !getenv("LD_PRELOAD"));
+}
+
+static void start_with_many_variables(void)
+{
+    enum { COUNT = 5000 };
+    static char *many[COUNT + 1];
+    for (int i = 0; i < COUNT; i++)
+        MUST(asprintf(&many[i], "V%d=1", i) > 0);
+    IN_CHILD(vfork, execve(SELF, arguments, many));
 }
 
 static void be_child(void)
@@ -48,4 +71,5 @@ static void be_child(void)
             __atomic_fetch_add(&words[i % HAMMER_WORDS], 1, __ATOMIC_RELAXED);
 }
 
-SCENARIOS({"parent", start_children}, {"child", be_child})
+SCENARIOS({"parent", start_children}, {"shells", start_shells},
+          {"many-variables", start_with_many_variables}, {"child", be_child})
