@@ -154,7 +154,8 @@ static int apply_gate(const struct mp_diff *diff, double limit_percent)
     double percent = mp_change_percent(change);
     if (percent <= limit_percent)
         return 0;
-    if (100 * diff->proven_change <= limit_percent * change->mean[MP_BEFORE]) {
+    double proven_percent = 100 * diff->proven_change / change->mean[MP_BEFORE];
+    if (diff->proven_change <= 0 || proven_percent <= limit_percent) {
         fprintf(stderr,
                 "memprof: warning: %s grew by %.3g%%, but noise could explain it; %s would tell\n",
                 title, percent,
@@ -163,7 +164,7 @@ static int apply_gate(const struct mp_diff *diff, double limit_percent)
     }
     if (isfinite(percent))
         fprintf(stderr, "memprof: regression: %s grew by %.4g%%, and the limit is %g%%\n", title,
-                percent, limit_percent);
+                proven_percent, limit_percent);
     else
         fprintf(stderr, "memprof: regression: %s grew from nothing\n", title);
     return EXIT_REGRESSION;

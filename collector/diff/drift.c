@@ -68,8 +68,10 @@ double mp_drift_allow_in_tables(struct mp_change *total, GArray *const *tables, 
         if (mp_change_is_real(&alone) || !mp_change_is_real(&changed) ||
             mp_change_amount(&changed) * amount <= 0)
             continue;
-        total->noise = fmin(total->noise, fmax(luck, changed.noise));
-        proven = fmax(proven, fmin(fabs(amount), fabs(mp_change_amount(&changed))));
+        double part = fmin(fabs(amount), fabs(mp_change_amount(&changed)));
+        proven = fmax(proven, part);
+        if (part > fabs(amount) / 2)
+            total->noise = fmin(total->noise, fmax(luck, changed.noise));
     }
-    return mp_change_is_real(total) ? copysign(proven, amount) : 0;
+    return copysign(proven, amount);
 }

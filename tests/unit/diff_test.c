@@ -98,7 +98,7 @@ Test(diff_noise, exact_counts_differ_by_one)
 enum { ROWS = 4 };
 
 struct verdicts {
-    double any_row, first_row, gate; /* percentages of the trials; the gate's limit is 5% */
+    double any_row, first_row, total, gate; /* percentages of the trials; the gate's limit is 5% */
 };
 
 /* One run a side, in which each row takes its factor times as long as before. */
@@ -124,7 +124,7 @@ static struct verdicts single_pairs(double samples, const double *factors)
         }
         struct mp_change total = mp_noise_judge(&runs, sums, 1);
         double proven = mp_drift_allow_in_tables(&total, &rows, 1);
-        cr_assert_eq(proven != 0, mp_change_is_real(&total));
+        found.total += mp_change_is_real(&total) * 100.0 / PAIRS;
         bool any = false;
         for (int i = 0; i < ROWS; i++)
             any |= mp_change_is_real(&g_array_index(rows, struct mp_diff_row, i).change);
@@ -143,8 +143,8 @@ Test(diff_drift, a_slower_or_faster_machine_changes_no_verdict)
     for (size_t i = 0; i < G_N_ELEMENTS(drifts); i++) {
         /* Drift that differs from row to row takes more samples to tell from a regression. */
         struct verdicts found = single_pairs(i < 2 ? 2000 : 8000, drifts[i]);
-        cr_assert(found.any_row < 2 && found.gate < 2, "case %zu: %.1f%% and %.1f%%", i,
-                  found.any_row, found.gate);
+        cr_assert(found.any_row < 2 && found.total < 2 && found.gate < 2,
+                  "case %zu: %.1f%% and %.1f%%", i, found.any_row, found.gate);
     }
 }
 
@@ -154,8 +154,8 @@ Test(diff_drift, growth_by_half_is_found_in_one_row_or_in_all)
         {1.5, 1, 1, 1}, {1.5, 1.5, 1.5, 1.5}, {1.5, 1.5, 1, 1}, {1.8, 1.2, 1.2, 1.2}};
     for (size_t i = 0; i < G_N_ELEMENTS(regressions); i++) {
         struct verdicts found = single_pairs(4000, regressions[i]);
-        cr_assert(found.first_row > 95 && found.gate > 95, "case %zu: %.1f%% and %.1f%%", i,
-                  found.first_row, found.gate);
+        cr_assert(found.first_row > 95 && found.total > 95 && found.gate > 95,
+                  "case %zu: %.1f%% and %.1f%%", i, found.first_row, found.gate);
     }
 }
 
@@ -164,8 +164,8 @@ Test(diff_drift, a_small_or_moved_row_does_not_make_drift_a_regression)
     const double cases[][ROWS] = {{1.2, 1.2, 1.2, 3}, {1.2, 2.32, 0, 1.2}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         struct verdicts found = single_pairs(10000, cases[i]);
-        cr_assert(found.any_row > 95 && found.gate < 10, "case %zu: %.1f%% and %.1f%%", i,
-                  found.any_row, found.gate);
+        cr_assert(found.any_row > 95 && found.total < 10 && found.gate < 10,
+                  "case %zu: %.1f%% and %.1f%%", i, found.any_row, found.gate);
     }
 }
 
