@@ -7,6 +7,12 @@
 
 #define KEEP_LARGER "UPDATE SET bytes = excluded.bytes WHERE excluded.bytes > coalesce(bytes, 0)"
 
+/* Without a build id, one path may have held two builds, with other code at the same address. */
+#define NAMES_IF_BUILD_IS_UNKNOWN                                                                  \
+    "(SELECT group_concat(f.name || ':' || coalesce(r.line, '')) FROM module m"                    \
+    " JOIN frame r ON r.location_id = s.id JOIN function f ON f.id = r.function_id"                \
+    " WHERE m.id = s.module_id AND m.build_id ISNULL)"
+
 /* Tables with a rule are copied first, each after those that it refers to. */
 static const struct rule {
     const char *table;
@@ -23,7 +29,8 @@ static const struct rule {
     {"module", .identity = "coalesce(build_id, path)"},
     {"file", .identity = "path"},
     {"function", .identity = "module_id, name"},
-    {"location", .identity = "module_id, address", .condition = "module_id NOTNULL"},
+    {"location", .identity = "module_id, address, " NAMES_IF_BUILD_IS_UNKNOWN,
+     .condition = "module_id NOTNULL"},
     {"frame", .only_for_new = true},
     {"stack", .identity = "caller_id, location_id"},
     {"region", .identity = "kind, name", .on_conflict = KEEP_LARGER},

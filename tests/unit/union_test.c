@@ -176,6 +176,21 @@ Test(merged, differing_nodes_are_warned_of)
     assert_contains(report_as("text", "objects"), "which CPUs are on which node");
 }
 
+Test(merged, two_builds_at_one_path_lend_each_other_no_names)
+{
+    capture_sql("UPDATE module SET build_id = NULL");
+    unlink(capture.other_path);
+    capture_sql("VACUUM INTO %Q; UPDATE function SET name = 'make_tree' WHERE name = 'make_list'",
+                capture.other_path);
+    json_t *rows = report_rows("objects");
+    cr_assert_eq(json_array_size(rows), 3);
+    assert_value(rows, 0, "name", "make_table (a.c:2)");
+    assert_value(rows, 0, "samples", "6");
+    assert_value(rows, 0, "stacks", "1");
+    assert_contains(report_as("text", "objects"), "make_list");
+    assert_contains(report_as("text", "objects"), "make_tree");
+}
+
 Test(merged, mixed_sources_and_repeats_are_refused)
 {
     assert_contains(error_of(capture.path), "counted twice");
