@@ -75,9 +75,11 @@ static void add_functions(struct mp_definitions *definitions, Dwarf_Die *scope, 
     }
 }
 
+/* An assembler describes each name of a function as a function. */
 static void read_unit(struct mp_definitions *definitions, Dwarf_Die *unit)
 {
-    if (unit->addr && g_hash_table_add(definitions->read_units, unit->addr))
+    if (unit->addr && dwarf_srclang(unit) != DW_LANG_Mips_Assembler &&
+        g_hash_table_add(definitions->read_units, unit->addr))
         add_functions(definitions, unit, 0);
 }
 

@@ -117,7 +117,7 @@ static void add_forwarders(struct mp_folds *folds, uint64_t start, GArray *symbo
 static bool looks_like_alias(const struct mp_code_name *symbol)
 {
     return !mp_is_mangled(symbol->linker_name) && !strstr(symbol->linker_name, "_MOD_") &&
-           (symbol->linker_name[0] == '_' || symbol->is_weak);
+           (symbol->linker_name[0] == '_' || symbol->stands_in);
 }
 
 /* An allocator offers one function under its own name and the standard's. */

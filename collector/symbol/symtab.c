@@ -9,7 +9,7 @@ struct entry {
     const char *linker_name; /* owned by libelf */
     char *name;              /* made on first use */
     uint64_t bytes;
-    bool local, weak;
+    bool local, stands_in;
 };
 
 struct mp_symtab {
@@ -52,7 +52,8 @@ static bool load_table(struct mp_symtab *symtab, const struct mp_elf_file *file,
             .linker_name = spans ? elf_strptr(file->elf, header.sh_link, symbol.st_name) : NULL,
             .bytes = symbol.st_size,
             .local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
-            .weak = GELF_ST_BIND(symbol.st_info) == STB_WEAK,
+            .stands_in = GELF_ST_BIND(symbol.st_info) == STB_WEAK ||
+                         GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC,
         };
         if (!entry.linker_name || !entry.linker_name[0])
             continue;
@@ -171,7 +172,7 @@ void mp_symtab_names_at(struct mp_symtab *symtab, uint64_t address, GArray *name
         if (!entry->name)
             entry->name = spell(symtab, MP_SYMBOL_CODE, entry);
         struct mp_code_name name = {entry->name, entry->linker_name, address, entry->local,
-                                    entry->weak};
+                                    entry->stands_in};
         g_array_append_val(names, name);
     }
 }

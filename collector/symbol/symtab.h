@@ -29,7 +29,8 @@ bool mp_symtab_find(struct mp_symtab *symtab, enum mp_symbol_kind kind, uint64_t
 struct mp_code_name {
     const char *name, *linker_name;
     uint64_t address;
-    bool is_local, is_weak;
+    bool is_local;
+    bool stands_in; /* it is weak, or is on the function that chooses its implementation */
 };
 /* Appends a struct mp_code_name for each symbol that starts at the address, most public first. */
 void mp_symtab_names_at(struct mp_symtab *symtab, uint64_t address, GArray *names);

@@ -169,6 +169,7 @@ Test(folding, the_c_librarys_aliases_stay_one_name)
           "gcc -g -fno-builtin -static");
     expect_sample("malloc", NULL, "malloc|*");
     expect_sample("free", NULL, "free|*");
+    expect_sample("strlen", NULL, "strlen|*");
 }
 
 Test(folding, an_allocators_aliases_stay_one_name)
@@ -180,4 +181,13 @@ Test(folding, an_allocators_aliases_stay_one_name)
           "int main(void) { return 0; }\n",
           "gcc -fuse-ld=gold " FOLD);
     expect_sample("malloc", NULL, "malloc|*");
+}
+
+Test(folding, aliases_in_assembly_stay_one_name)
+{
+    workshop_write("copy.s", ".text\n.type copy, @function\n.type move, @function\n"
+                             "copy:\nmove:\nnop\nret\n.size copy, 2\n.size move, 2\n"
+                             ".section .note.GNU-stack\n");
+    build("app.c", "int main(void) { return 0; }\n", "gcc -g copy.s");
+    expect_sample("move", NULL, "copy|*");
 }
