@@ -1,6 +1,7 @@
 #include "analysis/pages.h"
 
 #include "analysis/shortlist.h"
+#include "analysis/usage.h"
 #include "analysis/votes.h"
 #include "profile/sort.h"
 
@@ -15,6 +16,7 @@ struct run {
     uint64_t bytes;
     const struct mp_keyed *places; /* as many as there are samples */
     bool is_shared;
+    bool may_be_shared; /* with another process */
 };
 
 static const struct mp_sighting *sighting_at(const struct mp_history *history,
@@ -58,7 +60,8 @@ static enum mp_page_use use_of(const struct run *run)
 {
     if (run->is_shared)
         return MP_PAGE_SHARED;
-    return run->load.samples >= LEAST_PRIVATE_SAMPLES ? MP_PAGE_PRIVATE : MP_PAGE_UNCLEAR;
+    return run->load.samples >= LEAST_PRIVATE_SAMPLES && !run->may_be_shared ? MP_PAGE_PRIVATE
+                                                                             : MP_PAGE_UNCLEAR;
 }
 
 struct search {
@@ -73,12 +76,15 @@ static size_t find_runs(struct search *search, const struct mp_history *history,
                         struct mp_keyed *places)
 {
     size_t count = sort_by_place(history, places);
+    bool crosses_processes = mp_usage_crosses_processes(search->sightings, history);
     unsigned run_bits = 0;
     while (search->most_runs && most_runs_in_a_process(places, count, run_bits) > search->most_runs)
         run_bits++;
     for (size_t i = 0; i < count;) {
-        struct run run = {
-            .history = history, .bytes = (uint64_t)MP_PAGE_BYTES << run_bits, .places = &places[i]};
+        struct run run = {.history = history,
+                          .bytes = (uint64_t)MP_PAGE_BYTES << run_bits,
+                          .places = &places[i],
+                          .may_be_shared = crosses_processes};
         do {
             const struct mp_sighting *sighting = sighting_at(history, &places[i]);
             mp_load_add(&run.load, search->sightings, sighting);

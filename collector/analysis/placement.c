@@ -171,6 +171,8 @@ static struct mp_object_placement examine(const struct mp_sightings *sightings,
         return placement;
     struct mp_object_usage usage =
         mp_usage_classify(history, placement.predicted ? MP_PARTY_THREAD : MP_PARTY_NODE);
+    if (usage.kind == MP_USAGE_PRIVATE && mp_usage_crosses_processes(sightings, history))
+        usage.kind = MP_USAGE_UNCLEAR;
     enum mp_pattern pattern = pattern_of_usage(sightings, usage);
     placement.store_percent = usage.store_percent;
     placement.pattern = placement.predicted ? predict(sightings, history, &placement, pattern)

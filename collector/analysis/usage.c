@@ -4,6 +4,7 @@
 #include "base/clock.h"
 
 enum { LEAST_EXPECTED_CHANGES = 10, SET_UP_FRACTION = 3, LONGEST_STALL_MS = 100 };
+enum { LEAST_CHANGES_ON_PAGES = 3 };
 
 /* Below this, one party has more than nine tenths of the samples. */
 static const double least_diversity = 0.18;
@@ -115,8 +116,15 @@ static bool is_same_stall(const struct point *a, const struct point *b)
                MP_MILLISECONDS(LONGEST_STALL_MS);
 }
 
-/* Neighbours on one page are the best evidence; where they are too few, those in one block do. */
-static struct changes count_changes_in_space(GArray *points, double diversity)
+static bool are_private(struct changes changes)
+{
+    return changes.expected >= LEAST_EXPECTED_CHANGES &&
+           changes.seen < most_private_mixing * changes.expected;
+}
+
+/* Neighbours on one page are the best evidence. Those in one block can show private parts, but not
+ * shared ones, since the parties may own alternate pages. MP_USAGE_CONCURRENT stands for shared. */
+static enum mp_usage_kind classify_in_space(GArray *points, double diversity)
 {
     struct changes on_page = {0}, in_block = {0};
     const struct point *last = NULL;
@@ -135,7 +143,12 @@ static struct changes count_changes_in_space(GArray *points, double diversity)
         }
         last = point;
     }
-    return on_page.expected >= LEAST_EXPECTED_CHANGES ? on_page : in_block;
+    if (are_private(on_page.expected >= LEAST_EXPECTED_CHANGES ? on_page : in_block))
+        return MP_USAGE_PRIVATE;
+    return in_block.expected >= LEAST_EXPECTED_CHANGES && on_page.seen >= LEAST_CHANGES_ON_PAGES &&
+                   on_page.seen >= most_private_mixing * on_page.expected
+               ? MP_USAGE_CONCURRENT
+               : MP_USAGE_UNCLEAR;
 }
 
 /* Processes do not share an object by running the same code, so each is judged by itself. */
@@ -161,11 +174,9 @@ static enum mp_usage_kind classify(GArray *points)
     if (diversity < least_diversity)
         return MP_USAGE_PRIVATE;
     struct changes in_time = count_changes_in_time(points);
-    struct changes in_space = count_changes_in_space(points, diversity);
-    if (in_space.expected < LEAST_EXPECTED_CHANGES)
-        return MP_USAGE_UNCLEAR;
-    if (in_space.seen < most_private_mixing * in_space.expected)
-        return MP_USAGE_PRIVATE;
+    enum mp_usage_kind in_space = classify_in_space(points, diversity);
+    if (in_space != MP_USAGE_CONCURRENT)
+        return in_space;
     if (in_time.expected < LEAST_EXPECTED_CHANGES)
         return MP_USAGE_UNCLEAR;
     return in_time.seen < most_turn_mixing * in_time.expected ? MP_USAGE_IN_TURNS
@@ -180,4 +191,29 @@ struct mp_object_usage mp_usage_classify(const struct mp_history *history, enum 
     for (guint i = 0; i < points->len; i++)
         stores += point_at(points, i)->sighting->stores;
     return (struct mp_object_usage){classify(points), 100.0 * (double)stores / MAX(points->len, 1)};
+}
+
+/* A module's variables lie in its file too, but each process has its own. */
+static bool may_be_common(const struct mp_region *region, const struct mp_site *site)
+{
+    return region && (g_str_equal(region->kind, "shared") ||
+                      (g_str_equal(region->kind, "file") && !g_str_equal(site->kind, "global")));
+}
+
+bool mp_usage_crosses_processes(const struct mp_sightings *sightings,
+                                const struct mp_history *history)
+{
+    const struct mp_process *first = NULL;
+    for (guint i = 0; i < history->sightings->len; i++) {
+        const struct mp_sighting *sighting = history->sightings->pdata[i];
+        const struct mp_process *process = sighting->thread->process;
+        if (process == first ||
+            !may_be_common(mp_catalog_find(sightings->query->profile->regions, sighting->region_id),
+                           history->site))
+            continue;
+        if (first)
+            return true;
+        first = process;
+    }
+    return false;
 }

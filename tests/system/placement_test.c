@@ -5,7 +5,11 @@ SYSTEM_SUITE(placement);
 
 static void expect_prediction(const char *source, const char *arguments, const char *pattern)
 {
-    const char *line = text("numa-patterns %s", arguments);
+    const char *once = text("numa-patterns %s", arguments);
+    /* At the rate of signals, one run has too few samples that meet on a page. */
+    const char *line = strcmp(source, "signal") == 0
+                           ? text("sh -c '%s; %s; %s; %s'", once, once, once, once)
+                           : once;
     json_t *report = view(profile(text("--source %s", source), line).capture, "numa");
     json_t *table = row_with(report, "name", "make_table");
     if (!json_is_true(json_object_get(table, "predicted")))

@@ -43,6 +43,12 @@ static int anywhere(void)
     return g_random_int_range(0, TABLE_BYTES);
 }
 
+/* Few enough pages for two samples to meet on one now and then. */
+static int anywhere_near(void)
+{
+    return anywhere() / 32;
+}
+
 static void use_halves(void)
 {
     for (int i = 0; i < SAMPLES; i++)
@@ -52,7 +58,7 @@ static void use_halves(void)
 static void use_in_spells(int spell, int direction)
 {
     for (int i = 0; i < SAMPLES; i++)
-        add(1 + i / spell % 2, anywhere(), 0, direction);
+        add(1 + i / spell % 2, anywhere_near(), 0, direction);
 }
 
 #define assert_pattern(expected) assert_value(report_rows("numa"), 0, "pattern", expected)
@@ -100,11 +106,36 @@ Test(placement, repeated_samples_of_one_access_do_not_make_pages_private)
 {
     make_table("make | main", 2);
     for (int i = 0, offset = 0; i < SAMPLES; i++) {
-        offset = i % 2 ? offset : anywhere();
+        offset = i % 2 ? offset : anywhere_near() / 2;
         add(1 + i / 2 % 2, offset, 0, LOAD);
     }
     assert_pattern("shared, read-mostly");
+    capture_sql("UPDATE sample SET address = %d + offset * 64", BASE);
     assert_value(report_rows("footprint"), 0, "touched_is_lower_bound", "true");
+}
+
+Test(placement, owners_of_alternate_pages_do_not_pass_for_sharing)
+{
+    make_table("make | main", 2);
+    for (int i = 0; i < SAMPLES; i++)
+        add(1 + i % 2, (anywhere() & ~4096) | i % 2 * 4096, 0, LOAD);
+    assert_pattern("null");
+    capture_sql("UPDATE sample SET address = %d + offset %% %d", BASE, 4 * MIB);
+    assert_pattern("placed elsewhere");
+}
+
+Test(placement, memory_that_processes_have_in_common_is_not_private)
+{
+    make_table("make | main", 2);
+    capture_sql("INSERT INTO process (id, pid, generation, name) VALUES (2, 101, 0, 'app');"
+                "UPDATE thread SET process_id = 2 WHERE id = 2");
+    for (int i = 0; i < SAMPLES; i++)
+        add(1 + i % 2, anywhere() % 4096, 0, STORE);
+    assert_pattern("placed elsewhere");
+    assert_value(report_rows("pages"), 0, "use", "private");
+    capture_sql("UPDATE region SET kind = 'shared'");
+    assert_pattern("null");
+    assert_value(report_rows("pages"), 0, "use", "null");
 }
 
 Test(placement, few_samples_give_no_pattern)
