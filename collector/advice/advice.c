@@ -67,6 +67,8 @@ static const char *add_doubts(struct mp_inquiry *inquiry, const char *reason)
     if (inquiry->undecided_lines > 0)
         return mp_inquiry_text(inquiry, "%s, but contention is not ruled out; see --view sharing",
                                reason);
+    if (inquiry->query->census.unsampled > 0)
+        reason = mp_inquiry_text(inquiry, "%s, in the time that was sampled", reason);
     if (inquiry->left_out == 0)
         return reason;
     return mp_inquiry_text(inquiry, "%s (%s of %s samples left out, for lack of a certain address)",

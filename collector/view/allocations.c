@@ -149,7 +149,8 @@ static double unseen_time(const struct mp_query *query)
     const struct mp_fact *system = mp_profile_fact(query->profile, "system_ns");
     double kernel_ratio =
         user && system ? (double)system->number / (double)MAX(user->number, 1) : 0;
-    return (double)mp_left_out_unknown(query) + kernel_ratio * (double)query->census.samples;
+    return (double)(mp_left_out_unknown(query) + query->census.unsampled) +
+           kernel_ratio * (double)mp_query_whole(query);
 }
 
 /* With a filter, the samples that would show a use may merely have been left out. */

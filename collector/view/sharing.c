@@ -152,8 +152,10 @@ static void write_note(GString *note, const struct mp_query *query,
         g_string_append(note, why_empty);
         return;
     }
+    bool saw_all = !sharing->left_out && !query->census.unsampled && !query->lost_samples &&
+                   query->census.selected == query->census.recorded;
     if (sharing->lines->len == 0)
-        g_string_append(note, sharing->left_out || sharing->undecided
+        g_string_append(note, !saw_all || sharing->undecided
                                   ? "No verdict, but contention is not ruled out."
                                   : "No cache line was sampled in use by two threads at once, "
                                     "with one writing.");

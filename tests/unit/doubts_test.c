@@ -91,6 +91,13 @@ Test(doubts, views_say_what_they_left_out)
         assert_contains(note_of(views[i]), "300 of 2,000 samples");
 }
 
+Test(doubts, lost_samples_leave_no_all_clear)
+{
+    sample_both("0", "256", MP_RESOLUTION_EXACT);
+    capture_sql("REPLACE INTO loss VALUES ('samples', 500)");
+    assert_no_verdict();
+}
+
 Test(doubts, a_buffer_that_may_be_used_unseen_is_not_hardly_touched)
 {
     capture_site("make_buffer", 64 << 20);
