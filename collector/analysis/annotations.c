@@ -140,6 +140,10 @@ static bool load_neighbour(sqlite3_stmt *row, void *context)
                                      number(row, 3)};
     if (!annotation)
         return true;
+    if (neighbour.direction == MP_NEXT_ROUND) {
+        annotation->sweeps = true;
+        return true;
+    }
     if (!annotation->neighbours)
         annotation->neighbours = g_array_new(FALSE, FALSE, sizeof neighbour);
     g_array_append_val(annotation->neighbours, neighbour);

@@ -19,6 +19,7 @@ struct mp_annotation {
     int base_register;
     int64_t displacement;
     bool indexed, spins;
+    bool sweeps;                /* each round of its loop moves it on by less than a cache line */
     const struct mp_type *type; /* of the value that it accesses; may be NULL */
     int64_t type_offset;        /* -1 where the code alone does not tell */
     GArray *neighbours;         /* the accesses that always go with it; may be NULL */

@@ -33,6 +33,7 @@ struct survey {
     GArray *addresses;               /* a uniform selection of all */
     GArray *types;                   /* votes for the structs that were accessed; may be NULL */
     uint64_t samples, blind_samples; /* with and without an offset */
+    uint64_t sweeping_samples;       /* at instructions that step through their data */
     struct mp_heat heat;
     uint64_t step_pairs, reversals;
     uint64_t telling_steps, jumps, reach_bytes; /* of steps too brief for a sweep to come round */
@@ -108,11 +109,13 @@ static bool follow_stream(struct surveying *surveying, uint32_t site_id,
     return stream->repeats == 0 || stream->repeats > LONGEST_STALL;
 }
 
-static void note_type(const struct surveying *surveying, struct survey *survey,
+static void note_code(const struct surveying *surveying, struct survey *survey,
                       const struct mp_sample *sample)
 {
-    const struct mp_type *type = mp_carving_struct(
-        mp_annotations_of_location(surveying->annotations, sample->stack->location));
+    const struct mp_annotation *code =
+        mp_annotations_of_location(surveying->annotations, sample->stack->location);
+    const struct mp_type *type = mp_carving_struct(code);
+    survey->sweeping_samples += code && code->sweeps;
     if (type && !survey->types)
         survey->types = mp_votes_new();
     if (type)
@@ -126,7 +129,7 @@ static bool add_sample(const struct mp_sample *sample, void *context)
     if (!site || !mp_access_has_address(&sample->access))
         return true;
     mp_heat_note(&surveying->surveys[site->id].heat, sample);
-    note_type(surveying, &surveying->surveys[site->id], sample);
+    note_code(surveying, &surveying->surveys[site->id], sample);
     if (sample->access.resolution == MP_RESOLUTION_OBJECT)
         surveying->surveys[site->id].blind_samples++;
     else if (follow_stream(surveying, site->id, sample))
@@ -154,6 +157,9 @@ static enum mp_order judge_order(const struct survey *survey, uint64_t touched_b
             (uint64_t)2 * (100 - LEAST_ONE_WAY_PERCENT) * survey->step_pairs &&
         100 * survey->jumps < LEAST_JUMP_PERCENT * MAX(survey->telling_steps, 1))
         return MP_ORDER_SEQUENTIAL;
+    /* Sweeps of rows that are chosen at random leave the same samples as random accesses. */
+    if (2 * survey->sweeping_samples > survey->heat.samples)
+        return MP_ORDER_UNCLEAR;
     /* A few small blocks that lie far apart make jumps too. */
     bool is_scattered = survey->telling_steps >= LEAST_STEPS &&
                         100 * survey->jumps >= LEAST_JUMP_PERCENT * survey->telling_steps &&

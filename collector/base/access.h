@@ -31,6 +31,7 @@ enum mp_reason {
 };
 
 enum mp_direction { MP_DIRECTION_LOAD = 1, MP_DIRECTION_STORE = 2 }; /* a bit set */
+enum { MP_NEXT_ROUND = 0 }; /* as the direction of a nearby access: the same one, a round later */
 
 /* Zero is "not known" in these three, and is stored as NULL. */
 enum mp_level {
@@ -74,6 +75,9 @@ struct mp_access {
     uint8_t reason;       /* enum mp_reason */
     uint8_t direction;    /* enum mp_direction; 0 where not known */
     uint8_t level, tlb, snoop;
+    /* Not stored: where the sampled registers take the code, counted from the sample's location. */
+    int16_t outlook;
+    bool has_outlook;
     bool has_latency;
     bool locked;
     bool remote; /* served by another NUMA node; meaningful where level is known */

@@ -1,6 +1,7 @@
 #include "capture/namer.h"
 
 #include "capture/pairs.h"
+#include "capture/spins.h"
 #include "capture/surveyor.h"
 
 #include <unistd.h>
@@ -20,6 +21,7 @@ struct module {
  * So the capture's ids for locations are not the writer's. */
 struct location {
     uint64_t address;
+    struct mp_spin *spin; /* the spin loop that it is in, once surveyed; may be NULL */
     uint32_t module_id, twin;
     bool named, surveyed, is_shared;
 };
@@ -28,6 +30,7 @@ struct mp_namer {
     struct mp_debug_search search;
     char **debug_dirs;
     struct mp_glossary *glossary;
+    struct mp_spins *spins;
     GArray *modules;              /* by id; the first stands for code outside any file */
     GArray *locations;            /* by id */
     GArray *ids_of_places;        /* location ids, by the writer's */
@@ -80,6 +83,7 @@ struct mp_namer *mp_namer_new(const char *const *debug_dirs, atomic_uint *last_o
     namer->debug_dirs = g_strdupv((char **)debug_dirs);
     namer->search.dirs = (const char *const *)namer->debug_dirs;
     namer->glossary = mp_glossary_new(last_object_id);
+    namer->spins = mp_spins_new();
     namer->modules = g_array_new(FALSE, TRUE, sizeof(struct module));
     g_array_set_clear_func(namer->modules, clear_module);
     struct module no_file = {.file = {.fd = -1, .path = g_strdup("[unknown]")}};
@@ -104,6 +108,7 @@ void mp_namer_free(struct mp_namer *namer)
     mp_pairs_free(&namer->twins);
     g_hash_table_unref(namer->surveyed_globals);
     g_array_unref(namer->frames);
+    mp_spins_free(namer->spins);
     mp_glossary_free(namer->glossary);
     g_strfreev(namer->debug_dirs);
     g_free(namer);
@@ -196,6 +201,7 @@ static uint32_t choose_twin(struct mp_namer *namer, struct mp_rows *rows, uint32
     uint32_t pair = mp_pairs_intern(&namer->twins, id, location.twin, &is_new);
     if (is_new) {
         location.surveyed = false;
+        location.spin = NULL;
         mp_code_frames(code_at(namer, &location), namer->frames);
         uint32_t twin_id = add_location(namer, rows, location);
         g_array_append_val(namer->ids_of_twins, twin_id);
@@ -230,11 +236,37 @@ static struct mp_survey survey_of(struct mp_namer *namer, struct mp_rows *rows, 
 static void survey_location(struct mp_namer *namer, struct mp_rows *rows, uint32_t id)
 {
     struct location *location = location_by_id(namer, id);
-    if (location->surveyed || !location->module_id)
-        return;
-    location->surveyed = true;
     struct mp_survey survey = survey_of(namer, rows, location->module_id);
-    mp_survey_observed(&survey, id, location->address, (struct mp_observed){location->twin});
+    struct mp_observed observed = {location->twin,
+                                   location->spin && !mp_spin_waits(location->spin)};
+    struct mp_site site;
+    location->surveyed = true;
+    if (!mp_survey_observed(&survey, id, location->address, observed) || location->spin ||
+        !mp_flow_site(mp_names_image(survey.names), location->address, &site))
+        return;
+    location->spin = mp_spins_join(namer->spins, location->module_id, id, &site);
+    observed.passes_through = !mp_spin_waits(location->spin);
+    if (observed.passes_through)
+        mp_survey_observed(&survey, id, location->address, observed);
+}
+
+static void survey_sample(struct mp_namer *namer, struct mp_rows *rows,
+                          const struct mp_queued_sample *sample)
+{
+    uint32_t id = location_of(namer, sample);
+    const struct location *location = location_by_id(namer, id);
+    if (!location->surveyed && location->module_id)
+        survey_location(namer, rows, id);
+    if (location->spin)
+        mp_spin_vote(location->spin, location->address, &sample->row.access);
+}
+
+static void review_spins(struct mp_namer *namer, struct mp_rows *rows)
+{
+    g_autoptr(GArray) changed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    mp_spins_review(namer->spins, changed);
+    for (size_t i = 0; i < changed->len; i++)
+        survey_location(namer, rows, g_array_index(changed, uint32_t, i));
 }
 
 static void survey_global(struct mp_namer *namer, struct mp_rows *rows,
@@ -317,7 +349,7 @@ static void name_sample(struct mp_namer *namer, struct mp_rows *rows,
     add_sample_row(rows, &sample->row, &charge);
     if (sample->row.first_touch)
         return;
-    survey_location(namer, rows, location_of(namer, sample));
+    survey_sample(namer, rows, sample);
     struct module *code = to_blame_for(namer, sample->location_id);
     struct module *data = charge.unnamed_in ? module_by_id(namer, charge.unnamed_in)
                                             : to_blame_for(namer, sample->site_location_id);
@@ -383,6 +415,7 @@ void mp_namer_name(struct mp_namer *namer, struct mp_batch *batch, bool is_last)
         to_blame_for(namer, g_array_index(batch->sites, uint32_t, i))->unnamed_sites++;
     for (size_t i = 0; i < batch->samples->len; i++, ++*namer->progress)
         name_sample(namer, rows, &g_array_index(batch->samples, struct mp_queued_sample, i));
+    review_spins(namer, rows);
     for (uint32_t id = 1; id < namer->modules->len; id++) {
         review_module(namer, rows, module_by_id(namer, id), is_last);
         if (g_hash_table_contains(batch->closed, GUINT_TO_POINTER(id)))

@@ -9,19 +9,22 @@ static void add_nearby(struct mp_rows *rows, uint32_t location_id, const struct 
     for (size_t i = 0; i < count; i++)
         mp_rows_add(rows, MP_ROW_NEARBY_ACCESS, location_id, (int64_t)nearby[i].offset,
                     nearby[i].size_bytes, nearby[i].direction);
+    int step = mp_habits_step(site);
+    if (step)
+        mp_rows_add(rows, MP_ROW_NEARBY_ACCESS, location_id, (int64_t)step, 0, MP_NEXT_ROUND);
 }
 
-void mp_survey_observed(const struct mp_survey *survey, uint32_t location_id, uint64_t address,
+bool mp_survey_observed(const struct mp_survey *survey, uint32_t location_id, uint64_t address,
                         struct mp_observed observed)
 {
     struct mp_image *image = mp_names_image(survey->names);
     struct mp_site site;
     if (!image || !mp_flow_site(image, address, &site))
-        return;
+        return false;
     const struct mp_memory_operand *memory = &site.instruction->memory;
     bool spins = mp_habits_spins(&site);
     if (!spins && !memory->direction)
-        return;
+        return false;
     struct mp_pointee pointee = {0};
     if (memory->direction && site.instruction->operation != MP_OP_STRING) {
         struct mp_typing *typing = mp_names_typing(survey->names);
@@ -35,8 +38,10 @@ void mp_survey_observed(const struct mp_survey *survey, uint32_t location_id, ui
         pointee.type ? mp_glossary_type(survey->glossary, survey->rows, pointee.type) : 0;
     mp_rows_add(survey->rows, MP_ROW_INSTRUCTION, location_id,
                 mp_cell_if(memory->base != MP_NO_REGISTER, memory->base), memory->displacement,
-                memory->index != MP_NO_REGISTER, spins, mp_cell_nonzero(type_id),
+                memory->index != MP_NO_REGISTER, spins && !observed.passes_through,
+                mp_cell_nonzero(type_id),
                 mp_cell_if(type_id && pointee.stride % pointee.type->bytes == 0, pointee.offset));
+    return spins;
 }
 
 void mp_survey_instruction(const struct mp_survey *survey, uint32_t location_id, uint64_t address)

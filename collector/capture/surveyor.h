@@ -13,11 +13,12 @@ struct mp_survey {
 
 /* Each replaces the rows of an earlier call, and adds none where nothing can be told. */
 void mp_survey_instruction(const struct mp_survey *survey, uint32_t location_id, uint64_t address);
-/* The same, given what the recording has shown. */
 struct mp_observed {
-    uint32_t twin; /* as in struct mp_code */
+    uint32_t twin;       /* as in struct mp_code */
+    bool passes_through; /* threads seldom wait in its loop */
 };
-void mp_survey_observed(const struct mp_survey *survey, uint32_t location_id, uint64_t address,
+/* The same, given what the recording has shown. True if the instruction is in a spin loop. */
+bool mp_survey_observed(const struct mp_survey *survey, uint32_t location_id, uint64_t address,
                         struct mp_observed observed);
 /* user is the link address of code in the same module that accesses the global, or 0. */
 void mp_survey_global(const struct mp_survey *survey, uint32_t object_id,

@@ -119,19 +119,20 @@ uint64_t mp_flow_factor(const struct mp_site *site, int number)
     return factor;
 }
 
-static size_t spell_loop(const struct search *search, size_t last, struct mp_site *loop)
+static size_t spell_loop(const struct search *search, size_t last, struct mp_site *loop,
+                         size_t most)
 {
     size_t length = 1;
     for (size_t at = last; at != 0; at = search->came_from[at])
         length++;
-    if (length > MP_FLOW_LONGEST_LOOP)
+    if (length > most)
         return 0;
     for (size_t at = last, i = length; i-- > 0; at = search->came_from[at])
         loop[i] = search->sites[at];
     return length;
 }
 
-size_t mp_flow_loop(const struct mp_site *site, struct mp_site loop[MP_FLOW_LONGEST_LOOP])
+size_t mp_flow_loop(const struct mp_site *site, struct mp_site *loop, size_t most)
 {
     struct search search = {0};
     enqueue(&search, site, 0);
@@ -144,7 +145,7 @@ size_t mp_flow_loop(const struct mp_site *site, struct mp_site loop[MP_FLOW_LONG
         for (size_t way = 0; way < G_N_ELEMENTS(next); way++) {
             struct mp_site successor = *site;
             if (next[way] == site->instruction->address)
-                return spell_loop(&search, i, loop);
+                return spell_loop(&search, i, loop, most);
             successor.instruction = mp_function_at(site->function, next[way]);
             if (successor.instruction)
                 enqueue(&search, &successor, i);

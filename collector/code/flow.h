@@ -5,7 +5,7 @@
 
 #include "code/site.h"
 
-enum { MP_FLOW_MOST_WRITERS = 4, MP_FLOW_LONGEST_LOOP = 24 };
+enum { MP_FLOW_MOST_WRITERS = 4, MP_FLOW_SHORT_LOOP = 24 };
 
 /* False unless an instruction of a function with known bounds starts at the address. */
 bool mp_flow_site(struct mp_image *image, uint64_t address, struct mp_site *site);
@@ -22,7 +22,7 @@ bool mp_flow_writers(const struct mp_site *site, int number, struct mp_writers *
 uint64_t mp_flow_factor(const struct mp_site *site, int number);
 
 /* The shortest way from the site back to it without a call, beginning with the site. Returns its
- * length, or 0 if there is no short one. */
-size_t mp_flow_loop(const struct mp_site *site, struct mp_site loop[MP_FLOW_LONGEST_LOOP]);
+ * length, or 0 if there is none of at most so many instructions. */
+size_t mp_flow_loop(const struct mp_site *site, struct mp_site *loop, size_t most);
 
 #endif

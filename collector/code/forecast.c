@@ -107,14 +107,15 @@ static bool advance(struct search *search, struct path *path)
     return mp_site_move(&path->site, next, &path->site);
 }
 
-bool mp_forecast(struct mp_inquiry *inquiry, const struct mp_site *sampled,
-                 const struct mp_site *access, struct mp_forecast *forecast)
+/* The path may start at the access itself, and must then leave it first if `comes_round`. */
+static bool follow(struct mp_inquiry *inquiry, struct path path, const struct mp_site *access,
+                   bool comes_round, struct mp_forecast *forecast)
 {
     struct search search;
     search.inquiry = inquiry;
     search.open_count = 0;
-    struct path path = {.site = *sampled, .is_certain = true};
-    mp_machine_from_sample(&path.machine, inquiry->snapshot);
+    if (comes_round && !advance(&search, &path))
+        return false;
     for (int steps = 0; steps < MAX_TOTAL_STEPS; steps++) {
         if (mp_site_address(&path.site) == mp_site_address(access)) {
             struct mp_bits address = mp_machine_address(&path.machine, access);
@@ -130,4 +131,19 @@ bool mp_forecast(struct mp_inquiry *inquiry, const struct mp_site *sampled,
         path = search.open[--search.open_count];
     }
     return false;
+}
+
+bool mp_forecast(struct mp_inquiry *inquiry, const struct mp_site *sampled,
+                 const struct mp_site *access, struct mp_forecast *forecast)
+{
+    struct path path = {.site = *sampled, .is_certain = true};
+    mp_machine_from_sample(&path.machine, inquiry->snapshot);
+    return follow(inquiry, path, access, false, forecast);
+}
+
+bool mp_forecast_again(struct mp_inquiry *inquiry, const struct mp_site *access,
+                       const struct mp_forecast *last, struct mp_forecast *forecast)
+{
+    return follow(inquiry, (struct path){.site = *access, .machine = last->machine}, access, true,
+                  forecast);
 }

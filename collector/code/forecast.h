@@ -13,5 +13,8 @@ struct mp_forecast {
 /* False if the access does not come round again soon, or its address then is not a valid one. */
 bool mp_forecast(struct mp_inquiry *inquiry, const struct mp_site *sampled,
                  const struct mp_site *access, struct mp_forecast *forecast);
+/* The execution after a forecast one. */
+bool mp_forecast_again(struct mp_inquiry *inquiry, const struct mp_site *access,
+                       const struct mp_forecast *last, struct mp_forecast *forecast);
 
 #endif

@@ -5,6 +5,7 @@
 #include "code/machine.h"
 
 enum { STEPS_BEFORE = 16, MOST_STEPS = 48, TRIALS = 4, REACH_BYTES = 64 };
+enum { LONG_LOOP = 96, MOST_TRIAL_STEPS = LONG_LOOP + 1 };
 
 struct path {
     struct mp_site sites[MOST_STEPS];
@@ -15,8 +16,8 @@ struct trial {
     struct mp_machine machine;
     uint64_t seed, drawn;
     size_t length;
-    uint64_t addresses[MOST_STEPS], stored[MOST_STEPS];
-    bool stores[MOST_STEPS];
+    uint64_t addresses[MOST_TRIAL_STEPS], stored[MOST_TRIAL_STEPS];
+    bool stores[MOST_TRIAL_STEPS];
 };
 
 static uint64_t scramble(uint64_t value)
@@ -116,6 +117,24 @@ size_t mp_habits_nearby(const struct mp_site *site, struct mp_nearby nearby[MP_M
     return count;
 }
 
+int mp_habits_step(const struct mp_site *site)
+{
+    struct mp_site loop[LONG_LOOP];
+    size_t length = mp_flow_loop(site, loop, G_N_ELEMENTS(loop));
+    int64_t step = 0;
+    for (int i = 0; i < TRIALS && length > 0; i++) {
+        struct trial trial;
+        begin_trial(&trial, i);
+        run(&trial, loop, length);
+        run(&trial, loop, 1);
+        int64_t moved = (int64_t)(trial.addresses[length] - trial.addresses[0]);
+        if (moved <= -REACH_BYTES || moved >= REACH_BYTES || (i > 0 && moved != step))
+            return 0;
+        step = moved;
+    }
+    return (int)step;
+}
+
 /* Such a loop can only be ended by someone else's store. */
 static bool makes_no_progress(const struct mp_site *loop, size_t length)
 {
@@ -151,9 +170,9 @@ static bool can_repeat(const struct mp_site *loop, size_t length)
 
 bool mp_habits_spins(const struct mp_site *site)
 {
-    G_STATIC_ASSERT(2 * MP_FLOW_LONGEST_LOOP <= MOST_STEPS);
-    struct mp_site loop[MP_FLOW_LONGEST_LOOP];
-    size_t length = mp_flow_loop(site, loop);
+    G_STATIC_ASSERT(2 * MP_FLOW_SHORT_LOOP <= MOST_TRIAL_STEPS);
+    struct mp_site loop[MP_FLOW_SHORT_LOOP];
+    size_t length = mp_flow_loop(site, loop, G_N_ELEMENTS(loop));
     bool pauses = false, loads = false, may_progress = false, works = false;
     for (size_t i = 0; i < length; i++) {
         const struct mp_instruction *at = loop[i].instruction;

@@ -1,5 +1,6 @@
 #include "code/predecessor.h"
 
+#include "code/frame_rules.h"
 #include "code/machine.h"
 
 struct search {
@@ -80,6 +81,17 @@ static bool find_stub_jump(const struct mp_site *callee, struct mp_site *jump)
     return jump->instruction->operation == MP_OP_JUMP;
 }
 
+/* On the first call through a stub, the dynamic loader binds it, adds to the stack pointer and
+ * jumps through r11. */
+static bool may_come_from_loader(const struct search *search)
+{
+    const uint64_t *registers = search->inquiry->snapshot->registers.value;
+    const uint64_t flags = MP_FLAG_CARRY | MP_FLAG_PARITY | MP_FLAG_ZERO | MP_FLAG_SIGN;
+    return registers[MP_R11] == registers[MP_RIP] &&
+           (registers[MP_RFLAGS] & flags) ==
+               (__builtin_parity(registers[MP_RSP] & 0xff) ? 0 : MP_FLAG_PARITY);
+}
+
 /* The call went elsewhere, so a stub or a tail call brought the thread here. */
 static bool add_tail_calls(struct search *search, uint64_t called)
 {
@@ -88,6 +100,9 @@ static bool add_tail_calls(struct search *search, uint64_t called)
     for (int stubs = 0; stubs < MAX_STUBS; stubs++) {
         if (mp_site_find(search->inquiry, called, &callee) != MP_REASON_NONE)
             return false;
+        if (callee.function == search->sampled->function && !mp_site_is_entry(search->sampled) &&
+            search->steps->len > 0)
+            return false; /* its own jumps are listed already */
         if (!find_stub_jump(&callee, &jump)) {
             guint known = search->steps->len;
             add_direct_jumps(search, &callee);
@@ -97,7 +112,7 @@ static bool add_tail_calls(struct search *search, uint64_t called)
         struct mp_bits target = destination(search, &jump);
         if (leads_to_sample(search, target)) {
             add(search, &jump, true);
-            return true;
+            return jump.instruction->target || !may_come_from_loader(search);
         }
         if (!mp_bits_are_known(target))
             return false;
@@ -124,6 +139,16 @@ static bool add_caller(struct search *search)
     return mp_bits_are_known(called) && add_tail_calls(search, called.value);
 }
 
+/* Hand-written code may jump into the middle of another function, as mempcpy does into memmove.
+ * That can only be where nothing has been pushed, and the call then shows which one it was. */
+static bool may_be_side_entry(const struct mp_site *sampled)
+{
+    const struct mp_frame_rule *rule = mp_frame_rules_find(
+        mp_image_frame_rules(sampled->function->image), sampled->instruction->address);
+    return rule && rule->cfa.kind == MP_RULE_OFFSET && rule->cfa.number == MP_RSP &&
+           rule->cfa.offset == 8;
+}
+
 bool mp_predecessors_list(struct mp_inquiry *inquiry, const struct mp_site *sampled, GArray *steps)
 {
     struct search search = {.inquiry = inquiry, .sampled = sampled, .steps = steps};
@@ -143,5 +168,11 @@ bool mp_predecessors_list(struct mp_inquiry *inquiry, const struct mp_site *samp
 
     if (function->is_excerpt) /* any instruction may be an entry, or the target of a far jump */
         return add_caller(&search) || falls_in;
-    return !mp_site_is_entry(sampled) || add_caller(&search);
+    if (mp_site_is_entry(sampled))
+        return add_caller(&search);
+    /* A jump and a computation above would give the same answer. */
+    if (falls_in && above.instruction->memory.direction && function->image &&
+        may_be_side_entry(sampled))
+        add_caller(&search);
+    return true;
 }

@@ -100,8 +100,9 @@ static bool find_anchor(const struct mp_trail *trail, size_t step, struct anchor
 
 /* The next execution shows where the accesses really go, should the anchor lie outside. */
 static bool settle_on_block(struct mp_trail *trail, size_t step, const struct mp_site *sampled,
-                            struct mp_access *access)
+                            struct mp_resolved *resolved)
 {
+    struct mp_access *access = &resolved->access;
     struct anchor anchor;
     struct mp_forecast next;
     if (!find_anchor(trail, step, &anchor))
@@ -115,6 +116,7 @@ static bool settle_on_block(struct mp_trail *trail, size_t step, const struct mp
         return settle(access, MP_RESOLUTION_OBJECT, next.address);
     if (same_block && next.address < anchor.address)
         return settle(access, MP_RESOLUTION_ESTIMATED, next.address);
+    resolved->witness = same_block ? next.address : 0;
     return settle(access, MP_RESOLUTION_OBJECT, anchor.address);
 }
 
@@ -132,18 +134,21 @@ static bool holds_loaded_value(struct mp_trail *trail, size_t step, uint64_t add
 }
 
 static bool settle_on_estimate(struct mp_trail *trail, size_t step, const struct mp_site *sampled,
-                               struct mp_access *access)
+                               struct mp_resolved *resolved)
 {
+    struct mp_access *access = &resolved->access;
+    const struct mp_site *site = &trail->steps[step].site;
     struct mp_bits reloaded = mp_trail_address(trail, step, MP_EVIDENCE_LATER);
-    bool has_reloaded = mp_bits_are_known(reloaded) && mp_is_user_address(reloaded.value);
-    if (has_reloaded && holds_loaded_value(trail, step, reloaded.value))
+    if (mp_bits_are_known(reloaded) && mp_is_user_address(reloaded.value) &&
+        holds_loaded_value(trail, step, reloaded.value))
         return settle(access, MP_RESOLUTION_ESTIMATED, reloaded.value);
-    struct mp_forecast next;
-    if (mp_forecast(trail->inquiry, sampled, &trail->steps[step].site, &next) &&
-        (next.is_certain || !is_unmapped(trail->inquiry, next.address)))
-        return settle(access, MP_RESOLUTION_ESTIMATED, next.address);
-    return has_reloaded && is_readable(trail->inquiry, reloaded.value) &&
-           settle(access, MP_RESOLUTION_ESTIMATED, reloaded.value);
+    struct mp_forecast next, after_next;
+    if (!mp_forecast(trail->inquiry, sampled, site, &next) ||
+        (!next.is_certain && is_unmapped(trail->inquiry, next.address)))
+        return false;
+    if (mp_forecast_again(trail->inquiry, site, &next, &after_next))
+        resolved->witness = after_next.address;
+    return settle(access, MP_RESOLUTION_ESTIMATED, next.address);
 }
 
 static enum mp_reason obstacle(const struct mp_memory_operand *memory, uint64_t thread_pointer)
@@ -158,8 +163,9 @@ static enum mp_reason obstacle(const struct mp_memory_operand *memory, uint64_t 
 }
 
 void mp_recover_address(struct mp_trail *trail, size_t step, const struct mp_site *sampled,
-                        struct mp_access *access)
+                        struct mp_resolved *resolved)
 {
+    struct mp_access *access = &resolved->access;
     access->resolution = MP_RESOLUTION_UNKNOWN;
     access->reason = obstacle(&trail->steps[step].site.instruction->memory,
                               trail->inquiry->snapshot->thread_pointer);
@@ -168,7 +174,7 @@ void mp_recover_address(struct mp_trail *trail, size_t step, const struct mp_sit
     struct mp_bits address = mp_trail_address(trail, step, MP_EVIDENCE_CONSTANTS);
     if (mp_bits_are_known(address))
         settle(access, MP_RESOLUTION_EXACT, address.value);
-    else if (!settle_on_block(trail, step, sampled, access) &&
-             !settle_on_estimate(trail, step, sampled, access))
+    else if (!settle_on_block(trail, step, sampled, resolved) &&
+             !settle_on_estimate(trail, step, sampled, resolved))
         access->reason = MP_REASON_REGISTERS_LOST;
 }

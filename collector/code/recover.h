@@ -2,11 +2,12 @@
 #ifndef MP_CODE_RECOVER_H
 #define MP_CODE_RECOVER_H
 
+#include "code/resolve.h"
 #include "code/trail.h"
 
-/* Sets the address and resolution of *access, or the reason why there is none. The trail may be
- * left holding estimates. */
+/* Sets the address and resolution of the access and its witness, or the reason why there is none.
+ * The trail may be left holding estimates. */
 void mp_recover_address(struct mp_trail *trail, size_t step, const struct mp_site *sampled,
-                        struct mp_access *access);
+                        struct mp_resolved *resolved);
 
 #endif

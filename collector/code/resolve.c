@@ -1,5 +1,6 @@
 #include "code/resolve.h"
 
+#include "code/outlook.h"
 #include "code/predecessor.h"
 #include "code/recover.h"
 
@@ -47,6 +48,27 @@ static void resolve_string(const struct mp_snapshot *snapshot,
     access->resolution = MP_RESOLUTION_EXACT;
 }
 
+static bool differ(struct mp_bits a, struct mp_bits b)
+{
+    return (a.value ^ b.value) & a.known & b.known;
+}
+
+/* A `rep` that is done looks the same after no round as after many. After none, the element below
+ * its pointer was never touched, and may belong to something else. */
+static void resolve_finished_string(struct mp_trail *trail, size_t step, struct mp_access *access)
+{
+    const struct mp_instruction *instruction = trail->steps[step].site.instruction;
+    const struct mp_bits *before = trail->after[step + 1].registers;
+    const struct mp_bits *after = trail->after[step].registers;
+    if (!instruction->repeated || differ(before[MP_RCX], mp_bits_of(0)) ||
+        differ(before[MP_RDI], after[MP_RDI]) || differ(before[MP_RSI], after[MP_RSI])) {
+        resolve_string(trail->inquiry->snapshot, instruction, true, access);
+    } else if (!mp_bits_are_known(before[MP_RCX])) {
+        access->resolution = MP_RESOLUTION_UNKNOWN;
+        access->reason = MP_REASON_REGISTERS_LOST;
+    }
+}
+
 /* The return instruction is in some other function, but its slot is just below the stack. */
 static void resolve_return(const struct mp_snapshot *snapshot, struct mp_access *access)
 {
@@ -77,7 +99,6 @@ static bool find_waiting_step(const struct mp_trail *trail, size_t *step)
 
 static struct mp_resolved resolve_trail(struct mp_trail *trail, const struct mp_site *sampled)
 {
-    const struct mp_snapshot *snapshot = trail->inquiry->snapshot;
     struct mp_resolved resolved =
         without_address(MP_RESOLUTION_COMPUTE, MP_REASON_NONE, mp_site_address(sampled));
     size_t step;
@@ -93,10 +114,10 @@ static struct mp_resolved resolve_trail(struct mp_trail *trail, const struct mp_
     if (site->function == sampled->function && instruction->operation != MP_OP_CALL)
         resolved.instruction = mp_site_address(site);
     if (instruction->operation == MP_OP_STRING) {
-        resolve_string(snapshot, instruction, true, &resolved.access);
+        resolve_finished_string(trail, step, &resolved.access);
     } else {
         describe(instruction, &resolved.access);
-        mp_recover_address(trail, step, sampled, &resolved.access);
+        mp_recover_address(trail, step, sampled, &resolved);
     }
     return resolved;
 }
@@ -114,6 +135,10 @@ static bool resolve_step(struct mp_inquiry *inquiry, const struct mp_site *sampl
     if (!mp_trail_follow(&trail, inquiry, last))
         return false;
     *resolved = resolve_trail(&trail, sampled);
+    uint64_t outlook =
+        mp_outlook(inquiry->snapshot, sampled, last->site.instruction->operation == MP_OP_JUMP_IF);
+    resolved->access.outlook = (int16_t)(outlook - resolved->instruction);
+    resolved->access.has_outlook = outlook == resolved->instruction + resolved->access.outlook;
     return true;
 }
 
@@ -124,6 +149,8 @@ static bool reconcile(struct mp_resolved *verdict, const struct mp_resolved *oth
     const struct mp_access *b = &other->access;
     if (a->resolution != b->resolution || a->address != b->address || a->reason != b->reason)
         return false;
+    a->has_outlook &=
+        b->has_outlook && a->outlook == b->outlook && verdict->instruction == other->instruction;
     if (verdict->instruction != other->instruction)
         verdict->instruction = ip;
     if (a->base_register != b->base_register || a->displacement != b->displacement) {

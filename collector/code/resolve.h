@@ -10,6 +10,7 @@ struct mp_resolved {
     /* The run-time address of the accessing instruction, where that is known and lies in the
      * sampled function; otherwise the sampled IP. */
     uint64_t instruction;
+    uint64_t witness;       /* see code/witness.h; 0 for none */
     bool after_system_call; /* with `signal`, such a sample is system time */
 };
 

@@ -274,8 +274,9 @@ static struct mp_pointee trace_writers(struct mp_typing *typing, const struct mp
     for (size_t i = 0; i < writers.count; i++) {
         const struct mp_site *writer = &writers.sites[i];
         int64_t step = constant_step(writer->instruction);
-        struct mp_site loop[MP_FLOW_LONGEST_LOOP];
-        if (step && (writers.count > 1 || writers.entry) && mp_flow_loop(writer, loop))
+        struct mp_site loop[MP_FLOW_SHORT_LOOP];
+        if (step && (writers.count > 1 || writers.entry) &&
+            mp_flow_loop(writer, loop, G_N_ELEMENTS(loop)))
             all = moved(all, 0, (uint64_t)ABS(step));
         else if (!merge(&all,
                         better(variable_in(typing, mp_instruction_end(writer->instruction), number),

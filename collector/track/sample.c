@@ -3,6 +3,7 @@
 #include "code/resolve.h"
 #include "code/skid.h"
 #include "code/unwind.h"
+#include "code/witness.h"
 #include "memprof_records.h"
 #include "track/process.h"
 
@@ -197,6 +198,7 @@ void mp_thread_sample(struct mp_thread *thread, enum mp_event_role role,
         mp_tracker_count_own_samples(tracker, !first_touch);
         return;
     }
+    mp_witness_check(process->holdings.blocks, &resolved);
     bool in_allocator = false;
     struct mp_sample_row row = {
         .time_ns = record->time_ns,

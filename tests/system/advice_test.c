@@ -123,6 +123,12 @@ Test(advice, long_work_on_each_block_is_not_chasing)
     assert_no_advice(record("", "needs-no-advice dwell"), "", "");
 }
 
+Test(advice, long_rows_chosen_at_random_are_not_random_access)
+{
+    const char *capture = record("--frequency 4000", "needs-no-advice rows");
+    assert_no_advice(capture, "--relative --function sum_random_rows", "");
+}
+
 Test(advice, says_why_there_is_none)
 {
     assert_no_advice(record("--frequency 50", "needs-no-advice cached"), "", "too few samples");

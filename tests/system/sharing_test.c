@@ -134,7 +134,15 @@ Test(sharing, loops_that_only_look_like_spins_are_not_waiting)
     need_source("timer");
     const char *capture = profile("--source timer", "never-spins").capture;
     assert_sampled(view(capture, "functions"), "name", "search_two_tables", 20);
+    assert_sampled(view(capture, "functions"), "name", "look_at_free_lock", 20);
     assert_nothing(view(capture, "sharing"));
+}
+
+Test(sharing, a_loop_that_goes_round_without_a_pause_is_waiting)
+{
+    need_source("timer");
+    assert_sampled(view(profile("--source timer", "awaits-a-flag").capture, "sharing"), "verdict",
+                   "waiting", 100);
 }
 
 Test(sharing, an_openmp_barrier_is_waiting)

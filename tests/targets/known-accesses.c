@@ -51,6 +51,9 @@ __asm__("fixture calls_stub; movq $calls_stub_sample, table+48; call stub; done;
         "fixture stub; endbr64; jmp *table+48(%rip); done; fixture calls_stub_sample; done");
 __asm__("fixture tail_calls; call tail; done; fixture tail; inc %eax; jmp tail_calls_sample; done;"
         "fixture tail_calls_sample; done");
+__asm__("fixture enters_at_side; mov $table, %edi; call side_door; done;"
+        "fixture side_door; bswap %eax; jmp enters_at_side_sample; done;"
+        "fixture has_side; mov (%rdi), %ecx; sample enters_at_side; done");
 __asm__("fixture enters_unseen; push $1; jmp enters_unseen_sample; done;"
         "fixture enters_unseen_sample; done");
 
@@ -58,6 +61,9 @@ __asm__("fixture enters_unseen; push $1; jmp enters_unseen_sample; done;"
 FIXTURE(fills, "mov $table+64, %edi; mov $9, %ecx", "rep stosq");
 FIXTURE(filled, "mov $table+64, %edi; mov $3, %ecx; rep stosq", "");
 FIXTURE(fills_nothing, "mov $table, %edi; xor %ecx, %ecx", "rep stosq");
+FIXTURE(filled_nothing, "mov $table, %edi; xor %ecx, %ecx; rep stosq", "");
+FIXTURE(filled_perhaps, OPAQUE(table, rdi) OPAQUE(0, rcx) "rep stosq", "");
+FIXTURE(filled_some, "mov $table+64, %edi;" OPAQUE(3, rcx) "rep stosq", "");
 FIXTURE(loads_string, "mov $table+64, %esi; lodsl", "");
 FIXTURE(loads_downwards, "mov $table+64, %esi; std; lodsl", "");
 
@@ -103,6 +109,8 @@ FIXTURE(walks_off, "mov $last, %eax; 1: mov 8(%rax), %rax", "jmp 1b");
 FIXTURE(chains, "mov $head, %ebx; mov (%rbx), %rax; mov 8(%rax), %rax", "");
 __asm__("fixture red_zone; movq $ring+16, -16(%rsp); call leaf; done;"
         "fixture leaf; mov -8(%rsp), %rax; mov 8(%rax), %rax; sample red_zone; done");
+FIXTURE(biased, "mov $table-64, %edi; mov $11, %eax; 1: mov (%rdi,%rax,8), %rax",
+        "cmpq $0, table; je 1b");
 FIXTURE(base_lost, OPAQUE(ring, rax) "mov 8(%rax), %rax", "");
 
 // More than one way in.

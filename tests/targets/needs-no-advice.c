@@ -63,6 +63,21 @@ static APART void dwell_on_blocks(void)
     }
 }
 
+/* The rows are chosen at random, but each is read from end to end, a word at a time. */
+static APART void sum_random_rows(void)
+{
+    enum { ROWS = 1 << 13, ROW_WORDS = 1 << 12 };
+    static uint64_t *rows, dice;
+    if (!rows)
+        rows = memset(malloc(sizeof *rows * ROWS * ROW_WORDS), 1, sizeof *rows * ROWS * ROW_WORDS);
+    for (int visit = 0; visit < 1000; visit++) {
+        dice = dice * 6364136223846793005U + 1;
+        const volatile uint64_t *row = rows + (dice >> 32) % ROWS * ROW_WORDS;
+        for (int i = 0; i < ROW_WORDS; i++)
+            (void)row[i];
+    }
+}
+
 static APART void compute(void)
 {
     uint64_t value = result;
@@ -86,11 +101,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*step)(void);
-    } modes[] = {{"whole", use_whole_structs},
-                 {"cached", chase_in_cache},
-                 {"dwell", dwell_on_blocks},
-                 {"compute", compute},
-                 {"kernel", call_kernel}};
+    } modes[] = {{"whole", use_whole_structs}, {"cached", chase_in_cache},
+                 {"dwell", dwell_on_blocks},   {"rows", sum_random_rows},
+                 {"compute", compute},         {"kernel", call_kernel}};
     for (size_t i = 0; argc == 2 && i < sizeof modes / sizeof *modes; i++) {
         if (strcmp(argv[1], modes[i].name) != 0)
             continue;

@@ -19,13 +19,32 @@ static NAMED void search_two_tables(const uint64_t *tables)
                      : "rcx", "cc", "memory");
 }
 
+// The lock is always free, so all the time in the loop goes to the first look at it.
+static NAMED void look_at_free_lock(const int *lock)
+{
+    __asm__ volatile("    clflush (%0)\n"
+                     "    mfence\n"
+                     "1:  mov (%0), %%eax\n"
+                     "    test %%eax, %%eax\n"
+                     "    jz 2f\n"
+                     "    pause\n"
+                     "    jmp 1b\n"
+                     "2:"
+                     :
+                     : "r"(lock)
+                     : "rax", "cc", "memory");
+}
+
 int main(void)
 {
     static const uint64_t empty[2];
+    static _Alignas(64) int lock;
     struct timespec now;
     for (int64_t end = thread_cpu_ns() + 600000000; thread_cpu_ns() < end;) {
         for (int i = 0; i < 100000; i++)
             search_two_tables(empty);
+        for (int i = 0; i < 2000; i++)
+            look_at_free_lock(&lock);
         for (int i = 0; i < 10000; i++)
             clock_gettime(CLOCK_MONOTONIC, &now);
     }

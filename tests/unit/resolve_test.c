@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 #include <unistd.h>
 
-#include "code/resolve.h"
+#include "code/witness.h"
 #include "tracee.h"
 
 enum { LOAD = MP_DIRECTION_LOAD, STORE = MP_DIRECTION_STORE };
@@ -143,6 +143,9 @@ Test(resolve, a_sample_lands_on_a_repeated_instruction)
 Test(resolve, a_finished_string_instruction_has_moved_its_pointer)
 {
     expect_exact("filled", 80, 8, STORE);
+    expect_exact("filled_some", 80, 8, STORE);
+    expect_compute("filled_nothing");
+    expect_unknown("filled_perhaps", MP_REASON_REGISTERS_LOST);
     expect_exact("loads_string", 64, 4, LOAD);
     expect_exact("loads_downwards", 64, 4, LOAD);
 }
@@ -204,6 +207,50 @@ Test(resolve, the_red_zone_is_read_only_while_its_function_runs)
     expect_reason("red_zone", resolve(), MP_REASON_REGISTERS_LOST);
 }
 
+Test(resolve, a_pointer_that_has_changed_since_gives_no_estimate)
+{
+    sample("chains");
+    overwrite(symbol("head"), symbol("ring"));
+    expect_reason("chains", resolve(), MP_REASON_REGISTERS_LOST);
+}
+
+static void ignore_block(void *context, const struct mp_block *block)
+{
+    (void)context, (void)block;
+}
+
+/* The resolution that is left where these two blocks make up the heap. */
+static int check_against(struct mp_resolved resolved, struct mp_block one, struct mp_block other)
+{
+    struct mp_blocks *blocks = mp_blocks_open();
+    mp_blocks_add(blocks, &one, ignore_block, NULL);
+    mp_blocks_add(blocks, &other, ignore_block, NULL);
+    mp_witness_check(blocks, &resolved);
+    mp_blocks_close(blocks);
+    return resolved.access.resolution;
+}
+
+Test(resolve, a_walk_over_several_kinds_of_block_names_none)
+{
+    struct mp_resolved resolved = sample("walks");
+    struct mp_block next = {symbol("ring") + 16, 16, .site = 1};
+    struct mp_block after = {symbol("ring") + 32, 16, .site = 1};
+    cr_expect_eq(check_against(resolved, next, after), MP_RESOLUTION_ESTIMATED);
+    after = (struct mp_block){after.start, 48, .site = 2};
+    cr_expect_eq(check_against(resolved, next, after), MP_RESOLUTION_UNKNOWN);
+}
+
+Test(resolve, a_base_in_a_neighbouring_block_does_not_name_it)
+{
+    struct mp_resolved resolved = sample("biased");
+    uint64_t table = symbol("table");
+    struct mp_block before = {table - 128, 128, .site = 1}, own = {table, 4096, .site = 2};
+    cr_expect_eq(check_against(resolved, before, own), MP_RESOLUTION_UNKNOWN);
+    before.size = 16;
+    own = (struct mp_block){table - 96, 4096, .site = 2};
+    cr_expect_eq(check_against(resolved, before, own), MP_RESOLUTION_OBJECT);
+}
+
 Test(resolve, a_list_walk_is_estimated_after_the_process_has_gone)
 {
     sample("walks");
@@ -234,6 +281,7 @@ Test(resolve, predecessors_must_agree)
     expect_unknown("paths_differ", MP_REASON_SEVERAL_PATHS);
     expect_unknown("jump_or_load", MP_REASON_SEVERAL_PATHS);
     expect_unknown("from_cold_part", MP_REASON_SEVERAL_PATHS);
+    expect_unknown("enters_at_side", MP_REASON_SEVERAL_PATHS);
 }
 
 Test(resolve, a_gather_has_no_one_address)

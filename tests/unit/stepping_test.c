@@ -13,7 +13,6 @@ struct truth {
     ZydisDecodedInstruction info;
     uint64_t addresses[MAX_ACCESSES];
     int count;
-    bool ends_lazy_binding;
 };
 
 struct tally {
@@ -50,8 +49,9 @@ static struct truth observe(const struct mp_snapshot *snapshot)
         ZYAN_FAILED(
             ZydisDisassembleIntel(ZYDIS_MACHINE_MODE_LONG_64, 0, bytes, sizeof bytes, &next)))
         cr_assert_fail("cannot decode at %#lx", snapshot->registers.value[MP_RIP]);
-    struct truth truth = {.info = next.info,
-                          .ends_lazy_binding = strcmp(next.text, "jmp r11") == 0};
+    struct truth truth = {.info = next.info};
+    if (next.info.attributes & ZYDIS_ATTRIB_HAS_REP && snapshot->registers.value[MP_RCX] == 0)
+        return truth;
     if (next.info.mnemonic == ZYDIS_MNEMONIC_NOP || strstr(next.text, "prefetch"))
         return truth;
     for (int i = 0; i < next.info.operand_count; i++)
@@ -74,13 +74,11 @@ static bool is_truthful(const struct mp_access *access, const struct truth recen
 {
     bool may_be_fused = recent[1].info.meta.category == ZYDIS_CATEGORY_COND_BR;
     bool repeats = recent[0].info.meta.category == ZYDIS_CATEGORY_STRINGOP;
-    bool repeated = recent[1].info.attributes & ZYDIS_ATTRIB_HAS_REP; /* perhaps zero times */
     if (access->resolution == MP_RESOLUTION_COMPUTE)
         return recent[1].count == 0;
-    /* The first call of a lazily bound function looks like all later ones, through its stub. */
-    if (access->resolution != MP_RESOLUTION_EXACT || recent[1].ends_lazy_binding)
+    if (access->resolution != MP_RESOLUTION_EXACT)
         return true;
-    return accessed(&recent[1], access->address) || repeated ||
+    return accessed(&recent[1], access->address) ||
            (may_be_fused && accessed(&recent[2], access->address)) ||
            (repeats && accessed(&recent[0], access->address));
 }
