@@ -35,9 +35,10 @@ static struct {
     _Alignas(128) volatile long overlap_us;
 } * progress;
 
-static _Alignas(64) struct pair global_pair;
-static struct pair *pairs[2] = {&global_pair, &global_pair};
+static _Alignas(128) struct pair global_pair[8]; // the rest keeps other variables off its line
+static struct pair *pairs[2] = {global_pair, global_pair};
 static void (*work[2])(struct pair *);
+static long enough_us = ENOUGH_US;
 
 static long now_us(void)
 {
@@ -138,7 +139,7 @@ static void *run_worker(void *argument)
     intptr_t self = (intptr_t)argument;
     take_own_cpu((int)self);
     long began = now_us(), stretch_began = began, peer_moved = began, seen = 0;
-    for (long now = began; progress->overlap_us < ENOUGH_US && now - began < PATIENCE_US;) {
+    for (long now = began; progress->overlap_us < enough_us && now - began < PATIENCE_US;) {
         work[self](pairs[self]);
         progress->workers[self].batches++;
         now = now_us();
@@ -219,6 +220,8 @@ int main(int argc, char **argv)
             return 2;
     }
     memcpy(work, modes[mode].work, sizeof work);
+    if (strncmp(argv[1], "leaf", 4) == 0)
+        enough_us *= 4; // estimates count only once they have settled
     progress = map(MAP_SHARED | MAP_ANONYMOUS, -1);
     if (strcmp(argv[1], "neighbours") == 0)
         find_neighbours();
@@ -230,5 +233,5 @@ int main(int argc, char **argv)
         run_worker(0);
         pthread_join(thread, NULL);
     }
-    return progress->overlap_us < ENOUGH_US ? 77 : 0;
+    return progress->overlap_us < enough_us ? 77 : 0;
 }
