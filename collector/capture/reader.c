@@ -31,7 +31,7 @@ struct mp_reader {
     char *path;                /* as the user wrote it */
     char *real_path;           /* companions lie beside the file, not beside a link to it */
     const struct sweep *sweep; /* the innermost one that is running */
-    bool can_sweep;
+    bool can_sweep, is_borrowed;
 };
 
 static char *resolve(const char *path)
@@ -308,6 +308,13 @@ struct mp_reader *mp_reader_open_blank(const char *name, struct mp_error *err)
     return NULL;
 }
 
+struct mp_reader *mp_reader_borrow(sqlite3 *db, const char *path)
+{
+    struct mp_reader *reader = g_new(struct mp_reader, 1);
+    *reader = (struct mp_reader){.db = db, .path = g_strdup(path), .is_borrowed = true};
+    return reader;
+}
+
 bool mp_reader_run(struct mp_reader *reader, const char *sql, struct mp_error *err)
 {
     return sqlite3_exec(reader->db, sql, NULL, NULL, NULL) == SQLITE_OK ||
@@ -318,7 +325,8 @@ void mp_reader_close(struct mp_reader *reader)
 {
     if (!reader)
         return;
-    sqlite3_close(reader->db);
+    if (!reader->is_borrowed)
+        sqlite3_close(reader->db);
     g_free(reader->path);
     g_free(reader->real_path);
     g_free(reader);

@@ -19,6 +19,8 @@ enum mp_recording mp_reader_recording(const char *path);
 struct mp_reader *mp_reader_open(const char *path, struct mp_error *err);
 /* An empty temporary capture, which can be written. Errors call it by this name. */
 struct mp_reader *mp_reader_open_blank(const char *name, struct mp_error *err);
+/* Reads through a writer's own connection, which closing leaves open. */
+struct mp_reader *mp_reader_borrow(sqlite3 *db, const char *path);
 void mp_reader_close(struct mp_reader *reader); /* accepts NULL */
 
 /* The caller finalizes the statement before closing the reader. */

@@ -2,9 +2,9 @@
 
 #include "profile/sites.h"
 
-bool mp_site_rows_add(struct mp_rows *rows, const char *path, struct mp_error *err)
+bool mp_site_rows_add(struct mp_rows *rows, sqlite3 *db, const char *path, struct mp_error *err)
 {
-    struct mp_profile *profile = mp_profile_open(path, err);
+    struct mp_profile *profile = mp_profile_open_in(db, path, err);
     if (!profile)
         return false;
     struct mp_sites *sites = mp_sites_new(profile, &(struct mp_naming){0});

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "capture/rows.h"
 
-bool mp_site_rows_add(struct mp_rows *rows, const char *path, struct mp_error *err);
+/* Errors call the capture by its path. */
+bool mp_site_rows_add(struct mp_rows *rows, sqlite3 *db, const char *path, struct mp_error *err);
 
 #endif

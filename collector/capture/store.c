@@ -227,7 +227,7 @@ bool mp_store_name_sites(struct mp_store *store, struct mp_error *err)
 {
     struct mp_rows rows;
     mp_rows_init(&rows);
-    bool named = mp_site_rows_add(&rows, store->path, err) &&
+    bool named = mp_site_rows_add(&rows, store->db, store->path, err) &&
                  (rows.count == 0 || mp_store_commit(store, &rows, err));
     mp_rows_free(&rows);
     return named;

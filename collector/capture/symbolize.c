@@ -182,10 +182,8 @@ static bool rename_all(struct job *job, GArray *modules)
     job->surveyed_globals = g_hash_table_new(NULL, NULL);
     rename_modules(job, modules);
     g_hash_table_unref(job->surveyed_globals);
-    return !job->failed &&
-           (job->rows.count == 0 ||
-            (mp_rows_insert(&job->rows, job->db) && run(job, drop_unused_sql))) &&
-           run(job, "COMMIT");
+    return !job->failed && (job->rows.count == 0 ||
+                            (mp_rows_insert(&job->rows, job->db) && run(job, drop_unused_sql)));
 }
 
 /* Returns the right to change the capture, which is then open; NULL on failure. */
@@ -221,14 +219,13 @@ static bool give_up(const struct job *job, const char *path, struct mp_error *er
                            sqlite3_errmsg(job->db));
 }
 
-static bool rename_sites(struct job *job, const char *path, struct mp_error *err)
+static bool rename_sites_and_commit(struct job *job, const char *path, struct mp_error *err)
 {
     struct mp_rows rows;
     mp_rows_init(&rows);
     bool renamed =
-        mp_site_rows_add(&rows, path, err) &&
-        ((run(job, "BEGIN IMMEDIATE") && mp_rows_insert(&rows, job->db) && run(job, "COMMIT")) ||
-         give_up(job, path, err));
+        mp_site_rows_add(&rows, job->db, path, err) &&
+        ((mp_rows_insert(&rows, job->db) && run(job, "COMMIT")) || give_up(job, path, err));
     mp_rows_free(&rows);
     return renamed;
 }
@@ -252,7 +249,7 @@ GArray *mp_capture_symbolize(const char *path, const struct mp_symbolize_options
 
     struct mp_claim *claim = open_capture(&job, path, err);
     bool ok = claim && (rename_all(&job, modules) || give_up(&job, path, err)) &&
-              rename_sites(&job, path, err);
+              rename_sites_and_commit(&job, path, err);
 
     sqlite3_close(job.db); /* rolls back what was not committed */
     mp_claim_release(claim);

@@ -295,14 +295,9 @@ static bool load(struct mp_profile *profile, bool merged, struct mp_error *err)
     return profile->block_query != NULL;
 }
 
-struct mp_profile *mp_profile_open(const char *path, struct mp_error *err)
+/* Takes over the reader, which is NULL after a failure. */
+static struct mp_profile *read_profile(struct mp_reader *reader, bool merged, struct mp_error *err)
 {
-    return mp_profile_open_all((const char *const[]){path, NULL}, err);
-}
-
-struct mp_profile *mp_profile_open_all(const char *const *paths, struct mp_error *err)
-{
-    bool merged = paths[1] != NULL;
     struct mp_profile *profile = g_new(struct mp_profile, 1);
     *profile = (struct mp_profile){
         .facts = g_array_new(false, false, sizeof(struct mp_fact)),
@@ -318,7 +313,7 @@ struct mp_profile *mp_profile_open_all(const char *const *paths, struct mp_error
         .objects = mp_catalog_new(sizeof(struct mp_object)),
         .marks = g_array_new(false, false, sizeof(struct mp_mark)),
         .cpu_nodes = g_array_new(false, false, sizeof(int32_t)),
-        .reader = merged ? mp_union_open(paths, err) : mp_reader_open(paths[0], err),
+        .reader = reader,
         .frames = g_array_new(false, false, sizeof(struct mp_frame)),
         .strings = g_string_chunk_new(1 << 16),
     };
@@ -326,6 +321,22 @@ struct mp_profile *mp_profile_open_all(const char *const *paths, struct mp_error
         return profile;
     mp_profile_close(profile);
     return NULL;
+}
+
+struct mp_profile *mp_profile_open(const char *path, struct mp_error *err)
+{
+    return read_profile(mp_reader_open(path, err), false, err);
+}
+
+struct mp_profile *mp_profile_open_all(const char *const *paths, struct mp_error *err)
+{
+    return paths[1] ? read_profile(mp_union_open(paths, err), true, err)
+                    : mp_profile_open(paths[0], err);
+}
+
+struct mp_profile *mp_profile_open_in(sqlite3 *db, const char *path, struct mp_error *err)
+{
+    return read_profile(mp_reader_borrow(db, path), false, err);
 }
 
 void mp_profile_close(struct mp_profile *profile)

@@ -129,6 +129,9 @@ struct mp_profile {
 struct mp_profile *mp_profile_open(const char *path, struct mp_error *err);
 /* One or more captures, as if they were one. The list is NULL-terminated. */
 struct mp_profile *mp_profile_open_all(const char *const *paths, struct mp_error *err);
+/* The capture as a connection sees it, which is borrowed until the profile is closed. */
+struct sqlite3;
+struct mp_profile *mp_profile_open_in(struct sqlite3 *db, const char *path, struct mp_error *err);
 void mp_profile_close(struct mp_profile *profile); /* accepts NULL */
 
 /* These two return NULL where the capture does not say. */
