@@ -1,5 +1,7 @@
 #include "import/spool.h"
 
+#include "capture/disk.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -32,7 +34,9 @@ GMappedFile *mp_spool_finish(struct mp_spool *spool, const char *name, struct mp
     GMappedFile *contents =
         spool->error ? NULL : g_mapped_file_new_from_fd(fileno(spool->file), FALSE, &error);
     g_clear_pointer(&spool->file, fclose);
-    if (spool->error)
+    if (spool->error == EFBIG)
+        mp_fail_to_write(err, "a temporary file", EFBIG);
+    else if (spool->error)
         mp_fail(err, "set TMPDIR to a folder with room", "cannot keep a copy of %s in %s: %s", name,
                 g_get_tmp_dir(), g_strerror(spool->error));
     else if (!contents)

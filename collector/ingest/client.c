@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -73,6 +74,10 @@ struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stre
         .next_exec_check_ns = start->arrived_ns + MP_MILLISECONDS(EXEC_CHECK_MS),
     };
     memcpy(client->name, start->hello.name, sizeof client->name);
+    struct rlimit files;
+    client->has_small_file_limit = !client->token && client->pid &&
+                                   prlimit(client->pid, RLIMIT_FSIZE, NULL, &files) == 0 &&
+                                   files.rlim_cur < mp_slot_offset(1);
     const struct mp_budget owners = mp_budget_of(client->owner.uid);
     mp_budget_tiers(&owners, collector->plan, client->is_remote, client->tiers);
     watch_exit(client);
@@ -170,9 +175,11 @@ static void report_missing_library(struct mp_client *client)
     mp_misses_count_threads(writer, client->unsampled_threads, client->misses);
     mp_misses_note_allocations(writer, "a program ran without libmemprof.so");
     mp_writer_warn(writer,
-                   "%s ran without libmemprof.so, so its allocations could not be seen%s. It is "
-                   "static or setuid, or could not reach the library or the collector",
-                   client->name, client->was_sampled ? "" : " and it was not sampled");
+                   "%s ran without libmemprof.so, so its allocations could not be seen%s. %s",
+                   client->name, client->was_sampled ? "" : " and it was not sampled",
+                   client->has_small_file_limit
+                       ? "Its 'ulimit -f' leaves the library no room for shared memory"
+                       : "It is static or setuid, or could not reach the library or the collector");
 }
 
 void mp_client_end(struct mp_client *client, enum mp_client_end how)
@@ -233,6 +240,10 @@ void mp_client_serve(struct mp_client *client)
     if (client->exit_watch.is_ready || client->is_garbled || client->lacks_room) {
         mp_client_end(client, MP_CLIENT_GONE);
     } else if (image_is_gone(client)) {
+        /* An exit ends the image well before the process's descriptor tells of it. */
+        struct mp_process_status status;
+        if (!client->token && !(mp_procfs_status(client->pid, &status) && status.has_memory))
+            report_missing_library(client);
         mp_adopt_expect_successor(client);
         mp_client_end(client, MP_CLIENT_REPLACED);
     }

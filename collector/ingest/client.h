@@ -16,6 +16,7 @@ struct mp_client {
     bool is_remote;   /* the stream transport; its connection tells when it ends */
     int pidfd, memory_fd;
     struct mp_watch exit_watch;
+    bool has_small_file_limit; /* too small for an arena */
 
     struct mp_arena *arena; /* the merge unmaps it, after the END parcel */
     struct mp_slots slots;

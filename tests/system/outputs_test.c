@@ -133,6 +133,19 @@ Test(outputs, a_file_size_limit_that_keeps_the_library_out_is_named)
     cr_assert(has_warning(view("by-preload", "objects"), "'ulimit -f' limits files to 700"));
 }
 
+Test(outputs, a_child_under_a_file_size_limit_is_not_called_static)
+{
+    run_ok("memprof-run -q -o limited prlimit --fsize=204800 one-witness");
+    json_t *objects = view("limited", "objects");
+    cr_assert(has_warning(objects, "ulimit -f"), "%s", describe(objects));
+    cr_assert_not(has_warning(objects, "static or setuid"));
+}
+
+Test(outputs, an_import_from_a_pipe_names_the_file_size_limit)
+{
+    assert_contains(shell("ulimit -f 8; cat capture | memprof import - -o new").out, "ulimit -f");
+}
+
 Test(outputs, the_target_still_dies_of_its_own_write_beyond_the_limit)
 {
     assert_status(shell("ulimit -c 0 -f 1024; memprof-run -q truncate -s 2M big; exit $?"),
