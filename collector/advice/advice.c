@@ -123,7 +123,6 @@ struct mp_advice *mp_advice_find(struct mp_query *query, struct mp_error *err)
     else
         g_array_sort(advice->findings, by_share);
     g_clear_pointer(&inquiry.suspects, g_array_unref);
-    mp_topology_clear(&inquiry.topology);
     return advice;
 }
 

@@ -141,7 +141,6 @@ static void free_sightings(void *pointer)
 {
     struct mp_sightings *sightings = pointer;
     mp_annotations_free(sightings->annotations);
-    mp_topology_clear(&sightings->topology);
     g_array_unref(sightings->all);
     g_ptr_array_unref(sightings->histories);
     g_array_unref(sightings->faults);

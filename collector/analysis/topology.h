@@ -9,21 +9,15 @@ enum { MP_NO_NODE = -1, MP_MOST_NODES = 1024, MP_CACHE_LEVELS = 4 };
 struct mp_topology {
     unsigned node_count; /* those with CPUs or memory; 0 where the capture does not say */
     uint64_t cache_bytes[MP_CACHE_LEVELS + 1]; /* by level, from 1; 0 where not known */
-    GArray *ranges;
 };
 
-/* Clear the topology afterwards, also on failure. */
 bool mp_topology_load(struct mp_topology *topology, const struct mp_profile *profile,
                       struct mp_error *err);
-void mp_topology_clear(struct mp_topology *topology);
 
 static inline int mp_node_if_valid(int node)
 {
     return node >= 0 && node < MP_MOST_NODES ? node : MP_NO_NODE;
 }
-
-/* MP_NO_NODE where the capture does not say. */
-int mp_topology_memory_node(const struct mp_topology *topology, uint64_t physical_address);
 
 /* The first level of cache that could hold so many bytes; 0 for none. */
 unsigned mp_topology_cache_for(const struct mp_topology *topology, uint64_t bytes);

@@ -78,10 +78,8 @@ static bool render(struct mp_query *query, const struct mp_view_options *options
 {
     const GArray *footprints = mp_footprints_of(query, err);
     struct mp_topology topology = {0};
-    if (!footprints || !mp_topology_load(&topology, query->profile, err)) {
-        mp_topology_clear(&topology);
+    if (!footprints || !mp_topology_load(&topology, query->profile, err))
         return false;
-    }
     g_autoptr(GArray) items = g_array_new(false, false, sizeof(struct item));
     for (uint32_t id = 1; id < footprints->len; id++) {
         const struct mp_footprint *footprint = &g_array_index(footprints, struct mp_footprint, id);
@@ -95,7 +93,6 @@ static bool render(struct mp_query *query, const struct mp_view_options *options
     }
     g_array_sort(items, mp_load_heaviest_first);
     g_autofree char *note = make_note(query, &topology);
-    mp_topology_clear(&topology);
     mp_listing_render(&(struct mp_listing){columns, COLUMNS, items, describe, .note = note}, query,
                       options, sink);
     return true;
