@@ -5,7 +5,9 @@
 -- Keys: version, host, kernel, architecture, cpu_model, command, started (ISO 8601), start_ns,
 -- end_ns, source, source_meaning, sample_kind (time, accesses or faults), rate, frequency_hz,
 -- period, fault_period, transport, user_ns, system_ns, exit_status, own_samples (those in memprof's
--- hooks), kernel_samples (those dropped as system time), complete (0 or 1).
+-- hooks), kernel_samples (those dropped as system time), complete (0 or 1), sampling_user_ns (the
+-- user time for which sampling was on), tick_ns (the kernel's), allocations_missed (a cause, if the
+-- totals of allocations are too low).
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE warning (text TEXT NOT NULL UNIQUE);
 -- Kinds: samples, hook_records, throttles, threads, processes, streams.
