@@ -100,6 +100,7 @@ CREATE TABLE instruction (
     location_id INTEGER PRIMARY KEY, base_register INTEGER, displacement INTEGER NOT NULL,
     has_index INTEGER NOT NULL, spins INTEGER NOT NULL, type_id INTEGER, type_offset INTEGER);
 -- What the code around such a location always accesses too, by distance from its own address.
+-- The direction 0 marks its own address in the next round of its loop.
 CREATE TABLE nearby_access (
     location_id INTEGER, offset INTEGER, size INTEGER, direction INTEGER,
     PRIMARY KEY (location_id, offset, size, direction)) WITHOUT ROWID;
