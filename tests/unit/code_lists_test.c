@@ -50,6 +50,9 @@ Test(code_lists, a_perf_map_line_counts_once_it_is_whole)
 Test(code_lists, a_later_entry_ends_the_whole_of_those_that_it_overlaps)
 {
     append("1000 100 a\n1100 100 b\n1200 100 c\n10f0 20 new\n");
+    /* Until the next reading, nothing tells which of the two a sample was in. */
+    cr_assert_str_eq(name_at(0x1100), "none");
+    mp_perf_map_update(map);
     cr_assert_str_eq(name_at(0x1000), "none");
     cr_assert_str_eq(name_at(0x1100), "new");
     cr_assert_str_eq(name_at(0x11ff), "none");
