@@ -130,7 +130,7 @@ Test(hostile_text, the_sql_views_give_it_back_as_data)
         "samples WHERE kind = 'named' AND instr(object, '=1\"'';,' || char(27))",
         "samples WHERE instr(thread, '=1\"'';,' || char(27))",
         "frames WHERE module LIKE '%/dossier d''été/=1%DROP TABLE sample; --'",
-        "objects WHERE kind = 'mmap' AND name LIKE '%/=1%DROP TABLE sample; --'",
+        "objects WHERE kind = 'mmap' AND mapped_file LIKE '%/=1%DROP TABLE sample; --'",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(questions); i++)
         cr_assert_gt(query_number(capture, text("SELECT count(*) FROM %s", questions[i])), 0, "%s",
