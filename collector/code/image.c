@@ -3,13 +3,20 @@
 #include "code/bounds.h"
 #include "code/frame_rules.h"
 #include "code/function.h"
+#include "code/instruction.h"
 
 #include <gelf.h>
 #include <glib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_NOTE_BYTES = 1 << 16 };
+enum { MAX_NOTE_BYTES = 1 << 16, RECENT_INSTRUCTIONS = 61 };
+
+struct recent_instruction {
+    uint64_t address;
+    bool is_valid;
+    struct mp_instruction decoded;
+};
 
 struct mp_image {
     int fd;
@@ -22,6 +29,7 @@ struct mp_image {
     struct mp_bounds *bounds;
     struct mp_frame_rules *frame_rules;
     struct mp_functions *functions;
+    struct recent_instruction *recent; /* by address modulo their number */
 };
 
 static char *to_hexadecimal(const uint8_t *bytes, size_t count)
@@ -107,6 +115,7 @@ void mp_image_close(struct mp_image *image)
     mp_bounds_close(image->bounds);
     elf_end(image->elf);
     g_array_unref(image->segments);
+    g_free(image->recent);
     g_free(image->build_id);
     g_free(image);
 }
@@ -199,6 +208,20 @@ size_t mp_image_read(const struct mp_image *image, uint64_t address, void *buffe
     ssize_t got = TEMP_FAILURE_RETRY(pread(image->fd, buffer, MIN(size, segment->p_filesz - offset),
                                            (off_t)(segment->p_offset + offset)));
     return got < 0 ? 0 : (size_t)got;
+}
+
+const struct mp_instruction *mp_image_decode(struct mp_image *image, uint64_t address)
+{
+    if (!image->recent)
+        image->recent = g_new0(struct recent_instruction, RECENT_INSTRUCTIONS);
+    struct recent_instruction *recent = &image->recent[address % RECENT_INSTRUCTIONS];
+    if (!recent->is_valid || recent->address != address) {
+        uint8_t bytes[MP_MAX_INSTRUCTION_BYTES];
+        size_t size = mp_image_read(image, address, bytes, sizeof bytes);
+        recent->address = address;
+        recent->is_valid = mp_instruction_decode(bytes, size, address, &recent->decoded);
+    }
+    return recent->is_valid ? &recent->decoded : NULL;
 }
 
 bool mp_image_is_constant(const struct mp_image *image, uint64_t address)

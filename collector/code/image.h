@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 struct mp_image;
+struct mp_instruction;
 
 /* Borrows fd, which must stay open until close; never moves its offset. NULL if it is not ELF. */
 struct mp_image *mp_image_open(int fd, struct mp_error *err);
@@ -40,6 +41,9 @@ bool mp_image_is_fixed(const struct mp_image *image);
 uint64_t mp_image_entry_point(const struct mp_image *image);
 /* Copies the file's bytes up to the end of their segment, and returns how many it got. */
 size_t mp_image_read(const struct mp_image *image, uint64_t address, void *buffer, size_t size);
+/* NULL if there is no instruction. Borrowed until the next call. Recent ones are kept, as a page
+ * fault or hardware sample is mostly at one of a few, and these come too fast to read the file. */
+const struct mp_instruction *mp_image_decode(struct mp_image *image, uint64_t address);
 /* Whether the process cannot write there, so that the file tells what its memory holds. */
 bool mp_image_is_constant(const struct mp_image *image, uint64_t address);
 

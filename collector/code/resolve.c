@@ -225,15 +225,16 @@ void mp_describe_access(const struct mp_snapshot *snapshot, uint64_t instruction
                         struct mp_access *access)
 {
     uint8_t bytes[MP_MAX_INSTRUCTION_BYTES];
-    size_t size = 0;
+    struct mp_instruction generated;
+    const struct mp_instruction *decoded = NULL;
     uint64_t bias;
     struct mp_image *image = snapshot->find_image(snapshot->process, instruction, &bias);
     if (image && mp_image_is_decodable(image))
-        size = mp_image_read(image, instruction - bias, bytes, sizeof bytes);
+        decoded = mp_image_decode(image, instruction - bias);
     else if (!image && MP_ARCH_HAS_REGISTERS &&
-             snapshot->read_later(snapshot->process, instruction, bytes, sizeof bytes))
-        size = sizeof bytes;
-    struct mp_instruction decoded;
-    if (mp_instruction_decode(bytes, size, instruction, &decoded) && decoded.memory.direction)
-        describe(&decoded, access);
+             snapshot->read_later(snapshot->process, instruction, bytes, sizeof bytes) &&
+             mp_instruction_decode(bytes, sizeof bytes, instruction, &generated))
+        decoded = &generated;
+    if (decoded && decoded->memory.direction)
+        describe(decoded, access);
 }
