@@ -15,7 +15,6 @@ enum {
     USUAL_RATE_HZ = 1000,
     HARDWARE_RATE_HZ = 16000, /* the default period of ibs, at 3.2 GHz and two ops a cycle */
     FAULT_RATE_HZ = 250000,
-    HELD_MS = 8, /* a ring should outlast a few time slices of a collector that has to queue */
     LEAST_STACK_BYTES = 512,
     MOST_GROWTH = 4,
     MOST_SPARE_GROWTH = 8,
@@ -96,7 +95,7 @@ void mp_budget_tiers(const struct mp_budget *budget, const struct mp_plan *plan,
     enum { MOST_SCALE = 32, LEAST_GROWING_KIB = 128 };
     double scale = MIN((double)lockable_bytes(budget) / KIB(USUAL_LIMIT_KIB), MOST_SCALE);
     uint32_t growth = growth_for(plan, scale);
-    uint64_t held_samples = MAX(expected_rate_hz(plan) * HELD_MS / 1000, 1);
+    uint64_t held_samples = MAX(expected_rate_hz(plan) * MP_RING_HOLDS_MS / 1000, 1);
     for (size_t i = 0; i < MP_MAX_TIERS; i++) {
         const struct rung *rung = &ladder[i];
         uint32_t threads = is_stream ? rung->up_to_stream_threads : rung->up_to_threads;

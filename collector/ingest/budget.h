@@ -10,6 +10,9 @@
 
 #include <sys/types.h>
 
+/* A ring should outlast a few time slices of a collector that has to queue for a core. */
+enum { MP_RING_HOLDS_MS = 8 };
+
 struct mp_budget {
     uint64_t limit_bytes; /* UINT64_MAX for none */
     uint64_t pool_bytes;  /* the part of the pool that we count on */

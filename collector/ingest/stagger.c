@@ -26,7 +26,15 @@ static bool read_timer(const struct mp_ring *ring, size_t *event, uint64_t *cpu_
     return false;
 }
 
-void mp_stagger_begin(const struct mp_collector *collector, struct mp_ring *ring)
+/* The shortest period at which the ring still outlasts a busy collector. */
+static uint64_t safe_period_ns(const struct mp_ring *ring, size_t event)
+{
+    uint64_t sample_bytes = MIN(ring->stack_bytes, ring->events[event].attr.sample_stack_user);
+    return MP_MILLISECONDS(MP_RING_HOLDS_MS) * sample_bytes / ring->buffers[0].data_bytes;
+}
+
+void mp_stagger_begin(const struct mp_collector *collector, struct mp_ring *ring,
+                      bool is_likely_brief)
 {
     struct mp_stagger stagger = {0};
     if (collector->brief_threads < ENOUGH_BRIEF_THREADS ||
@@ -34,6 +42,8 @@ void mp_stagger_begin(const struct mp_collector *collector, struct mp_ring *ring
         return;
     stagger.usual_ns = ring->events[stagger.event].attr.sample_period;
     uint64_t least_ns = MAX(stagger.usual_ns / MOST_SPEED_UP, collector->plan->least_period_ns);
+    if (!is_likely_brief)
+        least_ns = MAX(least_ns, safe_period_ns(ring, stagger.event));
     uint64_t drawn_ns = (uint64_t)(g_random_double() * (double)stagger.usual_ns);
     stagger.period_ns = MAX(drawn_ns, least_ns);
     stagger.credit_ns = (uint64_t)(g_random_double() * (double)stagger.usual_ns);

@@ -23,7 +23,9 @@ struct mp_stagger {
     bool is_over;
 };
 
-void mp_stagger_begin(const struct mp_collector *collector, struct mp_ring *ring);
+/* is_likely_brief: its siblings ended before they could have filled a ring. */
+void mp_stagger_begin(const struct mp_collector *collector, struct mp_ring *ring,
+                      bool is_likely_brief);
 /* Shown each sample in turn. False for one to drop. */
 bool mp_stagger_keeps(struct mp_stagger *stagger, size_t event,
                       const struct mp_perf_record *record);

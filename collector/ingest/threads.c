@@ -194,7 +194,7 @@ void mp_threads_add(struct mp_client *client, struct mp_ring *ring)
     g_hash_table_insert(client->rings, key, ring);
     g_hash_table_remove(client->new_threads, key);
     mp_ring_watch(client->collector, ring);
-    mp_stagger_begin(client->collector, ring);
+    mp_stagger_begin(client->collector, ring, client->arena && client->arena->threads_are_brief);
     mp_ration_renew(ring, client->collector->clock.latest.ns);
     ring->used_ns = client->collector->clock.latest.ns;
     client->was_sampled = true;
