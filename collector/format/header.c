@@ -42,7 +42,7 @@ static void print_time_split(const struct mp_query *query, const struct mp_termi
 {
     const struct mp_census *census = &query->census;
     double scale = 100.0 / (double)mp_query_whole(query);
-    double unsampled = scale * (double)census->unsampled;
+    double unsampled = mp_query_unsampled_percent(query);
     double computing = scale * (double)census->by_resolution[MP_RESOLUTION_COMPUTE];
     double unknown = scale * (double)census->by_resolution[MP_RESOLUTION_UNKNOWN];
     double kernel = scale * (double)census->by_reason[MP_REASON_IN_KERNEL];

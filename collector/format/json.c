@@ -102,9 +102,7 @@ static void add_census(json_t *meta, const struct mp_query *query)
     set_count(meta, "samples", census->samples);
     set_count(meta, "recorded_samples", census->recorded);
     set_count(meta, "selected_samples", census->selected);
-    json_object_set_new(
-        meta, "unsampled_percent",
-        json_real(100.0 * (double)census->unsampled / (double)mp_query_whole(query)));
+    json_object_set_new(meta, "unsampled_percent", json_real(mp_query_unsampled_percent(query)));
     json_object_set_new(meta, "filters",
                         query->filters ? json_string(query->filters) : json_null());
     json_object_set_new(meta, "percent_of",

@@ -86,13 +86,6 @@ bool mp_adopt_forget(struct mp_collector *collector, pid_t pid, struct mp_lineag
     return g_hash_table_remove(collector->expected, GINT_TO_POINTER(pid));
 }
 
-/* False for a zombie too. */
-static bool is_running(pid_t pid)
-{
-    struct mp_process_status status;
-    return mp_procfs_status(pid, &status) && status.has_memory;
-}
-
 static void adopt(struct mp_collector *collector, pid_t pid, const struct expectation *expectation)
 {
     struct mp_stream_start start = {.hello = {.pid = pid, .time_ns = mp_now_ns()},
@@ -137,7 +130,7 @@ void mp_adopt_overdue(struct mp_collector *collector)
             g_hash_table_lookup(collector->expected, entry->data);
         if (expectation->due_ns > collector->clock.latest.ns)
             continue;
-        if (is_running(pid) && g_hash_table_size(collector->clients) < MP_MAX_CLIENTS) {
+        if (mp_procfs_is_running(pid) && g_hash_table_size(collector->clients) < MP_MAX_CLIENTS) {
             adopt(collector, pid, expectation);
             continue;
         }
@@ -152,6 +145,6 @@ unsigned mp_adopt_count_living(const struct mp_collector *collector)
     g_autoptr(GList) pids = g_hash_table_get_keys(collector->expected);
     unsigned living = 0;
     for (const GList *entry = pids; entry; entry = entry->next)
-        living += is_running(GPOINTER_TO_INT(entry->data));
+        living += mp_procfs_is_running(GPOINTER_TO_INT(entry->data));
     return living;
 }

@@ -31,7 +31,7 @@ static bool has_valid_size(const struct perf_event_header *header, uint64_t avai
            header->size <= available;
 }
 
-bool mp_buffer_drain(struct mp_buffer *buffer, mp_record_reader *read_record, void *context)
+bool mp_buffer_drain(struct mp_buffer *buffer, mp_buffer_reader *read_record, void *context)
 {
     const uint8_t *data = (const uint8_t *)buffer->control + getpagesize();
     /* Pairs with the kernel's release of data_head, as our release of data_tail with its read. */
@@ -56,7 +56,7 @@ bool mp_buffer_drain(struct mp_buffer *buffer, mp_record_reader *read_record, vo
     return true;
 }
 
-bool mp_buffer_read_copy(const uint8_t *bytes, size_t size, mp_record_reader *read_record,
+bool mp_buffer_read_copy(const uint8_t *bytes, size_t size, mp_buffer_reader *read_record,
                          void *context)
 {
     struct perf_event_header header;

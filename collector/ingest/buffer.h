@@ -20,10 +20,10 @@ size_t mp_buffer_mapped_bytes(const struct mp_buffer *buffer);
 void mp_buffer_unmap(struct mp_buffer *buffer);
 
 /* Gets a whole record, aligned and borrowed for the call. False for garbage. */
-typedef bool mp_record_reader(void *context, const void *bytes, size_t size);
+typedef bool mp_buffer_reader(void *context, const void *bytes, size_t size);
 /* Both return false for garbage. */
-bool mp_buffer_drain(struct mp_buffer *buffer, mp_record_reader *read_record, void *context);
-bool mp_buffer_read_copy(const uint8_t *bytes, size_t size, mp_record_reader *read_record,
+bool mp_buffer_drain(struct mp_buffer *buffer, mp_buffer_reader *read_record, void *context);
+bool mp_buffer_read_copy(const uint8_t *bytes, size_t size, mp_buffer_reader *read_record,
                          void *context);
 
 #endif

@@ -241,8 +241,7 @@ void mp_client_serve(struct mp_client *client)
         mp_client_end(client, MP_CLIENT_GONE);
     } else if (image_is_gone(client)) {
         /* An exit ends the image well before the process's descriptor tells of it. */
-        struct mp_process_status status;
-        if (!client->token && !(mp_procfs_status(client->pid, &status) && status.has_memory))
+        if (!client->token && !mp_procfs_is_running(client->pid))
             report_missing_library(client);
         mp_adopt_expect_successor(client);
         mp_client_end(client, MP_CLIENT_REPLACED);

@@ -384,7 +384,8 @@ struct mp_collector_outcome mp_collector_close(struct mp_collector *collector)
     g_thread_join(collector->poller);
     g_thread_join(collector->bell_listener);
 
-    collector->next_chores_ns = 0;
+    if (collector->family)
+        mp_family_read(collector->family, &collector->total);
     /* Twice: a process that is first heard of in one pass is seen to have ended in the next. */
     run_pass(collector);
     run_pass(collector);

@@ -3,7 +3,7 @@
 #define MP_INGEST_COLLECTOR_H
 
 #include "capture/writer.h"
-#include "merge/cpu_time.h"
+#include "memprof_wire.h"
 #include "source/source.h"
 
 enum { MP_MAX_CLIENTS = 8192, MP_MAX_ADMITTED_USERS = 16 };

@@ -69,6 +69,12 @@ bool mp_procfs_status(pid_t pid, struct mp_process_status *status)
     return true;
 }
 
+bool mp_procfs_is_running(pid_t pid)
+{
+    struct mp_process_status status;
+    return mp_procfs_status(pid, &status) && status.has_memory;
+}
+
 /* The numbers on one line of a status file; returns how many. */
 static size_t status_numbers(const char *text, const char *label, uint32_t *numbers, size_t most)
 {

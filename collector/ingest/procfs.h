@@ -16,6 +16,7 @@ struct mp_process_status {
     bool has_memory; /* false once it is exiting */
 };
 bool mp_procfs_status(pid_t pid, struct mp_process_status *status);
+bool mp_procfs_is_running(pid_t pid); /* false for a zombie too */
 /* Its effective user and groups. */
 bool mp_procfs_identity(pid_t pid, struct mp_identity *identity);
 /* Fills in the name, the command and the CPU time so far. */

@@ -130,8 +130,7 @@ static void limit_memory(struct mp_merger *merger)
     mp_writer_warn(
         merger->context.writer,
         "to stay within --max-memory or ulimit -v, from some point on only heap blocks of %s or "
-        "more "
-        "were followed; samples in smaller ones are unknown. Raise the limit to see them",
+        "more were followed; samples in smaller ones are unknown. Raise the limit to see them",
         mp_spell_bytes(merger->least_block_bytes).text);
 }
 

@@ -101,6 +101,11 @@ static inline uint64_t mp_query_whole(const struct mp_query *query)
     return MAX(query->census.samples + query->census.unsampled, 1);
 }
 
+static inline double mp_query_unsampled_percent(const struct mp_query *query)
+{
+    return 100.0 * (double)query->census.unsampled / (double)mp_query_whole(query);
+}
+
 /* The missed time that belongs among the rows. No filter selects it. */
 static inline uint64_t mp_query_unsampled_row(const struct mp_query *query)
 {

@@ -29,14 +29,15 @@ static int by_key(const void *left, const void *right)
     return (a->key > b->key) - (a->key < b->key);
 }
 
-/* Texts and counts get a value, so that a script which reads every row meets no new null there. */
+/* It has a name, a kind and a stack, where the view has those. The other cells are not known. */
 static void give_unsampled_row(const struct mp_query *query, const struct mp_table *table,
                                struct mp_sink *sink)
 {
     g_autoptr(GPtrArray) stack = g_ptr_array_new(), none = g_ptr_array_new();
     g_ptr_array_add(stack, (void *)MP_UNSAMPLED_NAME);
     struct mp_cell cells[MP_MAX_COLUMNS] = {
-        [SHARE] = mp_ranking_unsampled_cell(query), [SAMPLES] = mp_cell_number(0)};
+        [SHARE] = mp_cell_real_if(true, mp_query_unsampled_percent(query)),
+        [SAMPLES] = mp_cell_number(0)};
     for (size_t i = LEADING_COLUMNS; i < table->column_count; i++) {
         const struct mp_column *column = &table->columns[i];
         if (g_strcmp0(column->key, "name") == 0)
@@ -115,12 +116,6 @@ char *mp_ranking_count_cut_stacks(const struct mp_query *query)
         return NULL;
     return g_strdup_printf("Stacks marked 'cut' lack their outermost callers: %s of %s samples.",
                            mp_spell_count(cut).text, mp_spell_count(query->census.samples).text);
-}
-
-struct mp_cell mp_ranking_unsampled_cell(const struct mp_query *query)
-{
-    return mp_cell_real_if(true,
-                           100.0 * (double)query->census.unsampled / (double)mp_query_whole(query));
 }
 
 uint32_t mp_ranking_site_id(const struct mp_query *query, const struct mp_sample *sample)

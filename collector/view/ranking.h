@@ -38,8 +38,6 @@ bool mp_ranking_render(const struct mp_ranking *ranking, struct mp_query *query,
 const char *mp_ranking_why_no_samples(const struct mp_query *query);
 /* A note, which the caller frees; NULL if all stacks are whole. */
 char *mp_ranking_count_cut_stacks(const struct mp_query *query);
-/* The share of the user time that no sample stands for. */
-struct mp_cell mp_ranking_unsampled_cell(const struct mp_query *query);
 /* The id of the sample's site, or 0: a detail for views that name each row's main object. */
 uint32_t mp_ranking_site_id(const struct mp_query *query, const struct mp_sample *sample);
 /* The name of the site that is the row's detail. */

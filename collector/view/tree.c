@@ -168,7 +168,8 @@ static void give_rows(struct tree *tree, struct fork *root, struct mp_sink *sink
 static void give_unsampled_row(const struct mp_query *query, struct mp_sink *sink)
 {
     struct mp_cell cells[COLUMNS] = {0};
-    cells[TOTAL + SHARE] = cells[SELF + SHARE] = mp_ranking_unsampled_cell(query);
+    cells[TOTAL + SHARE] = cells[SELF + SHARE] =
+        mp_cell_real_if(true, mp_query_unsampled_percent(query));
     cells[TOTAL + SAMPLES] = cells[SELF + SAMPLES] = cells[DEPTH] = cells[TRUNCATED] =
         mp_cell_number(0);
     cells[DRAWING] = cells[NAME] = mp_cell_text(MP_UNSAMPLED_NAME);
