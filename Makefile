@@ -14,9 +14,14 @@ BUILD ?= build
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 
+# An architecture is a header in include/arch/, and the sources whose names start with its own.
+ARCHES := $(basename $(notdir $(wildcard include/arch/*.h)))
+ARCH := $(or $(filter $(ARCHES),$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))),generic)
+OTHER_ARCHES := $(filter-out $(ARCH),$(ARCHES))
+
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wundef -Wwrite-strings -Wpointer-arith $(WERROR)
-COMMON_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude $(WARNINGS)
+COMMON_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -DMP_ARCH_HEADER='"arch/$(ARCH).h"' $(WARNINGS)
 
 PACKAGES := glib-2.0 libdw libelf sqlite3 jansson zlib libzstd ncursesw
 COLLECTOR_FLAGS = -Icollector -DMP_VERSION='"$(VERSION)"' \
@@ -24,17 +29,18 @@ COLLECTOR_FLAGS = -Icollector -DMP_VERSION='"$(VERSION)"' \
 COLLECTOR_LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -lpfm -liberty -lm -pthread
 
 # The library runs inside other people's programs: always optimised, and never sanitised.
-PRELOAD_FLAGS := -O2 -fPIC -fvisibility=hidden -ftls-model=initial-exec \
+PRELOAD_FLAGS := -Ipreload -O2 -fPIC -fvisibility=hidden -ftls-model=initial-exec \
 	-fasynchronous-unwind-tables -fno-builtin-malloc -U_FORTIFY_SOURCE
 PRELOAD_LINK_FLAGS := -shared -static-libgcc -Wl,-z,now -Wl,-z,nodelete -Wl,-z,defs \
 	-Wl,--exclude-libs,ALL
 unsanitised = $(filter-out -fsanitize% -fno-sanitize%,$(1))
 
+sources_in = $(sort $(shell find $(1) -name '*.c' $(OTHER_ARCHES:%=! -name '%_*')))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 MAIN_OBJECT := $(call objects_of,collector/cli/main.c)
-COLLECTOR_OBJECTS := $(filter-out $(MAIN_OBJECT),$(call objects_of,$(wildcard collector/*/*.c)))
-PRELOAD_OBJECTS := $(call objects_of,$(wildcard preload/*.c))
-LIBRARY := $(if $(PRELOAD_OBJECTS),$(BUILD)/libmemprof.so)
+COLLECTOR_OBJECTS := $(filter-out $(MAIN_OBJECT),$(call objects_of,$(call sources_in,collector)))
+PRELOAD_OBJECTS := $(call objects_of,$(call sources_in,preload))
+LIBRARY := $(BUILD)/libmemprof.so
 
 # For steps that run after packages are installed, or with other flags.
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -79,9 +85,9 @@ include tests/tests.mk
 include tests/bench/bench.mk
 include tests/fuzz/fuzz.mk
 include tests/numa/numa.mk
-include collector/html/html.mk
+include collector/report/html/html.mk
 include scripts/lint.mk
 
 .PHONY: all demo clean
 .DELETE_ON_ERROR:
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,48 +1,19 @@
-/* memprof_arch.h: the register set that a sample carries, which both sides must agree on. */
+/* memprof_arch.h: what both sides must agree on about the architecture.
+ *
+ * The Makefile picks a header from arch/, which defines:
+ *   enum mp_register        the registers of a sample, up to MP_REGISTER_COUNT
+ *   MP_SP, MP_FP, MP_PC     the stack pointer, frame pointer and program counter among them
+ *   MP_ARCH_HAS_REGISTERS   0 where samples carry no registers, so that no address is recovered
+ *   mp_arch_cycle_counter   a cheap time stamp */
 #ifndef MEMPROF_ARCH_H
 #define MEMPROF_ARCH_H
 
-#include <stdint.h>
+#include MP_ARCH_HEADER
 
-/* x86-64, in DWARF order. Other architectures record no registers. */
-enum mp_register {
-    MP_RAX,
-    MP_RDX,
-    MP_RCX,
-    MP_RBX,
-    MP_RSI,
-    MP_RDI,
-    MP_RBP,
-    MP_RSP,
-    MP_R8,
-    MP_R9,
-    MP_R10,
-    MP_R11,
-    MP_R12,
-    MP_R13,
-    MP_R14,
-    MP_R15,
-    MP_RIP,
-    MP_RFLAGS,
-    MP_REGISTER_COUNT
-};
+#include <stdint.h>
 
 struct mp_registers {
     uint64_t value[MP_REGISTER_COUNT];
 };
-
-#if defined(__x86_64__)
-#define MP_ARCH_HAS_REGISTERS 1
-static inline uint64_t mp_arch_cycle_counter(void)
-{
-    return __builtin_ia32_rdtsc();
-}
-#else
-#define MP_ARCH_HAS_REGISTERS 0
-static inline uint64_t mp_arch_cycle_counter(void)
-{
-    return 0; /* never asked for: stamps come from the clock */
-}
-#endif
 
 #endif

@@ -1,9 +1,9 @@
-/* memprof_arena.h: the memory that a process shares with the collector.
+/* memprof_shared_memory.h: the memory that a process shares with the collector.
  *
  * An arena is a sealed, sparse file: a header, then slots. A slot is a ring of hook records with
  * one writer at a time. The bell is one page that the collector shares with all its clients. */
-#ifndef MEMPROF_ARENA_H
-#define MEMPROF_ARENA_H
+#ifndef MEMPROF_SHARED_MEMORY_H
+#define MEMPROF_SHARED_MEMORY_H
 
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 #include "environment.h"
 
-#include "filter.h"
+#include "seccomp_filter.h"
 #include "settings.h"
 #include "sys.h"
 #include "text.h"

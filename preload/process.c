@@ -1,11 +1,11 @@
 #include "process.h"
 
 #include "environment.h"
-#include "lane.h"
-#include "lanes.h"
-#include "next.h"
-#include "pump.h"
+#include "real_functions.h"
 #include "settings.h"
+#include "transport/copy_thread.h"
+#include "transport/ring_writer.h"
+#include "transport/ring_writers.h"
 
 /* Any hook would do this, but sampling should not wait for one. */
 static void begin_recording(void)

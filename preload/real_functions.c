@@ -1,4 +1,4 @@
-#include "next.h"
+#include "real_functions.h"
 
 #include "linkmap.h"
 #include "thread.h"

@@ -1,6 +1,7 @@
-/* next.h: the definitions that the hooks hide, in libc or in another preloaded allocator. */
-#ifndef MP_PRELOAD_NEXT_H
-#define MP_PRELOAD_NEXT_H
+/* real_functions.h: the definitions that the hooks hide, in libc or in another preloaded allocator.
+ */
+#ifndef MP_REAL_FUNCTIONS_H
+#define MP_REAL_FUNCTIONS_H
 
 #include "hook.h"
 

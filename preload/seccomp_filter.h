@@ -1,6 +1,6 @@
-/* filter.h: judges the seccomp filters that the program installs, which outlive exec. */
-#ifndef MP_PRELOAD_FILTER_H
-#define MP_PRELOAD_FILTER_H
+/* seccomp_filter.h: judges the seccomp filters that the program installs, which outlive exec. */
+#ifndef MP_SECCOMP_FILTER_H
+#define MP_SECCOMP_FILTER_H
 
 #include <linux/filter.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 #include "sys.h"
 
-#include "next.h"
+#include "real_functions.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 #include "thread.h"
 
-#include "lane.h"
-#include "lanes.h"
-#include "next.h"
-#include "sampler.h"
+#include "real_functions.h"
+#include "sampling/signal_sampler.h"
+#include "transport/ring_writer.h"
+#include "transport/ring_writers.h"
 
 #include <errno.h>
 #include <stdarg.h>

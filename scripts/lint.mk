@@ -1,4 +1,4 @@
-# Static checks. One file alone: make build/lint/collector/base/error.c.ok
+# Static checks. One file alone: make build/lint/collector/util/error.c.ok
 
 C_FILES := $(shell find $(wildcard collector preload include tests scripts) \
 	-name '*.[ch]' -o -name '*.cpp')

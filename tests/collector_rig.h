@@ -2,8 +2,8 @@
 #ifndef TESTS_COLLECTOR_RIG_H
 #define TESTS_COLLECTOR_RIG_H
 
-#include "ingest/collector.h"
-#include "ingest/listener.h"
+#include "record/ingest/collector.h"
+#include "record/ingest/listener.h"
 #include "wire_script.h"
 
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 # Builds and runs the tests. TESTS='suite/name*' selects some of them.
 
-UNIT_OBJECTS := $(call objects_of,$(wildcard tests/unit/*.c))
+UNIT_OBJECTS := $(call objects_of,$(call sources_in,tests/unit))
 SYSTEM_OBJECTS := $(call objects_of,$(wildcard tests/system/*.c))
 TEST_FLAGS = $(if $(TESTS),--filter '$(TESTS)')
 

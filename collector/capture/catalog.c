@@ -1,4 +1,4 @@
-#include "profile/catalog.h"
+#include "capture/catalog.h"
 
 static uint32_t *row_at(GArray *catalog, size_t index)
 {

@@ -1,6 +1,6 @@
 /* catalog.h: the rows of one table in memory, found by id. */
-#ifndef MP_PROFILE_CATALOG_H
-#define MP_PROFILE_CATALOG_H
+#ifndef MP_CATALOG_H
+#define MP_CATALOG_H
 
 #include <glib.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-#include "capture/terms.h"
+#include "capture/enum_names.h"
 
 static const char *const resolutions[MP_RESOLUTION_COUNT] = {
     [MP_RESOLUTION_EXACT] = "exact",         [MP_RESOLUTION_OBJECT] = "object",

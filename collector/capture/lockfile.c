@@ -1,7 +1,7 @@
-#include "capture/claim.h"
+#include "capture/lockfile.h"
 
-#include "capture/disk.h"
 #include "capture/format.h"
+#include "util/disk.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
-/* claim.h: the sole right to write a capture, held as the lock that format.h describes. */
-#ifndef MP_CAPTURE_CLAIM_H
-#define MP_CAPTURE_CLAIM_H
+/* lockfile.h: the sole right to write a capture, held as the lock that format.h describes. */
+#ifndef MP_LOCKFILE_H
+#define MP_LOCKFILE_H
 
-#include "base/error.h"
+#include "util/error.h"
 
 struct mp_claim;
 

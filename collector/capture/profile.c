@@ -1,4 +1,4 @@
-#include "profile/profile.h"
+#include "capture/profile.h"
 
 #include "capture/reader.h"
 

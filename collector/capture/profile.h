@@ -3,11 +3,11 @@
  * The profile owns all that it points to. Its strings are valid UTF-8, but come from the profiled
  * program and may hold anything else. A pointer is NULL only where a comment says so: a reference
  * that leads nowhere, as in a damaged capture, gets a stand-in named "?". */
-#ifndef MP_PROFILE_PROFILE_H
-#define MP_PROFILE_PROFILE_H
+#ifndef MP_PROFILE_H
+#define MP_PROFILE_H
 
-#include "base/error.h"
-#include "profile/catalog.h"
+#include "capture/catalog.h"
+#include "util/error.h"
 
 struct mp_process {
     uint32_t id, generation;

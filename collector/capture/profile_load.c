@@ -1,7 +1,7 @@
-/* load.c: reads a capture's names into a profile, with stand-ins for what they lack. */
-#include "profile/profile.h"
+/* profile_load.c: reads a capture's names into a profile, with stand-ins for what they lack. */
+#include "capture/profile.h"
 
-#include "profile/union.h"
+#include "report/query/union.h"
 
 #include <string.h>
 

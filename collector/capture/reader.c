@@ -1,9 +1,9 @@
 #include "capture/reader.h"
 
-#include "capture/disk.h"
 #include "capture/format.h"
 #include "capture/schema.h"
 #include "capture/vfs.h"
+#include "util/disk.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #ifndef MP_CAPTURE_READER_H
 #define MP_CAPTURE_READER_H
 
-#include "base/error.h"
+#include "util/error.h"
 
 #include <sqlite3.h>
 

@@ -1,11 +1,11 @@
 #include "capture/store.h"
 
-#include "capture/claim.h"
-#include "capture/disk.h"
 #include "capture/format.h"
+#include "capture/lockfile.h"
 #include "capture/schema.h"
-#include "capture/site_rows.h"
+#include "capture/sites/site_rows.h"
 #include "capture/vfs.h"
+#include "util/disk.h"
 
 #include <errno.h>
 #include <fcntl.h>

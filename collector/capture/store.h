@@ -4,7 +4,7 @@
 #define MP_CAPTURE_STORE_H
 
 #include "capture/rows.h"
-#include "capture/writer.h"
+#include "record/write/writer.h"
 
 struct mp_store;
 

@@ -1,7 +1,7 @@
 #include "cli/await.h"
 
 #include "capture/reader.h"
-#include "format/terminal.h"
+#include "report/output/terminal.h"
 
 enum { POLL_US = 10000, SILENT_POLLS = 100 };
 

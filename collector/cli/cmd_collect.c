@@ -1,6 +1,7 @@
-/* collect.c: `memprof collect`: the daemon, and the private collector that the library starts. */
-#include "cli/recording.h"
-#include "ingest/procfs.h"
+/* cmd_collect.c: `memprof collect`: the daemon, and the private collector that the library starts.
+ */
+#include "cli/recording_options.h"
+#include "util/procfs.h"
 
 #include <fcntl.h>
 #include <signal.h>

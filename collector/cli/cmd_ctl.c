@@ -1,4 +1,4 @@
-/* ctl.c: `memprof ctl`: starts and stops the sampling of a running collector. */
+/* cmd_ctl.c: `memprof ctl`: starts and stops the sampling of a running collector. */
 #include "cli/command.h"
 #include "cli/control.h"
 

@@ -1,8 +1,8 @@
-/* diff.c: `memprof diff`, which compares captures and can fail a build on a regression. */
-#include "diff/diff.h"
+/* cmd_diff.c: `memprof diff`, which compares captures and can fail a build on a regression. */
 #include "cli/await.h"
 #include "cli/command.h"
 #include "cli/filter_options.h"
+#include "report/diff/diff.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,8 +1,8 @@
-/* doctor.c: memprof doctor. */
-#include "base/units.h"
+/* cmd_doctor.c: memprof doctor. */
 #include "cli/command.h"
-#include "source/host.h"
-#include "source/source.h"
+#include "record/source/host.h"
+#include "record/source/source.h"
+#include "util/units.h"
 
 #include <stdio.h>
 #include <sys/resource.h>

@@ -1,10 +1,10 @@
-/* export.c: `memprof export`, which writes a capture in another tool's format. */
-#include "export/export.h"
+/* cmd_export.c: `memprof export`, which writes a capture in another tool's format. */
 #include "cli/await.h"
 #include "cli/command.h"
 #include "cli/destination.h"
 #include "cli/filter_options.h"
-#include "format/header.h"
+#include "report/export/export.h"
+#include "report/output/header.h"
 
 #include <unistd.h>
 

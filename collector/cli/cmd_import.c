@@ -1,8 +1,8 @@
-/* import.c: memprof import. */
-#include "import/import.h"
-#include "base/units.h"
+/* cmd_import.c: memprof import. */
 #include "cli/command.h"
 #include "cli/progress.h"
+#include "record/import/import.h"
+#include "util/units.h"
 
 #include <errno.h>
 #include <fcntl.h>

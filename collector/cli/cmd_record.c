@@ -1,8 +1,9 @@
-/* record.c: `memprof record`, which samples a running process or the whole machine from outside. */
-#include "base/clock.h"
-#include "cli/recording.h"
-#include "ingest/procfs.h"
-#include "view/summary.h"
+/* cmd_record.c: `memprof record`, which samples a running process or the whole machine from
+ * outside. */
+#include "cli/recording_options.h"
+#include "report/view/summary.h"
+#include "util/clock.h"
+#include "util/procfs.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,12 +1,12 @@
-/* report.c: `memprof report`, which prints one view of one or more captures. */
+/* cmd_report.c: `memprof report`, which prints one view of one or more captures. */
 #include "cli/await.h"
 #include "cli/command.h"
 #include "cli/destination.h"
 #include "cli/filter_options.h"
 #include "cli/progress.h"
-#include "format/format.h"
-#include "html/html.h"
-#include "view/view.h"
+#include "report/html/html.h"
+#include "report/output/formats.h"
+#include "report/view/view.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,9 +1,9 @@
-/* run.c: `memprof run`. This process stays in the terminal's foreground beside the target and
+/* cmd_run.c: `memprof run`. This process stays in the terminal's foreground beside the target and
  * speaks for it, while a child in a session of its own collects. */
 #include "capture/format.h"
-#include "cli/recording.h"
+#include "cli/recording_options.h"
 #include "cli/target.h"
-#include "view/summary.h"
+#include "report/view/summary.h"
 
 #include <errno.h>
 #include <limits.h>

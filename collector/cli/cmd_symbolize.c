@@ -1,9 +1,9 @@
-/* symbolize.c: `memprof symbolize`, which applies debug files to a capture afterwards. */
-#include "capture/symbolize.h"
+/* cmd_symbolize.c: `memprof symbolize`, which applies debug files to a capture afterwards. */
+#include "binary/symbol/fetch.h"
 #include "cli/command.h"
 #include "cli/progress.h"
-#include "format/terminal.h"
-#include "symbol/fetch.h"
+#include "record/write/resymbolize.h"
+#include "report/output/terminal.h"
 
 #include <stdio.h>
 

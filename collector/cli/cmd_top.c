@@ -1,8 +1,8 @@
-/* top.c: `memprof top`. */
-#include "top/top.h"
+/* cmd_top.c: `memprof top`. */
 #include "capture/reader.h"
 #include "cli/command.h"
 #include "cli/control.h"
+#include "report/top/top.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 
-#include "format/terminal.h"
+#include "report/output/terminal.h"
 
 #include <stdio.h>
 #include <string.h>

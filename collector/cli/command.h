@@ -2,7 +2,7 @@
 #ifndef MP_CLI_COMMAND_H
 #define MP_CLI_COMMAND_H
 
-#include "base/error.h"
+#include "util/error.h"
 
 #include <glib.h>
 

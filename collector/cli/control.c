@@ -1,7 +1,7 @@
 #include "cli/control.h"
 
-#include "ingest/listener.h"
 #include "memprof_wire.h"
+#include "record/ingest/listener.h"
 
 #include <glib.h>
 #include <glob.h>

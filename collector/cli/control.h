@@ -3,7 +3,7 @@
 #ifndef MP_CLI_CONTROL_H
 #define MP_CLI_CONTROL_H
 
-#include "base/error.h"
+#include "util/error.h"
 
 /* request is start, stop or status. The answer describes the collector's state. */
 char *mp_control_ask(const char *socket_path, const char *request, struct mp_error *err);

@@ -1,6 +1,6 @@
 #include "cli/destination.h"
 
-#include "capture/disk.h"
+#include "util/disk.h"
 
 #include <errno.h>
 #include <fcntl.h>

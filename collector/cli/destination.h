@@ -3,7 +3,7 @@
 #ifndef MP_CLI_DESTINATION_H
 #define MP_CLI_DESTINATION_H
 
-#include "base/error.h"
+#include "util/error.h"
 
 /* Leads standard output to path; NULL and "-" change nothing. A file gets no more readers than
  * each of the captures has, of which the list is NULL-terminated. A report can be made again, so it

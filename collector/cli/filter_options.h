@@ -2,7 +2,7 @@
 #ifndef MP_CLI_FILTER_OPTIONS_H
 #define MP_CLI_FILTER_OPTIONS_H
 
-#include "profile/criteria.h"
+#include "report/query/criteria.h"
 
 /* For g_option_context_add_group. Parsing adds to *criteria, which must outlive the group, goes
  * into mp_query_options, and is freed with mp_criteria_clear. A malformed value fails the parse. */

@@ -1,11 +1,11 @@
-#include "cli/recording.h"
+#include "cli/recording_options.h"
 
-#include "base/clock.h"
-#include "base/units.h"
 #include "cli/output_name.h"
 #include "cli/progress.h"
 #include "cli/source_options.h"
-#include "memprof_arena.h"
+#include "memprof_shared_memory.h"
+#include "util/clock.h"
+#include "util/units.h"
 
 #include <errno.h>
 #include <poll.h>

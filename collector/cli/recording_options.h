@@ -1,10 +1,11 @@
-/* recording.h: what `run` and `collect` share: their options, and a recording's start and end. */
-#ifndef MP_CLI_RECORDING_H
-#define MP_CLI_RECORDING_H
+/* recording_options.h: what `run` and `collect` share: their options, and a recording's start and
+ * end. */
+#ifndef MP_RECORDING_OPTIONS_H
+#define MP_RECORDING_OPTIONS_H
 
 #include "cli/command.h"
-#include "ingest/collector.h"
-#include "ingest/listener.h"
+#include "record/ingest/collector.h"
+#include "record/ingest/listener.h"
 
 struct mp_recording_request {
     struct mp_source_options source;

@@ -2,7 +2,7 @@
 #ifndef MP_CLI_SOURCE_OPTIONS_H
 #define MP_CLI_SOURCE_OPTIONS_H
 
-#include "source/source.h"
+#include "record/source/source.h"
 
 #include <glib.h>
 

@@ -1,7 +1,7 @@
 #include "cli/target.h"
 
-#include "base/clock.h"
-#include "code/image.h"
+#include "binary/elf/image.h"
+#include "util/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
 #ifndef MP_CLI_TARGET_H
 #define MP_CLI_TARGET_H
 
-#include "base/error.h"
 #include "memprof_wire.h"
+#include "util/error.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
 /* access.h: the words in which every stage describes a sampled access.
  * The numbers are stored in captures: append, never renumber. */
-#ifndef MP_BASE_ACCESS_H
-#define MP_BASE_ACCESS_H
+#ifndef MP_ACCESS_H
+#define MP_ACCESS_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "base/clock.h"
+#include "util/clock.h"
 
 #include "memprof_arch.h"
 

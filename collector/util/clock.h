@@ -1,6 +1,6 @@
 /* clock.h: the recording's clock, and the conversion to it from the hooks' cycle stamps. */
-#ifndef MP_BASE_CLOCK_H
-#define MP_BASE_CLOCK_H
+#ifndef MP_CLOCK_H
+#define MP_CLOCK_H
 
 #include <stdbool.h>
 #include <stdint.h>

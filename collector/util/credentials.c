@@ -1,4 +1,4 @@
-#include "base/identity.h"
+#include "util/credentials.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
-/* identity.h: opening files on a client's behalf, with no more rights than the client has. */
-#ifndef MP_BASE_IDENTITY_H
-#define MP_BASE_IDENTITY_H
+/* credentials.h: opening files on a client's behalf, with no more rights than the client has. */
+#ifndef MP_CREDENTIALS_H
+#define MP_CREDENTIALS_H
 
 #include <stddef.h>
 #include <sys/types.h>

@@ -1,6 +1,6 @@
-#include "capture/disk.h"
+#include "util/disk.h"
 
-#include "base/units.h"
+#include "util/units.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* disk.h: gets a written file safely onto the disk, or says why it could not be written. */
-#ifndef MP_CAPTURE_DISK_H
-#define MP_CAPTURE_DISK_H
+#ifndef MP_DISK_H
+#define MP_DISK_H
 
-#include "base/error.h"
+#include "util/error.h"
 
 /* Makes the file's name outlast a loss of power, where the folder can be synced. */
 void mp_sync_folder_of(const char *path);

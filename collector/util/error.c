@@ -1,4 +1,4 @@
-#include "base/error.h"
+#include "util/error.h"
 
 #include <glib.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* error.h: what failed and what to do about it. Only the command layer prints these. */
-#ifndef MP_BASE_ERROR_H
-#define MP_BASE_ERROR_H
+#ifndef MP_ERROR_H
+#define MP_ERROR_H
 
 #include <stdbool.h>
 

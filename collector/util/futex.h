@@ -1,6 +1,6 @@
 /* futex.h: waiting on a word of memory that is shared with other processes. */
-#ifndef MP_BASE_FUTEX_H
-#define MP_BASE_FUTEX_H
+#ifndef MP_FUTEX_H
+#define MP_FUTEX_H
 
 #include <limits.h>
 #include <linux/futex.h>

@@ -1,6 +1,6 @@
-#include "ingest/procfs.h"
+#include "util/procfs.h"
 
-#include "base/clock.h"
+#include "util/clock.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* procfs.h: facts about running processes. Ids are those of the collector's namespace unless
  * called inner. Every function fails softly, since a process may end at any moment. */
-#ifndef MP_INGEST_PROCFS_H
-#define MP_INGEST_PROCFS_H
+#ifndef MP_PROCFS_H
+#define MP_PROCFS_H
 
 #include "memprof_wire.h"
-#include "track/tracker.h"
+#include "record/track/tracker.h"
 
 #include <glib.h>
 

@@ -1,4 +1,4 @@
-#include "profile/sort.h"
+#include "util/radix_sort.h"
 
 #include <glib.h>
 #include <string.h>

@@ -1,7 +1,8 @@
-/* sort.h: a radix sort, for the millions of rows on which comparing takes most of a report's time.
+/* radix_sort.h: a radix sort, for the millions of rows on which comparing takes most of a report's
+ * time.
  */
-#ifndef MP_PROFILE_SORT_H
-#define MP_PROFILE_SORT_H
+#ifndef MP_RADIX_SORT_H
+#define MP_RADIX_SORT_H
 
 #include <stddef.h>
 #include <stdint.h>

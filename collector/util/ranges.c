@@ -1,5 +1,5 @@
 /* ranges.c: a balanced tree, since a process may have a million mappings that come in any order. */
-#include "space/ranges.h"
+#include "util/ranges.h"
 
 #include <glib.h>
 

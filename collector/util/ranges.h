@@ -1,7 +1,7 @@
 /* ranges.h: disjoint address ranges, each with a value, that split as mappings do.
  * Use from one thread at a time. */
-#ifndef MP_SPACE_RANGES_H
-#define MP_SPACE_RANGES_H
+#ifndef MP_RANGES_H
+#define MP_RANGES_H
 
 #include <stdbool.h>
 #include <stdint.h>

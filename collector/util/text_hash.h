@@ -1,6 +1,6 @@
 /* text_hash.h: a hash of names that is the same in every run, so that ids may be made from it. */
-#ifndef MP_BASE_TEXT_HASH_H
-#define MP_BASE_TEXT_HASH_H
+#ifndef MP_TEXT_HASH_H
+#define MP_TEXT_HASH_H
 
 #include <stdint.h>
 

@@ -1,8 +1,8 @@
 /* units.h: sizes, durations and counts as people write and read them. */
-#ifndef MP_BASE_UNITS_H
-#define MP_BASE_UNITS_H
+#ifndef MP_UNITS_H
+#define MP_UNITS_H
 
-#include "base/error.h"
+#include "util/error.h"
 
 #include <stdint.h>
 

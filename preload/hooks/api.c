@@ -1,7 +1,7 @@
 /* api.c: the entry point behind memprof.h. */
-#include "lane.h"
 #include "memprof.h"
 #include "text.h"
+#include "transport/ring_writer.h"
 
 enum { MOST_NAME_BYTES = 256 };
 

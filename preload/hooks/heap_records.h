@@ -1,8 +1,8 @@
-/* blocks.h: the records of heap blocks, for the malloc and operator new hooks. */
-#ifndef MP_PRELOAD_BLOCKS_H
-#define MP_PRELOAD_BLOCKS_H
+/* heap_records.h: the records of heap blocks, for the malloc and operator new hooks. */
+#ifndef MP_HEAP_RECORDS_H
+#define MP_HEAP_RECORDS_H
 
-#include "lane.h"
+#include "transport/ring_writer.h"
 
 enum { MP_LARGE_BLOCK_BYTES = 64 << 10 };
 

@@ -2,7 +2,7 @@
  * the loader's list. Its option against that would have to come from the program or from its
  * environment, so instead this library is listed last. */
 #include "linkmap.h"
-#include "next.h"
+#include "real_functions.h"
 
 extern void mp_asan_init(void) __asm__("__asan_init") __attribute__((weak));
 

@@ -1,9 +1,9 @@
 /* hook_exec.c: the exec and posix_spawn families. The exec hooks may run in a vfork child. */
 #include "environment.h"
-#include "lane.h"
-#include "next.h"
 #include "process.h"
-#include "sampler.h"
+#include "real_functions.h"
+#include "sampling/signal_sampler.h"
+#include "transport/ring_writer.h"
 
 #include <stdarg.h>
 

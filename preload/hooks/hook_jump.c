@@ -1,9 +1,9 @@
 /* hook_jump.c: a signal handler that interrupted a hook may jump out of it, never to return. It may
  * also jump within itself, and then the hook goes on. Jumps and contexts restore signal masks too.
  */
-#include "hook_signal.h"
-#include "lane.h"
-#include "next.h"
+#include "hooks/hook_signal.h"
+#include "real_functions.h"
+#include "transport/ring_writer.h"
 
 #include <ucontext.h>
 

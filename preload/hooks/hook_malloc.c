@@ -1,7 +1,7 @@
 /* hook_malloc.c: the malloc family. The hooks stay on the stack during the real call: that is how
  * the collector tells the allocator's own accesses from the program's. */
-#include "blocks.h"
-#include "next.h"
+#include "hooks/heap_records.h"
+#include "real_functions.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* hook_mlock.c: keeps the library's memory out of mlockall. The kernel would count it against the
  * program's limit, and it alone takes most of the usual 8 MiB. */
-#include "lane.h"
-#include "lanes.h"
-#include "next.h"
-#include "sampler.h"
+#include "real_functions.h"
+#include "sampling/signal_sampler.h"
+#include "transport/ring_writer.h"
+#include "transport/ring_writers.h"
 
 #include <errno.h>
 #include <sys/resource.h>

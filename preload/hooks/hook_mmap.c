@@ -1,9 +1,9 @@
 /* hook_mmap.c: mappings, the program break and System V shared memory. */
-#include "hook_mmap.h"
+#include "hooks/hook_mmap.h"
 
-#include "lane.h"
-#include "next.h"
+#include "real_functions.h"
 #include "text.h"
+#include "transport/ring_writer.h"
 
 #include <fcntl.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* hook_mmap.h: munmap and mremap, for a program that calls them through syscall(). */
-#ifndef MP_PRELOAD_HOOK_MMAP_H
-#define MP_PRELOAD_HOOK_MMAP_H
+#ifndef MP_HOOK_MMAP_H
+#define MP_HOOK_MMAP_H
 
 #include <stddef.h>
 

@@ -3,9 +3,9 @@
  * The C++ library's own operators call malloc and free, so those are only forwarded to. An
  * allocator's operators bypass malloc, and are recorded here. Exceptions pass through these frames,
  * so nothing may be left half done across the real call. */
-#include "blocks.h"
+#include "hooks/heap_records.h"
 #include "linkmap.h"
-#include "next.h"
+#include "real_functions.h"
 
 #define OPERATOR(name) ((__typeof__(mp_##name) *)mp_next()->name)
 

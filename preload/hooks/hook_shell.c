@@ -1,6 +1,6 @@
 /* hook_shell.c: system and popen, which start their shell without passing the exec hooks. */
 #include "environment.h"
-#include "next.h"
+#include "real_functions.h"
 
 struct shell_call {
     const char *mode; /* of popen */

@@ -1,10 +1,10 @@
 /* hook_signal.c: with the `signal` source, shows the program the handlers, masks and alternate
  * stack that it asked for. With any other source these hooks only forward. */
-#include "hook_signal.h"
+#include "hooks/hook_signal.h"
 
-#include "next.h"
-#include "sampler.h"
-#include "stream.h"
+#include "real_functions.h"
+#include "sampling/signal_sampler.h"
+#include "transport/stream.h"
 
 /* Signals whose handlers we made block ours, which would overflow a small alternate stack. */
 static _Atomic uint64_t shielded;

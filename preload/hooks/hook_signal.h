@@ -1,6 +1,6 @@
 /* hook_signal.h: for the calls that save and restore a mask without passing sigprocmask. */
-#ifndef MP_PRELOAD_HOOK_SIGNAL_H
-#define MP_PRELOAD_HOOK_SIGNAL_H
+#ifndef MP_HOOK_SIGNAL_H
+#define MP_HOOK_SIGNAL_H
 
 #include <signal.h>
 

@@ -1,9 +1,9 @@
-#include "events.h"
+#include "sampling/perf_events.h"
 
-#include "lane.h"
-#include "lanes.h"
-#include "link.h"
 #include "settings.h"
+#include "transport/ring_writer.h"
+#include "transport/ring_writers.h"
+#include "transport/socket.h"
 
 #include <sys/ioctl.h>
 #include <sys/mman.h>

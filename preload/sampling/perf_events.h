@@ -1,7 +1,7 @@
-/* events.h: a thread opens its perf events, and hands them to the collector, which maps their ring.
- * With the stream transport the thread maps them instead, for the pump to read. */
-#ifndef MP_PRELOAD_EVENTS_H
-#define MP_PRELOAD_EVENTS_H
+/* perf_events.h: a thread opens its perf events, and hands them to the collector, which maps their
+ * ring. With the stream transport the thread maps them instead, for the pump to read. */
+#ifndef MP_PERF_EVENTS_H
+#define MP_PERF_EVENTS_H
 
 #include "memprof_wire.h"
 

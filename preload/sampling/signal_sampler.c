@@ -1,9 +1,9 @@
-#include "sampler.h"
+#include "sampling/signal_sampler.h"
 
-#include "lane.h"
-#include "lanes.h"
-#include "next.h"
+#include "real_functions.h"
 #include "settings.h"
+#include "transport/ring_writer.h"
+#include "transport/ring_writers.h"
 
 #include <errno.h>
 #include <sched.h>

@@ -1,10 +1,10 @@
-/* sampler.h: the `signal` source: a timer on each thread's user CPU time, and its handler.
+/* signal_sampler.h: the `signal` source: a timer on each thread's user CPU time, and its handler.
  *
  * The signal is SIGURG, whose default action is to be ignored, so a stray one cannot kill after
  * exec. It is kept deliverable whatever the program blocks, so it is never left pending to cut a
  * later wait short. hook_signal.c shows the program the handlers and masks that it asked for. */
-#ifndef MP_PRELOAD_SAMPLER_H
-#define MP_PRELOAD_SAMPLER_H
+#ifndef MP_SIGNAL_SAMPLER_H
+#define MP_SIGNAL_SAMPLER_H
 
 #include "hook.h"
 

@@ -1,4 +1,4 @@
-#include "build_id.h"
+#include "stack/build_id.h"
 
 #include "sys.h"
 

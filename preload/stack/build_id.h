@@ -1,6 +1,6 @@
 /* build_id.h: the build id of a loaded file, by which a collector elsewhere knows its own copy. */
-#ifndef MP_PRELOAD_BUILD_ID_H
-#define MP_PRELOAD_BUILD_ID_H
+#ifndef MP_BUILD_ID_H
+#define MP_BUILD_ID_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,9 +1,9 @@
-#include "maps.h"
+#include "stack/maps.h"
 
-#include "build_id.h"
-#include "lane.h"
-#include "next.h"
+#include "real_functions.h"
 #include "settings.h"
+#include "stack/build_id.h"
+#include "transport/ring_writer.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* maps.h: sends the collector a copy of /proc/self/maps at the moments when it cannot know better:
  * at the start, after a library is unloaded, and after one is loaded where there are no kernel
  * records or the collector needs build ids to find its own copies. */
-#ifndef MP_PRELOAD_MAPS_H
-#define MP_PRELOAD_MAPS_H
+#ifndef MP_MAPS_H
+#define MP_MAPS_H
 
 #include "hook.h"
 

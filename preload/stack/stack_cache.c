@@ -1,6 +1,6 @@
-#include "stacks.h"
+#include "stack/stack_cache.h"
 
-#include "lane.h"
+#include "transport/ring_writer.h"
 
 #include <string.h>
 

@@ -1,13 +1,13 @@
-/* stacks.h: gives the current call stack a small id, and tells the collector about it once.
+/* stack_cache.h: gives the current call stack a small id, and tells the collector about it once.
  *
  * Most allocations come from a stack seen before. Each known stack keeps the list of stack words
  * that its walk depended on, so recognising it is one pass of comparisons, with no rule look-ups.
  * The comparison is exact: two different stacks never share an id. */
-#ifndef MP_PRELOAD_STACKS_H
-#define MP_PRELOAD_STACKS_H
+#ifndef MP_STACK_CACHE_H
+#define MP_STACK_CACHE_H
 
-#include "maps.h"
-#include "walk.h"
+#include "stack/maps.h"
+#include "stack/walk.h"
 
 enum {
     MP_STACK_SETS_LOG = 10,

@@ -1,4 +1,4 @@
-#include "walk.h"
+#include "stack/walk.h"
 
 #include "thread.h"
 

@@ -1,7 +1,7 @@
 /* walk.h: walks the calling thread's stack by the frame rules in .eh_frame, without locks or
  * allocation. This is the only part of the hooks that knows the architecture's frames. */
-#ifndef MP_PRELOAD_WALK_H
-#define MP_PRELOAD_WALK_H
+#ifndef MP_WALK_H
+#define MP_WALK_H
 
 #include "hook.h"
 #include "memprof_records.h"

@@ -1,9 +1,9 @@
-#include "autostart.h"
+#include "transport/autostart.h"
 
-#include "link.h"
 #include "settings.h"
 #include "sys.h"
 #include "text.h"
+#include "transport/socket.h"
 
 #include <fcntl.h>
 #include <poll.h>

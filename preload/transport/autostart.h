@@ -1,6 +1,6 @@
 /* autostart.h: starts a private collector for a process tree that found no daemon. */
-#ifndef MP_PRELOAD_AUTOSTART_H
-#define MP_PRELOAD_AUTOSTART_H
+#ifndef MP_AUTOSTART_H
+#define MP_AUTOSTART_H
 
 #include <stdbool.h>
 

@@ -1,8 +1,8 @@
-#include "pump.h"
+#include "transport/copy_thread.h"
 
-#include "lane.h"
-#include "lanes.h"
-#include "next.h"
+#include "real_functions.h"
+#include "transport/ring_writer.h"
+#include "transport/ring_writers.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
-/* pump.h: the `stream` transport: a thread that copies records from the rings to the socket.
+/* copy_thread.h: the `stream` transport: a thread that copies records from the rings to the socket.
  * With the `rings` transport all of these do nothing. */
-#ifndef MP_PRELOAD_PUMP_H
-#define MP_PRELOAD_PUMP_H
+#ifndef MP_COPY_THREAD_H
+#define MP_COPY_THREAD_H
 
-#include "stream.h"
+#include "transport/stream.h"
 
 /* Keeps a copy of link, and stands in for the collector at the stream's bell. */
 bool mp_pump_adopt(int link, struct mp_stream *stream);

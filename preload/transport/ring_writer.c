@@ -1,8 +1,8 @@
-#include "lane.h"
+#include "transport/ring_writer.h"
 
-#include "lanes.h"
-#include "maps.h"
-#include "sampler.h"
+#include "sampling/signal_sampler.h"
+#include "stack/maps.h"
+#include "transport/ring_writers.h"
 
 #include <string.h>
 #include <sys/mman.h>

@@ -1,19 +1,19 @@
-/* lane.h: how a hook writes records. A lane is one writer's private state and its slot in the
- * arena. Each thread has one, and a signal handler that interrupts a hook gets another.
+/* ring_writer.h: how a hook writes records. A lane is one writer's private state and its slot in
+ * the arena. Each thread has one, and a signal handler that interrupts a hook gets another.
  *
  *     struct mp_lane *lane = mp_lane_enter();
  *     if (lane) { record = mp_lane_reserve(...); fill it; mp_lane_publish(...); mp_lane_leave(); }
  *
  * The hot path writes only to memory that this thread alone writes. */
-#ifndef MP_PRELOAD_LANE_H
-#define MP_PRELOAD_LANE_H
+#ifndef MP_RING_WRITER_H
+#define MP_RING_WRITER_H
 
-#include "events.h"
 #include "memprof_records.h"
-#include "stacks.h"
-#include "stream.h"
+#include "sampling/perf_events.h"
+#include "stack/stack_cache.h"
 #include "sys.h"
 #include "thread.h"
+#include "transport/stream.h"
 
 /* Lanes are wiped on fork, so a child's first hook takes the slow path however it was forked. */
 enum mp_lane_state { MP_LANE_DETACHED, MP_LANE_IDLE };

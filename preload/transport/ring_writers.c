@@ -1,8 +1,8 @@
-#include "lanes.h"
+#include "transport/ring_writers.h"
 
-#include "filter.h"
-#include "lane.h"
-#include "sampler.h"
+#include "sampling/signal_sampler.h"
+#include "seccomp_filter.h"
+#include "transport/ring_writer.h"
 
 #include <errno.h>
 #include <sys/mman.h>

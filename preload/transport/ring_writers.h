@@ -1,7 +1,7 @@
-/* lanes.h: the table of this process's lanes. Claiming takes no lock. A lane passes to a new thread
- * only once the kernel says that its owner is gone, so it outlasts every destructor. */
-#ifndef MP_PRELOAD_LANES_H
-#define MP_PRELOAD_LANES_H
+/* ring_writers.h: the table of this process's lanes. Claiming takes no lock. A lane passes to a new
+ * thread only once the kernel says that its owner is gone, so it outlasts every destructor. */
+#ifndef MP_RING_WRITERS_H
+#define MP_RING_WRITERS_H
 
 #include <stdbool.h>
 #include <stddef.h>

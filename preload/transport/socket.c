@@ -1,4 +1,4 @@
-#include "link.h"
+#include "transport/socket.h"
 
 #include "settings.h"
 #include "sys.h"

@@ -1,6 +1,6 @@
-/* link.h: the library's end of the socket. Nothing here blocks, except the wait for a welcome. */
-#ifndef MP_PRELOAD_LINK_H
-#define MP_PRELOAD_LINK_H
+/* socket.h: the library's end of the socket. Nothing here blocks, except the wait for a welcome. */
+#ifndef MP_SOCKET_H
+#define MP_SOCKET_H
 
 #include "memprof_wire.h"
 

@@ -1,15 +1,15 @@
-#include "stream.h"
+#include "transport/stream.h"
 
-#include "autostart.h"
-#include "lanes.h"
-#include "link.h"
 #include "memprof_arch.h"
-#include "next.h"
-#include "pump.h"
+#include "real_functions.h"
 #include "settings.h"
 #include "sys.h"
 #include "text.h"
 #include "thread.h"
+#include "transport/autostart.h"
+#include "transport/copy_thread.h"
+#include "transport/ring_writers.h"
+#include "transport/socket.h"
 
 #include <errno.h>
 #include <fcntl.h>

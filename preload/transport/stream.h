@@ -1,11 +1,11 @@
 /* stream.h: this process's connection to a collector, from start-up through fork to a restart of
  * the daemon. A stream never changes once published, and is never freed while threads may use it.
  */
-#ifndef MP_PRELOAD_STREAM_H
-#define MP_PRELOAD_STREAM_H
+#ifndef MP_STREAM_H
+#define MP_STREAM_H
 
 #include "hook.h"
-#include "memprof_arena.h"
+#include "memprof_shared_memory.h"
 #include "memprof_wire.h"
 
 struct mp_stream {

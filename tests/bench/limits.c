@@ -1,6 +1,6 @@
 /* limits.c: the costs that whole workloads hide, each beside its goal. */
 #include "measure.h"
-#include "view/view.h"
+#include "report/view/view.h"
 
 #include <stdio.h>
 

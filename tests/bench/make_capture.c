@@ -5,7 +5,7 @@
  * It is like a server's: deep stacks with common callers, a few hot sites among thousands, and many
  * small blocks. With "scattered", every sample has a new stack and every access a new block. The
  * code addresses are this program's own, so that they have names, lines and inlined calls. */
-#include "capture/writer.h"
+#include "record/write/writer.h"
 
 #include <fcntl.h>
 #include <glib.h>

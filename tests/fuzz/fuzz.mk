@@ -17,7 +17,7 @@ fuzz:
 $(BUILD)/fuzzer-%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/collector.a
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(COLLECTOR_LIBS)
 
-$(BUILD)/seeder-%: $(BUILD)/obj/tests/fuzz/seeds/%.o $(BUILD)/obj/tests/unit/perf_builder.o \
+$(BUILD)/seeder-%: $(BUILD)/obj/tests/fuzz/seeds/%.o $(BUILD)/obj/tests/unit/record/perf_builder.o \
 		$(BUILD)/collector.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(COLLECTOR_LIBS)
 
@@ -31,9 +31,8 @@ run-fuzzer-$(1): $(BUILD)/fuzzer-$(1) $(call seeder_of,$(1))
 		-artifact_prefix=$$<- $(BUILD)/corpus-$(1) 2>$$<.log || { tail -n 60 $$<.log; exit 1; }
 	echo "fuzz $(1): $$$$(tail -n 1 $$<.log)"
 .PHONY: run-fuzzer-$(1)
-.SECONDARY: $(call objects_of,tests/fuzz/$(1).c tests/fuzz/seeds/$(1).c tests/unit/perf_builder.c)
+.SECONDARY: $(call objects_of,tests/fuzz/$(1).c tests/fuzz/seeds/$(1).c tests/unit/record/perf_builder.c)
 endef
 $(foreach fuzzer,$(FUZZERS),$(eval $(call fuzzer_rules,$(fuzzer))))
 
 .PHONY: fuzz
--include $(wildcard $(BUILD)/obj/tests/fuzz/seeds/*.d)

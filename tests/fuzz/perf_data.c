@@ -1,5 +1,5 @@
 /* Reads any bytes as a perf.data file, and follows every pointer that the reader hands out. */
-#include "import/selection.h"
+#include "record/import/event_choice.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -1,6 +1,6 @@
 /* Sends any bytes to a running collector as one connection, and waits until they are merged. */
 #include "../collector_rig.h"
-#include "ingest/ingest.h"
+#include "record/ingest/ingest.h"
 #include "wire_plan.h"
 
 #include <stdlib.h>

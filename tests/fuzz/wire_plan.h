@@ -2,7 +2,7 @@
 #ifndef TESTS_FUZZ_WIRE_PLAN_H
 #define TESTS_FUZZ_WIRE_PLAN_H
 
-#include "source/plan.h"
+#include "record/source/plan.h"
 
 /* Both kinds of sample at once, so that one collector reaches the code for each. */
 static inline struct mp_plan wire_plan(void)

@@ -1,7 +1,7 @@
 /* Whatever happens to the collector, the target runs on; whatever happens to the target, the
  * capture is whole. */
-#include "memprof_arena.h"
 #include "memprof_records.h"
+#include "memprof_shared_memory.h"
 #include "service.h"
 
 #include <fcntl.h>

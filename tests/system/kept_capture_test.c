@@ -2,7 +2,7 @@
  * tests/captures are never recorded again; a new format adds one. */
 #include "capture/format.h"
 #include "harness.h"
-#include "view/view.h"
+#include "report/view/view.h"
 
 SYSTEM_SUITE(kept_capture);
 

@@ -1,7 +1,7 @@
 /* Who may talk to whom, and what garbage costs. */
 #include "../wire_script.h"
-#include "ingest/collector.h"
-#include "ingest/listener.h"
+#include "record/ingest/collector.h"
+#include "record/ingest/listener.h"
 #include "service.h"
 
 #include <fcntl.h>

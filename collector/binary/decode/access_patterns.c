@@ -1,8 +1,8 @@
 /* The code is run on arbitrary numbers. Two addresses that lie equally far apart in every such
  * trial come from the same pointer, however often the code copied or reloaded it. */
-#include "code/habits.h"
+#include "binary/decode/access_patterns.h"
 
-#include "code/machine.h"
+#include "binary/decode/emulator.h"
 
 enum { STEPS_BEFORE = 16, MOST_STEPS = 48, TRIALS = 4, REACH_BYTES = 64 };
 enum { LONG_LOOP = 96, MOST_TRIAL_STEPS = LONG_LOOP + 1 };

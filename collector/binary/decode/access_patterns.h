@@ -1,8 +1,8 @@
-/* habits.h: what the code around an instruction does whenever that instruction runs. */
-#ifndef MP_CODE_HABITS_H
-#define MP_CODE_HABITS_H
+/* access_patterns.h: what the code around an instruction does whenever that instruction runs. */
+#ifndef MP_ACCESS_PATTERNS_H
+#define MP_ACCESS_PATTERNS_H
 
-#include "code/flow.h"
+#include "binary/decode/data_flow.h"
 
 enum { MP_MOST_NEARBY = 16 };
 

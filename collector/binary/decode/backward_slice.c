@@ -1,4 +1,4 @@
-#include "code/trail.h"
+#include "binary/decode/backward_slice.h"
 
 static bool may_overwrite(const struct mp_trail *trail, size_t step, uint64_t address, size_t size)
 {

@@ -1,9 +1,9 @@
-/* trail.h: the last few instructions before a sample, and the registers between them.
+/* backward_slice.h: the last few instructions before a sample, and the registers between them.
  * Given the very last one, the trail reaches back for as long as there is only one way in. */
-#ifndef MP_CODE_TRAIL_H
-#define MP_CODE_TRAIL_H
+#ifndef MP_BACKWARD_SLICE_H
+#define MP_BACKWARD_SLICE_H
 
-#include "code/machine.h"
+#include "binary/decode/emulator.h"
 
 enum { MP_TRAIL_STEPS = 16 };
 

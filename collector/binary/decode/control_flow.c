@@ -1,6 +1,6 @@
-#include "code/function.h"
+#include "binary/decode/control_flow.h"
 
-#include "code/bounds.h"
+#include "binary/elf/bounds.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
-/* function.h: the instructions of one function and the jumps between them, by link address.
+/* control_flow.h: the instructions of one function and the jumps between them, by link address.
  * An image caches its functions. Use from one thread at a time. */
-#ifndef MP_CODE_FUNCTION_H
-#define MP_CODE_FUNCTION_H
+#ifndef MP_CONTROL_FLOW_H
+#define MP_CONTROL_FLOW_H
 
-#include "code/image.h"
-#include "code/instruction.h"
+#include "binary/decode/instruction.h"
+#include "binary/elf/image.h"
 
 #include <glib.h>
 

@@ -1,4 +1,4 @@
-#include "code/flow.h"
+#include "binary/decode/data_flow.h"
 
 enum { MOST_VISITS = 192, MOST_FACTOR_STEPS = 4 };
 

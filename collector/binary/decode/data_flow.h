@@ -1,9 +1,9 @@
-/* flow.h: where a register's value comes from, and which loop an instruction is in, from the code
- * alone. Sites here have no bias, so their addresses are link addresses. */
-#ifndef MP_CODE_FLOW_H
-#define MP_CODE_FLOW_H
+/* data_flow.h: where a register's value comes from, and which loop an instruction is in, from the
+ * code alone. Sites here have no bias, so their addresses are link addresses. */
+#ifndef MP_DATA_FLOW_H
+#define MP_DATA_FLOW_H
 
-#include "code/site.h"
+#include "binary/decode/mapped_code.h"
 
 enum { MP_FLOW_MOST_WRITERS = 4, MP_FLOW_SHORT_LOOP = 24 };
 

@@ -1,7 +1,7 @@
-#include "code/recover.h"
+#include "binary/decode/effective_address.h"
 
-#include "code/bounds.h"
-#include "code/forecast.h"
+#include "binary/decode/run_ahead.h"
+#include "binary/elf/bounds.h"
 
 /* A compiler folds `table[i - k]` into a constant that lies up to about this far before it. */
 enum { FOLDED_INDEX_BYTES = 1024 };

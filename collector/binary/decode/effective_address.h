@@ -1,9 +1,9 @@
-/* recover.h: the best address that can be had for one access on a trail. */
-#ifndef MP_CODE_RECOVER_H
-#define MP_CODE_RECOVER_H
+/* effective_address.h: the best address that can be had for one access on a trail. */
+#ifndef MP_EFFECTIVE_ADDRESS_H
+#define MP_EFFECTIVE_ADDRESS_H
 
-#include "code/resolve.h"
-#include "code/trail.h"
+#include "binary/decode/backward_slice.h"
+#include "binary/decode/resolve.h"
 
 /* Sets the address and resolution of the access and its witness, or the reason why there is none.
  * The trail may be left holding estimates. */

@@ -1,4 +1,4 @@
-#include "code/machine.h"
+#include "binary/decode/emulator.h"
 
 static const struct mp_bits unknown;
 

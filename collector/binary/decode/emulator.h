@@ -1,10 +1,10 @@
-/* machine.h: runs single instructions, forwards or backwards, on partly known registers.
+/* emulator.h: runs single instructions, forwards or backwards, on partly known registers.
  * It has no memory: the caller says what an instruction loads. */
-#ifndef MP_CODE_MACHINE_H
-#define MP_CODE_MACHINE_H
+#ifndef MP_EMULATOR_H
+#define MP_EMULATOR_H
 
-#include "code/bits.h"
-#include "code/site.h"
+#include "binary/decode/known_bits.h"
+#include "binary/decode/mapped_code.h"
 
 struct mp_machine {
     struct mp_bits registers[MP_RIP];

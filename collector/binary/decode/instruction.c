@@ -1,4 +1,4 @@
-#include "code/instruction.h"
+#include "binary/decode/instruction.h"
 
 #include <Zydis/Zydis.h>
 

@@ -1,10 +1,10 @@
 /* instruction.h: one x86-64 instruction, reduced to what finding an address needs.
  * This is the only module that sees the decoder. */
-#ifndef MP_CODE_INSTRUCTION_H
-#define MP_CODE_INSTRUCTION_H
+#ifndef MP_INSTRUCTION_H
+#define MP_INSTRUCTION_H
 
-#include "base/access.h"
 #include "memprof_arch.h"
+#include "util/access.h"
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
-/* bits.h: arithmetic on 64-bit values of which only some bits are known. */
-#ifndef MP_CODE_BITS_H
-#define MP_CODE_BITS_H
+/* known_bits.h: arithmetic on 64-bit values of which only some bits are known. */
+#ifndef MP_KNOWN_BITS_H
+#define MP_KNOWN_BITS_H
 
 #include <stdbool.h>
 #include <stdint.h>

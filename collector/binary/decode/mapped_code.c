@@ -1,6 +1,6 @@
-#include "code/site.h"
+#include "binary/decode/mapped_code.h"
 
-#include "code/frame_rules.h"
+#include "binary/unwind/cfi.h"
 
 enum {
     MAX_LATER_READS = 32,

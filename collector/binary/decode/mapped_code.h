@@ -1,9 +1,10 @@
-/* site.h: instructions as they are mapped in a sampled process, and the steps between them. */
-#ifndef MP_CODE_SITE_H
-#define MP_CODE_SITE_H
+/* mapped_code.h: instructions as they are mapped in a sampled process, and the steps between them.
+ */
+#ifndef MP_MAPPED_CODE_H
+#define MP_MAPPED_CODE_H
 
-#include "code/function.h"
-#include "code/snapshot.h"
+#include "binary/decode/control_flow.h"
+#include "binary/unwind/snapshot.h"
 
 /* The work on one sample. It owns the excerpts of generated code, which may change at any time
  * and so are never kept, and it rations the reads of the live process. */

@@ -1,7 +1,7 @@
-#include "code/predecessor.h"
+#include "binary/decode/predecessor.h"
 
-#include "code/frame_rules.h"
-#include "code/machine.h"
+#include "binary/decode/emulator.h"
+#include "binary/unwind/cfi.h"
 
 struct search {
     struct mp_inquiry *inquiry;

@@ -1,6 +1,6 @@
-#include "code/prefetch.h"
+#include "binary/decode/prefetch.h"
 
-#include "code/site.h"
+#include "binary/decode/mapped_code.h"
 
 static bool names_an_address_without_using_it(const struct mp_instruction *instruction)
 {

@@ -1,8 +1,8 @@
 /* prefetch.h: tells a software prefetch from the loads among which IBS reports it. */
-#ifndef MP_CODE_PREFETCH_H
-#define MP_CODE_PREFETCH_H
+#ifndef MP_PREFETCH_H
+#define MP_PREFETCH_H
 
-#include "code/snapshot.h"
+#include "binary/unwind/snapshot.h"
 
 /* False too if the instruction at this run-time address cannot be read. */
 bool mp_is_prefetch(const struct mp_snapshot *snapshot, uint64_t ip);

@@ -1,8 +1,8 @@
-#include "code/resolve.h"
+#include "binary/decode/resolve.h"
 
-#include "code/outlook.h"
-#include "code/predecessor.h"
-#include "code/recover.h"
+#include "binary/decode/effective_address.h"
+#include "binary/decode/predecessor.h"
+#include "binary/decode/spin_check.h"
 
 static struct mp_resolved without_address(enum mp_resolution resolution, enum mp_reason reason,
                                           uint64_t instruction)

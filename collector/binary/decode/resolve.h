@@ -1,9 +1,9 @@
 /* resolve.h: from a timer or signal sample to the access that the thread was waiting on. */
-#ifndef MP_CODE_RESOLVE_H
-#define MP_CODE_RESOLVE_H
+#ifndef MP_RESOLVE_H
+#define MP_RESOLVE_H
 
-#include "base/access.h"
-#include "code/snapshot.h"
+#include "binary/unwind/snapshot.h"
+#include "util/access.h"
 
 struct mp_resolved {
     struct mp_access access;

@@ -1,4 +1,4 @@
-#include "code/forecast.h"
+#include "binary/decode/run_ahead.h"
 
 enum { MAX_PATH_STEPS = 96, MAX_TOTAL_STEPS = 384, MAX_OPEN_PATHS = 8, MAX_STORES = 16 };
 

@@ -1,8 +1,8 @@
-/* forecast.h: follows a loop on from a sample to the next execution of one of its accesses. */
-#ifndef MP_CODE_FORECAST_H
-#define MP_CODE_FORECAST_H
+/* run_ahead.h: follows a loop on from a sample to the next execution of one of its accesses. */
+#ifndef MP_RUN_AHEAD_H
+#define MP_RUN_AHEAD_H
 
-#include "code/machine.h"
+#include "binary/decode/emulator.h"
 
 struct mp_forecast {
     uint64_t address;

@@ -1,6 +1,6 @@
-#include "code/outlook.h"
+#include "binary/decode/spin_check.h"
 
-#include "code/machine.h"
+#include "binary/decode/emulator.h"
 
 enum { MOST_STEPS = 8 };
 

@@ -1,9 +1,9 @@
-/* outlook.h: where the sampled registers take the code next. That tells a round of a spin-wait from
- * a first look that finds nothing to wait for. */
-#ifndef MP_CODE_OUTLOOK_H
-#define MP_CODE_OUTLOOK_H
+/* spin_check.h: where the sampled registers take the code next. That tells a round of a spin-wait
+ * from a first look that finds nothing to wait for. */
+#ifndef MP_SPIN_CHECK_H
+#define MP_SPIN_CHECK_H
 
-#include "code/site.h"
+#include "binary/decode/mapped_code.h"
 
 /* The run-time address up to which the registers decide the way: the next access, pause or open
  * branch. 0 unless they decided a conditional jump on the way, or one ran last. */

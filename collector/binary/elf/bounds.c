@@ -1,4 +1,4 @@
-#include "code/bounds.h"
+#include "binary/elf/bounds.h"
 
 #include <gelf.h>
 

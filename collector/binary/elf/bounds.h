@@ -1,9 +1,9 @@
 /* bounds.h: where an ELF file's functions and variables start and end, by link address.
  * Each table is read on first use. Use from one thread at a time. */
-#ifndef MP_CODE_BOUNDS_H
-#define MP_CODE_BOUNDS_H
+#ifndef MP_BOUNDS_H
+#define MP_BOUNDS_H
 
-#include "code/frame_section.h"
+#include "binary/elf/eh_frame.h"
 
 #include <stdbool.h>
 

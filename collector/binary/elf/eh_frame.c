@@ -1,4 +1,4 @@
-#include "code/frame_section.h"
+#include "binary/elf/eh_frame.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

@@ -1,6 +1,6 @@
-/* frame_section.h: finding an ELF file's call frame information, and the code that it covers. */
-#ifndef MP_CODE_FRAME_SECTION_H
-#define MP_CODE_FRAME_SECTION_H
+/* eh_frame.h: finding an ELF file's call frame information, and the code that it covers. */
+#ifndef MP_EH_FRAME_H
+#define MP_EH_FRAME_H
 
 #include <glib.h>
 #include <libelf.h>

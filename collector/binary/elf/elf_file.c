@@ -1,4 +1,4 @@
-#include "symbol/elf_file.h"
+#include "binary/elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <glib.h>

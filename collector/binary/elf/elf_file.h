@@ -1,7 +1,7 @@
 /* elf_file.h: an untrusted ELF file. It is read, never mapped, so truncating it raises no SIGBUS.
  */
-#ifndef MP_SYMBOL_ELF_FILE_H
-#define MP_SYMBOL_ELF_FILE_H
+#ifndef MP_ELF_FILE_H
+#define MP_ELF_FILE_H
 
 #include <gelf.h>
 #include <stdbool.h>

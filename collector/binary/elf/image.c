@@ -1,9 +1,9 @@
-#include "code/image.h"
+#include "binary/elf/image.h"
 
-#include "code/bounds.h"
-#include "code/frame_rules.h"
-#include "code/function.h"
-#include "code/instruction.h"
+#include "binary/decode/control_flow.h"
+#include "binary/decode/instruction.h"
+#include "binary/elf/bounds.h"
+#include "binary/unwind/cfi.h"
 
 #include <gelf.h>
 #include <glib.h>

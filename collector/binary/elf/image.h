@@ -3,10 +3,10 @@
  * truncated while open. Use from one thread at a time.
  *
  * A "link address" is an ELF virtual address; adding a mapping's bias gives the run-time one. */
-#ifndef MP_CODE_IMAGE_H
-#define MP_CODE_IMAGE_H
+#ifndef MP_IMAGE_H
+#define MP_IMAGE_H
 
-#include "base/error.h"
+#include "util/error.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
-#include "symbol/plt.h"
+#include "binary/elf/plt.h"
 
-#include "symbol/demangle.h"
+#include "binary/symbol/demangle.h"
 
 #include <glib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* plt.h: names for the linker's call stubs, which have no symbols. */
-#ifndef MP_SYMBOL_PLT_H
-#define MP_SYMBOL_PLT_H
+#ifndef MP_PLT_H
+#define MP_PLT_H
 
-#include "symbol/symtab.h"
+#include "binary/elf/symtab.h"
 
 /* "name@plt", to be freed with g_free; NULL unless the address is in a stub of an x86-64 binary.
  * binary may be NULL. */

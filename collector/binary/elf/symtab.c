@@ -1,7 +1,7 @@
-#include "symbol/symtab.h"
+#include "binary/elf/symtab.h"
 
-#include "symbol/demangle.h"
-#include "symbol/spans.h"
+#include "binary/symbol/demangle.h"
+#include "binary/symbol/spans.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* symtab.h: the ELF symbols of one module, by link address. Use from one thread at a time. */
-#ifndef MP_SYMBOL_SYMTAB_H
-#define MP_SYMBOL_SYMTAB_H
+#ifndef MP_SYMTAB_H
+#define MP_SYMTAB_H
 
-#include "symbol/debug.h"
+#include "binary/symbol/debug_files.h"
 
 #include <glib.h>
 

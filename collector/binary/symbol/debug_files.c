@@ -1,4 +1,4 @@
-#include "symbol/debug.h"
+#include "binary/symbol/debug_files.h"
 
 #include <elfutils/libdwelf.h>
 #include <glib.h>

@@ -1,10 +1,10 @@
-/* debug.h: the files that describe one module: the binary, its separate debug file and their
+/* debug_files.h: the files that describe one module: the binary, its separate debug file and their
  * DWARF. Opening reads headers only. Use from one thread at a time. */
-#ifndef MP_SYMBOL_DEBUG_H
-#define MP_SYMBOL_DEBUG_H
+#ifndef MP_DEBUG_FILES_H
+#define MP_DEBUG_FILES_H
 
-#include "base/identity.h"
-#include "symbol/elf_file.h"
+#include "binary/elf/elf_file.h"
+#include "util/credentials.h"
 
 #include <elfutils/libdw.h>
 

@@ -1,4 +1,4 @@
-#include "symbol/definitions.h"
+#include "binary/symbol/definitions.h"
 
 #include <dwarf.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* definitions.h: finds the DWARF of a function by its name, as is needed where its address does not
  * tell, and the function that a call names. Use from one thread at a time. */
-#ifndef MP_SYMBOL_DEFINITIONS_H
-#define MP_SYMBOL_DEFINITIONS_H
+#ifndef MP_DEFINITIONS_H
+#define MP_DEFINITIONS_H
 
-#include "symbol/scopes.h"
-#include "symbol/symtab.h"
+#include "binary/elf/symtab.h"
+#include "binary/symbol/scopes.h"
 
 struct mp_definitions;
 

@@ -1,6 +1,6 @@
 /* demangle.h: turns a linker's name into the one that the author wrote. */
-#ifndef MP_SYMBOL_DEMANGLE_H
-#define MP_SYMBOL_DEMANGLE_H
+#ifndef MP_DEMANGLE_H
+#define MP_DEMANGLE_H
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "symbol/types.h"
+#include "binary/symbol/dwarf_types.h"
 
 #include <dwarf.h>
 

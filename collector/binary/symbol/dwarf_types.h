@@ -1,10 +1,10 @@
-/* types.h: reads types from DWARF, each once. What a pointer leads to is read only on request, so
- * one type does not bring in the whole program's. Use from one thread at a time. */
-#ifndef MP_SYMBOL_TYPES_H
-#define MP_SYMBOL_TYPES_H
+/* dwarf_types.h: reads types from DWARF, each once. What a pointer leads to is read only on
+ * request, so one type does not bring in the whole program's. Use from one thread at a time. */
+#ifndef MP_DWARF_TYPES_H
+#define MP_DWARF_TYPES_H
 
-#include "symbol/scopes.h"
-#include "symbol/type.h"
+#include "binary/symbol/scopes.h"
+#include "binary/symbol/type_layout.h"
 
 struct mp_types;
 

@@ -1,7 +1,7 @@
-#include "symbol/fetch.h"
+#include "binary/symbol/fetch.h"
 
-#include "base/identity.h"
-#include "symbol/elf_file.h"
+#include "binary/elf/elf_file.h"
+#include "util/credentials.h"
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>

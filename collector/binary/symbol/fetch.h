@@ -1,7 +1,7 @@
 /* fetch.h: the slow ways to find a debug file by build id, which recording never uses: searching
  * whole folders, then asking the servers in DEBUGINFOD_URLS. Use from one thread at a time. */
-#ifndef MP_SYMBOL_FETCH_H
-#define MP_SYMBOL_FETCH_H
+#ifndef MP_FETCH_H
+#define MP_FETCH_H
 
 struct mp_fetcher;
 

@@ -1,7 +1,7 @@
-#include "symbol/folds.h"
+#include "binary/symbol/folds.h"
 
-#include "code/instruction.h"
-#include "symbol/demangle.h"
+#include "binary/decode/instruction.h"
+#include "binary/symbol/demangle.h"
 
 #include <dwarf.h>
 #include <string.h>

@@ -1,11 +1,11 @@
 /* folds.h: the code that several functions share, because the linker or the compiler found them
  * identical. Such functions are "twins". Aliases, which are names of one function, are not.
  * Everything here lives until close. Use from one thread at a time. */
-#ifndef MP_SYMBOL_FOLDS_H
-#define MP_SYMBOL_FOLDS_H
+#ifndef MP_FOLDS_H
+#define MP_FOLDS_H
 
-#include "code/image.h"
-#include "symbol/definitions.h"
+#include "binary/elf/image.h"
+#include "binary/symbol/definitions.h"
 
 struct mp_twin {
     const char *name;

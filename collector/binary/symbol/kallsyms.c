@@ -1,4 +1,4 @@
-#include "symbol/kernel.h"
+#include "binary/symbol/kallsyms.h"
 
 #include <glib.h>
 #include <string.h>

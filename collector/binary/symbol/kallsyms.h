@@ -1,6 +1,6 @@
-/* kernel.h: the names of the running kernel's functions. */
-#ifndef MP_SYMBOL_KERNEL_H
-#define MP_SYMBOL_KERNEL_H
+/* kallsyms.h: the names of the running kernel's functions. */
+#ifndef MP_KALLSYMS_H
+#define MP_KALLSYMS_H
 
 #include <stdbool.h>
 #include <stdint.h>

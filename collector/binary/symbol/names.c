@@ -1,8 +1,8 @@
-#include "symbol/names.h"
+#include "binary/symbol/names.h"
 
-#include "code/bounds.h"
-#include "symbol/plt.h"
-#include "symbol/twin_frames.h"
+#include "binary/elf/bounds.h"
+#include "binary/elf/plt.h"
+#include "binary/symbol/twin_frames.h"
 
 #include <inttypes.h>
 

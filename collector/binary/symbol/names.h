@@ -1,13 +1,13 @@
 /* names.h: what to call the code and data at a link address in one module. This is the folder's
  * front door. It loads what it needs on first use, and a damaged file only costs names. Strings
  * live until close. Use from one thread at a time. */
-#ifndef MP_SYMBOL_NAMES_H
-#define MP_SYMBOL_NAMES_H
+#ifndef MP_NAMES_H
+#define MP_NAMES_H
 
-#include "symbol/debug.h"
-#include "symbol/scopes.h"
-#include "symbol/symtab.h"
-#include "symbol/typing.h"
+#include "binary/elf/symtab.h"
+#include "binary/symbol/debug_files.h"
+#include "binary/symbol/scopes.h"
+#include "binary/symbol/type_inference.h"
 
 struct mp_names;
 

@@ -1,6 +1,6 @@
-#include "symbol/perf_map.h"
+#include "binary/symbol/perf_map.h"
 
-#include "space/ranges.h"
+#include "util/ranges.h"
 
 #include <glib.h>
 #include <string.h>

@@ -3,8 +3,8 @@
  *
  * Lines have no times. All that is known is that an update's lines were written since the update
  * before, so the answers here are those that hold throughout that interval. */
-#ifndef MP_SYMBOL_PERF_MAP_H
-#define MP_SYMBOL_PERF_MAP_H
+#ifndef MP_PERF_MAP_H
+#define MP_PERF_MAP_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
-#include "symbol/scopes.h"
+#include "binary/symbol/scopes.h"
 
-#include "symbol/demangle.h"
-#include "symbol/spans.h"
+#include "binary/symbol/demangle.h"
+#include "binary/symbol/spans.h"
 
 #include <dwarf.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* scopes.h: the functions, inlined calls and source lines at a link address, from DWARF. Each
  * compilation unit is indexed once, when first asked about. Use from one thread at a time. */
-#ifndef MP_SYMBOL_SCOPES_H
-#define MP_SYMBOL_SCOPES_H
+#ifndef MP_SCOPES_H
+#define MP_SCOPES_H
 
 #include <elfutils/libdw.h>
 #include <glib.h>

@@ -1,4 +1,4 @@
-#include "symbol/spans.h"
+#include "binary/symbol/spans.h"
 
 GArray *mp_spans_new(void)
 {

@@ -1,6 +1,6 @@
 /* spans.h: address ranges that may nest or overlap, added once and then searched. */
-#ifndef MP_SYMBOL_SPANS_H
-#define MP_SYMBOL_SPANS_H
+#ifndef MP_SPANS_H
+#define MP_SPANS_H
 
 #include <glib.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "symbol/twin_frames.h"
+#include "binary/symbol/twin_frames.h"
 
 #include <dwarf.h>
 

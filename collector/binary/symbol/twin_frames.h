@@ -1,8 +1,8 @@
 /* twin_frames.h: the source of code that several functions share. */
-#ifndef MP_SYMBOL_TWIN_FRAMES_H
-#define MP_SYMBOL_TWIN_FRAMES_H
+#ifndef MP_TWIN_FRAMES_H
+#define MP_TWIN_FRAMES_H
 
-#include "symbol/folds.h"
+#include "binary/symbol/folds.h"
 
 /* Sets frames to those of the code as that of one twin. If twin is NULL, there is one frame with
  * all the names, which has a line only if they agree on it. scopes may be NULL. */

@@ -1,8 +1,8 @@
 /* Only one twin's variables may have locations. The parameters of another arrive in the same places
  * if they are of the same kinds, and the rest follows from tracing the code. */
-#include "symbol/twin_variables.h"
+#include "binary/symbol/twin_variables.h"
 
-#include "symbol/variables.h"
+#include "binary/symbol/variables.h"
 
 #include <dwarf.h>
 

@@ -1,9 +1,9 @@
 /* twin_variables.h: the variables of code that several functions share. */
-#ifndef MP_SYMBOL_TWIN_VARIABLES_H
-#define MP_SYMBOL_TWIN_VARIABLES_H
+#ifndef MP_TWIN_VARIABLES_H
+#define MP_TWIN_VARIABLES_H
 
-#include "symbol/folds.h"
-#include "symbol/types.h"
+#include "binary/symbol/dwarf_types.h"
+#include "binary/symbol/folds.h"
 
 /* As mp_variables_in, for the code as that of one twin. */
 GArray *mp_twin_variables(struct mp_scopes *scopes, struct mp_types *types,

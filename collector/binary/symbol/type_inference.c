@@ -1,8 +1,8 @@
-#include "symbol/typing.h"
+#include "binary/symbol/type_inference.h"
 
-#include "code/frame_rules.h"
-#include "symbol/twin_variables.h"
-#include "symbol/variables.h"
+#include "binary/symbol/twin_variables.h"
+#include "binary/symbol/variables.h"
+#include "binary/unwind/cfi.h"
 
 enum { MOST_STEPS = 24, MOST_DEPTH = 8, MOST_REMEMBERED = 4096, MOST_TWINS_ASKED = 32 };
 

@@ -1,12 +1,12 @@
-/* typing.h: the type of the data that an instruction accesses, and of a global. A register's type
- * is that of the variable in it, or follows from the instructions that filled it. Types live until
- * close. Use from one thread at a time. */
-#ifndef MP_SYMBOL_TYPING_H
-#define MP_SYMBOL_TYPING_H
+/* type_inference.h: the type of the data that an instruction accesses, and of a global. A
+ * register's type is that of the variable in it, or follows from the instructions that filled it.
+ * Types live until close. Use from one thread at a time. */
+#ifndef MP_TYPE_INFERENCE_H
+#define MP_TYPE_INFERENCE_H
 
-#include "code/flow.h"
-#include "symbol/folds.h"
-#include "symbol/type.h"
+#include "binary/decode/data_flow.h"
+#include "binary/symbol/folds.h"
+#include "binary/symbol/type_layout.h"
 
 struct mp_typing;
 

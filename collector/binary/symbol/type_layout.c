@@ -1,4 +1,4 @@
-#include "symbol/type.h"
+#include "binary/symbol/type_layout.h"
 
 #include <stddef.h>
 

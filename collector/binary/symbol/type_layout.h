@@ -1,7 +1,8 @@
-/* type.h: the layout of a type in the profiled program, whatever its language. The same structures
- * come from DWARF while recording, and from a capture for a report. They never form a cycle. */
-#ifndef MP_SYMBOL_TYPE_H
-#define MP_SYMBOL_TYPE_H
+/* type_layout.h: the layout of a type in the profiled program, whatever its language. The same
+ * structures come from DWARF while recording, and from a capture for a report. They never form a
+ * cycle. */
+#ifndef MP_TYPE_LAYOUT_H
+#define MP_TYPE_LAYOUT_H
 
 #include <stdbool.h>
 #include <stdint.h>

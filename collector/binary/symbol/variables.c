@@ -1,4 +1,4 @@
-#include "symbol/variables.h"
+#include "binary/symbol/variables.h"
 
 #include <dwarf.h>
 

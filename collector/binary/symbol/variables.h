@@ -1,8 +1,8 @@
 /* variables.h: where DWARF says that variables are. Use from one thread at a time. */
-#ifndef MP_SYMBOL_VARIABLES_H
-#define MP_SYMBOL_VARIABLES_H
+#ifndef MP_VARIABLES_H
+#define MP_VARIABLES_H
 
-#include "symbol/scopes.h"
+#include "binary/symbol/scopes.h"
 
 enum { MP_BASE_CFA = -2 }; /* in place of a register: the canonical frame address */
 

@@ -1,6 +1,6 @@
-#include "code/frame_rules.h"
+#include "binary/unwind/cfi.h"
 
-#include "code/frame_section.h"
+#include "binary/elf/eh_frame.h"
 #include "memprof_arch.h"
 
 #include <dwarf.h>

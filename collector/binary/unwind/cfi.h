@@ -1,7 +1,7 @@
-/* frame_rules.h: how to get from a frame to its caller's, for each link address of one ELF file.
+/* cfi.h: how to get from a frame to its caller's, for each link address of one ELF file.
  * libdw interprets the call frame information once per address. Use from one thread at a time. */
-#ifndef MP_CODE_FRAME_RULES_H
-#define MP_CODE_FRAME_RULES_H
+#ifndef MP_CFI_H
+#define MP_CFI_H
 
 #include <elfutils/libdw.h>
 #include <stdbool.h>

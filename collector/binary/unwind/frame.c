@@ -1,4 +1,4 @@
-#include "code/frame.h"
+#include "binary/unwind/frame.h"
 
 #include <dwarf.h>
 

@@ -1,9 +1,9 @@
 /* frame.h: what the unwinder knows of one frame, and DWARF expressions over that. */
-#ifndef MP_CODE_FRAME_H
-#define MP_CODE_FRAME_H
+#ifndef MP_FRAME_H
+#define MP_FRAME_H
 
-#include "code/frame_rules.h"
-#include "code/snapshot.h"
+#include "binary/unwind/cfi.h"
+#include "binary/unwind/snapshot.h"
 
 struct mp_frame {
     uint64_t value[MP_RIP + 1];

@@ -1,6 +1,6 @@
-#include "code/lookahead.h"
+#include "binary/unwind/return_scan.h"
 
-#include "code/instruction.h"
+#include "binary/decode/instruction.h"
 
 enum { MAX_INSTRUCTIONS = 48 };
 

@@ -1,8 +1,8 @@
-/* lookahead.h: finds the return address of code without frame rules, by reading on to its `ret`.
+/* return_scan.h: finds the return address of code without frame rules, by reading on to its `ret`.
  * In a leaf, a prologue or an epilogue the frame pointer is the caller's, and following it would
  * skip the caller. */
-#ifndef MP_CODE_LOOKAHEAD_H
-#define MP_CODE_LOOKAHEAD_H
+#ifndef MP_RETURN_SCAN_H
+#define MP_RETURN_SCAN_H
 
 #include <stdbool.h>
 #include <stddef.h>

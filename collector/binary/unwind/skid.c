@@ -1,8 +1,8 @@
-#include "code/skid.h"
+#include "binary/unwind/skid.h"
 
-#include "code/frame_rules.h"
-#include "code/site.h"
-#include "code/unwind.h"
+#include "binary/decode/mapped_code.h"
+#include "binary/unwind/cfi.h"
+#include "binary/unwind/unwind.h"
 
 enum {
     SKID_FRAMES = 6, /* a skid enters or leaves fewer calls than this */

@@ -1,9 +1,9 @@
 /* skid.h: the call stack of a load or store that the hardware tagged. Its interrupt comes some
  * instructions later, when the thread may have called or returned, and the stack is copied then. */
-#ifndef MP_CODE_SKID_H
-#define MP_CODE_SKID_H
+#ifndef MP_SKID_H
+#define MP_SKID_H
 
-#include "code/snapshot.h"
+#include "binary/unwind/snapshot.h"
 
 struct mp_skid {
     uint64_t access_ip;

@@ -1,9 +1,9 @@
 /* snapshot.h: a thread at the moment of a sample, and the way from there into its process.
  * The unwinder and the address resolver both work from this. */
-#ifndef MP_CODE_SNAPSHOT_H
-#define MP_CODE_SNAPSHOT_H
+#ifndef MP_SNAPSHOT_H
+#define MP_SNAPSHOT_H
 
-#include "code/image.h"
+#include "binary/elf/image.h"
 #include "memprof_arch.h"
 
 #include <string.h>

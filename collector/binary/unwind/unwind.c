@@ -1,9 +1,9 @@
-#include "code/unwind.h"
+#include "binary/unwind/unwind.h"
 
-#include "code/bounds.h"
-#include "code/frame.h"
-#include "code/instruction.h"
-#include "code/lookahead.h"
+#include "binary/decode/instruction.h"
+#include "binary/elf/bounds.h"
+#include "binary/unwind/frame.h"
+#include "binary/unwind/return_scan.h"
 
 enum {
     ALL_REGISTERS = (1 << (MP_RIP + 1)) - 1,

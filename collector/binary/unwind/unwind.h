@@ -1,8 +1,8 @@
 /* unwind.h: a call stack from a sample's registers and stack copy, without frame pointers. */
-#ifndef MP_CODE_UNWIND_H
-#define MP_CODE_UNWIND_H
+#ifndef MP_UNWIND_H
+#define MP_UNWIND_H
 
-#include "code/snapshot.h"
+#include "binary/unwind/snapshot.h"
 
 /* Stores run-time addresses, innermost first, and returns how many (at least one). The first is
  * the sampled IP; each later one lies inside its call instruction (the return address less one).

@@ -1,4 +1,4 @@
-#include "profile/traces.h"
+#include "capture/sites/alloc_stacks.h"
 
 enum {
     WRAPPER_REACH = 4,   /* unnamed frames that can lie between a wrapper and the allocator */

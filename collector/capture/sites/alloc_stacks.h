@@ -1,9 +1,10 @@
-/* traces.h: finds, in each allocation stack, the first frame that means something to the program's
- * author. Names decide most frames; the rest is judged from all of a profile's stacks together. */
-#ifndef MP_PROFILE_TRACES_H
-#define MP_PROFILE_TRACES_H
+/* alloc_stacks.h: finds, in each allocation stack, the first frame that means something to the
+ * program's author. Names decide most frames; the rest is judged from all of a profile's stacks
+ * together. */
+#ifndef MP_ALLOC_STACKS_H
+#define MP_ALLOC_STACKS_H
 
-#include "profile/roles.h"
+#include "capture/sites/roles.h"
 
 struct mp_step {
     const struct mp_frame *frame;

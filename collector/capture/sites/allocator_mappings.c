@@ -1,4 +1,4 @@
-#include "profile/arenas.h"
+#include "capture/sites/allocator_mappings.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "profile/names.h"
+#include "capture/sites/function_names.h"
 
 #include <glib.h>
 #include <stdbool.h>

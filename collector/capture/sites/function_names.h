@@ -1,6 +1,7 @@
-/* names.h: taking the names of C, C++ and Rust functions apart. The caller frees each result. */
-#ifndef MP_PROFILE_NAMES_H
-#define MP_PROFILE_NAMES_H
+/* function_names.h: taking the names of C, C++ and Rust functions apart. The caller frees each
+ * result. */
+#ifndef MP_FUNCTION_NAMES_H
+#define MP_FUNCTION_NAMES_H
 
 /* Without template arguments: "std::vector<int>::push_back" gives "std::vector::push_back", and
  * Rust's "<app::Tree<T> as core::clone::Clone>::clone" gives "app::Tree::clone". */

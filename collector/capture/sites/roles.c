@@ -1,6 +1,6 @@
-#include "profile/roles.h"
+#include "capture/sites/roles.h"
 
-#include "profile/names.h"
+#include "capture/sites/function_names.h"
 
 #include <fnmatch.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* roles.h: what a function is to the program's author, judged by its name and module alone. */
-#ifndef MP_PROFILE_ROLES_H
-#define MP_PROFILE_ROLES_H
+#ifndef MP_ROLES_H
+#define MP_ROLES_H
 
-#include "profile/profile.h"
+#include "capture/profile.h"
 
 enum mp_role {
     MP_ROLE_PROGRAM,

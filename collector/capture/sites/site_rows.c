@@ -1,6 +1,6 @@
-#include "capture/site_rows.h"
+#include "capture/sites/site_rows.h"
 
-#include "profile/sites.h"
+#include "capture/sites/sites.h"
 
 bool mp_site_rows_add(struct mp_rows *rows, sqlite3 *db, const char *path, struct mp_error *err)
 {

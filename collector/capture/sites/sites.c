@@ -1,6 +1,6 @@
-#include "profile/sites.h"
+#include "capture/sites/sites.h"
 
-#include "profile/arenas.h"
+#include "capture/sites/allocator_mappings.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* sites.h: objects as their author knows them. Allocation stacks that agree in their first
  * meaningful frames are one site; any other object is a site of its own. */
-#ifndef MP_PROFILE_SITES_H
-#define MP_PROFILE_SITES_H
+#ifndef MP_SITES_H
+#define MP_SITES_H
 
-#include "profile/profile.h"
+#include "capture/profile.h"
 
 enum { MP_DEFAULT_DEPTH = 2 };
 

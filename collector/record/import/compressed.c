@@ -1,4 +1,4 @@
-#include "import/compressed.h"
+#include "record/import/compressed.h"
 
 #include <glib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* compressed.h: the records inside those that `perf record -z` writes. All the payloads of a file
  * form one zstd stream, and a record may begin in one and end in the next. */
-#ifndef MP_IMPORT_COMPRESSED_H
-#define MP_IMPORT_COMPRESSED_H
+#ifndef MP_COMPRESSED_H
+#define MP_COMPRESSED_H
 
 #include <linux/perf_event.h>
 #include <stdbool.h>

@@ -1,8 +1,8 @@
-#include "import/selection.h"
+#include "record/import/event_choice.h"
 
-#include "source/data_source.h"
-#include "source/ibs.h"
-#include "source/plan.h"
+#include "record/source/data_source.h"
+#include "record/source/ibs.h"
+#include "record/source/plan.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,10 @@
-/* selection.h: which of a perf.data file's events make up the profile, and as which source.
+/* event_choice.h: which of a perf.data file's events make up the profile, and as which source.
  * Shares mean something only among samples of one kind, so the other events are left out. */
-#ifndef MP_IMPORT_SELECTION_H
-#define MP_IMPORT_SELECTION_H
+#ifndef MP_EVENT_CHOICE_H
+#define MP_EVENT_CHOICE_H
 
-#include "import/perf_file.h"
-#include "source/source.h"
+#include "record/import/perf_file.h"
+#include "record/source/source.h"
 
 struct mp_selection {
     struct mp_plan plan; /* describes the samples; has no events to open */

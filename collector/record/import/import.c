@@ -1,8 +1,8 @@
-#include "import/import.h"
+#include "record/import/import.h"
 
-#include "base/units.h"
-#include "import/router.h"
-#include "import/selection.h"
+#include "record/import/event_choice.h"
+#include "record/merge/pid_router.h"
+#include "util/units.h"
 
 enum { RECORDS_PER_PROGRESS = 1024, RECORDS_PER_FLUSH = 256 * RECORDS_PER_PROGRESS };
 enum { RESAMPLING_SEED = 1 }; /* fixed, so that one file always gives one capture */

@@ -1,8 +1,8 @@
 /* import.h: turns a perf.data file into a capture. */
-#ifndef MP_IMPORT_IMPORT_H
-#define MP_IMPORT_IMPORT_H
+#ifndef MP_IMPORT_H
+#define MP_IMPORT_H
 
-#include "import/perf_file.h"
+#include "record/import/perf_file.h"
 
 struct mp_import_request {
     const char *name; /* of the input, for messages */

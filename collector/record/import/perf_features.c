@@ -1,4 +1,4 @@
-#include "import/facts.h"
+#include "record/import/perf_features.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
-/* facts.h: what the feature sections of a perf.data file say about the recorded machine. */
-#ifndef MP_IMPORT_FACTS_H
-#define MP_IMPORT_FACTS_H
+/* perf_features.h: what the feature sections of a perf.data file say about the recorded machine. */
+#ifndef MP_PERF_FEATURES_H
+#define MP_PERF_FEATURES_H
 
-#include "source/cursor.h"
-#include "source/host.h"
+#include "record/source/cursor.h"
+#include "record/source/host.h"
 
 #include <glib.h>
 

@@ -1,4 +1,4 @@
-#include "import/perf_file.h"
+#include "record/import/perf_file.h"
 
 /* The records that perf itself adds to the kernel's. */
 enum {

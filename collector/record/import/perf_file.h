@@ -1,13 +1,13 @@
 /* perf_file.h: the records of a perf.data file, in file or pipe format, in time order.
  * The bytes are untrusted. They are borrowed until close, and records point into them. */
-#ifndef MP_IMPORT_PERF_FILE_H
-#define MP_IMPORT_PERF_FILE_H
+#ifndef MP_PERF_FILE_H
+#define MP_PERF_FILE_H
 
-#include "import/compressed.h"
-#include "import/facts.h"
-#include "import/resample.h"
-#include "import/spool.h"
-#include "source/record.h"
+#include "record/import/compressed.h"
+#include "record/import/perf_features.h"
+#include "record/import/resample.h"
+#include "record/import/spool.h"
+#include "record/source/perf_record.h"
 
 enum { MP_DAMAGE_BYTES = 64 };
 

@@ -1,4 +1,4 @@
-#include "import/resample.h"
+#include "record/import/resample.h"
 
 void mp_periods_add(struct mp_periods *periods, uint64_t period)
 {

@@ -1,7 +1,7 @@
 /* resample.h: turns samples of differing periods into samples of one period. Unless given -c, perf
  * varies the period to hold its rate steady, while every view counts samples. */
-#ifndef MP_IMPORT_RESAMPLE_H
-#define MP_IMPORT_RESAMPLE_H
+#ifndef MP_RESAMPLE_H
+#define MP_RESAMPLE_H
 
 #include <glib.h>
 #include <stdint.h>

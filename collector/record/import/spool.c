@@ -1,6 +1,6 @@
-#include "import/spool.h"
+#include "record/import/spool.h"
 
-#include "capture/disk.h"
+#include "util/disk.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* spool.h: keeps bytes in a nameless temporary file, since a recording may be larger than memory.
  * Start from a zeroed struct. */
-#ifndef MP_IMPORT_SPOOL_H
-#define MP_IMPORT_SPOOL_H
+#ifndef MP_SPOOL_H
+#define MP_SPOOL_H
 
-#include "base/error.h"
+#include "util/error.h"
 
 #include <glib.h>
 #include <stdint.h>

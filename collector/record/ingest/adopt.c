@@ -1,8 +1,8 @@
-#include "ingest/adopt.h"
+#include "record/ingest/adopt.h"
 
-#include "ingest/procfs.h"
-#include "ingest/threads.h"
-#include "track/listing.h"
+#include "record/ingest/client_threads.h"
+#include "record/track/proc_maps.h"
+#include "util/procfs.h"
 
 #include <unistd.h>
 

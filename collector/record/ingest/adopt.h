@@ -1,10 +1,10 @@
 /* adopt.h: processes that belong to the recording but do not say hello, such as static programs.
  * The collector samples them from outside, and sees their regions and globals but no allocations.
  */
-#ifndef MP_INGEST_ADOPT_H
-#define MP_INGEST_ADOPT_H
+#ifndef MP_ADOPT_H
+#define MP_ADOPT_H
 
-#include "ingest/client.h"
+#include "record/ingest/client.h"
 
 struct mp_lineage {
     uint32_t parent_stream, generation;

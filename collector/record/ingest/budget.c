@@ -1,4 +1,4 @@
-#include "ingest/budget.h"
+#include "record/ingest/budget.h"
 
 #include <glib.h>
 #include <linux/capability.h>

@@ -2,11 +2,11 @@
  *
  * The kernel charges a ring first to a pool that all of the user's processes share, and the rest to
  * the limit of the process that maps it. */
-#ifndef MP_INGEST_BUDGET_H
-#define MP_INGEST_BUDGET_H
+#ifndef MP_BUDGET_H
+#define MP_BUDGET_H
 
 #include "memprof_wire.h"
-#include "source/source.h"
+#include "record/source/source.h"
 
 #include <sys/types.h>
 

@@ -1,13 +1,13 @@
-#include "ingest/client.h"
+#include "record/ingest/client.h"
 
-#include "base/futex.h"
-#include "ingest/adopt.h"
-#include "ingest/budget.h"
-#include "ingest/handover.h"
-#include "ingest/procfs.h"
-#include "ingest/threads.h"
-#include "ingest/waitlist.h"
-#include "merge/misses.h"
+#include "record/ingest/adopt.h"
+#include "record/ingest/budget.h"
+#include "record/ingest/client_threads.h"
+#include "record/ingest/handover.h"
+#include "record/ingest/waitlist.h"
+#include "record/merge/misses.h"
+#include "util/futex.h"
+#include "util/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 /* client.h: one running program image, and the draining of its rings. */
-#ifndef MP_INGEST_CLIENT_H
-#define MP_INGEST_CLIENT_H
+#ifndef MP_CLIENT_H
+#define MP_CLIENT_H
 
-#include "ingest/ring.h"
-#include "ingest/slots.h"
+#include "record/ingest/perf_ring.h"
+#include "record/ingest/ring_mapping.h"
 
 struct mp_client {
     struct mp_collector *collector;

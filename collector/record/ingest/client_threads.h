@@ -1,8 +1,9 @@
-/* threads.h: the perf rings of one client's threads. Thread ids are those that the client sees. */
-#ifndef MP_INGEST_THREADS_H
-#define MP_INGEST_THREADS_H
+/* client_threads.h: the perf rings of one client's threads. Thread ids are those that the client
+ * sees. */
+#ifndef MP_CLIENT_THREADS_H
+#define MP_CLIENT_THREADS_H
 
-#include "ingest/client.h"
+#include "record/ingest/client.h"
 
 /* Takes over the ring, and closes any that its thread had before. */
 void mp_threads_add(struct mp_client *client, struct mp_ring *ring);

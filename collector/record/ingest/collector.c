@@ -1,7 +1,7 @@
-#include "base/futex.h"
-#include "ingest/adopt.h"
-#include "ingest/connection.h"
-#include "ingest/threads.h"
+#include "record/ingest/adopt.h"
+#include "record/ingest/client_threads.h"
+#include "record/ingest/connection.h"
+#include "util/futex.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,10 +1,10 @@
 /* collector.h: a running recording: the socket, the threads that drain rings, and the merge. */
-#ifndef MP_INGEST_COLLECTOR_H
-#define MP_INGEST_COLLECTOR_H
+#ifndef MP_COLLECTOR_H
+#define MP_COLLECTOR_H
 
-#include "capture/writer.h"
 #include "memprof_wire.h"
-#include "source/source.h"
+#include "record/source/source.h"
+#include "record/write/writer.h"
 
 enum { MP_MAX_CLIENTS = 8192, MP_MAX_ADMITTED_USERS = 16 };
 

@@ -1,8 +1,8 @@
-#include "ingest/connection.h"
+#include "record/ingest/connection.h"
 
-#include "ingest/adopt.h"
-#include "ingest/client.h"
-#include "ingest/messages.h"
+#include "record/ingest/adopt.h"
+#include "record/ingest/client.h"
+#include "record/ingest/messages.h"
 
 #include <errno.h>
 #include <string.h>

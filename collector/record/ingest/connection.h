@@ -1,9 +1,9 @@
 /* connection.h: the collector's end of the socket: framing, descriptors and the peer's identity. */
-#ifndef MP_INGEST_CONNECTION_H
-#define MP_INGEST_CONNECTION_H
+#ifndef MP_CONNECTION_H
+#define MP_CONNECTION_H
 
-#include "ingest/descriptors.h"
-#include "ingest/ingest.h"
+#include "record/ingest/descriptors.h"
+#include "record/ingest/ingest.h"
 
 struct mp_connection {
     struct mp_collector *collector;

@@ -1,4 +1,4 @@
-#include "ingest/descriptors.h"
+#include "record/ingest/descriptors.h"
 
 #include <glib.h>
 #include <string.h>

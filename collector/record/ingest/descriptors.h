@@ -1,6 +1,6 @@
 /* descriptors.h: file descriptors that travel over a Unix socket. */
-#ifndef MP_INGEST_DESCRIPTORS_H
-#define MP_INGEST_DESCRIPTORS_H
+#ifndef MP_DESCRIPTORS_H
+#define MP_DESCRIPTORS_H
 
 #include "memprof_event.h"
 

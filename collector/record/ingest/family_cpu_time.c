@@ -1,6 +1,6 @@
-#include "ingest/family.h"
+#include "record/ingest/family_cpu_time.h"
 
-#include "ingest/procfs.h"
+#include "util/procfs.h"
 
 struct member {
     pid_t pid, parent;

@@ -1,7 +1,7 @@
-/* family.h: the CPU time of a running process and the children that it has waited for. That covers
- * children which were too brief to be followed from outside. */
-#ifndef MP_INGEST_FAMILY_H
-#define MP_INGEST_FAMILY_H
+/* family_cpu_time.h: the CPU time of a running process and the children that it has waited for.
+ * That covers children which were too brief to be followed from outside. */
+#ifndef MP_FAMILY_CPU_TIME_H
+#define MP_FAMILY_CPU_TIME_H
 
 #include "memprof_wire.h"
 

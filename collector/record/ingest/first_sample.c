@@ -1,6 +1,6 @@
-#include "ingest/stagger.h"
+#include "record/ingest/first_sample.h"
 
-#include "ingest/ring.h"
+#include "record/ingest/perf_ring.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>

@@ -1,14 +1,14 @@
-/* stagger.h: gives a short-lived thread its fair chance of a timer sample.
+/* first_sample.h: gives a short-lived thread its fair chance of a timer sample.
  *
  * A timer first fires after a whole period, so a thread that ends sooner is never sampled. The
  * kernel cannot start it at another phase, and a one-shot timer (PERF_EVENT_IOC_REFRESH) hangs some
  * kernels. So a new thread starts with a random shorter period. Its first sample stands for the
  * whole first period, later ones are thinned to the usual rate, and soon it gets the usual period.
  * That costs interrupts, so it begins only once a few threads have proved brief. */
-#ifndef MP_INGEST_STAGGER_H
-#define MP_INGEST_STAGGER_H
+#ifndef MP_FIRST_SAMPLE_H
+#define MP_FIRST_SAMPLE_H
 
-#include "source/record.h"
+#include "record/source/perf_record.h"
 
 struct mp_collector;
 struct mp_ring;

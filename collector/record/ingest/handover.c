@@ -1,8 +1,8 @@
-#include "ingest/handover.h"
+#include "record/ingest/handover.h"
 
-#include "base/futex.h"
-#include "ingest/threads.h"
-#include "merge/misses.h"
+#include "record/ingest/client_threads.h"
+#include "record/merge/misses.h"
+#include "util/futex.h"
 
 #include <errno.h>
 

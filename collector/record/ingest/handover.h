@@ -1,8 +1,8 @@
 /* handover.h: serves a thread that has just started, and waits for its perf ring. */
-#ifndef MP_INGEST_HANDOVER_H
-#define MP_INGEST_HANDOVER_H
+#ifndef MP_HANDOVER_H
+#define MP_HANDOVER_H
 
-#include "ingest/client.h"
+#include "record/ingest/client.h"
 
 /* For a thread that has sent its events. Takes or closes the descriptors. */
 void mp_handover_receive(struct mp_client *client, const struct mp_events *message,

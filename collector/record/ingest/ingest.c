@@ -1,7 +1,7 @@
-#include "ingest/ingest.h"
+#include "record/ingest/ingest.h"
 
-#include "ingest/client.h"
-#include "merge/misses.h"
+#include "record/ingest/client.h"
+#include "record/merge/misses.h"
 
 #include <string.h>
 #include <sys/epoll.h>

@@ -1,13 +1,13 @@
 /* ingest.h: the state of the draining side, for the files of this folder. Two threads take turns
  * at it under the lock: one woken by descriptors and time, the other by the bell. Neither ever
  * waits for the merge, a client or the disk. */
-#ifndef MP_INGEST_INGEST_H
-#define MP_INGEST_INGEST_H
+#ifndef MP_INGEST_H
+#define MP_INGEST_H
 
-#include "ingest/budget.h"
-#include "ingest/collector.h"
-#include "ingest/family.h"
-#include "merge/merger.h"
+#include "record/ingest/budget.h"
+#include "record/ingest/collector.h"
+#include "record/ingest/family_cpu_time.h"
+#include "record/merge/merger.h"
 
 /* A descriptor in the epoll set. A pass first notes which are ready, and acts afterwards. */
 struct mp_watch {

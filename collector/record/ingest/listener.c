@@ -1,4 +1,4 @@
-#include "ingest/listener.h"
+#include "record/ingest/listener.h"
 
 #include "memprof_wire.h"
 

@@ -1,8 +1,8 @@
 /* listener.h: the socket's place in the file system. */
-#ifndef MP_INGEST_LISTENER_H
-#define MP_INGEST_LISTENER_H
+#ifndef MP_LISTENER_H
+#define MP_LISTENER_H
 
-#include "base/error.h"
+#include "util/error.h"
 
 struct mp_listener {
     int fd, lock_fd;

@@ -1,10 +1,10 @@
-#include "ingest/messages.h"
+#include "record/ingest/messages.h"
 
-#include "base/units.h"
-#include "ingest/handover.h"
-#include "ingest/procfs.h"
-#include "ingest/threads.h"
-#include "merge/misses.h"
+#include "record/ingest/client_threads.h"
+#include "record/ingest/handover.h"
+#include "record/merge/misses.h"
+#include "util/procfs.h"
+#include "util/units.h"
 
 #include <errno.h>
 #include <linux/magic.h>

@@ -1,8 +1,8 @@
 /* messages.h: what each message on the socket means. All of them are untrusted. */
-#ifndef MP_INGEST_MESSAGES_H
-#define MP_INGEST_MESSAGES_H
+#ifndef MP_MESSAGES_H
+#define MP_MESSAGES_H
 
-#include "ingest/connection.h"
+#include "record/ingest/connection.h"
 
 /* payload is aligned, and borrowed for the call. Takes the connection's descriptors if it wants
  * them. False once the connection has served its purpose, or has been refused. */

@@ -1,4 +1,4 @@
-#include "ingest/buffer.h"
+#include "record/ingest/perf_buffer.h"
 
 #include <glib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
-/* buffer.h: one mapping that the kernel writes perf records to. */
-#ifndef MP_INGEST_BUFFER_H
-#define MP_INGEST_BUFFER_H
+/* perf_buffer.h: one mapping that the kernel writes perf records to. */
+#ifndef MP_PERF_BUFFER_H
+#define MP_PERF_BUFFER_H
 
 #include <linux/perf_event.h>
 #include <stdbool.h>

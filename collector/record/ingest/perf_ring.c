@@ -1,6 +1,6 @@
-#include "ingest/ring.h"
+#include "record/ingest/perf_ring.h"
 
-#include "ingest/procfs.h"
+#include "util/procfs.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,12 +1,12 @@
-/* ring.h: a set of perf events and the buffers that they share, for one thread or one CPU. */
-#ifndef MP_INGEST_RING_H
-#define MP_INGEST_RING_H
+/* perf_ring.h: a set of perf events and the buffers that they share, for one thread or one CPU. */
+#ifndef MP_PERF_RING_H
+#define MP_PERF_RING_H
 
-#include "ingest/buffer.h"
-#include "ingest/descriptors.h"
-#include "ingest/ingest.h"
-#include "ingest/ration.h"
-#include "ingest/stagger.h"
+#include "record/ingest/descriptors.h"
+#include "record/ingest/first_sample.h"
+#include "record/ingest/ingest.h"
+#include "record/ingest/perf_buffer.h"
+#include "record/ingest/switch_throttle.h"
 
 /* Before Linux 6.2 a thread's hardware and software events live in different contexts, and cannot
  * write to one buffer. So they never share one. */

@@ -1,4 +1,4 @@
-#include "ingest/slots.h"
+#include "record/ingest/ring_mapping.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,11 +1,11 @@
-/* slots.h: the collector's mapping of one client's record rings.
+/* ring_mapping.h: the collector's mapping of one client's record rings.
  *
  * An arena's file has room for every thread that the process may ever have, which is gigabytes.
  * Only the slots in use are mapped, so that the collector fits under a limit on address space. */
-#ifndef MP_INGEST_SLOTS_H
-#define MP_INGEST_SLOTS_H
+#ifndef MP_RING_MAPPING_H
+#define MP_RING_MAPPING_H
 
-#include "memprof_arena.h"
+#include "memprof_shared_memory.h"
 
 struct mp_slots {
     uint8_t *start; /* NULL for a client without an arena */

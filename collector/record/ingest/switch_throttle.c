@@ -1,4 +1,4 @@
-#include "ingest/ring.h"
+#include "record/ingest/perf_ring.h"
 
 #include <sys/ioctl.h>
 

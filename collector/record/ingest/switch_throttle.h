@@ -1,9 +1,9 @@
-/* ration.h: keeps the stack copies of context switches from flooding a ring.
+/* switch_throttle.h: keeps the stack copies of context switches from flooding a ring.
  *
  * A thread can switch 200,000 times a second. So the kernel gets credit for a few copies at a time,
  * and stops the event when that is used up. A thread that seldom switches never runs out. */
-#ifndef MP_INGEST_RATION_H
-#define MP_INGEST_RATION_H
+#ifndef MP_SWITCH_THROTTLE_H
+#define MP_SWITCH_THROTTLE_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
-#include "ingest/waitlist.h"
+#include "record/ingest/waitlist.h"
 
-#include "ingest/procfs.h"
-#include "ingest/threads.h"
+#include "record/ingest/client_threads.h"
+#include "util/procfs.h"
 
 enum { BUSY_MS = 20, IDLE_MS = 500, MOST_WITHDRAWALS = 4 };
 

@@ -1,9 +1,9 @@
 /* waitlist.h: a client's threads that have no ring, for lack of locked memory or descriptors. They
  * get the rings that become free, and busy ones take those of idle threads. */
-#ifndef MP_INGEST_WAITLIST_H
-#define MP_INGEST_WAITLIST_H
+#ifndef MP_WAITLIST_H
+#define MP_WAITLIST_H
 
-#include "ingest/client.h"
+#include "record/ingest/client.h"
 
 /* False if the thread has been on the list before. */
 bool mp_waitlist_add(struct mp_client *client, pid_t tid, pid_t outer_tid);

@@ -1,12 +1,12 @@
-/* parcel.h: what the draining side hands to the merge. A stream is one program image, known by a
+/* chunk.h: what the draining side hands to the merge. A stream is one program image, known by a
  * number that the collector assigned. Its parcels begin with one BEGIN and end with one END. */
-#ifndef MP_MERGE_PARCEL_H
-#define MP_MERGE_PARCEL_H
+#ifndef MP_CHUNK_H
+#define MP_CHUNK_H
 
-#include "base/clock.h"
-#include "memprof_arena.h"
 #include "memprof_records.h"
-#include "track/tracker.h"
+#include "memprof_shared_memory.h"
+#include "record/track/tracker.h"
+#include "util/clock.h"
 
 #include <glib.h>
 

@@ -1,4 +1,4 @@
-#include "merge/cpu_time.h"
+#include "record/merge/cpu_time.h"
 
 #include <glib.h>
 

@@ -1,9 +1,9 @@
 /* cpu_time.h: the CPU time of a recording, by which reports tell how much the samples missed. */
-#ifndef MP_MERGE_CPU_TIME_H
-#define MP_MERGE_CPU_TIME_H
+#ifndef MP_CPU_TIME_H
+#define MP_CPU_TIME_H
 
-#include "capture/writer.h"
 #include "memprof_wire.h"
+#include "record/write/writer.h"
 
 struct mp_cpu_time {
     struct mp_usage usage;

@@ -1,6 +1,6 @@
-#include "merge/forks.h"
+#include "record/merge/forks.h"
 
-#include "base/clock.h"
+#include "util/clock.h"
 
 /* Each is a copy of an address space, so a client must not be able to pile them up. */
 enum { MOST_BEQUESTS = 4096 };

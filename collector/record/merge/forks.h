@@ -1,9 +1,9 @@
 /* forks.h: address spaces that parents have left for children that are yet to begin. */
-#ifndef MP_MERGE_FORKS_H
-#define MP_MERGE_FORKS_H
+#ifndef MP_FORKS_H
+#define MP_FORKS_H
 
-#include "memprof_arena.h"
-#include "track/process.h"
+#include "memprof_shared_memory.h"
+#include "record/track/tracked_process.h"
 
 struct mp_bequest {
     uint64_t token;

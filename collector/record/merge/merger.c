@@ -1,9 +1,9 @@
-#include "merge/merger.h"
+#include "record/merge/merger.h"
 
-#include "base/units.h"
-#include "merge/machine.h"
-#include "merge/misses.h"
-#include "merge/timeline.h"
+#include "record/merge/misses.h"
+#include "record/merge/ordered_events.h"
+#include "record/merge/system_wide.h"
+#include "util/units.h"
 
 #include <malloc.h>
 #include <stdatomic.h>

@@ -1,10 +1,10 @@
 /* merger.h: the thread that turns rounds of drained records into a capture. It owns the tracker,
  * and is the only caller of the writer's single-threaded functions. */
-#ifndef MP_MERGE_MERGER_H
-#define MP_MERGE_MERGER_H
+#ifndef MP_MERGER_H
+#define MP_MERGER_H
 
-#include "merge/cpu_time.h"
-#include "merge/parcel.h"
+#include "record/merge/chunk.h"
+#include "record/merge/cpu_time.h"
 
 struct mp_merger;
 

@@ -1,4 +1,4 @@
-#include "merge/misses.h"
+#include "record/merge/misses.h"
 
 static const char *const explanations[MP_MISS_COUNT] = {
     [MP_MISS_UNHOOKED] = "the library could not enter them, as in a static program or after clone; "

@@ -1,9 +1,9 @@
 /* misses.h: tells the capture what a recording could not see, and why. Use from any thread. */
-#ifndef MP_MERGE_MISSES_H
-#define MP_MERGE_MISSES_H
+#ifndef MP_MISSES_H
+#define MP_MISSES_H
 
-#include "capture/writer.h"
-#include "memprof_arena.h"
+#include "memprof_shared_memory.h"
+#include "record/write/writer.h"
 
 /* causes has a bit for each mp_miss among these threads. */
 void mp_misses_count_threads(struct mp_writer *writer, uint64_t count, uint64_t causes);

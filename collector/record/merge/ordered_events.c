@@ -1,7 +1,7 @@
-#include "merge/timeline.h"
+#include "record/merge/ordered_events.h"
 
-#include "merge/misses.h"
-#include "merge/queue.h"
+#include "record/merge/misses.h"
+#include "record/merge/queue.h"
 
 #include <string.h>
 #include <sys/mman.h>

@@ -1,13 +1,13 @@
-/* timeline.h: one stream's records, from all its threads, put into time order and applied.
+/* ordered_events.h: one stream's records, from all its threads, put into time order and applied.
  *
  * Streams are merged apart, as only fork ties one process to another. So a stopped process holds up
  * no other, and the capture's time stamps give the one order across them all. */
-#ifndef MP_MERGE_TIMELINE_H
-#define MP_MERGE_TIMELINE_H
+#ifndef MP_ORDERED_EVENTS_H
+#define MP_ORDERED_EVENTS_H
 
-#include "merge/cpu_time.h"
-#include "merge/forks.h"
-#include "merge/parcel.h"
+#include "record/merge/chunk.h"
+#include "record/merge/cpu_time.h"
+#include "record/merge/forks.h"
 
 /* What all timelines share. */
 struct mp_merge_context {

@@ -1,8 +1,8 @@
-#include "import/router.h"
+#include "record/merge/pid_router.h"
 
-#include "base/clock.h"
-#include "ingest/procfs.h"
-#include "track/process.h"
+#include "record/track/tracked_process.h"
+#include "util/clock.h"
+#include "util/procfs.h"
 
 #include <glib.h>
 

@@ -1,9 +1,9 @@
-/* router.h: hands the records of many processes to the tracker, knowing each only by its pid.
+/* pid_router.h: hands the records of many processes to the tracker, knowing each only by its pid.
  * Feed it records in time order. Use from the tracker's thread. */
-#ifndef MP_IMPORT_ROUTER_H
-#define MP_IMPORT_ROUTER_H
+#ifndef MP_PID_ROUTER_H
+#define MP_PID_ROUTER_H
 
-#include "track/tracker.h"
+#include "record/track/tracker.h"
 
 struct mp_router;
 

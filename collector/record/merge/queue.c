@@ -1,4 +1,4 @@
-#include "merge/queue.h"
+#include "record/merge/queue.h"
 
 static uint64_t time_at(const GPtrArray *heap, size_t index)
 {

@@ -1,9 +1,9 @@
 /* queue.h: the records of one ring that wait for their turn, and a heap of such queues by time. */
-#ifndef MP_MERGE_QUEUE_H
-#define MP_MERGE_QUEUE_H
+#ifndef MP_QUEUE_H
+#define MP_QUEUE_H
 
-#include "merge/parcel.h"
-#include "track/replay.h"
+#include "record/merge/chunk.h"
+#include "record/track/replay.h"
 
 struct mp_queue {
     GQueue parcels;

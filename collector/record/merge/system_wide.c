@@ -1,6 +1,6 @@
-#include "merge/machine.h"
+#include "record/merge/system_wide.h"
 
-#include "import/router.h"
+#include "record/merge/pid_router.h"
 
 enum { WATERMARK_MARGIN_NS = 1000 * 1000 };
 

@@ -1,9 +1,9 @@
-/* machine.h: the records of all CPUs, put into time order and routed to their processes.
+/* system_wide.h: the records of all CPUs, put into time order and routed to their processes.
  * Their parcels belong to no stream. Use from the tracker's thread. */
-#ifndef MP_MERGE_MACHINE_H
-#define MP_MERGE_MACHINE_H
+#ifndef MP_SYSTEM_WIDE_H
+#define MP_SYSTEM_WIDE_H
 
-#include "merge/timeline.h"
+#include "record/merge/ordered_events.h"
 
 struct mp_machine_merge;
 

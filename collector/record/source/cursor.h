@@ -1,7 +1,7 @@
 /* cursor.h: reads untrusted bytes in order. Reading past the end yields zeros or NULL and sets
  * `overrun`, so a parser checks once, when it has finished. */
-#ifndef MP_SOURCE_CURSOR_H
-#define MP_SOURCE_CURSOR_H
+#ifndef MP_CURSOR_H
+#define MP_CURSOR_H
 
 #include <stdbool.h>
 #include <stdint.h>

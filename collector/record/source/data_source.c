@@ -1,4 +1,4 @@
-#include "source/data_source.h"
+#include "record/source/data_source.h"
 
 #include <glib.h>
 

@@ -1,8 +1,8 @@
 /* data_source.h: decodes the fields in which the kernel describes any sampled access. */
-#ifndef MP_SOURCE_DATA_SOURCE_H
-#define MP_SOURCE_DATA_SOURCE_H
+#ifndef MP_DATA_SOURCE_H
+#define MP_DATA_SOURCE_H
 
-#include "source/record.h"
+#include "record/source/perf_record.h"
 
 /* Fills all of *access from the address, weight and data source. What they leave open is unknown:
  * the resolution without an address, the direction of an op that is no load or store. */

@@ -1,4 +1,4 @@
-#include "source/host.h"
+#include "record/source/host.h"
 
 #include "memprof_arch.h"
 

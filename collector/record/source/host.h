@@ -1,8 +1,8 @@
 /* host.h: all that choosing a source learns from the machine. Tests supply their own. */
-#ifndef MP_SOURCE_HOST_H
-#define MP_SOURCE_HOST_H
+#ifndef MP_HOST_H
+#define MP_HOST_H
 
-#include "base/error.h"
+#include "util/error.h"
 
 #include <linux/perf_event.h>
 #include <stddef.h>

@@ -1,8 +1,8 @@
 /* ibs.c: finds the form of AMD's ibs_op event that this kernel and this user can open. */
-#include "source/ibs.h"
+#include "record/source/ibs.h"
 
-#include "source/plan.h"
-#include "source/pmu.h"
+#include "record/source/plan.h"
+#include "record/source/pmu.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 /* ibs.h: decoding AMD's Instruction-Based Sampling, from the kernel's fields or its registers. */
-#ifndef MP_SOURCE_IBS_H
-#define MP_SOURCE_IBS_H
+#ifndef MP_IBS_H
+#define MP_IBS_H
 
-#include "source/host.h"
-#include "source/source.h"
+#include "record/source/host.h"
+#include "record/source/source.h"
 
 /* In mp_plan.quirks. */
 enum mp_ibs_quirk {

@@ -1,7 +1,7 @@
-#include "source/ibs.h"
+#include "record/source/ibs.h"
 
-#include "source/cursor.h"
-#include "source/data_source.h"
+#include "record/source/cursor.h"
+#include "record/source/data_source.h"
 
 enum { FAMILY_ZEN = 0x17, FAMILY_ZEN3_ZEN4 = 0x19 };
 

@@ -1,7 +1,7 @@
 /* pebs.c: Intel's precise load and store events, and any event that libpfm4 can name. */
-#include "source/data_source.h"
-#include "source/plan.h"
-#include "source/pmu.h"
+#include "record/source/data_source.h"
+#include "record/source/plan.h"
+#include "record/source/pmu.h"
 
 #include <errno.h>
 #include <glib.h>

@@ -1,5 +1,5 @@
-/* whole_machine.c: turns a plan for each thread into one for each CPU. */
-#include "source/plan.h"
+/* per_cpu.c: turns a plan for each thread into one for each CPU. */
+#include "record/source/plan.h"
 
 #include <glib.h>
 #include <inttypes.h>

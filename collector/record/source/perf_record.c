@@ -1,6 +1,6 @@
-#include "source/record.h"
+#include "record/source/perf_record.h"
 
-#include "source/cursor.h"
+#include "record/source/cursor.h"
 
 /* Bits that older kernel headers lack. */
 enum {

@@ -1,10 +1,10 @@
-/* record.h: the one parser of the kernel's perf records, for live rings and perf.data alike.
+/* perf_record.h: the one parser of the kernel's perf records, for live rings and perf.data alike.
  * Input is untrusted. Pointers in a parsed record borrow from the bytes given. */
-#ifndef MP_SOURCE_RECORD_H
-#define MP_SOURCE_RECORD_H
+#ifndef MP_PERF_RECORD_H
+#define MP_PERF_RECORD_H
 
-#include "base/access.h"
 #include "memprof_arch.h"
+#include "util/access.h"
 
 #include <linux/perf_event.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "source/plan.h"
+#include "record/source/plan.h"
 
 #include <errno.h>
 #include <glib.h>

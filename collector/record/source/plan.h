@@ -1,9 +1,9 @@
 /* plan.h: the steps from which each source builds its plan. */
-#ifndef MP_SOURCE_PLAN_H
-#define MP_SOURCE_PLAN_H
+#ifndef MP_PLAN_H
+#define MP_PLAN_H
 
-#include "source/host.h"
-#include "source/source.h"
+#include "record/source/host.h"
+#include "record/source/source.h"
 
 /* The highest kernel.perf_event_paranoid that allows each kind of event. */
 enum { MP_PARANOID_PER_CPU = 0, MP_PARANOID_WITH_KERNEL = 1, MP_PARANOID_USER_ONLY = 2 };

@@ -1,4 +1,4 @@
-#include "source/pmu.h"
+#include "record/source/pmu.h"
 
 #include <glib.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* pmu.h: what sysfs says about a PMU, which is named as in /sys/bus/event_source/devices. */
-#ifndef MP_SOURCE_PMU_H
-#define MP_SOURCE_PMU_H
+#ifndef MP_PMU_H
+#define MP_PMU_H
 
-#include "source/host.h"
+#include "record/source/host.h"
 
 #include <stdint.h>
 

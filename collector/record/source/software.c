@@ -1,5 +1,5 @@
 /* software.c: the sources that need no PMU: timer, signal and faults. */
-#include "source/plan.h"
+#include "record/source/plan.h"
 
 #include <glib.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
-#include "source/source.h"
+#include "record/source/source.h"
 
-#include "source/plan.h"
+#include "record/source/plan.h"
 
 #include <glib.h>
 #include <string.h>

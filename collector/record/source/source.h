@@ -1,10 +1,10 @@
 /* source.h: the table of sample sources, and the plan of events that follows from choosing one. */
-#ifndef MP_SOURCE_SOURCE_H
-#define MP_SOURCE_SOURCE_H
+#ifndef MP_SOURCE_H
+#define MP_SOURCE_H
 
-#include "base/error.h"
 #include "memprof_event.h"
-#include "source/record.h"
+#include "record/source/perf_record.h"
+#include "util/error.h"
 
 /* What one sample stands for. */
 enum mp_sample_kind {

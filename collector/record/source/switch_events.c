@@ -1,5 +1,5 @@
-/* switches.c: the events that tell when and where a thread leaves the CPU. */
-#include "source/plan.h"
+/* switch_events.c: the events that tell when and where a thread leaves the CPU. */
+#include "record/source/plan.h"
 
 enum {
     SWITCH_STACK_BYTES = 16 * 1024,

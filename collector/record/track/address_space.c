@@ -1,6 +1,6 @@
-#include "track/layout.h"
+#include "record/track/address_space.h"
 
-#include "track/listing.h"
+#include "record/track/proc_maps.h"
 
 #include <glib.h>
 #include <string.h>

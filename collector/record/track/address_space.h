@@ -1,10 +1,11 @@
-/* layout.h: one address space as the kernel sees it: named regions, and the modules loaded there.
+/* address_space.h: one address space as the kernel sees it: named regions, and the modules loaded
+ * there.
  */
-#ifndef MP_TRACK_LAYOUT_H
-#define MP_TRACK_LAYOUT_H
+#ifndef MP_ADDRESS_SPACE_H
+#define MP_ADDRESS_SPACE_H
 
-#include "space/ranges.h"
-#include "track/modules.h"
+#include "record/track/modules.h"
+#include "util/ranges.h"
 
 /* The kinds are those of the capture's region table. */
 struct mp_region {

@@ -1,6 +1,6 @@
-/* outsider.c: finds the thread pointer, stack and thread-local storage of a thread that has no
- * library to report them, without stopping it. */
-#include "track/process.h"
+/* attached_thread.c: finds the thread pointer, stack and thread-local storage of a thread that has
+ * no library to report them, without stopping it. */
+#include "record/track/tracked_process.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* attribute.c: finds what lay at a sample's address at its time. */
-#include "track/process.h"
+#include "record/track/tracked_process.h"
 
 #include <string.h>
 

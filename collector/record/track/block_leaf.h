@@ -2,12 +2,12 @@
  *
  * Removing a block only clears its bit. The slot keeps its start, so the starts stay sorted, and an
  * allocator that reuses the address gets the slot back without moving anything. */
-#ifndef MP_SPACE_BLOCK_LEAF_H
-#define MP_SPACE_BLOCK_LEAF_H
+#ifndef MP_BLOCK_LEAF_H
+#define MP_BLOCK_LEAF_H
 
 #include <string.h>
 
-#include "space/blocks.h"
+#include "record/track/block_map.h"
 
 enum { MP_LEAF_SLOTS = 64 };
 

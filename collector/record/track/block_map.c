@@ -1,12 +1,12 @@
-/* blocks.c: a sorted tree of fixed depth. The map lists chunks, a chunk lists leaves, and a leaf
+/* block_map.c: a sorted tree of fixed depth. The map lists chunks, a chunk lists leaves, and a leaf
  * holds blocks. A block is filed under its start alone, so its size and alignment cost nothing.
  * Forks share whole chunks, and a chunk that has become sparse is packed again. */
-#include "space/blocks.h"
+#include "record/track/block_map.h"
 
 #include <glib.h>
 #include <stdatomic.h>
 
-#include "space/block_chunk.h"
+#include "record/track/block_run.h"
 
 enum {
     JOINED_BLOCKS = 24 * MP_PACKED_SLOTS, /* neighbours with no more become one chunk */

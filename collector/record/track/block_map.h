@@ -1,6 +1,6 @@
-/* blocks.h: the live heap blocks of one process. Use a map and its forks from one thread. */
-#ifndef MP_SPACE_BLOCKS_H
-#define MP_SPACE_BLOCKS_H
+/* block_map.h: the live heap blocks of one process. Use a map and its forks from one thread. */
+#ifndef MP_BLOCK_MAP_H
+#define MP_BLOCK_MAP_H
 
 #include <stdbool.h>
 #include <stddef.h>

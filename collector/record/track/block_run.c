@@ -1,4 +1,4 @@
-#include "space/block_chunk.h"
+#include "record/track/block_run.h"
 
 #include <glib.h>
 #include <stdatomic.h>

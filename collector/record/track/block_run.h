@@ -1,8 +1,8 @@
-/* block_chunk.h: a run of leaves, the unit that forked block maps share. Private to blocks.c. */
-#ifndef MP_SPACE_BLOCK_CHUNK_H
-#define MP_SPACE_BLOCK_CHUNK_H
+/* block_run.h: a run of leaves, the unit that forked block maps share. Private to blocks.c. */
+#ifndef MP_BLOCK_RUN_H
+#define MP_BLOCK_RUN_H
 
-#include "space/block_leaf.h"
+#include "record/track/block_leaf.h"
 
 enum {
     MP_CHUNK_LEAVES = 32,

@@ -1,4 +1,4 @@
-#include "code/witness.h"
+#include "record/track/heap_check.h"
 
 static bool contradicts(const struct mp_blocks *blocks, const struct mp_resolved *resolved)
 {

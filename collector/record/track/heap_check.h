@@ -1,14 +1,14 @@
-/* witness.h: checks an inexact address against the heap, with the help of a second one that the
+/* heap_check.h: checks an inexact address against the heap, with the help of a second one that the
  * same instruction is about to access.
  *
  * For the resolution `object`, the witness has the same base, and so must lie in the same block.
  * For an estimate, it is from the execution after the estimated one. If those two are in different
  * kinds of block, the sampled execution may have been in either. */
-#ifndef MP_CODE_WITNESS_H
-#define MP_CODE_WITNESS_H
+#ifndef MP_HEAP_CHECK_H
+#define MP_HEAP_CHECK_H
 
-#include "code/resolve.h"
-#include "space/blocks.h"
+#include "binary/decode/resolve.h"
+#include "record/track/block_map.h"
 
 /* Makes the access unknown if its witness contradicts it. */
 void mp_witness_check(const struct mp_blocks *blocks, struct mp_resolved *resolved);

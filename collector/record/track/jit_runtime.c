@@ -1,6 +1,6 @@
-#include "base/clock.h"
-#include "ingest/procfs.h"
-#include "track/process.h"
+#include "record/track/tracked_process.h"
+#include "util/clock.h"
+#include "util/procfs.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

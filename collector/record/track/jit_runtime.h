@@ -1,9 +1,9 @@
-/* runtime.h: what a process that generates or interprets its code tells about that code. */
-#ifndef MP_TRACK_RUNTIME_H
-#define MP_TRACK_RUNTIME_H
+/* jit_runtime.h: what a process that generates or interprets its code tells about that code. */
+#ifndef MP_JIT_RUNTIME_H
+#define MP_JIT_RUNTIME_H
 
-#include "symbol/perf_map.h"
-#include "track/tracker.h"
+#include "binary/symbol/perf_map.h"
+#include "record/track/tracker.h"
 
 /* Starts zeroed. */
 struct mp_runtime {

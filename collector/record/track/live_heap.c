@@ -1,4 +1,4 @@
-#include "track/holdings.h"
+#include "record/track/live_heap.h"
 
 /* A block is known by its start and a span by its box. The bit keeps the two apart. */
 static void *span_key(const struct mp_span *span)

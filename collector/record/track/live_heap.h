@@ -1,11 +1,11 @@
-/* holdings.h: what a program has asked for and not given back: heap blocks, mappings and ranges
+/* live_heap.h: what a program has asked for and not given back: heap blocks, mappings and ranges
  * that it named, each charged to a site. Times are nanoseconds. */
-#ifndef MP_TRACK_HOLDINGS_H
-#define MP_TRACK_HOLDINGS_H
+#ifndef MP_LIVE_HEAP_H
+#define MP_LIVE_HEAP_H
 
-#include "capture/writer.h"
-#include "space/blocks.h"
-#include "space/ranges.h"
+#include "record/track/block_map.h"
+#include "record/write/writer.h"
+#include "util/ranges.h"
 
 #include <glib.h>
 

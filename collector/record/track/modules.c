@@ -1,4 +1,4 @@
-#include "track/modules.h"
+#include "record/track/modules.h"
 
 #include <elf.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 /* modules.h: the ELF files that processes have mapped, opened once and shared between them. */
-#ifndef MP_TRACK_MODULES_H
-#define MP_TRACK_MODULES_H
+#ifndef MP_MODULES_H
+#define MP_MODULES_H
 
-#include "code/image.h"
-#include "track/tracker.h"
+#include "binary/elf/image.h"
+#include "record/track/tracker.h"
 
 struct mp_modules;
 

@@ -1,6 +1,6 @@
-#include "track/page_nodes.h"
+#include "record/track/page_nodes.h"
 
-#include "base/clock.h"
+#include "util/clock.h"
 
 #include <errno.h>
 #include <glib.h>

@@ -3,10 +3,10 @@
  * The kernel can be asked only about the present, which is a little later than the sample. The
  * longest such lag goes into the header as page_node_lag_ns: an answer about a block that was
  * released within that time may be about its successor, and readers must discard it. */
-#ifndef MP_TRACK_PAGE_NODES_H
-#define MP_TRACK_PAGE_NODES_H
+#ifndef MP_PAGE_NODES_H
+#define MP_PAGE_NODES_H
 
-#include "track/tracker.h"
+#include "record/track/tracker.h"
 
 /* About older samples the kernel is not asked. */
 enum { MP_PAGE_NODE_MOST_LAG_MS = 250 };

@@ -1,6 +1,6 @@
-#include "track/page_sizes.h"
+#include "record/track/page_sizes.h"
 
-#include "base/clock.h"
+#include "util/clock.h"
 
 #include <glib.h>
 #include <stdio.h>

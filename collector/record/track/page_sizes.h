@@ -2,10 +2,10 @@
  *
  * Only smaps tells, and reading it walks the page tables, which holds up the target's own mmap
  * calls. So it is read seldom, and never for a very large process. */
-#ifndef MP_TRACK_PAGE_SIZES_H
-#define MP_TRACK_PAGE_SIZES_H
+#ifndef MP_PAGE_SIZES_H
+#define MP_PAGE_SIZES_H
 
-#include "track/tracker.h"
+#include "record/track/tracker.h"
 
 struct mp_page_sizes;
 

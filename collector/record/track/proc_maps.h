@@ -1,8 +1,8 @@
-/* listing.h: the text of /proc/PID/maps. */
-#ifndef MP_TRACK_LISTING_H
-#define MP_TRACK_LISTING_H
+/* proc_maps.h: the text of /proc/PID/maps. */
+#ifndef MP_PROC_MAPS_H
+#define MP_PROC_MAPS_H
 
-#include "source/record.h"
+#include "record/source/perf_record.h"
 
 /* The whole file from its start; empty if the process is gone. The caller frees it. */
 char *mp_listing_read(int maps_fd);

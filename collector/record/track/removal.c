@@ -1,4 +1,4 @@
-#include "track/removal.h"
+#include "record/track/removal.h"
 
 static struct mp_holdings *holdings_of(const GSList *fork)
 {

@@ -1,10 +1,10 @@
 /* removal.h: takes memory out of a process, and keeps what it took.
  *
  * A release is recorded before the real call, which may then fail or only move the memory. */
-#ifndef MP_TRACK_REMOVAL_H
-#define MP_TRACK_REMOVAL_H
+#ifndef MP_REMOVAL_H
+#define MP_REMOVAL_H
 
-#include "track/process.h"
+#include "record/track/tracked_process.h"
 
 /* Starts zeroed, which stands for nothing taken. */
 struct mp_removal {

@@ -1,4 +1,4 @@
-#include "track/replay.h"
+#include "record/track/replay.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* replay.h: applies one slot's hook records to a process. The records are untrusted. */
-#ifndef MP_TRACK_REPLAY_H
-#define MP_TRACK_REPLAY_H
+#ifndef MP_REPLAY_H
+#define MP_REPLAY_H
 
 #include "memprof_records.h"
-#include "track/removal.h"
+#include "record/track/removal.h"
 
 struct mp_replay {
     struct mp_process *process;

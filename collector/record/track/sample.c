@@ -1,11 +1,11 @@
 /* sample.c: turns a raw sample into an access with a call stack. */
-#include "code/prefetch.h"
-#include "code/resolve.h"
-#include "code/skid.h"
-#include "code/unwind.h"
-#include "code/witness.h"
+#include "binary/decode/prefetch.h"
+#include "binary/decode/resolve.h"
+#include "binary/unwind/skid.h"
+#include "binary/unwind/unwind.h"
 #include "memprof_records.h"
-#include "track/process.h"
+#include "record/track/heap_check.h"
+#include "record/track/tracked_process.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "track/process.h"
+#include "record/track/tracked_process.h"
 
 struct total {
     uint64_t key;

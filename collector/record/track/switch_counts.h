@@ -1,9 +1,9 @@
-/* switches.h: adds up context switches by thread and stack as they happen, so that a capture does
- * not grow with their number. */
-#ifndef MP_TRACK_SWITCHES_H
-#define MP_TRACK_SWITCHES_H
+/* switch_counts.h: adds up context switches by thread and stack as they happen, so that a capture
+ * does not grow with their number. */
+#ifndef MP_SWITCH_COUNTS_H
+#define MP_SWITCH_COUNTS_H
 
-#include "track/tracker.h"
+#include "record/track/tracker.h"
 
 #include <glib.h>
 

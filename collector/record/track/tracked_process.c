@@ -1,4 +1,4 @@
-#include "track/process.h"
+#include "record/track/tracked_process.h"
 
 #include "memprof_records.h"
 

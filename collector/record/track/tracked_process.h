@@ -1,15 +1,16 @@
-/* process.h: the state behind tracker.h, for this folder and for the merge of live streams. */
-#ifndef MP_TRACK_PROCESS_H
-#define MP_TRACK_PROCESS_H
+/* tracked_process.h: the state behind tracker.h, for this folder and for the merge of live streams.
+ */
+#ifndef MP_TRACKED_PROCESS_H
+#define MP_TRACKED_PROCESS_H
 
-#include "memprof_arena.h"
-#include "symbol/kernel.h"
-#include "track/holdings.h"
-#include "track/layout.h"
-#include "track/page_nodes.h"
-#include "track/page_sizes.h"
-#include "track/runtime.h"
-#include "track/switches.h"
+#include "binary/symbol/kallsyms.h"
+#include "memprof_shared_memory.h"
+#include "record/track/address_space.h"
+#include "record/track/jit_runtime.h"
+#include "record/track/live_heap.h"
+#include "record/track/page_nodes.h"
+#include "record/track/page_sizes.h"
+#include "record/track/switch_counts.h"
 
 struct mp_tracker {
     struct mp_writer *writer;

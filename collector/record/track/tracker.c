@@ -1,4 +1,4 @@
-#include "track/process.h"
+#include "record/track/tracked_process.h"
 
 static const char *const sample_kinds[] = {
     [MP_SAMPLES_TIME] = "time", [MP_SAMPLES_ACCESSES] = "accesses", [MP_SAMPLES_FAULTS] = "faults"};

@@ -1,10 +1,10 @@
 /* tracker.h: follows processes through time and charges each sample to what lay at its address.
  * Feed each process its events in time order. Use everything here from one thread. */
-#ifndef MP_TRACK_TRACKER_H
-#define MP_TRACK_TRACKER_H
+#ifndef MP_TRACKER_H
+#define MP_TRACKER_H
 
-#include "capture/writer.h"
-#include "source/source.h"
+#include "record/source/source.h"
+#include "record/write/writer.h"
 
 struct mp_tracker;
 struct mp_process; /* one program image: fork and exec each start a new one */

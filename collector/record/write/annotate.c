@@ -1,6 +1,6 @@
-#include "capture/surveyor.h"
+#include "record/write/annotate.h"
 
-#include "code/habits.h"
+#include "binary/decode/access_patterns.h"
 
 static void add_nearby(struct mp_rows *rows, uint32_t location_id, const struct mp_site *site)
 {

@@ -1,9 +1,9 @@
-/* surveyor.h: makes the rows that the views of fields and of sharing need: what each sampled
+/* annotate.h: makes the rows that the views of fields and of sharing need: what each sampled
  * instruction does, and the types of what was accessed. */
-#ifndef MP_CAPTURE_SURVEYOR_H
-#define MP_CAPTURE_SURVEYOR_H
+#ifndef MP_ANNOTATE_H
+#define MP_ANNOTATE_H
 
-#include "capture/glossary.h"
+#include "record/write/symbol_ids.h"
 
 struct mp_survey {
     struct mp_glossary *glossary;

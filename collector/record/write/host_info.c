@@ -1,4 +1,4 @@
-#include "capture/machine.h"
+#include "record/write/host_info.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
-/* machine.h: the facts about this machine that a report needs on another. */
-#ifndef MP_CAPTURE_MACHINE_H
-#define MP_CAPTURE_MACHINE_H
+/* host_info.h: the facts about this machine that a report needs on another. */
+#ifndef MP_HOST_INFO_H
+#define MP_HOST_INFO_H
 
 #include "capture/rows.h"
 

@@ -1,4 +1,4 @@
-#include "capture/pairs.h"
+#include "record/write/pair_ids.h"
 
 #include <glib.h>
 

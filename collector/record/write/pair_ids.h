@@ -1,7 +1,7 @@
-/* pairs.h: numbers distinct pairs from 1 up, in about 20 bytes each. Stacks are interned through
+/* pair_ids.h: numbers distinct pairs from 1 up, in about 20 bytes each. Stacks are interned through
  * it frame by frame, where a GHashTable would cost an allocation and more cache misses. */
-#ifndef MP_CAPTURE_PAIRS_H
-#define MP_CAPTURE_PAIRS_H
+#ifndef MP_PAIR_IDS_H
+#define MP_PAIR_IDS_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,13 +1,13 @@
-#include "capture/symbolize.h"
+#include "record/write/resymbolize.h"
 
-#include "capture/claim.h"
-#include "capture/disk.h"
-#include "capture/namer.h"
+#include "capture/lockfile.h"
 #include "capture/reader.h"
 #include "capture/schema.h"
-#include "capture/site_rows.h"
-#include "capture/surveyor.h"
+#include "capture/sites/site_rows.h"
 #include "capture/vfs.h"
+#include "record/write/annotate.h"
+#include "record/write/symbolizer.h"
+#include "util/disk.h"
 
 #include <errno.h>
 #include <stdlib.h>

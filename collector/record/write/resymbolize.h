@@ -1,9 +1,9 @@
-/* symbolize.h: gives a finished capture the names that could not be found while recording. */
-#ifndef MP_CAPTURE_SYMBOLIZE_H
-#define MP_CAPTURE_SYMBOLIZE_H
+/* resymbolize.h: gives a finished capture the names that could not be found while recording. */
+#ifndef MP_RESYMBOLIZE_H
+#define MP_RESYMBOLIZE_H
 
-#include "base/error.h"
-#include "symbol/debug.h"
+#include "binary/symbol/debug_files.h"
+#include "util/error.h"
 
 #include <glib.h>
 

@@ -1,6 +1,6 @@
-#include "capture/spins.h"
+#include "record/write/spin_loops.h"
 
-#include "capture/pairs.h"
+#include "record/write/pair_ids.h"
 
 struct mp_spin {
     GHashTable *inside, *after_pause; /* sets of link addresses */

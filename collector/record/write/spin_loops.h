@@ -1,10 +1,11 @@
-/* spins.h: tells the spin loops in which threads wait from those that they merely pass through, as
- * they do at a free lock. The samples in a loop vote: each is about to go round, or to leave. */
-#ifndef MP_CAPTURE_SPINS_H
-#define MP_CAPTURE_SPINS_H
+/* spin_loops.h: tells the spin loops in which threads wait from those that they merely pass
+ * through, as they do at a free lock. The samples in a loop vote: each is about to go round, or to
+ * leave. */
+#ifndef MP_SPIN_LOOPS_H
+#define MP_SPIN_LOOPS_H
 
-#include "base/access.h"
-#include "code/flow.h"
+#include "binary/decode/data_flow.h"
+#include "util/access.h"
 
 struct mp_spins;
 struct mp_spin;

@@ -1,4 +1,4 @@
-#include "capture/glossary.h"
+#include "record/write/symbol_ids.h"
 
 #include <inttypes.h>
 

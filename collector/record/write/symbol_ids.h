@@ -1,10 +1,10 @@
-/* glossary.h: gives ids to the functions, files, globals and types that look-ups find, and makes
+/* symbol_ids.h: gives ids to the functions, files, globals and types that look-ups find, and makes
  * the rows for those that are new. Use from one thread at a time. */
-#ifndef MP_CAPTURE_GLOSSARY_H
-#define MP_CAPTURE_GLOSSARY_H
+#ifndef MP_SYMBOL_IDS_H
+#define MP_SYMBOL_IDS_H
 
+#include "binary/symbol/names.h"
 #include "capture/rows.h"
-#include "symbol/names.h"
 
 #include <stdatomic.h>
 

@@ -1,8 +1,8 @@
-#include "capture/namer.h"
+#include "record/write/symbolizer.h"
 
-#include "capture/pairs.h"
-#include "capture/spins.h"
-#include "capture/surveyor.h"
+#include "record/write/annotate.h"
+#include "record/write/pair_ids.h"
+#include "record/write/spin_loops.h"
 
 #include <unistd.h>
 

@@ -1,9 +1,9 @@
-/* namer.h: turns a batch's locations and samples into rows with names. All debug information is
- * loaded here, on the writer's thread. */
-#ifndef MP_CAPTURE_NAMER_H
-#define MP_CAPTURE_NAMER_H
+/* symbolizer.h: turns a batch's locations and samples into rows with names. All debug information
+ * is loaded here, on the writer's thread. */
+#ifndef MP_SYMBOLIZER_H
+#define MP_SYMBOLIZER_H
 
-#include "capture/batch.h"
+#include "record/write/write_batch.h"
 
 #include <stdatomic.h>
 

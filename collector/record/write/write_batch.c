@@ -1,4 +1,4 @@
-#include "capture/batch.h"
+#include "record/write/write_batch.h"
 
 #include <unistd.h>
 

@@ -1,9 +1,9 @@
-/* batch.h: what the writer's callers queue between two commits. */
-#ifndef MP_CAPTURE_BATCH_H
-#define MP_CAPTURE_BATCH_H
+/* write_batch.h: what the writer's callers queue between two commits. */
+#ifndef MP_WRITE_BATCH_H
+#define MP_WRITE_BATCH_H
 
 #include "capture/rows.h"
-#include "capture/writer.h"
+#include "record/write/writer.h"
 
 /* A module that is new, or in use again. */
 struct mp_opened_module {

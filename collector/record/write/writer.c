@@ -1,10 +1,10 @@
 /* writer.c: the callers' side of the writer. It assigns ids and fills the scribe's batch. */
-#include "capture/writer.h"
+#include "record/write/writer.h"
 
-#include "base/text_hash.h"
-#include "capture/pairs.h"
-#include "capture/scribe.h"
-#include "capture/terms.h"
+#include "capture/enum_names.h"
+#include "record/write/pair_ids.h"
+#include "record/write/writer_thread.h"
+#include "util/text_hash.h"
 
 #include <errno.h>
 #include <fcntl.h>

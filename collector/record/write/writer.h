@@ -3,12 +3,12 @@
  *
  * Call from one thread at a time, except where noted. Strings are copied. Ids start at 1, and 0
  * stands for none. After a failure, such as a full disk, calls go on working and write nothing. */
-#ifndef MP_CAPTURE_WRITER_H
-#define MP_CAPTURE_WRITER_H
+#ifndef MP_WRITER_H
+#define MP_WRITER_H
 
-#include "base/access.h"
-#include "base/error.h"
-#include "base/identity.h"
+#include "util/access.h"
+#include "util/credentials.h"
+#include "util/error.h"
 
 struct mp_writer;
 

@@ -1,9 +1,9 @@
-#include "capture/scribe.h"
+#include "record/write/writer_thread.h"
 
-#include "capture/machine.h"
-#include "capture/namer.h"
+#include "capture/enum_names.h"
 #include "capture/store.h"
-#include "capture/terms.h"
+#include "record/write/host_info.h"
+#include "record/write/symbolizer.h"
 
 #include <errno.h>
 #include <pthread.h>

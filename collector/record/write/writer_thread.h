@@ -1,10 +1,10 @@
-/* scribe.h: the writer's own thread, which names and commits the queued batch about once a second.
- * Rotate and close from one thread; the rest may be called from any. The functions that share a
- * name with one in writer.h keep its promises. */
-#ifndef MP_CAPTURE_SCRIBE_H
-#define MP_CAPTURE_SCRIBE_H
+/* writer_thread.h: the writer's own thread, which names and commits the queued batch about once a
+ * second. Rotate and close from one thread; the rest may be called from any. The functions that
+ * share a name with one in writer.h keep its promises. */
+#ifndef MP_WRITER_THREAD_H
+#define MP_WRITER_THREAD_H
 
-#include "capture/batch.h"
+#include "record/write/write_batch.h"
 
 #include <stdatomic.h>
 

@@ -1,7 +1,7 @@
-#include "advice/inquiry.h"
-#include "analysis/left_out.h"
-#include "analysis/touches.h"
-#include "base/units.h"
+#include "report/advice/context.h"
+#include "report/analysis/left_out.h"
+#include "report/analysis/touches.h"
+#include "util/units.h"
 
 enum {
     LEAST_SAMPLES = 100,

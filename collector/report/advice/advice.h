@@ -1,9 +1,9 @@
 /* advice.h: what to change in a program, or why there is nothing to say. docs/advice.md gives the
  * rules with their reasons. Wrong advice is worse than none, so each rule stays silent in doubt. */
-#ifndef MP_ADVICE_ADVICE_H
-#define MP_ADVICE_ADVICE_H
+#ifndef MP_ADVICE_H
+#define MP_ADVICE_H
 
-#include "profile/query.h"
+#include "report/query/query.h"
 
 struct mp_finding {
     const char *kind; /* "false sharing" */

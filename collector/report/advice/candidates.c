@@ -1,6 +1,7 @@
-/* suspects.c: finds the sites that may be waiting for main memory, and where they are accessed. */
-#include "advice/inquiry.h"
-#include "profile/tally.h"
+/* candidates.c: finds the sites that may be waiting for main memory, and where they are accessed.
+ */
+#include "report/advice/context.h"
+#include "report/query/group_by.h"
 
 enum {
     LEAST_BUSY_PERCENT = 1,

@@ -1,6 +1,6 @@
-#include "advice/inquiry.h"
+#include "report/advice/context.h"
 
-#include "profile/roles.h"
+#include "capture/sites/roles.h"
 
 enum {
     LEAST_SAMPLES = 30,    /* which leave a share uncertain by about a fifth of itself */

@@ -1,10 +1,10 @@
-/* inquiry.h: what the rules in this folder start from, and how they report. */
-#ifndef MP_ADVICE_INQUIRY_H
-#define MP_ADVICE_INQUIRY_H
+/* context.h: what the rules in this folder start from, and how they report. */
+#ifndef MP_CONTEXT_H
+#define MP_CONTEXT_H
 
-#include "advice/advice.h"
-#include "analysis/fields.h"
-#include "analysis/footprint.h"
+#include "report/advice/advice.h"
+#include "report/analysis/fields.h"
+#include "report/analysis/footprint.h"
 
 /* The samples of one instruction at one offset in a site's blocks or structs. */
 struct mp_hotspot {

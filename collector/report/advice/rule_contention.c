@@ -1,6 +1,6 @@
-/* contention.c: false sharing and contended atomics. */
-#include "advice/inquiry.h"
-#include "analysis/sharing.h"
+/* rule_contention.c: false sharing and contended atomics. */
+#include "report/advice/context.h"
+#include "report/analysis/sharing.h"
 
 #include <inttypes.h>
 

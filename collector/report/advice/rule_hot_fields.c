@@ -1,9 +1,9 @@
-/* hot_fields.c: a large struct of which little is used.
+/* rule_hot_fields.c: a large struct of which little is used.
  *
  * Only the first access to a cache line stalls, so even a struct that is used whole has few sampled
  * fields. What the code around those samples accesses therefore counts as used too. */
-#include "advice/inquiry.h"
-#include "base/units.h"
+#include "report/advice/context.h"
+#include "util/units.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
-/* pages.c: a large block that is accessed at random on small pages. */
-#include "advice/inquiry.h"
-#include "base/units.h"
+/* rule_huge_pages.c: a large block that is accessed at random on small pages. */
 #include "capture/reader.h"
+#include "report/advice/context.h"
+#include "util/units.h"
 
 enum {
     LEAST_BLOCK_BYTES = 16 << 20, /* what the largest TLBs cover with 4 KiB pages */

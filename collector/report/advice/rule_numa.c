@@ -1,6 +1,7 @@
-/* nodes.c: memory on the wrong NUMA node. Only measured remote use counts, never a prediction. */
-#include "advice/inquiry.h"
-#include "analysis/placement.h"
+/* rule_numa.c: memory on the wrong NUMA node. Only measured remote use counts, never a prediction.
+ */
+#include "report/advice/context.h"
+#include "report/analysis/placement.h"
 
 static const struct remedy {
     const char *kind, *usage, *change;

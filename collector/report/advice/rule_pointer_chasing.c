@@ -1,6 +1,6 @@
-/* chasing.c: loads that wait for one small block after another. */
-#include "advice/inquiry.h"
-#include "base/units.h"
+/* rule_pointer_chasing.c: loads that wait for one small block after another. */
+#include "report/advice/context.h"
+#include "util/units.h"
 
 enum {
     MOST_BLOCK_BYTES = 256, /* within a larger block, the prefetcher has time to help */

@@ -1,7 +1,7 @@
-#include "analysis/carving.h"
+#include "report/analysis/arenas.h"
 
-#include "analysis/votes.h"
-#include "profile/names.h"
+#include "capture/sites/function_names.h"
+#include "report/analysis/votes.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
-/* carving.h: finds arenas, the blocks that a program's own allocator carves up, and splits them. */
-#ifndef MP_ANALYSIS_CARVING_H
-#define MP_ANALYSIS_CARVING_H
+/* arenas.h: finds arenas, the blocks that a program's own allocator carves up, and splits them. */
+#ifndef MP_ARENAS_H
+#define MP_ARENAS_H
 
-#include "analysis/annotations.h"
-#include "analysis/sightings.h"
+#include "report/analysis/object_samples.h"
+#include "report/query/annotations.h"
 
 struct mp_arena_part {
     struct mp_load load;

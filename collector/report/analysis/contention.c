@@ -1,4 +1,4 @@
-#include "analysis/contention.h"
+#include "report/analysis/contention.h"
 
 enum {
     FEWEST_MEETINGS = 5,

@@ -2,11 +2,11 @@
  *
  * When one thread is sampled on the line, the other's sample nearest in time should be on it as
  * often as any of its samples are. If they take turns, it is far more seldom. */
-#ifndef MP_ANALYSIS_CONTENTION_H
-#define MP_ANALYSIS_CONTENTION_H
+#ifndef MP_CONTENTION_H
+#define MP_CONTENTION_H
 
-#include "analysis/mappings.h"
-#include "analysis/placer.h"
+#include "report/analysis/field_resolver.h"
+#include "report/query/mappings.h"
 
 /* A sample whose address is exact, or a steady estimate. */
 struct mp_touch {

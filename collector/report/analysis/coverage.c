@@ -1,6 +1,6 @@
-#include "analysis/coverage.h"
+#include "report/analysis/coverage.h"
 
-#include "analysis/sightings.h"
+#include "report/analysis/object_samples.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* coverage.h: how many cache lines or pages were touched, judged from how often samples repeat one.
  * This is the ecologist's problem of unseen species, and the estimator is Chao's (1984). */
-#ifndef MP_ANALYSIS_COVERAGE_H
-#define MP_ANALYSIS_COVERAGE_H
+#ifndef MP_COVERAGE_H
+#define MP_COVERAGE_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "analysis/placer.h"
+#include "report/analysis/field_resolver.h"
 
 enum { MOST_WITNESSES = 128, AGREEMENT_PERCENT = 90 };
 

@@ -1,11 +1,11 @@
-/* placer.h: finds the type that a sample fell in, and its offset there. A global has its variable's
- * type, and an allocation site the one on which its sampled instructions agree. Failing both, a
- * sample has the type that its own instruction accesses. */
-#ifndef MP_ANALYSIS_PLACER_H
-#define MP_ANALYSIS_PLACER_H
+/* field_resolver.h: finds the type that a sample fell in, and its offset there. A global has its
+ * variable's type, and an allocation site the one on which its sampled instructions agree. Failing
+ * both, a sample has the type that its own instruction accesses. */
+#ifndef MP_FIELD_RESOLVER_H
+#define MP_FIELD_RESOLVER_H
 
-#include "analysis/annotations.h"
-#include "profile/query.h"
+#include "report/query/annotations.h"
+#include "report/query/query.h"
 
 /* The fields that mp_placer_place reads. */
 #define MP_PLACER_NEEDS                                                                            \

@@ -1,6 +1,6 @@
-#include "analysis/fields.h"
+#include "report/analysis/fields.h"
 
-#include "profile/tally.h"
+#include "report/query/group_by.h"
 
 /* Of more bare offsets than this, as in an array, only those with this share are listed. */
 enum { MOST_OFFSETS = 16, NOTABLE_PERCENT = 5, NOTABLE_SAMPLES = 5 };

@@ -1,9 +1,9 @@
 /* fields.h: samples by object, type and member. */
-#ifndef MP_ANALYSIS_FIELDS_H
-#define MP_ANALYSIS_FIELDS_H
+#ifndef MP_FIELDS_H
+#define MP_FIELDS_H
 
-#include "analysis/members.h"
-#include "analysis/placer.h"
+#include "report/analysis/field_resolver.h"
+#include "report/analysis/members.h"
 
 enum { MP_LINE_BYTES = 64 };
 

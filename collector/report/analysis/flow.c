@@ -1,7 +1,7 @@
-#include "analysis/flow.h"
+#include "report/analysis/flow.h"
 
-#include "analysis/shortlist.h"
-#include "base/clock.h"
+#include "report/analysis/top_n.h"
+#include "util/clock.h"
 
 enum { FIRST_GAP_MS = 50, MOST_LIFETIME_SITES = 3 };
 

@@ -1,8 +1,8 @@
 /* flow.h: who accessed which object when, from its allocation to its release. */
-#ifndef MP_ANALYSIS_FLOW_H
-#define MP_ANALYSIS_FLOW_H
+#ifndef MP_FLOW_H
+#define MP_FLOW_H
 
-#include "analysis/sightings.h"
+#include "report/analysis/object_samples.h"
 
 enum mp_flow_event { MP_FLOW_ALLOCATE, MP_FLOW_FIRST_TOUCH, MP_FLOW_ACCESS, MP_FLOW_RELEASE };
 

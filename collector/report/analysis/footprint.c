@@ -1,7 +1,7 @@
-#include "analysis/footprint.h"
+#include "report/analysis/footprint.h"
 
-#include "analysis/carving.h"
-#include "analysis/votes.h"
+#include "report/analysis/arenas.h"
+#include "report/analysis/votes.h"
 
 enum {
     LEAST_SAMPLES = 20,

@@ -1,12 +1,12 @@
 /* footprint.h: how much of each object was touched, and in what order. Takes one scan, and memory
  * that does not grow with the samples. */
-#ifndef MP_ANALYSIS_FOOTPRINT_H
-#define MP_ANALYSIS_FOOTPRINT_H
+#ifndef MP_FOOTPRINT_H
+#define MP_FOOTPRINT_H
 
-#include "analysis/coverage.h"
-#include "analysis/fields.h"
-#include "analysis/topology.h"
-#include "profile/query.h"
+#include "report/analysis/coverage.h"
+#include "report/analysis/fields.h"
+#include "report/query/query.h"
+#include "report/query/topology.h"
 
 enum mp_order {
     MP_ORDER_UNCLEAR, /* as it must be for an object that can be swept between two samples */

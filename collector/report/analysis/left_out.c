@@ -1,6 +1,6 @@
-#include "analysis/left_out.h"
+#include "report/analysis/left_out.h"
 
-#include "base/units.h"
+#include "util/units.h"
 
 void mp_left_out_append(GString *note, const struct mp_query *query, uint64_t count)
 {

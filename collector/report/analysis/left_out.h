@@ -1,9 +1,9 @@
 /* left_out.h: says how many samples an analysis could not use, so that finding nothing in the rest
  * does not pass for an all-clear. */
-#ifndef MP_ANALYSIS_LEFT_OUT_H
-#define MP_ANALYSIS_LEFT_OUT_H
+#ifndef MP_LEFT_OUT_H
+#define MP_LEFT_OUT_H
 
-#include "profile/query.h"
+#include "report/query/query.h"
 
 /* The samples that may have been at an access, but have no address. */
 static inline uint64_t mp_left_out_unknown(const struct mp_query *query)

@@ -1,4 +1,4 @@
-#include "analysis/members.h"
+#include "report/analysis/members.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* members.h: names the part of a type that an access falls in, as the program's author would. */
-#ifndef MP_ANALYSIS_MEMBERS_H
-#define MP_ANALYSIS_MEMBERS_H
+#ifndef MP_MEMBERS_H
+#define MP_MEMBERS_H
 
-#include "symbol/type.h"
+#include "binary/symbol/type_layout.h"
 
 #include <glib.h>
 

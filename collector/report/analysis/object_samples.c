@@ -1,7 +1,7 @@
-#include "analysis/sightings.h"
+#include "report/analysis/object_samples.h"
 
-#include "analysis/carving.h"
-#include "profile/tally.h"
+#include "report/analysis/arenas.h"
+#include "report/query/group_by.h"
 
 struct loading {
     struct mp_sightings *sightings;

@@ -1,12 +1,12 @@
-/* sightings.h: the samples that fell on objects, in memory, each with its nodes. The analyses of
- * placement, flow, pages and arenas all start from these, so one load serves them all.
- * Sightings are in time order only within each process. */
-#ifndef MP_ANALYSIS_SIGHTINGS_H
-#define MP_ANALYSIS_SIGHTINGS_H
+/* object_samples.h: the samples that fell on objects, in memory, each with its nodes. The analyses
+ * of placement, flow, pages and arenas all start from these, so one load serves them all. Sightings
+ * are in time order only within each process. */
+#ifndef MP_OBJECT_SAMPLES_H
+#define MP_OBJECT_SAMPLES_H
 
-#include "analysis/topology.h"
-#include "profile/query.h"
-#include "symbol/type.h"
+#include "binary/symbol/type_layout.h"
+#include "report/query/query.h"
+#include "report/query/topology.h"
 
 enum { MP_PAGE_BYTES = 4096 };
 

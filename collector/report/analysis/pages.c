@@ -1,9 +1,9 @@
-#include "analysis/pages.h"
+#include "report/analysis/pages.h"
 
-#include "analysis/shortlist.h"
-#include "analysis/usage.h"
-#include "analysis/votes.h"
-#include "profile/sort.h"
+#include "report/analysis/top_n.h"
+#include "report/analysis/usage.h"
+#include "report/analysis/votes.h"
+#include "util/radix_sort.h"
 
 /* Were two threads to use a page equally, one would get this many in a row once in 16 times. */
 enum { LEAST_PRIVATE_SAMPLES = 5 };

@@ -1,8 +1,8 @@
 /* pages.h: the pages of objects: who used each, and when they were first seen. */
-#ifndef MP_ANALYSIS_PAGES_H
-#define MP_ANALYSIS_PAGES_H
+#ifndef MP_PAGES_H
+#define MP_PAGES_H
 
-#include "analysis/sightings.h"
+#include "report/analysis/object_samples.h"
 
 enum mp_page_use { MP_PAGE_UNCLEAR, MP_PAGE_PRIVATE, MP_PAGE_SHARED, MP_PAGE_USES };
 

@@ -1,6 +1,6 @@
-#include "analysis/placement.h"
+#include "report/analysis/placement.h"
 
-#include "analysis/votes.h"
+#include "report/analysis/votes.h"
 
 enum {
     LEAST_REMOTE_PERCENT = 20,

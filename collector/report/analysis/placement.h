@@ -1,9 +1,9 @@
 /* placement.h: for each object, who placed it, who uses it, and what that makes of it under NUMA.
  */
-#ifndef MP_ANALYSIS_PLACEMENT_H
-#define MP_ANALYSIS_PLACEMENT_H
+#ifndef MP_PLACEMENT_H
+#define MP_PLACEMENT_H
 
-#include "analysis/usage.h"
+#include "report/analysis/usage.h"
 
 enum mp_pattern {
     MP_PATTERN_UNCLEAR,

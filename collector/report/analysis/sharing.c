@@ -1,7 +1,7 @@
-#include "analysis/sharing.h"
+#include "report/analysis/sharing.h"
 
-#include "analysis/touches.h"
-#include "profile/roles.h"
+#include "capture/sites/roles.h"
+#include "report/analysis/touches.h"
 
 /* Each party is tried against the heaviest few, so that many threads cost no more than linearly. */
 enum { MOST_RIVALS = 16, FEWEST_WAITS = 5 };

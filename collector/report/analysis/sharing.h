@@ -1,9 +1,9 @@
 /* sharing.h: the cache lines that threads contend for, and the loops in which they wait. */
-#ifndef MP_ANALYSIS_SHARING_H
-#define MP_ANALYSIS_SHARING_H
+#ifndef MP_SHARING_H
+#define MP_SHARING_H
 
-#include "analysis/contention.h"
-#include "analysis/fields.h"
+#include "report/analysis/contention.h"
+#include "report/analysis/fields.h"
 
 /* What one thread does to one place in the line. */
 struct mp_side {

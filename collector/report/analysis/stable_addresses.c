@@ -1,6 +1,6 @@
-#include "analysis/steadiness.h"
+#include "report/analysis/stable_addresses.h"
 
-#include "base/clock.h"
+#include "util/clock.h"
 
 enum {
     SETTLING_MS = 100, /* several of the collector's passes, each of which reads the pointer anew */

@@ -1,12 +1,12 @@
-/* steadiness.h: tells the estimated addresses that are as good as exact ones.
+/* stable_addresses.h: tells the estimated addresses that are as good as exact ones.
  *
  * An estimate may rest on a pointer that was read some milliseconds after the sample. If a thread's
  * instruction had the same estimate well before the sample too, and seldom has another, then the
  * pointer stood still in between. */
-#ifndef MP_ANALYSIS_STEADINESS_H
-#define MP_ANALYSIS_STEADINESS_H
+#ifndef MP_STABLE_ADDRESSES_H
+#define MP_STABLE_ADDRESSES_H
 
-#include "profile/scan.h"
+#include "report/query/scan.h"
 
 struct mp_steadiness;
 

@@ -1,4 +1,4 @@
-#include "analysis/shortlist.h"
+#include "report/analysis/top_n.h"
 
 void mp_shortlist_offer(struct mp_shortlist *list, const void *item)
 {

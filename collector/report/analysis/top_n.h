@@ -1,6 +1,6 @@
-/* shortlist.h: the first few of many items, in memory that does not grow with the rest. */
-#ifndef MP_ANALYSIS_SHORTLIST_H
-#define MP_ANALYSIS_SHORTLIST_H
+/* top_n.h: the first few of many items, in memory that does not grow with the rest. */
+#ifndef MP_TOP_N_H
+#define MP_TOP_N_H
 
 #include <glib.h>
 #include <stdbool.h>

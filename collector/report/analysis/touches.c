@@ -1,7 +1,7 @@
-#include "analysis/touches.h"
+#include "report/analysis/touches.h"
 
-#include "analysis/fields.h"
-#include "analysis/steadiness.h"
+#include "report/analysis/fields.h"
+#include "report/analysis/stable_addresses.h"
 
 #include <string.h>
 

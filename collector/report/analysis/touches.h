@@ -1,8 +1,8 @@
 /* touches.h: a capture's samples, arranged for finding contention. */
-#ifndef MP_ANALYSIS_TOUCHES_H
-#define MP_ANALYSIS_TOUCHES_H
+#ifndef MP_TOUCHES_H
+#define MP_TOUCHES_H
 
-#include "analysis/contention.h"
+#include "report/analysis/contention.h"
 
 /* The fields that mp_touches_gather reads. */
 #define MP_TOUCHES_NEEDS                                                                           \

@@ -1,4 +1,4 @@
-#include "analysis/traffic.h"
+#include "report/analysis/traffic.h"
 
 static uint64_t key_of(const struct mp_sighting *sighting, unsigned keys)
 {

@@ -1,8 +1,8 @@
 /* traffic.h: accesses between NUMA nodes, summed in several ways. */
-#ifndef MP_ANALYSIS_TRAFFIC_H
-#define MP_ANALYSIS_TRAFFIC_H
+#ifndef MP_TRAFFIC_H
+#define MP_TRAFFIC_H
 
-#include "analysis/sightings.h"
+#include "report/analysis/object_samples.h"
 
 /* What tells sums apart: a bit set. */
 enum mp_traffic_key {

@@ -1,7 +1,7 @@
-#include "analysis/usage.h"
+#include "report/analysis/usage.h"
 
-#include "analysis/votes.h"
-#include "base/clock.h"
+#include "report/analysis/votes.h"
+#include "util/clock.h"
 
 enum { LEAST_EXPECTED_CHANGES = 10, SET_UP_FRACTION = 3, LONGEST_STALL_MS = 100 };
 enum { LEAST_CHANGES_ON_PAGES = 3 };

@@ -2,10 +2,10 @@
  *
  * Sparse samples seldom meet on a page, so both questions are put to neighbours: sorted by address,
  * and then by time, how often do two in a row belong to different parties, compared with chance? */
-#ifndef MP_ANALYSIS_USAGE_H
-#define MP_ANALYSIS_USAGE_H
+#ifndef MP_USAGE_H
+#define MP_USAGE_H
 
-#include "analysis/sightings.h"
+#include "report/analysis/object_samples.h"
 
 enum { MP_LEAST_PATTERN_SAMPLES = 30 };
 

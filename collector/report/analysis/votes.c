@@ -1,4 +1,4 @@
-#include "analysis/votes.h"
+#include "report/analysis/votes.h"
 
 GArray *mp_votes_new(void)
 {

@@ -1,6 +1,6 @@
 /* votes.h: counts how often each of a few keys occurs, such as threads or nodes. */
-#ifndef MP_ANALYSIS_VOTES_H
-#define MP_ANALYSIS_VOTES_H
+#ifndef MP_VOTES_H
+#define MP_VOTES_H
 
 #include <glib.h>
 #include <stdint.h>

@@ -1,9 +1,9 @@
 /* diff.c: reads one capture at a time into the ledgers, so memory does not grow with their number.
  */
-#include "diff/diff.h"
+#include "report/diff/diff.h"
 
-#include "base/units.h"
-#include "diff/drift.h"
+#include "report/diff/drift.h"
+#include "util/units.h"
 
 enum {
     TOLERATED_LOSS_PERCENT = 1,

@@ -1,9 +1,9 @@
 /* diff.h: what changed between the captures before a change and those after it. */
-#ifndef MP_DIFF_DIFF_H
-#define MP_DIFF_DIFF_H
+#ifndef MP_DIFF_H
+#define MP_DIFF_H
 
-#include "diff/ledger.h"
-#include "profile/query.h"
+#include "report/diff/match.h"
+#include "report/query/query.h"
 
 #include <stdio.h>
 

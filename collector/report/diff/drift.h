@@ -1,8 +1,8 @@
 /* drift.h: allows for what one run a side cannot show: a machine's speed differs between runs. */
-#ifndef MP_DIFF_DRIFT_H
-#define MP_DIFF_DRIFT_H
+#ifndef MP_DRIFT_H
+#define MP_DRIFT_H
 
-#include "diff/ledger.h"
+#include "report/diff/match.h"
 
 /* Each widens a noise that so far is that of sampling alone. */
 

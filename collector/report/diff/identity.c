@@ -1,7 +1,7 @@
-#include "diff/identity.h"
+#include "report/diff/identity.h"
 
 #include "capture/reader.h"
-#include "profile/names.h"
+#include "capture/sites/function_names.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* identity.h: what stays the same about a function or an object from one build to the next. */
-#ifndef MP_DIFF_IDENTITY_H
-#define MP_DIFF_IDENTITY_H
+#ifndef MP_IDENTITY_H
+#define MP_IDENTITY_H
 
-#include "profile/sites.h"
+#include "capture/sites/sites.h"
 
 /* Which modules the captures have in common, and which of those were rebuilt. */
 struct mp_builds;

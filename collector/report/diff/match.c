@@ -1,6 +1,6 @@
-/* ledger.c: the sites within a function are paired by the size of their blocks or by their order.
+/* match.c: the sites within a function are paired by the size of their blocks or by their order.
  * Where neither decides, they are compared as one, since a wrong pair would invent two changes. */
-#include "diff/ledger.h"
+#include "report/diff/match.h"
 
 #include <math.h>
 

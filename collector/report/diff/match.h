@@ -1,9 +1,9 @@
-/* ledger.h: gathers what each run gave for each object or function, and pairs the two sides up. */
-#ifndef MP_DIFF_LEDGER_H
-#define MP_DIFF_LEDGER_H
+/* match.h: gathers what each run gave for each object or function, and pairs the two sides up. */
+#ifndef MP_MATCH_H
+#define MP_MATCH_H
 
-#include "diff/identity.h"
-#include "diff/noise.h"
+#include "report/diff/identity.h"
+#include "report/diff/noise.h"
 
 /* Owns its strings. */
 struct mp_diff_row {

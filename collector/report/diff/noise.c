@@ -1,6 +1,6 @@
 /* noise.c: a change is real if it passes two tests, each at 99% confidence: one against the luck
  * of sampling, and one against the spread between the runs of a side. */
-#include "diff/noise.h"
+#include "report/diff/noise.h"
 
 #include <glib.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 /* noise.h: whether an amount differs between two sets of runs by more than chance explains. */
-#ifndef MP_DIFF_NOISE_H
-#define MP_DIFF_NOISE_H
+#ifndef MP_NOISE_H
+#define MP_NOISE_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,7 +1,7 @@
 /* print.c: a comparison as text, JSON or CSV. */
-#include "base/units.h"
-#include "diff/diff.h"
-#include "format/grid.h"
+#include "report/diff/diff.h"
+#include "report/output/grid.h"
+#include "util/units.h"
 
 #include <jansson.h>
 #include <math.h>

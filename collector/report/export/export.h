@@ -1,8 +1,8 @@
 /* export.h: a capture's samples in the formats that other tools read. */
-#ifndef MP_EXPORT_EXPORT_H
-#define MP_EXPORT_EXPORT_H
+#ifndef MP_EXPORT_H
+#define MP_EXPORT_H
 
-#include "profile/query.h"
+#include "report/query/query.h"
 
 #include <stdio.h>
 

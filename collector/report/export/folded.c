@@ -1,6 +1,6 @@
 /* folded.c: "outer;inner;[heap] object COUNT", a line for each stack, as flame graph tools read. */
-#include "export/export.h"
-#include "format/terminal.h"
+#include "report/export/export.h"
+#include "report/output/terminal.h"
 
 #include <inttypes.h>
 

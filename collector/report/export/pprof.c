@@ -2,10 +2,10 @@
  *
  * The fields of a message may come in any order, so each string, mapping, function and location is
  * written when it is first needed. */
-#include "export/export.h"
-#include "export/protobuf.h"
-#include "format/terminal.h"
-#include "profile/command_line.h"
+#include "report/export/export.h"
+#include "report/export/protobuf.h"
+#include "report/output/terminal.h"
+#include "report/query/command_line.h"
 
 #include <zlib.h>
 

@@ -1,6 +1,6 @@
 /* protobuf.h: appends the fields of a protocol buffer to a string of bytes. */
-#ifndef MP_EXPORT_PROTOBUF_H
-#define MP_EXPORT_PROTOBUF_H
+#ifndef MP_PROTOBUF_H
+#define MP_PROTOBUF_H
 
 #include <glib.h>
 #include <stdbool.h>

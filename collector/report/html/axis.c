@@ -1,6 +1,6 @@
-#include "html/axis.h"
+#include "report/html/axis.h"
 
-#include "html/words.h"
+#include "report/html/json_strings.h"
 
 /* Addresses are collected by the chunk, and a gap wider than one is closed. */
 enum { CHUNK_BITS = 20 };

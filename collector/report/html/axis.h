@@ -1,9 +1,9 @@
 /* axis.h: an object's addresses laid along one axis of a picture. Its blocks may lie terabytes
  * apart, or in several processes, so the wide gaps between them are closed. */
-#ifndef MP_HTML_AXIS_H
-#define MP_HTML_AXIS_H
+#ifndef MP_AXIS_H
+#define MP_AXIS_H
 
-#include "profile/scan.h"
+#include "report/query/scan.h"
 
 #include <jansson.h>
 

@@ -1,7 +1,7 @@
 /* contended.c: the heaviest contended cache lines, and what each thread does to them. */
-#include "analysis/sharing.h"
-#include "html/parts.h"
-#include "html/words.h"
+#include "report/analysis/sharing.h"
+#include "report/html/json_strings.h"
+#include "report/html/parts.h"
 
 enum { MAX_LINES = 20, MAX_SIDES = 16 };
 

@@ -1,4 +1,4 @@
-#include "html/counts.h"
+#include "report/html/counts.h"
 
 struct mp_html_grid *mp_html_grid_new(size_t rows, size_t columns)
 {

@@ -1,6 +1,6 @@
 /* counts.h: sums over a grid, and over keys. */
-#ifndef MP_HTML_COUNTS_H
-#define MP_HTML_COUNTS_H
+#ifndef MP_COUNTS_H
+#define MP_COUNTS_H
 
 #include <glib.h>
 #include <jansson.h>

@@ -1,8 +1,8 @@
 /* details.c: for each of the heaviest sites, the code that accessed it, and where and when each
  * thread did. One scan finds the axes, and a second fills the grids. */
-#include "html/axis.h"
-#include "html/parts.h"
-#include "html/words.h"
+#include "report/html/axis.h"
+#include "report/html/json_strings.h"
+#include "report/html/parts.h"
 
 enum {
     MAX_SITES = 32,

@@ -1,7 +1,7 @@
 /* flame.c: the heaviest calls of the call tree, each with its weight by activity and time. */
-#include "html/parts.h"
-#include "html/words.h"
-#include "profile/calltree.h"
+#include "report/html/json_strings.h"
+#include "report/html/parts.h"
+#include "report/query/calltree.h"
 
 enum { MAX_CALLS = 2000 };
 

@@ -1,11 +1,11 @@
 /* html.c: puts the style, the scripts and the data into page/report.html. */
-#include "html/html.h"
+#include "report/html/html.h"
 
-#include "html/parts.h"
+#include "report/html/parts.h"
 
 /* html.mk rebuilds this file when one of these changes. The scripts share one scope, and each
  * comes after those that it needs in order to load. */
-#define EMBED(file) ".incbin \"collector/html/page/" file "\"\n"
+#define EMBED(file) ".incbin \"collector/report/html/page/" file "\"\n"
 /* clang-format off */
 __asm__(".pushsection .rodata\n"
         "mp_html_template:\n" EMBED("report.html") ".byte 0\n"

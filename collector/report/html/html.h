@@ -1,8 +1,8 @@
 /* html.h: a whole capture as one web page that needs nothing else. */
-#ifndef MP_HTML_HTML_H
-#define MP_HTML_HTML_H
+#ifndef MP_HTML_H
+#define MP_HTML_H
 
-#include "profile/query.h"
+#include "report/query/query.h"
 
 enum { MP_HTML_DEFAULT_TOP = 200 };
 

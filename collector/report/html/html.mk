@@ -1,10 +1,10 @@
 # The HTML report's page, and its checks. Their tools come from npm, into the build folder.
 
-PAGE := collector/html/page
+PAGE := collector/report/html/page
 WEB_LINT := scripts/web-lint
 WEB_MODULES := $(abspath $(BUILD))/web-lint/node_modules
 
-$(BUILD)/obj/collector/html/html.o: $(wildcard $(PAGE)/*.html $(PAGE)/*.css $(PAGE)/*.js)
+$(BUILD)/obj/collector/report/html/html.o: $(wildcard $(PAGE)/*.html $(PAGE)/*.css $(PAGE)/*.js)
 
 $(BUILD)/web-lint/installed: $(WEB_LINT)/package.json $(WEB_LINT)/package-lock.json
 	@mkdir -p $(@D) && cp $^ $(@D)

@@ -1,7 +1,7 @@
-#include "html/words.h"
+#include "report/html/json_strings.h"
 
-#include "format/terminal.h"
-#include "profile/names.h"
+#include "capture/sites/function_names.h"
+#include "report/output/terminal.h"
 
 #include <inttypes.h>
 #include <string.h>

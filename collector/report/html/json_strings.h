@@ -1,8 +1,8 @@
-/* words.h: the profiled program's text as JSON strings that are fit to show. */
-#ifndef MP_HTML_WORDS_H
-#define MP_HTML_WORDS_H
+/* json_strings.h: the profiled program's text as JSON strings that are fit to show. */
+#ifndef MP_JSON_STRINGS_H
+#define MP_JSON_STRINGS_H
 
-#include "profile/profile.h"
+#include "capture/profile.h"
 
 #include <jansson.h>
 

@@ -1,7 +1,7 @@
 /* layouts.c: the types that the heaviest sites hold, member by member, the cold ones included. */
-#include "analysis/fields.h"
-#include "html/parts.h"
-#include "html/words.h"
+#include "report/analysis/fields.h"
+#include "report/html/json_strings.h"
+#include "report/html/parts.h"
 
 enum { MAX_LAYOUTS = 64, MAX_PER_SITE = 3, MAX_FIELDS = 128 };
 

@@ -1,6 +1,6 @@
 /* objects.c: the heaviest sites, and how they and all the samples spread over time. */
-#include "html/parts.h"
-#include "html/words.h"
+#include "report/html/json_strings.h"
+#include "report/html/parts.h"
 
 enum { MAX_FRAMES = 40, SITES_WITH_WHOLE_STACKS = 100, FRAMES_OF_OTHERS = 8 };
 

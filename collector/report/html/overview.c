@@ -1,4 +1,4 @@
-#include "html/survey.h"
+#include "report/html/overview.h"
 
 enum { MAX_SITES = 500, MAX_BINS = 150, MIN_BIN_NS = 1000000 };
 

@@ -1,9 +1,9 @@
-/* survey.h: a first look at the samples, which settles the bins and what gets a place. */
-#ifndef MP_HTML_SURVEY_H
-#define MP_HTML_SURVEY_H
+/* overview.h: a first look at the samples, which settles the bins and what gets a place. */
+#ifndef MP_OVERVIEW_H
+#define MP_OVERVIEW_H
 
-#include "html/counts.h"
-#include "profile/query.h"
+#include "report/html/counts.h"
+#include "report/query/query.h"
 
 enum mp_html_activity {
     MP_HTML_MEMORY,

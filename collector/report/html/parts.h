@@ -2,10 +2,10 @@
  *
  * Samples are binned, and every list has a limit, so the page does not grow with the capture.
  * The caller owns each result; NULL is a failure, with *err filled. */
-#ifndef MP_HTML_PARTS_H
-#define MP_HTML_PARTS_H
+#ifndef MP_PARTS_H
+#define MP_PARTS_H
 
-#include "html/survey.h"
+#include "report/html/overview.h"
 
 #include <jansson.h>
 

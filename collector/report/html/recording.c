@@ -1,7 +1,7 @@
 /* recording.c: what was measured, and how far to trust it. */
-#include "html/parts.h"
-#include "html/words.h"
-#include "profile/command_line.h"
+#include "report/html/json_strings.h"
+#include "report/html/parts.h"
+#include "report/query/command_line.h"
 
 static json_t *describe_facts(const struct mp_profile *profile, bool show_arguments)
 {

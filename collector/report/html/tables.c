@@ -1,7 +1,7 @@
 /* tables.c: every view, through a sink that keeps its rows as JSON. */
-#include "html/parts.h"
-#include "html/words.h"
-#include "view/view.h"
+#include "report/html/json_strings.h"
+#include "report/html/parts.h"
+#include "report/view/view.h"
 
 #include <math.h>
 

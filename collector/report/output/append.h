@@ -1,6 +1,6 @@
 /* append.h: GString's appends, inline. A long listing makes hundreds of millions of short ones. */
-#ifndef MP_FORMAT_APPEND_H
-#define MP_FORMAT_APPEND_H
+#ifndef MP_APPEND_H
+#define MP_APPEND_H
 
 #include <glib.h>
 #include <string.h>

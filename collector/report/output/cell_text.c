@@ -1,9 +1,9 @@
-#include "format/spell.h"
+#include "report/output/cell_text.h"
 
-#include "base/units.h"
-#include "format/append.h"
-#include "format/numbers.h"
-#include "profile/names.h"
+#include "capture/sites/function_names.h"
+#include "report/output/append.h"
+#include "report/output/numbers.h"
+#include "util/units.h"
 
 #include <string.h>
 

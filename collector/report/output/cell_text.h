@@ -1,9 +1,9 @@
-/* spell.h: cells as people read them, safe for a terminal. */
-#ifndef MP_FORMAT_SPELL_H
-#define MP_FORMAT_SPELL_H
+/* cell_text.h: cells as people read them, safe for a terminal. */
+#ifndef MP_CELL_TEXT_H
+#define MP_CELL_TEXT_H
 
-#include "format/terminal.h"
-#include "view/table.h"
+#include "report/output/table.h"
+#include "report/output/terminal.h"
 
 /* Both append. The cell must be known; instants are counted from start_ns. */
 void mp_spell_symbol(GString *out, const char *symbol);

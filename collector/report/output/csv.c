@@ -1,8 +1,8 @@
 /* csv.c: a line of keys, then a line for each row. What is not known is an empty field. */
-#include "format/append.h"
-#include "format/format.h"
-#include "format/header.h"
-#include "format/numbers.h"
+#include "report/output/append.h"
+#include "report/output/formats.h"
+#include "report/output/header.h"
+#include "report/output/numbers.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "format/format.h"
+#include "report/output/formats.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
-/* format.h: the table of output formats. Each is a sink for the rows of any view. */
-#ifndef MP_FORMAT_FORMAT_H
-#define MP_FORMAT_FORMAT_H
+/* formats.h: the table of output formats. Each is a sink for the rows of any view. */
+#ifndef MP_FORMATS_H
+#define MP_FORMATS_H
 
-#include "profile/query.h"
-#include "view/table.h"
+#include "report/output/table.h"
+#include "report/query/query.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
-#include "format/grid.h"
+#include "report/output/grid.h"
 
-#include "format/append.h"
+#include "report/output/append.h"
 
 #include <string.h>
 

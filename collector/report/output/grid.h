@@ -1,10 +1,10 @@
 /* grid.h: aligns rows of text under their titles, within the width of the terminal. The first rows
  * decide the layout, and later ones are streamed. */
-#ifndef MP_FORMAT_GRID_H
-#define MP_FORMAT_GRID_H
+#ifndef MP_GRID_H
+#define MP_GRID_H
 
-#include "format/terminal.h"
-#include "view/table.h"
+#include "report/output/table.h"
+#include "report/output/terminal.h"
 
 struct mp_grid;
 

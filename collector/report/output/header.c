@@ -1,6 +1,6 @@
-#include "format/header.h"
+#include "report/output/header.h"
 
-#include "base/units.h"
+#include "util/units.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* json.c: {"meta": {...}, "rows": [...]}, with one row to a line. Rows are streamed, so Jansson
  * builds only the meta object and the strings that need escapes. */
-#include "format/append.h"
-#include "format/format.h"
-#include "format/numbers.h"
-#include "format/terminal.h"
+#include "report/output/append.h"
+#include "report/output/formats.h"
+#include "report/output/numbers.h"
+#include "report/output/terminal.h"
 
 #include <jansson.h>
 

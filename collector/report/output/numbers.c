@@ -1,6 +1,6 @@
-#include "format/numbers.h"
+#include "report/output/numbers.h"
 
-#include "format/append.h"
+#include "report/output/append.h"
 
 #include <math.h>
 

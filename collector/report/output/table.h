@@ -1,6 +1,6 @@
 /* table.h: what a view produces, whatever the format: typed columns, then rows of cells. */
-#ifndef MP_VIEW_TABLE_H
-#define MP_VIEW_TABLE_H
+#ifndef MP_TABLE_H
+#define MP_TABLE_H
 
 #include <glib.h>
 #include <stdbool.h>

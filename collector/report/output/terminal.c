@@ -1,6 +1,6 @@
-#include "format/terminal.h"
+#include "report/output/terminal.h"
 
-#include "format/append.h"
+#include "report/output/append.h"
 
 #include <stdint.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* terminal.h: putting untrusted text in front of a person. */
-#ifndef MP_FORMAT_TERMINAL_H
-#define MP_FORMAT_TERMINAL_H
+#ifndef MP_TERMINAL_H
+#define MP_TERMINAL_H
 
 #include <glib.h>
 #include <stdbool.h>

@@ -1,9 +1,9 @@
-/* text.c: an aligned table for people, fitted to their terminal. */
-#include "base/units.h"
-#include "format/format.h"
-#include "format/grid.h"
-#include "format/header.h"
-#include "format/spell.h"
+/* text_table.c: an aligned table for people, fitted to their terminal. */
+#include "report/output/cell_text.h"
+#include "report/output/formats.h"
+#include "report/output/grid.h"
+#include "report/output/header.h"
+#include "util/units.h"
 
 enum { DEFAULT_TOP = 20 };
 

@@ -1,7 +1,7 @@
-#include "profile/aliases.h"
+#include "report/query/aliases.h"
 
-#include "base/access.h"
-#include "profile/names.h"
+#include "capture/sites/function_names.h"
+#include "util/access.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "analysis/annotations.h"
+#include "report/query/annotations.h"
 
 #include "capture/reader.h"
 

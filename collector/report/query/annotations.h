@@ -1,9 +1,9 @@
 /* annotations.h: what a capture says of types, and of the code at its sampled locations. */
-#ifndef MP_ANALYSIS_ANNOTATIONS_H
-#define MP_ANALYSIS_ANNOTATIONS_H
+#ifndef MP_ANNOTATIONS_H
+#define MP_ANNOTATIONS_H
 
-#include "profile/scan.h"
-#include "symbol/type.h"
+#include "binary/symbol/type_layout.h"
+#include "report/query/scan.h"
 
 /* The fields that mp_annotations_of_access reads. */
 #define MP_ANNOTATION_NEEDS                                                                        \

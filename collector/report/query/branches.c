@@ -1,7 +1,7 @@
-#include "profile/branches.h"
+#include "report/query/branches.h"
 
-#include "profile/calltree.h"
-#include "profile/sort.h"
+#include "report/query/calltree.h"
+#include "util/radix_sort.h"
 
 /* The call tree's nodes in depth-first order, which makes each subtree a run of them. */
 struct node {

@@ -1,9 +1,9 @@
 /* branches.h: a query's samples as a call tree that is opened one level at a time. A whole
  * bottom-up tree has a branch for every tail of every stack, which is too many to hold. */
-#ifndef MP_PROFILE_BRANCHES_H
-#define MP_PROFILE_BRANCHES_H
+#ifndef MP_BRANCHES_H
+#define MP_BRANCHES_H
 
-#include "profile/query.h"
+#include "report/query/query.h"
 
 struct mp_weight {
     uint64_t latency_cycles;

@@ -1,4 +1,4 @@
-#include "profile/calltree.h"
+#include "report/query/calltree.h"
 
 enum { FIRST_SLOT_BITS = 10 };
 

@@ -1,9 +1,9 @@
 /* calltree.h: a tree of calls between functions. Stacks that differ only in their instructions or
  * lines end at the same node. */
-#ifndef MP_PROFILE_CALLTREE_H
-#define MP_PROFILE_CALLTREE_H
+#ifndef MP_CALLTREE_H
+#define MP_CALLTREE_H
 
-#include "profile/profile.h"
+#include "capture/profile.h"
 
 /* Nodes are numbered from 0, each above its parent. Two are there from the start. */
 enum {

@@ -1,4 +1,4 @@
-#include "profile/shelf.h"
+#include "report/query/column_cache.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
-/* shelf.h: columns of samples, packed in memory. A report that reads the samples several times
- * pays for SQLite only once. */
-#ifndef MP_PROFILE_SHELF_H
-#define MP_PROFILE_SHELF_H
+/* column_cache.h: columns of samples, packed in memory. A report that reads the samples several
+ * times pays for SQLite only once. */
+#ifndef MP_COLUMN_CACHE_H
+#define MP_COLUMN_CACHE_H
 
-#include "profile/scan.h"
+#include "report/query/scan.h"
 
 enum { MP_BATCH_SAMPLES = 64 };
 

@@ -1,4 +1,4 @@
-#include "profile/command_line.h"
+#include "report/query/command_line.h"
 
 #include <string.h>
 

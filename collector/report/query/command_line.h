@@ -1,9 +1,9 @@
 /* command_line.h: the recorded command, for files that people pass on. Its arguments may hold
  * passwords, so they are given only on request. */
-#ifndef MP_PROFILE_COMMAND_LINE_H
-#define MP_PROFILE_COMMAND_LINE_H
+#ifndef MP_COMMAND_LINE_H
+#define MP_COMMAND_LINE_H
 
-#include "profile/profile.h"
+#include "capture/profile.h"
 
 /* The caller frees it. NULL where the capture does not say. */
 char *mp_command_line(const struct mp_profile *profile, bool show_arguments);

@@ -1,7 +1,7 @@
-#include "profile/copier.h"
+#include "report/query/copier.h"
 
+#include "capture/catalog.h"
 #include "capture/schema.h"
-#include "profile/catalog.h"
 
 #include <string.h>
 

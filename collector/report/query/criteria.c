@@ -1,6 +1,6 @@
-#include "profile/criteria.h"
+#include "report/query/criteria.h"
 
-#include "base/units.h"
+#include "util/units.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* criteria.h: the filters that a user asked for, before any capture has been opened. A sample must
  * meet every criterion that is given, and meets one by matching any of its values. */
-#ifndef MP_PROFILE_CRITERIA_H
-#define MP_PROFILE_CRITERIA_H
+#ifndef MP_CRITERIA_H
+#define MP_CRITERIA_H
 
-#include "base/error.h"
+#include "util/error.h"
 
 #include <glib.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
-#include "profile/tally.h"
+#include "report/query/group_by.h"
 
-#include "profile/sort.h"
+#include "util/radix_sort.h"
 
 /* A hash table of ten million blocks would not fit the memory budget. So each pair of key and
  * detail is appended to an array, which is then sorted and folded in place. A cache of recent pairs

@@ -1,8 +1,8 @@
-/* tally.h: groups samples by a key, and ranks the groups. */
-#ifndef MP_PROFILE_TALLY_H
-#define MP_PROFILE_TALLY_H
+/* group_by.h: groups samples by a key, and ranks the groups. */
+#ifndef MP_GROUP_BY_H
+#define MP_GROUP_BY_H
 
-#include "profile/query.h"
+#include "report/query/query.h"
 
 struct mp_group {
     uint64_t key;

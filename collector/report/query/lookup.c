@@ -1,4 +1,4 @@
-#include "profile/lookup.h"
+#include "report/query/lookup.h"
 
 #include <fnmatch.h>
 #include <stdint.h>

@@ -1,8 +1,8 @@
 /* lookup.h: finds things by the names that a user typed, and suggests near ones for a slip. */
-#ifndef MP_PROFILE_LOOKUP_H
-#define MP_PROFILE_LOOKUP_H
+#ifndef MP_LOOKUP_H
+#define MP_LOOKUP_H
 
-#include "base/error.h"
+#include "util/error.h"
 
 #include <glib.h>
 

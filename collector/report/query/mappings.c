@@ -1,4 +1,4 @@
-#include "analysis/mappings.h"
+#include "report/query/mappings.h"
 
 #include "capture/reader.h"
 

@@ -1,8 +1,8 @@
 /* mappings.h: tells which addresses, in different processes, are the same memory. */
-#ifndef MP_ANALYSIS_MAPPINGS_H
-#define MP_ANALYSIS_MAPPINGS_H
+#ifndef MP_MAPPINGS_H
+#define MP_MAPPINGS_H
 
-#include "profile/scan.h"
+#include "report/query/scan.h"
 
 /* The fields that mp_mappings_locate reads. */
 #define MP_MAPPINGS_NEEDS (MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(ADDRESS) | MP_NEED(REGION))

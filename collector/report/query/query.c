@@ -1,6 +1,6 @@
-#include "profile/query.h"
+#include "report/query/query.h"
 
-#include "base/units.h"
+#include "util/units.h"
 
 #include <string.h>
 

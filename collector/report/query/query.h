@@ -1,11 +1,11 @@
 /* query.h: a capture, opened for one report. Views read everything through this. */
-#ifndef MP_PROFILE_QUERY_H
-#define MP_PROFILE_QUERY_H
+#ifndef MP_QUERY_H
+#define MP_QUERY_H
 
-#include "profile/reorder.h"
-#include "profile/selection.h"
-#include "profile/shelf.h"
-#include "profile/unsampled.h"
+#include "report/query/column_cache.h"
+#include "report/query/reorder.h"
+#include "report/query/selection.h"
+#include "report/query/unsampled.h"
 
 /* What the pointers lead to is borrowed until the query is closed. */
 struct mp_query_options {

@@ -1,4 +1,4 @@
-#include "profile/reorder.h"
+#include "report/query/reorder.h"
 
 void mp_disorder_note(struct mp_disorder *disorder, uint64_t time_ns)
 {

@@ -1,9 +1,9 @@
 /* reorder.h: puts nearly ordered samples in time order. Processes interleave only a little in a
  * capture, so a window does in one pass what would otherwise take a sort of the whole table. */
-#ifndef MP_PROFILE_REORDER_H
-#define MP_PROFILE_REORDER_H
+#ifndef MP_REORDER_H
+#define MP_REORDER_H
 
-#include "profile/scan.h"
+#include "report/query/scan.h"
 
 enum { MP_DISORDER_STRIDE = 1024, MP_DISORDER_STRIDES = 128 };
 

@@ -1,8 +1,8 @@
-#include "profile/scan.h"
+#include "report/query/scan.h"
 
 #include "capture/reader.h"
 #include "capture/schema.h"
-#include "profile/shelf.h"
+#include "report/query/column_cache.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 /* scan.h: the one way to read samples. They are streamed, so memory does not grow with them. */
-#ifndef MP_PROFILE_SCAN_H
-#define MP_PROFILE_SCAN_H
+#ifndef MP_SCAN_H
+#define MP_SCAN_H
 
-#include "base/access.h"
-#include "profile/profile.h"
+#include "capture/profile.h"
+#include "util/access.h"
 
 /* A scan's cost grows with the fields that it reads, so each names those that it needs. */
 enum mp_field {

@@ -1,8 +1,8 @@
-#include "profile/selection.h"
+#include "report/query/selection.h"
 
 #include "capture/reader.h"
 #include "capture/schema.h"
-#include "profile/aliases.h"
+#include "report/query/aliases.h"
 
 #include <inttypes.h>
 

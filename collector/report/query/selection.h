@@ -1,10 +1,10 @@
 /* selection.h: a user's criteria, applied to one profile. */
-#ifndef MP_PROFILE_SELECTION_H
-#define MP_PROFILE_SELECTION_H
+#ifndef MP_SELECTION_H
+#define MP_SELECTION_H
 
-#include "profile/criteria.h"
-#include "profile/scan.h"
-#include "profile/sites.h"
+#include "capture/sites/sites.h"
+#include "report/query/criteria.h"
+#include "report/query/scan.h"
 
 struct mp_selection;
 

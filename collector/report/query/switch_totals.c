@@ -1,7 +1,7 @@
-#include "profile/switches.h"
+#include "report/query/switch_totals.h"
 
-#include "base/text_hash.h"
 #include "capture/reader.h"
+#include "util/text_hash.h"
 
 enum { THREAD, STACK, VOLUNTARY, PREEMPTED, ESTIMATED, CPU, WAIT };
 

@@ -1,9 +1,9 @@
-/* switches.h: a capture's context switches, added up by call stack. */
-#ifndef MP_PROFILE_SWITCHES_H
-#define MP_PROFILE_SWITCHES_H
+/* switch_totals.h: a capture's context switches, added up by call stack. */
+#ifndef MP_SWITCH_TOTALS_H
+#define MP_SWITCH_TOTALS_H
 
-#include "profile/calltree.h"
-#include "profile/query.h"
+#include "report/query/calltree.h"
+#include "report/query/query.h"
 
 struct mp_switch_tally {
     uint64_t id;   /* a hash of the functions' names, which is what tells tallies apart */

@@ -1,4 +1,4 @@
-#include "profile/thinning.h"
+#include "report/query/thinning.h"
 
 #include <glib.h>
 

@@ -1,4 +1,4 @@
-#include "analysis/topology.h"
+#include "report/query/topology.h"
 
 #include "capture/reader.h"
 

@@ -1,8 +1,8 @@
 /* topology.h: the NUMA nodes and caches of the machine on which a capture was recorded. */
-#ifndef MP_ANALYSIS_TOPOLOGY_H
-#define MP_ANALYSIS_TOPOLOGY_H
+#ifndef MP_TOPOLOGY_H
+#define MP_TOPOLOGY_H
 
-#include "profile/profile.h"
+#include "capture/profile.h"
 
 enum { MP_NO_NODE = -1, MP_MOST_NODES = 1024, MP_CACHE_LEVELS = 4 };
 

@@ -1,8 +1,8 @@
-#include "profile/union.h"
+#include "report/query/union.h"
 
-#include "profile/catalog.h"
-#include "profile/copier.h"
-#include "profile/thinning.h"
+#include "capture/catalog.h"
+#include "report/query/copier.h"
+#include "report/query/thinning.h"
 
 #include <glib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* union.h: several captures as one, so that no view need know how many there are. */
-#ifndef MP_PROFILE_UNION_H
-#define MP_PROFILE_UNION_H
+#ifndef MP_UNION_H
+#define MP_UNION_H
 
 #include "capture/reader.h"
 

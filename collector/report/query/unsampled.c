@@ -1,4 +1,4 @@
-#include "profile/unsampled.h"
+#include "report/query/unsampled.h"
 
 #include <math.h>
 

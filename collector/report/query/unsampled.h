@@ -1,8 +1,8 @@
 /* unsampled.h: the user time that no sample stands for. */
-#ifndef MP_PROFILE_UNSAMPLED_H
-#define MP_PROFILE_UNSAMPLED_H
+#ifndef MP_UNSAMPLED_H
+#define MP_UNSAMPLED_H
 
-#include "profile/profile.h"
+#include "capture/profile.h"
 
 #define MP_UNSAMPLED_NAME "[not sampled]"
 

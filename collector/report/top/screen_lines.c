@@ -1,4 +1,4 @@
-#include "top/lines.h"
+#include "report/top/screen_lines.h"
 
 #include <string.h>
 

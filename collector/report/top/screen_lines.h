@@ -1,8 +1,9 @@
-/* lines.h: lays a sheet out as lines of text. Each function appends strings that the array owns. */
-#ifndef MP_TOP_LINES_H
-#define MP_TOP_LINES_H
+/* screen_lines.h: lays a sheet out as lines of text. Each function appends strings that the array
+ * owns. */
+#ifndef MP_SCREEN_LINES_H
+#define MP_SCREEN_LINES_H
 
-#include "top/sheet.h"
+#include "report/top/sheet.h"
 
 /* Whether people see the column: it has a title, and something in it. */
 bool mp_lines_shows_column(const struct mp_sheet *sheet, size_t column);

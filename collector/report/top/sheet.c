@@ -1,7 +1,7 @@
-#include "top/sheet.h"
+#include "report/top/sheet.h"
 
-#include "format/header.h"
-#include "format/spell.h"
+#include "report/output/cell_text.h"
+#include "report/output/header.h"
 
 #include <stdlib.h>
 #include <string.h>

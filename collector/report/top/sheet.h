@@ -1,9 +1,9 @@
 /* sheet.h: one view of a capture, copied out as text, so that no reader keeps the capture open. */
-#ifndef MP_TOP_SHEET_H
-#define MP_TOP_SHEET_H
+#ifndef MP_SHEET_H
+#define MP_SHEET_H
 
-#include "format/terminal.h"
-#include "view/view.h"
+#include "report/output/terminal.h"
+#include "report/view/view.h"
 
 struct mp_sheet_cell {
     char *text;   /* escaped; a list has one item to a line */

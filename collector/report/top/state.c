@@ -1,8 +1,8 @@
-#include "top/state.h"
+#include "report/top/state.h"
 
-#include "base/clock.h"
 #include "capture/reader.h"
-#include "top/lines.h"
+#include "report/top/screen_lines.h"
+#include "util/clock.h"
 
 const struct mp_top_tab mp_top_tabs[MP_TOP_TABS] = {
     {"objects", "functions", MP_BY_OBJECT},

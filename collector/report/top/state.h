@@ -1,8 +1,8 @@
 /* state.h: what the live screen shows, apart from the drawing and the keys. */
-#ifndef MP_TOP_STATE_H
-#define MP_TOP_STATE_H
+#ifndef MP_STATE_H
+#define MP_STATE_H
 
-#include "top/sheet.h"
+#include "report/top/sheet.h"
 
 enum { MP_TOP_TABS = 4, MP_TOP_RECENT_SECONDS = 5 };
 

@@ -1,7 +1,7 @@
-#include "top/top.h"
+#include "report/top/top.h"
 
-#include "top/lines.h"
-#include "top/state.h"
+#include "report/top/screen_lines.h"
+#include "report/top/state.h"
 
 #include <curses.h>
 #include <poll.h>

@@ -1,6 +1,6 @@
-#include "view/listing.h"
+#include "report/view/listing.h"
 
-#include "view/ranking.h"
+#include "report/view/ranking.h"
 
 void mp_listing_render(const struct mp_listing *listing, const struct mp_query *query,
                        const struct mp_view_options *options, struct mp_sink *sink)

@@ -1,9 +1,9 @@
 /* listing.h: what the views share that list the rows of an analysis. */
-#ifndef MP_VIEW_LISTING_H
-#define MP_VIEW_LISTING_H
+#ifndef MP_LISTING_H
+#define MP_LISTING_H
 
-#include "analysis/sightings.h"
-#include "view/view.h"
+#include "report/analysis/object_samples.h"
+#include "report/view/view.h"
 
 struct mp_listed_row {
     const struct mp_query *query;

@@ -1,6 +1,6 @@
-#include "view/numa_traffic.h"
+#include "report/view/numa_traffic.h"
 
-#include "analysis/traffic.h"
+#include "report/analysis/traffic.h"
 
 /* People get a column for each memory node; programs, and larger machines, a row. */
 enum { MOST_NODE_COLUMNS = 16, UNKNOWN_NODE_COLUMN = MOST_NODE_COLUMNS };

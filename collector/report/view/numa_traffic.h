@@ -1,9 +1,9 @@
 /* numa_traffic.h: the tables of the numa view that are sums of traffic. key is an mp_traffic_key.
  */
-#ifndef MP_VIEW_NUMA_TRAFFIC_H
-#define MP_VIEW_NUMA_TRAFFIC_H
+#ifndef MP_NUMA_TRAFFIC_H
+#define MP_NUMA_TRAFFIC_H
 
-#include "view/listing.h"
+#include "report/view/listing.h"
 
 /* CPU nodes against memory nodes: overall with key 0, or for each thread. */
 void mp_numa_list_matrix(const struct mp_sightings *sightings, unsigned key, const char *note,

@@ -1,6 +1,6 @@
-#include "view/ranking.h"
+#include "report/view/ranking.h"
 
-#include "base/units.h"
+#include "util/units.h"
 
 #include <string.h>
 

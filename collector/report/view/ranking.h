@@ -1,9 +1,9 @@
 /* ranking.h: what the views that rank groups of samples have in common. */
-#ifndef MP_VIEW_RANKING_H
-#define MP_VIEW_RANKING_H
+#ifndef MP_RANKING_H
+#define MP_RANKING_H
 
-#include "profile/tally.h"
-#include "view/view.h"
+#include "report/query/group_by.h"
+#include "report/view/view.h"
 
 struct mp_ranked_row {
     const struct mp_query *query;

@@ -1,10 +1,10 @@
-#include "view/summary.h"
+#include "report/view/summary.h"
 
-#include "advice/advice.h"
-#include "format/format.h"
-#include "format/terminal.h"
-#include "profile/names.h"
-#include "view/view.h"
+#include "capture/sites/function_names.h"
+#include "report/advice/advice.h"
+#include "report/output/formats.h"
+#include "report/output/terminal.h"
+#include "report/view/view.h"
 
 #include <string.h>
 

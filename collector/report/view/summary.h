@@ -1,8 +1,8 @@
 /* summary.h: what `memprof run` prints when the program has ended. */
-#ifndef MP_VIEW_SUMMARY_H
-#define MP_VIEW_SUMMARY_H
+#ifndef MP_SUMMARY_H
+#define MP_SUMMARY_H
 
-#include "base/error.h"
+#include "util/error.h"
 
 #include <stdio.h>
 

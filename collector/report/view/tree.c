@@ -1,7 +1,7 @@
-#include "view/tree.h"
+#include "report/view/tree.h"
 
-#include "profile/branches.h"
-#include "view/ranking.h"
+#include "report/query/branches.h"
+#include "report/view/ranking.h"
 
 /* Each weight takes this run of columns. */
 enum { SHARE, MEMORY, COMPUTING, SAMPLES, MEMORY_SAMPLES, COMPUTE_SAMPLES, WEIGHT_COLUMNS };

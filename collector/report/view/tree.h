@@ -1,8 +1,8 @@
 /* tree.h: the stacks view as a top-down or bottom-up tree, with one row for each branch. */
-#ifndef MP_VIEW_TREE_H
-#define MP_VIEW_TREE_H
+#ifndef MP_TREE_H
+#define MP_TREE_H
 
-#include "view/view.h"
+#include "report/view/view.h"
 
 bool mp_tree_render(struct mp_query *query, const struct mp_view_options *options,
                     struct mp_sink *sink, struct mp_error *err);

@@ -1,6 +1,6 @@
-#include "view/view.h"
+#include "report/view/view.h"
 
-#include "view/ranking.h"
+#include "report/view/ranking.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* view.h: the table of views. A new view is one file and one row in view.c. */
-#ifndef MP_VIEW_VIEW_H
-#define MP_VIEW_VIEW_H
+#ifndef MP_VIEW_H
+#define MP_VIEW_H
 
-#include "profile/query.h"
-#include "view/table.h"
+#include "report/output/table.h"
+#include "report/query/query.h"
 
 enum mp_tree { MP_TREE_NONE, MP_TREE_TOP_DOWN, MP_TREE_BOTTOM_UP };
 

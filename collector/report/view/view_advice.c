@@ -1,7 +1,8 @@
-/* advice.c: what to change. A finding is one row, which a terminal gets as wrapped paragraphs. */
-#include "advice/advice.h"
-#include "view/listing.h"
-#include "view/ranking.h"
+/* view_advice.c: what to change. A finding is one row, which a terminal gets as wrapped paragraphs.
+ */
+#include "report/advice/advice.h"
+#include "report/view/listing.h"
+#include "report/view/ranking.h"
 
 #include <string.h>
 

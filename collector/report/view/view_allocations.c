@@ -1,6 +1,6 @@
-/* allocations.c: what each site allocated, beside how much it was used. */
-#include "analysis/left_out.h"
-#include "view/ranking.h"
+/* view_allocations.c: what each site allocated, beside how much it was used. */
+#include "report/analysis/left_out.h"
+#include "report/view/ranking.h"
 
 enum {
     LARGE_BYTES = 1 << 20,

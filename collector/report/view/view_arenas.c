@@ -1,7 +1,7 @@
-/* arenas.c: what is inside the blocks that a program's own allocator carves up. */
-#include "analysis/carving.h"
-#include "analysis/left_out.h"
-#include "view/listing.h"
+/* view_arenas.c: what is inside the blocks that a program's own allocator carves up. */
+#include "report/analysis/arenas.h"
+#include "report/analysis/left_out.h"
+#include "report/view/listing.h"
 
 static const char *const units[] = {"both", "function", "type", NULL};
 static const unsigned splits[] = {MP_SPLIT_BY_FUNCTION | MP_SPLIT_BY_TYPE, MP_SPLIT_BY_FUNCTION,

@@ -1,6 +1,6 @@
-/* fields.c: samples by struct member. */
-#include "analysis/fields.h"
-#include "view/ranking.h"
+/* view_fields.c: samples by struct member. */
+#include "report/analysis/fields.h"
+#include "report/view/ranking.h"
 
 enum {
     PERCENT,

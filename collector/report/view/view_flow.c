@@ -1,7 +1,7 @@
-/* flow.c: the life of an object, or of a thread, in time order. The filters say which. */
-#include "analysis/flow.h"
-#include "base/units.h"
-#include "view/listing.h"
+/* view_flow.c: the life of an object, or of a thread, in time order. The filters say which. */
+#include "report/analysis/flow.h"
+#include "report/view/listing.h"
+#include "util/units.h"
 
 enum {
     START = MP_LOAD_COLUMN_COUNT,

@@ -1,8 +1,8 @@
-/* footprint.c: how much of each object was touched, beside the sizes of the caches. */
-#include "analysis/footprint.h"
-#include "analysis/left_out.h"
-#include "base/units.h"
-#include "view/listing.h"
+/* view_footprint.c: how much of each object was touched, beside the sizes of the caches. */
+#include "report/analysis/footprint.h"
+#include "report/analysis/left_out.h"
+#include "report/view/listing.h"
+#include "util/units.h"
 
 enum {
     BYTES = MP_LOAD_COLUMN_COUNT,

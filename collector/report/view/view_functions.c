@@ -1,6 +1,7 @@
-/* functions.c: the functions that held the sampled instructions, with what was inlined into them.
+/* view_functions.c: the functions that held the sampled instructions, with what was inlined into
+ * them.
  */
-#include "view/ranking.h"
+#include "report/view/ranking.h"
 
 enum { MEMORY, NAME, MODULE_NAME, OBJECT, MODULE, COMPUTING, COLUMNS };
 

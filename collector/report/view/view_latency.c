@@ -1,5 +1,5 @@
-/* latency.c: a histogram of the measured latencies, in powers of two. */
-#include "view/ranking.h"
+/* view_latency.c: a histogram of the measured latencies, in powers of two. */
+#include "report/view/ranking.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
-/* levels.c: which cache or memory served the accesses, and how often the TLB missed. */
-#include "view/ranking.h"
+/* view_levels.c: which cache or memory served the accesses, and how often the TLB missed. */
+#include "report/view/ranking.h"
 
 enum { NAME, TLB_MISSES, OBJECT, COLUMNS };
 

@@ -1,5 +1,5 @@
-/* lines.c: the source lines of the sampled instructions. */
-#include "view/ranking.h"
+/* view_lines.c: the source lines of the sampled instructions. */
+#include "report/view/ranking.h"
 
 enum { MEMORY, NAME, FUNCTION, OBJECT, PATH, LINE, MODULE, COMPUTING, COLUMNS };
 

@@ -1,10 +1,10 @@
-/* numa.c: local and remote accesses, and what makes each object's remote. */
-#include "analysis/left_out.h"
-#include "analysis/placement.h"
-#include "analysis/traffic.h"
-#include "base/units.h"
-#include "view/listing.h"
-#include "view/numa_traffic.h"
+/* view_numa.c: local and remote accesses, and what makes each object's remote. */
+#include "report/analysis/left_out.h"
+#include "report/analysis/placement.h"
+#include "report/analysis/traffic.h"
+#include "report/view/listing.h"
+#include "report/view/numa_traffic.h"
+#include "util/units.h"
 
 enum { BY_OBJECT, BY_MATRIX, BY_THREAD, BY_FUNCTION, BY_REGION };
 static const char *const units[] = {"object", "matrix", "thread", "function", "region", NULL};

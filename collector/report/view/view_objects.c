@@ -1,7 +1,7 @@
-/* objects.c: the data that samples fell on, by site or by block. */
-#include "analysis/carving.h"
-#include "analysis/footprint.h"
-#include "view/ranking.h"
+/* view_objects.c: the data that samples fell on, by site or by block. */
+#include "report/analysis/arenas.h"
+#include "report/analysis/footprint.h"
+#include "report/view/ranking.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
-/* pages.c: the pages of objects, with the threads and nodes that used them. */
-#include "analysis/pages.h"
-#include "analysis/left_out.h"
-#include "analysis/votes.h"
-#include "base/units.h"
-#include "view/listing.h"
+/* view_pages.c: the pages of objects, with the threads and nodes that used them. */
+#include "report/analysis/left_out.h"
+#include "report/analysis/pages.h"
+#include "report/analysis/votes.h"
+#include "report/view/listing.h"
+#include "util/units.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,6 @@
-/* processes.c: the sampled processes. One that went through exec has a row for each program. */
-#include "view/ranking.h"
+/* view_processes.c: the sampled processes. One that went through exec has a row for each program.
+ */
+#include "report/view/ranking.h"
 
 enum { KERNEL, MEMORY, PID, NAME, OBJECT, KERNEL_SAMPLES, GENERATION, HOST, COLUMNS };
 

@@ -1,5 +1,5 @@
-/* regions.c: the mappings that samples fell in. */
-#include "view/ranking.h"
+/* view_regions.c: the mappings that samples fell in. */
+#include "report/view/ranking.h"
 
 enum { BYTES, KIND, NAME, OBJECT, COLUMNS };
 

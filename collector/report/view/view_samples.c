@@ -1,5 +1,5 @@
-/* samples.c: every sample, streamed in time order. */
-#include "view/ranking.h"
+/* view_samples.c: every sample, streamed in time order. */
+#include "report/view/ranking.h"
 
 enum {
     TIME,

@@ -1,7 +1,7 @@
-/* sched.c: the stacks at which threads left the CPU. */
-#include "base/units.h"
-#include "profile/switches.h"
-#include "view/view.h"
+/* view_sched.c: the stacks at which threads left the CPU. */
+#include "report/query/switch_totals.h"
+#include "report/view/view.h"
+#include "util/units.h"
 
 #include <string.h>
 

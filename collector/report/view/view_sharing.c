@@ -1,9 +1,9 @@
-/* sharing.c: contended cache lines. Programs get a row for each line, with lists that have an entry
- * for each side; people get a row for each side. */
-#include "analysis/sharing.h"
-#include "analysis/left_out.h"
-#include "base/units.h"
-#include "view/ranking.h"
+/* view_sharing.c: contended cache lines. Programs get a row for each line, with lists that have an
+ * entry for each side; people get a row for each side. */
+#include "report/analysis/left_out.h"
+#include "report/analysis/sharing.h"
+#include "report/view/ranking.h"
+#include "util/units.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
-/* stacks.c: whole call stacks, as a list. tree.c has the trees. */
-#include "profile/calltree.h"
-#include "view/ranking.h"
-#include "view/tree.h"
+/* view_stacks.c: whole call stacks, as a list. tree.c has the trees. */
+#include "report/query/calltree.h"
+#include "report/view/ranking.h"
+#include "report/view/tree.h"
 
 enum { MEMORY, CUT, STACK, TRUNCATED, OBJECT, AT_MEMORY, COMPUTING, COLUMNS };
 

@@ -1,5 +1,5 @@
-/* threads.c: the sampled threads. One that went through exec has a row for each program. */
-#include "view/ranking.h"
+/* view_threads.c: the sampled threads. One that went through exec has a row for each program. */
+#include "report/view/ranking.h"
 
 enum { MEMORY, HOST_NAME, PID, TID, PROCESS, NAME, OBJECT, GENERATION, HOST, COLUMNS };
 

@@ -1,5 +1,5 @@
 /* Writes small perf.data files, with every kind of record and field, into the folder given. */
-#include "../../unit/perf_builder.h"
+#include "../../unit/record/perf_builder.h"
 
 static void add_records(GByteArray *records, struct built_origin origin)
 {

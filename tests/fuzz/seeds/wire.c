@@ -1,5 +1,5 @@
 /* Writes streams that between them hold every kind of message and record. */
-#include "../../unit/perf_builder.h"
+#include "../../unit/record/perf_builder.h"
 #include "../../wire_script.h"
 #include "../wire_plan.h"
 

@@ -1,6 +1,6 @@
 /* The lists that name code outside ELF files: perf maps and kallsyms. */
-#include "symbol/kernel.h"
-#include "symbol/perf_map.h"
+#include "binary/symbol/kallsyms.h"
+#include "binary/symbol/perf_map.h"
 
 #include <criterion/criterion.h>
 #include <glib.h>

@@ -1,4 +1,4 @@
-#include "symbol/demangle.h"
+#include "binary/symbol/demangle.h"
 
 #include <criterion/criterion.h>
 #include <glib.h>

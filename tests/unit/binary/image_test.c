@@ -4,10 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "code/bounds.h"
-#include "code/frame_rules.h"
-#include "code/resolve.h"
-#include "code/unwind.h"
+#include "binary/decode/resolve.h"
+#include "binary/elf/bounds.h"
+#include "binary/unwind/cfi.h"
+#include "binary/unwind/unwind.h"
 #include "tracee.h"
 
 /* A copy of a target program, which a test may damage. */

@@ -1,4 +1,4 @@
-#include "symbol/names.h"
+#include "binary/symbol/names.h"
 
 #include "workshop.h"
 

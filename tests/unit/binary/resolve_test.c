@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 #include <unistd.h>
 
-#include "code/witness.h"
+#include "record/track/heap_check.h"
 #include "tracee.h"
 
 enum { LOAD = MP_DIRECTION_LOAD, STORE = MP_DIRECTION_STORE };

@@ -2,10 +2,10 @@
  * interrupt came a number of instructions later. */
 #include <criterion/criterion.h>
 
-#include "code/bounds.h"
-#include "code/instruction.h"
-#include "code/skid.h"
-#include "code/unwind.h"
+#include "binary/decode/instruction.h"
+#include "binary/elf/bounds.h"
+#include "binary/unwind/skid.h"
+#include "binary/unwind/unwind.h"
 #include "tracee.h"
 
 #include <unistd.h>

@@ -2,8 +2,8 @@
 #include <Zydis/Zydis.h>
 #include <criterion/criterion.h>
 
-#include "code/resolve.h"
-#include "code/unwind.h"
+#include "binary/decode/resolve.h"
+#include "binary/unwind/unwind.h"
 #include "tracee.h"
 
 enum { MAX_DEPTH = 128, MAX_ACCESSES = 4 };

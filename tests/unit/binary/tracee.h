@@ -2,7 +2,7 @@
 #ifndef TESTS_TRACEE_H
 #define TESTS_TRACEE_H
 
-#include "code/snapshot.h"
+#include "binary/unwind/snapshot.h"
 
 #include <glib.h>
 #include <sys/types.h>

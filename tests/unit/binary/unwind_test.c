@@ -1,7 +1,7 @@
 /* The scenes are in tests/targets/known-stacks.c. */
 #include <criterion/criterion.h>
 
-#include "code/unwind.h"
+#include "binary/unwind/unwind.h"
 #include "tracee.h"
 
 enum { MAX_DEPTH = 64 };

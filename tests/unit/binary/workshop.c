@@ -1,6 +1,6 @@
 #include "workshop.h"
 
-#include "symbol/elf_file.h"
+#include "binary/elf/elf_file.h"
 
 #include <fcntl.h>
 #include <sqlite3.h>

@@ -2,7 +2,7 @@
 #ifndef MP_TESTS_WORKSHOP_H
 #define MP_TESTS_WORKSHOP_H
 
-#include "capture/writer.h"
+#include "record/write/writer.h"
 
 #include <criterion/criterion.h>
 #include <glib.h>

@@ -1,8 +1,8 @@
-#include "report_fixture.h"
+#include "../report/report_fixture.h"
 
 #include "capture/format.h"
 #include "capture/reader.h"
-#include "capture/writer.h"
+#include "record/write/writer.h"
 
 #include <sys/wait.h>
 #include <unistd.h>

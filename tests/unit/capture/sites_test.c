@@ -1,7 +1,7 @@
-#include "report_fixture.h"
+#include "../report/report_fixture.h"
 
-#include "profile/names.h"
-#include "profile/roles.h"
+#include "capture/sites/function_names.h"
+#include "capture/sites/roles.h"
 
 CAPTURE_SUITE(sites);
 

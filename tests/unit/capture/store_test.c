@@ -1,5 +1,5 @@
 /* A capture's file: who may write it, and what is left when things go wrong. */
-#include "workshop.h"
+#include "../binary/workshop.h"
 
 #include <errno.h>
 #include <signal.h>

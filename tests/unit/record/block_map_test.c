@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <glib.h>
 
-#include "space/blocks.h"
+#include "record/track/block_map.h"
 
 enum { MAPS = 3, MANY = 200000 };
 

@@ -1,7 +1,7 @@
 /* Messages that depend on each other arrive on separate connections. */
-#include "../collector_rig.h"
-#include "ingest/connection.h"
-#include "workshop.h"
+#include "../../collector_rig.h"
+#include "../binary/workshop.h"
+#include "record/ingest/connection.h"
 
 TestSuite(connection, .init = workshop_enter, .fini = workshop_leave);
 

@@ -3,8 +3,8 @@
 #ifndef TESTS_FAKE_HOST_H
 #define TESTS_FAKE_HOST_H
 
-#include "source/host.h"
-#include "source/source.h"
+#include "record/source/host.h"
+#include "record/source/source.h"
 
 enum fake_cpu { NO_PMU, ZEN3, ZEN4, ZEN5, SKYLAKE, SAPPHIRE_RAPIDS, ALDER_LAKE, ARROW_LAKE_H };
 enum { FAKE_IBS_TYPE = 11, FAKE_ATOM_TYPE = 10, FAKE_LOW_POWER_TYPE = 12 };

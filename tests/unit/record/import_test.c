@@ -1,7 +1,7 @@
 /* Built perf.data files, through the router and the tracker to a capture. */
-#include "import/import.h"
+#include "../binary/tracee.h"
 #include "perf_builder.h"
-#include "tracee.h"
+#include "record/import/import.h"
 
 #include <criterion/criterion.h>
 #include <sqlite3.h>

@@ -1,7 +1,7 @@
 /* The folders in /sys are made up, so that the kernel is asked even on a machine with one node. */
-#include "base/clock.h"
-#include "track/page_nodes.h"
-#include "workshop.h"
+#include "../binary/workshop.h"
+#include "record/track/page_nodes.h"
+#include "util/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

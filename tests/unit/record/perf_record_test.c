@@ -1,5 +1,5 @@
 #include "perf_builder.h"
-#include "source/record.h"
+#include "record/source/perf_record.h"
 
 #include <criterion/criterion.h>
 

@@ -1,6 +1,6 @@
 /* A breakpoint stands in for a hardware sampler: it is the one other kind that every machine has.
  */
-#include "ingest/ring.h"
+#include "record/ingest/perf_ring.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

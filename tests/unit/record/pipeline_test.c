@@ -1,11 +1,11 @@
 /* From a client's records to a capture, through the collector's own socket, rings and merge. */
-#include "../collector_rig.h"
+#include "../../collector_rig.h"
+#include "../binary/workshop.h"
 #include "fake_host.h"
-#include "ingest/client.h"
 #include "perf_builder.h"
-#include "source/plan.h"
-#include "view/summary.h"
-#include "workshop.h"
+#include "record/ingest/client.h"
+#include "record/source/plan.h"
+#include "report/view/summary.h"
 
 #include <stdio.h>
 #include <sys/mman.h>

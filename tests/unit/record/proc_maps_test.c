@@ -1,4 +1,4 @@
-#include "track/listing.h"
+#include "record/track/proc_maps.h"
 
 #include <criterion/criterion.h>
 #include <glib.h>

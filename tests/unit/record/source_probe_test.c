@@ -1,5 +1,5 @@
 /* Choosing a source on this machine, under real seccomp filters. */
-#include "source/source.h"
+#include "record/source/source.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
+#include "../binary/workshop.h"
 #include "cli/command.h"
-#include "workshop.h"
 
 #include <criterion/redirect.h>
 

@@ -1,6 +1,6 @@
 /* What the writer puts into a capture. store_test.c is about the file itself. */
-#include "capture/machine.h"
-#include "workshop.h"
+#include "../binary/workshop.h"
+#include "record/write/host_info.h"
 
 TestSuite(writer, .init = workshop_enter, .fini = workshop_leave, .timeout = 120);
 

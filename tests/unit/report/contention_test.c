@@ -1,4 +1,4 @@
-#include "analysis/contention.h"
+#include "report/analysis/contention.h"
 
 #include <criterion/criterion.h>
 

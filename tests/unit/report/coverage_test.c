@@ -1,4 +1,4 @@
-#include "analysis/coverage.h"
+#include "report/analysis/coverage.h"
 
 #include <criterion/criterion.h>
 #include <glib.h>

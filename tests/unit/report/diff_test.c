@@ -1,4 +1,4 @@
-#include "diff/drift.h"
+#include "report/diff/drift.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "report_fixture.h"
 
-#include "format/terminal.h"
+#include "report/output/terminal.h"
 
 #include <pty.h>
 #include <unistd.h>

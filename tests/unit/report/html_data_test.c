@@ -1,5 +1,5 @@
 /* The data in the HTML report's page. */
-#include "html/html.h"
+#include "report/html/html.h"
 #include "report_fixture.h"
 
 CAPTURE_SUITE(html_data);

@@ -1,7 +1,7 @@
 #include "report_fixture.h"
 
-#include "capture/writer.h"
-#include "format/format.h"
+#include "record/write/writer.h"
+#include "report/output/formats.h"
 
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
 #ifndef MP_TESTS_REPORT_FIXTURE_H
 #define MP_TESTS_REPORT_FIXTURE_H
 
-#include "view/view.h"
+#include "report/view/view.h"
 
 #include <criterion/criterion.h>
 #include <jansson.h>

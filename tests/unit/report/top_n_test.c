@@ -1,4 +1,4 @@
-#include "analysis/shortlist.h"
+#include "report/analysis/top_n.h"
 
 #include <criterion/criterion.h>
 

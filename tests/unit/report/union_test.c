@@ -1,6 +1,6 @@
 #include "report_fixture.h"
 
-#include "profile/union.h"
+#include "report/query/union.h"
 
 #include <unistd.h>
 

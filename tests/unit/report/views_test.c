@@ -1,6 +1,6 @@
 #include "report_fixture.h"
 
-#include "view/summary.h"
+#include "report/view/summary.h"
 
 /* Samples 1-6 fall on the table and 7-8 on the list; 9 computes, and 10 is unknown. */
 static void set_up(void)

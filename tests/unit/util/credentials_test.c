@@ -1,4 +1,4 @@
-#include "base/identity.h"
+#include "util/credentials.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <glib.h>
 
-#include "space/ranges.h"
+#include "util/ranges.h"
 
 enum { MAPS = 3, ADDRESSES = 300 };
 

@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <glib.h>
 
-#include "base/units.h"
+#include "util/units.h"
 
 struct spelled {
     const char *text;

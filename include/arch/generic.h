@@ -1,0 +1,17 @@
+/* generic.h: stands in for an architecture without a header of its own. Include memprof_arch.h
+ * instead. */
+#ifndef MEMPROF_GENERIC_H
+#define MEMPROF_GENERIC_H
+
+#include <stdint.h>
+
+#define MP_ARCH_HAS_REGISTERS 0
+
+enum mp_register { MP_SP, MP_FP, MP_PC, MP_REGISTER_COUNT };
+
+static inline uint64_t mp_arch_cycle_counter(void)
+{
+    return 0; /* never asked for: stamps come from the clock */
+}
+
+#endif
