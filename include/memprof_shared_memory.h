@@ -10,13 +10,13 @@
 #include <stdint.h>
 
 enum {
-    MP_ARENA_ALIGN = 64 << 10, /* the largest page size */
+    MP_SHARED_ALIGN = 64 << 10, /* the largest page size */
     MP_RING_BYTES = 512 << 10,
-    MP_SLOT_BYTES = MP_ARENA_ALIGN + MP_RING_BYTES,
-    MP_MAX_SLOTS = 8192,
+    MP_RING_STRIDE = MP_SHARED_ALIGN + MP_RING_BYTES,
+    MP_MAX_RINGS = 8192,
     MP_DROP_FILTER_LOG_BITS = 20,
-    MP_ARENA_HEADER_BYTES = 3 * MP_ARENA_ALIGN,
-    MP_BELL_BYTES = 4096,
+    MP_SHARED_HEADER_BYTES = 3 * MP_SHARED_ALIGN,
+    MP_CONTROL_PAGE_BYTES = 4096,
     MP_HEARTBEAT_MS = 200, /* the longest that a healthy collector sleeps */
 };
 
@@ -24,7 +24,7 @@ enum {
  * find its clients in /proc. */
 #define MP_ARENA_NAME_PREFIX "memprof-"
 
-enum mp_wish { MP_WISH_NONE, MP_WISH_SAMPLING, MP_WISH_PAUSE };
+enum mp_request { MP_REQUEST_NONE, MP_REQUEST_SAMPLING, MP_REQUEST_PAUSE };
 
 /* Why a thread went unsampled, for all or part of its life. */
 enum mp_miss {
@@ -44,7 +44,7 @@ enum mp_miss {
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps busy words on their own lines */
-struct mp_arena {
+struct mp_shared_memory {
     _Atomic uint32_t slot_count;
     _Atomic uint32_t stamps_are_cycles; /* set before the first record */
     _Atomic uint32_t wish;              /* from memprof_start and memprof_stop */
@@ -62,12 +62,12 @@ struct mp_arena {
 };
 
 /* The collector's answer to a thread that waits for its perf ring. */
-enum mp_ring_answer {
-    MP_RING_SETTLED = 0,           /* it is mapped, or the thread has to go on without one */
-    MP_RING_TOO_LARGE = INT32_MAX, /* open the events again, for a smaller one */
+enum mp_perf_ring_answer {
+    MP_PERF_RING_SETTLED = 0,           /* it is mapped, or the thread has to go on without one */
+    MP_PERF_RING_TOO_LARGE = INT32_MAX, /* open the events again, for a smaller one */
 };
 
-struct mp_slot {
+struct mp_ring {
     /* Bytes written. The writer's release pairs with the reader's acquire. */
     _Alignas(128) _Atomic uint64_t head;
     /* Bytes read. The reader's release pairs with the writer's acquire. */
@@ -80,7 +80,7 @@ struct mp_slot {
     _Atomic int32_t spawned;      /* the latest child from posix_spawn */
 };
 
-struct mp_bell {
+struct mp_control_page {
     _Atomic uint32_t rung;   /* a futex: 1 asks the collector to drain now */
     _Atomic uint32_t closed; /* the collector has finished */
     _Atomic uint32_t paused; /* for `signal`, which the collector cannot switch off itself */
@@ -90,22 +90,22 @@ struct mp_bell {
     _Atomic uint64_t heartbeat_cycles;
 };
 
-_Static_assert(sizeof(struct mp_arena) <= MP_ARENA_HEADER_BYTES, "arena layout");
+_Static_assert(sizeof(struct mp_shared_memory) <= MP_SHARED_HEADER_BYTES, "arena layout");
 
-static inline void mp_arena_count_miss(struct mp_arena *arena, enum mp_miss cause)
+static inline void mp_shared_count_miss(struct mp_shared_memory *arena, enum mp_miss cause)
 {
     arena->misses |= 1U << cause;
     arena->unsampled_threads++;
 }
 
-static inline uint64_t mp_slot_offset(uint32_t index)
+static inline uint64_t mp_ring_offset(uint32_t index)
 {
-    return MP_ARENA_HEADER_BYTES + (uint64_t)index * MP_SLOT_BYTES;
+    return MP_SHARED_HEADER_BYTES + (uint64_t)index * MP_RING_STRIDE;
 }
 
-static inline uint8_t *mp_slot_ring(struct mp_slot *slot)
+static inline uint8_t *mp_ring_data(struct mp_ring *slot)
 {
-    return (uint8_t *)slot + MP_ARENA_ALIGN;
+    return (uint8_t *)slot + MP_SHARED_ALIGN;
 }
 
 static inline uint64_t mp_drop_filter_bit(uint64_t address)

@@ -29,8 +29,8 @@ enum mp_message_type {
     MP_MESSAGE_WELCOME,   /* descriptor: the bell, except with the stream transport */
     MP_MESSAGE_REFUSAL,   /* text */
     MP_MESSAGE_EVENTS,    /* descriptors: one per event, except with the stream transport */
-    MP_MESSAGE_RECORDS,   /* stream transport: mp_batch of a slot, then hook records */
-    MP_MESSAGE_SAMPLES,   /* stream transport: mp_batch of a thread, then perf records */
+    MP_MESSAGE_RECORDS,   /* stream transport: mp_records_header of a slot, then hook records */
+    MP_MESSAGE_SAMPLES,   /* stream transport: mp_records_header of a thread, then perf records */
     MP_MESSAGE_PROGRESS,  /* stream transport */
     MP_MESSAGE_CONTROL,   /* text: a `memprof ctl` request */
     MP_MESSAGE_ANSWER,    /* text */
@@ -106,7 +106,7 @@ struct mp_events {
     uint64_t ids[MP_MAX_EVENTS];
 };
 
-struct mp_batch {
+struct mp_records_header {
     int32_t owner; /* a slot number or a thread id */
     uint32_t last; /* the thread has ended */
 };

@@ -10,24 +10,24 @@
 /* Any hook would do this, but sampling should not wait for one. */
 static void begin_recording(void)
 {
-    struct mp_lane *lane = mp_lane_enter();
+    struct mp_ring_writer *lane = mp_ring_writer_enter();
     if (lane)
-        mp_lane_leave(lane);
+        mp_ring_writer_leave(lane);
 }
 
 static void before_fork(void)
 {
     uint64_t token = mp_stream_current() ? mp_stream_new_token() : 0;
-    bool foretold = token && mp_lane_record(MP_RECORD_FORK, 0, &token, sizeof token, NULL);
+    bool foretold = token && mp_ring_writer_record(MP_RECORD_FORK, 0, &token, sizeof token, NULL);
     mp_self.child_token = foretold ? token : 0;
-    mp_lanes_set_busy_ones_inherited(true);
+    mp_ring_writers_set_busy_ones_inherited(true);
 }
 
 static void after_fork_in_parent(void)
 {
-    mp_lanes_set_busy_ones_inherited(false);
+    mp_ring_writers_set_busy_ones_inherited(false);
     if (mp_self.child_token)
-        mp_lane_record(MP_RECORD_FORKED, 0, &mp_self.child_token, sizeof(uint64_t), NULL);
+        mp_ring_writer_record(MP_RECORD_FORKED, 0, &mp_self.child_token, sizeof(uint64_t), NULL);
     mp_self.last_child_token = mp_self.child_token;
     mp_self.child_token = 0;
 }
@@ -55,20 +55,21 @@ static void after_libc_fork_in_child(void)
 {
     after_fork_in_child();
     mp_self.forked_by_libc = false;
-    mp_pump_start();
+    mp_copy_thread_start();
 }
 
 static pid_t note_failure(pid_t child)
 {
     if (child < 0 && mp_self.last_child_token)
-        mp_lane_record(MP_RECORD_FORK_FAILED, 0, &mp_self.last_child_token, sizeof(uint64_t), NULL);
+        mp_ring_writer_record(MP_RECORD_FORK_FAILED, 0, &mp_self.last_child_token, sizeof(uint64_t),
+                              NULL);
     return child;
 }
 
 /* The handlers do the rest, since they also see daemon() and forkpty(). */
 MP_EXPORT pid_t fork(void)
 {
-    return note_failure(mp_next()->fork());
+    return note_failure(mp_real()->fork());
 }
 
 static pid_t finish_bare_fork(pid_t child)
@@ -83,13 +84,13 @@ static pid_t finish_bare_fork(pid_t child)
 MP_EXPORT pid_t _Fork(void)
 {
     before_fork();
-    return finish_bare_fork(mp_next()->_Fork());
+    return finish_bare_fork(mp_real()->_Fork());
 }
 
 long mp_process_fork_raw(long number)
 {
     before_fork();
-    return finish_bare_fork((pid_t)mp_next()->syscall(number, SIGCHLD, 0, 0, 0, 0));
+    return finish_bare_fork((pid_t)mp_real()->syscall(number, SIGCHLD, 0, 0, 0, 0));
 }
 
 void mp_process_settle(void)
@@ -97,15 +98,15 @@ void mp_process_settle(void)
     if (!mp_stream_current() || mp_sys_forbidden() || mp_stream_in_vfork_child())
         return;
     struct mp_usage usage = mp_stream_usage();
-    mp_lane_record(MP_RECORD_USAGE, 0, &usage, sizeof usage, NULL);
-    mp_pump_flush();
+    mp_ring_writer_record(MP_RECORD_USAGE, 0, &usage, sizeof usage, NULL);
+    mp_copy_thread_flush();
 }
 
 MP_EXPORT void _exit(int status)
 {
     mp_process_settle();
     mp_sys_set_confined(false);
-    mp_next()->_exit(status);
+    mp_real()->_exit(status);
     __builtin_unreachable();
 }
 
@@ -116,14 +117,14 @@ MP_EXPORT void _Exit(int status)
 
 static __attribute__((constructor)) void on_load(void)
 {
-    mp_next();
+    mp_real();
     mp_self.hooks_off = false;
     begin_recording();
     if (mp_settings.is_memprof)
         return;
     mp_environment_prepare();
     pthread_atfork(before_libc_fork, after_libc_fork_in_parent, after_libc_fork_in_child);
-    mp_pump_start();
+    mp_copy_thread_start();
 }
 
 static __attribute__((destructor)) void on_unload(void)

@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-struct mp_next mp_next_functions;
+struct mp_real mp_real_functions;
 
 /* A failing dlsym allocates and leaves an error behind, so ask only for what is there. */
 static void *find_optional(const char *name)
@@ -13,7 +13,7 @@ static void *find_optional(const char *name)
     return mp_linkmap_next_definer(name) ? dlsym(RTLD_NEXT, name) : NULL;
 }
 
-static void find_allocator(struct mp_next *next)
+static void find_allocator(struct mp_real *next)
 {
     const struct link_map *allocator = mp_linkmap_next_definer("malloc");
     struct dl_find_object object;
@@ -29,7 +29,7 @@ static void find_allocator(struct mp_next *next)
 }
 
 /* glibc publishes these sizes for debuggers and sanitizers. */
-static void find_tls_sizes(struct mp_next *next)
+static void find_tls_sizes(struct mp_real *next)
 {
     void (*static_info)(size_t *, size_t *) = find_optional("_dl_get_tls_static_info");
     const uint32_t *block_bytes = find_optional("_thread_db_sizeof_pthread");
@@ -43,7 +43,7 @@ static void find_tls_sizes(struct mp_next *next)
 
 /* With nothing to forward to, a hook would only override the operator new or the jemalloc that a
  * plugin brings along. */
-static void withdraw_idle_hooks(const struct mp_next *next)
+static void withdraw_idle_hooks(const struct mp_real *next)
 {
 #define IF_MISSING(name) next->name ? NULL : #name,
     const char *names[] = {MP_OPTIONAL_FUNCTIONS(IF_MISSING)};
@@ -52,7 +52,7 @@ static void withdraw_idle_hooks(const struct mp_next *next)
 
 /* For our own use. libfaketime replaces the clock, and ThreadSanitizer puts off the handlers
  * that its sigaction installs. */
-static void find_true_functions(struct mp_next *next)
+static void find_true_functions(struct mp_real *next)
 {
     __typeof__(clock_gettime) *clock = mp_linkmap_libc_function("clock_gettime");
     __typeof__(sigaction) *action = mp_linkmap_libc_function("sigaction");
@@ -60,10 +60,10 @@ static void find_true_functions(struct mp_next *next)
     next->true_sigaction = action ? action : next->sigaction;
 }
 
-void mp_next_find(void)
+void mp_real_find(void)
 {
     static bool finding;
-    struct mp_next *next = &mp_next_functions;
+    struct mp_real *next = &mp_real_functions;
     if (finding)
         return;
     finding = true;

@@ -56,7 +56,7 @@
     X(_ZdlPvSt11align_val_tRKSt9nothrow_t) X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
 /* clang-format on */
 
-struct mp_next {
+struct mp_real {
 #define MP_TYPED_MEMBER(name) __typeof__(name) *(name);
 #define MP_UNTYPED_MEMBER(name) void *(name);
     MP_LIBC_FUNCTIONS(MP_TYPED_MEMBER)
@@ -70,16 +70,16 @@ struct mp_next {
     __typeof__(sigaction) *true_sigaction;
     bool found;
 };
-extern MP_HIDDEN struct mp_next mp_next_functions;
+extern MP_HIDDEN struct mp_real mp_real_functions;
 
-MP_COLD void mp_next_find(void);
+MP_COLD void mp_real_find(void);
 
 /* The first call comes before any second thread, since pthread_create is one of the callers. */
-MP_INLINE const struct mp_next *mp_next(void)
+MP_INLINE const struct mp_real *mp_real(void)
 {
-    if (MP_UNLIKELY(!mp_next_functions.found))
-        mp_next_find();
-    return &mp_next_functions;
+    if (MP_UNLIKELY(!mp_real_functions.found))
+        mp_real_find();
+    return &mp_real_functions;
 }
 
 #endif

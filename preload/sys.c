@@ -19,7 +19,7 @@ static _Atomic bool locks_new_mappings;
 long mp_sys_call_unguarded(long number, const long arguments[6])
 {
     int saved_errno = errno;
-    long result = mp_next()->syscall(number, arguments[0], arguments[1], arguments[2], arguments[3],
+    long result = mp_real()->syscall(number, arguments[0], arguments[1], arguments[2], arguments[3],
                                      arguments[4], arguments[5]);
     if (result == -1)
         result = -errno;
@@ -153,7 +153,7 @@ void mp_sys_wake(_Atomic uint32_t *word)
 uint64_t mp_sys_now_ns(void)
 {
     struct timespec now = {0};
-    mp_next()->true_clock(CLOCK_MONOTONIC_RAW, &now);
+    mp_real()->true_clock(CLOCK_MONOTONIC_RAW, &now);
     return (uint64_t)now.tv_sec * MP_NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 

@@ -20,9 +20,9 @@ static void note_exit(void *unused)
 {
     (void)unused;
     mp_sampler_delete_timer(mp_self.lane);
-    mp_lane_record(MP_RECORD_THREAD_EXIT, 0, NULL, 0, NULL);
-    for (const struct mp_lane *lane = mp_self.lane; lane; lane = lane->nested)
-        mp_lanes_mark_exiting(lane);
+    mp_ring_writer_record(MP_RECORD_THREAD_EXIT, 0, NULL, 0, NULL);
+    for (const struct mp_ring_writer *lane = mp_self.lane; lane; lane = lane->nested)
+        mp_ring_writers_mark_exiting(lane);
 }
 
 void mp_thread_prepare(void)
@@ -60,29 +60,29 @@ static int32_t own_tid(void)
     return (int32_t)tid;
 }
 
-void mp_thread_take_lane(struct mp_lane *lane)
+void mp_thread_take_lane(struct mp_ring_writer *lane)
 {
     mp_self.tid = own_tid();
-    mp_lanes_own(lane, mp_self.tid);
+    mp_ring_writers_own(lane, mp_self.tid);
     if (exit_key < KEYS_WITHOUT_MALLOC)
         pthread_setspecific(exit_key, lane);
 }
 
-bool mp_thread_announce(struct mp_lane *lane)
+bool mp_thread_announce(struct mp_ring_writer *lane)
 {
     struct mp_record_thread record = {.parent_tid = lane->launch.parent_tid};
 #if MP_ARCH_HAS_REGISTERS
     record.thread_pointer = (uintptr_t)__builtin_thread_pointer();
-    record.tls_start = record.thread_pointer - mp_next()->tls_bytes;
-    record.tls_end = record.thread_pointer + mp_next()->thread_block_bytes;
+    record.tls_start = record.thread_pointer - mp_real()->tls_bytes;
+    record.tls_end = record.thread_pointer + mp_real()->thread_block_bytes;
 #endif
     if (!mp_self.on_main_stack) {
         record.stack_start = mp_self.stack_start;
         record.stack_end = mp_self.stack_end;
     }
     MP_SYS(prctl, PR_GET_NAME, record.name);
-    return mp_lane_write(lane, MP_RECORD_THREAD, (uint32_t)mp_self.tid, &record.header + 1,
-                         sizeof record - sizeof record.header, NULL);
+    return mp_ring_writer_write(lane, MP_RECORD_THREAD, (uint32_t)mp_self.tid, &record.header + 1,
+                                sizeof record - sizeof record.header, NULL);
 }
 
 bool mp_thread_stack_holds(uintptr_t address)
@@ -105,32 +105,32 @@ size_t mp_thread_readable_stack(uintptr_t address, size_t most_bytes)
 static void find_stack(const struct mp_thread_launch *launch)
 {
     uintptr_t page = mp_sys_page_bytes(), block = (uintptr_t)pthread_self();
-    uintptr_t top = (block + mp_next()->thread_block_bytes + page - 1) & -page;
+    uintptr_t top = (block + mp_real()->thread_block_bytes + page - 1) & -page;
     mp_self.stack_start = launch->stack_start ? launch->stack_start : top - launch->stack_bytes;
-    mp_self.stack_end = block - mp_next()->tls_bytes;
+    mp_self.stack_end = block - mp_real()->tls_bytes;
 }
 
-static __attribute__((noinline)) void begin_thread(struct mp_lane *lane)
+static __attribute__((noinline)) void begin_thread(struct mp_ring_writer *lane)
 {
     find_stack(&lane->launch);
     mp_sampled.seems_blocked = lane->launch.blocks_sampling_signal;
     /* A signal handler that allocated may have got the thread a lane already. */
     uint64_t mask = mp_sys_block_signals();
     if (mp_self.lane) {
-        mp_lanes_give_back(lane);
+        mp_ring_writers_give_back(lane);
     } else {
         mp_self.lane = lane;
         mp_thread_take_lane(lane);
     }
     mp_sys_restore_signals(mask);
-    lane = mp_lane_enter();
+    lane = mp_ring_writer_enter();
     if (lane)
-        mp_lane_leave(lane);
+        mp_ring_writer_leave(lane);
 }
 
 static void *run_thread(void *launch_lane)
 {
-    struct mp_lane *lane = launch_lane;
+    struct mp_ring_writer *lane = launch_lane;
     void *(*routine)(void *) = lane->launch.routine;
     void *argument = lane->launch.argument;
     begin_thread(lane);
@@ -152,11 +152,11 @@ static void describe_stack(struct mp_thread_launch *launch, const pthread_attr_t
 }
 
 /* NULL if the thread has to start without a lane. */
-static struct mp_lane *prepare_launch(const pthread_attr_t *attributes, void *routine,
-                                      void *argument)
+static struct mp_ring_writer *prepare_launch(const pthread_attr_t *attributes, void *routine,
+                                             void *argument)
 {
     struct mp_stream *stream = mp_self.hooks_off ? NULL : mp_stream_maintain();
-    struct mp_lane *lane = stream ? mp_lanes_claim() : NULL;
+    struct mp_ring_writer *lane = stream ? mp_ring_writers_claim() : NULL;
     if (!lane) {
         mp_sampler_count_missed_thread();
         return NULL;
@@ -176,19 +176,19 @@ static struct mp_lane *prepare_launch(const pthread_attr_t *attributes, void *ro
 MP_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                              void *(*routine)(void *), void *argument)
 {
-    const struct mp_next *next = mp_next();
-    struct mp_lane *lane = prepare_launch(attributes, routine, argument);
+    const struct mp_real *next = mp_real();
+    struct mp_ring_writer *lane = prepare_launch(attributes, routine, argument);
     if (!lane)
         return next->pthread_create(thread, attributes, routine, argument);
     int error = next->pthread_create(thread, attributes, run_thread, lane);
     if (error)
-        mp_lanes_give_back(lane);
+        mp_ring_writers_give_back(lane);
     return error;
 }
 
 static int run_c11_thread(void *launch_lane)
 {
-    struct mp_lane *lane = launch_lane;
+    struct mp_ring_writer *lane = launch_lane;
     thrd_start_t routine = lane->launch.routine;
     void *argument = lane->launch.argument;
     begin_thread(lane);
@@ -197,13 +197,13 @@ static int run_c11_thread(void *launch_lane)
 
 MP_EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
 {
-    const struct mp_next *next = mp_next();
-    struct mp_lane *lane = prepare_launch(NULL, routine, argument);
+    const struct mp_real *next = mp_real();
+    struct mp_ring_writer *lane = prepare_launch(NULL, routine, argument);
     if (!lane)
         return next->thrd_create(thread, routine, argument);
     int result = next->thrd_create(thread, run_c11_thread, lane);
     if (result != thrd_success)
-        mp_lanes_give_back(lane);
+        mp_ring_writers_give_back(lane);
     return result;
 }
 
@@ -216,7 +216,7 @@ MP_EXPORT int clone(int (*routine)(void *), void *stack, int flags, void *argume
     void *tls = va_arg(rest, void *);
     pid_t *child_tid = va_arg(rest, pid_t *);
     va_end(rest);
-    int child = mp_next()->clone(routine, stack, flags, argument, parent_tid, tls, child_tid);
+    int child = mp_real()->clone(routine, stack, flags, argument, parent_tid, tls, child_tid);
     if (child > 0 && (flags & CLONE_THREAD))
         mp_sampler_count_missed_thread();
     return child;

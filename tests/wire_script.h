@@ -42,8 +42,8 @@ static inline void script_batch(GByteArray *out, enum mp_message_type type, int3
                                 const void *bytes, size_t size)
 {
     g_autoptr(GByteArray) payload = g_byte_array_new();
-    g_byte_array_append(payload, (const void *)&(struct mp_batch){.owner = owner},
-                        sizeof(struct mp_batch));
+    g_byte_array_append(payload, (const void *)&(struct mp_records_header){.owner = owner},
+                        sizeof(struct mp_records_header));
     g_byte_array_append(payload, bytes, size);
     script_message(out, type, payload->data, payload->len);
 }

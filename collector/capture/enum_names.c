@@ -71,7 +71,7 @@ static void add_field(struct mp_rows *rows, const char *field, const char *const
     }
 }
 
-void mp_terms_add(struct mp_rows *rows)
+void mp_enum_names_add(struct mp_rows *rows)
 {
     add_field(rows, "resolution", resolutions, G_N_ELEMENTS(resolutions));
     add_field(rows, "reason", reasons, G_N_ELEMENTS(reasons));

@@ -5,7 +5,7 @@
 #include "capture/rows.h"
 #include "record/write/writer.h"
 
-void mp_terms_add(struct mp_rows *rows);
+void mp_enum_names_add(struct mp_rows *rows);
 const char *mp_loss_name(enum mp_loss kind);
 
 #endif

@@ -14,7 +14,7 @@
 /* A reader that tests the lock holds it for a moment. */
 enum { ATTEMPTS = 10, RETRY_US = 5000 };
 
-struct mp_claim {
+struct mp_lockfile {
     char *path;
     int fd;
 };
@@ -55,7 +55,8 @@ static int open_locked(const char *path)
     return -1;
 }
 
-struct mp_claim *mp_claim_take(const char *path, bool daemon, bool replaces, struct mp_error *err)
+struct mp_lockfile *mp_lockfile_take(const char *path, bool daemon, bool replaces,
+                                     struct mp_error *err)
 {
     g_autofree char *absolute = mp_absolute_path(path);
     g_autofree char *companion = g_strconcat(absolute, MP_CAPTURE_LOCK_SUFFIX, NULL);
@@ -64,20 +65,20 @@ struct mp_claim *mp_claim_take(const char *path, bool daemon, bool replaces, str
         mp_fail_to_write(err, path, errno);
         return NULL;
     }
-    struct mp_claim *claim = g_new(struct mp_claim, 1);
-    *claim = (struct mp_claim){g_steal_pointer(&companion), fd};
+    struct mp_lockfile *claim = g_new(struct mp_lockfile, 1);
+    *claim = (struct mp_lockfile){g_steal_pointer(&companion), fd};
     g_autofree char *word = g_strconcat(daemon ? "daemon" : "private",
                                         replaces ? MP_CAPTURE_REPLACEMENT_SUFFIX : "", NULL);
     if (ftruncate(fd, 0) != 0 || write(fd, word, strlen(word)) < 0) {
         int cause = errno;
-        mp_claim_release(claim);
+        mp_lockfile_release(claim);
         mp_fail_to_write(err, path, cause);
         return NULL;
     }
     return claim;
 }
 
-void mp_claim_release(struct mp_claim *claim)
+void mp_lockfile_release(struct mp_lockfile *claim)
 {
     if (!claim)
         return;

@@ -4,11 +4,12 @@
 
 #include "util/error.h"
 
-struct mp_claim;
+struct mp_lockfile;
 
 /* NULL on failure, with errno set: to EBUSY if someone else is writing that capture. */
-struct mp_claim *mp_claim_take(const char *path, bool daemon, bool replaces, struct mp_error *err);
-void mp_claim_release(struct mp_claim *claim); /* accepts NULL */
+struct mp_lockfile *mp_lockfile_take(const char *path, bool daemon, bool replaces,
+                                     struct mp_error *err);
+void mp_lockfile_release(struct mp_lockfile *claim); /* accepts NULL */
 
 /* Stays right if the process changes its folder. The caller frees it with g_free. */
 char *mp_absolute_path(const char *path);

@@ -47,37 +47,37 @@ static int open_beside(const char *path, const char *suffix)
 }
 
 struct companion {
-    enum mp_recording recording;
+    enum mp_capture_state recording;
     bool has_replacement;
 };
 
 static struct companion read_companion(const char *real_path)
 {
-    struct companion companion = {MP_RECORDING_OVER, false};
+    struct companion companion = {MP_CAPTURE_FINISHED, false};
     int fd = open_beside(real_path, MP_CAPTURE_LOCK_SUFFIX);
     if (fd < 0)
         return companion;
     if (flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         char word[32] = "";
         bool daemon = read(fd, word, sizeof word - 1) > 0 && g_str_has_prefix(word, "daemon");
-        companion.recording = daemon ? MP_RECORDING_DAEMON : MP_RECORDING_PRIVATE;
+        companion.recording = daemon ? MP_CAPTURE_RECORDING_DAEMON : MP_CAPTURE_RECORDING;
         companion.has_replacement = g_str_has_suffix(word, MP_CAPTURE_REPLACEMENT_SUFFIX);
     }
     close(fd);
     return companion;
 }
 
-enum mp_recording mp_reader_recording(const char *path)
+enum mp_capture_state mp_reader_state(const char *path)
 {
     g_autofree char *real_path = resolve(path);
     struct companion own = read_companion(real_path);
-    if (own.recording != MP_RECORDING_OVER ||
+    if (own.recording != MP_CAPTURE_FINISHED ||
         !g_str_has_suffix(real_path, MP_CAPTURE_REPLACEMENT_SUFFIX))
         return own.recording;
     /* A replacement is written under the lock of the file that it is to replace. */
     real_path[strlen(real_path) - strlen(MP_CAPTURE_REPLACEMENT_SUFFIX)] = '\0';
     struct companion other = read_companion(real_path);
-    return other.has_replacement ? other.recording : MP_RECORDING_OVER;
+    return other.has_replacement ? other.recording : MP_CAPTURE_FINISHED;
 }
 
 static bool has_journal(const char *path)
@@ -251,7 +251,7 @@ static bool open_database(struct mp_reader *reader, struct mp_error *err)
 {
     if (read_companion(reader->real_path).has_replacement)
         return open_replacement(reader, err);
-    if (mp_reader_recording(reader->real_path) != MP_RECORDING_OVER)
+    if (mp_reader_state(reader->real_path) != MP_CAPTURE_FINISHED)
         return open_live(reader, reader->real_path, err);
     bool abandoned = has_journal(reader->real_path);
     if (!check_file(reader, reader->real_path, !abandoned, err))

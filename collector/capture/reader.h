@@ -8,12 +8,12 @@
 
 struct mp_reader;
 
-enum mp_recording {
-    MP_RECORDING_OVER,    /* the collector has finished, or died */
-    MP_RECORDING_PRIVATE, /* it will end with its program, so it is worth waiting for */
-    MP_RECORDING_DAEMON,
+enum mp_capture_state {
+    MP_CAPTURE_FINISHED,  /* the collector has finished, or died */
+    MP_CAPTURE_RECORDING, /* it will end with its program, so it is worth waiting for */
+    MP_CAPTURE_RECORDING_DAEMON,
 };
-enum mp_recording mp_reader_recording(const char *path);
+enum mp_capture_state mp_reader_state(const char *path);
 
 /* Never waits: a capture that is still being written is read as of its last commit. */
 struct mp_reader *mp_reader_open(const char *path, struct mp_error *err);

@@ -26,7 +26,7 @@ __asm__(".pushsection .rodata\n"
 struct mp_store {
     char *path;          /* absolute, so that SQLite never takes it for a URI or ":memory:" */
     char *replaced_path; /* the file that it is to overwrite; may be NULL */
-    struct mp_claim *claim;
+    struct mp_lockfile *claim;
     sqlite3 *db;
 };
 
@@ -115,7 +115,7 @@ struct mp_store *mp_store_create(const char *path, const struct mp_writer_option
     g_autofree char *name = g_strconcat(path, replaces ? MP_CAPTURE_REPLACEMENT_SUFFIX : "", NULL);
     store->path = mp_absolute_path(name);
     store->replaced_path = replaces ? mp_absolute_path(path) : NULL;
-    store->claim = mp_claim_take(path, options->daemon, replaces, err);
+    store->claim = mp_lockfile_take(path, options->daemon, replaces, err);
     bool created = store->claim && create_file(name, replaces, err);
     if (created && (write_header(store, header) || give_up(store, err)))
         return store;
@@ -169,7 +169,7 @@ bool mp_store_is_replacement(const struct mp_store *store)
 void mp_store_close(struct mp_store *store)
 {
     sqlite3_close(store->db);
-    mp_claim_release(store->claim);
+    mp_lockfile_release(store->claim);
     g_free(store->path);
     g_free(store->replaced_path);
     g_free(store);

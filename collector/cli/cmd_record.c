@@ -20,7 +20,7 @@ static int open_process(pid_t pid, struct mp_error *err)
         mp_fail(err, GIVE_A_PID, "there is no process %d", pid);
         return -1;
     }
-    struct mp_identity self = mp_identity_self(), owner = self;
+    struct mp_credentials self = mp_credentials_self(), owner = self;
     struct mp_process_handles handles = mp_procfs_open_handles(pid, &self);
     bool is_readable = handles.maps_fd >= 0;
     mp_process_handles_close(&handles);

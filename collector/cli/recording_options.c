@@ -200,12 +200,12 @@ bool mp_recording_start(struct mp_recording *recording, const struct mp_recordin
 bool mp_recording_warn_of_file_limit(const struct mp_recording *recording, const char *program)
 {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= mp_slot_offset(1))
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= mp_ring_offset(1))
         return false;
     mp_writer_warn(recording->writer,
                    "'ulimit -f' limits files to %s, and libmemprof.so needs %s of shared memory, "
                    "so the allocations of %s could not be seen; raise that limit",
-                   mp_spell_bytes(limit.rlim_cur).text, mp_spell_bytes(mp_slot_offset(1)).text,
+                   mp_spell_bytes(limit.rlim_cur).text, mp_spell_bytes(mp_ring_offset(1)).text,
                    program);
     return true;
 }

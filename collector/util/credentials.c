@@ -10,9 +10,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-struct mp_identity mp_identity_self(void)
+struct mp_credentials mp_credentials_self(void)
 {
-    return (struct mp_identity){.uid = geteuid(), .gid = getegid()};
+    return (struct mp_credentials){.uid = geteuid(), .gid = getegid()};
 }
 
 static bool is_regular(int fd)
@@ -56,7 +56,7 @@ static int open_without_capabilities(const char *path)
     return fd;
 }
 
-int mp_identity_open(const struct mp_identity *who, const char *path)
+int mp_credentials_open(const struct mp_credentials *who, const char *path)
 {
     if (geteuid() != 0 || who->uid == 0)
         return open_regular(path);

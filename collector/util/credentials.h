@@ -5,19 +5,19 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-enum { MP_IDENTITY_MAX_GROUPS = 32 };
+enum { MP_CREDENTIALS_MAX_GROUPS = 32 };
 
-struct mp_identity {
+struct mp_credentials {
     uid_t uid;
     gid_t gid;
     size_t group_count;
-    gid_t groups[MP_IDENTITY_MAX_GROUPS];
+    gid_t groups[MP_CREDENTIALS_MAX_GROUPS];
 };
 
-struct mp_identity mp_identity_self(void);
+struct mp_credentials mp_credentials_self(void);
 
 /* Opens a regular file for reading, never a device or FIFO. Affects the calling thread alone.
  * Returns -1 with errno set on failure. */
-int mp_identity_open(const struct mp_identity *who, const char *path);
+int mp_credentials_open(const struct mp_credentials *who, const char *path);
 
 #endif

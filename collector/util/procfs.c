@@ -89,16 +89,16 @@ static size_t status_numbers(const char *text, const char *label, uint32_t *numb
     return count;
 }
 
-bool mp_procfs_identity(pid_t pid, struct mp_identity *identity)
+bool mp_procfs_identity(pid_t pid, struct mp_credentials *identity)
 {
     g_autofree char *text = read_entry(pid, 0, "status", NULL);
     uint32_t users[2], groups[2];
     if (status_numbers(text, "\nUid:", users, 2) < 2 ||
         status_numbers(text, "\nGid:", groups, 2) < 2)
         return false;
-    *identity = (struct mp_identity){.uid = users[1], .gid = groups[1]};
+    *identity = (struct mp_credentials){.uid = users[1], .gid = groups[1]};
     identity->group_count =
-        status_numbers(text, "\nGroups:", identity->groups, MP_IDENTITY_MAX_GROUPS);
+        status_numbers(text, "\nGroups:", identity->groups, MP_CREDENTIALS_MAX_GROUPS);
     return true;
 }
 
@@ -123,13 +123,13 @@ void mp_procfs_describe(pid_t pid, struct mp_hello *hello)
         hello->usage = status.usage;
 }
 
-static int open_entry(pid_t pid, const char *name, const struct mp_identity *who)
+static int open_entry(pid_t pid, const char *name, const struct mp_credentials *who)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-    return mp_identity_open(who, path);
+    return mp_credentials_open(who, path);
 }
 
-struct mp_process_handles mp_procfs_open_handles(pid_t pid, const struct mp_identity *who)
+struct mp_process_handles mp_procfs_open_handles(pid_t pid, const struct mp_credentials *who)
 {
     return (struct mp_process_handles){.executable_fd = open_entry(pid, "exe", who),
                                        .maps_fd = open_entry(pid, "maps", who),

@@ -18,10 +18,10 @@ struct mp_process_status {
 bool mp_procfs_status(pid_t pid, struct mp_process_status *status);
 bool mp_procfs_is_running(pid_t pid); /* false for a zombie too */
 /* Its effective user and groups. */
-bool mp_procfs_identity(pid_t pid, struct mp_identity *identity);
+bool mp_procfs_identity(pid_t pid, struct mp_credentials *identity);
 /* Fills in the name, the command and the CPU time so far. */
 void mp_procfs_describe(pid_t pid, struct mp_hello *hello);
-struct mp_process_handles mp_procfs_open_handles(pid_t pid, const struct mp_identity *who);
+struct mp_process_handles mp_procfs_open_handles(pid_t pid, const struct mp_credentials *who);
 
 /* What the kernel has charged to this process's own limit on locked memory, for perf rings. */
 uint64_t mp_procfs_own_pinned_bytes(void);

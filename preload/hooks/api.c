@@ -12,19 +12,19 @@ static void record_usage(void)
 {
     struct mp_usage usage = mp_stream_usage();
     if (!mp_sys_forbidden())
-        mp_lane_record(MP_RECORD_USAGE, 0, &usage, sizeof usage, NULL);
+        mp_ring_writer_record(MP_RECORD_USAGE, 0, &usage, sizeof usage, NULL);
 }
 
 /* The collector discards samples by the records' times, so it may disable the events at leisure. */
-static void wish(enum mp_wish wanted)
+static void wish(enum mp_request wanted)
 {
-    if (wanted == MP_WISH_PAUSE)
+    if (wanted == MP_REQUEST_PAUSE)
         record_usage();
-    mp_lane_record(MP_RECORD_WISH, wanted, NULL, 0, NULL);
+    mp_ring_writer_record(MP_RECORD_WISH, wanted, NULL, 0, NULL);
     struct mp_stream *stream = mp_stream_current();
     if (stream)
         stream->arena->wish = wanted;
-    if (stream && wanted == MP_WISH_SAMPLING) {
+    if (stream && wanted == MP_REQUEST_SAMPLING) {
         mp_events_await_enabling(stream);
         record_usage();
     }
@@ -36,9 +36,9 @@ void memprof_request_v1(int request, const char *name, const void *start, size_t
     mp_text_append(text, sizeof text, name ? name : "");
     const uint64_t range[] = {(uintptr_t)start, bytes};
     if (request == MEMPROF_START || request == MEMPROF_STOP)
-        wish(request == MEMPROF_START ? MP_WISH_SAMPLING : MP_WISH_PAUSE);
+        wish(request == MEMPROF_START ? MP_REQUEST_SAMPLING : MP_REQUEST_PAUSE);
     else if (request == MEMPROF_MARK)
-        mp_lane_record(MP_RECORD_MARK, 0, NULL, 0, text);
+        mp_ring_writer_record(MP_RECORD_MARK, 0, NULL, 0, text);
     else if (request == MEMPROF_NAME_RANGE)
-        mp_lane_record(MP_RECORD_NAME_RANGE, 0, range, sizeof range, text);
+        mp_ring_writer_record(MP_RECORD_NAME_RANGE, 0, range, sizeof range, text);
 }

@@ -12,24 +12,24 @@ MP_INLINE void mp_blocks_note_allocation(const void *block, size_t size, struct 
     if (MP_UNLIKELY(!block))
         return;
     mp_maps_watch_loader();
-    struct mp_lane *lane = mp_lane_enter();
+    struct mp_ring_writer *lane = mp_ring_writer_enter();
     struct mp_record_range *record = NULL;
     if (MP_LIKELY(lane)) {
         uint32_t stack = mp_stacks_identify(lane, &lane->stacks, caller);
         if (MP_LIKELY(stack != MP_NO_STACK))
-            record = mp_lane_reserve(lane, MP_RECORD_ALLOC, sizeof *record, stack,
-                                     size < MP_LARGE_BLOCK_BYTES ? MP_URGENCY_ROUTINE
-                                                                 : MP_URGENCY_IMPORTANT);
+            record = mp_ring_writer_reserve(lane, MP_RECORD_ALLOC, sizeof *record, stack,
+                                            size < MP_LARGE_BLOCK_BYTES ? MP_URGENCY_ROUTINE
+                                                                        : MP_URGENCY_IMPORTANT);
         if (MP_LIKELY(record)) {
             record->address = (uintptr_t)block;
             record->size = size;
-            mp_lane_publish(lane);
+            mp_ring_writer_publish(lane);
         }
         lane->last_allocation = (uintptr_t)block;
-        mp_lane_leave(lane);
+        mp_ring_writer_leave(lane);
     }
     if (MP_UNLIKELY(!record))
-        mp_lane_count_drop(0, false);
+        mp_ring_writer_count_drop(0, false);
     MP_KEEP_FRAME();
 }
 
@@ -39,18 +39,18 @@ MP_INLINE void mp_blocks_note_release(const void *block, enum mp_record_type typ
     if (!block)
         return;
     mp_maps_watch_loader();
-    struct mp_lane *lane = mp_lane_enter();
+    struct mp_ring_writer *lane = mp_ring_writer_enter();
     struct mp_record_value *record = NULL;
     if (MP_LIKELY(lane)) {
-        record = mp_lane_reserve(lane, type, sizeof *record, 0, MP_URGENCY_ROUTINE);
+        record = mp_ring_writer_reserve(lane, type, sizeof *record, 0, MP_URGENCY_ROUTINE);
         if (MP_LIKELY(record)) {
             record->value = (uintptr_t)block;
-            mp_lane_publish(lane);
+            mp_ring_writer_publish(lane);
         }
-        mp_lane_leave(lane);
+        mp_ring_writer_leave(lane);
     }
     if (MP_UNLIKELY(!record))
-        mp_lane_count_drop((uintptr_t)block, false);
+        mp_ring_writer_count_drop((uintptr_t)block, false);
 }
 
 /* Out of line, for the rarer hooks. */

@@ -20,10 +20,10 @@ static int visit_if_wanted(struct dl_phdr_info *library, size_t bytes, void *con
     return is_own == listing->wants_own ? listing->visit(library, bytes, listing->context) : 0;
 }
 
-/* A sanitizer calls this before its versions of libc's functions work, which mp_next would use. */
+/* A sanitizer calls this before its versions of libc's functions work, which mp_real would use. */
 MP_EXPORT int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context)
 {
-    __typeof__(dl_iterate_phdr) *iterate = mp_next_functions.dl_iterate_phdr;
+    __typeof__(dl_iterate_phdr) *iterate = mp_real_functions.dl_iterate_phdr;
     if (!iterate)
         iterate = dlsym(RTLD_NEXT, "dl_iterate_phdr");
     const struct link_map *self = mp_asan_init ? mp_linkmap_self() : NULL;

@@ -20,13 +20,13 @@ static int forward_exec(const struct exec_call *call, char *const environment[])
 {
     switch (call->kind) {
     case BY_PATH:
-        return mp_next()->execve(call->path, call->arguments, environment);
+        return mp_real()->execve(call->path, call->arguments, environment);
     case BY_SEARCH:
-        return mp_next()->execvpe(call->path, call->arguments, environment);
+        return mp_real()->execvpe(call->path, call->arguments, environment);
     case BY_DESCRIPTOR:
-        return mp_next()->fexecve(call->fd, call->arguments, environment);
+        return mp_real()->fexecve(call->fd, call->arguments, environment);
     default:
-        return mp_next()->execveat(call->fd, call->path, call->arguments, environment, call->flags);
+        return mp_real()->execveat(call->fd, call->path, call->arguments, environment, call->flags);
     }
 }
 
@@ -140,10 +140,10 @@ static int spawn(pid_t *child, struct spawn_call call, char *const environment[]
     if (child)
         *child = call.child;
     /* Without kernel records, the collector would not miss a child that never says hello. */
-    struct mp_lane *lane = mp_lane_enter();
+    struct mp_ring_writer *lane = mp_ring_writer_enter();
     if (lane) {
         lane->slot->spawned = lane->stream->welcome.signal_interval_ns ? call.child : 0;
-        mp_lane_leave(lane);
+        mp_ring_writer_leave(lane);
     }
     return 0;
 }
@@ -153,7 +153,7 @@ static int spawn(pid_t *child, struct spawn_call call, char *const environment[]
                        const posix_spawnattr_t *attributes, char *const arguments[],               \
                        char *const environment[])                                                  \
     {                                                                                              \
-        struct spawn_call call = {mp_next()->name, path, actions, attributes, arguments, 0};       \
+        struct spawn_call call = {mp_real()->name, path, actions, attributes, arguments, 0};       \
         return spawn(child, call, environment);                                                    \
     }
 

@@ -40,20 +40,21 @@ static bool leaves_hook(uintptr_t hook, uintptr_t landing)
 
 static MP_COLD void abandon_hooks(const struct __jmp_buf_tag *target)
 {
-    for (struct mp_lane *lane = mp_self.lane; mp_lane_is_busy(lane); lane = lane->nested) {
+    for (struct mp_ring_writer *lane = mp_self.lane; mp_ring_writer_is_busy(lane);
+         lane = lane->nested) {
         if (!leaves_hook(lane->state, landing_place(target)))
             continue;
         lane->head = lane->slot->head;
         lane->limit = 0;
         mp_stacks_forget(&lane->stacks);
-        mp_lane_leave(lane);
-        mp_lane_count_drop(0, false);
+        mp_ring_writer_leave(lane);
+        mp_ring_writer_count_drop(0, false);
     }
 }
 
 static void prepare_jump(const struct __jmp_buf_tag *target)
 {
-    if (MP_UNLIKELY(mp_lane_is_busy(mp_self.lane)))
+    if (MP_UNLIKELY(mp_ring_writer_is_busy(mp_self.lane)))
         abandon_hooks(target);
     if (target->__mask_was_saved)
         mp_signal_note_restoring(&target->__saved_mask);
@@ -64,7 +65,7 @@ static void prepare_jump(const struct __jmp_buf_tag *target)
     void mp_##name(void *target, int value)                                                        \
     {                                                                                              \
         prepare_jump(target);                                                                      \
-        ((__typeof__(mp_##name) *)mp_next()->name)(target, value);                                 \
+        ((__typeof__(mp_##name) *)mp_real()->name)(target, value);                                 \
     }
 
 JUMP_HOOK(longjmp)
@@ -80,21 +81,21 @@ int mp_sigsetjmp(struct __jmp_buf_tag *place, int saves_mask)
 {
     if (saves_mask) /* otherwise the buffer may end before the mask */
         mp_signal_note_saving(&place->__saved_mask);
-    return ((__typeof__(mp_sigsetjmp) *)mp_next()->__sigsetjmp)(place, saves_mask);
+    return ((__typeof__(mp_sigsetjmp) *)mp_real()->__sigsetjmp)(place, saves_mask);
 }
 
 MP_EXPORT int mp_getcontext(ucontext_t *place) __asm__("getcontext");
 int mp_getcontext(ucontext_t *place)
 {
     mp_signal_note_saving(&place->uc_sigmask);
-    return ((__typeof__(mp_getcontext) *)mp_next()->getcontext)(place);
+    return ((__typeof__(mp_getcontext) *)mp_real()->getcontext)(place);
 }
 
 MP_EXPORT int mp_setcontext(const ucontext_t *target) __asm__("setcontext");
 int mp_setcontext(const ucontext_t *target)
 {
     mp_signal_note_restoring(&target->uc_sigmask);
-    return ((__typeof__(mp_setcontext) *)mp_next()->setcontext)(target);
+    return ((__typeof__(mp_setcontext) *)mp_real()->setcontext)(target);
 }
 
 MP_EXPORT int mp_swapcontext(ucontext_t *place, const ucontext_t *target) __asm__("swapcontext");
@@ -102,5 +103,5 @@ int mp_swapcontext(ucontext_t *place, const ucontext_t *target)
 {
     mp_signal_note_saving(&place->uc_sigmask);
     mp_signal_note_restoring(&target->uc_sigmask);
-    return ((__typeof__(mp_swapcontext) *)mp_next()->swapcontext)(place, target);
+    return ((__typeof__(mp_swapcontext) *)mp_real()->swapcontext)(place, target);
 }

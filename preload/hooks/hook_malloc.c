@@ -16,7 +16,7 @@ void sdallocx(void *block, size_t size, int flags);
 void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
 
-#define OPTIONAL(name) ((__typeof__(name) *)mp_next()->name)
+#define OPTIONAL(name) ((__typeof__(name) *)mp_real()->name)
 
 void mp_blocks_allocated(const void *block, size_t size, struct mp_caller caller)
 {
@@ -50,13 +50,13 @@ MP_INLINE void *recorded(void *block, size_t size, struct mp_caller caller)
 static void note_failed_resize(const void *old, const void *block, bool size_was_zero)
 {
     if (old && !block && !size_was_zero)
-        mp_lane_record(MP_RECORD_REALLOC_FAILED, 0, &(uint64_t){(uintptr_t)old}, sizeof(uint64_t),
-                       NULL);
+        mp_ring_writer_record(MP_RECORD_REALLOC_FAILED, 0, &(uint64_t){(uintptr_t)old},
+                              sizeof(uint64_t), NULL);
 }
 
 MP_EXPORT void *malloc(size_t size)
 {
-    void *block = mp_next()->malloc(size);
+    void *block = mp_real()->malloc(size);
     mp_blocks_note_allocation(block, size, MP_CALLER);
     return block;
 }
@@ -64,19 +64,19 @@ MP_EXPORT void *malloc(size_t size)
 MP_EXPORT void free(void *block)
 {
     mp_blocks_note_release(block, MP_RECORD_FREE);
-    mp_next()->free(block);
+    mp_real()->free(block);
     MP_KEEP_FRAME();
 }
 
 MP_EXPORT void *calloc(size_t count, size_t size)
 {
-    return recorded(mp_next()->calloc(count, size), count * size, MP_CALLER);
+    return recorded(mp_real()->calloc(count, size), count * size, MP_CALLER);
 }
 
 MP_EXPORT void *realloc(void *old, size_t size)
 {
     mp_blocks_note_release(old, MP_RECORD_REALLOC);
-    void *block = mp_next()->realloc(old, size);
+    void *block = mp_real()->realloc(old, size);
     note_failed_resize(old, block, size == 0);
     return recorded(block, size, MP_CALLER);
 }
@@ -85,11 +85,11 @@ MP_EXPORT void *reallocarray(void *old, size_t count, size_t size)
 {
     /* libc's calls realloc, which need not be ours; other allocators' do not. */
     size_t total;
-    if (__builtin_mul_overflow(count, size, &total) || mp_next()->malloc_is_shadowed)
-        return mp_next()->reallocarray(old, count, size);
+    if (__builtin_mul_overflow(count, size, &total) || mp_real()->malloc_is_shadowed)
+        return mp_real()->reallocarray(old, count, size);
     mp_blocks_note_release(old, MP_RECORD_REALLOC);
     mp_blocks_begin_outer_call();
-    void *block = mp_next()->reallocarray(old, count, size);
+    void *block = mp_real()->reallocarray(old, count, size);
     note_failed_resize(old, block, total == 0);
     mp_blocks_end_outer_call(block, total, MP_CALLER);
     return block;
@@ -97,17 +97,17 @@ MP_EXPORT void *reallocarray(void *old, size_t count, size_t size)
 
 MP_EXPORT void *memalign(size_t alignment, size_t size)
 {
-    return recorded(mp_next()->memalign(alignment, size), size, MP_CALLER);
+    return recorded(mp_real()->memalign(alignment, size), size, MP_CALLER);
 }
 
 MP_EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    return recorded(mp_next()->aligned_alloc(alignment, size), size, MP_CALLER);
+    return recorded(mp_real()->aligned_alloc(alignment, size), size, MP_CALLER);
 }
 
 MP_EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
-    int error = mp_next()->posix_memalign(block, alignment, size);
+    int error = mp_real()->posix_memalign(block, alignment, size);
     if (!error)
         recorded(*block, size, MP_CALLER);
     return error;
@@ -115,13 +115,13 @@ MP_EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 
 MP_EXPORT void *valloc(size_t size)
 {
-    return recorded(mp_next()->valloc(size), size, MP_CALLER);
+    return recorded(mp_real()->valloc(size), size, MP_CALLER);
 }
 
 MP_EXPORT void *pvalloc(size_t size)
 {
     size_t page = mp_sys_page_bytes();
-    return recorded(mp_next()->pvalloc(size), (size + page - 1) & -page, MP_CALLER);
+    return recorded(mp_real()->pvalloc(size), (size + page - 1) & -page, MP_CALLER);
 }
 
 /* Libraries such as BoringSSL test for the functions below with weak references, and find ours

@@ -14,12 +14,12 @@ static void visit_own_mappings(visitor *visit, void *context)
 {
     const struct mp_stream *stream = mp_stream_current();
     if (stream)
-        visit(stream->arena, MP_ARENA_HEADER_BYTES, context);
+        visit(stream->arena, MP_SHARED_HEADER_BYTES, context);
     struct dl_find_object library;
     if (_dl_find_object((void *)visit_own_mappings, &library) == 0)
         visit(library.dlfo_map_start,
               (size_t)((char *)library.dlfo_map_end - (char *)library.dlfo_map_start), context);
-    mp_lanes_visit_mappings(visit, context);
+    mp_ring_writers_visit_mappings(visit, context);
     mp_sampler_visit_stacks(visit, context);
 }
 
@@ -97,13 +97,13 @@ static bool lock_program_alone(int flags)
     size_t total = 0;
     MP_SYS(prlimit64, 0, RLIMIT_MEMLOCK, NULL, &limit);
     return visit_program_mappings(add_up, &total) && total <= limit.rlim_cur &&
-           (!(flags & MCL_FUTURE) || mp_next()->mlockall(flags & ~MCL_CURRENT) == 0) &&
+           (!(flags & MCL_FUTURE) || mp_real()->mlockall(flags & ~MCL_CURRENT) == 0) &&
            visit_program_mappings(lock, &flags);
 }
 
 MP_EXPORT int mlockall(int flags)
 {
-    int saved_errno = errno, result = mp_next()->mlockall(flags);
+    int saved_errno = errno, result = mp_real()->mlockall(flags);
     if (result != 0 && (errno != ENOMEM || !lock_program_alone(flags)))
         return result;
     if (flags & MCL_FUTURE)

@@ -27,14 +27,14 @@ static bool note_range(enum mp_record_type type, uint32_t argument, const void *
                        size_t size)
 {
     const uint64_t range[] = {(uintptr_t)address, size};
-    return mp_lane_record(type, argument, range, sizeof range, NULL);
+    return mp_ring_writer_record(type, argument, range, sizeof range, NULL);
 }
 
 /* Only after a release that was written, or this would undo an earlier one. */
 static void note_failure(const void *address)
 {
-    mp_lane_record(MP_RECORD_UNMAP_FAILED, 0, &(uint64_t){(uintptr_t)address}, sizeof(uint64_t),
-                   NULL);
+    mp_ring_writer_record(MP_RECORD_UNMAP_FAILED, 0, &(uint64_t){(uintptr_t)address},
+                          sizeof(uint64_t), NULL);
 }
 
 static void name_file(struct mp_record_map *record, int fd, char *path)
@@ -50,11 +50,11 @@ static void name_file(struct mp_record_map *record, int fd, char *path)
 
 static void note_mapping(struct mp_record_map *record, int fd, struct mp_caller caller)
 {
-    const struct mp_next *next = mp_next();
+    const struct mp_real *next = mp_real();
     if (caller.return_address >= next->allocator_start &&
         caller.return_address < next->allocator_end)
         record->flags |= MP_MAP_BY_ALLOCATOR;
-    struct mp_lane *lane = mp_lane_enter();
+    struct mp_ring_writer *lane = mp_ring_writer_enter();
     bool written = false;
     if (lane) {
         uint32_t stack = mp_stacks_identify(lane, &lane->stacks, caller);
@@ -62,12 +62,12 @@ static void note_mapping(struct mp_record_map *record, int fd, struct mp_caller 
         if (fd >= 0 && lane->stream->welcome.signal_interval_ns)
             name_file(record, fd, lane->text);
         written = stack != MP_NO_STACK &&
-                  mp_lane_write(lane, MP_RECORD_MAP, stack, &record->header + 1,
-                                sizeof *record - sizeof record->header, lane->text);
-        mp_lane_leave(lane);
+                  mp_ring_writer_write(lane, MP_RECORD_MAP, stack, &record->header + 1,
+                                       sizeof *record - sizeof record->header, lane->text);
+        mp_ring_writer_leave(lane);
     }
     if (!written)
-        mp_lane_count_drop(0, true);
+        mp_ring_writer_count_drop(0, true);
 }
 
 MP_INLINE void *mapped(void *address, size_t size, int protection, int flags, int fd,
@@ -88,13 +88,13 @@ MP_INLINE void *mapped(void *address, size_t size, int protection, int flags, in
 
 MP_EXPORT void *mmap(void *wanted, size_t size, int protection, int flags, int fd, off_t offset)
 {
-    void *address = mp_next()->mmap(wanted, size, protection, flags, fd, offset);
+    void *address = mp_real()->mmap(wanted, size, protection, flags, fd, offset);
     return mapped(address, size, protection, flags, fd, offset, MP_CALLER);
 }
 
 MP_EXPORT void *mmap64(void *wanted, size_t size, int protection, int flags, int fd, off64_t offset)
 {
-    void *address = mp_next()->mmap64(wanted, size, protection, flags, fd, offset);
+    void *address = mp_real()->mmap64(wanted, size, protection, flags, fd, offset);
     return mapped(address, size, protection, flags, fd, offset, MP_CALLER);
 }
 
@@ -108,7 +108,7 @@ static bool note_unmap(const void *address, size_t size)
 MP_EXPORT int munmap(void *address, size_t size)
 {
     bool noted = note_unmap(address, size);
-    int result = mp_next()->munmap(address, size);
+    int result = mp_real()->munmap(address, size);
     if (result != 0 && noted)
         note_failure(address);
     return result;
@@ -117,7 +117,7 @@ MP_EXPORT int munmap(void *address, size_t size)
 long mp_mmap_raw_munmap(void *address, size_t size)
 {
     bool noted = note_unmap(address, size);
-    long result = mp_next()->syscall(SYS_munmap, address, size);
+    long result = mp_real()->syscall(SYS_munmap, address, size);
     if (result != 0 && noted)
         note_failure(address);
     return result;
@@ -148,13 +148,13 @@ MP_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
     bool noted = begin_remap(old, old_size, flags);
-    return end_remap(noted, old, mp_next()->mremap(old, old_size, size, flags, wanted), size);
+    return end_remap(noted, old, mp_real()->mremap(old, old_size, size, flags, wanted), size);
 }
 
 long mp_mmap_raw_mremap(void *old, size_t old_size, size_t size, long flags, void *wanted)
 {
     bool noted = begin_remap(old, old_size, (int)flags);
-    long address = mp_next()->syscall(SYS_mremap, old, old_size, size, flags, wanted);
+    long address = mp_real()->syscall(SYS_mremap, old, old_size, size, flags, wanted);
     return (long)end_remap(noted, old, (void *)address, size);
 }
 
@@ -167,9 +167,9 @@ static void note_break_growth(char *from, size_t bytes, struct mp_caller caller)
 
 MP_EXPORT int brk(void *wanted)
 {
-    char *old = mp_next()->sbrk(0), *end = wanted;
-    int result = mp_next()->brk(wanted);
-    if (result == 0 && mp_next()->sbrk(0) == wanted) {
+    char *old = mp_real()->sbrk(0), *end = wanted;
+    int result = mp_real()->brk(wanted);
+    if (result == 0 && mp_real()->sbrk(0) == wanted) {
         if (end > old)
             note_break_growth(old, (size_t)(end - old), MP_CALLER);
         else if (end < old)
@@ -180,7 +180,7 @@ MP_EXPORT int brk(void *wanted)
 
 MP_EXPORT void *sbrk(intptr_t change)
 {
-    char *old = mp_next()->sbrk(change);
+    char *old = mp_real()->sbrk(change);
     if (old != FAILED_ADDRESS && change > 0)
         note_break_growth(old, (size_t)change, MP_CALLER);
     else if (old != FAILED_ADDRESS && change < 0)
@@ -190,7 +190,7 @@ MP_EXPORT void *sbrk(intptr_t change)
 
 MP_EXPORT void *shmat(int id, const void *wanted, int flags)
 {
-    void *address = mp_next()->shmat(id, wanted, flags);
+    void *address = mp_real()->shmat(id, wanted, flags);
     struct shmid_ds segment = {0};
     if (address != FAILED_ADDRESS && mp_stream_current() &&
         MP_SYS(shmctl, id, IPC_STAT, &segment) == 0)
@@ -201,7 +201,7 @@ MP_EXPORT void *shmat(int id, const void *wanted, int flags)
 MP_EXPORT int shmdt(const void *address)
 {
     bool noted = note_range(MP_RECORD_UNMAP, 0, address, 0);
-    int result = mp_next()->shmdt(address);
+    int result = mp_real()->shmdt(address);
     if (result != 0 && noted)
         note_failure(address);
     return result;

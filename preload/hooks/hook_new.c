@@ -7,7 +7,7 @@
 #include "linkmap.h"
 #include "real_functions.h"
 
-#define OPERATOR(name) ((__typeof__(mp_##name) *)mp_next()->name)
+#define OPERATOR(name) ((__typeof__(mp_##name) *)mp_real()->name)
 
 /* When C++ code is loaded later into a C program, and these hooks could not be withdrawn. Most
  * requests need only malloc; a failure needs the real operator, for its handler and exception. */
@@ -25,7 +25,7 @@ static MP_COLD void *find_late_operator(const char *name, uintptr_t caller)
         found = dlsym(handle, name);
         if (found && dladdr(found, &library) && library.dli_fname == mp_linkmap_self()->l_name)
             found = NULL;
-        mp_next()->dlclose(handle);
+        mp_real()->dlclose(handle);
     }
     return found;
 }
@@ -35,7 +35,7 @@ static MP_COLD void *find_late_operator(const char *name, uintptr_t caller)
     MP_EXPORT void *mp_##name parameters __asm__(#name);                                           \
     void *mp_##name parameters                                                                     \
     {                                                                                              \
-        if (MP_LIKELY(mp_next()->new_calls_malloc && OPERATOR(name)))                              \
+        if (MP_LIKELY(mp_real()->new_calls_malloc && OPERATOR(name)))                              \
             return OPERATOR(name) arguments;                                                       \
         void *block;                                                                               \
         if (OPERATOR(name)) {                                                                      \
@@ -58,7 +58,7 @@ static MP_COLD void *find_late_operator(const char *name, uintptr_t caller)
     {                                                                                              \
         if (!OPERATOR(name)) {                                                                     \
             release(block);                                                                        \
-        } else if (MP_LIKELY(mp_next()->new_calls_malloc)) {                                       \
+        } else if (MP_LIKELY(mp_real()->new_calls_malloc)) {                                       \
             OPERATOR(name) arguments;                                                              \
         } else {                                                                                   \
             mp_blocks_releasing(block);                                                            \

@@ -20,15 +20,15 @@ struct restriction {
 /* For when even reading the time may kill. */
 static void stop_for_good(void)
 {
-    mp_lane_record(MP_RECORD_NOTICE, MP_NOTICE_HOOKS_OFF, NULL, 0, NULL);
+    mp_ring_writer_record(MP_RECORD_NOTICE, MP_NOTICE_HOOKS_OFF, NULL, 0, NULL);
     mp_stream_abandon();
-    if (mp_self.lane && mp_self.lane->state == MP_LANE_IDLE)
-        mp_self.lane->state = MP_LANE_DETACHED;
+    if (mp_self.lane && mp_self.lane->state == MP_RING_WRITER_IDLE)
+        mp_self.lane->state = MP_RING_WRITER_DETACHED;
 }
 
 static void note_timers_off(void)
 {
-    mp_lane_record(MP_RECORD_NOTICE, MP_NOTICE_TIMERS_OFF, NULL, 0, NULL);
+    mp_ring_writer_record(MP_RECORD_NOTICE, MP_NOTICE_TIMERS_OFF, NULL, 0, NULL);
 }
 
 /* Reading the cycle counter is about to raise SIGSEGV, and the clock uses it too. */
@@ -53,8 +53,8 @@ static void prepare_for(const struct restriction *restriction)
     if (!mp_sys_forbidden()) {
         mp_process_settle();
         if (restriction->all_threads)
-            mp_pump_stop();
-        mp_lanes_stock_up();
+            mp_copy_thread_stop();
+        mp_ring_writers_stock_up();
     }
     if (restriction->strict)
         give_up_clocks();
@@ -64,7 +64,7 @@ static void prepare_for(const struct restriction *restriction)
 
 static long forward(long number, const long *arguments)
 {
-    return mp_next()->syscall(number, arguments[0], arguments[1], arguments[2], arguments[3],
+    return mp_real()->syscall(number, arguments[0], arguments[1], arguments[2], arguments[3],
                               arguments[4]);
 }
 
@@ -135,7 +135,7 @@ MP_EXPORT int prctl(int option, ...)
     va_end(rest);
     if (option == PR_SET_SECCOMP || option == PR_SET_TSC)
         return (int)inspect(SYS_prctl, option, b, c, d, e);
-    return mp_next()->prctl(option, b, c, d, e);
+    return mp_real()->prctl(option, b, c, d, e);
 }
 
 static bool is_plain_fork(long number, long flags, long stack)
@@ -161,5 +161,5 @@ long mp_syscall_hook(long number, long a, long b, long c, long d, long e, long f
         return mp_mmap_raw_munmap((void *)a, (size_t)b);
     if (MP_UNLIKELY(number == SYS_mremap))
         return mp_mmap_raw_mremap((void *)a, (size_t)b, (size_t)c, d, (void *)e);
-    return mp_next()->syscall(number, a, b, c, d, e, f);
+    return mp_real()->syscall(number, a, b, c, d, e, f);
 }

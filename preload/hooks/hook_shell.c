@@ -10,13 +10,13 @@ struct shell_call {
 
 static void call_system(const char *command, void *call)
 {
-    ((struct shell_call *)call)->status = mp_next()->system(command);
+    ((struct shell_call *)call)->status = mp_real()->system(command);
 }
 
 static void call_popen(const char *command, void *context)
 {
     struct shell_call *call = context;
-    call->stream = mp_next()->popen(command, call->mode);
+    call->stream = mp_real()->popen(command, call->mode);
 }
 
 MP_EXPORT int system(const char *command)

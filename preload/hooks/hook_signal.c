@@ -24,7 +24,7 @@ static int set_other_action(int number, const struct sigaction *wanted, struct s
         shielding = *wanted;
         sigaddset(&shielding.sa_mask, MP_SAMPLING_SIGNAL);
     }
-    if (mp_next()->sigaction(number, shields ? &shielding : wanted, old) != 0)
+    if (mp_real()->sigaction(number, shields ? &shielding : wanted, old) != 0)
         return -1;
     uint64_t bit = 1ULL << (number - 1);
     if (old && (shielded & bit))
@@ -39,7 +39,7 @@ static int set_other_action(int number, const struct sigaction *wanted, struct s
 MP_EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigaction *old)
 {
     if (!mp_sampler_has_handler())
-        return mp_next()->sigaction(number, wanted, old);
+        return mp_real()->sigaction(number, wanted, old);
     if (!action_is_simulated(number))
         return set_other_action(number, wanted, old);
     mp_sampler_exchange_action(wanted, old);
@@ -59,7 +59,7 @@ static sighandler_t simulate_signal(sighandler_t handler, int flags)
     {                                                                                              \
         return action_is_simulated(number) && handler != SIG_ERR                                   \
                    ? simulate_signal(handler, (int)(flags))                                        \
-                   : mp_next()->function(number, handler);                                         \
+                   : mp_real()->function(number, handler);                                         \
     }
 
 SIGNAL_HOOK(signal, signal, SA_RESTART)
@@ -72,7 +72,7 @@ MP_EXPORT int mp_sigignore(int number) __asm__("sigignore");
 int mp_sigignore(int number)
 {
     if (!action_is_simulated(number))
-        return ((__typeof__(mp_sigignore) *)mp_next()->sigignore)(number);
+        return ((__typeof__(mp_sigignore) *)mp_real()->sigignore)(number);
     simulate_signal(SIG_IGN, 0);
     return 0;
 }
@@ -81,7 +81,7 @@ MP_EXPORT sighandler_t mp_sigset(int number, sighandler_t handler) __asm__("sigs
 sighandler_t mp_sigset(int number, sighandler_t handler)
 {
     if (!action_is_simulated(number))
-        return ((__typeof__(mp_sigset) *)mp_next()->sigset)(number, handler);
+        return ((__typeof__(mp_sigset) *)mp_real()->sigset)(number, handler);
     struct sigaction old;
     mp_sampler_exchange_action(
         handler == SIG_HOLD ? NULL : &(struct sigaction){.sa_handler = handler}, &old);
@@ -103,11 +103,11 @@ static void set_cramped(bool cramped)
 MP_EXPORT int sigaltstack(const stack_t *wanted, stack_t *old)
 {
     if (!mp_sampled.own_stack || (wanted && mp_stream_in_vfork_child()))
-        return mp_next()->sigaltstack(wanted, old);
+        return mp_real()->sigaltstack(wanted, old);
     bool disables = wanted && (wanted->ss_flags & SS_DISABLE), was_cramped = mp_sampled.cramped;
     bool cramped = wanted ? mp_sampler_is_cramped(wanted) : was_cramped;
     set_cramped(was_cramped || cramped);
-    int result = mp_next()->sigaltstack(wanted, old);
+    int result = mp_real()->sigaltstack(wanted, old);
     if (result == 0 && old && old->ss_sp == mp_sampled.own_stack)
         *old = (stack_t){.ss_flags = SS_DISABLE};
     if (result == 0 && disables)
@@ -170,13 +170,13 @@ static int change_mask(__typeof__(sigprocmask) *real, int how, const sigset_t *s
 
 MP_EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old)
 {
-    __typeof__(sigprocmask) *real = mp_next()->sigprocmask;
+    __typeof__(sigprocmask) *real = mp_real()->sigprocmask;
     return mp_sampled.active ? change_mask(real, how, set, old) : real(how, set, old);
 }
 
 MP_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
-    __typeof__(sigprocmask) *real = mp_next()->pthread_sigmask;
+    __typeof__(sigprocmask) *real = mp_real()->pthread_sigmask;
     return mp_sampled.active ? change_mask(real, how, set, old) : real(how, set, old);
 }
 
@@ -212,14 +212,14 @@ static int end_wait(const struct wait *wait, int result)
 MP_EXPORT int sigsuspend(const sigset_t *mask)
 {
     struct wait wait;
-    return end_wait(&wait, mp_next()->sigsuspend(begin_wait(&wait, mask)));
+    return end_wait(&wait, mp_real()->sigsuspend(begin_wait(&wait, mask)));
 }
 
 MP_EXPORT int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
                     const sigset_t *mask)
 {
     struct wait wait;
-    return end_wait(&wait, mp_next()->ppoll(fds, count, timeout, begin_wait(&wait, mask)));
+    return end_wait(&wait, mp_real()->ppoll(fds, count, timeout, begin_wait(&wait, mask)));
 }
 
 /* What ppoll becomes under _FORTIFY_SOURCE. */
@@ -237,7 +237,7 @@ MP_EXPORT int pselect(int count, fd_set *readers, fd_set *writers, fd_set *failu
                       const struct timespec *timeout, const sigset_t *mask)
 {
     struct wait wait;
-    return end_wait(&wait, mp_next()->pselect(count, readers, writers, failures, timeout,
+    return end_wait(&wait, mp_real()->pselect(count, readers, writers, failures, timeout,
                                               begin_wait(&wait, mask)));
 }
 
@@ -246,7 +246,7 @@ MP_EXPORT int epoll_pwait(int epoll, struct epoll_event *events, int most, int t
 {
     struct wait wait;
     return end_wait(
-        &wait, mp_next()->epoll_pwait(epoll, events, most, timeout_ms, begin_wait(&wait, mask)));
+        &wait, mp_real()->epoll_pwait(epoll, events, most, timeout_ms, begin_wait(&wait, mask)));
 }
 
 MP_EXPORT int epoll_pwait2(int epoll, struct epoll_event *events, int most,
@@ -254,5 +254,5 @@ MP_EXPORT int epoll_pwait2(int epoll, struct epoll_event *events, int most,
 {
     struct wait wait;
     return end_wait(&wait,
-                    mp_next()->epoll_pwait2(epoll, events, most, timeout, begin_wait(&wait, mask)));
+                    mp_real()->epoll_pwait2(epoll, events, most, timeout, begin_wait(&wait, mask)));
 }

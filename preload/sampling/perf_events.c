@@ -12,7 +12,8 @@ enum { BRIEF_RING_BYTES = 256 << 10, WAIT_SLICE_MS = 4 };
 
 static struct mp_tier choose_tier(const struct mp_stream *stream, uint32_t most_pages)
 {
-    struct mp_tier tier = *mp_tier_for(stream->welcome.tiers, mp_lanes_live_count(), most_pages);
+    struct mp_tier tier =
+        *mp_tier_for(stream->welcome.tiers, mp_ring_writers_live_count(), most_pages);
     uint32_t brief_pages = (uint32_t)(BRIEF_RING_BYTES / mp_sys_page_bytes());
     if (stream->arena->threads_are_brief && tier.ring_pages > brief_pages)
         tier.ring_pages = brief_pages;
@@ -26,8 +27,8 @@ static bool is_paused(const struct mp_stream *stream)
 }
 
 /* Opens the events, calls use with their descriptors, and closes those. */
-static bool with_events(struct mp_lane *lane, uint32_t most_pages,
-                        bool (*use)(struct mp_lane *, const int *fds))
+static bool with_events(struct mp_ring_writer *lane, uint32_t most_pages,
+                        bool (*use)(struct mp_ring_writer *, const int *fds))
 {
     const struct mp_stream *stream = lane->stream;
     const struct mp_tier tier = choose_tier(stream, most_pages);
@@ -54,7 +55,7 @@ static bool with_events(struct mp_lane *lane, uint32_t most_pages,
 
 /* With the stream transport an event outlives its descriptor only by a mapping, and an event that
  * shares another's ring must not be mapped. So each has its own, small unless it samples. */
-static bool map_own_rings(struct mp_lane *lane, const int *fds)
+static bool map_own_rings(struct mp_ring_writer *lane, const int *fds)
 {
     enum { SIDE_RING_DIVISOR = 8, LEAST_PAGES = 2 };
     const struct mp_welcome *welcome = &lane->stream->welcome;
@@ -73,15 +74,15 @@ static bool map_own_rings(struct mp_lane *lane, const int *fds)
     return true;
 }
 
-static bool send_events(struct mp_lane *lane, const int *fds)
+static bool send_events(struct mp_ring_writer *lane, const int *fds)
 {
     lane->slot->awaits_ring = (uint32_t)mp_self.tid;
-    int link = mp_link_connect();
+    int link = mp_socket_connect();
     if (link < 0)
         return false;
     bool sent =
-        mp_link_send(link, MP_MESSAGE_EVENTS, &lane->events.description,
-                     sizeof lane->events.description, fds, lane->stream->welcome.event_count);
+        mp_socket_send(link, MP_MESSAGE_EVENTS, &lane->events.description,
+                       sizeof lane->events.description, fds, lane->stream->welcome.event_count);
     MP_SYS(close, link);
     return sent;
 }
@@ -95,18 +96,19 @@ static void await_change(const struct mp_stream *stream, _Atomic uint32_t *word,
     /* The pass under way may miss the request, but the next cannot. If that leaves it unanswered,
      * the collector has refused this process. */
     while (*word == value && stream->bell->passes - first_pass < 2 && !mp_sys_forbidden() &&
-           mp_lane_may_wait(stream, since)) {
+           mp_ring_writer_may_wait(stream, since)) {
         mp_sys_wait(word, value, (uint64_t)WAIT_SLICE_MS * MP_NS_PER_MS);
         if (*word == value)
             mp_stream_ring_bell(stream);
     }
 }
 
-static enum mp_ring_answer await_ring(struct mp_lane *lane)
+static enum mp_perf_ring_answer await_ring(struct mp_ring_writer *lane)
 {
     _Atomic uint32_t *word = &lane->slot->awaits_ring;
     await_change(lane->stream, word, (uint32_t)mp_self.tid);
-    return atomic_exchange(word, 0) == MP_RING_TOO_LARGE ? MP_RING_TOO_LARGE : MP_RING_SETTLED;
+    return atomic_exchange(word, 0) == MP_PERF_RING_TOO_LARGE ? MP_PERF_RING_TOO_LARGE
+                                                              : MP_PERF_RING_SETTLED;
 }
 
 void mp_events_await_enabling(const struct mp_stream *stream)
@@ -119,21 +121,21 @@ void mp_events_await_enabling(const struct mp_stream *stream)
 }
 
 /* Other threads may take the locked memory that the bell showed, so this can need another try. */
-static bool hand_over(struct mp_lane *lane)
+static bool hand_over(struct mp_ring_writer *lane)
 {
     uint32_t most_pages = UINT32_MAX;
     for (int tries = 0; tries < MP_MAX_TIERS; tries++) {
         uint32_t affordable = lane->stream->bell->most_ring_pages;
         if (!with_events(lane, affordable < most_pages ? affordable : most_pages, send_events))
             return false;
-        if (await_ring(lane) == MP_RING_SETTLED)
+        if (await_ring(lane) == MP_PERF_RING_SETTLED)
             return true;
         most_pages = lane->events.description.ring_pages - 1;
     }
     return false;
 }
 
-static void ask_collector_to_open(struct mp_lane *lane)
+static void ask_collector_to_open(struct mp_ring_writer *lane)
 {
     lane->slot->awaits_ring = (uint32_t)mp_self.tid;
     lane->slot->needs_events = mp_self.tid;
@@ -142,7 +144,7 @@ static void ask_collector_to_open(struct mp_lane *lane)
         await_ring(lane);
 }
 
-void mp_events_open(struct mp_lane *lane)
+void mp_events_open(struct mp_ring_writer *lane)
 {
     const struct mp_stream *stream = lane->stream;
     if (stream->welcome.signal_interval_ns || lane->events.description.token)
@@ -156,18 +158,18 @@ void mp_events_open(struct mp_lane *lane)
         return;
     mp_events_close(lane);
     if (mp_settings.stream)
-        mp_arena_count_miss(stream->arena, MP_MISS_NO_OWN_EVENTS);
+        mp_shared_count_miss(stream->arena, MP_MISS_NO_OWN_EVENTS);
     else
         ask_collector_to_open(lane);
 }
 
-bool mp_events_released(const struct mp_lane *lane)
+bool mp_events_released(const struct mp_ring_writer *lane)
 {
     return !lane || lane->events.state == MP_OWN_RINGS_UNUSED ||
            lane->stream != mp_stream_current();
 }
 
-void mp_events_close(struct mp_lane *lane)
+void mp_events_close(struct mp_ring_writer *lane)
 {
     struct mp_thread_events *events = &lane->events;
     events->state = MP_OWN_RINGS_UNUSED;

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct mp_lane;
+struct mp_ring_writer;
 struct mp_stream;
 
 enum mp_own_rings_state { MP_OWN_RINGS_UNUSED, MP_OWN_RINGS_NEW, MP_OWN_RINGS_ANNOUNCED };
@@ -26,11 +26,11 @@ struct mp_thread_events {
 
 /* For the calling thread. If that fails, the collector is asked to open them. Either way it waits a
  * little for the ring, since an event without one drops its records and does not count them. */
-void mp_events_open(struct mp_lane *lane);
+void mp_events_open(struct mp_ring_writer *lane);
 /* Whether the pump has finished with the lane's rings, if it has any. */
-bool mp_events_released(const struct mp_lane *lane);
+bool mp_events_released(const struct mp_ring_writer *lane);
 /* Returns once the collector has acted on a wish to sample, or is not worth waiting for. */
 void mp_events_await_enabling(const struct mp_stream *stream);
-void mp_events_close(struct mp_lane *lane);
+void mp_events_close(struct mp_ring_writer *lane);
 
 #endif

@@ -25,8 +25,8 @@ __thread struct mp_sampled_thread mp_sampled;
 
 static struct sigaction program_action;
 static _Atomic bool has_handler, stopped;
-static void *own_stacks[MP_MAX_SLOTS]; /* by lane; kept across fork, as the child may be on one */
-static _Atomic bool timer_is_wanted[MP_MAX_SLOTS];
+static void *own_stacks[MP_MAX_RINGS]; /* by lane; kept across fork, as the child may be on one */
+static _Atomic bool timer_is_wanted[MP_MAX_RINGS];
 
 static uint64_t signal_bit(void)
 {
@@ -74,7 +74,7 @@ static void copy_stack(uint64_t *copy, uintptr_t sp, size_t bytes)
         copy[i] = i < safe_bytes / 8 ? ((const volatile uint64_t *)sp)[i] : 0;
 }
 
-static void write_sample(struct mp_lane *lane, const ucontext_t *context)
+static void write_sample(struct mp_ring_writer *lane, const ucontext_t *context)
 {
     struct mp_registers registers;
     copy_registers(&registers, context);
@@ -82,8 +82,8 @@ static void write_sample(struct mp_lane *lane, const ucontext_t *context)
     size_t stack_bytes = stack_bytes_to_copy(sp);
     mp_maps_send_if_changed(lane);
     struct mp_record_sample *record =
-        mp_lane_reserve(lane, MP_RECORD_SAMPLE, sizeof *record + stack_bytes,
-                        (uint32_t)sched_getcpu(), MP_URGENCY_SAMPLE);
+        mp_ring_writer_reserve(lane, MP_RECORD_SAMPLE, sizeof *record + stack_bytes,
+                               (uint32_t)sched_getcpu(), MP_URGENCY_SAMPLE);
     if (!record) {
         lane->stream->arena->dropped_samples++;
         return;
@@ -91,21 +91,21 @@ static void write_sample(struct mp_lane *lane, const ucontext_t *context)
     record->registers = registers;
     MP_SYS(prctl, PR_GET_NAME, record->thread_name);
     copy_stack((uint64_t *)record->stack, sp, stack_bytes);
-    mp_lane_publish(lane);
+    mp_ring_writer_publish(lane);
 }
 
 static void take_sample(const ucontext_t *context)
 {
-    if (mp_lane_is_busy(mp_self.lane)) {
+    if (mp_ring_writer_is_busy(mp_self.lane)) {
         mp_self.lane->stream->arena->own_samples += !mp_stream_is_paused(mp_self.lane->stream);
         return;
     }
-    struct mp_lane *lane = mp_lane_enter();
+    struct mp_ring_writer *lane = mp_ring_writer_enter();
     if (!lane)
         return;
     if (lane->stream->welcome.signal_interval_ns && !mp_stream_is_paused(lane->stream))
         write_sample(lane, context);
-    mp_lane_leave(lane);
+    mp_ring_writer_leave(lane);
 }
 
 /* The program has the signal blocked: make that true, and put the signal back. */
@@ -158,13 +158,13 @@ static void on_signal(int number, siginfo_t *info, void *context)
 static bool install_handler(void)
 {
     if (stopped)
-        return mp_next()->true_sigaction(MP_SAMPLING_SIGNAL, &program_action, NULL) == 0;
+        return mp_real()->true_sigaction(MP_SAMPLING_SIGNAL, &program_action, NULL) == 0;
     bool handled = program_action.sa_handler != SIG_DFL && program_action.sa_handler != SIG_IGN;
     int restart = handled ? program_action.sa_flags & SA_RESTART : SA_RESTART;
     struct sigaction action = {.sa_sigaction = on_signal,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | restart};
     sigfillset(&action.sa_mask);
-    return mp_next()->true_sigaction(MP_SAMPLING_SIGNAL, &action, NULL) == 0;
+    return mp_real()->true_sigaction(MP_SAMPLING_SIGNAL, &action, NULL) == 0;
 }
 
 bool mp_sampler_has_handler(void)
@@ -197,7 +197,7 @@ static void provide_stack(uint32_t lane_index)
 {
     size_t guard = mp_sys_page_bytes();
     /* A forked child keeps its stack, which it may be running on, though its lane changes. */
-    for (uint32_t index = 0; mp_sampled.own_stack && index < mp_lanes_count(); index++) {
+    for (uint32_t index = 0; mp_sampled.own_stack && index < mp_ring_writers_count(); index++) {
         if (own_stacks[index] == mp_sampled.own_stack) {
             own_stacks[index] = own_stacks[lane_index];
             own_stacks[lane_index] = mp_sampled.own_stack;
@@ -229,7 +229,7 @@ bool mp_sampler_is_cramped(const stack_t *stack)
 void mp_sampler_visit_stacks(void (*visit)(void *start, size_t bytes, void *context), void *context)
 {
     size_t guard = mp_sys_page_bytes();
-    for (uint32_t index = 0; index < mp_lanes_count(); index++) {
+    for (uint32_t index = 0; index < mp_ring_writers_count(); index++) {
         if (own_stacks[index])
             visit((char *)own_stacks[index] - guard, guard + OWN_STACK_BYTES, context);
     }
@@ -239,7 +239,7 @@ void mp_sampler_count_missed_thread(void)
 {
     const struct mp_stream *stream = mp_stream_current();
     if (stream && stream->welcome.signal_interval_ns && !mp_self.hooks_off)
-        mp_arena_count_miss(stream->arena, MP_MISS_UNHOOKED);
+        mp_shared_count_miss(stream->arena, MP_MISS_UNHOOKED);
 }
 
 static struct timespec to_timespec(uint64_t ns)
@@ -248,7 +248,7 @@ static struct timespec to_timespec(uint64_t ns)
 }
 
 /* The first sample comes at a random moment, so that a short life has its fair chance of one. */
-static void set_timer(struct mp_lane *lane, bool running)
+static void set_timer(struct mp_ring_writer *lane, bool running)
 {
     uint64_t interval_ns = running ? lane->stream->welcome.signal_interval_ns : 0;
     uint64_t first_ns = interval_ns ? 1 + (mp_stream_new_token() >> 16) % interval_ns : 0;
@@ -258,23 +258,23 @@ static void set_timer(struct mp_lane *lane, bool running)
 
 void mp_sampler_update_timer(void)
 {
-    struct mp_lane *lane = mp_self.lane;
+    struct mp_ring_writer *lane = mp_self.lane;
     if (!lane || !lane->has_timer)
         return;
     bool wanted = !mp_sampled.held && !mp_sampled.cramped;
     if (!wanted && !mp_sampled.counted_as_missed) {
         mp_sampled.counted_as_missed = true;
-        mp_arena_count_miss(lane->stream->arena,
-                            mp_sampled.held ? MP_MISS_SIGNAL_HELD : MP_MISS_SMALL_STACK);
+        mp_shared_count_miss(lane->stream->arena,
+                             mp_sampled.held ? MP_MISS_SIGNAL_HELD : MP_MISS_SMALL_STACK);
     }
     timer_is_wanted[lane->index] = wanted;
     set_timer(lane, wanted && !stopped);
 }
 
-static bool create_timer(struct mp_lane *lane)
+static bool create_timer(struct mp_ring_writer *lane)
 {
     if (!has_handler && !atomic_exchange(&has_handler, true)) {
-        mp_next()->true_sigaction(MP_SAMPLING_SIGNAL, NULL, &program_action);
+        mp_real()->true_sigaction(MP_SAMPLING_SIGNAL, NULL, &program_action);
         has_handler = install_handler();
     }
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
@@ -286,17 +286,17 @@ static bool create_timer(struct mp_lane *lane)
     return has_handler && MP_SYS(timer_create, THREAD_USER_CLOCK, &event, &lane->timer) == 0;
 }
 
-void mp_sampler_start(struct mp_lane *lane)
+void mp_sampler_start(struct mp_ring_writer *lane)
 {
     if (lane->stream->welcome.signal_interval_ns && !lane->has_timer) {
         lane->has_timer = !stopped && !mp_sys_forbidden() && create_timer(lane);
         if (!lane->has_timer)
-            mp_arena_count_miss(lane->stream->arena, MP_MISS_NO_TIMER);
+            mp_shared_count_miss(lane->stream->arena, MP_MISS_NO_TIMER);
     }
     mp_sampler_update_timer();
 }
 
-void mp_sampler_delete_timer(struct mp_lane *lane)
+void mp_sampler_delete_timer(struct mp_ring_writer *lane)
 {
     if (lane && atomic_exchange(&lane->has_timer, false))
         MP_SYS(timer_delete, lane->timer);
@@ -304,8 +304,8 @@ void mp_sampler_delete_timer(struct mp_lane *lane)
 
 static void set_all_timers(bool running)
 {
-    for (uint32_t index = 0; index < mp_lanes_count(); index++) {
-        struct mp_lane *lane = mp_lanes_at(index);
+    for (uint32_t index = 0; index < mp_ring_writers_count(); index++) {
+        struct mp_ring_writer *lane = mp_ring_writers_at(index);
         if (lane && lane->has_timer)
             set_timer(lane, running && timer_is_wanted[index]);
     }

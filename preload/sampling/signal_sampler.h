@@ -13,7 +13,7 @@
 
 enum { MP_SAMPLING_SIGNAL = SIGURG };
 
-struct mp_lane;
+struct mp_ring_writer;
 
 struct mp_sampled_thread {
     void *own_stack; /* the alternate stack that we gave the thread, if any */
@@ -26,7 +26,7 @@ struct mp_sampled_thread {
 extern MP_HIDDEN __thread struct mp_sampled_thread mp_sampled;
 
 /* These are for the calling thread. Starting does nothing with other sources. */
-void mp_sampler_start(struct mp_lane *lane);
+void mp_sampler_start(struct mp_ring_writer *lane);
 /* Runs the timer, unless the thread is held or cramped. */
 void mp_sampler_update_timer(void);
 /* If sampling has just begun, takes the signal out of a mask that is about to be restored. */
@@ -44,7 +44,7 @@ void mp_sampler_visit_stacks(void (*visit)(void *start, size_t bytes, void *cont
 /* For a new thread that gets no timer. */
 void mp_sampler_count_missed_thread(void);
 
-void mp_sampler_delete_timer(struct mp_lane *lane); /* accepts NULL */
+void mp_sampler_delete_timer(struct mp_ring_writer *lane); /* accepts NULL */
 /* Before a seccomp filter, under which even returning from a handler may kill. False if there
  * was nothing to stop; otherwise resume if the kernel refuses the filter. */
 bool mp_sampler_stop_all(void);

@@ -26,7 +26,7 @@ void mp_maps_note_loader_work(void)
 }
 
 struct listing {
-    struct mp_lane *lane;
+    struct mp_ring_writer *lane;
     int memory_fd;    /* negative unless the collector needs build ids */
     uintptr_t header; /* where the latest file's first byte is mapped */
     bool has_begun;
@@ -37,8 +37,8 @@ static bool send_lines(struct listing *listing, const char *start, const char *e
 {
     bool is_first = !listing->has_begun;
     listing->has_begun = true;
-    return mp_lane_write(listing->lane, MP_RECORD_MAPS, is_first, start, (size_t)(end - start),
-                         more);
+    return mp_ring_writer_write(listing->lane, MP_RECORD_MAPS, is_first, start,
+                                (size_t)(end - start), more);
 }
 
 /* Not strtoul, which uses the locale. */
@@ -77,7 +77,7 @@ static bool send_text(struct listing *listing, const char *text, const char *las
     return text > last_end || send_lines(listing, text, last_end, "");
 }
 
-static void send_maps(struct mp_lane *lane)
+static void send_maps(struct mp_ring_writer *lane)
 {
     int fd = mp_sys_open("/proc/thread-self/maps");
     if (fd < 0)
@@ -101,7 +101,7 @@ static void send_maps(struct mp_lane *lane)
     MP_SYS(close, fd);
 }
 
-void mp_maps_send_first(struct mp_lane *lane)
+void mp_maps_send_first(struct mp_ring_writer *lane)
 {
     static _Atomic uint64_t sent_to;
     if (atomic_exchange(&sent_to, lane->stream->token) != lane->stream->token &&
@@ -109,7 +109,7 @@ void mp_maps_send_first(struct mp_lane *lane)
         send_maps(lane);
 }
 
-void mp_maps_send_if_changed(struct mp_lane *lane)
+void mp_maps_send_if_changed(struct mp_ring_writer *lane)
 {
     if (changed && _r_debug.r_state == RT_CONSISTENT && atomic_exchange(&changed, false))
         send_maps(lane);
@@ -118,8 +118,8 @@ void mp_maps_send_if_changed(struct mp_lane *lane)
 /* For programs with their own malloc, whose loader's work we do not see. */
 MP_EXPORT int dlclose(void *handle)
 {
-    int result = mp_next()->dlclose(handle);
-    if (mp_next()->malloc_is_shadowed)
+    int result = mp_real()->dlclose(handle);
+    if (mp_real()->malloc_is_shadowed)
         mp_maps_note_unload();
     return result;
 }

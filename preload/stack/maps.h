@@ -9,7 +9,7 @@
 #include <link.h>
 #include <stdatomic.h>
 
-struct mp_lane;
+struct mp_ring_writer;
 
 /* Counts changes to the loaded code. Frame rules and cached stacks die when it moves. */
 extern MP_HIDDEN _Atomic uint32_t mp_code_generation;
@@ -24,7 +24,7 @@ MP_INLINE void mp_maps_watch_loader(void)
         mp_maps_note_loader_work();
 }
 
-void mp_maps_send_first(struct mp_lane *lane);
-void mp_maps_send_if_changed(struct mp_lane *lane);
+void mp_maps_send_first(struct mp_ring_writer *lane);
+void mp_maps_send_if_changed(struct mp_ring_writer *lane);
 
 #endif

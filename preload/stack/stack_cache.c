@@ -37,22 +37,22 @@ static uint32_t hash_walk(const struct mp_walk *walk, struct mp_caller caller)
     return (uint32_t)(hash * 0x9e3779b97f4a7c15U >> 32);
 }
 
-static bool announce(struct mp_lane *lane, const struct mp_walk *walk, uint32_t id)
+static bool announce(struct mp_ring_writer *lane, const struct mp_walk *walk, uint32_t id)
 {
     mp_maps_send_if_changed(lane);
     size_t list_bytes = walk->frame_count * sizeof *walk->return_addresses;
-    struct mp_record_stack *record = mp_lane_reserve(
+    struct mp_record_stack *record = mp_ring_writer_reserve(
         lane, MP_RECORD_STACK, sizeof *record + list_bytes, id, MP_URGENCY_IMPORTANT);
     if (!record)
         return false;
     record->count = walk->frame_count;
     record->complete = walk->complete;
     memcpy(record->return_addresses, walk->return_addresses, list_bytes);
-    mp_lane_publish(lane);
+    mp_ring_writer_publish(lane);
     return true;
 }
 
-static uint32_t add(struct mp_lane *lane, struct mp_caller caller, uint32_t hash)
+static uint32_t add(struct mp_ring_writer *lane, struct mp_caller caller, uint32_t hash)
 {
     struct mp_stack_cache *cache = &lane->stacks;
     const struct mp_walk *walk = &cache->walk;
@@ -72,7 +72,7 @@ static uint32_t add(struct mp_lane *lane, struct mp_caller caller, uint32_t hash
     return offset;
 }
 
-static uint32_t find_by_walking(struct mp_lane *lane, struct mp_caller caller)
+static uint32_t find_by_walking(struct mp_ring_writer *lane, struct mp_caller caller)
 {
     struct mp_stack_cache *cache = &lane->stacks;
     mp_walk_stack(caller, cache->code_generation, &cache->walk);
@@ -86,7 +86,7 @@ static uint32_t find_by_walking(struct mp_lane *lane, struct mp_caller caller)
     return add(lane, caller, hash);
 }
 
-uint32_t mp_stacks_search(struct mp_lane *lane, struct mp_caller caller)
+uint32_t mp_stacks_search(struct mp_ring_writer *lane, struct mp_caller caller)
 {
     struct mp_stack_cache *cache = &lane->stacks;
     uint32_t generation = mp_code_generation;

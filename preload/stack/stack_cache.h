@@ -33,10 +33,10 @@ struct mp_stack_cache {
     _Alignas(8) uint8_t pool[];
 };
 
-struct mp_lane;
+struct mp_ring_writer;
 
 void mp_stacks_forget(struct mp_stack_cache *cache);
-uint32_t mp_stacks_search(struct mp_lane *lane, struct mp_caller caller);
+uint32_t mp_stacks_search(struct mp_ring_writer *lane, struct mp_caller caller);
 
 MP_INLINE uint32_t *mp_stacks_recent(struct mp_stack_cache *cache, struct mp_caller caller)
 {
@@ -59,7 +59,7 @@ MP_INLINE bool mp_stacks_match(const struct mp_known_stack *known, struct mp_cal
 }
 
 /* MP_NO_STACK if the collector could not be told. */
-MP_INLINE uint32_t mp_stacks_identify(struct mp_lane *lane, struct mp_stack_cache *cache,
+MP_INLINE uint32_t mp_stacks_identify(struct mp_ring_writer *lane, struct mp_stack_cache *cache,
                                       struct mp_caller caller)
 {
     uint32_t latest = mp_stacks_recent(cache, caller)[0];

@@ -47,7 +47,7 @@ static void become_collector(const char *program, uint32_t target, int ready_fd)
         MP_SYS(dup3, ready_fd, READY_FD, 0);
     /* The rest of the program's descriptors are closed by the collector itself. */
     MP_SYS(execve, program, arguments, mp_settings.environment);
-    mp_link_complain("not profiling: cannot run ", program);
+    mp_socket_complain("not profiling: cannot run ", program);
 }
 
 bool mp_autostart_collector(void)
@@ -55,9 +55,9 @@ bool mp_autostart_collector(void)
     const char *program = find_collector();
     int ready[2] = {-1, -1};
     if (!program) {
-        mp_link_complain("not profiling: no daemon is running, and there is no memprof program "
-                         "near ",
-                         mp_settings.library);
+        mp_socket_complain("not profiling: no daemon is running, and there is no memprof program "
+                           "near ",
+                           mp_settings.library);
         return false;
     }
     if (MP_SYS(pipe2, ready, O_CLOEXEC) != 0)

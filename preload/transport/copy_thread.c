@@ -24,7 +24,7 @@ enum {
 
 static struct pump {
     struct mp_stream *stream;
-    struct mp_bell bell;
+    struct mp_control_page bell;
     pthread_t thread;
     int link;
     ino_t link_inode;
@@ -67,8 +67,8 @@ static void send_message(enum mp_message_type type, const void *payload, size_t 
     send_bytes(payload, bytes);
 }
 
-static void send_from_ring(enum mp_message_type type, struct mp_batch batch, const uint8_t *ring,
-                           size_t ring_bytes, uint64_t from, uint64_t to)
+static void send_from_ring(enum mp_message_type type, struct mp_records_header batch,
+                           const uint8_t *ring, size_t ring_bytes, uint64_t from, uint64_t to)
 {
     size_t start = from % ring_bytes, bytes = to - from;
     size_t first = bytes < ring_bytes - start ? bytes : ring_bytes - start;
@@ -77,13 +77,13 @@ static void send_from_ring(enum mp_message_type type, struct mp_batch batch, con
     send_bytes(ring, bytes - first);
 }
 
-static void pump_records(struct mp_lane *lane, struct mp_slot *slot)
+static void pump_records(struct mp_ring_writer *lane, struct mp_ring *slot)
 {
     uint64_t head = atomic_load_explicit(&slot->head, memory_order_acquire);
     if (head == slot->tail)
         return;
-    send_from_ring(MP_MESSAGE_RECORDS, (struct mp_batch){.owner = (int32_t)lane->index},
-                   mp_slot_ring(slot), MP_RING_BYTES, slot->tail, head);
+    send_from_ring(MP_MESSAGE_RECORDS, (struct mp_records_header){.owner = (int32_t)lane->index},
+                   mp_ring_data(slot), MP_RING_BYTES, slot->tail, head);
     slot->tail = head;
     if (atomic_exchange(&slot->writer_waiting, 0))
         MP_SYS_UNGUARDED(futex, &slot->writer_waiting, FUTEX_WAKE, 1);
@@ -97,20 +97,21 @@ static void pump_perf_ring(int32_t tid, struct perf_event_mmap_page *control)
     for (uint64_t tail = control->data_tail, end = tail; tail != head; tail = end) {
         while (end != head && end - tail < MOST_BATCH_BYTES)
             end += ((const struct perf_event_header *)(ring + end % control->data_size))->size;
-        send_from_ring(MP_MESSAGE_SAMPLES, (struct mp_batch){.owner = tid}, ring,
+        send_from_ring(MP_MESSAGE_SAMPLES, (struct mp_records_header){.owner = tid}, ring,
                        control->data_size, tail, end);
         __atomic_store_n(&control->data_tail, end, __ATOMIC_RELEASE);
     }
 }
 
-static void pump_samples(struct mp_lane *lane)
+static void pump_samples(struct mp_ring_writer *lane)
 {
     const struct mp_events *events = &lane->events.description;
     if (lane->events.state == MP_OWN_RINGS_NEW) {
         send_message(MP_MESSAGE_EVENTS, events, sizeof *events, 0);
         lane->events.state = MP_OWN_RINGS_ANNOUNCED;
     }
-    struct mp_batch batch = {.owner = events->tid, .last = mp_lanes_owner_is_gone(lane)};
+    struct mp_records_header batch = {.owner = events->tid,
+                                      .last = mp_ring_writers_owner_is_gone(lane)};
     for (size_t i = 0; i < MP_MAX_EVENTS && lane->events.rings[i].control; i++)
         pump_perf_ring(batch.owner, lane->events.rings[i].control);
     if (batch.last) {
@@ -121,12 +122,12 @@ static void pump_samples(struct mp_lane *lane)
 
 static void pump_round(void)
 {
-    const struct mp_arena *arena = pump.stream->arena;
+    const struct mp_shared_memory *arena = pump.stream->arena;
     uint64_t now_ns = mp_sys_now_ns();
     pump.bell.heartbeat = now_ns;
-    for (uint32_t index = 0; index < mp_lanes_count(); index++) {
-        struct mp_lane *lane = mp_lanes_at(index);
-        struct mp_slot *slot = lane ? lane->slot : NULL;
+    for (uint32_t index = 0; index < mp_ring_writers_count(); index++) {
+        struct mp_ring_writer *lane = mp_ring_writers_at(index);
+        struct mp_ring *slot = lane ? lane->slot : NULL;
         if (slot)
             pump_records(lane, slot);
         if (slot && lane->events.state != MP_OWN_RINGS_UNUSED)
@@ -158,9 +159,9 @@ static void *run_pump(void *unused)
     mp_self.hooks_off = true;
     MP_SYS_UNGUARDED(prctl, PR_SET_NAME, "memprof");
     for (bool last = false; !last && !pump.bell.closed;) {
-        const struct mp_lane *first = mp_lanes_at(0);
+        const struct mp_ring_writer *first = mp_ring_writers_at(0);
         last = pump.stopping || (pump.rounds % LIFE_CHECK_ROUNDS == 0 && first &&
-                                 mp_lanes_is_exiting(first) && program_has_ended());
+                                 mp_ring_writers_is_exiting(first) && program_has_ended());
         pump.bell.rung = 0;
         pump_round();
         pump.rounds++;
@@ -175,7 +176,7 @@ static void *run_pump(void *unused)
     return unused;
 }
 
-bool mp_pump_adopt(int link, struct mp_stream *stream)
+bool mp_copy_thread_adopt(int link, struct mp_stream *stream)
 {
     /* A high number, so that the program's own descriptors get the numbers they would have had. */
     struct rlimit limit = {0};
@@ -194,41 +195,41 @@ static void create_thread(void)
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES + mp_next()->tls_bytes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES + mp_real()->tls_bytes);
     pump.bell.heartbeat = mp_sys_now_ns();
     pump.running = true;
-    if (mp_next()->pthread_create(&pump.thread, &attributes, run_pump, NULL) != 0) {
+    if (mp_real()->pthread_create(&pump.thread, &attributes, run_pump, NULL) != 0) {
         pump.running = false;
         pump.bell.closed = 1;
     }
     pthread_attr_destroy(&attributes);
 }
 
-void mp_pump_start(void)
+void mp_copy_thread_start(void)
 {
     if (pump.stream && pump.stream == mp_stream_current() && !pump.running)
         mp_thread_without_hooks(create_thread);
 }
 
-void mp_pump_flush(void)
+void mp_copy_thread_flush(void)
 {
     if (!pump.running)
         return;
     /* The round under way may have passed this thread's ring already. */
     uint64_t since = mp_stream_stamp(pump.stream);
     for (uint32_t first = pump.rounds, now = first;
-         now - first < 2 && mp_lane_may_wait(pump.stream, since); now = pump.rounds) {
+         now - first < 2 && mp_ring_writer_may_wait(pump.stream, since); now = pump.rounds) {
         mp_stream_ring_bell(pump.stream);
         mp_sys_wait(&pump.rounds, now, MP_NS_PER_MS);
     }
 }
 
-void mp_pump_stop(void)
+void mp_copy_thread_stop(void)
 {
     if (!pump.running)
         return;
-    mp_lane_record(MP_RECORD_NOTICE, MP_NOTICE_TRANSPORT_ENDS, NULL, 0, NULL);
-    mp_pump_flush();
+    mp_ring_writer_record(MP_RECORD_NOTICE, MP_NOTICE_TRANSPORT_ENDS, NULL, 0, NULL);
+    mp_copy_thread_flush();
     pump.stopping = true;
     int cancellation, saved_errno = errno;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
@@ -237,7 +238,7 @@ void mp_pump_stop(void)
     errno = saved_errno;
 }
 
-void mp_pump_after_fork(void)
+void mp_copy_thread_after_fork(void)
 {
     if (pump.stream && !mp_sys_forbidden() && link_is_ours())
         MP_SYS(close, pump.link);

@@ -6,13 +6,13 @@
 #include "transport/stream.h"
 
 /* Keeps a copy of link, and stands in for the collector at the stream's bell. */
-bool mp_pump_adopt(int link, struct mp_stream *stream);
+bool mp_copy_thread_adopt(int link, struct mp_stream *stream);
 /* Not from inside a hook: creating a thread allocates. */
-void mp_pump_start(void);
+void mp_copy_thread_start(void);
 /* Waits briefly until all that has been recorded is sent. */
-void mp_pump_flush(void);
+void mp_copy_thread_flush(void);
 /* Before a seccomp filter that would apply to the thread. */
-void mp_pump_stop(void);
-void mp_pump_after_fork(void);
+void mp_copy_thread_stop(void);
+void mp_copy_thread_after_fork(void);
 
 #endif

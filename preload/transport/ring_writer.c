@@ -19,22 +19,22 @@ enum {
     STALLED_MS = MP_HEARTBEAT_MS + 300,
 };
 
-bool mp_lane_map_slot(struct mp_lane *lane, struct mp_stream *stream)
+bool mp_ring_writer_map_slot(struct mp_ring_writer *lane, struct mp_stream *stream)
 {
     if (lane->stream == stream)
         return true;
-    struct mp_slot *slot = mp_stream_map_slot(stream, lane->index);
+    struct mp_ring *slot = mp_stream_map_slot(stream, lane->index);
     if (!slot)
         return false;
     mp_events_close(lane);
     if (lane->slot) {
         /* The former arena's header stays mapped, and would keep these pages alive. */
-        MP_SYS(madvise, lane->slot, MP_SLOT_BYTES, MADV_REMOVE);
-        MP_SYS(munmap, lane->slot, MP_SLOT_BYTES);
+        MP_SYS(madvise, lane->slot, MP_RING_STRIDE, MADV_REMOVE);
+        MP_SYS(munmap, lane->slot, MP_RING_STRIDE);
     }
     lane->slot = slot;
     lane->stream = stream;
-    lane->ring = mp_slot_ring(slot);
+    lane->ring = mp_ring_data(slot);
     lane->head = lane->limit = 0;
     lane->stamps_are_cycles = stream->welcome.cycles_per_ms != 0;
     mp_stacks_forget(&lane->stacks);
@@ -42,16 +42,17 @@ bool mp_lane_map_slot(struct mp_lane *lane, struct mp_stream *stream)
 }
 
 /* The kernel's record of the break's first growth does not call it the heap. */
-static void send_break(struct mp_lane *lane)
+static void send_break(struct mp_ring_writer *lane)
 {
     long end = lane->index == 0 ? MP_SYS(brk, 0) : 0;
     if (end > 0)
-        mp_lane_write(lane, MP_RECORD_BREAK, 0, &(uint64_t){(uint64_t)end}, sizeof(uint64_t), NULL);
+        mp_ring_writer_write(lane, MP_RECORD_BREAK, 0, &(uint64_t){(uint64_t)end}, sizeof(uint64_t),
+                             NULL);
 }
 
-static void attach(struct mp_lane *lane, struct mp_stream *stream)
+static void attach(struct mp_ring_writer *lane, struct mp_stream *stream)
 {
-    if (!mp_lane_map_slot(lane, stream))
+    if (!mp_ring_writer_map_slot(lane, stream))
         return;
     lane->stamp = mp_stream_stamp(stream);
     if (!mp_thread_announce(lane))
@@ -62,14 +63,14 @@ static void attach(struct mp_lane *lane, struct mp_stream *stream)
         mp_maps_send_first(lane);
         send_break(lane);
     }
-    lane->state = MP_LANE_IDLE;
+    lane->state = MP_RING_WRITER_IDLE;
 }
 
 /* The place of the first lane of this thread that no interrupted hook is using. */
-static struct mp_lane **free_link(void)
+static struct mp_ring_writer **free_link(void)
 {
-    struct mp_lane **link = &mp_self.lane;
-    for (int depth = 1; mp_lane_is_busy(*link); depth++) {
+    struct mp_ring_writer **link = &mp_self.lane;
+    for (int depth = 1; mp_ring_writer_is_busy(*link); depth++) {
         if (depth == MOST_NESTING)
             return NULL;
         link = &(*link)->nested;
@@ -80,48 +81,48 @@ static struct mp_lane **free_link(void)
 static void set_up_lane(void)
 {
     struct mp_stream *stream = mp_stream_current();
-    struct mp_lane **link = free_link();
+    struct mp_ring_writer **link = free_link();
     if (!stream || !link)
         return;
-    if (!*link && (*link = mp_lanes_claim()) != NULL)
+    if (!*link && (*link = mp_ring_writers_claim()) != NULL)
         mp_thread_take_lane(*link);
     if (*link) {
-        (*link)->state = MP_LANE_DETACHED;
+        (*link)->state = MP_RING_WRITER_DETACHED;
         attach(*link, stream);
     }
-    if (!*link || (*link)->state != MP_LANE_IDLE)
+    if (!*link || (*link)->state != MP_RING_WRITER_IDLE)
         mp_self.retry_at = mp_stream_stamp(stream) + CHECK_EVERY_MS * stream->stamps_per_ms;
 }
 
-static struct mp_lane *usable_lane(const struct mp_stream *stream)
+static struct mp_ring_writer *usable_lane(const struct mp_stream *stream)
 {
-    struct mp_lane **link = free_link();
-    struct mp_lane *lane = link ? *link : NULL;
-    return lane && lane->state == MP_LANE_IDLE && lane->stream == stream ? lane : NULL;
+    struct mp_ring_writer **link = free_link();
+    struct mp_ring_writer *lane = link ? *link : NULL;
+    return lane && lane->state == MP_RING_WRITER_IDLE && lane->stream == stream ? lane : NULL;
 }
 
-struct mp_lane *mp_lane_enter_slowly(void)
+struct mp_ring_writer *mp_ring_writer_enter_slowly(void)
 {
     if (mp_self.hooks_off)
         return NULL;
     struct mp_stream *stream = mp_stream_maintain();
     if (!stream) {
-        if (mp_self.lane && mp_self.lane->state == MP_LANE_IDLE) {
-            mp_self.lane->state = MP_LANE_DETACHED;
+        if (mp_self.lane && mp_self.lane->state == MP_RING_WRITER_IDLE) {
+            mp_self.lane->state = MP_RING_WRITER_DETACHED;
             mp_events_close(mp_self.lane);
         }
         return NULL;
     }
     if (!usable_lane(stream) && mp_stream_stamp(stream) >= mp_self.retry_at)
         mp_thread_without_hooks(set_up_lane);
-    struct mp_lane *lane = usable_lane(stream);
+    struct mp_ring_writer *lane = usable_lane(stream);
     if (!lane)
         return NULL;
-    lane->state = MP_LANE_BUSY_HERE;
+    lane->state = MP_RING_WRITER_BUSY_HERE;
     atomic_signal_fence(memory_order_seq_cst);
     /* A signal handler may have forked just now, and this be the child. */
     if (lane->stream != stream) {
-        lane->state = MP_LANE_DETACHED;
+        lane->state = MP_RING_WRITER_DETACHED;
         return NULL;
     }
     lane->stamp = mp_stream_stamp(stream);
@@ -131,14 +132,14 @@ struct mp_lane *mp_lane_enter_slowly(void)
 
 static bool collector_is_stalled(const struct mp_stream *stream, uint64_t now)
 {
-    const struct mp_bell *bell = stream->bell;
+    const struct mp_control_page *bell = stream->bell;
     if (!bell || bell->closed)
         return true;
     uint64_t heartbeat = stream->welcome.cycles_per_ms ? bell->heartbeat_cycles : bell->heartbeat;
     return (int64_t)(now - heartbeat) > (int64_t)(STALLED_MS * stream->stamps_per_ms);
 }
 
-bool mp_lane_may_wait(const struct mp_stream *stream, uint64_t since_stamp)
+bool mp_ring_writer_may_wait(const struct mp_stream *stream, uint64_t since_stamp)
 {
     /* A leaky bucket, which is empty at drained_at. Threads that wait together pay once. */
     static _Atomic uint64_t drained_at, paid_until;
@@ -158,16 +159,16 @@ bool mp_lane_may_wait(const struct mp_stream *stream, uint64_t since_stamp)
     return true;
 }
 
-static uint64_t bytes_unread(const struct mp_lane *lane)
+static uint64_t bytes_unread(const struct mp_ring_writer *lane)
 {
     return lane->head - atomic_load_explicit(&lane->slot->tail, memory_order_acquire);
 }
 
-static bool await_reader(struct mp_lane *lane, uint64_t most_unread)
+static bool await_reader(struct mp_ring_writer *lane, uint64_t most_unread)
 {
     uint64_t since = mp_stream_stamp(lane->stream);
     while (bytes_unread(lane) > most_unread) {
-        if (!mp_lane_may_wait(lane->stream, since))
+        if (!mp_ring_writer_may_wait(lane->stream, since))
             return false;
         lane->slot->writer_waiting = 1;
         mp_stream_ring_bell(lane->stream);
@@ -177,7 +178,7 @@ static bool await_reader(struct mp_lane *lane, uint64_t most_unread)
     return true;
 }
 
-bool mp_lane_make_room(struct mp_lane *lane, size_t bytes, enum mp_urgency urgency)
+bool mp_ring_writer_make_room(struct mp_ring_writer *lane, size_t bytes, enum mp_urgency urgency)
 {
     uint64_t to_end = MP_RING_BYTES - lane->head % MP_RING_BYTES;
     uint64_t padding = bytes > to_end ? to_end : 0;
@@ -200,12 +201,12 @@ bool mp_lane_make_room(struct mp_lane *lane, size_t bytes, enum mp_urgency urgen
     return true;
 }
 
-void mp_lane_count_drop(uintptr_t released, bool about_mappings)
+void mp_ring_writer_count_drop(uintptr_t released, bool about_mappings)
 {
     struct mp_stream *stream = mp_stream_current();
     if (!stream || mp_self.hooks_off)
         return;
-    struct mp_arena *arena = stream->arena;
+    struct mp_shared_memory *arena = stream->arena;
     atomic_fetch_add_explicit(&arena->dropped_records, 1, memory_order_relaxed);
     if (released) {
         uint64_t bit = mp_drop_filter_bit(released), mask = 1ULL << bit % 64;
@@ -217,12 +218,12 @@ void mp_lane_count_drop(uintptr_t released, bool about_mappings)
         arena->last_mapping_drop = mp_stream_stamp(stream);
 }
 
-bool mp_lane_write(struct mp_lane *lane, enum mp_record_type type, uint32_t argument,
-                   const void *body, size_t body_bytes, const char *text)
+bool mp_ring_writer_write(struct mp_ring_writer *lane, enum mp_record_type type, uint32_t argument,
+                          const void *body, size_t body_bytes, const char *text)
 {
     size_t length = text ? strnlen(text, MP_MAX_TEXT_BYTES - 1) : 0;
     size_t bytes = sizeof(struct mp_record) + body_bytes + (text ? length + 1 : 0);
-    char *record = mp_lane_reserve(lane, type, bytes, argument, MP_URGENCY_IMPORTANT);
+    char *record = mp_ring_writer_reserve(lane, type, bytes, argument, MP_URGENCY_IMPORTANT);
     if (!record)
         return false;
     char *rest = record + sizeof(struct mp_record);
@@ -232,18 +233,18 @@ bool mp_lane_write(struct mp_lane *lane, enum mp_record_type type, uint32_t argu
         memcpy(rest + body_bytes, text, length);
         rest[body_bytes + length] = '\0';
     }
-    mp_lane_publish(lane);
+    mp_ring_writer_publish(lane);
     return true;
 }
 
-bool mp_lane_record(enum mp_record_type type, uint32_t argument, const void *body,
-                    size_t body_bytes, const char *text)
+bool mp_ring_writer_record(enum mp_record_type type, uint32_t argument, const void *body,
+                           size_t body_bytes, const char *text)
 {
-    struct mp_lane *lane = mp_lane_enter();
-    bool written = lane && mp_lane_write(lane, type, argument, body, body_bytes, text);
+    struct mp_ring_writer *lane = mp_ring_writer_enter();
+    bool written = lane && mp_ring_writer_write(lane, type, argument, body, body_bytes, text);
     if (lane)
-        mp_lane_leave(lane);
+        mp_ring_writer_leave(lane);
     if (!written)
-        mp_lane_count_drop(0, type == MP_RECORD_UNMAP || type == MP_RECORD_REMAP_FROM);
+        mp_ring_writer_count_drop(0, type == MP_RECORD_UNMAP || type == MP_RECORD_REMAP_FROM);
     return written;
 }

@@ -1,8 +1,9 @@
 /* ring_writer.h: how a hook writes records. A lane is one writer's private state and its slot in
  * the arena. Each thread has one, and a signal handler that interrupts a hook gets another.
  *
- *     struct mp_lane *lane = mp_lane_enter();
- *     if (lane) { record = mp_lane_reserve(...); fill it; mp_lane_publish(...); mp_lane_leave(); }
+ *     struct mp_ring_writer *lane = mp_ring_writer_enter();
+ *     if (lane) { record = mp_ring_writer_reserve(...); fill it; mp_ring_writer_publish(...);
+ * mp_ring_writer_leave(); }
  *
  * The hot path writes only to memory that this thread alone writes. */
 #ifndef MP_RING_WRITER_H
@@ -16,22 +17,22 @@
 #include "transport/stream.h"
 
 /* Lanes are wiped on fork, so a child's first hook takes the slow path however it was forked. */
-enum mp_lane_state { MP_LANE_DETACHED, MP_LANE_IDLE };
+enum mp_ring_writer_state { MP_RING_WRITER_DETACHED, MP_RING_WRITER_IDLE };
 /* Any other state means busy. It is where the hook's frame is, so a jump can tell if it leaves. */
-#define MP_LANE_BUSY_HERE ((uintptr_t)__builtin_dwarf_cfa())
+#define MP_RING_WRITER_BUSY_HERE ((uintptr_t)__builtin_dwarf_cfa())
 
-struct mp_lane {
+struct mp_ring_writer {
     volatile uintptr_t state;
     bool stamps_are_cycles;
     uint64_t stamp;            /* of the hook under way */
     _Atomic uint64_t check_at; /* the stamp after which to look at the stream again */
     uint64_t head, limit;      /* records that end before limit need no further checks */
     uint8_t *ring;
-    struct mp_slot *slot;
+    struct mp_ring *slot;
     uintptr_t last_allocation; /* lets operator new see that malloc recorded its block */
 
     struct mp_stream *stream;
-    struct mp_lane *nested;
+    struct mp_ring_writer *nested;
     uint32_t index;
     struct mp_thread_launch launch;
     struct mp_thread_events events;
@@ -47,47 +48,48 @@ enum mp_urgency {
     MP_URGENCY_IMPORTANT,
 };
 
-bool mp_lane_map_slot(struct mp_lane *lane, struct mp_stream *stream);
-MP_COLD struct mp_lane *mp_lane_enter_slowly(void);
-MP_COLD bool mp_lane_make_room(struct mp_lane *lane, size_t bytes, enum mp_urgency urgency);
+bool mp_ring_writer_map_slot(struct mp_ring_writer *lane, struct mp_stream *stream);
+MP_COLD struct mp_ring_writer *mp_ring_writer_enter_slowly(void);
+MP_COLD bool mp_ring_writer_make_room(struct mp_ring_writer *lane, size_t bytes,
+                                      enum mp_urgency urgency);
 /* Counts a record that was not written. released is the block that it would have freed, or 0. */
-MP_COLD void mp_lane_count_drop(uintptr_t released, bool about_mappings);
+MP_COLD void mp_ring_writer_count_drop(uintptr_t released, bool about_mappings);
 
 /* Accepts NULL. */
-MP_INLINE bool mp_lane_is_busy(const struct mp_lane *lane)
+MP_INLINE bool mp_ring_writer_is_busy(const struct mp_ring_writer *lane)
 {
-    return lane && lane->state > MP_LANE_IDLE;
+    return lane && lane->state > MP_RING_WRITER_IDLE;
 }
 
 /* NULL if nothing can be recorded now. */
-MP_INLINE struct mp_lane *mp_lane_enter(void)
+MP_INLINE struct mp_ring_writer *mp_ring_writer_enter(void)
 {
-    struct mp_lane *lane = mp_self.lane;
-    if (MP_LIKELY(lane && lane->state == MP_LANE_IDLE)) {
-        lane->state = MP_LANE_BUSY_HERE;
+    struct mp_ring_writer *lane = mp_self.lane;
+    if (MP_LIKELY(lane && lane->state == MP_RING_WRITER_IDLE)) {
+        lane->state = MP_RING_WRITER_BUSY_HERE;
         atomic_signal_fence(memory_order_seq_cst);
         lane->stamp =
             MP_LIKELY(lane->stamps_are_cycles) ? mp_arch_cycle_counter() : mp_sys_now_ns();
         if (MP_LIKELY(lane->stamp < atomic_load_explicit(&lane->check_at, memory_order_relaxed)))
             return lane;
-        lane->state = MP_LANE_IDLE;
+        lane->state = MP_RING_WRITER_IDLE;
     }
-    return mp_lane_enter_slowly();
+    return mp_ring_writer_enter_slowly();
 }
 
-MP_INLINE void mp_lane_leave(struct mp_lane *lane)
+MP_INLINE void mp_ring_writer_leave(struct mp_ring_writer *lane)
 {
     atomic_signal_fence(memory_order_seq_cst);
-    lane->state = MP_LANE_IDLE;
+    lane->state = MP_RING_WRITER_IDLE;
 }
 
 /* Space for a record, with its header filled in. NULL if the ring stays full. */
-MP_INLINE void *mp_lane_reserve(struct mp_lane *lane, enum mp_record_type type, size_t bytes,
-                                uint32_t argument, enum mp_urgency urgency)
+MP_INLINE void *mp_ring_writer_reserve(struct mp_ring_writer *lane, enum mp_record_type type,
+                                       size_t bytes, uint32_t argument, enum mp_urgency urgency)
 {
     size_t words = (bytes + 7) / 8;
     if (MP_UNLIKELY(lane->head + words * 8 > lane->limit) &&
-        !mp_lane_make_room(lane, words * 8, urgency))
+        !mp_ring_writer_make_room(lane, words * 8, urgency))
         return NULL;
     struct mp_record *record = (struct mp_record *)(lane->ring + lane->head % MP_RING_BYTES);
     *record = (struct mp_record){(uint16_t)type, (uint16_t)words, argument, lane->stamp};
@@ -95,21 +97,21 @@ MP_INLINE void *mp_lane_reserve(struct mp_lane *lane, enum mp_record_type type, 
     return record;
 }
 
-MP_INLINE void mp_lane_publish(struct mp_lane *lane)
+MP_INLINE void mp_ring_writer_publish(struct mp_ring_writer *lane)
 {
     atomic_store_explicit(&lane->slot->head, lane->head, memory_order_release);
 }
 
 /* Writes a whole record that is not on the hot path: a header, body, then text unless it is NULL.
  * False if it was dropped. */
-bool mp_lane_write(struct mp_lane *lane, enum mp_record_type type, uint32_t argument,
-                   const void *body, size_t body_bytes, const char *text);
+bool mp_ring_writer_write(struct mp_ring_writer *lane, enum mp_record_type type, uint32_t argument,
+                          const void *body, size_t body_bytes, const char *text);
 /* The same, from enter to leave. */
-bool mp_lane_record(enum mp_record_type type, uint32_t argument, const void *body,
-                    size_t body_bytes, const char *text);
+bool mp_ring_writer_record(enum mp_record_type type, uint32_t argument, const void *body,
+                           size_t body_bytes, const char *text);
 
 /* Whether the program may be held up a little longer for the collector. Call before each slice of
  * a wait that began at since_stamp: this keeps the account. */
-bool mp_lane_may_wait(const struct mp_stream *stream, uint64_t since_stamp);
+bool mp_ring_writer_may_wait(const struct mp_stream *stream, uint64_t since_stamp);
 
 #endif

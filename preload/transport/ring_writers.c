@@ -13,9 +13,9 @@ enum { SPARE_LANES = 16, FIRST_POOL_BYTES = 4 << 20, POOL_BYTES = 384 << 10 };
 enum { UNUSED = 0, FREE = INT32_MAX, CLAIMED = INT32_MAX - 1 };
 
 static struct {
-    struct mp_lane *_Atomic lane;
+    struct mp_ring_writer *_Atomic lane;
     _Atomic int32_t owner;
-} table[MP_MAX_SLOTS];
+} table[MP_MAX_RINGS];
 static _Atomic uint32_t table_length;
 
 /* The first thread often makes most of a program's distinct stacks. */
@@ -26,7 +26,7 @@ static size_t pool_bytes(uint32_t index)
 
 static size_t lane_bytes(uint32_t index)
 {
-    return sizeof(struct mp_lane) + pool_bytes(index);
+    return sizeof(struct mp_ring_writer) + pool_bytes(index);
 }
 
 static bool is_gone(int32_t owner)
@@ -47,9 +47,9 @@ static bool try_claim(uint32_t index, bool even_if_not_exiting)
     return atomic_compare_exchange_strong(&table[index].owner, &owner, CLAIMED);
 }
 
-static struct mp_lane *prepare(uint32_t index)
+static struct mp_ring_writer *prepare(uint32_t index)
 {
-    struct mp_lane *lane = table[index].lane;
+    struct mp_ring_writer *lane = table[index].lane;
     if (!lane)
         lane = mp_sys_map_wiped_on_fork(lane_bytes(index));
     if (!lane) {
@@ -58,7 +58,7 @@ static struct mp_lane *prepare(uint32_t index)
     }
     mp_events_close(lane);
     mp_sampler_delete_timer(lane);
-    lane->state = MP_LANE_DETACHED;
+    lane->state = MP_RING_WRITER_DETACHED;
     lane->index = index;
     lane->nested = NULL;
     lane->launch = (struct mp_thread_launch){0};
@@ -67,76 +67,76 @@ static struct mp_lane *prepare(uint32_t index)
     return lane;
 }
 
-static struct mp_lane *add_lane(void)
+static struct mp_ring_writer *add_lane(void)
 {
     uint32_t length = table_length;
     do {
-        if (length == MP_MAX_SLOTS || mp_sys_forbidden())
+        if (length == MP_MAX_RINGS || mp_sys_forbidden())
             return NULL;
     } while (!atomic_compare_exchange_weak(&table_length, &length, length + 1));
     table[length].owner = CLAIMED;
     return prepare(length);
 }
 
-struct mp_lane *mp_lanes_claim(void)
+struct mp_ring_writer *mp_ring_writers_claim(void)
 {
     /* Some threads vanish without running destructors, so each claim also tries one at random. */
     static _Atomic uint32_t turn;
     uint32_t length = table_length, suspect = length ? turn++ % length : 0;
-    struct mp_lane *claimed = NULL;
+    struct mp_ring_writer *claimed = NULL;
     for (uint32_t index = 0; index < length; index++) {
         if (claimed && table[index].owner == FREE)
             continue;
         if (!try_claim(index, index == suspect))
             continue;
-        struct mp_lane *lane = prepare(index);
+        struct mp_ring_writer *lane = prepare(index);
         if (claimed && lane)
-            mp_lanes_give_back(lane); /* its locked memory is free again */
+            mp_ring_writers_give_back(lane); /* its locked memory is free again */
         else if (lane)
             claimed = lane;
     }
     return claimed ? claimed : add_lane();
 }
 
-void mp_lanes_own(const struct mp_lane *lane, int32_t tid)
+void mp_ring_writers_own(const struct mp_ring_writer *lane, int32_t tid)
 {
     table[lane->index].owner = tid > 0 ? tid : CLAIMED;
 }
 
-void mp_lanes_give_back(const struct mp_lane *lane)
+void mp_ring_writers_give_back(const struct mp_ring_writer *lane)
 {
     table[lane->index].owner = FREE;
 }
 
-void mp_lanes_mark_exiting(const struct mp_lane *lane)
+void mp_ring_writers_mark_exiting(const struct mp_ring_writer *lane)
 {
     int32_t owner = table[lane->index].owner;
     if (owner > 0 && owner < CLAIMED)
         table[lane->index].owner = -owner;
 }
 
-bool mp_lanes_is_exiting(const struct mp_lane *lane)
+bool mp_ring_writers_is_exiting(const struct mp_ring_writer *lane)
 {
     return table[lane->index].owner < 0;
 }
 
-bool mp_lanes_owner_is_gone(const struct mp_lane *lane)
+bool mp_ring_writers_owner_is_gone(const struct mp_ring_writer *lane)
 {
     int32_t owner = table[lane->index].owner;
     return owner < 0 && is_gone(owner);
 }
 
-uint32_t mp_lanes_count(void)
+uint32_t mp_ring_writers_count(void)
 {
     return table_length;
 }
 
-struct mp_lane *mp_lanes_at(uint32_t index)
+struct mp_ring_writer *mp_ring_writers_at(uint32_t index)
 {
     return table[index].lane;
 }
 
-uint32_t mp_lanes_live_count(void)
+uint32_t mp_ring_writers_live_count(void)
 {
     uint32_t live = 0;
     for (uint32_t index = 0, length = table_length; index < length; index++)
@@ -144,15 +144,16 @@ uint32_t mp_lanes_live_count(void)
     return live;
 }
 
-void mp_lanes_visit_mappings(void (*visit)(void *start, size_t bytes, void *context), void *context)
+void mp_ring_writers_visit_mappings(void (*visit)(void *start, size_t bytes, void *context),
+                                    void *context)
 {
     for (uint32_t index = 0, length = table_length; index < length; index++) {
-        struct mp_lane *lane = table[index].lane;
+        struct mp_ring_writer *lane = table[index].lane;
         if (!lane)
             continue;
         visit(lane, lane_bytes(index), context);
         if (lane->slot)
-            visit(lane->slot, MP_SLOT_BYTES, context);
+            visit(lane->slot, MP_RING_STRIDE, context);
         for (size_t i = 0; i < MP_MAX_EVENTS; i++) {
             if (lane->events.rings[i].control)
                 visit(lane->events.rings[i].control, lane->events.rings[i].bytes, context);
@@ -160,42 +161,44 @@ void mp_lanes_visit_mappings(void (*visit)(void *start, size_t bytes, void *cont
     }
 }
 
-void mp_lanes_stock_up(void)
+void mp_ring_writers_stock_up(void)
 {
     struct mp_stream *stream = mp_stream_current();
     for (int i = 0; stream && i < SPARE_LANES; i++) {
-        struct mp_lane *lane = add_lane();
+        struct mp_ring_writer *lane = add_lane();
         if (!lane)
             return;
-        mp_lane_map_slot(lane, stream);
-        mp_lanes_give_back(lane);
+        mp_ring_writer_map_slot(lane, stream);
+        mp_ring_writers_give_back(lane);
     }
 }
 
-void mp_lanes_recall(void)
+void mp_ring_writers_recall(void)
 {
     for (uint32_t index = 0, length = table_length; index < length; index++) {
-        struct mp_lane *lane = table[index].lane;
+        struct mp_ring_writer *lane = table[index].lane;
         if (lane)
             lane->check_at = 0;
     }
 }
 
-void mp_lanes_set_busy_ones_inherited(bool inherited)
+void mp_ring_writers_set_busy_ones_inherited(bool inherited)
 {
     /* Without these calls the child would crash, so they are made under any filter they survive. */
     if (!mp_filter_spares_start_up())
         return;
-    for (struct mp_lane *lane = mp_self.lane; mp_lane_is_busy(lane); lane = lane->nested)
+    for (struct mp_ring_writer *lane = mp_self.lane; mp_ring_writer_is_busy(lane);
+         lane = lane->nested)
         MP_SYS_UNGUARDED(madvise, lane, lane_bytes(lane->index),
                          inherited ? MADV_KEEPONFORK : MADV_WIPEONFORK);
 }
 
-void mp_lanes_after_fork(void)
+void mp_ring_writers_after_fork(void)
 {
-    for (struct mp_lane *lane = mp_self.lane; mp_lane_is_busy(lane); lane = lane->nested) {
+    for (struct mp_ring_writer *lane = mp_self.lane; mp_ring_writer_is_busy(lane);
+         lane = lane->nested) {
         /* The slot was not inherited: give the interrupted hook somewhere harmless to write. */
-        MP_SYS_UNGUARDED(mmap, lane->slot, MP_SLOT_BYTES, PROT_READ | PROT_WRITE,
+        MP_SYS_UNGUARDED(mmap, lane->slot, MP_RING_STRIDE, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
         lane->slot->tail = lane->head;
         table[lane->index].lane = NULL;

@@ -37,7 +37,7 @@ static bool peer_is_trusted(int link)
            (peer.uid == 0 || peer.uid == (uid_t)MP_SYS(geteuid, 0));
 }
 
-int mp_link_connect(void)
+int mp_socket_connect(void)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (!mp_settings.socket[0])
@@ -53,8 +53,8 @@ int mp_link_connect(void)
     return result == 0 ? -EPERM : result;
 }
 
-bool mp_link_send(int link, enum mp_message_type type, const void *payload, size_t bytes,
-                  const int *fds, size_t fd_count)
+bool mp_socket_send(int link, enum mp_message_type type, const void *payload, size_t bytes,
+                    const int *fds, size_t fd_count)
 {
     struct mp_message header = {MP_WIRE_VERSION, (uint16_t)type, (uint32_t)bytes};
     struct iovec parts[] = {{&header, sizeof header}, {(void *)payload, bytes}};
@@ -111,7 +111,7 @@ static enum mp_answer read_answer(int link, struct mp_welcome *welcome, int *bel
         receive(link, reason, header.bytes < sizeof reason ? header.bytes : sizeof reason - 1,
                 bell_fd, deadline_ns);
         if (may_complain)
-            mp_link_complain("not profiling, as the collector refused: ", reason);
+            mp_socket_complain("not profiling, as the collector refused: ", reason);
         return MP_ANSWER_REFUSED;
     }
     if (result == 0 && (header.type != MP_MESSAGE_WELCOME || header.bytes != sizeof *welcome))
@@ -154,8 +154,8 @@ static uint64_t wait_allowed_ms(uint64_t marks)
     return marks < MOST_MARKS + MOST_BRIEF_WAITS ? BRIEF_WAIT_MS : 0;
 }
 
-enum mp_answer mp_link_await_welcome(int link, struct mp_welcome *welcome, int *bell_fd,
-                                     bool may_complain)
+enum mp_answer mp_socket_await_welcome(int link, struct mp_welcome *welcome, int *bell_fd,
+                                       bool may_complain)
 {
     char tally_path[MP_SOCKET_PATH_BYTES + sizeof MP_WAITED_SUFFIX] = "";
     mp_text_append(tally_path, sizeof tally_path, mp_settings.socket);
@@ -174,7 +174,7 @@ enum mp_answer mp_link_await_welcome(int link, struct mp_welcome *welcome, int *
     return answer;
 }
 
-uint64_t mp_link_socket_identity(void)
+uint64_t mp_socket_socket_identity(void)
 {
     /* The time too, because a new file often gets the inode of the one just removed. */
     struct stat status = {0};
@@ -184,7 +184,7 @@ uint64_t mp_link_socket_identity(void)
            ((uint64_t)status.st_mtim.tv_sec * MP_NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec);
 }
 
-void mp_link_complain(const char *what, const char *detail)
+void mp_socket_complain(const char *what, const char *detail)
 {
     char line[384] = "memprof: ";
     mp_text_append(line, sizeof line - 1, what);

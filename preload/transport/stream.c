@@ -55,11 +55,11 @@ static uint32_t slots_allowed(void)
 {
     struct rlimit limit = {0};
     MP_SYS(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
-    if (limit.rlim_cur >= mp_slot_offset(MP_MAX_SLOTS))
-        return MP_MAX_SLOTS;
-    if (limit.rlim_cur < mp_slot_offset(1))
+    if (limit.rlim_cur >= mp_ring_offset(MP_MAX_RINGS))
+        return MP_MAX_RINGS;
+    if (limit.rlim_cur < mp_ring_offset(1))
         return 0;
-    return (uint32_t)((limit.rlim_cur - MP_ARENA_HEADER_BYTES) / MP_SLOT_BYTES);
+    return (uint32_t)((limit.rlim_cur - MP_SHARED_HEADER_BYTES) / MP_RING_STRIDE);
 }
 
 /* Returns the arena's descriptor. */
@@ -72,30 +72,30 @@ static int create_arena(struct mp_stream *stream)
                                 : -EFBIG;
     if (fd < 0)
         return fd;
-    if (MP_SYS(ftruncate, fd, mp_slot_offset(stream->slot_limit)) == 0 &&
+    if (MP_SYS(ftruncate, fd, mp_ring_offset(stream->slot_limit)) == 0 &&
         MP_SYS(fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        stream->arena = mp_sys_map(MP_ARENA_HEADER_BYTES, MAP_SHARED, fd);
+        stream->arena = mp_sys_map(MP_SHARED_HEADER_BYTES, MAP_SHARED, fd);
     if (!stream->arena) {
         MP_SYS(close, fd);
         return -ENOMEM;
     }
-    MP_SYS(madvise, stream->arena, MP_ARENA_HEADER_BYTES, MADV_DONTDUMP);
+    MP_SYS(madvise, stream->arena, MP_SHARED_HEADER_BYTES, MADV_DONTDUMP);
     return fd;
 }
 
-struct mp_slot *mp_stream_map_slot(struct mp_stream *stream, uint32_t index)
+struct mp_ring *mp_stream_map_slot(struct mp_stream *stream, uint32_t index)
 {
     if (index >= stream->slot_limit)
         return NULL;
     /* With no old size, mremap maps the same file again: no descriptor is needed. Mapping slots
      * only as they are used keeps the arena out of the way of mlockall and RLIMIT_AS. */
-    uint64_t offset = mp_slot_offset(index);
-    long start = MP_SYS(mremap, stream->arena, 0, offset + MP_SLOT_BYTES, MREMAP_MAYMOVE);
+    uint64_t offset = mp_ring_offset(index);
+    long start = MP_SYS(mremap, stream->arena, 0, offset + MP_RING_STRIDE, MREMAP_MAYMOVE);
     if (start < 0)
         return NULL;
     MP_SYS(munmap, start, offset);
-    struct mp_slot *slot = (struct mp_slot *)((uintptr_t)start + offset);
-    MP_SYS(madvise, slot, MP_SLOT_BYTES, MADV_DONTFORK);
+    struct mp_ring *slot = (struct mp_ring *)((uintptr_t)start + offset);
+    MP_SYS(madvise, slot, MP_RING_STRIDE, MADV_DONTFORK);
     uint32_t count = stream->arena->slot_count;
     while (count <= index &&
            !atomic_compare_exchange_weak(&stream->arena->slot_count, &count, index + 1)) {
@@ -112,7 +112,8 @@ void mp_stream_ring_bell(const struct mp_stream *stream)
 bool mp_stream_is_paused(const struct mp_stream *stream)
 {
     uint32_t wish = stream->arena->wish;
-    return wish == MP_WISH_NONE ? stream->bell && stream->bell->paused : wish == MP_WISH_PAUSE;
+    return wish == MP_REQUEST_NONE ? stream->bell && stream->bell->paused
+                                   : wish == MP_REQUEST_PAUSE;
 }
 
 static void describe(struct mp_hello *hello, const struct mp_stream *stream)
@@ -123,7 +124,7 @@ static void describe(struct mp_hello *hello, const struct mp_stream *stream)
     hello->pid = stream->pid;
     hello->origin = stream->origin;
     hello->flags = (mp_settings.stream ? MP_HELLO_STREAM : 0) |
-                   (mp_next()->malloc_is_shadowed ? MP_HELLO_OWN_MALLOC : 0) |
+                   (mp_real()->malloc_is_shadowed ? MP_HELLO_OWN_MALLOC : 0) |
                    (stream->foretold ? MP_HELLO_FORETOLD : 0) |
                    (stream->bell ? MP_HELLO_NO_ANSWER : 0);
     struct dl_find_object library;
@@ -157,8 +158,8 @@ static bool say_hello(int link, struct mp_stream *stream, uint64_t parent_token)
             }
         }
     }
-    bool sent =
-        mp_link_send(link, MP_MESSAGE_HELLO, &hello, sizeof hello, fds, hello.handles ? count : 0);
+    bool sent = mp_socket_send(link, MP_MESSAGE_HELLO, &hello, sizeof hello, fds,
+                               hello.handles ? count : 0);
     for (size_t i = 0; i < count; i++)
         MP_SYS(close, fds[i]);
     return sent;
@@ -168,10 +169,10 @@ static bool hear_welcome(int link, struct mp_stream *stream)
 {
     int bell_fd = -1;
     enum mp_answer answer =
-        mp_link_await_welcome(link, &stream->welcome, &bell_fd, mp_settings.may_start_collector);
+        mp_socket_await_welcome(link, &stream->welcome, &bell_fd, mp_settings.may_start_collector);
     if (bell_fd >= 0) {
         if (answer == MP_ANSWER_WELCOME)
-            stream->bell = mp_sys_map(MP_BELL_BYTES, MAP_SHARED, bell_fd);
+            stream->bell = mp_sys_map(MP_CONTROL_PAGE_BYTES, MAP_SHARED, bell_fd);
         MP_SYS(close, bell_fd);
     }
     /* A late collector will find the arena in its queue, and open the events itself. */
@@ -181,7 +182,7 @@ static bool hear_welcome(int link, struct mp_stream *stream)
 static void discard(struct mp_stream *stream)
 {
     if (stream->arena)
-        MP_SYS(munmap, stream->arena, MP_ARENA_HEADER_BYTES);
+        MP_SYS(munmap, stream->arena, MP_SHARED_HEADER_BYTES);
     MP_SYS(munmap, stream, sizeof *stream);
 }
 
@@ -191,7 +192,7 @@ static struct mp_stream *open_stream(int link, enum mp_origin origin,
 {
     if (link < 0)
         return NULL;
-    tried_socket = mp_link_socket_identity();
+    tried_socket = mp_socket_socket_identity();
     struct mp_stream *stream = mp_sys_map(sizeof *stream, MAP_PRIVATE | MAP_ANONYMOUS, -1);
     if (!stream) {
         MP_SYS(close, link);
@@ -210,7 +211,7 @@ static struct mp_stream *open_stream(int link, enum mp_origin origin,
     bool opened = say_hello(link, stream, inherits ? parent->token : 0) &&
                   (stream->bell || hear_welcome(link, stream));
     if (opened && mp_settings.stream)
-        opened = mp_pump_adopt(link, stream);
+        opened = mp_copy_thread_adopt(link, stream);
     MP_SYS(close, link);
     if (!opened) {
         discard(stream);
@@ -246,11 +247,11 @@ static void start(void)
     *same_process = true;
     own_pid = (int32_t)MP_SYS(getpid, 0);
     mp_thread_prepare();
-    int link = mp_link_connect();
+    int link = mp_socket_connect();
     if (link == -EPERM && mp_settings.may_start_collector)
-        mp_link_complain("ignoring a socket that another user listens on: ", mp_settings.socket);
+        mp_socket_complain("ignoring a socket that another user listens on: ", mp_settings.socket);
     if (link < 0 && mp_settings.may_start_collector && mp_autostart_collector())
-        link = mp_link_connect();
+        link = mp_socket_connect();
     current = open_stream(link, MP_ORIGIN_EXEC, NULL);
     if (link < 0 && link != -EPERM && !mp_settings.stream)
         leave_trace_for_daemon();
@@ -264,14 +265,14 @@ static void follow_fork(void)
     changing = false;
     mp_sys_after_fork();
     own_pid = (int32_t)MP_SYS(getpid, 0);
-    mp_pump_after_fork();
-    mp_lanes_after_fork();
+    mp_copy_thread_after_fork();
+    mp_ring_writers_after_fork();
     /* Only libc's fork leaves the child fit to start the stream transport's thread. */
     if (parent && (!mp_settings.stream || mp_self.forked_by_libc))
-        current = open_stream(mp_link_connect(), MP_ORIGIN_FORK, parent);
+        current = open_stream(mp_socket_connect(), MP_ORIGIN_FORK, parent);
     /* Not unmapped: if a signal handler forked, the hook beneath it may still hold the stream. */
     if (parent)
-        MP_SYS(mmap, parent->arena, MP_ARENA_HEADER_BYTES, PROT_READ | PROT_WRITE,
+        MP_SYS(mmap, parent->arena, MP_SHARED_HEADER_BYTES, PROT_READ | PROT_WRITE,
                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1);
 }
 
@@ -284,9 +285,9 @@ static bool collector_is_silent(const struct mp_stream *stream, uint64_t now_ns)
 static void look_for_daemon(void)
 {
     struct mp_stream *stream = current;
-    uint64_t identity = mp_link_socket_identity();
+    uint64_t identity = mp_socket_socket_identity();
     if (identity && identity != tried_socket && !mp_settings.stream) {
-        struct mp_stream *fresh = open_stream(mp_link_connect(), MP_ORIGIN_REJOIN, NULL);
+        struct mp_stream *fresh = open_stream(mp_socket_connect(), MP_ORIGIN_REJOIN, NULL);
         stream = fresh ? fresh : stream;
     }
     /* Any client can write to the bell, so its word alone does not end a stream. */
@@ -294,7 +295,7 @@ static void look_for_daemon(void)
         (mp_settings.stream || identity != stream->socket_identity))
         stream = NULL;
     if (atomic_exchange(&current, stream) != stream)
-        mp_lanes_recall();
+        mp_ring_writers_recall();
 }
 
 static bool retry_is_due(void)
@@ -337,5 +338,5 @@ bool mp_stream_in_vfork_child(void)
 void mp_stream_abandon(void)
 {
     abandoned = true;
-    mp_lanes_recall();
+    mp_ring_writers_recall();
 }

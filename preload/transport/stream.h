@@ -9,8 +9,8 @@
 #include "memprof_wire.h"
 
 struct mp_stream {
-    struct mp_arena *arena;
-    struct mp_bell *bell; /* NULL if the collector did not answer in time */
+    struct mp_shared_memory *arena;
+    struct mp_control_page *bell; /* NULL if the collector did not answer in time */
     uint32_t slot_limit;
     enum mp_origin origin;
     bool foretold; /* the collector copies the parent's address space */
@@ -33,7 +33,7 @@ uint64_t mp_stream_new_token(void);
 uint64_t mp_stream_stamp(const struct mp_stream *stream);
 struct mp_usage mp_stream_usage(void);
 /* Maps one more of the arena's slots; NULL on failure. */
-struct mp_slot *mp_stream_map_slot(struct mp_stream *stream, uint32_t index);
+struct mp_ring *mp_stream_map_slot(struct mp_stream *stream, uint32_t index);
 bool mp_stream_is_paused(const struct mp_stream *stream);
 void mp_stream_ring_bell(const struct mp_stream *stream);
 

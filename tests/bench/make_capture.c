@@ -85,7 +85,7 @@ static struct path vary(struct path path, int returns, int calls)
 static void add_program(void)
 {
     int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-    struct mp_identity owner = {.uid = geteuid(), .gid = getegid()};
+    struct mp_credentials owner = {.uid = geteuid(), .gid = getegid()};
     maker.module_id = mp_writer_module(maker.writer, "/usr/bin/server", NULL, fd, &owner);
     close(fd);
     maker.region_id = mp_writer_region(maker.writer, "heap", "[heap]", 0);

@@ -8,12 +8,12 @@ enum { STEPS_BEFORE = 16, MOST_STEPS = 48, TRIALS = 4, REACH_BYTES = 64 };
 enum { LONG_LOOP = 96, MOST_TRIAL_STEPS = LONG_LOOP + 1 };
 
 struct path {
-    struct mp_site sites[MOST_STEPS];
+    struct mp_mapped_instruction sites[MOST_STEPS];
     size_t length;
 };
 
 struct trial {
-    struct mp_machine machine;
+    struct mp_emulator machine;
     uint64_t seed, drawn;
     size_t length;
     uint64_t addresses[MOST_TRIAL_STEPS], stored[MOST_TRIAL_STEPS];
@@ -54,17 +54,17 @@ static uint64_t load(const struct trial *trial, uint64_t address)
     return scramble(address ^ trial->seed);
 }
 
-static void run(struct trial *trial, const struct mp_site *sites, size_t count)
+static void run(struct trial *trial, const struct mp_mapped_instruction *sites, size_t count)
 {
-    for (const struct mp_site *site = sites; site < sites + count; site++) {
+    for (const struct mp_mapped_instruction *site = sites; site < sites + count; site++) {
         const struct mp_memory_operand *memory = &site->instruction->memory;
         struct mp_bits address = {0};
         if (memory->direction)
-            address = mp_machine_address(&trial->machine, site);
+            address = mp_emulator_address(&trial->machine, site);
         size_t step = trial->length;
         trial->addresses[step] = make_up(trial, address);
         struct mp_bits loaded = mp_bits_of(load(trial, trial->addresses[step]));
-        trial->stored[step] = make_up(trial, mp_machine_run(&trial->machine, site, loaded));
+        trial->stored[step] = make_up(trial, mp_emulator_run(&trial->machine, site, loaded));
         trial->stores[step] = memory->direction & MP_DIRECTION_STORE;
         trial->length++;
         make_up_registers(trial);
@@ -72,11 +72,11 @@ static void run(struct trial *trial, const struct mp_site *sites, size_t count)
 }
 
 /* Returns the site's own place on the path. */
-static size_t find_certain_path(const struct mp_site *site, struct path *path)
+static size_t find_certain_path(const struct mp_mapped_instruction *site, struct path *path)
 {
-    struct mp_site before[STEPS_BEFORE], at = *site;
+    struct mp_mapped_instruction before[STEPS_BEFORE], at = *site;
     size_t count = 0;
-    for (struct mp_step step; count < STEPS_BEFORE && mp_site_only_way_in(&at, &step);)
+    for (struct mp_step step; count < STEPS_BEFORE && mp_mapped_only_way_in(&at, &step);)
         before[count++] = at = step.site;
     for (path->length = 0; path->length < count; path->length++)
         path->sites[path->length] = before[count - 1 - path->length];
@@ -86,15 +86,16 @@ static size_t find_certain_path(const struct mp_site *site, struct path *path)
         bool jumps = instruction->operation == MP_OP_JUMP;
         if (!jumps && instruction->operation >= MP_OP_STRING)
             break;
-        at.instruction = mp_function_at(at.function, jumps ? instruction->target
-                                                           : mp_instruction_end(instruction));
+        at.instruction = mp_control_flow_at(at.function, jumps ? instruction->target
+                                                               : mp_instruction_end(instruction));
         if (at.instruction == site->instruction)
             break;
     }
     return count;
 }
 
-size_t mp_habits_nearby(const struct mp_site *site, struct mp_nearby nearby[MP_MOST_NEARBY])
+size_t mp_access_patterns_nearby(const struct mp_mapped_instruction *site,
+                                 struct mp_nearby nearby[MP_MOST_NEARBY])
 {
     struct path path;
     struct trial trials[TRIALS];
@@ -117,10 +118,10 @@ size_t mp_habits_nearby(const struct mp_site *site, struct mp_nearby nearby[MP_M
     return count;
 }
 
-int mp_habits_step(const struct mp_site *site)
+int mp_access_patterns_step(const struct mp_mapped_instruction *site)
 {
-    struct mp_site loop[LONG_LOOP];
-    size_t length = mp_flow_loop(site, loop, G_N_ELEMENTS(loop));
+    struct mp_mapped_instruction loop[LONG_LOOP];
+    size_t length = mp_data_flow_loop(site, loop, G_N_ELEMENTS(loop));
     int64_t step = 0;
     for (int i = 0; i < TRIALS && length > 0; i++) {
         struct trial trial;
@@ -136,13 +137,13 @@ int mp_habits_step(const struct mp_site *site)
 }
 
 /* Such a loop can only be ended by someone else's store. */
-static bool makes_no_progress(const struct mp_site *loop, size_t length)
+static bool makes_no_progress(const struct mp_mapped_instruction *loop, size_t length)
 {
     for (int i = 0; i < TRIALS; i++) {
         struct trial trial;
         begin_trial(&trial, i);
         run(&trial, loop, length);
-        struct mp_machine once = trial.machine;
+        struct mp_emulator once = trial.machine;
         run(&trial, loop, length);
         if (memcmp(once.registers, trial.machine.registers, sizeof once.registers) != 0)
             return false;
@@ -151,28 +152,28 @@ static bool makes_no_progress(const struct mp_site *loop, size_t length)
 }
 
 /* A loop over two cases may set its counter outright, and then a second round leaves by itself. */
-static bool can_repeat(const struct mp_site *loop, size_t length)
+static bool can_repeat(const struct mp_mapped_instruction *loop, size_t length)
 {
-    struct mp_machine machine = {0};
+    struct mp_emulator machine = {0};
     for (size_t step = 0; step < 2 * length; step++) {
-        const struct mp_site *site = &loop[step % length];
+        const struct mp_mapped_instruction *site = &loop[step % length];
         if (site->instruction->operation == MP_OP_JUMP_IF) {
-            struct mp_bits taken = mp_machine_condition(&machine, site);
+            struct mp_bits taken = mp_emulator_condition(&machine, site);
             bool must_jump =
                 loop[(step + 1) % length].instruction->address == site->instruction->target;
             if ((taken.known & 1) && (taken.value & 1) != must_jump)
                 return false;
         }
-        mp_machine_run(&machine, site, (struct mp_bits){0});
+        mp_emulator_run(&machine, site, (struct mp_bits){0});
     }
     return true;
 }
 
-bool mp_habits_spins(const struct mp_site *site)
+bool mp_access_patterns_spins(const struct mp_mapped_instruction *site)
 {
-    G_STATIC_ASSERT(2 * MP_FLOW_SHORT_LOOP <= MOST_TRIAL_STEPS);
-    struct mp_site loop[MP_FLOW_SHORT_LOOP];
-    size_t length = mp_flow_loop(site, loop, G_N_ELEMENTS(loop));
+    G_STATIC_ASSERT(2 * MP_DATA_FLOW_SHORT_LOOP <= MOST_TRIAL_STEPS);
+    struct mp_mapped_instruction loop[MP_DATA_FLOW_SHORT_LOOP];
+    size_t length = mp_data_flow_loop(site, loop, G_N_ELEMENTS(loop));
     bool pauses = false, loads = false, may_progress = false, works = false;
     for (size_t i = 0; i < length; i++) {
         const struct mp_instruction *at = loop[i].instruction;

@@ -13,11 +13,12 @@ struct mp_nearby {
 
 /* The other accesses within a cache line's length of the site's own. Those behind a branch are left
  * out: code that could write, and seldom does, is no writer. Returns how many there are. */
-size_t mp_habits_nearby(const struct mp_site *site, struct mp_nearby nearby[MP_MOST_NEARBY]);
+size_t mp_access_patterns_nearby(const struct mp_mapped_instruction *site,
+                                 struct mp_nearby nearby[MP_MOST_NEARBY]);
 /* How far the site's address moves in each round of its loop, if that is always the same and less
  * than a cache line; otherwise 0. */
-int mp_habits_step(const struct mp_site *site);
+int mp_access_patterns_step(const struct mp_mapped_instruction *site);
 /* Whether the site is in a loop that only waits for another thread. */
-bool mp_habits_spins(const struct mp_site *site);
+bool mp_access_patterns_spins(const struct mp_mapped_instruction *site);
 
 #endif

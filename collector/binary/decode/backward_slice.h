@@ -5,7 +5,7 @@
 
 #include "binary/decode/emulator.h"
 
-enum { MP_TRAIL_STEPS = 16 };
+enum { MP_SLICE_STEPS = 16 };
 
 /* Where the values that the trail's instructions loaded may come from. */
 enum mp_evidence {
@@ -15,19 +15,19 @@ enum mp_evidence {
 };
 
 /* Latest first. after[i] is the state after steps[i], so after[i + 1] is the state before it. */
-struct mp_trail {
-    struct mp_inquiry *inquiry;
+struct mp_slice {
+    struct mp_sample_code *inquiry;
     size_t length;
-    struct mp_step steps[MP_TRAIL_STEPS];
-    struct mp_machine after[MP_TRAIL_STEPS + 1];
+    struct mp_step steps[MP_SLICE_STEPS];
+    struct mp_emulator after[MP_SLICE_STEPS + 1];
 };
 
 /* False if the sampled registers and flags show that this cannot have been the last step. */
-bool mp_trail_follow(struct mp_trail *trail, struct mp_inquiry *inquiry,
+bool mp_slice_follow(struct mp_slice *trail, struct mp_sample_code *inquiry,
                      const struct mp_step *last);
 /* The address that a step accessed, as far as the evidence goes. */
-struct mp_bits mp_trail_address(struct mp_trail *trail, size_t step, enum mp_evidence evidence);
+struct mp_bits mp_slice_address(struct mp_slice *trail, size_t step, enum mp_evidence evidence);
 /* The latest instruction before a step that wrote a register; NULL if none did. */
-const struct mp_instruction *mp_trail_writer(const struct mp_trail *trail, size_t step, int number);
+const struct mp_instruction *mp_slice_writer(const struct mp_slice *trail, size_t step, int number);
 
 #endif

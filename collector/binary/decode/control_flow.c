@@ -12,18 +12,18 @@ enum {
     SETTLING_BYTES = 32,   /* decoding from a wrong start falls into step within this many */
 };
 
-struct mp_functions {
+struct mp_control_flows {
     struct mp_image *image;
     GHashTable *by_start;
 };
 
-static bool starts_instruction(const struct mp_function *function, uint64_t address)
+static bool starts_instruction(const struct mp_control_flow *function, uint64_t address)
 {
     return address >= function->start && address < function->end &&
            (function->marks[address - function->start] & MARK_INSTRUCTION);
 }
 
-static bool decode(const struct mp_function *function, uint64_t address,
+static bool decode(const struct mp_control_flow *function, uint64_t address,
                    struct mp_instruction *instruction)
 {
     return mp_instruction_decode(function->bytes + (address - function->start),
@@ -38,7 +38,7 @@ static int compare_destinations(const void *left, const void *right)
 
 /* Tables hold addresses, or 32-bit offsets from their own start. Their length is not recorded,
  * and marking too much only makes the analysis more careful. */
-static void mark_table(struct mp_function *function, uint64_t table)
+static void mark_table(struct mp_control_flow *function, uint64_t table)
 {
     uint8_t entries[MAX_TABLE_BYTES];
     size_t size = mp_image_read(function->image, table, entries, sizeof entries);
@@ -68,7 +68,7 @@ static uint64_t possible_table(const struct mp_instruction *instruction)
 }
 
 /* A threaded interpreter repeats one jump hundreds of times; any of them stands for all. */
-static void add_indirect_jump(struct mp_function *function, const struct mp_instruction *jump)
+static void add_indirect_jump(struct mp_control_flow *function, const struct mp_instruction *jump)
 {
     const uint8_t *bytes = function->bytes + (jump->address - function->start);
     for (guint i = 0; i < function->indirect_jumps->len && jump->memory.base != MP_RIP; i++) {
@@ -79,7 +79,7 @@ static void add_indirect_jump(struct mp_function *function, const struct mp_inst
     g_array_append_vals(function->indirect_jumps, &jump->address, 1);
 }
 
-static void scan(struct mp_function *function)
+static void scan(struct mp_control_flow *function)
 {
     g_autoptr(GArray) tables = g_array_new(false, false, sizeof(uint64_t));
     for (uint64_t at = function->start; at < function->end;) {
@@ -109,11 +109,11 @@ static void scan(struct mp_function *function)
 }
 
 /* Takes over the bytes. */
-static struct mp_function *open_function(struct mp_image *image, uint8_t *bytes, size_t size,
-                                         uint64_t start)
+static struct mp_control_flow *open_function(struct mp_image *image, uint8_t *bytes, size_t size,
+                                             uint64_t start)
 {
-    struct mp_function *function = g_new(struct mp_function, 1);
-    *function = (struct mp_function){
+    struct mp_control_flow *function = g_new(struct mp_control_flow, 1);
+    *function = (struct mp_control_flow){
         .image = image,
         .start = start,
         .end = start + size,
@@ -127,12 +127,13 @@ static struct mp_function *open_function(struct mp_image *image, uint8_t *bytes,
     return function;
 }
 
-struct mp_function *mp_function_open_generated(const uint8_t *bytes, size_t size, uint64_t start)
+struct mp_control_flow *mp_control_flow_open_generated(const uint8_t *bytes, size_t size,
+                                                       uint64_t start)
 {
     return open_function(NULL, g_memdup2(bytes, size), size, start);
 }
 
-void mp_function_close(struct mp_function *function)
+void mp_control_flow_close(struct mp_control_flow *function)
 {
     g_array_unref(function->indirect_jumps);
     g_array_unref(function->jumps);
@@ -166,8 +167,8 @@ static unsigned vote_on_boundaries(const uint8_t *bytes, size_t goal, uint8_t *v
     return arrivals;
 }
 
-struct mp_function *mp_function_open_excerpt(struct mp_image *image, const uint8_t *bytes,
-                                             size_t size, uint64_t start, uint64_t address)
+struct mp_control_flow *mp_control_flow_open_excerpt(struct mp_image *image, const uint8_t *bytes,
+                                                     size_t size, uint64_t start, uint64_t address)
 {
     size_t goal = address - start;
     g_autofree uint8_t *votes = g_malloc0(goal + 1);
@@ -176,22 +177,22 @@ struct mp_function *mp_function_open_excerpt(struct mp_image *image, const uint8
     if (!agreed)
         return NULL;
     size_t skip = (size_t)(agreed - votes);
-    struct mp_function *function =
+    struct mp_control_flow *function =
         open_function(image, g_memdup2(bytes + skip, size - skip), size - skip, start + skip);
     function->is_excerpt = true;
     return function;
 }
 
-struct mp_functions *mp_functions_open(struct mp_image *image)
+struct mp_control_flows *mp_control_flows_open(struct mp_image *image)
 {
-    struct mp_functions *functions = g_new(struct mp_functions, 1);
+    struct mp_control_flows *functions = g_new(struct mp_control_flows, 1);
     functions->image = image;
     functions->by_start =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)mp_function_close);
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)mp_control_flow_close);
     return functions;
 }
 
-void mp_functions_close(struct mp_functions *functions)
+void mp_control_flows_close(struct mp_control_flows *functions)
 {
     if (!functions)
         return;
@@ -199,8 +200,8 @@ void mp_functions_close(struct mp_functions *functions)
     g_free(functions);
 }
 
-struct mp_function *mp_functions_find(struct mp_functions *functions, uint64_t address,
-                                      enum mp_reason *reason)
+struct mp_control_flow *mp_control_flows_find(struct mp_control_flows *functions, uint64_t address,
+                                              enum mp_reason *reason)
 {
     const struct mp_extent *extent = mp_bounds_function(mp_image_bounds(functions->image), address);
     if (!extent || extent->end - extent->start > MAX_FUNCTION_BYTES) {
@@ -208,7 +209,7 @@ struct mp_function *mp_functions_find(struct mp_functions *functions, uint64_t a
         return NULL;
     }
     void *key = GSIZE_TO_POINTER(extent->start);
-    struct mp_function *function = g_hash_table_lookup(functions->by_start, key);
+    struct mp_control_flow *function = g_hash_table_lookup(functions->by_start, key);
     if (function)
         return function;
     size_t size = extent->end - extent->start;
@@ -223,7 +224,7 @@ struct mp_function *mp_functions_find(struct mp_functions *functions, uint64_t a
     return function;
 }
 
-const struct mp_instruction *mp_function_at(struct mp_function *function, uint64_t address)
+const struct mp_instruction *mp_control_flow_at(struct mp_control_flow *function, uint64_t address)
 {
     if (!starts_instruction(function, address))
         return NULL;
@@ -237,10 +238,11 @@ const struct mp_instruction *mp_function_at(struct mp_function *function, uint64
     return instruction;
 }
 
-const struct mp_instruction *mp_function_before(struct mp_function *function, uint64_t address)
+const struct mp_instruction *mp_control_flow_before(struct mp_control_flow *function,
+                                                    uint64_t address)
 {
     for (unsigned length = 1; length <= MP_MAX_INSTRUCTION_BYTES; length++) {
-        const struct mp_instruction *instruction = mp_function_at(function, address - length);
+        const struct mp_instruction *instruction = mp_control_flow_at(function, address - length);
         if (instruction)
             return instruction->length == length ? instruction : NULL;
     }
@@ -249,7 +251,7 @@ const struct mp_instruction *mp_function_before(struct mp_function *function, ui
 
 /* Nothing ties a function to its cold part but the jumps between them, so look for jumps back
  * from every function that this one jumps to. */
-static void meet_neighbours(struct mp_function *function)
+static void meet_neighbours(struct mp_control_flow *function)
 {
     g_autoptr(GHashTable) met = g_hash_table_new(NULL, NULL);
     for (guint i = 0, own = function->jumps->len; i < own; i++) {
@@ -257,8 +259,8 @@ static void meet_neighbours(struct mp_function *function)
         if (to >= function->start && to < function->end)
             continue;
         enum mp_reason ignored;
-        struct mp_function *other =
-            mp_functions_find(mp_image_functions(function->image), to, &ignored);
+        struct mp_control_flow *other =
+            mp_control_flows_find(mp_image_functions(function->image), to, &ignored);
         if (!other || other == function || !g_hash_table_add(met, other))
             continue;
         for (guint j = 0; j < other->jumps->len; j++) {
@@ -270,8 +272,8 @@ static void meet_neighbours(struct mp_function *function)
     g_array_sort(function->jumps, compare_destinations);
 }
 
-const struct mp_jump *mp_function_jumps_to(struct mp_function *function, uint64_t address,
-                                           size_t *count)
+const struct mp_jump *mp_control_flow_jumps_to(struct mp_control_flow *function, uint64_t address,
+                                               size_t *count)
 {
     if (function->image && !function->is_excerpt && !function->knows_neighbours) {
         function->knows_neighbours = true;
@@ -291,7 +293,7 @@ const struct mp_jump *mp_function_jumps_to(struct mp_function *function, uint64_
     return found;
 }
 
-bool mp_function_is_table_target(const struct mp_function *function, uint64_t address)
+bool mp_control_flow_is_table_target(const struct mp_control_flow *function, uint64_t address)
 {
     return starts_instruction(function, address) &&
            (function->marks[address - function->start] & MARK_TABLE_TARGET);

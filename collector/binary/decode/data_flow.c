@@ -4,13 +4,13 @@ enum { MOST_VISITS = 192, MOST_FACTOR_STEPS = 4 };
 
 /* A breadth-first search, whose queue is also its set of visited instructions. */
 struct search {
-    struct mp_site sites[MOST_VISITS];
+    struct mp_mapped_instruction sites[MOST_VISITS];
     size_t came_from[MOST_VISITS];
     size_t count;
     bool overflowed;
 };
 
-static void enqueue(struct search *search, const struct mp_site *site, size_t from)
+static void enqueue(struct search *search, const struct mp_mapped_instruction *site, size_t from)
 {
     for (size_t i = 0; i < search->count; i++) {
         if (search->sites[i].instruction == site->instruction)
@@ -24,32 +24,33 @@ static void enqueue(struct search *search, const struct mp_site *site, size_t fr
     search->sites[search->count++] = *site;
 }
 
-bool mp_flow_site(struct mp_image *image, uint64_t address, struct mp_site *site)
+bool mp_data_flow_site(struct mp_image *image, uint64_t address, struct mp_mapped_instruction *site)
 {
     enum mp_reason ignored;
     if (!mp_image_is_decodable(image))
         return false;
-    *site = (struct mp_site){mp_functions_find(mp_image_functions(image), address, &ignored), 0, 0};
-    site->instruction = site->function ? mp_function_at(site->function, address) : NULL;
+    *site = (struct mp_mapped_instruction){
+        mp_control_flows_find(mp_image_functions(image), address, &ignored), 0, 0};
+    site->instruction = site->function ? mp_control_flow_at(site->function, address) : NULL;
     return site->instruction != NULL;
 }
 
-static void enqueue_predecessors(struct search *search, struct mp_site site,
+static void enqueue_predecessors(struct search *search, struct mp_mapped_instruction site,
                                  struct mp_writers *writers)
 {
-    struct mp_site other;
+    struct mp_mapped_instruction other;
     size_t count;
-    if (mp_site_is_entry(&site))
+    if (mp_mapped_is_entry(&site))
         writers->entry = site.instruction->address;
-    if (mp_site_above(&site, &other))
+    if (mp_mapped_above(&site, &other))
         enqueue(search, &other, 0);
     const struct mp_jump *jumps =
-        mp_function_jumps_to(site.function, site.instruction->address, &count);
+        mp_control_flow_jumps_to(site.function, site.instruction->address, &count);
     for (size_t i = 0; i < count; i++) {
-        if (mp_site_move(&site, jumps[i].from, &other))
+        if (mp_mapped_move(&site, jumps[i].from, &other))
             enqueue(search, &other, 0);
     }
-    search->overflowed |= mp_function_is_table_target(site.function, site.instruction->address);
+    search->overflowed |= mp_control_flow_is_table_target(site.function, site.instruction->address);
 }
 
 static bool writes_register(const struct mp_instruction *instruction, int number)
@@ -59,7 +60,8 @@ static bool writes_register(const struct mp_instruction *instruction, int number
     return written >> number & 1;
 }
 
-bool mp_flow_writers(const struct mp_site *site, int number, struct mp_writers *writers)
+bool mp_data_flow_writers(const struct mp_mapped_instruction *site, int number,
+                          struct mp_writers *writers)
 {
     struct search search = {0};
     *writers = (struct mp_writers){0};
@@ -67,7 +69,7 @@ bool mp_flow_writers(const struct mp_site *site, int number, struct mp_writers *
     for (size_t i = 0; i < search.count && !search.overflowed; i++) {
         if (!writes_register(search.sites[i].instruction, number))
             enqueue_predecessors(&search, search.sites[i], writers);
-        else if (writers->count == MP_FLOW_MOST_WRITERS)
+        else if (writers->count == MP_DATA_FLOW_MOST_WRITERS)
             return false;
         else
             writers->sites[writers->count++] = search.sites[i];
@@ -102,13 +104,13 @@ static uint64_t multiplier_of(const struct mp_instruction *instruction, int *num
     }
 }
 
-uint64_t mp_flow_factor(const struct mp_site *site, int number)
+uint64_t mp_data_flow_factor(const struct mp_mapped_instruction *site, int number)
 {
     uint64_t factor = 1;
-    struct mp_site at = *site;
+    struct mp_mapped_instruction at = *site;
     struct mp_writers writers;
     for (int i = 0; i < MOST_FACTOR_STEPS && number >= 0 && factor <= UINT32_MAX; i++) {
-        if (!mp_flow_writers(&at, number, &writers) || writers.count != 1 || writers.entry)
+        if (!mp_data_flow_writers(&at, number, &writers) || writers.count != 1 || writers.entry)
             break;
         at = writers.sites[0];
         uint64_t multiplier = multiplier_of(at.instruction, &number);
@@ -119,8 +121,8 @@ uint64_t mp_flow_factor(const struct mp_site *site, int number)
     return factor;
 }
 
-static size_t spell_loop(const struct search *search, size_t last, struct mp_site *loop,
-                         size_t most)
+static size_t spell_loop(const struct search *search, size_t last,
+                         struct mp_mapped_instruction *loop, size_t most)
 {
     size_t length = 1;
     for (size_t at = last; at != 0; at = search->came_from[at])
@@ -132,7 +134,8 @@ static size_t spell_loop(const struct search *search, size_t last, struct mp_sit
     return length;
 }
 
-size_t mp_flow_loop(const struct mp_site *site, struct mp_site *loop, size_t most)
+size_t mp_data_flow_loop(const struct mp_mapped_instruction *site,
+                         struct mp_mapped_instruction *loop, size_t most)
 {
     struct search search = {0};
     enqueue(&search, site, 0);
@@ -143,10 +146,10 @@ size_t mp_flow_loop(const struct mp_site *site, struct mp_site *loop, size_t mos
         uint64_t next[] = {mp_instruction_falls_through(at) ? mp_instruction_end(at) : 0,
                            at->target};
         for (size_t way = 0; way < G_N_ELEMENTS(next); way++) {
-            struct mp_site successor = *site;
+            struct mp_mapped_instruction successor = *site;
             if (next[way] == site->instruction->address)
                 return spell_loop(&search, i, loop, most);
-            successor.instruction = mp_function_at(site->function, next[way]);
+            successor.instruction = mp_control_flow_at(site->function, next[way]);
             if (successor.instruction)
                 enqueue(&search, &successor, i);
         }

@@ -19,7 +19,7 @@ static bool settle(struct mp_access *access, enum mp_resolution resolution, uint
     return true;
 }
 
-static bool is_readable(struct mp_inquiry *inquiry, uint64_t address)
+static bool is_readable(struct mp_sample_code *inquiry, uint64_t address)
 {
     const struct mp_snapshot *snapshot = inquiry->snapshot;
     uint8_t byte;
@@ -27,13 +27,13 @@ static bool is_readable(struct mp_inquiry *inquiry, uint64_t address)
 }
 
 /* A read also fails once the process has gone, which says nothing about the address. */
-static bool is_unmapped(struct mp_inquiry *inquiry, uint64_t address)
+static bool is_unmapped(struct mp_sample_code *inquiry, uint64_t address)
 {
     return !is_readable(inquiry, address) &&
            is_readable(inquiry, inquiry->snapshot->registers.value[MP_RIP]);
 }
 
-static bool is_constant_address(const struct mp_site *site, uint64_t address)
+static bool is_constant_address(const struct mp_mapped_instruction *site, uint64_t address)
 {
     const struct mp_image *image = site->function->image;
     if (!image || !mp_image_is_fixed(image))
@@ -43,7 +43,7 @@ static bool is_constant_address(const struct mp_site *site, uint64_t address)
     return address >= start && address < end;
 }
 
-static bool may_precede_its_table(const struct mp_site *site, uint64_t address)
+static bool may_precede_its_table(const struct mp_mapped_instruction *site, uint64_t address)
 {
     const struct mp_extent *next =
         mp_bounds_next_variable(mp_image_bounds(site->function->image), address);
@@ -51,14 +51,14 @@ static bool may_precede_its_table(const struct mp_site *site, uint64_t address)
 }
 
 /* `end[-i]` and `(table - first)[i]` have a pointer outside the block. */
-static bool comes_from_subtraction(const struct mp_trail *trail, size_t step, int number)
+static bool comes_from_subtraction(const struct mp_slice *trail, size_t step, int number)
 {
-    const struct mp_instruction *writer = mp_trail_writer(trail, step, number);
+    const struct mp_instruction *writer = mp_slice_writer(trail, step, number);
     return writer && writer->operation == MP_OP_SUBTRACT && writer->result.size_bytes == 8 &&
            writer->right.kind != MP_OPERAND_IMMEDIATE;
 }
 
-static bool find_constant_anchor(const struct mp_site *site, struct mp_bits base,
+static bool find_constant_anchor(const struct mp_mapped_instruction *site, struct mp_bits base,
                                  struct anchor *anchor)
 {
     uint64_t table = (uint64_t)site->instruction->memory.displacement;
@@ -67,9 +67,9 @@ static bool find_constant_anchor(const struct mp_site *site, struct mp_bits base
            !may_precede_its_table(site, table);
 }
 
-static bool find_anchor(const struct mp_trail *trail, size_t step, struct anchor *anchor)
+static bool find_anchor(const struct mp_slice *trail, size_t step, struct anchor *anchor)
 {
-    const struct mp_site *site = &trail->steps[step].site;
+    const struct mp_mapped_instruction *site = &trail->steps[step].site;
     const struct mp_memory_operand *memory = &site->instruction->memory;
     const struct mp_bits *registers = trail->after[step + 1].registers;
     int survivor = (int)memory->base, lost = (int)memory->index;
@@ -99,15 +99,16 @@ static bool find_anchor(const struct mp_trail *trail, size_t step, struct anchor
 }
 
 /* The next execution shows where the accesses really go, should the anchor lie outside. */
-static bool settle_on_block(struct mp_trail *trail, size_t step, const struct mp_site *sampled,
+static bool settle_on_block(struct mp_slice *trail, size_t step,
+                            const struct mp_mapped_instruction *sampled,
                             struct mp_resolved *resolved)
 {
     struct mp_access *access = &resolved->access;
     struct anchor anchor;
-    struct mp_forecast next;
+    struct mp_run_ahead next;
     if (!find_anchor(trail, step, &anchor))
         return false;
-    if (!mp_forecast(trail->inquiry, sampled, &trail->steps[step].site, &next))
+    if (!mp_run_ahead(trail->inquiry, sampled, &trail->steps[step].site, &next))
         return settle(access, MP_RESOLUTION_OBJECT, anchor.address);
     bool same_block = anchor.survivor == MP_NO_REGISTER ||
                       next.machine.registers[anchor.survivor].value ==
@@ -121,32 +122,33 @@ static bool settle_on_block(struct mp_trail *trail, size_t step, const struct mp
 }
 
 /* Whether the memory at an estimate still holds what the sampled instruction loaded. */
-static bool holds_loaded_value(struct mp_trail *trail, size_t step, uint64_t address)
+static bool holds_loaded_value(struct mp_slice *trail, size_t step, uint64_t address)
 {
-    const struct mp_site *site = &trail->steps[step].site;
-    struct mp_machine machine = trail->after[step + 1];
+    const struct mp_mapped_instruction *site = &trail->steps[step].site;
+    struct mp_emulator machine = trail->after[step + 1];
     uint64_t value;
-    if (!mp_inquiry_read_later(trail->inquiry, address,
-                               MIN(site->instruction->memory.size_bytes, sizeof value), &value))
+    if (!mp_sample_code_read_later(trail->inquiry, address,
+                                   MIN(site->instruction->memory.size_bytes, sizeof value), &value))
         return false;
-    mp_machine_run(&machine, site, mp_bits_of(value));
-    return mp_machine_learn(&machine, &trail->after[step]);
+    mp_emulator_run(&machine, site, mp_bits_of(value));
+    return mp_emulator_learn(&machine, &trail->after[step]);
 }
 
-static bool settle_on_estimate(struct mp_trail *trail, size_t step, const struct mp_site *sampled,
+static bool settle_on_estimate(struct mp_slice *trail, size_t step,
+                               const struct mp_mapped_instruction *sampled,
                                struct mp_resolved *resolved)
 {
     struct mp_access *access = &resolved->access;
-    const struct mp_site *site = &trail->steps[step].site;
-    struct mp_bits reloaded = mp_trail_address(trail, step, MP_EVIDENCE_LATER);
+    const struct mp_mapped_instruction *site = &trail->steps[step].site;
+    struct mp_bits reloaded = mp_slice_address(trail, step, MP_EVIDENCE_LATER);
     if (mp_bits_are_known(reloaded) && mp_is_user_address(reloaded.value) &&
         holds_loaded_value(trail, step, reloaded.value))
         return settle(access, MP_RESOLUTION_ESTIMATED, reloaded.value);
-    struct mp_forecast next, after_next;
-    if (!mp_forecast(trail->inquiry, sampled, site, &next) ||
+    struct mp_run_ahead next, after_next;
+    if (!mp_run_ahead(trail->inquiry, sampled, site, &next) ||
         (!next.is_certain && is_unmapped(trail->inquiry, next.address)))
         return false;
-    if (mp_forecast_again(trail->inquiry, site, &next, &after_next))
+    if (mp_run_ahead_again(trail->inquiry, site, &next, &after_next))
         resolved->witness = after_next.address;
     return settle(access, MP_RESOLUTION_ESTIMATED, next.address);
 }
@@ -162,8 +164,8 @@ static enum mp_reason obstacle(const struct mp_memory_operand *memory, uint64_t 
                                                          : MP_REASON_NONE;
 }
 
-void mp_recover_address(struct mp_trail *trail, size_t step, const struct mp_site *sampled,
-                        struct mp_resolved *resolved)
+void mp_effective_address(struct mp_slice *trail, size_t step,
+                          const struct mp_mapped_instruction *sampled, struct mp_resolved *resolved)
 {
     struct mp_access *access = &resolved->access;
     access->resolution = MP_RESOLUTION_UNKNOWN;
@@ -171,7 +173,7 @@ void mp_recover_address(struct mp_trail *trail, size_t step, const struct mp_sit
                               trail->inquiry->snapshot->thread_pointer);
     if (access->reason != MP_REASON_NONE)
         return;
-    struct mp_bits address = mp_trail_address(trail, step, MP_EVIDENCE_CONSTANTS);
+    struct mp_bits address = mp_slice_address(trail, step, MP_EVIDENCE_CONSTANTS);
     if (mp_bits_are_known(address))
         settle(access, MP_RESOLUTION_EXACT, address.value);
     else if (!settle_on_block(trail, step, sampled, resolved) &&

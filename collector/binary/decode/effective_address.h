@@ -7,7 +7,8 @@
 
 /* Sets the address and resolution of the access and its witness, or the reason why there is none.
  * The trail may be left holding estimates. */
-void mp_recover_address(struct mp_trail *trail, size_t step, const struct mp_site *sampled,
-                        struct mp_resolved *resolved);
+void mp_effective_address(struct mp_slice *trail, size_t step,
+                          const struct mp_mapped_instruction *sampled,
+                          struct mp_resolved *resolved);
 
 #endif

@@ -2,7 +2,7 @@
 
 static const struct mp_bits unknown;
 
-void mp_machine_from_sample(struct mp_machine *machine, const struct mp_snapshot *snapshot)
+void mp_emulator_from_sample(struct mp_emulator *machine, const struct mp_snapshot *snapshot)
 {
     for (int i = 0; i < MP_RIP; i++)
         machine->registers[i] = mp_bits_of(snapshot->registers.value[i]);
@@ -11,7 +11,7 @@ void mp_machine_from_sample(struct mp_machine *machine, const struct mp_snapshot
         snapshot->thread_pointer ? mp_bits_of(snapshot->thread_pointer) : unknown;
 }
 
-bool mp_machine_learn(struct mp_machine *machine, const struct mp_machine *news)
+bool mp_emulator_learn(struct mp_emulator *machine, const struct mp_emulator *news)
 {
     bool agree = mp_bits_learn(&machine->flags, news->flags);
     for (int i = 0; i < MP_RIP; i++)
@@ -20,14 +20,15 @@ bool mp_machine_learn(struct mp_machine *machine, const struct mp_machine *news)
     return agree;
 }
 
-void mp_machine_forget(struct mp_machine *machine, unsigned registers, uint64_t flags)
+void mp_emulator_forget(struct mp_emulator *machine, unsigned registers, uint64_t flags)
 {
     for (; registers; registers &= registers - 1)
         machine->registers[__builtin_ctz(registers)] = unknown;
     machine->flags = mp_bits_keep(machine->flags, ~flags);
 }
 
-struct mp_bits mp_machine_address(const struct mp_machine *machine, const struct mp_site *site)
+struct mp_bits mp_emulator_address(const struct mp_emulator *machine,
+                                   const struct mp_mapped_instruction *site)
 {
     const struct mp_memory_operand *memory = &site->instruction->memory;
     if (memory->addressing > MP_ADDRESSING_THREAD)
@@ -46,8 +47,9 @@ struct mp_bits mp_machine_address(const struct mp_machine *machine, const struct
                                                       : sum;
 }
 
-struct mp_bits mp_machine_operand(const struct mp_machine *machine, const struct mp_site *site,
-                                  struct mp_operand operand, struct mp_bits loaded)
+struct mp_bits mp_emulator_operand(const struct mp_emulator *machine,
+                                   const struct mp_mapped_instruction *site,
+                                   struct mp_operand operand, struct mp_bits loaded)
 {
     switch (operand.kind) {
     case MP_OPERAND_REGISTER:
@@ -66,7 +68,8 @@ static struct mp_bits bit_at(struct mp_bits bits, unsigned position)
     return mp_bits_and(mp_bits_shift_right(bits, position), mp_bits_of(1));
 }
 
-struct mp_bits mp_machine_condition(const struct mp_machine *machine, const struct mp_site *site)
+struct mp_bits mp_emulator_condition(const struct mp_emulator *machine,
+                                     const struct mp_mapped_instruction *site)
 {
     unsigned condition = site->instruction->condition;
     if (condition == MP_CONDITION_OTHER)
@@ -111,8 +114,9 @@ static bool has_equal_operands(const struct mp_instruction *instruction)
            instruction->left.number == instruction->right.number;
 }
 
-static struct mp_bits compute(const struct mp_machine *machine, const struct mp_site *site,
-                              struct mp_bits left, struct mp_bits right)
+static struct mp_bits compute(const struct mp_emulator *machine,
+                              const struct mp_mapped_instruction *site, struct mp_bits left,
+                              struct mp_bits right)
 {
     const struct mp_instruction *instruction = site->instruction;
     switch (instruction->operation) {
@@ -122,7 +126,7 @@ static struct mp_bits compute(const struct mp_machine *machine, const struct mp_
     case MP_OP_SIGN_EXTEND:
         return mp_bits_sign_extend(left, instruction->left.size_bytes);
     case MP_OP_LOAD_ADDRESS:
-        return mp_machine_address(machine, site);
+        return mp_emulator_address(machine, site);
     case MP_OP_ADD:
         return mp_bits_add(left, right);
     case MP_OP_SUBTRACT:
@@ -138,9 +142,9 @@ static struct mp_bits compute(const struct mp_machine *machine, const struct mp_
     case MP_OP_SHIFT_LEFT ... MP_OP_SHIFT_SIGNED:
         return shift(instruction, left, right);
     case MP_OP_MOVE_IF:
-        return choose(mp_machine_condition(machine, site), right, left);
+        return choose(mp_emulator_condition(machine, site), right, left);
     case MP_OP_SET_IF:
-        return mp_machine_condition(machine, site);
+        return mp_emulator_condition(machine, site);
     default:
         return unknown;
     }
@@ -214,13 +218,13 @@ static int64_t stack_movement(const struct mp_instruction *instruction)
                : 0;
 }
 
-struct mp_bits mp_machine_run(struct mp_machine *machine, const struct mp_site *site,
-                              struct mp_bits loaded)
+struct mp_bits mp_emulator_run(struct mp_emulator *machine,
+                               const struct mp_mapped_instruction *site, struct mp_bits loaded)
 {
     const struct mp_instruction *instruction = site->instruction;
     struct mp_bits *registers = machine->registers;
-    struct mp_bits left = mp_machine_operand(machine, site, instruction->left, loaded);
-    struct mp_bits right = mp_machine_operand(machine, site, instruction->right, loaded);
+    struct mp_bits left = mp_emulator_operand(machine, site, instruction->left, loaded);
+    struct mp_bits right = mp_emulator_operand(machine, site, instruction->right, loaded);
     struct mp_bits result =
         instruction->operation == MP_OP_POP ? loaded : compute(machine, site, left, right);
     struct mp_bits old = registers[instruction->result.number];
@@ -228,7 +232,7 @@ struct mp_bits mp_machine_run(struct mp_machine *machine, const struct mp_site *
     struct mp_bits top = registers[leaves ? MP_RBP : MP_RSP];
     int64_t movement = leaves ? 8 : stack_movement(instruction);
 
-    mp_machine_forget(machine, instruction->written_registers, instruction->written_flags);
+    mp_emulator_forget(machine, instruction->written_registers, instruction->written_flags);
     mp_bits_learn(&machine->flags, compute_flags(instruction, left, right, result));
     if (movement)
         registers[MP_RSP] = mp_bits_add(top, mp_bits_of((uint64_t)movement));
@@ -238,7 +242,7 @@ struct mp_bits mp_machine_run(struct mp_machine *machine, const struct mp_site *
     return result;
 }
 
-static bool learn_operand(struct mp_machine *machine, struct mp_operand operand,
+static bool learn_operand(struct mp_emulator *machine, struct mp_operand operand,
                           struct mp_bits value)
 {
     return operand.kind != MP_OPERAND_REGISTER ||
@@ -246,25 +250,25 @@ static bool learn_operand(struct mp_machine *machine, struct mp_operand operand,
                          mp_bits_keep(value, mp_bits_mask(operand.size_bytes)));
 }
 
-static bool undo_load_address(struct mp_machine *before, const struct mp_site *site,
+static bool undo_load_address(struct mp_emulator *before, const struct mp_mapped_instruction *site,
                               struct mp_bits result)
 {
     const struct mp_memory_operand *memory = &site->instruction->memory;
     if (memory->base == MP_NO_REGISTER || memory->base == MP_RIP || memory->base == memory->index)
         return true;
-    struct mp_machine without_base = *before;
+    struct mp_emulator without_base = *before;
     without_base.registers[memory->base] = mp_bits_of(0);
     struct mp_operand base = {MP_OPERAND_REGISTER, memory->base, memory->is_32_bit ? 4 : 8};
     return learn_operand(before, base,
-                         mp_bits_subtract(result, mp_machine_address(&without_base, site)));
+                         mp_bits_subtract(result, mp_emulator_address(&without_base, site)));
 }
 
-static bool undo_computation(struct mp_machine *before, const struct mp_site *site,
+static bool undo_computation(struct mp_emulator *before, const struct mp_mapped_instruction *site,
                              struct mp_bits result, struct mp_bits loaded)
 {
     const struct mp_instruction *instruction = site->instruction;
-    struct mp_bits left = mp_machine_operand(before, site, instruction->left, loaded);
-    struct mp_bits right = mp_machine_operand(before, site, instruction->right, loaded);
+    struct mp_bits left = mp_emulator_operand(before, site, instruction->left, loaded);
+    struct mp_bits right = mp_emulator_operand(before, site, instruction->right, loaded);
     switch (instruction->operation) {
     case MP_OP_MOVE:
     case MP_OP_SIGN_EXTEND:
@@ -285,20 +289,20 @@ static bool undo_computation(struct mp_machine *before, const struct mp_site *si
     }
 }
 
-bool mp_machine_undo(struct mp_machine *before, const struct mp_site *site,
-                     const struct mp_machine *after, struct mp_bits memory)
+bool mp_emulator_undo(struct mp_emulator *before, const struct mp_mapped_instruction *site,
+                      const struct mp_emulator *after, struct mp_bits memory)
 {
     const struct mp_instruction *instruction = site->instruction;
     struct mp_operand result = instruction->result;
-    struct mp_machine kept = *after;
-    mp_machine_forget(&kept, instruction->written_registers, instruction->written_flags);
+    struct mp_emulator kept = *after;
+    mp_emulator_forget(&kept, instruction->written_registers, instruction->written_flags);
     struct mp_bits top = after->registers[MP_RSP];
     int64_t movement = stack_movement(instruction);
     if (movement)
         kept.registers[MP_RSP] = mp_bits_subtract(top, mp_bits_of((uint64_t)movement));
     if (instruction->operation == MP_OP_LEAVE)
         kept.registers[MP_RBP] = mp_bits_subtract(top, mp_bits_of(8));
-    if (!mp_machine_learn(before, &kept))
+    if (!mp_emulator_learn(before, &kept))
         return false;
 
     uint64_t mask = mp_bits_mask(result.size_bytes);

@@ -6,30 +6,33 @@
 #include "binary/decode/known_bits.h"
 #include "binary/decode/mapped_code.h"
 
-struct mp_machine {
+struct mp_emulator {
     struct mp_bits registers[MP_RIP];
     struct mp_bits flags;
     struct mp_bits thread_pointer;
 };
 
-void mp_machine_from_sample(struct mp_machine *machine, const struct mp_snapshot *snapshot);
+void mp_emulator_from_sample(struct mp_emulator *machine, const struct mp_snapshot *snapshot);
 /* Adds what `news` knows. False if the two contradict each other. */
-bool mp_machine_learn(struct mp_machine *machine, const struct mp_machine *news);
-void mp_machine_forget(struct mp_machine *machine, unsigned registers, uint64_t flags);
+bool mp_emulator_learn(struct mp_emulator *machine, const struct mp_emulator *news);
+void mp_emulator_forget(struct mp_emulator *machine, unsigned registers, uint64_t flags);
 
 /* Each of these takes the machine as it is before the site's instruction. */
-struct mp_bits mp_machine_address(const struct mp_machine *machine, const struct mp_site *site);
-struct mp_bits mp_machine_operand(const struct mp_machine *machine, const struct mp_site *site,
-                                  struct mp_operand operand, struct mp_bits loaded);
+struct mp_bits mp_emulator_address(const struct mp_emulator *machine,
+                                   const struct mp_mapped_instruction *site);
+struct mp_bits mp_emulator_operand(const struct mp_emulator *machine,
+                                   const struct mp_mapped_instruction *site,
+                                   struct mp_operand operand, struct mp_bits loaded);
 /* One or zero, or not known. */
-struct mp_bits mp_machine_condition(const struct mp_machine *machine, const struct mp_site *site);
+struct mp_bits mp_emulator_condition(const struct mp_emulator *machine,
+                                     const struct mp_mapped_instruction *site);
 /* Returns the value that the instruction stores, if it does. A call is entered. */
-struct mp_bits mp_machine_run(struct mp_machine *machine, const struct mp_site *site,
-                              struct mp_bits loaded);
+struct mp_bits mp_emulator_run(struct mp_emulator *machine,
+                               const struct mp_mapped_instruction *site, struct mp_bits loaded);
 
 /* Adds to *before what follows from the state after the instruction, and from the content of its
  * memory operand then. False if that contradicts what was known. */
-bool mp_machine_undo(struct mp_machine *before, const struct mp_site *site,
-                     const struct mp_machine *after, struct mp_bits memory);
+bool mp_emulator_undo(struct mp_emulator *before, const struct mp_mapped_instruction *site,
+                      const struct mp_emulator *after, struct mp_bits memory);
 
 #endif

@@ -9,13 +9,13 @@ enum {
     MAX_GENERATED_BYTES = 2048, /* it is decoded anew for each sample */
 };
 
-void mp_inquiry_finish(struct mp_inquiry *inquiry)
+void mp_sample_code_finish(struct mp_sample_code *inquiry)
 {
-    g_clear_slist(&inquiry->excerpts, (GDestroyNotify)mp_function_close);
+    g_clear_slist(&inquiry->excerpts, (GDestroyNotify)mp_control_flow_close);
 }
 
-bool mp_inquiry_read_constant(const struct mp_inquiry *inquiry, uint64_t address, size_t size,
-                              uint64_t *value)
+bool mp_sample_code_read_constant(const struct mp_sample_code *inquiry, uint64_t address,
+                                  size_t size, uint64_t *value)
 {
     const struct mp_snapshot *snapshot = inquiry->snapshot;
     uint64_t bias, ip = snapshot->registers.value[MP_RIP];
@@ -56,8 +56,8 @@ static bool read_red_zone(const struct mp_snapshot *snapshot, uint64_t address, 
     return true;
 }
 
-bool mp_inquiry_read_later(struct mp_inquiry *inquiry, uint64_t address, size_t size,
-                           uint64_t *value)
+bool mp_sample_code_read_later(struct mp_sample_code *inquiry, uint64_t address, size_t size,
+                               uint64_t *value)
 {
     const struct mp_snapshot *snapshot = inquiry->snapshot;
     *value = 0;
@@ -76,8 +76,8 @@ static bool read_code(const struct mp_snapshot *snapshot, const struct mp_image 
                  : snapshot->read_later(snapshot->process, address, bytes, size);
 }
 
-static enum mp_reason open_excerpt(struct mp_inquiry *inquiry, struct mp_image *image,
-                                   uint64_t address, struct mp_function **function)
+static enum mp_reason open_excerpt(struct mp_sample_code *inquiry, struct mp_image *image,
+                                   uint64_t address, struct mp_control_flow **function)
 {
     /* The page before or after may not be there. */
     uint8_t bytes[2 * EXCERPT_REACH_BYTES];
@@ -92,8 +92,8 @@ static enum mp_reason open_excerpt(struct mp_inquiry *inquiry, struct mp_image *
     if (after == 0 ||
         !read_code(inquiry->snapshot, image, address - before, middle - before, before + after))
         return MP_REASON_NO_CODE;
-    *function =
-        mp_function_open_excerpt(image, middle - before, before + after, address - before, address);
+    *function = mp_control_flow_open_excerpt(image, middle - before, before + after,
+                                             address - before, address);
     if (!*function)
         return MP_REASON_NO_FUNCTION_START;
     inquiry->excerpts = g_slist_prepend(inquiry->excerpts, *function);
@@ -101,8 +101,8 @@ static enum mp_reason open_excerpt(struct mp_inquiry *inquiry, struct mp_image *
 }
 
 /* False if an excerpt must do, as where data in the code puts the decoding out of step. */
-static bool open_generated(struct mp_inquiry *inquiry, uint64_t inside, uint64_t boundary,
-                           struct mp_function **function)
+static bool open_generated(struct mp_sample_code *inquiry, uint64_t inside, uint64_t boundary,
+                           struct mp_control_flow **function)
 {
     const struct mp_snapshot *snapshot = inquiry->snapshot;
     uint8_t bytes[MAX_GENERATED_BYTES];
@@ -111,15 +111,15 @@ static bool open_generated(struct mp_inquiry *inquiry, uint64_t inside, uint64_t
         !snapshot->find_generated(snapshot->process, inside, &start, &end) ||
         end - start > sizeof bytes || !read_code(snapshot, NULL, start, bytes, end - start))
         return false;
-    *function = mp_function_open_generated(bytes, end - start, start);
+    *function = mp_control_flow_open_generated(bytes, end - start, start);
     inquiry->excerpts = g_slist_prepend(inquiry->excerpts, *function);
-    return inside == boundary ? mp_function_at(*function, boundary) != NULL
-                              : mp_function_before(*function, boundary) != NULL;
+    return inside == boundary ? mp_control_flow_at(*function, boundary) != NULL
+                              : mp_control_flow_before(*function, boundary) != NULL;
 }
 
 /* Finds the code that holds the byte at `inside`, given that `boundary` is next to it. */
-static enum mp_reason find_function(struct mp_inquiry *inquiry, uint64_t inside, uint64_t boundary,
-                                    struct mp_site *site)
+static enum mp_reason find_function(struct mp_sample_code *inquiry, uint64_t inside,
+                                    uint64_t boundary, struct mp_mapped_instruction *site)
 {
     const struct mp_snapshot *snapshot = inquiry->snapshot;
     struct mp_image *image = snapshot->find_image(snapshot->process, inside, &site->bias);
@@ -132,47 +132,50 @@ static enum mp_reason find_function(struct mp_inquiry *inquiry, uint64_t inside,
     if (!mp_image_is_decodable(image))
         return MP_REASON_NO_CODE;
     enum mp_reason reason = MP_REASON_NONE;
-    site->function = mp_functions_find(mp_image_functions(image), inside - site->bias, &reason);
+    site->function = mp_control_flows_find(mp_image_functions(image), inside - site->bias, &reason);
     if (reason == MP_REASON_NO_FUNCTION_START)
         return open_excerpt(inquiry, image, boundary - site->bias, &site->function);
     return reason;
 }
 
-enum mp_reason mp_site_find(struct mp_inquiry *inquiry, uint64_t address, struct mp_site *site)
+enum mp_reason mp_mapped_find(struct mp_sample_code *inquiry, uint64_t address,
+                              struct mp_mapped_instruction *site)
 {
     enum mp_reason reason = find_function(inquiry, address, address, site);
     if (reason != MP_REASON_NONE)
         return reason;
-    site->instruction = mp_function_at(site->function, address - site->bias);
+    site->instruction = mp_control_flow_at(site->function, address - site->bias);
     return site->instruction ? MP_REASON_NONE : MP_REASON_NO_FUNCTION_START;
 }
 
-enum mp_reason mp_site_find_before(struct mp_inquiry *inquiry, uint64_t address,
-                                   struct mp_site *site)
+enum mp_reason mp_mapped_find_before(struct mp_sample_code *inquiry, uint64_t address,
+                                     struct mp_mapped_instruction *site)
 {
     enum mp_reason reason = find_function(inquiry, address - 1, address, site);
     if (reason != MP_REASON_NONE)
         return reason;
-    site->instruction = mp_function_before(site->function, address - site->bias);
+    site->instruction = mp_control_flow_before(site->function, address - site->bias);
     return site->instruction ? MP_REASON_NONE : MP_REASON_NO_FUNCTION_START;
 }
 
-bool mp_site_move(const struct mp_site *from, uint64_t link_address, struct mp_site *to)
+bool mp_mapped_move(const struct mp_mapped_instruction *from, uint64_t link_address,
+                    struct mp_mapped_instruction *to)
 {
-    struct mp_function *function = from->function;
+    struct mp_control_flow *function = from->function;
     enum mp_reason ignored;
     if (function->image && (link_address < function->start || link_address >= function->end))
-        function = mp_functions_find(mp_image_functions(function->image), link_address, &ignored);
+        function =
+            mp_control_flows_find(mp_image_functions(function->image), link_address, &ignored);
     const struct mp_instruction *instruction =
-        function ? mp_function_at(function, link_address) : NULL;
+        function ? mp_control_flow_at(function, link_address) : NULL;
     if (instruction)
-        *to = (struct mp_site){function, instruction, from->bias};
+        *to = (struct mp_mapped_instruction){function, instruction, from->bias};
     return instruction != NULL;
 }
 
-bool mp_site_is_entry(const struct mp_site *site)
+bool mp_mapped_is_entry(const struct mp_mapped_instruction *site)
 {
-    const struct mp_function *function = site->function;
+    const struct mp_control_flow *function = site->function;
     if (site->instruction->address != function->start)
         return false;
     if (function->is_excerpt || !function->image)
@@ -184,38 +187,39 @@ bool mp_site_is_entry(const struct mp_site *site)
            (rule->cfa.number == MP_RSP && rule->cfa.offset == 8);
 }
 
-static bool is_branch_target(struct mp_function *function, uint64_t address)
+static bool is_branch_target(struct mp_control_flow *function, uint64_t address)
 {
     size_t count;
-    return mp_function_jumps_to(function, address, &count) ||
-           mp_function_is_table_target(function, address);
+    return mp_control_flow_jumps_to(function, address, &count) ||
+           mp_control_flow_is_table_target(function, address);
 }
 
-bool mp_site_above(const struct mp_site *site, struct mp_site *above)
+bool mp_mapped_above(const struct mp_mapped_instruction *site, struct mp_mapped_instruction *above)
 {
-    struct mp_function *function = site->function;
-    const struct mp_instruction *nearest = mp_function_before(function, site->instruction->address);
+    struct mp_control_flow *function = site->function;
+    const struct mp_instruction *nearest =
+        mp_control_flow_before(function, site->instruction->address);
     if (!nearest)
         return false;
     /* Padding after a jump never runs. */
     const struct mp_instruction *at = nearest;
     while (at && at->operation == MP_OP_NOP && !is_branch_target(function, at->address))
-        at = mp_function_before(function, at->address);
-    *above = (struct mp_site){function, nearest, site->bias};
+        at = mp_control_flow_before(function, at->address);
+    *above = (struct mp_mapped_instruction){function, nearest, site->bias};
     return !at || mp_instruction_falls_through(at);
 }
 
-bool mp_site_only_way_in(const struct mp_site *site, struct mp_step *step)
+bool mp_mapped_only_way_in(const struct mp_mapped_instruction *site, struct mp_step *step)
 {
     uint64_t address = site->instruction->address;
-    if (mp_site_is_entry(site) || mp_function_is_table_target(site->function, address))
+    if (mp_mapped_is_entry(site) || mp_control_flow_is_table_target(site->function, address))
         return false;
     size_t count;
-    const struct mp_jump *jumps = mp_function_jumps_to(site->function, address, &count);
-    step->branched = !mp_site_above(site, &step->site);
+    const struct mp_jump *jumps = mp_control_flow_jumps_to(site->function, address, &count);
+    step->branched = !mp_mapped_above(site, &step->site);
     if (step->branched)
         return count == 1 && !site->function->is_excerpt &&
-               mp_site_move(site, jumps->from, &step->site);
+               mp_mapped_move(site, jumps->from, &step->site);
     enum mp_operation operation = step->site.instruction->operation;
     return count == 0 && operation != MP_OP_CALL && operation != MP_OP_SYSTEM_CALL;
 }

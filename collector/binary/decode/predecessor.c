@@ -4,67 +4,67 @@
 #include "binary/unwind/cfi.h"
 
 struct search {
-    struct mp_inquiry *inquiry;
-    const struct mp_site *sampled;
-    struct mp_machine machine; /* as sampled */
+    struct mp_sample_code *inquiry;
+    const struct mp_mapped_instruction *sampled;
+    struct mp_emulator machine; /* as sampled */
     GArray *steps;
 };
 
-static void add(struct search *search, const struct mp_site *site, bool branched)
+static void add(struct search *search, const struct mp_mapped_instruction *site, bool branched)
 {
     g_array_append_vals(search->steps, &(struct mp_step){*site, branched}, 1);
 }
 
 /* Where a jump or call went, were it the last instruction to run. An operand that is no valid
  * address gives zero. */
-static struct mp_bits destination(struct search *search, const struct mp_site *site)
+static struct mp_bits destination(struct search *search, const struct mp_mapped_instruction *site)
 {
     const struct mp_instruction *instruction = site->instruction;
     if (instruction->target)
         return mp_bits_of(instruction->target + site->bias);
-    struct mp_machine before = {0};
+    struct mp_emulator before = {0};
     struct mp_bits nothing = {0};
-    mp_machine_undo(&before, site, &search->machine, nothing);
+    mp_emulator_undo(&before, site, &search->machine, nothing);
     if (instruction->left.kind != MP_OPERAND_MEMORY)
-        return mp_machine_operand(&before, site, instruction->left, nothing);
-    struct mp_bits slot = mp_machine_address(&before, site);
+        return mp_emulator_operand(&before, site, instruction->left, nothing);
+    struct mp_bits slot = mp_emulator_address(&before, site);
     uint64_t value = 0;
     if (mp_bits_are_known(slot) &&
         (!mp_is_user_address(slot.value) ||
          mp_snapshot_read_stack(search->inquiry->snapshot, slot.value, &value, sizeof value) ||
-         mp_inquiry_read_constant(search->inquiry, slot.value, sizeof value, &value) ||
-         mp_inquiry_read_later(search->inquiry, slot.value, sizeof value, &value)))
+         mp_sample_code_read_constant(search->inquiry, slot.value, sizeof value, &value) ||
+         mp_sample_code_read_later(search->inquiry, slot.value, sizeof value, &value)))
         return mp_bits_of(value);
     return nothing;
 }
 
 static bool leads_to_sample(struct search *search, struct mp_bits target)
 {
-    return mp_bits_are_known(target) && target.value == mp_site_address(search->sampled);
+    return mp_bits_are_known(target) && target.value == mp_mapped_address(search->sampled);
 }
 
-static void add_direct_jumps(struct search *search, const struct mp_site *within)
+static void add_direct_jumps(struct search *search, const struct mp_mapped_instruction *within)
 {
     size_t count;
-    const struct mp_jump *jumps = mp_function_jumps_to(
-        within->function, mp_site_address(search->sampled) - within->bias, &count);
+    const struct mp_jump *jumps = mp_control_flow_jumps_to(
+        within->function, mp_mapped_address(search->sampled) - within->bias, &count);
     /* Finding a site adds no jumps to any function, so the list stays valid. */
     for (size_t i = 0; i < count; i++) {
-        struct mp_site site;
-        if (mp_site_move(within, jumps[i].from, &site))
+        struct mp_mapped_instruction site;
+        if (mp_mapped_move(within, jumps[i].from, &site))
             add(search, &site, true);
     }
 }
 
 /* An indirect jump changes no register, so its operand still tells where it went. Jumps through
  * memory cost a read each, and are tried only where a table may lead here. */
-static void add_indirect_jumps(struct search *search, const struct mp_site *within,
+static void add_indirect_jumps(struct search *search, const struct mp_mapped_instruction *within,
                                bool through_memory)
 {
     const GArray *jumps = within->function->indirect_jumps;
     for (guint i = 0; i < jumps->len; i++) {
-        struct mp_site site;
-        if (mp_site_move(within, g_array_index(jumps, uint64_t, i), &site) &&
+        struct mp_mapped_instruction site;
+        if (mp_mapped_move(within, g_array_index(jumps, uint64_t, i), &site) &&
             (through_memory || site.instruction->left.kind != MP_OPERAND_MEMORY) &&
             leads_to_sample(search, destination(search, &site)))
             add(search, &site, true);
@@ -72,12 +72,13 @@ static void add_indirect_jumps(struct search *search, const struct mp_site *with
 }
 
 /* A linkage stub is one jump, perhaps after a landing mark. */
-static bool find_stub_jump(const struct mp_site *callee, struct mp_site *jump)
+static bool find_stub_jump(const struct mp_mapped_instruction *callee,
+                           struct mp_mapped_instruction *jump)
 {
     const struct mp_instruction *first = callee->instruction;
     *jump = *callee;
     if (first->operation == MP_OP_OTHER && !first->written_registers && !first->memory.direction)
-        mp_site_move(callee, mp_instruction_end(first), jump);
+        mp_mapped_move(callee, mp_instruction_end(first), jump);
     return jump->instruction->operation == MP_OP_JUMP;
 }
 
@@ -96,11 +97,11 @@ static bool may_come_from_loader(const struct search *search)
 static bool add_tail_calls(struct search *search, uint64_t called)
 {
     enum { MAX_STUBS = 3 };
-    struct mp_site callee, jump;
+    struct mp_mapped_instruction callee, jump;
     for (int stubs = 0; stubs < MAX_STUBS; stubs++) {
-        if (mp_site_find(search->inquiry, called, &callee) != MP_REASON_NONE)
+        if (mp_mapped_find(search->inquiry, called, &callee) != MP_REASON_NONE)
             return false;
-        if (callee.function == search->sampled->function && !mp_site_is_entry(search->sampled) &&
+        if (callee.function == search->sampled->function && !mp_mapped_is_entry(search->sampled) &&
             search->steps->len > 0)
             return false; /* its own jumps are listed already */
         if (!find_stub_jump(&callee, &jump)) {
@@ -125,10 +126,10 @@ static bool add_caller(struct search *search)
 {
     const struct mp_snapshot *snapshot = search->inquiry->snapshot;
     uint64_t return_address;
-    struct mp_site call;
+    struct mp_mapped_instruction call;
     if (!mp_snapshot_read_stack(snapshot, snapshot->registers.value[MP_RSP], &return_address, 8) ||
         !mp_is_user_address(return_address) ||
-        mp_site_find_before(search->inquiry, return_address, &call) != MP_REASON_NONE ||
+        mp_mapped_find_before(search->inquiry, return_address, &call) != MP_REASON_NONE ||
         call.instruction->operation != MP_OP_CALL)
         return false;
     struct mp_bits called = destination(search, &call);
@@ -141,7 +142,7 @@ static bool add_caller(struct search *search)
 
 /* Hand-written code may jump into the middle of another function, as mempcpy does into memmove.
  * That can only be where nothing has been pushed, and the call then shows which one it was. */
-static bool may_be_side_entry(const struct mp_site *sampled)
+static bool may_be_side_entry(const struct mp_mapped_instruction *sampled)
 {
     const struct mp_frame_rule *rule = mp_frame_rules_find(
         mp_image_frame_rules(sampled->function->image), sampled->instruction->address);
@@ -149,17 +150,18 @@ static bool may_be_side_entry(const struct mp_site *sampled)
            rule->cfa.offset == 8;
 }
 
-bool mp_predecessors_list(struct mp_inquiry *inquiry, const struct mp_site *sampled, GArray *steps)
+bool mp_predecessors_list(struct mp_sample_code *inquiry,
+                          const struct mp_mapped_instruction *sampled, GArray *steps)
 {
     struct search search = {.inquiry = inquiry, .sampled = sampled, .steps = steps};
-    mp_machine_from_sample(&search.machine, inquiry->snapshot);
-    struct mp_function *function = sampled->function;
-    struct mp_site above, stub;
-    bool falls_in = mp_site_above(sampled, &above);
+    mp_emulator_from_sample(&search.machine, inquiry->snapshot);
+    struct mp_control_flow *function = sampled->function;
+    struct mp_mapped_instruction above, stub;
+    bool falls_in = mp_mapped_above(sampled, &above);
     if (falls_in)
         add(&search, &above, false);
     add_direct_jumps(&search, sampled);
-    bool in_table = mp_function_is_table_target(function, sampled->instruction->address);
+    bool in_table = mp_control_flow_is_table_target(function, sampled->instruction->address);
     /* The linkage table is one "function" with an entry for each stub. */
     if (!falls_in && find_stub_jump(sampled, &stub) && stub.instruction->memory.base == MP_RIP &&
         add_caller(&search))
@@ -168,7 +170,7 @@ bool mp_predecessors_list(struct mp_inquiry *inquiry, const struct mp_site *samp
 
     if (function->is_excerpt) /* any instruction may be an entry, or the target of a far jump */
         return add_caller(&search) || falls_in;
-    if (mp_site_is_entry(sampled))
+    if (mp_mapped_is_entry(sampled))
         return add_caller(&search);
     /* A jump and a computation above would give the same answer. */
     if (falls_in && above.instruction->memory.direction && function->image &&

@@ -6,6 +6,7 @@
 
 /* Appends a struct mp_step for each. A call that was not branched from stands for the return to
  * it. False if there may be others that could not be found. */
-bool mp_predecessors_list(struct mp_inquiry *inquiry, const struct mp_site *sampled, GArray *steps);
+bool mp_predecessors_list(struct mp_sample_code *inquiry,
+                          const struct mp_mapped_instruction *sampled, GArray *steps);
 
 #endif

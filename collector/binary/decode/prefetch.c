@@ -11,10 +11,10 @@ static bool names_an_address_without_using_it(const struct mp_instruction *instr
 
 bool mp_is_prefetch(const struct mp_snapshot *snapshot, uint64_t ip)
 {
-    struct mp_inquiry inquiry = {.snapshot = snapshot};
-    struct mp_site site;
-    bool found = mp_site_find(&inquiry, ip, &site) == MP_REASON_NONE &&
+    struct mp_sample_code inquiry = {.snapshot = snapshot};
+    struct mp_mapped_instruction site;
+    bool found = mp_mapped_find(&inquiry, ip, &site) == MP_REASON_NONE &&
                  names_an_address_without_using_it(site.instruction);
-    mp_inquiry_finish(&inquiry);
+    mp_sample_code_finish(&inquiry);
     return found;
 }

@@ -55,7 +55,7 @@ static bool differ(struct mp_bits a, struct mp_bits b)
 
 /* A `rep` that is done looks the same after no round as after many. After none, the element below
  * its pointer was never touched, and may belong to something else. */
-static void resolve_finished_string(struct mp_trail *trail, size_t step, struct mp_access *access)
+static void resolve_finished_string(struct mp_slice *trail, size_t step, struct mp_access *access)
 {
     const struct mp_instruction *instruction = trail->steps[step].site.instruction;
     const struct mp_bits *before = trail->after[step + 1].registers;
@@ -79,64 +79,66 @@ static void resolve_return(const struct mp_snapshot *snapshot, struct mp_access 
                                  .direction = MP_DIRECTION_LOAD};
 }
 
-static bool can_fuse_access(const struct mp_site *site)
+static bool can_fuse_access(const struct mp_mapped_instruction *site)
 {
     return site->instruction->fuses && site->instruction->memory.direction;
 }
 
 /* Which step of the trail the thread was waiting on. False if that depends on how it came there. */
-static bool find_waiting_step(const struct mp_trail *trail, size_t *step)
+static bool find_waiting_step(const struct mp_slice *trail, size_t *step)
 {
-    const struct mp_site *last = &trail->steps[0].site;
-    struct mp_site above;
+    const struct mp_mapped_instruction *last = &trail->steps[0].site;
+    struct mp_mapped_instruction above;
     *step = 0;
-    if (last->instruction->operation != MP_OP_JUMP_IF || !mp_site_above(last, &above) ||
+    if (last->instruction->operation != MP_OP_JUMP_IF || !mp_mapped_above(last, &above) ||
         !can_fuse_access(&above))
         return true;
     *step = 1;
     return trail->length > 1;
 }
 
-static struct mp_resolved resolve_trail(struct mp_trail *trail, const struct mp_site *sampled)
+static struct mp_resolved resolve_trail(struct mp_slice *trail,
+                                        const struct mp_mapped_instruction *sampled)
 {
     struct mp_resolved resolved =
-        without_address(MP_RESOLUTION_COMPUTE, MP_REASON_NONE, mp_site_address(sampled));
+        without_address(MP_RESOLUTION_COMPUTE, MP_REASON_NONE, mp_mapped_address(sampled));
     size_t step;
     if (!find_waiting_step(trail, &step))
         return without_address(MP_RESOLUTION_UNKNOWN, MP_REASON_SEVERAL_PATHS,
                                resolved.instruction);
-    const struct mp_site *site = &trail->steps[step].site;
+    const struct mp_mapped_instruction *site = &trail->steps[step].site;
     const struct mp_instruction *instruction = site->instruction;
     resolved.after_system_call = instruction->operation == MP_OP_SYSTEM_CALL;
     if (!instruction->memory.direction)
         return resolved;
     /* A call to the function's own entry comes from another frame. */
     if (site->function == sampled->function && instruction->operation != MP_OP_CALL)
-        resolved.instruction = mp_site_address(site);
+        resolved.instruction = mp_mapped_address(site);
     if (instruction->operation == MP_OP_STRING) {
         resolve_finished_string(trail, step, &resolved.access);
     } else {
         describe(instruction, &resolved.access);
-        mp_recover_address(trail, step, sampled, &resolved);
+        mp_effective_address(trail, step, sampled, &resolved);
     }
     return resolved;
 }
 
 /* What the sample means if this was the last step. False if it cannot have been. */
-static bool resolve_step(struct mp_inquiry *inquiry, const struct mp_site *sampled,
-                         const struct mp_step *last, struct mp_resolved *resolved)
+static bool resolve_step(struct mp_sample_code *inquiry,
+                         const struct mp_mapped_instruction *sampled, const struct mp_step *last,
+                         struct mp_resolved *resolved)
 {
     if (last->site.instruction->operation == MP_OP_CALL && !last->branched) {
-        *resolved = (struct mp_resolved){.instruction = mp_site_address(sampled)};
+        *resolved = (struct mp_resolved){.instruction = mp_mapped_address(sampled)};
         resolve_return(inquiry->snapshot, &resolved->access);
         return true;
     }
-    struct mp_trail trail;
-    if (!mp_trail_follow(&trail, inquiry, last))
+    struct mp_slice trail;
+    if (!mp_slice_follow(&trail, inquiry, last))
         return false;
     *resolved = resolve_trail(&trail, sampled);
-    uint64_t outlook =
-        mp_outlook(inquiry->snapshot, sampled, last->site.instruction->operation == MP_OP_JUMP_IF);
+    uint64_t outlook = mp_spin_check(inquiry->snapshot, sampled,
+                                     last->site.instruction->operation == MP_OP_JUMP_IF);
     resolved->access.outlook = (int16_t)(outlook - resolved->instruction);
     resolved->access.has_outlook = outlook == resolved->instruction + resolved->access.outlook;
     return true;
@@ -164,7 +166,8 @@ static bool reconcile(struct mp_resolved *verdict, const struct mp_resolved *oth
     return true;
 }
 
-static bool resolve_by_agreement(struct mp_inquiry *inquiry, const struct mp_site *sampled,
+static bool resolve_by_agreement(struct mp_sample_code *inquiry,
+                                 const struct mp_mapped_instruction *sampled,
                                  struct mp_resolved *verdict)
 {
     g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct mp_step));
@@ -177,7 +180,7 @@ static bool resolve_by_agreement(struct mp_inquiry *inquiry, const struct mp_sit
             continue;
         if (!has_verdict)
             *verdict = resolved;
-        else if (!reconcile(verdict, &resolved, mp_site_address(sampled)))
+        else if (!reconcile(verdict, &resolved, mp_mapped_address(sampled)))
             return false;
         has_verdict = true;
     }
@@ -185,22 +188,23 @@ static bool resolve_by_agreement(struct mp_inquiry *inquiry, const struct mp_sit
 }
 
 /* `syscall` leaves the address after it in rcx. One that is to be restarted is backed up to. */
-static bool is_leaving_kernel(const struct mp_snapshot *snapshot, const struct mp_site *sampled)
+static bool is_leaving_kernel(const struct mp_snapshot *snapshot,
+                              const struct mp_mapped_instruction *sampled)
 {
     uint64_t resume = snapshot->registers.value[MP_RCX] - sampled->bias;
     const struct mp_instruction *call = sampled->instruction;
     if (resume == call->address)
-        call = mp_function_before(sampled->function, resume);
+        call = mp_control_flow_before(sampled->function, resume);
     return call && call->operation == MP_OP_SYSTEM_CALL && mp_instruction_end(call) == resume;
 }
 
-static struct mp_resolved resolve_sample(struct mp_inquiry *inquiry)
+static struct mp_resolved resolve_sample(struct mp_sample_code *inquiry)
 {
     const struct mp_snapshot *snapshot = inquiry->snapshot;
     uint64_t ip = snapshot->registers.value[MP_RIP];
-    struct mp_site sampled;
+    struct mp_mapped_instruction sampled;
     enum mp_reason reason =
-        MP_ARCH_HAS_REGISTERS ? mp_site_find(inquiry, ip, &sampled) : MP_REASON_NO_CODE;
+        MP_ARCH_HAS_REGISTERS ? mp_mapped_find(inquiry, ip, &sampled) : MP_REASON_NO_CODE;
     if (reason != MP_REASON_NONE)
         return without_address(MP_RESOLUTION_UNKNOWN, reason, ip);
 
@@ -216,9 +220,9 @@ static struct mp_resolved resolve_sample(struct mp_inquiry *inquiry)
 
 void mp_resolve(const struct mp_snapshot *snapshot, struct mp_resolved *resolved)
 {
-    struct mp_inquiry inquiry = {.snapshot = snapshot};
+    struct mp_sample_code inquiry = {.snapshot = snapshot};
     *resolved = resolve_sample(&inquiry);
-    mp_inquiry_finish(&inquiry);
+    mp_sample_code_finish(&inquiry);
 }
 
 void mp_describe_access(const struct mp_snapshot *snapshot, uint64_t instruction,

@@ -10,8 +10,8 @@ struct store {
 
 /* One way that execution may go on. */
 struct path {
-    struct mp_site site;
-    struct mp_machine machine;
+    struct mp_mapped_instruction site;
+    struct mp_emulator machine;
     struct store stores[MAX_STORES];
     size_t store_count;
     unsigned steps;
@@ -19,12 +19,12 @@ struct path {
 };
 
 struct search {
-    struct mp_inquiry *inquiry;
+    struct mp_sample_code *inquiry;
     struct path open[MAX_OPEN_PATHS]; /* the other sides of branches that could go either way */
     size_t open_count;
 };
 
-static struct mp_bits load(struct mp_inquiry *inquiry, struct path *path, uint64_t address,
+static struct mp_bits load(struct mp_sample_code *inquiry, struct path *path, uint64_t address,
                            size_t size)
 {
     for (size_t i = path->store_count; i-- > 0;) {
@@ -37,30 +37,30 @@ static struct mp_bits load(struct mp_inquiry *inquiry, struct path *path, uint64
     uint64_t value = 0;
     if (mp_snapshot_read_stack(inquiry->snapshot, address, &value, size))
         return mp_bits_of(value);
-    if (!mp_inquiry_read_later(inquiry, address, size, &value))
+    if (!mp_sample_code_read_later(inquiry, address, size, &value))
         return (struct mp_bits){0};
     path->is_certain = false;
     return mp_bits_of(value);
 }
 
 /* Runs the path's instruction, and returns the value of its left operand. */
-static struct mp_bits execute(struct mp_inquiry *inquiry, struct path *path)
+static struct mp_bits execute(struct mp_sample_code *inquiry, struct path *path)
 {
     const struct mp_instruction *instruction = path->site.instruction;
     const struct mp_memory_operand *memory = &instruction->memory;
     if (instruction->operation == MP_OP_CALL) {
-        mp_machine_forget(&path->machine, (uint16_t)~MP_CALLEE_SAVED, UINT64_MAX);
+        mp_emulator_forget(&path->machine, (uint16_t)~MP_CALLEE_SAVED, UINT64_MAX);
         path->is_certain = false;
         return (struct mp_bits){0};
     }
-    struct mp_bits address = mp_machine_address(&path->machine, &path->site), loaded = {0};
+    struct mp_bits address = mp_emulator_address(&path->machine, &path->site), loaded = {0};
     bool is_known = mp_bits_are_known(address);
     if (is_known && memory->direction == MP_DIRECTION_LOAD && memory->size_bytes <= 8 &&
         instruction->operation != MP_OP_OTHER)
         loaded = load(inquiry, path, address.value, memory->size_bytes);
     struct mp_bits left =
-        mp_machine_operand(&path->machine, &path->site, instruction->left, loaded);
-    struct mp_bits stored = mp_machine_run(&path->machine, &path->site, loaded);
+        mp_emulator_operand(&path->machine, &path->site, instruction->left, loaded);
+    struct mp_bits stored = mp_emulator_run(&path->machine, &path->site, loaded);
     if (memory->direction & MP_DIRECTION_STORE) {
         if (is_known && path->store_count < MAX_STORES)
             path->stores[path->store_count++] =
@@ -76,14 +76,14 @@ static uint64_t take_branch(struct search *search, struct path *path)
 {
     const struct mp_instruction *jump = path->site.instruction;
     uint64_t next = mp_instruction_end(jump);
-    struct mp_bits taken = mp_machine_condition(&path->machine, &path->site);
+    struct mp_bits taken = mp_emulator_condition(&path->machine, &path->site);
     if (mp_bits_are_known(taken))
         return taken.value ? jump->target : next;
     path->is_certain = false;
     if (search->open_count < MAX_OPEN_PATHS) {
         struct path *other = &search->open[search->open_count];
         *other = *path;
-        search->open_count += mp_site_move(&path->site, MAX(jump->target, next), &other->site);
+        search->open_count += mp_mapped_move(&path->site, MAX(jump->target, next), &other->site);
     }
     return MIN(jump->target, next);
 }
@@ -104,12 +104,13 @@ static bool advance(struct search *search, struct path *path)
         next = left.value - path->site.bias;
     else if (instruction->operation == MP_OP_JUMP)
         return false;
-    return mp_site_move(&path->site, next, &path->site);
+    return mp_mapped_move(&path->site, next, &path->site);
 }
 
 /* The path may start at the access itself, and must then leave it first if `comes_round`. */
-static bool follow(struct mp_inquiry *inquiry, struct path path, const struct mp_site *access,
-                   bool comes_round, struct mp_forecast *forecast)
+static bool follow(struct mp_sample_code *inquiry, struct path path,
+                   const struct mp_mapped_instruction *access, bool comes_round,
+                   struct mp_run_ahead *forecast)
 {
     struct search search;
     search.inquiry = inquiry;
@@ -117,10 +118,10 @@ static bool follow(struct mp_inquiry *inquiry, struct path path, const struct mp
     if (comes_round && !advance(&search, &path))
         return false;
     for (int steps = 0; steps < MAX_TOTAL_STEPS; steps++) {
-        if (mp_site_address(&path.site) == mp_site_address(access)) {
-            struct mp_bits address = mp_machine_address(&path.machine, access);
+        if (mp_mapped_address(&path.site) == mp_mapped_address(access)) {
+            struct mp_bits address = mp_emulator_address(&path.machine, access);
             if (mp_bits_are_known(address) && mp_is_user_address(address.value)) {
-                *forecast = (struct mp_forecast){address.value, path.machine, path.is_certain};
+                *forecast = (struct mp_run_ahead){address.value, path.machine, path.is_certain};
                 return true;
             }
         } else if (advance(&search, &path)) {
@@ -133,16 +134,16 @@ static bool follow(struct mp_inquiry *inquiry, struct path path, const struct mp
     return false;
 }
 
-bool mp_forecast(struct mp_inquiry *inquiry, const struct mp_site *sampled,
-                 const struct mp_site *access, struct mp_forecast *forecast)
+bool mp_run_ahead(struct mp_sample_code *inquiry, const struct mp_mapped_instruction *sampled,
+                  const struct mp_mapped_instruction *access, struct mp_run_ahead *forecast)
 {
     struct path path = {.site = *sampled, .is_certain = true};
-    mp_machine_from_sample(&path.machine, inquiry->snapshot);
+    mp_emulator_from_sample(&path.machine, inquiry->snapshot);
     return follow(inquiry, path, access, false, forecast);
 }
 
-bool mp_forecast_again(struct mp_inquiry *inquiry, const struct mp_site *access,
-                       const struct mp_forecast *last, struct mp_forecast *forecast)
+bool mp_run_ahead_again(struct mp_sample_code *inquiry, const struct mp_mapped_instruction *access,
+                        const struct mp_run_ahead *last, struct mp_run_ahead *forecast)
 {
     return follow(inquiry, (struct path){.site = *access, .machine = last->machine}, access, true,
                   forecast);

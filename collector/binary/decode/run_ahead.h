@@ -4,17 +4,17 @@
 
 #include "binary/decode/emulator.h"
 
-struct mp_forecast {
+struct mp_run_ahead {
     uint64_t address;
-    struct mp_machine machine; /* just before that execution */
-    bool is_certain;           /* no branch was guessed, and nothing read from the live process */
+    struct mp_emulator machine; /* just before that execution */
+    bool is_certain;            /* no branch was guessed, and nothing read from the live process */
 };
 
 /* False if the access does not come round again soon, or its address then is not a valid one. */
-bool mp_forecast(struct mp_inquiry *inquiry, const struct mp_site *sampled,
-                 const struct mp_site *access, struct mp_forecast *forecast);
+bool mp_run_ahead(struct mp_sample_code *inquiry, const struct mp_mapped_instruction *sampled,
+                  const struct mp_mapped_instruction *access, struct mp_run_ahead *forecast);
 /* The execution after a forecast one. */
-bool mp_forecast_again(struct mp_inquiry *inquiry, const struct mp_site *access,
-                       const struct mp_forecast *last, struct mp_forecast *forecast);
+bool mp_run_ahead_again(struct mp_sample_code *inquiry, const struct mp_mapped_instruction *access,
+                        const struct mp_run_ahead *last, struct mp_run_ahead *forecast);
 
 #endif

@@ -5,7 +5,8 @@
 enum { MOST_STEPS = 8 };
 
 /* The link address of the next instruction; 0 where the outlook ends. */
-static uint64_t successor(const struct mp_machine *machine, const struct mp_site *site)
+static uint64_t successor(const struct mp_emulator *machine,
+                          const struct mp_mapped_instruction *site)
 {
     const struct mp_instruction *instruction = site->instruction;
     if (instruction->memory.direction || instruction->pauses)
@@ -14,27 +15,27 @@ static uint64_t successor(const struct mp_machine *machine, const struct mp_site
         return instruction->target;
     if (instruction->operation != MP_OP_JUMP_IF)
         return instruction->operation < MP_OP_STRING ? mp_instruction_end(instruction) : 0;
-    struct mp_bits taken = mp_machine_condition(machine, site);
+    struct mp_bits taken = mp_emulator_condition(machine, site);
     if (!mp_bits_are_known(taken))
         return 0;
     return taken.value ? instruction->target : mp_instruction_end(instruction);
 }
 
-uint64_t mp_outlook(const struct mp_snapshot *snapshot, const struct mp_site *sampled,
-                    bool follows_branch)
+uint64_t mp_spin_check(const struct mp_snapshot *snapshot,
+                       const struct mp_mapped_instruction *sampled, bool follows_branch)
 {
-    struct mp_machine machine;
-    struct mp_site site = *sampled;
+    struct mp_emulator machine;
+    struct mp_mapped_instruction site = *sampled;
     bool is_decided = follows_branch;
-    mp_machine_from_sample(&machine, snapshot);
+    mp_emulator_from_sample(&machine, snapshot);
     for (int step = 0; step < MOST_STEPS; step++) {
         const struct mp_instruction *next =
-            mp_function_at(site.function, successor(&machine, &site));
+            mp_control_flow_at(site.function, successor(&machine, &site));
         if (!next)
             break;
         is_decided |= site.instruction->operation == MP_OP_JUMP_IF;
-        mp_machine_run(&machine, &site, (struct mp_bits){0});
+        mp_emulator_run(&machine, &site, (struct mp_bits){0});
         site.instruction = next;
     }
-    return is_decided ? mp_site_address(&site) : 0;
+    return is_decided ? mp_mapped_address(&site) : 0;
 }

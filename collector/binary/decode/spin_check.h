@@ -7,7 +7,7 @@
 
 /* The run-time address up to which the registers decide the way: the next access, pause or open
  * branch. 0 unless they decided a conditional jump on the way, or one ran last. */
-uint64_t mp_outlook(const struct mp_snapshot *snapshot, const struct mp_site *sampled,
-                    bool follows_branch);
+uint64_t mp_spin_check(const struct mp_snapshot *snapshot,
+                       const struct mp_mapped_instruction *sampled, bool follows_branch);
 
 #endif

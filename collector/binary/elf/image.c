@@ -28,7 +28,7 @@ struct mp_image {
     char *build_id;
     struct mp_bounds *bounds;
     struct mp_frame_rules *frame_rules;
-    struct mp_functions *functions;
+    struct mp_control_flows *functions;
     struct recent_instruction *recent; /* by address modulo their number */
 };
 
@@ -110,7 +110,7 @@ void mp_image_close(struct mp_image *image)
 {
     if (!image)
         return;
-    mp_functions_close(image->functions);
+    mp_control_flows_close(image->functions);
     mp_frame_rules_close(image->frame_rules);
     mp_bounds_close(image->bounds);
     elf_end(image->elf);
@@ -244,9 +244,9 @@ struct mp_frame_rules *mp_image_frame_rules(struct mp_image *image)
     return image->frame_rules;
 }
 
-struct mp_functions *mp_image_functions(struct mp_image *image)
+struct mp_control_flows *mp_image_functions(struct mp_image *image)
 {
     if (!image->functions)
-        image->functions = mp_functions_open(image);
+        image->functions = mp_control_flows_open(image);
     return image->functions;
 }

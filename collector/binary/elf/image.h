@@ -50,6 +50,6 @@ bool mp_image_is_constant(const struct mp_image *image, uint64_t address);
 /* Caches that fill on demand and live until close. */
 struct mp_bounds *mp_image_bounds(struct mp_image *image);
 struct mp_frame_rules *mp_image_frame_rules(struct mp_image *image);
-struct mp_functions *mp_image_functions(struct mp_image *image);
+struct mp_control_flows *mp_image_functions(struct mp_image *image);
 
 #endif

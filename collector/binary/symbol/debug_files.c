@@ -9,7 +9,7 @@
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
 struct mp_debug {
-    struct mp_identity owner;
+    struct mp_credentials owner;
     const struct mp_debug_search *search;
     struct mp_elf_file *binary, *separate;
     struct mp_elf_file *shared; /* what dwz factored out of a package's debug files */
@@ -91,7 +91,7 @@ static struct mp_elf_file *find_file(const struct mp_debug *debug, const struct 
     g_autoptr(GPtrArray) paths = candidate_paths(debug, wanted->build_id, referrer, link);
     for (size_t i = 0; i < paths->len; i++) {
         struct mp_elf_file *file =
-            open_if_wanted(mp_identity_open(&debug->owner, paths->pdata[i]), wanted);
+            open_if_wanted(mp_credentials_open(&debug->owner, paths->pdata[i]), wanted);
         if (file && adds_names(debug, file)) {
             if (found_path) {
                 g_free(*found_path);
@@ -107,7 +107,7 @@ static struct mp_elf_file *find_file(const struct mp_debug *debug, const struct 
 }
 
 struct mp_debug *mp_debug_open(int fd, const char *path, const char *build_id,
-                               const struct mp_identity *owner,
+                               const struct mp_credentials *owner,
                                const struct mp_debug_search *search)
 {
     struct mp_debug *debug = g_new0(struct mp_debug, 1);

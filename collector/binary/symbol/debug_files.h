@@ -22,7 +22,7 @@ struct mp_debug_search {
  * id than the one given is ignored; build_id may be NULL. search must outlive the result. Files
  * are opened with the rights of owner. NULL if neither file can be read. */
 struct mp_debug *mp_debug_open(int fd, const char *path, const char *build_id,
-                               const struct mp_identity *owner,
+                               const struct mp_credentials *owner,
                                const struct mp_debug_search *search);
 void mp_debug_close(struct mp_debug *debug); /* accepts NULL */
 

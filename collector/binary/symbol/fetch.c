@@ -12,7 +12,7 @@
 
 struct mp_fetcher {
     const char *const *dirs;
-    struct mp_identity self;
+    struct mp_credentials self;
     GHashTable *paths; /* by build id; NULL until the folders have been searched */
     bool client_tried;
     debuginfod_client *client;
@@ -25,7 +25,7 @@ struct mp_fetcher *mp_fetcher_new(const char *const *dirs)
 {
     struct mp_fetcher *fetcher = g_new0(struct mp_fetcher, 1);
     fetcher->dirs = dirs;
-    fetcher->self = mp_identity_self();
+    fetcher->self = mp_credentials_self();
     return fetcher;
 }
 
@@ -40,7 +40,7 @@ void mp_fetcher_free(struct mp_fetcher *fetcher)
 /* Of the files with one build id, one with DWARF is best, and one with symbols will do. */
 static void consider_file(struct mp_fetcher *fetcher, const char *path)
 {
-    struct mp_elf_file *file = mp_elf_file_open(mp_identity_open(&fetcher->self, path));
+    struct mp_elf_file *file = mp_elf_file_open(mp_credentials_open(&fetcher->self, path));
     GElf_Shdr header;
     if (file && file->build_id &&
         (mp_elf_file_has_dwarf(file) || (mp_elf_file_section_of_type(file, SHT_SYMTAB, &header) &&
@@ -90,7 +90,7 @@ int mp_fetcher_open(void *context, const char *build_id)
         search_folders(fetcher);
     const char *path = g_hash_table_lookup(fetcher->paths, build_id);
     if (path)
-        return mp_identity_open(&fetcher->self, path);
+        return mp_credentials_open(&fetcher->self, path);
     if (!fetcher->client_tried)
         start_client(fetcher);
     /* The id becomes part of a URL and of a path in the cache. */

@@ -139,8 +139,9 @@ static struct mp_pointee variable_in(struct mp_typing *typing, uint64_t address,
 
 /* The variable in the stack frame at a register plus a displacement. With *indirect set, the slot
  * holds the variable's address instead. */
-static struct mp_pointee variable_on_stack(struct mp_typing *typing, const struct mp_site *site,
-                                           uint64_t scope, bool *indirect)
+static struct mp_pointee variable_on_stack(struct mp_typing *typing,
+                                           const struct mp_mapped_instruction *site, uint64_t scope,
+                                           bool *indirect)
 {
     const struct mp_memory_operand *memory = &site->instruction->memory;
     const struct mp_frame_rule *rule = mp_frame_rules_find(
@@ -174,20 +175,21 @@ static struct mp_pointee global_at(struct mp_typing *typing, uint64_t address, u
 }
 
 /* NOLINTBEGIN(misc-no-recursion): a value comes from other values; MOST_DEPTH bounds how far. */
-static struct mp_pointee trace(struct mp_typing *typing, const struct mp_site *site, int number);
+static struct mp_pointee trace(struct mp_typing *typing, const struct mp_mapped_instruction *site,
+                               int number);
 
 /* Either of two registers that are added may be the pointer. */
-static struct mp_pointee trace_sum(struct mp_typing *typing, const struct mp_site *site, int left,
-                                   int right)
+static struct mp_pointee trace_sum(struct mp_typing *typing,
+                                   const struct mp_mapped_instruction *site, int left, int right)
 {
     struct mp_pointee found = trace(typing, site, left);
     if (found.type)
-        return moved(found, 0, mp_flow_factor(site, right));
-    return moved(trace(typing, site, right), 0, mp_flow_factor(site, left));
+        return moved(found, 0, mp_data_flow_factor(site, right));
+    return moved(trace(typing, site, right), 0, mp_data_flow_factor(site, left));
 }
 
-static struct mp_pointee trace_operand(struct mp_typing *typing, const struct mp_site *site,
-                                       bool *indirect)
+static struct mp_pointee trace_operand(struct mp_typing *typing,
+                                       const struct mp_mapped_instruction *site, bool *indirect)
 {
     const struct mp_instruction *instruction = site->instruction;
     const struct mp_memory_operand *memory = &instruction->memory;
@@ -195,7 +197,7 @@ static struct mp_pointee trace_operand(struct mp_typing *typing, const struct mp
     *indirect = false;
     if (memory->addressing != MP_ADDRESSING_FLAT)
         return unknown;
-    uint64_t stride = indexed ? memory->scale * mp_flow_factor(site, memory->index) : 0;
+    uint64_t stride = indexed ? memory->scale * mp_data_flow_factor(site, memory->index) : 0;
     if (memory->base == MP_RIP || memory->base == MP_NO_REGISTER) {
         uint64_t origin = memory->base == MP_RIP ? mp_instruction_end(instruction) : 0;
         return moved(global_at(typing, origin + memory->displacement, instruction->address), 0,
@@ -221,7 +223,8 @@ static int64_t constant_step(const struct mp_instruction *instruction)
                                                       : 0;
 }
 
-static struct mp_pointee trace_result(struct mp_typing *typing, const struct mp_site *site)
+static struct mp_pointee trace_result(struct mp_typing *typing,
+                                      const struct mp_mapped_instruction *site)
 {
     const struct mp_instruction *instruction = site->instruction;
     struct mp_operand left = instruction->left, right = instruction->right;
@@ -243,7 +246,7 @@ static struct mp_pointee trace_result(struct mp_typing *typing, const struct mp_
         return unknown;
     struct mp_pointee slot = trace_operand(typing, site, &indirect);
     return moved(indirect ? slot : dereference(typing, slot), 0,
-                 adds ? mp_flow_factor(site, left.number) : 0);
+                 adds ? mp_data_flow_factor(site, left.number) : 0);
 }
 
 /* Adds one way of getting here to what the others showed. False if they disagree on the type. */
@@ -262,21 +265,21 @@ static bool merge(struct mp_pointee *all, struct mp_pointee one)
     return all->type == one.type;
 }
 
-static struct mp_pointee trace_writers(struct mp_typing *typing, const struct mp_site *site,
-                                       int number)
+static struct mp_pointee trace_writers(struct mp_typing *typing,
+                                       const struct mp_mapped_instruction *site, int number)
 {
     struct mp_writers writers;
     struct mp_pointee all = unknown;
-    if (!mp_flow_writers(site, number, &writers))
+    if (!mp_data_flow_writers(site, number, &writers))
         return unknown;
     if (writers.entry)
         merge(&all, variable_in(typing, writers.entry, number));
     for (size_t i = 0; i < writers.count; i++) {
-        const struct mp_site *writer = &writers.sites[i];
+        const struct mp_mapped_instruction *writer = &writers.sites[i];
         int64_t step = constant_step(writer->instruction);
-        struct mp_site loop[MP_FLOW_SHORT_LOOP];
+        struct mp_mapped_instruction loop[MP_DATA_FLOW_SHORT_LOOP];
         if (step && (writers.count > 1 || writers.entry) &&
-            mp_flow_loop(writer, loop, G_N_ELEMENTS(loop)))
+            mp_data_flow_loop(writer, loop, G_N_ELEMENTS(loop)))
             all = moved(all, 0, (uint64_t)ABS(step));
         else if (!merge(&all,
                         better(variable_in(typing, mp_instruction_end(writer->instruction), number),
@@ -288,7 +291,8 @@ static struct mp_pointee trace_writers(struct mp_typing *typing, const struct mp
 }
 
 /* Where a register points just before the site. */
-static struct mp_pointee trace(struct mp_typing *typing, const struct mp_site *site, int number)
+static struct mp_pointee trace(struct mp_typing *typing, const struct mp_mapped_instruction *site,
+                               int number)
 {
     if (typing->depth == MOST_DEPTH || typing->steps == MOST_STEPS)
         return unknown;
@@ -301,7 +305,8 @@ static struct mp_pointee trace(struct mp_typing *typing, const struct mp_site *s
 }
 /* NOLINTEND(misc-no-recursion) */
 
-static struct mp_pointee type_access(struct mp_typing *typing, const struct mp_site *site,
+static struct mp_pointee type_access(struct mp_typing *typing,
+                                     const struct mp_mapped_instruction *site,
                                      const struct mp_twin *twin)
 {
     if (g_hash_table_size(typing->homes) > MOST_REMEMBERED || twin != typing->twin)
@@ -324,7 +329,8 @@ static struct mp_pointee type_access(struct mp_typing *typing, const struct mp_s
     return found.offset >= 0 && (found.offset < bytes || open_ended) ? found : unknown;
 }
 
-struct mp_pointee mp_typing_access(struct mp_typing *typing, const struct mp_site *site,
+struct mp_pointee mp_typing_access(struct mp_typing *typing,
+                                   const struct mp_mapped_instruction *site,
                                    const struct mp_twin *twin)
 {
     const struct mp_fold *fold = mp_folds_find(typing->folds, site->instruction->address);

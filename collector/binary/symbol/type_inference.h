@@ -26,7 +26,8 @@ void mp_typing_close(struct mp_typing *typing); /* accepts NULL */
  * in its flexible array; otherwise the stride is 1 and the offset means nothing. In code that
  * several functions share, the type is that of twin; if that is NULL, the one on which all agree.
  */
-struct mp_pointee mp_typing_access(struct mp_typing *typing, const struct mp_site *site,
+struct mp_pointee mp_typing_access(struct mp_typing *typing,
+                                   const struct mp_mapped_instruction *site,
                                    const struct mp_twin *twin);
 /* NULL where not known. user is the link address of code that accesses it, or 0. */
 const struct mp_type *mp_typing_global(struct mp_typing *typing, const struct mp_symbol *symbol,

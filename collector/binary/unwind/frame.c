@@ -5,7 +5,7 @@
 enum { MAX_DEPTH = 16 };
 
 struct evaluation {
-    const struct mp_frame *frame;
+    const struct mp_unwind_frame *frame;
     const struct mp_snapshot *snapshot;
     uint64_t cfa;
     uint64_t stack[MAX_DEPTH];
@@ -104,7 +104,7 @@ static bool apply(struct evaluation *state, const Dwarf_Op *operation)
     }
 }
 
-bool mp_frame_evaluate(const struct mp_frame *frame, const struct mp_snapshot *snapshot,
+bool mp_frame_evaluate(const struct mp_unwind_frame *frame, const struct mp_snapshot *snapshot,
                        const struct mp_rule *rule, uint64_t cfa, uint64_t *value)
 {
     struct evaluation state = {.frame = frame, .snapshot = snapshot, .cfa = cfa};

@@ -5,13 +5,14 @@
 #include "binary/unwind/cfi.h"
 #include "binary/unwind/snapshot.h"
 
-struct mp_frame {
+struct mp_unwind_frame {
     uint64_t value[MP_RIP + 1];
     uint32_t known;       /* a bit for each register */
     bool was_interrupted; /* MP_RIP is the next instruction to run, not a return address */
 };
 
-static inline bool mp_frame_register(const struct mp_frame *frame, uint64_t number, uint64_t *value)
+static inline bool mp_frame_register(const struct mp_unwind_frame *frame, uint64_t number,
+                                     uint64_t *value)
 {
     if (number > MP_RIP || !(frame->known >> number & 1))
         return false;
@@ -20,7 +21,7 @@ static inline bool mp_frame_register(const struct mp_frame *frame, uint64_t numb
 }
 
 /* False if the rule's expression needs a lost register, or memory outside the stack copy. */
-bool mp_frame_evaluate(const struct mp_frame *frame, const struct mp_snapshot *snapshot,
+bool mp_frame_evaluate(const struct mp_unwind_frame *frame, const struct mp_snapshot *snapshot,
                        const struct mp_rule *rule, uint64_t cfa, uint64_t *value);
 
 #endif

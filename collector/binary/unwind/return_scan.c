@@ -6,7 +6,7 @@ enum { MAX_INSTRUCTIONS = 48 };
 
 struct path {
     uint64_t at;
-    struct mp_lookahead stack;
+    struct mp_return_scan stack;
     bool has_called; /* a call that never returns may be followed by another function */
 };
 
@@ -22,7 +22,7 @@ static bool sets_up_frame(const struct mp_instruction *instruction)
 }
 
 /* False if the stack pointer moves by an amount that the instruction does not state. */
-static bool follow_stack(const struct mp_instruction *instruction, struct mp_lookahead *state)
+static bool follow_stack(const struct mp_instruction *instruction, struct mp_return_scan *state)
 {
     enum mp_operation operation = instruction->operation;
     bool by_constant = instruction->right.kind == MP_OPERAND_IMMEDIATE;
@@ -41,7 +41,7 @@ static bool follow_stack(const struct mp_instruction *instruction, struct mp_loo
     return true;
 }
 
-bool mp_lookahead(const uint8_t *bytes, size_t size, struct mp_lookahead *found)
+bool mp_return_scan(const uint8_t *bytes, size_t size, struct mp_return_scan *found)
 {
     struct path path = {.stack.frame_pointer_offset = -1};
     struct path detour = {.at = size}; /* the latest branch not taken, in case of a dead end */

@@ -9,12 +9,12 @@
 #include <stdint.h>
 
 /* Offsets are in bytes from the stack pointer. */
-struct mp_lookahead {
+struct mp_return_scan {
     int64_t return_offset;
     int64_t frame_pointer_offset; /* negative if the register itself holds the caller's */
 };
 
 /* The bytes begin with the next instruction to run. False if they do not tell. */
-bool mp_lookahead(const uint8_t *bytes, size_t size, struct mp_lookahead *found);
+bool mp_return_scan(const uint8_t *bytes, size_t size, struct mp_return_scan *found);
 
 #endif

@@ -12,31 +12,33 @@ enum {
 
 enum answer { NO, MAYBE, YES };
 
-static bool holds(const struct mp_site *site, uint64_t address)
+static bool holds(const struct mp_mapped_instruction *site, uint64_t address)
 {
     return address - site->bias >= site->function->start &&
            address - site->bias < site->function->end;
 }
 
 /* The interrupted instruction for the first frame, and the call for the others. */
-static bool find_frame(struct mp_inquiry *inquiry, const uint64_t *addresses, size_t index,
-                       struct mp_site *site)
+static bool find_frame(struct mp_sample_code *inquiry, const uint64_t *addresses, size_t index,
+                       struct mp_mapped_instruction *site)
 {
     return (index == 0
-                ? mp_site_find(inquiry, addresses[0], site)
-                : mp_site_find_before(inquiry, addresses[index] + 1, site)) == MP_REASON_NONE;
+                ? mp_mapped_find(inquiry, addresses[0], site)
+                : mp_mapped_find_before(inquiry, addresses[index] + 1, site)) == MP_REASON_NONE;
 }
 
 /* Where a call or jump goes; 0 if that depends on registers. */
-static uint64_t destination(struct mp_inquiry *inquiry, const struct mp_site *site)
+static uint64_t destination(struct mp_sample_code *inquiry,
+                            const struct mp_mapped_instruction *site)
 {
     const struct mp_instruction *branch = site->instruction;
     if (branch->target)
         return branch->target + site->bias;
     uint64_t slot = mp_instruction_end(branch) + site->bias + (uint64_t)branch->memory.displacement;
     uint64_t value;
-    return branch->memory.base == MP_RIP && mp_inquiry_read_later(inquiry, slot, 8, &value) ? value
-                                                                                            : 0;
+    return branch->memory.base == MP_RIP && mp_sample_code_read_later(inquiry, slot, 8, &value)
+               ? value
+               : 0;
 }
 
 struct targets {
@@ -58,18 +60,18 @@ static void add_target(struct targets *targets, uint64_t address)
 }
 
 /* Where the code entered here may go without a call: through a stub, a tail call or a cold part. */
-static void add_exits(struct mp_inquiry *inquiry, const struct mp_site *entry,
+static void add_exits(struct mp_sample_code *inquiry, const struct mp_mapped_instruction *entry,
                       struct targets *targets)
 {
     const struct mp_instruction *first = entry->instruction;
-    struct mp_site jump = *entry;
+    struct mp_mapped_instruction jump = *entry;
     if (first->operation == MP_OP_OTHER && !first->written_registers && !first->memory.direction)
-        mp_site_move(entry, mp_instruction_end(first), &jump); /* past a landing mark */
+        mp_mapped_move(entry, mp_instruction_end(first), &jump); /* past a landing mark */
     if (jump.instruction->operation == MP_OP_JUMP && !jump.instruction->target) {
         add_target(targets, destination(inquiry, &jump));
         return;
     }
-    const struct mp_function *function = entry->function;
+    const struct mp_control_flow *function = entry->function;
     for (guint i = 0; i < function->jumps->len; i++) {
         uint64_t to = g_array_index(function->jumps, struct mp_jump, i).to + entry->bias;
         if (!holds(entry, to))
@@ -79,16 +81,16 @@ static void add_exits(struct mp_inquiry *inquiry, const struct mp_site *entry,
 }
 
 /* Whether a call leads into the function that holds a site. */
-static enum answer calls(struct mp_inquiry *inquiry, const struct mp_site *call,
-                         const struct mp_site *callee)
+static enum answer calls(struct mp_sample_code *inquiry, const struct mp_mapped_instruction *call,
+                         const struct mp_mapped_instruction *callee)
 {
     struct targets targets = {.has_unknown = callee->function->is_excerpt};
     add_target(&targets, destination(inquiry, call));
     for (size_t i = 0; i < targets.count; i++) {
-        struct mp_site entry;
+        struct mp_mapped_instruction entry;
         if (holds(callee, targets.addresses[i]))
             return YES;
-        if (mp_site_find(inquiry, targets.addresses[i], &entry) == MP_REASON_NONE)
+        if (mp_mapped_find(inquiry, targets.addresses[i], &entry) == MP_REASON_NONE)
             add_exits(inquiry, &entry, &targets);
         else
             targets.has_unknown = true;
@@ -98,12 +100,12 @@ static enum answer calls(struct mp_inquiry *inquiry, const struct mp_site *call,
 
 /* The instructions that may have run before one in the same call, nearest first. */
 struct history {
-    struct mp_site sites[MAX_SEARCHED_INSTRUCTIONS];
+    struct mp_mapped_instruction sites[MAX_SEARCHED_INSTRUCTIONS];
     size_t count;
     bool reaches_entry, has_gaps;
 };
 
-static void remember(struct history *history, const struct mp_site *site)
+static void remember(struct history *history, const struct mp_mapped_instruction *site)
 {
     for (size_t i = 0; i < history->count; i++) {
         if (history->sites[i].instruction == site->instruction)
@@ -115,32 +117,33 @@ static void remember(struct history *history, const struct mp_site *site)
         history->has_gaps = true;
 }
 
-static void remember_predecessors(struct history *history, const struct mp_site *site)
+static void remember_predecessors(struct history *history, const struct mp_mapped_instruction *site)
 {
     uint64_t address = site->instruction->address;
-    struct mp_site earlier;
-    if (mp_site_above(site, &earlier))
+    struct mp_mapped_instruction earlier;
+    if (mp_mapped_above(site, &earlier))
         remember(history, &earlier);
     size_t count;
-    const struct mp_jump *jumps = mp_function_jumps_to(site->function, address, &count);
+    const struct mp_jump *jumps = mp_control_flow_jumps_to(site->function, address, &count);
     for (size_t i = 0; i < count; i++) {
-        if (mp_site_move(site, jumps[i].from, &earlier))
+        if (mp_mapped_move(site, jumps[i].from, &earlier))
             remember(history, &earlier);
     }
-    history->reaches_entry |= mp_site_is_entry(site);
+    history->reaches_entry |= mp_mapped_is_entry(site);
     history->has_gaps |=
-        site->function->is_excerpt || mp_function_is_table_target(site->function, address);
+        site->function->is_excerpt || mp_control_flow_is_table_target(site->function, address);
 }
 
 /* False if a later site in the access's function must belong to another call of it. */
-static bool may_follow(const struct mp_site *access, const struct mp_site *later)
+static bool may_follow(const struct mp_mapped_instruction *access,
+                       const struct mp_mapped_instruction *later)
 {
-    if (mp_site_address(later) > mp_site_address(access))
+    if (mp_mapped_address(later) > mp_mapped_address(access))
         return true;
     struct history history = {0};
     remember_predecessors(&history, later);
     for (size_t i = 0; i < history.count; i++) {
-        if (mp_site_address(&history.sites[i]) == mp_site_address(access))
+        if (mp_mapped_address(&history.sites[i]) == mp_mapped_address(access))
             return true;
         remember_predecessors(&history, &history.sites[i]);
     }
@@ -149,17 +152,18 @@ static bool may_follow(const struct mp_site *access, const struct mp_site *later
 
 /* Finds the call of a function that has just returned, and stores an address inside it. It looks
  * past no other call, which might be the true caller. MAYBE: the call was made further out. */
-static enum answer find_finished_call(struct mp_inquiry *inquiry, const struct mp_site *later,
-                                      const struct mp_site *callee, uint64_t *address)
+static enum answer find_finished_call(struct mp_sample_code *inquiry,
+                                      const struct mp_mapped_instruction *later,
+                                      const struct mp_mapped_instruction *callee, uint64_t *address)
 {
     struct history history = {0};
     remember_predecessors(&history, later);
     for (size_t i = 0; i < history.count; i++) {
-        const struct mp_site *site = &history.sites[i];
+        const struct mp_mapped_instruction *site = &history.sites[i];
         if (site->instruction->operation != MP_OP_CALL) {
             remember_predecessors(&history, site);
         } else if (calls(inquiry, site, callee) == YES) {
-            *address = mp_site_address(site) + site->instruction->length - 1;
+            *address = mp_mapped_address(site) + site->instruction->length - 1;
             return YES;
         }
     }
@@ -168,11 +172,12 @@ static enum answer find_finished_call(struct mp_inquiry *inquiry, const struct m
 
 /* Returns the first frame that is a caller of the access, after moving it back to that call; or
  * SIZE_MAX if it cannot be told. */
-static size_t find_caller(struct mp_inquiry *inquiry, const struct mp_site *access,
-                          uint64_t *addresses, size_t count)
+static size_t find_caller(struct mp_sample_code *inquiry,
+                          const struct mp_mapped_instruction *access, uint64_t *addresses,
+                          size_t count)
 {
     size_t reach = MIN(count, SKID_FRAMES);
-    struct mp_site site;
+    struct mp_mapped_instruction site;
     for (size_t i = 0; i < reach; i++) {
         if (holds(access, addresses[i]) && find_frame(inquiry, addresses, i, &site) &&
             may_follow(access, &site))
@@ -192,12 +197,12 @@ static size_t find_caller(struct mp_inquiry *inquiry, const struct mp_site *acce
 size_t mp_skid_rewind(const struct mp_snapshot *snapshot, uint64_t access_ip, uint64_t *addresses,
                       size_t count, size_t capacity, bool *complete)
 {
-    struct mp_inquiry inquiry = {.snapshot = snapshot};
-    struct mp_site access;
+    struct mp_sample_code inquiry = {.snapshot = snapshot};
+    struct mp_mapped_instruction access;
     size_t caller = 1; /* without the code, there is no telling that the thread left the function */
-    if (addresses[0] != access_ip && mp_site_find(&inquiry, access_ip, &access) == MP_REASON_NONE)
+    if (addresses[0] != access_ip && mp_mapped_find(&inquiry, access_ip, &access) == MP_REASON_NONE)
         caller = find_caller(&inquiry, &access, addresses, count);
-    mp_inquiry_finish(&inquiry);
+    mp_sample_code_finish(&inquiry);
     size_t kept = caller <= count ? MIN(count - caller, capacity - 1) : 0;
     *complete &= caller <= count && kept == count - caller;
     if (kept > 0)
@@ -219,11 +224,11 @@ static bool is_signal_frame(const struct mp_snapshot *snapshot, uint64_t address
 
 /* A call made during the skid overwrites the return address of one that has ended. Mends such
  * frames where it can, and returns how many can be trusted. */
-static size_t check_callers(struct mp_inquiry *inquiry, struct mp_site callee, uint64_t *addresses,
-                            size_t count)
+static size_t check_callers(struct mp_sample_code *inquiry, struct mp_mapped_instruction callee,
+                            uint64_t *addresses, size_t count)
 {
     for (size_t i = 1; i < MIN(count, SKID_FRAMES); i++) {
-        struct mp_site call;
+        struct mp_mapped_instruction call;
         if (is_signal_frame(inquiry->snapshot, addresses[i]))
             break;
         if (!find_frame(inquiry, addresses, i, &call) || call.instruction->operation != MP_OP_CALL)
@@ -238,7 +243,7 @@ static size_t check_callers(struct mp_inquiry *inquiry, struct mp_site callee, u
 
 /* Makes the instruction pointer and the stack pointer agree. False if the return address is gone.
  */
-static bool step_over(const struct mp_site *access, struct mp_snapshot *snapshot)
+static bool step_over(const struct mp_mapped_instruction *access, struct mp_snapshot *snapshot)
 {
     const struct mp_instruction *instruction = access->instruction;
     if (instruction->operation == MP_OP_CALL && snapshot->stack_bytes >= 8) {
@@ -251,22 +256,22 @@ static bool step_over(const struct mp_site *access, struct mp_snapshot *snapshot
     return instruction->operation != MP_OP_RETURN;
 }
 
-static bool has_stayed(struct mp_inquiry *inquiry, const struct mp_site *access,
+static bool has_stayed(struct mp_sample_code *inquiry, const struct mp_mapped_instruction *access,
                        uint64_t interrupt_ip)
 {
-    struct mp_site later;
+    struct mp_mapped_instruction later;
     return holds(access, interrupt_ip) &&
-           mp_site_find(inquiry, interrupt_ip, &later) == MP_REASON_NONE &&
+           mp_mapped_find(inquiry, interrupt_ip, &later) == MP_REASON_NONE &&
            may_follow(access, &later);
 }
 
-static size_t unwind_from_access(struct mp_inquiry *inquiry, uint64_t access_ip,
+static size_t unwind_from_access(struct mp_sample_code *inquiry, uint64_t access_ip,
                                  uint64_t interrupt_ip, uint64_t *addresses, size_t capacity,
                                  bool *complete)
 {
     struct mp_snapshot after = *inquiry->snapshot;
-    struct mp_site access;
-    if (mp_site_find(inquiry, access_ip, &access) != MP_REASON_NONE)
+    struct mp_mapped_instruction access;
+    if (mp_mapped_find(inquiry, access_ip, &access) != MP_REASON_NONE)
         return mp_unwind(&after, addresses, capacity, complete);
     *complete = false;
     size_t count =
@@ -290,9 +295,9 @@ size_t mp_skid_unwind(const struct mp_snapshot *snapshot, const struct mp_skid *
         size_t count = mp_unwind(&interrupt, addresses, capacity, complete);
         return mp_skid_rewind(snapshot, skid->access_ip, addresses, count, capacity, complete);
     }
-    struct mp_inquiry inquiry = {.snapshot = snapshot};
+    struct mp_sample_code inquiry = {.snapshot = snapshot};
     size_t count =
         unwind_from_access(&inquiry, skid->access_ip, interrupt_ip, addresses, capacity, complete);
-    mp_inquiry_finish(&inquiry);
+    mp_sample_code_finish(&inquiry);
     return count;
 }

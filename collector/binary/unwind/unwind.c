@@ -20,7 +20,7 @@ struct place {
     const struct mp_frame_rule *rule;
 };
 
-static uint64_t code_address(const struct mp_frame *frame)
+static uint64_t code_address(const struct mp_unwind_frame *frame)
 {
     return frame->value[MP_RIP] - !frame->was_interrupted;
 }
@@ -35,7 +35,7 @@ static struct place locate(const struct mp_snapshot *snapshot, uint64_t address)
     return place;
 }
 
-static bool is_first_frame(const struct place *place, const struct mp_frame *frame)
+static bool is_first_frame(const struct place *place, const struct mp_unwind_frame *frame)
 {
     if (place->rule)
         return place->rule->is_first_frame;
@@ -48,7 +48,7 @@ static bool is_first_frame(const struct place *place, const struct mp_frame *fra
     return mp_bounds_function(bounds, place->link_address) == mp_bounds_function(bounds, entry);
 }
 
-static bool find_cfa(const struct mp_snapshot *snapshot, const struct mp_frame *frame,
+static bool find_cfa(const struct mp_snapshot *snapshot, const struct mp_unwind_frame *frame,
                      const struct mp_rule *rule, uint64_t *cfa)
 {
     if (rule->kind != MP_RULE_OFFSET)
@@ -59,8 +59,9 @@ static bool find_cfa(const struct mp_snapshot *snapshot, const struct mp_frame *
     return true;
 }
 
-static bool restore_register(const struct mp_snapshot *snapshot, const struct mp_frame *frame,
-                             const struct mp_rule *rule, uint64_t cfa, uint64_t *value)
+static bool restore_register(const struct mp_snapshot *snapshot,
+                             const struct mp_unwind_frame *frame, const struct mp_rule *rule,
+                             uint64_t cfa, uint64_t *value)
 {
     if (rule->kind == MP_RULE_COMPUTED_VALUE)
         return mp_frame_evaluate(frame, snapshot, rule, cfa, value);
@@ -74,7 +75,7 @@ static bool restore_register(const struct mp_snapshot *snapshot, const struct mp
 }
 
 static bool step_by_rule(const struct mp_snapshot *snapshot, const struct mp_frame_rule *rule,
-                         const struct mp_frame *frame, struct mp_frame *caller)
+                         const struct mp_unwind_frame *frame, struct mp_unwind_frame *caller)
 {
     uint64_t cfa;
     if (!find_cfa(snapshot, frame, &rule->cfa, &cfa))
@@ -126,19 +127,20 @@ static bool is_return_address(const struct mp_snapshot *snapshot, uint64_t addre
 
 /* Takes the return address from a slot, and the caller's stack to begin just above it. */
 static bool return_through(const struct mp_snapshot *snapshot, uint64_t slot,
-                           uint64_t frame_pointer, struct mp_frame *caller)
+                           uint64_t frame_pointer, struct mp_unwind_frame *caller)
 {
-    *caller = (struct mp_frame){.known = 1U << MP_RIP | 1U << MP_RSP | 1U << MP_RBP};
+    *caller = (struct mp_unwind_frame){.known = 1U << MP_RIP | 1U << MP_RSP | 1U << MP_RBP};
     caller->value[MP_RBP] = frame_pointer;
     caller->value[MP_RSP] = slot + 8;
     return mp_snapshot_read_stack(snapshot, slot, &caller->value[MP_RIP], 8) &&
            is_return_address(snapshot, caller->value[MP_RIP]);
 }
 
-static bool look_ahead(const struct mp_snapshot *snapshot, uint64_t ip, struct mp_lookahead *found)
+static bool look_ahead(const struct mp_snapshot *snapshot, uint64_t ip,
+                       struct mp_return_scan *found)
 {
     uint8_t bytes[LOOKAHEAD_BYTES];
-    return mp_lookahead(bytes, read_code(snapshot, ip, bytes, sizeof bytes), found);
+    return mp_return_scan(bytes, read_code(snapshot, ip, bytes, sizeof bytes), found);
 }
 
 /* CPython names each Python function by a few generated instructions that only make one call, and
@@ -151,11 +153,11 @@ static bool is_trampoline(const struct mp_snapshot *snapshot, uint64_t address)
            end - start <= TRAMPOLINE_BYTES;
 }
 
-static bool step_without_rule(const struct mp_snapshot *snapshot, const struct mp_frame *frame,
-                              struct mp_frame *caller)
+static bool step_without_rule(const struct mp_snapshot *snapshot,
+                              const struct mp_unwind_frame *frame, struct mp_unwind_frame *caller)
 {
     uint64_t pointer, saved, top = frame->value[MP_RSP];
-    struct mp_lookahead found;
+    struct mp_return_scan found;
     if (!mp_frame_register(frame, MP_RBP, &pointer))
         return false;
     if ((frame->was_interrupted || is_trampoline(snapshot, code_address(frame))) &&
@@ -171,7 +173,7 @@ static bool step_without_rule(const struct mp_snapshot *snapshot, const struct m
 size_t mp_unwind(const struct mp_snapshot *snapshot, uint64_t *addresses, size_t capacity,
                  bool *complete)
 {
-    struct mp_frame frame = {.known = ALL_REGISTERS, .was_interrupted = true};
+    struct mp_unwind_frame frame = {.known = ALL_REGISTERS, .was_interrupted = true};
     memcpy(frame.value, snapshot->registers.value, sizeof frame.value);
     *complete = false;
     size_t count = 0;
@@ -183,7 +185,7 @@ size_t mp_unwind(const struct mp_snapshot *snapshot, uint64_t *addresses, size_t
         *complete = is_first_frame(&place, &frame);
         if (*complete)
             break;
-        struct mp_frame caller;
+        struct mp_unwind_frame caller;
         bool stepped = place.rule ? step_by_rule(snapshot, place.rule, &frame, &caller)
                                   : step_without_rule(snapshot, &frame, &caller);
         if (!stepped || !mp_is_user_address(caller.value[MP_RIP]))

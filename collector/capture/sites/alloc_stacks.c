@@ -58,7 +58,7 @@ struct mp_trace mp_traces_read(struct mp_traces *traces, const struct mp_stack *
     GArray *steps = g_array_set_size(traces->steps, 0);
     for (; stack; stack = stack->caller) {
         for (size_t i = 0; i < stack->location->frame_count; i++) {
-            struct mp_step step = {&stack->location->frames[i], stack->location};
+            struct mp_stack_step step = {&stack->location->frames[i], stack->location};
             if (mp_traces_role(traces, step.frame) == MP_ROLE_ALLOCATOR)
                 g_array_set_size(steps, 0);
             else
@@ -153,7 +153,7 @@ struct mp_traces *mp_traces_new(const struct mp_profile *profile, const char *co
         .profile = profile,
         .roles = g_new(uint8_t, profile->functions->len),
         .system_files = g_hash_table_new(NULL, NULL),
-        .steps = g_array_new(false, false, sizeof(struct mp_step)),
+        .steps = g_array_new(false, false, sizeof(struct mp_stack_step)),
     };
     for (size_t i = 0; i < profile->functions->len; i++)
         traces->roles[i] = mp_role_of_function(

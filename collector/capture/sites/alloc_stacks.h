@@ -6,14 +6,15 @@
 
 #include "capture/sites/roles.h"
 
-struct mp_step {
+struct mp_stack_step {
     const struct mp_frame *frame;
     const struct mp_location *location;
 };
 
 /* An allocation stack with its inlined frames spelled out, innermost first. */
 struct mp_trace {
-    const struct mp_step *steps; /* from the caller of the allocator's entry point; may be empty */
+    const struct mp_stack_step
+        *steps; /* from the caller of the allocator's entry point; may be empty */
     size_t count;
     size_t origin; /* the first meaningful step; 0 where there is none */
 };

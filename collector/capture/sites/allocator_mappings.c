@@ -63,7 +63,7 @@ static void collect_arenas(void *key G_GNUC_UNUSED, void *data, void *arenas)
         g_hash_table_insert(arenas, batch->objects->pdata[i], (void *)batch->allocator);
 }
 
-GHashTable *mp_arenas_find(const struct mp_profile *profile, struct mp_traces *traces)
+GHashTable *mp_allocator_mappings_find(const struct mp_profile *profile, struct mp_traces *traces)
 {
     g_autoptr(GHashTable) batches =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_batch);

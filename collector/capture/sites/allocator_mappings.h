@@ -7,6 +7,6 @@
 #include "capture/sites/alloc_stacks.h"
 
 /* Maps each such struct mp_object to its allocator's struct mp_function. The caller owns it. */
-GHashTable *mp_arenas_find(const struct mp_profile *profile, struct mp_traces *traces);
+GHashTable *mp_allocator_mappings_find(const struct mp_profile *profile, struct mp_traces *traces);
 
 #endif

@@ -10,7 +10,7 @@ bool mp_site_rows_add(struct mp_rows *rows, sqlite3 *db, const char *path, struc
     struct mp_sites *sites = mp_sites_new(profile, &(struct mp_naming){0});
     for (guint i = 0; i < profile->objects->len; i++) {
         const struct mp_object *object = &g_array_index(profile->objects, struct mp_object, i);
-        const struct mp_site *site = mp_sites_of_object(sites, object);
+        const struct mp_alloc_site *site = mp_sites_of_object(sites, object);
         if (object->stack)
             mp_rows_add(rows, MP_ROW_SITE, object->id,
                         site->location ? site->location->id : MP_NULL, site->frame_depth);

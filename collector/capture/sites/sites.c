@@ -10,7 +10,7 @@ struct mp_sites {
     struct mp_traces *traces;
     unsigned depth;
     GPtrArray *sites;                     /* by id, less one */
-    struct mp_site **of_object;           /* for each of the profile's objects */
+    struct mp_alloc_site **of_object;     /* for each of the profile's objects */
     const struct mp_function **accessors; /* for each of its stacks; NULL if all is library */
     GHashTable *by_key, *arenas;
     GHashTable *containers; /* function -> struct mp_container, which is slow to work out */
@@ -26,7 +26,7 @@ G_GNUC_PRINTF(2, 3) static const char *keep(struct mp_sites *sites, const char *
     return g_string_chunk_insert_const(sites->strings, text);
 }
 
-static const char *spell_step(struct mp_sites *sites, const struct mp_step *step)
+static const char *spell_step(struct mp_sites *sites, const struct mp_stack_step *step)
 {
     const struct mp_frame *frame = step->frame;
     const struct mp_module *module = frame->function->module;
@@ -91,16 +91,16 @@ static const char *describe_via(struct mp_sites *sites, const struct mp_trace *t
 
 static void free_site(void *data)
 {
-    struct mp_site *site = data;
+    struct mp_alloc_site *site = data;
     g_ptr_array_unref(site->callers);
     g_ptr_array_unref(site->stack);
     g_free(site);
 }
 
-static struct mp_site *add_site(struct mp_sites *sites, const struct mp_object *object)
+static struct mp_alloc_site *add_site(struct mp_sites *sites, const struct mp_object *object)
 {
-    struct mp_site *site = g_new(struct mp_site, 1);
-    *site = (struct mp_site){
+    struct mp_alloc_site *site = g_new(struct mp_alloc_site, 1);
+    *site = (struct mp_alloc_site){
         .id = sites->sites->len + 1,
         .kind = object->kind,
         .name = object->name ? object->name : "(no allocation stack)",
@@ -148,9 +148,10 @@ static size_t find_landmark(const struct mp_sites *sites, const struct mp_trace 
     return 0;
 }
 
-static void name_site(struct mp_sites *sites, struct mp_site *site, const struct mp_trace *trace)
+static void name_site(struct mp_sites *sites, struct mp_alloc_site *site,
+                      const struct mp_trace *trace)
 {
-    const struct mp_step *origin = &trace->steps[trace->origin];
+    const struct mp_stack_step *origin = &trace->steps[trace->origin];
     const struct mp_module *module = origin->frame->function->module;
     site->name = spell_step(sites, origin);
     site->module = module ? module->path : NULL;
@@ -167,9 +168,9 @@ static void name_site(struct mp_sites *sites, struct mp_site *site, const struct
 }
 
 /* Keeps the frames on either side of the origin that this trace has too. Names are interned. */
-static void narrow_stack(struct mp_site *site, const struct mp_trace *trace)
+static void narrow_stack(struct mp_alloc_site *site, const struct mp_trace *trace)
 {
-    const struct mp_step *theirs = &trace->steps[trace->origin];
+    const struct mp_stack_step *theirs = &trace->steps[trace->origin];
     void **ours = &site->stack->pdata[site->origin];
     size_t outward = 1, inward = 0;
     while (outward < MIN(site->stack->len - site->origin, trace->count - trace->origin) &&
@@ -183,7 +184,7 @@ static void narrow_stack(struct mp_site *site, const struct mp_trace *trace)
     site->origin = inward;
 }
 
-static struct mp_site *site_for(struct mp_sites *sites, const struct mp_object *object)
+static struct mp_alloc_site *site_for(struct mp_sites *sites, const struct mp_object *object)
 {
     struct mp_trace trace = mp_traces_read(sites->traces, object->stack);
     if (trace.count == 0)
@@ -194,7 +195,7 @@ static struct mp_site *site_for(struct mp_sites *sites, const struct mp_object *
     const char *via =
         allocator ? keep(sites, "arenas of %s", allocator->name) : describe_via(sites, &trace);
     g_autofree char *key = make_key(sites, object, &trace, via);
-    struct mp_site *site = g_hash_table_lookup(sites->by_key, key);
+    struct mp_alloc_site *site = g_hash_table_lookup(sites->by_key, key);
     if (site) {
         narrow_stack(site, &trace);
     } else {
@@ -238,13 +239,13 @@ struct mp_sites *mp_sites_new(const struct mp_profile *profile, const struct mp_
         .traces = mp_traces_new(profile, naming->alloc_fns),
         .depth = naming->depth ? naming->depth : MP_DEFAULT_DEPTH,
         .sites = g_ptr_array_new_with_free_func(free_site),
-        .of_object = g_new(struct mp_site *, profile->objects->len),
+        .of_object = g_new(struct mp_alloc_site *, profile->objects->len),
         .accessors = g_new(const struct mp_function *, profile->stacks->len),
         .by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .containers = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .strings = g_string_chunk_new(1 << 16),
     };
-    sites->arenas = mp_arenas_find(profile, sites->traces);
+    sites->arenas = mp_allocator_mappings_find(profile, sites->traces);
     for (size_t i = 0; i < profile->objects->len; i++) {
         const struct mp_object *object = &g_array_index(profile->objects, struct mp_object, i);
         sites->of_object[i] = site_for(sites, object);
@@ -274,14 +275,14 @@ uint32_t mp_sites_count(const struct mp_sites *sites)
     return sites->sites->len;
 }
 
-const struct mp_site *mp_sites_of_object(const struct mp_sites *sites,
-                                         const struct mp_object *object)
+const struct mp_alloc_site *mp_sites_of_object(const struct mp_sites *sites,
+                                               const struct mp_object *object)
 {
     const struct mp_object *first = (const void *)sites->profile->objects->data;
     return object ? sites->of_object[object - first] : NULL;
 }
 
-const struct mp_site *mp_sites_find(const struct mp_sites *sites, uint32_t id)
+const struct mp_alloc_site *mp_sites_find(const struct mp_sites *sites, uint32_t id)
 {
     return id ? sites->sites->pdata[id - 1] : NULL;
 }
@@ -289,7 +290,7 @@ const struct mp_site *mp_sites_find(const struct mp_sites *sites, uint32_t id)
 size_t mp_sites_whole_stack(const struct mp_sites *sites, const struct mp_object *object,
                             GPtrArray *names)
 {
-    const struct mp_site *site = mp_sites_of_object(sites, object);
+    const struct mp_alloc_site *site = mp_sites_of_object(sites, object);
     struct mp_trace trace = mp_traces_read(sites->traces, object->stack);
     g_ptr_array_set_size(names, (int)trace.count);
     for (size_t i = 0; i < trace.count; i++)

@@ -12,7 +12,7 @@ struct mp_naming {
     const char *const *alloc_fns; /* further wrappers; NULL-terminated, or NULL */
 };
 
-struct mp_site {
+struct mp_alloc_site {
     uint32_t id;
     const char *kind;
     const char *name;   /* "function (file:line)", or the object's own name */
@@ -39,9 +39,9 @@ void mp_sites_free(struct mp_sites *sites);
 
 uint32_t mp_sites_count(const struct mp_sites *sites); /* ids run from 1 to this */
 /* Both return NULL for none: a NULL object, or id 0. */
-const struct mp_site *mp_sites_of_object(const struct mp_sites *sites,
-                                         const struct mp_object *object);
-const struct mp_site *mp_sites_find(const struct mp_sites *sites, uint32_t id);
+const struct mp_alloc_site *mp_sites_of_object(const struct mp_sites *sites,
+                                               const struct mp_object *object);
+const struct mp_alloc_site *mp_sites_find(const struct mp_sites *sites, uint32_t id);
 /* Sets names to the whole allocation stack of one of a site's objects, innermost first. Returns
  * where in it the frames end that the site's other stacks have too. */
 size_t mp_sites_whole_stack(const struct mp_sites *sites, const struct mp_object *object,
@@ -51,14 +51,14 @@ const struct mp_function *mp_sites_accessor(const struct mp_sites *sites,
                                             const struct mp_stack *stack);
 
 /* For a site in code without a name, the nearest named function above all its stacks, or NULL. */
-static inline const char *mp_site_landmark(const struct mp_site *site)
+static inline const char *mp_site_landmark(const struct mp_alloc_site *site)
 {
     size_t index = site->origin + site->landmark;
     return site->landmark > 0 && index < site->stack->len ? site->stack->pdata[index] : NULL;
 }
 
 /* False where the site's peak is only an upper bound, being a sum of separate peaks. */
-static inline bool mp_site_peak_is_exact(const struct mp_site *site)
+static inline bool mp_site_peak_is_exact(const struct mp_alloc_site *site)
 {
     return mp_allocations_peak_is_exact(&site->allocations);
 }

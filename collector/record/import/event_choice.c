@@ -84,12 +84,12 @@ static bool is_pebs_store(const struct mp_perf_file *file, size_t event)
            mp_is_intel_store_event(mp_perf_file_event(file, event)->attr.config);
 }
 
-static void choose_periods(const struct mp_perf_file *file, struct mp_selection *selection)
+static void choose_periods(const struct mp_perf_file *file, struct mp_event_choice *selection)
 {
     struct mp_periods samplers = {0}, stores = {0}, faults = {0};
     for (size_t i = 0; i < file->events->len; i++) {
         enum mp_event_role role;
-        if (!mp_selection_role(selection, file, i, &role))
+        if (!mp_event_choice_role(selection, file, i, &role))
             continue;
         struct mp_periods *group = is_pebs_store(file, i) ? &stores : &samplers;
         mp_periods_merge(role == MP_ROLE_FAULTS ? &faults : group,
@@ -100,7 +100,7 @@ static void choose_periods(const struct mp_perf_file *file, struct mp_selection 
     selection->plan.fault_period = mp_periods_common(&faults);
 }
 
-static void describe_rate(const struct mp_perf_file *file, struct mp_selection *selection)
+static void describe_rate(const struct mp_perf_file *file, struct mp_event_choice *selection)
 {
     struct mp_plan *plan = &selection->plan;
     const struct perf_event_attr *attr = &mp_perf_file_event(file, selection->main_event)->attr;
@@ -162,9 +162,9 @@ static void describe_ibs(const struct mp_perf_file *file, const struct perf_even
                            "'perf record -d -W -e ibs_op/cnt_ctl=1/' gives each the same chance");
 }
 
-bool mp_selection_make(const struct mp_perf_file *file, struct mp_selection *selection)
+bool mp_event_choice_make(const struct mp_perf_file *file, struct mp_event_choice *selection)
 {
-    *selection = (struct mp_selection){.main_event = find_main_event(file)};
+    *selection = (struct mp_event_choice){.main_event = find_main_event(file)};
     struct mp_plan *plan = &selection->plan;
     enum event_class class = classify(file, selection->main_event);
     if (class == UNUSED)
@@ -189,8 +189,8 @@ static bool differs_only_in_core(const struct perf_event_attr *a, const struct p
            a->config != b->config && (uint32_t)a->config == (uint32_t)b->config;
 }
 
-bool mp_selection_role(const struct mp_selection *selection, const struct mp_perf_file *file,
-                       size_t event, enum mp_event_role *role)
+bool mp_event_choice_role(const struct mp_event_choice *selection, const struct mp_perf_file *file,
+                          size_t event, enum mp_event_role *role)
 {
     enum event_class main_class = classify(file, selection->main_event);
     enum event_class class = classify(file, event);
@@ -203,11 +203,11 @@ bool mp_selection_role(const struct mp_selection *selection, const struct mp_per
     return *role == MP_ROLE_SAMPLER || class == FAULTS;
 }
 
-uint64_t mp_selection_period(const struct mp_selection *selection, const struct mp_perf_file *file,
-                             size_t event)
+uint64_t mp_event_choice_period(const struct mp_event_choice *selection,
+                                const struct mp_perf_file *file, size_t event)
 {
     enum mp_event_role role;
-    mp_selection_role(selection, file, event, &role);
+    mp_event_choice_role(selection, file, event, &role);
     if (role == MP_ROLE_FAULTS)
         return selection->plan.fault_period;
     return is_pebs_store(file, event) ? selection->store_period : selection->plan.period;

@@ -6,7 +6,7 @@
 #include "record/import/perf_file.h"
 #include "record/source/source.h"
 
-struct mp_selection {
+struct mp_event_choice {
     struct mp_plan plan; /* describes the samples; has no events to open */
     size_t main_event;
     /* PEBS counts all stores but only some loads, so their periods are in different units. */
@@ -14,13 +14,13 @@ struct mp_selection {
 };
 
 /* False if the file has no samples. */
-bool mp_selection_make(const struct mp_perf_file *file, struct mp_selection *selection);
+bool mp_event_choice_make(const struct mp_perf_file *file, struct mp_event_choice *selection);
 
 /* False for an event that is left out. */
-bool mp_selection_role(const struct mp_selection *selection, const struct mp_perf_file *file,
-                       size_t event, enum mp_event_role *role);
+bool mp_event_choice_role(const struct mp_event_choice *selection, const struct mp_perf_file *file,
+                          size_t event, enum mp_event_role *role);
 /* The period to which the samples of an event with a role are brought; 0 if none is known. */
-uint64_t mp_selection_period(const struct mp_selection *selection, const struct mp_perf_file *file,
-                             size_t event);
+uint64_t mp_event_choice_period(const struct mp_event_choice *selection,
+                                const struct mp_perf_file *file, size_t event);
 
 #endif

@@ -13,9 +13,9 @@ enum { RESAMPLING_SEED = 1 }; /* fixed, so that one file always gives one captur
 struct import {
     const struct mp_import_request *request;
     const struct mp_perf_file *file;
-    struct mp_selection selection;
+    struct mp_event_choice selection;
     struct mp_writer *writer;
-    struct mp_router *router;
+    struct mp_pid_router *router;
     GRand *random;
     uint64_t samples, recorded_samples, system_samples, throttles;
     uint64_t lost_on_the_way, lost_by_final_count;
@@ -57,7 +57,7 @@ static void write_warnings(const struct import *import)
     for (size_t i = 0; i < file->events->len; i++) {
         uint64_t samples = mp_perf_file_event(file, i)->samples;
         enum mp_event_role role;
-        if (samples > 0 && !mp_selection_role(&import->selection, file, i, &role))
+        if (samples > 0 && !mp_event_choice_role(&import->selection, file, i, &role))
             mp_writer_warn(import->writer, "%s samples of %s were left out in favour of %s",
                            mp_spell_count(samples).text, mp_perf_file_event_name(file, i),
                            mp_perf_file_event_name(file, import->selection.main_event));
@@ -78,7 +78,7 @@ static void import_sample(struct import *import, size_t event, struct mp_perf_re
     const struct mp_plan *plan = &import->selection.plan;
     struct mp_access access;
     enum mp_event_role role;
-    if (!mp_selection_role(&import->selection, import->file, event, &role))
+    if (!mp_event_choice_role(&import->selection, import->file, event, &role))
         return;
     if (role == MP_ROLE_SAMPLER) {
         /* Its registers are those of the system call, which says nothing about an access. */
@@ -90,14 +90,14 @@ static void import_sample(struct import *import, size_t event, struct mp_perf_re
             return;
     }
     uint64_t copies = mp_resample(import->random, record->sample.period,
-                                  mp_selection_period(&import->selection, import->file, event));
+                                  mp_event_choice_period(&import->selection, import->file, event));
     if (role == MP_ROLE_SAMPLER) {
         import->recorded_samples++;
         import->samples += copies;
     }
     record->sample.has_registers &= mp_perf_facts_is_x86_64(&import->file->facts);
     while (copies-- > 0)
-        mp_router_feed(import->router, role, record);
+        mp_pid_router_feed(import->router, role, record);
 }
 
 static void import_record(struct import *import, size_t position)
@@ -113,7 +113,7 @@ static void import_record(struct import *import, size_t position)
     else if (record.kind == MP_PERF_LOST) /* perf adds totals, which count the same losses */
         import->lost_by_final_count += record.lost;
     else
-        mp_router_feed(import->router, MP_ROLE_TRACKER, &record);
+        mp_pid_router_feed(import->router, MP_ROLE_TRACKER, &record);
 }
 
 static void import_records(struct import *import)
@@ -121,7 +121,7 @@ static void import_records(struct import *import)
     const struct mp_import_request *request = import->request;
     const struct mp_perf_file *file = import->file;
     struct mp_tracker *tracker = mp_tracker_open(import->writer, &import->selection.plan);
-    import->router = mp_router_open(tracker, file->start_ns);
+    import->router = mp_pid_router_open(tracker, file->start_ns);
     import->random = g_rand_new_with_seed(RESAMPLING_SEED);
     for (size_t done = 1; done <= file->record_count; done++) {
         import_record(import, done - 1);
@@ -131,7 +131,7 @@ static void import_records(struct import *import)
             mp_tracker_flush(tracker);
     }
     g_rand_free(import->random);
-    mp_router_close(import->router, file->end_ns);
+    mp_pid_router_close(import->router, file->end_ns);
     mp_tracker_close(tracker);
 }
 
@@ -150,7 +150,7 @@ static bool import_file(const struct mp_import_request *request, const struct mp
                         struct mp_import_result *result, struct mp_error *err)
 {
     struct import import = {.request = request, .file = file};
-    if (!mp_selection_make(file, &import.selection))
+    if (!mp_event_choice_make(file, &import.selection))
         return explain_lack_of_samples(request->name, file, err);
     struct mp_writer_options options = {.overwrite = request->overwrite};
     import.writer = mp_writer_open(request->output, &options, err);

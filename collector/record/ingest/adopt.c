@@ -10,7 +10,7 @@ enum { GRACE_MS = 50 };
 
 struct expectation {
     struct mp_lineage lineage;
-    struct mp_identity owner;
+    struct mp_credentials owner;
     uint64_t due_ns;
     bool is_new;      /* if it is gone by then, a whole process went unseen */
     bool has_library; /* it will say hello at its next allocation */
@@ -24,7 +24,7 @@ static struct expectation *expect(struct mp_collector *collector, pid_t pid,
     struct expectation *expectation = g_new(struct expectation, 1);
     *expectation = (struct expectation){
         .lineage.parent_stream = before ? before->stream : 0,
-        .owner = before ? before->owner : mp_identity_self(),
+        .owner = before ? before->owner : mp_credentials_self(),
         .due_ns = when == MP_ADOPT_NOW ? 0 : collector->clock.latest.ns + MP_MILLISECONDS(GRACE_MS),
     };
     g_hash_table_insert(collector->expected, GINT_TO_POINTER(pid), expectation);
@@ -66,7 +66,7 @@ void mp_adopt_expect_former_clients(struct mp_collector *collector)
     g_autoptr(GArray) pids = mp_procfs_find_mapping(arena);
     for (guint i = 0; i < pids->len; i++) {
         pid_t pid = g_array_index(pids, pid_t, i);
-        struct mp_identity owner;
+        struct mp_credentials owner;
         if (!mp_procfs_identity(pid, &owner) || !mp_ingest_admits(collector, owner.uid))
             continue;
         struct expectation *expectation = expect(collector, pid, NULL, MP_ADOPT_NOW);
@@ -91,18 +91,18 @@ static void adopt(struct mp_collector *collector, pid_t pid, const struct expect
     struct mp_stream_start start = {.hello = {.pid = pid, .time_ns = mp_now_ns()},
                                     .owner = expectation->owner,
                                     .handles = {-1, -1, -1, pid}};
-    struct mp_identity now;
+    struct mp_credentials now;
     if (start.owner.uid == 0 || (mp_procfs_identity(pid, &now) && now.uid == start.owner.uid))
         start.handles = mp_procfs_open_handles(pid, &start.owner);
     /* Root attaches to anyone, but then opens files for it with no more than its rights. */
     if (collector->options.attaches && geteuid() == 0) {
-        struct mp_identity self = mp_identity_self();
+        struct mp_credentials self = mp_credentials_self();
         mp_process_handles_close(&start.handles);
         start.handles = mp_procfs_open_handles(pid, &self);
         mp_procfs_identity(pid, &start.owner);
     }
     mp_procfs_describe(pid, &start.hello);
-    start.listing = start.handles.maps_fd >= 0 ? mp_listing_read(start.handles.maps_fd) : NULL;
+    start.listing = start.handles.maps_fd >= 0 ? mp_proc_maps_read(start.handles.maps_fd) : NULL;
     bool has_library = expectation->has_library; /* the client's beginning frees it */
     struct mp_client *client = mp_client_begin(collector, &start);
     client->was_reported = has_library || collector->options.attaches;

@@ -77,7 +77,7 @@ struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stre
     struct rlimit files;
     client->has_small_file_limit = !client->token && client->pid &&
                                    prlimit(client->pid, RLIMIT_FSIZE, NULL, &files) == 0 &&
-                                   files.rlim_cur < mp_slot_offset(1);
+                                   files.rlim_cur < mp_ring_offset(1);
     const struct mp_budget owners = mp_budget_of(client->owner.uid);
     mp_budget_tiers(&owners, collector->plan, client->is_remote, client->tiers);
     watch_exit(client);
@@ -86,14 +86,14 @@ struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stre
         g_hash_table_insert(collector->by_token, &client->token, client);
     if (client->pid)
         g_hash_table_insert(collector->by_pid, GINT_TO_POINTER(client->pid), client);
-    mp_ingest_add_copy(collector, MP_PARCEL_BEGIN, client->stream, 0, start, sizeof *start);
+    mp_ingest_add_copy(collector, MP_CHUNK_BEGIN, client->stream, 0, start, sizeof *start);
     return client;
 }
 
 bool mp_client_is_sampling(const struct mp_client *client)
 {
-    uint32_t wish = client->arena ? client->arena->wish : MP_WISH_NONE;
-    return wish == MP_WISH_NONE ? !client->collector->paused : wish != MP_WISH_PAUSE;
+    uint32_t wish = client->arena ? client->arena->wish : MP_REQUEST_NONE;
+    return wish == MP_REQUEST_NONE ? !client->collector->paused : wish != MP_REQUEST_PAUSE;
 }
 
 void mp_client_reject(struct mp_client *client, const char *what_was_wrong)
@@ -107,32 +107,32 @@ void mp_client_reject(struct mp_client *client, const char *what_was_wrong)
                    client->name, what_was_wrong);
 }
 
-struct mp_slot *mp_client_slot(struct mp_client *client, uint32_t index)
+struct mp_ring *mp_client_slot(struct mp_client *client, uint32_t index)
 {
     if (index >= client->slots.limit) {
         mp_client_reject(client, "an impossible number of rings");
         return NULL;
     }
-    client->lacks_room |= !mp_slots_reach(&client->slots, index + 1);
-    return client->lacks_room ? NULL : mp_slots_at(&client->slots, index);
+    client->lacks_room |= !mp_ring_mapping_reach(&client->slots, index + 1);
+    return client->lacks_room ? NULL : mp_ring_mapping_at(&client->slots, index);
 }
 
 static void drain_slot(struct mp_client *client, uint32_t index)
 {
-    struct mp_slot *slot = mp_slots_at(&client->slots, index);
+    struct mp_ring *slot = mp_ring_mapping_at(&client->slots, index);
     uint64_t *tail = &g_array_index(client->slot_tails, uint64_t, index);
     uint64_t head = atomic_load_explicit(&slot->head, memory_order_acquire);
     uint64_t bytes = head - *tail;
     if (bytes > MP_RING_BYTES || bytes % sizeof(uint64_t) != 0) {
         mp_client_reject(client, "an impossible ring position");
     } else if (bytes &&
-               !((struct mp_record *)(mp_slot_ring(slot) + *tail % MP_RING_BYTES))->words) {
+               !((struct mp_record *)(mp_ring_data(slot) + *tail % MP_RING_BYTES))->words) {
         /* Seen here, or the untouched rings of a sparse arena would be copied by the gigabyte. */
         mp_client_reject(client, "an empty record");
     } else if (bytes) {
         size_t start = *tail % MP_RING_BYTES, first = MIN(bytes, MP_RING_BYTES - start);
-        struct mp_parcel *parcel = mp_parcel_new(MP_PARCEL_RECORDS, client->stream, index, bytes);
-        memcpy(mempcpy(parcel->data, mp_slot_ring(slot) + start, first), mp_slot_ring(slot),
+        struct mp_chunk *parcel = mp_chunk_new(MP_CHUNK_RECORDS, client->stream, index, bytes);
+        memcpy(mempcpy(parcel->data, mp_ring_data(slot) + start, first), mp_ring_data(slot),
                bytes - first);
         slot->tail = *tail = head;
         if (atomic_exchange(&slot->writer_waiting, 0))
@@ -162,7 +162,7 @@ void mp_client_send_usage(struct mp_client *client)
 {
     struct mp_process_status status;
     if (client->pid && mp_procfs_status(client->pid, &status))
-        mp_ingest_add_copy(client->collector, MP_PARCEL_USAGE, client->stream, 0, &status.usage,
+        mp_ingest_add_copy(client->collector, MP_CHUNK_USAGE, client->stream, 0, &status.usage,
                            sizeof status.usage);
 }
 
@@ -198,7 +198,7 @@ void mp_client_end(struct mp_client *client, enum mp_client_end how)
         report_missing_library(client);
         mp_client_send_usage(client);
     }
-    mp_ingest_add_copy(collector, MP_PARCEL_END, client->stream, client->is_garbled, NULL, 0);
+    mp_ingest_add_copy(collector, MP_CHUNK_END, client->stream, client->is_garbled, NULL, 0);
     g_hash_table_remove(collector->clients, GUINT_TO_POINTER(client->stream));
     g_hash_table_remove(collector->by_token, &client->token);
     if (g_hash_table_lookup(collector->by_pid, GINT_TO_POINTER(client->pid)) == client)
@@ -207,7 +207,7 @@ void mp_client_end(struct mp_client *client, enum mp_client_end how)
     mp_ingest_close_watched(collector, client->pidfd);
     if (client->memory_fd >= 0)
         close(client->memory_fd);
-    mp_slots_close(&client->slots);
+    mp_ring_mapping_close(&client->slots);
     g_array_unref(client->slot_tails);
     g_hash_table_destroy(client->rings);
     g_hash_table_destroy(client->new_threads);

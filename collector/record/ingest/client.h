@@ -10,7 +10,7 @@ struct mp_client {
     uint32_t stream, generation;
     uint64_t token; /* 0 without the library */
     char name[MP_NAME_BYTES];
-    struct mp_identity owner;
+    struct mp_credentials owner;
     pid_t pid;        /* as we see it; 0 where it is hidden from us */
     bool foreign_ids; /* the process sees other ids than we do */
     bool is_remote;   /* the stream transport; its connection tells when it ends */
@@ -18,8 +18,8 @@ struct mp_client {
     struct mp_watch exit_watch;
     bool has_small_file_limit; /* too small for an arena */
 
-    struct mp_arena *arena; /* the merge unmaps it, after the END parcel */
-    struct mp_slots slots;
+    struct mp_shared_memory *arena; /* the merge unmaps it, after the END parcel */
+    struct mp_ring_mapping slots;
     GArray *slot_tails;      /* our own copies: the client can write to the arena */
     GHashTable *rings;       /* by inner thread id */
     GHashTable *new_threads; /* inner thread id to the time by which it should have events */
@@ -42,7 +42,7 @@ void mp_client_end(struct mp_client *client, enum mp_client_end how);
 
 /* Valid until the next call. NULL if there is no such slot, or no room for it; the client is then
  * ended in this pass. */
-struct mp_slot *mp_client_slot(struct mp_client *client, uint32_t index);
+struct mp_ring *mp_client_slot(struct mp_client *client, uint32_t index);
 
 /* One pass: drains, and ends the client if its image is gone. */
 void mp_client_serve(struct mp_client *client);

@@ -16,8 +16,8 @@ enum { OWN_EVENTS_WAIT_MS = 50, MOST_RINGS = 1 << 15, MACHINE_RING_FACTOR = 4 };
 struct packer {
     struct mp_collector *collector;
     struct mp_client *client; /* NULL for a CPU's ring */
-    struct mp_ring *ring;
-    struct mp_parcel *parcel;
+    struct mp_perf_ring *ring;
+    struct mp_chunk *parcel;
     size_t capacity;
 };
 
@@ -34,9 +34,10 @@ static void pack(struct packer *packer, uint32_t stream, struct mp_wrapped_perf 
     size_t needed = sizeof *wrapper + size;
     /* A queue must be in time order, so each buffer has its own. With the stream transport each
      * event has a buffer. */
-    const struct mp_ring *ring = packer->ring;
+    const struct mp_perf_ring *ring = packer->ring;
     uint32_t event = wrapper->header.argument;
-    uint32_t buffer = mp_ring_is_mapped(ring) ? (uint32_t)mp_ring_buffer_of(ring, event) : event;
+    uint32_t buffer =
+        mp_perf_ring_is_mapped(ring) ? (uint32_t)mp_perf_ring_buffer_of(ring, event) : event;
     int32_t queue =
         ring->owner < 0 ? ring->owner : (int32_t)((uint32_t)ring->owner * MP_MAX_EVENTS + buffer);
     if (packer->parcel && (packer->parcel->stream != stream || packer->parcel->owner != queue ||
@@ -44,7 +45,7 @@ static void pack(struct packer *packer, uint32_t stream, struct mp_wrapped_perf 
         ship(packer);
     if (!packer->parcel) {
         packer->capacity = MAX(needed * RECORDS_PER_PARCEL, LEAST_PARCEL_BYTES);
-        packer->parcel = mp_parcel_new(MP_PARCEL_PERF, stream, queue, packer->capacity);
+        packer->parcel = mp_chunk_new(MP_CHUNK_PERF, stream, queue, packer->capacity);
         packer->parcel->bytes = 0;
     }
     wrapper->header.type = MP_RECORD_SAMPLE;
@@ -83,7 +84,7 @@ static void note_new_task(const struct packer *packer, const struct mp_perf_reco
 static void warn_if_cut(const struct packer *packer, const struct mp_event *event,
                         const struct mp_perf_sample *sample)
 {
-    struct mp_ring *ring = packer->ring;
+    struct mp_perf_ring *ring = packer->ring;
     if (!packer->client || ring->was_warned_of || event->role != MP_ROLE_SAMPLER)
         return;
     ring->was_warned_of = sample->stack_bytes == ring->stack_bytes &&
@@ -105,13 +106,13 @@ static void count_record(const struct packer *packer, uint32_t event_index,
         bool in_ring = ((const struct perf_event_header *)bytes)->type == PERF_RECORD_LOST;
         packer->ring->counted_lost += in_ring ? record->lost : 0;
         mp_writer_add_loss(writer, MP_LOSS_SAMPLES,
-                           mp_stagger_discount(&packer->ring->stagger, record->lost));
+                           mp_first_sample_discount(&packer->ring->stagger, record->lost));
     } else if (record->kind == MP_PERF_THROTTLE) {
         mp_writer_add_loss(writer, MP_LOSS_THROTTLES, 1);
     } else if (record->kind == MP_PERF_SAMPLE) {
         packer->ring->used_ns = record->time_ns;
         warn_if_cut(packer, &packer->ring->events[event_index], &record->sample);
-        mp_ration_note(&packer->ring->ration, packer->ring->events[event_index].role);
+        mp_switch_throttle_note(&packer->ring->ration, packer->ring->events[event_index].role);
     }
 }
 
@@ -123,7 +124,7 @@ static void take_record(void *context, uint32_t event_index, const struct mp_per
                                               : g_hash_table_lookup(packer->collector->by_pid,
                                                                     GINT_TO_POINTER(record->pid));
     if (record->kind == MP_PERF_SAMPLE &&
-        !mp_stagger_keeps(&packer->ring->stagger, event_index, record))
+        !mp_first_sample_keeps(&packer->ring->stagger, event_index, record))
         return;
     count_record(packer, event_index, record, bytes);
     const struct mp_plan *plan = packer->collector->plan;
@@ -146,23 +147,23 @@ static void take_record(void *context, uint32_t event_index, const struct mp_per
 }
 
 static void drain_ring(struct mp_collector *collector, struct mp_client *client,
-                       struct mp_ring *ring)
+                       struct mp_perf_ring *ring)
 {
     struct packer packer = {.collector = collector, .client = client, .ring = ring};
-    bool is_sound = mp_ring_drain(ring, take_record, &packer);
+    bool is_sound = mp_perf_ring_drain(ring, take_record, &packer);
     ship(&packer);
-    mp_stagger_advance(ring);
-    mp_ration_renew(ring, collector->clock.latest.ns);
+    mp_first_sample_advance(ring);
+    mp_switch_throttle_renew(ring, collector->clock.latest.ns);
     if (!is_sound && client)
         mp_client_reject(client, "a damaged perf ring");
 }
 
 static void close_ring(struct mp_collector *collector, struct mp_client *client,
-                       struct mp_ring *ring)
+                       struct mp_perf_ring *ring)
 {
     drain_ring(collector, client, ring);
-    mp_stagger_note_end(collector, ring);
-    uint64_t lost = mp_ring_close(collector, ring);
+    mp_first_sample_note_end(collector, ring);
+    uint64_t lost = mp_perf_ring_close(collector, ring);
     if (lost)
         mp_writer_add_loss(collector->writer, MP_LOSS_SAMPLES, lost);
 }
@@ -185,25 +186,27 @@ static void count_unsampled(struct mp_client *client, enum mp_opening failure)
     }
 }
 
-void mp_threads_add(struct mp_client *client, struct mp_ring *ring)
+void mp_threads_add(struct mp_client *client, struct mp_perf_ring *ring)
 {
     void *key = GINT_TO_POINTER(ring->owner);
-    struct mp_ring *former = g_hash_table_lookup(client->rings, key);
+    struct mp_perf_ring *former = g_hash_table_lookup(client->rings, key);
     if (former)
         close_ring(client->collector, client, former);
     g_hash_table_insert(client->rings, key, ring);
     g_hash_table_remove(client->new_threads, key);
-    mp_ring_watch(client->collector, ring);
-    mp_stagger_begin(client->collector, ring, client->arena && client->arena->threads_are_brief);
-    mp_ration_renew(ring, client->collector->clock.latest.ns);
+    mp_perf_ring_watch(client->collector, ring);
+    mp_first_sample_begin(client->collector, ring,
+                          client->arena && client->arena->threads_are_brief);
+    mp_switch_throttle_renew(ring, client->collector->clock.latest.ns);
     ring->used_ns = client->collector->clock.latest.ns;
     client->was_sampled = true;
 }
 
 void mp_threads_add_remote(struct mp_client *client, const struct mp_events *message)
 {
-    struct mp_ring *ring =
-        mp_threads_next_tier(client) ? mp_ring_describe(client->collector->plan, message) : NULL;
+    struct mp_perf_ring *ring = mp_threads_next_tier(client)
+                                    ? mp_perf_ring_describe(client->collector->plan, message)
+                                    : NULL;
     if (ring)
         mp_threads_add(client, ring);
     else
@@ -222,7 +225,7 @@ const struct mp_tier *mp_threads_next_tier(const struct mp_client *client)
 /* Root may sample any thread, but does so for a client only where the client could have. */
 static bool belongs_to_owner(const struct mp_client *client)
 {
-    struct mp_identity now;
+    struct mp_credentials now;
     return client->owner.uid == 0 || geteuid() != 0 ||
            (mp_procfs_identity(client->pid, &now) && now.uid == client->owner.uid);
 }
@@ -237,11 +240,11 @@ enum mp_opening mp_threads_try_open(struct mp_client *client, pid_t tid, pid_t o
     const struct mp_tier *tier = mp_threads_next_tier(client);
     if (!tier || !plan->thread_event_count || !belongs_to_owner(client))
         return MP_OPENING_REFUSED;
-    struct mp_ring *ring = NULL;
+    struct mp_perf_ring *ring = NULL;
     /* EPERM is the locked-memory limit, which a smaller ring may fit. */
     do
-        ring = mp_ring_open(collector, plan->thread_events, plan->thread_event_count, outer_tid, -1,
-                            tier, !mp_client_is_sampling(client));
+        ring = mp_perf_ring_open(collector, plan->thread_events, plan->thread_event_count,
+                                 outer_tid, -1, tier, !mp_client_is_sampling(client));
     while (!ring && errno == EPERM && ++tier < &client->tiers[MP_MAX_TIERS]);
     if (!ring && (errno == EPERM || errno == ENOMEM))
         return MP_OPENING_NO_MEMORY;
@@ -252,7 +255,7 @@ enum mp_opening mp_threads_try_open(struct mp_client *client, pid_t tid, pid_t o
     ring->owner = tid;
     /* Again, since a name that was set before the ring existed left no record. */
     mp_procfs_thread_name(client->pid, outer_tid, name);
-    mp_ingest_add_copy(collector, MP_PARCEL_THREAD, client->stream, tid, name, sizeof name);
+    mp_ingest_add_copy(collector, MP_CHUNK_THREAD, client->stream, tid, name, sizeof name);
     mp_threads_add(client, ring);
     return MP_OPENING_DONE;
 }
@@ -279,7 +282,7 @@ void mp_threads_open(struct mp_client *client, pid_t tid, bool asked)
 
 void mp_threads_withdraw(struct mp_client *client, pid_t tid, enum mp_opening shortage)
 {
-    struct mp_ring *ring = g_hash_table_lookup(client->rings, GINT_TO_POINTER(tid));
+    struct mp_perf_ring *ring = g_hash_table_lookup(client->rings, GINT_TO_POINTER(tid));
     close_ring(client->collector, client, ring);
     g_hash_table_remove(client->rings, GINT_TO_POINTER(tid));
     if (mp_waitlist_add(client, tid, outer_tid_of(client, tid)))
@@ -298,7 +301,7 @@ void mp_threads_open_all(struct mp_client *client)
 }
 
 /* A large ring is most of the cost of starting a thread, and brief threads have no use for one. */
-static void note_brevity(struct mp_client *client, const struct mp_ring *ended)
+static void note_brevity(struct mp_client *client, const struct mp_perf_ring *ended)
 {
     enum { BRIEF_STREAK = 8, IDLE_RING_BYTES = 32 << 10 };
     if (!client->arena)
@@ -312,7 +315,7 @@ static void note_brevity(struct mp_client *client, const struct mp_ring *ended)
  * for us, or we see the wish. */
 static void switch_rings(struct mp_client *client)
 {
-    struct mp_arena *arena = client->arena;
+    struct mp_shared_memory *arena = client->arena;
     bool enable = mp_client_is_sampling(client);
     if (arena && !enable && arena->is_enabled) {
         arena->is_enabled = false;
@@ -321,8 +324,8 @@ static void switch_rings(struct mp_client *client)
     GHashTableIter each;
     g_hash_table_iter_init(&each, client->rings);
     for (void *ring; g_hash_table_iter_next(&each, NULL, &ring);) {
-        if (((struct mp_ring *)ring)->is_enabled != enable)
-            mp_ring_set_enabled(ring, enable);
+        if (((struct mp_perf_ring *)ring)->is_enabled != enable)
+            mp_perf_ring_set_enabled(ring, enable);
     }
     if (arena && enable && !arena->is_enabled && !atomic_exchange(&arena->is_enabled, true))
         mp_futex_wake(&arena->is_enabled);
@@ -331,7 +334,7 @@ static void switch_rings(struct mp_client *client)
 static gboolean serve_ring(void *tid, void *value, void *context)
 {
     struct mp_client *client = context;
-    struct mp_ring *ring = value;
+    struct mp_perf_ring *ring = value;
     if (ring->watch.is_ready) {
         g_hash_table_remove(client->waiters, tid);
         drain_ring(client->collector, client, ring);
@@ -357,12 +360,12 @@ void mp_threads_drain(struct mp_client *client)
     mp_waitlist_serve(client);
 }
 
-void mp_threads_read_batch(struct mp_client *client, const struct mp_batch *batch,
+void mp_threads_read_batch(struct mp_client *client, const struct mp_records_header *batch,
                            const uint8_t *bytes, size_t size)
 {
-    struct mp_ring *ring = g_hash_table_lookup(client->rings, GINT_TO_POINTER(batch->owner));
+    struct mp_perf_ring *ring = g_hash_table_lookup(client->rings, GINT_TO_POINTER(batch->owner));
     struct packer packer = {.collector = client->collector, .client = client, .ring = ring};
-    if (!ring || !mp_ring_read_copy(ring, bytes, size, take_record, &packer))
+    if (!ring || !mp_perf_ring_read_copy(ring, bytes, size, take_record, &packer))
         mp_client_reject(client, "damaged perf records");
     ship(&packer);
     if (ring && batch->last) {
@@ -390,18 +393,18 @@ bool mp_cpus_open(struct mp_collector *collector, struct mp_error *err)
     mp_budget_tiers(&collector->budget, plan, false, tiers);
     tiers[0].ring_pages *= plan->covers_machine ? MACHINE_RING_FACTOR : 1;
     for (int cpu = 0; plan->cpu_event_count && cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
-        struct mp_ring *ring = NULL;
+        struct mp_perf_ring *ring = NULL;
         errno = EPERM;
         for (size_t tier = 0; !ring && errno == EPERM && tier < MP_MAX_TIERS; tier++)
-            ring = mp_ring_open(collector, plan->cpu_events, plan->cpu_event_count, -1, cpu,
-                                &tiers[tier], plan->covers_machine);
+            ring = mp_perf_ring_open(collector, plan->cpu_events, plan->cpu_event_count, -1, cpu,
+                                     &tiers[tier], plan->covers_machine);
         if (!ring && errno == ENODEV) /* offline */
             continue;
         if (!ring)
             return mp_fail(err, "'memprof doctor' shows what works here",
                            "cannot open the %s source on CPU %d: %s", plan->source->name, cpu,
                            g_strerror(errno));
-        mp_ring_watch(collector, ring);
+        mp_perf_ring_watch(collector, ring);
         g_ptr_array_add(collector->cpu_rings, ring);
     }
     return true;
@@ -410,9 +413,9 @@ bool mp_cpus_open(struct mp_collector *collector, struct mp_error *err)
 void mp_cpus_drain(struct mp_collector *collector)
 {
     for (guint i = 0; i < collector->cpu_rings->len; i++) {
-        struct mp_ring *ring = collector->cpu_rings->pdata[i];
+        struct mp_perf_ring *ring = collector->cpu_rings->pdata[i];
         if (collector->plan->covers_machine && ring->is_enabled == collector->paused)
-            mp_ring_set_enabled(ring, !collector->paused);
+            mp_perf_ring_set_enabled(ring, !collector->paused);
         drain_ring(collector, NULL, ring);
     }
 }

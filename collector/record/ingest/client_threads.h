@@ -6,7 +6,7 @@
 #include "record/ingest/client.h"
 
 /* Takes over the ring, and closes any that its thread had before. */
-void mp_threads_add(struct mp_client *client, struct mp_ring *ring);
+void mp_threads_add(struct mp_client *client, struct mp_perf_ring *ring);
 /* For a thread of the stream transport, which keeps its rings to itself. */
 void mp_threads_add_remote(struct mp_client *client, const struct mp_events *message);
 /* The largest that the client's next thread may have; NULL if it has too many threads. */
@@ -38,7 +38,7 @@ void mp_threads_withdraw(struct mp_client *client, pid_t tid, enum mp_opening sh
 
 void mp_threads_drain(struct mp_client *client);
 /* The stream transport's way of draining. */
-void mp_threads_read_batch(struct mp_client *client, const struct mp_batch *batch,
+void mp_threads_read_batch(struct mp_client *client, const struct mp_records_header *batch,
                            const uint8_t *bytes, size_t size);
 void mp_threads_close_all(struct mp_client *client);
 

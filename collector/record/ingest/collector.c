@@ -101,7 +101,7 @@ static void do_chores(struct mp_collector *collector)
     collector->next_chores_ns = now_ns + MP_MILLISECONDS(CHORES_MS);
     for_each_client(collector, mp_client_do_chores);
     if (collector->family)
-        mp_family_read(collector->family, &collector->total);
+        mp_family_cpu_time_read(collector->family, &collector->total);
     if (now_ns - collector->punctual_since_ns > MP_MILLISECONDS(PUNCTUAL_MS) &&
         lseek(collector->waited_fd, 0, SEEK_END) > 0 && ftruncate(collector->waited_fd, 0) != 0)
         unlink(collector->waited_path);
@@ -214,9 +214,9 @@ static bool open_descriptors(struct mp_collector *collector, struct mp_error *er
     int fd = collector->bell_fd = memfd_create("memprof-bell", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     void *bell = MAP_FAILED;
     if (collector->epoll >= 0 && collector->unheard_epoll >= 0 && collector->nudge_fd >= 0 &&
-        collector->done_fd >= 0 && fd >= 0 && ftruncate(fd, MP_BELL_BYTES) == 0 &&
+        collector->done_fd >= 0 && fd >= 0 && ftruncate(fd, MP_CONTROL_PAGE_BYTES) == 0 &&
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        bell = mmap(NULL, MP_BELL_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        bell = mmap(NULL, MP_CONTROL_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (bell == MAP_FAILED)
         return mp_fail(err, "check the limits on open files and memory",
                        "cannot set up the collector: %s", g_strerror(errno));
@@ -270,14 +270,14 @@ static void free_collector(struct mp_collector *collector)
     }
     unlink(collector->waited_path);
     if (collector->bell)
-        munmap(collector->bell, MP_BELL_BYTES);
+        munmap(collector->bell, MP_CONTROL_PAGE_BYTES);
     g_hash_table_destroy(collector->clients);
     g_hash_table_destroy(collector->by_token);
     g_hash_table_destroy(collector->by_pid);
     g_hash_table_destroy(collector->recent_pids);
     g_hash_table_destroy(collector->unfollowed_pids);
     g_hash_table_destroy(collector->expected);
-    mp_family_close(collector->family);
+    mp_family_cpu_time_close(collector->family);
     g_ptr_array_unref(collector->cpu_rings);
     g_ptr_array_unref(collector->round->parcels);
     g_free(collector->round);
@@ -343,7 +343,7 @@ void mp_collector_expect(struct mp_collector *collector, pid_t pid, bool lacks_l
 {
     g_mutex_lock(&collector->lock);
     if (collector->options.attaches)
-        collector->family = mp_family_open(pid);
+        collector->family = mp_family_cpu_time_open(pid);
     mp_clock_advance(&collector->clock);
     mp_adopt_expect(collector, pid, NULL, lacks_library ? MP_ADOPT_NOW : MP_ADOPT_AFTER_GRACE);
     g_mutex_unlock(&collector->lock);
@@ -385,7 +385,7 @@ struct mp_collector_outcome mp_collector_close(struct mp_collector *collector)
     g_thread_join(collector->bell_listener);
 
     if (collector->family)
-        mp_family_read(collector->family, &collector->total);
+        mp_family_cpu_time_read(collector->family, &collector->total);
     /* Twice: a process that is first heard of in one pass is seen to have ended in the next. */
     run_pass(collector);
     run_pass(collector);

@@ -155,7 +155,7 @@ static bool identify_peer(struct mp_connection *connection)
     socklen_t size = sizeof peer;
     if (getsockopt(connection->fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
         return false;
-    connection->peer = (struct mp_identity){.uid = peer.uid, .gid = peer.gid};
+    connection->peer = (struct mp_credentials){.uid = peer.uid, .gid = peer.gid};
     connection->peer_pid = peer.pid;
     size = sizeof connection->peer.groups;
     if (getsockopt(connection->fd, SOL_SOCKET, SO_PEERGROUPS, connection->peer.groups, &size) == 0)

@@ -9,7 +9,7 @@ struct mp_connection {
     struct mp_collector *collector;
     int fd;
     struct mp_watch watch;
-    struct mp_identity peer;
+    struct mp_credentials peer;
     pid_t peer_pid; /* 0 where it is hidden from us */
     uint64_t opened_ns;
     GByteArray *input;

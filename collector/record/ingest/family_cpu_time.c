@@ -8,7 +8,7 @@ struct member {
 };
 
 /* The process comes first, and then those of its descendants that are older than the recording. */
-struct mp_family {
+struct mp_family_cpu_time {
     GArray *members;
 };
 
@@ -24,11 +24,11 @@ static bool read_member(pid_t pid, struct member *member)
     return true;
 }
 
-struct mp_family *mp_family_open(pid_t pid)
+struct mp_family_cpu_time *mp_family_cpu_time_open(pid_t pid)
 {
     g_autoptr(GArray) pids = mp_procfs_processes();
     g_autoptr(GArray) others = g_array_new(false, false, sizeof(struct member));
-    struct mp_family *family = g_new(struct mp_family, 1);
+    struct mp_family_cpu_time *family = g_new(struct mp_family_cpu_time, 1);
     GArray *members = family->members = g_array_new(false, false, sizeof(struct member));
     for (guint i = 0; i < pids->len; i++) {
         struct member member;
@@ -45,7 +45,7 @@ struct mp_family *mp_family_open(pid_t pid)
     return family;
 }
 
-void mp_family_read(const struct mp_family *family, struct mp_usage *usage)
+void mp_family_cpu_time_read(const struct mp_family_cpu_time *family, struct mp_usage *usage)
 {
     const struct member *members = (const struct member *)family->members->data;
     struct member now, elder;
@@ -61,7 +61,7 @@ void mp_family_read(const struct mp_family *family, struct mp_usage *usage)
     *usage = now.usage;
 }
 
-void mp_family_close(struct mp_family *family)
+void mp_family_cpu_time_close(struct mp_family_cpu_time *family)
 {
     if (family)
         g_array_unref(family->members);

@@ -7,11 +7,11 @@
 
 #include <sys/types.h>
 
-struct mp_family;
+struct mp_family_cpu_time;
 
-struct mp_family *mp_family_open(pid_t pid);
+struct mp_family_cpu_time *mp_family_cpu_time_open(pid_t pid);
 /* The time since the opening. Leaves *usage alone once the process is gone. */
-void mp_family_read(const struct mp_family *family, struct mp_usage *usage);
-void mp_family_close(struct mp_family *family); /* accepts NULL */
+void mp_family_cpu_time_read(const struct mp_family_cpu_time *family, struct mp_usage *usage);
+void mp_family_cpu_time_close(struct mp_family_cpu_time *family); /* accepts NULL */
 
 #endif

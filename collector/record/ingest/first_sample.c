@@ -13,9 +13,9 @@ enum {
 };
 
 /* Reads the thread's CPU time from its timer. False for a ring without one. */
-static bool read_timer(const struct mp_ring *ring, size_t *event, uint64_t *cpu_ns)
+static bool read_timer(const struct mp_perf_ring *ring, size_t *event, uint64_t *cpu_ns)
 {
-    for (*event = 0; mp_ring_is_mapped(ring) && *event < ring->event_count; ++*event) {
+    for (*event = 0; mp_perf_ring_is_mapped(ring) && *event < ring->event_count; ++*event) {
         uint64_t value_and_lost[2];
         if (!(ring->events[*event].attr.sample_type & PERF_SAMPLE_READ) ||
             read(ring->fds[*event], value_and_lost, sizeof value_and_lost) <= 0)
@@ -27,16 +27,16 @@ static bool read_timer(const struct mp_ring *ring, size_t *event, uint64_t *cpu_
 }
 
 /* The shortest period at which the ring still outlasts a busy collector. */
-static uint64_t safe_period_ns(const struct mp_ring *ring, size_t event)
+static uint64_t safe_period_ns(const struct mp_perf_ring *ring, size_t event)
 {
     uint64_t sample_bytes = MIN(ring->stack_bytes, ring->events[event].attr.sample_stack_user);
     return MP_MILLISECONDS(MP_RING_HOLDS_MS) * sample_bytes / ring->buffers[0].data_bytes;
 }
 
-void mp_stagger_begin(const struct mp_collector *collector, struct mp_ring *ring,
-                      bool is_likely_brief)
+void mp_first_sample_begin(const struct mp_collector *collector, struct mp_perf_ring *ring,
+                           bool is_likely_brief)
 {
-    struct mp_stagger stagger = {0};
+    struct mp_first_sample stagger = {0};
     if (collector->brief_threads < ENOUGH_BRIEF_THREADS ||
         !read_timer(ring, &stagger.event, &stagger.origin_ns))
         return;
@@ -52,7 +52,8 @@ void mp_stagger_begin(const struct mp_collector *collector, struct mp_ring *ring
         ring->stagger = stagger;
 }
 
-bool mp_stagger_keeps(struct mp_stagger *stagger, size_t event, const struct mp_perf_record *record)
+bool mp_first_sample_keeps(struct mp_first_sample *stagger, size_t event,
+                           const struct mp_perf_record *record)
 {
     if (!stagger->period_ns || event != stagger->event)
         return true;
@@ -72,7 +73,7 @@ bool mp_stagger_keeps(struct mp_stagger *stagger, size_t event, const struct mp_
     return is_due;
 }
 
-uint64_t mp_stagger_discount(const struct mp_stagger *stagger, uint64_t lost)
+uint64_t mp_first_sample_discount(const struct mp_first_sample *stagger, uint64_t lost)
 {
     if (!stagger->period_ns)
         return lost;
@@ -80,15 +81,15 @@ uint64_t mp_stagger_discount(const struct mp_stagger *stagger, uint64_t lost)
                       g_random_double());
 }
 
-void mp_stagger_advance(struct mp_ring *ring)
+void mp_first_sample_advance(struct mp_perf_ring *ring)
 {
-    struct mp_stagger *stagger = &ring->stagger;
+    struct mp_first_sample *stagger = &ring->stagger;
     if (stagger->is_over && !stagger->ended_ns &&
         ioctl(ring->fds[stagger->event], PERF_EVENT_IOC_PERIOD, &stagger->usual_ns) == 0)
         stagger->ended_ns = mp_now_ns();
 }
 
-void mp_stagger_note_end(struct mp_collector *collector, const struct mp_ring *ring)
+void mp_first_sample_note_end(struct mp_collector *collector, const struct mp_perf_ring *ring)
 {
     size_t event;
     uint64_t cpu_ns;

@@ -11,10 +11,10 @@
 #include "record/source/perf_record.h"
 
 struct mp_collector;
-struct mp_ring;
+struct mp_perf_ring;
 
 /* For one ring. All zero for one that has had the usual period from the start. */
-struct mp_stagger {
+struct mp_first_sample {
     size_t event;
     uint64_t period_ns, usual_ns; /* the first is 0 again once no early sample can be left */
     uint64_t origin_ns;           /* of the thread's CPU time */
@@ -24,16 +24,16 @@ struct mp_stagger {
 };
 
 /* is_likely_brief: its siblings ended before they could have filled a ring. */
-void mp_stagger_begin(const struct mp_collector *collector, struct mp_ring *ring,
-                      bool is_likely_brief);
+void mp_first_sample_begin(const struct mp_collector *collector, struct mp_perf_ring *ring,
+                           bool is_likely_brief);
 /* Shown each sample in turn. False for one to drop. */
-bool mp_stagger_keeps(struct mp_stagger *stagger, size_t event,
-                      const struct mp_perf_record *record);
+bool mp_first_sample_keeps(struct mp_first_sample *stagger, size_t event,
+                           const struct mp_perf_record *record);
 /* How many of these lost records would have been kept. */
-uint64_t mp_stagger_discount(const struct mp_stagger *stagger, uint64_t lost);
+uint64_t mp_first_sample_discount(const struct mp_first_sample *stagger, uint64_t lost);
 /* After each drain. */
-void mp_stagger_advance(struct mp_ring *ring);
+void mp_first_sample_advance(struct mp_perf_ring *ring);
 /* For the ring of a thread that has ended. */
-void mp_stagger_note_end(struct mp_collector *collector, const struct mp_ring *ring);
+void mp_first_sample_note_end(struct mp_collector *collector, const struct mp_perf_ring *ring);
 
 #endif

@@ -7,7 +7,7 @@
 #include <errno.h>
 
 /* False if the thread has stopped waiting. */
-static bool answer(struct mp_slot *slot, pid_t tid, enum mp_ring_answer what)
+static bool answer(struct mp_ring *slot, pid_t tid, enum mp_perf_ring_answer what)
 {
     uint32_t expected = (uint32_t)tid;
     if (!atomic_compare_exchange_strong(&slot->awaits_ring, &expected, what))
@@ -19,34 +19,35 @@ static bool answer(struct mp_slot *slot, pid_t tid, enum mp_ring_answer what)
 void mp_handover_receive(struct mp_client *client, const struct mp_events *message,
                          struct mp_descriptors *received)
 {
-    struct mp_slot *slot = mp_client_slot(client, message->slot);
+    struct mp_ring *slot = mp_client_slot(client, message->slot);
     if (!slot)
         return;
     const struct mp_tier *tier = mp_threads_next_tier(client);
     bool fits = tier && message->ring_pages <= tier->ring_pages;
-    struct mp_ring *ring = fits ? mp_ring_receive(client->collector, message, received) : NULL;
+    struct mp_perf_ring *ring =
+        fits ? mp_perf_ring_receive(client->collector, message, received) : NULL;
     bool lacks_memory = !ring && (!fits || errno == EPERM);
     mp_descriptors_close(received);
     if (lacks_memory && message->ring_pages > client->tiers[MP_MAX_TIERS - 1].ring_pages &&
-        answer(slot, message->tid, MP_RING_TOO_LARGE))
+        answer(slot, message->tid, MP_PERF_RING_TOO_LARGE))
         return;
     if (ring) {
         /* Sampling may have been switched since the thread looked. */
-        mp_ring_set_enabled(ring, mp_client_is_sampling(client));
+        mp_perf_ring_set_enabled(ring, mp_client_is_sampling(client));
         mp_threads_add(client, ring);
     } else {
         mp_threads_open(client, message->tid, true);
     }
     /* A thread that went on without its ring has lost samples, and the kernel counted none. */
-    if (!answer(slot, message->tid, MP_RING_SETTLED) &&
-        (ring ? mp_ring_sample_was_due(ring)
+    if (!answer(slot, message->tid, MP_PERF_RING_SETTLED) &&
+        (ring ? mp_perf_ring_sample_was_due(ring)
               : g_hash_table_contains(client->rings, GINT_TO_POINTER(message->tid))))
         mp_misses_count_threads(client->collector->writer, 1, 1U << MP_MISS_LATE);
 }
 
-void mp_handover_open_for(struct mp_client *client, struct mp_slot *slot)
+void mp_handover_open_for(struct mp_client *client, struct mp_ring *slot)
 {
     pid_t tid = atomic_exchange(&slot->needs_events, 0);
     mp_threads_open(client, tid, true);
-    answer(slot, tid, MP_RING_SETTLED);
+    answer(slot, tid, MP_PERF_RING_SETTLED);
 }

@@ -8,6 +8,6 @@
 void mp_handover_receive(struct mp_client *client, const struct mp_events *message,
                          struct mp_descriptors *received);
 /* For the slot's thread, which could not open its own. */
-void mp_handover_open_for(struct mp_client *client, struct mp_slot *slot);
+void mp_handover_open_for(struct mp_client *client, struct mp_ring *slot);
 
 #endif

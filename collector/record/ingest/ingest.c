@@ -21,25 +21,24 @@ void mp_ingest_close_watched(struct mp_collector *collector, int fd)
     close(fd);
 }
 
-struct mp_parcel *mp_parcel_new(enum mp_parcel_kind kind, uint32_t stream, int32_t owner,
-                                size_t bytes)
+struct mp_chunk *mp_chunk_new(enum mp_chunk_kind kind, uint32_t stream, int32_t owner, size_t bytes)
 {
-    struct mp_parcel *parcel = g_malloc(sizeof *parcel + bytes);
-    *parcel = (struct mp_parcel){.kind = kind, .stream = stream, .owner = owner, .bytes = bytes};
+    struct mp_chunk *parcel = g_malloc(sizeof *parcel + bytes);
+    *parcel = (struct mp_chunk){.kind = kind, .stream = stream, .owner = owner, .bytes = bytes};
     return parcel;
 }
 
-void mp_ingest_add(struct mp_collector *collector, struct mp_parcel *parcel)
+void mp_ingest_add(struct mp_collector *collector, struct mp_chunk *parcel)
 {
     parcel->time_ns = mp_now_ns();
     collector->round->bytes += parcel->bytes;
     g_ptr_array_add(collector->round->parcels, parcel);
 }
 
-void mp_ingest_add_copy(struct mp_collector *collector, enum mp_parcel_kind kind, uint32_t stream,
+void mp_ingest_add_copy(struct mp_collector *collector, enum mp_chunk_kind kind, uint32_t stream,
                         int32_t owner, const void *data, size_t bytes)
 {
-    struct mp_parcel *parcel = mp_parcel_new(kind, stream, owner, bytes);
+    struct mp_chunk *parcel = mp_chunk_new(kind, stream, owner, bytes);
     if (bytes)
         memcpy(parcel->data, data, bytes);
     mp_ingest_add(collector, parcel);

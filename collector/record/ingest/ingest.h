@@ -27,7 +27,7 @@ struct mp_collector {
     int listener, epoll, nudge_fd, done_fd, idle_event, waited_fd;
     int unheard_epoll; /* the connections whose first message has yet to come */
     struct mp_watch listener_watch;
-    struct mp_bell *bell;
+    struct mp_control_page *bell;
     int bell_fd;
     struct mp_clock clock;
     struct mp_round *round;
@@ -40,8 +40,8 @@ struct mp_collector {
     GHashTable *unfollowed_pids;   /* counted as lost already */
     GPtrArray *cpu_rings;
     struct mp_budget budget;
-    struct mp_family *family; /* of the process that we attached to, or NULL */
-    struct mp_usage total;    /* as the kernel counts it, followed or not */
+    struct mp_family_cpu_time *family; /* of the process that we attached to, or NULL */
+    struct mp_usage total;             /* as the kernel counts it, followed or not */
     uint64_t closed_rings;
     unsigned brief_threads; /* see stagger.h */
     uint32_t last_stream;
@@ -57,10 +57,10 @@ void mp_ingest_watch(struct mp_collector *collector, int fd, struct mp_watch *wa
 void mp_ingest_close_watched(struct mp_collector *collector, int fd);
 
 /* A parcel with room for bytes, which is not yet part of the round. */
-struct mp_parcel *mp_parcel_new(enum mp_parcel_kind kind, uint32_t stream, int32_t owner,
-                                size_t bytes);
-void mp_ingest_add(struct mp_collector *collector, struct mp_parcel *parcel);
-void mp_ingest_add_copy(struct mp_collector *collector, enum mp_parcel_kind kind, uint32_t stream,
+struct mp_chunk *mp_chunk_new(enum mp_chunk_kind kind, uint32_t stream, int32_t owner,
+                              size_t bytes);
+void mp_ingest_add(struct mp_collector *collector, struct mp_chunk *parcel);
+void mp_ingest_add_copy(struct mp_collector *collector, enum mp_chunk_kind kind, uint32_t stream,
                         int32_t owner, const void *data, size_t bytes);
 
 bool mp_ingest_admits(const struct mp_collector *collector, uid_t user);

@@ -25,16 +25,16 @@ static bool is_expected_file(int fd, enum mp_handle handle)
            (system.f_type == PROC_SUPER_MAGIC) == (handle != MP_HANDLE_EXE);
 }
 
-/* False with errno set, as by mp_slots_open. */
+/* False with errno set, as by mp_ring_mapping_open. */
 static bool take_handles(struct mp_connection *connection, struct mp_stream_start *start,
-                         struct mp_slots *slots)
+                         struct mp_ring_mapping *slots)
 {
     int *places[MP_HANDLE_COUNT] = {[MP_HANDLE_EXE] = &start->handles.executable_fd,
                                     [MP_HANDLE_MAPS] = &start->handles.maps_fd,
                                     [MP_HANDLE_MEMORY] = &start->handles.memory_fd};
     errno = EINVAL;
     if (start->hello.handles & 1 << MP_HANDLE_ARENA && connection->received.count > 0)
-        start->arena = mp_slots_open(slots, connection->received.fds[0]);
+        start->arena = mp_ring_mapping_open(slots, connection->received.fds[0]);
     if (!start->arena)
         return false;
     close(connection->received.fds[0]);
@@ -128,7 +128,7 @@ static bool handle_hello(struct mp_connection *connection, const uint8_t *payloa
         return mp_connection_refuse(connection, "more than %d processes at once", MP_MAX_CLIENTS);
     if (!hello->token || g_hash_table_contains(collector->by_token, &hello->token))
         return mp_connection_refuse(connection, "a hello without a token of its own");
-    struct mp_slots slots = {0};
+    struct mp_ring_mapping slots = {0};
     if (!is_remote && !take_handles(connection, &start, &slots))
         return mp_connection_refuse(connection, "%s", why_no_arena(connection));
     /* Through a relay, the peer is not the program. */
@@ -167,14 +167,14 @@ static bool handle_events(struct mp_connection *connection, const struct mp_even
 static bool handle_batch(struct mp_connection *connection, unsigned type, const uint8_t *payload,
                          size_t bytes)
 {
-    const struct mp_batch *batch = (const struct mp_batch *)payload;
+    const struct mp_records_header *batch = (const struct mp_records_header *)payload;
     struct mp_client *client = connection->client;
     if (type == MP_MESSAGE_SAMPLES)
         mp_threads_read_batch(client, batch, payload + sizeof *batch, bytes - sizeof *batch);
-    else if (batch->owner < 0 || batch->owner >= MP_MAX_SLOTS || bytes % sizeof(uint64_t) != 0)
+    else if (batch->owner < 0 || batch->owner >= MP_MAX_RINGS || bytes % sizeof(uint64_t) != 0)
         return mp_connection_refuse(connection, "records from an impossible ring");
     else if (bytes > sizeof *batch)
-        mp_ingest_add_copy(connection->collector, MP_PARCEL_RECORDS, client->stream, batch->owner,
+        mp_ingest_add_copy(connection->collector, MP_CHUNK_RECORDS, client->stream, batch->owner,
                            payload + sizeof *batch, bytes - sizeof *batch);
     return !client->is_garbled;
 }
@@ -210,8 +210,8 @@ bool mp_message_handle(struct mp_connection *connection, unsigned type, const ui
 {
     static const size_t least_bytes[] = {[MP_MESSAGE_HELLO] = sizeof(struct mp_hello),
                                          [MP_MESSAGE_EVENTS] = sizeof(struct mp_events),
-                                         [MP_MESSAGE_RECORDS] = sizeof(struct mp_batch),
-                                         [MP_MESSAGE_SAMPLES] = sizeof(struct mp_batch),
+                                         [MP_MESSAGE_RECORDS] = sizeof(struct mp_records_header),
+                                         [MP_MESSAGE_SAMPLES] = sizeof(struct mp_records_header),
                                          [MP_MESSAGE_PROGRESS] = sizeof(struct mp_progress_report)};
     struct mp_client *client = connection->client;
     if (type < G_N_ELEMENTS(least_bytes) && bytes < least_bytes[type])
@@ -228,7 +228,7 @@ bool mp_message_handle(struct mp_connection *connection, unsigned type, const ui
         return handle_batch(connection, type, payload, bytes);
     client->was_heard |= type == MP_MESSAGE_PROGRESS;
     if (type == MP_MESSAGE_PROGRESS)
-        mp_ingest_add_copy(connection->collector, MP_PARCEL_PROGRESS, client->stream, 0, payload,
+        mp_ingest_add_copy(connection->collector, MP_CHUNK_PROGRESS, client->stream, 0, payload,
                            sizeof(struct mp_progress_report));
     return true;
 }

@@ -5,24 +5,25 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-bool mp_buffer_map(struct mp_buffer *buffer, int fd, size_t pages)
+bool mp_perf_buffer_map(struct mp_perf_buffer *buffer, int fd, size_t pages)
 {
     void *control =
         mmap(NULL, (pages + 1) * getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (control == MAP_FAILED)
         return false;
-    *buffer = (struct mp_buffer){.control = control, .data_bytes = pages * getpagesize(), .fd = fd};
+    *buffer =
+        (struct mp_perf_buffer){.control = control, .data_bytes = pages * getpagesize(), .fd = fd};
     return true;
 }
 
-size_t mp_buffer_mapped_bytes(const struct mp_buffer *buffer)
+size_t mp_perf_buffer_mapped_bytes(const struct mp_perf_buffer *buffer)
 {
     return buffer->data_bytes + getpagesize();
 }
 
-void mp_buffer_unmap(struct mp_buffer *buffer)
+void mp_perf_buffer_unmap(struct mp_perf_buffer *buffer)
 {
-    munmap(g_steal_pointer(&buffer->control), mp_buffer_mapped_bytes(buffer));
+    munmap(g_steal_pointer(&buffer->control), mp_perf_buffer_mapped_bytes(buffer));
 }
 
 static bool has_valid_size(const struct perf_event_header *header, uint64_t available)
@@ -31,7 +32,8 @@ static bool has_valid_size(const struct perf_event_header *header, uint64_t avai
            header->size <= available;
 }
 
-bool mp_buffer_drain(struct mp_buffer *buffer, mp_buffer_reader *read_record, void *context)
+bool mp_perf_buffer_drain(struct mp_perf_buffer *buffer, mp_perf_buffer_reader *read_record,
+                          void *context)
 {
     const uint8_t *data = (const uint8_t *)buffer->control + getpagesize();
     /* Pairs with the kernel's release of data_head, as our release of data_tail with its read. */
@@ -56,8 +58,8 @@ bool mp_buffer_drain(struct mp_buffer *buffer, mp_buffer_reader *read_record, vo
     return true;
 }
 
-bool mp_buffer_read_copy(const uint8_t *bytes, size_t size, mp_buffer_reader *read_record,
-                         void *context)
+bool mp_perf_buffer_read_copy(const uint8_t *bytes, size_t size, mp_perf_buffer_reader *read_record,
+                              void *context)
 {
     struct perf_event_header header;
     for (; size >= sizeof header; bytes += header.size, size -= header.size) {

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct mp_buffer {
+struct mp_perf_buffer {
     struct perf_event_mmap_page *control; /* NULL while it is not mapped */
     size_t data_bytes;
     uint64_t tail; /* our own copy: a hostile client could map the control page */
@@ -15,15 +15,16 @@ struct mp_buffer {
 };
 
 /* False with errno set; EPERM is the locked-memory limit. */
-bool mp_buffer_map(struct mp_buffer *buffer, int fd, size_t pages);
-size_t mp_buffer_mapped_bytes(const struct mp_buffer *buffer);
-void mp_buffer_unmap(struct mp_buffer *buffer);
+bool mp_perf_buffer_map(struct mp_perf_buffer *buffer, int fd, size_t pages);
+size_t mp_perf_buffer_mapped_bytes(const struct mp_perf_buffer *buffer);
+void mp_perf_buffer_unmap(struct mp_perf_buffer *buffer);
 
 /* Gets a whole record, aligned and borrowed for the call. False for garbage. */
-typedef bool mp_buffer_reader(void *context, const void *bytes, size_t size);
+typedef bool mp_perf_buffer_reader(void *context, const void *bytes, size_t size);
 /* Both return false for garbage. */
-bool mp_buffer_drain(struct mp_buffer *buffer, mp_buffer_reader *read_record, void *context);
-bool mp_buffer_read_copy(const uint8_t *bytes, size_t size, mp_buffer_reader *read_record,
-                         void *context);
+bool mp_perf_buffer_drain(struct mp_perf_buffer *buffer, mp_perf_buffer_reader *read_record,
+                          void *context);
+bool mp_perf_buffer_read_copy(const uint8_t *bytes, size_t size, mp_perf_buffer_reader *read_record,
+                              void *context);
 
 #endif

@@ -10,33 +10,34 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static struct mp_ring *new_ring(const struct mp_event *events, size_t event_count)
+static struct mp_perf_ring *new_ring(const struct mp_event *events, size_t event_count)
 {
-    struct mp_ring *ring = g_new(struct mp_ring, 1);
-    *ring =
-        (struct mp_ring){.events = events, .event_count = event_count, .watch.only_hangup = true};
+    struct mp_perf_ring *ring = g_new(struct mp_perf_ring, 1);
+    *ring = (struct mp_perf_ring){
+        .events = events, .event_count = event_count, .watch.only_hangup = true};
     memset(ring->fds, -1, sizeof ring->fds);
     return ring;
 }
 
 /* count is 1 for a buffer that was just mapped, and -1 for one that was unmapped. */
-static void update_budget(struct mp_collector *collector, const struct mp_buffer *buffer, int count)
+static void update_budget(struct mp_collector *collector, const struct mp_perf_buffer *buffer,
+                          int count)
 {
     struct mp_budget *budget = &collector->budget;
     budget->ring_count += count;
-    budget->ring_bytes += count * mp_buffer_mapped_bytes(buffer);
+    budget->ring_bytes += count * mp_perf_buffer_mapped_bytes(buffer);
     if (budget->limit_bytes != UINT64_MAX)
         budget->pinned_bytes = mp_procfs_own_pinned_bytes();
     collector->bell->most_ring_pages = mp_budget_most_ring_pages(budget);
 }
 
-static void free_ring(struct mp_collector *collector, struct mp_ring *ring)
+static void free_ring(struct mp_collector *collector, struct mp_perf_ring *ring)
 {
     int cause = errno;
-    for (struct mp_buffer *buffer = ring->buffers; buffer < ring->buffers + MP_BUFFER_COUNT;
+    for (struct mp_perf_buffer *buffer = ring->buffers; buffer < ring->buffers + MP_BUFFER_COUNT;
          buffer++) {
         if (buffer->control) {
-            mp_buffer_unmap(buffer);
+            mp_perf_buffer_unmap(buffer);
             update_budget(collector, buffer, -1);
         }
     }
@@ -60,18 +61,18 @@ static bool is_affordable(int fd)
 }
 
 /* The samplers' buffer has the ring's size. Beside hardware, software events need much less. */
-static size_t pages_for(const struct mp_ring *ring, int buffer, size_t ring_pages)
+static size_t pages_for(const struct mp_perf_ring *ring, int buffer, size_t ring_pages)
 {
     enum { SIDE_DIVISOR = 4, LEAST_PAGES = 2 };
     for (size_t i = 0; i < ring->event_count; i++) {
-        if (mp_ring_buffer_of(ring, i) > buffer)
+        if (mp_perf_ring_buffer_of(ring, i) > buffer)
             return MAX(ring_pages / SIDE_DIVISOR, LEAST_PAGES);
     }
     return ring_pages;
 }
 
 /* The first event of each buffer owns it, and the others write to it. */
-static bool map_ring(struct mp_collector *collector, struct mp_ring *ring, size_t pages)
+static bool map_ring(struct mp_collector *collector, struct mp_perf_ring *ring, size_t pages)
 {
     for (size_t i = 0; i < ring->event_count; i++) {
         if (!is_affordable(ring->fds[i]) ||
@@ -79,12 +80,12 @@ static bool map_ring(struct mp_collector *collector, struct mp_ring *ring, size_
             return false;
     }
     for (size_t i = 0; i < ring->event_count; i++) {
-        int index = mp_ring_buffer_of(ring, i);
-        struct mp_buffer *buffer = &ring->buffers[index];
+        int index = mp_perf_ring_buffer_of(ring, i);
+        struct mp_perf_buffer *buffer = &ring->buffers[index];
         if (buffer->control) {
             if (ioctl(ring->fds[i], PERF_EVENT_IOC_SET_OUTPUT, buffer->fd) != 0)
                 return false;
-        } else if (mp_buffer_map(buffer, ring->fds[i], pages_for(ring, index, pages))) {
+        } else if (mp_perf_buffer_map(buffer, ring->fds[i], pages_for(ring, index, pages))) {
             update_budget(collector, buffer, 1);
         } else {
             return false;
@@ -93,11 +94,12 @@ static bool map_ring(struct mp_collector *collector, struct mp_ring *ring, size_
     return true;
 }
 
-struct mp_ring *mp_ring_describe(const struct mp_plan *plan, const struct mp_events *message)
+struct mp_perf_ring *mp_perf_ring_describe(const struct mp_plan *plan,
+                                           const struct mp_events *message)
 {
     if (message->tid <= 0 || plan->thread_event_count == 0)
         return NULL;
-    struct mp_ring *ring = new_ring(plan->thread_events, plan->thread_event_count);
+    struct mp_perf_ring *ring = new_ring(plan->thread_events, plan->thread_event_count);
     ring->owner = message->tid;
     ring->stack_bytes = message->stack_bytes;
     ring->has_inner_ids = true;
@@ -105,14 +107,15 @@ struct mp_ring *mp_ring_describe(const struct mp_plan *plan, const struct mp_eve
     return ring;
 }
 
-struct mp_ring *mp_ring_receive(struct mp_collector *collector, const struct mp_events *message,
-                                struct mp_descriptors *received)
+struct mp_perf_ring *mp_perf_ring_receive(struct mp_collector *collector,
+                                          const struct mp_events *message,
+                                          struct mp_descriptors *received)
 {
     bool usable = message->ring_pages > 0 && received->count == collector->plan->thread_event_count;
     /* An ioctl or mmap means something else on any other kind of file. */
     for (size_t i = 0; usable && i < received->count; i++)
         usable = mp_descriptor_is_named(received->fds[i], "anon_inode:[perf_event]");
-    struct mp_ring *ring = usable ? mp_ring_describe(collector->plan, message) : NULL;
+    struct mp_perf_ring *ring = usable ? mp_perf_ring_describe(collector->plan, message) : NULL;
     if (!ring) {
         errno = EINVAL;
         return NULL;
@@ -125,11 +128,11 @@ struct mp_ring *mp_ring_receive(struct mp_collector *collector, const struct mp_
     return NULL;
 }
 
-struct mp_ring *mp_ring_open(struct mp_collector *collector, const struct mp_event *events,
-                             size_t event_count, pid_t tid, int cpu, const struct mp_tier *tier,
-                             bool paused)
+struct mp_perf_ring *mp_perf_ring_open(struct mp_collector *collector,
+                                       const struct mp_event *events, size_t event_count, pid_t tid,
+                                       int cpu, const struct mp_tier *tier, bool paused)
 {
-    struct mp_ring *ring = new_ring(events, event_count);
+    struct mp_perf_ring *ring = new_ring(events, event_count);
     ring->owner = cpu < 0 ? tid : -1 - cpu;
     ring->is_enabled = !paused;
     ring->stack_bytes = tier->stack_bytes;
@@ -148,16 +151,16 @@ struct mp_ring *mp_ring_open(struct mp_collector *collector, const struct mp_eve
     return NULL;
 }
 
-uint64_t mp_ring_close(struct mp_collector *collector, struct mp_ring *ring)
+uint64_t mp_perf_ring_close(struct mp_collector *collector, struct mp_perf_ring *ring)
 {
     uint64_t lost = 0;
-    for (size_t i = 0; mp_ring_is_mapped(ring) && i < ring->event_count; i++) {
+    for (size_t i = 0; mp_perf_ring_is_mapped(ring) && i < ring->event_count; i++) {
         uint64_t value_and_lost[2];
         if (ring->events[i].attr.read_format == MP_PERF_FORMAT_LOST &&
             read(ring->fds[i], value_and_lost, sizeof value_and_lost) == sizeof value_and_lost)
             lost += value_and_lost[1];
     }
-    lost = mp_stagger_discount(&ring->stagger, lost - MIN(lost, ring->counted_lost));
+    lost = mp_first_sample_discount(&ring->stagger, lost - MIN(lost, ring->counted_lost));
     /* Closing alone would not unwatch them while the client still has the files. */
     for (size_t i = 0; i < MP_BUFFER_COUNT; i++) {
         if (ring->buffers[i].control)
@@ -168,7 +171,7 @@ uint64_t mp_ring_close(struct mp_collector *collector, struct mp_ring *ring)
     return lost;
 }
 
-void mp_ring_watch(struct mp_collector *collector, struct mp_ring *ring)
+void mp_perf_ring_watch(struct mp_collector *collector, struct mp_perf_ring *ring)
 {
     for (size_t i = 0; i < MP_BUFFER_COUNT; i++) {
         if (ring->buffers[i].control)
@@ -176,7 +179,7 @@ void mp_ring_watch(struct mp_collector *collector, struct mp_ring *ring)
     }
 }
 
-bool mp_ring_sample_was_due(const struct mp_ring *ring)
+bool mp_perf_ring_sample_was_due(const struct mp_perf_ring *ring)
 {
     for (size_t i = 0; i < ring->event_count; i++) {
         uint64_t value_and_lost[2];
@@ -188,10 +191,10 @@ bool mp_ring_sample_was_due(const struct mp_ring *ring)
     return false;
 }
 
-void mp_ring_set_enabled(struct mp_ring *ring, bool enabled)
+void mp_perf_ring_set_enabled(struct mp_perf_ring *ring, bool enabled)
 {
     ring->is_enabled = enabled;
-    for (size_t i = 0; mp_ring_is_mapped(ring) && i < ring->event_count; i++) {
+    for (size_t i = 0; mp_perf_ring_is_mapped(ring) && i < ring->event_count; i++) {
         /* The next ration enables stack copies, and with a limit. */
         uint32_t role = ring->events[i].role;
         if (role != MP_ROLE_TRACKER && (role != MP_ROLE_SWITCH_STACKS || !enabled))
@@ -200,15 +203,15 @@ void mp_ring_set_enabled(struct mp_ring *ring, bool enabled)
 }
 
 struct reading {
-    const struct mp_ring *ring;
-    mp_ring_visitor *visit;
+    const struct mp_perf_ring *ring;
+    mp_perf_ring_visitor *visit;
     void *context;
 };
 
 static bool read_record(void *context, const void *bytes, size_t size)
 {
     const struct reading *reading = context;
-    const struct mp_ring *ring = reading->ring;
+    const struct mp_perf_ring *ring = reading->ring;
     uint64_t id;
     if (!mp_perf_identifier(bytes, size, &id))
         return false;
@@ -223,18 +226,20 @@ static bool read_record(void *context, const void *bytes, size_t size)
     return true;
 }
 
-bool mp_ring_drain(struct mp_ring *ring, mp_ring_visitor *visit, void *context)
+bool mp_perf_ring_drain(struct mp_perf_ring *ring, mp_perf_ring_visitor *visit, void *context)
 {
     struct reading reading = {ring, visit, context};
     for (size_t i = 0; i < MP_BUFFER_COUNT; i++) {
-        if (ring->buffers[i].control && !mp_buffer_drain(&ring->buffers[i], read_record, &reading))
+        if (ring->buffers[i].control &&
+            !mp_perf_buffer_drain(&ring->buffers[i], read_record, &reading))
             return false;
     }
     return true;
 }
 
-bool mp_ring_read_copy(const struct mp_ring *ring, const uint8_t *bytes, size_t size,
-                       mp_ring_visitor *visit, void *context)
+bool mp_perf_ring_read_copy(const struct mp_perf_ring *ring, const uint8_t *bytes, size_t size,
+                            mp_perf_ring_visitor *visit, void *context)
 {
-    return mp_buffer_read_copy(bytes, size, read_record, &(struct reading){ring, visit, context});
+    return mp_perf_buffer_read_copy(bytes, size, read_record,
+                                    &(struct reading){ring, visit, context});
 }

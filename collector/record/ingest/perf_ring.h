@@ -12,16 +12,16 @@
  * write to one buffer. So they never share one. */
 enum { MP_SOFTWARE_BUFFER, MP_HARDWARE_BUFFER, MP_BUFFER_COUNT };
 
-struct mp_ring {
+struct mp_perf_ring {
     const struct mp_event *events; /* the plan's */
     size_t event_count;
     int fds[MP_MAX_EVENTS]; /* -1 with the stream transport, which has no mapping either */
     uint64_t ids[MP_MAX_EVENTS];
-    struct mp_buffer buffers[MP_BUFFER_COUNT]; /* a CPU has only the first */
+    struct mp_perf_buffer buffers[MP_BUFFER_COUNT]; /* a CPU has only the first */
     uint64_t counted_lost, kept_bytes;
     uint64_t used_ns; /* when it was opened, or last had a sample */
-    struct mp_ration ration;
-    struct mp_stagger stagger;
+    struct mp_switch_throttle ration;
+    struct mp_first_sample stagger;
     struct mp_watch watch;
     int32_t owner;        /* the thread's id as its process sees it, or -1 - CPU */
     uint32_t stack_bytes; /* the most that a sample copies */
@@ -29,43 +29,46 @@ struct mp_ring {
     bool is_enabled, was_warned_of;
 };
 
-static inline bool mp_ring_is_mapped(const struct mp_ring *ring)
+static inline bool mp_perf_ring_is_mapped(const struct mp_perf_ring *ring)
 {
     return ring->buffers[0].control != NULL;
 }
 
 /* Which buffer the event with this index writes to. */
-static inline int mp_ring_buffer_of(const struct mp_ring *ring, size_t event)
+static inline int mp_perf_ring_buffer_of(const struct mp_perf_ring *ring, size_t event)
 {
     bool is_apart = ring->owner >= 0 && ring->events[event].attr.type != PERF_TYPE_SOFTWARE;
     return is_apart ? MP_HARDWARE_BUFFER : MP_SOFTWARE_BUFFER;
 }
 
 /* The ring of a thread's own events, without descriptors or a mapping. NULL for a bad message. */
-struct mp_ring *mp_ring_describe(const struct mp_plan *plan, const struct mp_events *message);
+struct mp_perf_ring *mp_perf_ring_describe(const struct mp_plan *plan,
+                                           const struct mp_events *message);
 /* Takes over the descriptors, which may be anything, and maps their ring. NULL with errno set;
  * EPERM is the locked-memory limit. */
-struct mp_ring *mp_ring_receive(struct mp_collector *collector, const struct mp_events *message,
-                                struct mp_descriptors *received);
+struct mp_perf_ring *mp_perf_ring_receive(struct mp_collector *collector,
+                                          const struct mp_events *message,
+                                          struct mp_descriptors *received);
 /* Opens the events of a thread (cpu is -1) or a CPU (tid is -1). NULL with errno set. */
-struct mp_ring *mp_ring_open(struct mp_collector *collector, const struct mp_event *events,
-                             size_t event_count, pid_t tid, int cpu, const struct mp_tier *tier,
-                             bool paused);
+struct mp_perf_ring *mp_perf_ring_open(struct mp_collector *collector,
+                                       const struct mp_event *events, size_t event_count, pid_t tid,
+                                       int cpu, const struct mp_tier *tier, bool paused);
 /* Returns the records that the kernel lost without saying so in the ring. */
-uint64_t mp_ring_close(struct mp_collector *collector, struct mp_ring *ring);
+uint64_t mp_perf_ring_close(struct mp_collector *collector, struct mp_perf_ring *ring);
 
 /* Has a pass run when a buffer fills up, or the thread ends. */
-void mp_ring_watch(struct mp_collector *collector, struct mp_ring *ring);
+void mp_perf_ring_watch(struct mp_collector *collector, struct mp_perf_ring *ring);
 /* Whether a sample has been due since the events were opened, even if there was no ring for it. */
-bool mp_ring_sample_was_due(const struct mp_ring *ring);
-void mp_ring_set_enabled(struct mp_ring *ring, bool enabled);
+bool mp_perf_ring_sample_was_due(const struct mp_perf_ring *ring);
+void mp_perf_ring_set_enabled(struct mp_perf_ring *ring, bool enabled);
 
 /* record has been parsed; bytes are the whole of it, aligned, and borrowed for the call. */
-typedef void mp_ring_visitor(void *context, uint32_t event_index,
-                             const struct mp_perf_record *record, const void *bytes, size_t size);
+typedef void mp_perf_ring_visitor(void *context, uint32_t event_index,
+                                  const struct mp_perf_record *record, const void *bytes,
+                                  size_t size);
 /* Both return false for garbage. */
-bool mp_ring_drain(struct mp_ring *ring, mp_ring_visitor *visit, void *context);
-bool mp_ring_read_copy(const struct mp_ring *ring, const uint8_t *bytes, size_t size,
-                       mp_ring_visitor *visit, void *context);
+bool mp_perf_ring_drain(struct mp_perf_ring *ring, mp_perf_ring_visitor *visit, void *context);
+bool mp_perf_ring_read_copy(const struct mp_perf_ring *ring, const uint8_t *bytes, size_t size,
+                            mp_perf_ring_visitor *visit, void *context);
 
 #endif

@@ -16,33 +16,33 @@ static uint32_t count_slots(int fd)
     int seals = fcntl(fd, F_GET_SEALS);
     if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &status) != 0 ||
         fstatfs(fd, &system) != 0 || system.f_type != TMPFS_MAGIC ||
-        (uint64_t)status.st_size < mp_slot_offset(1) ||
-        (uint64_t)status.st_size > mp_slot_offset(MP_MAX_SLOTS))
+        (uint64_t)status.st_size < mp_ring_offset(1) ||
+        (uint64_t)status.st_size > mp_ring_offset(MP_MAX_RINGS))
         return 0;
-    return (uint32_t)((status.st_size - MP_ARENA_HEADER_BYTES) / MP_SLOT_BYTES);
+    return (uint32_t)((status.st_size - MP_SHARED_HEADER_BYTES) / MP_RING_STRIDE);
 }
 
-struct mp_arena *mp_slots_open(struct mp_slots *slots, int fd)
+struct mp_shared_memory *mp_ring_mapping_open(struct mp_ring_mapping *slots, int fd)
 {
     uint32_t limit = count_slots(fd);
     if (!limit) {
         errno = EINVAL;
         return NULL;
     }
-    uint8_t *arena = mmap(NULL, mp_slot_offset(1), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    uint8_t *arena = mmap(NULL, mp_ring_offset(1), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (arena == MAP_FAILED)
         return NULL;
-    madvise(arena, mp_slot_offset(1), MADV_DONTDUMP);
-    *slots = (struct mp_slots){arena + MP_ARENA_HEADER_BYTES, .mapped = 1, .limit = limit};
-    return (struct mp_arena *)arena;
+    madvise(arena, mp_ring_offset(1), MADV_DONTDUMP);
+    *slots = (struct mp_ring_mapping){arena + MP_SHARED_HEADER_BYTES, .mapped = 1, .limit = limit};
+    return (struct mp_shared_memory *)arena;
 }
 
-bool mp_slots_reach(struct mp_slots *slots, uint32_t count)
+bool mp_ring_mapping_reach(struct mp_ring_mapping *slots, uint32_t count)
 {
     if (count <= slots->mapped)
         return true;
-    void *start = mremap(slots->start, (size_t)slots->mapped * MP_SLOT_BYTES,
-                         (size_t)count * MP_SLOT_BYTES, MREMAP_MAYMOVE);
+    void *start = mremap(slots->start, (size_t)slots->mapped * MP_RING_STRIDE,
+                         (size_t)count * MP_RING_STRIDE, MREMAP_MAYMOVE);
     if (start == MAP_FAILED)
         return false;
     slots->start = start;
@@ -50,8 +50,8 @@ bool mp_slots_reach(struct mp_slots *slots, uint32_t count)
     return true;
 }
 
-void mp_slots_close(struct mp_slots *slots)
+void mp_ring_mapping_close(struct mp_ring_mapping *slots)
 {
     if (slots->start)
-        munmap(slots->start, (size_t)slots->mapped * MP_SLOT_BYTES);
+        munmap(slots->start, (size_t)slots->mapped * MP_RING_STRIDE);
 }

@@ -7,22 +7,23 @@
 
 #include "memprof_shared_memory.h"
 
-struct mp_slots {
+struct mp_ring_mapping {
     uint8_t *start; /* NULL for a client without an arena */
     uint32_t mapped, limit;
 };
 
 /* Checks that the client's descriptor is an arena, and maps its first slot. Returns the header, a
- * mapping of MP_ARENA_HEADER_BYTES that the caller owns. NULL with errno set; ENOMEM is our own
+ * mapping of MP_SHARED_HEADER_BYTES that the caller owns. NULL with errno set; ENOMEM is our own
  * limit, and anything else the client's fault. */
-struct mp_arena *mp_slots_open(struct mp_slots *slots, int fd);
+struct mp_shared_memory *mp_ring_mapping_open(struct mp_ring_mapping *slots, int fd);
 /* Maps the first count slots, which may move all of them. count is at most the limit. */
-bool mp_slots_reach(struct mp_slots *slots, uint32_t count);
-void mp_slots_close(struct mp_slots *slots);
+bool mp_ring_mapping_reach(struct mp_ring_mapping *slots, uint32_t count);
+void mp_ring_mapping_close(struct mp_ring_mapping *slots);
 
-static inline struct mp_slot *mp_slots_at(const struct mp_slots *slots, uint32_t index)
+static inline struct mp_ring *mp_ring_mapping_at(const struct mp_ring_mapping *slots,
+                                                 uint32_t index)
 {
-    return (struct mp_slot *)(slots->start + (uint64_t)index * MP_SLOT_BYTES);
+    return (struct mp_ring *)(slots->start + (uint64_t)index * MP_RING_STRIDE);
 }
 
 #endif

@@ -9,7 +9,7 @@ enum {
     LEAST_COPIES_PER_RING = 8, /* copies shrink with their ring */
 };
 
-void mp_ration_note(struct mp_ration *ration, uint32_t role)
+void mp_switch_throttle_note(struct mp_switch_throttle *ration, uint32_t role)
 {
     ration->saw_switch |= role == MP_ROLE_SWITCH_SITES;
     ration->saw_copy |= role == MP_ROLE_SWITCH_STACKS;
@@ -17,9 +17,9 @@ void mp_ration_note(struct mp_ration *ration, uint32_t role)
         ration->credit--;
 }
 
-static void renew(struct mp_ring *ring, size_t event, uint64_t now_ns)
+static void renew(struct mp_perf_ring *ring, size_t event, uint64_t now_ns)
 {
-    struct mp_ration *ration = &ring->ration;
+    struct mp_switch_throttle *ration = &ring->ration;
     /* Copies that were lost used up credit unseen. */
     if (ration->saw_switch && !ration->saw_copy)
         ration->credit = 0;
@@ -36,9 +36,10 @@ static void renew(struct mp_ring *ring, size_t event, uint64_t now_ns)
     ration->paid_until_ns = now_ns - (earned - more) * NS_PER_COPY;
 }
 
-void mp_ration_renew(struct mp_ring *ring, uint64_t now_ns)
+void mp_switch_throttle_renew(struct mp_perf_ring *ring, uint64_t now_ns)
 {
-    for (size_t i = 0; mp_ring_is_mapped(ring) && ring->is_enabled && i < ring->event_count; i++) {
+    for (size_t i = 0; mp_perf_ring_is_mapped(ring) && ring->is_enabled && i < ring->event_count;
+         i++) {
         if (ring->events[i].role == MP_ROLE_SWITCH_STACKS)
             renew(ring, i, now_ns);
     }

@@ -8,18 +8,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct mp_ring;
+struct mp_perf_ring;
 
 /* Starts zeroed. */
-struct mp_ration {
+struct mp_switch_throttle {
     uint64_t paid_until_ns;
     uint32_t credit; /* what the kernel has left, as far as we know */
     bool saw_switch, saw_copy;
 };
 
 /* Call for each sample that is drained. */
-void mp_ration_note(struct mp_ration *ration, uint32_t role);
+void mp_switch_throttle_note(struct mp_switch_throttle *ration, uint32_t role);
 /* Call for a new ring, and after each drain. */
-void mp_ration_renew(struct mp_ring *ring, uint64_t now_ns);
+void mp_switch_throttle_renew(struct mp_perf_ring *ring, uint64_t now_ns);
 
 #endif

@@ -45,14 +45,14 @@ void mp_waitlist_serve(struct mp_client *client)
 static bool withdraw_idlest(struct mp_collector *collector, enum mp_opening shortage)
 {
     struct mp_client *owner = NULL;
-    const struct mp_ring *idlest = NULL;
+    const struct mp_perf_ring *idlest = NULL;
     GHashTableIter clients, rings;
     g_hash_table_iter_init(&clients, collector->by_pid);
     for (void *entry; g_hash_table_iter_next(&clients, NULL, &entry);) {
         struct mp_client *client = entry;
         g_hash_table_iter_init(&rings, client->rings);
         for (void *value; !client->is_remote && g_hash_table_iter_next(&rings, NULL, &value);) {
-            const struct mp_ring *ring = value;
+            const struct mp_perf_ring *ring = value;
             if (!idlest || ring->used_ns < idlest->used_ns) {
                 idlest = ring;
                 owner = client;

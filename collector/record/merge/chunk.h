@@ -12,18 +12,18 @@
 
 enum { MP_WHOLE_MACHINE = 0 }; /* in place of a stream, for perf records of any process */
 
-enum mp_parcel_kind {
-    MP_PARCEL_BEGIN,    /* mp_stream_start */
-    MP_PARCEL_RECORDS,  /* whole hook records, unchecked; owner is the slot */
-    MP_PARCEL_PERF,     /* mp_wrapped_perf records; owner tells the rings apart */
-    MP_PARCEL_THREAD,   /* a thread that the collector found: its name; owner is its id */
-    MP_PARCEL_PROGRESS, /* mp_progress_report, with the stream transport */
-    MP_PARCEL_USAGE,    /* mp_usage */
-    MP_PARCEL_END,      /* owner is 1 if the stream was ended for garbage */
+enum mp_chunk_kind {
+    MP_CHUNK_BEGIN,    /* mp_stream_start */
+    MP_CHUNK_RECORDS,  /* whole hook records, unchecked; owner is the slot */
+    MP_CHUNK_PERF,     /* mp_wrapped_perf records; owner tells the rings apart */
+    MP_CHUNK_THREAD,   /* a thread that the collector found: its name; owner is its id */
+    MP_CHUNK_PROGRESS, /* mp_progress_report, with the stream transport */
+    MP_CHUNK_USAGE,    /* mp_usage */
+    MP_CHUNK_END,      /* owner is 1 if the stream was ended for garbage */
 };
 
-struct mp_parcel {
-    enum mp_parcel_kind kind;
+struct mp_chunk {
+    enum mp_chunk_kind kind;
     uint32_t stream;
     int32_t owner;
     uint64_t time_ns; /* when it was drained */
@@ -36,10 +36,10 @@ struct mp_stream_start {
     struct mp_hello hello;
     uint64_t arrived_ns;
     uint32_t parent_stream, generation;
-    struct mp_identity owner;
+    struct mp_credentials owner;
     struct mp_process_handles handles;
-    struct mp_arena *arena; /* NULL with the stream transport, and without the library */
-    char *listing;          /* the mappings of a process without the library, or NULL */
+    struct mp_shared_memory *arena; /* NULL with the stream transport, and without the library */
+    char *listing;                  /* the mappings of a process without the library, or NULL */
 };
 
 /* Gives a perf record the shape of a hook record, so that one merge serves both. */

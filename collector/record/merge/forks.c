@@ -9,7 +9,7 @@ struct mp_forks {
     GHashTable *by_token;
 };
 
-void mp_bequest_free(struct mp_bequest *bequest)
+void mp_fork_snapshot_free(struct mp_fork_snapshot *bequest)
 {
     if (bequest)
         mp_inheritance_discard(bequest->inheritance);
@@ -18,7 +18,7 @@ void mp_bequest_free(struct mp_bequest *bequest)
 
 static void free_value(void *bequest)
 {
-    mp_bequest_free(bequest);
+    mp_fork_snapshot_free(bequest);
 }
 
 struct mp_forks *mp_forks_open(void)
@@ -34,27 +34,27 @@ void mp_forks_close(struct mp_forks *forks)
     g_free(forks);
 }
 
-void mp_forks_begin(struct mp_forks *forks, uint64_t token, struct mp_process *parent,
-                    enum mp_wish wish)
+void mp_forks_begin(struct mp_forks *forks, uint64_t token, struct mp_tracked_process *parent,
+                    enum mp_request wish)
 {
     if (g_hash_table_contains(forks->by_token, &token) ||
         g_hash_table_size(forks->by_token) >= MOST_BEQUESTS)
         return;
-    struct mp_bequest *bequest = g_new(struct mp_bequest, 1);
-    *bequest = (struct mp_bequest){.token = token,
-                                   .inheritance = mp_process_bequeath(parent),
-                                   .parent_row = parent->row.id,
-                                   .owner = parent->owner.uid,
-                                   .wish = wish,
-                                   .made_ns = mp_now_ns()};
+    struct mp_fork_snapshot *bequest = g_new(struct mp_fork_snapshot, 1);
+    *bequest = (struct mp_fork_snapshot){.token = token,
+                                         .inheritance = mp_process_bequeath(parent),
+                                         .parent_row = parent->row.id,
+                                         .owner = parent->owner.uid,
+                                         .wish = wish,
+                                         .made_ns = mp_now_ns()};
     mp_inheritance_watch(bequest->inheritance, parent);
     g_hash_table_insert(forks->by_token, &bequest->token, bequest);
 }
 
-void mp_forks_end(struct mp_forks *forks, uint64_t token, const struct mp_process *parent,
+void mp_forks_end(struct mp_forks *forks, uint64_t token, const struct mp_tracked_process *parent,
                   bool failed)
 {
-    struct mp_bequest *bequest = g_hash_table_lookup(forks->by_token, &token);
+    struct mp_fork_snapshot *bequest = g_hash_table_lookup(forks->by_token, &token);
     if (!bequest || bequest->parent_row != parent->row.id)
         return;
     mp_inheritance_unwatch(bequest->inheritance);
@@ -62,9 +62,9 @@ void mp_forks_end(struct mp_forks *forks, uint64_t token, const struct mp_proces
         g_hash_table_remove(forks->by_token, &token);
 }
 
-struct mp_bequest *mp_forks_claim(struct mp_forks *forks, uint64_t token, uid_t claimant)
+struct mp_fork_snapshot *mp_forks_claim(struct mp_forks *forks, uint64_t token, uid_t claimant)
 {
-    struct mp_bequest *bequest = g_hash_table_lookup(forks->by_token, &token);
+    struct mp_fork_snapshot *bequest = g_hash_table_lookup(forks->by_token, &token);
     /* A parent that was root at its hello may have changed user since. */
     if (!bequest || bequest->inheritance->watched ||
         (claimant != bequest->owner && claimant != 0 && bequest->owner != 0))
@@ -76,7 +76,7 @@ struct mp_bequest *mp_forks_claim(struct mp_forks *forks, uint64_t token, uid_t 
 static gboolean is_older(void *token, void *bequest, void *before_ns)
 {
     (void)token;
-    return ((struct mp_bequest *)bequest)->made_ns < *(uint64_t *)before_ns;
+    return ((struct mp_fork_snapshot *)bequest)->made_ns < *(uint64_t *)before_ns;
 }
 
 unsigned mp_forks_expire(struct mp_forks *forks, uint64_t before_ns)

@@ -5,12 +5,12 @@
 #include "memprof_shared_memory.h"
 #include "record/track/tracked_process.h"
 
-struct mp_bequest {
+struct mp_fork_snapshot {
     uint64_t token;
     struct mp_inheritance *inheritance;
     uint32_t parent_row;
     uid_t owner;
-    enum mp_wish wish;
+    enum mp_request wish;
     uint64_t made_ns;
 };
 
@@ -19,13 +19,13 @@ struct mp_forks;
 struct mp_forks *mp_forks_open(void);
 void mp_forks_close(struct mp_forks *forks);
 
-void mp_forks_begin(struct mp_forks *forks, uint64_t token, struct mp_process *parent,
-                    enum mp_wish wish);
-void mp_forks_end(struct mp_forks *forks, uint64_t token, const struct mp_process *parent,
+void mp_forks_begin(struct mp_forks *forks, uint64_t token, struct mp_tracked_process *parent,
+                    enum mp_request wish);
+void mp_forks_end(struct mp_forks *forks, uint64_t token, const struct mp_tracked_process *parent,
                   bool failed);
 /* NULL until the parent's fork has returned. Only the same user, or root, may claim it. */
-struct mp_bequest *mp_forks_claim(struct mp_forks *forks, uint64_t token, uid_t claimant);
-void mp_bequest_free(struct mp_bequest *bequest); /* accepts NULL */
+struct mp_fork_snapshot *mp_forks_claim(struct mp_forks *forks, uint64_t token, uid_t claimant);
+void mp_fork_snapshot_free(struct mp_fork_snapshot *bequest); /* accepts NULL */
 /* Frees those made before this time, and returns how many children never came. */
 unsigned mp_forks_expire(struct mp_forks *forks, uint64_t before_ns);
 

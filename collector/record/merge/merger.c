@@ -43,7 +43,7 @@ struct ended_stream {
 
 struct mp_merger {
     struct mp_merge_context context;
-    struct mp_machine_merge *machine; /* NULL unless the plan covers the machine */
+    struct mp_system_wide_merge *machine; /* NULL unless the plan covers the machine */
     GThread *thread;
     GAsyncQueue *tasks, *rejected;
     GTree *timelines;    /* by stream number, so parents come before their children */
@@ -62,24 +62,24 @@ static int compare_numbers(const void *left, const void *right)
     return (left > right) - (left < right);
 }
 
-static void try_to_begin(struct mp_merger *merger, struct mp_timeline *timeline, bool must)
+static void try_to_begin(struct mp_merger *merger, struct mp_ordered_events *timeline, bool must)
 {
-    const struct mp_stream_start *start = mp_timeline_start(timeline);
+    const struct mp_stream_start *start = mp_ordered_events_start(timeline);
     void *key = GUINT_TO_POINTER(start->parent_stream);
-    const struct mp_timeline *parent = g_tree_lookup(merger->timelines, key);
+    const struct mp_ordered_events *parent = g_tree_lookup(merger->timelines, key);
     const struct ended_stream *ended = g_hash_table_lookup(merger->ended, key);
-    const struct mp_ancestor ancestor = parent  ? mp_timeline_as_ancestor(parent)
+    const struct mp_ancestor ancestor = parent  ? mp_ordered_events_as_ancestor(parent)
                                         : ended ? ended->ancestor
                                                 : (struct mp_ancestor){0};
     bool is_foretold = start->hello.flags & MP_HELLO_FORETOLD;
-    struct mp_bequest *bequest =
+    struct mp_fork_snapshot *bequest =
         is_foretold ? mp_forks_claim(merger->context.forks, start->hello.token, start->owner.uid)
                     : NULL;
     bool may_wait =
         parent && !must &&
         merger->context.clock.latest.ns < start->arrived_ns + MP_MILLISECONDS(PARENT_WAIT_MS);
     if (bequest || !may_wait || (ancestor.row && !is_foretold))
-        mp_timeline_begin(timeline, &ancestor, bequest);
+        mp_ordered_events_begin(timeline, &ancestor, bequest);
 }
 
 static void advance_all(struct mp_merger *merger, bool is_last)
@@ -87,25 +87,25 @@ static void advance_all(struct mp_merger *merger, bool is_last)
     g_autoptr(GPtrArray) finished = g_ptr_array_new();
     for (GTreeNode *node = g_tree_node_first(merger->timelines); node;
          node = g_tree_node_next(node)) {
-        struct mp_timeline *timeline = g_tree_node_value(node);
-        if (!mp_timeline_row(timeline))
+        struct mp_ordered_events *timeline = g_tree_node_value(node);
+        if (!mp_ordered_events_row(timeline))
             try_to_begin(merger, timeline, is_last);
-        if (!mp_timeline_row(timeline))
+        if (!mp_ordered_events_row(timeline))
             continue;
-        enum mp_timeline_state state = mp_timeline_advance(timeline);
-        if (state == MP_TIMELINE_GARBLED) {
+        enum mp_ordered_events_state state = mp_ordered_events_advance(timeline);
+        if (state == MP_ORDERED_EVENTS_GARBLED) {
             g_hash_table_insert(merger->garbled, g_tree_node_key(node),
                                 GINT_TO_POINTER(FOUND_BY_TIMELINE));
             g_async_queue_push(merger->rejected, g_tree_node_key(node));
-            state = mp_timeline_advance(timeline);
+            state = mp_ordered_events_advance(timeline);
         }
-        if (state == MP_TIMELINE_ENDED)
+        if (state == MP_ORDERED_EVENTS_ENDED)
             g_ptr_array_add(finished, g_tree_node_key(node));
     }
     for (guint i = 0; i < finished->len; i++) {
-        struct mp_timeline *timeline = g_tree_lookup(merger->timelines, finished->pdata[i]);
+        struct mp_ordered_events *timeline = g_tree_lookup(merger->timelines, finished->pdata[i]);
         struct ended_stream *ended = g_new(struct ended_stream, 1);
-        *ended = (struct ended_stream){mp_timeline_as_ancestor(timeline),
+        *ended = (struct ended_stream){mp_ordered_events_as_ancestor(timeline),
                                        merger->context.clock.latest.ns};
         g_hash_table_insert(merger->ended, finished->pdata[i], ended);
         if (g_hash_table_lookup(merger->garbled, finished->pdata[i]) ==
@@ -113,7 +113,7 @@ static void advance_all(struct mp_merger *merger, bool is_last)
             mp_writer_add_loss(merger->context.writer, MP_LOSS_STREAMS, 1);
         g_hash_table_remove(merger->garbled, finished->pdata[i]);
         g_tree_remove(merger->timelines, finished->pdata[i]);
-        mp_timeline_close(timeline);
+        mp_ordered_events_close(timeline);
     }
 }
 
@@ -140,22 +140,22 @@ static void merge_round(struct mp_merger *merger, struct mp_round *round)
     context->clock = round->clock;
     context->paused = round->paused;
     for (guint i = 0; i < round->parcels->len; i++) {
-        struct mp_parcel *parcel = round->parcels->pdata[i];
+        struct mp_chunk *parcel = round->parcels->pdata[i];
         void *key = GUINT_TO_POINTER(parcel->stream);
-        if (parcel->kind == MP_PARCEL_END && parcel->owner &&
+        if (parcel->kind == MP_CHUNK_END && parcel->owner &&
             !g_hash_table_contains(merger->garbled, key))
             g_hash_table_insert(merger->garbled, key, GINT_TO_POINTER(FOUND_BY_DRAIN));
         if (parcel->stream == MP_WHOLE_MACHINE)
-            mp_machine_merge_add(merger->machine, parcel);
-        else if (parcel->kind == MP_PARCEL_BEGIN)
-            g_tree_insert(merger->timelines, key, mp_timeline_open(context, parcel));
+            mp_system_wide_merge_add(merger->machine, parcel);
+        else if (parcel->kind == MP_CHUNK_BEGIN)
+            g_tree_insert(merger->timelines, key, mp_ordered_events_open(context, parcel));
         else
-            mp_timeline_add(g_tree_lookup(merger->timelines, key), parcel);
+            mp_ordered_events_add(g_tree_lookup(merger->timelines, key), parcel);
     }
     merger->worked_since_flush |= round->parcels->len > 0;
     advance_all(merger, false);
     if (merger->machine)
-        mp_machine_merge_advance(merger->machine);
+        mp_system_wide_merge_advance(merger->machine);
     limit_memory(merger);
     merger->backlog_bytes -= context->consumed_bytes;
     context->consumed_bytes = 0;
@@ -228,7 +228,7 @@ static void *run_merger(void *data)
         flush_if_due(merger);
     }
     advance_all(merger, true);
-    g_clear_pointer(&merger->machine, mp_machine_merge_close);
+    g_clear_pointer(&merger->machine, mp_system_wide_merge_close);
     flush(merger, 0);
     return NULL;
 }
@@ -245,7 +245,7 @@ struct mp_merger *mp_merger_open(struct mp_writer *writer, const struct mp_plan 
                                                 .plan = plan,
                                                 .forks = mp_forks_open()};
     if (plan->covers_machine)
-        merger->machine = mp_machine_merge_open(&merger->context);
+        merger->machine = mp_system_wide_merge_open(&merger->context);
     merger->tasks = g_async_queue_new();
     merger->rejected = g_async_queue_new();
     merger->timelines = g_tree_new(compare_numbers);

@@ -14,23 +14,23 @@ enum { MOST_HELD_BACK_BYTES = 256 << 20 };
 /* A larger count is a stray write. */
 enum { POSSIBLE_COUNT_BITS = 48 };
 
-struct mp_timeline {
+struct mp_ordered_events {
     struct mp_merge_context *context;
     struct mp_stream_start start;
-    struct mp_process *process;
+    struct mp_tracked_process *process;
     GHashTable *slots, *perf_rings; /* of mp_queue, by owner */
     GPtrArray *waiting;             /* the queues that hold records */
     GPtrArray *found_threads;       /* parcels that came before the process began */
     struct mp_progress_report reported, counted;
     struct mp_usage usage;
-    enum mp_wish wish;
+    enum mp_request wish;
     uint64_t end_ns, latest_ns;
     size_t queued_bytes;
     bool stamps_are_cycles, garbled;
     bool was_paused; /* at any time since usage was noted */
 };
 
-static bool is_remote(const struct mp_timeline *timeline)
+static bool is_remote(const struct mp_ordered_events *timeline)
 {
     return timeline->start.hello.flags & MP_HELLO_STREAM;
 }
@@ -42,15 +42,16 @@ static void free_queue(void *data)
     g_free(queue);
 }
 
-static void consume(struct mp_merge_context *context, struct mp_parcel *parcel)
+static void consume(struct mp_merge_context *context, struct mp_chunk *parcel)
 {
     context->consumed_bytes += parcel->bytes;
     g_free(parcel);
 }
 
-struct mp_timeline *mp_timeline_open(struct mp_merge_context *context, struct mp_parcel *begin)
+struct mp_ordered_events *mp_ordered_events_open(struct mp_merge_context *context,
+                                                 struct mp_chunk *begin)
 {
-    struct mp_timeline *timeline = g_new0(struct mp_timeline, 1);
+    struct mp_ordered_events *timeline = g_new0(struct mp_ordered_events, 1);
     timeline->context = context;
     memcpy(&timeline->start, begin->data, sizeof timeline->start);
     timeline->slots = g_hash_table_new_full(NULL, NULL, NULL, free_queue);
@@ -64,29 +65,29 @@ struct mp_timeline *mp_timeline_open(struct mp_merge_context *context, struct mp
     return timeline;
 }
 
-const struct mp_stream_start *mp_timeline_start(const struct mp_timeline *timeline)
+const struct mp_stream_start *mp_ordered_events_start(const struct mp_ordered_events *timeline)
 {
     return &timeline->start;
 }
 
-uint32_t mp_timeline_row(const struct mp_timeline *timeline)
+uint32_t mp_ordered_events_row(const struct mp_ordered_events *timeline)
 {
     return timeline->process ? timeline->process->row.id : 0;
 }
 
-struct mp_ancestor mp_timeline_as_ancestor(const struct mp_timeline *timeline)
+struct mp_ancestor mp_ordered_events_as_ancestor(const struct mp_ordered_events *timeline)
 {
-    return (struct mp_ancestor){mp_timeline_row(timeline), timeline->start.hello.pid,
+    return (struct mp_ancestor){mp_ordered_events_row(timeline), timeline->start.hello.pid,
                                 timeline->usage};
 }
 
-static bool is_sampling(const struct mp_timeline *timeline)
+static bool is_sampling(const struct mp_ordered_events *timeline)
 {
-    return timeline->wish == MP_WISH_NONE ? !timeline->context->paused
-                                          : timeline->wish == MP_WISH_SAMPLING;
+    return timeline->wish == MP_REQUEST_NONE ? !timeline->context->paused
+                                             : timeline->wish == MP_REQUEST_SAMPLING;
 }
 
-static void note_usage(struct mp_timeline *timeline, const struct mp_usage *usage)
+static void note_usage(struct mp_ordered_events *timeline, const struct mp_usage *usage)
 {
     bool is_paused = !is_sampling(timeline);
     mp_cpu_time_add(&timeline->context->cpu_time, &timeline->usage, usage,
@@ -96,7 +97,7 @@ static void note_usage(struct mp_timeline *timeline, const struct mp_usage *usag
 
 /* The loader and the exec before it belong to the recording too, unless the process is its first.
  */
-static void count_start_up(struct mp_timeline *timeline, const struct mp_ancestor *parent)
+static void count_start_up(struct mp_ordered_events *timeline, const struct mp_ancestor *parent)
 {
     const struct mp_hello *hello = &timeline->start.hello;
     struct mp_usage counted = parent->pid == hello->pid ? parent->usage : (struct mp_usage){0};
@@ -105,8 +106,8 @@ static void count_start_up(struct mp_timeline *timeline, const struct mp_ancesto
                         !is_sampling(timeline));
 }
 
-void mp_timeline_begin(struct mp_timeline *timeline, const struct mp_ancestor *parent,
-                       struct mp_bequest *bequest)
+void mp_ordered_events_begin(struct mp_ordered_events *timeline, const struct mp_ancestor *parent,
+                             struct mp_fork_snapshot *bequest)
 {
     struct mp_stream_start *start = &timeline->start;
     const struct mp_process_origin origin = {.pid = start->hello.pid,
@@ -118,25 +119,25 @@ void mp_timeline_begin(struct mp_timeline *timeline, const struct mp_ancestor *p
                                              .time_ns = start->hello.time_ns,
                                              .owner = start->owner,
                                              .handles = &start->handles};
-    struct mp_process *process =
+    struct mp_tracked_process *process =
         mp_process_begin(timeline->context->tracker, &origin,
                          bequest ? g_steal_pointer(&bequest->inheritance) : NULL);
     timeline->process = process;
-    timeline->wish = bequest ? bequest->wish : MP_WISH_NONE;
-    mp_bequest_free(bequest);
+    timeline->wish = bequest ? bequest->wish : MP_REQUEST_NONE;
+    mp_fork_snapshot_free(bequest);
     count_start_up(timeline, parent);
     process->library_start = start->hello.library_start;
     process->library_end = start->hello.library_end;
     process->doubts.arena = start->arena;
     uint64_t listed_to = 0;
     if (start->listing)
-        mp_layout_read_listing(&process->layout, start->listing, &listed_to);
+        mp_address_space_read_listing(&process->layout, start->listing, &listed_to);
     g_clear_pointer(&start->listing, g_free);
 }
 
-static void enqueue(struct mp_timeline *timeline, struct mp_parcel *parcel)
+static void enqueue(struct mp_ordered_events *timeline, struct mp_chunk *parcel)
 {
-    bool is_perf = parcel->kind == MP_PARCEL_PERF;
+    bool is_perf = parcel->kind == MP_CHUNK_PERF;
     GHashTable *table = is_perf ? timeline->perf_rings : timeline->slots;
     struct mp_queue *queue = g_hash_table_lookup(table, GINT_TO_POINTER(parcel->owner));
     if (!queue) {
@@ -150,26 +151,26 @@ static void enqueue(struct mp_timeline *timeline, struct mp_parcel *parcel)
     timeline->queued_bytes += sizeof *parcel + parcel->bytes;
 }
 
-void mp_timeline_add(struct mp_timeline *timeline, struct mp_parcel *parcel)
+void mp_ordered_events_add(struct mp_ordered_events *timeline, struct mp_chunk *parcel)
 {
-    if (parcel->kind == MP_PARCEL_RECORDS || parcel->kind == MP_PARCEL_PERF) {
+    if (parcel->kind == MP_CHUNK_RECORDS || parcel->kind == MP_CHUNK_PERF) {
         enqueue(timeline, parcel);
         return;
     }
-    if (parcel->kind == MP_PARCEL_THREAD) {
+    if (parcel->kind == MP_CHUNK_THREAD) {
         g_ptr_array_add(timeline->found_threads, parcel);
         return;
     }
-    if (parcel->kind == MP_PARCEL_PROGRESS)
+    if (parcel->kind == MP_CHUNK_PROGRESS)
         memcpy(&timeline->reported, parcel->data, sizeof timeline->reported);
-    else if (parcel->kind == MP_PARCEL_USAGE)
+    else if (parcel->kind == MP_CHUNK_USAGE)
         note_usage(timeline, (const struct mp_usage *)parcel->data);
-    else if (parcel->kind == MP_PARCEL_END)
+    else if (parcel->kind == MP_CHUNK_END)
         timeline->end_ns = parcel->time_ns;
     consume(timeline->context, parcel);
 }
 
-static uint64_t stamp_to_ns(const struct mp_timeline *timeline, uint64_t stamp)
+static uint64_t stamp_to_ns(const struct mp_ordered_events *timeline, uint64_t stamp)
 {
     return timeline->stamps_are_cycles && stamp ? mp_clock_to_ns(&timeline->context->clock, stamp)
                                                 : stamp;
@@ -183,9 +184,9 @@ static uint64_t increase(uint64_t *counted, uint64_t reported)
 }
 
 /* The counts run ahead of the merge, which errs on the side of doubt. */
-static void take_counts(struct mp_timeline *timeline)
+static void take_counts(struct mp_ordered_events *timeline)
 {
-    const struct mp_arena *arena = timeline->start.arena;
+    const struct mp_shared_memory *arena = timeline->start.arena;
     struct mp_progress_report *reported = &timeline->reported, *counted = &timeline->counted;
     struct mp_doubts *doubts = &timeline->process->doubts;
     uint64_t last_mapping_drop = reported->last_drop;
@@ -223,17 +224,17 @@ static void take_counts(struct mp_timeline *timeline)
                                  increase(&counted->own_samples, reported->own_samples));
 }
 
-static void apply_perf(struct mp_timeline *timeline, const struct mp_wrapped_perf *wrapped)
+static void apply_perf(struct mp_ordered_events *timeline, const struct mp_wrapped_perf *wrapped)
 {
     const struct mp_plan *plan = timeline->context->plan;
     const struct mp_event *event =
         &(wrapped->per_cpu ? plan->cpu_events : plan->thread_events)[wrapped->header.argument];
-    struct mp_process *process = timeline->process;
+    struct mp_tracked_process *process = timeline->process;
     struct mp_perf_record record;
     size_t bytes = wrapped->header.words * sizeof(uint64_t) - sizeof *wrapped;
     if (!mp_perf_parse(&event->attr, wrapped->record, bytes, &record))
         return;
-    struct mp_thread *thread = mp_process_find_thread(process, wrapped->tid);
+    struct mp_tracked_thread *thread = mp_process_find_thread(process, wrapped->tid);
     if (mp_is_about_switches(event->role, &record)) {
         if (thread)
             mp_thread_switch(thread, event->role, &record, !is_sampling(timeline));
@@ -254,7 +255,7 @@ static void apply_perf(struct mp_timeline *timeline, const struct mp_wrapped_per
         mp_thread_end(thread, record.time_ns);
 }
 
-static void apply_notice(struct mp_timeline *timeline, enum mp_notice notice)
+static void apply_notice(struct mp_ordered_events *timeline, enum mp_notice notice)
 {
     static const char *const consequences[] = {
         [MP_NOTICE_HOOKS_OFF] = "forbade reading the clock, so from then on its allocations could "
@@ -264,7 +265,7 @@ static void apply_notice(struct mp_timeline *timeline, enum mp_notice notice)
         [MP_NOTICE_TRANSPORT_ENDS] = "installed a seccomp filter, which ended its stream; the "
                                      "rings transport would go on",
     };
-    struct mp_process *process = timeline->process;
+    struct mp_tracked_process *process = timeline->process;
     if ((size_t)notice < G_N_ELEMENTS(consequences))
         mp_writer_warn(timeline->context->writer, "%s %s", process->name, consequences[notice]);
     if (notice == MP_NOTICE_HOOKS_OFF)
@@ -274,7 +275,7 @@ static void apply_notice(struct mp_timeline *timeline, enum mp_notice notice)
                                    "a seccomp filter stopped the library");
 }
 
-static bool apply_rare(struct mp_timeline *timeline, struct mp_replay *replay,
+static bool apply_rare(struct mp_ordered_events *timeline, struct mp_replay *replay,
                        const struct mp_record *record, uint64_t time_ns)
 {
     const void *whole = record;
@@ -302,8 +303,9 @@ static bool apply_rare(struct mp_timeline *timeline, struct mp_replay *replay,
         apply_notice(timeline, record->argument);
         break;
     case MP_RECORD_WISH:
-        timeline->wish = record->argument == MP_WISH_PAUSE ? MP_WISH_PAUSE : MP_WISH_SAMPLING;
-        timeline->was_paused |= timeline->wish == MP_WISH_PAUSE;
+        timeline->wish =
+            record->argument == MP_REQUEST_PAUSE ? MP_REQUEST_PAUSE : MP_REQUEST_SAMPLING;
+        timeline->was_paused |= timeline->wish == MP_REQUEST_PAUSE;
         break;
     default:
         return mp_replay_record(replay, record, time_ns);
@@ -311,7 +313,7 @@ static bool apply_rare(struct mp_timeline *timeline, struct mp_replay *replay,
     return true;
 }
 
-static inline bool apply(struct mp_timeline *timeline, struct mp_queue *queue,
+static inline bool apply(struct mp_ordered_events *timeline, struct mp_queue *queue,
                          const struct mp_record *record, uint64_t time_ns)
 {
     const void *whole = record;
@@ -332,8 +334,8 @@ static inline bool apply(struct mp_timeline *timeline, struct mp_queue *queue,
 }
 
 /* Applies the first parcel's records up to until_ns. False for garbage. */
-static bool run_parcel(struct mp_timeline *timeline, struct mp_queue *queue,
-                       const struct mp_parcel *parcel, uint64_t until_ns)
+static bool run_parcel(struct mp_ordered_events *timeline, struct mp_queue *queue,
+                       const struct mp_chunk *parcel, uint64_t until_ns)
 {
     const struct mp_clock clock = timeline->context->clock;
     bool converts = timeline->stamps_are_cycles && !queue->is_perf;
@@ -360,10 +362,10 @@ static bool run_parcel(struct mp_timeline *timeline, struct mp_queue *queue,
     return true;
 }
 
-static void run_first_queue(struct mp_timeline *timeline, uint64_t watermark_ns)
+static void run_first_queue(struct mp_ordered_events *timeline, uint64_t watermark_ns)
 {
     struct mp_queue *queue = timeline->waiting->pdata[0];
-    struct mp_parcel *parcel = g_queue_peek_head(&queue->parcels);
+    struct mp_chunk *parcel = g_queue_peek_head(&queue->parcels);
     if (!queue->is_perf && !queue->replay.process)
         mp_replay_init(&queue->replay, timeline->process);
     uint64_t until_ns = MIN(watermark_ns, mp_queues_runner_up_ns(timeline->waiting));
@@ -383,10 +385,10 @@ static void run_first_queue(struct mp_timeline *timeline, uint64_t watermark_ns)
         g_hash_table_remove(timeline->perf_rings, GINT_TO_POINTER(queue->owner));
 }
 
-static void name_found_threads(struct mp_timeline *timeline)
+static void name_found_threads(struct mp_ordered_events *timeline)
 {
     for (guint i = 0; i < timeline->found_threads->len; i++) {
-        struct mp_parcel *parcel = timeline->found_threads->pdata[i];
+        struct mp_chunk *parcel = timeline->found_threads->pdata[i];
         mp_thread_rename(mp_process_thread(timeline->process, parcel->owner, 0, parcel->time_ns),
                          (const char *)parcel->data);
         consume(timeline->context, parcel);
@@ -394,7 +396,7 @@ static void name_found_threads(struct mp_timeline *timeline)
     g_ptr_array_set_size(timeline->found_threads, 0);
 }
 
-enum mp_timeline_state mp_timeline_advance(struct mp_timeline *timeline)
+enum mp_ordered_events_state mp_ordered_events_advance(struct mp_ordered_events *timeline)
 {
     GPtrArray *waiting = timeline->waiting;
     bool was_garbled = timeline->garbled;
@@ -418,12 +420,12 @@ enum mp_timeline_state mp_timeline_advance(struct mp_timeline *timeline)
                        "%s sent records that make no sense, so the rest of its run is missing; "
                        "check it for writes through stray pointers",
                        timeline->process->name);
-        return MP_TIMELINE_GARBLED;
+        return MP_ORDERED_EVENTS_GARBLED;
     }
-    return timeline->end_ns ? MP_TIMELINE_ENDED : MP_TIMELINE_OPEN;
+    return timeline->end_ns ? MP_ORDERED_EVENTS_ENDED : MP_ORDERED_EVENTS_OPEN;
 }
 
-void mp_timeline_close(struct mp_timeline *timeline)
+void mp_ordered_events_close(struct mp_ordered_events *timeline)
 {
     g_hash_table_destroy(timeline->slots);
     g_hash_table_destroy(timeline->perf_rings);
@@ -431,6 +433,6 @@ void mp_timeline_close(struct mp_timeline *timeline)
     g_ptr_array_unref(timeline->found_threads);
     mp_process_end(timeline->process, is_remote(timeline) ? timeline->latest_ns : timeline->end_ns);
     if (timeline->start.arena)
-        munmap(timeline->start.arena, MP_ARENA_HEADER_BYTES);
+        munmap(timeline->start.arena, MP_SHARED_HEADER_BYTES);
     g_free(timeline);
 }

@@ -21,12 +21,13 @@ struct mp_merge_context {
     size_t consumed_bytes; /* of parcels freed; the merger resets it */
 };
 
-struct mp_timeline;
+struct mp_ordered_events;
 
 /* Takes over the parcel, here and below. */
-struct mp_timeline *mp_timeline_open(struct mp_merge_context *context, struct mp_parcel *begin);
-void mp_timeline_add(struct mp_timeline *timeline, struct mp_parcel *parcel);
-const struct mp_stream_start *mp_timeline_start(const struct mp_timeline *timeline);
+struct mp_ordered_events *mp_ordered_events_open(struct mp_merge_context *context,
+                                                 struct mp_chunk *begin);
+void mp_ordered_events_add(struct mp_ordered_events *timeline, struct mp_chunk *parcel);
+const struct mp_stream_start *mp_ordered_events_start(const struct mp_ordered_events *timeline);
 
 /* What a stream needs to know of the one that started it. All zero where there is none. */
 struct mp_ancestor {
@@ -36,15 +37,19 @@ struct mp_ancestor {
 };
 
 /* Creates the process, once its parent is known. Consumes bequest, which may be NULL. */
-void mp_timeline_begin(struct mp_timeline *timeline, const struct mp_ancestor *parent,
-                       struct mp_bequest *bequest);
-uint32_t mp_timeline_row(const struct mp_timeline *timeline); /* 0 until then */
-struct mp_ancestor mp_timeline_as_ancestor(const struct mp_timeline *timeline);
+void mp_ordered_events_begin(struct mp_ordered_events *timeline, const struct mp_ancestor *parent,
+                             struct mp_fork_snapshot *bequest);
+uint32_t mp_ordered_events_row(const struct mp_ordered_events *timeline); /* 0 until then */
+struct mp_ancestor mp_ordered_events_as_ancestor(const struct mp_ordered_events *timeline);
 
-enum mp_timeline_state { MP_TIMELINE_OPEN, MP_TIMELINE_GARBLED, MP_TIMELINE_ENDED };
+enum mp_ordered_events_state {
+    MP_ORDERED_EVENTS_OPEN,
+    MP_ORDERED_EVENTS_GARBLED,
+    MP_ORDERED_EVENTS_ENDED
+};
 /* Applies the records up to the watermark; after the END parcel, all of them. GARBLED is returned
  * once, and later records are discarded. */
-enum mp_timeline_state mp_timeline_advance(struct mp_timeline *timeline);
-void mp_timeline_close(struct mp_timeline *timeline);
+enum mp_ordered_events_state mp_ordered_events_advance(struct mp_ordered_events *timeline);
+void mp_ordered_events_close(struct mp_ordered_events *timeline);
 
 #endif

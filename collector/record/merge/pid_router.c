@@ -10,7 +10,7 @@
 enum { EXIT_GRACE_NS = 100 * 1000 * 1000 };
 
 struct route {
-    struct mp_process *process;
+    struct mp_tracked_process *process;
     GHashTable *tids; /* the living threads */
 };
 
@@ -19,26 +19,26 @@ struct exit {
     uint64_t time_ns;
 };
 
-struct mp_router {
+struct mp_pid_router {
     struct mp_tracker *tracker;
-    struct mp_identity owner;
+    struct mp_credentials owner;
     GHashTable *routes; /* by pid */
     GQueue exits;       /* not yet applied, oldest first */
     uint64_t now_ns;
     bool is_live;
 };
 
-struct mp_router *mp_router_open(struct mp_tracker *tracker, uint64_t start_ns)
+struct mp_pid_router *mp_pid_router_open(struct mp_tracker *tracker, uint64_t start_ns)
 {
-    struct mp_router *router = g_new0(struct mp_router, 1);
+    struct mp_pid_router *router = g_new0(struct mp_pid_router, 1);
     router->tracker = tracker;
-    router->owner = mp_identity_self();
+    router->owner = mp_credentials_self();
     router->routes = g_hash_table_new(NULL, NULL);
     router->now_ns = start_ns;
     return router;
 }
 
-static struct route *find_route(const struct mp_router *router, int32_t pid)
+static struct route *find_route(const struct mp_pid_router *router, int32_t pid)
 {
     return g_hash_table_lookup(router->routes, GINT_TO_POINTER(pid));
 }
@@ -50,15 +50,15 @@ static void end_route(struct route *route, uint64_t time_ns)
     g_free(route);
 }
 
-static struct mp_thread *find_thread(const struct mp_router *router, struct route *route,
-                                     int32_t tid, int32_t parent_tid)
+static struct mp_tracked_thread *find_thread(const struct mp_pid_router *router,
+                                             struct route *route, int32_t tid, int32_t parent_tid)
 {
     g_hash_table_add(route->tids, GINT_TO_POINTER(tid));
     return mp_process_thread(route->process, tid, parent_tid, router->now_ns);
 }
 
 /* Replaces any process that had this pid. */
-static struct route *begin_route(struct mp_router *router, struct mp_process_origin origin,
+static struct route *begin_route(struct mp_pid_router *router, struct mp_process_origin origin,
                                  struct mp_inheritance *inheritance)
 {
     origin.time_ns = router->now_ns;
@@ -86,22 +86,22 @@ static struct route *begin_route(struct mp_router *router, struct mp_process_ori
     return route;
 }
 
-static struct route *find_or_begin_route(struct mp_router *router, int32_t pid)
+static struct route *find_or_begin_route(struct mp_pid_router *router, int32_t pid)
 {
     struct route *route = find_route(router, pid);
     struct mp_process_origin origin = {.pid = pid, .name = pid == 0 ? "swapper" : NULL};
     return route ? route : begin_route(router, origin, NULL);
 }
 
-struct mp_router *mp_router_open_live(struct mp_tracker *tracker)
+struct mp_pid_router *mp_pid_router_open_live(struct mp_tracker *tracker)
 {
-    struct mp_router *router = mp_router_open(tracker, mp_now_ns());
+    struct mp_pid_router *router = mp_pid_router_open(tracker, mp_now_ns());
     router->is_live = true;
     g_autoptr(GArray) pids = mp_procfs_processes();
     for (guint i = 0; i < pids->len; i++) {
         pid_t pid = g_array_index(pids, pid_t, i);
         struct route *route = find_or_begin_route(router, pid);
-        mp_layout_resync(&route->process->layout);
+        mp_address_space_resync(&route->process->layout);
         g_autoptr(GArray) tids = mp_procfs_threads(pid);
         for (guint j = 0; j < tids->len; j++) {
             pid_t tid = g_array_index(tids, pid_t, j);
@@ -113,7 +113,7 @@ struct mp_router *mp_router_open_live(struct mp_tracker *tracker)
     return router;
 }
 
-static void apply_exit(struct mp_router *router, const struct exit *exit)
+static void apply_exit(struct mp_pid_router *router, const struct exit *exit)
 {
     struct route *route = find_route(router, exit->pid);
     if (!route || !g_hash_table_remove(route->tids, GINT_TO_POINTER(exit->tid)))
@@ -125,7 +125,7 @@ static void apply_exit(struct mp_router *router, const struct exit *exit)
     }
 }
 
-static void apply_exits(struct mp_router *router, uint64_t min_age_ns)
+static void apply_exits(struct mp_pid_router *router, uint64_t min_age_ns)
 {
     const struct exit *oldest;
     while ((oldest = g_queue_peek_head(&router->exits)) &&
@@ -135,7 +135,7 @@ static void apply_exits(struct mp_router *router, uint64_t min_age_ns)
     }
 }
 
-static void route_fork(struct mp_router *router, const struct mp_perf_record *record)
+static void route_fork(struct mp_pid_router *router, const struct mp_perf_record *record)
 {
     apply_exits(router, 0); /* the new task may reuse an id */
     bool ran_before = record->time_ns == 0;
@@ -157,7 +157,7 @@ static void route_fork(struct mp_router *router, const struct mp_perf_record *re
     begin_route(router, origin, inheritance);
 }
 
-static void route_exec(struct mp_router *router, const struct mp_perf_record *record)
+static void route_exec(struct mp_pid_router *router, const struct mp_perf_record *record)
 {
     struct mp_process_origin origin = {.pid = record->pid, .name = record->comm.name};
     apply_exits(router, 0); /* a thread that calls exec takes over the id of the main thread */
@@ -170,13 +170,14 @@ static void route_exec(struct mp_router *router, const struct mp_perf_record *re
     begin_route(router, origin, NULL);
 }
 
-static struct mp_thread *thread_of(struct mp_router *router, const struct mp_perf_record *record)
+static struct mp_tracked_thread *thread_of(struct mp_pid_router *router,
+                                           const struct mp_perf_record *record)
 {
     return find_thread(router, find_or_begin_route(router, record->pid), record->tid, 0);
 }
 
-void mp_router_feed(struct mp_router *router, enum mp_event_role role,
-                    const struct mp_perf_record *record)
+void mp_pid_router_feed(struct mp_pid_router *router, enum mp_event_role role,
+                        const struct mp_perf_record *record)
 {
     router->now_ns = MAX(router->now_ns, record->time_ns);
     apply_exits(router, EXIT_GRACE_NS);
@@ -213,8 +214,8 @@ static void tell_of_loss(void *tid, void *thread, void *record)
     mp_thread_switch(thread, MP_ROLE_TRACKER, record, false);
 }
 
-void mp_router_feed_switch(struct mp_router *router, uint32_t role,
-                           const struct mp_perf_record *record, bool is_paused)
+void mp_pid_router_feed_switch(struct mp_pid_router *router, uint32_t role,
+                               const struct mp_perf_record *record, bool is_paused)
 {
     if (record->kind == MP_PERF_LOST) {
         g_autoptr(GList) routes = g_hash_table_get_values(router->routes);
@@ -225,12 +226,13 @@ void mp_router_feed_switch(struct mp_router *router, uint32_t role,
     }
     /* A thread that is not known has exited, and an idle CPU is no thread. */
     const struct route *route = record->pid > 0 ? find_route(router, record->pid) : NULL;
-    struct mp_thread *thread = route ? mp_process_find_thread(route->process, record->tid) : NULL;
+    struct mp_tracked_thread *thread =
+        route ? mp_process_find_thread(route->process, record->tid) : NULL;
     if (thread)
         mp_thread_switch(thread, role, record, is_paused);
 }
 
-void mp_router_close(struct mp_router *router, uint64_t end_ns)
+void mp_pid_router_close(struct mp_pid_router *router, uint64_t end_ns)
 {
     apply_exits(router, 0);
     GHashTableIter routes;

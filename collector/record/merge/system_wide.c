@@ -6,28 +6,28 @@ enum { WATERMARK_MARGIN_NS = 1000 * 1000 };
 
 struct waiting {
     const struct mp_wrapped_perf *wrapped;
-    struct mp_parcel *last_of; /* the parcel that is done with this record, or NULL */
+    struct mp_chunk *last_of; /* the parcel that is done with this record, or NULL */
     uint64_t time_ns;
 };
 
-struct mp_machine_merge {
+struct mp_system_wide_merge {
     struct mp_merge_context *context;
-    struct mp_router *router;
+    struct mp_pid_router *router;
     GArray *waiting;
     uint64_t first_round_ns; /* the samplers start then, but switches are reported earlier */
 };
 
-struct mp_machine_merge *mp_machine_merge_open(struct mp_merge_context *context)
+struct mp_system_wide_merge *mp_system_wide_merge_open(struct mp_merge_context *context)
 {
-    struct mp_machine_merge *merge = g_new(struct mp_machine_merge, 1);
+    struct mp_system_wide_merge *merge = g_new(struct mp_system_wide_merge, 1);
     *merge =
-        (struct mp_machine_merge){.context = context,
-                                  .router = mp_router_open_live(context->tracker),
-                                  .waiting = g_array_new(FALSE, FALSE, sizeof(struct waiting))};
+        (struct mp_system_wide_merge){.context = context,
+                                      .router = mp_pid_router_open_live(context->tracker),
+                                      .waiting = g_array_new(FALSE, FALSE, sizeof(struct waiting))};
     return merge;
 }
 
-void mp_machine_merge_add(struct mp_machine_merge *merge, struct mp_parcel *parcel)
+void mp_system_wide_merge_add(struct mp_system_wide_merge *merge, struct mp_chunk *parcel)
 {
     /* Times never fall within a parcel, so that its last record is applied last. */
     struct waiting entry = {0};
@@ -46,7 +46,7 @@ static int compare_times(const void *left, const void *right)
     return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
-static void apply(struct mp_machine_merge *merge, const struct mp_wrapped_perf *wrapped)
+static void apply(struct mp_system_wide_merge *merge, const struct mp_wrapped_perf *wrapped)
 {
     const struct mp_event *event = &merge->context->plan->cpu_events[wrapped->header.argument];
     struct mp_perf_record record;
@@ -54,13 +54,13 @@ static void apply(struct mp_machine_merge *merge, const struct mp_wrapped_perf *
     if (!mp_perf_parse(&event->attr, wrapped->record, bytes, &record))
         return;
     if (mp_is_about_switches(event->role, &record))
-        mp_router_feed_switch(merge->router, event->role, &record,
-                              merge->context->paused || record.time_ns < merge->first_round_ns);
+        mp_pid_router_feed_switch(merge->router, event->role, &record,
+                                  merge->context->paused || record.time_ns < merge->first_round_ns);
     else if (record.kind != MP_PERF_SAMPLE || record.pid >= 0) /* -1: at the end of an exit */
-        mp_router_feed(merge->router, event->role, &record);
+        mp_pid_router_feed(merge->router, event->role, &record);
 }
 
-static void apply_until(struct mp_machine_merge *merge, uint64_t until_ns)
+static void apply_until(struct mp_system_wide_merge *merge, uint64_t until_ns)
 {
     g_array_sort(merge->waiting, compare_times); /* stable */
     guint done = 0;
@@ -75,7 +75,7 @@ static void apply_until(struct mp_machine_merge *merge, uint64_t until_ns)
     g_array_remove_range(merge->waiting, 0, done);
 }
 
-void mp_machine_merge_advance(struct mp_machine_merge *merge)
+void mp_system_wide_merge_advance(struct mp_system_wide_merge *merge)
 {
     uint64_t now_ns = merge->context->clock.latest.ns;
     if (!merge->first_round_ns)
@@ -83,10 +83,10 @@ void mp_machine_merge_advance(struct mp_machine_merge *merge)
     apply_until(merge, now_ns - WATERMARK_MARGIN_NS);
 }
 
-void mp_machine_merge_close(struct mp_machine_merge *merge)
+void mp_system_wide_merge_close(struct mp_system_wide_merge *merge)
 {
     apply_until(merge, UINT64_MAX);
-    mp_router_close(merge->router, merge->context->clock.latest.ns);
+    mp_pid_router_close(merge->router, merge->context->clock.latest.ns);
     g_array_unref(merge->waiting);
     g_free(merge);
 }

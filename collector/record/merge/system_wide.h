@@ -5,14 +5,14 @@
 
 #include "record/merge/ordered_events.h"
 
-struct mp_machine_merge;
+struct mp_system_wide_merge;
 
 /* Starts from a snapshot of all processes, their threads and their mappings. */
-struct mp_machine_merge *mp_machine_merge_open(struct mp_merge_context *context);
+struct mp_system_wide_merge *mp_system_wide_merge_open(struct mp_merge_context *context);
 /* Takes over the parcel. */
-void mp_machine_merge_add(struct mp_machine_merge *merge, struct mp_parcel *parcel);
+void mp_system_wide_merge_add(struct mp_system_wide_merge *merge, struct mp_chunk *parcel);
 /* Applies the records from before the context's clock. */
-void mp_machine_merge_advance(struct mp_machine_merge *merge);
-void mp_machine_merge_close(struct mp_machine_merge *merge);
+void mp_system_wide_merge_advance(struct mp_system_wide_merge *merge);
+void mp_system_wide_merge_close(struct mp_system_wide_merge *merge);
 
 #endif

@@ -8,19 +8,19 @@
 
 enum { RESYNC_GAP_US = 20 * 1000, RESYNC_COST_FACTOR = 50 };
 
-struct mp_region *mp_region_new(const char *kind, char *name, uint64_t bytes)
+struct mp_mapped_region *mp_region_new(const char *kind, char *name, uint64_t bytes)
 {
-    struct mp_region *region = g_rc_box_new(struct mp_region);
-    *region = (struct mp_region){.kind = kind, .name = name, .bytes = bytes};
+    struct mp_mapped_region *region = g_rc_box_new(struct mp_mapped_region);
+    *region = (struct mp_mapped_region){.kind = kind, .name = name, .bytes = bytes};
     return region;
 }
 
 void mp_region_clear(void *region)
 {
-    g_free(((struct mp_region *)region)->name);
+    g_free(((struct mp_mapped_region *)region)->name);
 }
 
-void mp_region_release(struct mp_region *region)
+void mp_region_release(struct mp_mapped_region *region)
 {
     g_rc_box_release_full(region, mp_region_clear);
 }
@@ -44,14 +44,14 @@ const char *mp_region_kind_of(const struct mp_map *map)
     return map->shared && g_str_has_prefix(map->path, "/memfd:") ? "shared" : "file";
 }
 
-uint32_t mp_region_row(struct mp_region *region, struct mp_writer *writer)
+uint32_t mp_region_row(struct mp_mapped_region *region, struct mp_writer *writer)
 {
     if (!region->row)
         region->row = mp_writer_region(writer, region->kind, region->name, region->bytes);
     return region->row;
 }
 
-uint32_t mp_region_object(struct mp_region *region, struct mp_writer *writer)
+uint32_t mp_region_object(struct mp_mapped_region *region, struct mp_writer *writer)
 {
     /* As an object's kind, "heap" would promise an allocation site. */
     const char *kind = strcmp(region->kind, "heap") == 0 ? "anon" : region->kind;
@@ -62,21 +62,21 @@ uint32_t mp_region_object(struct mp_region *region, struct mp_writer *writer)
 
 static void clear_placement(void *value)
 {
-    struct mp_placement *placement = value;
+    struct mp_loaded_module *placement = value;
     mp_module_release(placement->module);
     mp_region_release(placement->zeroed_data);
 }
 
-void mp_layout_init(struct mp_layout *layout, const struct mp_layout *parent)
+void mp_address_space_init(struct mp_address_space *layout, const struct mp_address_space *parent)
 {
-    *layout = (struct mp_layout){
+    *layout = (struct mp_address_space){
         .first_break = parent ? parent->first_break : 0,
         .regions = parent ? mp_ranges_fork(parent->regions) : mp_ranges_open(mp_region_clear),
         .placements = parent ? mp_ranges_fork(parent->placements) : mp_ranges_open(clear_placement),
     };
 }
 
-void mp_layout_clear(struct mp_layout *layout)
+void mp_address_space_clear(struct mp_address_space *layout)
 {
     mp_ranges_close(layout->regions);
     mp_ranges_close(layout->placements);
@@ -90,20 +90,20 @@ static void *value_at(const struct mp_ranges *ranges, uint64_t address)
 
 struct overlay {
     const char *path; /* NULL where nothing is mapped any more */
-    struct mp_placement *victim;
+    struct mp_loaded_module *victim;
 };
 
 static void find_victim(void *context, const struct mp_range *range)
 {
     struct overlay *overlay = context;
-    struct mp_placement *placement = range->value;
+    struct mp_loaded_module *placement = range->value;
     if (range->start < placement->code_end && range->end > placement->code_start &&
         !(overlay->path && g_str_has_prefix(overlay->path, placement->module->path)))
         overlay->victim = placement;
 }
 
 /* A module is gone once something else takes the place of its code. */
-static void unload_overlaid(struct mp_layout *layout, uint64_t start, uint64_t end,
+static void unload_overlaid(struct mp_address_space *layout, uint64_t start, uint64_t end,
                             const char *path)
 {
     for (;;) {
@@ -115,7 +115,8 @@ static void unload_overlaid(struct mp_layout *layout, uint64_t start, uint64_t e
     }
 }
 
-static bool is_the_executable(const struct mp_layout *layout, const struct mp_module *module)
+static bool is_the_executable(const struct mp_address_space *layout,
+                              const struct mp_mapped_module *module)
 {
     struct stat program, file;
     if (layout->handles->executable_fd < 0)
@@ -125,16 +126,16 @@ static bool is_the_executable(const struct mp_layout *layout, const struct mp_mo
            program.st_dev == file.st_dev && program.st_ino == file.st_ino;
 }
 
-static void load(struct mp_layout *layout, const struct mp_map *map)
+static void load(struct mp_address_space *layout, const struct mp_map *map)
 {
-    struct mp_module *module =
+    struct mp_mapped_module *module =
         mp_modules_acquire(layout->modules, map, layout->handles, layout->owner);
-    struct mp_placement found = {.module = module,
-                                 .bias = map->start - map->file_offset,
-                                 .start = map->start,
-                                 .end = map->end,
-                                 .code_start = map->start,
-                                 .code_end = map->end};
+    struct mp_loaded_module found = {.module = module,
+                                     .bias = map->start - map->file_offset,
+                                     .start = map->start,
+                                     .end = map->end,
+                                     .code_start = map->start,
+                                     .code_end = map->end};
     if (module->image &&
         mp_image_bias(module->image, map->start, map->file_offset, true, &found.bias)) {
         mp_image_span(module->image, &found.start, &found.end);
@@ -142,7 +143,7 @@ static void load(struct mp_layout *layout, const struct mp_map *map)
         found.end = MAX(found.end + found.bias, map->end);
     }
     /* A late listing may show a file as deleted that was opened in time. */
-    const struct mp_placement *present = value_at(layout->placements, map->start);
+    const struct mp_loaded_module *present = value_at(layout->placements, map->start);
     bool is_present =
         present && (present->module == module ? present->bias == found.bias
                                               : !module->image && present->module->image);
@@ -153,7 +154,7 @@ static void load(struct mp_layout *layout, const struct mp_map *map)
     }
     found.is_executable = is_the_executable(layout, module);
     found.zeroed_data = mp_region_new("file", g_strconcat(module->path, " [bss]", NULL), 0);
-    struct mp_placement *placement = g_rc_box_dup(sizeof found, &found);
+    struct mp_loaded_module *placement = g_rc_box_dup(sizeof found, &found);
     mp_ranges_set(layout->placements, found.start, found.end, placement);
     g_rc_box_release_full(placement, clear_placement);
 }
@@ -167,12 +168,12 @@ static uint64_t identify_memory(const struct mp_map *map, const char *name)
     return ((uint64_t)(g_str_hash(path) | 1) << 31 ^ map->inode) & INT64_MAX;
 }
 
-void mp_layout_map(struct mp_layout *layout, const struct mp_map *map)
+void mp_address_space_map(struct mp_address_space *layout, const struct mp_map *map)
 {
     if (map->end <= map->start)
         return;
     const char *kind = mp_region_kind_of(map), *name = map->path;
-    const struct mp_region *former = value_at(layout->regions, map->start);
+    const struct mp_mapped_region *former = value_at(layout->regions, map->start);
     /* The kernel reports some growth of the break before it counts the new part as the heap. */
     bool at_break = (former && strcmp(former->kind, "heap") == 0) ||
                     (layout->first_break >= map->start && layout->first_break < map->end);
@@ -183,7 +184,7 @@ void mp_layout_map(struct mp_layout *layout, const struct mp_map *map)
     else if (g_str_has_prefix(name, "/SYSV"))
         name = "[shared memory, System V]";
 
-    struct mp_region *region = mp_region_new(kind, g_strdup(name), map->end - map->start);
+    struct mp_mapped_region *region = mp_region_new(kind, g_strdup(name), map->end - map->start);
     region->executable = map->executable;
     region->memory = map->shared ? identify_memory(map, name) : 0;
     region->origin = map->start - map->file_offset;
@@ -194,17 +195,18 @@ void mp_layout_map(struct mp_layout *layout, const struct mp_map *map)
         load(layout, map);
 }
 
-void mp_layout_unmap(struct mp_layout *layout, uint64_t start, uint64_t end)
+void mp_address_space_unmap(struct mp_address_space *layout, uint64_t start, uint64_t end)
 {
     mp_ranges_erase(layout->regions, start, end);
     unload_overlaid(layout, start, end, NULL);
 }
 
-void mp_layout_move_region(struct mp_layout *layout, const struct mp_range *piece, uint64_t start,
-                           uint64_t end)
+void mp_address_space_move_region(struct mp_address_space *layout, const struct mp_range *piece,
+                                  uint64_t start, uint64_t end)
 {
-    const struct mp_region *former = piece->value;
-    struct mp_region *region = mp_region_new(former->kind, g_strdup(former->name), end - start);
+    const struct mp_mapped_region *former = piece->value;
+    struct mp_mapped_region *region =
+        mp_region_new(former->kind, g_strdup(former->name), end - start);
     region->executable = former->executable;
     region->memory = former->memory;
     region->origin = former->origin + (start - piece->start);
@@ -215,13 +217,13 @@ void mp_layout_move_region(struct mp_layout *layout, const struct mp_range *piec
 static void widen(void *context, const struct mp_range *range)
 {
     struct mp_range *hull = context;
-    const struct mp_placement *placement = range->value;
+    const struct mp_loaded_module *placement = range->value;
     hull->start = MIN(hull->start, placement->start);
     hull->end = MAX(hull->end, placement->end);
 }
 
-struct mp_ranges *mp_layout_fork_placements(const struct mp_layout *layout, uint64_t start,
-                                            uint64_t end)
+struct mp_ranges *mp_address_space_fork_placements(const struct mp_address_space *layout,
+                                                   uint64_t start, uint64_t end)
 {
     struct mp_range hull = {start, end, NULL};
     mp_ranges_visit(layout->placements, start, end, widen, &hull);
@@ -229,22 +231,23 @@ struct mp_ranges *mp_layout_fork_placements(const struct mp_layout *layout, uint
 }
 
 struct listing_reader {
-    struct mp_layout *layout;
+    struct mp_address_space *layout;
     uint64_t covered_to;
 };
 
 static void apply_line(void *context, const struct mp_map *map)
 {
     struct listing_reader *reader = context;
-    mp_layout_unmap(reader->layout, reader->covered_to, map->start);
-    mp_layout_map(reader->layout, map);
+    mp_address_space_unmap(reader->layout, reader->covered_to, map->start);
+    mp_address_space_map(reader->layout, map);
     reader->covered_to = map->end;
 }
 
-void mp_layout_read_listing(struct mp_layout *layout, const char *text, uint64_t *covered_to)
+void mp_address_space_read_listing(struct mp_address_space *layout, const char *text,
+                                   uint64_t *covered_to)
 {
     struct listing_reader reader = {layout, *covered_to};
-    mp_listing_parse(text, apply_line, &reader);
+    mp_proc_maps_parse(text, apply_line, &reader);
     *covered_to = reader.covered_to;
 }
 
@@ -255,47 +258,48 @@ static void add_length(void *total, const struct mp_range *range)
 
 static void fill_gap(void *context, const struct mp_map *map)
 {
-    struct mp_layout *layout = context;
+    struct mp_address_space *layout = context;
     uint64_t known_bytes = 0;
     mp_ranges_visit(layout->regions, map->start, map->end, add_length, &known_bytes);
-    const struct mp_region *region = value_at(layout->regions, map->start);
+    const struct mp_mapped_region *region = value_at(layout->regions, map->start);
     if (!region || known_bytes < map->end - map->start || (map->executable && !region->executable))
-        mp_layout_map(layout, map);
+        mp_address_space_map(layout, map);
 }
 
-void mp_layout_resync(struct mp_layout *layout)
+void mp_address_space_resync(struct mp_address_space *layout)
 {
     int64_t start_us = g_get_monotonic_time();
     if (layout->handles->maps_fd < 0 || start_us < layout->next_resync_us)
         return;
-    g_autofree char *text = mp_listing_read(layout->handles->maps_fd);
-    mp_listing_parse(text, fill_gap, layout);
+    g_autofree char *text = mp_proc_maps_read(layout->handles->maps_fd);
+    mp_proc_maps_parse(text, fill_gap, layout);
     int64_t end_us = g_get_monotonic_time();
     layout->next_resync_us = end_us + MAX(RESYNC_GAP_US, (end_us - start_us) * RESYNC_COST_FACTOR);
 }
 
-struct mp_region *mp_layout_region(struct mp_layout *layout, uint64_t address)
+struct mp_mapped_region *mp_address_space_region(struct mp_address_space *layout, uint64_t address)
 {
     if (!value_at(layout->regions, address))
-        mp_layout_resync(layout);
+        mp_address_space_resync(layout);
     return value_at(layout->regions, address);
 }
 
-struct mp_placement *mp_layout_code(struct mp_layout *layout, uint64_t address)
+struct mp_loaded_module *mp_address_space_code(struct mp_address_space *layout, uint64_t address)
 {
-    struct mp_placement *placement = value_at(layout->placements, address);
+    struct mp_loaded_module *placement = value_at(layout->placements, address);
     if (placement)
         return placement;
-    const struct mp_region *region = value_at(layout->regions, address);
+    const struct mp_mapped_region *region = value_at(layout->regions, address);
     if (!region || !region->executable)
-        mp_layout_resync(layout);
+        mp_address_space_resync(layout);
     return value_at(layout->placements, address);
 }
 
-struct mp_placement *mp_layout_data(const struct mp_layout *layout, uint64_t address,
-                                    const struct mp_region *region)
+struct mp_loaded_module *mp_address_space_data(const struct mp_address_space *layout,
+                                               uint64_t address,
+                                               const struct mp_mapped_region *region)
 {
-    struct mp_placement *placement = value_at(layout->placements, address);
+    struct mp_loaded_module *placement = value_at(layout->placements, address);
     if (!placement || !region)
         return placement;
     bool is_anonymous = strcmp(region->kind, "anon") == 0 || strcmp(region->kind, "heap") == 0;
@@ -305,20 +309,20 @@ struct mp_placement *mp_layout_data(const struct mp_layout *layout, uint64_t add
 
 static void keep_executable(void *found, const struct mp_range *range)
 {
-    if (((struct mp_placement *)range->value)->is_executable)
+    if (((struct mp_loaded_module *)range->value)->is_executable)
         *(void **)found = range->value;
 }
 
-struct mp_placement *mp_layout_executable(const struct mp_layout *layout)
+struct mp_loaded_module *mp_address_space_executable(const struct mp_address_space *layout)
 {
     void *found = NULL;
     mp_ranges_visit(layout->placements, 0, UINT64_MAX, keep_executable, &found);
     return found;
 }
 
-struct mp_place mp_layout_place(struct mp_layout *layout, uint64_t code_address)
+struct mp_place mp_address_space_place(struct mp_address_space *layout, uint64_t code_address)
 {
-    const struct mp_placement *placement = mp_layout_code(layout, code_address);
+    const struct mp_loaded_module *placement = mp_address_space_code(layout, code_address);
     if (!placement)
         return (struct mp_place){.address = code_address};
     return (struct mp_place){mp_module_row(placement->module), code_address - placement->bias};

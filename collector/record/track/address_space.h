@@ -8,7 +8,7 @@
 #include "util/ranges.h"
 
 /* The kinds are those of the capture's region table. */
-struct mp_region {
+struct mp_mapped_region {
     const char *kind;
     char *name;
     uint64_t bytes;
@@ -18,58 +18,60 @@ struct mp_region {
     uint32_t row, object_row; /* 0 until sampled */
 };
 
-struct mp_placement {
-    struct mp_module *module;
+struct mp_loaded_module {
+    struct mp_mapped_module *module;
     uint64_t bias;
     uint64_t start, end, code_start, code_end;
-    struct mp_region *zeroed_data; /* names the anonymous part, which holds .bss */
-    bool is_executable;            /* the program itself, not a library */
+    struct mp_mapped_region *zeroed_data; /* names the anonymous part, which holds .bss */
+    bool is_executable;                   /* the program itself, not a library */
 };
 
-struct mp_layout {
+struct mp_address_space {
     struct mp_ranges *regions, *placements;
     struct mp_modules *modules;
     /* Both borrowed from the process. */
     const struct mp_process_handles *handles;
-    const struct mp_identity *owner;
+    const struct mp_credentials *owner;
     uint64_t first_break; /* 0 where not known */
     int64_t next_resync_us;
 };
 
 /* A reference-counted box, for ranges opened with mp_region_clear. Takes over name. */
-struct mp_region *mp_region_new(const char *kind, char *name, uint64_t bytes);
+struct mp_mapped_region *mp_region_new(const char *kind, char *name, uint64_t bytes);
 void mp_region_clear(void *region);
-void mp_region_release(struct mp_region *region);
+void mp_region_release(struct mp_mapped_region *region);
 const char *mp_region_kind_of(const struct mp_map *map);
-uint32_t mp_region_row(struct mp_region *region, struct mp_writer *writer);
+uint32_t mp_region_row(struct mp_mapped_region *region, struct mp_writer *writer);
 /* The object for whatever in the region has no better name. */
-uint32_t mp_region_object(struct mp_region *region, struct mp_writer *writer);
+uint32_t mp_region_object(struct mp_mapped_region *region, struct mp_writer *writer);
 
 /* Copies parent, or starts empty if that is NULL. The caller sets the remaining fields. */
-void mp_layout_init(struct mp_layout *layout, const struct mp_layout *parent);
-void mp_layout_clear(struct mp_layout *layout);
+void mp_address_space_init(struct mp_address_space *layout, const struct mp_address_space *parent);
+void mp_address_space_clear(struct mp_address_space *layout);
 
-void mp_layout_map(struct mp_layout *layout, const struct mp_map *map);
-void mp_layout_unmap(struct mp_layout *layout, uint64_t start, uint64_t end);
+void mp_address_space_map(struct mp_address_space *layout, const struct mp_map *map);
+void mp_address_space_unmap(struct mp_address_space *layout, uint64_t start, uint64_t end);
 /* Shows a piece of a region, which may have been unmapped, at [start, end). */
-void mp_layout_move_region(struct mp_layout *layout, const struct mp_range *piece, uint64_t start,
-                           uint64_t end);
+void mp_address_space_move_region(struct mp_address_space *layout, const struct mp_range *piece,
+                                  uint64_t start, uint64_t end);
 /* A copy of the placements that reach into [start, end), each whole. The caller owns it. */
-struct mp_ranges *mp_layout_fork_placements(const struct mp_layout *layout, uint64_t start,
-                                            uint64_t end);
+struct mp_ranges *mp_address_space_fork_placements(const struct mp_address_space *layout,
+                                                   uint64_t start, uint64_t end);
 /* Applies the next lines of a complete listing in the format of /proc/PID/maps. *covered_to, which
  * starts at 0, is where the listing has got to: what it skips is gone. */
-void mp_layout_read_listing(struct mp_layout *layout, const char *text, uint64_t *covered_to);
+void mp_address_space_read_listing(struct mp_address_space *layout, const char *text,
+                                   uint64_t *covered_to);
 /* Fills gaps from the live process, unless that was done a moment ago. */
-void mp_layout_resync(struct mp_layout *layout);
+void mp_address_space_resync(struct mp_address_space *layout);
 
 /* Both resync if they find nothing, and return NULL if that does not help. */
-struct mp_region *mp_layout_region(struct mp_layout *layout, uint64_t address);
-struct mp_placement *mp_layout_code(struct mp_layout *layout, uint64_t address);
+struct mp_mapped_region *mp_address_space_region(struct mp_address_space *layout, uint64_t address);
+struct mp_loaded_module *mp_address_space_code(struct mp_address_space *layout, uint64_t address);
 /* The module whose own data lies at address, or NULL. */
-struct mp_placement *mp_layout_data(const struct mp_layout *layout, uint64_t address,
-                                    const struct mp_region *region);
-struct mp_placement *mp_layout_executable(const struct mp_layout *layout);
-struct mp_place mp_layout_place(struct mp_layout *layout, uint64_t code_address);
+struct mp_loaded_module *mp_address_space_data(const struct mp_address_space *layout,
+                                               uint64_t address,
+                                               const struct mp_mapped_region *region);
+struct mp_loaded_module *mp_address_space_executable(const struct mp_address_space *layout);
+struct mp_place mp_address_space_place(struct mp_address_space *layout, uint64_t code_address);
 
 #endif

@@ -9,7 +9,8 @@ enum { DESCRIPTOR_REACH_WORDS = 256, MOST_GUARD_BYTES = 1 << 20 };
 
 /* The C library registers a list in its thread descriptor with the kernel. On x86-64 the thread
  * pointer is the start of that descriptor, whose first and third words point to itself. */
-static uint64_t find_thread_pointer(const struct mp_thread *thread, uint64_t *descriptor_end)
+static uint64_t find_thread_pointer(const struct mp_tracked_thread *thread,
+                                    uint64_t *descriptor_end)
 {
     uint64_t words[DESCRIPTOR_REACH_WORDS];
     void *list = NULL;
@@ -30,7 +31,7 @@ static uint64_t find_thread_pointer(const struct mp_thread *thread, uint64_t *de
 
 static void add_tls_block(void *total, const struct mp_range *range)
 {
-    const struct mp_image *image = ((const struct mp_placement *)range->value)->module->image;
+    const struct mp_image *image = ((const struct mp_loaded_module *)range->value)->module->image;
     uint64_t distance, size;
     if (image && mp_image_tls_block(image, &distance, &size))
         *(uint64_t *)total += distance;
@@ -38,7 +39,8 @@ static void add_tls_block(void *total, const struct mp_range *range)
 
 /* The C library puts a stack above a guard and below the thread's storage. Without the guard, the
  * mapping may hold other things too. */
-static const struct mp_range *find_stack(const struct mp_thread *thread, uint64_t stack_pointer)
+static const struct mp_range *find_stack(const struct mp_tracked_thread *thread,
+                                         uint64_t stack_pointer)
 {
     const struct mp_ranges *regions = thread->process->layout.regions;
     const struct mp_range *range = mp_ranges_find(regions, stack_pointer);
@@ -48,16 +50,16 @@ static const struct mp_range *find_stack(const struct mp_thread *thread, uint64_
     return guard && guard->end - guard->start <= MOST_GUARD_BYTES ? range : NULL;
 }
 
-void mp_thread_survey(struct mp_thread *thread, uint64_t stack_pointer)
+void mp_thread_survey(struct mp_tracked_thread *thread, uint64_t stack_pointer)
 {
-    struct mp_process *process = thread->process;
+    struct mp_tracked_process *process = thread->process;
     thread->was_surveyed = true;
     uint64_t tls_end, tls_bytes = 0;
     if (process->library_start || process->handles.local_pid != process->row.pid ||
         !(thread->thread_pointer = find_thread_pointer(thread, &tls_end)))
         return;
     const struct mp_range *stack = find_stack(thread, stack_pointer);
-    const struct mp_placement *program = mp_layout_executable(&process->layout);
+    const struct mp_loaded_module *program = mp_address_space_executable(&process->layout);
     /* A library that was loaded later has its block elsewhere. That does no harm beside a stack,
      * but the main thread's neighbours are other data, so there only the program's block counts. */
     if (stack || program)

@@ -18,7 +18,8 @@ static void give_up(struct mp_sample_row *sample, enum mp_reason reason)
     sample->region_id = 0;
 }
 
-static bool release_may_be_missing(const struct mp_doubts *doubts, const struct mp_block *block)
+static bool release_may_be_missing(const struct mp_doubts *doubts,
+                                   const struct mp_live_block *block)
 {
     if (block->born <= doubts->inherited_before_ns)
         return true;
@@ -28,24 +29,24 @@ static bool release_may_be_missing(const struct mp_doubts *doubts, const struct 
     return !doubts->arena || (doubts->arena->drop_filter[bit / 64] >> bit % 64 & 1);
 }
 
-static bool is_too_young(const struct mp_block *block, const struct mp_sample_row *sample)
+static bool is_too_young(const struct mp_live_block *block, const struct mp_sample_row *sample)
 {
     uint64_t margin_ns = sample->access.locked ? INTERRUPT_ENTRY_NS : CLOCK_ERROR_NS;
     return block->born + (block->thread == sample->thread_id ? 0 : margin_ns) > sample->time_ns;
 }
 
-static void charge(struct mp_process *process, const struct mp_block *block, uint32_t row,
-                   struct mp_sample_row *sample)
+static void charge(struct mp_tracked_process *process, const struct mp_live_block *block,
+                   uint32_t row, struct mp_sample_row *sample)
 {
-    sample->object_id = mp_holdings_object(&process->holdings, block);
+    sample->object_id = mp_live_heap_object(&process->holdings, block);
     sample->block_id = row;
     sample->offset = MAX(sample->access.address, block->start) - block->start;
 }
 
-static bool try_block(struct mp_process *process, struct mp_sample_row *sample)
+static bool try_block(struct mp_tracked_process *process, struct mp_sample_row *sample)
 {
     const struct mp_access *access = &sample->access;
-    struct mp_block block;
+    struct mp_live_block block;
     /* Vector loads in string functions start at the aligned address below the data. */
     bool may_start_early = access->size_bytes >= 16 && access->resolution == MP_RESOLUTION_EXACT;
     if (!mp_blocks_find(process->holdings.blocks, access->address, &block) &&
@@ -57,32 +58,32 @@ static bool try_block(struct mp_process *process, struct mp_sample_row *sample)
     else if (is_too_young(&block, sample))
         give_up(sample, MP_REASON_ADDRESS_REUSED);
     else
-        charge(process, &block, mp_holdings_block_row(&process->holdings, &block), sample);
+        charge(process, &block, mp_live_heap_block_row(&process->holdings, &block), sample);
     return true;
 }
 
-static bool try_span(struct mp_process *process, enum mp_span_kind kind,
+static bool try_span(struct mp_tracked_process *process, enum mp_held_range_kind kind,
                      struct mp_sample_row *sample)
 {
     const struct mp_range *range =
         mp_ranges_find(process->holdings.spans[kind], sample->access.address);
     if (!range)
         return false;
-    const struct mp_span *span = range->value;
+    const struct mp_held_range *span = range->value;
     const struct mp_doubts *doubts = &process->doubts;
     if (span->block.born <= MAX(doubts->mappings_before_ns, doubts->inherited_before_ns))
         give_up(sample, MP_REASON_RECORDS_LOST);
     else if (span->block.born > sample->time_ns)
         give_up(sample, MP_REASON_ADDRESS_REUSED);
     else
-        charge(process, &span->block, mp_holdings_span_row(&process->holdings, span), sample);
+        charge(process, &span->block, mp_live_heap_span_row(&process->holdings, span), sample);
     return true;
 }
 
 /* Only the executable's block has a place that follows from its file. */
-static void find_thread_local(const struct mp_thread *thread, struct mp_sample_row *sample)
+static void find_thread_local(const struct mp_tracked_thread *thread, struct mp_sample_row *sample)
 {
-    const struct mp_placement *program = mp_layout_executable(&thread->process->layout);
+    const struct mp_loaded_module *program = mp_address_space_executable(&thread->process->layout);
     uint64_t distance, size;
     if (!program || !program->module->image ||
         !mp_image_tls_block(program->module->image, &distance, &size))
@@ -94,13 +95,14 @@ static void find_thread_local(const struct mp_thread *thread, struct mp_sample_r
     }
 }
 
-static bool is_anonymous(const struct mp_region *region)
+static bool is_anonymous(const struct mp_mapped_region *region)
 {
     return !region || strcmp(region->kind, "anon") == 0 || strcmp(region->kind, "heap") == 0;
 }
 
-static void charge_rest_of_region(struct mp_process *process, struct mp_region *region,
-                                  bool in_allocator, struct mp_sample_row *sample)
+static void charge_rest_of_region(struct mp_tracked_process *process,
+                                  struct mp_mapped_region *region, bool in_allocator,
+                                  struct mp_sample_row *sample)
 {
     struct mp_tracker *tracker = process->tracker;
     if (!region && sample->access.resolution != MP_RESOLUTION_EXACT)
@@ -113,16 +115,19 @@ static void charge_rest_of_region(struct mp_process *process, struct mp_region *
         sample->object_id = mp_region_object(region ? region : tracker->unmapped, tracker->writer);
 }
 
-static void find_owner(struct mp_thread *thread, bool in_allocator, struct mp_sample_row *sample)
+static void find_owner(struct mp_tracked_thread *thread, bool in_allocator,
+                       struct mp_sample_row *sample)
 {
-    struct mp_process *process = thread->process;
+    struct mp_tracked_process *process = thread->process;
     struct mp_tracker *tracker = process->tracker;
     uint64_t address = sample->access.address;
     const struct mp_range *area = mp_ranges_find(process->thread_areas, address);
-    struct mp_region *region = area                   ? area->value
-                               : (int64_t)address < 0 ? tracker->kernel
-                                                      : mp_layout_region(&process->layout, address);
-    struct mp_placement *module = area ? NULL : mp_layout_data(&process->layout, address, region);
+    struct mp_mapped_region *region = area ? area->value
+                                      : (int64_t)address < 0
+                                          ? tracker->kernel
+                                          : mp_address_space_region(&process->layout, address);
+    struct mp_loaded_module *module =
+        area ? NULL : mp_address_space_data(&process->layout, address, region);
     if (module && is_anonymous(region))
         region = module->zeroed_data;
     sample->region_id = mp_region_row(region ? region : tracker->unmapped, tracker->writer);
@@ -137,9 +142,10 @@ static void find_owner(struct mp_thread *thread, bool in_allocator, struct mp_sa
     charge_rest_of_region(process, region, in_allocator, sample);
 }
 
-void mp_thread_attribute(struct mp_thread *thread, bool in_allocator, struct mp_sample_row *sample)
+void mp_thread_attribute(struct mp_tracked_thread *thread, bool in_allocator,
+                         struct mp_sample_row *sample)
 {
-    struct mp_process *process = thread->process;
+    struct mp_tracked_process *process = thread->process;
     find_owner(thread, in_allocator, sample);
     if (!mp_access_has_address(&sample->access))
         return;

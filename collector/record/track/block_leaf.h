@@ -84,7 +84,8 @@ static inline uint64_t mp_leaf_end(const struct mp_leaf *leaf, unsigned slot)
     return mp_block_end(leaf->starts[slot], leaf->details[slot].size);
 }
 
-static inline void mp_leaf_read(const struct mp_leaf *leaf, unsigned slot, struct mp_block *block)
+static inline void mp_leaf_read(const struct mp_leaf *leaf, unsigned slot,
+                                struct mp_live_block *block)
 {
     const struct mp_leaf_details *details = &leaf->details[slot];
     block->start = leaf->starts[slot];
@@ -95,7 +96,8 @@ static inline void mp_leaf_read(const struct mp_leaf *leaf, unsigned slot, struc
     block->row = details->row;
 }
 
-static inline void mp_leaf_write(struct mp_leaf *leaf, unsigned slot, const struct mp_block *block)
+static inline void mp_leaf_write(struct mp_leaf *leaf, unsigned slot,
+                                 const struct mp_live_block *block)
 {
     leaf->starts[slot] = block->start;
     leaf->details[slot] =
@@ -135,7 +137,7 @@ static inline bool mp_leaf_is_full(const struct mp_leaf *leaf)
 
 /* The leaf is not full, and rank is that of the block's start. Returns the block's slot. */
 static inline unsigned mp_leaf_insert(struct mp_leaf *leaf, unsigned rank,
-                                      const struct mp_block *block)
+                                      const struct mp_live_block *block)
 {
     bool reuses_slot = rank > 0 && !(leaf->live & mp_slot_bit(rank - 1));
     unsigned slot = reuses_slot ? rank - 1 : mp_leaf_open_gap(leaf, rank);

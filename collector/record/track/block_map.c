@@ -22,7 +22,7 @@ struct mp_blocks {
     size_t chunk_count;
     size_t capacity; /* a power of two */
     uint64_t *lows;
-    struct mp_chunk **chunks;
+    struct mp_block_run **chunks;
     uint32_t latest; /* the hint and the end of the block added last */
     uint64_t latest_end;
 };
@@ -31,7 +31,7 @@ struct mp_blocks {
 struct place {
     size_t chunk_index;
     unsigned leaf_index, rank;
-    struct mp_chunk *chunk;
+    struct mp_block_run *chunk;
     struct mp_leaf *leaf;
 };
 
@@ -43,32 +43,34 @@ static _Atomic uint32_t hints[HINTS];
 
 static void map_resize(struct mp_blocks *blocks, size_t capacity)
 {
-    size_t entry_bytes = sizeof(uint64_t) + sizeof(struct mp_chunk *);
+    size_t entry_bytes = sizeof(uint64_t) + sizeof(struct mp_block_run *);
     list_bytes += (capacity - blocks->capacity) * entry_bytes;
     blocks->capacity = capacity;
     blocks->lows = g_renew(uint64_t, blocks->lows, capacity);
-    blocks->chunks = g_renew(struct mp_chunk *, blocks->chunks, capacity);
+    blocks->chunks = g_renew(struct mp_block_run *, blocks->chunks, capacity);
     for (size_t i = blocks->chunk_count; i < capacity; i++)
         blocks->lows[i] = MP_NO_ADDRESS;
 }
 
-static void map_insert(struct mp_blocks *blocks, size_t index, struct mp_chunk *chunk)
+static void map_insert(struct mp_blocks *blocks, size_t index, struct mp_block_run *chunk)
 {
     if (blocks->chunk_count == blocks->capacity)
         map_resize(blocks, MAX(1, 2 * blocks->capacity));
     size_t after = blocks->chunk_count++ - index;
     memmove(blocks->lows + index + 1, blocks->lows + index, after * sizeof(uint64_t));
-    memmove(blocks->chunks + index + 1, blocks->chunks + index, after * sizeof(struct mp_chunk *));
+    memmove(blocks->chunks + index + 1, blocks->chunks + index,
+            after * sizeof(struct mp_block_run *));
     blocks->lows[index] = chunk->lows[0];
     blocks->chunks[index] = chunk;
 }
 
 static void map_delete(struct mp_blocks *blocks, size_t index)
 {
-    mp_chunk_release(blocks->chunks[index]);
+    mp_block_run_release(blocks->chunks[index]);
     size_t after = --blocks->chunk_count - index;
     memmove(blocks->lows + index, blocks->lows + index + 1, after * sizeof(uint64_t));
-    memmove(blocks->chunks + index, blocks->chunks + index + 1, after * sizeof(struct mp_chunk *));
+    memmove(blocks->chunks + index, blocks->chunks + index + 1,
+            after * sizeof(struct mp_block_run *));
     blocks->lows[blocks->chunk_count] = MP_NO_ADDRESS;
     if (blocks->chunk_count <= blocks->capacity / 4)
         map_resize(blocks, blocks->capacity / 2);
@@ -85,12 +87,12 @@ static void map_pack(struct mp_blocks *blocks, size_t index)
            count + blocks->chunks[last + 1]->block_count <= JOINED_BLOCKS)
         count += blocks->chunks[++last]->block_count;
 
-    struct mp_chunk *packed = mp_chunk_open(blocks->lows[first]);
+    struct mp_block_run *packed = mp_block_run_open(blocks->lows[first]);
     for (size_t i = first; i <= last; i++)
-        mp_chunk_append(packed, blocks->chunks[i]);
+        mp_block_run_append(packed, blocks->chunks[i]);
     while (last > first)
         map_delete(blocks, last--);
-    mp_chunk_release(blocks->chunks[first]);
+    mp_block_run_release(blocks->chunks[first]);
     blocks->chunks[first] = packed;
 }
 
@@ -99,7 +101,7 @@ static inline struct place search(const struct mp_blocks *blocks, uint64_t addre
 {
     struct place place = {.chunk_index = mp_keys_floor(blocks->lows, blocks->capacity, address)};
     place.chunk = blocks->chunks[place.chunk_index];
-    place.leaf_index = (unsigned)mp_keys_floor(place.chunk->lows, MP_CHUNK_LEAVES, address);
+    place.leaf_index = (unsigned)mp_keys_floor(place.chunk->lows, MP_BLOCK_RUN_LEAVES, address);
     place.leaf = place.chunk->leaves[place.leaf_index];
     place.rank = mp_leaf_rank(place.leaf, address);
     return place;
@@ -112,14 +114,14 @@ static inline _Atomic uint32_t *hint_of(uint64_t start)
 
 static inline uint32_t hint_pack(const struct place *place, unsigned slot)
 {
-    return (place->chunk_index * MP_CHUNK_LEAVES + place->leaf_index) * MP_LEAF_SLOTS + slot;
+    return (place->chunk_index * MP_BLOCK_RUN_LEAVES + place->leaf_index) * MP_LEAF_SLOTS + slot;
 }
 
 /* False if the map has no such slot. */
 static inline bool hint_unpack(const struct mp_blocks *blocks, uint32_t hint, struct place *place)
 {
-    place->chunk_index = hint / MP_LEAF_SLOTS / MP_CHUNK_LEAVES;
-    place->leaf_index = hint / MP_LEAF_SLOTS % MP_CHUNK_LEAVES;
+    place->chunk_index = hint / MP_LEAF_SLOTS / MP_BLOCK_RUN_LEAVES;
+    place->leaf_index = hint / MP_LEAF_SLOTS % MP_BLOCK_RUN_LEAVES;
     place->rank = hint % MP_LEAF_SLOTS + 1;
     if (place->chunk_index >= blocks->chunk_count)
         return false;
@@ -192,7 +194,7 @@ static inline void make_private(struct mp_blocks *blocks, struct place *place)
     if (G_LIKELY(place->chunk->references == 1))
         return;
     place->chunk->references--;
-    place->chunk = blocks->chunks[place->chunk_index] = mp_chunk_copy(place->chunk);
+    place->chunk = blocks->chunks[place->chunk_index] = mp_block_run_copy(place->chunk);
     place->leaf = place->chunk->leaves[place->leaf_index];
 }
 
@@ -209,7 +211,7 @@ static inline bool is_plainly_free(const struct mp_blocks *blocks, const struct 
 }
 
 HOT void insert_at(struct mp_blocks *blocks, const struct place *place,
-                   const struct mp_block *block)
+                   const struct mp_live_block *block)
 {
     uint32_t hint = hint_pack(place, mp_leaf_insert(place->leaf, place->rank, block));
     place->chunk->block_count++;
@@ -219,7 +221,7 @@ HOT void insert_at(struct mp_blocks *blocks, const struct place *place,
 }
 
 /* Inserts a block that overlaps none, whatever has to be copied, packed or split for it. */
-static void insert_with_room(struct mp_blocks *blocks, const struct mp_block *block)
+static void insert_with_room(struct mp_blocks *blocks, const struct mp_live_block *block)
 {
     for (;;) {
         struct place place = search(blocks, block->start);
@@ -228,12 +230,12 @@ static void insert_with_room(struct mp_blocks *blocks, const struct mp_block *bl
             insert_at(blocks, &place, block);
             return;
         }
-        if (mp_chunk_is_sparse(place.chunk))
+        if (mp_block_run_is_sparse(place.chunk))
             map_pack(blocks, place.chunk_index);
-        else if (place.chunk->leaf_count == MP_CHUNK_LEAVES)
-            map_insert(blocks, place.chunk_index + 1, mp_chunk_split(place.chunk));
+        else if (place.chunk->leaf_count == MP_BLOCK_RUN_LEAVES)
+            map_insert(blocks, place.chunk_index + 1, mp_block_run_split(place.chunk));
         else
-            mp_chunk_split_leaf(place.chunk, place.leaf_index, block->start);
+            mp_block_run_split_leaf(place.chunk, place.leaf_index, block->start);
     }
 }
 
@@ -243,14 +245,14 @@ HOT void remove_at(struct mp_blocks *blocks, struct place *place)
     make_private(blocks, place);
     place->leaf->live &= ~mp_slot_bit(place->rank - 1);
     place->chunk->block_count--;
-    if (G_UNLIKELY(mp_chunk_is_sparse(place->chunk)))
+    if (G_UNLIKELY(mp_block_run_is_sparse(place->chunk)))
         map_pack(blocks, place->chunk_index);
 }
 
 struct mp_blocks *mp_blocks_open(void)
 {
     struct mp_blocks *blocks = g_new0(struct mp_blocks, 1);
-    map_insert(blocks, 0, mp_chunk_open(0));
+    map_insert(blocks, 0, mp_block_run_open(0));
     return blocks;
 }
 
@@ -269,12 +271,12 @@ void mp_blocks_close(struct mp_blocks *blocks)
     if (!blocks)
         return;
     for (size_t i = 0; i < blocks->chunk_count; i++)
-        mp_chunk_release(blocks->chunks[i]);
+        mp_block_run_release(blocks->chunks[i]);
     map_resize(blocks, 0);
     g_free(blocks);
 }
 
-void mp_blocks_add(struct mp_blocks *blocks, const struct mp_block *block,
+void mp_blocks_add(struct mp_blocks *blocks, const struct mp_live_block *block,
                    mp_block_visitor *evicted, void *context)
 {
     uint64_t start = block->start, end = mp_block_end(start, block->size);
@@ -290,7 +292,7 @@ void mp_blocks_add(struct mp_blocks *blocks, const struct mp_block *block,
     insert_with_room(blocks, block);
 }
 
-bool mp_blocks_remove(struct mp_blocks *blocks, uint64_t start, struct mp_block *removed)
+bool mp_blocks_remove(struct mp_blocks *blocks, uint64_t start, struct mp_live_block *removed)
 {
     struct place place;
     if (!locate_start(blocks, start, &place))
@@ -304,7 +306,7 @@ bool mp_blocks_remove(struct mp_blocks *blocks, uint64_t start, struct mp_block 
 static void remove_and_report(struct mp_blocks *blocks, struct place *place,
                               mp_block_visitor *removed, void *context)
 {
-    struct mp_block block;
+    struct mp_live_block block;
     mp_leaf_read(place->leaf, place->rank - 1, &block);
     remove_at(blocks, place);
     if (removed)
@@ -333,7 +335,7 @@ void mp_blocks_remove_smaller(struct mp_blocks *blocks, uint64_t size, mp_block_
     }
 }
 
-bool mp_blocks_find(const struct mp_blocks *blocks, uint64_t address, struct mp_block *found)
+bool mp_blocks_find(const struct mp_blocks *blocks, uint64_t address, struct mp_live_block *found)
 {
     struct place place;
     if (address == MP_NO_ADDRESS || !locate_floor(blocks, address, &place) ||
@@ -354,5 +356,5 @@ void mp_blocks_set_row(struct mp_blocks *blocks, uint64_t start, uint32_t row)
 
 size_t mp_blocks_total_bytes(void)
 {
-    return list_bytes + mp_chunk_total_bytes();
+    return list_bytes + mp_block_run_total_bytes();
 }

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct mp_block {
+struct mp_live_block {
     uint64_t start, size;
     uint64_t born;   /* the allocation's stamp */
     uint32_t site;   /* the caller's index */
@@ -14,7 +14,7 @@ struct mp_block {
     uint32_t row;    /* its id in the capture; 0 until it is sampled */
 };
 
-typedef void mp_block_visitor(void *context, const struct mp_block *block);
+typedef void mp_block_visitor(void *context, const struct mp_live_block *block);
 
 struct mp_blocks;
 
@@ -26,10 +26,10 @@ void mp_blocks_close(struct mp_blocks *blocks); /* accepts NULL */
 /* Blocks that the new one overlaps were released unseen: they are removed and passed to evicted.
  * A block of no size occupies one byte. Any start and size are safe, even from a hostile client;
  * a range that wraps round is ignored. */
-void mp_blocks_add(struct mp_blocks *blocks, const struct mp_block *block,
+void mp_blocks_add(struct mp_blocks *blocks, const struct mp_live_block *block,
                    mp_block_visitor *evicted, void *context);
 /* False if no block starts there. */
-bool mp_blocks_remove(struct mp_blocks *blocks, uint64_t start, struct mp_block *removed);
+bool mp_blocks_remove(struct mp_blocks *blocks, uint64_t start, struct mp_live_block *removed);
 /* Removes every block that overlaps [start, end). */
 void mp_blocks_remove_range(struct mp_blocks *blocks, uint64_t start, uint64_t end,
                             mp_block_visitor *removed, void *context);
@@ -37,7 +37,7 @@ void mp_blocks_remove_range(struct mp_blocks *blocks, uint64_t start, uint64_t e
 void mp_blocks_remove_smaller(struct mp_blocks *blocks, uint64_t size, mp_block_visitor *removed,
                               void *context);
 /* The block that holds address. */
-bool mp_blocks_find(const struct mp_blocks *blocks, uint64_t address, struct mp_block *found);
+bool mp_blocks_find(const struct mp_blocks *blocks, uint64_t address, struct mp_live_block *found);
 void mp_blocks_set_row(struct mp_blocks *blocks, uint64_t start, uint32_t row);
 
 /* The storage of all maps together, with what is shared counted once. */

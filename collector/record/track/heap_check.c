@@ -3,7 +3,7 @@
 static bool contradicts(const struct mp_blocks *blocks, const struct mp_resolved *resolved)
 {
     const struct mp_access *access = &resolved->access;
-    struct mp_block named, seen;
+    struct mp_live_block named, seen;
     if (!resolved->witness || !mp_blocks_find(blocks, resolved->witness, &seen))
         return false;
     bool is_in_block = mp_blocks_find(blocks, access->address, &named);

@@ -16,7 +16,7 @@ enum {
 };
 
 /* A file that was last written before then was left by an earlier holder of the pid. */
-static bool predates_process(const struct mp_process *process, const struct stat *file)
+static bool predates_process(const struct mp_tracked_process *process, const struct stat *file)
 {
     struct mp_process_status status;
     uint64_t now_ns = mp_now_ns();
@@ -28,7 +28,7 @@ static bool predates_process(const struct mp_process *process, const struct stat
 }
 
 /* A descriptor, or -1. */
-static int open_perf_map(const struct mp_process *process)
+static int open_perf_map(const struct mp_tracked_process *process)
 {
     pid_t pid = process->handles.local_pid, own_pid = mp_procfs_inner_tid(pid, pid);
     g_autofree char *root = g_strdup_printf("/proc/%d/root", pid);
@@ -40,7 +40,7 @@ static int open_perf_map(const struct mp_process *process)
     g_autofree char *name = g_strdup_printf("/tmp/perf-%d.map", own_pid ? own_pid : pid);
     g_autofree char *path =
         root_fd < 0 ? g_strdup(name) : g_strdup_printf("/proc/self/fd/%d%s", root_fd, name);
-    int fd = mp_identity_open(&process->owner, path);
+    int fd = mp_credentials_open(&process->owner, path);
     if (root_fd >= 0)
         close(root_fd);
     if (fd < 0)
@@ -63,7 +63,7 @@ static int64_t real_time_us(uint64_t time_ns)
     return g_get_real_time() - (int64_t)((now_ns - MIN(now_ns, time_ns)) / 1000);
 }
 
-static bool search_perf_map(struct mp_process *process)
+static bool search_perf_map(struct mp_tracked_process *process)
 {
     struct mp_runtime *runtime = &process->runtime;
     if (!process->handles.local_pid || g_get_monotonic_time() < runtime->next_search_us)
@@ -79,7 +79,7 @@ static bool search_perf_map(struct mp_process *process)
 
 /* Reads only once the records have caught up with the last reading. So the record in hand always
  * lies between the last two, which is the interval that the map answers for. */
-static void update_perf_map(struct mp_process *process)
+static void update_perf_map(struct mp_tracked_process *process)
 {
     struct mp_runtime *runtime = &process->runtime;
     bool is_first = !runtime->perf_map;
@@ -102,13 +102,13 @@ static void update_perf_map(struct mp_process *process)
                    process->name, process->row.pid, mp_perf_map_first_bad_line(runtime->perf_map));
 }
 
-const struct mp_generated *mp_runtime_function(struct mp_process *process, uint64_t address)
+const struct mp_generated *mp_runtime_function(struct mp_tracked_process *process, uint64_t address)
 {
     update_perf_map(process);
     return process->runtime.perf_map ? mp_perf_map_find(process->runtime.perf_map, address) : NULL;
 }
 
-bool mp_runtime_was_replaced(struct mp_process *process, uint64_t address)
+bool mp_runtime_was_replaced(struct mp_tracked_process *process, uint64_t address)
 {
     if (!process->runtime.perf_map)
         return false;
@@ -116,7 +116,7 @@ bool mp_runtime_was_replaced(struct mp_process *process, uint64_t address)
     return mp_perf_map_was_replaced(process->runtime.perf_map, address);
 }
 
-uint64_t mp_runtime_edition(struct mp_process *process)
+uint64_t mp_runtime_edition(struct mp_tracked_process *process)
 {
     if (!process->runtime.perf_map)
         return 0;
@@ -124,7 +124,7 @@ uint64_t mp_runtime_edition(struct mp_process *process)
     return 1 + mp_perf_map_edition(process->runtime.perf_map);
 }
 
-void mp_runtime_note_mapping(struct mp_process *process, uint64_t start, uint64_t end,
+void mp_runtime_note_mapping(struct mp_tracked_process *process, uint64_t start, uint64_t end,
                              bool executable)
 {
     struct mp_runtime *runtime = &process->runtime;
@@ -143,7 +143,7 @@ static unsigned cpython_version(const char *path)
 }
 
 /* False too where the environment cannot be read. */
-static bool lacks_setting(const struct mp_process *process, const char *prefix)
+static bool lacks_setting(const struct mp_tracked_process *process, const char *prefix)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/environ", process->handles.local_pid);
     g_autofree char *text = NULL;
@@ -156,14 +156,14 @@ static bool lacks_setting(const struct mp_process *process, const char *prefix)
     return length > 0;
 }
 
-void mp_runtime_note_sample(struct mp_process *process, uint64_t ip)
+void mp_runtime_note_sample(struct mp_tracked_process *process, uint64_t ip)
 {
     struct mp_runtime *runtime = &process->runtime;
     if (runtime->cpython_samples == SAMPLES_BEFORE_HINTS || !process->handles.local_pid)
         return;
     const struct mp_range *range = mp_ranges_find(process->layout.placements, ip);
     unsigned version =
-        range ? cpython_version(((struct mp_placement *)range->value)->module->path) : 0;
+        range ? cpython_version(((struct mp_loaded_module *)range->value)->module->path) : 0;
     if (!version)
         return;
     /* Without the library no allocation is seen, whichever allocator makes it. */

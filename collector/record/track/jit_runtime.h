@@ -24,15 +24,16 @@ static inline void mp_runtime_advance(struct mp_runtime *runtime, uint64_t time_
 
 /* The function at an address in executable memory that is no ELF file's; NULL if none is known.
  * Borrowed until the next call. */
-const struct mp_generated *mp_runtime_function(struct mp_process *process, uint64_t address);
+const struct mp_generated *mp_runtime_function(struct mp_tracked_process *process,
+                                               uint64_t address);
 /* Whether other code may have lain there than the live process has now. */
-bool mp_runtime_was_replaced(struct mp_process *process, uint64_t address);
+bool mp_runtime_was_replaced(struct mp_tracked_process *process, uint64_t address);
 /* While this stays the same, so do the names that were found. */
-uint64_t mp_runtime_edition(struct mp_process *process);
+uint64_t mp_runtime_edition(struct mp_tracked_process *process);
 /* A new mapping ends the names of the code that lay there before. */
-void mp_runtime_note_mapping(struct mp_process *process, uint64_t start, uint64_t end,
+void mp_runtime_note_mapping(struct mp_tracked_process *process, uint64_t start, uint64_t end,
                              bool executable);
 /* Warns, once an interpreter has enough samples, of the settings that would show more of it. */
-void mp_runtime_note_sample(struct mp_process *process, uint64_t ip);
+void mp_runtime_note_sample(struct mp_tracked_process *process, uint64_t ip);
 
 #endif

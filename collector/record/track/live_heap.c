@@ -1,23 +1,24 @@
 #include "record/track/live_heap.h"
 
 /* A block is known by its start and a span by its box. The bit keeps the two apart. */
-static void *span_key(const struct mp_span *span)
+static void *span_key(const struct mp_held_range *span)
 {
     return (void *)((uintptr_t)span | (uintptr_t)1 << 63);
 }
 
-static struct mp_site *site_of(const struct mp_holdings *holdings, const struct mp_block *block)
+static struct mp_site_totals *site_of(const struct mp_live_heap *holdings,
+                                      const struct mp_live_block *block)
 {
-    return &g_array_index(holdings->sites, struct mp_site, block->site);
+    return &g_array_index(holdings->sites, struct mp_site_totals, block->site);
 }
 
-void mp_holdings_init(struct mp_holdings *holdings, struct mp_writer *writer,
-                      struct mp_holdings *parent)
+void mp_live_heap_init(struct mp_live_heap *holdings, struct mp_writer *writer,
+                       struct mp_live_heap *parent)
 {
-    *holdings = (struct mp_holdings){
+    *holdings = (struct mp_live_heap){
         .writer = writer,
         .blocks = parent ? mp_blocks_fork(parent->blocks) : mp_blocks_open(),
-        .sites = g_array_new(FALSE, FALSE, sizeof(struct mp_site)),
+        .sites = g_array_new(FALSE, FALSE, sizeof(struct mp_site_totals)),
         .site_of_object = g_hash_table_new(NULL, NULL),
         .sampled = g_hash_table_new(NULL, NULL),
     };
@@ -30,11 +31,11 @@ void mp_holdings_init(struct mp_holdings *holdings, struct mp_writer *writer,
     holdings->has_named_ranges = parent->has_named_ranges;
     g_array_set_size(holdings->sites, parent->sites->len);
     for (guint i = 0; i < parent->sites->len; i++)
-        g_array_index(holdings->sites, struct mp_site, i) = (struct mp_site){
-            .object_id = g_array_index(parent->sites, struct mp_site, i).object_id};
+        g_array_index(holdings->sites, struct mp_site_totals, i) = (struct mp_site_totals){
+            .object_id = g_array_index(parent->sites, struct mp_site_totals, i).object_id};
 }
 
-void mp_holdings_clear(struct mp_holdings *holdings)
+void mp_live_heap_clear(struct mp_live_heap *holdings)
 {
     mp_blocks_close(holdings->blocks);
     for (int kind = 0; kind < MP_SPAN_KINDS; kind++)
@@ -44,36 +45,36 @@ void mp_holdings_clear(struct mp_holdings *holdings)
     g_hash_table_destroy(holdings->sampled);
 }
 
-void mp_holdings_flush(struct mp_holdings *holdings, uint32_t process_id)
+void mp_live_heap_flush(struct mp_live_heap *holdings, uint32_t process_id)
 {
     for (guint i = 0; i < holdings->sites->len; i++) {
-        struct mp_site *site = &g_array_index(holdings->sites, struct mp_site, i);
+        struct mp_site_totals *site = &g_array_index(holdings->sites, struct mp_site_totals, i);
         if (site->changed)
             mp_writer_totals(holdings->writer, site->object_id, process_id, &site->totals);
         site->changed = false;
     }
 }
 
-uint32_t mp_holdings_site(struct mp_holdings *holdings, uint32_t object_id)
+uint32_t mp_live_heap_site(struct mp_live_heap *holdings, uint32_t object_id)
 {
     void *found;
     if (g_hash_table_lookup_extended(holdings->site_of_object, GUINT_TO_POINTER(object_id), NULL,
                                      &found))
         return GPOINTER_TO_UINT(found);
     uint32_t index = holdings->sites->len;
-    struct mp_site site = {.object_id = object_id};
+    struct mp_site_totals site = {.object_id = object_id};
     g_array_append_val(holdings->sites, site);
     g_hash_table_insert(holdings->site_of_object, GUINT_TO_POINTER(object_id),
                         GUINT_TO_POINTER(index));
     return index;
 }
 
-uint32_t mp_holdings_object(const struct mp_holdings *holdings, const struct mp_block *block)
+uint32_t mp_live_heap_object(const struct mp_live_heap *holdings, const struct mp_live_block *block)
 {
     return site_of(holdings, block)->object_id;
 }
 
-static inline void count_call(struct mp_holdings *holdings, const struct mp_block *block)
+static inline void count_call(struct mp_live_heap *holdings, const struct mp_live_block *block)
 {
     if (block->born < holdings->start_ns)
         return;
@@ -82,12 +83,12 @@ static inline void count_call(struct mp_holdings *holdings, const struct mp_bloc
     totals->bytes += block->size;
 }
 
-static inline void count_gain(struct mp_holdings *holdings, const struct mp_block *block,
+static inline void count_gain(struct mp_live_heap *holdings, const struct mp_live_block *block,
                               uint64_t bytes, bool is_another)
 {
     if (block->born < holdings->start_ns)
         return;
-    struct mp_site *site = site_of(holdings, block);
+    struct mp_site_totals *site = site_of(holdings, block);
     struct mp_totals *totals = &site->totals;
     site->changed = true;
     totals->live_blocks += is_another;
@@ -98,23 +99,23 @@ static inline void count_gain(struct mp_holdings *holdings, const struct mp_bloc
     }
 }
 
-static inline void count_loss(struct mp_holdings *holdings, const struct mp_block *block,
+static inline void count_loss(struct mp_live_heap *holdings, const struct mp_live_block *block,
                               uint64_t bytes, bool is_gone)
 {
     if (block->born < holdings->start_ns)
         return;
-    struct mp_site *site = site_of(holdings, block);
+    struct mp_site_totals *site = site_of(holdings, block);
     site->changed = true;
     site->totals.live_blocks -= is_gone;
     site->totals.live_bytes -= bytes;
 }
 
-static uint32_t known_row(const struct mp_holdings *holdings, const void *key)
+static uint32_t known_row(const struct mp_live_heap *holdings, const void *key)
 {
     return GPOINTER_TO_UINT(g_hash_table_lookup(holdings->sampled, key));
 }
 
-static void reopen_row(struct mp_holdings *holdings, void *key, uint32_t row)
+static void reopen_row(struct mp_live_heap *holdings, void *key, uint32_t row)
 {
     if (!row)
         return;
@@ -122,22 +123,22 @@ static void reopen_row(struct mp_holdings *holdings, void *key, uint32_t row)
     mp_writer_end_block(holdings->writer, row, 0);
 }
 
-static void end_row(struct mp_holdings *holdings, void *key)
+static void end_row(struct mp_live_heap *holdings, void *key)
 {
     void *row;
     if (g_hash_table_steal_extended(holdings->sampled, key, NULL, &row))
         mp_writer_end_block(holdings->writer, GPOINTER_TO_UINT(row), holdings->now_ns);
 }
 
-static inline void forget_block(void *context, const struct mp_block *block)
+static inline void forget_block(void *context, const struct mp_live_block *block)
 {
-    struct mp_holdings *holdings = context;
+    struct mp_live_heap *holdings = context;
     count_loss(holdings, block, block->size, true);
     if (G_UNLIKELY(block->row))
         end_row(holdings, (void *)block->start);
 }
 
-void mp_holdings_add_block(struct mp_holdings *holdings, const struct mp_block *block)
+void mp_live_heap_add_block(struct mp_live_heap *holdings, const struct mp_live_block *block)
 {
     holdings->now_ns = block->born;
     if (G_UNLIKELY(block->size < holdings->least_block_bytes))
@@ -147,8 +148,8 @@ void mp_holdings_add_block(struct mp_holdings *holdings, const struct mp_block *
     count_gain(holdings, block, block->size, true);
 }
 
-bool mp_holdings_remove_block(struct mp_holdings *holdings, uint64_t start, uint64_t time_ns,
-                              struct mp_block *removed, struct mp_saved_spans *names)
+bool mp_live_heap_remove_block(struct mp_live_heap *holdings, uint64_t start, uint64_t time_ns,
+                               struct mp_live_block *removed, struct mp_saved_ranges *names)
 {
     holdings->now_ns = time_ns;
     if (!mp_blocks_remove(holdings->blocks, start, removed))
@@ -158,20 +159,20 @@ bool mp_holdings_remove_block(struct mp_holdings *holdings, uint64_t start, uint
     forget_block(holdings, removed);
     if (G_UNLIKELY(holdings->has_named_ranges)) {
         if (names)
-            mp_holdings_save_spans(holdings, MP_SPAN_NAMED, start, start + removed->size, names);
-        mp_holdings_erase_spans(holdings, MP_SPAN_NAMED, start, start + removed->size, time_ns);
+            mp_live_heap_save_spans(holdings, MP_SPAN_NAMED, start, start + removed->size, names);
+        mp_live_heap_erase_spans(holdings, MP_SPAN_NAMED, start, start + removed->size, time_ns);
     }
     return true;
 }
 
-void mp_holdings_restore_block(struct mp_holdings *holdings, const struct mp_block *block)
+void mp_live_heap_restore_block(struct mp_live_heap *holdings, const struct mp_live_block *block)
 {
     mp_blocks_add(holdings->blocks, block, forget_block, holdings);
     count_gain(holdings, block, block->size, true);
     reopen_row(holdings, (void *)block->start, block->row);
 }
 
-void mp_holdings_shed(struct mp_holdings *holdings, uint64_t least_block_bytes)
+void mp_live_heap_shed(struct mp_live_heap *holdings, uint64_t least_block_bytes)
 {
     holdings->least_block_bytes = MAX(holdings->least_block_bytes, least_block_bytes);
     mp_blocks_remove_smaller(holdings->blocks, least_block_bytes, forget_block, holdings);
@@ -180,29 +181,29 @@ void mp_holdings_shed(struct mp_holdings *holdings, uint64_t least_block_bytes)
 /* A span counts as gone with its first byte. */
 static void forget_piece(void *context, const struct mp_range *piece)
 {
-    const struct mp_span *span = piece->value;
+    const struct mp_held_range *span = piece->value;
     bool is_gone = piece->start == span->block.start;
     count_loss(context, &span->block, piece->end - piece->start, is_gone);
     if (is_gone)
         end_row(context, span_key(span));
 }
 
-void mp_holdings_erase_spans(struct mp_holdings *holdings, enum mp_span_kind kind, uint64_t start,
-                             uint64_t end, uint64_t time_ns)
+void mp_live_heap_erase_spans(struct mp_live_heap *holdings, enum mp_held_range_kind kind,
+                              uint64_t start, uint64_t end, uint64_t time_ns)
 {
     holdings->now_ns = time_ns;
     mp_ranges_visit(holdings->spans[kind], start, end, forget_piece, holdings);
     mp_ranges_erase(holdings->spans[kind], start, end);
 }
 
-void mp_holdings_add_span(struct mp_holdings *holdings, enum mp_span_kind kind,
-                          const struct mp_span *span, bool is_new)
+void mp_live_heap_add_span(struct mp_live_heap *holdings, enum mp_held_range_kind kind,
+                           const struct mp_held_range *span, bool is_new)
 {
     uint64_t start = span->block.start, end = start + span->block.size;
     if (end <= start)
         return;
-    mp_holdings_erase_spans(holdings, kind, start, end, MAX(holdings->now_ns, span->block.born));
-    struct mp_span *box = g_rc_box_new(struct mp_span);
+    mp_live_heap_erase_spans(holdings, kind, start, end, MAX(holdings->now_ns, span->block.born));
+    struct mp_held_range *box = g_rc_box_new(struct mp_held_range);
     *box = *span;
     g_hash_table_remove(holdings->sampled, span_key(box)); /* a former box at the same address */
     mp_ranges_set(holdings->spans[kind], start, end, box);
@@ -214,8 +215,8 @@ void mp_holdings_add_span(struct mp_holdings *holdings, enum mp_span_kind kind,
 }
 
 struct saving {
-    const struct mp_holdings *holdings;
-    struct mp_saved_spans *saved;
+    const struct mp_live_heap *holdings;
+    struct mp_saved_ranges *saved;
 };
 
 static void save_row(void *context, const struct mp_range *piece)
@@ -229,28 +230,28 @@ static void save_row(void *context, const struct mp_range *piece)
     g_hash_table_insert(saving->saved->rows, piece->value, GUINT_TO_POINTER(row));
 }
 
-void mp_holdings_save_spans(const struct mp_holdings *holdings, enum mp_span_kind kind,
-                            uint64_t start, uint64_t end, struct mp_saved_spans *saved)
+void mp_live_heap_save_spans(const struct mp_live_heap *holdings, enum mp_held_range_kind kind,
+                             uint64_t start, uint64_t end, struct mp_saved_ranges *saved)
 {
     saved->pieces[kind] = mp_ranges_fork_part(holdings->spans[kind], start, end);
     mp_ranges_visit(saved->pieces[kind], start, end, save_row, &(struct saving){holdings, saved});
 }
 
 struct restoring {
-    struct mp_holdings *holdings;
+    struct mp_live_heap *holdings;
     GHashTable *rows; /* may be NULL */
     uint64_t born_before_ns;
-    enum mp_span_kind kind;
+    enum mp_held_range_kind kind;
 };
 
 static void restore_piece(void *context, const struct mp_range *piece)
 {
     const struct restoring *restoring = context;
-    struct mp_holdings *holdings = restoring->holdings;
-    const struct mp_span *span = piece->value;
+    struct mp_live_heap *holdings = restoring->holdings;
+    const struct mp_held_range *span = piece->value;
     if (span->block.born >= restoring->born_before_ns || span->block.site >= holdings->sites->len)
         return;
-    mp_holdings_erase_spans(holdings, restoring->kind, piece->start, piece->end, holdings->now_ns);
+    mp_live_heap_erase_spans(holdings, restoring->kind, piece->start, piece->end, holdings->now_ns);
     mp_ranges_put_back(holdings->spans[restoring->kind], piece);
     count_gain(holdings, &span->block, piece->end - piece->start,
                piece->start == span->block.start);
@@ -259,7 +260,7 @@ static void restore_piece(void *context, const struct mp_range *piece)
                    GPOINTER_TO_UINT(g_hash_table_lookup(restoring->rows, span)));
 }
 
-static void restore_pieces(struct restoring restoring, const struct mp_saved_spans *saved)
+static void restore_pieces(struct restoring restoring, const struct mp_saved_ranges *saved)
 {
     for (; restoring.kind < MP_SPAN_KINDS; restoring.kind++) {
         if (saved->pieces[restoring.kind])
@@ -268,35 +269,35 @@ static void restore_pieces(struct restoring restoring, const struct mp_saved_spa
     }
 }
 
-void mp_holdings_restore_spans(struct mp_holdings *holdings, const struct mp_saved_spans *saved)
+void mp_live_heap_restore_spans(struct mp_live_heap *holdings, const struct mp_saved_ranges *saved)
 {
     restore_pieces(
         (struct restoring){.holdings = holdings, .rows = saved->rows, .born_before_ns = UINT64_MAX},
         saved);
 }
 
-void mp_saved_spans_clear(struct mp_saved_spans *saved)
+void mp_saved_spans_clear(struct mp_saved_ranges *saved)
 {
     for (int kind = 0; kind < MP_SPAN_KINDS; kind++)
         g_clear_pointer(&saved->pieces[kind], mp_ranges_close);
     g_clear_pointer(&saved->rows, g_hash_table_destroy);
 }
 
-void mp_holdings_bequeath_again(struct mp_holdings *child, const struct mp_block *block,
-                                const struct mp_saved_spans *saved)
+void mp_live_heap_bequeath_again(struct mp_live_heap *child, const struct mp_live_block *block,
+                                 const struct mp_saved_ranges *saved)
 {
     if (block->start && block->born < child->start_ns && block->site < child->sites->len)
         mp_blocks_add(child->blocks, block, forget_block, child);
     restore_pieces((struct restoring){.holdings = child, .born_before_ns = child->start_ns}, saved);
 }
 
-static uint32_t row_for(struct mp_holdings *holdings, void *key, const struct mp_block *block)
+static uint32_t row_for(struct mp_live_heap *holdings, void *key, const struct mp_live_block *block)
 {
     uint32_t row = known_row(holdings, key);
     if (row)
         return row;
     row = mp_writer_block(holdings->writer,
-                          &(struct mp_block_row){.object_id = mp_holdings_object(holdings, block),
+                          &(struct mp_block_row){.object_id = mp_live_heap_object(holdings, block),
                                                  .thread_id = block->thread,
                                                  .address = block->start,
                                                  .bytes = block->size,
@@ -305,7 +306,7 @@ static uint32_t row_for(struct mp_holdings *holdings, void *key, const struct mp
     return row;
 }
 
-uint32_t mp_holdings_block_row(struct mp_holdings *holdings, const struct mp_block *block)
+uint32_t mp_live_heap_block_row(struct mp_live_heap *holdings, const struct mp_live_block *block)
 {
     /* The row in the block only says that a look-up is worthwhile: a fork copies it. */
     uint32_t row = row_for(holdings, (void *)block->start, block);
@@ -314,7 +315,7 @@ uint32_t mp_holdings_block_row(struct mp_holdings *holdings, const struct mp_blo
     return row;
 }
 
-uint32_t mp_holdings_span_row(struct mp_holdings *holdings, const struct mp_span *span)
+uint32_t mp_live_heap_span_row(struct mp_live_heap *holdings, const struct mp_held_range *span)
 {
     return row_for(holdings, span_key(span), &span->block);
 }

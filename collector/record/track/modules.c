@@ -22,7 +22,7 @@ struct mp_modules {
 
 static void free_module(void *data)
 {
-    struct mp_module *module = data;
+    struct mp_mapped_module *module = data;
     if (module->row)
         mp_writer_release_module(module->owner->writer, module->row);
     mp_image_close(module->image);
@@ -49,7 +49,7 @@ void mp_modules_close(struct mp_modules *modules)
 static gboolean has_idled(void *key, void *value, void *unused)
 {
     (void)key, (void)unused;
-    const struct mp_module *module = value;
+    const struct mp_mapped_module *module = value;
     return !module->references && g_get_monotonic_time() - module->idle_since_us > IDLE_US;
 }
 
@@ -122,7 +122,7 @@ static int keep_if_mapped(int fd, const struct mp_map *map, int memory_fd)
 }
 
 static int open_mapped_file(const struct mp_map *map, const struct mp_process_handles *handles,
-                            const struct mp_identity *owner)
+                            const struct mp_credentials *owner)
 {
     if (handles->executable_fd >= 0 && has_inode(handles->executable_fd, map))
         return fcntl(handles->executable_fd, F_DUPFD_CLOEXEC, 0);
@@ -135,12 +135,12 @@ static int open_mapped_file(const struct mp_map *map, const struct mp_process_ha
     int fd = -1;
     for (size_t i = 0; fd < 0 && i < G_N_ELEMENTS(paths); i++) {
         if (paths[i])
-            fd = keep_if_mapped(mp_identity_open(owner, paths[i]), map, handles->memory_fd);
+            fd = keep_if_mapped(mp_credentials_open(owner, paths[i]), map, handles->memory_fd);
     }
     return fd;
 }
 
-static char *key_of(int fd, const char *path, const struct mp_identity *owner)
+static char *key_of(int fd, const char *path, const struct mp_credentials *owner)
 {
     struct stat status = {0};
     if (fd >= 0)
@@ -150,9 +150,9 @@ static char *key_of(int fd, const char *path, const struct mp_identity *owner)
                            status.st_mtim.tv_nsec, path);
 }
 
-struct mp_module *mp_modules_acquire(struct mp_modules *modules, const struct mp_map *map,
-                                     const struct mp_process_handles *handles,
-                                     const struct mp_identity *owner)
+struct mp_mapped_module *mp_modules_acquire(struct mp_modules *modules, const struct mp_map *map,
+                                            const struct mp_process_handles *handles,
+                                            const struct mp_credentials *owner)
 {
     bool is_vdso = strcmp(map->path, "[vdso]") == 0;
     int fd = map->path[0] == '/' ? open_mapped_file(map, handles, owner) : -1;
@@ -161,16 +161,16 @@ struct mp_module *mp_modules_acquire(struct mp_modules *modules, const struct mp
     g_autofree char *path = g_strndup(map->path, length);
     bool is_own_vdso = is_vdso && (handles->memory_fd >= 0 || handles->local_pid);
     g_autofree char *key = key_of(fd, is_own_vdso ? "" : path, owner);
-    struct mp_module *module = g_hash_table_lookup(modules->by_file, key);
+    struct mp_mapped_module *module = g_hash_table_lookup(modules->by_file, key);
     if (module && fd >= 0) {
         close(fd);
     } else if (!module) {
         struct mp_error ignored;
-        module = g_new(struct mp_module, 1);
-        *module = (struct mp_module){.path = g_steal_pointer(&path),
-                                     .owner = modules,
-                                     .opened_for = *owner,
-                                     .fd = is_own_vdso ? open_own_vdso() : fd};
+        module = g_new(struct mp_mapped_module, 1);
+        *module = (struct mp_mapped_module){.path = g_steal_pointer(&path),
+                                            .owner = modules,
+                                            .opened_for = *owner,
+                                            .fd = is_own_vdso ? open_own_vdso() : fd};
         module->image = module->fd >= 0 ? mp_image_open(module->fd, &ignored) : NULL;
         g_hash_table_insert(modules->by_file, g_steal_pointer(&key), module);
     }
@@ -178,13 +178,13 @@ struct mp_module *mp_modules_acquire(struct mp_modules *modules, const struct mp
     return module;
 }
 
-void mp_module_release(struct mp_module *module)
+void mp_module_release(struct mp_mapped_module *module)
 {
     if (--module->references == 0)
         module->idle_since_us = g_get_monotonic_time();
 }
 
-uint32_t mp_module_row(struct mp_module *module)
+uint32_t mp_module_row(struct mp_mapped_module *module)
 {
     if (module->row)
         return module->row;

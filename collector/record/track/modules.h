@@ -7,11 +7,11 @@
 
 struct mp_modules;
 
-struct mp_module {
+struct mp_mapped_module {
     struct mp_image *image; /* NULL if the file could not be read */
     char *path;
     struct mp_modules *owner;
-    struct mp_identity opened_for;
+    struct mp_credentials opened_for;
     int fd;
     uint32_t row; /* 0 until the capture needs it */
     unsigned references;
@@ -24,10 +24,10 @@ void mp_modules_close(struct mp_modules *modules);
 void mp_modules_free_idle(struct mp_modules *modules);
 
 /* Finds the file behind an executable mapping, and makes sure that it is the one mapped. */
-struct mp_module *mp_modules_acquire(struct mp_modules *modules, const struct mp_map *map,
-                                     const struct mp_process_handles *handles,
-                                     const struct mp_identity *owner);
-void mp_module_release(struct mp_module *module);
-uint32_t mp_module_row(struct mp_module *module);
+struct mp_mapped_module *mp_modules_acquire(struct mp_modules *modules, const struct mp_map *map,
+                                            const struct mp_process_handles *handles,
+                                            const struct mp_credentials *owner);
+void mp_module_release(struct mp_mapped_module *module);
+uint32_t mp_module_row(struct mp_mapped_module *module);
 
 #endif

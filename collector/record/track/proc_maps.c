@@ -6,7 +6,7 @@
 
 enum { MOST_LISTING_BYTES = 64 << 20, MOST_BUILD_ID_BYTES = 32 };
 
-char *mp_listing_read(int maps_fd)
+char *mp_proc_maps_read(int maps_fd)
 {
     GString *text = g_string_new(NULL);
     char part[16 << 10];
@@ -71,8 +71,8 @@ static bool parse_line(char *line, struct mp_map *map, uint8_t *build_id)
     return map->start < map->end;
 }
 
-void mp_listing_parse(const char *text, void (*visit)(void *context, const struct mp_map *map),
-                      void *context)
+void mp_proc_maps_parse(const char *text, void (*visit)(void *context, const struct mp_map *map),
+                        void *context)
 {
     g_autofree char *copy = g_strdup(text);
     for (char *rest = copy, *line; (line = strsep(&rest, "\n")) != NULL;) {

@@ -5,9 +5,9 @@
 #include "record/source/perf_record.h"
 
 /* The whole file from its start; empty if the process is gone. The caller frees it. */
-char *mp_listing_read(int maps_fd);
+char *mp_proc_maps_read(int maps_fd);
 /* Skips lines that are malformed. A line may end with a tab and the file's build id. */
-void mp_listing_parse(const char *text, void (*visit)(void *context, const struct mp_map *map),
-                      void *context);
+void mp_proc_maps_parse(const char *text, void (*visit)(void *context, const struct mp_map *map),
+                        void *context);
 
 #endif

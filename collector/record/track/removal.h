@@ -9,8 +9,8 @@
 /* Starts zeroed, which stands for nothing taken. */
 struct mp_removal {
     uint64_t start, end;
-    struct mp_block block; /* start is 0 unless a heap block was taken */
-    struct mp_saved_spans spans;
+    struct mp_live_block block; /* start is 0 unless a heap block was taken */
+    struct mp_saved_ranges spans;
     struct mp_ranges *regions, *placements; /* NULL unless mappings were taken */
 };
 
@@ -18,21 +18,22 @@ void mp_removal_clear(struct mp_removal *removal);
 
 /* Ends a heap block and the names in it. removal is NULL where the call cannot fail, here and
  * below; otherwise it is replaced, unless no block starts there. */
-void mp_remove_block(struct mp_process *process, uint64_t start, uint64_t time_ns,
+void mp_remove_block(struct mp_tracked_process *process, uint64_t start, uint64_t time_ns,
                      struct mp_removal *removal);
 /* Ends the mappings and names in a range, but leaves the regions. */
-void mp_remove_spans(struct mp_process *process, uint64_t start, uint64_t end, uint64_t time_ns);
-void mp_remove_mappings(struct mp_process *process, uint64_t start, uint64_t end, uint64_t time_ns,
-                        struct mp_removal *removal);
+void mp_remove_spans(struct mp_tracked_process *process, uint64_t start, uint64_t end,
+                     uint64_t time_ns);
+void mp_remove_mappings(struct mp_tracked_process *process, uint64_t start, uint64_t end,
+                        uint64_t time_ns, struct mp_removal *removal);
 /* For mappings that are about to be shown at a second address. Takes nothing out. */
-void mp_removal_copy_mappings(struct mp_removal *removal, const struct mp_process *process,
+void mp_removal_copy_mappings(struct mp_removal *removal, const struct mp_tracked_process *process,
                               uint64_t start, uint64_t end);
 
 /* Puts everything back as it was, with its rows in the capture. Clears the removal. */
-void mp_removal_undo(struct mp_removal *removal, struct mp_process *process);
+void mp_removal_undo(struct mp_removal *removal, struct mp_tracked_process *process);
 /* Puts the mappings in place of [start, end), cut short or with the last one grown to fit. Clears
  * the removal. */
-void mp_removal_move(struct mp_removal *removal, struct mp_process *process, uint64_t start,
+void mp_removal_move(struct mp_removal *removal, struct mp_tracked_process *process, uint64_t start,
                      uint64_t end, uint64_t time_ns);
 
 #endif

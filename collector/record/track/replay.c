@@ -24,7 +24,7 @@ static void clear_stack(void *stack)
     g_free(((struct defined_stack *)stack)->changing);
 }
 
-void mp_replay_init(struct mp_replay *replay, struct mp_process *process)
+void mp_replay_init(struct mp_replay *replay, struct mp_tracked_process *process)
 {
     *replay = (struct mp_replay){.process = process,
                                  .stacks = g_array_new(FALSE, TRUE, sizeof(struct defined_stack))};
@@ -82,14 +82,15 @@ static inline struct defined_stack *stack_of(const struct mp_replay *replay,
     return stack->row ? stack : NULL;
 }
 
-static uint32_t site_for(struct mp_process *process, const char *kind, const char *name,
+static uint32_t site_for(struct mp_tracked_process *process, const char *kind, const char *name,
                          uint32_t stack_id)
 {
-    return mp_holdings_site(&process->holdings,
-                            mp_writer_object(process->tracker->writer, kind, name, stack_id, 0));
+    return mp_live_heap_site(&process->holdings,
+                             mp_writer_object(process->tracker->writer, kind, name, stack_id, 0));
 }
 
-static void refresh_names(struct mp_process *process, struct defined_stack *stack, uint64_t time_ns)
+static void refresh_names(struct mp_tracked_process *process, struct defined_stack *stack,
+                          uint64_t time_ns)
 {
     struct changing_stack *changing = stack->changing;
     mp_runtime_advance(&process->runtime, time_ns);
@@ -102,7 +103,7 @@ static void refresh_names(struct mp_process *process, struct defined_stack *stac
     changing->heap_site = NO_SITE;
 }
 
-static uint32_t find_heap_site(struct mp_process *process, struct defined_stack *stack,
+static uint32_t find_heap_site(struct mp_tracked_process *process, struct defined_stack *stack,
                                uint64_t time_ns)
 {
     refresh_names(process, stack, time_ns);
@@ -121,14 +122,14 @@ bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range
     uint32_t site = stack->heap_site;
     if (G_UNLIKELY(site == NO_SITE))
         site = find_heap_site(replay->process, stack, time_ns);
-    struct mp_block block = {.start = record->address,
-                             .size = record->size,
-                             .born = time_ns,
-                             .site = site,
-                             .thread = replay->thread_id};
+    struct mp_live_block block = {.start = record->address,
+                                  .size = record->size,
+                                  .born = time_ns,
+                                  .site = site,
+                                  .thread = replay->thread_id};
     if (G_UNLIKELY(replay->resizing.block.start == block.start))
         mp_removal_clear(&replay->resizing);
-    mp_holdings_add_block(&replay->process->holdings, &block);
+    mp_live_heap_add_block(&replay->process->holdings, &block);
     return true;
 }
 
@@ -140,7 +141,7 @@ void mp_replay_release(struct mp_replay *replay, const struct mp_record_value *r
     mp_remove_block(replay->process, record->value, time_ns, may_fail ? &replay->resizing : NULL);
 }
 
-static bool has_generated_code(const struct mp_process *process, const uint64_t *calls,
+static bool has_generated_code(const struct mp_tracked_process *process, const uint64_t *calls,
                                uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++) {
@@ -163,7 +164,7 @@ static bool define_stack(struct mp_replay *replay, const struct mp_record_stack 
     if (id >= replay->stacks->len)
         g_array_set_size(replay->stacks, id + 1);
     bool through_library = false;
-    struct mp_process *process = replay->process;
+    struct mp_tracked_process *process = replay->process;
     struct defined_stack *stack = &g_array_index(replay->stacks, struct defined_stack, id);
     clear_stack(stack);
     *stack = (struct defined_stack){
@@ -179,7 +180,7 @@ static bool define_stack(struct mp_replay *replay, const struct mp_record_stack 
 }
 
 /* Where there are kernel records, one has come just before and said the same. */
-static void describe_region(struct mp_process *process, const struct mp_record_map *record)
+static void describe_region(struct mp_tracked_process *process, const struct mp_record_map *record)
 {
     bool is_file = record->flags & MP_MAP_FILE;
     if (is_file ? !record->path[0]
@@ -187,19 +188,19 @@ static void describe_region(struct mp_process *process, const struct mp_record_m
                       mp_ranges_find(process->layout.regions, record->address))
         return;
     const char *anonymous = record->flags & MP_MAP_BREAK ? "[heap]" : "//anon";
-    mp_layout_map(&process->layout,
-                  &(struct mp_map){.start = record->address,
-                                   .end = record->address + record->size,
-                                   .file_offset = record->file_offset,
-                                   .inode = record->inode,
-                                   .path = is_file ? record->path : anonymous,
-                                   .executable = record->flags & MP_MAP_EXECUTABLE,
-                                   .shared = record->flags & MP_MAP_SHARED});
+    mp_address_space_map(&process->layout,
+                         &(struct mp_map){.start = record->address,
+                                          .end = record->address + record->size,
+                                          .file_offset = record->file_offset,
+                                          .inode = record->inode,
+                                          .path = is_file ? record->path : anonymous,
+                                          .executable = record->flags & MP_MAP_EXECUTABLE,
+                                          .shared = record->flags & MP_MAP_SHARED});
 }
 
 static bool map(struct mp_replay *replay, const struct mp_record_map *record, uint64_t time_ns)
 {
-    struct mp_process *process = replay->process;
+    struct mp_tracked_process *process = replay->process;
     struct defined_stack *stack = stack_of(replay, &record->header);
     if (!stack)
         return false;
@@ -211,16 +212,16 @@ static bool map(struct mp_replay *replay, const struct mp_record_map *record, ui
     if (record->flags & MP_MAP_BY_ALLOCATOR)
         return true;
     bool is_file = record->flags & MP_MAP_FILE;
-    const struct mp_region *region =
-        is_file ? mp_layout_region(&process->layout, record->address) : NULL;
-    struct mp_span span = {
+    const struct mp_mapped_region *region =
+        is_file ? mp_address_space_region(&process->layout, record->address) : NULL;
+    struct mp_held_range span = {
         .block = {.start = record->address,
                   .size = record->size,
                   .born = time_ns,
                   .site = site_for(process, "mmap", region ? region->name : NULL, stack->row),
                   .thread = replay->thread_id},
         .is_file = is_file};
-    mp_holdings_add_span(&process->holdings, MP_SPAN_MAPPING, &span, true);
+    mp_live_heap_add_span(&process->holdings, MP_SPAN_MAPPING, &span, true);
     return true;
 }
 
@@ -256,21 +257,21 @@ static void end_move(struct mp_replay *replay, const struct mp_record_range *rec
 static void name_range(struct mp_replay *replay, const struct mp_record_name_range *record,
                        uint64_t time_ns)
 {
-    struct mp_process *process = replay->process;
+    struct mp_tracked_process *process = replay->process;
     if (!record->name[0]) {
-        mp_holdings_erase_spans(&process->holdings, MP_SPAN_NAMED, record->address,
-                                record->address + record->size, time_ns);
+        mp_live_heap_erase_spans(&process->holdings, MP_SPAN_NAMED, record->address,
+                                 record->address + record->size, time_ns);
         return;
     }
-    struct mp_span span = {.block = {.start = record->address,
-                                     .size = record->size,
-                                     .born = time_ns,
-                                     .site = site_for(process, "named", record->name, 0),
-                                     .thread = replay->thread_id}};
-    mp_holdings_add_span(&process->holdings, MP_SPAN_NAMED, &span, true);
+    struct mp_held_range span = {.block = {.start = record->address,
+                                           .size = record->size,
+                                           .born = time_ns,
+                                           .site = site_for(process, "named", record->name, 0),
+                                           .thread = replay->thread_id}};
+    mp_live_heap_add_span(&process->holdings, MP_SPAN_NAMED, &span, true);
 }
 
-static void rename_from_record(struct mp_thread *thread, const char *unterminated)
+static void rename_from_record(struct mp_tracked_thread *thread, const char *unterminated)
 {
     char name[MP_NAME_BYTES] = {0};
     memcpy(name, unterminated, sizeof name - 1);
@@ -280,13 +281,13 @@ static void rename_from_record(struct mp_thread *thread, const char *unterminate
 static void begin_thread(struct mp_replay *replay, const struct mp_record_thread *record,
                          uint64_t time_ns)
 {
-    struct mp_process *process = replay->process;
+    struct mp_tracked_process *process = replay->process;
     int32_t tid = (int32_t)record->header.argument;
     /* A slot changes hands only when its last thread is gone. */
-    struct mp_thread *former = mp_process_find_thread(process, replay->tid);
+    struct mp_tracked_thread *former = mp_process_find_thread(process, replay->tid);
     if (former && former->row.id == replay->thread_id && tid != replay->tid)
         mp_thread_end(former, time_ns);
-    struct mp_thread *thread = mp_process_thread(process, tid, record->parent_tid, time_ns);
+    struct mp_tracked_thread *thread = mp_process_thread(process, tid, record->parent_tid, time_ns);
     replay->tid = tid;
     replay->thread_id = thread->row.id;
     rename_from_record(thread, record->name);
@@ -302,7 +303,7 @@ static void begin_thread(struct mp_replay *replay, const struct mp_record_thread
 void mp_replay_sample(struct mp_replay *replay, const struct mp_record_sample *record,
                       uint64_t time_ns)
 {
-    struct mp_thread *thread = mp_process_thread(replay->process, replay->tid, 0, time_ns);
+    struct mp_tracked_thread *thread = mp_process_thread(replay->process, replay->tid, 0, time_ns);
     rename_from_record(thread, record->thread_name);
     const struct mp_perf_record sample = {
         .kind = MP_PERF_SAMPLE,
@@ -320,14 +321,14 @@ void mp_replay_sample(struct mp_replay *replay, const struct mp_record_sample *r
 static void exit_thread(struct mp_replay *replay, uint64_t time_ns)
 {
     /* With perf events, samples go on until the kernel's own record of the exit. */
-    struct mp_thread *thread = mp_process_find_thread(replay->process, replay->tid);
+    struct mp_tracked_thread *thread = mp_process_find_thread(replay->process, replay->tid);
     if (thread && replay->process->tracker->plan->uses_signal)
         mp_thread_end(thread, time_ns);
 }
 
 bool mp_replay_record(struct mp_replay *replay, const struct mp_record *record, uint64_t time_ns)
 {
-    struct mp_process *process = replay->process;
+    struct mp_tracked_process *process = replay->process;
     const void *whole = record;
     mp_runtime_advance(&process->runtime, time_ns);
     switch (record->type) {
@@ -354,8 +355,8 @@ bool mp_replay_record(struct mp_replay *replay, const struct mp_record *record, 
         break;
     case MP_RECORD_MAPS:
         replay->listed_to = record->argument ? 0 : replay->listed_to;
-        mp_layout_read_listing(&process->layout, ((const struct mp_record_text *)whole)->text,
-                               &replay->listed_to);
+        mp_address_space_read_listing(
+            &process->layout, ((const struct mp_record_text *)whole)->text, &replay->listed_to);
         break;
     case MP_RECORD_BREAK:
         process->layout.first_break = ((const struct mp_record_value *)whole)->value;

@@ -6,7 +6,7 @@
 #include "record/track/removal.h"
 
 struct mp_replay {
-    struct mp_process *process;
+    struct mp_tracked_process *process;
     int32_t tid;
     uint32_t thread_id;
     GArray *stacks;
@@ -15,7 +15,7 @@ struct mp_replay {
     uint64_t listed_to;
 };
 
-void mp_replay_init(struct mp_replay *replay, struct mp_process *process);
+void mp_replay_init(struct mp_replay *replay, struct mp_tracked_process *process);
 void mp_replay_clear(struct mp_replay *replay);
 
 /* Whether a record is long enough for its type, and its text ends. Unknown types are. */

@@ -12,8 +12,8 @@
 
 static struct mp_image *find_image(void *process, uint64_t address, uint64_t *bias)
 {
-    const struct mp_placement *placement =
-        mp_layout_code(&((struct mp_process *)process)->layout, address);
+    const struct mp_loaded_module *placement =
+        mp_address_space_code(&((struct mp_tracked_process *)process)->layout, address);
     if (!placement)
         return NULL;
     *bias = placement->bias;
@@ -22,10 +22,10 @@ static struct mp_image *find_image(void *process, uint64_t address, uint64_t *bi
 
 static bool read_later(void *context, uint64_t address, void *buffer, size_t size)
 {
-    struct mp_process *process = context;
+    struct mp_tracked_process *process = context;
     /* Reading a device's or a file's pages could block, or have effects. */
     const struct mp_range *range = mp_ranges_find(process->layout.regions, address);
-    const struct mp_region *region = range ? range->value : NULL;
+    const struct mp_mapped_region *region = range ? range->value : NULL;
     if (process->handles.memory_fd < 0 || (region && strcmp(region->kind, "kernel") == 0) ||
         (region && strcmp(region->kind, "file") == 0 && g_str_has_prefix(region->name, "/dev/")))
         return false;
@@ -43,7 +43,7 @@ static bool find_generated(void *process, uint64_t address, uint64_t *start, uin
     return code != NULL;
 }
 
-static struct mp_snapshot take_snapshot(struct mp_thread *thread,
+static struct mp_snapshot take_snapshot(struct mp_tracked_thread *thread,
                                         const struct mp_perf_sample *sample)
 {
     if (!thread->was_surveyed && sample->has_registers)
@@ -99,7 +99,7 @@ static bool is_kernel_threads_start(const struct mp_tracker *tracker, uint64_t a
     return name && g_str_has_prefix(name, "ret_from_fork");
 }
 
-static uint32_t find_stack(struct mp_process *process, const struct mp_snapshot *snapshot,
+static uint32_t find_stack(struct mp_tracked_process *process, const struct mp_snapshot *snapshot,
                            const struct mp_perf_sample *sample, uint64_t instruction,
                            bool *through_library)
 {
@@ -128,7 +128,7 @@ static uint32_t find_stack(struct mp_process *process, const struct mp_snapshot 
     return mp_process_stack(process, addresses, MAX(count, 1), complete, through_library);
 }
 
-uint32_t mp_thread_stack(struct mp_thread *thread, const struct mp_perf_sample *sample)
+uint32_t mp_thread_stack(struct mp_tracked_thread *thread, const struct mp_perf_sample *sample)
 {
     const struct mp_snapshot snapshot = take_snapshot(thread, sample);
     bool through_library = false;
@@ -166,11 +166,11 @@ static bool find_access(struct mp_tracker *tracker, const struct mp_source *sour
     return false;
 }
 
-static void note_shared_mapping(struct mp_thread *thread, const struct mp_sample_row *row)
+static void note_shared_mapping(struct mp_tracked_thread *thread, const struct mp_sample_row *row)
 {
     const struct mp_range *range =
         mp_ranges_find(thread->process->layout.regions, row->access.address);
-    const struct mp_region *region = range ? range->value : NULL;
+    const struct mp_mapped_region *region = range ? range->value : NULL;
     if (region && region->memory)
         mp_writer_shared(thread->process->tracker->writer, row->time_ns,
                          &(struct mp_shared_row){thread->row.process_id, row->region_id,
@@ -178,10 +178,10 @@ static void note_shared_mapping(struct mp_thread *thread, const struct mp_sample
                                                  range->start - region->origin});
 }
 
-void mp_thread_sample(struct mp_thread *thread, enum mp_event_role role,
+void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
                       const struct mp_perf_record *record)
 {
-    struct mp_process *process = thread->process;
+    struct mp_tracked_process *process = thread->process;
     struct mp_tracker *tracker = process->tracker;
     const struct mp_perf_sample *sample = &record->sample;
     bool first_touch = role == MP_ROLE_FAULTS;

@@ -5,7 +5,7 @@ struct total {
     struct mp_switch_row row;
 };
 
-static struct mp_switch_row *total_for(struct mp_thread *thread, uint32_t stack_id)
+static struct mp_switch_row *total_for(struct mp_tracked_thread *thread, uint32_t stack_id)
 {
     GHashTable *totals = thread->process->tracker->switch_totals;
     /* GLib may hash only the lower half. */
@@ -19,7 +19,7 @@ static struct mp_switch_row *total_for(struct mp_thread *thread, uint32_t stack_
     return &total->row;
 }
 
-void mp_switches_flush(struct mp_tracker *tracker)
+void mp_switch_counts_flush(struct mp_tracker *tracker)
 {
     GHashTableIter totals;
     g_hash_table_iter_init(&totals, tracker->switch_totals);
@@ -28,7 +28,7 @@ void mp_switches_flush(struct mp_tracker *tracker)
     g_hash_table_remove_all(tracker->switch_totals);
 }
 
-static uint32_t stand_in_stack(const struct mp_thread *thread, const char *name)
+static uint32_t stand_in_stack(const struct mp_tracked_thread *thread, const char *name)
 {
     struct mp_writer *writer = thread->process->tracker->writer;
     struct mp_place place = mp_writer_label(writer, "[scheduler]", name, 0);
@@ -37,7 +37,7 @@ static uint32_t stand_in_stack(const struct mp_thread *thread, const char *name)
 
 /* Stack copies are rationed, but every switch tells its instruction. An earlier copy cannot stand
  * in for the callers, even at the same stack pointer: two callers may have frames of one size. */
-static uint32_t stack_at_switch(struct mp_thread *thread)
+static uint32_t stack_at_switch(struct mp_tracked_thread *thread)
 {
     const struct mp_schedule *schedule = &thread->schedule;
     bool through_library = false;
@@ -46,14 +46,14 @@ static uint32_t stack_at_switch(struct mp_thread *thread)
     return mp_process_stack(thread->process, &schedule->ip, 1, false, &through_library);
 }
 
-static uint64_t time_in_state(const struct mp_thread *thread, uint64_t now_ns)
+static uint64_t time_in_state(const struct mp_tracked_thread *thread, uint64_t now_ns)
 {
     const struct mp_schedule *schedule = &thread->schedule;
     uint64_t since_ns = MAX(schedule->since_ns, thread->row.start_ns);
     return schedule->state == MP_LOST_FROM_SIGHT ? 0 : now_ns - MIN(since_ns, now_ns);
 }
 
-static void leave_cpu(struct mp_thread *thread, bool preempted, uint64_t time_ns)
+static void leave_cpu(struct mp_tracked_thread *thread, bool preempted, uint64_t time_ns)
 {
     struct mp_schedule *schedule = &thread->schedule;
     uint32_t stack_id = thread->process->tracker->plan->switches == MP_SWITCHES_WITH_STACKS
@@ -71,14 +71,14 @@ static void leave_cpu(struct mp_thread *thread, bool preempted, uint64_t time_ns
         schedule->sampled_stack_id = 0;
 }
 
-static void end_wait(struct mp_thread *thread, uint64_t time_ns)
+static void end_wait(struct mp_tracked_thread *thread, uint64_t time_ns)
 {
     if (thread->schedule.state == MP_OFF_CPU && thread->schedule.waiting_stack_id)
         total_for(thread, thread->schedule.waiting_stack_id)->wait_ns +=
             time_in_state(thread, time_ns);
 }
 
-static void note_switch(struct mp_thread *thread, const struct mp_perf_record *record)
+static void note_switch(struct mp_tracked_thread *thread, const struct mp_perf_record *record)
 {
     struct mp_schedule *schedule = &thread->schedule;
     bool out = record->context_switch.out;
@@ -93,8 +93,8 @@ static void note_switch(struct mp_thread *thread, const struct mp_perf_record *r
     schedule->ip = schedule->stack_id = 0;
 }
 
-void mp_thread_switch(struct mp_thread *thread, uint32_t role, const struct mp_perf_record *record,
-                      bool is_paused)
+void mp_thread_switch(struct mp_tracked_thread *thread, uint32_t role,
+                      const struct mp_perf_record *record, bool is_paused)
 {
     struct mp_schedule *schedule = &thread->schedule;
     schedule->is_paused = is_paused;
@@ -111,7 +111,7 @@ void mp_thread_switch(struct mp_thread *thread, uint32_t role, const struct mp_p
     }
 }
 
-void mp_switches_end_thread(struct mp_thread *thread, uint64_t time_ns)
+void mp_switch_counts_end_thread(struct mp_tracked_thread *thread, uint64_t time_ns)
 {
     struct mp_schedule *schedule = &thread->schedule;
     if (thread->process->tracker->plan->switches == MP_SWITCHES_OFF || schedule->is_paused)

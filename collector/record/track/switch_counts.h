@@ -20,7 +20,7 @@ struct mp_schedule {
 };
 
 /* Counts the slice or the wait that the thread is in. */
-void mp_switches_end_thread(struct mp_thread *thread, uint64_t time_ns);
-void mp_switches_flush(struct mp_tracker *tracker);
+void mp_switch_counts_end_thread(struct mp_tracked_thread *thread, uint64_t time_ns);
+void mp_switch_counts_flush(struct mp_tracker *tracker);
 
 #endif

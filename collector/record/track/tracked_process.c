@@ -5,18 +5,18 @@
 #include <string.h>
 #include <unistd.h>
 
-struct mp_inheritance *mp_process_bequeath(struct mp_process *parent)
+struct mp_inheritance *mp_process_bequeath(struct mp_tracked_process *parent)
 {
     struct mp_inheritance *inheritance = g_new0(struct mp_inheritance, 1);
     const struct mp_doubts *doubts = &parent->doubts;
-    mp_layout_init(&inheritance->layout, &parent->layout);
-    mp_holdings_init(&inheritance->holdings, parent->tracker->writer, &parent->holdings);
+    mp_address_space_init(&inheritance->layout, &parent->layout);
+    mp_live_heap_init(&inheritance->holdings, parent->tracker->writer, &parent->holdings);
     inheritance->doubts_before_ns =
         MAX(MAX(doubts->blocks_before_ns, doubts->mappings_before_ns), doubts->inherited_before_ns);
     return inheritance;
 }
 
-void mp_inheritance_watch(struct mp_inheritance *inheritance, struct mp_process *parent)
+void mp_inheritance_watch(struct mp_inheritance *inheritance, struct mp_tracked_process *parent)
 {
     inheritance->watched = parent;
     parent->forks_under_way = g_slist_prepend(parent->forks_under_way, inheritance);
@@ -24,7 +24,7 @@ void mp_inheritance_watch(struct mp_inheritance *inheritance, struct mp_process 
 
 void mp_inheritance_unwatch(struct mp_inheritance *inheritance)
 {
-    struct mp_process *parent = g_steal_pointer(&inheritance->watched);
+    struct mp_tracked_process *parent = g_steal_pointer(&inheritance->watched);
     if (parent)
         parent->forks_under_way = g_slist_remove(parent->forks_under_way, inheritance);
 }
@@ -34,16 +34,16 @@ void mp_inheritance_discard(struct mp_inheritance *inheritance)
     if (!inheritance)
         return;
     mp_inheritance_unwatch(inheritance);
-    mp_layout_clear(&inheritance->layout);
-    mp_holdings_clear(&inheritance->holdings);
+    mp_address_space_clear(&inheritance->layout);
+    mp_live_heap_clear(&inheritance->holdings);
     g_free(inheritance);
 }
 
-static void take_inheritance(struct mp_process *process, struct mp_inheritance *inheritance)
+static void take_inheritance(struct mp_tracked_process *process, struct mp_inheritance *inheritance)
 {
     if (!inheritance) {
-        mp_layout_init(&process->layout, NULL);
-        mp_holdings_init(&process->holdings, process->tracker->writer, NULL);
+        mp_address_space_init(&process->layout, NULL);
+        mp_live_heap_init(&process->holdings, process->tracker->writer, NULL);
         return;
     }
     mp_inheritance_unwatch(inheritance);
@@ -54,13 +54,13 @@ static void take_inheritance(struct mp_process *process, struct mp_inheritance *
     g_free(inheritance);
 }
 
-struct mp_process *mp_process_begin(struct mp_tracker *tracker,
-                                    const struct mp_process_origin *origin,
-                                    struct mp_inheritance *inheritance)
+struct mp_tracked_process *mp_process_begin(struct mp_tracker *tracker,
+                                            const struct mp_process_origin *origin,
+                                            struct mp_inheritance *inheritance)
 {
     static const struct mp_process_handles no_handles = {-1, -1, -1, 0};
-    struct mp_process *process = g_new(struct mp_process, 1);
-    *process = (struct mp_process){
+    struct mp_tracked_process *process = g_new(struct mp_tracked_process, 1);
+    *process = (struct mp_tracked_process){
         .tracker = tracker,
         .command = g_strdup(origin->command),
         .owner = origin->owner,
@@ -96,7 +96,7 @@ void mp_process_handles_close(struct mp_process_handles *handles)
     }
 }
 
-void mp_process_end(struct mp_process *process, uint64_t time_ns)
+void mp_process_end(struct mp_tracked_process *process, uint64_t time_ns)
 {
     g_autoptr(GList) threads = g_hash_table_get_values(process->threads);
     for (const GList *thread = threads; thread; thread = thread->next)
@@ -105,9 +105,9 @@ void mp_process_end(struct mp_process *process, uint64_t time_ns)
         mp_inheritance_unwatch(process->forks_under_way->data);
     process->row.end_ns = time_ns;
     mp_writer_process(process->tracker->writer, &process->row);
-    mp_holdings_flush(&process->holdings, process->row.id);
-    mp_holdings_clear(&process->holdings);
-    mp_layout_clear(&process->layout);
+    mp_live_heap_flush(&process->holdings, process->row.id);
+    mp_live_heap_clear(&process->holdings);
+    mp_address_space_clear(&process->layout);
     mp_ranges_close(process->thread_areas);
     mp_perf_map_close(process->runtime.perf_map);
     mp_process_handles_close(&process->handles);
@@ -117,24 +117,25 @@ void mp_process_end(struct mp_process *process, uint64_t time_ns)
     g_free(process);
 }
 
-const struct mp_process_row *mp_process_describe(const struct mp_process *process)
+const struct mp_process_row *mp_process_describe(const struct mp_tracked_process *process)
 {
     return &process->row;
 }
 
-struct mp_thread *mp_process_find_thread(const struct mp_process *process, int32_t tid)
+struct mp_tracked_thread *mp_process_find_thread(const struct mp_tracked_process *process,
+                                                 int32_t tid)
 {
     return g_hash_table_lookup(process->threads, GINT_TO_POINTER(tid));
 }
 
-struct mp_thread *mp_process_thread(struct mp_process *process, int32_t tid, int32_t parent_tid,
-                                    uint64_t time_ns)
+struct mp_tracked_thread *mp_process_thread(struct mp_tracked_process *process, int32_t tid,
+                                            int32_t parent_tid, uint64_t time_ns)
 {
-    struct mp_thread *thread = mp_process_find_thread(process, tid);
+    struct mp_tracked_thread *thread = mp_process_find_thread(process, tid);
     if (thread)
         return thread;
-    const struct mp_thread *parent = mp_process_find_thread(process, parent_tid);
-    thread = g_new0(struct mp_thread, 1);
+    const struct mp_tracked_thread *parent = mp_process_find_thread(process, parent_tid);
+    thread = g_new0(struct mp_tracked_thread, 1);
     thread->process = process;
     g_strlcpy(thread->name, parent ? parent->name : process->name, sizeof thread->name);
     thread->row = (struct mp_thread_row){.process_id = process->row.id,
@@ -147,9 +148,9 @@ struct mp_thread *mp_process_thread(struct mp_process *process, int32_t tid, int
     return thread;
 }
 
-void mp_thread_rename(struct mp_thread *thread, const char *name)
+void mp_thread_rename(struct mp_tracked_thread *thread, const char *name)
 {
-    struct mp_process *process = thread->process;
+    struct mp_tracked_process *process = thread->process;
     if (!*name || strncmp(thread->name, name, sizeof thread->name - 1) == 0)
         return;
     g_strlcpy(thread->name, name, sizeof thread->name);
@@ -160,19 +161,20 @@ void mp_thread_rename(struct mp_thread *thread, const char *name)
     }
 }
 
-struct mp_region *mp_thread_claim_area(const struct mp_thread *thread, const char *kind,
-                                       uint64_t start, uint64_t end)
+struct mp_mapped_region *mp_thread_claim_area(const struct mp_tracked_thread *thread,
+                                              const char *kind, uint64_t start, uint64_t end)
 {
     if (start >= end)
         return NULL;
-    struct mp_region *area =
+    struct mp_mapped_region *area =
         mp_region_new(kind, g_strdup_printf("[%s:%d]", kind, thread->row.tid), end - start);
     mp_ranges_set(thread->process->thread_areas, start, end, area);
     return area;
 }
 
 /* By then a new thread may have taken over the memory. */
-static void release_area(struct mp_thread *thread, struct mp_region *area, uint64_t address)
+static void release_area(struct mp_tracked_thread *thread, struct mp_mapped_region *area,
+                         uint64_t address)
 {
     const struct mp_range *range = mp_ranges_find(thread->process->thread_areas, address);
     if (range && range->value == area)
@@ -181,10 +183,10 @@ static void release_area(struct mp_thread *thread, struct mp_region *area, uint6
         mp_region_release(area);
 }
 
-void mp_thread_end(struct mp_thread *thread, uint64_t time_ns)
+void mp_thread_end(struct mp_tracked_thread *thread, uint64_t time_ns)
 {
-    struct mp_process *process = thread->process;
-    mp_switches_end_thread(thread, time_ns);
+    struct mp_tracked_process *process = thread->process;
+    mp_switch_counts_end_thread(thread, time_ns);
     thread->row.end_ns = time_ns;
     mp_writer_thread(process->tracker->writer, &thread->row);
     release_area(thread, thread->stack, thread->stack_start);
@@ -193,40 +195,40 @@ void mp_thread_end(struct mp_thread *thread, uint64_t time_ns)
     g_free(thread);
 }
 
-void mp_process_map(struct mp_process *process, const struct mp_map *map)
+void mp_process_map(struct mp_tracked_process *process, const struct mp_map *map)
 {
-    mp_layout_map(&process->layout, map);
+    mp_address_space_map(&process->layout, map);
     /* A hooked anonymous mapping under a file must have been removed by a raw system call. */
     const struct mp_range *range =
         mp_ranges_find(process->holdings.spans[MP_SPAN_MAPPING], map->start);
-    if (range && !((const struct mp_span *)range->value)->is_file &&
+    if (range && !((const struct mp_held_range *)range->value)->is_file &&
         strcmp(mp_region_kind_of(map), "file") == 0)
-        mp_holdings_erase_spans(&process->holdings, MP_SPAN_MAPPING, map->start, map->end,
-                                process->holdings.now_ns);
+        mp_live_heap_erase_spans(&process->holdings, MP_SPAN_MAPPING, map->start, map->end,
+                                 process->holdings.now_ns);
 }
 
-static bool is_known_data(const struct mp_process *process, uint64_t address)
+static bool is_known_data(const struct mp_tracked_process *process, uint64_t address)
 {
     const struct mp_range *range = mp_ranges_find(process->layout.regions, address);
-    return range && !((const struct mp_region *)range->value)->executable;
+    return range && !((const struct mp_mapped_region *)range->value)->executable;
 }
 
-static struct mp_place place_of(struct mp_process *process, uint64_t address)
+static struct mp_place place_of(struct mp_tracked_process *process, uint64_t address)
 {
     const struct mp_tracker *tracker = process->tracker;
     if ((int64_t)address < 0 && tracker->kernel_names) {
         const char *name = mp_kernel_names_find(tracker->kernel_names, address);
         return mp_writer_label(tracker->writer, "[kernel]", name ? name : "[kernel]", 0);
     }
-    struct mp_place place = mp_layout_place(&process->layout, address);
+    struct mp_place place = mp_address_space_place(&process->layout, address);
     const struct mp_generated *code =
         place.module_id ? NULL : mp_runtime_function(process, address);
     return code ? mp_writer_label(tracker->writer, "[generated]", code->name, address - code->start)
                 : place;
 }
 
-uint32_t mp_process_stack(struct mp_process *process, const uint64_t *addresses, size_t count,
-                          bool complete, bool *through_library)
+uint32_t mp_process_stack(struct mp_tracked_process *process, const uint64_t *addresses,
+                          size_t count, bool complete, bool *through_library)
 {
     struct mp_place places[MP_MAX_FRAMES];
     size_t kept = 0;

@@ -25,15 +25,15 @@ struct mp_tracker {
     uint64_t least_block_bytes;
     bool counts_changed;
     /* Regions that belong to no address space. */
-    struct mp_region *kernel, *unmapped, *allocator;
+    struct mp_mapped_region *kernel, *unmapped, *allocator;
 };
 
-struct mp_thread {
-    struct mp_process *process;
+struct mp_tracked_thread {
+    struct mp_tracked_process *process;
     struct mp_thread_row row;
     char name[16];
     uint64_t thread_pointer;
-    struct mp_region *stack, *tls; /* its entries in thread_areas, or NULL */
+    struct mp_mapped_region *stack, *tls; /* its entries in thread_areas, or NULL */
     uint64_t stack_start, tls_start;
     bool was_surveyed;
     struct mp_schedule schedule;
@@ -41,31 +41,32 @@ struct mp_thread {
 
 /* What can be said about records that the library had to drop. */
 struct mp_doubts {
-    const struct mp_arena *arena; /* if not NULL, tells which blocks' releases may be missing */
-    uint64_t blocks_before_ns;    /* any of those, or any block at all, that is older */
+    const struct mp_shared_memory
+        *arena;                /* if not NULL, tells which blocks' releases may be missing */
+    uint64_t blocks_before_ns; /* any of those, or any block at all, that is older */
     uint64_t mappings_before_ns;
     uint64_t inherited_before_ns; /* the parent's doubts, which no arena narrows down */
     bool any_dropped;
 };
 
 struct mp_inheritance {
-    struct mp_layout layout;
-    struct mp_holdings holdings;
+    struct mp_address_space layout;
+    struct mp_live_heap holdings;
     uint64_t doubts_before_ns;
-    struct mp_process *watched; /* the parent, until its fork has returned */
+    struct mp_tracked_process *watched; /* the parent, until its fork has returned */
 };
 
-struct mp_process {
+struct mp_tracked_process {
     struct mp_tracker *tracker;
     struct mp_process_row row;
     char name[16];
     char *command;
-    struct mp_identity owner;
+    struct mp_credentials owner;
     struct mp_process_handles handles;
     GHashTable *threads; /* by tid */
-    struct mp_layout layout;
+    struct mp_address_space layout;
     struct mp_ranges *thread_areas;
-    struct mp_holdings holdings;
+    struct mp_live_heap holdings;
     struct mp_doubts doubts;
     struct mp_runtime runtime;
     GSList *forks_under_way; /* of mp_inheritance */
@@ -73,29 +74,31 @@ struct mp_process {
 };
 
 /* Whether the address is in libmemprof.so's code or data. */
-static inline bool mp_process_is_library(const struct mp_process *process, uint64_t address)
+static inline bool mp_process_is_library(const struct mp_tracked_process *process, uint64_t address)
 {
     return address >= process->library_start && address < process->library_end;
 }
 
 /* NULL if there is none. */
-struct mp_thread *mp_process_find_thread(const struct mp_process *process, int32_t tid);
+struct mp_tracked_thread *mp_process_find_thread(const struct mp_tracked_process *process,
+                                                 int32_t tid);
 /* Until the fork has returned, other threads' releases may or may not have reached the child. */
-void mp_inheritance_watch(struct mp_inheritance *inheritance, struct mp_process *parent);
+void mp_inheritance_watch(struct mp_inheritance *inheritance, struct mp_tracked_process *parent);
 void mp_inheritance_unwatch(struct mp_inheritance *inheritance);
 
 /* Stores a stack of run-time addresses, without the library's frames. *through_library tells
  * whether there were any. */
-uint32_t mp_process_stack(struct mp_process *process, const uint64_t *addresses, size_t count,
-                          bool complete, bool *through_library);
+uint32_t mp_process_stack(struct mp_tracked_process *process, const uint64_t *addresses,
+                          size_t count, bool complete, bool *through_library);
 /* Stores the stack of a sample that is no access. */
-uint32_t mp_thread_stack(struct mp_thread *thread, const struct mp_perf_sample *sample);
+uint32_t mp_thread_stack(struct mp_tracked_thread *thread, const struct mp_perf_sample *sample);
 /* Names a thread's stack or thread-local storage. NULL for an empty range. */
-struct mp_region *mp_thread_claim_area(const struct mp_thread *thread, const char *kind,
-                                       uint64_t start, uint64_t end);
+struct mp_mapped_region *mp_thread_claim_area(const struct mp_tracked_thread *thread,
+                                              const char *kind, uint64_t start, uint64_t end);
 /* Without the library: looks in the live process for the thread's pointer and its areas. */
-void mp_thread_survey(struct mp_thread *thread, uint64_t stack_pointer);
+void mp_thread_survey(struct mp_tracked_thread *thread, uint64_t stack_pointer);
 /* Fills in the region, object, block and node at the sample's address and time. */
-void mp_thread_attribute(struct mp_thread *thread, bool in_allocator, struct mp_sample_row *sample);
+void mp_thread_attribute(struct mp_tracked_thread *thread, bool in_allocator,
+                         struct mp_sample_row *sample);
 
 #endif

@@ -48,14 +48,14 @@ struct mp_tracker *mp_tracker_open(struct mp_writer *writer, const struct mp_pla
 static void flush_process(void *key, void *value, void *unused)
 {
     (void)value, (void)unused;
-    struct mp_process *process = key;
-    mp_holdings_flush(&process->holdings, process->row.id);
+    struct mp_tracked_process *process = key;
+    mp_live_heap_flush(&process->holdings, process->row.id);
 }
 
 void mp_tracker_flush(struct mp_tracker *tracker)
 {
     g_hash_table_foreach(tracker->processes, flush_process, NULL);
-    mp_switches_flush(tracker);
+    mp_switch_counts_flush(tracker);
     if (tracker->counts_changed) {
         mp_writer_meta_number(tracker->writer, "own_samples", (int64_t)tracker->own_samples);
         mp_writer_meta_number(tracker->writer, "kernel_samples", (int64_t)tracker->kernel_samples);
@@ -85,8 +85,8 @@ void mp_tracker_restart_counts(struct mp_tracker *tracker)
 static void shed_process(void *key, void *value, void *tracker)
 {
     (void)value;
-    struct mp_process *process = key;
-    mp_holdings_shed(&process->holdings, ((struct mp_tracker *)tracker)->least_block_bytes);
+    struct mp_tracked_process *process = key;
+    mp_live_heap_shed(&process->holdings, ((struct mp_tracker *)tracker)->least_block_bytes);
     process->doubts.any_dropped = true;
 }
 

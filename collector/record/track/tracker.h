@@ -7,8 +7,8 @@
 #include "record/write/writer.h"
 
 struct mp_tracker;
-struct mp_process; /* one program image: fork and exec each start a new one */
-struct mp_thread;  /* owned by its process */
+struct mp_tracked_process; /* one program image: fork and exec each start a new one */
+struct mp_tracked_thread;  /* owned by its process */
 
 /* Borrows both arguments, and writes the plan's source, rate and notes into the header. */
 struct mp_tracker *mp_tracker_open(struct mp_writer *writer, const struct mp_plan *plan);
@@ -37,7 +37,7 @@ struct mp_process_origin {
     uint32_t parent_id, generation;
     const char *name, *command; /* command may be NULL */
     uint64_t time_ns;
-    struct mp_identity owner;
+    struct mp_credentials owner;
     /* The process takes over the descriptors. NULL for a recording, whose files are then found by
      * path and trusted only if their build id or inode matches that in the mp_map. */
     const struct mp_process_handles *handles;
@@ -45,34 +45,34 @@ struct mp_process_origin {
 
 /* What a forked child starts with. */
 struct mp_inheritance;
-struct mp_inheritance *mp_process_bequeath(struct mp_process *parent);
+struct mp_inheritance *mp_process_bequeath(struct mp_tracked_process *parent);
 void mp_inheritance_discard(struct mp_inheritance *inheritance);
 
 /* Consumes inheritance, which is NULL for an empty address space. */
-struct mp_process *mp_process_begin(struct mp_tracker *tracker,
-                                    const struct mp_process_origin *origin,
-                                    struct mp_inheritance *inheritance);
+struct mp_tracked_process *mp_process_begin(struct mp_tracker *tracker,
+                                            const struct mp_process_origin *origin,
+                                            struct mp_inheritance *inheritance);
 /* Frees the process and its threads. */
-void mp_process_end(struct mp_process *process, uint64_t time_ns);
-const struct mp_process_row *mp_process_describe(const struct mp_process *process);
+void mp_process_end(struct mp_tracked_process *process, uint64_t time_ns);
+const struct mp_process_row *mp_process_describe(const struct mp_tracked_process *process);
 
 /* The living thread with this id, which begins now if there is none. parent_tid may be 0. */
-struct mp_thread *mp_process_thread(struct mp_process *process, int32_t tid, int32_t parent_tid,
-                                    uint64_t time_ns);
+struct mp_tracked_thread *mp_process_thread(struct mp_tracked_process *process, int32_t tid,
+                                            int32_t parent_tid, uint64_t time_ns);
 /* Renaming the main thread renames the process too. */
-void mp_thread_rename(struct mp_thread *thread, const char *name);
+void mp_thread_rename(struct mp_tracked_thread *thread, const char *name);
 /* Frees the thread. */
-void mp_thread_end(struct mp_thread *thread, uint64_t time_ns);
+void mp_thread_end(struct mp_tracked_thread *thread, uint64_t time_ns);
 
 /* A mapping as the kernel describes it. */
-void mp_process_map(struct mp_process *process, const struct mp_map *map);
+void mp_process_map(struct mp_tracked_process *process, const struct mp_map *map);
 /* record is an MP_PERF_SAMPLE from an event in the role MP_ROLE_SAMPLER or MP_ROLE_FAULTS. A
  * sample without registers takes its stack from the callchain, or else from its IP alone. Kernel
  * samples are kept, and charged to the region "[kernel]" where their address is the kernel's. */
-void mp_thread_sample(struct mp_thread *thread, enum mp_event_role role,
+void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
                       const struct mp_perf_record *record);
 /* For a record for which mp_is_about_switches holds. While paused, nothing is counted. */
-void mp_thread_switch(struct mp_thread *thread, uint32_t role, const struct mp_perf_record *record,
-                      bool is_paused);
+void mp_thread_switch(struct mp_tracked_thread *thread, uint32_t role,
+                      const struct mp_perf_record *record, bool is_paused);
 
 #endif

@@ -2,27 +2,28 @@
 
 #include "binary/decode/access_patterns.h"
 
-static void add_nearby(struct mp_rows *rows, uint32_t location_id, const struct mp_site *site)
+static void add_nearby(struct mp_rows *rows, uint32_t location_id,
+                       const struct mp_mapped_instruction *site)
 {
     struct mp_nearby nearby[MP_MOST_NEARBY];
-    size_t count = mp_habits_nearby(site, nearby);
+    size_t count = mp_access_patterns_nearby(site, nearby);
     for (size_t i = 0; i < count; i++)
         mp_rows_add(rows, MP_ROW_NEARBY_ACCESS, location_id, (int64_t)nearby[i].offset,
                     nearby[i].size_bytes, nearby[i].direction);
-    int step = mp_habits_step(site);
+    int step = mp_access_patterns_step(site);
     if (step)
         mp_rows_add(rows, MP_ROW_NEARBY_ACCESS, location_id, (int64_t)step, 0, MP_NEXT_ROUND);
 }
 
-bool mp_survey_observed(const struct mp_survey *survey, uint32_t location_id, uint64_t address,
-                        struct mp_observed observed)
+bool mp_annotate_observed(const struct mp_annotator *survey, uint32_t location_id, uint64_t address,
+                          struct mp_observed observed)
 {
     struct mp_image *image = mp_names_image(survey->names);
-    struct mp_site site;
-    if (!image || !mp_flow_site(image, address, &site))
+    struct mp_mapped_instruction site;
+    if (!image || !mp_data_flow_site(image, address, &site))
         return false;
     const struct mp_memory_operand *memory = &site.instruction->memory;
-    bool spins = mp_habits_spins(&site);
+    bool spins = mp_access_patterns_spins(&site);
     if (!spins && !memory->direction)
         return false;
     struct mp_pointee pointee = {0};
@@ -35,7 +36,7 @@ bool mp_survey_observed(const struct mp_survey *survey, uint32_t location_id, ui
         add_nearby(survey->rows, location_id, &site);
     }
     uint32_t type_id =
-        pointee.type ? mp_glossary_type(survey->glossary, survey->rows, pointee.type) : 0;
+        pointee.type ? mp_symbol_ids_type(survey->glossary, survey->rows, pointee.type) : 0;
     mp_rows_add(survey->rows, MP_ROW_INSTRUCTION, location_id,
                 mp_cell_if(memory->base != MP_NO_REGISTER, memory->base), memory->displacement,
                 memory->index != MP_NO_REGISTER, spins && !observed.passes_through,
@@ -44,18 +45,19 @@ bool mp_survey_observed(const struct mp_survey *survey, uint32_t location_id, ui
     return spins;
 }
 
-void mp_survey_instruction(const struct mp_survey *survey, uint32_t location_id, uint64_t address)
+void mp_annotate_instruction(const struct mp_annotator *survey, uint32_t location_id,
+                             uint64_t address)
 {
-    mp_survey_observed(survey, location_id, address, (struct mp_observed){0});
+    mp_annotate_observed(survey, location_id, address, (struct mp_observed){0});
 }
 
-void mp_survey_global(const struct mp_survey *survey, uint32_t object_id,
-                      const struct mp_symbol *symbol, bool thread_local, uint64_t user)
+void mp_annotate_global(const struct mp_annotator *survey, uint32_t object_id,
+                        const struct mp_symbol *symbol, bool thread_local, uint64_t user)
 {
     struct mp_typing *typing = mp_names_typing(survey->names);
     const struct mp_type *type =
         typing ? mp_typing_global(typing, symbol, thread_local, user) : NULL;
     if (type)
         mp_rows_add(survey->rows, MP_ROW_OBJECT_TYPE, object_id,
-                    mp_glossary_type(survey->glossary, survey->rows, type));
+                    mp_symbol_ids_type(survey->glossary, survey->rows, type));
 }

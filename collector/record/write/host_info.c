@@ -110,7 +110,7 @@ static void add_nodes(struct mp_rows *rows, const char *system)
     }
 }
 
-void mp_machine_describe(struct mp_rows *rows, const char *root)
+void mp_host_info_describe(struct mp_rows *rows, const char *root)
 {
     struct utsname names;
     if (uname(&names) == 0) {

@@ -6,6 +6,6 @@
 
 /* Adds its name, kernel, CPUs, caches and nodes, as far as the kernel shows them. /proc and /sys
  * are read below root. */
-void mp_machine_describe(struct mp_rows *rows, const char *root);
+void mp_host_info_describe(struct mp_rows *rows, const char *root);
 
 #endif

@@ -3,7 +3,7 @@
 #include <glib.h>
 
 /* The slot that holds the pair, or the free one where it belongs. */
-static uint32_t *slot_for(const struct mp_pairs *pairs, uint32_t first, uint64_t second)
+static uint32_t *slot_for(const struct mp_pair_ids *pairs, uint32_t first, uint64_t second)
 {
     const uint64_t golden = 0x9e3779b97f4a7c15;
     uint64_t mixed = (second ^ (uint64_t)first << 32) * golden;
@@ -14,7 +14,7 @@ static uint32_t *slot_for(const struct mp_pairs *pairs, uint32_t first, uint64_t
     }
 }
 
-static void grow(struct mp_pairs *pairs)
+static void grow(struct mp_pair_ids *pairs)
 {
     pairs->slot_count = MAX(pairs->slot_count * 2, 1024);
     g_free(pairs->slots);
@@ -24,7 +24,8 @@ static void grow(struct mp_pairs *pairs)
         *slot_for(pairs, pairs->by_id[id].first, pairs->by_id[id].second) = id;
 }
 
-uint32_t mp_pairs_intern(struct mp_pairs *pairs, uint32_t first, uint64_t second, bool *is_new)
+uint32_t mp_pair_ids_intern(struct mp_pair_ids *pairs, uint32_t first, uint64_t second,
+                            bool *is_new)
 {
     if (pairs->count == pairs->slot_count / 2)
         grow(pairs);
@@ -37,7 +38,7 @@ uint32_t mp_pairs_intern(struct mp_pairs *pairs, uint32_t first, uint64_t second
     return *slot;
 }
 
-void mp_pairs_free(struct mp_pairs *pairs)
+void mp_pair_ids_free(struct mp_pair_ids *pairs)
 {
     g_free(pairs->by_id);
     g_free(pairs->slots);

@@ -12,13 +12,14 @@ struct __attribute__((packed, aligned(4))) mp_pair {
 };
 
 /* All zero is empty. */
-struct mp_pairs {
+struct mp_pair_ids {
     struct mp_pair *by_id;
     uint32_t *slots; /* ids, by hash */
     uint32_t count, slot_count;
 };
 
-uint32_t mp_pairs_intern(struct mp_pairs *pairs, uint32_t first, uint64_t second, bool *is_new);
-void mp_pairs_free(struct mp_pairs *pairs);
+uint32_t mp_pair_ids_intern(struct mp_pair_ids *pairs, uint32_t first, uint64_t second,
+                            bool *is_new);
+void mp_pair_ids_free(struct mp_pair_ids *pairs);
 
 #endif

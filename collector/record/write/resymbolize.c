@@ -18,7 +18,7 @@ enum { READER_PATIENCE_MS = 30000 };
 struct job {
     sqlite3 *db;
     const struct mp_symbolize_options *options;
-    struct mp_glossary *glossary;
+    struct mp_symbol_ids *glossary;
     atomic_uint last_object_id;
     struct mp_rows rows;
     GArray *frames;
@@ -63,20 +63,21 @@ static void rename_code(struct job *job, uint32_t module_id, struct mp_names *na
         if (!mp_names_code(names, sqlite3_column_int64(row, 1), job->frames))
             continue;
         mp_rows_add(&job->rows, MP_ROW_FRAMES_GONE, id);
-        mp_glossary_add_frames(job->glossary, &job->rows, id, module_id, job->frames, true);
+        mp_symbol_ids_add_frames(job->glossary, &job->rows, id, module_id, job->frames, true);
     }
 }
 
 static void survey_code(struct job *job, uint32_t module_id, struct mp_names *names)
 {
-    struct mp_survey survey = {job->glossary, &job->rows, names};
+    struct mp_annotator survey = {job->glossary, &job->rows, names};
     sqlite3_stmt *row = query(job,
                               "SELECT id, address FROM location WHERE module_id = ?1 AND id IN"
                               " (SELECT location_id FROM stack WHERE id IN"
                               "  (SELECT stack_id FROM sample))",
                               module_id);
     while (next_row(job, row))
-        mp_survey_instruction(&survey, sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1));
+        mp_annotate_instruction(&survey, sqlite3_column_int64(row, 0),
+                                sqlite3_column_int64(row, 1));
 }
 
 /* Moves the samples in a module's sections to the symbols that they fall in, and types those. */
@@ -96,10 +97,10 @@ static void rename_data(struct job *job, uint32_t module_id, struct mp_names *na
         if (mp_names_data(names, address, thread_local, &data) != MP_DATA_SYMBOL)
             continue;
         uint32_t object_id =
-            mp_glossary_global(job->glossary, &job->rows, module_id, thread_local, &data);
+            mp_symbol_ids_global(job->glossary, &job->rows, module_id, thread_local, &data);
         if (g_hash_table_add(job->surveyed_globals, GUINT_TO_POINTER(object_id)))
-            mp_survey_global(&(struct mp_survey){job->glossary, &job->rows, names}, object_id,
-                             &data, thread_local, 0);
+            mp_annotate_global(&(struct mp_annotator){job->glossary, &job->rows, names}, object_id,
+                               &data, thread_local, 0);
         mp_rows_add(&job->rows, update, sqlite3_column_int64(row, 0), object_id,
                     mp_cell_if(sqlite3_column_int(row, 3), address - data.address));
     }
@@ -108,7 +109,7 @@ static void rename_data(struct job *job, uint32_t module_id, struct mp_names *na
 /* Whether the capture warns of this module; the warning goes if it is no longer true. */
 static bool review_warning(struct job *job, const struct mp_symbolized *module, bool readable)
 {
-    g_autofree char *text = mp_namer_warning(module->path, readable);
+    g_autofree char *text = mp_symbolizer_warning(module->path, readable);
     if (module->gained_symbols)
         mp_rows_add(&job->rows, MP_ROW_WARNING_GONE, mp_rows_text(&job->rows, text));
     sqlite3_stmt *count = query(job, "SELECT count(*) FROM warning WHERE text = ?1", 0);
@@ -120,8 +121,8 @@ static bool review_warning(struct job *job, const struct mp_symbolized *module, 
 static void rename_module(struct job *job, uint32_t id, bool had_lines,
                           struct mp_symbolized *module)
 {
-    struct mp_identity self = mp_identity_self();
-    struct mp_debug *debug = mp_debug_open(mp_identity_open(&self, module->path), module->path,
+    struct mp_credentials self = mp_credentials_self();
+    struct mp_debug *debug = mp_debug_open(mp_credentials_open(&self, module->path), module->path,
                                            module->build_id, &self, &job->options->search);
     struct mp_names *names = mp_names_open(module->path, debug);
     bool has_lines = debug && mp_debug_dwarf(debug);
@@ -177,7 +178,7 @@ static bool rename_all(struct job *job, GArray *modules)
 {
     /* EXTRA syncs the folder too, or the journal could come back and undo the change. */
     if (!run(job, "PRAGMA synchronous = EXTRA; BEGIN IMMEDIATE") || !mp_schema_upgrade(job->db) ||
-        !mp_glossary_load(job->glossary, job->db))
+        !mp_symbol_ids_load(job->glossary, job->db))
         return false;
     job->surveyed_globals = g_hash_table_new(NULL, NULL);
     rename_modules(job, modules);
@@ -187,7 +188,7 @@ static bool rename_all(struct job *job, GArray *modules)
 }
 
 /* Returns the right to change the capture, which is then open; NULL on failure. */
-static struct mp_claim *open_capture(struct job *job, const char *path, struct mp_error *err)
+static struct mp_lockfile *open_capture(struct job *job, const char *path, struct mp_error *err)
 {
     struct mp_reader *reader = mp_reader_open(path, err); /* tells what is wrong with a file */
     if (!reader)
@@ -198,11 +199,11 @@ static struct mp_claim *open_capture(struct job *job, const char *path, struct m
         mp_fail(err, "work on a copy of your own", "cannot change %s: %s", path, g_strerror(errno));
         return NULL;
     }
-    if (mp_reader_recording(real_path) != MP_RECORDING_OVER) {
+    if (mp_reader_state(real_path) != MP_CAPTURE_FINISHED) {
         mp_fail_to_write(err, path, EBUSY);
         return NULL;
     }
-    struct mp_claim *claim = mp_claim_take(real_path, false, false, err);
+    struct mp_lockfile *claim = mp_lockfile_take(real_path, false, false, err);
     if (claim) {
         /* A failure shows at the first statement. */
         sqlite3_open_v2(real_path, &job->db, SQLITE_OPEN_READWRITE, mp_vfs());
@@ -241,20 +242,20 @@ GArray *mp_capture_symbolize(const char *path, const struct mp_symbolize_options
                              struct mp_error *err)
 {
     struct job job = {.options = options};
-    job.glossary = mp_glossary_new(&job.last_object_id);
+    job.glossary = mp_symbol_ids_new(&job.last_object_id);
     job.frames = g_array_new(FALSE, FALSE, sizeof(struct mp_source_frame));
     mp_rows_init(&job.rows);
     g_autoptr(GArray) modules = g_array_new(FALSE, FALSE, sizeof(struct mp_symbolized));
     g_array_set_clear_func(modules, clear_module);
 
-    struct mp_claim *claim = open_capture(&job, path, err);
+    struct mp_lockfile *claim = open_capture(&job, path, err);
     bool ok = claim && (rename_all(&job, modules) || give_up(&job, path, err)) &&
               rename_sites_and_commit(&job, path, err);
 
     sqlite3_close(job.db); /* rolls back what was not committed */
-    mp_claim_release(claim);
+    mp_lockfile_release(claim);
     mp_rows_free(&job.rows);
     g_array_unref(job.frames);
-    mp_glossary_free(job.glossary);
+    mp_symbol_ids_free(job.glossary);
     return ok ? g_steal_pointer(&modules) : NULL;
 }

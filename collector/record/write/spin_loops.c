@@ -9,9 +9,9 @@ struct mp_spin {
     bool waits;
 };
 
-struct mp_spins {
-    struct mp_pairs keys; /* a module, and the lowest address of a loop */
-    GPtrArray *loops;     /* by the id of the key, less one */
+struct mp_spin_loops {
+    struct mp_pair_ids keys; /* a module, and the lowest address of a loop */
+    GPtrArray *loops;        /* by the id of the key, less one */
 };
 
 static void free_spin(void *pointer)
@@ -23,24 +23,24 @@ static void free_spin(void *pointer)
     g_free(spin);
 }
 
-struct mp_spins *mp_spins_new(void)
+struct mp_spin_loops *mp_spin_loops_new(void)
 {
-    struct mp_spins *spins = g_new0(struct mp_spins, 1);
+    struct mp_spin_loops *spins = g_new0(struct mp_spin_loops, 1);
     spins->loops = g_ptr_array_new_with_free_func(free_spin);
     return spins;
 }
 
-void mp_spins_free(struct mp_spins *spins)
+void mp_spin_loops_free(struct mp_spin_loops *spins)
 {
-    mp_pairs_free(&spins->keys);
+    mp_pair_ids_free(&spins->keys);
     g_ptr_array_unref(spins->loops);
     g_free(spins);
 }
 
-static struct mp_spin *spin_for(struct mp_spins *spins, uint32_t module_id, uint64_t lowest)
+static struct mp_spin *spin_for(struct mp_spin_loops *spins, uint32_t module_id, uint64_t lowest)
 {
     bool is_new;
-    uint32_t id = mp_pairs_intern(&spins->keys, module_id, lowest, &is_new);
+    uint32_t id = mp_pair_ids_intern(&spins->keys, module_id, lowest, &is_new);
     if (is_new) {
         struct mp_spin *spin = g_new(struct mp_spin, 1);
         *spin = (struct mp_spin){g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
@@ -50,11 +50,11 @@ static struct mp_spin *spin_for(struct mp_spins *spins, uint32_t module_id, uint
     return spins->loops->pdata[id - 1];
 }
 
-struct mp_spin *mp_spins_join(struct mp_spins *spins, uint32_t module_id, uint32_t location_id,
-                              const struct mp_site *site)
+struct mp_spin *mp_spin_loops_join(struct mp_spin_loops *spins, uint32_t module_id,
+                                   uint32_t location_id, const struct mp_mapped_instruction *site)
 {
-    struct mp_site loop[MP_FLOW_SHORT_LOOP];
-    size_t length = mp_flow_loop(site, loop, G_N_ELEMENTS(loop));
+    struct mp_mapped_instruction loop[MP_DATA_FLOW_SHORT_LOOP];
+    size_t length = mp_data_flow_loop(site, loop, G_N_ELEMENTS(loop));
     uint64_t lowest = site->instruction->address;
     for (size_t i = 0; i < length; i++)
         lowest = MIN(lowest, loop[i].instruction->address);
@@ -88,7 +88,7 @@ bool mp_spin_waits(const struct mp_spin *spin)
     return spin->waits;
 }
 
-void mp_spins_review(struct mp_spins *spins, GArray *changed)
+void mp_spin_loops_review(struct mp_spin_loops *spins, GArray *changed)
 {
     for (size_t i = 0; i < spins->loops->len; i++) {
         struct mp_spin *spin = spins->loops->pdata[i];

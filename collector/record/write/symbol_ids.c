@@ -7,7 +7,7 @@ struct dictionary {
     atomic_uint *last_id;
 };
 
-struct mp_glossary {
+struct mp_symbol_ids {
     struct dictionary functions, files, globals, types;
     atomic_uint last_function_id, last_file_id, last_type_id;
 };
@@ -18,9 +18,9 @@ static struct dictionary new_dictionary(atomic_uint *last_id)
                                last_id};
 }
 
-struct mp_glossary *mp_glossary_new(atomic_uint *last_object_id)
+struct mp_symbol_ids *mp_symbol_ids_new(atomic_uint *last_object_id)
 {
-    struct mp_glossary *glossary = g_new0(struct mp_glossary, 1);
+    struct mp_symbol_ids *glossary = g_new0(struct mp_symbol_ids, 1);
     glossary->functions = new_dictionary(&glossary->last_function_id);
     glossary->files = new_dictionary(&glossary->last_file_id);
     glossary->globals = new_dictionary(last_object_id);
@@ -28,7 +28,7 @@ struct mp_glossary *mp_glossary_new(atomic_uint *last_object_id)
     return glossary;
 }
 
-void mp_glossary_free(struct mp_glossary *glossary)
+void mp_symbol_ids_free(struct mp_symbol_ids *glossary)
 {
     g_hash_table_unref(glossary->functions.ids);
     g_hash_table_unref(glossary->files.ids);
@@ -53,7 +53,7 @@ static bool load(struct dictionary *dictionary, sqlite3 *db, const char *ids_and
     return sqlite3_finalize(query) == SQLITE_OK;
 }
 
-bool mp_glossary_load(struct mp_glossary *glossary, sqlite3 *db)
+bool mp_symbol_ids_load(struct mp_symbol_ids *glossary, sqlite3 *db)
 {
     return load(&glossary->functions, db, "SELECT id, module_id || ' ' || name FROM function") &&
            load(&glossary->files, db, "SELECT id, path FROM file") &&
@@ -75,9 +75,9 @@ static bool intern(struct dictionary *dictionary, char *key, uint32_t *id)
     return true;
 }
 
-void mp_glossary_add_frames(struct mp_glossary *glossary, struct mp_rows *rows,
-                            uint32_t location_id, uint32_t module_id, const GArray *frames,
-                            bool named)
+void mp_symbol_ids_add_frames(struct mp_symbol_ids *glossary, struct mp_rows *rows,
+                              uint32_t location_id, uint32_t module_id, const GArray *frames,
+                              bool named)
 {
     for (size_t depth = 0; depth < frames->len; depth++) {
         const struct mp_source_frame *frame = &g_array_index(frames, struct mp_source_frame, depth);
@@ -93,8 +93,8 @@ void mp_glossary_add_frames(struct mp_glossary *glossary, struct mp_rows *rows,
     }
 }
 
-uint32_t mp_glossary_global(struct mp_glossary *glossary, struct mp_rows *rows, uint32_t module_id,
-                            bool thread_local, const struct mp_symbol *data)
+uint32_t mp_symbol_ids_global(struct mp_symbol_ids *glossary, struct mp_rows *rows,
+                              uint32_t module_id, bool thread_local, const struct mp_symbol *data)
 {
     const char *kind = thread_local ? "tls" : "global";
     char *key = g_strdup_printf("%s %u %" PRId64 " %s", kind, module_id, (int64_t)data->address,
@@ -107,15 +107,15 @@ uint32_t mp_glossary_global(struct mp_glossary *glossary, struct mp_rows *rows, 
 }
 
 /* NOLINTBEGIN(misc-no-recursion): a type's parts are stored before it. */
-static uint64_t store_part(struct mp_glossary *glossary, struct mp_rows *rows,
+static uint64_t store_part(struct mp_symbol_ids *glossary, struct mp_rows *rows,
                            const struct mp_type *part)
 {
-    mp_glossary_type(glossary, rows, part);
+    mp_symbol_ids_type(glossary, rows, part);
     return part->digest;
 }
 
 /* It holds no ids, so it is the same in every capture. */
-static char *digest_type(struct mp_glossary *glossary, struct mp_rows *rows,
+static char *digest_type(struct mp_symbol_ids *glossary, struct mp_rows *rows,
                          const struct mp_type *type)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -132,8 +132,8 @@ static char *digest_type(struct mp_glossary *glossary, struct mp_rows *rows,
     return digest;
 }
 
-uint32_t mp_glossary_type(struct mp_glossary *glossary, struct mp_rows *rows,
-                          const struct mp_type *type)
+uint32_t mp_symbol_ids_type(struct mp_symbol_ids *glossary, struct mp_rows *rows,
+                            const struct mp_type *type)
 {
     if (type->id)
         return type->id;

@@ -26,16 +26,16 @@ struct location {
     bool named, surveyed, is_shared;
 };
 
-struct mp_namer {
+struct mp_symbolizer {
     struct mp_debug_search search;
     char **debug_dirs;
-    struct mp_glossary *glossary;
-    struct mp_spins *spins;
+    struct mp_symbol_ids *glossary;
+    struct mp_spin_loops *spins;
     GArray *modules;              /* by id; the first stands for code outside any file */
     GArray *locations;            /* by id */
     GArray *ids_of_places;        /* location ids, by the writer's */
     GArray *ids_of_stacks;        /* the id of each stack's innermost location */
-    struct mp_pairs twins;        /* the id of a shared location, and a twin */
+    struct mp_pair_ids twins;     /* the id of a shared location, and a twin */
     GArray *ids_of_twins;         /* location ids, by the id of that pair */
     GHashTable *surveyed_globals; /* their object ids */
     GArray *frames;
@@ -44,7 +44,7 @@ struct mp_namer {
     bool hurried;
 };
 
-static struct module *module_by_id(const struct mp_namer *namer, uint32_t id)
+static struct module *module_by_id(const struct mp_symbolizer *namer, uint32_t id)
 {
     return &g_array_index(namer->modules, struct module, id);
 }
@@ -76,14 +76,14 @@ static uint32_t mapped_id(const GArray *map, uint64_t key)
     return key < map->len ? g_array_index(map, uint32_t, key) : 0;
 }
 
-struct mp_namer *mp_namer_new(const char *const *debug_dirs, atomic_uint *last_object_id,
-                              atomic_ullong *progress)
+struct mp_symbolizer *mp_symbolizer_new(const char *const *debug_dirs, atomic_uint *last_object_id,
+                                        atomic_ullong *progress)
 {
-    struct mp_namer *namer = g_new0(struct mp_namer, 1);
+    struct mp_symbolizer *namer = g_new0(struct mp_symbolizer, 1);
     namer->debug_dirs = g_strdupv((char **)debug_dirs);
     namer->search.dirs = (const char *const *)namer->debug_dirs;
-    namer->glossary = mp_glossary_new(last_object_id);
-    namer->spins = mp_spins_new();
+    namer->glossary = mp_symbol_ids_new(last_object_id);
+    namer->spins = mp_spin_loops_new();
     namer->modules = g_array_new(FALSE, TRUE, sizeof(struct module));
     g_array_set_clear_func(namer->modules, clear_module);
     struct module no_file = {.file = {.fd = -1, .path = g_strdup("[unknown]")}};
@@ -98,28 +98,28 @@ struct mp_namer *mp_namer_new(const char *const *debug_dirs, atomic_uint *last_o
     return namer;
 }
 
-void mp_namer_free(struct mp_namer *namer)
+void mp_symbolizer_free(struct mp_symbolizer *namer)
 {
     g_array_unref(namer->modules);
     g_array_unref(namer->locations);
     g_array_unref(namer->ids_of_places);
     g_array_unref(namer->ids_of_stacks);
     g_array_unref(namer->ids_of_twins);
-    mp_pairs_free(&namer->twins);
+    mp_pair_ids_free(&namer->twins);
     g_hash_table_unref(namer->surveyed_globals);
     g_array_unref(namer->frames);
-    mp_spins_free(namer->spins);
-    mp_glossary_free(namer->glossary);
+    mp_spin_loops_free(namer->spins);
+    mp_symbol_ids_free(namer->glossary);
     g_strfreev(namer->debug_dirs);
     g_free(namer);
 }
 
-void mp_namer_hurry(struct mp_namer *namer)
+void mp_symbolizer_hurry(struct mp_symbolizer *namer)
 {
     namer->hurried = true;
 }
 
-static void adopt_module(struct mp_namer *namer, struct mp_opened_module *file)
+static void adopt_module(struct mp_symbolizer *namer, struct mp_opened_module *file)
 {
     if (file->id < namer->modules->len)
         clear_module(module_by_id(namer, file->id));
@@ -129,7 +129,7 @@ static void adopt_module(struct mp_namer *namer, struct mp_opened_module *file)
     *file = (struct mp_opened_module){.fd = -1};
 }
 
-static struct mp_names *names_of(struct mp_namer *namer, struct module *module)
+static struct mp_names *names_of(struct mp_symbolizer *namer, struct module *module)
 {
     if (module->names)
         return module->names;
@@ -144,29 +144,31 @@ static struct mp_names *names_of(struct mp_namer *namer, struct module *module)
     return module->names;
 }
 
-static struct location *location_by_id(const struct mp_namer *namer, uint32_t id)
+static struct location *location_by_id(const struct mp_symbolizer *namer, uint32_t id)
 {
     return &g_array_index(namer->locations, struct location, id);
 }
 
-static struct mp_code code_at(struct mp_namer *namer, const struct location *location)
+static struct mp_code code_at(struct mp_symbolizer *namer, const struct location *location)
 {
     return (struct mp_code){names_of(namer, module_by_id(namer, location->module_id)),
                             location->address, location->twin};
 }
 
 /* Its frames are those in namer->frames. Returns its id. */
-static uint32_t add_location(struct mp_namer *namer, struct mp_rows *rows, struct location location)
+static uint32_t add_location(struct mp_symbolizer *namer, struct mp_rows *rows,
+                             struct location location)
 {
     uint32_t id = namer->locations->len;
     mp_rows_add(rows, MP_ROW_LOCATION, id, mp_cell_nonzero(location.module_id), location.address);
-    mp_glossary_add_frames(namer->glossary, rows, id, location.module_id, namer->frames,
-                           location.named);
+    mp_symbol_ids_add_frames(namer->glossary, rows, id, location.module_id, namer->frames,
+                             location.named);
     g_array_append_val(namer->locations, location);
     return id;
 }
 
-static void name_place(struct mp_namer *namer, struct mp_batch *batch, const struct mp_place *place)
+static void name_place(struct mp_symbolizer *namer, struct mp_write_batch *batch,
+                       const struct mp_place *place)
 {
     struct location location = {.address = place->address, .module_id = place->module_id};
     struct mp_source_frame label = {
@@ -185,7 +187,7 @@ static void name_place(struct mp_namer *namer, struct mp_batch *batch, const str
 }
 
 /* The location that stands for shared code when it is called from another. */
-static uint32_t choose_twin(struct mp_namer *namer, struct mp_rows *rows, uint32_t id,
+static uint32_t choose_twin(struct mp_symbolizer *namer, struct mp_rows *rows, uint32_t id,
                             uint32_t caller_id)
 {
     struct location location = *location_by_id(namer, id);
@@ -198,7 +200,7 @@ static uint32_t choose_twin(struct mp_namer *namer, struct mp_rows *rows, uint32
     if (!location.twin)
         return id;
     bool is_new;
-    uint32_t pair = mp_pairs_intern(&namer->twins, id, location.twin, &is_new);
+    uint32_t pair = mp_pair_ids_intern(&namer->twins, id, location.twin, &is_new);
     if (is_new) {
         location.surveyed = false;
         location.spin = NULL;
@@ -210,7 +212,7 @@ static uint32_t choose_twin(struct mp_namer *namer, struct mp_rows *rows, uint32
 }
 
 /* Each row is a caller's stack id and a location id, which is still the writer's. */
-static void name_stacks(struct mp_namer *namer, struct mp_rows *rows)
+static void name_stacks(struct mp_symbolizer *namer, struct mp_rows *rows)
 {
     GArray *cells = rows->cells[MP_ROW_STACK];
     for (size_t i = 0; i < cells->len; i += 2) {
@@ -222,35 +224,37 @@ static void name_stacks(struct mp_namer *namer, struct mp_rows *rows)
     }
 }
 
-static uint32_t location_of(const struct mp_namer *namer, const struct mp_queued_sample *sample)
+static uint32_t location_of(const struct mp_symbolizer *namer,
+                            const struct mp_queued_sample *sample)
 {
     return mapped_id(namer->ids_of_stacks, sample->row.stack_id);
 }
 
-static struct mp_survey survey_of(struct mp_namer *namer, struct mp_rows *rows, uint32_t module_id)
+static struct mp_annotator survey_of(struct mp_symbolizer *namer, struct mp_rows *rows,
+                                     uint32_t module_id)
 {
-    return (struct mp_survey){namer->glossary, rows,
-                              names_of(namer, module_by_id(namer, module_id))};
+    return (struct mp_annotator){namer->glossary, rows,
+                                 names_of(namer, module_by_id(namer, module_id))};
 }
 
-static void survey_location(struct mp_namer *namer, struct mp_rows *rows, uint32_t id)
+static void survey_location(struct mp_symbolizer *namer, struct mp_rows *rows, uint32_t id)
 {
     struct location *location = location_by_id(namer, id);
-    struct mp_survey survey = survey_of(namer, rows, location->module_id);
+    struct mp_annotator survey = survey_of(namer, rows, location->module_id);
     struct mp_observed observed = {location->twin,
                                    location->spin && !mp_spin_waits(location->spin)};
-    struct mp_site site;
+    struct mp_mapped_instruction site;
     location->surveyed = true;
-    if (!mp_survey_observed(&survey, id, location->address, observed) || location->spin ||
-        !mp_flow_site(mp_names_image(survey.names), location->address, &site))
+    if (!mp_annotate_observed(&survey, id, location->address, observed) || location->spin ||
+        !mp_data_flow_site(mp_names_image(survey.names), location->address, &site))
         return;
-    location->spin = mp_spins_join(namer->spins, location->module_id, id, &site);
+    location->spin = mp_spin_loops_join(namer->spins, location->module_id, id, &site);
     observed.passes_through = !mp_spin_waits(location->spin);
     if (observed.passes_through)
-        mp_survey_observed(&survey, id, location->address, observed);
+        mp_annotate_observed(&survey, id, location->address, observed);
 }
 
-static void survey_sample(struct mp_namer *namer, struct mp_rows *rows,
+static void survey_sample(struct mp_symbolizer *namer, struct mp_rows *rows,
                           const struct mp_queued_sample *sample)
 {
     uint32_t id = location_of(namer, sample);
@@ -261,15 +265,15 @@ static void survey_sample(struct mp_namer *namer, struct mp_rows *rows,
         mp_spin_vote(location->spin, location->address, &sample->row.access);
 }
 
-static void review_spins(struct mp_namer *namer, struct mp_rows *rows)
+static void review_spins(struct mp_symbolizer *namer, struct mp_rows *rows)
 {
     g_autoptr(GArray) changed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    mp_spins_review(namer->spins, changed);
+    mp_spin_loops_review(namer->spins, changed);
     for (size_t i = 0; i < changed->len; i++)
         survey_location(namer, rows, g_array_index(changed, uint32_t, i));
 }
 
-static void survey_global(struct mp_namer *namer, struct mp_rows *rows,
+static void survey_global(struct mp_symbolizer *namer, struct mp_rows *rows,
                           const struct mp_queued_sample *sample, uint32_t object_id,
                           const struct mp_symbol *symbol)
 {
@@ -278,13 +282,13 @@ static void survey_global(struct mp_namer *namer, struct mp_rows *rows,
         return;
     const struct location *user = location_by_id(namer, location_of(namer, sample));
     uint32_t module_id = sample->row.global.module_id;
-    struct mp_survey survey = survey_of(namer, rows, module_id);
-    mp_survey_global(&survey, object_id, symbol, sample->row.thread_local,
-                     user->module_id == module_id ? user->address : 0);
+    struct mp_annotator survey = survey_of(namer, rows, module_id);
+    mp_annotate_global(&survey, object_id, symbol, sample->row.thread_local,
+                       user->module_id == module_id ? user->address : 0);
 }
 
 /* Module 0 takes the blame for the locations that have names. */
-static struct module *to_blame_for(const struct mp_namer *namer, uint32_t writers_id)
+static struct module *to_blame_for(const struct mp_symbolizer *namer, uint32_t writers_id)
 {
     const struct location *location =
         location_by_id(namer, mapped_id(namer->ids_of_places, writers_id));
@@ -296,7 +300,7 @@ struct charge {
     uint32_t unnamed_in;
 };
 
-static struct charge charge_sample(struct mp_namer *namer, struct mp_rows *rows,
+static struct charge charge_sample(struct mp_symbolizer *namer, struct mp_rows *rows,
                                    const struct mp_queued_sample *sample)
 {
     const struct mp_sample_row *row = &sample->row;
@@ -315,7 +319,7 @@ static struct charge charge_sample(struct mp_namer *namer, struct mp_rows *rows,
         return charge;
     uint64_t offset = global->address - data.address;
     charge.object_id =
-        mp_glossary_global(namer->glossary, rows, global->module_id, row->thread_local, &data);
+        mp_symbol_ids_global(namer->glossary, rows, global->module_id, row->thread_local, &data);
     if (match == MP_DATA_SYMBOL)
         survey_global(namer, rows, sample, charge.object_id, &data);
     charge.offset = mp_cell_if(offset_known, offset);
@@ -342,7 +346,7 @@ static void add_sample_row(struct mp_rows *rows, const struct mp_sample_row *row
         mp_cell_if(row->page_node >= 0, row->page_node), charge->base_offset);
 }
 
-static void name_sample(struct mp_namer *namer, struct mp_rows *rows,
+static void name_sample(struct mp_symbolizer *namer, struct mp_rows *rows,
                         const struct mp_queued_sample *sample)
 {
     struct charge charge = charge_sample(namer, rows, sample);
@@ -358,7 +362,7 @@ static void name_sample(struct mp_namer *namer, struct mp_rows *rows,
     namer->samples++;
 }
 
-char *mp_namer_warning(const char *path, bool readable)
+char *mp_symbolizer_warning(const char *path, bool readable)
 {
     if (!readable)
         return g_strdup_printf(
@@ -372,7 +376,7 @@ char *mp_namer_warning(const char *path, bool readable)
         path);
 }
 
-static bool lack_of_names_matters(const struct mp_namer *namer, const struct module *module,
+static bool lack_of_names_matters(const struct mp_symbolizer *namer, const struct module *module,
                                   bool is_last)
 {
     if (module->names && !module->readable && module->file.path[0] == '/')
@@ -386,7 +390,7 @@ static bool lack_of_names_matters(const struct mp_namer *namer, const struct mod
            (is_last && module->unnamed_sites * 100 > namer->sites * SITE_PERCENT);
 }
 
-static void review_module(struct mp_namer *namer, struct mp_rows *rows, struct module *module,
+static void review_module(struct mp_symbolizer *namer, struct mp_rows *rows, struct module *module,
                           bool is_last)
 {
     if (module->names && (mp_names_has_symbols(module->names) != module->has_symbols ||
@@ -397,13 +401,13 @@ static void review_module(struct mp_namer *namer, struct mp_rows *rows, struct m
                     module->has_lines);
     }
     if (!module->warned && lack_of_names_matters(namer, module, is_last)) {
-        g_autofree char *warning = mp_namer_warning(module->file.path, module->readable);
+        g_autofree char *warning = mp_symbolizer_warning(module->file.path, module->readable);
         mp_rows_add(rows, MP_ROW_WARNING, mp_rows_text(rows, warning));
         module->warned = true;
     }
 }
 
-void mp_namer_name(struct mp_namer *namer, struct mp_batch *batch, bool is_last)
+void mp_symbolizer_name(struct mp_symbolizer *namer, struct mp_write_batch *batch, bool is_last)
 {
     struct mp_rows *rows = &batch->rows;
     for (size_t i = 0; i < batch->opened->len; i++)

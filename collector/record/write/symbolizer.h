@@ -7,19 +7,19 @@
 
 #include <stdatomic.h>
 
-struct mp_namer;
+struct mp_symbolizer;
 
 /* Copies debug_dirs. Adds to *progress for each location and sample. */
-struct mp_namer *mp_namer_new(const char *const *debug_dirs, atomic_uint *last_object_id,
-                              atomic_ullong *progress);
-void mp_namer_free(struct mp_namer *namer);
+struct mp_symbolizer *mp_symbolizer_new(const char *const *debug_dirs, atomic_uint *last_object_id,
+                                        atomic_ullong *progress);
+void mp_symbolizer_free(struct mp_symbolizer *namer);
 
 /* See mp_names_hurry. */
-void mp_namer_hurry(struct mp_namer *namer);
+void mp_symbolizer_hurry(struct mp_symbolizer *namer);
 /* Adds to batch->rows. Batches must come in the order in which they were filled. */
-void mp_namer_name(struct mp_namer *namer, struct mp_batch *batch, bool is_last);
+void mp_symbolizer_name(struct mp_symbolizer *namer, struct mp_write_batch *batch, bool is_last);
 
 /* The warning about a module that lacks names. The caller frees it with g_free. */
-char *mp_namer_warning(const char *path, bool readable);
+char *mp_symbolizer_warning(const char *path, bool readable);
 
 #endif

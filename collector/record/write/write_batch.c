@@ -11,9 +11,9 @@ static void clear_module(void *pointer)
     g_free(module->build_id);
 }
 
-struct mp_batch *mp_batch_new(void)
+struct mp_write_batch *mp_write_batch_new(void)
 {
-    struct mp_batch *batch = g_new(struct mp_batch, 1);
+    struct mp_write_batch *batch = g_new(struct mp_write_batch, 1);
     mp_rows_init(&batch->rows);
     batch->opened = g_array_new(FALSE, FALSE, sizeof(struct mp_opened_module));
     g_array_set_clear_func(batch->opened, clear_module);
@@ -25,7 +25,7 @@ struct mp_batch *mp_batch_new(void)
     return batch;
 }
 
-void mp_batch_free(struct mp_batch *batch)
+void mp_write_batch_free(struct mp_write_batch *batch)
 {
     mp_rows_free(&batch->rows);
     g_array_unref(batch->opened);
@@ -37,7 +37,7 @@ void mp_batch_free(struct mp_batch *batch)
     g_free(batch);
 }
 
-size_t mp_batch_size(const struct mp_batch *batch)
+size_t mp_write_batch_size(const struct mp_write_batch *batch)
 {
     return batch->rows.count + batch->opened->len + batch->locations->len + batch->samples->len +
            g_hash_table_size(batch->closed);

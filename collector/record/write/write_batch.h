@@ -10,7 +10,7 @@ struct mp_opened_module {
     uint32_t id;
     int fd; /* whoever keeps it sets this to -1 */
     char *path, *build_id;
-    struct mp_identity owner;
+    struct mp_credentials owner;
 };
 
 struct mp_queued_sample {
@@ -19,7 +19,7 @@ struct mp_queued_sample {
     uint32_t site_location_id; /* of the call that allocated its object; 0 if none did */
 };
 
-struct mp_batch {
+struct mp_write_batch {
     struct mp_rows rows; /* those that need no names */
     GArray *opened;      /* struct mp_opened_module */
     GArray *locations;   /* struct mp_place, in the order of their ids */
@@ -29,9 +29,9 @@ struct mp_batch {
     GHashTable *closed;  /* ids of the modules that nothing after this batch uses */
 };
 
-struct mp_batch *mp_batch_new(void);
-void mp_batch_free(struct mp_batch *batch);
+struct mp_write_batch *mp_write_batch_new(void);
+void mp_write_batch_free(struct mp_write_batch *batch);
 /* How many things it holds. */
-size_t mp_batch_size(const struct mp_batch *batch);
+size_t mp_write_batch_size(const struct mp_write_batch *batch);
 
 #endif

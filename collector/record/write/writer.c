@@ -27,8 +27,8 @@ struct data {
 };
 
 struct data_table {
-    struct mp_pairs keys; /* stack id, and the numbers of the kind and the name */
-    GArray *entries;      /* struct data, by the id of the key */
+    struct mp_pair_ids keys; /* stack id, and the numbers of the kind and the name */
+    GArray *entries;         /* struct data, by the id of the key */
 };
 
 struct stack_frame {
@@ -40,13 +40,13 @@ enum { RECENT_SHARED = 1021 };
 
 struct mp_writer {
     struct mp_shared_row recent_shared[RECENT_SHARED];
-    struct mp_scribe *scribe;
+    struct mp_writer_thread *scribe;
     GHashTable *warnings; /* under the scribe's lock */
     GHashTable *module_ids;
-    GArray *modules;           /* by id */
-    struct mp_pairs locations; /* module id and address */
-    struct mp_pairs stacks;    /* caller id and location id */
-    GArray *last_stack;        /* outermost first */
+    GArray *modules;              /* by id */
+    struct mp_pair_ids locations; /* module id and address */
+    struct mp_pair_ids stacks;    /* caller id and location id */
+    GArray *last_stack;           /* outermost first */
     bool last_stack_complete, keeps_earlier_file;
     GHashTable *words; /* numbers for kinds and names */
     struct data_table regions, objects;
@@ -58,16 +58,16 @@ struct mp_writer {
 /* Queues one row. Its cells may refer to `rows`. */
 #define QUEUE(writer, kind, ...)                                                                   \
     do {                                                                                           \
-        struct mp_rows *rows = &mp_scribe_lock((writer)->scribe)->rows;                            \
+        struct mp_rows *rows = &mp_writer_thread_lock((writer)->scribe)->rows;                     \
         mp_rows_add(rows, kind, __VA_ARGS__);                                                      \
-        mp_scribe_unlock((writer)->scribe);                                                        \
+        mp_writer_thread_unlock((writer)->scribe);                                                 \
     } while (0)
 
 struct mp_writer *mp_writer_open(const char *path, const struct mp_writer_options *options,
                                  struct mp_error *err)
 {
     struct mp_writer *writer = g_new0(struct mp_writer, 1);
-    writer->scribe = mp_scribe_open(path, options, &writer->last_object_id, err);
+    writer->scribe = mp_writer_thread_open(path, options, &writer->last_object_id, err);
     if (!writer->scribe) {
         int cause = errno;
         g_free(writer);
@@ -87,7 +87,7 @@ struct mp_writer *mp_writer_open(const char *path, const struct mp_writer_option
 
 static void free_data_table(struct data_table *table)
 {
-    mp_pairs_free(&table->keys);
+    mp_pair_ids_free(&table->keys);
     g_array_unref(table->entries);
 }
 
@@ -96,8 +96,8 @@ static void free_writer(struct mp_writer *writer)
     g_hash_table_unref(writer->warnings);
     g_hash_table_unref(writer->module_ids);
     g_array_unref(writer->modules);
-    mp_pairs_free(&writer->locations);
-    mp_pairs_free(&writer->stacks);
+    mp_pair_ids_free(&writer->locations);
+    mp_pair_ids_free(&writer->stacks);
     g_array_unref(writer->last_stack);
     g_hash_table_unref(writer->words);
     free_data_table(&writer->regions);
@@ -108,20 +108,20 @@ static void free_writer(struct mp_writer *writer)
 
 bool mp_writer_close(struct mp_writer *writer, bool complete, struct mp_error *err)
 {
-    bool ok = mp_scribe_close(writer->scribe, complete, !writer->keeps_earlier_file, err);
+    bool ok = mp_writer_thread_close(writer->scribe, complete, !writer->keeps_earlier_file, err);
     free_writer(writer);
     return ok;
 }
 
 void mp_writer_discard(struct mp_writer *writer)
 {
-    mp_scribe_discard(writer->scribe);
+    mp_writer_thread_discard(writer->scribe);
     free_writer(writer);
 }
 
 bool mp_writer_is_replacement(struct mp_writer *writer)
 {
-    return mp_scribe_is_replacement(writer->scribe);
+    return mp_writer_thread_is_replacement(writer->scribe);
 }
 
 void mp_writer_keep_earlier_file(struct mp_writer *writer)
@@ -131,22 +131,22 @@ void mp_writer_keep_earlier_file(struct mp_writer *writer)
 
 bool mp_writer_rotate(struct mp_writer *writer, const char *path, struct mp_error *err)
 {
-    return mp_scribe_rotate(writer->scribe, path, err);
+    return mp_writer_thread_rotate(writer->scribe, path, err);
 }
 
 bool mp_writer_failed(struct mp_writer *writer, struct mp_error *err)
 {
-    return mp_scribe_failed(writer->scribe, err);
+    return mp_writer_thread_failed(writer->scribe, err);
 }
 
 uint64_t mp_writer_file_bytes(struct mp_writer *writer)
 {
-    return mp_scribe_file_bytes(writer->scribe);
+    return mp_writer_thread_file_bytes(writer->scribe);
 }
 
 void mp_writer_progress(struct mp_writer *writer, uint64_t *done, uint64_t *total)
 {
-    mp_scribe_progress(writer->scribe, done, total);
+    mp_writer_thread_progress(writer->scribe, done, total);
 }
 
 void mp_writer_meta_text(struct mp_writer *writer, const char *key, const char *value)
@@ -165,13 +165,13 @@ void mp_writer_warn(struct mp_writer *writer, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    struct mp_rows *rows = &mp_scribe_lock(writer->scribe)->rows;
+    struct mp_rows *rows = &mp_writer_thread_lock(writer->scribe)->rows;
     size_t count = g_hash_table_size(writer->warnings);
     if (count <= MAX_WARNINGS && g_hash_table_add(writer->warnings, g_strdup(text)))
         mp_rows_add(
             rows, MP_ROW_WARNING,
             mp_rows_text(rows, count < MAX_WARNINGS ? text : "more warnings were left out"));
-    mp_scribe_unlock(writer->scribe);
+    mp_writer_thread_unlock(writer->scribe);
 }
 
 void mp_writer_add_loss(struct mp_writer *writer, enum mp_loss kind, uint64_t count)
@@ -210,11 +210,11 @@ static char *module_key(const char *path, const char *build_id, int fd)
 }
 
 uint32_t mp_writer_module(struct mp_writer *writer, const char *path, const char *build_id, int fd,
-                          const struct mp_identity *owner)
+                          const struct mp_credentials *owner)
 {
     build_id = build_id && build_id[0] ? build_id : NULL;
     g_autofree char *key = module_key(path, build_id, fd);
-    struct mp_batch *batch = mp_scribe_lock(writer->scribe);
+    struct mp_write_batch *batch = mp_writer_thread_lock(writer->scribe);
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->module_ids, key));
     if (!id) {
         id = writer->modules->len;
@@ -232,7 +232,7 @@ uint32_t mp_writer_module(struct mp_writer *writer, const char *path, const char
         module->has_file = opened.fd >= 0;
         g_array_append_val(batch->opened, opened);
     }
-    mp_scribe_unlock(writer->scribe);
+    mp_writer_thread_unlock(writer->scribe);
     return id;
 }
 
@@ -240,8 +240,8 @@ void mp_writer_release_module(struct mp_writer *writer, uint32_t module_id)
 {
     if (!module_id || --g_array_index(writer->modules, struct module, module_id).users > 0)
         return;
-    g_hash_table_add(mp_scribe_lock(writer->scribe)->closed, GUINT_TO_POINTER(module_id));
-    mp_scribe_unlock(writer->scribe);
+    g_hash_table_add(mp_writer_thread_lock(writer->scribe)->closed, GUINT_TO_POINTER(module_id));
+    mp_writer_thread_unlock(writer->scribe);
 }
 
 struct mp_place mp_writer_label(struct mp_writer *writer, const char *module, const char *function,
@@ -250,30 +250,30 @@ struct mp_place mp_writer_label(struct mp_writer *writer, const char *module, co
     /* The keys of files have a space in them. */
     uint32_t module_id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->module_ids, module));
     if (!module_id) {
-        module_id = mp_writer_module(writer, module, NULL, -1, &(struct mp_identity){0});
+        module_id = mp_writer_module(writer, module, NULL, -1, &(struct mp_credentials){0});
         g_hash_table_insert(writer->module_ids, g_strdup(module), GUINT_TO_POINTER(module_id));
     }
     struct mp_place place = {module_id, (mp_text_hash(MP_TEXT_HASH_START, function) >> 2) + offset};
     bool is_new;
-    uint32_t id = mp_pairs_intern(&writer->locations, module_id, place.address, &is_new);
+    uint32_t id = mp_pair_ids_intern(&writer->locations, module_id, place.address, &is_new);
     if (is_new) {
-        struct mp_batch *batch = mp_scribe_lock(writer->scribe);
+        struct mp_write_batch *batch = mp_writer_thread_lock(writer->scribe);
         g_array_append_val(batch->locations, place);
         g_hash_table_insert(batch->labels, GUINT_TO_POINTER(id), g_strdup(function));
-        mp_scribe_unlock(writer->scribe);
+        mp_writer_thread_unlock(writer->scribe);
     }
     return place;
 }
 
-static uint32_t intern_frame(struct mp_writer *writer, struct mp_batch *batch, uint32_t caller_id,
-                             const struct mp_place *place)
+static uint32_t intern_frame(struct mp_writer *writer, struct mp_write_batch *batch,
+                             uint32_t caller_id, const struct mp_place *place)
 {
     bool is_new;
     uint32_t location_id =
-        mp_pairs_intern(&writer->locations, place->module_id, place->address, &is_new);
+        mp_pair_ids_intern(&writer->locations, place->module_id, place->address, &is_new);
     if (is_new)
         g_array_append_vals(batch->locations, place, 1);
-    uint32_t id = mp_pairs_intern(&writer->stacks, caller_id, location_id, &is_new);
+    uint32_t id = mp_pair_ids_intern(&writer->stacks, caller_id, location_id, &is_new);
     if (is_new)
         mp_rows_add(&batch->rows, MP_ROW_STACK, mp_cell_if(caller_id != NO_CALLER, caller_id),
                     location_id);
@@ -287,7 +287,7 @@ uint32_t mp_writer_stack(struct mp_writer *writer, const struct mp_place *places
     size_t known = complete == writer->last_stack_complete ? writer->last_stack->len : 0;
     writer->last_stack_complete = complete;
     struct stack_frame *frames = (void *)g_array_set_size(writer->last_stack, count)->data;
-    struct mp_batch *batch = mp_scribe_lock(writer->scribe);
+    struct mp_write_batch *batch = mp_writer_thread_lock(writer->scribe);
     uint32_t id = complete ? NO_CALLER : 0;
     for (size_t depth = 0; depth < count; depth++) {
         const struct mp_place *place = &places[count - 1 - depth];
@@ -299,7 +299,7 @@ uint32_t mp_writer_stack(struct mp_writer *writer, const struct mp_place *places
         }
         id = frame->id;
     }
-    mp_scribe_unlock(writer->scribe);
+    mp_writer_thread_unlock(writer->scribe);
     return id;
 }
 
@@ -327,7 +327,7 @@ static struct data *find_data(struct mp_writer *writer, struct data_table *table
     bool is_new;
     uint64_t words = word_number(writer, kind) << 32;
     words |= word_number(writer, name);
-    uint32_t key_id = mp_pairs_intern(&table->keys, stack_id, words, &is_new);
+    uint32_t key_id = mp_pair_ids_intern(&table->keys, stack_id, words, &is_new);
     if (is_new)
         g_array_set_size(table->entries, key_id + 1);
     return &g_array_index(table->entries, struct data, key_id);
@@ -350,8 +350,8 @@ static void add_site(struct mp_writer *writer, uint32_t object_id, uint32_t stac
     uint32_t location_id = innermost_location(writer, stack_id);
     g_array_set_size(writer->site_locations, object_id);
     g_array_append_val(writer->site_locations, location_id);
-    g_array_append_val(mp_scribe_lock(writer->scribe)->sites, location_id);
-    mp_scribe_unlock(writer->scribe);
+    g_array_append_val(mp_writer_thread_lock(writer->scribe)->sites, location_id);
+    mp_writer_thread_unlock(writer->scribe);
 }
 
 uint32_t mp_writer_object(struct mp_writer *writer, const char *kind, const char *name,
@@ -437,6 +437,6 @@ void mp_writer_sample(struct mp_writer *writer, const struct mp_sample_row *row)
     struct mp_queued_sample sample = {*row, innermost_location(writer, row->stack_id), 0};
     if (row->object_id < writer->site_locations->len)
         sample.site_location_id = g_array_index(writer->site_locations, uint32_t, row->object_id);
-    g_array_append_val(mp_scribe_lock_with_room(writer->scribe)->samples, sample);
-    mp_scribe_unlock(writer->scribe);
+    g_array_append_val(mp_writer_thread_lock_with_room(writer->scribe)->samples, sample);
+    mp_writer_thread_unlock(writer->scribe);
 }

@@ -82,7 +82,7 @@ void mp_writer_thread(struct mp_writer *writer, struct mp_thread_row *row);
  * path and file do. fd is duplicated, and is -1 where the file could not be opened. Debug files
  * are opened with the rights of owner. */
 uint32_t mp_writer_module(struct mp_writer *writer, const char *path, const char *build_id, int fd,
-                          const struct mp_identity *owner);
+                          const struct mp_credentials *owner);
 /* Pairs with each mp_writer_module. The last one frees descriptors and debug information. */
 void mp_writer_release_module(struct mp_writer *writer, uint32_t module_id);
 

@@ -20,10 +20,10 @@ enum {
     SITE_NAMING_REST = 100, /* times what naming the sites took, before they are named again */
 };
 
-struct mp_scribe {
+struct mp_writer_thread {
     struct mp_writer_options options;
     pthread_t thread;
-    struct mp_namer *namer;
+    struct mp_symbolizer *namer;
     struct mp_store *store; /* the thread's while it is busy; otherwise under the lock */
     bool sites_changed;     /* since they were named; guarded like the store */
     int64_t sites_due_us;   /* likewise */
@@ -31,7 +31,7 @@ struct mp_scribe {
 
     GMutex lock; /* guards the rest */
     GCond work_queued, work_taken;
-    struct mp_batch *batch;
+    struct mp_write_batch *batch;
     uint64_t taken;
     int64_t due_us;
     bool idle, busy, flushing, closing, failed;
@@ -53,9 +53,9 @@ static struct mp_store *create_store(const char *path, const struct mp_writer_op
                 mp_rows_text(&header, MP_VERSION));
     for (enum mp_loss kind = 0; kind < MP_LOSS_COUNT; kind++)
         mp_rows_add(&header, MP_ROW_LOSS, mp_rows_text(&header, mp_loss_name(kind)), 0);
-    mp_terms_add(&header);
+    mp_enum_names_add(&header);
     if (options->this_host)
-        mp_machine_describe(&header, "/");
+        mp_host_info_describe(&header, "/");
     struct mp_store *store = mp_store_create(path, options, &header, err);
     int cause = errno;
     mp_rows_free(&header);
@@ -70,7 +70,7 @@ static int64_t thread_cpu_us(void)
     return time.tv_sec * G_USEC_PER_SEC + time.tv_nsec / 1000;
 }
 
-static bool name_sites_if_due(struct mp_scribe *scribe, struct mp_error *err)
+static bool name_sites_if_due(struct mp_writer_thread *scribe, struct mp_error *err)
 {
     if (!scribe->sites_changed || g_get_monotonic_time() < scribe->sites_due_us)
         return true;
@@ -82,7 +82,7 @@ static bool name_sites_if_due(struct mp_scribe *scribe, struct mp_error *err)
 }
 
 /* The capture counts as complete only once its sites have their final names. */
-static bool commit_ending(struct mp_scribe *scribe, bool complete, struct mp_error *err)
+static bool commit_ending(struct mp_writer_thread *scribe, bool complete, struct mp_error *err)
 {
     struct mp_rows ending;
     mp_rows_init(&ending);
@@ -94,12 +94,12 @@ static bool commit_ending(struct mp_scribe *scribe, bool complete, struct mp_err
 }
 
 /* Called with the lock held, which it lets go of meanwhile. */
-static void write_batch(struct mp_scribe *scribe, bool is_last)
+static void write_batch(struct mp_writer_thread *scribe, bool is_last)
 {
-    struct mp_batch *batch = scribe->batch;
-    uint64_t taken = scribe->taken += mp_batch_size(batch);
+    struct mp_write_batch *batch = scribe->batch;
+    uint64_t taken = scribe->taken += mp_write_batch_size(batch);
     bool ok = !scribe->failed;
-    scribe->batch = mp_batch_new();
+    scribe->batch = mp_write_batch_new();
     scribe->due_us = g_get_monotonic_time() + COMMIT_INTERVAL_US;
     scribe->busy = true;
     g_cond_broadcast(&scribe->work_taken);
@@ -107,7 +107,7 @@ static void write_batch(struct mp_scribe *scribe, bool is_last)
 
     struct mp_error failure;
     if (ok) {
-        mp_namer_name(scribe->namer, batch, is_last);
+        mp_symbolizer_name(scribe->namer, batch, is_last);
         /* Totals are among the evidence that gives a wrapper away. */
         scribe->sites_changed |=
             batch->sites->len > 0 || batch->rows.cells[MP_ROW_ALLOCATION]->len > 0;
@@ -115,7 +115,7 @@ static void write_batch(struct mp_scribe *scribe, bool is_last)
              (is_last || name_sites_if_due(scribe, &failure));
         scribe->file_bytes = mp_store_bytes(scribe->store);
     }
-    mp_batch_free(batch);
+    mp_write_batch_free(batch);
     scribe->done = taken;
 
     g_mutex_lock(&scribe->lock);
@@ -128,10 +128,10 @@ static void write_batch(struct mp_scribe *scribe, bool is_last)
 
 static void *write_batches(void *argument)
 {
-    struct mp_scribe *scribe = argument;
+    struct mp_writer_thread *scribe = argument;
     g_mutex_lock(&scribe->lock);
     while (!scribe->closing) {
-        size_t size = mp_batch_size(scribe->batch);
+        size_t size = mp_write_batch_size(scribe->batch);
         scribe->idle = size == 0;
         int64_t due_us = scribe->idle ? scribe->sites_due_us : scribe->due_us;
         bool is_urgent = !scribe->idle && (size >= EAGER_BATCH_SIZE || scribe->flushing);
@@ -143,14 +143,14 @@ static void *write_batches(void *argument)
             write_batch(scribe, false);
     }
     if (scribe->taken == 0 && scribe->options.this_host)
-        mp_namer_hurry(scribe->namer);
+        mp_symbolizer_hurry(scribe->namer);
     write_batch(scribe, true);
     g_mutex_unlock(&scribe->lock);
     return NULL;
 }
 
 /* Signals are for the thread that waits for them; a blocked SIGXFSZ becomes a failed write. */
-static int start_thread(struct mp_scribe *scribe)
+static int start_thread(struct mp_writer_thread *scribe)
 {
     sigset_t all, before;
     sigfillset(&all);
@@ -160,28 +160,29 @@ static int start_thread(struct mp_scribe *scribe)
     return status;
 }
 
-static void free_scribe(struct mp_scribe *scribe)
+static void free_scribe(struct mp_writer_thread *scribe)
 {
-    mp_batch_free(scribe->batch);
-    mp_namer_free(scribe->namer);
+    mp_write_batch_free(scribe->batch);
+    mp_symbolizer_free(scribe->namer);
     g_mutex_clear(&scribe->lock);
     g_cond_clear(&scribe->work_queued);
     g_cond_clear(&scribe->work_taken);
     g_free(scribe);
 }
 
-struct mp_scribe *mp_scribe_open(const char *path, const struct mp_writer_options *options,
-                                 atomic_uint *last_object_id, struct mp_error *err)
+struct mp_writer_thread *mp_writer_thread_open(const char *path,
+                                               const struct mp_writer_options *options,
+                                               atomic_uint *last_object_id, struct mp_error *err)
 {
     struct mp_store *store = create_store(path, options, err);
     if (!store)
         return NULL;
-    struct mp_scribe *scribe = g_new0(struct mp_scribe, 1);
+    struct mp_writer_thread *scribe = g_new0(struct mp_writer_thread, 1);
     scribe->options = *options;
     scribe->store = store;
     scribe->file_bytes = mp_store_bytes(store);
-    scribe->namer = mp_namer_new(options->debug_dirs, last_object_id, &scribe->done);
-    scribe->batch = mp_batch_new();
+    scribe->namer = mp_symbolizer_new(options->debug_dirs, last_object_id, &scribe->done);
+    scribe->batch = mp_write_batch_new();
     scribe->due_us = g_get_monotonic_time() + FIRST_COMMIT_US;
     g_mutex_init(&scribe->lock);
     g_cond_init(&scribe->work_queued);
@@ -197,7 +198,7 @@ struct mp_scribe *mp_scribe_open(const char *path, const struct mp_writer_option
     return NULL;
 }
 
-static void stop_thread(struct mp_scribe *scribe)
+static void stop_thread(struct mp_writer_thread *scribe)
 {
     g_mutex_lock(&scribe->lock);
     scribe->closing = true;
@@ -206,11 +207,11 @@ static void stop_thread(struct mp_scribe *scribe)
     pthread_join(scribe->thread, NULL);
 }
 
-bool mp_scribe_close(struct mp_scribe *scribe, bool complete, bool may_replace,
-                     struct mp_error *err)
+bool mp_writer_thread_close(struct mp_writer_thread *scribe, bool complete, bool may_replace,
+                            struct mp_error *err)
 {
     stop_thread(scribe);
-    bool ok = !mp_scribe_failed(scribe, err) && commit_ending(scribe, complete, err);
+    bool ok = !mp_writer_thread_failed(scribe, err) && commit_ending(scribe, complete, err);
     if (ok)
         ok = mp_store_finish(scribe->store, may_replace, err);
     else /* what was committed is still worth keeping */
@@ -222,29 +223,29 @@ bool mp_scribe_close(struct mp_scribe *scribe, bool complete, bool may_replace,
     return ok;
 }
 
-void mp_scribe_discard(struct mp_scribe *scribe)
+void mp_writer_thread_discard(struct mp_writer_thread *scribe)
 {
     stop_thread(scribe);
     mp_store_discard(scribe->store);
     free_scribe(scribe);
 }
 
-bool mp_scribe_is_replacement(const struct mp_scribe *scribe)
+bool mp_writer_thread_is_replacement(const struct mp_writer_thread *scribe)
 {
     return mp_store_is_replacement(scribe->store);
 }
 
 /* Called with the lock held. On return the thread is not using the store. */
-static void flush(struct mp_scribe *scribe)
+static void flush(struct mp_writer_thread *scribe)
 {
     scribe->flushing = true;
     g_cond_signal(&scribe->work_queued);
-    while (scribe->busy || mp_batch_size(scribe->batch) > 0)
+    while (scribe->busy || mp_write_batch_size(scribe->batch) > 0)
         g_cond_wait(&scribe->work_taken, &scribe->lock);
     scribe->flushing = false;
 }
 
-static bool move_to(struct mp_scribe *scribe, struct mp_store *next, struct mp_error *err)
+static bool move_to(struct mp_writer_thread *scribe, struct mp_store *next, struct mp_error *err)
 {
     flush(scribe);
     /* The failed file lacks rows that later ones would refer to. */
@@ -262,7 +263,8 @@ static bool move_to(struct mp_scribe *scribe, struct mp_store *next, struct mp_e
     return ok;
 }
 
-bool mp_scribe_rotate(struct mp_scribe *scribe, const char *path, struct mp_error *err)
+bool mp_writer_thread_rotate(struct mp_writer_thread *scribe, const char *path,
+                             struct mp_error *err)
 {
     struct mp_writer_options options = scribe->options;
     options.this_host = false; /* those facts are inherited */
@@ -278,13 +280,13 @@ bool mp_scribe_rotate(struct mp_scribe *scribe, const char *path, struct mp_erro
     return ok;
 }
 
-struct mp_batch *mp_scribe_lock(struct mp_scribe *scribe)
+struct mp_write_batch *mp_writer_thread_lock(struct mp_writer_thread *scribe)
 {
     g_mutex_lock(&scribe->lock);
     return scribe->batch;
 }
 
-struct mp_batch *mp_scribe_lock_with_room(struct mp_scribe *scribe)
+struct mp_write_batch *mp_writer_thread_lock_with_room(struct mp_writer_thread *scribe)
 {
     g_mutex_lock(&scribe->lock);
     while (scribe->batch->samples->len >= MAX_BATCH_SAMPLES)
@@ -292,16 +294,16 @@ struct mp_batch *mp_scribe_lock_with_room(struct mp_scribe *scribe)
     return scribe->batch;
 }
 
-void mp_scribe_unlock(struct mp_scribe *scribe)
+void mp_writer_thread_unlock(struct mp_writer_thread *scribe)
 {
-    if (scribe->idle || (!scribe->busy && mp_batch_size(scribe->batch) >= EAGER_BATCH_SIZE)) {
+    if (scribe->idle || (!scribe->busy && mp_write_batch_size(scribe->batch) >= EAGER_BATCH_SIZE)) {
         scribe->idle = false;
         g_cond_signal(&scribe->work_queued);
     }
     g_mutex_unlock(&scribe->lock);
 }
 
-bool mp_scribe_failed(struct mp_scribe *scribe, struct mp_error *err)
+bool mp_writer_thread_failed(struct mp_writer_thread *scribe, struct mp_error *err)
 {
     g_mutex_lock(&scribe->lock);
     bool failed = scribe->failed;
@@ -311,15 +313,15 @@ bool mp_scribe_failed(struct mp_scribe *scribe, struct mp_error *err)
     return failed;
 }
 
-uint64_t mp_scribe_file_bytes(struct mp_scribe *scribe)
+uint64_t mp_writer_thread_file_bytes(struct mp_writer_thread *scribe)
 {
     return scribe->file_bytes;
 }
 
-void mp_scribe_progress(struct mp_scribe *scribe, uint64_t *done, uint64_t *total)
+void mp_writer_thread_progress(struct mp_writer_thread *scribe, uint64_t *done, uint64_t *total)
 {
     g_mutex_lock(&scribe->lock);
     *done = scribe->done;
-    *total = scribe->taken + mp_batch_size(scribe->batch);
+    *total = scribe->taken + mp_write_batch_size(scribe->batch);
     g_mutex_unlock(&scribe->lock);
 }

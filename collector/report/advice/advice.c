@@ -27,7 +27,7 @@ static double percent_of(const struct mp_census *census, enum mp_resolution reso
 }
 
 /* NULL if the rules are worth trying. */
-static const char *why_not_look(struct mp_inquiry *inquiry)
+static const char *why_not_look(struct mp_advisor *inquiry)
 {
     const struct mp_census *census = &inquiry->query->census;
     double kernel = 100 * (1 - inquiry->user_fraction);
@@ -35,16 +35,16 @@ static const char *why_not_look(struct mp_inquiry *inquiry)
     if (inquiry->query->kind == MP_SAMPLES_FAULTS)
         return "page faults do not show where the time goes; record with another source";
     if (census->selected < LEAST_SAMPLES)
-        return mp_inquiry_text(inquiry, "too few samples (%s; it takes %d); record a longer run",
+        return mp_advisor_text(inquiry, "too few samples (%s; it takes %d); record a longer run",
                                mp_spell_count(census->selected).text, LEAST_SAMPLES);
     if (kernel > MOST_KERNEL_PERCENT)
-        return mp_inquiry_text(inquiry, "%.0f%% of the CPU time goes to the kernel", kernel);
+        return mp_advisor_text(inquiry, "%.0f%% of the CPU time goes to the kernel", kernel);
     if (computing > MOST_COMPUTING_PERCENT)
-        return mp_inquiry_text(inquiry, "%.0f%% of the user time goes to computing", computing);
+        return mp_advisor_text(inquiry, "%.0f%% of the user time goes to computing", computing);
     return NULL;
 }
 
-static const char *why_nothing_found(struct mp_inquiry *inquiry)
+static const char *why_nothing_found(struct mp_advisor *inquiry)
 {
     const struct mp_census *census = &inquiry->query->census;
     double computing = percent_of(census, MP_RESOLUTION_COMPUTE);
@@ -52,40 +52,41 @@ static const char *why_nothing_found(struct mp_inquiry *inquiry)
     if (unknown > 50)
         return "most samples have no known address";
     if (computing > 50)
-        return mp_inquiry_text(inquiry, "%.0f%% of the user time goes to computing", computing);
+        return mp_advisor_text(inquiry, "%.0f%% of the user time goes to computing", computing);
     if (mp_topology_largest_cache_bytes(&inquiry->topology) &&
         inquiry->busy_bytes <= inquiry->cache_bytes &&
         inquiry->busy_percent > (100 - computing - unknown) * 3 / 4)
-        return mp_inquiry_text(inquiry, "the busiest objects fit in the cache (%s)",
+        return mp_advisor_text(inquiry, "the busiest objects fit in the cache (%s)",
                                mp_spell_bytes(inquiry->cache_bytes).text);
     return "no object that takes much time shows a pattern with a known fix";
 }
 
 /* What the rules did not see may hold a fault. */
-static const char *add_doubts(struct mp_inquiry *inquiry, const char *reason)
+static const char *add_doubts(struct mp_advisor *inquiry, const char *reason)
 {
     if (inquiry->undecided_lines > 0)
-        return mp_inquiry_text(inquiry, "%s, but contention is not ruled out; see --view sharing",
+        return mp_advisor_text(inquiry, "%s, but contention is not ruled out; see --view sharing",
                                reason);
     if (inquiry->query->census.unsampled > 0)
-        reason = mp_inquiry_text(inquiry, "%s, in the time that was sampled", reason);
+        reason = mp_advisor_text(inquiry, "%s, in the time that was sampled", reason);
     if (inquiry->left_out == 0)
         return reason;
-    return mp_inquiry_text(inquiry, "%s (%s of %s samples left out, for lack of a certain address)",
+    return mp_advisor_text(inquiry, "%s (%s of %s samples left out, for lack of a certain address)",
                            reason, mp_spell_count(inquiry->left_out).text,
                            mp_spell_count(inquiry->query->census.samples).text);
 }
 
-static bool apply_rules(struct mp_inquiry *inquiry, struct mp_error *err)
+static bool apply_rules(struct mp_advisor *inquiry, struct mp_error *err)
 {
     if (!mp_topology_load(&inquiry->topology, inquiry->query->profile, err))
         return false;
     uint64_t cache_bytes = mp_topology_largest_cache_bytes(&inquiry->topology);
     inquiry->cache_bytes = cache_bytes ? cache_bytes : GUESSED_CACHE_BYTES;
-    if (!mp_suspects_find(inquiry, err))
+    if (!mp_candidates_find(inquiry, err))
         return false;
     for (guint i = 0; i < inquiry->suspects->len; i++) {
-        const struct mp_suspect *suspect = &g_array_index(inquiry->suspects, struct mp_suspect, i);
+        const struct mp_candidate *suspect =
+            &g_array_index(inquiry->suspects, struct mp_candidate, i);
         if (suspect->exceeds_cache) {
             mp_advise_on_fields(inquiry, suspect);
             mp_advise_on_chasing(inquiry, suspect);
@@ -110,7 +111,7 @@ struct mp_advice *mp_advice_find(struct mp_query *query, struct mp_error *err)
     struct mp_advice *advice = g_new(struct mp_advice, 1);
     *advice = (struct mp_advice){.findings = g_array_new(FALSE, FALSE, sizeof(struct mp_finding)),
                                  .strings = g_string_chunk_new(1024)};
-    struct mp_inquiry inquiry = {query, advice, .user_fraction = find_user_fraction(query),
+    struct mp_advisor inquiry = {query, advice, .user_fraction = find_user_fraction(query),
                                  .left_out = mp_left_out_unknown(query)};
     advice->why_none = why_not_look(&inquiry);
     if (advice->why_none)

@@ -7,7 +7,7 @@
 
 struct mp_finding {
     const char *kind; /* "false sharing" */
-    const struct mp_site *site;
+    const struct mp_alloc_site *site;
     const char *code; /* the most sampled access: "function (file:line)" */
     const char *evidence, *change;
     uint64_t samples;

@@ -17,38 +17,38 @@ struct dossier {
 };
 
 struct watching {
-    const struct mp_inquiry *inquiry;
+    const struct mp_advisor *inquiry;
     struct dossier *dossiers; /* one for each suspect */
 };
 
 static bool by_site(const struct mp_query *query, const struct mp_sample *sample,
                     struct mp_group *group)
 {
-    const struct mp_site *site = mp_sites_of_object(query->sites, sample->object);
+    const struct mp_alloc_site *site = mp_sites_of_object(query->sites, sample->object);
     group->key = site ? site->id : 0;
     return site != NULL;
 }
 
 static void clear_suspect(void *suspect)
 {
-    g_clear_pointer(&((struct mp_suspect *)suspect)->hotspots, g_array_unref);
+    g_clear_pointer(&((struct mp_candidate *)suspect)->hotspots, g_array_unref);
 }
 
-static bool list_suspects(struct mp_inquiry *inquiry, struct mp_error *err)
+static bool list_suspects(struct mp_advisor *inquiry, struct mp_error *err)
 {
     struct mp_query *query = inquiry->query;
     g_autoptr(GArray) tallies =
-        mp_tally_rank(query, &(struct mp_grouping){MP_NEED(OBJECT), by_site}, err);
+        mp_group_by(query, &(struct mp_grouping){MP_NEED(OBJECT), by_site}, err);
     for (guint i = 0; tallies && i < tallies->len; i++) {
-        const struct mp_tally *tally = &g_array_index(tallies, struct mp_tally, i);
-        struct mp_suspect suspect = {.site = mp_sites_find(query->sites, tally->key)};
+        const struct mp_group_totals *tally = &g_array_index(tallies, struct mp_group_totals, i);
+        struct mp_candidate suspect = {.site = mp_sites_find(query->sites, tally->key)};
         uint64_t bytes = mp_footprint_limit_bytes(suspect.site);
-        double percent = mp_tally_percent(query, tally);
+        double percent = mp_group_percent(query, tally);
         if (!bytes || percent < LEAST_BUSY_PERCENT)
             continue;
         inquiry->busy_percent += percent;
         if (bytes > inquiry->cache_bytes / 2 &&
-            mp_inquiry_matters(inquiry, tally->samples, percent))
+            mp_advisor_matters(inquiry, tally->samples, percent))
             g_array_append_val(inquiry->suspects, suspect);
         else
             inquiry->busy_bytes += bytes;
@@ -69,14 +69,15 @@ static gboolean is_same_hotspot(const void *a, const void *b)
            left->spot.offset == right->spot.offset;
 }
 
-static struct mp_hotspot *hotspot_for(struct dossier *dossier, const struct mp_placer *placer,
+static struct mp_hotspot *hotspot_for(struct dossier *dossier,
+                                      const struct mp_field_resolver *placer,
                                       const struct mp_sample *sample)
 {
-    struct mp_hotspot key = {.stack = sample->stack,
-                             .code =
-                                 mp_annotations_of_access(mp_placer_annotations(placer), sample),
-                             .spot = mp_placer_place(placer, sample),
-                             .size_bytes = sample->access.size_bytes};
+    struct mp_hotspot key = {
+        .stack = sample->stack,
+        .code = mp_annotations_of_access(mp_field_resolver_annotations(placer), sample),
+        .spot = mp_field_resolver_place(placer, sample),
+        .size_bytes = sample->access.size_bytes};
     if (key.spot.offset > MOST_BARE_OFFSET &&
         !(key.spot.type && mp_type_has_members(key.spot.type)))
         key.spot.offset = -1;
@@ -91,10 +92,10 @@ static struct mp_hotspot *hotspot_for(struct dossier *dossier, const struct mp_p
 static bool watch(const struct mp_sample *sample, void *context)
 {
     const struct watching *watching = context;
-    const struct mp_inquiry *inquiry = watching->inquiry;
-    const struct mp_site *site = mp_sites_of_object(inquiry->query->sites, sample->object);
+    const struct mp_advisor *inquiry = watching->inquiry;
+    const struct mp_alloc_site *site = mp_sites_of_object(inquiry->query->sites, sample->object);
     for (guint i = 0; i < inquiry->suspects->len; i++) {
-        struct mp_suspect *suspect = &g_array_index(inquiry->suspects, struct mp_suspect, i);
+        struct mp_candidate *suspect = &g_array_index(inquiry->suspects, struct mp_candidate, i);
         if (suspect->site != site)
             continue;
         mp_heat_note(&suspect->heat, sample);
@@ -111,7 +112,7 @@ static int by_heat(const void *a, const void *b)
     return order ? order : (int)(left->stack->location->id - right->stack->location->id);
 }
 
-static void conclude(struct mp_inquiry *inquiry, struct mp_suspect *suspect,
+static void conclude(struct mp_advisor *inquiry, struct mp_candidate *suspect,
                      const struct dossier *dossier, const GArray *footprints)
 {
     suspect->hotspots = g_array_new(FALSE, FALSE, sizeof(struct mp_hotspot));
@@ -130,7 +131,7 @@ static void conclude(struct mp_inquiry *inquiry, struct mp_suspect *suspect,
 }
 
 /* Among other data that overflows the cache, a site cannot count on more than half of it. */
-static bool exceeds_cache(const struct mp_inquiry *inquiry, const struct mp_suspect *suspect)
+static bool exceeds_cache(const struct mp_advisor *inquiry, const struct mp_candidate *suspect)
 {
     const struct mp_heat *heat = &suspect->heat;
     bool hits = mp_query_weighs_latency(inquiry->query) &&
@@ -139,7 +140,7 @@ static bool exceeds_cache(const struct mp_inquiry *inquiry, const struct mp_susp
            suspect->footprint.touched.bytes > inquiry->cache_bytes / 2;
 }
 
-static bool examine_suspects(struct mp_inquiry *inquiry, const GArray *footprints,
+static bool examine_suspects(struct mp_advisor *inquiry, const GArray *footprints,
                              struct mp_error *err)
 {
     guint count = inquiry->suspects->len;
@@ -151,21 +152,21 @@ static bool examine_suspects(struct mp_inquiry *inquiry, const GArray *footprint
     bool scanned = mp_query_scan(inquiry->query, WATCHED_FIELDS, watch,
                                  &(struct watching){inquiry, dossiers}, err);
     for (guint i = 0; i < count; i++) {
-        conclude(inquiry, &g_array_index(inquiry->suspects, struct mp_suspect, i), &dossiers[i],
+        conclude(inquiry, &g_array_index(inquiry->suspects, struct mp_candidate, i), &dossiers[i],
                  footprints);
         g_hash_table_unref(dossiers[i].hotspots);
         g_hash_table_unref(dossiers[i].processes);
     }
     for (guint i = 0; i < count; i++) {
-        struct mp_suspect *suspect = &g_array_index(inquiry->suspects, struct mp_suspect, i);
+        struct mp_candidate *suspect = &g_array_index(inquiry->suspects, struct mp_candidate, i);
         suspect->exceeds_cache = exceeds_cache(inquiry, suspect);
     }
     return scanned;
 }
 
-bool mp_suspects_find(struct mp_inquiry *inquiry, struct mp_error *err)
+bool mp_candidates_find(struct mp_advisor *inquiry, struct mp_error *err)
 {
-    inquiry->suspects = g_array_new(FALSE, FALSE, sizeof(struct mp_suspect));
+    inquiry->suspects = g_array_new(FALSE, FALSE, sizeof(struct mp_candidate));
     g_array_set_clear_func(inquiry->suspects, clear_suspect);
     if (!list_suspects(inquiry, err))
         return false;
@@ -173,7 +174,7 @@ bool mp_suspects_find(struct mp_inquiry *inquiry, struct mp_error *err)
         return true;
     /* The rules for large objects need to know where in them the samples fell. */
     inquiry->left_out += inquiry->query->census.by_resolution[MP_RESOLUTION_OBJECT];
-    inquiry->placer = mp_placer_of(inquiry->query, WATCHED_FIELDS, err);
+    inquiry->placer = mp_field_resolver_of(inquiry->query, WATCHED_FIELDS, err);
     const GArray *footprints = inquiry->placer ? mp_footprints_of(inquiry->query, err) : NULL;
     return footprints && examine_suspects(inquiry, footprints, err);
 }

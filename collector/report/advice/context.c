@@ -7,12 +7,12 @@ enum {
     LEAST_CPU_PERCENT = 5, /* a smaller gain is lost in the noise between two runs */
 };
 
-bool mp_inquiry_matters(const struct mp_inquiry *inquiry, uint64_t samples, double percent)
+bool mp_advisor_matters(const struct mp_advisor *inquiry, uint64_t samples, double percent)
 {
     return samples >= LEAST_SAMPLES && percent * inquiry->user_fraction >= LEAST_CPU_PERCENT;
 }
 
-const char *mp_inquiry_text(struct mp_inquiry *inquiry, const char *format, ...)
+const char *mp_advisor_text(struct mp_advisor *inquiry, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -43,28 +43,28 @@ static const struct mp_frame *authors_frame(const struct mp_sites *sites,
     return innermost;
 }
 
-const char *mp_inquiry_code(struct mp_inquiry *inquiry, const struct mp_stack *stack)
+const char *mp_advisor_code(struct mp_advisor *inquiry, const struct mp_stack *stack)
 {
     const struct mp_frame *frame = authors_frame(inquiry->query->sites, stack);
     if (!frame->file)
         return frame->function->name;
     g_autofree char *file = g_path_get_basename(frame->file);
-    return mp_inquiry_text(inquiry, "%s (%s:%u)", frame->function->name, file, frame->line);
+    return mp_advisor_text(inquiry, "%s (%s:%u)", frame->function->name, file, frame->line);
 }
 
-void mp_inquiry_report(struct mp_inquiry *inquiry, struct mp_finding finding)
+void mp_advisor_report(struct mp_advisor *inquiry, struct mp_finding finding)
 {
-    if (mp_inquiry_matters(inquiry, finding.samples, finding.percent))
+    if (mp_advisor_matters(inquiry, finding.samples, finding.percent))
         g_array_append_val(inquiry->advice->findings, finding);
 }
 
-struct mp_finding mp_inquiry_accuse(struct mp_inquiry *inquiry, const struct mp_suspect *suspect,
+struct mp_finding mp_advisor_accuse(struct mp_advisor *inquiry, const struct mp_candidate *suspect,
                                     const char *kind)
 {
-    return (struct mp_finding){.kind = kind,
-                               .site = suspect->site,
-                               .code =
-                                   mp_inquiry_code(inquiry, mp_suspect_hotspot(suspect, 0)->stack),
-                               .samples = suspect->heat.samples,
-                               .percent = mp_heat_percent(inquiry->query, &suspect->heat)};
+    return (struct mp_finding){
+        .kind = kind,
+        .site = suspect->site,
+        .code = mp_advisor_code(inquiry, mp_candidate_hotspot(suspect, 0)->stack),
+        .samples = suspect->heat.samples,
+        .percent = mp_heat_percent(inquiry->query, &suspect->heat)};
 }

@@ -16,15 +16,15 @@ struct mp_hotspot {
 };
 
 /* A site that takes enough time to matter, and would fill most of the largest cache. */
-struct mp_suspect {
-    const struct mp_site *site;
+struct mp_candidate {
+    const struct mp_alloc_site *site;
     struct mp_heat heat;
     struct mp_footprint footprint; /* of one process, on average */
     bool exceeds_cache;            /* what was touched of it cannot stay there */
     GArray *hotspots;              /* heaviest first; at least one */
 };
 
-struct mp_inquiry {
+struct mp_advisor {
     struct mp_query *query;
     struct mp_advice *advice;
     struct mp_topology topology;
@@ -33,41 +33,41 @@ struct mp_inquiry {
     uint64_t left_out;    /* the most samples that a rule could not use, for lack of an address */
     uint64_t undecided_lines; /* see struct mp_sharing */
     GArray *suspects;
-    uint64_t busy_bytes;            /* what the sites that take time may touch, together */
-    double busy_percent;            /* their share */
-    const struct mp_placer *placer; /* NULL without suspects */
+    uint64_t busy_bytes;                    /* what the sites that take time may touch, together */
+    double busy_percent;                    /* their share */
+    const struct mp_field_resolver *placer; /* NULL without suspects */
 };
 
 /* Fills in the last four members. */
-bool mp_suspects_find(struct mp_inquiry *inquiry, struct mp_error *err);
+bool mp_candidates_find(struct mp_advisor *inquiry, struct mp_error *err);
 
 /* Whether so many samples, with this share, are worth a change to the program. */
-bool mp_inquiry_matters(const struct mp_inquiry *inquiry, uint64_t samples, double percent);
+bool mp_advisor_matters(const struct mp_advisor *inquiry, uint64_t samples, double percent);
 /* These texts live as long as the advice. */
-const char *mp_inquiry_text(struct mp_inquiry *inquiry, const char *format, ...)
+const char *mp_advisor_text(struct mp_advisor *inquiry, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
-const char *mp_inquiry_code(struct mp_inquiry *inquiry, const struct mp_stack *stack);
+const char *mp_advisor_code(struct mp_advisor *inquiry, const struct mp_stack *stack);
 /* Adds the finding if it matters. */
-void mp_inquiry_report(struct mp_inquiry *inquiry, struct mp_finding finding);
+void mp_advisor_report(struct mp_advisor *inquiry, struct mp_finding finding);
 /* A finding that has all but its evidence and change. */
-struct mp_finding mp_inquiry_accuse(struct mp_inquiry *inquiry, const struct mp_suspect *suspect,
+struct mp_finding mp_advisor_accuse(struct mp_advisor *inquiry, const struct mp_candidate *suspect,
                                     const char *kind);
 
 /* The rules. */
-bool mp_advise_on_contention(struct mp_inquiry *inquiry, struct mp_error *err);
-bool mp_advise_on_nodes(struct mp_inquiry *inquiry, struct mp_error *err);
-bool mp_advise_on_pages(struct mp_inquiry *inquiry, struct mp_error *err);
-void mp_advise_on_fields(struct mp_inquiry *inquiry, const struct mp_suspect *suspect);
-void mp_advise_on_chasing(struct mp_inquiry *inquiry, const struct mp_suspect *suspect);
+bool mp_advise_on_contention(struct mp_advisor *inquiry, struct mp_error *err);
+bool mp_advise_on_nodes(struct mp_advisor *inquiry, struct mp_error *err);
+bool mp_advise_on_pages(struct mp_advisor *inquiry, struct mp_error *err);
+void mp_advise_on_fields(struct mp_advisor *inquiry, const struct mp_candidate *suspect);
+void mp_advise_on_chasing(struct mp_advisor *inquiry, const struct mp_candidate *suspect);
 
-static inline const struct mp_hotspot *mp_suspect_hotspot(const struct mp_suspect *suspect,
-                                                          size_t index)
+static inline const struct mp_hotspot *mp_candidate_hotspot(const struct mp_candidate *suspect,
+                                                            size_t index)
 {
     return &g_array_index(suspect->hotspots, struct mp_hotspot, index);
 }
 
 /* 0 for a site that was not allocated. */
-static inline uint64_t mp_site_mean_block_bytes(const struct mp_site *site)
+static inline uint64_t mp_site_mean_block_bytes(const struct mp_alloc_site *site)
 {
     return site->allocations.bytes / MAX(site->allocations.calls, 1);
 }

@@ -11,13 +11,13 @@ struct dispute {
     unsigned line_count;
 };
 
-static const struct mp_side *side_of(const struct mp_shared_line *line, size_t index)
+static const struct mp_line_user *side_of(const struct mp_shared_line *line, size_t index)
 {
-    return &g_array_index(line->sides, struct mp_side, index);
+    return &g_array_index(line->sides, struct mp_line_user, index);
 }
 
 /* Their barriers and work queues are contended by design, and are not the author's to change. */
-static bool is_in_parallel_runtime(const struct mp_side *side)
+static bool is_in_parallel_runtime(const struct mp_line_user *side)
 {
     static const char *const libraries[] = {"libgomp", "libomp", "libiomp",    "libtbb",
                                             "libmpi",  "libucp", "libopen-pal"};
@@ -32,7 +32,7 @@ static bool is_in_parallel_runtime(const struct mp_side *side)
 /* True sharing by plain loads and stores is communication, for which there is no general fix. */
 static bool has_fix(const struct mp_shared_line *line)
 {
-    const struct mp_side *top = side_of(line, 0);
+    const struct mp_line_user *top = side_of(line, 0);
     if (line->verdict == MP_VERDICT_WAITING || is_in_parallel_runtime(top) ||
         g_str_equal(top->site->kind, "allocator"))
         return false;
@@ -57,49 +57,50 @@ static void add_line(GArray *disputes, const struct mp_shared_line *line)
     dispute->line_count++;
 }
 
-static const char *spell_place(struct mp_inquiry *inquiry, const struct mp_side *side)
+static const char *spell_place(struct mp_advisor *inquiry, const struct mp_line_user *side)
 {
     if (side->field)
-        return mp_inquiry_text(inquiry, "'%s' of %s", side->field, side->type->name);
+        return mp_advisor_text(inquiry, "'%s' of %s", side->field, side->type->name);
     if (side->offset < 0 || (!side->block_id && side->offset == 0))
         return side->site->name;
-    return mp_inquiry_text(inquiry, "offset %" PRId64, side->offset);
+    return mp_advisor_text(inquiry, "offset %" PRId64, side->offset);
 }
 
 /* The heaviest side that is another thread's, at another place in the line. */
-static const struct mp_side *find_rival(const struct mp_shared_line *line)
+static const struct mp_line_user *find_rival(const struct mp_shared_line *line)
 {
-    const struct mp_side *top = side_of(line, 0);
+    const struct mp_line_user *top = side_of(line, 0);
     for (size_t i = 1; i < line->sides->len; i++) {
-        const struct mp_side *side = side_of(line, i);
+        const struct mp_line_user *side = side_of(line, i);
         if (side->thread != top->thread && (side->address - top->address) % MP_LINE_BYTES != 0)
             return side;
     }
     return side_of(line, line->sides->len - 1);
 }
 
-static void explain_false_sharing(struct mp_inquiry *inquiry, const struct dispute *dispute,
+static void explain_false_sharing(struct mp_advisor *inquiry, const struct dispute *dispute,
                                   struct mp_finding *finding)
 {
-    const struct mp_side *top = side_of(dispute->worst, 0), *rival = find_rival(dispute->worst);
+    const struct mp_line_user *top = side_of(dispute->worst, 0),
+                              *rival = find_rival(dispute->worst);
     bool apart = dispute->worst->between_blocks;
     const char *one = apart ? top->site->name : spell_place(inquiry, top);
     const char *other = apart ? rival->site->name : spell_place(inquiry, rival);
     bool alike = g_str_equal(one, other);
     finding->kind = "false sharing";
-    finding->evidence = mp_inquiry_text(
+    finding->evidence = mp_advisor_text(
         inquiry,
         "%u threads use different bytes of %s at once: one %s %s, while another %s %s in %s",
         dispute->worst->thread_count,
         dispute->line_count == 1
             ? "one cache line"
-            : mp_inquiry_text(inquiry, "each of %u cache lines", dispute->line_count),
+            : mp_advisor_text(inquiry, "each of %u cache lines", dispute->line_count),
         top->heat.stores ? "writes" : "reads", one, rival->heat.stores ? "writes" : "reads",
-        alike ? "its neighbour" : other, mp_inquiry_code(inquiry, rival->stack));
+        alike ? "its neighbour" : other, mp_advisor_code(inquiry, rival->stack));
     if (apart)
         finding->change = "align and pad each to 64 bytes, with aligned_alloc or alignas";
     else if (top->field && rival->field && !alike)
-        finding->change = mp_inquiry_text(
+        finding->change = mp_advisor_text(
             inquiry, "put '%s' and '%s' on separate cache lines: alignas(64), or split the struct",
             top->field, rival->field);
     else
@@ -107,18 +108,18 @@ static void explain_false_sharing(struct mp_inquiry *inquiry, const struct dispu
                           "store the result once";
 }
 
-static void explain_atomic(struct mp_inquiry *inquiry, const struct dispute *dispute,
+static void explain_atomic(struct mp_advisor *inquiry, const struct dispute *dispute,
                            struct mp_finding *finding)
 {
     finding->kind = "contended atomic";
-    finding->evidence = mp_inquiry_text(
+    finding->evidence = mp_advisor_text(
         inquiry, "%u threads update %s at once with atomic instructions, which take turns",
         dispute->worst->thread_count, spell_place(inquiry, side_of(dispute->worst, 0)));
     finding->change = "shard it: keep one per thread, each on its own cache line, and combine them "
                       "on reading; for a lock, shard what it guards";
 }
 
-bool mp_advise_on_contention(struct mp_inquiry *inquiry, struct mp_error *err)
+bool mp_advise_on_contention(struct mp_advisor *inquiry, struct mp_error *err)
 {
     if (inquiry->query->profile->threads->len < 2)
         return true;
@@ -136,16 +137,16 @@ bool mp_advise_on_contention(struct mp_inquiry *inquiry, struct mp_error *err)
     }
     for (guint i = 0; i < disputes->len; i++) {
         const struct dispute *dispute = &g_array_index(disputes, struct dispute, i);
-        const struct mp_side *top = side_of(dispute->worst, 0);
+        const struct mp_line_user *top = side_of(dispute->worst, 0);
         struct mp_finding finding = {.site = top->site,
-                                     .code = mp_inquiry_code(inquiry, top->stack),
+                                     .code = mp_advisor_code(inquiry, top->stack),
                                      .samples = dispute->heat.samples,
                                      .percent = mp_heat_percent(inquiry->query, &dispute->heat)};
         if (dispute->worst->verdict == MP_VERDICT_FALSE)
             explain_false_sharing(inquiry, dispute, &finding);
         else
             explain_atomic(inquiry, dispute, &finding);
-        mp_inquiry_report(inquiry, finding);
+        mp_advisor_report(inquiry, finding);
     }
     return true;
 }

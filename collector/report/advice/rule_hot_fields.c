@@ -50,11 +50,11 @@ static void add_hotspot(struct use *use, const struct mp_hotspot *hotspot)
 }
 
 /* False unless the samples with a known field are nearly all. */
-static bool measure(struct use *use, const struct mp_suspect *suspect)
+static bool measure(struct use *use, const struct mp_candidate *suspect)
 {
     uint64_t wanted = suspect->heat.samples * HOT_PERCENT / 100;
     for (size_t i = 0; i < suspect->hotspots->len && use->heat.samples < wanted; i++) {
-        const struct mp_hotspot *hotspot = mp_suspect_hotspot(suspect, i);
+        const struct mp_hotspot *hotspot = mp_candidate_hotspot(suspect, i);
         if (hotspot->spot.type == use->type && hotspot->spot.offset >= 0)
             add_hotspot(use, hotspot);
     }
@@ -68,32 +68,32 @@ static bool measure(struct use *use, const struct mp_suspect *suspect)
     return use->heat.samples >= wanted;
 }
 
-static void advise(struct mp_inquiry *inquiry, const struct mp_suspect *suspect, struct use *use,
+static void advise(struct mp_advisor *inquiry, const struct mp_candidate *suspect, struct use *use,
                    bool is_array)
 {
     g_ptr_array_add(use->names, NULL);
     g_autofree char *names = g_strjoinv("', '", (char **)use->names->pdata);
-    struct mp_finding finding = mp_inquiry_accuse(inquiry, suspect, "sparse struct");
+    struct mp_finding finding = mp_advisor_accuse(inquiry, suspect, "sparse struct");
     finding.samples = use->heat.samples;
     finding.percent = mp_heat_percent(inquiry->query, &use->heat);
-    finding.evidence = mp_inquiry_text(
+    finding.evidence = mp_advisor_text(
         inquiry,
         "the hot code uses %s of the %s of %s, but loads %s of cache lines for them; at %s the "
         "structs do not stay in the cache",
         mp_spell_bytes(use->bytes).text, mp_spell_bytes(use->type->bytes).text, use->type->name,
         mp_spell_bytes(use->lines * MP_LINE_BYTES).text,
         mp_spell_bytes(mp_footprint_limit_bytes(suspect->site)).text);
-    finding.change = mp_inquiry_text(
+    finding.change = mp_advisor_text(
         inquiry,
         is_array ? "split the struct: keep '%s' in an array apart from the other fields"
                  : "reorder the struct so that '%s' share one cache line",
         names);
-    mp_inquiry_report(inquiry, finding);
+    mp_advisor_report(inquiry, finding);
 }
 
-void mp_advise_on_fields(struct mp_inquiry *inquiry, const struct mp_suspect *suspect)
+void mp_advise_on_fields(struct mp_advisor *inquiry, const struct mp_candidate *suspect)
 {
-    const struct mp_type *type = mp_suspect_hotspot(suspect, 0)->spot.type;
+    const struct mp_type *type = mp_candidate_hotspot(suspect, 0)->spot.type;
     if (!type || type->kind != MP_TYPE_STRUCT || type->bytes < LEAST_STRUCT_BYTES ||
         type->bytes > MOST_STRUCT_BYTES || mp_type_is_open_ended(type))
         return;
@@ -103,7 +103,7 @@ void mp_advise_on_fields(struct mp_inquiry *inquiry, const struct mp_suspect *su
     if (!measure(&use, suspect) || names->len == 0 || names->len > MOST_FIELDS ||
         use.bytes > MP_LINE_BYTES || use.bytes * LEAST_SHRINKAGE > use.lines * MP_LINE_BYTES)
         return;
-    const struct mp_site *site = suspect->site;
+    const struct mp_alloc_site *site = suspect->site;
     bool is_array =
         MAX(mp_site_mean_block_bytes(site), site->bytes) >= LEAST_ELEMENTS * type->bytes;
     /* One line is the least that a visit can load, unless the next visit is to its neighbour. */

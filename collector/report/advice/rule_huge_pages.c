@@ -10,7 +10,7 @@ enum {
 
 struct page_search {
     const struct mp_query *query;
-    const struct mp_site *site;
+    const struct mp_alloc_site *site;
     double huge_percent; /* the most that was seen; negative where not known */
 };
 
@@ -36,38 +36,39 @@ static bool moves_runs(const struct mp_hotspot *hotspot)
 }
 
 /* The kernel seldom gives huge pages to a mapped file. */
-static bool is_candidate(const struct mp_suspect *suspect)
+static bool is_candidate(const struct mp_candidate *suspect)
 {
-    const struct mp_site *site = suspect->site;
+    const struct mp_alloc_site *site = suspect->site;
     bool is_large =
         g_str_equal(site->kind, "global") || mp_site_mean_block_bytes(site) >= LEAST_BLOCK_BYTES;
-    return is_large && !site->file && !moves_runs(mp_suspect_hotspot(suspect, 0)) &&
+    return is_large && !site->file && !moves_runs(mp_candidate_hotspot(suspect, 0)) &&
            suspect->exceeds_cache && suspect->footprint.touched.bytes > LEAST_BLOCK_BYTES &&
            suspect->footprint.order == MP_ORDER_SCATTERED;
 }
 
-static void advise(struct mp_inquiry *inquiry, const struct mp_suspect *suspect,
+static void advise(struct mp_advisor *inquiry, const struct mp_candidate *suspect,
                    double huge_percent)
 {
     const struct mp_coverage *touched = &suspect->footprint.touched;
     bool is_known = huge_percent >= 0;
-    struct mp_finding finding = mp_inquiry_accuse(inquiry, suspect, "random access");
-    finding.evidence = mp_inquiry_text(
+    struct mp_finding finding = mp_advisor_accuse(inquiry, suspect, "random access");
+    finding.evidence = mp_advisor_text(
         inquiry,
         "accesses are scattered over %s %s, far more than a TLB covers with small pages; %s",
         touched->lower_bound ? "at least" : "roughly", mp_spell_bytes(touched->bytes).text,
-        is_known ? mp_inquiry_text(inquiry, "%.0f%% of it was on huge pages", huge_percent)
+        is_known ? mp_advisor_text(inquiry, "%.0f%% of it was on huge pages", huge_percent)
                  : "the size of its pages was not recorded");
-    finding.change = mp_inquiry_text(
+    finding.change = mp_advisor_text(
         inquiry, "%sput it on huge pages: madvise(MADV_HUGEPAGE) before its first use",
         is_known ? "" : "if AnonHugePages in /proc/PID/smaps shows none, ");
-    mp_inquiry_report(inquiry, finding);
+    mp_advisor_report(inquiry, finding);
 }
 
-bool mp_advise_on_pages(struct mp_inquiry *inquiry, struct mp_error *err)
+bool mp_advise_on_pages(struct mp_advisor *inquiry, struct mp_error *err)
 {
     for (guint i = 0; i < inquiry->suspects->len; i++) {
-        const struct mp_suspect *suspect = &g_array_index(inquiry->suspects, struct mp_suspect, i);
+        const struct mp_candidate *suspect =
+            &g_array_index(inquiry->suspects, struct mp_candidate, i);
         if (!is_candidate(suspect))
             continue;
         struct page_search search = {inquiry->query, suspect->site, -1};

@@ -21,41 +21,41 @@ static const struct remedy {
                                    "mbind or numactl --interleave"},
 };
 
-static const char *spell_origin(struct mp_inquiry *inquiry,
+static const char *spell_origin(struct mp_advisor *inquiry,
                                 const struct mp_object_placement *placement)
 {
     if (!placement->first_touched_in || placement->first_touch_node == MP_NO_NODE)
         return "";
-    return mp_inquiry_text(inquiry, "; %s first touched it, mostly on node %d",
+    return mp_advisor_text(inquiry, "; %s first touched it, mostly on node %d",
                            placement->first_touched_in->name, placement->first_touch_node);
 }
 
-static void advise(struct mp_inquiry *inquiry, const struct mp_suspect *suspect,
+static void advise(struct mp_advisor *inquiry, const struct mp_candidate *suspect,
                    const struct mp_object_placement *placement)
 {
     const struct remedy *remedy = &remedies[placement->pattern];
-    double remote_percent = mp_load_remote_percent(&placement->load);
-    struct mp_finding finding = mp_inquiry_accuse(inquiry, suspect, remedy->kind);
+    double remote_percent = mp_sample_sum_remote_percent(&placement->load);
+    struct mp_finding finding = mp_advisor_accuse(inquiry, suspect, remedy->kind);
     finding.percent *= remote_percent / 100;
-    finding.evidence = mp_inquiry_text(inquiry, "%.0f%% of its use is remote; %s%s", remote_percent,
+    finding.evidence = mp_advisor_text(inquiry, "%.0f%% of its use is remote; %s%s", remote_percent,
                                        remedy->usage, spell_origin(inquiry, placement));
     finding.change = remedy->change;
-    mp_inquiry_report(inquiry, finding);
+    mp_advisor_report(inquiry, finding);
 }
 
 /* Where a page lies does not matter while its lines stay in a cache. */
-static bool may_miss(const struct mp_inquiry *inquiry, const struct mp_suspect *suspect)
+static bool may_miss(const struct mp_advisor *inquiry, const struct mp_candidate *suspect)
 {
     return suspect->exceeds_cache ||
            (suspect->footprint.touched.lower_bound &&
             mp_footprint_limit_bytes(suspect->site) > inquiry->cache_bytes);
 }
 
-bool mp_advise_on_nodes(struct mp_inquiry *inquiry, struct mp_error *err)
+bool mp_advise_on_nodes(struct mp_advisor *inquiry, struct mp_error *err)
 {
     if (inquiry->topology.node_count < 2 || inquiry->suspects->len == 0)
         return true;
-    const struct mp_sightings *sightings = mp_sightings_of(inquiry->query, err);
+    const struct mp_object_samples *sightings = mp_object_samples_of(inquiry->query, err);
     if (!sightings)
         return false;
     g_autoptr(GArray) placements = mp_placements_find(sightings);
@@ -63,8 +63,8 @@ bool mp_advise_on_nodes(struct mp_inquiry *inquiry, struct mp_error *err)
         const struct mp_object_placement *placement =
             &g_array_index(placements, struct mp_object_placement, i);
         for (guint j = 0; j < inquiry->suspects->len; j++) {
-            const struct mp_suspect *suspect =
-                &g_array_index(inquiry->suspects, struct mp_suspect, j);
+            const struct mp_candidate *suspect =
+                &g_array_index(inquiry->suspects, struct mp_candidate, j);
             if (suspect->site == placement->site && may_miss(inquiry, suspect) &&
                 mp_pattern_needs_change(placement->pattern))
                 advise(inquiry, suspect, placement);

@@ -8,25 +8,25 @@ enum {
     FIRST_LOADS = 4,
 };
 
-static bool stalls_on_arrival(const struct mp_suspect *suspect)
+static bool stalls_on_arrival(const struct mp_candidate *suspect)
 {
     uint64_t loads = 0;
     for (size_t i = 0; i < MIN(suspect->hotspots->len, FIRST_LOADS); i++) {
-        const struct mp_hotspot *hotspot = mp_suspect_hotspot(suspect, i);
+        const struct mp_hotspot *hotspot = mp_candidate_hotspot(suspect, i);
         loads += hotspot->heat.samples - hotspot->heat.stores;
     }
     return 2 * loads > suspect->heat.samples;
 }
 
-void mp_advise_on_chasing(struct mp_inquiry *inquiry, const struct mp_suspect *suspect)
+void mp_advise_on_chasing(struct mp_advisor *inquiry, const struct mp_candidate *suspect)
 {
-    const struct mp_site *site = suspect->site;
+    const struct mp_alloc_site *site = suspect->site;
     uint64_t block_bytes = mp_site_mean_block_bytes(site);
     if (!g_str_equal(site->kind, "heap") || block_bytes > MOST_BLOCK_BYTES ||
         suspect->footprint.order == MP_ORDER_SEQUENTIAL || !stalls_on_arrival(suspect))
         return;
-    struct mp_finding finding = mp_inquiry_accuse(inquiry, suspect, "pointer chasing");
-    finding.evidence = mp_inquiry_text(
+    struct mp_finding finding = mp_advisor_accuse(inquiry, suspect, "pointer chasing");
+    finding.evidence = mp_advisor_text(
         inquiry,
         "a few loads wait on up to %s separate blocks of about %s, each reached through a "
         "pointer; at %s they do not stay in the cache",
@@ -34,5 +34,5 @@ void mp_advise_on_chasing(struct mp_inquiry *inquiry, const struct mp_suspect *s
         mp_spell_bytes(site->allocations.peak_bytes).text);
     finding.change = "flatten them into an array or a flat container, or take them from a pool in "
                      "the order in which they are visited";
-    mp_inquiry_report(inquiry, finding);
+    mp_advisor_report(inquiry, finding);
 }

@@ -35,7 +35,7 @@ static bool is_named_like_arena(const char *name)
     return has_word(words, sure) || (has_word(words, stores) && has_word(words, supplies));
 }
 
-const char *mp_carving_evidence(const struct mp_site *site, const GArray *types)
+const char *mp_arenas_evidence(const struct mp_alloc_site *site, const GArray *types)
 {
     const struct mp_allocations *allocations = &site->allocations;
     uint64_t block_bytes = allocations->calls ? allocations->bytes / allocations->calls : 0;
@@ -49,24 +49,24 @@ const char *mp_carving_evidence(const struct mp_site *site, const GArray *types)
     return is_mixed && block_bytes >= LEAST_MIXED_BLOCK_BYTES ? "it holds many types" : NULL;
 }
 
-static const char *find_evidence(const struct mp_history *history)
+static const char *find_evidence(const struct mp_site_samples *history)
 {
     g_autoptr(GArray) types = mp_votes_new();
     for (guint i = 0; i < history->sightings->len; i++) {
-        const struct mp_sighting *sighting = history->sightings->pdata[i];
+        const struct mp_object_sample *sighting = history->sightings->pdata[i];
         if (sighting->type)
             mp_votes_add(types, (uintptr_t)sighting->type);
     }
-    return mp_carving_evidence(history->site, types);
+    return mp_arenas_evidence(history->site, types);
 }
 
-static void split_arena(GArray *parts, const struct mp_sightings *sightings,
-                        const struct mp_history *history, unsigned split)
+static void split_arena(GArray *parts, const struct mp_object_samples *sightings,
+                        const struct mp_site_samples *history, unsigned split)
 {
     const char *evidence = find_evidence(history);
     guint first = parts->len;
     for (guint i = 0; evidence && i < history->sightings->len; i++) {
-        const struct mp_sighting *sighting = history->sightings->pdata[i];
+        const struct mp_object_sample *sighting = history->sightings->pdata[i];
         struct mp_arena_part wanted = {.site = history->site,
                                        .function =
                                            split & MP_SPLIT_BY_FUNCTION ? sighting->accessor : NULL,
@@ -79,16 +79,16 @@ static void split_arena(GArray *parts, const struct mp_sightings *sightings,
             index++;
         g_array_append_vals(parts, &wanted, index == parts->len);
         struct mp_arena_part *part = &g_array_index(parts, struct mp_arena_part, index);
-        mp_load_add(&part->load, sightings, sighting);
+        mp_sample_sum_add(&part->load, sightings, sighting);
         part->percent_of_arena = 100.0 * (double)part->load.samples / history->sightings->len;
     }
 }
 
-GArray *mp_carving_split(const struct mp_sightings *sightings, unsigned split)
+GArray *mp_arenas_split(const struct mp_object_samples *sightings, unsigned split)
 {
     GArray *parts = g_array_new(false, false, sizeof(struct mp_arena_part));
     for (guint i = 0; i < sightings->histories->len; i++)
         split_arena(parts, sightings, sightings->histories->pdata[i], split);
-    g_array_sort(parts, mp_load_heaviest_first);
+    g_array_sort(parts, mp_sample_sum_heaviest_first);
     return parts;
 }

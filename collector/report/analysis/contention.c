@@ -14,13 +14,13 @@ enum {
     TOUCHES_PER_PLACE = 3 /* with fewer, places in common may just not have been sampled */
 };
 
-static const struct mp_touch *last_of(const struct mp_party *party)
+static const struct mp_touch *last_of(const struct mp_contender *party)
 {
     return &party->touches[party->count - 1];
 }
 
 /* The touches from the other's first to its last. There may be none. */
-static struct mp_party during(struct mp_party party, const struct mp_party *other)
+static struct mp_contender during(struct mp_contender party, const struct mp_contender *other)
 {
     for (; party.count > 0 && party.touches->time_ns < other->touches->time_ns; party.count--)
         party.touches++;
@@ -48,7 +48,7 @@ static const struct mp_tick *tick_before(const GArray *ticks, uint64_t time_ns,
 }
 
 /* Whether a tick is one of the host's touches, made on another CPU than the guest's. */
-static bool is_beside(const struct mp_tick *tick, const struct mp_party *host,
+static bool is_beside(const struct mp_tick *tick, const struct mp_contender *host,
                       const struct mp_touch *guest)
 {
     const struct mp_touch *own = tick->touch;
@@ -63,8 +63,8 @@ struct encounters {
 };
 
 /* Both parties are cut to the time that they have in common. */
-static struct encounters count_encounters(const struct mp_party *guest, const struct mp_party *host,
-                                          uint64_t gap_ns)
+static struct encounters count_encounters(const struct mp_contender *guest,
+                                          const struct mp_contender *host, uint64_t gap_ns)
 {
     size_t chances = 0, meetings = 0, with_writer = 0, interleavings = 0;
     for (const struct mp_touch *touch = guest->touches; touch <= last_of(guest); touch++) {
@@ -86,7 +86,7 @@ static struct encounters count_encounters(const struct mp_party *guest, const st
                                100.0 * (double)meetings / ((double)MAX(chances, 1) * host_share)};
 }
 
-static bool meet(const struct mp_party *left, const struct mp_party *right, uint64_t gap_ns)
+static bool meet(const struct mp_contender *left, const struct mp_contender *right, uint64_t gap_ns)
 {
     struct encounters one = count_encounters(left, right, gap_ns);
     struct encounters other = count_encounters(right, left, gap_ns);
@@ -105,7 +105,7 @@ struct usage {
     size_t hitms, places;
 };
 
-static struct usage usage_of(const struct mp_party *party)
+static struct usage usage_of(const struct mp_contender *party)
 {
     struct usage usage = {0};
     for (const struct mp_touch *touch = party->touches; touch <= last_of(party); touch++) {
@@ -117,7 +117,7 @@ static struct usage usage_of(const struct mp_party *party)
     return usage;
 }
 
-static bool often_conflicts(const struct mp_party *party, const struct usage *other)
+static bool often_conflicts(const struct mp_contender *party, const struct usage *other)
 {
     size_t conflicts = 0;
     for (const struct mp_touch *touch = party->touches; touch <= last_of(party); touch++)
@@ -125,10 +125,10 @@ static bool often_conflicts(const struct mp_party *party, const struct usage *ot
     return conflicts * 100 > party->count * COMMON_PERCENT;
 }
 
-enum mp_verdict mp_contention_judge(const struct mp_party *a, const struct mp_party *b,
+enum mp_verdict mp_contention_judge(const struct mp_contender *a, const struct mp_contender *b,
                                     uint64_t longest_gap_ns)
 {
-    struct mp_party left = during(*a, b), right = during(*b, a);
+    struct mp_contender left = during(*a, b), right = during(*b, a);
     if (a->touches->thread == b->touches->thread || !left.count || !right.count)
         return MP_VERDICT_NONE;
     struct usage on_left = usage_of(&left), on_right = usage_of(&right);

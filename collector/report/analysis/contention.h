@@ -15,7 +15,7 @@ struct mp_touch {
     uint64_t used, written; /* a bit for each byte of the line, the code around it included */
     const struct mp_thread *thread;
     const struct mp_stack *stack;
-    const struct mp_site *site;
+    const struct mp_alloc_site *site;
     struct mp_spot spot;
     uint32_t block_id, latency_cycles;
     uint32_t tick; /* its place among the thread's */
@@ -31,7 +31,7 @@ struct mp_tick {
 };
 
 /* One thread's use of one block's part of a line. Its touches show that the block was alive. */
-struct mp_party {
+struct mp_contender {
     const struct mp_touch *touches; /* in time order; at least one */
     size_t count;
     const GArray *ticks; /* all of the thread's, in time order */
@@ -40,7 +40,7 @@ struct mp_party {
 enum mp_verdict { MP_VERDICT_NONE, MP_VERDICT_FALSE, MP_VERDICT_TRUE, MP_VERDICT_WAITING };
 
 /* A thread whose samples are further apart than longest_gap_ns may have slept in between. */
-enum mp_verdict mp_contention_judge(const struct mp_party *a, const struct mp_party *b,
+enum mp_verdict mp_contention_judge(const struct mp_contender *a, const struct mp_contender *b,
                                     uint64_t longest_gap_ns);
 
 #endif

@@ -22,7 +22,7 @@ struct hearing {
     struct content verdict;
 };
 
-struct mp_placer {
+struct mp_field_resolver {
     struct mp_query *query;
     struct mp_annotations *annotations;
     GHashTable *hearings; /* by site */
@@ -38,9 +38,9 @@ static struct witness witness_of(const struct mp_annotation *code, const struct 
 
 static bool hear(const struct mp_sample *sample, void *context)
 {
-    struct mp_placer *placer = context;
+    struct mp_field_resolver *placer = context;
     const struct mp_annotation *code = mp_annotations_of_access(placer->annotations, sample);
-    const struct mp_site *site = mp_sites_of_object(placer->query->sites, sample->object);
+    const struct mp_alloc_site *site = mp_sites_of_object(placer->query->sites, sample->object);
     /* Anything may be read as bytes. */
     if (!site || !sample->block_id || !code || !code->type || code->type->bytes == 1)
         return true;
@@ -140,7 +140,7 @@ static void free_hearing(void *pointer)
 
 static void free_placer(void *pointer)
 {
-    struct mp_placer *placer = pointer;
+    struct mp_field_resolver *placer = pointer;
     g_rand_free(placer->dice);
     g_hash_table_unref(placer->hearings);
     mp_annotations_free(placer->annotations);
@@ -149,10 +149,10 @@ static void free_placer(void *pointer)
 
 static void *hold_hearings(struct mp_query *query, struct mp_error *err)
 {
-    struct mp_placer *placer = g_new(struct mp_placer, 1);
-    *placer = (struct mp_placer){query, mp_annotations_load(query->profile, err),
-                                 g_hash_table_new_full(NULL, NULL, NULL, free_hearing),
-                                 g_rand_new_with_seed(1)};
+    struct mp_field_resolver *placer = g_new(struct mp_field_resolver, 1);
+    *placer = (struct mp_field_resolver){query, mp_annotations_load(query->profile, err),
+                                         g_hash_table_new_full(NULL, NULL, NULL, free_hearing),
+                                         g_rand_new_with_seed(1)};
     bool ok = placer->annotations && mp_query_scan(query, MP_PLACER_NEEDS, hear, placer, err);
     GHashTableIter each;
     g_hash_table_iter_init(&each, placer->hearings);
@@ -163,19 +163,21 @@ static void *hold_hearings(struct mp_query *query, struct mp_error *err)
     return placer;
 }
 
-const struct mp_placer *mp_placer_of(struct mp_query *query, uint32_t fields, struct mp_error *err)
+const struct mp_field_resolver *mp_field_resolver_of(struct mp_query *query, uint32_t fields,
+                                                     struct mp_error *err)
 {
     static const struct mp_analysis analysis = {hold_hearings, free_placer};
     mp_query_expect(query, MP_PLACER_NEEDS | fields);
     return mp_query_result(query, &analysis, err);
 }
 
-const struct mp_annotations *mp_placer_annotations(const struct mp_placer *placer)
+const struct mp_annotations *mp_field_resolver_annotations(const struct mp_field_resolver *placer)
 {
     return placer->annotations;
 }
 
-static struct content content_of(const struct mp_placer *placer, const struct mp_object *object)
+static struct content content_of(const struct mp_field_resolver *placer,
+                                 const struct mp_object *object)
 {
     const struct mp_type *declared = mp_annotations_of_object(placer->annotations, object);
     if (declared)
@@ -194,7 +196,8 @@ static int64_t certain_offset(const struct mp_annotation *code, const struct mp_
                                                                                : -1;
 }
 
-struct mp_spot mp_placer_place(const struct mp_placer *placer, const struct mp_sample *sample)
+struct mp_spot mp_field_resolver_place(const struct mp_field_resolver *placer,
+                                       const struct mp_sample *sample)
 {
     const struct mp_annotation *code = mp_annotations_of_access(placer->annotations, sample);
     struct content content = content_of(placer, sample->object);

@@ -7,7 +7,7 @@
 #include "report/query/annotations.h"
 #include "report/query/query.h"
 
-/* The fields that mp_placer_place reads. */
+/* The fields that mp_field_resolver_place reads. */
 #define MP_PLACER_NEEDS                                                                            \
     (MP_ANNOTATION_NEEDS | MP_NEED(RESOLUTION) | MP_NEED(OBJECT) | MP_NEED(BLOCK) | MP_NEED(OFFSET))
 
@@ -17,13 +17,15 @@ struct mp_spot {
     int64_t offset;
 };
 
-struct mp_placer;
+struct mp_field_resolver;
 
 /* It takes a scan, which keeps the fields that the caller's own scans will read. The query owns the
  * placer and the types that it gives. NULL on failure. */
-const struct mp_placer *mp_placer_of(struct mp_query *query, uint32_t fields, struct mp_error *err);
+const struct mp_field_resolver *mp_field_resolver_of(struct mp_query *query, uint32_t fields,
+                                                     struct mp_error *err);
 
-const struct mp_annotations *mp_placer_annotations(const struct mp_placer *placer);
-struct mp_spot mp_placer_place(const struct mp_placer *placer, const struct mp_sample *sample);
+const struct mp_annotations *mp_field_resolver_annotations(const struct mp_field_resolver *placer);
+struct mp_spot mp_field_resolver_place(const struct mp_field_resolver *placer,
+                                       const struct mp_sample *sample);
 
 #endif

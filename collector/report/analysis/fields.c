@@ -21,7 +21,8 @@ void mp_heat_add(struct mp_heat *sum, const struct mp_heat *part)
 
 double mp_heat_percent(const struct mp_query *query, const struct mp_heat *heat)
 {
-    return mp_tally_percent(query, &(struct mp_tally){.samples = heat->samples,
+    return mp_group_percent(query,
+                            &(struct mp_group_totals){.samples = heat->samples,
                                                       .latency_cycles = heat->latency_cycles});
 }
 
@@ -99,10 +100,10 @@ static struct draft *draft_for(struct counting *counting, const struct mp_shape 
 static bool count_sample(const struct mp_sample *sample, void *context)
 {
     struct counting *counting = context;
-    const struct mp_site *site = mp_sites_of_object(counting->query->sites, sample->object);
+    const struct mp_alloc_site *site = mp_sites_of_object(counting->query->sites, sample->object);
     if (!site || !mp_access_has_address(&sample->access))
         return true;
-    struct mp_spot spot = mp_placer_place(counting->fields->placer, sample);
+    struct mp_spot spot = mp_field_resolver_place(counting->fields->placer, sample);
     struct draft *draft = draft_for(counting, &(struct mp_shape){.site = site, .type = spot.type});
     mp_heat_note(&draft->shape.heat, sample);
     if (spot.offset < 0) {
@@ -164,7 +165,7 @@ static void *analyse(struct mp_query *query, struct mp_error *err)
     uint32_t needs = MP_PLACER_NEEDS | MP_NEED(DIRECTION) | MP_NEED(LATENCY);
     struct mp_fields *fields = g_new(struct mp_fields, 1);
     *fields = (struct mp_fields){g_ptr_array_new_with_free_func(free_draft),
-                                 mp_placer_of(query, needs, err), g_string_chunk_new(4096)};
+                                 mp_field_resolver_of(query, needs, err), g_string_chunk_new(4096)};
     g_autoptr(GHashTable) drafts = g_hash_table_new(hash_shape, is_same_shape);
     if (!fields->placer || !mp_query_scan(query, needs, count_sample,
                                           &(struct counting){fields, query, drafts}, err)) {

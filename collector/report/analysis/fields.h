@@ -20,7 +20,7 @@ struct mp_field_heat {
 
 /* The samples of one site that fell in one type. */
 struct mp_shape {
-    const struct mp_site *site;
+    const struct mp_alloc_site *site;
     const struct mp_type *type; /* NULL where not known */
     struct mp_heat heat;        /* all of them */
     struct mp_heat unplaced;    /* those whose offset is not known */
@@ -32,7 +32,7 @@ struct mp_fields {
     GPtrArray *shapes; /* heaviest first */
 
     /* Private. */
-    const struct mp_placer *placer;
+    const struct mp_field_resolver *placer;
     GStringChunk *strings;
 };
 

@@ -19,9 +19,9 @@ static gboolean is_same_activity(const void *left, const void *right)
 }
 
 struct tracing {
-    const struct mp_sightings *sightings;
+    const struct mp_object_samples *sightings;
     struct mp_flow flow;
-    struct mp_shortlist earliest;
+    struct mp_top_n earliest;
     GHashTable *open; /* one site's latest episode of each activity */
     uint64_t activities;
 };
@@ -36,7 +36,7 @@ static struct mp_episode *extend(struct tracing *tracing, struct mp_episode even
         g_hash_table_add(tracing->open, last);
         tracing->activities++;
     } else if (event.start_ns - last->end_ns > tracing->flow.gap_ns) {
-        mp_shortlist_offer(&tracing->earliest, last);
+        mp_top_n_offer(&tracing->earliest, last);
         *last = event;
     }
     last->end_ns = event.start_ns;
@@ -45,15 +45,15 @@ static struct mp_episode *extend(struct tracing *tracing, struct mp_episode even
 
 static gboolean close_episode(void *episode, void *same G_GNUC_UNUSED, void *earliest)
 {
-    mp_shortlist_offer(earliest, episode);
+    mp_top_n_offer(earliest, episode);
     return true;
 }
 
-static void trace_sightings(struct tracing *tracing, const struct mp_site *site,
+static void trace_sightings(struct tracing *tracing, const struct mp_alloc_site *site,
                             const GPtrArray *sightings, enum mp_flow_event event)
 {
     for (guint i = 0; i < sightings->len; i++) {
-        const struct mp_sighting *sighting = sightings->pdata[i];
+        const struct mp_object_sample *sighting = sightings->pdata[i];
         struct mp_episode *episode =
             extend(tracing, (struct mp_episode){.event = event,
                                                 .start_ns = sighting->time_ns,
@@ -61,7 +61,7 @@ static void trace_sightings(struct tracing *tracing, const struct mp_site *site,
                                                 .thread = sighting->thread,
                                                 .function = sighting->accessor,
                                                 .cpu_node = sighting->cpu_node});
-        mp_load_add(&episode->load, tracing->sightings, sighting);
+        mp_sample_sum_add(&episode->load, tracing->sightings, sighting);
     }
 }
 
@@ -77,13 +77,14 @@ static int by_start(const void *left, const void *right)
                : mp_compare(a->thread ? a->thread->id : 0, b->thread ? b->thread->id : 0);
 }
 
-static void trace_lifetimes(struct tracing *tracing, const struct mp_history *history)
+static void trace_lifetimes(struct tracing *tracing, const struct mp_site_samples *history)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) events = g_array_new(false, false, sizeof(struct mp_episode));
     for (guint i = 0; i < history->sightings->len; i++) {
-        const struct mp_sighting *sighting = history->sightings->pdata[i];
-        const struct mp_block *block = mp_sightings_block(tracing->sightings, sighting->block_id);
+        const struct mp_object_sample *sighting = history->sightings->pdata[i];
+        const struct mp_block *block =
+            mp_object_samples_block(tracing->sightings, sighting->block_id);
         if (!block || !g_hash_table_add(seen, (void *)block))
             continue;
         struct mp_episode birth = {.event = MP_FLOW_ALLOCATE,
@@ -105,14 +106,14 @@ static void trace_lifetimes(struct tracing *tracing, const struct mp_history *hi
 
 static void trace(struct tracing *tracing, uint64_t most_episodes)
 {
-    const struct mp_sightings *sightings = tracing->sightings;
+    const struct mp_object_samples *sightings = tracing->sightings;
     bool has_faults_only = sightings->query->kind == MP_SAMPLES_FAULTS;
     g_array_set_size(tracing->flow.episodes, 0);
-    tracing->earliest = (struct mp_shortlist){
+    tracing->earliest = (struct mp_top_n){
         .items = tracing->flow.episodes, .limit = most_episodes, .compare = by_start};
     tracing->activities = 0;
     for (guint i = 0; i < sightings->histories->len; i++) {
-        const struct mp_history *history = sightings->histories->pdata[i];
+        const struct mp_site_samples *history = sightings->histories->pdata[i];
         trace_sightings(tracing, history->site, history->sightings,
                         has_faults_only ? MP_FLOW_FIRST_TOUCH : MP_FLOW_ACCESS);
         if (tracing->flow.has_lifetimes)
@@ -121,10 +122,10 @@ static void trace(struct tracing *tracing, uint64_t most_episodes)
             trace_sightings(tracing, history->site, history->first_touches, MP_FLOW_FIRST_TOUCH);
         g_hash_table_foreach_remove(tracing->open, close_episode, &tracing->earliest);
     }
-    tracing->flow.omitted = mp_shortlist_close(&tracing->earliest);
+    tracing->flow.omitted = mp_top_n_close(&tracing->earliest);
 }
 
-struct mp_flow mp_flow_find(const struct mp_sightings *sightings, uint64_t most_episodes)
+struct mp_flow mp_flow_find(const struct mp_object_samples *sightings, uint64_t most_episodes)
 {
     g_autoptr(GHashTable) open =
         g_hash_table_new_full(hash_episode, is_same_activity, g_free, NULL);

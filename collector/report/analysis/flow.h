@@ -8,10 +8,10 @@ enum mp_flow_event { MP_FLOW_ALLOCATE, MP_FLOW_FIRST_TOUCH, MP_FLOW_ACCESS, MP_F
 
 /* An access or first touch is a spell of one thread, on one node, in one function, on one site. */
 struct mp_episode {
-    struct mp_load load; /* zero for an allocation or release */
+    struct mp_sample_sum load; /* zero for an allocation or release */
     enum mp_flow_event event;
     uint64_t start_ns, end_ns;
-    const struct mp_site *site;
+    const struct mp_alloc_site *site;
     const struct mp_thread *thread;     /* NULL for a release, or where not known */
     const struct mp_function *function; /* NULL for an allocation or release */
     int cpu_node;                       /* may be MP_NO_NODE */
@@ -27,6 +27,6 @@ struct mp_flow {
 
 /* Allocations, first touches and releases are given where the sightings are of a few sites only.
  * With most_episodes other than 0, the gap grows until they fit, if it can bring that about. */
-struct mp_flow mp_flow_find(const struct mp_sightings *sightings, uint64_t most_episodes);
+struct mp_flow mp_flow_find(const struct mp_object_samples *sightings, uint64_t most_episodes);
 
 #endif

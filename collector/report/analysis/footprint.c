@@ -114,7 +114,7 @@ static void note_code(const struct surveying *surveying, struct survey *survey,
 {
     const struct mp_annotation *code =
         mp_annotations_of_location(surveying->annotations, sample->stack->location);
-    const struct mp_type *type = mp_carving_struct(code);
+    const struct mp_type *type = mp_arenas_struct(code);
     survey->sweeping_samples += code && code->sweeps;
     if (type && !survey->types)
         survey->types = mp_votes_new();
@@ -125,7 +125,7 @@ static void note_code(const struct surveying *surveying, struct survey *survey,
 static bool add_sample(const struct mp_sample *sample, void *context)
 {
     struct surveying *surveying = context;
-    const struct mp_site *site = mp_sites_of_object(surveying->query->sites, sample->object);
+    const struct mp_alloc_site *site = mp_sites_of_object(surveying->query->sites, sample->object);
     if (!site || !mp_access_has_address(&sample->access))
         return true;
     mp_heat_note(&surveying->surveys[site->id].heat, sample);
@@ -179,10 +179,10 @@ static uint64_t spanned_bytes(const uint64_t *sorted, size_t count, uint32_t gra
     return grains * grain_bytes;
 }
 
-static struct mp_footprint conclude(const struct survey *survey, const struct mp_site *site)
+static struct mp_footprint conclude(const struct survey *survey, const struct mp_alloc_site *site)
 {
     const char *arena =
-        survey->samples || survey->types ? mp_carving_evidence(site, survey->types) : NULL;
+        survey->samples || survey->types ? mp_arenas_evidence(site, survey->types) : NULL;
     if (survey->samples < LEAST_SAMPLES)
         return (struct mp_footprint){.heat = survey->heat, .arena = arena};
     uint64_t *addresses = &g_array_index(survey->addresses, uint64_t, 0);
@@ -234,7 +234,7 @@ const GArray *mp_footprints_of(struct mp_query *query, struct mp_error *err)
 }
 
 /* Of a lower bound, only the size of the whole site can show that it fits. */
-int mp_footprint_cache_level(const struct mp_footprint *footprint, const struct mp_site *site,
+int mp_footprint_cache_level(const struct mp_footprint *footprint, const struct mp_alloc_site *site,
                              const struct mp_topology *topology)
 {
     const struct mp_coverage *touched = &footprint->touched;

@@ -20,18 +20,18 @@ struct mp_footprint {
     struct mp_coverage touched; /* at most the site's size; all zero with too few samples */
     struct mp_heat heat;        /* without the stores */
     enum mp_order order;
-    const char *arena; /* see mp_carving_evidence */
+    const char *arena; /* see mp_arenas_evidence */
 };
 
 /* An array of struct mp_footprint, indexed by site id, which the query owns. NULL on failure. */
 const GArray *mp_footprints_of(struct mp_query *query, struct mp_error *err);
 
 /* The first level of cache that would hold what was touched; 0 for none, and -1 where not known. */
-int mp_footprint_cache_level(const struct mp_footprint *footprint, const struct mp_site *site,
+int mp_footprint_cache_level(const struct mp_footprint *footprint, const struct mp_alloc_site *site,
                              const struct mp_topology *topology);
 
 /* The site's peak, or the size of what was not allocated; 0 where not known. */
-static inline uint64_t mp_footprint_limit_bytes(const struct mp_site *site)
+static inline uint64_t mp_footprint_limit_bytes(const struct mp_alloc_site *site)
 {
     return site->allocations.parts ? site->allocations.peak_bytes : site->bytes;
 }

@@ -10,7 +10,7 @@
 
 enum { MP_PAGE_BYTES = 4096 };
 
-struct mp_sighting {
+struct mp_object_sample {
     uint64_t time_ns, address;
     const struct mp_thread *thread;
     const struct mp_function *accessor; /* see mp_sites_accessor */
@@ -24,53 +24,54 @@ struct mp_sighting {
 };
 
 /* A sum of sightings. Starts zeroed. */
-struct mp_load {
+struct mp_sample_sum {
     uint64_t samples, stores, latency_cycles;
     uint64_t placed_samples; /* those known to be local or remote */
     uint64_t local, remote;  /* their weights: latency where the query weighs that, else counts */
 };
 
-/* The sightings of one site. Both arrays point to struct mp_sighting. */
-struct mp_history {
-    struct mp_load load;
-    const struct mp_site *site;
+/* The sightings of one site. Both arrays point to struct mp_object_sample. */
+struct mp_site_samples {
+    struct mp_sample_sum load;
+    const struct mp_alloc_site *site;
     GPtrArray *sightings;
     GPtrArray *first_touches; /* page faults, whatever the filter */
 };
 
-struct mp_sightings {
+struct mp_object_samples {
     const struct mp_query *query;
     struct mp_topology topology;
-    GArray *all;           /* of struct mp_sighting: those that pass the filter */
-    GPtrArray *histories;  /* of struct mp_history: one for each site among them */
+    GArray *all;           /* of struct mp_object_sample: those that pass the filter */
+    GPtrArray *histories;  /* of struct mp_site_samples: one for each site among them */
     uint64_t fault_period; /* how many faults one first touch stands for; 0 if none were sampled */
 
     /* For sightings.c alone. */
     struct mp_annotations *annotations;
     GArray *faults, *blocks;
-    struct mp_history **history_of_site;
+    struct mp_site_samples **history_of_site;
 };
 
 /* The query owns them. NULL on failure. */
-const struct mp_sightings *mp_sightings_of(struct mp_query *query, struct mp_error *err);
+const struct mp_object_samples *mp_object_samples_of(struct mp_query *query, struct mp_error *err);
 
 /* Both return NULL for none. */
-const struct mp_history *mp_sightings_history(const struct mp_sightings *sightings,
-                                              uint32_t site_id);
-const struct mp_block *mp_sightings_block(const struct mp_sightings *sightings, uint32_t block_id);
+const struct mp_site_samples *mp_object_samples_of_site(const struct mp_object_samples *sightings,
+                                                        uint32_t site_id);
+const struct mp_block *mp_object_samples_block(const struct mp_object_samples *sightings,
+                                               uint32_t block_id);
 
 /* For a GHashTable of sightings that stand for their pages. */
-guint mp_sighting_hash_page(const void *sighting);
-gboolean mp_sighting_is_on_same_page(const void *left, const void *right);
+guint mp_object_sample_hash_page(const void *sighting);
+gboolean mp_object_sample_is_on_same_page(const void *left, const void *right);
 
-void mp_load_add(struct mp_load *load, const struct mp_sightings *sightings,
-                 const struct mp_sighting *sighting);
+void mp_sample_sum_add(struct mp_sample_sum *load, const struct mp_object_samples *sightings,
+                       const struct mp_object_sample *sighting);
 /* The share of the whole capture, as in every other view. */
-double mp_load_percent(const struct mp_load *load, const struct mp_query *query);
+double mp_sample_sum_percent(const struct mp_sample_sum *load, const struct mp_query *query);
 /* Of the placed weight; 0 where there is none. */
-double mp_load_remote_percent(const struct mp_load *load);
-/* For sorting structs that begin with a struct mp_load. */
-int mp_load_heaviest_first(const void *left, const void *right);
+double mp_sample_sum_remote_percent(const struct mp_sample_sum *load);
+/* For sorting structs that begin with a struct mp_sample_sum. */
+int mp_sample_sum_heaviest_first(const void *left, const void *right);
 
 static inline int mp_compare(uint64_t a, uint64_t b)
 {

@@ -11,26 +11,26 @@ enum { PAGE_NUMBER_BITS = 44 }; /* enough for user space with five levels of pag
 
 /* Some of a site's sightings, by process and address. */
 struct run {
-    struct mp_load load;
-    const struct mp_history *history;
+    struct mp_sample_sum load;
+    const struct mp_site_samples *history;
     uint64_t bytes;
     const struct mp_keyed *places; /* as many as there are samples */
     bool is_shared;
     bool may_be_shared; /* with another process */
 };
 
-static const struct mp_sighting *sighting_at(const struct mp_history *history,
-                                             const struct mp_keyed *place)
+static const struct mp_object_sample *sighting_at(const struct mp_site_samples *history,
+                                                  const struct mp_keyed *place)
 {
     return history->sightings->pdata[place->index];
 }
 
 /* A key is the page's number, below its process. */
-static size_t sort_by_place(const struct mp_history *history, struct mp_keyed *places)
+static size_t sort_by_place(const struct mp_site_samples *history, struct mp_keyed *places)
 {
     size_t count = 0;
     for (guint i = 0; i < history->sightings->len; i++) {
-        const struct mp_sighting *sighting = history->sightings->pdata[i];
+        const struct mp_object_sample *sighting = history->sightings->pdata[i];
         uint64_t page = sighting->address / MP_PAGE_BYTES % (UINT64_C(1) << PAGE_NUMBER_BITS);
         if (sighting->knows_page)
             places[count++] = (struct mp_keyed){
@@ -65,14 +65,14 @@ static enum mp_page_use use_of(const struct run *run)
 }
 
 struct search {
-    const struct mp_sightings *sightings;
+    const struct mp_object_samples *sightings;
     unsigned most_runs;
-    struct mp_shortlist heaviest;
+    struct mp_top_n heaviest;
     struct mp_pages pages;
 };
 
 /* Returns how many places it has used. */
-static size_t find_runs(struct search *search, const struct mp_history *history,
+static size_t find_runs(struct search *search, const struct mp_site_samples *history,
                         struct mp_keyed *places)
 {
     size_t count = sort_by_place(history, places);
@@ -86,19 +86,19 @@ static size_t find_runs(struct search *search, const struct mp_history *history,
                           .places = &places[i],
                           .may_be_shared = crosses_processes};
         do {
-            const struct mp_sighting *sighting = sighting_at(history, &places[i]);
-            mp_load_add(&run.load, search->sightings, sighting);
+            const struct mp_object_sample *sighting = sighting_at(history, &places[i]);
+            mp_sample_sum_add(&run.load, search->sightings, sighting);
             run.is_shared |= sighting->thread != sighting_at(history, run.places)->thread;
         } while (++i < count && !begins_run(places, i, run_bits));
         search->pages.by_use[use_of(&run)]++;
-        mp_shortlist_offer(&search->heaviest, &run);
+        mp_top_n_offer(&search->heaviest, &run);
     }
     return count;
 }
 
 static struct mp_page describe(const struct run *run)
 {
-    const struct mp_sighting *first = sighting_at(run->history, run->places);
+    const struct mp_object_sample *first = sighting_at(run->history, run->places);
     struct mp_page page = {.load = run->load,
                            .site = run->history->site,
                            .process = first->thread->process,
@@ -110,7 +110,7 @@ static struct mp_page describe(const struct run *run)
                            .cpu_nodes = mp_votes_new(),
                            .memory_nodes = mp_votes_new()};
     for (size_t i = 0; i < run->load.samples; i++) {
-        const struct mp_sighting *sighting = sighting_at(run->history, &run->places[i]);
+        const struct mp_object_sample *sighting = sighting_at(run->history, &run->places[i]);
         page.first_ns = MIN(page.first_ns, sighting->time_ns);
         page.last_ns = MAX(page.last_ns, sighting->time_ns);
         mp_votes_add(page.threads, (uintptr_t)sighting->thread);
@@ -130,7 +130,7 @@ static void clear_page(void *data)
     g_array_unref(page->memory_nodes);
 }
 
-struct mp_pages mp_pages_find(const struct mp_sightings *sightings, unsigned most_runs,
+struct mp_pages mp_pages_find(const struct mp_object_samples *sightings, unsigned most_runs,
                               uint64_t most_pages)
 {
     g_autoptr(GArray) runs = g_array_new(false, false, sizeof(struct run));
@@ -138,12 +138,12 @@ struct mp_pages mp_pages_find(const struct mp_sightings *sightings, unsigned mos
     struct search search = {
         .sightings = sightings,
         .most_runs = most_runs,
-        .heaviest = {.items = runs, .limit = most_pages, .compare = mp_load_heaviest_first},
+        .heaviest = {.items = runs, .limit = most_pages, .compare = mp_sample_sum_heaviest_first},
         .pages.heaviest = g_array_new(false, false, sizeof(struct mp_page)),
     };
     for (size_t i = 0, used = 0; i < sightings->histories->len; i++)
         used += find_runs(&search, sightings->histories->pdata[i], places + used);
-    search.pages.omitted = mp_shortlist_close(&search.heaviest);
+    search.pages.omitted = mp_top_n_close(&search.heaviest);
     g_array_set_clear_func(search.pages.heaviest, clear_page);
     for (guint i = 0; i < runs->len; i++) {
         struct mp_page page = describe(&g_array_index(runs, struct run, i));
@@ -155,17 +155,17 @@ struct mp_pages mp_pages_find(const struct mp_sightings *sightings, unsigned mos
 static void widen(struct mp_page_period *span, const GPtrArray *sightings)
 {
     for (guint i = 0; i < sightings->len; i++) {
-        const struct mp_sighting *sighting = sightings->pdata[i];
+        const struct mp_object_sample *sighting = sightings->pdata[i];
         span->start_ns = MIN(span->start_ns, sighting->time_ns);
         span->end_ns = MAX(span->end_ns, sighting->time_ns);
     }
 }
 
-static GArray *make_periods(const struct mp_sightings *sightings, unsigned count)
+static GArray *make_periods(const struct mp_object_samples *sightings, unsigned count)
 {
     struct mp_page_period span = {.start_ns = UINT64_MAX};
     for (guint i = 0; i < sightings->histories->len; i++) {
-        const struct mp_history *history = sightings->histories->pdata[i];
+        const struct mp_site_samples *history = sightings->histories->pdata[i];
         widen(&span, history->sightings);
         widen(&span, history->first_touches);
     }
@@ -180,7 +180,7 @@ static GArray *make_periods(const struct mp_sightings *sightings, unsigned count
     return periods;
 }
 
-static struct mp_page_period *period_of(GArray *periods, const struct mp_sighting *sighting)
+static struct mp_page_period *period_of(GArray *periods, const struct mp_object_sample *sighting)
 {
     struct mp_page_period *first = &g_array_index(periods, struct mp_page_period, 0);
     uint64_t index =
@@ -188,13 +188,14 @@ static struct mp_page_period *period_of(GArray *periods, const struct mp_sightin
     return first + MIN(index, periods->len - 1);
 }
 
-GArray *mp_pages_over_time(const struct mp_sightings *sightings, unsigned count)
+GArray *mp_pages_over_time(const struct mp_object_samples *sightings, unsigned count)
 {
     GArray *periods = make_periods(sightings, count);
     g_autoptr(GHashTable) latest =
-        g_hash_table_new(mp_sighting_hash_page, mp_sighting_is_on_same_page);
+        g_hash_table_new(mp_object_sample_hash_page, mp_object_sample_is_on_same_page);
     for (guint i = 0; i < sightings->all->len; i++) {
-        struct mp_sighting *sighting = &g_array_index(sightings->all, struct mp_sighting, i);
+        struct mp_object_sample *sighting =
+            &g_array_index(sightings->all, struct mp_object_sample, i);
         if (!sighting->knows_page)
             continue;
         struct mp_page_period *period = period_of(periods, sighting);
@@ -206,7 +207,7 @@ GArray *mp_pages_over_time(const struct mp_sightings *sightings, unsigned count)
     }
     for (guint i = 0; i < sightings->histories->len; i++) {
         const GPtrArray *faults =
-            ((const struct mp_history *)sightings->histories->pdata[i])->first_touches;
+            ((const struct mp_site_samples *)sightings->histories->pdata[i])->first_touches;
         for (guint k = 0; k < faults->len; k++)
             period_of(periods, faults->pdata[k])->faults += sightings->fault_period;
     }

@@ -8,8 +8,8 @@ enum mp_page_use { MP_PAGE_UNCLEAR, MP_PAGE_PRIVATE, MP_PAGE_SHARED, MP_PAGE_USE
 
 /* One page of a site, or a run of them. */
 struct mp_page {
-    struct mp_load load;
-    const struct mp_site *site;
+    struct mp_sample_sum load;
+    const struct mp_alloc_site *site;
     const struct mp_process *process;
     uint64_t address, bytes;
     uint64_t first_ns, last_ns;
@@ -26,7 +26,7 @@ struct mp_pages {
 
 /* Neighbouring pages are joined until each site has at most most_runs rows in a process. Both
  * limits may be 0, for none. */
-struct mp_pages mp_pages_find(const struct mp_sightings *sightings, unsigned most_runs,
+struct mp_pages mp_pages_find(const struct mp_object_samples *sightings, unsigned most_runs,
                               uint64_t most_pages);
 
 struct mp_page_period {
@@ -39,6 +39,6 @@ struct mp_page_period {
 
 /* An array of that many equal struct mp_page_period, which the caller owns; none without sightings.
  */
-GArray *mp_pages_over_time(const struct mp_sightings *sightings, unsigned count);
+GArray *mp_pages_over_time(const struct mp_object_samples *sightings, unsigned count);
 
 #endif

@@ -45,15 +45,16 @@ static int commonest_node(const GArray *nodes)
     return nodes->len ? (int)mp_votes_winner(nodes).key : MP_NO_NODE;
 }
 
-static void describe_use(const struct mp_sightings *sightings, const struct mp_history *history,
+static void describe_use(const struct mp_object_samples *sightings,
+                         const struct mp_site_samples *history,
                          struct mp_object_placement *placement)
 {
     g_autoptr(GArray) users = mp_votes_new();
     g_autoptr(GArray) allocators = mp_votes_new();
     g_autoptr(GArray) nodes = mp_votes_new();
     for (guint i = 0; i < history->sightings->len; i++) {
-        const struct mp_sighting *sighting = history->sightings->pdata[i];
-        const struct mp_block *block = mp_sightings_block(sightings, sighting->block_id);
+        const struct mp_object_sample *sighting = history->sightings->pdata[i];
+        const struct mp_block *block = mp_object_samples_block(sightings, sighting->block_id);
         mp_votes_add(users, (uintptr_t)sighting->thread);
         if (block && block->thread)
             mp_votes_add(allocators, (uintptr_t)block->thread);
@@ -65,14 +66,14 @@ static void describe_use(const struct mp_sightings *sightings, const struct mp_h
     placement->memory_node_percent = winner_percent(nodes);
 }
 
-static void describe_first_touch(const struct mp_history *history,
+static void describe_first_touch(const struct mp_site_samples *history,
                                  struct mp_object_placement *placement)
 {
     g_autoptr(GArray) threads = mp_votes_new();
     g_autoptr(GArray) functions = mp_votes_new();
     g_autoptr(GArray) nodes = mp_votes_new();
     for (guint i = 0; i < history->first_touches->len; i++) {
-        const struct mp_sighting *sighting = history->first_touches->pdata[i];
+        const struct mp_object_sample *sighting = history->first_touches->pdata[i];
         mp_votes_add(threads, (uintptr_t)sighting->thread);
         mp_votes_add(functions, (uintptr_t)sighting->accessor);
         vote_for_node(nodes, sighting->cpu_node);
@@ -82,16 +83,16 @@ static void describe_first_touch(const struct mp_history *history,
     placement->first_touch_node = commonest_node(nodes);
 }
 
-static uint64_t count_page_moves(const struct mp_history *history)
+static uint64_t count_page_moves(const struct mp_site_samples *history)
 {
     g_autoptr(GHashTable) latest =
-        g_hash_table_new(mp_sighting_hash_page, mp_sighting_is_on_same_page);
+        g_hash_table_new(mp_object_sample_hash_page, mp_object_sample_is_on_same_page);
     uint64_t moves = 0;
     for (guint i = 0; i < history->sightings->len; i++) {
-        struct mp_sighting *sighting = history->sightings->pdata[i];
+        struct mp_object_sample *sighting = history->sightings->pdata[i];
         if (!sighting->knows_page || sighting->page_node == MP_NO_NODE)
             continue;
-        const struct mp_sighting *earlier = g_hash_table_lookup(latest, sighting);
+        const struct mp_object_sample *earlier = g_hash_table_lookup(latest, sighting);
         moves += earlier && earlier->block_id == sighting->block_id &&
                  earlier->page_node != sighting->page_node;
         g_hash_table_add(latest, sighting);
@@ -100,8 +101,8 @@ static uint64_t count_page_moves(const struct mp_history *history)
 }
 
 /* The first touch places a page. The allocator makes that of a small block, but not of a large. */
-static bool would_be_placed_elsewhere(const struct mp_sightings *sightings,
-                                      const struct mp_history *history,
+static bool would_be_placed_elsewhere(const struct mp_object_samples *sightings,
+                                      const struct mp_site_samples *history,
                                       const struct mp_object_placement *placement)
 {
     const struct mp_actor *toucher = &placement->first_toucher;
@@ -109,8 +110,8 @@ static bool would_be_placed_elsewhere(const struct mp_sightings *sightings,
                            toucher->percent >= LEAST_PLACED_PERCENT;
     uint64_t foreign = 0;
     for (guint i = 0; i < history->sightings->len; i++) {
-        const struct mp_sighting *sighting = history->sightings->pdata[i];
-        const struct mp_block *block = mp_sightings_block(sightings, sighting->block_id);
+        const struct mp_object_sample *sighting = history->sightings->pdata[i];
+        const struct mp_block *block = mp_object_samples_block(sightings, sighting->block_id);
         const struct mp_thread *placer = block && block->bytes < MP_PAGE_BYTES ? block->thread
                                          : one_touched_all                     ? toucher->thread
                                                                                : NULL;
@@ -120,7 +121,7 @@ static bool would_be_placed_elsewhere(const struct mp_sightings *sightings,
     return 100 * foreign >= (uint64_t)LEAST_FOREIGN_PERCENT * history->sightings->len;
 }
 
-static enum mp_pattern pattern_of_usage(const struct mp_sightings *sightings,
+static enum mp_pattern pattern_of_usage(const struct mp_object_samples *sightings,
                                         struct mp_object_usage usage)
 {
     enum mp_sample_kind kind = sightings->query->kind;
@@ -132,8 +133,8 @@ static enum mp_pattern pattern_of_usage(const struct mp_sightings *sightings,
     return usage.kind == MP_USAGE_PRIVATE ? MP_PATTERN_PLACED_ELSEWHERE : MP_PATTERN_UNCLEAR;
 }
 
-static enum mp_pattern predict(const struct mp_sightings *sightings,
-                               const struct mp_history *history,
+static enum mp_pattern predict(const struct mp_object_samples *sightings,
+                               const struct mp_site_samples *history,
                                const struct mp_object_placement *placement, enum mp_pattern pattern)
 {
     if (pattern != MP_PATTERN_PLACED_ELSEWHERE ||
@@ -145,12 +146,12 @@ static enum mp_pattern predict(const struct mp_sightings *sightings,
     return placer_is_known ? MP_PATTERN_LOCAL : MP_PATTERN_UNCLEAR;
 }
 
-static enum mp_pattern judge(const struct mp_sightings *sightings,
+static enum mp_pattern judge(const struct mp_object_samples *sightings,
                              const struct mp_object_placement *placement, enum mp_pattern pattern)
 {
     if (placement->load.placed_samples < MP_LEAST_PATTERN_SAMPLES)
         return MP_PATTERN_UNCLEAR;
-    if (mp_load_remote_percent(&placement->load) < LEAST_REMOTE_PERCENT)
+    if (mp_sample_sum_remote_percent(&placement->load) < LEAST_REMOTE_PERCENT)
         return MP_PATTERN_LOCAL;
     double even_percent = 100.0 / MAX(sightings->topology.node_count, 1);
     bool is_spread = placement->memory_node != MP_NO_NODE &&
@@ -158,8 +159,8 @@ static enum mp_pattern judge(const struct mp_sightings *sightings,
     return pattern == MP_PATTERN_SHARED_WRITTEN && is_spread ? MP_PATTERN_INTERLEAVED : pattern;
 }
 
-static struct mp_object_placement examine(const struct mp_sightings *sightings,
-                                          const struct mp_history *history)
+static struct mp_object_placement examine(const struct mp_object_samples *sightings,
+                                          const struct mp_site_samples *history)
 {
     struct mp_object_placement placement = {.load = history->load,
                                             .site = history->site,
@@ -180,13 +181,13 @@ static struct mp_object_placement examine(const struct mp_sightings *sightings,
     return placement;
 }
 
-GArray *mp_placements_find(const struct mp_sightings *sightings)
+GArray *mp_placements_find(const struct mp_object_samples *sightings)
 {
     GArray *placements = g_array_new(false, false, sizeof(struct mp_object_placement));
     for (guint i = 0; i < sightings->histories->len; i++) {
         struct mp_object_placement placement = examine(sightings, sightings->histories->pdata[i]);
         g_array_append_val(placements, placement);
     }
-    g_array_sort(placements, mp_load_heaviest_first);
+    g_array_sort(placements, mp_sample_sum_heaviest_first);
     return placements;
 }

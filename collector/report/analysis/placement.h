@@ -28,8 +28,8 @@ struct mp_actor {
 };
 
 struct mp_object_placement {
-    struct mp_load load;
-    const struct mp_site *site;
+    struct mp_sample_sum load;
+    const struct mp_alloc_site *site;
     enum mp_pattern pattern;
     bool predicted; /* on one node: what would come of it if each thread had a node of its own */
     struct mp_actor allocator, first_toucher, user;
@@ -41,7 +41,7 @@ struct mp_object_placement {
 };
 
 /* An array of struct mp_object_placement, heaviest first, which the caller owns. */
-GArray *mp_placements_find(const struct mp_sightings *sightings);
+GArray *mp_placements_find(const struct mp_object_samples *sightings);
 
 static inline bool mp_pattern_needs_change(enum mp_pattern pattern)
 {

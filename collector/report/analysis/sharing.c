@@ -76,15 +76,15 @@ static void add_side(struct mp_sharing *sharing, struct mp_shared_line *line,
 {
     const struct mp_touch *typical = typical_touch(touches);
     struct mp_spot spot = typical->spot;
-    struct mp_side side = {.thread = typical->thread,
-                           .site = typical->site,
-                           .type = spot.type,
-                           .offset = spot.offset,
-                           .address = typical->address,
-                           .block_id = typical->block_id,
-                           .location = typical->stack->location,
-                           .stack = typical->stack,
-                           .frame = authors_frame(typical->stack->location)};
+    struct mp_line_user side = {.thread = typical->thread,
+                                .site = typical->site,
+                                .type = spot.type,
+                                .offset = spot.offset,
+                                .address = typical->address,
+                                .block_id = typical->block_id,
+                                .location = typical->stack->location,
+                                .stack = typical->stack,
+                                .frame = authors_frame(typical->stack->location)};
     if (spot.type && mp_type_has_members(spot.type) && spot.offset >= 0)
         side.field =
             mp_members_find(spot.type, spot.offset, typical->size_bytes, sharing->strings).name;
@@ -101,7 +101,7 @@ static void add_side(struct mp_sharing *sharing, struct mp_shared_line *line,
 
 /* One side for each address, or for a wait one in all. */
 static void add_party(struct mp_sharing *sharing, struct mp_shared_line *line,
-                      const struct mp_party *party)
+                      const struct mp_contender *party)
 {
     GPtrArray *by_byte[MP_LINE_BYTES] = {0};
     for (size_t i = 0; i < party->count; i++) {
@@ -120,17 +120,18 @@ static void add_party(struct mp_sharing *sharing, struct mp_shared_line *line,
 
 static int by_side_heat(const void *a, const void *b)
 {
-    return mp_heat_compare(&((const struct mp_side *)a)->heat, &((const struct mp_side *)b)->heat);
+    return mp_heat_compare(&((const struct mp_line_user *)a)->heat,
+                           &((const struct mp_line_user *)b)->heat);
 }
 
 static void add_line(struct mp_sharing *sharing, enum mp_verdict verdict, const GArray *parties)
 {
     struct mp_shared_line line = {.verdict = verdict,
-                                  .sides = g_array_new(FALSE, FALSE, sizeof(struct mp_side))};
+                                  .sides = g_array_new(FALSE, FALSE, sizeof(struct mp_line_user))};
     g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
-    const struct mp_touch *first = g_array_index(parties, struct mp_party, 0).touches;
+    const struct mp_touch *first = g_array_index(parties, struct mp_contender, 0).touches;
     for (size_t i = 0; i < parties->len; i++) {
-        const struct mp_party *party = &g_array_index(parties, struct mp_party, i);
+        const struct mp_contender *party = &g_array_index(parties, struct mp_contender, i);
         const struct mp_touch *touch = party->touches;
         bool elsewhere = touch->thread->process != first->thread->process;
         add_party(sharing, &line, party);
@@ -145,7 +146,8 @@ static void add_line(struct mp_sharing *sharing, enum mp_verdict verdict, const 
 
 static int by_count(const void *a, const void *b)
 {
-    size_t left = ((const struct mp_party *)a)->count, right = ((const struct mp_party *)b)->count;
+    size_t left = ((const struct mp_contender *)a)->count,
+           right = ((const struct mp_contender *)b)->count;
     return (left < right) - (left > right);
 }
 
@@ -153,10 +155,10 @@ static int by_count(const void *a, const void *b)
 static GArray *list_parties(const struct mp_touches *all, const struct mp_touch *at, size_t count,
                             bool (*are_alike)(const struct mp_touch *, const struct mp_touch *))
 {
-    GArray *parties = g_array_new(FALSE, FALSE, sizeof(struct mp_party));
+    GArray *parties = g_array_new(FALSE, FALSE, sizeof(struct mp_contender));
     for (const struct mp_touch *end = at + count; at < end; at += count) {
         count = run_length(at, end, are_alike);
-        struct mp_party party = {at, count, g_hash_table_lookup(all->ticks, at->thread)};
+        struct mp_contender party = {at, count, g_hash_table_lookup(all->ticks, at->thread)};
         if (count >= MP_FEWEST_TOUCHES)
             g_array_append_val(parties, party);
     }
@@ -166,7 +168,7 @@ static GArray *list_parties(const struct mp_touches *all, const struct mp_touch 
 
 static bool has_writer_and_rival(const GArray *parties)
 {
-    const struct mp_party *party = (const void *)parties->data;
+    const struct mp_contender *party = (const void *)parties->data;
     bool has_writer = false, has_rival = false;
     for (size_t i = 0; i < parties->len; i++) {
         has_rival |= party[i].touches->thread != party->touches->thread;
@@ -179,7 +181,7 @@ static bool has_writer_and_rival(const GArray *parties)
 /* A line can have both verdicts: two threads share a counter, and a third suffers beside it. */
 static void judge_line(struct mp_sharing *sharing, const GArray *parties, uint64_t longest_gap_ns)
 {
-    const struct mp_party *party = (const void *)parties->data;
+    const struct mp_contender *party = (const void *)parties->data;
     g_autofree unsigned *verdicts = g_new0(unsigned, parties->len);
     for (size_t i = 0; i < MIN(parties->len, MOST_RIVALS); i++) {
         for (size_t j = i + 1; j < parties->len; j++) {
@@ -189,7 +191,7 @@ static void judge_line(struct mp_sharing *sharing, const GArray *parties, uint64
         }
     }
     for (enum mp_verdict verdict = MP_VERDICT_FALSE; verdict <= MP_VERDICT_TRUE; verdict++) {
-        g_autoptr(GArray) involved = g_array_new(FALSE, FALSE, sizeof(struct mp_party));
+        g_autoptr(GArray) involved = g_array_new(FALSE, FALSE, sizeof(struct mp_contender));
         for (size_t i = 0; i < parties->len; i++) {
             if (verdicts[i] >> verdict & 1)
                 g_array_append_val(involved, party[i]);
@@ -245,7 +247,7 @@ static void free_sharing(void *pointer)
 
 static void *analyse(struct mp_query *query, struct mp_error *err)
 {
-    const struct mp_placer *placer = mp_placer_of(query, MP_TOUCHES_NEEDS, err);
+    const struct mp_field_resolver *placer = mp_field_resolver_of(query, MP_TOUCHES_NEEDS, err);
     if (!placer)
         return NULL;
     struct mp_sharing *sharing = g_new(struct mp_sharing, 1);

@@ -6,9 +6,9 @@
 #include "report/analysis/fields.h"
 
 /* What one thread does to one place in the line. */
-struct mp_side {
+struct mp_line_user {
     const struct mp_thread *thread;
-    const struct mp_site *site;         /* NULL only for a wait whose address was never sampled */
+    const struct mp_alloc_site *site;   /* NULL only for a wait whose address was never sampled */
     const struct mp_type *type;         /* may be NULL */
     const char *field;                  /* NULL without a type that has members */
     int64_t offset;                     /* as in struct mp_spot */
@@ -28,7 +28,7 @@ struct mp_shared_line {
     uint64_t hitms;
     uint32_t thread_count;
     bool between_processes, between_blocks;
-    GArray *sides; /* struct mp_side, heaviest first; at least one */
+    GArray *sides; /* struct mp_line_user, heaviest first; at least one */
 };
 
 struct mp_sharing {

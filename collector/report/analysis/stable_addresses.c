@@ -20,24 +20,25 @@ struct series {
     struct stay stay;      /* of the second */
 };
 
-struct mp_steadiness {
+struct mp_stable_addresses {
     GHashTable *series; /* by thread and location */
 };
 
-struct mp_steadiness *mp_steadiness_new(void)
+struct mp_stable_addresses *mp_stable_addresses_new(void)
 {
-    struct mp_steadiness *steadiness = g_new(struct mp_steadiness, 1);
+    struct mp_stable_addresses *steadiness = g_new(struct mp_stable_addresses, 1);
     steadiness->series = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return steadiness;
 }
 
-void mp_steadiness_free(struct mp_steadiness *steadiness)
+void mp_stable_addresses_free(struct mp_stable_addresses *steadiness)
 {
     g_hash_table_unref(steadiness->series);
     g_free(steadiness);
 }
 
-static struct series *series_of(struct mp_steadiness *steadiness, const struct mp_sample *sample)
+static struct series *series_of(struct mp_stable_addresses *steadiness,
+                                const struct mp_sample *sample)
 {
     /* The table hashes the lower half alone. */
     uint32_t thread_id = sample->thread->id,
@@ -54,7 +55,8 @@ static struct series *series_of(struct mp_steadiness *steadiness, const struct m
     return series;
 }
 
-void mp_steadiness_note(struct mp_steadiness *steadiness, const struct mp_sample *sample)
+void mp_stable_addresses_note(struct mp_stable_addresses *steadiness,
+                              const struct mp_sample *sample)
 {
     struct series *series = series_of(steadiness, sample);
     series->changes += sample->access.address != series->last_address;
@@ -62,7 +64,8 @@ void mp_steadiness_note(struct mp_steadiness *steadiness, const struct mp_sample
     series->last_ns = sample->time_ns;
 }
 
-bool mp_steadiness_holds(struct mp_steadiness *steadiness, const struct mp_sample *sample)
+bool mp_stable_addresses_holds(struct mp_stable_addresses *steadiness,
+                               const struct mp_sample *sample)
 {
     struct series *series = series_of(steadiness, sample);
     if (series->stay.address != sample->access.address)

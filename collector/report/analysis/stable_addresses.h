@@ -8,14 +8,16 @@
 
 #include "report/query/scan.h"
 
-struct mp_steadiness;
+struct mp_stable_addresses;
 
-struct mp_steadiness *mp_steadiness_new(void);
-void mp_steadiness_free(struct mp_steadiness *steadiness);
+struct mp_stable_addresses *mp_stable_addresses_new(void);
+void mp_stable_addresses_free(struct mp_stable_addresses *steadiness);
 
 /* It takes two passes over the estimated samples, in time order: first note all, then ask.
  * Both read the time, thread, stack and address. */
-void mp_steadiness_note(struct mp_steadiness *steadiness, const struct mp_sample *sample);
-bool mp_steadiness_holds(struct mp_steadiness *steadiness, const struct mp_sample *sample);
+void mp_stable_addresses_note(struct mp_stable_addresses *steadiness,
+                              const struct mp_sample *sample);
+bool mp_stable_addresses_holds(struct mp_stable_addresses *steadiness,
+                               const struct mp_sample *sample);
 
 #endif

@@ -1,6 +1,6 @@
 #include "report/analysis/top_n.h"
 
-void mp_shortlist_offer(struct mp_shortlist *list, const void *item)
+void mp_top_n_offer(struct mp_top_n *list, const void *item)
 {
     GArray *items = list->items;
     list->offered++;
@@ -9,10 +9,10 @@ void mp_shortlist_offer(struct mp_shortlist *list, const void *item)
         return;
     g_array_append_vals(items, item, 1);
     if (list->limit && items->len / 2 >= list->limit)
-        mp_shortlist_close(list);
+        mp_top_n_close(list);
 }
 
-uint64_t mp_shortlist_close(struct mp_shortlist *list)
+uint64_t mp_top_n_close(struct mp_top_n *list)
 {
     g_array_sort(list->items, list->compare);
     list->is_cut = list->limit && list->items->len >= list->limit;

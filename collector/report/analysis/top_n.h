@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct mp_shortlist {
+struct mp_top_n {
     GArray *items;  /* starts empty */
     uint64_t limit; /* 0 for none */
     GCompareFunc compare;
@@ -16,8 +16,8 @@ struct mp_shortlist {
     bool is_cut; /* the item at the limit is the one to beat */
 };
 
-void mp_shortlist_offer(struct mp_shortlist *list, const void *item);
+void mp_top_n_offer(struct mp_top_n *list, const void *item);
 /* Sorts the items; equal ones stay in the order of their offers. Returns how many were left out. */
-uint64_t mp_shortlist_close(struct mp_shortlist *list);
+uint64_t mp_top_n_close(struct mp_top_n *list);
 
 #endif

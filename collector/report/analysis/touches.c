@@ -15,9 +15,9 @@ struct line_count {
 struct gathering {
     struct mp_touches *touches;
     const struct mp_query *query;
-    const struct mp_placer *placer;
+    const struct mp_field_resolver *placer;
     struct mp_mappings *mappings;
-    struct mp_steadiness *steadiness;
+    struct mp_stable_addresses *steadiness;
     struct line_count *line_counts;
     unsigned hash_bits;
 };
@@ -62,11 +62,11 @@ static void place_touch(const struct gathering *gathering, const struct mp_sampl
                         struct mp_touch *touch)
 {
     const struct mp_annotation *code =
-        mp_annotations_of_access(mp_placer_annotations(gathering->placer), sample);
+        mp_annotations_of_access(mp_field_resolver_annotations(gathering->placer), sample);
     touch->site = mp_sites_of_object(gathering->query->sites, sample->object);
     struct mp_sample certain = *sample;
     certain.access.resolution = MP_RESOLUTION_EXACT;
-    touch->spot = mp_placer_place(gathering->placer, &certain);
+    touch->spot = mp_field_resolver_place(gathering->placer, &certain);
     touch->line = mp_mappings_locate(gathering->mappings, sample);
     int64_t start = (int64_t)(touch->line.offset % MP_LINE_BYTES);
     touch->line.offset -= start;
@@ -93,7 +93,7 @@ static bool count_touch(const struct mp_sample *sample, void *context)
 {
     const struct gathering *gathering = context;
     if (sample->access.resolution == MP_RESOLUTION_ESTIMATED)
-        mp_steadiness_note(gathering->steadiness, sample);
+        mp_stable_addresses_note(gathering->steadiness, sample);
     struct line_count *line = line_count_of(gathering, sample);
     if (!line)
         return true;
@@ -129,11 +129,11 @@ static bool gather(const struct mp_sample *sample, void *context)
                              .locked = sample->access.locked,
                              .hitm = sample->access.snoop == MP_SNOOP_HITM};
     const struct mp_annotation *code = mp_annotations_of_location(
-        mp_placer_annotations(gathering->placer), sample->stack->location);
+        mp_field_resolver_annotations(gathering->placer), sample->stack->location);
     bool waits = (code && code->spins && !touch.locked && !is_in_vdso(mp_touch_function(&touch))) ||
                  is_polling_function(mp_touch_function(&touch)->name);
     bool is_doubtful = sample->access.resolution == MP_RESOLUTION_ESTIMATED &&
-                       !mp_steadiness_holds(gathering->steadiness, sample);
+                       !mp_stable_addresses_holds(gathering->steadiness, sample);
     const struct line_count *line = is_doubtful ? NULL : line_count_of(gathering, sample);
     gathering->touches->left_out +=
         !line && !waits && sample->access.resolution != MP_RESOLUTION_COMPUTE;
@@ -215,7 +215,7 @@ static uint64_t find_longest_gap_ns(const struct mp_touches *touches, const stru
 }
 
 bool mp_touches_gather(struct mp_touches *touches, struct mp_query *query,
-                       const struct mp_placer *placer, struct mp_error *err)
+                       const struct mp_field_resolver *placer, struct mp_error *err)
 {
     *touches = (struct mp_touches){
         .on_lines = g_array_new(FALSE, FALSE, sizeof(struct mp_touch)),
@@ -230,7 +230,7 @@ bool mp_touches_gather(struct mp_touches *touches, struct mp_query *query,
                                   .query = query,
                                   .placer = placer,
                                   .mappings = mp_mappings_load(query->profile, err),
-                                  .steadiness = mp_steadiness_new(),
+                                  .steadiness = mp_stable_addresses_new(),
                                   .line_counts = line_counts,
                                   .hash_bits = hash_bits};
     uint32_t counted_fields =
@@ -239,7 +239,7 @@ bool mp_touches_gather(struct mp_touches *touches, struct mp_query *query,
               mp_query_scan(query, counted_fields, count_touch, &gathering, err) &&
               mp_query_scan(query, MP_TOUCHES_NEEDS, gather, &gathering, err);
     mp_mappings_free(gathering.mappings);
-    mp_steadiness_free(gathering.steadiness);
+    mp_stable_addresses_free(gathering.steadiness);
     g_array_sort(touches->on_lines, by_line);
     g_array_sort(touches->waiting, by_function);
     for (size_t i = 0; i < touches->on_lines->len; i++) {

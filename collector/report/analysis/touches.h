@@ -23,7 +23,7 @@ struct mp_touches {
 
 /* Call mp_touches_clear afterwards, even on failure. */
 bool mp_touches_gather(struct mp_touches *touches, struct mp_query *query,
-                       const struct mp_placer *placer, struct mp_error *err);
+                       const struct mp_field_resolver *placer, struct mp_error *err);
 void mp_touches_clear(struct mp_touches *touches);
 
 static inline const struct mp_function *mp_touch_function(const struct mp_touch *touch)

@@ -15,12 +15,13 @@ enum mp_traffic_key {
 };
 
 struct mp_traffic {
-    struct mp_load load;
-    const struct mp_sighting *example; /* has the nodes, thread, function or region of the sum */
+    struct mp_sample_sum load;
+    const struct mp_object_sample
+        *example;          /* has the nodes, thread, function or region of the sum */
     uint64_t node_changes; /* how often one of its sightings ran on another node than the last */
 };
 
 /* An array of struct mp_traffic, heaviest first, which the caller owns. */
-GArray *mp_traffic_sum(const struct mp_sightings *sightings, unsigned keys);
+GArray *mp_traffic_sum(const struct mp_object_samples *sightings, unsigned keys);
 
 #endif

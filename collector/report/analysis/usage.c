@@ -14,7 +14,7 @@ static const double most_private_mixing = 0.3, most_turn_mixing = 0.1;
 struct point {
     uint64_t block, address, time_ns;
     uintptr_t party;
-    const struct mp_sighting *sighting;
+    const struct mp_object_sample *sighting;
 };
 
 struct changes {
@@ -44,11 +44,11 @@ static int by_block_and_address(const void *left, const void *right)
     return mp_compare(a->time_ns * scramble, b->time_ns * scramble);
 }
 
-static GArray *gather(const struct mp_history *history, enum mp_party party)
+static GArray *gather(const struct mp_site_samples *history, enum mp_party party)
 {
     GArray *points = g_array_new(false, false, sizeof(struct point));
     for (guint i = 0; i < history->sightings->len; i++) {
-        const struct mp_sighting *sighting = history->sightings->pdata[i];
+        const struct mp_object_sample *sighting = history->sightings->pdata[i];
         struct point point = {(uint64_t)sighting->thread->process->id << 32 | sighting->block_id,
                               sighting->address, sighting->time_ns,
                               party == MP_PARTY_NODE ? (uintptr_t)sighting->cpu_node
@@ -183,7 +183,7 @@ static enum mp_usage_kind classify(GArray *points)
                                                               : MP_USAGE_CONCURRENT;
 }
 
-struct mp_object_usage mp_usage_classify(const struct mp_history *history, enum mp_party party)
+struct mp_object_usage mp_usage_classify(const struct mp_site_samples *history, enum mp_party party)
 {
     g_autoptr(GArray) points = gather(history, party);
     drop_set_up(points);
@@ -194,18 +194,18 @@ struct mp_object_usage mp_usage_classify(const struct mp_history *history, enum 
 }
 
 /* A module's variables lie in its file too, but each process has its own. */
-static bool may_be_common(const struct mp_region *region, const struct mp_site *site)
+static bool may_be_common(const struct mp_region *region, const struct mp_alloc_site *site)
 {
     return region && (g_str_equal(region->kind, "shared") ||
                       (g_str_equal(region->kind, "file") && !g_str_equal(site->kind, "global")));
 }
 
-bool mp_usage_crosses_processes(const struct mp_sightings *sightings,
-                                const struct mp_history *history)
+bool mp_usage_crosses_processes(const struct mp_object_samples *sightings,
+                                const struct mp_site_samples *history)
 {
     const struct mp_process *first = NULL;
     for (guint i = 0; i < history->sightings->len; i++) {
-        const struct mp_sighting *sighting = history->sightings->pdata[i];
+        const struct mp_object_sample *sighting = history->sightings->pdata[i];
         const struct mp_process *process = sighting->thread->process;
         if (process == first ||
             !may_be_common(mp_catalog_find(sightings->query->profile->regions, sighting->region_id),

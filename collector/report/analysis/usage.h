@@ -24,10 +24,11 @@ struct mp_object_usage {
     double store_percent; /* of the samples */
 };
 
-struct mp_object_usage mp_usage_classify(const struct mp_history *history, enum mp_party party);
+struct mp_object_usage mp_usage_classify(const struct mp_site_samples *history,
+                                         enum mp_party party);
 /* Whether several processes used the site in memory that they may have in common. Addresses do not
  * show which parts they share, so then no part can be called private. */
-bool mp_usage_crosses_processes(const struct mp_sightings *sightings,
-                                const struct mp_history *history);
+bool mp_usage_crosses_processes(const struct mp_object_samples *sightings,
+                                const struct mp_site_samples *history);
 
 #endif

@@ -26,7 +26,7 @@ struct comparison {
     struct mp_runs runs[MP_METRICS];
     double *scales[MP_METRICS];
     struct mp_reading *totals[MP_METRICS]; /* for each run */
-    struct mp_ledger *ledgers[MP_SECTIONS];
+    struct mp_match *ledgers[MP_SECTIONS];
     /* Of the first capture, for the others to agree with. */
     char *rate;
     int64_t exit_status;
@@ -168,14 +168,14 @@ static void book_function(void *function, void *reading, void *context)
 {
     const struct capture *capture = context;
     const struct comparison *comparison = capture->comparison;
-    mp_ledger_add(comparison->ledgers[MP_SECTION_FUNCTIONS], capture->run,
-                  mp_identity_of_function(comparison->builds, function), 0,
-                  *(const struct mp_reading *)reading);
+    mp_match_add(comparison->ledgers[MP_SECTION_FUNCTIONS], capture->run,
+                 mp_stable_key_of_function(comparison->builds, function), 0,
+                 *(const struct mp_reading *)reading);
 }
 
 static void book_site(void *key, void *sampled, void *context)
 {
-    const struct mp_site *site = key;
+    const struct mp_alloc_site *site = key;
     const struct capture *capture = context;
     struct comparison *comparison = capture->comparison;
     /* A named range lies within a block that was counted already. */
@@ -188,10 +188,10 @@ static void book_site(void *key, void *sampled, void *context)
     };
     comparison->totals[MP_METRIC_ALLOCATIONS][capture->run].weight += made.calls;
     comparison->totals[MP_METRIC_BYTES][capture->run].weight += made.bytes;
-    mp_ledger_add(comparison->ledgers[MP_SECTION_OBJECTS], capture->run,
-                  mp_identity_of_site(comparison->builds, site),
-                  made.calls ? made.bytes / made.calls : 0,
-                  readings[comparison->diff->request->metric]);
+    mp_match_add(comparison->ledgers[MP_SECTION_OBJECTS], capture->run,
+                 mp_stable_key_of_site(comparison->builds, site),
+                 made.calls ? made.bytes / made.calls : 0,
+                 readings[comparison->diff->request->metric]);
 }
 
 static void book_capture(struct capture *capture)
@@ -271,7 +271,7 @@ static void begin(struct comparison *comparison, const struct mp_diff_request *r
             {request->count[MP_BEFORE], request->count[MP_AFTER]}, comparison->scales[metric]};
     }
     for (int section = 0; section < MP_SECTIONS; section++)
-        comparison->ledgers[section] = mp_ledger_new(&comparison->runs[request->metric]);
+        comparison->ledgers[section] = mp_match_new(&comparison->runs[request->metric]);
 }
 
 static bool depends_on_speed(const struct mp_measure *measure)
@@ -297,8 +297,8 @@ static void conclude(struct comparison *comparison)
 {
     struct mp_diff *diff = comparison->diff;
     for (int section = 0; section < MP_SECTIONS; section++) {
-        diff->rows[section] = mp_ledger_settle(comparison->ledgers[section]);
-        mp_ledger_free(comparison->ledgers[section]);
+        diff->rows[section] = mp_match_settle(comparison->ledgers[section]);
+        mp_match_free(comparison->ledgers[section]);
     }
     for (int metric = 0; metric < MP_METRICS; metric++) {
         if (diff->totals[metric].known)

@@ -112,17 +112,17 @@ static char *stable_offset(const struct mp_builds *builds, const char *text, boo
     return alias ? g_strdup_printf("[unnamed code in %s]", alias) : g_strdup("[unnamed code]");
 }
 
-struct mp_identity mp_identity_of_function(const struct mp_builds *builds,
-                                           const struct mp_function *function)
+struct mp_stable_key mp_stable_key_of_function(const struct mp_builds *builds,
+                                               const struct mp_function *function)
 {
     bool ordered = true;
     char *name = function->named ? stable_name(function->name)
                                  : stable_offset(builds, function->name, &ordered);
-    return (struct mp_identity){.family = g_strdup(name),
-                                .order = g_strdup(""),
-                                .name = name,
-                                .family_name = g_strdup(name),
-                                .ordered = true};
+    return (struct mp_stable_key){.family = g_strdup(name),
+                                  .order = g_strdup(""),
+                                  .name = name,
+                                  .family_name = g_strdup(name),
+                                  .ordered = true};
 }
 
 /* Takes "function (file:line)", "function (module+0x12)" or "module+0x12" apart. Returns the
@@ -141,8 +141,8 @@ static char *split_frame(const struct mp_builds *builds, const char *frame, GStr
     return stable_name(function);
 }
 
-static void identify_allocation(const struct mp_builds *builds, const struct mp_site *site,
-                                struct mp_identity *identity)
+static void identify_allocation(const struct mp_builds *builds, const struct mp_alloc_site *site,
+                                struct mp_stable_key *identity)
 {
     GString *order = g_string_new(NULL), *family = g_string_new(NULL);
     GString *detail = g_string_new(site->via);
@@ -167,7 +167,7 @@ static void identify_allocation(const struct mp_builds *builds, const struct mp_
 
 /* Takes out of a name what changes by itself: the id in "[tls:1234]", the module in "app .rodata"
  * and "/bin/app [bss]", and the counter in a static variable's "table.0". */
-static char *stable_data_name(const struct mp_builds *builds, const struct mp_site *site)
+static char *stable_data_name(const struct mp_builds *builds, const struct mp_alloc_site *site)
 {
     const char *name = site->name;
     if (g_str_has_prefix(name, "[tls:") || g_str_has_prefix(name, "[stack:"))
@@ -184,9 +184,10 @@ static char *stable_data_name(const struct mp_builds *builds, const struct mp_si
     return site->module && !space ? stable_name(name) : g_strdup(name);
 }
 
-struct mp_identity mp_identity_of_site(const struct mp_builds *builds, const struct mp_site *site)
+struct mp_stable_key mp_stable_key_of_site(const struct mp_builds *builds,
+                                           const struct mp_alloc_site *site)
 {
-    struct mp_identity identity = {.kind = g_strdup(site->kind), .ordered = true};
+    struct mp_stable_key identity = {.kind = g_strdup(site->kind), .ordered = true};
     if (site->stack_count > 0 && strcmp(site->kind, "named") != 0) {
         identify_allocation(builds, site, &identity);
         return identity;
@@ -198,7 +199,7 @@ struct mp_identity mp_identity_of_site(const struct mp_builds *builds, const str
     return identity;
 }
 
-void mp_identity_clear(struct mp_identity *identity)
+void mp_stable_key_clear(struct mp_stable_key *identity)
 {
     g_free(identity->family);
     g_free(identity->order);

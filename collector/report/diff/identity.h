@@ -12,7 +12,7 @@ struct mp_builds *mp_builds_read(const char *const *paths, struct mp_error *err)
 void mp_builds_free(struct mp_builds *builds); /* accepts NULL */
 
 /* Owns its strings. */
-struct mp_identity {
+struct mp_stable_key {
     char *family; /* survives a rebuild; the sites within one function share it */
     char *order;  /* within one build, tells a family's members apart, and sorts them by line */
     char *name;
@@ -22,9 +22,10 @@ struct mp_identity {
     bool ordered; /* its place in the family means something in another build too */
 };
 
-struct mp_identity mp_identity_of_function(const struct mp_builds *builds,
-                                           const struct mp_function *function);
-struct mp_identity mp_identity_of_site(const struct mp_builds *builds, const struct mp_site *site);
-void mp_identity_clear(struct mp_identity *identity);
+struct mp_stable_key mp_stable_key_of_function(const struct mp_builds *builds,
+                                               const struct mp_function *function);
+struct mp_stable_key mp_stable_key_of_site(const struct mp_builds *builds,
+                                           const struct mp_alloc_site *site);
+void mp_stable_key_clear(struct mp_stable_key *identity);
 
 #endif

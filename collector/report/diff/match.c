@@ -5,7 +5,7 @@
 #include <math.h>
 
 struct entry {
-    struct mp_identity identity;
+    struct mp_stable_key identity;
     uint64_t block_bytes;
     bool paired;
     struct mp_reading readings[]; /* for each run; those of the other side stay 0 */
@@ -15,7 +15,7 @@ struct family {
     GPtrArray *members[MP_SIDES];
 };
 
-struct mp_ledger {
+struct mp_match {
     const struct mp_runs *runs;
     size_t run_count;
     GHashTable *families, *entries;
@@ -24,7 +24,7 @@ struct mp_ledger {
 
 static void free_entry(void *entry)
 {
-    mp_identity_clear(&((struct entry *)entry)->identity);
+    mp_stable_key_clear(&((struct entry *)entry)->identity);
     g_free(entry);
 }
 
@@ -36,10 +36,10 @@ static void free_family(void *data)
     g_free(family);
 }
 
-struct mp_ledger *mp_ledger_new(const struct mp_runs *runs)
+struct mp_match *mp_match_new(const struct mp_runs *runs)
 {
-    struct mp_ledger *ledger = g_new(struct mp_ledger, 1);
-    *ledger = (struct mp_ledger){
+    struct mp_match *ledger = g_new(struct mp_match, 1);
+    *ledger = (struct mp_match){
         .runs = runs,
         .run_count = runs->count[MP_BEFORE] + runs->count[MP_AFTER],
         .families = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_family),
@@ -49,7 +49,7 @@ struct mp_ledger *mp_ledger_new(const struct mp_runs *runs)
     return ledger;
 }
 
-void mp_ledger_free(struct mp_ledger *ledger)
+void mp_match_free(struct mp_match *ledger)
 {
     g_hash_table_unref(ledger->families);
     g_hash_table_unref(ledger->entries);
@@ -57,7 +57,7 @@ void mp_ledger_free(struct mp_ledger *ledger)
     g_free(ledger);
 }
 
-static void join_family(struct mp_ledger *ledger, enum mp_side side, struct entry *entry)
+static void join_family(struct mp_match *ledger, enum mp_side side, struct entry *entry)
 {
     struct family *family = g_hash_table_lookup(ledger->families, entry->identity.family);
     if (!family) {
@@ -68,14 +68,14 @@ static void join_family(struct mp_ledger *ledger, enum mp_side side, struct entr
     g_ptr_array_add(family->members[side], entry);
 }
 
-void mp_ledger_add(struct mp_ledger *ledger, size_t run, struct mp_identity identity,
-                   uint64_t block_bytes, struct mp_reading reading)
+void mp_match_add(struct mp_match *ledger, size_t run, struct mp_stable_key identity,
+                  uint64_t block_bytes, struct mp_reading reading)
 {
     enum mp_side side = run < ledger->runs->count[MP_BEFORE] ? MP_BEFORE : MP_AFTER;
     g_autofree char *key = g_strdup_printf("%d%s\n%s", side, identity.order, identity.family);
     struct entry *entry = g_hash_table_lookup(ledger->entries, key);
     if (entry) {
-        mp_identity_clear(&identity);
+        mp_stable_key_clear(&identity);
         entry->block_bytes = entry->block_bytes == block_bytes ? block_bytes : 0;
     } else {
         entry = g_malloc0(sizeof *entry + ledger->run_count * sizeof reading);
@@ -88,13 +88,13 @@ void mp_ledger_add(struct mp_ledger *ledger, size_t run, struct mp_identity iden
     entry->readings[run].squares += reading.squares;
 }
 
-static struct mp_reading *readings_of_row(const struct mp_ledger *ledger, size_t row)
+static struct mp_reading *readings_of_row(const struct mp_match *ledger, size_t row)
 {
     return &g_array_index(ledger->readings, struct mp_reading, row * ledger->run_count);
 }
 
 /* Adds an entry to the row that is about to be made. Returns whether it had any weight. */
-static bool book(struct mp_ledger *ledger, struct entry *entry)
+static bool book(struct mp_match *ledger, struct entry *entry)
 {
     g_array_set_size(ledger->readings, (ledger->rows->len + 1) * ledger->run_count);
     struct mp_reading *sums = readings_of_row(ledger, ledger->rows->len);
@@ -109,13 +109,13 @@ static bool book(struct mp_ledger *ledger, struct entry *entry)
 }
 
 /* Either may be NULL. */
-static void pair(struct mp_ledger *ledger, struct entry *before, struct entry *after)
+static void pair(struct mp_match *ledger, struct entry *before, struct entry *after)
 {
     bool weighs = before && book(ledger, before);
     weighs |= after && book(ledger, after);
     if (!weighs)
         return;
-    const struct mp_identity *shown = &(after ? after : before)->identity;
+    const struct mp_stable_key *shown = &(after ? after : before)->identity;
     struct mp_diff_row row = {.name = g_strdup(shown->name),
                               .before_name = before ? g_strdup(before->identity.name) : NULL,
                               .kind = g_strdup(shown->kind),
@@ -123,7 +123,7 @@ static void pair(struct mp_ledger *ledger, struct entry *before, struct entry *a
     g_array_append_val(ledger->rows, row);
 }
 
-static void pool(struct mp_ledger *ledger, const struct family *family)
+static void pool(struct mp_match *ledger, const struct family *family)
 {
     bool weighs = false;
     for (int side = 0; side < MP_SIDES; side++) {
@@ -167,7 +167,7 @@ static uint64_t size_at(const GPtrArray *members, size_t index)
 }
 
 /* With as many sites on each side, their order holds, unless the same sizes came shuffled. */
-static void pair_in_order(struct mp_ledger *ledger, struct family *family)
+static void pair_in_order(struct mp_match *ledger, struct family *family)
 {
     GPtrArray *before = family->members[MP_BEFORE], *after = family->members[MP_AFTER];
     sort_family(family, by_size);
@@ -188,7 +188,7 @@ static bool has_own_size(const GPtrArray *sorted, size_t index)
 }
 
 /* Pairs the sites whose size no other has, and takes them out of the family. */
-static void pair_by_size(struct mp_ledger *ledger, struct family *family)
+static void pair_by_size(struct mp_match *ledger, struct family *family)
 {
     GPtrArray *before = family->members[MP_BEFORE], *after = family->members[MP_AFTER];
     sort_family(family, by_size);
@@ -246,7 +246,7 @@ static void clear_row(void *data)
     g_free(row->detail);
 }
 
-GArray *mp_ledger_settle(struct mp_ledger *ledger)
+GArray *mp_match_settle(struct mp_match *ledger)
 {
     GArray *rows = ledger->rows = g_array_new(false, false, sizeof(struct mp_diff_row));
     g_array_set_clear_func(rows, clear_row);

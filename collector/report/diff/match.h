@@ -13,17 +13,17 @@ struct mp_diff_row {
     struct mp_change change;
 };
 
-struct mp_ledger;
+struct mp_match;
 
 /* Borrows runs until it is freed. */
-struct mp_ledger *mp_ledger_new(const struct mp_runs *runs);
-void mp_ledger_free(struct mp_ledger *ledger);
+struct mp_match *mp_match_new(const struct mp_runs *runs);
+void mp_match_free(struct mp_match *ledger);
 
 /* Takes over the identity. block_bytes is the mean size of a site's blocks, or 0. Sites without
  * weight belong here too, since they show their neighbours' places. */
-void mp_ledger_add(struct mp_ledger *ledger, size_t run, struct mp_identity identity,
-                   uint64_t block_bytes, struct mp_reading reading);
+void mp_match_add(struct mp_match *ledger, size_t run, struct mp_stable_key identity,
+                  uint64_t block_bytes, struct mp_reading reading);
 /* An array of struct mp_diff_row, largest change first, which the caller owns. Call it once. */
-GArray *mp_ledger_settle(struct mp_ledger *ledger);
+GArray *mp_match_settle(struct mp_match *ledger);
 
 #endif

@@ -5,7 +5,7 @@
 
 struct bundling {
     const struct mp_query *query;
-    const struct mp_placer *placer;
+    const struct mp_field_resolver *placer;
     GStringChunk *names;
     GHashTable *known;
     GPtrArray *bundles;
@@ -27,7 +27,7 @@ static gboolean same_bundle(const void *left, const void *right)
 
 static const char *field_of(const struct bundling *bundling, const struct mp_sample *sample)
 {
-    struct mp_spot spot = mp_placer_place(bundling->placer, sample);
+    struct mp_spot spot = mp_field_resolver_place(bundling->placer, sample);
     if (!spot.type || spot.offset < 0 || !mp_type_has_members(spot.type))
         return NULL;
     struct mp_part part =
@@ -76,7 +76,7 @@ static void add_unsampled(GPtrArray *bundles, uint64_t samples)
 GPtrArray *mp_export_bundle(struct mp_query *query, struct mp_error *err)
 {
     uint32_t needs = MP_NEED(THREAD) | MP_PLACER_NEEDS | MP_NEED(LATENCY);
-    const struct mp_placer *placer = mp_placer_of(query, needs, err);
+    const struct mp_field_resolver *placer = mp_field_resolver_of(query, needs, err);
     if (!placer)
         return NULL;
     g_autoptr(GStringChunk) names = g_string_chunk_new(BUFSIZ);

@@ -10,8 +10,8 @@
 struct mp_bundle {
     const struct mp_stack *stack;
     const struct mp_thread *thread;
-    const struct mp_site *site; /* NULL unless they fell on an object */
-    const char *field;          /* "type.field", interned; may be NULL */
+    const struct mp_alloc_site *site; /* NULL unless they fell on an object */
+    const char *field;                /* "type.field", interned; may be NULL */
     enum mp_resolution resolution;
     uint64_t samples, latency_cycles;
 };

@@ -5,7 +5,7 @@
 
 enum { MAX_LINES = 20, MAX_SIDES = 16 };
 
-static json_t *describe_side(const struct mp_html_survey *survey, const struct mp_side *side)
+static json_t *describe_side(const struct mp_html_survey *survey, const struct mp_line_user *side)
 {
     size_t rank = mp_html_podium_rank(&survey->sites, side->site);
     bool is_listed = rank < survey->sites.keys->len;
@@ -26,7 +26,7 @@ static json_t *describe_side(const struct mp_html_survey *survey, const struct m
 
 static json_t *describe_line(const struct mp_html_survey *survey, const struct mp_shared_line *line)
 {
-    const struct mp_side *sides = (const void *)line->sides->data;
+    const struct mp_line_user *sides = (const void *)line->sides->data;
     json_t *list = json_array();
     for (size_t i = 0; i < MIN(line->sides->len, MAX_SIDES); i++)
         json_array_append_new(list, describe_side(survey, &sides[i]));

@@ -13,7 +13,7 @@ struct series {
 static bool count_sample(const struct mp_sample *sample, void *context)
 {
     struct series *series = context;
-    const struct mp_site *site = mp_html_site(series->survey, sample);
+    const struct mp_alloc_site *site = mp_html_site(series->survey, sample);
     size_t bin = mp_html_bin(series->survey, sample);
     uint64_t weight = mp_html_weight(series->survey, sample);
     *mp_html_grid_at(series->activity, mp_html_activity(sample), bin) += weight;
@@ -51,7 +51,7 @@ static json_t *count_if(bool known, uint64_t count)
     return known ? json_integer((json_int_t)count) : json_null();
 }
 
-static json_t *describe_site(const struct mp_site *site, json_t *stack)
+static json_t *describe_site(const struct mp_alloc_site *site, json_t *stack)
 {
     const struct mp_allocations *allocations = &site->allocations;
     bool allocated = allocations->parts > 0;
@@ -80,7 +80,7 @@ static json_t *describe_sites(const struct mp_html_survey *survey)
     g_autofree const struct mp_stack **stacks = g_new0(const struct mp_stack *, sites->len + 1);
     for (size_t i = objects->len; i-- > 0;) {
         const struct mp_object *object = objects->pdata[i];
-        const struct mp_site *site = mp_sites_of_object(survey->query->sites, object);
+        const struct mp_alloc_site *site = mp_sites_of_object(survey->query->sites, object);
         stacks[mp_html_podium_rank(&survey->sites, site)] = object->stack;
     }
     json_t *list = json_array();

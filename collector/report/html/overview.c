@@ -30,8 +30,8 @@ enum mp_html_activity mp_html_activity(const struct mp_sample *sample)
     return sample->access.resolution == MP_RESOLUTION_COMPUTE ? MP_HTML_COMPUTE : MP_HTML_UNKNOWN;
 }
 
-const struct mp_site *mp_html_site(const struct mp_html_survey *survey,
-                                   const struct mp_sample *sample)
+const struct mp_alloc_site *mp_html_site(const struct mp_html_survey *survey,
+                                         const struct mp_sample *sample)
 {
     if (!mp_access_has_address(&sample->access))
         return NULL;
@@ -41,7 +41,7 @@ const struct mp_site *mp_html_site(const struct mp_html_survey *survey,
 static bool note_sample(const struct mp_sample *sample, void *context)
 {
     struct mp_html_survey *survey = context;
-    const struct mp_site *site = mp_html_site(survey, sample);
+    const struct mp_alloc_site *site = mp_html_site(survey, sample);
     uint64_t weight = mp_html_weight(survey, sample);
     survey->first_ns = MIN(survey->first_ns, sample->time_ns);
     survey->last_ns = MAX(survey->last_ns, sample->time_ns);

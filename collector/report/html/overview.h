@@ -35,7 +35,7 @@ size_t mp_html_bin(const struct mp_html_survey *survey, const struct mp_sample *
 uint64_t mp_html_weight(const struct mp_html_survey *survey, const struct mp_sample *sample);
 enum mp_html_activity mp_html_activity(const struct mp_sample *sample);
 /* The site that the objects view charges the sample to, or NULL. */
-const struct mp_site *mp_html_site(const struct mp_html_survey *survey,
-                                   const struct mp_sample *sample);
+const struct mp_alloc_site *mp_html_site(const struct mp_html_survey *survey,
+                                         const struct mp_sample *sample);
 
 #endif

@@ -55,7 +55,8 @@ static size_t unpack(const GString *column, size_t offset, struct mp_column_part
     return offset;
 }
 
-void mp_shelf_add(struct mp_shelf *shelf, uint32_t fields, const struct mp_batch *batch)
+void mp_column_cache_add(struct mp_column_cache *shelf, uint32_t fields,
+                         const struct mp_column_batch *batch)
 {
     for (; fields; fields &= fields - 1) {
         int field = __builtin_ctz(fields);
@@ -66,10 +67,10 @@ void mp_shelf_add(struct mp_shelf *shelf, uint32_t fields, const struct mp_batch
     shelf->count += batch->count;
 }
 
-bool mp_shelf_take(const struct mp_shelf *shelf, uint32_t fields, struct mp_shelf_cursor *cursor,
-                   struct mp_batch *batch)
+bool mp_column_cache_take(const struct mp_column_cache *shelf, uint32_t fields,
+                          struct mp_column_cursor *cursor, struct mp_column_batch *batch)
 {
-    batch->count = MIN(shelf->count - cursor->taken, MP_BATCH_SAMPLES);
+    batch->count = MIN(shelf->count - cursor->taken, MP_COLUMN_BATCH_SAMPLES);
     cursor->taken += batch->count;
     for (; fields && batch->count > 0; fields &= fields - 1) {
         int field = __builtin_ctz(fields);
@@ -79,11 +80,11 @@ bool mp_shelf_take(const struct mp_shelf *shelf, uint32_t fields, struct mp_shel
     return batch->count > 0;
 }
 
-void mp_shelf_empty(struct mp_shelf *shelf)
+void mp_column_cache_empty(struct mp_column_cache *shelf)
 {
     for (enum mp_field field = 0; field < MP_FIELD_COUNT; field++) {
         if (shelf->columns[field])
             g_string_free(shelf->columns[field], true);
     }
-    *shelf = (struct mp_shelf){.wanted = shelf->wanted};
+    *shelf = (struct mp_column_cache){.wanted = shelf->wanted};
 }

@@ -5,21 +5,21 @@
 
 #include "report/query/scan.h"
 
-enum { MP_BATCH_SAMPLES = 64 };
+enum { MP_COLUMN_BATCH_SAMPLES = 64 };
 
 struct mp_column_part {
     uint64_t known; /* a bit for each value */
-    int64_t values[MP_BATCH_SAMPLES];
+    int64_t values[MP_COLUMN_BATCH_SAMPLES];
 };
 
 /* Consecutive samples, as the capture holds them. */
-struct mp_batch {
+struct mp_column_batch {
     size_t count;
     struct mp_column_part columns[MP_FIELD_COUNT];
 };
 
 /* Starts zeroed. */
-struct mp_shelf {
+struct mp_column_cache {
     uint32_t wanted; /* the fields that a scan should keep, beside its own */
     uint32_t fields; /* those that are here for every sample */
     uint64_t count;
@@ -27,17 +27,18 @@ struct mp_shelf {
 };
 
 /* Starts zeroed. */
-struct mp_shelf_cursor {
+struct mp_column_cursor {
     uint64_t taken;
     size_t offsets[MP_FIELD_COUNT];
 };
 
 /* Every batch has the same fields, and all but the last are full. */
-void mp_shelf_add(struct mp_shelf *shelf, uint32_t fields, const struct mp_batch *batch);
+void mp_column_cache_add(struct mp_column_cache *shelf, uint32_t fields,
+                         const struct mp_column_batch *batch);
 /* False after the last batch. */
-bool mp_shelf_take(const struct mp_shelf *shelf, uint32_t fields, struct mp_shelf_cursor *cursor,
-                   struct mp_batch *batch);
+bool mp_column_cache_take(const struct mp_column_cache *shelf, uint32_t fields,
+                          struct mp_column_cursor *cursor, struct mp_column_batch *batch);
 /* Drops the samples, and remembers what is wanted. */
-void mp_shelf_empty(struct mp_shelf *shelf);
+void mp_column_cache_empty(struct mp_column_cache *shelf);
 
 #endif

@@ -67,7 +67,7 @@ struct column {
  * then the identity. */
 struct copying {
     struct table *table;
-    struct mp_host host;
+    struct mp_host_shift host;
     GArray *columns;
     int copied_columns;
     bool has_id; /* as the first column */
@@ -234,7 +234,7 @@ static bool copy_rows(const struct mp_copier *copier, struct copying *copying,
 
 /* An older capture may lack a table or a column. */
 static bool copy_table(const struct mp_copier *copier, struct table *table,
-                       struct mp_reader *source, struct mp_host host, struct mp_error *err)
+                       struct mp_reader *source, struct mp_host_shift host, struct mp_error *err)
 {
     g_autoptr(GPtrArray) present = g_ptr_array_new_with_free_func(g_free);
     if (!list_columns(source, table->name, present, err))
@@ -253,7 +253,7 @@ static bool copy_table(const struct mp_copier *copier, struct table *table,
     return names->len == 0 || copy_rows(copier, &copying, source, names->str, err);
 }
 
-bool mp_copier_copy(struct mp_copier *copier, struct mp_reader *source, struct mp_host host,
+bool mp_copier_copy(struct mp_copier *copier, struct mp_reader *source, struct mp_host_shift host,
                     struct mp_error *err)
 {
     for (size_t i = 0; i < copier->tables->len; i++) {

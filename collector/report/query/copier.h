@@ -17,14 +17,14 @@ struct mp_copier *mp_copier_new(struct mp_reader *target, struct mp_error *err);
 void mp_copier_free(struct mp_copier *copier); /* accepts NULL */
 
 /* What sets the captures of one host apart from those of others. */
-struct mp_host {
+struct mp_host_shift {
     uint64_t shift_ns; /* added to every instant */
     uint64_t salt;     /* added to numbers that are unique only within a host */
 };
 
 /* Where captures disagree about the machine, a CPU's node and a
  * cache's size become -1. */
-bool mp_copier_copy(struct mp_copier *copier, struct mp_reader *source, struct mp_host host,
+bool mp_copier_copy(struct mp_copier *copier, struct mp_reader *source, struct mp_host_shift host,
                     struct mp_error *err);
 
 #endif

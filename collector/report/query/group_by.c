@@ -17,22 +17,22 @@ struct counting {
     } recent[1 << CACHE_BITS];
 };
 
-static struct mp_tally *tally_at(GArray *tallies, size_t index)
+static struct mp_group_totals *tally_at(GArray *tallies, size_t index)
 {
-    return &g_array_index(tallies, struct mp_tally, index);
+    return &g_array_index(tallies, struct mp_group_totals, index);
 }
 
-static struct mp_tally *tally_for(struct counting *counting, struct mp_group group)
+static struct mp_group_totals *tally_for(struct counting *counting, struct mp_group group)
 {
     uint64_t hash = mp_hash_bits(group.key + mp_hash_bits(group.detail, 64), CACHE_BITS + 32);
     struct recent *recent = &counting->recent[hash >> 32];
     GArray *tallies = counting->tallies;
     if (recent->index > 0 && recent->check == (uint32_t)hash) {
-        struct mp_tally *tally = tally_at(tallies, recent->index - 1);
+        struct mp_group_totals *tally = tally_at(tallies, recent->index - 1);
         if (tally->key == group.key && tally->detail == group.detail)
             return tally;
     }
-    struct mp_tally fresh = {.key = group.key, .detail = group.detail};
+    struct mp_group_totals fresh = {.key = group.key, .detail = group.detail};
     g_array_append_val(tallies, fresh);
     *recent = (struct recent){tallies->len, (uint32_t)hash};
     return tally_at(tallies, tallies->len - 1);
@@ -44,7 +44,7 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     struct mp_group group = {0};
     if (!counting->grouping->classify(counting->query, sample, &group))
         return true;
-    struct mp_tally *tally = tally_for(counting, group);
+    struct mp_group_totals *tally = tally_for(counting, group);
     tally->samples++;
     tally->latency_cycles += sample->access.latency_cycles;
     tally->with_latency += sample->access.has_latency;
@@ -56,7 +56,7 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     return true;
 }
 
-static void add(struct mp_tally *sum, const struct mp_tally *part)
+static void add(struct mp_group_totals *sum, const struct mp_group_totals *part)
 {
     sum->samples += part->samples;
     sum->latency_cycles += part->latency_cycles;
@@ -75,23 +75,23 @@ static int compare(uint64_t a, uint64_t b)
 
 static int by_group(const void *left, const void *right)
 {
-    const struct mp_tally *a = left, *b = right;
+    const struct mp_group_totals *a = left, *b = right;
     return a->key != b->key ? compare(a->key, b->key) : compare(a->detail, b->detail);
 }
 
 /* Latency is read only from hardware samples, so elsewhere the counts decide. */
 static int heaviest_first(const void *left, const void *right)
 {
-    const struct mp_tally *a = left, *b = right;
+    const struct mp_group_totals *a = left, *b = right;
     return a->latency_cycles != b->latency_cycles ? compare(b->latency_cycles, a->latency_cycles)
                                                   : compare(b->samples, a->samples);
 }
 
 /* Puts row order[i].index at i, by following each cycle, since a copy would double the memory. */
-static void rearrange(struct mp_tally *rows, struct mp_keyed *order, size_t count)
+static void rearrange(struct mp_group_totals *rows, struct mp_keyed *order, size_t count)
 {
     for (uint32_t start = 0; start < count; start++) {
-        struct mp_tally first = rows[start];
+        struct mp_group_totals first = rows[start];
         uint32_t place = start;
         for (uint32_t from = order[place].index; from != start; from = order[place].index) {
             rows[place] = rows[from];
@@ -107,13 +107,13 @@ enum order { BY_GROUP, HEAVIEST_FIRST };
 
 static void sort_tallies(GArray *tallies, enum order by)
 {
-    struct mp_tally *rows = (void *)tallies->data;
+    struct mp_group_totals *rows = (void *)tallies->data;
     g_autofree struct mp_keyed *order = g_new(struct mp_keyed, tallies->len);
     for (uint32_t i = 0; i < tallies->len; i++)
         order[i] = (struct mp_keyed){by == BY_GROUP ? rows[i].detail : ~rows[i].samples, i};
     mp_sort_keyed(order, tallies->len);
     for (uint32_t i = 0; i < tallies->len; i++) {
-        const struct mp_tally *row = &rows[order[i].index];
+        const struct mp_group_totals *row = &rows[order[i].index];
         order[i].key = by == BY_GROUP ? row->key : ~row->latency_cycles;
     }
     mp_sort_keyed(order, tallies->len);
@@ -121,19 +121,19 @@ static void sort_tallies(GArray *tallies, enum order by)
 }
 
 /* These two sum the run that starts at *next, and move *next past it. */
-static struct mp_tally fold_detail(GArray *tallies, size_t *next)
+static struct mp_group_totals fold_detail(GArray *tallies, size_t *next)
 {
-    struct mp_tally sum = *tally_at(tallies, (*next)++);
+    struct mp_group_totals sum = *tally_at(tallies, (*next)++);
     while (*next < tallies->len && by_group(&sum, tally_at(tallies, *next)) == 0)
         add(&sum, tally_at(tallies, (*next)++));
     return sum;
 }
 
-static struct mp_tally fold_key(GArray *tallies, size_t *next)
+static struct mp_group_totals fold_key(GArray *tallies, size_t *next)
 {
-    struct mp_tally sum = {.key = tally_at(tallies, *next)->key}, heaviest = {0};
+    struct mp_group_totals sum = {.key = tally_at(tallies, *next)->key}, heaviest = {0};
     while (*next < tallies->len && tally_at(tallies, *next)->key == sum.key) {
-        struct mp_tally part = fold_detail(tallies, next);
+        struct mp_group_totals part = fold_detail(tallies, next);
         add(&sum, &part);
         if (part.detail != 0 && heaviest_first(&part, &heaviest) < 0)
             heaviest = part;
@@ -142,16 +142,16 @@ static struct mp_tally fold_key(GArray *tallies, size_t *next)
     return sum;
 }
 
-GArray *mp_tally_rank(struct mp_query *query, const struct mp_grouping *grouping,
-                      struct mp_error *err)
+GArray *mp_group_by(struct mp_query *query, const struct mp_grouping *grouping,
+                    struct mp_error *err)
 {
-    return mp_tally_rank_regrouped(query, grouping, (struct mp_regrouping){0}, err);
+    return mp_group_by_regrouped(query, grouping, (struct mp_regrouping){0}, err);
 }
 
-GArray *mp_tally_rank_regrouped(struct mp_query *query, const struct mp_grouping *grouping,
-                                struct mp_regrouping regrouping, struct mp_error *err)
+GArray *mp_group_by_regrouped(struct mp_query *query, const struct mp_grouping *grouping,
+                              struct mp_regrouping regrouping, struct mp_error *err)
 {
-    g_autoptr(GArray) tallies = g_array_new(false, false, sizeof(struct mp_tally));
+    g_autoptr(GArray) tallies = g_array_new(false, false, sizeof(struct mp_group_totals));
     g_autofree struct counting *counting = g_new0(struct counting, 1);
     counting->query = query;
     counting->grouping = grouping;
@@ -173,7 +173,7 @@ GArray *mp_tally_rank_regrouped(struct mp_query *query, const struct mp_grouping
     return g_steal_pointer(&tallies);
 }
 
-double mp_tally_percent(const struct mp_query *query, const struct mp_tally *tally)
+double mp_group_percent(const struct mp_query *query, const struct mp_group_totals *tally)
 {
     if (mp_query_weighs_latency(query))
         return 100.0 * (double)tally->latency_cycles / (double)query->census.latency_cycles;

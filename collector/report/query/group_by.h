@@ -9,7 +9,7 @@ struct mp_group {
     uint32_t detail; /* such as an object's accessor; a tally keeps that with the most weight */
 };
 
-struct mp_tally {
+struct mp_group_totals {
     uint64_t key;
     uint64_t latency_cycles; /* the sum */
     uint32_t detail;         /* the heaviest other than 0, or else 0 */
@@ -27,16 +27,17 @@ struct mp_grouping {
 
 /* Joins groups once the scan is over, where the true key is too slow to find for each sample. */
 struct mp_regrouping {
-    uint64_t (*rekey)(const struct mp_tally *part, void *context); /* NULL to keep the keys */
+    uint64_t (*rekey)(const struct mp_group_totals *part,
+                      void *context); /* NULL to keep the keys */
     void *context;
 };
 
-/* An array of struct mp_tally, heaviest first, which the caller owns. NULL on failure. */
-GArray *mp_tally_rank(struct mp_query *query, const struct mp_grouping *grouping,
-                      struct mp_error *err);
-GArray *mp_tally_rank_regrouped(struct mp_query *query, const struct mp_grouping *grouping,
-                                struct mp_regrouping regrouping, struct mp_error *err);
+/* An array of struct mp_group_totals, heaviest first, which the caller owns. NULL on failure. */
+GArray *mp_group_by(struct mp_query *query, const struct mp_grouping *grouping,
+                    struct mp_error *err);
+GArray *mp_group_by_regrouped(struct mp_query *query, const struct mp_grouping *grouping,
+                              struct mp_regrouping regrouping, struct mp_error *err);
 /* The share of all samples, or of all latency where the query weighs that. */
-double mp_tally_percent(const struct mp_query *query, const struct mp_tally *tally);
+double mp_group_percent(const struct mp_query *query, const struct mp_group_totals *tally);
 
 #endif

@@ -278,7 +278,7 @@ void mp_query_close(struct mp_query *query)
     if (!query)
         return;
     g_array_unref(query->results);
-    mp_shelf_empty(&query->shelf);
+    mp_column_cache_empty(&query->shelf);
     g_ptr_array_unref(query->warnings);
     mp_selection_free(query->selection);
     g_free(query->filters);

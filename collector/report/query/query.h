@@ -55,7 +55,7 @@ struct mp_query {
     char *filters; /* as on a command line */
 
     /* For query.c alone. */
-    struct mp_shelf shelf;
+    struct mp_column_cache shelf;
     GArray *results;
 };
 

@@ -59,12 +59,12 @@ struct pass {
     uint32_t visited_fields;
     struct mp_sample blank;
     uint64_t done, total, visited;
-    struct mp_batch batch;
+    struct mp_column_batch batch;
     /* What is read from the capture. */
     uint32_t read_fields;
     enum mp_field field_of_column[MP_FIELD_COUNT];
     int column_count;
-    struct mp_shelf *filling; /* may be NULL */
+    struct mp_column_cache *filling; /* may be NULL */
     bool stopped;
 };
 
@@ -124,7 +124,7 @@ static bool visit_sample(struct pass *pass, const struct mp_sample *sample)
 /* Stacks are too many for the cache. Looking up a batch of them lets the misses overlap. */
 static void visit_batch(struct pass *pass)
 {
-    struct mp_sample samples[MP_BATCH_SAMPLES];
+    struct mp_sample samples[MP_COLUMN_BATCH_SAMPLES];
     size_t count = pass->batch.count;
     for (size_t i = 0; i < count; i++)
         samples[i] = pass->blank;
@@ -145,7 +145,7 @@ static void visit_batch(struct pass *pass)
 static void finish_batch(struct pass *pass)
 {
     if (pass->filling)
-        mp_shelf_add(pass->filling, pass->read_fields, &pass->batch);
+        mp_column_cache_add(pass->filling, pass->read_fields, &pass->batch);
     visit_batch(pass);
     pass->batch.count = 0;
     for (enum mp_field field = 0; field < MP_FIELD_COUNT; field++)
@@ -163,7 +163,7 @@ static bool take_values(sqlite3_value **values, void *context)
         part->values[row] = sqlite3_value_int64(values[column]);
         part->known |= UINT64_C(1) << row;
     }
-    if (pass->batch.count == MP_BATCH_SAMPLES)
+    if (pass->batch.count == MP_COLUMN_BATCH_SAMPLES)
         finish_batch(pass);
     return !pass->stopped;
 }
@@ -214,24 +214,25 @@ static bool read_capture(struct pass *pass, struct mp_error *err)
     return true;
 }
 
-static bool fill_shelf(struct pass *pass, struct mp_shelf *shelf, struct mp_error *err)
+static bool fill_shelf(struct pass *pass, struct mp_column_cache *shelf, struct mp_error *err)
 {
     pass->read_fields |= shelf->wanted | shelf->fields;
     pass->filling = shelf;
-    mp_shelf_empty(shelf);
+    mp_column_cache_empty(shelf);
     bool read = read_capture(pass, err);
     if (read && !pass->stopped)
         shelf->fields = pass->read_fields;
     else
-        mp_shelf_empty(shelf);
+        mp_column_cache_empty(shelf);
     return read;
 }
 
-static void read_shelf(struct pass *pass, const struct mp_shelf *shelf)
+static void read_shelf(struct pass *pass, const struct mp_column_cache *shelf)
 {
-    struct mp_shelf_cursor cursor = {0};
+    struct mp_column_cursor cursor = {0};
     pass->total = shelf->count;
-    while (!pass->stopped && mp_shelf_take(shelf, pass->visited_fields, &cursor, &pass->batch))
+    while (!pass->stopped &&
+           mp_column_cache_take(shelf, pass->visited_fields, &cursor, &pass->batch))
         visit_batch(pass);
 }
 
@@ -253,7 +254,7 @@ bool mp_scan_run(const struct mp_profile *profile, const struct mp_scan *scan,
         .offset = -1,
         .access = {.resolution = MP_RESOLUTION_UNKNOWN, .base_register = MP_NO_REGISTER},
     };
-    struct mp_shelf *shelf = scan->shelf;
+    struct mp_column_cache *shelf = scan->shelf;
     if (!shelf || !shelf->wanted || scan->sort_by_time)
         return read_capture(&pass, err);
     if (!shelf->fields || fields & ~shelf->fields)

@@ -74,7 +74,7 @@ struct mp_scan {
     bool sort_by_time;              /* otherwise in time order only within each process */
     uint64_t limit;                 /* of samples visited; 0 for all */
     const struct mp_filter *filter; /* may be NULL */
-    struct mp_shelf *shelf;         /* of the same table; may be NULL */
+    struct mp_column_cache *shelf;  /* of the same table; may be NULL */
     struct mp_watcher watcher;
 };
 

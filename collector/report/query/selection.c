@@ -176,7 +176,7 @@ uint32_t mp_selection_fields(const struct mp_selection *selection)
     return selection->fields;
 }
 
-bool mp_selection_has_site(const struct mp_selection *selection, const struct mp_site *site)
+bool mp_selection_has_site(const struct mp_selection *selection, const struct mp_alloc_site *site)
 {
     const bool *chosen = selection ? selection->chosen[MP_BY_OBJECT] : NULL;
     return !chosen || chosen[site->id - 1];

@@ -23,7 +23,7 @@ bool mp_selection_doubts(const struct mp_selection *selection, const struct mp_s
 
 /* For rows that are not samples. Each judges by the criteria that concern its kind of thing, and
  * accepts all for a NULL selection. A thread is judged with its process. */
-bool mp_selection_has_site(const struct mp_selection *selection, const struct mp_site *site);
+bool mp_selection_has_site(const struct mp_selection *selection, const struct mp_alloc_site *site);
 bool mp_selection_has_process(const struct mp_selection *selection,
                               const struct mp_process *process);
 bool mp_selection_has_thread(const struct mp_selection *selection, const struct mp_thread *thread);

@@ -23,7 +23,7 @@ static uint64_t amount(sqlite3_stmt *row, int column)
     return (uint64_t)MAX(sqlite3_column_int64(row, column), 0);
 }
 
-static void add_share(struct mp_switch_tally *tally, struct share *share,
+static void add_share(struct mp_switch_total *tally, struct share *share,
                       const struct mp_thread *thread, uint64_t time_ns)
 {
     if (share->thread != thread) {
@@ -48,7 +48,7 @@ static uint64_t id_of(const struct mp_calltree *tree, uint32_t node)
 static size_t index_for(struct reading *reading, const struct mp_stack *stack)
 {
     uint32_t node = mp_calltree_add(reading->tree, stack);
-    struct mp_switch_tally tally = {.id = id_of(reading->tree, node), .node = node};
+    struct mp_switch_total tally = {.id = id_of(reading->tree, node), .node = node};
     size_t known =
         GPOINTER_TO_SIZE(g_hash_table_lookup(reading->indexes, GSIZE_TO_POINTER(tally.id)));
     if (known)
@@ -68,7 +68,7 @@ static bool add_row(sqlite3_stmt *row, void *context)
     if (!mp_selection_has_thread(reading->query->selection, thread))
         return true;
     size_t index = index_for(reading, mp_profile_stack(profile, sqlite3_column_int64(row, STACK)));
-    struct mp_switch_tally *tally = &g_array_index(reading->tallies, struct mp_switch_tally, index);
+    struct mp_switch_total *tally = &g_array_index(reading->tallies, struct mp_switch_total, index);
     tally->voluntary += amount(row, VOLUNTARY);
     tally->preempted += amount(row, PREEMPTED);
     tally->estimated += amount(row, ESTIMATED);
@@ -82,7 +82,7 @@ static bool add_row(sqlite3_stmt *row, void *context)
 GArray *mp_switches_tally(const struct mp_query *query, struct mp_calltree *tree,
                           struct mp_error *err)
 {
-    g_autoptr(GArray) tallies = g_array_new(false, true, sizeof(struct mp_switch_tally));
+    g_autoptr(GArray) tallies = g_array_new(false, true, sizeof(struct mp_switch_total));
     g_autoptr(GArray) shares = g_array_new(false, true, sizeof(struct share));
     g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
     if (!mp_reader_each(query->profile->reader,

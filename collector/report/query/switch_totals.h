@@ -5,7 +5,7 @@
 #include "report/query/calltree.h"
 #include "report/query/query.h"
 
-struct mp_switch_tally {
+struct mp_switch_total {
     uint64_t id;   /* a hash of the functions' names, which is what tells tallies apart */
     uint32_t node; /* of the call tree */
     uint64_t voluntary, preempted, estimated;
@@ -15,7 +15,7 @@ struct mp_switch_tally {
     uint32_t threads;
 };
 
-/* An array of struct mp_switch_tally for the selected threads, in no order, which the caller owns.
+/* An array of struct mp_switch_total for the selected threads, in no order, which the caller owns.
  * Adds the stacks to the tree. NULL on failure. */
 GArray *mp_switches_tally(const struct mp_query *query, struct mp_calltree *tree,
                           struct mp_error *err);

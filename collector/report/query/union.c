@@ -38,7 +38,7 @@ struct merging {
     struct mp_copier *copier;
     struct mp_thinning thinning;
     GHashTable *files;   /* a set of devices and inodes */
-    GHashTable *hosts;   /* name -> struct mp_host */
+    GHashTable *hosts;   /* name -> struct mp_host_shift */
     GHashTable *aligned; /* the set of those whose shift is settled */
     const char *first_path;
     char *source;
@@ -93,13 +93,13 @@ static bool check_source(struct merging *merging, const char *path, const char *
 
 /* The clocks of two hosts have nothing in common, so their recordings are made to start together.
  */
-static struct mp_host host_of(struct merging *merging, const struct header *header)
+static struct mp_host_shift host_of(struct merging *merging, const struct header *header)
 {
     if (merging->start_ns == 0)
         merging->start_ns = header->start_ns;
-    struct mp_host *host = g_hash_table_lookup(merging->hosts, header->host);
+    struct mp_host_shift *host = g_hash_table_lookup(merging->hosts, header->host);
     if (!host) {
-        host = g_new0(struct mp_host, 1);
+        host = g_new0(struct mp_host_shift, 1);
         host->salt = mp_hash_bits(g_hash_table_size(merging->hosts), 64);
         g_hash_table_insert(merging->hosts, g_strdup(header->host), host);
     }
@@ -137,7 +137,7 @@ static bool add_capture(struct merging *merging, const char *path, struct mp_err
     if (good) {
         if (!header.host)
             header.host = g_strdup_printf("(host of %s)", path);
-        struct mp_host host = host_of(merging, &header);
+        struct mp_host_shift host = host_of(merging, &header);
         good = mp_copier_copy(merging->copier, reader, host, err) &&
                mp_thinning_apply(&merging->thinning, merging->merged, err) &&
                set_header_aside(merging, header.host, host.shift_ns, err);

@@ -50,7 +50,7 @@ void mp_top_reload(struct mp_top *top)
     /* At the top the cursor stays put, so that the screen shows what leads now. */
     const struct mp_sheet_row *chosen = top->cursor > 0 ? row_at_cursor(top) : NULL;
     struct mp_sheet *former = top->sheet;
-    top->is_live = mp_reader_recording(top->path) != MP_RECORDING_OVER;
+    top->is_live = mp_reader_state(top->path) != MP_CAPTURE_FINISHED;
     top->sheet = load(top, mp_top_tabs[top->tab].view, &(struct mp_criteria){0});
     mp_top_rearrange(top);
     for (int i = (int)top->rows->len - 1, was = top->cursor; chosen && chosen->name && i >= 0;

@@ -27,9 +27,9 @@ void mp_listing_render(const struct mp_listing *listing, const struct mp_query *
     g_string_chunk_free(texts);
 }
 
-void mp_listing_set_load(const struct mp_listed_row *row, const struct mp_load *load)
+void mp_listing_set_load(const struct mp_listed_row *row, const struct mp_sample_sum *load)
 {
-    row->cells[0] = mp_cell_real_if(true, mp_load_percent(load, row->query));
+    row->cells[0] = mp_cell_real_if(true, mp_sample_sum_percent(load, row->query));
     row->cells[1] = mp_cell_number(load->samples);
 }
 
@@ -42,12 +42,12 @@ struct mp_cell mp_listing_text(const struct mp_listed_row *row, const char *form
     return mp_cell_text(g_string_chunk_insert(row->texts, text));
 }
 
-struct mp_cell mp_listing_remote_cell(const struct mp_load *load)
+struct mp_cell mp_listing_remote_cell(const struct mp_sample_sum *load)
 {
-    return mp_cell_real_if(load->local + load->remote > 0, mp_load_remote_percent(load));
+    return mp_cell_real_if(load->local + load->remote > 0, mp_sample_sum_remote_percent(load));
 }
 
-struct mp_cell mp_listing_site_cell(const struct mp_site *site)
+struct mp_cell mp_listing_site_cell(const struct mp_alloc_site *site)
 {
     return (struct mp_cell){.known = true, .text = site->name, .aside = site->via};
 }

@@ -26,7 +26,7 @@ void mp_listing_render(const struct mp_listing *listing, const struct mp_query *
                        const struct mp_view_options *options, struct mp_sink *sink);
 
 /* Sets the two cells that most rows begin with. */
-void mp_listing_set_load(const struct mp_listed_row *row, const struct mp_load *load);
+void mp_listing_set_load(const struct mp_listed_row *row, const struct mp_sample_sum *load);
 #define MP_LOAD_COLUMNS(samples_title)                                                             \
     {"percent", "share", MP_CELL_PERCENT},                                                         \
     {                                                                                              \
@@ -37,8 +37,8 @@ enum { MP_LOAD_COLUMN_COUNT = 2 };
 /* A text that lasts until the row has been written. */
 struct mp_cell mp_listing_text(const struct mp_listed_row *row, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
-struct mp_cell mp_listing_remote_cell(const struct mp_load *load);
-struct mp_cell mp_listing_site_cell(const struct mp_site *site);
+struct mp_cell mp_listing_remote_cell(const struct mp_sample_sum *load);
+struct mp_cell mp_listing_site_cell(const struct mp_alloc_site *site);
 struct mp_cell mp_listing_tid_cell(const struct mp_thread *thread); /* accepts NULL */
 struct mp_cell mp_listing_node_cell(int node);
 

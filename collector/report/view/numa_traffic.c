@@ -39,7 +39,7 @@ struct matrix_row {
 static void describe_matrix_row(const struct mp_listed_row *row)
 {
     const struct matrix_row *item = row->item;
-    const struct mp_sighting *example = item->traffic.example;
+    const struct mp_object_sample *example = item->traffic.example;
     struct mp_cell *cells = row->cells;
     mp_listing_set_load(row, &item->traffic.load);
     cells[CPU_NODE] = mp_listing_node_cell(example->cpu_node);
@@ -62,10 +62,10 @@ static int highest_memory_node(const GArray *cells)
     return highest;
 }
 
-static void spread_over_columns(const struct mp_sightings *sightings, struct matrix_row *row,
+static void spread_over_columns(const struct mp_object_samples *sightings, struct matrix_row *row,
                                 const GArray *cells)
 {
-    const struct mp_sighting *own = row->traffic.example;
+    const struct mp_object_sample *own = row->traffic.example;
     for (guint i = 0; i < cells->len; i++) {
         const struct mp_traffic *cell = &g_array_index(cells, struct mp_traffic, i);
         int node = cell->example->page_node;
@@ -73,7 +73,7 @@ static void spread_over_columns(const struct mp_sightings *sightings, struct mat
         shown->known = true;
         if (cell->example->cpu_node == own->cpu_node &&
             (!row->thread || cell->example->thread == own->thread))
-            shown->real = mp_load_percent(&cell->load, sightings->query);
+            shown->real = mp_sample_sum_percent(&cell->load, sightings->query);
     }
 }
 
@@ -83,7 +83,7 @@ static int by_cpu_node(const void *left, const void *right)
     return a->example->cpu_node - b->example->cpu_node;
 }
 
-static GArray *make_matrix(const struct mp_sightings *sightings, unsigned key,
+static GArray *make_matrix(const struct mp_object_samples *sightings, unsigned key,
                            const GArray *threads, bool for_people)
 {
     g_autoptr(GHashTable) of_thread = g_hash_table_new(NULL, NULL);
@@ -108,7 +108,7 @@ static GArray *make_matrix(const struct mp_sightings *sightings, unsigned key,
     return rows;
 }
 
-void mp_numa_list_matrix(const struct mp_sightings *sightings, unsigned key, const char *note,
+void mp_numa_list_matrix(const struct mp_object_samples *sightings, unsigned key, const char *note,
                          const struct mp_view_options *options, struct mp_sink *sink)
 {
     struct mp_column columns[MATRIX_COLUMNS];
@@ -132,7 +132,7 @@ enum { LOCAL = MP_LOAD_COLUMN_COUNT, REMOTE, PLACED_SAMPLES, NAME, SHARE_COLUMNS
 
 static void describe_shares(const struct mp_listed_row *row, const char *name)
 {
-    const struct mp_load *load = row->item;
+    const struct mp_sample_sum *load = row->item;
     struct mp_cell *cells = row->cells;
     mp_listing_set_load(row, load);
     cells[REMOTE] = mp_listing_remote_cell(load);
@@ -153,7 +153,7 @@ static void describe_region(const struct mp_listed_row *row)
     describe_shares(row, region ? region->name : NULL);
 }
 
-void mp_numa_list_shares(const struct mp_sightings *sightings, unsigned key, const char *note,
+void mp_numa_list_shares(const struct mp_object_samples *sightings, unsigned key, const char *note,
                          const struct mp_view_options *options, struct mp_sink *sink)
 {
     bool by_function = key == MP_PER_FUNCTION;

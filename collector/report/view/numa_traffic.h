@@ -6,10 +6,10 @@
 #include "report/view/listing.h"
 
 /* CPU nodes against memory nodes: overall with key 0, or for each thread. */
-void mp_numa_list_matrix(const struct mp_sightings *sightings, unsigned key, const char *note,
+void mp_numa_list_matrix(const struct mp_object_samples *sightings, unsigned key, const char *note,
                          const struct mp_view_options *options, struct mp_sink *sink);
 /* The local and remote shares of each function or region. */
-void mp_numa_list_shares(const struct mp_sightings *sightings, unsigned key, const char *note,
+void mp_numa_list_shares(const struct mp_object_samples *sightings, unsigned key, const char *note,
                          const struct mp_view_options *options, struct mp_sink *sink);
 
 #endif

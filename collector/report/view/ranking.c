@@ -15,8 +15,8 @@ static const struct mp_column leading_columns[LEADING_COLUMNS] = {
 
 static void set_leading_cells(const struct mp_ranked_row *row, struct mp_cell *cells)
 {
-    const struct mp_tally *tally = row->tally;
-    cells[SHARE] = mp_cell_real_if(true, mp_tally_percent(row->query, tally));
+    const struct mp_group_totals *tally = row->tally;
+    cells[SHARE] = mp_cell_real_if(true, mp_group_percent(row->query, tally));
     cells[SAMPLES] = mp_cell_number(tally->samples);
     cells[MEAN_LATENCY] = mp_cell_real_if(tally->with_latency > 0, (double)tally->latency_cycles /
                                                                        MAX(tally->with_latency, 1));
@@ -25,7 +25,7 @@ static void set_leading_cells(const struct mp_ranked_row *row, struct mp_cell *c
 
 static int by_key(const void *left, const void *right)
 {
-    const struct mp_tally *a = left, *b = right;
+    const struct mp_group_totals *a = left, *b = right;
     return (a->key > b->key) - (a->key < b->key);
 }
 
@@ -55,12 +55,12 @@ bool mp_ranking_render(const struct mp_ranking *ranking, struct mp_query *query,
                        struct mp_error *err)
 {
     g_autoptr(GArray) tallies =
-        mp_tally_rank_regrouped(query, &ranking->grouping, ranking->regrouping, err);
+        mp_group_by_regrouped(query, &ranking->grouping, ranking->regrouping, err);
     if (!tallies)
         return false;
     size_t shown = mp_view_limit(options, tallies->len);
     if (ranking->in_key_order && sink->for_people && shown > 0)
-        qsort(tallies->data, shown, sizeof(struct mp_tally), by_key);
+        qsort(tallies->data, shown, sizeof(struct mp_group_totals), by_key);
 
     struct mp_column columns[MP_MAX_COLUMNS];
     memcpy(columns, leading_columns, sizeof leading_columns);
@@ -77,12 +77,12 @@ bool mp_ranking_render(const struct mp_ranking *ranking, struct mp_query *query,
     sink->begin(sink, &table);
     uint64_t unsampled = ranking->needs_hardware ? 0 : mp_query_unsampled_row(query);
     for (size_t i = 0; i < shown; i++) {
-        if (unsampled > g_array_index(tallies, struct mp_tally, i).samples) {
+        if (unsampled > g_array_index(tallies, struct mp_group_totals, i).samples) {
             give_unsampled_row(query, &table, sink);
             unsampled = 0;
         }
         struct mp_ranked_row row = {query,
-                                    &g_array_index(tallies, struct mp_tally, i),
+                                    &g_array_index(tallies, struct mp_group_totals, i),
                                     tallies,
                                     shown,
                                     g_string_truncate(scratch, 0),
@@ -125,7 +125,7 @@ uint32_t mp_ranking_site_id(const struct mp_query *query, const struct mp_sample
 
 struct mp_cell mp_ranking_main_object_cell(const struct mp_ranked_row *row)
 {
-    const struct mp_site *site = mp_sites_find(row->query->sites, row->tally->detail);
+    const struct mp_alloc_site *site = mp_sites_find(row->query->sites, row->tally->detail);
     return mp_cell_text(site ? site->name : NULL);
 }
 

@@ -7,7 +7,7 @@
 
 struct mp_ranked_row {
     const struct mp_query *query;
-    const struct mp_tally *tally;
+    const struct mp_group_totals *tally;
     const GArray *tallies; /* all the rows, of which the first shown_count are given */
     size_t shown_count;
     GString *scratch; /* empty; for a text that must last until the row has been written */

@@ -110,11 +110,12 @@ static uint64_t choose_rows(struct tree *tree, struct fork *root)
 static void describe_weight(const struct mp_query *query, const struct mp_weight *weight,
                             bool for_people, struct mp_cell *cells)
 {
-    struct mp_tally tally = {.samples = weight->samples, .latency_cycles = weight->latency_cycles};
+    struct mp_group_totals tally = {.samples = weight->samples,
+                                    .latency_cycles = weight->latency_cycles};
     bool shown = weight->samples > 0 || !for_people;
     bool split = shown && query->kind == MP_SAMPLES_TIME;
     double scale = 100.0 / (double)mp_query_whole(query);
-    cells[SHARE] = mp_cell_real_if(shown, mp_tally_percent(query, &tally));
+    cells[SHARE] = mp_cell_real_if(shown, mp_group_percent(query, &tally));
     cells[MEMORY] = mp_cell_real_if(split, scale * weight->at_memory);
     cells[COMPUTING] = mp_cell_real_if(split, scale * weight->computing);
     cells[SAMPLES] = mp_cell_number(weight->samples);

@@ -57,9 +57,9 @@ enum { BY_PEAK, BY_CALLS, BY_BYTES, BY_NOT_FREED, BY_SHARE, ORDERS };
 static const char *const orders[ORDERS + 1] = {"peak", "calls", "bytes", "not-freed", "share"};
 
 struct row {
-    const struct mp_site *site;
+    const struct mp_alloc_site *site;
     struct mp_allocations totals;
-    struct mp_tally tally;
+    struct mp_group_totals tally;
     const struct mp_object *busiest; /* the stack with the most calls */
     uint64_t busiest_calls, order;
 };
@@ -75,7 +75,7 @@ static void add_part(const struct mp_object *object, const struct mp_process *pr
 {
     struct ledger *ledger = context;
     const struct mp_query *query = ledger->query;
-    const struct mp_site *site = mp_sites_of_object(query->sites, object);
+    const struct mp_alloc_site *site = mp_sites_of_object(query->sites, object);
     if (!mp_selection_has_site(query->selection, site) ||
         !mp_selection_has_process(query->selection, process))
         return;
@@ -99,9 +99,9 @@ static bool classify(const struct mp_query *query, const struct mp_sample *sampl
 static bool add_samples(struct ledger *ledger, struct mp_query *query, struct mp_error *err)
 {
     g_autoptr(GArray) tallies =
-        mp_tally_rank(query, &(struct mp_grouping){MP_NEED(OBJECT), classify}, err);
+        mp_group_by(query, &(struct mp_grouping){MP_NEED(OBJECT), classify}, err);
     for (size_t i = 0; tallies && i < tallies->len; i++) {
-        const struct mp_tally *tally = &g_array_index(tallies, struct mp_tally, i);
+        const struct mp_group_totals *tally = &g_array_index(tallies, struct mp_group_totals, i);
         g_array_index(ledger->rows, struct row, tally->key - 1).tally = *tally;
         ledger->samples += tally->samples;
     }
@@ -177,7 +177,7 @@ static GHashTable *find_namesakes(const GArray *rows, size_t count)
     return namesakes;
 }
 
-static void spell_aside(GString *aside, const struct mp_site *site, bool with_callers)
+static void spell_aside(GString *aside, const struct mp_alloc_site *site, bool with_callers)
 {
     g_string_assign(aside, site->via ? site->via : "");
     if (site->file)
@@ -196,7 +196,7 @@ static void describe(const struct ledger *ledger, const struct row *row, struct 
     cells[CALLS] = mp_cell_number(totals->calls);
     cells[BYTES] = mp_cell_number(totals->bytes);
     cells[LEAKED] = mp_cell_number(totals->live_bytes);
-    cells[SHARE] = mp_cell_real_if(true, mp_tally_percent(ledger->query, &row->tally));
+    cells[SHARE] = mp_cell_real_if(true, mp_group_percent(ledger->query, &row->tally));
     cells[NAME] = mp_cell_text(row->site->name);
     cells[SAMPLES] = mp_cell_number(row->tally.samples);
     cells[KIND] = mp_cell_text(row->site->kind);

@@ -33,10 +33,10 @@ static void describe(const struct mp_listed_row *row)
 static bool render(struct mp_query *query, const struct mp_view_options *options,
                    struct mp_sink *sink, struct mp_error *err)
 {
-    const struct mp_sightings *sightings = mp_sightings_of(query, err);
+    const struct mp_object_samples *sightings = mp_object_samples_of(query, err);
     if (!sightings)
         return false;
-    g_autoptr(GArray) parts = mp_carving_split(sightings, splits[options->unit]);
+    g_autoptr(GArray) parts = mp_arenas_split(sightings, splits[options->unit]);
     g_autoptr(GString) if_empty = g_string_new(
         "No sampled object looks like an arena. '--view functions --object NAME' splits any.");
     mp_left_out_append(if_empty, query, mp_left_out_unknown(query));

@@ -69,7 +69,7 @@ static void describe(const struct mp_listed_row *row)
 static bool render(struct mp_query *query, const struct mp_view_options *options,
                    struct mp_sink *sink, struct mp_error *err)
 {
-    const struct mp_sightings *sightings = mp_sightings_of(query, err);
+    const struct mp_object_samples *sightings = mp_object_samples_of(query, err);
     if (!sightings)
         return false;
     struct mp_flow flow = mp_flow_find(sightings, options->top);

@@ -29,8 +29,8 @@ static const struct mp_column columns[COLUMNS] = {
 };
 
 struct item {
-    struct mp_load load;
-    const struct mp_site *site;
+    struct mp_sample_sum load;
+    const struct mp_alloc_site *site;
     const struct mp_footprint *footprint;
     int cache_level;
 };
@@ -39,7 +39,7 @@ static void describe(const struct mp_listed_row *row)
 {
     static const char *const fits[] = {"no cache", "L1", "L2", "L3", "L4"};
     const struct item *item = row->item;
-    const struct mp_site *site = item->site;
+    const struct mp_alloc_site *site = item->site;
     const struct mp_footprint *footprint = item->footprint;
     struct mp_cell *cells = row->cells;
     const struct mp_coverage *touched = &footprint->touched;
@@ -83,7 +83,7 @@ static bool render(struct mp_query *query, const struct mp_view_options *options
     g_autoptr(GArray) items = g_array_new(false, false, sizeof(struct item));
     for (uint32_t id = 1; id < footprints->len; id++) {
         const struct mp_footprint *footprint = &g_array_index(footprints, struct mp_footprint, id);
-        const struct mp_site *site = mp_sites_find(query->sites, id);
+        const struct mp_alloc_site *site = mp_sites_find(query->sites, id);
         struct item item = {
             {.samples = footprint->heat.samples, .latency_cycles = footprint->heat.latency_cycles},
             site,
@@ -91,7 +91,7 @@ static bool render(struct mp_query *query, const struct mp_view_options *options
             mp_footprint_cache_level(footprint, site, &topology)};
         g_array_append_vals(items, &item, item.load.samples > 0);
     }
-    g_array_sort(items, mp_load_heaviest_first);
+    g_array_sort(items, mp_sample_sum_heaviest_first);
     g_autofree char *note = make_note(query, &topology);
     mp_listing_render(&(struct mp_listing){columns, COLUMNS, items, describe, .note = note}, query,
                       options, sink);

@@ -31,7 +31,7 @@ static bool describe(const struct mp_ranked_row *row, struct mp_cell *cells,
     if (high > low)
         g_string_append_printf(row->scratch, "-%" PRIu64, high);
     cells[NAME] = mp_cell_text(row->scratch->str);
-    cells[BAR] = mp_cell_real_if(true, mp_tally_percent(row->query, row->tally));
+    cells[BAR] = mp_cell_real_if(true, mp_group_percent(row->query, row->tally));
     cells[OBJECT] = mp_ranking_main_object_cell(row);
     cells[MIN_CYCLES] = mp_cell_number(low);
     cells[MAX_CYCLES] = mp_cell_number(high);

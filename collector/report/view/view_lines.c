@@ -39,7 +39,7 @@ static bool classify(const struct mp_query *query, const struct mp_sample *sampl
     return true;
 }
 
-static uint64_t join_line(const struct mp_tally *part, void *context)
+static uint64_t join_line(const struct mp_group_totals *part, void *context)
 {
     struct lines *lines = context;
     struct mp_location *location = mp_catalog_find(lines->profile->locations, (int64_t)part->key);

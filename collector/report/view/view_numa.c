@@ -98,12 +98,12 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static void append_totals(GString *note, const struct mp_sightings *sightings,
+static void append_totals(GString *note, const struct mp_object_samples *sightings,
                           const GArray *objects)
 {
     g_autoptr(GArray) sums = mp_traffic_sum(sightings, 0);
     const struct mp_traffic *total = &g_array_index(sums, struct mp_traffic, 0);
-    const struct mp_load *load = &total->load;
+    const struct mp_sample_sum *load = &total->load;
     if (load->local + load->remote == 0) {
         g_string_append(note, "The nodes are unknown: neither physical addresses nor move_pages "
                               "told where the sampled pages were, or the CPUs' nodes are missing.");
@@ -116,7 +116,7 @@ static void append_totals(GString *note, const struct mp_sightings *sightings,
                                            [MP_SAMPLES_ACCESSES] = "accesses",
                                            [MP_SAMPLES_FAULTS] = "faults"};
     g_string_append_printf(
-        note, "Remote: %.1f%% of the %s.", mp_load_remote_percent(load),
+        note, "Remote: %.1f%% of the %s.", mp_sample_sum_remote_percent(load),
         mp_query_weighs_latency(sightings->query) ? "latency" : measures[sightings->query->kind]);
     if (unplaced)
         g_string_append_printf(note, " Node unknown: %s of %s samples.",
@@ -128,7 +128,7 @@ static void append_totals(GString *note, const struct mp_sightings *sightings,
                                plural(moves));
 }
 
-static void list_objects(const struct mp_sightings *sightings, GArray *objects, GString *note,
+static void list_objects(const struct mp_object_samples *sightings, GArray *objects, GString *note,
                          const struct mp_view_options *options, struct mp_sink *sink)
 {
     struct mp_column columns[COLUMNS];
@@ -152,7 +152,7 @@ static bool render(struct mp_query *query, const struct mp_view_options *options
 {
     static const unsigned keys[] = {
         [BY_THREAD] = MP_PER_THREAD, [BY_FUNCTION] = MP_PER_FUNCTION, [BY_REGION] = MP_PER_REGION};
-    const struct mp_sightings *sightings = mp_sightings_of(query, err);
+    const struct mp_object_samples *sightings = mp_object_samples_of(query, err);
     if (!sightings)
         return false;
     g_autoptr(GArray) objects = mp_placements_find(sightings);

@@ -82,7 +82,8 @@ struct members {
 
 /* A key has the site's id in its low half, and the block's, if any, in its high half. Until the
  * scan is over, it has the object's id in place of the site's. */
-static const struct mp_site *site_of(const struct mp_query *query, const struct mp_tally *tally)
+static const struct mp_alloc_site *site_of(const struct mp_query *query,
+                                           const struct mp_group_totals *tally)
 {
     return mp_sites_find(query->sites, (uint32_t)tally->key);
 }
@@ -97,7 +98,7 @@ static bool classify(const struct mp_query *query, const struct mp_sample *sampl
     return true;
 }
 
-static uint64_t join_site(const struct mp_tally *part, void *context)
+static uint64_t join_site(const struct mp_group_totals *part, void *context)
 {
     struct members *members = context;
     GArray *objects = members->query->profile->objects;
@@ -110,7 +111,7 @@ static uint64_t join_site(const struct mp_tally *part, void *context)
     return part->key - object->id + site_id;
 }
 
-static bool look_alike(const struct mp_site *a, const struct mp_site *b)
+static bool look_alike(const struct mp_alloc_site *a, const struct mp_alloc_site *b)
 {
     return a != b && strcmp(a->name, b->name) == 0 && g_strcmp0(a->via, b->via) == 0 &&
            g_strcmp0(a->file, b->file) == 0;
@@ -124,13 +125,13 @@ static void append_aside(GString *aside, const char *lead, const char *text)
 
 /* Adds as many callers as it takes to tell the site from the rows of the same name. */
 static void append_distinction(GString *aside, const struct mp_ranked_row *row,
-                               const struct mp_site *site)
+                               const struct mp_alloc_site *site)
 {
     size_t needed = row->shown_count > MAX_COMPARED_ROWS ? site->callers->len : 0;
     bool in_other_module = false;
     for (size_t i = 0; row->shown_count <= MAX_COMPARED_ROWS && i < row->shown_count; i++) {
-        const struct mp_site *other =
-            site_of(row->query, &g_array_index(row->tallies, struct mp_tally, i));
+        const struct mp_alloc_site *other =
+            site_of(row->query, &g_array_index(row->tallies, struct mp_group_totals, i));
         if (!look_alike(site, other))
             continue;
         size_t same = 0;
@@ -153,7 +154,7 @@ static void append_distinction(GString *aside, const struct mp_ranked_row *row,
         append_aside(aside, "in ", module);
 }
 
-static void describe_size(const struct mp_site *site, struct mp_cell *cells)
+static void describe_size(const struct mp_alloc_site *site, struct mp_cell *cells)
 {
     const struct mp_allocations *allocations = &site->allocations;
     bool allocated = allocations->parts > 0, exact = mp_site_peak_is_exact(site);
@@ -183,12 +184,12 @@ static void describe_stack(const struct mp_ranked_row *row, const struct mp_obje
     cells[STACK] = mp_cell_list(stack->names);
 }
 
-static bool describe_footprint(const struct mp_ranked_row *row, const struct mp_site *site,
+static bool describe_footprint(const struct mp_ranked_row *row, const struct mp_alloc_site *site,
                                struct mp_cell *cells, struct mp_error *err)
 {
     struct members *members = row->context;
     if (row->query->census.recorded > MAX_SURVEYED_SAMPLES) {
-        cells[ARENA] = mp_cell_number_if(mp_carving_evidence(site, NULL), true);
+        cells[ARENA] = mp_cell_number_if(mp_arenas_evidence(site, NULL), true);
         return true;
     }
     const GArray *footprints = mp_footprints_of(members->query, err);
@@ -196,7 +197,7 @@ static bool describe_footprint(const struct mp_ranked_row *row, const struct mp_
         return false;
     const struct mp_footprint *footprint =
         &g_array_index(footprints, struct mp_footprint, site->id);
-    cells[ARENA] = mp_cell_number(footprint->arena || mp_carving_evidence(site, NULL));
+    cells[ARENA] = mp_cell_number(footprint->arena || mp_arenas_evidence(site, NULL));
     if (footprint->touched.bytes && !(row->tally->key >> 32)) {
         cells[TOUCHED] = mp_cell_number(footprint->touched.bytes);
         cells[TOUCHED_IS_BOUND] = mp_cell_number(footprint->touched.lower_bound);
@@ -231,7 +232,7 @@ static bool describe_block(const struct mp_ranked_row *row, uint32_t id, struct 
 static bool describe(const struct mp_ranked_row *row, struct mp_cell *cells, struct mp_error *err)
 {
     const struct mp_profile *profile = row->query->profile;
-    const struct mp_site *site = site_of(row->query, row->tally);
+    const struct mp_alloc_site *site = site_of(row->query, row->tally);
     const struct mp_function *accessor = mp_catalog_find(profile->functions, row->tally->detail);
     cells[KIND] = mp_cell_text(site->kind);
     cells[NAME] = mp_cell_text(site->name);

@@ -101,8 +101,8 @@ static int by_address(const void *left, const void *right)
                                     : mp_compare(a->address, b->address);
 }
 
-static void list_pages(const struct mp_sightings *sightings, const struct mp_view_options *options,
-                       struct mp_sink *sink)
+static void list_pages(const struct mp_object_samples *sightings,
+                       const struct mp_view_options *options, struct mp_sink *sink)
 {
     bool by_range = options->unit == BY_RANGE;
     struct mp_pages found = mp_pages_find(sightings, by_range ? RANGES : 0, options->top);
@@ -143,7 +143,7 @@ static void describe_period(const struct mp_listed_row *row)
 static bool render(struct mp_query *query, const struct mp_view_options *options,
                    struct mp_sink *sink, struct mp_error *err)
 {
-    const struct mp_sightings *sightings = mp_sightings_of(query, err);
+    const struct mp_object_samples *sightings = mp_object_samples_of(query, err);
     if (!sightings)
         return false;
     if (options->unit != BY_TIME) {

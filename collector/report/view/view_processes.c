@@ -24,7 +24,7 @@ static bool classify(const struct mp_query *query, const struct mp_sample *sampl
     return true;
 }
 
-static uint64_t join_modes(const struct mp_tally *part, void *kernel_samples)
+static uint64_t join_modes(const struct mp_group_totals *part, void *kernel_samples)
 {
     void *key = GUINT_TO_POINTER(part->key >> 1);
     uint32_t earlier = GPOINTER_TO_UINT(g_hash_table_lookup(kernel_samples, key));

@@ -52,7 +52,7 @@ static bool list_sample(const struct mp_sample *sample, void *context)
     struct listing *listing = context;
     const struct mp_profile *profile = listing->query->profile;
     const struct mp_access *access = &sample->access;
-    const struct mp_site *site = mp_sites_of_object(listing->query->sites, sample->object);
+    const struct mp_alloc_site *site = mp_sites_of_object(listing->query->sites, sample->object);
     struct mp_cell cells[COLUMNS] = {
         [TIME] = mp_cell_number(sample->time_ns),
         [PID] = mp_cell_number_if(sample->thread->process->id, sample->thread->process->pid),

@@ -92,7 +92,7 @@ static void abridge(const struct frames *frames, GPtrArray *shown)
     }
 }
 
-static void add_row(struct mp_sink *sink, const struct mp_switch_tally *tally,
+static void add_row(struct mp_sink *sink, const struct mp_switch_total *tally,
                     const struct frames *frames, const GPtrArray *abridged)
 {
     g_autofree char *id = g_strdup_printf("%08x", (uint32_t)(tally->id ^ tally->id >> 32));
@@ -122,7 +122,7 @@ static void add_row(struct mp_sink *sink, const struct mp_switch_tally *tally,
 
 static int compare_times(const void *left, const void *right, void *options)
 {
-    const struct mp_switch_tally *a = left, *b = right;
+    const struct mp_switch_total *a = left, *b = right;
     bool by_wait = ((const struct mp_view_options *)options)->order == BY_WAIT;
     uint64_t a_ns = by_wait ? a->wait_ns : a->cpu_ns, b_ns = by_wait ? b->wait_ns : b->cpu_ns;
     return (a_ns < b_ns) - (a_ns > b_ns);
@@ -143,7 +143,7 @@ static char *explain(const struct mp_query *query, const struct mp_calltree *tre
     uint64_t switches = 0, estimated = 0;
     bool has_stand_ins = false;
     for (guint i = 0; i < tallies->len; i++) {
-        const struct mp_switch_tally *tally = &g_array_index(tallies, struct mp_switch_tally, i);
+        const struct mp_switch_total *tally = &g_array_index(tallies, struct mp_switch_total, i);
         switches += tally->voluntary + tally->preempted;
         estimated += tally->estimated;
         has_stand_ins |= tally->estimated > 0 && has_callers(tree, tally->node);
@@ -181,7 +181,7 @@ static void give_rows(const struct mp_query *query, const struct mp_calltree *tr
     struct frames frames = {.names = names};
     sink->begin(sink, &table);
     for (size_t i = 0; i < shown; i++) {
-        const struct mp_switch_tally *tally = &g_array_index(tallies, struct mp_switch_tally, i);
+        const struct mp_switch_total *tally = &g_array_index(tallies, struct mp_switch_total, i);
         list_frames(tree, tally->node, &frames);
         abridge(&frames, abridged);
         add_row(sink, tally, &frames, abridged);

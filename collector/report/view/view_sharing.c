@@ -53,19 +53,19 @@ static const struct mp_column columns[COLUMNS] = {
     [OBJECTS] = {"objects", NULL, MP_CELL_SYMBOLS},
 };
 
-static const struct mp_side *side_of(const struct mp_shared_line *line, size_t index)
+static const struct mp_line_user *side_of(const struct mp_shared_line *line, size_t index)
 {
-    return &g_array_index(line->sides, struct mp_side, index);
+    return &g_array_index(line->sides, struct mp_line_user, index);
 }
 
-static const char *access_of(const struct mp_shared_line *line, const struct mp_side *side)
+static const char *access_of(const struct mp_shared_line *line, const struct mp_line_user *side)
 {
     if (line->verdict == MP_VERDICT_WAITING)
         return "spins";
     return side->locked ? "atomic" : side->heat.stores ? "writes" : "reads";
 }
 
-static char *spell_field(const struct mp_side *side)
+static char *spell_field(const struct mp_line_user *side)
 {
     if (side->field)
         return g_strdup(side->field);
@@ -83,7 +83,7 @@ static char *spell_source(const struct mp_frame *frame)
 static void describe_line(const struct mp_query *query, const struct mp_shared_line *line,
                           struct mp_cell *cells)
 {
-    const struct mp_side *top = side_of(line, 0);
+    const struct mp_line_user *top = side_of(line, 0);
     cells[PERCENT] = mp_cell_real_if(true, mp_heat_percent(query, &line->heat));
     cells[SAMPLES] = mp_cell_number(line->heat.samples);
     cells[VERDICT] = mp_cell_text(mp_verdict_name(line->verdict));
@@ -104,7 +104,7 @@ static void give_lists(const struct mp_shared_line *line, struct mp_cell *cells,
         cells[column] = mp_cell_list(lists[column]);
     }
     for (size_t i = 0; i < line->sides->len; i++) {
-        const struct mp_side *side = side_of(line, i);
+        const struct mp_line_user *side = side_of(line, i);
         g_ptr_array_add(lists[THREADS], g_strdup_printf("%d", side->thread->tid));
         g_ptr_array_add(lists[ACCESSES], g_strdup(access_of(line, side)));
         g_ptr_array_add(lists[FIELDS], spell_field(side));
@@ -121,7 +121,7 @@ static void give_sides(const struct mp_shared_line *line, struct mp_cell *cells,
 {
     size_t shown = MIN(line->sides->len, MOST_SIDES_SHOWN);
     for (size_t i = 0; i < shown; i++) {
-        const struct mp_side *side = side_of(line, i);
+        const struct mp_line_user *side = side_of(line, i);
         g_autofree char *field = spell_field(side), *source = spell_source(side->frame);
         cells[TID] = mp_cell_number(side->thread->tid);
         cells[ACCESS] = mp_cell_text(access_of(line, side));

@@ -28,7 +28,7 @@ static bool classify(const struct mp_query *query, const struct mp_sample *sampl
     return true;
 }
 
-static uint64_t node_of_stack(const struct mp_tally *part, void *context)
+static uint64_t node_of_stack(const struct mp_group_totals *part, void *context)
 {
     struct listing *listing = context;
     return mp_calltree_add(listing->tree, mp_profile_stack(listing->profile, (int64_t)part->key));

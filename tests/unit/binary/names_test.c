@@ -29,7 +29,7 @@ static struct mp_names *open_names(const char *binary)
 {
     static const char *const dirs[] = {"debug", NULL};
     static const struct mp_debug_search search = {.dirs = dirs};
-    struct mp_identity self = mp_identity_self();
+    struct mp_credentials self = mp_credentials_self();
     g_autofree char *path = g_canonicalize_filename(binary, NULL);
     return mp_names_open(path, mp_debug_open(open(path, O_RDONLY), path, NULL, &self, &search));
 }

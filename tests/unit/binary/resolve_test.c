@@ -214,13 +214,14 @@ Test(resolve, a_pointer_that_has_changed_since_gives_no_estimate)
     expect_reason("chains", resolve(), MP_REASON_REGISTERS_LOST);
 }
 
-static void ignore_block(void *context, const struct mp_block *block)
+static void ignore_block(void *context, const struct mp_live_block *block)
 {
     (void)context, (void)block;
 }
 
 /* The resolution that is left where these two blocks make up the heap. */
-static int check_against(struct mp_resolved resolved, struct mp_block one, struct mp_block other)
+static int check_against(struct mp_resolved resolved, struct mp_live_block one,
+                         struct mp_live_block other)
 {
     struct mp_blocks *blocks = mp_blocks_open();
     mp_blocks_add(blocks, &one, ignore_block, NULL);
@@ -233,10 +234,10 @@ static int check_against(struct mp_resolved resolved, struct mp_block one, struc
 Test(resolve, a_walk_over_several_kinds_of_block_names_none)
 {
     struct mp_resolved resolved = sample("walks");
-    struct mp_block next = {symbol("ring") + 16, 16, .site = 1};
-    struct mp_block after = {symbol("ring") + 32, 16, .site = 1};
+    struct mp_live_block next = {symbol("ring") + 16, 16, .site = 1};
+    struct mp_live_block after = {symbol("ring") + 32, 16, .site = 1};
     cr_expect_eq(check_against(resolved, next, after), MP_RESOLUTION_ESTIMATED);
-    after = (struct mp_block){after.start, 48, .site = 2};
+    after = (struct mp_live_block){after.start, 48, .site = 2};
     cr_expect_eq(check_against(resolved, next, after), MP_RESOLUTION_UNKNOWN);
 }
 
@@ -244,10 +245,10 @@ Test(resolve, a_base_in_a_neighbouring_block_does_not_name_it)
 {
     struct mp_resolved resolved = sample("biased");
     uint64_t table = symbol("table");
-    struct mp_block before = {table - 128, 128, .site = 1}, own = {table, 4096, .site = 2};
+    struct mp_live_block before = {table - 128, 128, .site = 1}, own = {table, 4096, .site = 2};
     cr_expect_eq(check_against(resolved, before, own), MP_RESOLUTION_UNKNOWN);
     before.size = 16;
-    own = (struct mp_block){table - 96, 4096, .site = 2};
+    own = (struct mp_live_block){table - 96, 4096, .site = 2};
     cr_expect_eq(check_against(resolved, before, own), MP_RESOLUTION_OBJECT);
 }
 

@@ -98,7 +98,7 @@ void workshop_finish(struct mp_writer *writer)
 
 uint32_t workshop_module(struct mp_writer *writer, const char *binary)
 {
-    struct mp_identity self = mp_identity_self();
+    struct mp_credentials self = mp_credentials_self();
     g_autofree char *path = g_canonicalize_filename(binary, NULL);
     struct mp_elf_file *file = mp_elf_file_open(open(binary, O_RDONLY | O_CLOEXEC));
     cr_assert(file);

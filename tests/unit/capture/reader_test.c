@@ -82,15 +82,15 @@ Test(reader, a_capture_being_written_is_incomplete_and_its_writer_is_not_held_up
         struct mp_error err;
         struct mp_writer_options options = {.overwrite = true, .daemon = daemon};
         struct mp_writer *writer = mp_writer_open(capture.path, &options, &err);
-        cr_assert_eq(mp_reader_recording(capture.path),
-                     daemon ? MP_RECORDING_DAEMON : MP_RECORDING_PRIVATE);
+        cr_assert_eq(mp_reader_state(capture.path),
+                     daemon ? MP_CAPTURE_RECORDING_DAEMON : MP_CAPTURE_RECORDING);
         struct mp_query *query = mp_query_open(capture.path, &capture.query, &err);
         cr_assert(query && !query->complete);
         g_autofree char *beside = g_strconcat(capture.path, "-replacement", NULL);
-        cr_assert_eq(mp_reader_recording(beside), mp_reader_recording(capture.path));
+        cr_assert_eq(mp_reader_state(beside), mp_reader_state(capture.path));
         cr_assert(mp_writer_close(writer, true, &err), "%s", err.message);
         mp_query_close(query);
-        cr_assert_eq(mp_reader_recording(capture.path), MP_RECORDING_OVER);
+        cr_assert_eq(mp_reader_state(capture.path), MP_CAPTURE_FINISHED);
         assert_value(report_meta("objects"), -1, "complete", "true");
     }
 }

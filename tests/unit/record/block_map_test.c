@@ -13,21 +13,21 @@ struct pair {
     GArray *model;
 };
 
-static uint64_t end_of(const struct mp_block *block)
+static uint64_t end_of(const struct mp_live_block *block)
 {
     return block->start + MAX(block->size, 1);
 }
 
-static bool same_block(const struct mp_block *a, const struct mp_block *b)
+static bool same_block(const struct mp_live_block *a, const struct mp_live_block *b)
 {
     return a->start == b->start && a->size == b->size && a->born == b->born && a->site == b->site &&
            a->thread == b->thread && a->row == b->row;
 }
 
-static struct mp_block *model_find(const GArray *model, uint64_t address)
+static struct mp_live_block *model_find(const GArray *model, uint64_t address)
 {
     for (unsigned i = 0; i < model->len; i++) {
-        struct mp_block *block = &g_array_index(model, struct mp_block, i);
+        struct mp_live_block *block = &g_array_index(model, struct mp_live_block, i);
         if (block->start <= address && address < end_of(block))
             return block;
     }
@@ -40,31 +40,32 @@ struct removal {
     uint64_t start, end, below_size;
 };
 
-static bool is_due(const struct removal *removal, const struct mp_block *block)
+static bool is_due(const struct removal *removal, const struct mp_live_block *block)
 {
     return block->start < removal->end && end_of(block) > removal->start &&
            block->size < removal->below_size;
 }
 
-static void follow_removal(void *context, const struct mp_block *block)
+static void follow_removal(void *context, const struct mp_live_block *block)
 {
     struct removal *removal = context;
-    struct mp_block *expected = model_find(removal->model, block->start);
+    struct mp_live_block *expected = model_find(removal->model, block->start);
     cr_assert(expected && same_block(expected, block) && is_due(removal, block));
-    g_array_remove_index_fast(removal->model, expected - (struct mp_block *)removal->model->data);
+    g_array_remove_index_fast(removal->model,
+                              expected - (struct mp_live_block *)removal->model->data);
 }
 
 static void assert_none_left(const struct removal *removal)
 {
     bool left = false;
     for (unsigned i = 0; i < removal->model->len; i++)
-        left |= is_due(removal, &g_array_index(removal->model, struct mp_block, i));
+        left |= is_due(removal, &g_array_index(removal->model, struct mp_live_block, i));
     cr_assert_not(left);
 }
 
 static void check_add(struct pair *pair, GRand *random, uint64_t start, uint64_t size)
 {
-    struct mp_block block = {
+    struct mp_live_block block = {
         start, size, (uint64_t)g_rand_int(random) << 20, g_rand_int(random), g_rand_int(random), 0};
     struct removal removal = {pair->model, start, end_of(&block), UINT64_MAX};
     mp_blocks_add(pair->map, &block, follow_removal, &removal);
@@ -75,7 +76,7 @@ static void check_add(struct pair *pair, GRand *random, uint64_t start, uint64_t
 static void check_remove(struct pair *pair, uint64_t start)
 {
     struct removal removal = {pair->model, start, start + 1, UINT64_MAX};
-    struct mp_block removed, *expected = model_find(pair->model, start);
+    struct mp_live_block removed, *expected = model_find(pair->model, start);
     bool found = mp_blocks_remove(pair->map, start, &removed);
     cr_assert_eq(found, expected && expected->start == start);
     if (found)
@@ -84,7 +85,7 @@ static void check_remove(struct pair *pair, uint64_t start)
 
 static void check_find_and_set_row(struct pair *pair, uint64_t address, uint32_t row)
 {
-    struct mp_block found, *expected = model_find(pair->model, address);
+    struct mp_live_block found, *expected = model_find(pair->model, address);
     cr_assert_eq(mp_blocks_find(pair->map, address, &found), expected != NULL);
     if (!expected)
         return;
@@ -120,8 +121,9 @@ static void random_step(struct pair *pair, GRand *random, uint64_t unit)
     uint64_t size = unit * (uint64_t)g_rand_int_range(random, 0, 24);
     uint64_t known = address;
     if (pair->model->len > 0)
-        known = g_array_index(pair->model, struct mp_block, g_rand_int(random) % pair->model->len)
-                    .start;
+        known =
+            g_array_index(pair->model, struct mp_live_block, g_rand_int(random) % pair->model->len)
+                .start;
     int choice = g_rand_int_range(random, 0, 4000);
     if (choice < 2000)
         check_add(pair, random, choice < 200 ? known : address, size);
@@ -145,7 +147,7 @@ static void run_random_sequence(uint32_t seed, uint64_t unit)
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     struct pair pairs[MAPS];
     for (int i = 0; i < MAPS; i++)
-        pairs[i] = (struct pair){mp_blocks_open(), g_array_new(0, 0, sizeof(struct mp_block))};
+        pairs[i] = (struct pair){mp_blocks_open(), g_array_new(0, 0, sizeof(struct mp_live_block))};
     for (int step = 1; step <= 20000; step++) {
         random_step(&pairs[g_rand_int(random) % MAPS], random, unit);
         if (step % 500 == 0) {
@@ -177,7 +179,7 @@ Test(blocks, gigabyte_blocks_and_forks_agree_with_a_naive_model)
 
 static void add(struct mp_blocks *map, uint64_t start, uint64_t size)
 {
-    mp_blocks_add(map, &(struct mp_block){.start = start, .size = size}, NULL, NULL);
+    mp_blocks_add(map, &(struct mp_live_block){.start = start, .size = size}, NULL, NULL);
 }
 
 /* Strides of 1 and MANY - 1 ascend and descend; any other that is prime to MANY scatters. */
@@ -220,7 +222,7 @@ Test(blocks, removing_the_small_blocks_gives_back_their_storage)
         add(map, BASE + i * 16, 32);
     mp_blocks_remove_smaller(map, 32, NULL, NULL);
     assert_compact(MANY / 1000);
-    struct mp_block found;
+    struct mp_live_block found;
     cr_assert(mp_blocks_find(map, BASE + 16000 + 31, &found));
     mp_blocks_close(map);
 }
@@ -230,7 +232,7 @@ Test(blocks, a_fork_copies_only_what_changes)
     struct mp_blocks *parent = fill(16, 1);
     size_t alone = mp_blocks_total_bytes();
     struct mp_blocks *child = mp_blocks_fork(parent);
-    struct mp_block found;
+    struct mp_live_block found;
     cr_assert(mp_blocks_remove(child, BASE, &found));
     cr_assert(mp_blocks_find(parent, BASE, &found));
     cr_assert_lt(mp_blocks_total_bytes(), alone + alone / 50);
@@ -241,7 +243,7 @@ Test(blocks, a_fork_copies_only_what_changes)
 Test(blocks, the_ends_of_the_address_space_are_safe)
 {
     struct mp_blocks *map = mp_blocks_open();
-    struct mp_block found;
+    struct mp_live_block found;
     add(map, 0, 0);
     add(map, UINT64_MAX - 8, 8);
     add(map, UINT64_MAX, 0);

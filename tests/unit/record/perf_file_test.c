@@ -165,20 +165,20 @@ Test(perf_file, marks_compressed_data_that_is_cut_off_or_corrupt)
 /* One letter for each event with samples: Sampler, Faults, or - for left out. */
 static void expect_selection(const char *source, const char *roles)
 {
-    struct mp_selection selection;
-    cr_assert(open_built(BUILT_FILE) && mp_selection_make(file, &selection));
+    struct mp_event_choice selection;
+    cr_assert(open_built(BUILT_FILE) && mp_event_choice_make(file, &selection));
     cr_expect_str_eq(selection.plan.source->name, source);
     for (size_t event = 0; event < EVENT_COUNT; event++) {
         enum mp_event_role role;
-        bool used = mp_selection_role(&selection, file, event, &role);
+        bool used = mp_event_choice_role(&selection, file, event, &role);
         cr_expect_eq(roles[event], !used ? '-' : role == MP_ROLE_SAMPLER ? 'S' : 'F');
     }
 }
 
 Test(perf_file, the_most_useful_events_make_the_profile)
 {
-    struct mp_selection selection;
-    cr_expect(open_built(BUILT_FILE) && !mp_selection_make(file, &selection));
+    struct mp_event_choice selection;
+    cr_expect(open_built(BUILT_FILE) && !mp_event_choice_make(file, &selection));
     add_sample(CYCLES, 1);
     add_sample(CYCLES, 2);
     expect_selection("event", "---S");

@@ -30,11 +30,11 @@ Test(ring, a_hardware_event_does_not_write_to_the_buffer_of_a_software_one)
     watch->bp_type = HW_BREAKPOINT_W;
     watch->bp_addr = (uintptr_t)&watched;
     watch->bp_len = sizeof watched;
-    struct mp_bell bell;
+    struct mp_control_page bell;
     struct mp_collector collector = {.bell = &bell, .epoll = -1, .budget.limit_bytes = UINT64_MAX};
     const struct mp_tier tier = {.ring_pages = RING_PAGES, .stack_bytes = 512};
-    struct mp_ring *ring =
-        mp_ring_open(&collector, plan.thread_events, EVENTS, gettid(), -1, &tier, false);
+    struct mp_perf_ring *ring =
+        mp_perf_ring_open(&collector, plan.thread_events, EVENTS, gettid(), -1, &tier, false);
     if (!ring && (errno == ENOENT || errno == ENOSPC))
         cr_skip_test("this machine has no free breakpoint");
     cr_assert_not_null(ring, "%s", g_strerror(errno));
@@ -42,14 +42,14 @@ Test(ring, a_hardware_event_does_not_write_to_the_buffer_of_a_software_one)
     for (int i = 0; i < WRITES; i++)
         watched = i;
     prctl(PR_SET_NAME, "renamed");
-    const struct mp_buffer *hardware = &ring->buffers[MP_HARDWARE_BUFFER];
+    const struct mp_perf_buffer *hardware = &ring->buffers[MP_HARDWARE_BUFFER];
     cr_assert_eq(hardware->data_bytes, (size_t)RING_PAGES * getpagesize());
     cr_assert_gt(hardware->control->data_head, (uint64_t)WRITES * tier.stack_bytes);
     cr_assert_lt(ring->buffers[MP_SOFTWARE_BUFFER].control->data_head, tier.stack_bytes * WRITES);
     int counts[EVENTS] = {0};
-    cr_assert(mp_ring_drain(ring, count_record, counts));
+    cr_assert(mp_perf_ring_drain(ring, count_record, counts));
     cr_assert_eq(counts[WATCH], WRITES);
     cr_assert_eq(counts[TRACKER], 1);
-    cr_assert_eq(mp_ring_close(&collector, ring), 0);
+    cr_assert_eq(mp_perf_ring_close(&collector, ring), 0);
     cr_assert_eq(collector.budget.ring_bytes, 0);
 }

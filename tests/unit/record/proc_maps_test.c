@@ -14,11 +14,11 @@ static void describe(void *text, const struct mp_map *map)
 Test(listing, paths_are_read_as_the_kernels_own_records_spell_them)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    mp_listing_parse("1000-2000 r-xp 00000000 fe:00 7      /a b/c\\012d\n"
-                     "not a mapping\n"
-                     "2000-3000 rw-s 00000000 00:00 0 \n"
-                     "3000-4000 r-xp 00001000 fe:00 8 /lib.so\t0123456789abcdef",
-                     describe, text);
+    mp_proc_maps_parse("1000-2000 r-xp 00000000 fe:00 7      /a b/c\\012d\n"
+                       "not a mapping\n"
+                       "2000-3000 rw-s 00000000 00:00 0 \n"
+                       "3000-4000 r-xp 00001000 fe:00 8 /lib.so\t0123456789abcdef",
+                       describe, text);
     cr_assert_str_eq(text->str, "<1000-2000 10 7 0 /a b/c\nd><2000-3000 01 0 0 //anon>"
                                 "<3000-4000 10 8 8 /lib.so>");
 }

@@ -62,7 +62,7 @@ Test(writer, globals_are_found_by_address)
     mp_writer_sample(writer, &row);
     row.access.resolution = MP_RESOLUTION_OBJECT;
     mp_writer_sample(writer, &row);
-    struct mp_identity self = mp_identity_self();
+    struct mp_credentials self = mp_credentials_self();
     row.global.module_id = mp_writer_module(writer, "/gone", NULL, -1, &self);
     mp_writer_sample(writer, &row);
     workshop_finish(writer);
@@ -234,7 +234,7 @@ Test(writer, the_machine_is_described_from_sysfs)
     struct mp_rows rows;
     sqlite3 *db;
     mp_rows_init(&rows);
-    mp_machine_describe(&rows, ".");
+    mp_host_info_describe(&rows, ".");
     cr_assert(sqlite3_open("out", &db) == SQLITE_OK && mp_rows_insert(&rows, db));
     sqlite3_close(db);
     mp_rows_free(&rows);

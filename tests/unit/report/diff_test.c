@@ -182,23 +182,23 @@ Test(diff_names, lose_what_the_compiler_added_and_nothing_else)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         struct mp_function function = {.name = cases[i][0], .named = true};
-        struct mp_identity identity = mp_identity_of_function(NULL, &function);
+        struct mp_stable_key identity = mp_stable_key_of_function(NULL, &function);
         cr_expect_str_eq(identity.family, cases[i][1], "%s gave %s", cases[i][0], identity.family);
-        mp_identity_clear(&identity);
+        mp_stable_key_clear(&identity);
     }
 }
 
-static void add_sites(struct mp_ledger *ledger, enum mp_side side, const char *list)
+static void add_sites(struct mp_match *ledger, enum mp_side side, const char *list)
 {
     g_auto(GStrv) sites = g_strsplit(list, " ", 0);
     for (size_t i = 0; sites[i]; i++) {
-        struct mp_identity identity = {.family = g_strdup("main"),
-                                       .order = g_strdup_printf("%zu", i),
-                                       .name = g_strndup(sites[i], 1),
-                                       .family_name = g_strdup("*"),
-                                       .ordered = true};
-        mp_ledger_add(ledger, side, identity, g_ascii_strtoull(sites[i] + 1, NULL, 10),
-                      (struct mp_reading){1, 1});
+        struct mp_stable_key identity = {.family = g_strdup("main"),
+                                         .order = g_strdup_printf("%zu", i),
+                                         .name = g_strndup(sites[i], 1),
+                                         .family_name = g_strdup("*"),
+                                         .ordered = true};
+        mp_match_add(ledger, side, identity, g_ascii_strtoull(sites[i] + 1, NULL, 10),
+                     (struct mp_reading){1, 1});
     }
 }
 
@@ -206,11 +206,11 @@ static void add_sites(struct mp_ledger *ledger, enum mp_side side, const char *l
 static void assert_pairs(const char *before, const char *after, const char *expected)
 {
     struct mp_runs runs = {{1, 1}, ones};
-    struct mp_ledger *ledger = mp_ledger_new(&runs);
+    struct mp_match *ledger = mp_match_new(&runs);
     add_sites(ledger, MP_BEFORE, before);
     add_sites(ledger, MP_AFTER, after);
-    g_autoptr(GArray) rows = mp_ledger_settle(ledger);
-    mp_ledger_free(ledger);
+    g_autoptr(GArray) rows = mp_match_settle(ledger);
+    mp_match_free(ledger);
     g_autoptr(GString) pairs = g_string_new(NULL);
     for (size_t i = 0; i < rows->len; i++) {
         const struct mp_diff_row *row = &g_array_index(rows, struct mp_diff_row, i);

@@ -17,15 +17,15 @@ Test(shortlist, keeps_what_a_stable_sort_would_put_first)
     for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
         g_autoptr(GArray) all = g_array_new(false, false, sizeof(int));
         g_autoptr(GArray) kept = g_array_new(false, false, sizeof(int));
-        struct mp_shortlist list = {.items = kept, .limit = limits[i], .compare = by_rank};
+        struct mp_top_n list = {.items = kept, .limit = limits[i], .compare = by_rank};
         for (int order = 0; order < ITEMS; order++) {
             int item = g_rand_int_range(random, 0, 40) * 1000 + order;
             g_array_append_val(all, item);
-            mp_shortlist_offer(&list, &item);
+            mp_top_n_offer(&list, &item);
         }
         g_array_sort(all, by_rank);
         unsigned count = limits[i] ? MIN(limits[i], ITEMS) : ITEMS;
-        cr_assert_eq(mp_shortlist_close(&list), ITEMS - count);
+        cr_assert_eq(mp_top_n_close(&list), ITEMS - count);
         cr_assert_eq(kept->len, count);
         cr_assert_arr_eq(kept->data, all->data, count * sizeof(int));
     }
