@@ -1,5 +1,7 @@
 #include "capture/catalog.h"
 
+#include "util/search.h"
+
 static uint32_t *row_at(GArray *catalog, size_t index)
 {
     return (void *)(catalog->data + index * g_array_get_element_size(catalog));
@@ -21,6 +23,11 @@ void *mp_catalog_add(GArray *catalog, int64_t id)
     return row;
 }
 
+static bool has_id_up_to(const void *catalog, size_t index, const void *id)
+{
+    return *row_at((GArray *)catalog, index) <= *(const int64_t *)id;
+}
+
 void *mp_catalog_find(GArray *catalog, int64_t id)
 {
     if (id <= 0)
@@ -29,16 +36,9 @@ void *mp_catalog_find(GArray *catalog, int64_t id)
     size_t row_bytes = g_array_get_element_size(catalog), count = catalog->len;
     if ((size_t)id <= count && *(uint32_t *)(catalog->data + (count - 1) * row_bytes) == count)
         return catalog->data + (id - 1) * row_bytes;
-    /* With them, it lies no later than that. */
-    size_t low = 0, high = MIN((uint64_t)id, catalog->len);
-    for (size_t probe = high - 1; low < high; probe = (low + high) / 2) {
-        uint32_t *row = row_at(catalog, probe);
-        if (*row == id)
-            return row;
-        if (*row < id)
-            low = probe + 1;
-        else
-            high = probe;
-    }
-    return NULL;
+    /* With them, it lies no later than that, and often just there. */
+    if ((size_t)id <= count && *row_at(catalog, id - 1) == id)
+        return row_at(catalog, id - 1);
+    count = mp_count_before(catalog, MIN((uint64_t)id, count), has_id_up_to, &id);
+    return count > 0 && *row_at(catalog, count - 1) == id ? row_at(catalog, count - 1) : NULL;
 }

@@ -1,5 +1,24 @@
 #include "capture/enum_names.h"
 
+#include "capture/rows.h"
+#include "util/access.h"
+
+static const char *const memory_kinds[MP_MEMORY_KIND_COUNT] = {
+    [MP_MEMORY_UNKNOWN] = "?",         [MP_MEMORY_HEAP] = "heap",
+    [MP_MEMORY_MMAP] = "mmap",         [MP_MEMORY_GLOBAL] = "global",
+    [MP_MEMORY_NAMED] = "named",       [MP_MEMORY_ALLOCATOR] = "allocator",
+    [MP_MEMORY_STACK] = "stack",       [MP_MEMORY_TLS] = "tls",
+    [MP_MEMORY_FILE] = "file",         [MP_MEMORY_SHARED] = "shared",
+    [MP_MEMORY_ANON] = "anon",         [MP_MEMORY_KERNEL] = "kernel",
+    [MP_MEMORY_UNMAPPED] = "unmapped",
+};
+
+static const char *const sample_kinds[MP_SAMPLE_KIND_COUNT] = {
+    [MP_SAMPLES_TIME] = "time",
+    [MP_SAMPLES_ACCESSES] = "accesses",
+    [MP_SAMPLES_FAULTS] = "faults",
+};
+
 static const char *const resolutions[MP_RESOLUTION_COUNT] = {
     [MP_RESOLUTION_EXACT] = "exact",         [MP_RESOLUTION_OBJECT] = "object",
     [MP_RESOLUTION_ESTIMATED] = "estimated", [MP_RESOLUTION_COMPUTE] = "compute",
@@ -79,6 +98,35 @@ void mp_enum_names_add(struct mp_rows *rows)
     add_field(rows, "level", levels, G_N_ELEMENTS(levels));
     add_field(rows, "tlb", tlbs, G_N_ELEMENTS(tlbs));
     add_field(rows, "snoop", snoops, G_N_ELEMENTS(snoops));
+}
+
+static int parse(const char *name, const char *const *names, int count)
+{
+    for (int kind = 0; kind < count; kind++) {
+        if (g_strcmp0(name, names[kind]) == 0)
+            return kind;
+    }
+    return 0;
+}
+
+enum mp_memory_kind mp_memory_kind_parse(const char *name)
+{
+    return parse(name, memory_kinds, MP_MEMORY_KIND_COUNT);
+}
+
+enum mp_sample_kind mp_sample_kind_parse(const char *name)
+{
+    return parse(name, sample_kinds, MP_SAMPLE_KIND_COUNT);
+}
+
+const char *mp_memory_kind_name(enum mp_memory_kind kind)
+{
+    return memory_kinds[kind];
+}
+
+const char *mp_sample_kind_name(enum mp_sample_kind kind)
+{
+    return sample_kinds[kind];
 }
 
 const char *mp_loss_name(enum mp_loss kind)

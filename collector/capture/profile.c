@@ -1,6 +1,7 @@
 #include "capture/profile.h"
 
 #include "capture/reader.h"
+#include "util/search.h"
 
 #include <string.h>
 
@@ -46,19 +47,19 @@ int32_t mp_profile_cpu_node(const struct mp_profile *profile, int32_t cpu)
     return cpu >= 0 && (size_t)cpu < nodes->len ? g_array_index(nodes, int32_t, cpu) : -1;
 }
 
+static bool is_mark_by(const void *marks, size_t index, const void *key)
+{
+    const struct mp_mark *mark = (const struct mp_mark *)marks + index, *moment = key;
+    return mark->process_id != moment->process_id ? mark->process_id < moment->process_id
+                                                  : mark->time_ns <= moment->time_ns;
+}
+
 const struct mp_mark *mp_profile_phase(const struct mp_profile *profile,
                                        const struct mp_process *process, uint64_t time_ns)
 {
     const struct mp_mark *marks = (const void *)profile->marks->data;
-    size_t low = 0, high = profile->marks->len;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (marks[middle].process_id != process->id ? marks[middle].process_id < process->id
-                                                    : marks[middle].time_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = mp_count_before(marks, profile->marks->len, is_mark_by,
+                                 &(struct mp_mark){.process_id = process->id, .time_ns = time_ns});
     return low > 0 && marks[low - 1].process_id == process->id ? &marks[low - 1] : NULL;
 }
 

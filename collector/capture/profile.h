@@ -7,6 +7,7 @@
 #define MP_PROFILE_H
 
 #include "capture/catalog.h"
+#include "capture/enum_names.h"
 #include "util/error.h"
 
 struct mp_process {
@@ -58,7 +59,8 @@ struct mp_stack {
 
 struct mp_region {
     uint32_t id;
-    const char *kind, *name;
+    enum mp_memory_kind kind;
+    const char *name;
     uint64_t bytes; /* 0 where not known */
 };
 
@@ -70,7 +72,7 @@ struct mp_allocations {
 
 struct mp_object {
     uint32_t id;
-    const char *kind;
+    enum mp_memory_kind kind;
     const char *name;               /* may be NULL */
     const struct mp_stack *stack;   /* may be NULL */
     const struct mp_module *module; /* may be NULL */
@@ -127,8 +129,9 @@ struct mp_profile {
 };
 
 struct mp_profile *mp_profile_open(const char *path, struct mp_error *err);
-/* One or more captures, as if they were one. The list is NULL-terminated. */
-struct mp_profile *mp_profile_open_all(const char *const *paths, struct mp_error *err);
+/* Takes over the reader of a database into which captures were merged. NULL if reader is. */
+struct mp_reader;
+struct mp_profile *mp_profile_open_merged(struct mp_reader *reader, struct mp_error *err);
 /* The capture as a connection sees it, which is borrowed until the profile is closed. */
 struct sqlite3;
 struct mp_profile *mp_profile_open_in(struct sqlite3 *db, const char *path, struct mp_error *err);

@@ -1,7 +1,7 @@
 /* profile_load.c: reads a capture's names into a profile, with stand-ins for what they lack. */
 #include "capture/profile.h"
 
-#include "report/query/union.h"
+#include "capture/reader.h"
 
 #include <string.h>
 
@@ -211,7 +211,7 @@ static void load_region(struct mp_profile *profile, sqlite3_stmt *row)
     struct mp_region *region = mp_catalog_add(profile->regions, number(row, 0));
     if (!region)
         return;
-    region->kind = text_or(profile, row, 1, "?");
+    region->kind = mp_memory_kind_parse((const char *)sqlite3_column_text(row, 1));
     region->name = text_or(profile, row, 2, "?");
     region->bytes = number(row, 3);
 }
@@ -221,7 +221,7 @@ static void load_object(struct mp_profile *profile, sqlite3_stmt *row)
     struct mp_object *object = mp_catalog_add(profile->objects, number(row, 0));
     if (!object)
         return;
-    object->kind = text_or(profile, row, 1, "?");
+    object->kind = mp_memory_kind_parse((const char *)sqlite3_column_text(row, 1));
     object->name = text_or(profile, row, 2, NULL);
     object->stack = mp_catalog_find(profile->stacks, number(row, 3));
     object->module = mp_catalog_find(profile->modules, number(row, 4));
@@ -328,10 +328,9 @@ struct mp_profile *mp_profile_open(const char *path, struct mp_error *err)
     return read_profile(mp_reader_open(path, err), false, err);
 }
 
-struct mp_profile *mp_profile_open_all(const char *const *paths, struct mp_error *err)
+struct mp_profile *mp_profile_open_merged(struct mp_reader *reader, struct mp_error *err)
 {
-    return paths[1] ? read_profile(mp_union_open(paths, err), true, err)
-                    : mp_profile_open(paths[0], err);
+    return read_profile(reader, true, err);
 }
 
 struct mp_profile *mp_profile_open_in(sqlite3 *db, const char *path, struct mp_error *err)

@@ -215,3 +215,13 @@ GArray *mp_procfs_find_mapping(const char *text)
     }
     return pids;
 }
+
+void mp_process_handles_close(struct mp_process_handles *handles)
+{
+    int *fds[] = {&handles->executable_fd, &handles->maps_fd, &handles->memory_fd};
+    for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
+        if (*fds[i] >= 0)
+            close(*fds[i]);
+        *fds[i] = -1;
+    }
+}

@@ -4,9 +4,10 @@
 #define MP_PROCFS_H
 
 #include "memprof_wire.h"
-#include "record/track/tracker.h"
+#include "util/credentials.h"
 
 #include <glib.h>
+#include <stdbool.h>
 
 struct mp_process_status {
     pid_t parent;
@@ -21,7 +22,14 @@ bool mp_procfs_is_running(pid_t pid); /* false for a zombie too */
 bool mp_procfs_identity(pid_t pid, struct mp_credentials *identity);
 /* Fills in the name, the command and the CPU time so far. */
 void mp_procfs_describe(pid_t pid, struct mp_hello *hello);
+
+/* Ways into a running process. */
+struct mp_process_handles {
+    int executable_fd, maps_fd, memory_fd; /* -1 where there is none */
+    int32_t local_pid;                     /* in the collector's namespace; 0 where not known */
+};
 struct mp_process_handles mp_procfs_open_handles(pid_t pid, const struct mp_credentials *who);
+void mp_process_handles_close(struct mp_process_handles *handles);
 
 /* What the kernel has charged to this process's own limit on locked memory, for perf rings. */
 uint64_t mp_procfs_own_pinned_bytes(void);

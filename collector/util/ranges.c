@@ -1,6 +1,8 @@
 /* ranges.c: a balanced tree, since a process may have a million mappings that come in any order. */
 #include "util/ranges.h"
 
+#include "util/search.h"
+
 #include <glib.h>
 
 struct mp_ranges {
@@ -11,7 +13,7 @@ struct mp_ranges {
 static int compare_addresses(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+    return MP_COMPARE(a, b);
 }
 
 static void insert(struct mp_ranges *ranges, uint64_t start, uint64_t end, void *value)

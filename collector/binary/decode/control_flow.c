@@ -1,6 +1,7 @@
 #include "binary/decode/control_flow.h"
 
 #include "binary/elf/bounds.h"
+#include "util/search.h"
 
 #include <string.h>
 
@@ -33,7 +34,7 @@ static bool decode(const struct mp_control_flow *function, uint64_t address,
 static int compare_destinations(const void *left, const void *right)
 {
     const struct mp_jump *a = left, *b = right;
-    return (a->to > b->to) - (a->to < b->to);
+    return MP_COMPARE(a->to, b->to);
 }
 
 /* Tables hold addresses, or 32-bit offsets from their own start. Their length is not recorded,

@@ -4,7 +4,7 @@
 #define MP_MAPPED_CODE_H
 
 #include "binary/decode/control_flow.h"
-#include "binary/unwind/snapshot.h"
+#include "binary/snapshot.h"
 
 /* The work on one sample. It owns the excerpts of generated code, which may change at any time
  * and so are never kept, and it rations the reads of the live process. */

@@ -2,7 +2,7 @@
 #ifndef MP_PREFETCH_H
 #define MP_PREFETCH_H
 
-#include "binary/unwind/snapshot.h"
+#include "binary/snapshot.h"
 
 /* False too if the instruction at this run-time address cannot be read. */
 bool mp_is_prefetch(const struct mp_snapshot *snapshot, uint64_t ip);

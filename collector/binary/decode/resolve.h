@@ -2,7 +2,7 @@
 #ifndef MP_RESOLVE_H
 #define MP_RESOLVE_H
 
-#include "binary/unwind/snapshot.h"
+#include "binary/snapshot.h"
 #include "util/access.h"
 
 struct mp_resolved {

@@ -1,5 +1,7 @@
 #include "binary/elf/bounds.h"
 
+#include "util/search.h"
+
 #include <gelf.h>
 
 struct mp_bounds {
@@ -27,7 +29,7 @@ void mp_bounds_close(struct mp_bounds *bounds)
 static int compare_starts(const void *left, const void *right)
 {
     const struct mp_extent *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return MP_COMPARE(a->start, b->start);
 }
 
 static void list_symbols(Elf_Data *table, int type, GArray *extents)
@@ -56,15 +58,7 @@ static GArray *read_symbols(Elf *elf, int type)
 
 static guint count_starting_before(const GArray *extents, uint64_t address)
 {
-    guint low = 0, high = extents->len;
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        if (g_array_index(extents, struct mp_extent, middle).start < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return address > 0 ? MP_COUNT_UP_TO(extents, struct mp_extent, start, address - 1) : 0;
 }
 
 static const struct mp_extent *find_covering(const GArray *extents, uint64_t address)

@@ -1,5 +1,7 @@
 #include "binary/symbol/dwarf_types.h"
 
+#include "util/search.h"
+
 #include <dwarf.h>
 
 /* These bound the work that damaged DWARF can cause. */
@@ -139,7 +141,7 @@ static bool is_empty(const struct mp_type *type)
 static int by_offset(const void *a, const void *b)
 {
     const struct mp_member *left = a, *right = b;
-    return (left->offset > right->offset) - (left->offset < right->offset);
+    return MP_COMPARE(left->offset, right->offset);
 }
 
 /* C++ puts members into the padding at the end of a base, and an array of length 0 in the middle

@@ -1,5 +1,7 @@
 #include "binary/symbol/kallsyms.h"
 
+#include "util/search.h"
+
 #include <glib.h>
 #include <string.h>
 
@@ -19,7 +21,7 @@ struct mp_kernel_names {
 static int compare_starts(const void *left, const void *right)
 {
     const struct symbol *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return MP_COMPARE(a->start, b->start);
 }
 
 /* "ffffffff81000000 T name\t[module]" */
@@ -63,14 +65,7 @@ bool mp_kernel_names_are_hidden(const struct mp_kernel_names *names)
 const char *mp_kernel_names_find(const struct mp_kernel_names *names, uint64_t address)
 {
     const struct symbol *symbols = (const void *)names->symbols->data;
-    size_t low = 0, high = names->symbols->len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = MP_COUNT_UP_TO(names->symbols, struct symbol, start, address);
     if (low == 0 || !symbols[low - 1].name ||
         address - symbols[low - 1].start >= MOST_FUNCTION_BYTES)
         return NULL;

@@ -1,5 +1,7 @@
 #include "binary/symbol/spans.h"
 
+#include "util/search.h"
+
 GArray *mp_spans_new(void)
 {
     return g_array_new(FALSE, FALSE, sizeof(struct mp_span));
@@ -15,7 +17,7 @@ void mp_spans_add(GArray *spans, uint64_t start, uint64_t end, size_t value)
 static int compare_starts(const void *left, const void *right)
 {
     const struct mp_span *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return MP_COMPARE(a->start, b->start);
 }
 
 void mp_spans_sort(GArray *spans)
@@ -28,24 +30,12 @@ void mp_spans_sort(GArray *spans)
     }
 }
 
-static size_t count_starting_by(const GArray *spans, uint64_t address)
-{
-    size_t low = 0, high = spans->len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (g_array_index(spans, struct mp_span, middle).start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 const struct mp_span *mp_spans_next(const GArray *spans, uint64_t address,
                                     const struct mp_span *previous)
 {
     const struct mp_span *all = (const void *)spans->data;
-    size_t left = previous ? (size_t)(previous - all) : count_starting_by(spans, address);
+    size_t left =
+        previous ? (size_t)(previous - all) : MP_COUNT_UP_TO(spans, struct mp_span, start, address);
     for (; left > 0 && all[left - 1].reach > address; left--) {
         if (all[left - 1].end > address)
             return &all[left - 1];

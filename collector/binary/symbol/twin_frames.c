@@ -1,5 +1,7 @@
 #include "binary/symbol/twin_frames.h"
 
+#include "util/search.h"
+
 #include <dwarf.h>
 
 /* Where a function's source begins. */
@@ -54,17 +56,9 @@ static uint64_t address_of_row(Dwarf_Lines *rows, size_t index)
     return address;
 }
 
-static size_t count_rows_up_to(Dwarf_Lines *rows, size_t count, uint64_t address)
+static bool starts_by(const void *rows, size_t index, const void *address)
 {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = (low + count) / 2;
-        if (address_of_row(rows, middle) <= address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
+    return address_of_row((Dwarf_Lines *)rows, index) <= *(const uint64_t *)address;
 }
 
 /* Linkers keep the rows of every twin, and libdw mixes those of one unit. A row is the twin's if it
@@ -79,7 +73,7 @@ static struct mp_source_frame own_line(struct mp_scopes *scopes, const struct mp
     if (!stretch.first.file || !dwarf_diecu(&described_in, &unit, NULL, NULL) ||
         dwarf_getsrclines(&unit, &rows, &count) != 0)
         return (struct mp_source_frame){0};
-    for (size_t i = count_rows_up_to(rows, count, address);
+    for (size_t i = mp_count_before(rows, count, starts_by, &address);
          i-- > 0 && address_of_row(rows, i) >= twin->fold->start;) {
         Dwarf_Line *row = dwarf_onesrcline(rows, i);
         int line;

@@ -3,7 +3,7 @@
 #ifndef MP_SKID_H
 #define MP_SKID_H
 
-#include "binary/unwind/snapshot.h"
+#include "binary/snapshot.h"
 
 struct mp_skid {
     uint64_t access_ip;

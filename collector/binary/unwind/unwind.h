@@ -2,7 +2,7 @@
 #ifndef MP_UNWIND_H
 #define MP_UNWIND_H
 
-#include "binary/unwind/snapshot.h"
+#include "binary/snapshot.h"
 
 /* Stores run-time addresses, innermost first, and returns how many (at least one). The first is
  * the sampled IP; each later one lies inside its call instruction (the return address less one).

@@ -69,7 +69,7 @@ GHashTable *mp_allocator_mappings_find(const struct mp_profile *profile, struct 
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_batch);
     for (size_t i = 0; i < profile->objects->len; i++) {
         const struct mp_object *object = &g_array_index(profile->objects, struct mp_object, i);
-        if (strcmp(object->kind, "mmap") == 0 && !object->name && object->allocations.calls > 0)
+        if (object->kind == MP_MEMORY_MMAP && !object->name && object->allocations.calls > 0)
             add_to_batch(batches, traces, object);
     }
     GHashTable *arenas = g_hash_table_new(NULL, NULL);

@@ -125,8 +125,7 @@ static char *make_key(const struct mp_sites *sites, const struct mp_object *obje
                       const struct mp_trace *trace, const char *via)
 {
     GString *key = g_string_new(NULL);
-    g_string_printf(key, "%p %p %s", (const void *)object->kind, (const void *)object->name,
-                    via ? via : "");
+    g_string_printf(key, "%d %p %s", object->kind, (const void *)object->name, via ? via : "");
     for (size_t i = trace->origin, taken = 0; i < trace->count && taken < sites->depth; i++) {
         if (!tells_apart(sites, trace, i))
             continue;
@@ -203,7 +202,7 @@ static struct mp_alloc_site *site_for(struct mp_sites *sites, const struct mp_ob
         g_hash_table_insert(sites->by_key, g_steal_pointer(&key), site);
         name_site(sites, site, &trace);
         site->via = via;
-        if (strcmp(object->kind, "named") == 0 && object->name)
+        if (object->kind == MP_MEMORY_NAMED && object->name)
             site->name = object->name;
         else
             site->file = object->name;

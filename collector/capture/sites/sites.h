@@ -14,7 +14,7 @@ struct mp_naming {
 
 struct mp_alloc_site {
     uint32_t id;
-    const char *kind;
+    enum mp_memory_kind kind;
     const char *name;   /* "function (file:line)", or the object's own name */
     const char *via;    /* the container or library call that allocated; may be NULL */
     const char *file;   /* the file that was mapped; may be NULL */

@@ -1,5 +1,7 @@
 #include "record/import/perf_file.h"
 
+#include "util/search.h"
+
 /* The records that perf itself adds to the kernel's. */
 enum {
     RECORD_ATTR = 64,
@@ -291,7 +293,7 @@ static bool read_contents(struct mp_perf_file *file, const char *name, struct mp
 static int compare_entries(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
-    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+    return MP_COMPARE(a->time_ns, b->time_ns);
 }
 
 struct mp_perf_file *mp_perf_file_open(const char *name, const void *bytes, size_t size,

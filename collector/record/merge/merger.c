@@ -3,6 +3,7 @@
 #include "record/merge/misses.h"
 #include "record/merge/ordered_events.h"
 #include "record/merge/system_wide.h"
+#include "util/search.h"
 #include "util/units.h"
 
 #include <malloc.h>
@@ -59,7 +60,7 @@ struct mp_merger {
 
 static int compare_numbers(const void *left, const void *right)
 {
-    return (left > right) - (left < right);
+    return MP_COMPARE(left, right);
 }
 
 static void try_to_begin(struct mp_merger *merger, struct mp_ordered_events *timeline, bool must)

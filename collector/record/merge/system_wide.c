@@ -1,6 +1,7 @@
 #include "record/merge/system_wide.h"
 
 #include "record/merge/pid_router.h"
+#include "util/search.h"
 
 enum { WATERMARK_MARGIN_NS = 1000 * 1000 };
 
@@ -43,7 +44,7 @@ void mp_system_wide_merge_add(struct mp_system_wide_merge *merge, struct mp_chun
 static int compare_times(const void *left, const void *right)
 {
     const struct waiting *a = left, *b = right;
-    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+    return MP_COMPARE(a->time_ns, b->time_ns);
 }
 
 static void apply(struct mp_system_wide_merge *merge, const struct mp_wrapped_perf *wrapped)

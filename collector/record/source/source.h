@@ -2,17 +2,12 @@
 #ifndef MP_SOURCE_H
 #define MP_SOURCE_H
 
+#include "capture/enum_names.h"
 #include "memprof_event.h"
 #include "record/source/perf_record.h"
 #include "util/error.h"
 
 /* What one sample stands for. */
-enum mp_sample_kind {
-    MP_SAMPLES_TIME,     /* a slice of CPU time: the address comes from registers and code */
-    MP_SAMPLES_ACCESSES, /* a load or store that the hardware tagged */
-    MP_SAMPLES_FAULTS,   /* the first touch of a page */
-};
-
 /* Zero and NULL ask for the default. */
 struct mp_source_options {
     const char *name;

@@ -8,7 +8,7 @@
 
 enum { RESYNC_GAP_US = 20 * 1000, RESYNC_COST_FACTOR = 50 };
 
-struct mp_mapped_region *mp_region_new(const char *kind, char *name, uint64_t bytes)
+struct mp_mapped_region *mp_region_new(enum mp_memory_kind kind, char *name, uint64_t bytes)
 {
     struct mp_mapped_region *region = g_rc_box_new(struct mp_mapped_region);
     *region = (struct mp_mapped_region){.kind = kind, .name = name, .bytes = bytes};
@@ -25,14 +25,16 @@ void mp_region_release(struct mp_mapped_region *region)
     g_rc_box_release_full(region, mp_region_clear);
 }
 
-const char *mp_region_kind_of(const struct mp_map *map)
+enum mp_memory_kind mp_region_kind_of(const struct mp_map *map)
 {
     static const struct {
-        const char *prefix, *kind;
+        const char *prefix;
+        enum mp_memory_kind kind;
     } known[] = {
-        {"[heap]", "heap"},  {"[stack", "stack"},     {"[anon_shmem", "shared"},
-        {"[anon", "anon"},   {"[", "kernel"},         {"anon_inode:", "kernel"},
-        {"/SYSV", "shared"}, {"/dev/shm/", "shared"},
+        {"[heap]", MP_MEMORY_HEAP},        {"[stack", MP_MEMORY_STACK},
+        {"[anon_shmem", MP_MEMORY_SHARED}, {"[anon", MP_MEMORY_ANON},
+        {"[", MP_MEMORY_KERNEL},           {"anon_inode:", MP_MEMORY_KERNEL},
+        {"/SYSV", MP_MEMORY_SHARED},       {"/dev/shm/", MP_MEMORY_SHARED},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
         if (g_str_has_prefix(map->path, known[i].prefix))
@@ -40,8 +42,9 @@ const char *mp_region_kind_of(const struct mp_map *map)
     }
     if (strcmp(map->path, "//anon") == 0 || g_str_has_prefix(map->path, "/dev/zero") ||
         g_str_has_prefix(map->path, "/anon_hugepage"))
-        return map->shared ? "shared" : "anon";
-    return map->shared && g_str_has_prefix(map->path, "/memfd:") ? "shared" : "file";
+        return map->shared ? MP_MEMORY_SHARED : MP_MEMORY_ANON;
+    return map->shared && g_str_has_prefix(map->path, "/memfd:") ? MP_MEMORY_SHARED
+                                                                 : MP_MEMORY_FILE;
 }
 
 uint32_t mp_region_row(struct mp_mapped_region *region, struct mp_writer *writer)
@@ -54,7 +57,7 @@ uint32_t mp_region_row(struct mp_mapped_region *region, struct mp_writer *writer
 uint32_t mp_region_object(struct mp_mapped_region *region, struct mp_writer *writer)
 {
     /* As an object's kind, "heap" would promise an allocation site. */
-    const char *kind = strcmp(region->kind, "heap") == 0 ? "anon" : region->kind;
+    enum mp_memory_kind kind = region->kind == MP_MEMORY_HEAP ? MP_MEMORY_ANON : region->kind;
     if (!region->object_row)
         region->object_row = mp_writer_object(writer, kind, region->name, 0, region->bytes);
     return region->object_row;
@@ -153,7 +156,7 @@ static void load(struct mp_address_space *layout, const struct mp_map *map)
         return;
     }
     found.is_executable = is_the_executable(layout, module);
-    found.zeroed_data = mp_region_new("file", g_strconcat(module->path, " [bss]", NULL), 0);
+    found.zeroed_data = mp_region_new(MP_MEMORY_FILE, g_strconcat(module->path, " [bss]", NULL), 0);
     struct mp_loaded_module *placement = g_rc_box_dup(sizeof found, &found);
     mp_ranges_set(layout->placements, found.start, found.end, placement);
     g_rc_box_release_full(placement, clear_placement);
@@ -172,14 +175,15 @@ void mp_address_space_map(struct mp_address_space *layout, const struct mp_map *
 {
     if (map->end <= map->start)
         return;
-    const char *kind = mp_region_kind_of(map), *name = map->path;
+    enum mp_memory_kind kind = mp_region_kind_of(map);
+    const char *name = map->path;
     const struct mp_mapped_region *former = value_at(layout->regions, map->start);
     /* The kernel reports some growth of the break before it counts the new part as the heap. */
-    bool at_break = (former && strcmp(former->kind, "heap") == 0) ||
+    bool at_break = (former && former->kind == MP_MEMORY_HEAP) ||
                     (layout->first_break >= map->start && layout->first_break < map->end);
     if (at_break && strcmp(name, "//anon") == 0)
-        kind = "heap", name = "[heap]";
-    else if (strcmp(kind, "shared") == 0 && (name[1] == '/' || g_str_has_prefix(name, "/dev/zero")))
+        kind = MP_MEMORY_HEAP, name = "[heap]";
+    else if (kind == MP_MEMORY_SHARED && (name[1] == '/' || g_str_has_prefix(name, "/dev/zero")))
         name = "[shared memory]";
     else if (g_str_has_prefix(name, "/SYSV"))
         name = "[shared memory, System V]";
@@ -191,7 +195,7 @@ void mp_address_space_map(struct mp_address_space *layout, const struct mp_map *
     mp_ranges_set(layout->regions, map->start, map->end, region);
     mp_region_release(region);
     unload_overlaid(layout, map->start, map->end, map->path);
-    if (map->executable && (strcmp(kind, "file") == 0 || strcmp(map->path, "[vdso]") == 0))
+    if (map->executable && (kind == MP_MEMORY_FILE || strcmp(map->path, "[vdso]") == 0))
         load(layout, map);
 }
 
@@ -302,7 +306,7 @@ struct mp_loaded_module *mp_address_space_data(const struct mp_address_space *la
     struct mp_loaded_module *placement = value_at(layout->placements, address);
     if (!placement || !region)
         return placement;
-    bool is_anonymous = strcmp(region->kind, "anon") == 0 || strcmp(region->kind, "heap") == 0;
+    bool is_anonymous = region->kind == MP_MEMORY_ANON || region->kind == MP_MEMORY_HEAP;
     return is_anonymous || g_str_has_prefix(region->name, placement->module->path) ? placement
                                                                                    : NULL;
 }

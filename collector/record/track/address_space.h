@@ -7,9 +7,8 @@
 #include "record/track/modules.h"
 #include "util/ranges.h"
 
-/* The kinds are those of the capture's region table. */
 struct mp_mapped_region {
-    const char *kind;
+    enum mp_memory_kind kind;
     char *name;
     uint64_t bytes;
     bool executable;
@@ -37,10 +36,10 @@ struct mp_address_space {
 };
 
 /* A reference-counted box, for ranges opened with mp_region_clear. Takes over name. */
-struct mp_mapped_region *mp_region_new(const char *kind, char *name, uint64_t bytes);
+struct mp_mapped_region *mp_region_new(enum mp_memory_kind kind, char *name, uint64_t bytes);
 void mp_region_clear(void *region);
 void mp_region_release(struct mp_mapped_region *region);
-const char *mp_region_kind_of(const struct mp_map *map);
+enum mp_memory_kind mp_region_kind_of(const struct mp_map *map);
 uint32_t mp_region_row(struct mp_mapped_region *region, struct mp_writer *writer);
 /* The object for whatever in the region has no better name. */
 uint32_t mp_region_object(struct mp_mapped_region *region, struct mp_writer *writer);

@@ -69,7 +69,8 @@ void mp_thread_survey(struct mp_tracked_thread *thread, uint64_t stack_pointer)
     if (stack) {
         thread->stack_start = stack->start;
         thread->tls_start = MAX(thread->tls_start, stack_pointer);
-        thread->stack = mp_thread_claim_area(thread, "stack", stack->start, thread->tls_start);
+        thread->stack =
+            mp_thread_claim_area(thread, MP_MEMORY_STACK, stack->start, thread->tls_start);
     }
-    thread->tls = mp_thread_claim_area(thread, "tls", thread->tls_start, tls_end);
+    thread->tls = mp_thread_claim_area(thread, MP_MEMORY_TLS, thread->tls_start, tls_end);
 }

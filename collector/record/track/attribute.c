@@ -97,7 +97,7 @@ static void find_thread_local(const struct mp_tracked_thread *thread, struct mp_
 
 static bool is_anonymous(const struct mp_mapped_region *region)
 {
-    return !region || strcmp(region->kind, "anon") == 0 || strcmp(region->kind, "heap") == 0;
+    return !region || region->kind == MP_MEMORY_ANON || region->kind == MP_MEMORY_HEAP;
 }
 
 static void charge_rest_of_region(struct mp_tracked_process *process,

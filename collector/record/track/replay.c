@@ -82,8 +82,8 @@ static inline struct defined_stack *stack_of(const struct mp_replay *replay,
     return stack->row ? stack : NULL;
 }
 
-static uint32_t site_for(struct mp_tracked_process *process, const char *kind, const char *name,
-                         uint32_t stack_id)
+static uint32_t site_for(struct mp_tracked_process *process, enum mp_memory_kind kind,
+                         const char *name, uint32_t stack_id)
 {
     return mp_live_heap_site(&process->holdings,
                              mp_writer_object(process->tracker->writer, kind, name, stack_id, 0));
@@ -109,7 +109,7 @@ static uint32_t find_heap_site(struct mp_tracked_process *process, struct define
     refresh_names(process, stack, time_ns);
     uint32_t *site = stack->changing ? &stack->changing->heap_site : &stack->heap_site;
     if (*site == NO_SITE)
-        *site = site_for(process, "heap", NULL, stack->row);
+        *site = site_for(process, MP_MEMORY_HEAP, NULL, stack->row);
     return *site;
 }
 
@@ -218,7 +218,8 @@ static bool map(struct mp_replay *replay, const struct mp_record_map *record, ui
         .block = {.start = record->address,
                   .size = record->size,
                   .born = time_ns,
-                  .site = site_for(process, "mmap", region ? region->name : NULL, stack->row),
+                  .site =
+                      site_for(process, MP_MEMORY_MMAP, region ? region->name : NULL, stack->row),
                   .thread = replay->thread_id},
         .is_file = is_file};
     mp_live_heap_add_span(&process->holdings, MP_SPAN_MAPPING, &span, true);
@@ -263,11 +264,12 @@ static void name_range(struct mp_replay *replay, const struct mp_record_name_ran
                                  record->address + record->size, time_ns);
         return;
     }
-    struct mp_held_range span = {.block = {.start = record->address,
-                                           .size = record->size,
-                                           .born = time_ns,
-                                           .site = site_for(process, "named", record->name, 0),
-                                           .thread = replay->thread_id}};
+    struct mp_held_range span = {
+        .block = {.start = record->address,
+                  .size = record->size,
+                  .born = time_ns,
+                  .site = site_for(process, MP_MEMORY_NAMED, record->name, 0),
+                  .thread = replay->thread_id}};
     mp_live_heap_add_span(&process->holdings, MP_SPAN_NAMED, &span, true);
 }
 
@@ -296,8 +298,9 @@ static void begin_thread(struct mp_replay *replay, const struct mp_record_thread
     thread->thread_pointer = record->thread_pointer;
     thread->stack_start = record->stack_start;
     thread->tls_start = record->tls_start;
-    thread->stack = mp_thread_claim_area(thread, "stack", record->stack_start, record->stack_end);
-    thread->tls = mp_thread_claim_area(thread, "tls", record->tls_start, record->tls_end);
+    thread->stack =
+        mp_thread_claim_area(thread, MP_MEMORY_STACK, record->stack_start, record->stack_end);
+    thread->tls = mp_thread_claim_area(thread, MP_MEMORY_TLS, record->tls_start, record->tls_end);
 }
 
 void mp_replay_sample(struct mp_replay *replay, const struct mp_record_sample *record,

@@ -26,8 +26,8 @@ static bool read_later(void *context, uint64_t address, void *buffer, size_t siz
     /* Reading a device's or a file's pages could block, or have effects. */
     const struct mp_range *range = mp_ranges_find(process->layout.regions, address);
     const struct mp_mapped_region *region = range ? range->value : NULL;
-    if (process->handles.memory_fd < 0 || (region && strcmp(region->kind, "kernel") == 0) ||
-        (region && strcmp(region->kind, "file") == 0 && g_str_has_prefix(region->name, "/dev/")))
+    if (process->handles.memory_fd < 0 || (region && region->kind == MP_MEMORY_KERNEL) ||
+        (region && region->kind == MP_MEMORY_FILE && g_str_has_prefix(region->name, "/dev/")))
         return false;
     return !mp_runtime_was_replaced(process, address) &&
            pread(process->handles.memory_fd, buffer, size, (off_t)address) == (ssize_t)size;

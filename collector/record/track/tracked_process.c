@@ -86,16 +86,6 @@ struct mp_tracked_process *mp_process_begin(struct mp_tracker *tracker,
     return process;
 }
 
-void mp_process_handles_close(struct mp_process_handles *handles)
-{
-    int *fds[] = {&handles->executable_fd, &handles->maps_fd, &handles->memory_fd};
-    for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
-        if (*fds[i] >= 0)
-            close(*fds[i]);
-        *fds[i] = -1;
-    }
-}
-
 void mp_process_end(struct mp_tracked_process *process, uint64_t time_ns)
 {
     g_autoptr(GList) threads = g_hash_table_get_values(process->threads);
@@ -162,12 +152,13 @@ void mp_thread_rename(struct mp_tracked_thread *thread, const char *name)
 }
 
 struct mp_mapped_region *mp_thread_claim_area(const struct mp_tracked_thread *thread,
-                                              const char *kind, uint64_t start, uint64_t end)
+                                              enum mp_memory_kind kind, uint64_t start,
+                                              uint64_t end)
 {
     if (start >= end)
         return NULL;
-    struct mp_mapped_region *area =
-        mp_region_new(kind, g_strdup_printf("[%s:%d]", kind, thread->row.tid), end - start);
+    struct mp_mapped_region *area = mp_region_new(
+        kind, g_strdup_printf("[%s:%d]", mp_memory_kind_name(kind), thread->row.tid), end - start);
     mp_ranges_set(thread->process->thread_areas, start, end, area);
     return area;
 }
@@ -202,7 +193,7 @@ void mp_process_map(struct mp_tracked_process *process, const struct mp_map *map
     const struct mp_range *range =
         mp_ranges_find(process->holdings.spans[MP_SPAN_MAPPING], map->start);
     if (range && !((const struct mp_held_range *)range->value)->is_file &&
-        strcmp(mp_region_kind_of(map), "file") == 0)
+        mp_region_kind_of(map) == MP_MEMORY_FILE)
         mp_live_heap_erase_spans(&process->holdings, MP_SPAN_MAPPING, map->start, map->end,
                                  process->holdings.now_ns);
 }

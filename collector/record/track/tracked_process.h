@@ -94,7 +94,8 @@ uint32_t mp_process_stack(struct mp_tracked_process *process, const uint64_t *ad
 uint32_t mp_thread_stack(struct mp_tracked_thread *thread, const struct mp_perf_sample *sample);
 /* Names a thread's stack or thread-local storage. NULL for an empty range. */
 struct mp_mapped_region *mp_thread_claim_area(const struct mp_tracked_thread *thread,
-                                              const char *kind, uint64_t start, uint64_t end);
+                                              enum mp_memory_kind kind, uint64_t start,
+                                              uint64_t end);
 /* Without the library: looks in the live process for the thread's pointer and its areas. */
 void mp_thread_survey(struct mp_tracked_thread *thread, uint64_t stack_pointer);
 /* Fills in the region, object, block and node at the sample's address and time. */

@@ -1,13 +1,10 @@
 #include "record/track/tracked_process.h"
 
-static const char *const sample_kinds[] = {
-    [MP_SAMPLES_TIME] = "time", [MP_SAMPLES_ACCESSES] = "accesses", [MP_SAMPLES_FAULTS] = "faults"};
-
 static void describe_plan(struct mp_writer *writer, const struct mp_plan *plan)
 {
     mp_writer_meta_text(writer, "source", plan->source->name);
     mp_writer_meta_text(writer, "source_meaning", plan->source->meaning);
-    mp_writer_meta_text(writer, "sample_kind", sample_kinds[plan->source->kind]);
+    mp_writer_meta_text(writer, "sample_kind", mp_sample_kind_name(plan->source->kind));
     mp_writer_meta_text(writer, "rate", plan->rate);
     if (plan->frequency_hz)
         mp_writer_meta_number(writer, "frequency_hz", (int64_t)plan->frequency_hz);
@@ -34,9 +31,9 @@ struct mp_tracker *mp_tracker_open(struct mp_writer *writer, const struct mp_pla
         .kernel_names = plan->sees_kernel ? mp_kernel_names_open("/proc/kallsyms") : NULL,
         .switch_totals = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
         .processes = g_hash_table_new(NULL, NULL),
-        .kernel = mp_region_new("kernel", g_strdup("[kernel]"), 0),
-        .unmapped = mp_region_new("unmapped", g_strdup("[unknown mapping]"), 0),
-        .allocator = mp_region_new("allocator", g_strdup("[inside the allocator]"), 0),
+        .kernel = mp_region_new(MP_MEMORY_KERNEL, g_strdup("[kernel]"), 0),
+        .unmapped = mp_region_new(MP_MEMORY_UNMAPPED, g_strdup("[unknown mapping]"), 0),
+        .allocator = mp_region_new(MP_MEMORY_ALLOCATOR, g_strdup("[inside the allocator]"), 0),
     };
     describe_plan(writer, plan);
     if (tracker->kernel_names && mp_kernel_names_are_hidden(tracker->kernel_names))

@@ -5,6 +5,7 @@
 
 #include "record/source/source.h"
 #include "record/write/writer.h"
+#include "util/procfs.h"
 
 struct mp_tracker;
 struct mp_tracked_process; /* one program image: fork and exec each start a new one */
@@ -23,14 +24,6 @@ void mp_tracker_restart_counts(struct mp_tracker *tracker);
 void mp_tracker_shed_blocks(struct mp_tracker *tracker, uint64_t least_block_bytes);
 /* End every process first. */
 void mp_tracker_close(struct mp_tracker *tracker);
-
-/* Ways into a running process. */
-struct mp_process_handles {
-    int executable_fd, maps_fd, memory_fd; /* -1 where there is none */
-    int32_t local_pid;                     /* in the collector's namespace; 0 where not known */
-};
-
-void mp_process_handles_close(struct mp_process_handles *handles);
 
 struct mp_process_origin {
     int32_t pid;

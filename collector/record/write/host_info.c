@@ -1,5 +1,7 @@
 #include "record/write/host_info.h"
 
+#include "util/search.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -21,7 +23,7 @@ static uint64_t read_number(const char *folder, const char *name, unsigned base)
 static int compare_numbers(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+    return MP_COMPARE(a, b);
 }
 
 /* The numbers N of a folder's entries named prefixN, in order. */

@@ -1,5 +1,7 @@
 #include "record/write/symbol_ids.h"
 
+#include "capture/enum_names.h"
+
 #include <inttypes.h>
 
 struct dictionary {
@@ -96,7 +98,7 @@ void mp_symbol_ids_add_frames(struct mp_symbol_ids *glossary, struct mp_rows *ro
 uint32_t mp_symbol_ids_global(struct mp_symbol_ids *glossary, struct mp_rows *rows,
                               uint32_t module_id, bool thread_local, const struct mp_symbol *data)
 {
-    const char *kind = thread_local ? "tls" : "global";
+    const char *kind = mp_memory_kind_name(thread_local ? MP_MEMORY_TLS : MP_MEMORY_GLOBAL);
     char *key = g_strdup_printf("%s %u %" PRId64 " %s", kind, module_id, (int64_t)data->address,
                                 data->name);
     uint32_t id;

@@ -48,7 +48,7 @@ struct mp_writer {
     struct mp_pair_ids stacks;    /* caller id and location id */
     GArray *last_stack;           /* outermost first */
     bool last_stack_complete, keeps_earlier_file;
-    GHashTable *words; /* numbers for kinds and names */
+    GHashTable *words; /* numbers for names */
     struct data_table regions, objects;
     GArray *site_locations; /* by object id */
     uint32_t last_process_id, last_thread_id, last_region_id, last_block_id;
@@ -321,11 +321,11 @@ static uint64_t word_number(struct mp_writer *writer, const char *word)
 }
 
 /* A new entry has id 0. */
-static struct data *find_data(struct mp_writer *writer, struct data_table *table, const char *kind,
-                              const char *name, uint32_t stack_id)
+static struct data *find_data(struct mp_writer *writer, struct data_table *table,
+                              enum mp_memory_kind kind, const char *name, uint32_t stack_id)
 {
     bool is_new;
-    uint64_t words = word_number(writer, kind) << 32;
+    uint64_t words = (uint64_t)kind << 32;
     words |= word_number(writer, name);
     uint32_t key_id = mp_pair_ids_intern(&table->keys, stack_id, words, &is_new);
     if (is_new)
@@ -333,14 +333,14 @@ static struct data *find_data(struct mp_writer *writer, struct data_table *table
     return &g_array_index(table->entries, struct data, key_id);
 }
 
-uint32_t mp_writer_region(struct mp_writer *writer, const char *kind, const char *name,
+uint32_t mp_writer_region(struct mp_writer *writer, enum mp_memory_kind kind, const char *name,
                           uint64_t bytes)
 {
     struct data *region = find_data(writer, &writer->regions, kind, name, 0);
     if (region->id && bytes <= region->bytes)
         return region->id;
     *region = (struct data){region->id ? region->id : ++writer->last_region_id, bytes};
-    QUEUE(writer, MP_ROW_REGION, region->id, mp_rows_text(rows, kind),
+    QUEUE(writer, MP_ROW_REGION, region->id, mp_rows_text(rows, mp_memory_kind_name(kind)),
           mp_rows_text(rows, name ? name : ""), mp_cell_nonzero(bytes));
     return region->id;
 }
@@ -354,7 +354,7 @@ static void add_site(struct mp_writer *writer, uint32_t object_id, uint32_t stac
     mp_writer_thread_unlock(writer->scribe);
 }
 
-uint32_t mp_writer_object(struct mp_writer *writer, const char *kind, const char *name,
+uint32_t mp_writer_object(struct mp_writer *writer, enum mp_memory_kind kind, const char *name,
                           uint32_t stack_id, uint64_t bytes)
 {
     struct data *object = find_data(writer, &writer->objects, kind, name, stack_id);
@@ -366,8 +366,9 @@ uint32_t mp_writer_object(struct mp_writer *writer, const char *kind, const char
             add_site(writer, object->id, stack_id);
     }
     object->bytes = bytes;
-    QUEUE(writer, MP_ROW_OBJECT, object->id, mp_rows_text(rows, kind), mp_rows_text(rows, name),
-          mp_cell_nonzero(stack_id), MP_NULL, MP_NULL, mp_cell_nonzero(bytes));
+    QUEUE(writer, MP_ROW_OBJECT, object->id, mp_rows_text(rows, mp_memory_kind_name(kind)),
+          mp_rows_text(rows, name), mp_cell_nonzero(stack_id), MP_NULL, MP_NULL,
+          mp_cell_nonzero(bytes));
     return object->id;
 }
 

@@ -6,6 +6,7 @@
 #ifndef MP_WRITER_H
 #define MP_WRITER_H
 
+#include "capture/enum_names.h"
 #include "util/access.h"
 #include "util/credentials.h"
 #include "util/error.h"
@@ -48,15 +49,6 @@ void mp_writer_meta_number(struct mp_writer *writer, const char *key, int64_t va
 /* The same text is stored once, and only so many texts in all. */
 void mp_writer_warn(struct mp_writer *writer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-enum mp_loss {
-    MP_LOSS_SAMPLES,      /* a perf ring or signal ring was full */
-    MP_LOSS_HOOK_RECORDS, /* allocations, releases and mappings that were dropped */
-    MP_LOSS_THROTTLES,    /* times that the kernel paused sampling */
-    MP_LOSS_THREADS,      /* threads that could not be sampled */
-    MP_LOSS_PROCESSES,    /* processes that could not be followed */
-    MP_LOSS_STREAMS,      /* streams ended for sending garbage */
-    MP_LOSS_COUNT
-};
 void mp_writer_add_loss(struct mp_writer *writer, enum mp_loss kind, uint64_t count);
 
 /* For a capture of another machine. line_bytes may be 0. */
@@ -98,11 +90,10 @@ struct mp_place mp_writer_label(struct mp_writer *writer, const char *module, co
 uint32_t mp_writer_stack(struct mp_writer *writer, const struct mp_place *places, size_t count,
                          bool complete);
 
-/* Data. Equal kinds, names and stacks get equal ids; bytes is the largest seen, 0 if not known.
- * Kinds are string literals, as listed in schema.sql. */
-uint32_t mp_writer_region(struct mp_writer *writer, const char *kind, const char *name,
+/* Data. Equal kinds, names and stacks get equal ids; bytes is the largest seen, 0 if not known. */
+uint32_t mp_writer_region(struct mp_writer *writer, enum mp_memory_kind kind, const char *name,
                           uint64_t bytes);
-uint32_t mp_writer_object(struct mp_writer *writer, const char *kind, const char *name,
+uint32_t mp_writer_object(struct mp_writer *writer, enum mp_memory_kind kind, const char *name,
                           uint32_t stack_id, uint64_t bytes);
 
 struct mp_totals {

@@ -34,7 +34,7 @@ static bool has_fix(const struct mp_shared_line *line)
 {
     const struct mp_line_user *top = side_of(line, 0);
     if (line->verdict == MP_VERDICT_WAITING || is_in_parallel_runtime(top) ||
-        g_str_equal(top->site->kind, "allocator"))
+        top->site->kind == MP_MEMORY_ALLOCATOR)
         return false;
     uint64_t locked = 0;
     for (size_t i = 0; i < line->sides->len; i++)

@@ -40,7 +40,7 @@ static bool is_candidate(const struct mp_candidate *suspect)
 {
     const struct mp_alloc_site *site = suspect->site;
     bool is_large =
-        g_str_equal(site->kind, "global") || mp_site_mean_block_bytes(site) >= LEAST_BLOCK_BYTES;
+        site->kind == MP_MEMORY_GLOBAL || mp_site_mean_block_bytes(site) >= LEAST_BLOCK_BYTES;
     return is_large && !site->file && !moves_runs(mp_candidate_hotspot(suspect, 0)) &&
            suspect->exceeds_cache && suspect->footprint.touched.bytes > LEAST_BLOCK_BYTES &&
            suspect->footprint.order == MP_ORDER_SCATTERED;

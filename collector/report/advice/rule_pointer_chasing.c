@@ -22,7 +22,7 @@ void mp_advise_on_chasing(struct mp_advisor *inquiry, const struct mp_candidate 
 {
     const struct mp_alloc_site *site = suspect->site;
     uint64_t block_bytes = mp_site_mean_block_bytes(site);
-    if (!g_str_equal(site->kind, "heap") || block_bytes > MOST_BLOCK_BYTES ||
+    if (site->kind != MP_MEMORY_HEAP || block_bytes > MOST_BLOCK_BYTES ||
         suspect->footprint.order == MP_ORDER_SEQUENTIAL || !stalls_on_arrival(suspect))
         return;
     struct mp_finding finding = mp_advisor_accuse(inquiry, suspect, "pointer chasing");

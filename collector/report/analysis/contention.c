@@ -1,5 +1,7 @@
 #include "report/analysis/contention.h"
 
+#include "util/search.h"
+
 enum {
     FEWEST_MEETINGS = 5,
     MEETING_PERCENT = 70, /* of those expected; turns of two sampling periods reach about 50 */
@@ -33,14 +35,7 @@ static struct mp_contender during(struct mp_contender party, const struct mp_con
 static const struct mp_tick *tick_before(const GArray *ticks, uint64_t time_ns,
                                          uint64_t longest_gap_ns)
 {
-    size_t low = 0, high = ticks->len;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (g_array_index(ticks, struct mp_tick, middle).time_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = MP_COUNT_UP_TO(ticks, struct mp_tick, time_ns, time_ns);
     if (low == 0 || low == ticks->len)
         return NULL;
     const struct mp_tick *after = &g_array_index(ticks, struct mp_tick, low), *before = after - 1;

@@ -1,6 +1,7 @@
 #include "report/analysis/coverage.h"
 
 #include "report/analysis/object_samples.h"
+#include "util/search.h"
 
 #include <math.h>
 
@@ -18,7 +19,7 @@ struct census {
 
 static int by_value(const void *left, const void *right)
 {
-    return mp_compare(*(const uint64_t *)left, *(const uint64_t *)right);
+    return MP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 static struct census take_census(const uint64_t *sorted, size_t count, uint32_t grain_bytes)

@@ -1,6 +1,7 @@
 #include "report/analysis/fields.h"
 
 #include "report/query/group_by.h"
+#include "util/search.h"
 
 /* Of more bare offsets than this, as in an array, only those with this share are listed. */
 enum { MOST_OFFSETS = 16, NOTABLE_PERCENT = 5, NOTABLE_SAMPLES = 5 };
@@ -28,7 +29,7 @@ double mp_heat_percent(const struct mp_query *query, const struct mp_heat *heat)
 
 static int compare(uint64_t a, uint64_t b)
 {
-    return (a > b) - (a < b);
+    return MP_COMPARE(a, b);
 }
 
 int mp_heat_compare(const struct mp_heat *a, const struct mp_heat *b)

@@ -2,6 +2,7 @@
 
 #include "report/analysis/top_n.h"
 #include "util/clock.h"
+#include "util/search.h"
 
 enum { FIRST_GAP_MS = 50, MOST_LIFETIME_SITES = 3 };
 
@@ -69,12 +70,12 @@ static int by_start(const void *left, const void *right)
 {
     const struct mp_episode *a = left, *b = right;
     if (a->start_ns != b->start_ns)
-        return mp_compare(a->start_ns, b->start_ns);
+        return MP_COMPARE(a->start_ns, b->start_ns);
     if (a->event != b->event)
-        return mp_compare(a->event, b->event);
+        return MP_COMPARE(a->event, b->event);
     return a->site != b->site
-               ? mp_compare(a->site->id, b->site->id)
-               : mp_compare(a->thread ? a->thread->id : 0, b->thread ? b->thread->id : 0);
+               ? MP_COMPARE(a->site->id, b->site->id)
+               : MP_COMPARE(a->thread ? a->thread->id : 0, b->thread ? b->thread->id : 0);
 }
 
 static void trace_lifetimes(struct tracing *tracing, const struct mp_site_samples *history)

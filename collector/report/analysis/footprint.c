@@ -2,6 +2,7 @@
 
 #include "report/analysis/arenas.h"
 #include "report/analysis/votes.h"
+#include "util/search.h"
 
 enum {
     LEAST_SAMPLES = 20,
@@ -65,7 +66,7 @@ static void keep_address(struct surveying *surveying, struct survey *survey, uin
 static void take_step(struct survey *survey, struct stream *stream, const struct mp_sample *sample)
 {
     uint64_t address = sample->access.address;
-    int direction = mp_compare(address, stream->address);
+    int direction = MP_COMPARE(address, stream->address);
     survey->step_pairs += stream->direction != 0;
     survey->reversals += stream->direction != 0 && direction != stream->direction;
     stream->lowest = MIN(stream->lowest, address);

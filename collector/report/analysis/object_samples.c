@@ -2,6 +2,7 @@
 
 #include "report/analysis/arenas.h"
 #include "report/query/group_by.h"
+#include "util/search.h"
 
 struct loading {
     struct mp_object_samples *sightings;
@@ -229,6 +230,6 @@ double mp_sample_sum_remote_percent(const struct mp_sample_sum *load)
 int mp_sample_sum_heaviest_first(const void *left, const void *right)
 {
     const struct mp_sample_sum *a = left, *b = right;
-    return a->latency_cycles != b->latency_cycles ? mp_compare(b->latency_cycles, a->latency_cycles)
-                                                  : mp_compare(b->samples, a->samples);
+    return a->latency_cycles != b->latency_cycles ? MP_COMPARE(b->latency_cycles, a->latency_cycles)
+                                                  : MP_COMPARE(b->samples, a->samples);
 }

@@ -73,9 +73,4 @@ double mp_sample_sum_remote_percent(const struct mp_sample_sum *load);
 /* For sorting structs that begin with a struct mp_sample_sum. */
 int mp_sample_sum_heaviest_first(const void *left, const void *right);
 
-static inline int mp_compare(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 #endif

@@ -2,6 +2,7 @@
 
 #include "report/analysis/votes.h"
 #include "util/clock.h"
+#include "util/search.h"
 
 enum { LEAST_EXPECTED_CHANGES = 10, SET_UP_FRACTION = 3, LONGEST_STALL_MS = 100 };
 enum { LEAST_CHANGES_ON_PAGES = 3 };
@@ -29,19 +30,19 @@ static struct point *point_at(GArray *points, guint index)
 static int by_block_and_time(const void *left, const void *right)
 {
     const struct point *a = left, *b = right;
-    return a->block != b->block ? mp_compare(a->block, b->block)
-                                : mp_compare(a->time_ns, b->time_ns);
+    return a->block != b->block ? MP_COMPARE(a->block, b->block)
+                                : MP_COMPARE(a->time_ns, b->time_ns);
 }
 
 static int by_block_and_address(const void *left, const void *right)
 {
     const struct point *a = left, *b = right;
     if (a->block != b->block || a->address != b->address)
-        return a->block != b->block ? mp_compare(a->block, b->block)
-                                    : mp_compare(a->address, b->address);
+        return a->block != b->block ? MP_COMPARE(a->block, b->block)
+                                    : MP_COMPARE(a->address, b->address);
     /* In time order, turns at one address would pass for private use. */
     const uint64_t scramble = UINT64_C(0x9e3779b97f4a7c15);
-    return mp_compare(a->time_ns * scramble, b->time_ns * scramble);
+    return MP_COMPARE(a->time_ns * scramble, b->time_ns * scramble);
 }
 
 static GArray *gather(const struct mp_site_samples *history, enum mp_party party)
@@ -196,8 +197,8 @@ struct mp_object_usage mp_usage_classify(const struct mp_site_samples *history, 
 /* A module's variables lie in its file too, but each process has its own. */
 static bool may_be_common(const struct mp_region *region, const struct mp_alloc_site *site)
 {
-    return region && (g_str_equal(region->kind, "shared") ||
-                      (g_str_equal(region->kind, "file") && !g_str_equal(site->kind, "global")));
+    return region && (region->kind == MP_MEMORY_SHARED ||
+                      (region->kind == MP_MEMORY_FILE && site->kind != MP_MEMORY_GLOBAL));
 }
 
 bool mp_usage_crosses_processes(const struct mp_object_samples *sightings,

@@ -180,7 +180,7 @@ static void book_site(void *key, void *sampled, void *context)
     struct comparison *comparison = capture->comparison;
     /* A named range lies within a block that was counted already. */
     struct mp_allocations made =
-        g_str_equal(site->kind, "named") ? (struct mp_allocations){0} : site->allocations;
+        site->kind == MP_MEMORY_NAMED ? (struct mp_allocations){0} : site->allocations;
     const struct mp_reading readings[MP_METRICS] = {
         [MP_METRIC_TIME] = *(const struct mp_reading *)sampled,
         [MP_METRIC_ALLOCATIONS] = {.weight = made.calls},

@@ -148,8 +148,8 @@ static void identify_allocation(const struct mp_builds *builds, const struct mp_
     GString *detail = g_string_new(site->via);
     identity->name = g_strdup(site->name);
     identity->family_name = split_frame(builds, site->name, order, &identity->ordered);
-    g_string_printf(family, "%s\n%s\n%s", site->kind, site->via ? site->via : "",
-                    identity->family_name);
+    g_string_printf(family, "%s\n%s\n%s", mp_memory_kind_name(site->kind),
+                    site->via ? site->via : "", identity->family_name);
     for (size_t i = 0; i < site->callers->len; i++) {
         const char *caller = site->callers->pdata[i];
         bool placed = true;
@@ -171,8 +171,8 @@ static char *stable_data_name(const struct mp_builds *builds, const struct mp_al
 {
     const char *name = site->name;
     if (g_str_has_prefix(name, "[tls:") || g_str_has_prefix(name, "[stack:"))
-        return g_strdup_printf("[%s of threads]", site->kind);
-    if (strcmp(site->kind, "named") == 0)
+        return g_strdup_printf("[%s of threads]", mp_memory_kind_name(site->kind));
+    if (site->kind == MP_MEMORY_NAMED)
         return g_strdup(name);
     const char *file = *name == '/' ? basename(name) : name, *space = strrchr(file, ' ');
     g_autofree char *module = space ? g_strndup(file, space - file) : NULL;
@@ -187,14 +187,15 @@ static char *stable_data_name(const struct mp_builds *builds, const struct mp_al
 struct mp_stable_key mp_stable_key_of_site(const struct mp_builds *builds,
                                            const struct mp_alloc_site *site)
 {
-    struct mp_stable_key identity = {.kind = g_strdup(site->kind), .ordered = true};
-    if (site->stack_count > 0 && strcmp(site->kind, "named") != 0) {
+    struct mp_stable_key identity = {.kind = g_strdup(mp_memory_kind_name(site->kind)),
+                                     .ordered = true};
+    if (site->stack_count > 0 && site->kind != MP_MEMORY_NAMED) {
         identify_allocation(builds, site, &identity);
         return identity;
     }
     identity.name = stable_data_name(builds, site);
     identity.family_name = g_strdup(identity.name);
-    identity.family = g_strconcat(site->kind, "\n", identity.name, NULL);
+    identity.family = g_strconcat(mp_memory_kind_name(site->kind), "\n", identity.name, NULL);
     identity.order = g_strdup("");
     return identity;
 }

@@ -24,7 +24,7 @@ static char *spell_stack(const struct mp_bundle *bundle)
     for (size_t i = names->len; i-- > 0;)
         append_name(g_string_append(line, line->len ? ";" : ""), names->pdata[i]);
     if (bundle->site) {
-        append_name(g_string_append(line, ";["), bundle->site->kind);
+        append_name(g_string_append(line, ";["), mp_memory_kind_name(bundle->site->kind));
         append_name(g_string_append(line, "] "), bundle->site->name);
     }
     return g_string_free(line, false);

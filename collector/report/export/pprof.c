@@ -131,7 +131,7 @@ static void add_labels(struct pprof *self, GString *sample, const struct mp_bund
     g_autofree char *pid = g_strdup_printf("%d", bundle->thread->process->pid);
     g_autofree char *tid = g_strdup_printf("%d", bundle->thread->tid);
     add_label(self, sample, "object", bundle->site ? bundle->site->name : NULL);
-    add_label(self, sample, "kind", bundle->site ? bundle->site->kind : NULL);
+    add_label(self, sample, "kind", bundle->site ? mp_memory_kind_name(bundle->site->kind) : NULL);
     add_label(self, sample, "field", bundle->field);
     add_label(self, sample, "thread", bundle->thread->name);
     add_label(self, sample, "pid", pid);

@@ -1,6 +1,7 @@
 #include "report/html/axis.h"
 
 #include "report/html/json_strings.h"
+#include "util/search.h"
 
 /* Addresses are collected by the chunk, and a gap wider than one is closed. */
 enum { CHUNK_BITS = 20 };
@@ -56,7 +57,7 @@ static int in_order(const void *left, const void *right)
     const struct span *a = left, *b = right;
     if (a->process_id != b->process_id)
         return a->process_id < b->process_id ? -1 : 1;
-    return (a->first > b->first) - (a->first < b->first);
+    return MP_COMPARE(a->first, b->first);
 }
 
 /* A gap inside one block stays open: that part was not sampled, which is worth seeing. */
@@ -107,20 +108,18 @@ void mp_html_axis_clear(struct mp_html_axis *axis)
     g_clear_pointer(&axis->spans, g_array_unref);
 }
 
+static bool starts_by(const void *spans, size_t index, const void *point)
+{
+    return in_order((const struct span *)spans + index, point) <= 0;
+}
+
 size_t mp_html_axis_step(const struct mp_html_axis *axis, const struct mp_sample *sample)
 {
     struct span point = span_of(sample);
-    size_t low = 0, high = axis->spans->len;
-    if (high == 0)
+    if (axis->spans->len == 0)
         return 0;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        if (in_order(&g_array_index(axis->spans, struct span, middle), &point) <= 0)
-            low = middle;
-        else
-            high = middle;
-    }
-    const struct span *span = &g_array_index(axis->spans, struct span, low);
+    size_t count = mp_count_before(axis->spans->data, axis->spans->len, starts_by, &point);
+    const struct span *span = &g_array_index(axis->spans, struct span, MAX(count, 1) - 1);
     return MIN((span->position + point.first - span->first) / axis->step_bytes, axis->steps - 1);
 }
 

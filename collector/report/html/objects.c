@@ -59,7 +59,7 @@ static json_t *describe_site(const struct mp_alloc_site *site, json_t *stack)
     /* clang-format off */
     return json_pack("{so so so so so so so so so sb si so}",
         "name",        mp_html_symbol(site->name),
-        "kind",        mp_html_text(site->kind),
+        "kind",        mp_html_text(mp_memory_kind_name(site->kind)),
         "via",         mp_html_symbol(site->via),
         "caller",      mp_html_symbol(site->callers->len ? site->callers->pdata[0] : NULL),
         "file",        mp_html_text(site->file),

@@ -29,9 +29,6 @@ static json_t *describe_resolution(const struct mp_census *census)
 
 json_t *mp_html_recording(const struct mp_html_survey *survey, bool show_arguments)
 {
-    static const char *const kinds[] = {[MP_SAMPLES_TIME] = "time",
-                                        [MP_SAMPLES_ACCESSES] = "accesses",
-                                        [MP_SAMPLES_FAULTS] = "faults"};
     const struct mp_query *query = survey->query;
     const struct mp_census *census = &query->census;
     bool by_latency = mp_query_weighs_latency(query);
@@ -45,7 +42,7 @@ json_t *mp_html_recording(const struct mp_html_survey *survey, bool show_argumen
         "facts",       describe_facts(query->profile, show_arguments),
         "source",      mp_html_text(query->source),
         "meaning",     mp_html_text(meaning),
-        "kind",        kinds[query->kind],
+        "kind",        mp_sample_kind_name(query->kind),
         "byLatency",   by_latency,
         "filters",     mp_html_text(query->filters),
         "warnings",    warnings,

@@ -1,6 +1,7 @@
 #include "report/query/group_by.h"
 
 #include "util/radix_sort.h"
+#include "util/search.h"
 
 /* A hash table of ten million blocks would not fit the memory budget. So each pair of key and
  * detail is appended to an array, which is then sorted and folded in place. A cache of recent pairs
@@ -70,7 +71,7 @@ static void add(struct mp_group_totals *sum, const struct mp_group_totals *part)
 
 static int compare(uint64_t a, uint64_t b)
 {
-    return (a > b) - (a < b);
+    return MP_COMPARE(a, b);
 }
 
 static int by_group(const void *left, const void *right)

@@ -1,6 +1,7 @@
 #include "report/query/mappings.h"
 
 #include "capture/reader.h"
+#include "util/search.h"
 
 struct mapping {
     uint64_t time_ns, start, end, memory, offset;
@@ -51,19 +52,6 @@ void mp_mappings_free(struct mp_mappings *mappings)
     g_free(mappings);
 }
 
-static size_t count_up_to(const GArray *list, uint64_t time_ns)
-{
-    size_t low = 0, high = list->len;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (g_array_index(list, struct mapping, middle).time_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 struct mp_byte mp_mappings_locate(const struct mp_mappings *mappings,
                                   const struct mp_sample *sample)
 {
@@ -74,7 +62,8 @@ struct mp_byte mp_mappings_locate(const struct mp_mappings *mappings,
             ? g_hash_table_lookup(mappings->lists, key_of(process->id, sample->region->id))
             : NULL;
     uint64_t host = list && process->host ? g_str_hash(process->host) : 0;
-    for (size_t i = list ? count_up_to(list, sample->time_ns) : 0; i-- > 0;) {
+    for (size_t i = list ? MP_COUNT_UP_TO(list, struct mapping, time_ns, sample->time_ns) : 0;
+         i-- > 0;) {
         const struct mapping *mapping = &g_array_index(list, struct mapping, i);
         if (address >= mapping->start && address < mapping->end)
             return (struct mp_byte){(mapping->memory ^ host << 16) | UINT64_C(1) << 63,

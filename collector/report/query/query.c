@@ -1,5 +1,6 @@
 #include "report/query/query.h"
 
+#include "report/query/union.h"
 #include "util/units.h"
 
 #include <string.h>
@@ -227,7 +228,7 @@ static bool apply_criteria(struct mp_query *query, struct mp_error *err)
 static void describe_recording(struct mp_query *query)
 {
     const struct mp_profile *profile = query->profile;
-    const char *kind = mp_profile_text(profile, "sample_kind");
+    enum mp_sample_kind kind = mp_sample_kind_parse(mp_profile_text(profile, "sample_kind"));
     const char *source = mp_profile_text(profile, "source");
     const struct mp_fact *complete = mp_profile_fact(profile, "complete");
     query->complete = complete && complete->number;
@@ -235,13 +236,13 @@ static void describe_recording(struct mp_query *query)
     query->lost_records = mp_profile_loss(profile, "hook_records");
 
     /* Where faults were the main source, they are in the main table. */
-    bool only_faults = g_strcmp0(kind, "faults") == 0;
+    bool only_faults = kind == MP_SAMPLES_FAULTS;
     query->first_touch = query->options.faults && !only_faults;
     query->source = query->first_touch ? "faults" : source ? source : "unknown";
     if (only_faults || query->first_touch)
         query->kind = MP_SAMPLES_FAULTS;
     else
-        query->kind = g_strcmp0(kind, "accesses") == 0 ? MP_SAMPLES_ACCESSES : MP_SAMPLES_TIME;
+        query->kind = kind;
 }
 
 struct mp_query *mp_query_open(const char *path, const struct mp_query_options *options,
@@ -253,7 +254,8 @@ struct mp_query *mp_query_open(const char *path, const struct mp_query_options *
 struct mp_query *mp_query_open_all(const char *const *paths, const struct mp_query_options *options,
                                    struct mp_error *err)
 {
-    struct mp_profile *profile = mp_profile_open_all(paths, err);
+    struct mp_profile *profile = paths[1] ? mp_profile_open_merged(mp_union_open(paths, err), err)
+                                          : mp_profile_open(paths[0], err);
     if (!profile)
         return NULL;
     struct mp_query *query = g_new(struct mp_query, 1);

@@ -16,8 +16,6 @@ struct mp_query_options {
     struct mp_watcher watcher;
 };
 
-enum mp_sample_kind { MP_SAMPLES_TIME, MP_SAMPLES_ACCESSES, MP_SAMPLES_FAULTS };
-
 /* Of the samples that shares are of: all of them, unless the criteria are relative. */
 struct mp_census {
     uint64_t samples, complete_stacks;

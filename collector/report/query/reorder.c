@@ -1,5 +1,7 @@
 #include "report/query/reorder.h"
 
+#include "util/search.h"
+
 void mp_disorder_note(struct mp_disorder *disorder, uint64_t time_ns)
 {
     uint64_t stride = disorder->count / MP_DISORDER_STRIDE;
@@ -31,7 +33,7 @@ struct window {
 static int by_time(const void *left, const void *right)
 {
     const struct mp_sample *a = left, *b = right;
-    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+    return MP_COMPARE(a->time_ns, b->time_ns);
 }
 
 static void release(struct window *window, size_t count)

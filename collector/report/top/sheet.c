@@ -2,6 +2,7 @@
 
 #include "report/output/cell_text.h"
 #include "report/output/header.h"
+#include "util/search.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -170,7 +171,7 @@ static int compare_rows(const void *left_pointer, const void *right_pointer, voi
                      : (one->value < other->value) - (one->value > other->value);
     }
     if (result == 0)
-        result = (left->rank > right->rank) - (left->rank < right->rank);
+        result = MP_COMPARE(left->rank, right->rank);
     return order->reversed ? -result : result;
 }
 

@@ -1,5 +1,6 @@
 #include "report/view/ranking.h"
 
+#include "util/search.h"
 #include "util/units.h"
 
 #include <string.h>
@@ -26,7 +27,7 @@ static void set_leading_cells(const struct mp_ranked_row *row, struct mp_cell *c
 static int by_key(const void *left, const void *right)
 {
     const struct mp_group_totals *a = left, *b = right;
-    return (a->key > b->key) - (a->key < b->key);
+    return MP_COMPARE(a->key, b->key);
 }
 
 /* It has a name, a kind and a stack, where the view has those. The other cells are not known. */

@@ -199,7 +199,7 @@ static void describe(const struct ledger *ledger, const struct row *row, struct 
     cells[SHARE] = mp_cell_real_if(true, mp_group_percent(ledger->query, &row->tally));
     cells[NAME] = mp_cell_text(row->site->name);
     cells[SAMPLES] = mp_cell_number(row->tally.samples);
-    cells[KIND] = mp_cell_text(row->site->kind);
+    cells[KIND] = mp_cell_text(mp_memory_kind_name(row->site->kind));
     cells[PEAK_BLOCKS] = mp_cell_number(totals->peak_blocks);
     cells[PEAK_EXACT] = mp_cell_number(exact);
     cells[LEAKED_BLOCKS] = mp_cell_number(totals->live_blocks);

@@ -79,7 +79,7 @@ static void describe_object(const struct mp_listed_row *row)
     cells[TOUCHER_TEXT] = actor_cell(row, &object->first_toucher);
     cells[USER_TEXT] = actor_cell(row, &object->user);
     cells[NAME] = mp_listing_site_cell(object->site);
-    cells[KIND] = mp_cell_text(object->site->kind);
+    cells[KIND] = mp_cell_text(mp_memory_kind_name(object->site->kind));
     cells[ALLOCATOR] = mp_listing_tid_cell(object->allocator.thread);
     cells[TOUCHER] = mp_listing_tid_cell(object->first_toucher.thread);
     cells[TOUCHER_FUNCTION] = mp_cell_text(toucher ? toucher->name : NULL);

@@ -234,7 +234,7 @@ static bool describe(const struct mp_ranked_row *row, struct mp_cell *cells, str
     const struct mp_profile *profile = row->query->profile;
     const struct mp_alloc_site *site = site_of(row->query, row->tally);
     const struct mp_function *accessor = mp_catalog_find(profile->functions, row->tally->detail);
-    cells[KIND] = mp_cell_text(site->kind);
+    cells[KIND] = mp_cell_text(mp_memory_kind_name(site->kind));
     cells[NAME] = mp_cell_text(site->name);
     cells[ACCESSOR] = mp_cell_text(accessor ? accessor->name : NULL);
     cells[VIA] = mp_cell_text(site->via);

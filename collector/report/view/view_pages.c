@@ -3,6 +3,7 @@
 #include "report/analysis/pages.h"
 #include "report/analysis/votes.h"
 #include "report/view/listing.h"
+#include "util/search.h"
 #include "util/units.h"
 
 #include <inttypes.h>
@@ -96,9 +97,9 @@ static int by_address(const void *left, const void *right)
 {
     const struct mp_page *a = left, *b = right;
     if (a->site != b->site)
-        return mp_compare(a->site->id, b->site->id);
-    return a->process != b->process ? mp_compare(a->process->id, b->process->id)
-                                    : mp_compare(a->address, b->address);
+        return MP_COMPARE(a->site->id, b->site->id);
+    return a->process != b->process ? MP_COMPARE(a->process->id, b->process->id)
+                                    : MP_COMPARE(a->address, b->address);
 }
 
 static void list_pages(const struct mp_object_samples *sightings,

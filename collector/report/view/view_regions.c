@@ -25,7 +25,7 @@ static bool describe(const struct mp_ranked_row *row, struct mp_cell *cells,
     const struct mp_region *region =
         mp_catalog_find(row->query->profile->regions, (int64_t)row->tally->key);
     cells[BYTES] = mp_cell_number_if(region->bytes > 0, region->bytes);
-    cells[KIND] = mp_cell_text(region->kind);
+    cells[KIND] = mp_cell_text(mp_memory_kind_name(region->kind));
     cells[NAME] = mp_cell_text(region->name);
     cells[OBJECT] = mp_ranking_main_object_cell(row);
     return true;

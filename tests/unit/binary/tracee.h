@@ -2,7 +2,7 @@
 #ifndef TESTS_TRACEE_H
 #define TESTS_TRACEE_H
 
-#include "binary/unwind/snapshot.h"
+#include "binary/snapshot.h"
 
 #include <glib.h>
 #include <sys/types.h>

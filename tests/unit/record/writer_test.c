@@ -23,8 +23,8 @@ Test(writer, views_show_a_sample_with_all_its_names)
     struct mp_writer *writer = workshop_writer("out");
     uint32_t module = build_app(writer, "");
     struct mp_sample_row row = workshop_sample(stack_in_make(writer, module));
-    row.region_id = mp_writer_region(writer, "heap", "[heap]", 4096);
-    row.object_id = mp_writer_object(writer, "heap", NULL, row.stack_id, 0);
+    row.region_id = mp_writer_region(writer, MP_MEMORY_HEAP, "[heap]", 4096);
+    row.object_id = mp_writer_object(writer, MP_MEMORY_HEAP, NULL, row.stack_id, 0);
     row.block_id = mp_writer_block(writer, &(struct mp_block_row){row.object_id, 1, 4096, 64, 5});
     row.offset = 8;
     row.access.level = MP_LEVEL_REMOTE_DRAM;
@@ -57,7 +57,7 @@ Test(writer, globals_are_found_by_address)
     struct mp_writer *writer = workshop_writer("out");
     uint32_t module = build_app(writer, "");
     struct mp_sample_row row = workshop_sample(stack_in_make(writer, module));
-    row.object_id = mp_writer_object(writer, "file", "fallback", 0, 0);
+    row.object_id = mp_writer_object(writer, MP_MEMORY_FILE, "fallback", 0, 0);
     row.global = (struct mp_place){module, workshop_address("app", "table") + 24};
     mp_writer_sample(writer, &row);
     row.access.resolution = MP_RESOLUTION_OBJECT;
@@ -138,7 +138,7 @@ Test(writer, rotation_keeps_ids_and_leaves_the_past_behind)
 {
     struct mp_writer *writer = workshop_writer("first");
     struct mp_sample_row row = workshop_sample(stack_in_make(writer, build_app(writer, "")));
-    row.object_id = mp_writer_object(writer, "heap", NULL, row.stack_id, 0);
+    row.object_id = mp_writer_object(writer, MP_MEMORY_HEAP, NULL, row.stack_id, 0);
     struct mp_block_row block = {row.object_id, 1, 4096, 64, 5};
     mp_writer_end_block(writer, mp_writer_block(writer, &block), 6);
     row.block_id = mp_writer_block(writer, &block);
@@ -173,9 +173,9 @@ Test(writer, sites_have_the_reports_names_while_recording_and_after_rotation)
 {
     struct mp_writer *writer = workshop_writer("first");
     uint32_t stack = stack_through_wrapper(writer);
-    mp_writer_object(writer, "heap", NULL, stack, 0);
-    mp_writer_object(writer, "mmap", "/data", stack, 0);
-    mp_writer_object(writer, "named", "pool", stack, 0);
+    mp_writer_object(writer, MP_MEMORY_HEAP, NULL, stack, 0);
+    mp_writer_object(writer, MP_MEMORY_MMAP, "/data", stack, 0);
+    mp_writer_object(writer, MP_MEMORY_NAMED, "pool", stack, 0);
     const char *sql = "SELECT name, mapped_file FROM objects", *names = "make|;make|/data;pool|";
     while (strcmp(workshop_query("first", sql), names) != 0)
         g_usleep(50000);
@@ -202,7 +202,7 @@ Test(writer, a_sample_takes_at_most_100_bytes)
     struct mp_writer *writer = workshop_writer("out");
     struct mp_sample_row row =
         workshop_sample(mp_writer_stack(writer, &(struct mp_place){0}, 1, true));
-    row.object_id = mp_writer_object(writer, "heap", NULL, row.stack_id, 0);
+    row.object_id = mp_writer_object(writer, MP_MEMORY_HEAP, NULL, row.stack_id, 0);
     row.access = (struct mp_access){.size_bytes = 8, .direction = 1, .base_register = 3};
     row.ip = 0x555555554000;
     row.cpu = 5;
