@@ -3,8 +3,8 @@
 #ifndef MP_DEFINITIONS_H
 #define MP_DEFINITIONS_H
 
-#include "binary/elf/symtab.h"
 #include "binary/symbol/scopes.h"
+#include "binary/symbol/symtab.h"
 
 struct mp_definitions;
 

@@ -1,7 +1,7 @@
 #include "binary/symbol/names.h"
 
 #include "binary/elf/bounds.h"
-#include "binary/elf/plt.h"
+#include "binary/symbol/plt.h"
 #include "binary/symbol/twin_frames.h"
 
 #include <inttypes.h>

@@ -4,9 +4,9 @@
 #ifndef MP_NAMES_H
 #define MP_NAMES_H
 
-#include "binary/elf/symtab.h"
 #include "binary/symbol/debug_files.h"
 #include "binary/symbol/scopes.h"
+#include "binary/symbol/symtab.h"
 #include "binary/symbol/type_inference.h"
 
 struct mp_names;

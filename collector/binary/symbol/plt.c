@@ -1,4 +1,4 @@
-#include "binary/elf/plt.h"
+#include "binary/symbol/plt.h"
 
 #include "binary/symbol/demangle.h"
 

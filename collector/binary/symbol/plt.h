@@ -2,7 +2,7 @@
 #ifndef MP_PLT_H
 #define MP_PLT_H
 
-#include "binary/elf/symtab.h"
+#include "binary/symbol/symtab.h"
 
 /* "name@plt", to be freed with g_free; NULL unless the address is in a stub of an x86-64 binary.
  * binary may be NULL. */

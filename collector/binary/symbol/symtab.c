@@ -1,4 +1,4 @@
-#include "binary/elf/symtab.h"
+#include "binary/symbol/symtab.h"
 
 #include "binary/symbol/demangle.h"
 #include "binary/symbol/spans.h"
