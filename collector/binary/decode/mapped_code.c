@@ -1,6 +1,6 @@
 #include "binary/decode/mapped_code.h"
 
-#include "binary/unwind/cfi.h"
+#include "binary/elf/cfi.h"
 
 enum {
     MAX_LATER_READS = 32,

@@ -1,7 +1,7 @@
 #include "binary/decode/predecessor.h"
 
 #include "binary/decode/emulator.h"
-#include "binary/unwind/cfi.h"
+#include "binary/elf/cfi.h"
 
 struct search {
     struct mp_sample_code *inquiry;

@@ -3,7 +3,7 @@
 #include "binary/decode/control_flow.h"
 #include "binary/decode/instruction.h"
 #include "binary/elf/bounds.h"
-#include "binary/unwind/cfi.h"
+#include "binary/elf/cfi.h"
 
 #include <gelf.h>
 #include <glib.h>

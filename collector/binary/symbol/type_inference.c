@@ -1,8 +1,8 @@
 #include "binary/symbol/type_inference.h"
 
+#include "binary/elf/cfi.h"
 #include "binary/symbol/twin_variables.h"
 #include "binary/symbol/variables.h"
-#include "binary/unwind/cfi.h"
 
 enum { MOST_STEPS = 24, MOST_DEPTH = 8, MOST_REMEMBERED = 4096, MOST_TWINS_ASKED = 32 };
 

@@ -2,8 +2,8 @@
 #ifndef MP_FRAME_H
 #define MP_FRAME_H
 
+#include "binary/elf/cfi.h"
 #include "binary/snapshot.h"
-#include "binary/unwind/cfi.h"
 
 struct mp_unwind_frame {
     uint64_t value[MP_RIP + 1];

@@ -1,7 +1,7 @@
 #include "binary/unwind/skid.h"
 
 #include "binary/decode/mapped_code.h"
-#include "binary/unwind/cfi.h"
+#include "binary/elf/cfi.h"
 #include "binary/unwind/unwind.h"
 
 enum {

@@ -6,7 +6,7 @@
 
 #include "binary/decode/resolve.h"
 #include "binary/elf/bounds.h"
-#include "binary/unwind/cfi.h"
+#include "binary/elf/cfi.h"
 #include "binary/unwind/unwind.h"
 #include "tracee.h"
 

@@ -1,4 +1,4 @@
-#include "binary/unwind/cfi.h"
+#include "binary/elf/cfi.h"
 
 #include "binary/elf/eh_frame.h"
 #include "memprof_arch.h"
