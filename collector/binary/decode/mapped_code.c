@@ -31,11 +31,10 @@ static uint64_t find_return_slot(const struct mp_snapshot *snapshot)
 {
     uint64_t bias, ip = snapshot->registers.value[MP_RIP];
     struct mp_image *image = snapshot->find_image(snapshot->process, ip, &bias);
-    const struct mp_frame_rule *rule =
-        image ? mp_frame_rules_find(mp_image_frame_rules(image), ip - bias) : NULL;
-    if (!rule || rule->cfa.kind != MP_RULE_OFFSET || rule->cfa.number >= MP_RIP)
+    struct mp_cfa cfa;
+    if (!image || !mp_cfi_find_cfa(image, ip - bias, &cfa))
         return 0;
-    return snapshot->registers.value[rule->cfa.number] + rule->cfa.offset - sizeof(uint64_t);
+    return snapshot->registers.value[cfa.base] + cfa.offset - sizeof(uint64_t);
 }
 
 /* A leaf function keeps variables below the stack pointer, where no stack copy reaches. They are
@@ -181,10 +180,9 @@ bool mp_mapped_is_entry(const struct mp_mapped_instruction *site)
     if (function->is_excerpt || !function->image)
         return true;
     /* A cold part starts in its function's frame; a function starts with only a return address. */
-    const struct mp_frame_rule *rule =
-        mp_frame_rules_find(mp_image_frame_rules(function->image), function->start);
-    return !rule || rule->cfa.kind != MP_RULE_OFFSET ||
-           (rule->cfa.number == MP_RSP && rule->cfa.offset == 8);
+    struct mp_cfa cfa;
+    return !mp_cfi_find_cfa(function->image, function->start, &cfa) ||
+           (cfa.base == MP_RSP && cfa.offset == 8);
 }
 
 static bool is_branch_target(struct mp_control_flow *function, uint64_t address)

@@ -144,10 +144,9 @@ static bool add_caller(struct search *search)
  * That can only be where nothing has been pushed, and the call then shows which one it was. */
 static bool may_be_side_entry(const struct mp_mapped_instruction *sampled)
 {
-    const struct mp_frame_rule *rule = mp_frame_rules_find(
-        mp_image_frame_rules(sampled->function->image), sampled->instruction->address);
-    return rule && rule->cfa.kind == MP_RULE_OFFSET && rule->cfa.number == MP_RSP &&
-           rule->cfa.offset == 8;
+    struct mp_cfa cfa;
+    return mp_cfi_find_cfa(sampled->function->image, sampled->instruction->address, &cfa) &&
+           cfa.base == MP_RSP && cfa.offset == 8;
 }
 
 bool mp_predecessors_list(struct mp_sample_code *inquiry,

@@ -157,3 +157,12 @@ const struct mp_frame_rule *mp_frame_rules_find(struct mp_frame_rules *rules, ui
     g_hash_table_insert(rules->by_address, key, rule);
     return rule;
 }
+
+bool mp_cfi_find_cfa(struct mp_image *image, uint64_t address, struct mp_cfa *cfa)
+{
+    const struct mp_frame_rule *rule = mp_frame_rules_find(mp_image_frame_rules(image), address);
+    if (!rule || rule->cfa.kind != MP_RULE_OFFSET)
+        return false;
+    *cfa = (struct mp_cfa){rule->cfa.number, rule->cfa.offset};
+    return true;
+}

@@ -3,6 +3,8 @@
 #ifndef MP_CFI_H
 #define MP_CFI_H
 
+#include "binary/elf/image.h"
+
 #include <elfutils/libdw.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -35,5 +37,14 @@ struct mp_frame_rules *mp_frame_rules_open(Elf *elf);    /* borrows elf */
 void mp_frame_rules_close(struct mp_frame_rules *rules); /* accepts NULL */
 /* The rule lives until close. NULL if the file has none for the address. */
 const struct mp_frame_rule *mp_frame_rules_find(struct mp_frame_rules *rules, uint64_t address);
+
+/* The canonical frame address: the caller's stack pointer, as a register plus an offset. */
+struct mp_cfa {
+    int base; /* enum mp_register */
+    int32_t offset;
+};
+
+/* False if the file has no CFI for the link address, or gives the CFA by an expression. */
+bool mp_cfi_find_cfa(struct mp_image *image, uint64_t address, struct mp_cfa *cfa);
 
 #endif
