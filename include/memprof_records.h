@@ -123,6 +123,6 @@ struct mp_record_name_range {
 
 _Static_assert(sizeof(struct mp_record_range) == 32, "record layout");
 _Static_assert(sizeof(struct mp_record_thread) == 80, "record layout");
-_Static_assert(sizeof(struct mp_record_sample) == 176, "record layout");
+_Static_assert(sizeof(struct mp_record_sample) == 32 + 8 * MP_REGISTER_COUNT, "record layout");
 
 #endif

@@ -78,7 +78,7 @@ static void write_sample(struct mp_ring_writer *lane, const ucontext_t *context)
 {
     struct mp_registers registers;
     copy_registers(&registers, context);
-    uintptr_t sp = registers.value[MP_RSP];
+    uintptr_t sp = registers.value[MP_SP];
     size_t stack_bytes = stack_bytes_to_copy(sp);
     mp_maps_send_if_changed(lane);
     struct mp_record_sample *record =
