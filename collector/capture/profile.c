@@ -28,6 +28,12 @@ const char *mp_profile_text(const struct mp_profile *profile, const char *key)
     return fact ? fact->text : NULL;
 }
 
+int64_t mp_profile_number(const struct mp_profile *profile, const char *key, int64_t fallback)
+{
+    const struct mp_fact *fact = find_fact(profile->facts, key);
+    return fact && fact->is_number ? fact->number : fallback;
+}
+
 uint64_t mp_profile_loss(const struct mp_profile *profile, const char *kind)
 {
     const struct mp_fact *fact = find_fact(profile->losses, kind);

@@ -140,6 +140,8 @@ void mp_profile_close(struct mp_profile *profile); /* accepts NULL */
 /* These two return NULL where the capture does not say. */
 const struct mp_fact *mp_profile_fact(const struct mp_profile *profile, const char *key);
 const char *mp_profile_text(const struct mp_profile *profile, const char *key);
+/* The fallback where the capture does not say, or holds a text. */
+int64_t mp_profile_number(const struct mp_profile *profile, const char *key, int64_t fallback);
 uint64_t mp_profile_loss(const struct mp_profile *profile, const char *kind);
 /* The capture's word for a code of access.h; NULL for 0, which means "not known". */
 const char *mp_profile_term(const struct mp_profile *profile, enum mp_term term, uint8_t code);
