@@ -1,10 +1,10 @@
 /* cmd_export.c: `memprof export`, which writes a capture in another tool's format. */
 #include "cli/await.h"
 #include "cli/command.h"
-#include "cli/destination.h"
 #include "cli/filter_options.h"
 #include "report/export/export.h"
-#include "report/output/header.h"
+#include "report/output/capture_header.h"
+#include "util/output_file.h"
 
 #include <unistd.h>
 

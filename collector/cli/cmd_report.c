@@ -1,12 +1,12 @@
 /* cmd_report.c: `memprof report`, which prints one view of one or more captures. */
 #include "cli/await.h"
 #include "cli/command.h"
-#include "cli/destination.h"
 #include "cli/filter_options.h"
 #include "cli/progress.h"
 #include "report/html/html.h"
 #include "report/output/formats.h"
 #include "report/view/view.h"
+#include "util/output_file.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -2,8 +2,8 @@
 #ifndef MP_MATCH_H
 #define MP_MATCH_H
 
-#include "report/diff/identity.h"
 #include "report/diff/noise.h"
+#include "report/diff/stable_key.h"
 
 /* Owns its strings. */
 struct mp_diff_row {

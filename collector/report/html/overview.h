@@ -2,7 +2,7 @@
 #ifndef MP_OVERVIEW_H
 #define MP_OVERVIEW_H
 
-#include "report/html/counts.h"
+#include "report/html/count_grid.h"
 #include "report/query/query.h"
 
 enum mp_html_activity {

@@ -3,7 +3,7 @@
 #ifndef MP_SCREEN_LINES_H
 #define MP_SCREEN_LINES_H
 
-#include "report/top/sheet.h"
+#include "report/top/view_snapshot.h"
 
 /* Whether people see the column: it has a title, and something in it. */
 bool mp_lines_shows_column(const struct mp_sheet *sheet, size_t column);

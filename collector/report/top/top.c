@@ -1,7 +1,7 @@
 #include "report/top/top.h"
 
 #include "report/top/screen_lines.h"
-#include "report/top/state.h"
+#include "report/top/top_state.h"
 
 #include <curses.h>
 #include <poll.h>

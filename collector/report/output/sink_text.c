@@ -1,8 +1,8 @@
 /* text_table.c: an aligned table for people, fitted to their terminal. */
+#include "report/output/capture_header.h"
 #include "report/output/cell_text.h"
 #include "report/output/formats.h"
 #include "report/output/grid.h"
-#include "report/output/header.h"
 #include "util/units.h"
 
 enum { DEFAULT_TOP = 20 };

@@ -1,7 +1,7 @@
 /* csv.c: a line of keys, then a line for each row. What is not known is an empty field. */
 #include "report/output/append.h"
+#include "report/output/capture_header.h"
 #include "report/output/formats.h"
-#include "report/output/header.h"
 #include "report/output/numbers.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
-#include "report/top/sheet.h"
+#include "report/top/view_snapshot.h"
 
+#include "report/output/capture_header.h"
 #include "report/output/cell_text.h"
-#include "report/output/header.h"
 #include "util/search.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "cli/destination.h"
+#include "util/output_file.h"
 
 #include "util/disk.h"
 

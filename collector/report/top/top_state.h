@@ -2,7 +2,7 @@
 #ifndef MP_STATE_H
 #define MP_STATE_H
 
-#include "report/top/sheet.h"
+#include "report/top/view_snapshot.h"
 
 enum { MP_TOP_TABS = 4, MP_TOP_RECENT_SECONDS = 5 };
 

@@ -1,4 +1,4 @@
-#include "report/html/counts.h"
+#include "report/html/count_grid.h"
 
 struct mp_html_grid *mp_html_grid_new(size_t rows, size_t columns)
 {

@@ -1,4 +1,4 @@
-#include "report/output/header.h"
+#include "report/output/capture_header.h"
 
 #include "util/units.h"
 

@@ -1,4 +1,4 @@
-#include "report/diff/identity.h"
+#include "report/diff/stable_key.h"
 
 #include "capture/reader.h"
 #include "capture/sites/function_names.h"

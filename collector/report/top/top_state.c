@@ -1,4 +1,4 @@
-#include "report/top/state.h"
+#include "report/top/top_state.h"
 
 #include "capture/reader.h"
 #include "report/top/screen_lines.h"

@@ -1,7 +1,7 @@
 /* bundle.c: adds up the samples that agree in stack, thread, object and field. */
+#include "report/export/export.h"
 #include "report/analysis/field_resolver.h"
 #include "report/analysis/members.h"
-#include "report/export/export.h"
 
 struct bundling {
     const struct mp_query *query;
