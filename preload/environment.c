@@ -1,10 +1,10 @@
 #include "environment.h"
 
+#include "current_thread.h"
 #include "seccomp_filter.h"
 #include "settings.h"
+#include "string_buffer.h"
 #include "sys.h"
-#include "text.h"
-#include "thread.h"
 
 #include <fcntl.h>
 #include <paths.h>

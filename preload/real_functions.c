@@ -1,7 +1,7 @@
 #include "real_functions.h"
 
+#include "current_thread.h"
 #include "linkmap.h"
-#include "thread.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
 #include "settings.h"
 
 #include "linkmap.h"
+#include "string_buffer.h"
 #include "sys.h"
-#include "text.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 /* api.c: the entry point behind memprof.h. */
 #include "memprof.h"
-#include "text.h"
+#include "string_buffer.h"
 #include "transport/ring_writer.h"
 
 enum { MOST_NAME_BYTES = 256 };

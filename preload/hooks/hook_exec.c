@@ -1,6 +1,6 @@
 /* hook_exec.c: the exec and posix_spawn families. The exec hooks may run in a vfork child. */
 #include "environment.h"
-#include "process.h"
+#include "lifecycle.h"
 #include "real_functions.h"
 #include "sampling/signal_sampler.h"
 #include "transport/ring_writer.h"

@@ -1,8 +1,8 @@
 /* hook_mmap.c: mappings, the program break and System V shared memory. */
-#include "hooks/hook_mmap.h"
+#include "hooks/hook_syscall.h"
 
 #include "real_functions.h"
-#include "text.h"
+#include "string_buffer.h"
 #include "transport/ring_writer.h"
 
 #include <fcntl.h>

@@ -1,13 +1,13 @@
 /* hook_seccomp.c: notices a program restricting itself, in time to stop doing what would kill it.
  */
-#include "hooks/hook_mmap.h"
-#include "process.h"
+#include "hooks/hook_syscall.h"
+#include "lifecycle.h"
 #include "real_functions.h"
 #include "sampling/signal_sampler.h"
 #include "seccomp_filter.h"
 #include "transport/copy_thread.h"
 #include "transport/ring_writer.h"
-#include "transport/ring_writers.h"
+#include "transport/writer_pool.h"
 
 #include <linux/seccomp.h>
 #include <stdarg.h>

@@ -4,7 +4,7 @@
 
 #include "real_functions.h"
 #include "sampling/signal_sampler.h"
-#include "transport/stream.h"
+#include "transport/channel.h"
 
 /* Signals whose handlers we made block ours, which would overflow a small alternate stack. */
 static _Atomic uint64_t shielded;

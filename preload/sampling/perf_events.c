@@ -2,8 +2,8 @@
 
 #include "settings.h"
 #include "transport/ring_writer.h"
-#include "transport/ring_writers.h"
 #include "transport/socket.h"
+#include "transport/writer_pool.h"
 
 #include <sys/ioctl.h>
 #include <sys/mman.h>

@@ -6,8 +6,8 @@
 #ifndef MP_STACK_CACHE_H
 #define MP_STACK_CACHE_H
 
-#include "stack/maps.h"
-#include "stack/walk.h"
+#include "arch.h"
+#include "stack/loaded_code.h"
 
 enum {
     MP_STACK_SETS_LOG = 10,

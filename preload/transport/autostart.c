@@ -1,8 +1,8 @@
 #include "transport/autostart.h"
 
 #include "settings.h"
+#include "string_buffer.h"
 #include "sys.h"
-#include "text.h"
 #include "transport/socket.h"
 
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 
 #include "real_functions.h"
 #include "transport/ring_writer.h"
-#include "transport/ring_writers.h"
+#include "transport/writer_pool.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #ifndef MP_COPY_THREAD_H
 #define MP_COPY_THREAD_H
 
-#include "transport/stream.h"
+#include "transport/channel.h"
 
 /* Keeps a copy of link, and stands in for the collector at the stream's bell. */
 bool mp_copy_thread_adopt(int link, struct mp_stream *stream);

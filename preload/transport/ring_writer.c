@@ -1,8 +1,8 @@
 #include "transport/ring_writer.h"
 
 #include "sampling/signal_sampler.h"
-#include "stack/maps.h"
-#include "transport/ring_writers.h"
+#include "stack/loaded_code.h"
+#include "transport/writer_pool.h"
 
 #include <string.h>
 #include <sys/mman.h>

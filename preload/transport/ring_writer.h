@@ -9,12 +9,12 @@
 #ifndef MP_RING_WRITER_H
 #define MP_RING_WRITER_H
 
+#include "current_thread.h"
 #include "memprof_records.h"
 #include "sampling/perf_events.h"
 #include "stack/stack_cache.h"
 #include "sys.h"
-#include "thread.h"
-#include "transport/stream.h"
+#include "transport/channel.h"
 
 /* Lanes are wiped on fork, so a child's first hook takes the slow path however it was forked. */
 enum mp_ring_writer_state { MP_RING_WRITER_DETACHED, MP_RING_WRITER_IDLE };

@@ -1,8 +1,8 @@
 #include "transport/socket.h"
 
 #include "settings.h"
+#include "string_buffer.h"
 #include "sys.h"
-#include "text.h"
 
 #include <errno.h>
 #include <fcntl.h>

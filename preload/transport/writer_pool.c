@@ -1,4 +1,4 @@
-#include "transport/ring_writers.h"
+#include "transport/writer_pool.h"
 
 #include "sampling/signal_sampler.h"
 #include "seccomp_filter.h"

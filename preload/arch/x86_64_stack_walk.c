@@ -1,6 +1,6 @@
-#include "stack/walk.h"
+#include "arch.h"
 
-#include "thread.h"
+#include "current_thread.h"
 
 #include <stdatomic.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "stack/maps.h"
+#include "stack/loaded_code.h"
 
 #include "real_functions.h"
 #include "settings.h"

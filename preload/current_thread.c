@@ -1,9 +1,9 @@
-#include "thread.h"
+#include "current_thread.h"
 
 #include "real_functions.h"
 #include "sampling/signal_sampler.h"
 #include "transport/ring_writer.h"
-#include "transport/ring_writers.h"
+#include "transport/writer_pool.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -1,11 +1,11 @@
-#include "process.h"
+#include "lifecycle.h"
 
 #include "environment.h"
 #include "real_functions.h"
 #include "settings.h"
 #include "transport/copy_thread.h"
 #include "transport/ring_writer.h"
-#include "transport/ring_writers.h"
+#include "transport/writer_pool.h"
 
 /* Any hook would do this, but sampling should not wait for one. */
 static void begin_recording(void)

@@ -1,15 +1,15 @@
-#include "transport/stream.h"
+#include "transport/channel.h"
 
+#include "current_thread.h"
 #include "memprof_arch.h"
 #include "real_functions.h"
 #include "settings.h"
+#include "string_buffer.h"
 #include "sys.h"
-#include "text.h"
-#include "thread.h"
 #include "transport/autostart.h"
 #include "transport/copy_thread.h"
-#include "transport/ring_writers.h"
 #include "transport/socket.h"
+#include "transport/writer_pool.h"
 
 #include <errno.h>
 #include <fcntl.h>
