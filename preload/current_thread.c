@@ -19,10 +19,10 @@ static pthread_key_t exit_key = KEYS_WITHOUT_MALLOC;
 static void note_exit(void *unused)
 {
     (void)unused;
-    mp_sampler_delete_timer(mp_self.lane);
+    mp_signal_sampler_delete_timer(mp_self.writer);
     mp_ring_writer_record(MP_RECORD_THREAD_EXIT, 0, NULL, 0, NULL);
-    for (const struct mp_ring_writer *lane = mp_self.lane; lane; lane = lane->nested)
-        mp_ring_writers_mark_exiting(lane);
+    for (const struct mp_ring_writer *writer = mp_self.writer; writer; writer = writer->nested)
+        mp_writer_pool_mark_exiting(writer);
 }
 
 void mp_thread_prepare(void)
@@ -46,12 +46,12 @@ void mp_thread_without_hooks(void (*work)(void))
     mp_self.hooks_off = true;
     work();
     mp_self.hooks_off = false;
-    mp_sys_restore_signals(mp_sampler_adjust_mask(mask, was_sampled));
+    mp_sys_restore_signals(mp_signal_sampler_adjust_mask(mask, was_sampled));
     errno = saved_errno;
 }
 
 /* Works under a seccomp filter too: the thread's CPU clock is numbered after its id. */
-static int32_t own_tid(void)
+static int32_t current_tid(void)
 {
     long tid = MP_SYS(gettid, 0);
     clockid_t clock = 0;
@@ -60,17 +60,17 @@ static int32_t own_tid(void)
     return (int32_t)tid;
 }
 
-void mp_thread_take_lane(struct mp_ring_writer *lane)
+void mp_thread_own_writer(struct mp_ring_writer *writer)
 {
-    mp_self.tid = own_tid();
-    mp_ring_writers_own(lane, mp_self.tid);
+    mp_self.tid = current_tid();
+    mp_writer_pool_set_owner(writer, mp_self.tid);
     if (exit_key < KEYS_WITHOUT_MALLOC)
-        pthread_setspecific(exit_key, lane);
+        pthread_setspecific(exit_key, writer);
 }
 
-bool mp_thread_announce(struct mp_ring_writer *lane)
+bool mp_thread_announce(struct mp_ring_writer *writer)
 {
-    struct mp_record_thread record = {.parent_tid = lane->launch.parent_tid};
+    struct mp_record_thread record = {.parent_tid = writer->launch.parent_tid};
 #if MP_ARCH_HAS_REGISTERS
     record.thread_pointer = (uintptr_t)__builtin_thread_pointer();
     record.tls_start = record.thread_pointer - mp_real()->tls_bytes;
@@ -81,7 +81,7 @@ bool mp_thread_announce(struct mp_ring_writer *lane)
         record.stack_end = mp_self.stack_end;
     }
     MP_SYS(prctl, PR_GET_NAME, record.name);
-    return mp_ring_writer_write(lane, MP_RECORD_THREAD, (uint32_t)mp_self.tid, &record.header + 1,
+    return mp_ring_writer_write(writer, MP_RECORD_THREAD, (uint32_t)mp_self.tid, &record.header + 1,
                                 sizeof record - sizeof record.header, NULL);
 }
 
@@ -110,30 +110,30 @@ static void find_stack(const struct mp_thread_launch *launch)
     mp_self.stack_end = block - mp_real()->tls_bytes;
 }
 
-static __attribute__((noinline)) void begin_thread(struct mp_ring_writer *lane)
+static __attribute__((noinline)) void begin_thread(struct mp_ring_writer *writer)
 {
-    find_stack(&lane->launch);
-    mp_sampled.seems_blocked = lane->launch.blocks_sampling_signal;
+    find_stack(&writer->launch);
+    mp_sampled.program_blocks = writer->launch.blocks_sampling_signal;
     /* A signal handler that allocated may have got the thread a lane already. */
     uint64_t mask = mp_sys_block_signals();
-    if (mp_self.lane) {
-        mp_ring_writers_give_back(lane);
+    if (mp_self.writer) {
+        mp_writer_pool_release(writer);
     } else {
-        mp_self.lane = lane;
-        mp_thread_take_lane(lane);
+        mp_self.writer = writer;
+        mp_thread_own_writer(writer);
     }
     mp_sys_restore_signals(mask);
-    lane = mp_ring_writer_enter();
-    if (lane)
-        mp_ring_writer_leave(lane);
+    writer = mp_ring_writer_enter();
+    if (writer)
+        mp_ring_writer_leave(writer);
 }
 
-static void *run_thread(void *launch_lane)
+static void *run_thread(void *reserved_writer)
 {
-    struct mp_ring_writer *lane = launch_lane;
-    void *(*routine)(void *) = lane->launch.routine;
-    void *argument = lane->launch.argument;
-    begin_thread(lane);
+    struct mp_ring_writer *writer = reserved_writer;
+    void *(*routine)(void *) = writer->launch.routine;
+    void *argument = writer->launch.argument;
+    begin_thread(writer);
     return routine(argument); /* a jump, so that no frame of ours stays on the stack */
 }
 
@@ -155,55 +155,55 @@ static void describe_stack(struct mp_thread_launch *launch, const pthread_attr_t
 static struct mp_ring_writer *prepare_launch(const pthread_attr_t *attributes, void *routine,
                                              void *argument)
 {
-    struct mp_stream *stream = mp_self.hooks_off ? NULL : mp_stream_maintain();
-    struct mp_ring_writer *lane = stream ? mp_ring_writers_claim() : NULL;
-    if (!lane) {
-        mp_sampler_count_missed_thread();
+    struct mp_channel *channel = mp_self.hooks_off ? NULL : mp_channel_refresh();
+    struct mp_ring_writer *writer = channel ? mp_writer_pool_acquire() : NULL;
+    if (!writer) {
+        mp_signal_sampler_count_missed_thread();
         return NULL;
     }
     sigset_t mask;
     bool has_own_mask = attributes && pthread_attr_getsigmask_np(attributes, &mask) == 0;
-    lane->launch = (struct mp_thread_launch){
+    writer->launch = (struct mp_thread_launch){
         .routine = routine,
         .argument = argument,
         .parent_tid = mp_self.tid,
-        .blocks_sampling_signal = mp_sampled.seems_blocked && !has_own_mask,
+        .blocks_sampling_signal = mp_sampled.program_blocks && !has_own_mask,
     };
-    describe_stack(&lane->launch, attributes);
-    return lane;
+    describe_stack(&writer->launch, attributes);
+    return writer;
 }
 
 MP_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                              void *(*routine)(void *), void *argument)
 {
-    const struct mp_real *next = mp_real();
-    struct mp_ring_writer *lane = prepare_launch(attributes, routine, argument);
-    if (!lane)
-        return next->pthread_create(thread, attributes, routine, argument);
-    int error = next->pthread_create(thread, attributes, run_thread, lane);
+    const struct mp_real *real = mp_real();
+    struct mp_ring_writer *writer = prepare_launch(attributes, routine, argument);
+    if (!writer)
+        return real->pthread_create(thread, attributes, routine, argument);
+    int error = real->pthread_create(thread, attributes, run_thread, writer);
     if (error)
-        mp_ring_writers_give_back(lane);
+        mp_writer_pool_release(writer);
     return error;
 }
 
-static int run_c11_thread(void *launch_lane)
+static int run_c11_thread(void *reserved_writer)
 {
-    struct mp_ring_writer *lane = launch_lane;
-    thrd_start_t routine = lane->launch.routine;
-    void *argument = lane->launch.argument;
-    begin_thread(lane);
+    struct mp_ring_writer *writer = reserved_writer;
+    thrd_start_t routine = writer->launch.routine;
+    void *argument = writer->launch.argument;
+    begin_thread(writer);
     return routine(argument);
 }
 
 MP_EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
 {
-    const struct mp_real *next = mp_real();
-    struct mp_ring_writer *lane = prepare_launch(NULL, routine, argument);
-    if (!lane)
-        return next->thrd_create(thread, routine, argument);
-    int result = next->thrd_create(thread, run_c11_thread, lane);
+    const struct mp_real *real = mp_real();
+    struct mp_ring_writer *writer = prepare_launch(NULL, routine, argument);
+    if (!writer)
+        return real->thrd_create(thread, routine, argument);
+    int result = real->thrd_create(thread, run_c11_thread, writer);
     if (result != thrd_success)
-        mp_ring_writers_give_back(lane);
+        mp_writer_pool_release(writer);
     return result;
 }
 
@@ -218,6 +218,6 @@ MP_EXPORT int clone(int (*routine)(void *), void *stack, int flags, void *argume
     va_end(rest);
     int child = mp_real()->clone(routine, stack, flags, argument, parent_tid, tls, child_tid);
     if (child > 0 && (flags & CLONE_THREAD))
-        mp_sampler_count_missed_thread();
+        mp_signal_sampler_count_missed_thread();
     return child;
 }

@@ -12,7 +12,7 @@ enum { MP_SMALLEST_PAGE_BYTES = 4096 };
 struct mp_ring_writer;
 
 struct mp_self {
-    struct mp_ring_writer *lane;
+    struct mp_ring_writer *writer;
     uintptr_t stack_start, stack_end;       /* both 0 where not known */
     uint64_t retry_at;                      /* the stamp before which not to try for a lane again */
     uint64_t child_token, last_child_token; /* of the fork under way, and of the one before */
@@ -35,9 +35,9 @@ struct mp_thread_launch {
 void mp_thread_prepare(void);
 /* Runs the library's own set-up with signals blocked, and with any hook that it reaches inert. */
 void mp_thread_without_hooks(void (*work)(void));
-void mp_thread_take_lane(struct mp_ring_writer *lane);
+void mp_thread_own_writer(struct mp_ring_writer *writer);
 /* Writes the record that gives the lane's slot to this thread. */
-bool mp_thread_announce(struct mp_ring_writer *lane);
+bool mp_thread_announce(struct mp_ring_writer *writer);
 /* False on the stack of a coroutine or a signal handler. */
 bool mp_thread_stack_holds(uintptr_t address);
 /* How far above address the stack that holds it can be read, up to most_bytes. */

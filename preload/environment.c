@@ -23,37 +23,37 @@ enum {
 
 static char tree_entry[sizeof MP_ENV_TREE + 1 + MP_SOCKET_PATH_BYTES];
 
-struct survey {
+struct environment_scan {
     size_t count;
     const char *preload; /* the value, or NULL */
     bool has_tree, has_transport;
 };
 
-static struct survey survey_of(char *const environment[])
+static struct environment_scan scan_environment(char *const environment[])
 {
-    struct survey survey = {0};
-    for (; environment && environment[survey.count]; survey.count++) {
-        const char *entry = environment[survey.count];
-        const char *preload = mp_text_variable(entry, PRELOAD);
-        survey.preload = preload ? preload : survey.preload;
-        survey.has_tree |= mp_text_variable(entry, MP_ENV_TREE) != NULL;
-        survey.has_transport |= mp_text_variable(entry, TRANSPORT) != NULL;
+    struct environment_scan scan = {0};
+    for (; environment && environment[scan.count]; scan.count++) {
+        const char *entry = environment[scan.count];
+        const char *preload = mp_environment_value(entry, PRELOAD);
+        scan.preload = preload ? preload : scan.preload;
+        scan.has_tree |= mp_environment_value(entry, MP_ENV_TREE) != NULL;
+        scan.has_transport |= mp_environment_value(entry, TRANSPORT) != NULL;
     }
-    return survey;
+    return scan;
 }
 
 void mp_environment_prepare(void)
 {
-    mp_text_append(tree_entry, sizeof tree_entry, MP_ENV_TREE "=");
-    mp_text_append(tree_entry, sizeof tree_entry, mp_settings.socket);
-    struct survey survey = survey_of(environ);
-    if (survey.has_tree || !environ)
+    mp_string_append(tree_entry, sizeof tree_entry, MP_ENV_TREE "=");
+    mp_string_append(tree_entry, sizeof tree_entry, mp_settings.socket);
+    struct environment_scan scan = scan_environment(environ);
+    if (scan.has_tree || !environ)
         return;
-    char **copy = mp_sys_map((survey.count + 2) * sizeof *copy, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    char **copy = mp_sys_map((scan.count + 2) * sizeof *copy, MAP_PRIVATE | MAP_ANONYMOUS, -1);
     if (!copy)
         return;
-    memcpy(copy, environ, survey.count * sizeof *copy);
-    copy[survey.count] = tree_entry;
+    memcpy(copy, environ, scan.count * sizeof *copy);
+    copy[scan.count] = tree_entry;
     environ = copy;
 }
 
@@ -68,8 +68,8 @@ static bool names_this_library(const char *item, size_t length)
 static void build_preload(char *entry, size_t size, const char *list, bool with_library)
 {
     entry[0] = '\0';
-    mp_text_append(entry, size, PRELOAD "=");
-    mp_text_append(entry, size, with_library ? mp_settings.library : "");
+    mp_string_append(entry, size, PRELOAD "=");
+    mp_string_append(entry, size, with_library ? mp_settings.library : "");
     char *end = entry + strlen(entry);
     while (*(list += strspn(list, ": "))) {
         size_t length = strcspn(list, ": ");
@@ -87,7 +87,7 @@ static void build_preload(char *entry, size_t size, const char *list, bool with_
 static bool library_can_load(void)
 {
     if (mp_sys_forbidden())
-        return !mp_sys_confined() && mp_filter_spares_start_up();
+        return !mp_sys_vfork_filtered() && mp_seccomp_filter_all_allow_library();
     return !strpbrk(mp_settings.library, ": ") &&
            MP_SYS(faccessat, AT_FDCWD, mp_settings.library, R_OK) == 0;
 }
@@ -103,25 +103,25 @@ static bool fits_on_stack(size_t bytes)
 int mp_environment_launch(char *const environment[],
                           int (*launch)(char *const environment[], void *context), void *context)
 {
-    struct survey survey = survey_of(environment);
-    const char *list = survey.preload ? survey.preload : "";
+    struct environment_scan scan = scan_environment(environment);
+    const char *list = scan.preload ? scan.preload : "";
     size_t preload_bytes = sizeof PRELOAD + strlen(mp_settings.library) + strlen(list) + 2;
     if (!tree_entry[0] || !mp_settings.library[0] ||
-        !fits_on_stack(survey.count * sizeof *environment) || preload_bytes > MOST_PRELOAD_BYTES)
+        !fits_on_stack(scan.count * sizeof *environment) || preload_bytes > MOST_PRELOAD_BYTES)
         return launch(environment, context);
 
     bool with_library = library_can_load();
     char preload[preload_bytes];
     build_preload(preload, preload_bytes, list, with_library);
-    bool lacks_tree = with_library && !survey.has_tree;
-    bool lacks_transport = with_library && mp_settings.stream && !survey.has_transport;
+    bool lacks_tree = with_library && !scan.has_tree;
+    bool lacks_transport = with_library && mp_settings.stream_transport && !scan.has_transport;
     if (strcmp(preload + sizeof PRELOAD, list) == 0 && !lacks_tree && !lacks_transport)
         return launch(environment, context);
 
-    const char *repaired[survey.count + ADDED_VARIABLES + 1];
+    const char *repaired[scan.count + ADDED_VARIABLES + 1];
     size_t count = 0;
-    for (size_t i = 0; i < survey.count; i++) {
-        if (!mp_text_variable(environment[i], PRELOAD))
+    for (size_t i = 0; i < scan.count; i++) {
+        if (!mp_environment_value(environment[i], PRELOAD))
             repaired[count++] = environment[i];
     }
     if (preload[sizeof PRELOAD])
@@ -152,12 +152,12 @@ static size_t append_word(char *text, size_t length, const char *word)
 
 static bool is_our_variable(const char *entry)
 {
-    return mp_text_variable(entry, PRELOAD) || mp_text_variable(entry, MP_ENV_TREE) ||
-           mp_text_variable(entry, TRANSPORT);
+    return mp_environment_value(entry, PRELOAD) || mp_environment_value(entry, MP_ENV_TREE) ||
+           mp_environment_value(entry, TRANSPORT);
 }
 
 /* The first shell starts without the library, so it only replaces itself with one that has it. */
-static size_t spell_command(char *text, char *const environment[], const char *command)
+static size_t build_command(char *text, char *const environment[], const char *command)
 {
     size_t length = append(text, 0, "export");
     for (; *environment; environment++) {
@@ -170,12 +170,12 @@ static size_t spell_command(char *text, char *const environment[], const char *c
 
 /* A shell would load the library before any command could prevent it, so this changes environ.
  * The exec hooks put the library back wherever it can load. */
-static void withdraw_preload(void)
+static void remove_preload_from_environ(void)
 {
     static char entry[MOST_PRELOAD_BYTES];
     static atomic_flag is_taken = ATOMIC_FLAG_INIT;
     for (char **place = environ; place && *place; place++) {
-        const char *list = mp_text_variable(*place, PRELOAD);
+        const char *list = mp_environment_value(*place, PRELOAD);
         if (list && strstr(list, strrchr(mp_settings.library, '/') + 1) &&
             strlen(*place) < sizeof entry && !atomic_flag_test_and_set(&is_taken)) {
             build_preload(entry, sizeof entry, list, false);
@@ -196,13 +196,13 @@ static int run_repaired(char *const environment[], void *context)
 {
     const struct shell *shell = context;
     bool needs_repair = environment != shell->environment;
-    size_t bytes = needs_repair ? spell_command(NULL, environment, shell->command) + 1 : 0;
+    size_t bytes = needs_repair ? build_command(NULL, environment, shell->command) + 1 : 0;
     if (!needs_repair || bytes > MOST_COMMAND_BYTES || !fits_on_stack(bytes)) {
         shell->run(shell->command, shell->context);
         return 0;
     }
     char command[bytes];
-    spell_command(command, environment, shell->command);
+    build_command(command, environment, shell->command);
     shell->run(command, shell->context);
     return 0;
 }
@@ -213,7 +213,7 @@ void mp_environment_run_shell(const char *command, void (*run)(const char *comma
     bool is_active = tree_entry[0] && mp_settings.library[0];
     bool can_load = is_active && library_can_load();
     if (is_active && !can_load)
-        withdraw_preload();
+        remove_preload_from_environ();
     struct shell shell = {environ, command, run, context};
     if (can_load && command)
         mp_environment_launch(shell.environment, run_repaired, &shell);

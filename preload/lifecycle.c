@@ -10,22 +10,23 @@
 /* Any hook would do this, but sampling should not wait for one. */
 static void begin_recording(void)
 {
-    struct mp_ring_writer *lane = mp_ring_writer_enter();
-    if (lane)
-        mp_ring_writer_leave(lane);
+    struct mp_ring_writer *writer = mp_ring_writer_enter();
+    if (writer)
+        mp_ring_writer_leave(writer);
 }
 
 static void before_fork(void)
 {
-    uint64_t token = mp_stream_current() ? mp_stream_new_token() : 0;
-    bool foretold = token && mp_ring_writer_record(MP_RECORD_FORK, 0, &token, sizeof token, NULL);
-    mp_self.child_token = foretold ? token : 0;
-    mp_ring_writers_set_busy_ones_inherited(true);
+    uint64_t token = mp_channel_current() ? mp_channel_new_token() : 0;
+    bool fork_recorded =
+        token && mp_ring_writer_record(MP_RECORD_FORK, 0, &token, sizeof token, NULL);
+    mp_self.child_token = fork_recorded ? token : 0;
+    mp_writer_pool_inherit_busy(true);
 }
 
 static void after_fork_in_parent(void)
 {
-    mp_ring_writers_set_busy_ones_inherited(false);
+    mp_writer_pool_inherit_busy(false);
     if (mp_self.child_token)
         mp_ring_writer_record(MP_RECORD_FORKED, 0, &mp_self.child_token, sizeof(uint64_t), NULL);
     mp_self.last_child_token = mp_self.child_token;
@@ -34,7 +35,7 @@ static void after_fork_in_parent(void)
 
 static void after_fork_in_child(void)
 {
-    mp_stream_maintain();
+    mp_channel_refresh();
     begin_recording();
     mp_self.child_token = 0;
 }
@@ -58,7 +59,7 @@ static void after_libc_fork_in_child(void)
     mp_copy_thread_start();
 }
 
-static pid_t note_failure(pid_t child)
+static pid_t record_if_failed(pid_t child)
 {
     if (child < 0 && mp_self.last_child_token)
         mp_ring_writer_record(MP_RECORD_FORK_FAILED, 0, &mp_self.last_child_token, sizeof(uint64_t),
@@ -69,7 +70,7 @@ static pid_t note_failure(pid_t child)
 /* The handlers do the rest, since they also see daemon() and forkpty(). */
 MP_EXPORT pid_t fork(void)
 {
-    return note_failure(mp_real()->fork());
+    return record_if_failed(mp_real()->fork());
 }
 
 static pid_t finish_bare_fork(pid_t child)
@@ -78,7 +79,7 @@ static pid_t finish_bare_fork(pid_t child)
         after_fork_in_child();
     else
         after_fork_in_parent();
-    return note_failure(child);
+    return record_if_failed(child);
 }
 
 MP_EXPORT pid_t _Fork(void)
@@ -87,25 +88,25 @@ MP_EXPORT pid_t _Fork(void)
     return finish_bare_fork(mp_real()->_Fork());
 }
 
-long mp_process_fork_raw(long number)
+long mp_lifecycle_raw_fork(long number)
 {
     before_fork();
     return finish_bare_fork((pid_t)mp_real()->syscall(number, SIGCHLD, 0, 0, 0, 0));
 }
 
-void mp_process_settle(void)
+void mp_lifecycle_flush(void)
 {
-    if (!mp_stream_current() || mp_sys_forbidden() || mp_stream_in_vfork_child())
+    if (!mp_channel_current() || mp_sys_forbidden() || mp_channel_in_vfork_child())
         return;
-    struct mp_usage usage = mp_stream_usage();
+    struct mp_usage usage = mp_channel_usage();
     mp_ring_writer_record(MP_RECORD_USAGE, 0, &usage, sizeof usage, NULL);
     mp_copy_thread_flush();
 }
 
 MP_EXPORT void _exit(int status)
 {
-    mp_process_settle();
-    mp_sys_set_confined(false);
+    mp_lifecycle_flush();
+    mp_sys_set_vfork_filtered(false);
     mp_real()->_exit(status);
     __builtin_unreachable();
 }
@@ -129,5 +130,5 @@ static __attribute__((constructor)) void on_load(void)
 
 static __attribute__((destructor)) void on_unload(void)
 {
-    mp_process_settle();
+    mp_lifecycle_flush();
 }

@@ -4,8 +4,8 @@
 
 /* Before exit or exec: makes sure that the collector has, or can still get, all that was recorded.
  * Does nothing in a vfork child. */
-void mp_process_settle(void);
+void mp_lifecycle_flush(void);
 /* Makes the fork system call, or a clone that amounts to it, for the program. */
-long mp_process_fork_raw(long number);
+long mp_lifecycle_raw_fork(long number);
 
 #endif

@@ -8,15 +8,15 @@
 
 extern const ElfW(Ehdr) mp_own_header __asm__("__ehdr_start");
 
-struct symbol_table {
+struct dynamic_symbols {
     const ElfW(Sym) * symbols;
     const char *names;
     const uint32_t *gnu_hash, *old_hash;
 };
 
-static struct symbol_table table_of(const struct link_map *map)
+static struct dynamic_symbols symbols_of(const struct link_map *map)
 {
-    struct symbol_table table = {0};
+    struct dynamic_symbols table = {0};
     for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
         /* The loader relocates these in place, except where the section is read-only. */
         uintptr_t value = entry->d_un.d_ptr;
@@ -33,13 +33,13 @@ static struct symbol_table table_of(const struct link_map *map)
     return table;
 }
 
-static bool is_definition(const struct symbol_table *table, uint32_t index, const char *name)
+static bool is_definition(const struct dynamic_symbols *table, uint32_t index, const char *name)
 {
     const ElfW(Sym) *symbol = &table->symbols[index];
     return symbol->st_shndx != SHN_UNDEF && strcmp(table->names + symbol->st_name, name) == 0;
 }
 
-static const ElfW(Sym) * find_in_gnu_hash(const struct symbol_table *table, const char *name)
+static const ElfW(Sym) * find_in_gnu_hash(const struct dynamic_symbols *table, const char *name)
 {
     uint32_t hash = 5381;
     for (const char *letter = name; *letter; letter++)
@@ -58,7 +58,7 @@ static const ElfW(Sym) * find_in_gnu_hash(const struct symbol_table *table, cons
 
 static const ElfW(Sym) * definition_in(const struct link_map *map, const char *name)
 {
-    struct symbol_table table = table_of(map);
+    struct dynamic_symbols table = symbols_of(map);
     if (!table.symbols || !table.names)
         return NULL;
     if (table.gnu_hash)
@@ -104,9 +104,9 @@ void *mp_linkmap_libc_function(const char *name)
     return is_plain ? (void *)(libc->l_addr + symbol->st_value) : NULL;
 }
 
-static void strike_out_weak_references(const struct link_map *map, const char **names, size_t count)
+static void keep_weakly_referenced(const struct link_map *map, const char **names, size_t count)
 {
-    struct symbol_table table = table_of(map);
+    struct dynamic_symbols table = symbols_of(map);
     /* Both formats' second word bounds the undefined symbols. */
     const uint32_t *hash = table.gnu_hash ? table.gnu_hash : table.old_hash;
     for (uint32_t index = 0; hash && table.symbols && table.names && index < hash[1]; index++) {
@@ -120,16 +120,16 @@ static void strike_out_weak_references(const struct link_map *map, const char **
     }
 }
 
-void mp_linkmap_withdraw(const char **names, size_t count)
+void mp_linkmap_hide_exports(const char **names, size_t count)
 {
     const struct link_map *self = mp_linkmap_self();
     const ElfW(Phdr) *first = (const void *)((const char *)&mp_own_header + mp_own_header.e_phoff);
     if (!self || first->p_type != PT_LOAD || first->p_flags != PF_R ||
-        (uintptr_t)table_of(self).symbols - (uintptr_t)&mp_own_header >= first->p_memsz)
+        (uintptr_t)symbols_of(self).symbols - (uintptr_t)&mp_own_header >= first->p_memsz)
         return;
     /* A library that has seen a weak reference resolved may yet bind its call lazily. */
     for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
-        strike_out_weak_references(map, names, count);
+        keep_weakly_referenced(map, names, count);
     if (MP_SYS(mprotect, &mp_own_header, first->p_memsz, PROT_READ | PROT_WRITE) != 0)
         return;
     for (size_t i = 0; i < count; i++) {

@@ -15,6 +15,6 @@ bool mp_linkmap_defined_earlier(const char *name);
 void *mp_linkmap_libc_function(const char *name);
 /* Where it can, hides these exports of ours from libraries that are loaded later. Entries may be
  * NULL, and those that must stay become NULL. */
-void mp_linkmap_withdraw(const char **names, size_t count);
+void mp_linkmap_hide_exports(const char **names, size_t count);
 
 #endif

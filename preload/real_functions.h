@@ -66,8 +66,8 @@ struct mp_real {
     bool malloc_is_shadowed;                  /* an earlier definition hides our malloc */
     uintptr_t allocator_start, allocator_end; /* the allocator's library, unless that is libc */
     size_t tls_bytes, thread_block_bytes;     /* below and above the thread pointer */
-    __typeof__(clock_gettime) *true_clock;
-    __typeof__(sigaction) *true_sigaction;
+    __typeof__(clock_gettime) *libc_clock_gettime;
+    __typeof__(sigaction) *libc_sigaction;
     bool found;
 };
 extern MP_HIDDEN struct mp_real mp_real_functions;

@@ -17,7 +17,7 @@
 #define OWN_ARCH 0
 #endif
 
-enum { MOST_STEPS = 20000, MOST_FORKS = 32 };
+enum { MOST_STEPS = 20000, MOST_BRANCHES = 32 };
 
 /* Every call that the library makes under an inherited filter, which excludes perf_event_open. */
 static const uint32_t own_calls[] = {
@@ -32,9 +32,9 @@ static const uint32_t own_calls[] = {
     SYS_pread64,
 };
 
-static _Atomic bool deadly;
+static _Atomic bool has_fatal_filter;
 
-struct trial {
+struct filter_run {
     const struct sock_fprog *filter;
     uint32_t call;
     unsigned steps;
@@ -46,40 +46,41 @@ static bool is_survivable(uint32_t verdict)
     return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_ERRNO || action == SECCOMP_RET_LOG;
 }
 
-static bool jump_is_taken(const struct sock_filter *step, uint32_t value)
+static bool jump_is_taken(const struct sock_filter *instruction, uint32_t value)
 {
-    switch (BPF_OP(step->code)) {
+    switch (BPF_OP(instruction->code)) {
     case BPF_JEQ:
-        return value == step->k;
+        return value == instruction->k;
     case BPF_JGT:
-        return value > step->k;
+        return value > instruction->k;
     case BPF_JGE:
-        return value >= step->k;
+        return value >= instruction->k;
     default:
-        return (value & step->k) != 0;
+        return (value & instruction->k) != 0;
     }
 }
 
 /* Runs the filter knowing only the call's number, and follows both ways where it tests the rest. */
-static bool survives(struct trial *trial, size_t at, unsigned forks)
+static bool survives(struct filter_run *run, size_t at, unsigned branches)
 {
     uint32_t value = 0;
     bool known = false;
-    for (; at < trial->filter->len && ++trial->steps < MOST_STEPS; at++) {
-        const struct sock_filter *step = &trial->filter->filter[at];
-        if (BPF_CLASS(step->code) == BPF_RET)
-            return BPF_RVAL(step->code) == BPF_K && is_survivable(step->k);
-        if (BPF_CLASS(step->code) != BPF_JMP) {
-            bool is_call = step->k == offsetof(struct seccomp_data, nr);
-            known = step->code == (BPF_LD | BPF_W | BPF_ABS) &&
-                    (is_call || step->k == offsetof(struct seccomp_data, arch));
-            value = is_call ? trial->call : OWN_ARCH;
-        } else if (BPF_OP(step->code) == BPF_JA) {
-            at += step->k;
-        } else if (known && BPF_SRC(step->code) == BPF_K) {
-            at += jump_is_taken(step, value) ? step->jt : step->jf;
-        } else if (forks < MOST_FORKS && survives(trial, at + 1 + step->jt, forks + 1)) {
-            at += step->jf;
+    for (; at < run->filter->len && ++run->steps < MOST_STEPS; at++) {
+        const struct sock_filter *instruction = &run->filter->filter[at];
+        if (BPF_CLASS(instruction->code) == BPF_RET)
+            return BPF_RVAL(instruction->code) == BPF_K && is_survivable(instruction->k);
+        if (BPF_CLASS(instruction->code) != BPF_JMP) {
+            bool is_call = instruction->k == offsetof(struct seccomp_data, nr);
+            known = instruction->code == (BPF_LD | BPF_W | BPF_ABS) &&
+                    (is_call || instruction->k == offsetof(struct seccomp_data, arch));
+            value = is_call ? run->call : OWN_ARCH;
+        } else if (BPF_OP(instruction->code) == BPF_JA) {
+            at += instruction->k;
+        } else if (known && BPF_SRC(instruction->code) == BPF_K) {
+            at += jump_is_taken(instruction, value) ? instruction->jt : instruction->jf;
+        } else if (branches < MOST_BRANCHES &&
+                   survives(run, at + 1 + instruction->jt, branches + 1)) {
+            at += instruction->jf;
         } else {
             return false;
         }
@@ -87,7 +88,7 @@ static bool survives(struct trial *trial, size_t at, unsigned forks)
     return false;
 }
 
-bool mp_filter_is_readable(const struct sock_fprog *filter)
+bool mp_seccomp_filter_is_readable(const struct sock_fprog *filter)
 {
     /* Under an earlier filter there is no way to ask, and the program has to be believed. */
     return mp_sys_forbidden() || (mp_sys_readable((uintptr_t)filter) && filter->len > 0 &&
@@ -95,27 +96,27 @@ bool mp_filter_is_readable(const struct sock_fprog *filter)
                                   mp_sys_readable((uintptr_t)&filter->filter[filter->len - 1]));
 }
 
-bool mp_filter_allows(const struct sock_fprog *filter, uint32_t call)
+bool mp_seccomp_filter_allows(const struct sock_fprog *filter, uint32_t call)
 {
-    return filter && survives(&(struct trial){.filter = filter, .call = call}, 0, 0);
+    return filter && survives(&(struct filter_run){.filter = filter, .call = call}, 0, 0);
 }
 
-bool mp_filter_spares_library(const struct sock_fprog *filter)
+bool mp_seccomp_filter_allows_library(const struct sock_fprog *filter)
 {
     for (size_t i = 0; i < sizeof own_calls / sizeof *own_calls; i++) {
-        if (!mp_filter_allows(filter, own_calls[i]))
+        if (!mp_seccomp_filter_allows(filter, own_calls[i]))
             return false;
     }
     return true;
 }
 
-void mp_filter_note_installed(const struct sock_fprog *filter)
+void mp_seccomp_filter_note_installed(const struct sock_fprog *filter)
 {
-    if (!mp_filter_spares_library(filter))
-        deadly = true;
+    if (!mp_seccomp_filter_allows_library(filter))
+        has_fatal_filter = true;
 }
 
-bool mp_filter_spares_start_up(void)
+bool mp_seccomp_filter_all_allow_library(void)
 {
-    return !deadly;
+    return !has_fatal_filter;
 }

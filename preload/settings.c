@@ -14,7 +14,7 @@ struct mp_settings mp_settings;
 static const char *variable(const char *name)
 {
     for (char **entry = mp_settings.environment; *entry; entry++) {
-        const char *value = mp_text_variable(*entry, name);
+        const char *value = mp_environment_value(*entry, name);
         if (value)
             return value;
     }
@@ -26,8 +26,8 @@ static void copy_path(char *buffer, size_t size, const char *path)
 {
     bool fits = true;
     if (path[0] != '/')
-        fits = MP_SYS(getcwd, buffer, size) > 0 && mp_text_append(buffer, size, "/");
-    if (!fits || !mp_text_append(buffer, size, path))
+        fits = MP_SYS(getcwd, buffer, size) > 0 && mp_string_append(buffer, size, "/");
+    if (!fits || !mp_string_append(buffer, size, path))
         buffer[0] = '\0';
 }
 
@@ -40,9 +40,10 @@ static void read_socket(struct mp_settings *settings)
         copy_path(settings->socket, sizeof settings->socket, path);
         return;
     }
-    mp_text_append(settings->socket, sizeof settings->socket, MP_DEFAULT_SOCKET_PREFIX);
-    mp_text_append_number(settings->socket, sizeof settings->socket, (uint32_t)MP_SYS(geteuid, 0));
-    mp_text_append(settings->socket, sizeof settings->socket, MP_DEFAULT_SOCKET_SUFFIX);
+    mp_string_append(settings->socket, sizeof settings->socket, MP_DEFAULT_SOCKET_PREFIX);
+    mp_string_append_number(settings->socket, sizeof settings->socket,
+                            (uint32_t)MP_SYS(geteuid, 0));
+    mp_string_append(settings->socket, sizeof settings->socket, MP_DEFAULT_SOCKET_SUFFIX);
 }
 
 static void read_command(struct mp_settings *settings, char **arguments)
@@ -51,8 +52,8 @@ static void read_command(struct mp_settings *settings, char **arguments)
     settings->is_memprof = arguments[0] && strcmp(slash ? slash + 1 : arguments[0], "memprof") == 0;
     for (char **argument = arguments; *argument; argument++) {
         if (argument != arguments)
-            mp_text_append(settings->command, sizeof settings->command, " ");
-        if (!mp_text_append(settings->command, sizeof settings->command, *argument))
+            mp_string_append(settings->command, sizeof settings->command, " ");
+        if (!mp_string_append(settings->command, sizeof settings->command, *argument))
             break;
     }
 }
@@ -65,8 +66,8 @@ void mp_settings_read(void)
     settings->environment = arguments + first_stack[0] + 1;
     read_command(settings, arguments);
     read_socket(settings);
-    mp_text_append(settings->source, sizeof settings->source, variable("MEMPROF_SOURCE"));
-    settings->stream = strcmp(variable("MEMPROF_TRANSPORT"), "stream") == 0;
+    mp_string_append(settings->source, sizeof settings->source, variable("MEMPROF_SOURCE"));
+    settings->stream_transport = strcmp(variable("MEMPROF_TRANSPORT"), "stream") == 0;
     const struct link_map *self = mp_linkmap_self();
     if (self)
         copy_path(settings->library, sizeof settings->library, self->l_name);

@@ -16,8 +16,8 @@ struct mp_settings {
     char library[PATH_MAX];
     char source[MP_NAME_BYTES];
     char command[MP_COMMAND_BYTES];
-    char **environment; /* the original array */
-    bool stream;        /* the transport */
+    char **environment;    /* the original array */
+    bool stream_transport; /* the transport */
     bool may_start_collector;
     bool under_filter; /* a seccomp filter was inherited, and may kill on perf_event_open */
     bool is_memprof;   /* the collector and the reports do not profile themselves */

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* False if it did not fit; the buffer then holds as much as did. */
-static inline bool mp_text_append(char *buffer, size_t size, const char *more)
+static inline bool mp_string_append(char *buffer, size_t size, const char *more)
 {
     size_t used = strlen(buffer);
     while (*more && used < size - 1)
@@ -16,18 +16,18 @@ static inline bool mp_text_append(char *buffer, size_t size, const char *more)
     return *more == '\0';
 }
 
-static inline bool mp_text_append_number(char *buffer, size_t size, uint32_t number)
+static inline bool mp_string_append_number(char *buffer, size_t size, uint32_t number)
 {
     char digits[11] = {0};
     char *first = &digits[sizeof digits - 1];
     do
         *--first = (char)('0' + number % 10);
     while ((number /= 10) != 0);
-    return mp_text_append(buffer, size, first);
+    return mp_string_append(buffer, size, first);
 }
 
 /* The value of "NAME=value", or NULL if the entry is another variable's. */
-static inline const char *mp_text_variable(const char *entry, const char *name)
+static inline const char *mp_environment_value(const char *entry, const char *name)
 {
     size_t length = strlen(name);
     return strncmp(entry, name, length) == 0 && entry[length] == '=' ? entry + length + 1 : NULL;

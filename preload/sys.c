@@ -9,11 +9,11 @@
 #include <sys/auxv.h>
 #include <time.h>
 
-enum { MOST_ERROR_NUMBER = 4095, FORBID_WAIT_MS = 200 };
+enum { MAX_ERRNO = 4095, FORBID_WAIT_MS = 200 };
 
 static _Atomic unsigned forbidden, calls_under_way;
 static __thread volatile unsigned own_calls_under_way;
-static __thread bool confined;
+static __thread bool vfork_filtered;
 static _Atomic bool locks_new_mappings;
 
 long mp_sys_call_unguarded(long number, const long arguments[6])
@@ -58,14 +58,14 @@ void mp_sys_forbid(void)
         MP_SYS_UNGUARDED(nanosleep, &pause);
 }
 
-void mp_sys_set_confined(bool is_confined)
+void mp_sys_set_vfork_filtered(bool is_filtered)
 {
-    confined = is_confined;
+    vfork_filtered = is_filtered;
 }
 
-bool mp_sys_confined(void)
+bool mp_sys_vfork_filtered(void)
 {
-    return confined;
+    return vfork_filtered;
 }
 
 void mp_sys_allow(void)
@@ -75,7 +75,7 @@ void mp_sys_allow(void)
 
 bool mp_sys_forbidden(void)
 {
-    return forbidden != 0 || confined;
+    return forbidden != 0 || vfork_filtered;
 }
 
 void mp_sys_after_fork(void)
@@ -92,7 +92,7 @@ void mp_sys_unlock_new_mappings(void)
 void *mp_sys_map(size_t bytes, int flags, int fd)
 {
     long result = MP_SYS(mmap, NULL, bytes, PROT_READ | PROT_WRITE, flags, fd, 0);
-    if (result < 0 && result >= -MOST_ERROR_NUMBER)
+    if (result < 0 && result >= -MAX_ERRNO)
         return NULL;
     if (locks_new_mappings)
         MP_SYS(munlock, result, bytes);
@@ -153,7 +153,7 @@ void mp_sys_wake(_Atomic uint32_t *word)
 uint64_t mp_sys_now_ns(void)
 {
     struct timespec now = {0};
-    mp_real()->true_clock(CLOCK_MONOTONIC_RAW, &now);
+    mp_real()->libc_clock_gettime(CLOCK_MONOTONIC_RAW, &now);
     return (uint64_t)now.tv_sec * MP_NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 

@@ -29,8 +29,8 @@ bool mp_sys_forbidden(void);
 void mp_sys_after_fork(void);
 /* Forbids calls in a vfork child alone. It borrows its parent's thread-local storage, so it has to
  * undo this just before it execs or exits. */
-void mp_sys_set_confined(bool is_confined);
-bool mp_sys_confined(void);
+void mp_sys_set_vfork_filtered(bool is_filtered);
+bool mp_sys_vfork_filtered(void);
 /* Round work that must end with a call, so that mp_sys_forbid waits for all of it. */
 void mp_sys_begin_calls(void);
 void mp_sys_end_calls(void);

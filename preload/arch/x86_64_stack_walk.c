@@ -9,12 +9,12 @@
 
 enum { RULE_CACHE_LOG_SIZE = 14, MOST_FOREIGN_FRAME_BYTES = 1 << 20 };
 
-enum rule_kind { RULE_UNKNOWN, RULE_OUTERMOST, RULE_FROM_SP, RULE_FROM_FP, RULE_GUESSED };
+enum frame_rule_kind { RULE_UNKNOWN, RULE_OUTERMOST, RULE_FROM_SP, RULE_FROM_FP, RULE_GUESSED };
 enum saved_fp { FP_UNCHANGED, FP_SAVED, FP_LOST };
 
 /* How to get from a frame to its caller's. The frame ends at the base register plus end_offset,
  * with the return address in its last word. */
-union rule {
+union frame_rule {
     struct {
         int32_t end_offset;
         int16_t fp_offset; /* from the frame's end */
@@ -39,19 +39,19 @@ extern void *libgcc_frame_state_for(void *pc,
                                     struct libgcc_frame_state *state) __asm__("__frame_state_for");
 extern const void *libgcc_find_fde(void *pc, void *bases[3]) __asm__("_Unwind_Find_FDE");
 
-static MP_COLD union rule read_rule(uintptr_t return_address)
+static MP_COLD union frame_rule read_rule(uintptr_t return_address)
 {
-    union rule rule = {.kind = RULE_UNKNOWN};
+    union frame_rule rule = {.kind = RULE_UNKNOWN};
     void *call = (void *)(return_address - 1), *bases[3];
     struct libgcc_frame_state state = {0};
     /* Without an entry libgcc would look at the code itself, which may not be mapped. */
     if (!libgcc_find_fde(call, bases))
-        return (union rule){
+        return (union frame_rule){
             .kind = RULE_GUESSED, .end_offset = 16, .fp = FP_SAVED, .fp_offset = -16};
     if (!libgcc_frame_state_for(call, &state) || state.return_column != MP_RIP)
         return rule;
     if (state.how[MP_RIP] >= LIBGCC_UNDEFINED)
-        return (union rule){.kind = RULE_OUTERMOST};
+        return (union frame_rule){.kind = RULE_OUTERMOST};
     if (state.how[MP_RIP] != LIBGCC_SAVED_AT_OFFSET || state.offset[MP_RIP] != -8 ||
         state.cfa_offset != (int32_t)state.cfa_offset ||
         (state.cfa_register != MP_RSP && state.cfa_register != MP_RBP))
@@ -72,32 +72,36 @@ static MP_COLD union rule read_rule(uintptr_t return_address)
 }
 
 /* Shared by all threads. The seal binds a rule to its address, so a torn entry is just a miss. */
-static union rule rule_for(uintptr_t return_address, uint64_t salt)
+static union frame_rule rule_for(uintptr_t return_address, uint64_t salt)
 {
     static struct {
-        _Atomic uint64_t seal, bits;
+        _Atomic uint64_t checksum, bits;
     } cache[1 << RULE_CACHE_LOG_SIZE];
     uint64_t key = return_address * 0x9e3779b97f4a7c15U;
     size_t index = key >> (64 - RULE_CACHE_LOG_SIZE);
-    union rule rule = {.bits = atomic_load_explicit(&cache[index].bits, memory_order_relaxed)};
-    if (atomic_load_explicit(&cache[index].seal, memory_order_relaxed) == (key ^ salt ^ rule.bits))
+    union frame_rule rule = {.bits =
+                                 atomic_load_explicit(&cache[index].bits, memory_order_relaxed)};
+    if (atomic_load_explicit(&cache[index].checksum, memory_order_relaxed) ==
+        (key ^ salt ^ rule.bits))
         return rule;
     rule = read_rule(return_address);
     atomic_store_explicit(&cache[index].bits, rule.bits, memory_order_relaxed);
-    atomic_store_explicit(&cache[index].seal, key ^ salt ^ rule.bits, memory_order_relaxed);
+    atomic_store_explicit(&cache[index].checksum, key ^ salt ^ rule.bits, memory_order_relaxed);
     return rule;
 }
 
-static uintptr_t depend_on(struct mp_walk *walk, const uintptr_t *frame, const uintptr_t *word)
+static uintptr_t read_word(struct mp_stack_walk *walk, const uintptr_t *frame,
+                           const uintptr_t *word)
 {
     uintptr_t value = *word;
-    walk->checks[walk->check_count++] = (struct mp_check){(uint32_t)(word - frame), value};
+    walk->checks[walk->check_count++] = (struct mp_stack_word){(uint32_t)(word - frame), value};
     return value;
 }
 
 /* Generated code has no rules, but mostly keeps a frame pointer. That guess is followed only
  * within the thread's own stack. */
-static bool can_follow(union rule rule, const uintptr_t *saved_fp, uintptr_t sp, bool on_own_stack)
+static bool can_follow(union frame_rule rule, const uintptr_t *saved_fp, uintptr_t sp,
+                       bool on_own_stack)
 {
     if (rule.kind == RULE_GUESSED)
         return on_own_stack && saved_fp && *saved_fp >= sp && *saved_fp < mp_self.stack_end;
@@ -105,7 +109,8 @@ static bool can_follow(union rule rule, const uintptr_t *saved_fp, uintptr_t sp,
            (on_own_stack || !rule.is_function_start);
 }
 
-void mp_walk_stack(struct mp_caller caller, uint32_t code_generation, struct mp_walk *walk)
+void mp_arch_walk_stack(struct mp_caller caller, uint32_t code_generation,
+                        struct mp_stack_walk *walk)
 {
     const uintptr_t *frame = caller.frame, *saved_fp = frame;
     uintptr_t sp = (uintptr_t)(frame + 2), readable_end = sp;
@@ -116,16 +121,16 @@ void mp_walk_stack(struct mp_caller caller, uint32_t code_generation, struct mp_
     walk->frame_count = walk->check_count = 0;
     walk->complete = false;
     while (walk->frame_count < MP_MAX_FRAMES) {
-        uintptr_t return_address = depend_on(walk, frame, (const uintptr_t *)sp - 1);
+        uintptr_t return_address = read_word(walk, frame, (const uintptr_t *)sp - 1);
         if (!return_address && walk->frame_count > 0)
             return;
         walk->return_addresses[walk->frame_count++] = return_address;
-        union rule rule = rule_for(return_address, salt);
+        union frame_rule rule = rule_for(return_address, salt);
         walk->complete = rule.kind == RULE_OUTERMOST;
         bool needs_fp = rule.kind != RULE_FROM_SP;
         if ((needs_fp && !saved_fp) || !can_follow(rule, saved_fp, sp, on_own_stack))
             return;
-        uintptr_t base = needs_fp ? depend_on(walk, frame, saved_fp) : sp;
+        uintptr_t base = needs_fp ? read_word(walk, frame, saved_fp) : sp;
         uintptr_t end = base + (uintptr_t)(intptr_t)rule.end_offset;
         if (end <= sp || end % sizeof(uintptr_t) != 0)
             return;
@@ -142,7 +147,8 @@ void mp_walk_stack(struct mp_caller caller, uint32_t code_generation, struct mp_
 
 #else
 
-void mp_walk_stack(struct mp_caller caller, uint32_t code_generation, struct mp_walk *walk)
+void mp_arch_walk_stack(struct mp_caller caller, uint32_t code_generation,
+                        struct mp_stack_walk *walk)
 {
     (void)code_generation;
     walk->return_addresses[0] = caller.return_address;

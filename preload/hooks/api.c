@@ -10,22 +10,22 @@ MP_EXPORT memprof_entry memprof_request_v1;
 /* Tells the collector on which side of the switch the CPU time so far belongs. */
 static void record_usage(void)
 {
-    struct mp_usage usage = mp_stream_usage();
+    struct mp_usage usage = mp_channel_usage();
     if (!mp_sys_forbidden())
         mp_ring_writer_record(MP_RECORD_USAGE, 0, &usage, sizeof usage, NULL);
 }
 
 /* The collector discards samples by the records' times, so it may disable the events at leisure. */
-static void wish(enum mp_request wanted)
+static void set_sampling(enum mp_request request)
 {
-    if (wanted == MP_REQUEST_PAUSE)
+    if (request == MP_REQUEST_PAUSE)
         record_usage();
-    mp_ring_writer_record(MP_RECORD_WISH, wanted, NULL, 0, NULL);
-    struct mp_stream *stream = mp_stream_current();
-    if (stream)
-        stream->arena->wish = wanted;
-    if (stream && wanted == MP_REQUEST_SAMPLING) {
-        mp_events_await_enabling(stream);
+    mp_ring_writer_record(MP_RECORD_WISH, request, NULL, 0, NULL);
+    struct mp_channel *channel = mp_channel_current();
+    if (channel)
+        channel->shared->wish = request;
+    if (channel && request == MP_REQUEST_SAMPLING) {
+        mp_perf_events_await_enabling(channel);
         record_usage();
     }
 }
@@ -33,10 +33,10 @@ static void wish(enum mp_request wanted)
 void memprof_request_v1(int request, const char *name, const void *start, size_t bytes)
 {
     char text[MOST_NAME_BYTES] = "";
-    mp_text_append(text, sizeof text, name ? name : "");
+    mp_string_append(text, sizeof text, name ? name : "");
     const uint64_t range[] = {(uintptr_t)start, bytes};
     if (request == MEMPROF_START || request == MEMPROF_STOP)
-        wish(request == MEMPROF_START ? MP_REQUEST_SAMPLING : MP_REQUEST_PAUSE);
+        set_sampling(request == MEMPROF_START ? MP_REQUEST_SAMPLING : MP_REQUEST_PAUSE);
     else if (request == MEMPROF_MARK)
         mp_ring_writer_record(MP_RECORD_MARK, 0, NULL, 0, text);
     else if (request == MEMPROF_NAME_RANGE)

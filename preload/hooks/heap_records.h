@@ -7,26 +7,26 @@
 enum { MP_LARGE_BLOCK_BYTES = 64 << 10 };
 
 /* After the real call. Accepts NULL. */
-MP_INLINE void mp_blocks_note_allocation(const void *block, size_t size, struct mp_caller caller)
+MP_INLINE void mp_heap_record_alloc_inline(const void *block, size_t size, struct mp_caller caller)
 {
     if (MP_UNLIKELY(!block))
         return;
-    mp_maps_watch_loader();
-    struct mp_ring_writer *lane = mp_ring_writer_enter();
+    mp_loaded_code_watch_loader();
+    struct mp_ring_writer *writer = mp_ring_writer_enter();
     struct mp_record_range *record = NULL;
-    if (MP_LIKELY(lane)) {
-        uint32_t stack = mp_stacks_identify(lane, &lane->stacks, caller);
+    if (MP_LIKELY(writer)) {
+        uint32_t stack = mp_stack_cache_identify(writer, &writer->stacks, caller);
         if (MP_LIKELY(stack != MP_NO_STACK))
-            record = mp_ring_writer_reserve(lane, MP_RECORD_ALLOC, sizeof *record, stack,
+            record = mp_ring_writer_reserve(writer, MP_RECORD_ALLOC, sizeof *record, stack,
                                             size < MP_LARGE_BLOCK_BYTES ? MP_URGENCY_ROUTINE
                                                                         : MP_URGENCY_IMPORTANT);
         if (MP_LIKELY(record)) {
             record->address = (uintptr_t)block;
             record->size = size;
-            mp_ring_writer_publish(lane);
+            mp_ring_writer_publish(writer);
         }
-        lane->last_allocation = (uintptr_t)block;
-        mp_ring_writer_leave(lane);
+        writer->last_allocation = (uintptr_t)block;
+        mp_ring_writer_leave(writer);
     }
     if (MP_UNLIKELY(!record))
         mp_ring_writer_count_drop(0, false);
@@ -34,31 +34,31 @@ MP_INLINE void mp_blocks_note_allocation(const void *block, size_t size, struct 
 }
 
 /* Before the real call. type is MP_RECORD_FREE or MP_RECORD_REALLOC. Accepts NULL. */
-MP_INLINE void mp_blocks_note_release(const void *block, enum mp_record_type type)
+MP_INLINE void mp_heap_record_release_inline(const void *block, enum mp_record_type type)
 {
     if (!block)
         return;
-    mp_maps_watch_loader();
-    struct mp_ring_writer *lane = mp_ring_writer_enter();
+    mp_loaded_code_watch_loader();
+    struct mp_ring_writer *writer = mp_ring_writer_enter();
     struct mp_record_value *record = NULL;
-    if (MP_LIKELY(lane)) {
-        record = mp_ring_writer_reserve(lane, type, sizeof *record, 0, MP_URGENCY_ROUTINE);
+    if (MP_LIKELY(writer)) {
+        record = mp_ring_writer_reserve(writer, type, sizeof *record, 0, MP_URGENCY_ROUTINE);
         if (MP_LIKELY(record)) {
             record->value = (uintptr_t)block;
-            mp_ring_writer_publish(lane);
+            mp_ring_writer_publish(writer);
         }
-        mp_ring_writer_leave(lane);
+        mp_ring_writer_leave(writer);
     }
     if (MP_UNLIKELY(!record))
         mp_ring_writer_count_drop((uintptr_t)block, false);
 }
 
 /* Out of line, for the rarer hooks. */
-void mp_blocks_allocated(const void *block, size_t size, struct mp_caller caller);
-void mp_blocks_releasing(const void *block);
+void mp_heap_record_alloc(const void *block, size_t size, struct mp_caller caller);
+void mp_heap_record_free(const void *block);
 
 /* Round a call that may itself go through a hooked function, so that the block is recorded once. */
-void mp_blocks_begin_outer_call(void);
-void mp_blocks_end_outer_call(const void *block, size_t size, struct mp_caller caller);
+void mp_heap_record_begin_outer_call(void);
+void mp_heap_record_end_outer_call(const void *block, size_t size, struct mp_caller caller);
 
 #endif

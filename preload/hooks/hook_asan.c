@@ -6,7 +6,7 @@
 
 extern void mp_asan_init(void) __asm__("__asan_init") __attribute__((weak));
 
-struct listing {
+struct phdr_filter {
     int (*visit)(struct dl_phdr_info *, size_t, void *);
     void *context;
     uintptr_t own_bias;
@@ -15,9 +15,11 @@ struct listing {
 
 static int visit_if_wanted(struct dl_phdr_info *library, size_t bytes, void *context)
 {
-    const struct listing *listing = context;
-    bool is_own = library->dlpi_addr == listing->own_bias;
-    return is_own == listing->wants_own ? listing->visit(library, bytes, listing->context) : 0;
+    const struct phdr_filter *phdr_filter = context;
+    bool is_own = library->dlpi_addr == phdr_filter->own_bias;
+    return is_own == phdr_filter->wants_own
+               ? phdr_filter->visit(library, bytes, phdr_filter->context)
+               : 0;
 }
 
 /* A sanitizer calls this before its versions of libc's functions work, which mp_real would use. */
@@ -29,8 +31,8 @@ MP_EXPORT int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *
     const struct link_map *self = mp_asan_init ? mp_linkmap_self() : NULL;
     if (!self)
         return iterate(visit, context);
-    struct listing listing = {visit, context, self->l_addr, false};
-    int result = iterate(visit_if_wanted, &listing);
-    listing.wants_own = true;
-    return result ? result : iterate(visit_if_wanted, &listing);
+    struct phdr_filter phdr_filter = {visit, context, self->l_addr, false};
+    int result = iterate(visit_if_wanted, &phdr_filter);
+    phdr_filter.wants_own = true;
+    return result ? result : iterate(visit_if_wanted, &phdr_filter);
 }

@@ -32,24 +32,24 @@ static int forward_exec(const struct exec_call *call, char *const environment[])
 
 static int call_exec(char *const environment[], void *call)
 {
-    bool was_confined = mp_sys_confined();
-    mp_sys_set_confined(false);
+    bool was_filtered = mp_sys_vfork_filtered();
+    mp_sys_set_vfork_filtered(false);
     int result = forward_exec(call, environment);
-    mp_sys_set_confined(was_confined);
+    mp_sys_set_vfork_filtered(was_filtered);
     return result;
 }
 
 static int launch(char *const environment[], int (*call)(char *const[], void *), void *context)
 {
-    mp_sampler_expose_mask();
+    mp_signal_sampler_apply_program_mask();
     int result = mp_environment_launch(environment, call, context);
-    mp_sampler_conceal_mask();
+    mp_signal_sampler_restore_real_mask();
     return result;
 }
 
 static int replace_program(struct exec_call call, char *const environment[])
 {
-    mp_process_settle();
+    mp_lifecycle_flush();
     return launch(environment, call_exec, &call);
 }
 
@@ -140,10 +140,10 @@ static int spawn(pid_t *child, struct spawn_call call, char *const environment[]
     if (child)
         *child = call.child;
     /* Without kernel records, the collector would not miss a child that never says hello. */
-    struct mp_ring_writer *lane = mp_ring_writer_enter();
-    if (lane) {
-        lane->slot->spawned = lane->stream->welcome.signal_interval_ns ? call.child : 0;
-        mp_ring_writer_leave(lane);
+    struct mp_ring_writer *writer = mp_ring_writer_enter();
+    if (writer) {
+        writer->ring->spawned = writer->channel->welcome.signal_interval_ns ? call.child : 0;
+        mp_ring_writer_leave(writer);
     }
     return 0;
 }

@@ -27,7 +27,7 @@ static uintptr_t landing_place(const struct __jmp_buf_tag *target)
 
 /* A handler's frames lie between here and the hook's. On an alternate stack, which may be above
  * the hook, they end with that stack. */
-static bool leaves_hook(uintptr_t hook, uintptr_t landing)
+static bool leaves_hook(uintptr_t hook, uintptr_t target_sp)
 {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0), end = hook;
     stack_t alternate = {0};
@@ -35,29 +35,29 @@ static bool leaves_hook(uintptr_t hook, uintptr_t landing)
     uintptr_t start = (uintptr_t)alternate.ss_sp;
     if ((alternate.ss_flags & SS_ONSTACK) && hook - start > alternate.ss_size)
         end = start + alternate.ss_size;
-    return landing - here >= end - here;
+    return target_sp - here >= end - here;
 }
 
 static MP_COLD void abandon_hooks(const struct __jmp_buf_tag *target)
 {
-    for (struct mp_ring_writer *lane = mp_self.lane; mp_ring_writer_is_busy(lane);
-         lane = lane->nested) {
-        if (!leaves_hook(lane->state, landing_place(target)))
+    for (struct mp_ring_writer *writer = mp_self.writer; mp_ring_writer_is_busy(writer);
+         writer = writer->nested) {
+        if (!leaves_hook(writer->state, landing_place(target)))
             continue;
-        lane->head = lane->slot->head;
-        lane->limit = 0;
-        mp_stacks_forget(&lane->stacks);
-        mp_ring_writer_leave(lane);
+        writer->head = writer->ring->head;
+        writer->limit = 0;
+        mp_stack_cache_forget(&writer->stacks);
+        mp_ring_writer_leave(writer);
         mp_ring_writer_count_drop(0, false);
     }
 }
 
 static void prepare_jump(const struct __jmp_buf_tag *target)
 {
-    if (MP_UNLIKELY(mp_ring_writer_is_busy(mp_self.lane)))
+    if (MP_UNLIKELY(mp_ring_writer_is_busy(mp_self.writer)))
         abandon_hooks(target);
     if (target->__mask_was_saved)
-        mp_signal_note_restoring(&target->__saved_mask);
+        mp_signal_mask_restoring(&target->__saved_mask);
 }
 
 #define JUMP_HOOK(name)                                                                            \
@@ -80,28 +80,28 @@ MP_EXPORT int mp_sigsetjmp(struct __jmp_buf_tag *place, int saves_mask) __asm__(
 int mp_sigsetjmp(struct __jmp_buf_tag *place, int saves_mask)
 {
     if (saves_mask) /* otherwise the buffer may end before the mask */
-        mp_signal_note_saving(&place->__saved_mask);
+        mp_signal_mask_saving(&place->__saved_mask);
     return ((__typeof__(mp_sigsetjmp) *)mp_real()->__sigsetjmp)(place, saves_mask);
 }
 
 MP_EXPORT int mp_getcontext(ucontext_t *place) __asm__("getcontext");
 int mp_getcontext(ucontext_t *place)
 {
-    mp_signal_note_saving(&place->uc_sigmask);
+    mp_signal_mask_saving(&place->uc_sigmask);
     return ((__typeof__(mp_getcontext) *)mp_real()->getcontext)(place);
 }
 
 MP_EXPORT int mp_setcontext(const ucontext_t *target) __asm__("setcontext");
 int mp_setcontext(const ucontext_t *target)
 {
-    mp_signal_note_restoring(&target->uc_sigmask);
+    mp_signal_mask_restoring(&target->uc_sigmask);
     return ((__typeof__(mp_setcontext) *)mp_real()->setcontext)(target);
 }
 
 MP_EXPORT int mp_swapcontext(ucontext_t *place, const ucontext_t *target) __asm__("swapcontext");
 int mp_swapcontext(ucontext_t *place, const ucontext_t *target)
 {
-    mp_signal_note_saving(&place->uc_sigmask);
-    mp_signal_note_restoring(&target->uc_sigmask);
+    mp_signal_mask_saving(&place->uc_sigmask);
+    mp_signal_mask_restoring(&target->uc_sigmask);
     return ((__typeof__(mp_swapcontext) *)mp_real()->swapcontext)(place, target);
 }

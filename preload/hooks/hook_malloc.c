@@ -18,36 +18,36 @@ void free_aligned_sized(void *block, size_t alignment, size_t size);
 
 #define OPTIONAL(name) ((__typeof__(name) *)mp_real()->name)
 
-void mp_blocks_allocated(const void *block, size_t size, struct mp_caller caller)
+void mp_heap_record_alloc(const void *block, size_t size, struct mp_caller caller)
 {
-    mp_blocks_note_allocation(block, size, caller);
+    mp_heap_record_alloc_inline(block, size, caller);
 }
 
-void mp_blocks_releasing(const void *block)
+void mp_heap_record_free(const void *block)
 {
-    mp_blocks_note_release(block, MP_RECORD_FREE);
+    mp_heap_record_release_inline(block, MP_RECORD_FREE);
 }
 
-void mp_blocks_begin_outer_call(void)
+void mp_heap_record_begin_outer_call(void)
 {
-    if (mp_self.lane)
-        mp_self.lane->last_allocation = 0;
+    if (mp_self.writer)
+        mp_self.writer->last_allocation = 0;
 }
 
-void mp_blocks_end_outer_call(const void *block, size_t size, struct mp_caller caller)
+void mp_heap_record_end_outer_call(const void *block, size_t size, struct mp_caller caller)
 {
-    if (!mp_self.lane || mp_self.lane->last_allocation != (uintptr_t)block)
-        mp_blocks_allocated(block, size, caller);
+    if (!mp_self.writer || mp_self.writer->last_allocation != (uintptr_t)block)
+        mp_heap_record_alloc(block, size, caller);
 }
 
 MP_INLINE void *recorded(void *block, size_t size, struct mp_caller caller)
 {
-    mp_blocks_allocated(block, size, caller);
+    mp_heap_record_alloc(block, size, caller);
     MP_KEEP_FRAME();
     return block;
 }
 
-static void note_failed_resize(const void *old, const void *block, bool size_was_zero)
+static void record_if_resize_failed(const void *old, const void *block, bool size_was_zero)
 {
     if (old && !block && !size_was_zero)
         mp_ring_writer_record(MP_RECORD_REALLOC_FAILED, 0, &(uint64_t){(uintptr_t)old},
@@ -57,13 +57,13 @@ static void note_failed_resize(const void *old, const void *block, bool size_was
 MP_EXPORT void *malloc(size_t size)
 {
     void *block = mp_real()->malloc(size);
-    mp_blocks_note_allocation(block, size, MP_CALLER);
+    mp_heap_record_alloc_inline(block, size, MP_CALLER);
     return block;
 }
 
 MP_EXPORT void free(void *block)
 {
-    mp_blocks_note_release(block, MP_RECORD_FREE);
+    mp_heap_record_release_inline(block, MP_RECORD_FREE);
     mp_real()->free(block);
     MP_KEEP_FRAME();
 }
@@ -75,9 +75,9 @@ MP_EXPORT void *calloc(size_t count, size_t size)
 
 MP_EXPORT void *realloc(void *old, size_t size)
 {
-    mp_blocks_note_release(old, MP_RECORD_REALLOC);
+    mp_heap_record_release_inline(old, MP_RECORD_REALLOC);
     void *block = mp_real()->realloc(old, size);
-    note_failed_resize(old, block, size == 0);
+    record_if_resize_failed(old, block, size == 0);
     return recorded(block, size, MP_CALLER);
 }
 
@@ -87,11 +87,11 @@ MP_EXPORT void *reallocarray(void *old, size_t count, size_t size)
     size_t total;
     if (__builtin_mul_overflow(count, size, &total) || mp_real()->malloc_is_shadowed)
         return mp_real()->reallocarray(old, count, size);
-    mp_blocks_note_release(old, MP_RECORD_REALLOC);
-    mp_blocks_begin_outer_call();
+    mp_heap_record_release_inline(old, MP_RECORD_REALLOC);
+    mp_heap_record_begin_outer_call();
     void *block = mp_real()->reallocarray(old, count, size);
-    note_failed_resize(old, block, total == 0);
-    mp_blocks_end_outer_call(block, total, MP_CALLER);
+    record_if_resize_failed(old, block, total == 0);
+    mp_heap_record_end_outer_call(block, total, MP_CALLER);
     return block;
 }
 
@@ -135,7 +135,7 @@ MP_EXPORT void *pvalloc(size_t size)
             free(block);                                                                           \
             return;                                                                                \
         }                                                                                          \
-        mp_blocks_releasing(block);                                                                \
+        mp_heap_record_free(block);                                                                \
         OPTIONAL(name) arguments;                                                                  \
         MP_KEEP_FRAME();                                                                           \
     }
@@ -158,9 +158,9 @@ MP_EXPORT void *mallocx(size_t size, int flags)
 MP_EXPORT void *rallocx(void *old, size_t size, int flags)
 {
     if (OPTIONAL(rallocx)) {
-        mp_blocks_note_release(old, MP_RECORD_REALLOC);
+        mp_heap_record_release_inline(old, MP_RECORD_REALLOC);
         void *block = OPTIONAL(rallocx)(old, size, flags);
-        note_failed_resize(old, block, false);
+        record_if_resize_failed(old, block, false);
         return recorded(block, size, MP_CALLER);
     }
     void *block = mallocx(size, flags);
@@ -176,10 +176,10 @@ MP_EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags)
 {
     if (!OPTIONAL(xallocx))
         return malloc_usable_size(block);
-    mp_blocks_note_release(block, MP_RECORD_REALLOC);
+    mp_heap_record_release_inline(block, MP_RECORD_REALLOC);
     size_t usable = OPTIONAL(xallocx)(block, size, extra, flags);
     if (usable < size)
-        note_failed_resize(block, NULL, false);
+        record_if_resize_failed(block, NULL, false);
     else
         recorded(block, usable, MP_CALLER);
     return usable;

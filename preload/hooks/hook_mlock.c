@@ -12,15 +12,15 @@ typedef void visitor(void *start, size_t bytes, void *context);
 
 static void visit_own_mappings(visitor *visit, void *context)
 {
-    const struct mp_stream *stream = mp_stream_current();
-    if (stream)
-        visit(stream->arena, MP_SHARED_HEADER_BYTES, context);
+    const struct mp_channel *channel = mp_channel_current();
+    if (channel)
+        visit(channel->shared, MP_SHARED_HEADER_BYTES, context);
     struct dl_find_object library;
     if (_dl_find_object((void *)visit_own_mappings, &library) == 0)
         visit(library.dlfo_map_start,
               (size_t)((char *)library.dlfo_map_end - (char *)library.dlfo_map_start), context);
-    mp_ring_writers_visit_mappings(visit, context);
-    mp_sampler_visit_stacks(visit, context);
+    mp_writer_pool_visit_mappings(visit, context);
+    mp_signal_sampler_visit_stacks(visit, context);
 }
 
 static void unlock(void *start, size_t bytes, void *unused)
@@ -29,21 +29,21 @@ static void unlock(void *start, size_t bytes, void *unused)
     MP_SYS(munlock, start, bytes);
 }
 
-struct range {
+struct lock_range {
     uintptr_t start, end;
 };
 
 /* The kernel may have merged a mapping of ours with the program's next one. */
 static void trim_front(void *start, size_t bytes, void *context)
 {
-    struct range *range = context;
+    struct lock_range *range = context;
     size_t page = mp_sys_page_bytes();
     uintptr_t end = ((uintptr_t)start + bytes + page - 1) & -page;
     if (range->start >= (uintptr_t)start && range->start < end)
         range->start = end;
 }
 
-static void visit_unless_ours(struct range range, visitor *visit, void *context)
+static void visit_unless_ours(struct lock_range range, visitor *visit, void *context)
 {
     for (uintptr_t before = 0; range.start != before && range.start < range.end;) {
         before = range.start;
@@ -65,7 +65,7 @@ static bool visit_program_mappings(visitor *visit, void *context)
     for (long got; (got = MP_SYS(read, fd, text, sizeof text)) > 0;) {
         for (const char *letter = text; letter < text + got; letter++) {
             if (*letter == '\n') {
-                visit_unless_ours((struct range){fields[0], fields[1]}, visit, context);
+                visit_unless_ours((struct lock_range){fields[0], fields[1]}, visit, context);
                 field = fields[0] = fields[1] = 0;
             } else if (*letter == '-' || *letter == ' ') {
                 field++;

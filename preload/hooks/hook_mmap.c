@@ -23,48 +23,48 @@ static bool is_page_start(const void *address)
     return (uintptr_t)address % mp_sys_page_bytes() == 0;
 }
 
-static bool note_range(enum mp_record_type type, uint32_t argument, const void *address,
-                       size_t size)
+static bool record_range(enum mp_record_type type, uint32_t argument, const void *address,
+                         size_t size)
 {
     const uint64_t range[] = {(uintptr_t)address, size};
     return mp_ring_writer_record(type, argument, range, sizeof range, NULL);
 }
 
 /* Only after a release that was written, or this would undo an earlier one. */
-static void note_failure(const void *address)
+static void record_failure(const void *address)
 {
     mp_ring_writer_record(MP_RECORD_UNMAP_FAILED, 0, &(uint64_t){(uintptr_t)address},
                           sizeof(uint64_t), NULL);
 }
 
-static void name_file(struct mp_record_map *record, int fd, char *path)
+static void find_file_name(struct mp_record_map *record, int fd, char *path)
 {
     char link[40] = "/proc/thread-self/fd/";
     struct stat status = {0};
-    mp_text_append_number(link, sizeof link, (uint32_t)fd);
+    mp_string_append_number(link, sizeof link, (uint32_t)fd);
     long length = MP_SYS(readlinkat, AT_FDCWD, link, path, MP_MAX_TEXT_BYTES - 1);
     path[length > 0 ? length : 0] = '\0';
     MP_SYS(fstat, fd, &status);
     record->inode = status.st_ino;
 }
 
-static void note_mapping(struct mp_record_map *record, int fd, struct mp_caller caller)
+static void record_mapping(struct mp_record_map *record, int fd, struct mp_caller caller)
 {
-    const struct mp_real *next = mp_real();
-    if (caller.return_address >= next->allocator_start &&
-        caller.return_address < next->allocator_end)
+    const struct mp_real *real = mp_real();
+    if (caller.return_address >= real->allocator_start &&
+        caller.return_address < real->allocator_end)
         record->flags |= MP_MAP_BY_ALLOCATOR;
-    struct mp_ring_writer *lane = mp_ring_writer_enter();
+    struct mp_ring_writer *writer = mp_ring_writer_enter();
     bool written = false;
-    if (lane) {
-        uint32_t stack = mp_stacks_identify(lane, &lane->stacks, caller);
-        lane->text[0] = '\0';
-        if (fd >= 0 && lane->stream->welcome.signal_interval_ns)
-            name_file(record, fd, lane->text);
+    if (writer) {
+        uint32_t stack = mp_stack_cache_identify(writer, &writer->stacks, caller);
+        writer->text[0] = '\0';
+        if (fd >= 0 && writer->channel->welcome.signal_interval_ns)
+            find_file_name(record, fd, writer->text);
         written = stack != MP_NO_STACK &&
-                  mp_ring_writer_write(lane, MP_RECORD_MAP, stack, &record->header + 1,
-                                       sizeof *record - sizeof record->header, lane->text);
-        mp_ring_writer_leave(lane);
+                  mp_ring_writer_write(writer, MP_RECORD_MAP, stack, &record->header + 1,
+                                       sizeof *record - sizeof record->header, writer->text);
+        mp_ring_writer_leave(writer);
     }
     if (!written)
         mp_ring_writer_count_drop(0, true);
@@ -82,7 +82,7 @@ MP_INLINE void *mapped(void *address, size_t size, int protection, int flags, in
                  (flags & MAP_ANONYMOUS ? 0 : MP_MAP_FILE),
     };
     if (address != MAP_FAILED)
-        note_mapping(&record, flags & MAP_ANONYMOUS ? -1 : fd, caller);
+        record_mapping(&record, flags & MAP_ANONYMOUS ? -1 : fd, caller);
     return address;
 }
 
@@ -99,27 +99,27 @@ MP_EXPORT void *mmap64(void *wanted, size_t size, int protection, int flags, int
 }
 
 /* False for a range that the kernel will refuse. */
-static bool note_unmap(const void *address, size_t size)
+static bool record_unmap(const void *address, size_t size)
 {
     return is_page_start(address) && size > 0 && size < ADDRESS_SPACE_BYTES &&
-           note_range(MP_RECORD_UNMAP, 0, address, whole_pages(size));
+           record_range(MP_RECORD_UNMAP, 0, address, whole_pages(size));
 }
 
 MP_EXPORT int munmap(void *address, size_t size)
 {
-    bool noted = note_unmap(address, size);
+    bool recorded = record_unmap(address, size);
     int result = mp_real()->munmap(address, size);
-    if (result != 0 && noted)
-        note_failure(address);
+    if (result != 0 && recorded)
+        record_failure(address);
     return result;
 }
 
-long mp_mmap_raw_munmap(void *address, size_t size)
+long mp_syscall_munmap(void *address, size_t size)
 {
-    bool noted = note_unmap(address, size);
+    bool recorded = record_unmap(address, size);
     long result = mp_real()->syscall(SYS_munmap, address, size);
-    if (result != 0 && noted)
-        note_failure(address);
+    if (result != 0 && recorded)
+        record_failure(address);
     return result;
 }
 
@@ -128,16 +128,16 @@ static bool begin_remap(const void *old, size_t old_size, int flags)
     /* An old size of 0 asks for a second view of a shared mapping. */
     bool keeps = old_size == 0 || (flags & MREMAP_DONTUNMAP);
     return is_page_start(old) &&
-           note_range(MP_RECORD_REMAP_FROM, keeps ? MP_REMAP_KEEPS_SOURCE : MP_REMAP_MOVES, old,
-                      whole_pages(old_size ? old_size : 1));
+           record_range(MP_RECORD_REMAP_FROM, keeps ? MP_REMAP_KEEPS_SOURCE : MP_REMAP_MOVES, old,
+                        whole_pages(old_size ? old_size : 1));
 }
 
-static void *end_remap(bool noted, const void *old, void *address, size_t size)
+static void *end_remap(bool recorded, const void *old, void *address, size_t size)
 {
-    if (noted && address == MAP_FAILED)
-        note_failure(old);
-    else if (noted)
-        note_range(MP_RECORD_REMAP_TO, 0, address, whole_pages(size));
+    if (recorded && address == MAP_FAILED)
+        record_failure(old);
+    else if (recorded)
+        record_range(MP_RECORD_REMAP_TO, 0, address, whole_pages(size));
     return address;
 }
 
@@ -147,22 +147,22 @@ MP_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     va_start(rest, flags);
     void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
-    bool noted = begin_remap(old, old_size, flags);
-    return end_remap(noted, old, mp_real()->mremap(old, old_size, size, flags, wanted), size);
+    bool recorded = begin_remap(old, old_size, flags);
+    return end_remap(recorded, old, mp_real()->mremap(old, old_size, size, flags, wanted), size);
 }
 
-long mp_mmap_raw_mremap(void *old, size_t old_size, size_t size, long flags, void *wanted)
+long mp_syscall_mremap(void *old, size_t old_size, size_t size, long flags, void *wanted)
 {
-    bool noted = begin_remap(old, old_size, (int)flags);
+    bool recorded = begin_remap(old, old_size, (int)flags);
     long address = mp_real()->syscall(SYS_mremap, old, old_size, size, flags, wanted);
-    return (long)end_remap(noted, old, (void *)address, size);
+    return (long)end_remap(recorded, old, (void *)address, size);
 }
 
-static void note_break_growth(char *from, size_t bytes, struct mp_caller caller)
+static void record_break_growth(char *from, size_t bytes, struct mp_caller caller)
 {
     struct mp_record_map record = {
         .address = (uintptr_t)from, .size = bytes, .flags = MP_MAP_BREAK};
-    note_mapping(&record, -1, caller);
+    record_mapping(&record, -1, caller);
 }
 
 MP_EXPORT int brk(void *wanted)
@@ -171,9 +171,9 @@ MP_EXPORT int brk(void *wanted)
     int result = mp_real()->brk(wanted);
     if (result == 0 && mp_real()->sbrk(0) == wanted) {
         if (end > old)
-            note_break_growth(old, (size_t)(end - old), MP_CALLER);
+            record_break_growth(old, (size_t)(end - old), MP_CALLER);
         else if (end < old)
-            note_range(MP_RECORD_UNMAP, 0, end, (size_t)(old - end));
+            record_range(MP_RECORD_UNMAP, 0, end, (size_t)(old - end));
     }
     return result;
 }
@@ -182,9 +182,9 @@ MP_EXPORT void *sbrk(intptr_t change)
 {
     char *old = mp_real()->sbrk(change);
     if (old != FAILED_ADDRESS && change > 0)
-        note_break_growth(old, (size_t)change, MP_CALLER);
+        record_break_growth(old, (size_t)change, MP_CALLER);
     else if (old != FAILED_ADDRESS && change < 0)
-        note_range(MP_RECORD_UNMAP, 0, old + change, (size_t)-change);
+        record_range(MP_RECORD_UNMAP, 0, old + change, (size_t)-change);
     return old;
 }
 
@@ -192,7 +192,7 @@ MP_EXPORT void *shmat(int id, const void *wanted, int flags)
 {
     void *address = mp_real()->shmat(id, wanted, flags);
     struct shmid_ds segment = {0};
-    if (address != FAILED_ADDRESS && mp_stream_current() &&
+    if (address != FAILED_ADDRESS && mp_channel_current() &&
         MP_SYS(shmctl, id, IPC_STAT, &segment) == 0)
         mapped(address, segment.shm_segsz, 0, MAP_SHARED | MAP_ANONYMOUS, -1, 0, MP_CALLER);
     return address;
@@ -200,9 +200,9 @@ MP_EXPORT void *shmat(int id, const void *wanted, int flags)
 
 MP_EXPORT int shmdt(const void *address)
 {
-    bool noted = note_range(MP_RECORD_UNMAP, 0, address, 0);
+    bool recorded = record_range(MP_RECORD_UNMAP, 0, address, 0);
     int result = mp_real()->shmdt(address);
-    if (result != 0 && noted)
-        note_failure(address);
+    if (result != 0 && recorded)
+        record_failure(address);
     return result;
 }

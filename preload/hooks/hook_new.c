@@ -39,9 +39,9 @@ static MP_COLD void *find_late_operator(const char *name, uintptr_t caller)
             return OPERATOR(name) arguments;                                                       \
         void *block;                                                                               \
         if (OPERATOR(name)) {                                                                      \
-            mp_blocks_begin_outer_call();                                                          \
+            mp_heap_record_begin_outer_call();                                                     \
             block = OPERATOR(name) arguments;                                                      \
-            mp_blocks_end_outer_call(block, size, MP_CALLER);                                      \
+            mp_heap_record_end_outer_call(block, size, MP_CALLER);                                 \
             return block;                                                                          \
         }                                                                                          \
         if ((block = (allocation)) != NULL)                                                        \
@@ -61,7 +61,7 @@ static MP_COLD void *find_late_operator(const char *name, uintptr_t caller)
         } else if (MP_LIKELY(mp_real()->new_calls_malloc)) {                                       \
             OPERATOR(name) arguments;                                                              \
         } else {                                                                                   \
-            mp_blocks_releasing(block);                                                            \
+            mp_heap_record_free(block);                                                            \
             OPERATOR(name) arguments;                                                              \
             MP_KEEP_FRAME();                                                                       \
         }                                                                                          \

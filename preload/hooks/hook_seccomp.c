@@ -12,54 +12,54 @@
 #include <linux/seccomp.h>
 #include <stdarg.h>
 
-struct restriction {
+struct seccomp_request {
     const struct sock_fprog *filter;
     bool strict, all_threads;
 };
 
 /* For when even reading the time may kill. */
-static void stop_for_good(void)
+static void stop_recording(void)
 {
     mp_ring_writer_record(MP_RECORD_NOTICE, MP_NOTICE_HOOKS_OFF, NULL, 0, NULL);
-    mp_stream_abandon();
-    if (mp_self.lane && mp_self.lane->state == MP_RING_WRITER_IDLE)
-        mp_self.lane->state = MP_RING_WRITER_DETACHED;
+    mp_channel_disable();
+    if (mp_self.writer && mp_self.writer->state == MP_RING_WRITER_IDLE)
+        mp_self.writer->state = MP_RING_WRITER_DETACHED;
 }
 
-static void note_timers_off(void)
+static void record_timers_off(void)
 {
     mp_ring_writer_record(MP_RECORD_NOTICE, MP_NOTICE_TIMERS_OFF, NULL, 0, NULL);
 }
 
 /* Reading the cycle counter is about to raise SIGSEGV, and the clock uses it too. */
-static void give_up_clocks(void)
+static void stop_reading_clocks(void)
 {
-    if (!mp_sys_forbidden() && mp_sampler_stop_all())
-        note_timers_off();
-    stop_for_good();
-    mp_filter_note_installed(NULL);
+    if (!mp_sys_forbidden() && mp_signal_sampler_stop_all())
+        record_timers_off();
+    stop_recording();
+    mp_seccomp_filter_note_installed(NULL);
 }
 
 /* Without the cycle counter, the clock may need a system call. */
 static bool forbids_our_clock(const struct sock_fprog *filter)
 {
-    const struct mp_stream *stream = mp_stream_current();
-    return stream && !stream->welcome.cycles_per_ms && mp_filter_is_readable(filter) &&
-           !mp_filter_allows(filter, SYS_clock_gettime);
+    const struct mp_channel *channel = mp_channel_current();
+    return channel && !channel->welcome.cycles_per_ms && mp_seccomp_filter_is_readable(filter) &&
+           !mp_seccomp_filter_allows(filter, SYS_clock_gettime);
 }
 
-static void prepare_for(const struct restriction *restriction)
+static void prepare_for(const struct seccomp_request *restriction)
 {
     if (!mp_sys_forbidden()) {
-        mp_process_settle();
+        mp_lifecycle_flush();
         if (restriction->all_threads)
             mp_copy_thread_stop();
-        mp_ring_writers_stock_up();
+        mp_writer_pool_preallocate();
     }
     if (restriction->strict)
-        give_up_clocks();
+        stop_reading_clocks();
     else if (forbids_our_clock(restriction->filter))
-        stop_for_good();
+        stop_recording();
 }
 
 static long forward(long number, const long *arguments)
@@ -69,37 +69,38 @@ static long forward(long number, const long *arguments)
 }
 
 /* The filter is not the parent's, whose memory and timers must stay as they are. */
-static long install_in_vfork_child(const struct restriction *restriction, long number,
+static long install_in_vfork_child(const struct seccomp_request *restriction, long number,
                                    const long *arguments)
 {
     long result = forward(number, arguments);
-    if (result >= 0 && !mp_filter_spares_library(restriction->filter))
-        mp_sys_set_confined(true);
+    if (result >= 0 && !mp_seccomp_filter_allows_library(restriction->filter))
+        mp_sys_set_vfork_filtered(true);
     return result;
 }
 
-static long install(const struct restriction *restriction, long number, const long *arguments)
+static long install(const struct seccomp_request *restriction, long number, const long *arguments)
 {
-    if (mp_sys_confined() || mp_stream_in_vfork_child())
+    if (mp_sys_vfork_filtered() || mp_channel_in_vfork_child())
         return install_in_vfork_child(restriction, number, arguments);
     prepare_for(restriction);
-    bool stopped_timers = !mp_sys_forbidden() && mp_sampler_stop_all();
+    bool stopped_timers = !mp_sys_forbidden() && mp_signal_sampler_stop_all();
     mp_sys_forbid();
     long result = forward(number, arguments);
     if (result < 0) {
         mp_sys_allow();
         if (stopped_timers)
-            mp_sampler_resume_all();
+            mp_signal_sampler_resume_all();
         return result;
     }
-    mp_filter_note_installed(restriction->filter);
+    mp_seccomp_filter_note_installed(restriction->filter);
     if (stopped_timers)
-        note_timers_off();
+        record_timers_off();
     return result;
 }
 
 /* False if the call restricts nothing. Libraries probe for support with a null filter. */
-static bool read_restriction(long number, const long *arguments, struct restriction *restriction)
+static bool read_restriction(long number, const long *arguments,
+                             struct seccomp_request *restriction)
 {
     bool by_prctl = number == SYS_prctl;
     if (by_prctl ? (int)arguments[0] != PR_SET_SECCOMP : number != SYS_seccomp)
@@ -107,7 +108,7 @@ static bool read_restriction(long number, const long *arguments, struct restrict
     unsigned mode = (unsigned)arguments[by_prctl ? 1 : 0], flags = by_prctl ? 0 : arguments[1];
     bool strict = mode == (by_prctl ? SECCOMP_MODE_STRICT : SECCOMP_SET_MODE_STRICT) && !flags;
     bool filters = mode == (by_prctl ? SECCOMP_MODE_FILTER : SECCOMP_SET_MODE_FILTER);
-    *restriction = (struct restriction){
+    *restriction = (struct seccomp_request){
         .filter = filters ? (const struct sock_fprog *)arguments[2] : NULL,
         .strict = strict,
         .all_threads = flags & SECCOMP_FILTER_FLAG_TSYNC,
@@ -115,14 +116,15 @@ static bool read_restriction(long number, const long *arguments, struct restrict
     return strict || restriction->filter;
 }
 
-static __attribute__((noinline)) long inspect(long number, long a, long b, long c, long d, long e)
+static __attribute__((noinline)) long mp_syscall_prctl_or_seccomp(long number, long a, long b,
+                                                                  long c, long d, long e)
 {
     const long arguments[] = {a, b, c, d, e};
-    struct restriction restriction;
+    struct seccomp_request restriction;
     if (read_restriction(number, arguments, &restriction))
         return install(&restriction, number, arguments);
     if (number == SYS_prctl && (int)a == PR_SET_TSC && (int)b == PR_TSC_SIGSEGV)
-        give_up_clocks();
+        stop_reading_clocks();
     return forward(number, arguments);
 }
 
@@ -134,7 +136,7 @@ MP_EXPORT int prctl(int option, ...)
     long d = va_arg(rest, long), e = va_arg(rest, long);
     va_end(rest);
     if (option == PR_SET_SECCOMP || option == PR_SET_TSC)
-        return (int)inspect(SYS_prctl, option, b, c, d, e);
+        return (int)mp_syscall_prctl_or_seccomp(SYS_prctl, option, b, c, d, e);
     return mp_real()->prctl(option, b, c, d, e);
 }
 
@@ -154,12 +156,12 @@ MP_EXPORT long mp_syscall_hook(long number, long a, long b, long c, long d, long
 long mp_syscall_hook(long number, long a, long b, long c, long d, long e, long f)
 {
     if (MP_UNLIKELY(number == SYS_seccomp || number == SYS_prctl))
-        return inspect(number, a, b, c, d, e);
+        return mp_syscall_prctl_or_seccomp(number, a, b, c, d, e);
     if (MP_UNLIKELY(is_plain_fork(number, a, b)))
-        return mp_process_fork_raw(number);
+        return mp_lifecycle_raw_fork(number);
     if (MP_UNLIKELY(number == SYS_munmap))
-        return mp_mmap_raw_munmap((void *)a, (size_t)b);
+        return mp_syscall_munmap((void *)a, (size_t)b);
     if (MP_UNLIKELY(number == SYS_mremap))
-        return mp_mmap_raw_mremap((void *)a, (size_t)b, (size_t)c, d, (void *)e);
+        return mp_syscall_mremap((void *)a, (size_t)b, (size_t)c, d, (void *)e);
     return mp_real()->syscall(number, a, b, c, d, e, f);
 }

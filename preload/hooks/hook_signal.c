@@ -7,49 +7,51 @@
 #include "transport/channel.h"
 
 /* Signals whose handlers we made block ours, which would overflow a small alternate stack. */
-static _Atomic uint64_t shielded;
+static _Atomic uint64_t extended_masks;
 
 static bool action_is_simulated(int number)
 {
     /* A vfork child has handlers of its own, and no timer. */
-    return number == MP_SAMPLING_SIGNAL && mp_sampler_has_handler() && !mp_stream_in_vfork_child();
+    return number == MP_SAMPLING_SIGNAL && mp_signal_sampler_has_handler() &&
+           !mp_channel_in_vfork_child();
 }
 
 static int set_other_action(int number, const struct sigaction *wanted, struct sigaction *old)
 {
-    struct sigaction shielding;
-    bool shields = wanted && (wanted->sa_flags & SA_ONSTACK) &&
+    struct sigaction extended;
+    bool extends = wanted && (wanted->sa_flags & SA_ONSTACK) &&
                    !sigismember(&wanted->sa_mask, MP_SAMPLING_SIGNAL);
-    if (shields) {
-        shielding = *wanted;
-        sigaddset(&shielding.sa_mask, MP_SAMPLING_SIGNAL);
+    if (extends) {
+        extended = *wanted;
+        sigaddset(&extended.sa_mask, MP_SAMPLING_SIGNAL);
     }
-    if (mp_real()->sigaction(number, shields ? &shielding : wanted, old) != 0)
+    if (mp_real()->sigaction(number, extends ? &extended : wanted, old) != 0)
         return -1;
     uint64_t bit = 1ULL << (number - 1);
-    if (old && (shielded & bit))
+    if (old && (extended_masks & bit))
         sigdelset(&old->sa_mask, MP_SAMPLING_SIGNAL);
-    if (shields)
-        shielded |= bit;
+    if (extends)
+        extended_masks |= bit;
     else if (wanted)
-        shielded &= ~bit;
+        extended_masks &= ~bit;
     return 0;
 }
 
 MP_EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigaction *old)
 {
-    if (!mp_sampler_has_handler())
+    if (!mp_signal_sampler_has_handler())
         return mp_real()->sigaction(number, wanted, old);
     if (!action_is_simulated(number))
         return set_other_action(number, wanted, old);
-    mp_sampler_exchange_action(wanted, old);
+    mp_signal_sampler_exchange_action(wanted, old);
     return 0;
 }
 
 static sighandler_t simulate_signal(sighandler_t handler, int flags)
 {
     struct sigaction old;
-    mp_sampler_exchange_action(&(struct sigaction){.sa_handler = handler, .sa_flags = flags}, &old);
+    mp_signal_sampler_exchange_action(&(struct sigaction){.sa_handler = handler, .sa_flags = flags},
+                                      &old);
     return old.sa_handler;
 }
 
@@ -83,7 +85,7 @@ sighandler_t mp_sigset(int number, sighandler_t handler)
     if (!action_is_simulated(number))
         return ((__typeof__(mp_sigset) *)mp_real()->sigset)(number, handler);
     struct sigaction old;
-    mp_sampler_exchange_action(
+    mp_signal_sampler_exchange_action(
         handler == SIG_HOLD ? NULL : &(struct sigaction){.sa_handler = handler}, &old);
     sigset_t set, before;
     sigemptyset(&set);
@@ -92,75 +94,76 @@ sighandler_t mp_sigset(int number, sighandler_t handler)
     return sigismember(&before, number) ? SIG_HOLD : old.sa_handler;
 }
 
-static void set_cramped(bool cramped)
+static void set_stack_too_small(bool stack_too_small)
 {
-    if (mp_sampled.cramped != cramped) {
-        mp_sampled.cramped = cramped;
-        mp_sampler_update_timer();
+    if (mp_sampled.stack_too_small != stack_too_small) {
+        mp_sampled.stack_too_small = stack_too_small;
+        mp_signal_sampler_update_timer();
     }
 }
 
 MP_EXPORT int sigaltstack(const stack_t *wanted, stack_t *old)
 {
-    if (!mp_sampled.own_stack || (wanted && mp_stream_in_vfork_child()))
+    if (!mp_sampled.own_stack || (wanted && mp_channel_in_vfork_child()))
         return mp_real()->sigaltstack(wanted, old);
-    bool disables = wanted && (wanted->ss_flags & SS_DISABLE), was_cramped = mp_sampled.cramped;
-    bool cramped = wanted ? mp_sampler_is_cramped(wanted) : was_cramped;
-    set_cramped(was_cramped || cramped);
+    bool disables = wanted && (wanted->ss_flags & SS_DISABLE),
+         was_too_small = mp_sampled.stack_too_small;
+    bool stack_too_small = wanted ? mp_signal_sampler_stack_too_small(wanted) : was_too_small;
+    set_stack_too_small(was_too_small || stack_too_small);
     int result = mp_real()->sigaltstack(wanted, old);
     if (result == 0 && old && old->ss_sp == mp_sampled.own_stack)
         *old = (stack_t){.ss_flags = SS_DISABLE};
     if (result == 0 && disables)
-        mp_sampler_restore_own_stack();
-    set_cramped(result == 0 ? cramped : was_cramped);
+        mp_signal_sampler_restore_own_stack();
+    set_stack_too_small(result == 0 ? stack_too_small : was_too_small);
     return result;
 }
 
 static void release_if_unblocked(void)
 {
-    if (mp_sampled.held && !mp_sampled.seems_blocked) {
-        mp_sampled.held = false;
-        mp_sampler_update_timer();
+    if (mp_sampled.holds_signal && !mp_sampled.program_blocks) {
+        mp_sampled.holds_signal = false;
+        mp_signal_sampler_update_timer();
     }
 }
 
 /* The kernel uses only the first word of a set. The last carries what the program believes, as one
  * of two values that a set from elsewhere will not have there. */
-enum { BELIEF_WORD = sizeof(sigset_t) / sizeof(long) - 1 };
-static const unsigned long seemed_open = 0x6d656d70726f6630, seemed_blocked = 0x6d656d70726f6631;
+enum { TAG_WORD = sizeof(sigset_t) / sizeof(long) - 1 };
+static const unsigned long unblocked_tag = 0x6d656d70726f6630, blocked_tag = 0x6d656d70726f6631;
 
-void mp_signal_note_saving(sigset_t *saved)
+void mp_signal_mask_saving(sigset_t *saved)
 {
     if (mp_sampled.active)
-        saved->__val[BELIEF_WORD] = mp_sampled.seems_blocked ? seemed_blocked : seemed_open;
+        saved->__val[TAG_WORD] = mp_sampled.program_blocks ? blocked_tag : unblocked_tag;
 }
 
-void mp_signal_note_restoring(const sigset_t *saved)
+void mp_signal_mask_restoring(const sigset_t *saved)
 {
-    unsigned long belief = mp_sampled.active ? saved->__val[BELIEF_WORD] : 0;
-    if (belief != seemed_open && belief != seemed_blocked)
+    unsigned long tag = mp_sampled.active ? saved->__val[TAG_WORD] : 0;
+    if (tag != unblocked_tag && tag != blocked_tag)
         return;
-    mp_sampled.seems_blocked = belief == seemed_blocked;
+    mp_sampled.program_blocks = tag == blocked_tag;
     release_if_unblocked();
 }
 
 static int change_mask(__typeof__(sigprocmask) *real, int how, const sigset_t *set, sigset_t *old)
 {
-    bool was_blocked = mp_sampled.seems_blocked;
-    bool named = set && sigismember(set, MP_SAMPLING_SIGNAL);
-    bool blocks = named && (how == SIG_BLOCK || how == SIG_SETMASK);
-    bool unblocks = named ? how == SIG_UNBLOCK : set && how == SIG_SETMASK;
-    if ((blocks || (unblocks && was_blocked)) && mp_stream_in_vfork_child())
+    bool was_blocked = mp_sampled.program_blocks;
+    bool in_set = set && sigismember(set, MP_SAMPLING_SIGNAL);
+    bool blocks = in_set && (how == SIG_BLOCK || how == SIG_SETMASK);
+    bool unblocks = in_set ? how == SIG_UNBLOCK : set && how == SIG_SETMASK;
+    if ((blocks || (unblocks && was_blocked)) && mp_channel_in_vfork_child())
         return real(how, set, old);
     /* First, since a pending signal arrives during the call. */
-    mp_sampled.seems_blocked = was_blocked && !unblocks;
-    sigset_t unasked, *before = old ? old : &unasked;
+    mp_sampled.program_blocks = was_blocked && !unblocks;
+    sigset_t own_copy, *before = old ? old : &own_copy;
     int result = real(how, set, before);
     /* If it was really blocked, this is a handler, and the kernel will undo the change unseen. */
     if (result == 0 && blocks && !sigismember(before, MP_SAMPLING_SIGNAL)) {
-        mp_sampled.seems_blocked = true;
-        if (!mp_sampler_change_real_mask(SIG_UNBLOCK))
-            mp_sampled.seems_blocked = false;
+        mp_sampled.program_blocks = true;
+        if (!mp_signal_sampler_change_real_mask(SIG_UNBLOCK))
+            mp_sampled.program_blocks = false;
     }
     if (result == 0 && was_blocked)
         sigaddset(before, MP_SAMPLING_SIGNAL);
@@ -182,20 +185,20 @@ MP_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 
 /* Waits that swap the mask. A handler's mask or a raw system call can leave our signal blocked and
  * pending, so it stays blocked during the wait, unless the program has a use for it. */
-struct wait {
+struct masked_wait {
     sigset_t mask;
     bool was_blocked;
 };
 
-static const sigset_t *begin_wait(struct wait *wait, const sigset_t *mask)
+static const sigset_t *begin_wait(struct masked_wait *wait, const sigset_t *mask)
 {
-    wait->was_blocked = mp_sampled.seems_blocked;
+    wait->was_blocked = mp_sampled.program_blocks;
     if (!mask || !mp_sampled.active || sigismember(mask, MP_SAMPLING_SIGNAL))
         return mask;
     struct sigaction action;
-    mp_sampler_exchange_action(NULL, &action);
+    mp_signal_sampler_exchange_action(NULL, &action);
     if (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN) {
-        mp_sampled.seems_blocked = false;
+        mp_sampled.program_blocks = false;
         return mask;
     }
     wait->mask = *mask;
@@ -203,22 +206,22 @@ static const sigset_t *begin_wait(struct wait *wait, const sigset_t *mask)
     return &wait->mask;
 }
 
-static int end_wait(const struct wait *wait, int result)
+static int end_wait(const struct masked_wait *wait, int result)
 {
-    mp_sampled.seems_blocked = wait->was_blocked;
+    mp_sampled.program_blocks = wait->was_blocked;
     return result;
 }
 
 MP_EXPORT int sigsuspend(const sigset_t *mask)
 {
-    struct wait wait;
+    struct masked_wait wait;
     return end_wait(&wait, mp_real()->sigsuspend(begin_wait(&wait, mask)));
 }
 
 MP_EXPORT int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
                     const sigset_t *mask)
 {
-    struct wait wait;
+    struct masked_wait wait;
     return end_wait(&wait, mp_real()->ppoll(fds, count, timeout, begin_wait(&wait, mask)));
 }
 
@@ -236,7 +239,7 @@ int mp_checked_ppoll(struct pollfd *fds, nfds_t count, const struct timespec *ti
 MP_EXPORT int pselect(int count, fd_set *readers, fd_set *writers, fd_set *failures,
                       const struct timespec *timeout, const sigset_t *mask)
 {
-    struct wait wait;
+    struct masked_wait wait;
     return end_wait(&wait, mp_real()->pselect(count, readers, writers, failures, timeout,
                                               begin_wait(&wait, mask)));
 }
@@ -244,7 +247,7 @@ MP_EXPORT int pselect(int count, fd_set *readers, fd_set *writers, fd_set *failu
 MP_EXPORT int epoll_pwait(int epoll, struct epoll_event *events, int most, int timeout_ms,
                           const sigset_t *mask)
 {
-    struct wait wait;
+    struct masked_wait wait;
     return end_wait(
         &wait, mp_real()->epoll_pwait(epoll, events, most, timeout_ms, begin_wait(&wait, mask)));
 }
@@ -252,7 +255,7 @@ MP_EXPORT int epoll_pwait(int epoll, struct epoll_event *events, int most, int t
 MP_EXPORT int epoll_pwait2(int epoll, struct epoll_event *events, int most,
                            const struct timespec *timeout, const sigset_t *mask)
 {
-    struct wait wait;
+    struct masked_wait wait;
     return end_wait(&wait,
                     mp_real()->epoll_pwait2(epoll, events, most, timeout, begin_wait(&wait, mask)));
 }

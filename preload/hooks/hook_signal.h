@@ -5,7 +5,7 @@
 #include <signal.h>
 
 /* Both come before the real call, and do nothing unless the `signal` source samples this thread. */
-void mp_signal_note_saving(sigset_t *saved);
-void mp_signal_note_restoring(const sigset_t *saved);
+void mp_signal_mask_saving(sigset_t *saved);
+void mp_signal_mask_restoring(const sigset_t *saved);
 
 #endif

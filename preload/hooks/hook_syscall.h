@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-long mp_mmap_raw_munmap(void *address, size_t size);
-long mp_mmap_raw_mremap(void *old, size_t old_size, size_t size, long flags, void *wanted);
+long mp_syscall_munmap(void *address, size_t size);
+long mp_syscall_mremap(void *old, size_t old_size, size_t size, long flags, void *wanted);
 
 #endif

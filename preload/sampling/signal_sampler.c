@@ -74,45 +74,46 @@ static void copy_stack(uint64_t *copy, uintptr_t sp, size_t bytes)
         copy[i] = i < safe_bytes / 8 ? ((const volatile uint64_t *)sp)[i] : 0;
 }
 
-static void write_sample(struct mp_ring_writer *lane, const ucontext_t *context)
+static void write_sample(struct mp_ring_writer *writer, const ucontext_t *context)
 {
     struct mp_registers registers;
     copy_registers(&registers, context);
     uintptr_t sp = registers.value[MP_SP];
     size_t stack_bytes = stack_bytes_to_copy(sp);
-    mp_maps_send_if_changed(lane);
+    mp_loaded_code_send_if_changed(writer);
     struct mp_record_sample *record =
-        mp_ring_writer_reserve(lane, MP_RECORD_SAMPLE, sizeof *record + stack_bytes,
+        mp_ring_writer_reserve(writer, MP_RECORD_SAMPLE, sizeof *record + stack_bytes,
                                (uint32_t)sched_getcpu(), MP_URGENCY_SAMPLE);
     if (!record) {
-        lane->stream->arena->dropped_samples++;
+        writer->channel->shared->dropped_samples++;
         return;
     }
     record->registers = registers;
     MP_SYS(prctl, PR_GET_NAME, record->thread_name);
     copy_stack((uint64_t *)record->stack, sp, stack_bytes);
-    mp_ring_writer_publish(lane);
+    mp_ring_writer_publish(writer);
 }
 
 static void take_sample(const ucontext_t *context)
 {
-    if (mp_ring_writer_is_busy(mp_self.lane)) {
-        mp_self.lane->stream->arena->own_samples += !mp_stream_is_paused(mp_self.lane->stream);
+    if (mp_ring_writer_is_busy(mp_self.writer)) {
+        mp_self.writer->channel->shared->own_samples +=
+            !mp_channel_is_paused(mp_self.writer->channel);
         return;
     }
-    struct mp_ring_writer *lane = mp_ring_writer_enter();
-    if (!lane)
+    struct mp_ring_writer *writer = mp_ring_writer_enter();
+    if (!writer)
         return;
-    if (lane->stream->welcome.signal_interval_ns && !mp_stream_is_paused(lane->stream))
-        write_sample(lane, context);
-    mp_ring_writer_leave(lane);
+    if (writer->channel->welcome.signal_interval_ns && !mp_channel_is_paused(writer->channel))
+        write_sample(writer, context);
+    mp_ring_writer_leave(writer);
 }
 
 /* The program has the signal blocked: make that true, and put the signal back. */
 static void hold_for_program(siginfo_t *info, ucontext_t *context)
 {
-    mp_sampled.held = true;
-    mp_sampler_update_timer();
+    mp_sampled.holds_signal = true;
+    mp_signal_sampler_update_timer();
     sigaddset(&context->uc_sigmask, MP_SAMPLING_SIGNAL);
     long pid = MP_SYS(getpid, 0);
     if (info->si_code == SI_TKILL)
@@ -127,7 +128,7 @@ static void pass_to_program(siginfo_t *info, ucontext_t *context)
     if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
         return;
     if (action.sa_flags & SA_RESETHAND)
-        mp_sampler_exchange_action(&(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        mp_signal_sampler_exchange_action(&(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     uint64_t mask, more;
     memcpy(&mask, &context->uc_sigmask, sizeof mask);
     memcpy(&more, &action.sa_mask, sizeof more);
@@ -148,7 +149,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
         take_sample(context);
         mp_sys_end_calls();
         errno = saved_errno;
-    } else if (mp_sampled.active && mp_sampled.seems_blocked) {
+    } else if (mp_sampled.active && mp_sampled.program_blocks) {
         hold_for_program(info, context);
     } else {
         pass_to_program(info, context);
@@ -158,21 +159,21 @@ static void on_signal(int number, siginfo_t *info, void *context)
 static bool install_handler(void)
 {
     if (stopped)
-        return mp_real()->true_sigaction(MP_SAMPLING_SIGNAL, &program_action, NULL) == 0;
+        return mp_real()->libc_sigaction(MP_SAMPLING_SIGNAL, &program_action, NULL) == 0;
     bool handled = program_action.sa_handler != SIG_DFL && program_action.sa_handler != SIG_IGN;
     int restart = handled ? program_action.sa_flags & SA_RESTART : SA_RESTART;
     struct sigaction action = {.sa_sigaction = on_signal,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | restart};
     sigfillset(&action.sa_mask);
-    return mp_real()->true_sigaction(MP_SAMPLING_SIGNAL, &action, NULL) == 0;
+    return mp_real()->libc_sigaction(MP_SAMPLING_SIGNAL, &action, NULL) == 0;
 }
 
-bool mp_sampler_has_handler(void)
+bool mp_signal_sampler_has_handler(void)
 {
     return has_handler;
 }
 
-void mp_sampler_exchange_action(const struct sigaction *wanted, struct sigaction *old)
+void mp_signal_sampler_exchange_action(const struct sigaction *wanted, struct sigaction *old)
 {
     struct sigaction previous = program_action;
     if (wanted) {
@@ -185,7 +186,7 @@ void mp_sampler_exchange_action(const struct sigaction *wanted, struct sigaction
         *old = previous;
 }
 
-void mp_sampler_restore_own_stack(void)
+void mp_signal_sampler_restore_own_stack(void)
 {
     const stack_t stack = {.ss_sp = mp_sampled.own_stack, .ss_size = OWN_STACK_BYTES};
     if (stack.ss_sp)
@@ -193,53 +194,54 @@ void mp_sampler_restore_own_stack(void)
 }
 
 /* A signal frame takes several kilobytes, which a coroutine's stack may not have to spare. */
-static void provide_stack(uint32_t lane_index)
+static void provide_stack(uint32_t writer_index)
 {
     size_t guard = mp_sys_page_bytes();
     /* A forked child keeps its stack, which it may be running on, though its lane changes. */
-    for (uint32_t index = 0; mp_sampled.own_stack && index < mp_ring_writers_count(); index++) {
+    for (uint32_t index = 0; mp_sampled.own_stack && index < mp_writer_pool_count(); index++) {
         if (own_stacks[index] == mp_sampled.own_stack) {
-            own_stacks[index] = own_stacks[lane_index];
-            own_stacks[lane_index] = mp_sampled.own_stack;
+            own_stacks[index] = own_stacks[writer_index];
+            own_stacks[writer_index] = mp_sampled.own_stack;
         }
     }
-    if (!own_stacks[lane_index]) {
+    if (!own_stacks[writer_index]) {
         char *memory = mp_sys_map(guard + OWN_STACK_BYTES,
                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1);
         if (!memory)
             return;
         MP_SYS(mprotect, memory, guard, PROT_NONE);
-        own_stacks[lane_index] = memory + guard;
+        own_stacks[writer_index] = memory + guard;
     }
-    stack_t present = {0};
-    MP_SYS(sigaltstack, NULL, &present);
-    bool vacant = (present.ss_flags & SS_DISABLE) || present.ss_sp == mp_sampled.own_stack;
-    mp_sampled.own_stack = own_stacks[lane_index];
-    mp_sampled.cramped = mp_sampler_is_cramped(&present);
+    stack_t installed = {0};
+    MP_SYS(sigaltstack, NULL, &installed);
+    bool vacant = (installed.ss_flags & SS_DISABLE) || installed.ss_sp == mp_sampled.own_stack;
+    mp_sampled.own_stack = own_stacks[writer_index];
+    mp_sampled.stack_too_small = mp_signal_sampler_stack_too_small(&installed);
     if (vacant)
-        mp_sampler_restore_own_stack();
+        mp_signal_sampler_restore_own_stack();
 }
 
-bool mp_sampler_is_cramped(const stack_t *stack)
+bool mp_signal_sampler_stack_too_small(const stack_t *stack)
 {
     return !(stack->ss_flags & SS_DISABLE) &&
            stack->ss_size < (size_t)sysconf(_SC_MINSIGSTKSZ) + HANDLER_STACK_BYTES;
 }
 
-void mp_sampler_visit_stacks(void (*visit)(void *start, size_t bytes, void *context), void *context)
+void mp_signal_sampler_visit_stacks(void (*visit)(void *start, size_t bytes, void *context),
+                                    void *context)
 {
     size_t guard = mp_sys_page_bytes();
-    for (uint32_t index = 0; index < mp_ring_writers_count(); index++) {
+    for (uint32_t index = 0; index < mp_writer_pool_count(); index++) {
         if (own_stacks[index])
             visit((char *)own_stacks[index] - guard, guard + OWN_STACK_BYTES, context);
     }
 }
 
-void mp_sampler_count_missed_thread(void)
+void mp_signal_sampler_count_missed_thread(void)
 {
-    const struct mp_stream *stream = mp_stream_current();
-    if (stream && stream->welcome.signal_interval_ns && !mp_self.hooks_off)
-        mp_shared_count_miss(stream->arena, MP_MISS_UNHOOKED);
+    const struct mp_channel *channel = mp_channel_current();
+    if (channel && channel->welcome.signal_interval_ns && !mp_self.hooks_off)
+        mp_shared_count_miss(channel->shared, MP_MISS_UNHOOKED);
 }
 
 static struct timespec to_timespec(uint64_t ns)
@@ -248,110 +250,110 @@ static struct timespec to_timespec(uint64_t ns)
 }
 
 /* The first sample comes at a random moment, so that a short life has its fair chance of one. */
-static void set_timer(struct mp_ring_writer *lane, bool running)
+static void set_timer(struct mp_ring_writer *writer, bool running)
 {
-    uint64_t interval_ns = running ? lane->stream->welcome.signal_interval_ns : 0;
-    uint64_t first_ns = interval_ns ? 1 + (mp_stream_new_token() >> 16) % interval_ns : 0;
+    uint64_t interval_ns = running ? writer->channel->welcome.signal_interval_ns : 0;
+    uint64_t first_ns = interval_ns ? 1 + (mp_channel_new_token() >> 16) % interval_ns : 0;
     struct itimerspec setting = {to_timespec(interval_ns), to_timespec(first_ns)};
-    MP_SYS(timer_settime, lane->timer, 0, &setting, NULL);
+    MP_SYS(timer_settime, writer->timer, 0, &setting, NULL);
 }
 
-void mp_sampler_update_timer(void)
+void mp_signal_sampler_update_timer(void)
 {
-    struct mp_ring_writer *lane = mp_self.lane;
-    if (!lane || !lane->has_timer)
+    struct mp_ring_writer *writer = mp_self.writer;
+    if (!writer || !writer->has_timer)
         return;
-    bool wanted = !mp_sampled.held && !mp_sampled.cramped;
+    bool wanted = !mp_sampled.holds_signal && !mp_sampled.stack_too_small;
     if (!wanted && !mp_sampled.counted_as_missed) {
         mp_sampled.counted_as_missed = true;
-        mp_shared_count_miss(lane->stream->arena,
-                             mp_sampled.held ? MP_MISS_SIGNAL_HELD : MP_MISS_SMALL_STACK);
+        mp_shared_count_miss(writer->channel->shared,
+                             mp_sampled.holds_signal ? MP_MISS_SIGNAL_HELD : MP_MISS_SMALL_STACK);
     }
-    timer_is_wanted[lane->index] = wanted;
-    set_timer(lane, wanted && !stopped);
+    timer_is_wanted[writer->index] = wanted;
+    set_timer(writer, wanted && !stopped);
 }
 
-static bool create_timer(struct mp_ring_writer *lane)
+static bool create_timer(struct mp_ring_writer *writer)
 {
     if (!has_handler && !atomic_exchange(&has_handler, true)) {
-        mp_real()->true_sigaction(MP_SAMPLING_SIGNAL, NULL, &program_action);
+        mp_real()->libc_sigaction(MP_SAMPLING_SIGNAL, NULL, &program_action);
         has_handler = install_handler();
     }
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = MP_SAMPLING_SIGNAL,
                              .sigev_value.sival_ptr = &program_action};
     event._sigev_un._tid = mp_self.tid;
-    provide_stack(lane->index);
+    provide_stack(writer->index);
     mp_sampled.active = has_handler;
-    return has_handler && MP_SYS(timer_create, THREAD_USER_CLOCK, &event, &lane->timer) == 0;
+    return has_handler && MP_SYS(timer_create, THREAD_USER_CLOCK, &event, &writer->timer) == 0;
 }
 
-void mp_sampler_start(struct mp_ring_writer *lane)
+void mp_signal_sampler_start(struct mp_ring_writer *writer)
 {
-    if (lane->stream->welcome.signal_interval_ns && !lane->has_timer) {
-        lane->has_timer = !stopped && !mp_sys_forbidden() && create_timer(lane);
-        if (!lane->has_timer)
-            mp_shared_count_miss(lane->stream->arena, MP_MISS_NO_TIMER);
+    if (writer->channel->welcome.signal_interval_ns && !writer->has_timer) {
+        writer->has_timer = !stopped && !mp_sys_forbidden() && create_timer(writer);
+        if (!writer->has_timer)
+            mp_shared_count_miss(writer->channel->shared, MP_MISS_NO_TIMER);
     }
-    mp_sampler_update_timer();
+    mp_signal_sampler_update_timer();
 }
 
-void mp_sampler_delete_timer(struct mp_ring_writer *lane)
+void mp_signal_sampler_delete_timer(struct mp_ring_writer *writer)
 {
-    if (lane && atomic_exchange(&lane->has_timer, false))
-        MP_SYS(timer_delete, lane->timer);
+    if (writer && atomic_exchange(&writer->has_timer, false))
+        MP_SYS(timer_delete, writer->timer);
 }
 
 static void set_all_timers(bool running)
 {
-    for (uint32_t index = 0; index < mp_ring_writers_count(); index++) {
-        struct mp_ring_writer *lane = mp_ring_writers_at(index);
-        if (lane && lane->has_timer)
-            set_timer(lane, running && timer_is_wanted[index]);
+    for (uint32_t index = 0; index < mp_writer_pool_count(); index++) {
+        struct mp_ring_writer *writer = mp_writer_pool_at(index);
+        if (writer && writer->has_timer)
+            set_timer(writer, running && timer_is_wanted[index]);
     }
 }
 
-bool mp_sampler_stop_all(void)
+bool mp_signal_sampler_stop_all(void)
 {
     if (!has_handler || atomic_exchange(&stopped, true))
         return false;
     set_all_timers(false);
     /* The signal is the program's again. If it is ignored, this discards any that are pending. */
     install_handler();
-    mp_sampler_expose_mask();
+    mp_signal_sampler_apply_program_mask();
     return true;
 }
 
-void mp_sampler_resume_all(void)
+void mp_signal_sampler_resume_all(void)
 {
     stopped = false;
     install_handler();
-    mp_sampler_conceal_mask();
+    mp_signal_sampler_restore_real_mask();
     set_all_timers(true);
 }
 
-bool mp_sampler_change_real_mask(int how)
+bool mp_signal_sampler_change_real_mask(int how)
 {
     uint64_t mask = signal_bit();
     return MP_SYS(rt_sigprocmask, how, &mask, NULL, sizeof mask) == 0;
 }
 
-void mp_sampler_expose_mask(void)
+void mp_signal_sampler_apply_program_mask(void)
 {
-    if (mp_sampled.seems_blocked && !mp_stream_in_vfork_child())
-        mp_sampler_change_real_mask(SIG_BLOCK);
+    if (mp_sampled.program_blocks && !mp_channel_in_vfork_child())
+        mp_signal_sampler_change_real_mask(SIG_BLOCK);
 }
 
-void mp_sampler_conceal_mask(void)
+void mp_signal_sampler_restore_real_mask(void)
 {
-    if (mp_sampled.seems_blocked && !mp_sampled.held && !mp_stream_in_vfork_child())
-        mp_sampler_change_real_mask(SIG_UNBLOCK);
+    if (mp_sampled.program_blocks && !mp_sampled.holds_signal && !mp_channel_in_vfork_child())
+        mp_signal_sampler_change_real_mask(SIG_UNBLOCK);
 }
 
-uint64_t mp_sampler_adjust_mask(uint64_t mask, bool was_active)
+uint64_t mp_signal_sampler_adjust_mask(uint64_t mask, bool was_active)
 {
     if (was_active || !mp_sampled.active || mask == UINT64_MAX)
         return mask;
-    mp_sampled.seems_blocked |= (mask & signal_bit()) != 0;
+    mp_sampled.program_blocks |= (mask & signal_bit()) != 0;
     return mask & ~signal_bit();
 }

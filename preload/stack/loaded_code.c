@@ -10,34 +10,33 @@
 _Atomic uint32_t mp_code_generation;
 static _Atomic bool changed;
 
-void mp_maps_note_unload(void)
+void mp_loaded_code_note_unload(void)
 {
     mp_code_generation++;
     changed = true;
 }
 
-void mp_maps_note_loader_work(void)
+void mp_loaded_code_note_loader_work(void)
 {
-    const struct mp_stream *stream = mp_stream_current();
+    const struct mp_channel *channel = mp_channel_current();
     if (_r_debug.r_state == RT_DELETE)
-        mp_maps_note_unload();
-    else if (stream && (stream->welcome.signal_interval_ns || mp_settings.stream))
+        mp_loaded_code_note_unload();
+    else if (channel && (channel->welcome.signal_interval_ns || mp_settings.stream_transport))
         changed = true;
 }
 
-struct listing {
-    struct mp_ring_writer *lane;
+struct maps_copy {
+    struct mp_ring_writer *writer;
     int memory_fd;    /* negative unless the collector needs build ids */
     uintptr_t header; /* where the latest file's first byte is mapped */
     bool has_begun;
 };
 
-static bool send_lines(struct listing *listing, const char *start, const char *end,
-                       const char *more)
+static bool send_lines(struct maps_copy *copy, const char *start, const char *end, const char *more)
 {
-    bool is_first = !listing->has_begun;
-    listing->has_begun = true;
-    return mp_ring_writer_write(listing->lane, MP_RECORD_MAPS, is_first, start,
+    bool is_first = !copy->has_begun;
+    copy->has_begun = true;
+    return mp_ring_writer_write(copy->writer, MP_RECORD_MAPS, is_first, start,
                                 (size_t)(end - start), more);
 }
 
@@ -51,68 +50,68 @@ static uintptr_t read_hex(const char *digit)
 }
 
 /* A line is "start-end rwxp offset major:minor inode   path". */
-static bool find_build_id(struct listing *listing, const char *line, const char *end, char *text)
+static bool find_build_id(struct maps_copy *copy, const char *line, const char *end, char *text)
 {
-    const char *rights = memchr(line, ' ', (size_t)(end - line));
-    if (!rights || !memchr(line, '/', (size_t)(end - line)))
+    const char *permissions = memchr(line, ' ', (size_t)(end - line));
+    if (!permissions || !memchr(line, '/', (size_t)(end - line)))
         return false;
-    if (read_hex(rights + sizeof " rwxp") == 0)
-        listing->header = read_hex(line);
-    return rights[3] == 'x' && mp_build_id_spell(listing->memory_fd, listing->header, text);
+    if (read_hex(permissions + sizeof " rwxp") == 0)
+        copy->header = read_hex(line);
+    return permissions[3] == 'x' && mp_build_id_read(copy->memory_fd, copy->header, text);
 }
 
 /* last_end is the last newline. A line of code ends with a tab and its file's build id. */
-static bool send_text(struct listing *listing, const char *text, const char *last_end)
+static bool send_text(struct maps_copy *copy, const char *text, const char *last_end)
 {
     char suffix[1 + MP_BUILD_ID_TEXT_BYTES] = "\t";
-    for (const char *line = text, *end; listing->memory_fd >= 0 && line < last_end;
-         line = end + 1) {
+    for (const char *line = text, *end; copy->memory_fd >= 0 && line < last_end; line = end + 1) {
         end = rawmemchr(line, '\n');
-        if (!find_build_id(listing, line, end, suffix + 1))
+        if (!find_build_id(copy, line, end, suffix + 1))
             continue;
-        if (!send_lines(listing, text, end, suffix))
+        if (!send_lines(copy, text, end, suffix))
             return false;
         text = end + 1;
     }
-    return text > last_end || send_lines(listing, text, last_end, "");
+    return text > last_end || send_lines(copy, text, last_end, "");
 }
 
-static void send_maps(struct mp_ring_writer *lane)
+static void send_maps(struct mp_ring_writer *writer)
 {
     int fd = mp_sys_open("/proc/thread-self/maps");
     if (fd < 0)
         return;
-    struct listing listing = {
-        .lane = lane, .memory_fd = mp_settings.stream ? mp_sys_open("/proc/thread-self/mem") : -1};
-    char *text = lane->text;
-    size_t held = 0;
-    for (long got; (got = MP_SYS(read, fd, text + held, MP_MAX_TEXT_BYTES - held)) > 0;) {
-        held += (size_t)got;
-        char *last_end = memrchr(text, '\n', held);
+    struct maps_copy copy = {
+        .writer = writer,
+        .memory_fd = mp_settings.stream_transport ? mp_sys_open("/proc/thread-self/mem") : -1};
+    char *text = writer->text;
+    size_t buffered = 0;
+    for (long got; (got = MP_SYS(read, fd, text + buffered, MP_MAX_TEXT_BYTES - buffered)) > 0;) {
+        buffered += (size_t)got;
+        char *last_end = memrchr(text, '\n', buffered);
         if (!last_end)
             continue;
-        if (!send_text(&listing, text, last_end))
+        if (!send_text(&copy, text, last_end))
             break;
-        held -= (size_t)(last_end + 1 - text);
-        memmove(text, last_end + 1, held);
+        buffered -= (size_t)(last_end + 1 - text);
+        memmove(text, last_end + 1, buffered);
     }
-    if (listing.memory_fd >= 0)
-        MP_SYS(close, listing.memory_fd);
+    if (copy.memory_fd >= 0)
+        MP_SYS(close, copy.memory_fd);
     MP_SYS(close, fd);
 }
 
-void mp_maps_send_first(struct mp_ring_writer *lane)
+void mp_loaded_code_send_first(struct mp_ring_writer *writer)
 {
     static _Atomic uint64_t sent_to;
-    if (atomic_exchange(&sent_to, lane->stream->token) != lane->stream->token &&
-        !lane->stream->foretold)
-        send_maps(lane);
+    if (atomic_exchange(&sent_to, writer->channel->token) != writer->channel->token &&
+        !writer->channel->fork_recorded)
+        send_maps(writer);
 }
 
-void mp_maps_send_if_changed(struct mp_ring_writer *lane)
+void mp_loaded_code_send_if_changed(struct mp_ring_writer *writer)
 {
     if (changed && _r_debug.r_state == RT_CONSISTENT && atomic_exchange(&changed, false))
-        send_maps(lane);
+        send_maps(writer);
 }
 
 /* For programs with their own malloc, whose loader's work we do not see. */
@@ -120,6 +119,6 @@ MP_EXPORT int dlclose(void *handle)
 {
     int result = mp_real()->dlclose(handle);
     if (mp_real()->malloc_is_shadowed)
-        mp_maps_note_unload();
+        mp_loaded_code_note_unload();
     return result;
 }

@@ -14,17 +14,17 @@ struct mp_ring_writer;
 /* Counts changes to the loaded code. Frame rules and cached stacks die when it moves. */
 extern MP_HIDDEN _Atomic uint32_t mp_code_generation;
 
-MP_COLD void mp_maps_note_loader_work(void);
-void mp_maps_note_unload(void);
+MP_COLD void mp_loaded_code_note_loader_work(void);
+void mp_loaded_code_note_unload(void);
 
 /* The loader allocates and frees while it works, which reveals even libc's private loads. */
-MP_INLINE void mp_maps_watch_loader(void)
+MP_INLINE void mp_loaded_code_watch_loader(void)
 {
     if (MP_UNLIKELY(_r_debug.r_state != RT_CONSISTENT))
-        mp_maps_note_loader_work();
+        mp_loaded_code_note_loader_work();
 }
 
-void mp_maps_send_first(struct mp_ring_writer *lane);
-void mp_maps_send_if_changed(struct mp_ring_writer *lane);
+void mp_loaded_code_send_first(struct mp_ring_writer *writer);
+void mp_loaded_code_send_if_changed(struct mp_ring_writer *writer);
 
 #endif

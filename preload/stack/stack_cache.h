@@ -16,12 +16,12 @@ enum {
     MP_NO_STACK = MP_MAX_STACK_IDS,
 };
 
-struct mp_known_stack {
+struct mp_cached_stack {
     struct mp_caller caller;
     uint32_t next; /* in its chain */
     uint32_t hash;
     uint16_t id, check_count;
-    struct mp_check checks[];
+    struct mp_stack_word checks[];
 };
 
 /* Stacks are referred to by their offset in the pool, which is never 0. */
@@ -29,29 +29,29 @@ struct mp_stack_cache {
     uint32_t code_generation, pool_bytes, used_bytes, next_id;
     uint32_t recent[1 << MP_STACK_SETS_LOG][MP_STACK_WAYS]; /* by caller, latest first */
     uint32_t chains[MP_STACK_CHAINS];                       /* by all checks */
-    struct mp_walk walk;
+    struct mp_stack_walk walk;
     _Alignas(8) uint8_t pool[];
 };
 
 struct mp_ring_writer;
 
-void mp_stacks_forget(struct mp_stack_cache *cache);
-uint32_t mp_stacks_search(struct mp_ring_writer *lane, struct mp_caller caller);
+void mp_stack_cache_forget(struct mp_stack_cache *cache);
+uint32_t mp_stack_cache_search(struct mp_ring_writer *writer, struct mp_caller caller);
 
-MP_INLINE uint32_t *mp_stacks_recent(struct mp_stack_cache *cache, struct mp_caller caller)
+MP_INLINE uint32_t *mp_stack_cache_recent(struct mp_stack_cache *cache, struct mp_caller caller)
 {
     uint64_t key = ((uintptr_t)caller.frame ^ caller.return_address << 7) * 0x9e3779b97f4a7c15U;
     return cache->recent[key >> (64 - MP_STACK_SETS_LOG)];
 }
 
 /* Stops at the first difference, so it reads only words that a walk would read. */
-MP_INLINE bool mp_stacks_match(const struct mp_known_stack *known, struct mp_caller caller)
+MP_INLINE bool mp_stack_cache_match(const struct mp_cached_stack *cached, struct mp_caller caller)
 {
-    if (known->caller.frame != caller.frame ||
-        known->caller.return_address != caller.return_address)
+    if (cached->caller.frame != caller.frame ||
+        cached->caller.return_address != caller.return_address)
         return false;
-    const struct mp_check *end = known->checks + known->check_count;
-    for (const struct mp_check *check = known->checks; check != end; check++) {
+    const struct mp_stack_word *end = cached->checks + cached->check_count;
+    for (const struct mp_stack_word *check = cached->checks; check != end; check++) {
         if (caller.frame[check->word] != check->value)
             return false;
     }
@@ -59,17 +59,17 @@ MP_INLINE bool mp_stacks_match(const struct mp_known_stack *known, struct mp_cal
 }
 
 /* MP_NO_STACK if the collector could not be told. */
-MP_INLINE uint32_t mp_stacks_identify(struct mp_ring_writer *lane, struct mp_stack_cache *cache,
-                                      struct mp_caller caller)
+MP_INLINE uint32_t mp_stack_cache_identify(struct mp_ring_writer *writer,
+                                           struct mp_stack_cache *cache, struct mp_caller caller)
 {
-    uint32_t latest = mp_stacks_recent(cache, caller)[0];
-    const struct mp_known_stack *known = (const struct mp_known_stack *)(cache->pool + latest);
+    uint32_t latest = mp_stack_cache_recent(cache, caller)[0];
+    const struct mp_cached_stack *cached = (const struct mp_cached_stack *)(cache->pool + latest);
     if (MP_LIKELY(latest &&
                   cache->code_generation ==
                       atomic_load_explicit(&mp_code_generation, memory_order_relaxed) &&
-                  mp_stacks_match(known, caller)))
-        return known->id;
-    return mp_stacks_search(lane, caller);
+                  mp_stack_cache_match(cached, caller)))
+        return cached->id;
+    return mp_stack_cache_search(writer, caller);
 }
 
 #endif

@@ -23,7 +23,7 @@ static const char *find_collector(void)
         if (!slash)
             break;
         slash[1] = '\0';
-        if (mp_text_append(path, sizeof path, places[i]) &&
+        if (mp_string_append(path, sizeof path, places[i]) &&
             MP_SYS(faccessat, AT_FDCWD, path, X_OK) == 0)
             return path;
     }
@@ -31,15 +31,15 @@ static const char *find_collector(void)
 }
 
 /* A fork that runs no handlers and, with no exit signal, is invisible to wait() and SIGCHLD. */
-static long fork_unseen(void)
+static long fork_invisibly(void)
 {
     return MP_SYS(clone, 0);
 }
 
-static void become_collector(const char *program, uint32_t target, int ready_fd)
+static void exec_collector(const char *program, uint32_t target, int ready_fd)
 {
     char pid[12] = "";
-    mp_text_append_number(pid, sizeof pid, target);
+    mp_string_append_number(pid, sizeof pid, target);
     const char *arguments[] = {"memprof", "collect", "--for-process", pid, NULL};
     if (ready_fd == READY_FD)
         MP_SYS(fcntl, READY_FD, F_SETFD, 0);
@@ -47,7 +47,7 @@ static void become_collector(const char *program, uint32_t target, int ready_fd)
         MP_SYS(dup3, ready_fd, READY_FD, 0);
     /* The rest of the program's descriptors are closed by the collector itself. */
     MP_SYS(execve, program, arguments, mp_settings.environment);
-    mp_socket_complain("not profiling: cannot run ", program);
+    mp_sys_warn("not profiling: cannot run ", program);
 }
 
 bool mp_autostart_collector(void)
@@ -55,19 +55,19 @@ bool mp_autostart_collector(void)
     const char *program = find_collector();
     int ready[2] = {-1, -1};
     if (!program) {
-        mp_socket_complain("not profiling: no daemon is running, and there is no memprof program "
-                           "near ",
-                           mp_settings.library);
+        mp_sys_warn("not profiling: no daemon is running, and there is no memprof program "
+                    "near ",
+                    mp_settings.library);
         return false;
     }
     if (MP_SYS(pipe2, ready, O_CLOEXEC) != 0)
         return false;
     uint32_t target = (uint32_t)MP_SYS(getpid, 0);
     /* Twice, so that the collector is not the program's child. */
-    long middle = fork_unseen();
+    long middle = fork_invisibly();
     if (middle == 0) {
-        if (fork_unseen() == 0)
-            become_collector(program, target, ready[1]);
+        if (fork_invisibly() == 0)
+            exec_collector(program, target, ready[1]);
         MP_SYS(exit_group, 0);
     }
     MP_SYS(close, ready[1]);

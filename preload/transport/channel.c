@@ -18,14 +18,14 @@
 
 enum { RETRY_MS = 250, SILENCE_MS = 3 * MP_HEARTBEAT_MS };
 
-static struct mp_stream *_Atomic current;
-static _Atomic bool started, abandoned, changing;
+static struct mp_channel *_Atomic current;
+static _Atomic bool started, disabled, changing;
 static _Atomic bool *same_process; /* a forked child reads false */
 static int32_t own_pid;
 static _Atomic uint64_t retry_at_ns;
 static uint64_t tried_socket; /* the identity of the last socket that we said hello to */
 
-uint64_t mp_stream_new_token(void)
+uint64_t mp_channel_new_token(void)
 {
     static _Atomic uint64_t count;
     /* Not from AT_RANDOM, which holds the stack protector's secret. */
@@ -33,9 +33,9 @@ uint64_t mp_stream_new_token(void)
     return (token + count++) * 0x9e3779b97f4a7c15U | 1;
 }
 
-uint64_t mp_stream_stamp(const struct mp_stream *stream)
+uint64_t mp_channel_stamp(const struct mp_channel *channel)
 {
-    return stream->welcome.cycles_per_ms ? mp_arch_cycle_counter() : mp_sys_now_ns();
+    return channel->welcome.cycles_per_ms ? mp_arch_cycle_counter() : mp_sys_now_ns();
 }
 
 static uint64_t to_ns(struct timeval time)
@@ -43,7 +43,7 @@ static uint64_t to_ns(struct timeval time)
     return (uint64_t)time.tv_sec * MP_NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
 }
 
-struct mp_usage mp_stream_usage(void)
+struct mp_usage mp_channel_usage(void)
 {
     struct rusage usage = {0};
     MP_SYS(getrusage, RUSAGE_SELF, &usage);
@@ -51,7 +51,7 @@ struct mp_usage mp_stream_usage(void)
 }
 
 /* Growing a file past RLIMIT_FSIZE would raise SIGXFSZ. */
-static uint32_t slots_allowed(void)
+static uint32_t rings_allowed(void)
 {
     struct rlimit limit = {0};
     MP_SYS(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
@@ -63,72 +63,72 @@ static uint32_t slots_allowed(void)
 }
 
 /* Returns the arena's descriptor. */
-static int create_arena(struct mp_stream *stream)
+static int create_shared_memory(struct mp_channel *channel)
 {
     char name[32] = MP_ARENA_NAME_PREFIX;
-    mp_text_append_number(name, sizeof name, mp_socket_hash(mp_settings.socket));
-    stream->slot_limit = slots_allowed();
-    int fd = stream->slot_limit ? (int)MP_SYS(memfd_create, name, MFD_CLOEXEC | MFD_ALLOW_SEALING)
-                                : -EFBIG;
+    mp_string_append_number(name, sizeof name, mp_socket_hash(mp_settings.socket));
+    channel->ring_limit = rings_allowed();
+    int fd = channel->ring_limit ? (int)MP_SYS(memfd_create, name, MFD_CLOEXEC | MFD_ALLOW_SEALING)
+                                 : -EFBIG;
     if (fd < 0)
         return fd;
-    if (MP_SYS(ftruncate, fd, mp_ring_offset(stream->slot_limit)) == 0 &&
+    if (MP_SYS(ftruncate, fd, mp_ring_offset(channel->ring_limit)) == 0 &&
         MP_SYS(fcntl, fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        stream->arena = mp_sys_map(MP_SHARED_HEADER_BYTES, MAP_SHARED, fd);
-    if (!stream->arena) {
+        channel->shared = mp_sys_map(MP_SHARED_HEADER_BYTES, MAP_SHARED, fd);
+    if (!channel->shared) {
         MP_SYS(close, fd);
         return -ENOMEM;
     }
-    MP_SYS(madvise, stream->arena, MP_SHARED_HEADER_BYTES, MADV_DONTDUMP);
+    MP_SYS(madvise, channel->shared, MP_SHARED_HEADER_BYTES, MADV_DONTDUMP);
     return fd;
 }
 
-struct mp_ring *mp_stream_map_slot(struct mp_stream *stream, uint32_t index)
+struct mp_ring *mp_channel_map_ring(struct mp_channel *channel, uint32_t index)
 {
-    if (index >= stream->slot_limit)
+    if (index >= channel->ring_limit)
         return NULL;
     /* With no old size, mremap maps the same file again: no descriptor is needed. Mapping slots
      * only as they are used keeps the arena out of the way of mlockall and RLIMIT_AS. */
     uint64_t offset = mp_ring_offset(index);
-    long start = MP_SYS(mremap, stream->arena, 0, offset + MP_RING_STRIDE, MREMAP_MAYMOVE);
+    long start = MP_SYS(mremap, channel->shared, 0, offset + MP_RING_STRIDE, MREMAP_MAYMOVE);
     if (start < 0)
         return NULL;
     MP_SYS(munmap, start, offset);
-    struct mp_ring *slot = (struct mp_ring *)((uintptr_t)start + offset);
-    MP_SYS(madvise, slot, MP_RING_STRIDE, MADV_DONTFORK);
-    uint32_t count = stream->arena->slot_count;
+    struct mp_ring *ring = (struct mp_ring *)((uintptr_t)start + offset);
+    MP_SYS(madvise, ring, MP_RING_STRIDE, MADV_DONTFORK);
+    uint32_t count = channel->shared->slot_count;
     while (count <= index &&
-           !atomic_compare_exchange_weak(&stream->arena->slot_count, &count, index + 1)) {
+           !atomic_compare_exchange_weak(&channel->shared->slot_count, &count, index + 1)) {
     }
-    return slot;
+    return ring;
 }
 
-void mp_stream_ring_bell(const struct mp_stream *stream)
+void mp_channel_wake_collector(const struct mp_channel *channel)
 {
-    if (stream->bell && !atomic_exchange(&stream->bell->rung, 1))
-        mp_sys_wake(&stream->bell->rung);
+    if (channel->control && !atomic_exchange(&channel->control->rung, 1))
+        mp_sys_wake(&channel->control->rung);
 }
 
-bool mp_stream_is_paused(const struct mp_stream *stream)
+bool mp_channel_is_paused(const struct mp_channel *channel)
 {
-    uint32_t wish = stream->arena->wish;
-    return wish == MP_REQUEST_NONE ? stream->bell && stream->bell->paused
+    uint32_t wish = channel->shared->wish;
+    return wish == MP_REQUEST_NONE ? channel->control && channel->control->paused
                                    : wish == MP_REQUEST_PAUSE;
 }
 
-static void describe(struct mp_hello *hello, const struct mp_stream *stream)
+static void fill_hello(struct mp_hello *hello, const struct mp_channel *channel)
 {
-    hello->token = stream->token;
+    hello->token = channel->token;
     hello->time_ns = mp_sys_now_ns();
-    hello->usage = stream->origin == MP_ORIGIN_FORK ? (struct mp_usage){0} : mp_stream_usage();
-    hello->pid = stream->pid;
-    hello->origin = stream->origin;
-    hello->flags = (mp_settings.stream ? MP_HELLO_STREAM : 0) |
+    hello->usage = channel->origin == MP_ORIGIN_FORK ? (struct mp_usage){0} : mp_channel_usage();
+    hello->pid = channel->pid;
+    hello->origin = channel->origin;
+    hello->flags = (mp_settings.stream_transport ? MP_HELLO_STREAM : 0) |
                    (mp_real()->malloc_is_shadowed ? MP_HELLO_OWN_MALLOC : 0) |
-                   (stream->foretold ? MP_HELLO_FORETOLD : 0) |
-                   (stream->bell ? MP_HELLO_NO_ANSWER : 0);
+                   (channel->fork_recorded ? MP_HELLO_FORETOLD : 0) |
+                   (channel->control ? MP_HELLO_NO_ANSWER : 0);
     struct dl_find_object library;
-    if (_dl_find_object((void *)describe, &library) == 0) {
+    if (_dl_find_object((void *)fill_hello, &library) == 0) {
         hello->library_start = (uintptr_t)library.dlfo_map_start;
         hello->library_end = (uintptr_t)library.dlfo_map_end;
     }
@@ -137,19 +137,19 @@ static void describe(struct mp_hello *hello, const struct mp_stream *stream)
     memcpy(hello->command, mp_settings.command, sizeof hello->command);
 }
 
-static bool say_hello(int link, struct mp_stream *stream, uint64_t parent_token)
+static bool send_hello(int socket_fd, struct mp_channel *channel, uint64_t parent_token)
 {
     static const char *const paths[MP_HANDLE_COUNT] = {[MP_HANDLE_EXE] = "/proc/self/exe",
                                                        [MP_HANDLE_MAPS] = "/proc/self/maps",
                                                        [MP_HANDLE_MEMORY] = "/proc/self/mem"};
     static struct mp_hello hello; /* spares the caller's stack; one thread changes streams */
-    int fds[MP_HANDLE_COUNT] = {create_arena(stream)};
+    int fds[MP_HANDLE_COUNT] = {create_shared_memory(channel)};
     if (fds[MP_HANDLE_ARENA] < 0)
         return false;
     hello = (struct mp_hello){.parent_token = parent_token};
-    describe(&hello, stream);
+    fill_hello(&hello, channel);
     size_t count = 1;
-    if (!mp_settings.stream) {
+    if (!mp_settings.stream_transport) {
         hello.handles = 1 << MP_HANDLE_ARENA;
         for (unsigned handle = MP_HANDLE_EXE; handle < MP_HANDLE_COUNT; handle++) {
             if ((fds[count] = mp_sys_open(paths[handle])) >= 0) {
@@ -158,79 +158,80 @@ static bool say_hello(int link, struct mp_stream *stream, uint64_t parent_token)
             }
         }
     }
-    bool sent = mp_socket_send(link, MP_MESSAGE_HELLO, &hello, sizeof hello, fds,
+    bool sent = mp_socket_send(socket_fd, MP_MESSAGE_HELLO, &hello, sizeof hello, fds,
                                hello.handles ? count : 0);
     for (size_t i = 0; i < count; i++)
         MP_SYS(close, fds[i]);
     return sent;
 }
 
-static bool hear_welcome(int link, struct mp_stream *stream)
+static bool receive_welcome(int socket_fd, struct mp_channel *channel)
 {
-    int bell_fd = -1;
-    enum mp_answer answer =
-        mp_socket_await_welcome(link, &stream->welcome, &bell_fd, mp_settings.may_start_collector);
-    if (bell_fd >= 0) {
+    int control_fd = -1;
+    enum mp_hello_answer answer = mp_socket_await_welcome(socket_fd, &channel->welcome, &control_fd,
+                                                          mp_settings.may_start_collector);
+    if (control_fd >= 0) {
         if (answer == MP_ANSWER_WELCOME)
-            stream->bell = mp_sys_map(MP_CONTROL_PAGE_BYTES, MAP_SHARED, bell_fd);
-        MP_SYS(close, bell_fd);
+            channel->control = mp_sys_map(MP_CONTROL_PAGE_BYTES, MAP_SHARED, control_fd);
+        MP_SYS(close, control_fd);
     }
     /* A late collector will find the arena in its queue, and open the events itself. */
-    return answer == MP_ANSWER_WELCOME || (answer == MP_ANSWER_LATE && !mp_settings.stream);
+    return answer == MP_ANSWER_WELCOME ||
+           (answer == MP_ANSWER_LATE && !mp_settings.stream_transport);
 }
 
-static void discard(struct mp_stream *stream)
+static void discard(struct mp_channel *channel)
 {
-    if (stream->arena)
-        MP_SYS(munmap, stream->arena, MP_SHARED_HEADER_BYTES);
-    MP_SYS(munmap, stream, sizeof *stream);
+    if (channel->shared)
+        MP_SYS(munmap, channel->shared, MP_SHARED_HEADER_BYTES);
+    MP_SYS(munmap, channel, sizeof *channel);
 }
 
 /* Takes over link. A forked child does not wait for a welcome: it has its parent's. */
-static struct mp_stream *open_stream(int link, enum mp_origin origin,
-                                     const struct mp_stream *parent)
+static struct mp_channel *open_channel(int socket_fd, enum mp_origin origin,
+                                       const struct mp_channel *parent)
 {
-    if (link < 0)
+    if (socket_fd < 0)
         return NULL;
-    tried_socket = mp_socket_socket_identity();
-    struct mp_stream *stream = mp_sys_map(sizeof *stream, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    if (!stream) {
-        MP_SYS(close, link);
+    tried_socket = mp_socket_identity();
+    struct mp_channel *channel = mp_sys_map(sizeof *channel, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    if (!channel) {
+        MP_SYS(close, socket_fd);
         return NULL;
     }
     bool inherits = parent && parent->socket_identity == tried_socket;
-    stream->origin = origin;
-    stream->pid = own_pid;
-    stream->foretold = inherits && mp_self.child_token;
-    stream->token = stream->foretold ? mp_self.child_token : mp_stream_new_token();
-    stream->socket_identity = tried_socket;
+    channel->origin = origin;
+    channel->pid = own_pid;
+    channel->fork_recorded = inherits && mp_self.child_token;
+    channel->token = channel->fork_recorded ? mp_self.child_token : mp_channel_new_token();
+    channel->socket_identity = tried_socket;
     if (inherits) {
-        stream->welcome = parent->welcome;
-        stream->bell = parent->bell;
+        channel->welcome = parent->welcome;
+        channel->control = parent->control;
     }
-    bool opened = say_hello(link, stream, inherits ? parent->token : 0) &&
-                  (stream->bell || hear_welcome(link, stream));
-    if (opened && mp_settings.stream)
-        opened = mp_copy_thread_adopt(link, stream);
-    MP_SYS(close, link);
+    bool opened = send_hello(socket_fd, channel, inherits ? parent->token : 0) &&
+                  (channel->control || receive_welcome(socket_fd, channel));
+    if (opened && mp_settings.stream_transport)
+        opened = mp_copy_thread_adopt(socket_fd, channel);
+    MP_SYS(close, socket_fd);
     if (!opened) {
-        discard(stream);
+        discard(channel);
         return NULL;
     }
     if (inherits)
-        stream->arena->wish = parent->arena->wish;
-    uint64_t cycles_per_ms = stream->welcome.cycles_per_ms;
-    stream->stamps_per_ms = cycles_per_ms ? cycles_per_ms : MP_NS_PER_MS;
-    stream->arena->stamps_are_cycles = cycles_per_ms != 0;
-    return stream;
+        channel->shared->wish = parent->shared->wish;
+    uint64_t cycles_per_ms = channel->welcome.cycles_per_ms;
+    channel->stamps_per_ms = cycles_per_ms ? cycles_per_ms : MP_NS_PER_MS;
+    channel->shared->stamps_are_cycles = cycles_per_ms != 0;
+    return channel;
 }
 
 /* An empty arena, by which a daemon that starts later finds a program that has stopped allocating.
  */
-static void leave_trace_for_daemon(void)
+static void leave_marker_for_daemon(void)
 {
-    static struct mp_stream unheard;
-    int fd = create_arena(&unheard);
+    static struct mp_channel unconnected;
+    int fd = create_shared_memory(&unconnected);
     if (fd >= 0)
         MP_SYS(close, fd);
 }
@@ -241,61 +242,61 @@ static void start(void)
     if (!mp_settings.is_memprof && !getauxval(AT_SECURE))
         same_process = mp_sys_map_wiped_on_fork(sizeof *same_process);
     if (!same_process) {
-        abandoned = true;
+        disabled = true;
         return;
     }
     *same_process = true;
     own_pid = (int32_t)MP_SYS(getpid, 0);
     mp_thread_prepare();
-    int link = mp_socket_connect();
-    if (link == -EPERM && mp_settings.may_start_collector)
-        mp_socket_complain("ignoring a socket that another user listens on: ", mp_settings.socket);
-    if (link < 0 && mp_settings.may_start_collector && mp_autostart_collector())
-        link = mp_socket_connect();
-    current = open_stream(link, MP_ORIGIN_EXEC, NULL);
-    if (link < 0 && link != -EPERM && !mp_settings.stream)
-        leave_trace_for_daemon();
+    int socket_fd = mp_socket_connect();
+    if (socket_fd == -EPERM && mp_settings.may_start_collector)
+        mp_sys_warn("ignoring a socket that another user listens on: ", mp_settings.socket);
+    if (socket_fd < 0 && mp_settings.may_start_collector && mp_autostart_collector())
+        socket_fd = mp_socket_connect();
+    current = open_channel(socket_fd, MP_ORIGIN_EXEC, NULL);
+    if (socket_fd < 0 && socket_fd != -EPERM && !mp_settings.stream_transport)
+        leave_marker_for_daemon();
     mp_settings.may_start_collector = false;
 }
 
 static void follow_fork(void)
 {
-    struct mp_stream *parent = current;
+    struct mp_channel *parent = current;
     current = NULL;
     changing = false;
     mp_sys_after_fork();
     own_pid = (int32_t)MP_SYS(getpid, 0);
     mp_copy_thread_after_fork();
-    mp_ring_writers_after_fork();
+    mp_writer_pool_after_fork();
     /* Only libc's fork leaves the child fit to start the stream transport's thread. */
-    if (parent && (!mp_settings.stream || mp_self.forked_by_libc))
-        current = open_stream(mp_socket_connect(), MP_ORIGIN_FORK, parent);
+    if (parent && (!mp_settings.stream_transport || mp_self.forked_by_libc))
+        current = open_channel(mp_socket_connect(), MP_ORIGIN_FORK, parent);
     /* Not unmapped: if a signal handler forked, the hook beneath it may still hold the stream. */
     if (parent)
-        MP_SYS(mmap, parent->arena, MP_SHARED_HEADER_BYTES, PROT_READ | PROT_WRITE,
+        MP_SYS(mmap, parent->shared, MP_SHARED_HEADER_BYTES, PROT_READ | PROT_WRITE,
                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1);
 }
 
-static bool collector_is_silent(const struct mp_stream *stream, uint64_t now_ns)
+static bool collector_is_silent(const struct mp_channel *channel, uint64_t now_ns)
 {
-    return !stream || !stream->bell || stream->bell->closed ||
-           (int64_t)(now_ns - stream->bell->heartbeat) > (int64_t)SILENCE_MS * MP_NS_PER_MS;
+    return !channel || !channel->control || channel->control->closed ||
+           (int64_t)(now_ns - channel->control->heartbeat) > (int64_t)SILENCE_MS * MP_NS_PER_MS;
 }
 
 static void look_for_daemon(void)
 {
-    struct mp_stream *stream = current;
-    uint64_t identity = mp_socket_socket_identity();
-    if (identity && identity != tried_socket && !mp_settings.stream) {
-        struct mp_stream *fresh = open_stream(mp_socket_connect(), MP_ORIGIN_REJOIN, NULL);
-        stream = fresh ? fresh : stream;
+    struct mp_channel *channel = current;
+    uint64_t identity = mp_socket_identity();
+    if (identity && identity != tried_socket && !mp_settings.stream_transport) {
+        struct mp_channel *fresh = open_channel(mp_socket_connect(), MP_ORIGIN_REJOIN, NULL);
+        channel = fresh ? fresh : channel;
     }
     /* Any client can write to the bell, so its word alone does not end a stream. */
-    if (stream && stream->bell && stream->bell->closed &&
-        (mp_settings.stream || identity != stream->socket_identity))
-        stream = NULL;
-    if (atomic_exchange(&current, stream) != stream)
-        mp_ring_writers_recall();
+    if (channel && channel->control && channel->control->closed &&
+        (mp_settings.stream_transport || identity != channel->socket_identity))
+        channel = NULL;
+    if (atomic_exchange(&current, channel) != channel)
+        mp_writer_pool_force_slow_path();
 }
 
 static bool retry_is_due(void)
@@ -309,9 +310,9 @@ static bool retry_is_due(void)
     return true;
 }
 
-struct mp_stream *mp_stream_maintain(void)
+struct mp_channel *mp_channel_refresh(void)
 {
-    if (abandoned)
+    if (disabled)
         return NULL;
     if (!started && !atomic_exchange(&started, true)) {
         mp_thread_without_hooks(start);
@@ -324,19 +325,19 @@ struct mp_stream *mp_stream_maintain(void)
     return current;
 }
 
-struct mp_stream *mp_stream_current(void)
+struct mp_channel *mp_channel_current(void)
 {
-    return same_process && *same_process && !abandoned ? current : NULL;
+    return same_process && *same_process && !disabled ? current : NULL;
 }
 
-bool mp_stream_in_vfork_child(void)
+bool mp_channel_in_vfork_child(void)
 {
     long pid = same_process && *same_process ? MP_SYS(getpid, 0) : -1;
     return pid > 0 && pid != own_pid;
 }
 
-void mp_stream_abandon(void)
+void mp_channel_disable(void)
 {
-    abandoned = true;
-    mp_ring_writers_recall();
+    disabled = true;
+    mp_writer_pool_force_slow_path();
 }

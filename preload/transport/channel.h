@@ -8,12 +8,12 @@
 #include "memprof_shared_memory.h"
 #include "memprof_wire.h"
 
-struct mp_stream {
-    struct mp_shared_memory *arena;
-    struct mp_control_page *bell; /* NULL if the collector did not answer in time */
-    uint32_t slot_limit;
+struct mp_channel {
+    struct mp_shared_memory *shared;
+    struct mp_control_page *control; /* NULL if the collector did not answer in time */
+    uint32_t ring_limit;
     enum mp_origin origin;
-    bool foretold; /* the collector copies the parent's address space */
+    bool fork_recorded; /* the collector copies the parent's address space */
     int32_t pid;
     uint64_t token, socket_identity;
     uint64_t stamps_per_ms;
@@ -21,20 +21,20 @@ struct mp_stream {
 };
 
 /* Starts, follows a fork, or looks for a new daemon, as needed. NULL while nobody is listening. */
-struct mp_stream *mp_stream_maintain(void);
+struct mp_channel *mp_channel_refresh(void);
 /* The same stream, without any upkeep. */
-struct mp_stream *mp_stream_current(void);
+struct mp_channel *mp_channel_current(void);
 /* A vfork child shares its parent's memory, and must not change it. */
-bool mp_stream_in_vfork_child(void);
+bool mp_channel_in_vfork_child(void);
 /* Ends recording in this process for good. */
-void mp_stream_abandon(void);
+void mp_channel_disable(void);
 
-uint64_t mp_stream_new_token(void);
-uint64_t mp_stream_stamp(const struct mp_stream *stream);
-struct mp_usage mp_stream_usage(void);
+uint64_t mp_channel_new_token(void);
+uint64_t mp_channel_stamp(const struct mp_channel *channel);
+struct mp_usage mp_channel_usage(void);
 /* Maps one more of the arena's slots; NULL on failure. */
-struct mp_ring *mp_stream_map_slot(struct mp_stream *stream, uint32_t index);
-bool mp_stream_is_paused(const struct mp_stream *stream);
-void mp_stream_ring_bell(const struct mp_stream *stream);
+struct mp_ring *mp_channel_map_ring(struct mp_channel *channel, uint32_t index);
+bool mp_channel_is_paused(const struct mp_channel *channel);
+void mp_channel_wake_collector(const struct mp_channel *channel);
 
 #endif

@@ -22,37 +22,38 @@ enum {
     MOST_BATCH_BYTES = MP_MAX_MESSAGE_BYTES / 2,
 };
 
-static struct pump {
-    struct mp_stream *stream;
-    struct mp_control_page bell;
+static struct copy_thread {
+    struct mp_channel *channel;
+    struct mp_control_page control;
     pthread_t thread;
-    int link;
-    ino_t link_inode;
+    int socket_fd;
+    ino_t socket_inode;
     _Atomic uint32_t rounds; /* a futex */
     _Atomic bool running, stopping;
-} pump;
+} state;
 
 /* The program may close the descriptor, and reuse its number. */
-static bool link_is_ours(void)
+static bool socket_is_ours(void)
 {
     struct stat status = {0};
-    return MP_SYS_UNGUARDED(fstat, pump.link, &status) == 0 && S_ISSOCK(status.st_mode) &&
-           status.st_ino == pump.link_inode;
+    return MP_SYS_UNGUARDED(fstat, state.socket_fd, &status) == 0 && S_ISSOCK(status.st_mode) &&
+           status.st_ino == state.socket_inode;
 }
 
 static void send_bytes(const void *bytes, size_t size)
 {
-    while (size > 0 && !pump.bell.closed) {
+    while (size > 0 && !state.control.closed) {
         struct iovec part = {(void *)bytes, size};
         struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
-        long sent =
-            link_is_ours() ? MP_SYS_UNGUARDED(sendmsg, pump.link, &message, MSG_NOSIGNAL) : -EBADF;
-        if (sent == -EAGAIN && !pump.stopping) {
-            struct pollfd waiter = {.fd = pump.link, .events = POLLOUT};
+        long sent = socket_is_ours()
+                        ? MP_SYS_UNGUARDED(sendmsg, state.socket_fd, &message, MSG_NOSIGNAL)
+                        : -EBADF;
+        if (sent == -EAGAIN && !state.stopping) {
+            struct pollfd waiter = {.fd = state.socket_fd, .events = POLLOUT};
             struct timespec limit = {.tv_nsec = (long)ROUND_MS * MP_NS_PER_MS};
             MP_SYS_UNGUARDED(ppoll, &waiter, 1, &limit);
         } else if (sent < 0) {
-            pump.bell.closed = 1;
+            state.control.closed = 1;
         } else {
             bytes = (const char *)bytes + sent;
             size -= (size_t)sent;
@@ -68,79 +69,79 @@ static void send_message(enum mp_message_type type, const void *payload, size_t 
 }
 
 static void send_from_ring(enum mp_message_type type, struct mp_records_header batch,
-                           const uint8_t *ring, size_t ring_bytes, uint64_t from, uint64_t to)
+                           const uint8_t *data, size_t ring_bytes, uint64_t from, uint64_t to)
 {
     size_t start = from % ring_bytes, bytes = to - from;
     size_t first = bytes < ring_bytes - start ? bytes : ring_bytes - start;
     send_message(type, &batch, sizeof batch, bytes);
-    send_bytes(ring + start, first);
-    send_bytes(ring, bytes - first);
+    send_bytes(data + start, first);
+    send_bytes(data, bytes - first);
 }
 
-static void pump_records(struct mp_ring_writer *lane, struct mp_ring *slot)
+static void copy_records(struct mp_ring_writer *writer, struct mp_ring *ring)
 {
-    uint64_t head = atomic_load_explicit(&slot->head, memory_order_acquire);
-    if (head == slot->tail)
+    uint64_t head = atomic_load_explicit(&ring->head, memory_order_acquire);
+    if (head == ring->tail)
         return;
-    send_from_ring(MP_MESSAGE_RECORDS, (struct mp_records_header){.owner = (int32_t)lane->index},
-                   mp_ring_data(slot), MP_RING_BYTES, slot->tail, head);
-    slot->tail = head;
-    if (atomic_exchange(&slot->writer_waiting, 0))
-        MP_SYS_UNGUARDED(futex, &slot->writer_waiting, FUTEX_WAKE, 1);
+    send_from_ring(MP_MESSAGE_RECORDS, (struct mp_records_header){.owner = (int32_t)writer->index},
+                   mp_ring_data(ring), MP_RING_BYTES, ring->tail, head);
+    ring->tail = head;
+    if (atomic_exchange(&ring->writer_waiting, 0))
+        MP_SYS_UNGUARDED(futex, &ring->writer_waiting, FUTEX_WAKE, 1);
 }
 
-static void pump_perf_ring(int32_t tid, struct perf_event_mmap_page *control)
+static void copy_perf_ring(int32_t tid, struct perf_event_mmap_page *header)
 {
-    const uint8_t *ring = (const uint8_t *)control + control->data_offset;
+    const uint8_t *data = (const uint8_t *)header + header->data_offset;
     /* Pairs with the kernel's release of data_head, as our release of data_tail with its read. */
-    uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
-    for (uint64_t tail = control->data_tail, end = tail; tail != head; tail = end) {
+    uint64_t head = __atomic_load_n(&header->data_head, __ATOMIC_ACQUIRE);
+    for (uint64_t tail = header->data_tail, end = tail; tail != head; tail = end) {
         while (end != head && end - tail < MOST_BATCH_BYTES)
-            end += ((const struct perf_event_header *)(ring + end % control->data_size))->size;
-        send_from_ring(MP_MESSAGE_SAMPLES, (struct mp_records_header){.owner = tid}, ring,
-                       control->data_size, tail, end);
-        __atomic_store_n(&control->data_tail, end, __ATOMIC_RELEASE);
+            end += ((const struct perf_event_header *)(data + end % header->data_size))->size;
+        send_from_ring(MP_MESSAGE_SAMPLES, (struct mp_records_header){.owner = tid}, data,
+                       header->data_size, tail, end);
+        __atomic_store_n(&header->data_tail, end, __ATOMIC_RELEASE);
     }
 }
 
-static void pump_samples(struct mp_ring_writer *lane)
+static void copy_samples(struct mp_ring_writer *writer)
 {
-    const struct mp_events *events = &lane->events.description;
-    if (lane->events.state == MP_OWN_RINGS_NEW) {
+    const struct mp_events *events = &writer->events.description;
+    if (writer->events.state == MP_OWN_RINGS_NEW) {
         send_message(MP_MESSAGE_EVENTS, events, sizeof *events, 0);
-        lane->events.state = MP_OWN_RINGS_ANNOUNCED;
+        writer->events.state = MP_OWN_RINGS_ANNOUNCED;
     }
     struct mp_records_header batch = {.owner = events->tid,
-                                      .last = mp_ring_writers_owner_is_gone(lane)};
-    for (size_t i = 0; i < MP_MAX_EVENTS && lane->events.rings[i].control; i++)
-        pump_perf_ring(batch.owner, lane->events.rings[i].control);
+                                      .last = mp_writer_pool_owner_is_gone(writer)};
+    for (size_t i = 0; i < MP_MAX_EVENTS && writer->events.rings[i].header; i++)
+        copy_perf_ring(batch.owner, writer->events.rings[i].header);
     if (batch.last) {
         send_message(MP_MESSAGE_SAMPLES, &batch, sizeof batch, 0);
-        lane->events.state = MP_OWN_RINGS_UNUSED;
+        writer->events.state = MP_OWN_RINGS_UNUSED;
     }
 }
 
-static void pump_round(void)
+static void copy_round(void)
 {
-    const struct mp_shared_memory *arena = pump.stream->arena;
+    const struct mp_shared_memory *shared = state.channel->shared;
     uint64_t now_ns = mp_sys_now_ns();
-    pump.bell.heartbeat = now_ns;
-    for (uint32_t index = 0; index < mp_ring_writers_count(); index++) {
-        struct mp_ring_writer *lane = mp_ring_writers_at(index);
-        struct mp_ring *slot = lane ? lane->slot : NULL;
-        if (slot)
-            pump_records(lane, slot);
-        if (slot && lane->events.state != MP_OWN_RINGS_UNUSED)
-            pump_samples(lane);
+    state.control.heartbeat = now_ns;
+    for (uint32_t index = 0; index < mp_writer_pool_count(); index++) {
+        struct mp_ring_writer *writer = mp_writer_pool_at(index);
+        struct mp_ring *ring = writer ? writer->ring : NULL;
+        if (ring)
+            copy_records(writer, ring);
+        if (ring && writer->events.state != MP_OWN_RINGS_UNUSED)
+            copy_samples(writer);
     }
-    uint64_t last_drop = arena->last_drop, last_mapping_drop = arena->last_mapping_drop;
+    uint64_t last_drop = shared->last_drop, last_mapping_drop = shared->last_mapping_drop;
     struct mp_progress_report report = {
         .time_ns = now_ns,
-        .dropped_records = arena->dropped_records,
-        .dropped_samples = arena->dropped_samples,
-        .own_samples = arena->own_samples,
-        .unsampled_threads = arena->unsampled_threads,
-        .misses = arena->misses,
+        .dropped_records = shared->dropped_records,
+        .dropped_samples = shared->dropped_samples,
+        .own_samples = shared->own_samples,
+        .unsampled_threads = shared->unsampled_threads,
+        .misses = shared->misses,
         .last_drop = last_drop > last_mapping_drop ? last_drop : last_mapping_drop,
     };
     send_message(MP_MESSAGE_PROGRESS, &report, sizeof report, 0);
@@ -154,40 +155,41 @@ static bool program_has_ended(void)
     return strstr(status, "\nState:\tZ") && strstr(status, "\nThreads:\t2\n");
 }
 
-static void *run_pump(void *unused)
+static void *run_copy_thread(void *unused)
 {
     mp_self.hooks_off = true;
     MP_SYS_UNGUARDED(prctl, PR_SET_NAME, "memprof");
-    for (bool last = false; !last && !pump.bell.closed;) {
-        const struct mp_ring_writer *first = mp_ring_writers_at(0);
-        last = pump.stopping || (pump.rounds % LIFE_CHECK_ROUNDS == 0 && first &&
-                                 mp_ring_writers_is_exiting(first) && program_has_ended());
-        pump.bell.rung = 0;
-        pump_round();
-        pump.rounds++;
+    for (bool last = false; !last && !state.control.closed;) {
+        const struct mp_ring_writer *first = mp_writer_pool_at(0);
+        last = state.stopping || (state.rounds % LIFE_CHECK_ROUNDS == 0 && first &&
+                                  mp_writer_pool_is_exiting(first) && program_has_ended());
+        state.control.rung = 0;
+        copy_round();
+        state.rounds++;
         struct timespec pause = {.tv_nsec = last ? 0 : (long)ROUND_MS * MP_NS_PER_MS};
-        MP_SYS_UNGUARDED(futex, &pump.rounds, FUTEX_WAKE, INT32_MAX);
-        MP_SYS_UNGUARDED(futex, &pump.bell.rung, FUTEX_WAIT, 0, &pause);
+        MP_SYS_UNGUARDED(futex, &state.rounds, FUTEX_WAKE, INT32_MAX);
+        MP_SYS_UNGUARDED(futex, &state.control.rung, FUTEX_WAIT, 0, &pause);
     }
-    if (link_is_ours())
-        MP_SYS_UNGUARDED(close, pump.link);
-    pump.bell.closed = 1;
-    pump.running = false;
+    if (socket_is_ours())
+        MP_SYS_UNGUARDED(close, state.socket_fd);
+    state.control.closed = 1;
+    state.running = false;
     return unused;
 }
 
-bool mp_copy_thread_adopt(int link, struct mp_stream *stream)
+bool mp_copy_thread_adopt(int socket_fd, struct mp_channel *channel)
 {
     /* A high number, so that the program's own descriptors get the numbers they would have had. */
     struct rlimit limit = {0};
     MP_SYS(prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
     rlim_t lowest = limit.rlim_cur > HIGHEST_FD ? HIGHEST_FD : limit.rlim_cur - 1;
-    int copy = (int)MP_SYS(fcntl, link, F_DUPFD_CLOEXEC, lowest);
+    int copy = (int)MP_SYS(fcntl, socket_fd, F_DUPFD_CLOEXEC, lowest);
     struct stat status = {0};
     if (copy < 0 || MP_SYS(fstat, copy, &status) != 0)
         return false;
-    pump = (struct pump){.stream = stream, .link = copy, .link_inode = status.st_ino};
-    stream->bell = &pump.bell;
+    state =
+        (struct copy_thread){.channel = channel, .socket_fd = copy, .socket_inode = status.st_ino};
+    channel->control = &state.control;
     return true;
 }
 
@@ -196,51 +198,51 @@ static void create_thread(void)
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES + mp_real()->tls_bytes);
-    pump.bell.heartbeat = mp_sys_now_ns();
-    pump.running = true;
-    if (mp_real()->pthread_create(&pump.thread, &attributes, run_pump, NULL) != 0) {
-        pump.running = false;
-        pump.bell.closed = 1;
+    state.control.heartbeat = mp_sys_now_ns();
+    state.running = true;
+    if (mp_real()->pthread_create(&state.thread, &attributes, run_copy_thread, NULL) != 0) {
+        state.running = false;
+        state.control.closed = 1;
     }
     pthread_attr_destroy(&attributes);
 }
 
 void mp_copy_thread_start(void)
 {
-    if (pump.stream && pump.stream == mp_stream_current() && !pump.running)
+    if (state.channel && state.channel == mp_channel_current() && !state.running)
         mp_thread_without_hooks(create_thread);
 }
 
 void mp_copy_thread_flush(void)
 {
-    if (!pump.running)
+    if (!state.running)
         return;
     /* The round under way may have passed this thread's ring already. */
-    uint64_t since = mp_stream_stamp(pump.stream);
-    for (uint32_t first = pump.rounds, now = first;
-         now - first < 2 && mp_ring_writer_may_wait(pump.stream, since); now = pump.rounds) {
-        mp_stream_ring_bell(pump.stream);
-        mp_sys_wait(&pump.rounds, now, MP_NS_PER_MS);
+    uint64_t since = mp_channel_stamp(state.channel);
+    for (uint32_t first = state.rounds, now = first;
+         now - first < 2 && mp_ring_writer_may_wait(state.channel, since); now = state.rounds) {
+        mp_channel_wake_collector(state.channel);
+        mp_sys_wait(&state.rounds, now, MP_NS_PER_MS);
     }
 }
 
 void mp_copy_thread_stop(void)
 {
-    if (!pump.running)
+    if (!state.running)
         return;
     mp_ring_writer_record(MP_RECORD_NOTICE, MP_NOTICE_TRANSPORT_ENDS, NULL, 0, NULL);
     mp_copy_thread_flush();
-    pump.stopping = true;
+    state.stopping = true;
     int cancellation, saved_errno = errno;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    pthread_join(pump.thread, NULL);
+    pthread_join(state.thread, NULL);
     pthread_setcancelstate(cancellation, NULL);
     errno = saved_errno;
 }
 
 void mp_copy_thread_after_fork(void)
 {
-    if (pump.stream && !mp_sys_forbidden() && link_is_ours())
-        MP_SYS(close, pump.link);
-    pump = (struct pump){.bell.closed = 1};
+    if (state.channel && !mp_sys_forbidden() && socket_is_ours())
+        MP_SYS(close, state.socket_fd);
+    state = (struct copy_thread){.control.closed = 1};
 }

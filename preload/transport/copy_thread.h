@@ -6,7 +6,7 @@
 #include "transport/channel.h"
 
 /* Keeps a copy of link, and stands in for the collector at the stream's bell. */
-bool mp_copy_thread_adopt(int link, struct mp_stream *stream);
+bool mp_copy_thread_adopt(int socket_fd, struct mp_channel *channel);
 /* Not from inside a hook: creating a thread allocates. */
 void mp_copy_thread_start(void);
 /* Waits briefly until all that has been recorded is sent. */

@@ -13,63 +13,63 @@ enum {
     RESERVE_BYTES = 64 << 10,
     WAKE_EVERY_BYTES = MP_RING_BYTES / 4,
     /* A wait this short means that the collector is keeping pace, flat out. */
-    PACING_MS = 4,
-    PATIENCE_MS = 500,
-    PATIENCE_REFILL_DIVISOR = 200,
+    FREE_WAIT_MS = 4,
+    WAIT_BUDGET_MS = 500,
+    BUDGET_REFILL_DIVISOR = 200,
     STALLED_MS = MP_HEARTBEAT_MS + 300,
 };
 
-bool mp_ring_writer_map_slot(struct mp_ring_writer *lane, struct mp_stream *stream)
+bool mp_ring_writer_map_ring(struct mp_ring_writer *writer, struct mp_channel *channel)
 {
-    if (lane->stream == stream)
+    if (writer->channel == channel)
         return true;
-    struct mp_ring *slot = mp_stream_map_slot(stream, lane->index);
-    if (!slot)
+    struct mp_ring *ring = mp_channel_map_ring(channel, writer->index);
+    if (!ring)
         return false;
-    mp_events_close(lane);
-    if (lane->slot) {
+    mp_perf_events_close(writer);
+    if (writer->ring) {
         /* The former arena's header stays mapped, and would keep these pages alive. */
-        MP_SYS(madvise, lane->slot, MP_RING_STRIDE, MADV_REMOVE);
-        MP_SYS(munmap, lane->slot, MP_RING_STRIDE);
+        MP_SYS(madvise, writer->ring, MP_RING_STRIDE, MADV_REMOVE);
+        MP_SYS(munmap, writer->ring, MP_RING_STRIDE);
     }
-    lane->slot = slot;
-    lane->stream = stream;
-    lane->ring = mp_ring_data(slot);
-    lane->head = lane->limit = 0;
-    lane->stamps_are_cycles = stream->welcome.cycles_per_ms != 0;
-    mp_stacks_forget(&lane->stacks);
+    writer->ring = ring;
+    writer->channel = channel;
+    writer->data = mp_ring_data(ring);
+    writer->head = writer->limit = 0;
+    writer->stamps_are_cycles = channel->welcome.cycles_per_ms != 0;
+    mp_stack_cache_forget(&writer->stacks);
     return true;
 }
 
 /* The kernel's record of the break's first growth does not call it the heap. */
-static void send_break(struct mp_ring_writer *lane)
+static void send_break(struct mp_ring_writer *writer)
 {
-    long end = lane->index == 0 ? MP_SYS(brk, 0) : 0;
+    long end = writer->index == 0 ? MP_SYS(brk, 0) : 0;
     if (end > 0)
-        mp_ring_writer_write(lane, MP_RECORD_BREAK, 0, &(uint64_t){(uint64_t)end}, sizeof(uint64_t),
-                             NULL);
+        mp_ring_writer_write(writer, MP_RECORD_BREAK, 0, &(uint64_t){(uint64_t)end},
+                             sizeof(uint64_t), NULL);
 }
 
-static void attach(struct mp_ring_writer *lane, struct mp_stream *stream)
+static void attach(struct mp_ring_writer *writer, struct mp_channel *channel)
 {
-    if (!mp_ring_writer_map_slot(lane, stream))
+    if (!mp_ring_writer_map_ring(writer, channel))
         return;
-    lane->stamp = mp_stream_stamp(stream);
-    if (!mp_thread_announce(lane))
+    writer->stamp = mp_channel_stamp(channel);
+    if (!mp_thread_announce(writer))
         return;
-    if (lane == mp_self.lane) {
-        mp_events_open(lane);
-        mp_sampler_start(lane);
-        mp_maps_send_first(lane);
-        send_break(lane);
+    if (writer == mp_self.writer) {
+        mp_perf_events_open(writer);
+        mp_signal_sampler_start(writer);
+        mp_loaded_code_send_first(writer);
+        send_break(writer);
     }
-    lane->state = MP_RING_WRITER_IDLE;
+    writer->state = MP_RING_WRITER_IDLE;
 }
 
 /* The place of the first lane of this thread that no interrupted hook is using. */
 static struct mp_ring_writer **free_link(void)
 {
-    struct mp_ring_writer **link = &mp_self.lane;
+    struct mp_ring_writer **link = &mp_self.writer;
     for (int depth = 1; mp_ring_writer_is_busy(*link); depth++) {
         if (depth == MOST_NESTING)
             return NULL;
@@ -78,152 +78,154 @@ static struct mp_ring_writer **free_link(void)
     return link;
 }
 
-static void set_up_lane(void)
+static void set_up_writer(void)
 {
-    struct mp_stream *stream = mp_stream_current();
+    struct mp_channel *channel = mp_channel_current();
     struct mp_ring_writer **link = free_link();
-    if (!stream || !link)
+    if (!channel || !link)
         return;
-    if (!*link && (*link = mp_ring_writers_claim()) != NULL)
-        mp_thread_take_lane(*link);
+    if (!*link && (*link = mp_writer_pool_acquire()) != NULL)
+        mp_thread_own_writer(*link);
     if (*link) {
         (*link)->state = MP_RING_WRITER_DETACHED;
-        attach(*link, stream);
+        attach(*link, channel);
     }
     if (!*link || (*link)->state != MP_RING_WRITER_IDLE)
-        mp_self.retry_at = mp_stream_stamp(stream) + CHECK_EVERY_MS * stream->stamps_per_ms;
+        mp_self.retry_at = mp_channel_stamp(channel) + CHECK_EVERY_MS * channel->stamps_per_ms;
 }
 
-static struct mp_ring_writer *usable_lane(const struct mp_stream *stream)
+static struct mp_ring_writer *usable_writer(const struct mp_channel *channel)
 {
     struct mp_ring_writer **link = free_link();
-    struct mp_ring_writer *lane = link ? *link : NULL;
-    return lane && lane->state == MP_RING_WRITER_IDLE && lane->stream == stream ? lane : NULL;
+    struct mp_ring_writer *writer = link ? *link : NULL;
+    return writer && writer->state == MP_RING_WRITER_IDLE && writer->channel == channel ? writer
+                                                                                        : NULL;
 }
 
-struct mp_ring_writer *mp_ring_writer_enter_slowly(void)
+struct mp_ring_writer *mp_ring_writer_enter_slow_path(void)
 {
     if (mp_self.hooks_off)
         return NULL;
-    struct mp_stream *stream = mp_stream_maintain();
-    if (!stream) {
-        if (mp_self.lane && mp_self.lane->state == MP_RING_WRITER_IDLE) {
-            mp_self.lane->state = MP_RING_WRITER_DETACHED;
-            mp_events_close(mp_self.lane);
+    struct mp_channel *channel = mp_channel_refresh();
+    if (!channel) {
+        if (mp_self.writer && mp_self.writer->state == MP_RING_WRITER_IDLE) {
+            mp_self.writer->state = MP_RING_WRITER_DETACHED;
+            mp_perf_events_close(mp_self.writer);
         }
         return NULL;
     }
-    if (!usable_lane(stream) && mp_stream_stamp(stream) >= mp_self.retry_at)
-        mp_thread_without_hooks(set_up_lane);
-    struct mp_ring_writer *lane = usable_lane(stream);
-    if (!lane)
+    if (!usable_writer(channel) && mp_channel_stamp(channel) >= mp_self.retry_at)
+        mp_thread_without_hooks(set_up_writer);
+    struct mp_ring_writer *writer = usable_writer(channel);
+    if (!writer)
         return NULL;
-    lane->state = MP_RING_WRITER_BUSY_HERE;
+    writer->state = MP_RING_WRITER_BUSY_HERE;
     atomic_signal_fence(memory_order_seq_cst);
     /* A signal handler may have forked just now, and this be the child. */
-    if (lane->stream != stream) {
-        lane->state = MP_RING_WRITER_DETACHED;
+    if (writer->channel != channel) {
+        writer->state = MP_RING_WRITER_DETACHED;
         return NULL;
     }
-    lane->stamp = mp_stream_stamp(stream);
-    lane->check_at = lane->stamp + CHECK_EVERY_MS * stream->stamps_per_ms;
-    return lane;
+    writer->stamp = mp_channel_stamp(channel);
+    writer->check_at = writer->stamp + CHECK_EVERY_MS * channel->stamps_per_ms;
+    return writer;
 }
 
-static bool collector_is_stalled(const struct mp_stream *stream, uint64_t now)
+static bool collector_is_stalled(const struct mp_channel *channel, uint64_t now)
 {
-    const struct mp_control_page *bell = stream->bell;
-    if (!bell || bell->closed)
+    const struct mp_control_page *control = channel->control;
+    if (!control || control->closed)
         return true;
-    uint64_t heartbeat = stream->welcome.cycles_per_ms ? bell->heartbeat_cycles : bell->heartbeat;
-    return (int64_t)(now - heartbeat) > (int64_t)(STALLED_MS * stream->stamps_per_ms);
+    uint64_t heartbeat =
+        channel->welcome.cycles_per_ms ? control->heartbeat_cycles : control->heartbeat;
+    return (int64_t)(now - heartbeat) > (int64_t)(STALLED_MS * channel->stamps_per_ms);
 }
 
-bool mp_ring_writer_may_wait(const struct mp_stream *stream, uint64_t since_stamp)
+bool mp_ring_writer_may_wait(const struct mp_channel *channel, uint64_t since_stamp)
 {
     /* A leaky bucket, which is empty at drained_at. Threads that wait together pay once. */
     static _Atomic uint64_t drained_at, paid_until;
-    uint64_t now = mp_stream_stamp(stream);
+    uint64_t now = mp_channel_stamp(channel);
     uint64_t drained = drained_at > now ? drained_at : now;
-    if (collector_is_stalled(stream, now) ||
-        (drained - now) / PATIENCE_REFILL_DIVISOR >= PATIENCE_MS * stream->stamps_per_ms)
+    if (collector_is_stalled(channel, now) ||
+        (drained - now) / BUDGET_REFILL_DIVISOR >= WAIT_BUDGET_MS * channel->stamps_per_ms)
         return false;
-    uint64_t from = since_stamp + PACING_MS * stream->stamps_per_ms, paid = paid_until;
+    uint64_t from = since_stamp + FREE_WAIT_MS * channel->stamps_per_ms, paid = paid_until;
     if (now > from && now > paid && atomic_compare_exchange_strong(&paid_until, &paid, now)) {
         /* Longer than one slice means that this thread was not running, whatever the collector did.
          */
         uint64_t waited = now - (paid > from ? paid : from),
-                 most = PACING_MS * stream->stamps_per_ms;
-        drained_at = drained + (waited < most ? waited : most) * PATIENCE_REFILL_DIVISOR;
+                 most = FREE_WAIT_MS * channel->stamps_per_ms;
+        drained_at = drained + (waited < most ? waited : most) * BUDGET_REFILL_DIVISOR;
     }
     return true;
 }
 
-static uint64_t bytes_unread(const struct mp_ring_writer *lane)
+static uint64_t bytes_unread(const struct mp_ring_writer *writer)
 {
-    return lane->head - atomic_load_explicit(&lane->slot->tail, memory_order_acquire);
+    return writer->head - atomic_load_explicit(&writer->ring->tail, memory_order_acquire);
 }
 
-static bool await_reader(struct mp_ring_writer *lane, uint64_t most_unread)
+static bool await_reader(struct mp_ring_writer *writer, uint64_t most_unread)
 {
-    uint64_t since = mp_stream_stamp(lane->stream);
-    while (bytes_unread(lane) > most_unread) {
-        if (!mp_ring_writer_may_wait(lane->stream, since))
+    uint64_t since = mp_channel_stamp(writer->channel);
+    while (bytes_unread(writer) > most_unread) {
+        if (!mp_ring_writer_may_wait(writer->channel, since))
             return false;
-        lane->slot->writer_waiting = 1;
-        mp_stream_ring_bell(lane->stream);
-        if (bytes_unread(lane) > most_unread)
-            mp_sys_wait(&lane->slot->writer_waiting, 1, MP_NS_PER_MS);
+        writer->ring->writer_waiting = 1;
+        mp_channel_wake_collector(writer->channel);
+        if (bytes_unread(writer) > most_unread)
+            mp_sys_wait(&writer->ring->writer_waiting, 1, MP_NS_PER_MS);
     }
     return true;
 }
 
-bool mp_ring_writer_make_room(struct mp_ring_writer *lane, size_t bytes, enum mp_urgency urgency)
+bool mp_ring_writer_make_room(struct mp_ring_writer *writer, size_t bytes, enum mp_urgency urgency)
 {
-    uint64_t to_end = MP_RING_BYTES - lane->head % MP_RING_BYTES;
+    uint64_t to_end = MP_RING_BYTES - writer->head % MP_RING_BYTES;
     uint64_t padding = bytes > to_end ? to_end : 0;
     uint64_t usable = MP_RING_BYTES - (urgency == MP_URGENCY_IMPORTANT ? 0 : RESERVE_BYTES);
     uint64_t most_unread = usable - padding - bytes;
-    if (bytes_unread(lane) >= WAKE_EVERY_BYTES / 2)
-        mp_stream_ring_bell(lane->stream);
-    if (bytes_unread(lane) > most_unread &&
-        (urgency == MP_URGENCY_SAMPLE || !await_reader(lane, most_unread)))
+    if (bytes_unread(writer) >= WAKE_EVERY_BYTES / 2)
+        mp_channel_wake_collector(writer->channel);
+    if (bytes_unread(writer) > most_unread &&
+        (urgency == MP_URGENCY_SAMPLE || !await_reader(writer, most_unread)))
         return false;
     if (padding) {
         const struct mp_record filler = {.type = MP_RECORD_PADDING,
                                          .words = (uint16_t)(padding / 8)};
-        memcpy(lane->ring + lane->head % MP_RING_BYTES, &filler, sizeof(uint64_t));
-        lane->head += padding;
+        memcpy(writer->data + writer->head % MP_RING_BYTES, &filler, sizeof(uint64_t));
+        writer->head += padding;
     }
-    uint64_t next_wake = (lane->head / WAKE_EVERY_BYTES + 1) * WAKE_EVERY_BYTES;
-    uint64_t full = lane->head - bytes_unread(lane) + MP_RING_BYTES - RESERVE_BYTES;
-    lane->limit = next_wake < full ? next_wake : full;
+    uint64_t next_wake = (writer->head / WAKE_EVERY_BYTES + 1) * WAKE_EVERY_BYTES;
+    uint64_t full = writer->head - bytes_unread(writer) + MP_RING_BYTES - RESERVE_BYTES;
+    writer->limit = next_wake < full ? next_wake : full;
     return true;
 }
 
 void mp_ring_writer_count_drop(uintptr_t released, bool about_mappings)
 {
-    struct mp_stream *stream = mp_stream_current();
-    if (!stream || mp_self.hooks_off)
+    struct mp_channel *channel = mp_channel_current();
+    if (!channel || mp_self.hooks_off)
         return;
-    struct mp_shared_memory *arena = stream->arena;
-    atomic_fetch_add_explicit(&arena->dropped_records, 1, memory_order_relaxed);
+    struct mp_shared_memory *shared = channel->shared;
+    atomic_fetch_add_explicit(&shared->dropped_records, 1, memory_order_relaxed);
     if (released) {
         uint64_t bit = mp_drop_filter_bit(released), mask = 1ULL << bit % 64;
-        if (!(arena->drop_filter[bit / 64] & mask))
-            arena->drop_filter[bit / 64] |= mask;
-        atomic_store_explicit(&arena->last_drop, mp_stream_stamp(stream), memory_order_release);
+        if (!(shared->drop_filter[bit / 64] & mask))
+            shared->drop_filter[bit / 64] |= mask;
+        atomic_store_explicit(&shared->last_drop, mp_channel_stamp(channel), memory_order_release);
     }
     if (about_mappings)
-        arena->last_mapping_drop = mp_stream_stamp(stream);
+        shared->last_mapping_drop = mp_channel_stamp(channel);
 }
 
-bool mp_ring_writer_write(struct mp_ring_writer *lane, enum mp_record_type type, uint32_t argument,
-                          const void *body, size_t body_bytes, const char *text)
+bool mp_ring_writer_write(struct mp_ring_writer *writer, enum mp_record_type type,
+                          uint32_t argument, const void *body, size_t body_bytes, const char *text)
 {
     size_t length = text ? strnlen(text, MP_MAX_TEXT_BYTES - 1) : 0;
     size_t bytes = sizeof(struct mp_record) + body_bytes + (text ? length + 1 : 0);
-    char *record = mp_ring_writer_reserve(lane, type, bytes, argument, MP_URGENCY_IMPORTANT);
+    char *record = mp_ring_writer_reserve(writer, type, bytes, argument, MP_URGENCY_IMPORTANT);
     if (!record)
         return false;
     char *rest = record + sizeof(struct mp_record);
@@ -233,17 +235,17 @@ bool mp_ring_writer_write(struct mp_ring_writer *lane, enum mp_record_type type,
         memcpy(rest + body_bytes, text, length);
         rest[body_bytes + length] = '\0';
     }
-    mp_ring_writer_publish(lane);
+    mp_ring_writer_publish(writer);
     return true;
 }
 
 bool mp_ring_writer_record(enum mp_record_type type, uint32_t argument, const void *body,
                            size_t body_bytes, const char *text)
 {
-    struct mp_ring_writer *lane = mp_ring_writer_enter();
-    bool written = lane && mp_ring_writer_write(lane, type, argument, body, body_bytes, text);
-    if (lane)
-        mp_ring_writer_leave(lane);
+    struct mp_ring_writer *writer = mp_ring_writer_enter();
+    bool written = writer && mp_ring_writer_write(writer, type, argument, body, body_bytes, text);
+    if (writer)
+        mp_ring_writer_leave(writer);
     if (!written)
         mp_ring_writer_count_drop(0, type == MP_RECORD_UNMAP || type == MP_RECORD_REMAP_FROM);
     return written;

@@ -27,11 +27,11 @@ struct mp_ring_writer {
     uint64_t stamp;            /* of the hook under way */
     _Atomic uint64_t check_at; /* the stamp after which to look at the stream again */
     uint64_t head, limit;      /* records that end before limit need no further checks */
-    uint8_t *ring;
-    struct mp_ring *slot;
+    uint8_t *data;
+    struct mp_ring *ring;
     uintptr_t last_allocation; /* lets operator new see that malloc recorded its block */
 
-    struct mp_stream *stream;
+    struct mp_channel *channel;
     struct mp_ring_writer *nested;
     uint32_t index;
     struct mp_thread_launch launch;
@@ -48,70 +48,71 @@ enum mp_urgency {
     MP_URGENCY_IMPORTANT,
 };
 
-bool mp_ring_writer_map_slot(struct mp_ring_writer *lane, struct mp_stream *stream);
-MP_COLD struct mp_ring_writer *mp_ring_writer_enter_slowly(void);
-MP_COLD bool mp_ring_writer_make_room(struct mp_ring_writer *lane, size_t bytes,
+bool mp_ring_writer_map_ring(struct mp_ring_writer *writer, struct mp_channel *channel);
+MP_COLD struct mp_ring_writer *mp_ring_writer_enter_slow_path(void);
+MP_COLD bool mp_ring_writer_make_room(struct mp_ring_writer *writer, size_t bytes,
                                       enum mp_urgency urgency);
 /* Counts a record that was not written. released is the block that it would have freed, or 0. */
 MP_COLD void mp_ring_writer_count_drop(uintptr_t released, bool about_mappings);
 
 /* Accepts NULL. */
-MP_INLINE bool mp_ring_writer_is_busy(const struct mp_ring_writer *lane)
+MP_INLINE bool mp_ring_writer_is_busy(const struct mp_ring_writer *writer)
 {
-    return lane && lane->state > MP_RING_WRITER_IDLE;
+    return writer && writer->state > MP_RING_WRITER_IDLE;
 }
 
 /* NULL if nothing can be recorded now. */
 MP_INLINE struct mp_ring_writer *mp_ring_writer_enter(void)
 {
-    struct mp_ring_writer *lane = mp_self.lane;
-    if (MP_LIKELY(lane && lane->state == MP_RING_WRITER_IDLE)) {
-        lane->state = MP_RING_WRITER_BUSY_HERE;
+    struct mp_ring_writer *writer = mp_self.writer;
+    if (MP_LIKELY(writer && writer->state == MP_RING_WRITER_IDLE)) {
+        writer->state = MP_RING_WRITER_BUSY_HERE;
         atomic_signal_fence(memory_order_seq_cst);
-        lane->stamp =
-            MP_LIKELY(lane->stamps_are_cycles) ? mp_arch_cycle_counter() : mp_sys_now_ns();
-        if (MP_LIKELY(lane->stamp < atomic_load_explicit(&lane->check_at, memory_order_relaxed)))
-            return lane;
-        lane->state = MP_RING_WRITER_IDLE;
+        writer->stamp =
+            MP_LIKELY(writer->stamps_are_cycles) ? mp_arch_cycle_counter() : mp_sys_now_ns();
+        if (MP_LIKELY(writer->stamp <
+                      atomic_load_explicit(&writer->check_at, memory_order_relaxed)))
+            return writer;
+        writer->state = MP_RING_WRITER_IDLE;
     }
-    return mp_ring_writer_enter_slowly();
+    return mp_ring_writer_enter_slow_path();
 }
 
-MP_INLINE void mp_ring_writer_leave(struct mp_ring_writer *lane)
+MP_INLINE void mp_ring_writer_leave(struct mp_ring_writer *writer)
 {
     atomic_signal_fence(memory_order_seq_cst);
-    lane->state = MP_RING_WRITER_IDLE;
+    writer->state = MP_RING_WRITER_IDLE;
 }
 
 /* Space for a record, with its header filled in. NULL if the ring stays full. */
-MP_INLINE void *mp_ring_writer_reserve(struct mp_ring_writer *lane, enum mp_record_type type,
+MP_INLINE void *mp_ring_writer_reserve(struct mp_ring_writer *writer, enum mp_record_type type,
                                        size_t bytes, uint32_t argument, enum mp_urgency urgency)
 {
     size_t words = (bytes + 7) / 8;
-    if (MP_UNLIKELY(lane->head + words * 8 > lane->limit) &&
-        !mp_ring_writer_make_room(lane, words * 8, urgency))
+    if (MP_UNLIKELY(writer->head + words * 8 > writer->limit) &&
+        !mp_ring_writer_make_room(writer, words * 8, urgency))
         return NULL;
-    struct mp_record *record = (struct mp_record *)(lane->ring + lane->head % MP_RING_BYTES);
-    *record = (struct mp_record){(uint16_t)type, (uint16_t)words, argument, lane->stamp};
-    lane->head += words * 8;
+    struct mp_record *record = (struct mp_record *)(writer->data + writer->head % MP_RING_BYTES);
+    *record = (struct mp_record){(uint16_t)type, (uint16_t)words, argument, writer->stamp};
+    writer->head += words * 8;
     return record;
 }
 
-MP_INLINE void mp_ring_writer_publish(struct mp_ring_writer *lane)
+MP_INLINE void mp_ring_writer_publish(struct mp_ring_writer *writer)
 {
-    atomic_store_explicit(&lane->slot->head, lane->head, memory_order_release);
+    atomic_store_explicit(&writer->ring->head, writer->head, memory_order_release);
 }
 
 /* Writes a whole record that is not on the hot path: a header, body, then text unless it is NULL.
  * False if it was dropped. */
-bool mp_ring_writer_write(struct mp_ring_writer *lane, enum mp_record_type type, uint32_t argument,
-                          const void *body, size_t body_bytes, const char *text);
+bool mp_ring_writer_write(struct mp_ring_writer *writer, enum mp_record_type type,
+                          uint32_t argument, const void *body, size_t body_bytes, const char *text);
 /* The same, from enter to leave. */
 bool mp_ring_writer_record(enum mp_record_type type, uint32_t argument, const void *body,
                            size_t body_bytes, const char *text);
 
 /* Whether the program may be held up a little longer for the collector. Call before each slice of
  * a wait that began at since_stamp: this keeps the account. */
-bool mp_ring_writer_may_wait(const struct mp_stream *stream, uint64_t since_stamp);
+bool mp_ring_writer_may_wait(const struct mp_channel *channel, uint64_t since_stamp);
 
 #endif

@@ -24,16 +24,16 @@ enum {
     MOST_BRIEF_WAITS = 60,
 };
 
-union descriptor_space {
+union rights_buffer {
     struct cmsghdr header;
     char bytes[CMSG_SPACE(MP_MAX_EVENTS * sizeof(int))];
 };
 
-static bool peer_is_trusted(int link)
+static bool peer_is_trusted(int socket_fd)
 {
     struct ucred peer = {.uid = (uid_t)-1};
     socklen_t size = sizeof peer;
-    return MP_SYS(getsockopt, link, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+    return MP_SYS(getsockopt, socket_fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
            (peer.uid == 0 || peer.uid == (uid_t)MP_SYS(geteuid, 0));
 }
 
@@ -43,23 +43,23 @@ int mp_socket_connect(void)
     if (!mp_settings.socket[0])
         return -ENAMETOOLONG;
     memcpy(address.sun_path, mp_settings.socket, sizeof address.sun_path);
-    int link = (int)MP_SYS(socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (link < 0)
-        return link;
-    int result = (int)MP_SYS(connect, link, &address, sizeof address);
-    if (result == 0 && peer_is_trusted(link))
-        return link;
-    MP_SYS(close, link);
+    int socket_fd = (int)MP_SYS(socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (socket_fd < 0)
+        return socket_fd;
+    int result = (int)MP_SYS(connect, socket_fd, &address, sizeof address);
+    if (result == 0 && peer_is_trusted(socket_fd))
+        return socket_fd;
+    MP_SYS(close, socket_fd);
     return result == 0 ? -EPERM : result;
 }
 
-bool mp_socket_send(int link, enum mp_message_type type, const void *payload, size_t bytes,
+bool mp_socket_send(int socket_fd, enum mp_message_type type, const void *payload, size_t bytes,
                     const int *fds, size_t fd_count)
 {
     struct mp_message header = {MP_WIRE_VERSION, (uint16_t)type, (uint32_t)bytes};
     struct iovec parts[] = {{&header, sizeof header}, {(void *)payload, bytes}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2};
-    union descriptor_space space = {0};
+    union rights_buffer space = {0};
     if (fd_count) {
         space.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(fd_count * sizeof(int)),
                                         .cmsg_level = SOL_SOCKET,
@@ -68,30 +68,30 @@ bool mp_socket_send(int link, enum mp_message_type type, const void *payload, si
         message.msg_control = &space;
         message.msg_controllen = CMSG_SPACE(fd_count * sizeof(int));
     }
-    return MP_SYS(sendmsg, link, &message, MSG_NOSIGNAL) == (long)(sizeof header + bytes);
+    return MP_SYS(sendmsg, socket_fd, &message, MSG_NOSIGNAL) == (long)(sizeof header + bytes);
 }
 
-static bool await_input(int link, uint64_t deadline_ns)
+static bool await_input(int socket_fd, uint64_t deadline_ns)
 {
-    struct pollfd waiter = {.fd = link, .events = POLLIN};
+    struct pollfd waiter = {.fd = socket_fd, .events = POLLIN};
     uint64_t now_ns = mp_sys_now_ns();
     struct timespec left = {.tv_nsec = now_ns < deadline_ns ? (long)(deadline_ns - now_ns) : 0};
     return MP_SYS(ppoll, &waiter, 1, &left) == 1;
 }
 
 /* 0, or a negated error number. */
-static int receive(int link, void *buffer, size_t bytes, int *fd, uint64_t deadline_ns)
+static int receive(int socket_fd, void *buffer, size_t bytes, int *fd, uint64_t deadline_ns)
 {
     for (size_t done = 0; done < bytes;) {
-        if (!await_input(link, deadline_ns))
+        if (!await_input(socket_fd, deadline_ns))
             return -ETIMEDOUT;
-        union descriptor_space space = {0};
+        union rights_buffer space = {0};
         struct iovec part = {(char *)buffer + done, bytes - done};
         struct msghdr message = {.msg_iov = &part,
                                  .msg_iovlen = 1,
                                  .msg_control = &space,
                                  .msg_controllen = *fd < 0 ? CMSG_LEN(sizeof(int)) : 0};
-        long got = MP_SYS(recvmsg, link, &message, MSG_CMSG_CLOEXEC);
+        long got = MP_SYS(recvmsg, socket_fd, &message, MSG_CMSG_CLOEXEC);
         if (got <= 0)
             return -ECONNRESET;
         if (message.msg_controllen && space.header.cmsg_type == SCM_RIGHTS)
@@ -101,23 +101,23 @@ static int receive(int link, void *buffer, size_t bytes, int *fd, uint64_t deadl
     return 0;
 }
 
-static enum mp_answer read_answer(int link, struct mp_welcome *welcome, int *bell_fd,
-                                  bool may_complain, uint64_t deadline_ns)
+static enum mp_hello_answer read_answer(int socket_fd, struct mp_welcome *welcome, int *control_fd,
+                                        bool may_warn, uint64_t deadline_ns)
 {
     struct mp_message header = {0};
-    int result = receive(link, &header, sizeof header, bell_fd, deadline_ns);
+    int result = receive(socket_fd, &header, sizeof header, control_fd, deadline_ns);
     if (result == 0 && header.type == MP_MESSAGE_REFUSAL) {
         char reason[256] = {0};
-        receive(link, reason, header.bytes < sizeof reason ? header.bytes : sizeof reason - 1,
-                bell_fd, deadline_ns);
-        if (may_complain)
-            mp_socket_complain("not profiling, as the collector refused: ", reason);
+        receive(socket_fd, reason, header.bytes < sizeof reason ? header.bytes : sizeof reason - 1,
+                control_fd, deadline_ns);
+        if (may_warn)
+            mp_sys_warn("not profiling, as the collector refused: ", reason);
         return MP_ANSWER_REFUSED;
     }
     if (result == 0 && (header.type != MP_MESSAGE_WELCOME || header.bytes != sizeof *welcome))
         return MP_ANSWER_REFUSED;
     if (result == 0)
-        result = receive(link, welcome, sizeof *welcome, bell_fd, deadline_ns);
+        result = receive(socket_fd, welcome, sizeof *welcome, control_fd, deadline_ns);
     if (result == 0 && welcome->event_count <= MP_MAX_EVENTS)
         return MP_ANSWER_WELCOME;
     *welcome = (struct mp_welcome){0};
@@ -125,7 +125,7 @@ static enum mp_answer read_answer(int link, struct mp_welcome *welcome, int *bel
 }
 
 /* Writing to a file beyond RLIMIT_FSIZE would raise SIGXFSZ. */
-static void write_harmlessly(long fd, const void *bytes, size_t size)
+static void mp_sys_write_within_limit(long fd, const void *bytes, size_t size)
 {
     struct rlimit limit = {0};
     struct stat status = {0};
@@ -135,16 +135,17 @@ static void write_harmlessly(long fd, const void *bytes, size_t size)
         MP_SYS(write, fd, bytes, size);
 }
 
-static void note_wait(const char *tally_path, uint64_t waited_ms)
+static void add_to_wait_file(const char *wait_file_path, uint64_t waited_ms)
 {
     static const char marks[MOST_MARKS] = {0};
     size_t count = waited_ms < MP_WAITED_UNIT_MS ? 1 : waited_ms / MP_WAITED_UNIT_MS;
-    long tally = MP_SYS(openat, AT_FDCWD, tally_path,
-                        O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
-    if (tally < 0)
+    long wait_file =
+        MP_SYS(openat, AT_FDCWD, wait_file_path,
+               O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    if (wait_file < 0)
         return;
-    write_harmlessly(tally, marks, count < sizeof marks ? count : sizeof marks);
-    MP_SYS(close, tally);
+    mp_sys_write_within_limit(wait_file, marks, count < sizeof marks ? count : sizeof marks);
+    MP_SYS(close, wait_file);
 }
 
 static uint64_t wait_allowed_ms(uint64_t marks)
@@ -154,27 +155,27 @@ static uint64_t wait_allowed_ms(uint64_t marks)
     return marks < MOST_MARKS + MOST_BRIEF_WAITS ? BRIEF_WAIT_MS : 0;
 }
 
-enum mp_answer mp_socket_await_welcome(int link, struct mp_welcome *welcome, int *bell_fd,
-                                       bool may_complain)
+enum mp_hello_answer mp_socket_await_welcome(int socket_fd, struct mp_welcome *welcome,
+                                             int *control_fd, bool may_warn)
 {
-    char tally_path[MP_SOCKET_PATH_BYTES + sizeof MP_WAITED_SUFFIX] = "";
-    mp_text_append(tally_path, sizeof tally_path, mp_settings.socket);
-    mp_text_append(tally_path, sizeof tally_path, MP_WAITED_SUFFIX);
-    struct stat tally = {0};
-    MP_SYS(newfstatat, AT_FDCWD, tally_path, &tally, AT_SYMLINK_NOFOLLOW);
-    uint64_t allowed_ms = wait_allowed_ms((uint64_t)tally.st_size);
+    char wait_file_path[MP_SOCKET_PATH_BYTES + sizeof MP_WAITED_SUFFIX] = "";
+    mp_string_append(wait_file_path, sizeof wait_file_path, mp_settings.socket);
+    mp_string_append(wait_file_path, sizeof wait_file_path, MP_WAITED_SUFFIX);
+    struct stat wait_file = {0};
+    MP_SYS(newfstatat, AT_FDCWD, wait_file_path, &wait_file, AT_SYMLINK_NOFOLLOW);
+    uint64_t allowed_ms = wait_allowed_ms((uint64_t)wait_file.st_size);
 
     uint64_t start_ns = mp_sys_now_ns();
-    *bell_fd = -1;
-    enum mp_answer answer =
-        read_answer(link, welcome, bell_fd, may_complain, start_ns + allowed_ms * MP_NS_PER_MS);
+    *control_fd = -1;
+    enum mp_hello_answer answer =
+        read_answer(socket_fd, welcome, control_fd, may_warn, start_ns + allowed_ms * MP_NS_PER_MS);
     uint64_t waited_ms = (mp_sys_now_ns() - start_ns) / MP_NS_PER_MS;
     if (allowed_ms && (waited_ms >= NOTABLE_WAIT_MS || answer == MP_ANSWER_LATE))
-        note_wait(tally_path, waited_ms < allowed_ms ? waited_ms : allowed_ms);
+        add_to_wait_file(wait_file_path, waited_ms < allowed_ms ? waited_ms : allowed_ms);
     return answer;
 }
 
-uint64_t mp_socket_socket_identity(void)
+uint64_t mp_socket_identity(void)
 {
     /* The time too, because a new file often gets the inode of the one just removed. */
     struct stat status = {0};
@@ -184,15 +185,15 @@ uint64_t mp_socket_socket_identity(void)
            ((uint64_t)status.st_mtim.tv_sec * MP_NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec);
 }
 
-void mp_socket_complain(const char *what, const char *detail)
+void mp_sys_warn(const char *what, const char *detail)
 {
     char line[384] = "memprof: ";
-    mp_text_append(line, sizeof line - 1, what);
-    mp_text_append(line, sizeof line - 1, detail);
-    mp_text_append(line, sizeof line, "\n");
+    mp_string_append(line, sizeof line - 1, what);
+    mp_string_append(line, sizeof line - 1, detail);
+    mp_string_append(line, sizeof line, "\n");
     /* Writing to a pipe that nobody reads would raise SIGPIPE. */
     struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
     struct timespec no_wait = {0};
     if (MP_SYS(ppoll, &output, 1, &no_wait) == 1 && output.revents == POLLOUT)
-        write_harmlessly(STDERR_FILENO, line, strlen(line));
+        mp_sys_write_within_limit(STDERR_FILENO, line, strlen(line));
 }

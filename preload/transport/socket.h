@@ -9,17 +9,17 @@
 
 /* A descriptor, or a negated error number: EPERM if another user is listening. */
 int mp_socket_connect(void);
-bool mp_socket_send(int link, enum mp_message_type type, const void *payload, size_t bytes,
+bool mp_socket_send(int socket_fd, enum mp_message_type type, const void *payload, size_t bytes,
                     const int *fds, size_t fd_count);
 
-enum mp_answer { MP_ANSWER_WELCOME, MP_ANSWER_LATE, MP_ANSWER_REFUSED };
+enum mp_hello_answer { MP_ANSWER_WELCOME, MP_ANSWER_LATE, MP_ANSWER_REFUSED };
 /* *bell_fd is -1 if none came. A refusal's reason goes to standard error if may_complain. */
-enum mp_answer mp_socket_await_welcome(int link, struct mp_welcome *welcome, int *bell_fd,
-                                       bool may_complain);
+enum mp_hello_answer mp_socket_await_welcome(int socket_fd, struct mp_welcome *welcome,
+                                             int *control_fd, bool may_warn);
 
 /* Changes when a new collector takes over the socket's path; 0 if nothing is there. */
-uint64_t mp_socket_socket_identity(void);
+uint64_t mp_socket_identity(void);
 /* One line on standard error. detail may be empty. */
-void mp_socket_complain(const char *what, const char *detail);
+void mp_sys_warn(const char *what, const char *detail);
 
 #endif

@@ -9,30 +9,30 @@
 
 struct mp_ring_writer;
 
-/* NULL if no more can be made. Follow with mp_ring_writers_own or mp_ring_writers_give_back. */
-struct mp_ring_writer *mp_ring_writers_claim(void);
-void mp_ring_writers_own(const struct mp_ring_writer *lane, int32_t tid);
-void mp_ring_writers_give_back(const struct mp_ring_writer *lane);
-void mp_ring_writers_mark_exiting(const struct mp_ring_writer *lane);
-bool mp_ring_writers_is_exiting(const struct mp_ring_writer *lane);
-bool mp_ring_writers_owner_is_gone(const struct mp_ring_writer *lane);
+/* NULL if no more can be made. Follow with mp_writer_pool_set_owner or mp_writer_pool_release. */
+struct mp_ring_writer *mp_writer_pool_acquire(void);
+void mp_writer_pool_set_owner(const struct mp_ring_writer *writer, int32_t tid);
+void mp_writer_pool_release(const struct mp_ring_writer *writer);
+void mp_writer_pool_mark_exiting(const struct mp_ring_writer *writer);
+bool mp_writer_pool_is_exiting(const struct mp_ring_writer *writer);
+bool mp_writer_pool_owner_is_gone(const struct mp_ring_writer *writer);
 
-uint32_t mp_ring_writers_count(void);
-struct mp_ring_writer *mp_ring_writers_at(uint32_t index); /* may be NULL */
-uint32_t mp_ring_writers_live_count(void);
+uint32_t mp_writer_pool_count(void);
+struct mp_ring_writer *mp_writer_pool_at(uint32_t index); /* may be NULL */
+uint32_t mp_writer_pool_live_count(void);
 
 /* Each lane, with its slot and its perf rings. */
-void mp_ring_writers_visit_mappings(void (*visit)(void *start, size_t bytes, void *context),
-                                    void *context);
+void mp_writer_pool_visit_mappings(void (*visit)(void *start, size_t bytes, void *context),
+                                   void *context);
 
 /* Makes a few lanes ready for threads that will not be allowed to map memory. */
-void mp_ring_writers_stock_up(void);
+void mp_writer_pool_preallocate(void);
 /* Sends every thread's next hook down the slow path. */
-void mp_ring_writers_recall(void);
+void mp_writer_pool_force_slow_path(void);
 
 /* A signal handler may fork in the middle of a hook, which the child then returns to. */
-void mp_ring_writers_set_busy_ones_inherited(bool inherited);
+void mp_writer_pool_inherit_busy(bool inherited);
 /* Frees every lane that no interrupted hook is using. */
-void mp_ring_writers_after_fork(void);
+void mp_writer_pool_after_fork(void);
 
 #endif
