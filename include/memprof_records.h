@@ -36,7 +36,7 @@ enum mp_record_type {
     MP_RECORD_SAMPLE,      /* argument: the CPU */
     MP_RECORD_USAGE,
     MP_RECORD_NOTICE,       /* argument: enum mp_notice */
-    MP_RECORD_WISH,         /* argument: enum mp_request */
+    MP_RECORD_REQUEST,      /* argument: enum mp_request */
     MP_RECORD_MARK,         /* mp_record_text */
     MP_RECORD_NAME_RANGE,   /* an empty name removes the name */
     MP_RECORD_BREAK,        /* mp_record_value: the program break */

@@ -22,7 +22,7 @@ enum {
 
 /* The arena's file name is this and a hash of the socket's path, so that a restarted daemon can
  * find its clients in /proc. */
-#define MP_ARENA_NAME_PREFIX "memprof-"
+#define MP_SHARED_NAME_PREFIX "memprof-"
 
 enum mp_request { MP_REQUEST_NONE, MP_REQUEST_SAMPLING, MP_REQUEST_PAUSE };
 
@@ -45,9 +45,9 @@ enum mp_miss {
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): keeps busy words on their own lines */
 struct mp_shared_memory {
-    _Atomic uint32_t slot_count;
+    _Atomic uint32_t ring_count;
     _Atomic uint32_t stamps_are_cycles; /* set before the first record */
-    _Atomic uint32_t wish;              /* from memprof_start and memprof_stop */
+    _Atomic uint32_t request;           /* from memprof_start and memprof_stop */
     /* A futex: the collector has enabled the events, and will look at the wish before it disables
      * them. */
     _Atomic uint32_t is_enabled;
@@ -75,14 +75,14 @@ struct mp_ring {
     _Atomic uint32_t writer_waiting; /* a futex */
     /* A futex: the id of a thread that waits for its perf ring, until the collector exchanges it
      * for an answer. A thread that gives up clears it. */
-    _Atomic uint32_t awaits_ring;
+    _Atomic uint32_t awaits_perf_ring;
     _Atomic int32_t needs_events; /* a thread that could not open its own */
     _Atomic int32_t spawned;      /* the latest child from posix_spawn */
 };
 
 struct mp_control_page {
-    _Atomic uint32_t rung;   /* a futex: 1 asks the collector to drain now */
-    _Atomic uint32_t closed; /* the collector has finished */
+    _Atomic uint32_t drain_requested; /* a futex: 1 asks the collector to drain now */
+    _Atomic uint32_t closed;          /* the collector has finished */
     _Atomic uint32_t paused; /* for `signal`, which the collector cannot switch off itself */
     _Atomic uint32_t passes; /* counts the passes that read every waiting message */
     _Atomic uint32_t most_ring_pages; /* what locked memory allows the next perf ring */

@@ -49,7 +49,7 @@ enum mp_origin {
 
 /* Descriptors come in this order, each only if its bit is set in mp_hello.handles. */
 enum mp_handle {
-    MP_HANDLE_ARENA,
+    MP_HANDLE_SHARED_MEMORY,
     MP_HANDLE_EXE,
     MP_HANDLE_MAPS,
     MP_HANDLE_MEMORY,
@@ -57,10 +57,10 @@ enum mp_handle {
 };
 
 enum mp_hello_flag {
-    MP_HELLO_STREAM = 1 << 0,     /* records follow on this connection */
-    MP_HELLO_OWN_MALLOC = 1 << 1, /* the program's malloc comes before ours */
-    MP_HELLO_FORETOLD = 1 << 2,   /* the parent wrote an MP_RECORD_FORK with this token */
-    MP_HELLO_NO_ANSWER = 1 << 3,  /* a forked child has its parent's welcome */
+    MP_HELLO_STREAM = 1 << 0,        /* records follow on this connection */
+    MP_HELLO_OWN_MALLOC = 1 << 1,    /* the program's malloc comes before ours */
+    MP_HELLO_FORK_RECORDED = 1 << 2, /* the parent wrote an MP_RECORD_FORK with this token */
+    MP_HELLO_NO_ANSWER = 1 << 3,     /* a forked child has its parent's welcome */
 };
 
 struct mp_usage {
@@ -101,7 +101,7 @@ struct mp_welcome {
 struct mp_events {
     uint64_t token;
     int32_t tid;
-    uint32_t slot;
+    uint32_t ring_index;
     uint32_t ring_pages, stack_bytes;
     uint64_t ids[MP_MAX_EVENTS];
 };

@@ -29,7 +29,7 @@ static inline void script_hello(GByteArray *out, int32_t pid, uint64_t token, ui
                                    .pid = pid,
                                    .origin = parent_token ? MP_ORIGIN_FORK : MP_ORIGIN_EXEC,
                                    .flags = MP_HELLO_STREAM | MP_HELLO_NO_ANSWER |
-                                            (parent_token ? MP_HELLO_FORETOLD : 0),
+                                            (parent_token ? MP_HELLO_FORK_RECORDED : 0),
                                    .name = "scripted"};
     const struct mp_events events = {.token = token, .tid = pid, .ids = {1, 2, 3}};
     script_message(out, MP_MESSAGE_HELLO, &hello, sizeof hello);

@@ -20,10 +20,10 @@ static void set_sampling(enum mp_request request)
 {
     if (request == MP_REQUEST_PAUSE)
         record_usage();
-    mp_ring_writer_record(MP_RECORD_WISH, request, NULL, 0, NULL);
+    mp_ring_writer_record(MP_RECORD_REQUEST, request, NULL, 0, NULL);
     struct mp_channel *channel = mp_channel_current();
     if (channel)
-        channel->shared->wish = request;
+        channel->shared->request = request;
     if (channel && request == MP_REQUEST_SAMPLING) {
         mp_perf_events_await_enabling(channel);
         record_usage();

@@ -34,7 +34,7 @@ static bool with_events(struct mp_ring_writer *writer, uint32_t most_pages,
     const struct mp_tier tier = choose_tier(channel, most_pages);
     writer->events.description = (struct mp_events){.token = channel->token,
                                                     .tid = mp_self.tid,
-                                                    .slot = writer->index,
+                                                    .ring_index = writer->index,
                                                     .ring_pages = tier.ring_pages,
                                                     .stack_bytes = tier.stack_bytes};
     int fds[MP_MAX_EVENTS] = {0};
@@ -76,7 +76,7 @@ static bool map_own_rings(struct mp_ring_writer *writer, const int *fds)
 
 static bool send_events(struct mp_ring_writer *writer, const int *fds)
 {
-    writer->ring->awaits_ring = (uint32_t)mp_self.tid;
+    writer->ring->awaits_perf_ring = (uint32_t)mp_self.tid;
     int socket_fd = mp_socket_connect();
     if (socket_fd < 0)
         return false;
@@ -105,7 +105,7 @@ static void await_change(const struct mp_channel *channel, _Atomic uint32_t *wor
 
 static enum mp_perf_ring_answer await_ring(struct mp_ring_writer *writer)
 {
-    _Atomic uint32_t *word = &writer->ring->awaits_ring;
+    _Atomic uint32_t *word = &writer->ring->awaits_perf_ring;
     await_change(writer->channel, word, (uint32_t)mp_self.tid);
     return atomic_exchange(word, 0) == MP_PERF_RING_TOO_LARGE ? MP_PERF_RING_TOO_LARGE
                                                               : MP_PERF_RING_SETTLED;
@@ -137,7 +137,7 @@ static bool send_to_collector(struct mp_ring_writer *writer)
 
 static void ask_collector_to_open(struct mp_ring_writer *writer)
 {
-    writer->ring->awaits_ring = (uint32_t)mp_self.tid;
+    writer->ring->awaits_perf_ring = (uint32_t)mp_self.tid;
     writer->ring->needs_events = mp_self.tid;
     mp_channel_wake_collector(writer->channel);
     if (writer->channel->control)

@@ -65,7 +65,7 @@ static uint32_t rings_allowed(void)
 /* Returns the arena's descriptor. */
 static int create_shared_memory(struct mp_channel *channel)
 {
-    char name[32] = MP_ARENA_NAME_PREFIX;
+    char name[32] = MP_SHARED_NAME_PREFIX;
     mp_string_append_number(name, sizeof name, mp_socket_hash(mp_settings.socket));
     channel->ring_limit = rings_allowed();
     int fd = channel->ring_limit ? (int)MP_SYS(memfd_create, name, MFD_CLOEXEC | MFD_ALLOW_SEALING)
@@ -96,22 +96,22 @@ struct mp_ring *mp_channel_map_ring(struct mp_channel *channel, uint32_t index)
     MP_SYS(munmap, start, offset);
     struct mp_ring *ring = (struct mp_ring *)((uintptr_t)start + offset);
     MP_SYS(madvise, ring, MP_RING_STRIDE, MADV_DONTFORK);
-    uint32_t count = channel->shared->slot_count;
+    uint32_t count = channel->shared->ring_count;
     while (count <= index &&
-           !atomic_compare_exchange_weak(&channel->shared->slot_count, &count, index + 1)) {
+           !atomic_compare_exchange_weak(&channel->shared->ring_count, &count, index + 1)) {
     }
     return ring;
 }
 
 void mp_channel_wake_collector(const struct mp_channel *channel)
 {
-    if (channel->control && !atomic_exchange(&channel->control->rung, 1))
-        mp_sys_wake(&channel->control->rung);
+    if (channel->control && !atomic_exchange(&channel->control->drain_requested, 1))
+        mp_sys_wake(&channel->control->drain_requested);
 }
 
 bool mp_channel_is_paused(const struct mp_channel *channel)
 {
-    uint32_t wish = channel->shared->wish;
+    uint32_t wish = channel->shared->request;
     return wish == MP_REQUEST_NONE ? channel->control && channel->control->paused
                                    : wish == MP_REQUEST_PAUSE;
 }
@@ -125,7 +125,7 @@ static void fill_hello(struct mp_hello *hello, const struct mp_channel *channel)
     hello->origin = channel->origin;
     hello->flags = (mp_settings.stream_transport ? MP_HELLO_STREAM : 0) |
                    (mp_real()->malloc_is_shadowed ? MP_HELLO_OWN_MALLOC : 0) |
-                   (channel->fork_recorded ? MP_HELLO_FORETOLD : 0) |
+                   (channel->fork_recorded ? MP_HELLO_FORK_RECORDED : 0) |
                    (channel->control ? MP_HELLO_NO_ANSWER : 0);
     struct dl_find_object library;
     if (_dl_find_object((void *)fill_hello, &library) == 0) {
@@ -144,13 +144,13 @@ static bool send_hello(int socket_fd, struct mp_channel *channel, uint64_t paren
                                                        [MP_HANDLE_MEMORY] = "/proc/self/mem"};
     static struct mp_hello hello; /* spares the caller's stack; one thread changes streams */
     int fds[MP_HANDLE_COUNT] = {create_shared_memory(channel)};
-    if (fds[MP_HANDLE_ARENA] < 0)
+    if (fds[MP_HANDLE_SHARED_MEMORY] < 0)
         return false;
     hello = (struct mp_hello){.parent_token = parent_token};
     fill_hello(&hello, channel);
     size_t count = 1;
     if (!mp_settings.stream_transport) {
-        hello.handles = 1 << MP_HANDLE_ARENA;
+        hello.handles = 1 << MP_HANDLE_SHARED_MEMORY;
         for (unsigned handle = MP_HANDLE_EXE; handle < MP_HANDLE_COUNT; handle++) {
             if ((fds[count] = mp_sys_open(paths[handle])) >= 0) {
                 hello.handles |= 1U << handle;
@@ -219,7 +219,7 @@ static struct mp_channel *open_channel(int socket_fd, enum mp_origin origin,
         return NULL;
     }
     if (inherits)
-        channel->shared->wish = parent->shared->wish;
+        channel->shared->request = parent->shared->request;
     uint64_t cycles_per_ms = channel->welcome.cycles_per_ms;
     channel->stamps_per_ms = cycles_per_ms ? cycles_per_ms : MP_NS_PER_MS;
     channel->shared->stamps_are_cycles = cycles_per_ms != 0;

@@ -163,12 +163,12 @@ static void *run_copy_thread(void *unused)
         const struct mp_ring_writer *first = mp_writer_pool_at(0);
         last = state.stopping || (state.rounds % LIFE_CHECK_ROUNDS == 0 && first &&
                                   mp_writer_pool_is_exiting(first) && program_has_ended());
-        state.control.rung = 0;
+        state.control.drain_requested = 0;
         copy_round();
         state.rounds++;
         struct timespec pause = {.tv_nsec = last ? 0 : (long)ROUND_MS * MP_NS_PER_MS};
         MP_SYS_UNGUARDED(futex, &state.rounds, FUTEX_WAKE, INT32_MAX);
-        MP_SYS_UNGUARDED(futex, &state.control.rung, FUTEX_WAIT, 0, &pause);
+        MP_SYS_UNGUARDED(futex, &state.control.drain_requested, FUTEX_WAIT, 0, &pause);
     }
     if (socket_is_ours())
         MP_SYS_UNGUARDED(close, state.socket_fd);

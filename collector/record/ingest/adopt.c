@@ -61,7 +61,7 @@ void mp_adopt_expect_successor(const struct mp_client *client)
 
 void mp_adopt_expect_former_clients(struct mp_collector *collector)
 {
-    g_autofree char *arena = g_strdup_printf("/memfd:" MP_ARENA_NAME_PREFIX "%u ",
+    g_autofree char *arena = g_strdup_printf("/memfd:" MP_SHARED_NAME_PREFIX "%u ",
                                              mp_socket_hash(collector->options.socket_path));
     g_autoptr(GArray) pids = mp_procfs_find_mapping(arena);
     for (guint i = 0; i < pids->len; i++) {

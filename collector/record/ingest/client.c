@@ -92,7 +92,7 @@ struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stre
 
 bool mp_client_is_sampling(const struct mp_client *client)
 {
-    uint32_t wish = client->arena ? client->arena->wish : MP_REQUEST_NONE;
+    uint32_t wish = client->arena ? client->arena->request : MP_REQUEST_NONE;
     return wish == MP_REQUEST_NONE ? !client->collector->paused : wish != MP_REQUEST_PAUSE;
 }
 
@@ -148,7 +148,7 @@ static void drain_slot(struct mp_client *client, uint32_t index)
 
 static void drain(struct mp_client *client)
 {
-    uint32_t slot_count = client->arena ? client->arena->slot_count : 0;
+    uint32_t slot_count = client->arena ? client->arena->ring_count : 0;
     if (slot_count && !mp_client_slot(client, slot_count - 1))
         slot_count = 0;
     if (slot_count > client->slot_tails->len)

@@ -191,15 +191,15 @@ static void *run_bell_listener(void *data)
     struct mp_collector *collector = data;
     for (bool closing = false; !closing;) {
         /* The limit is for closing: any client can clear the word. */
-        mp_futex_wait(&collector->bell->rung, 0, 1);
-        bool was_rung = atomic_exchange(&collector->bell->rung, 0);
+        mp_futex_wait(&collector->bell->drain_requested, 0, 1);
+        bool was_rung = atomic_exchange(&collector->bell->drain_requested, 0);
         g_mutex_lock(&collector->lock);
         closing = collector->closing;
         bool caught_up = closing || !was_rung || run_pass(collector);
         g_mutex_unlock(&collector->lock);
         if (!caught_up) {
             g_usleep(CONGESTED_SLEEP_US);
-            collector->bell->rung = 1;
+            collector->bell->drain_requested = 1;
         }
     }
     return NULL;
@@ -379,8 +379,8 @@ struct mp_collector_outcome mp_collector_close(struct mp_collector *collector)
     collector->closing = true;
     g_mutex_unlock(&collector->lock);
     eventfd_write(collector->nudge_fd, 1);
-    collector->bell->rung = 1;
-    mp_futex_wake(&collector->bell->rung);
+    collector->bell->drain_requested = 1;
+    mp_futex_wake(&collector->bell->drain_requested);
     g_thread_join(collector->poller);
     g_thread_join(collector->bell_listener);
 

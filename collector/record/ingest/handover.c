@@ -10,16 +10,16 @@
 static bool answer(struct mp_ring *slot, pid_t tid, enum mp_perf_ring_answer what)
 {
     uint32_t expected = (uint32_t)tid;
-    if (!atomic_compare_exchange_strong(&slot->awaits_ring, &expected, what))
+    if (!atomic_compare_exchange_strong(&slot->awaits_perf_ring, &expected, what))
         return false;
-    mp_futex_wake(&slot->awaits_ring);
+    mp_futex_wake(&slot->awaits_perf_ring);
     return true;
 }
 
 void mp_handover_receive(struct mp_client *client, const struct mp_events *message,
                          struct mp_descriptors *received)
 {
-    struct mp_ring *slot = mp_client_slot(client, message->slot);
+    struct mp_ring *slot = mp_client_slot(client, message->ring_index);
     if (!slot)
         return;
     const struct mp_tier *tier = mp_threads_next_tier(client);

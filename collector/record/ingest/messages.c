@@ -33,7 +33,7 @@ static bool take_handles(struct mp_connection *connection, struct mp_stream_star
                                     [MP_HANDLE_MAPS] = &start->handles.maps_fd,
                                     [MP_HANDLE_MEMORY] = &start->handles.memory_fd};
     errno = EINVAL;
-    if (start->hello.handles & 1 << MP_HANDLE_ARENA && connection->received.count > 0)
+    if (start->hello.handles & 1 << MP_HANDLE_SHARED_MEMORY && connection->received.count > 0)
         start->arena = mp_ring_mapping_open(slots, connection->received.fds[0]);
     if (!start->arena)
         return false;

@@ -72,7 +72,7 @@ static void try_to_begin(struct mp_merger *merger, struct mp_ordered_events *tim
     const struct mp_ancestor ancestor = parent  ? mp_ordered_events_as_ancestor(parent)
                                         : ended ? ended->ancestor
                                                 : (struct mp_ancestor){0};
-    bool is_foretold = start->hello.flags & MP_HELLO_FORETOLD;
+    bool is_foretold = start->hello.flags & MP_HELLO_FORK_RECORDED;
     struct mp_fork_snapshot *bequest =
         is_foretold ? mp_forks_claim(merger->context.forks, start->hello.token, start->owner.uid)
                     : NULL;

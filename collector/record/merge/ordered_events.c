@@ -302,7 +302,7 @@ static bool apply_rare(struct mp_ordered_events *timeline, struct mp_replay *rep
     case MP_RECORD_NOTICE:
         apply_notice(timeline, record->argument);
         break;
-    case MP_RECORD_WISH:
+    case MP_RECORD_REQUEST:
         timeline->wish =
             record->argument == MP_REQUEST_PAUSE ? MP_REQUEST_PAUSE : MP_REQUEST_SAMPLING;
         timeline->was_paused |= timeline->wish == MP_REQUEST_PAUSE;
