@@ -1,4 +1,4 @@
-#include "capture/store.h"
+#include "capture/db_writer.h"
 
 #include "capture/format.h"
 #include "capture/lockfile.h"
@@ -23,20 +23,20 @@ __asm__(".pushsection .rodata\n"
         ".byte 0\n"
         ".popsection");
 
-struct mp_store {
+struct mp_db_writer {
     char *path;          /* absolute, so that SQLite never takes it for a URI or ":memory:" */
     char *replaced_path; /* the file that it is to overwrite; may be NULL */
-    struct mp_lockfile *claim;
+    struct mp_lockfile *lockfile;
     sqlite3 *db;
 };
 
-static bool run(struct mp_store *store, const char *sql)
+static bool run(struct mp_db_writer *store, const char *sql)
 {
     return sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK;
 }
 
 /* Reports the last SQLite error, and undoes the open transaction. */
-static bool give_up(struct mp_store *store, struct mp_error *err)
+static bool give_up(struct mp_db_writer *store, struct mp_error *err)
 {
     int status = sqlite3_errcode(store->db);
     int cause = mp_vfs_write_error(status);
@@ -54,7 +54,7 @@ static bool give_up(struct mp_store *store, struct mp_error *err)
     return false;
 }
 
-static bool connect_to_file(struct mp_store *store)
+static bool connect_to_file(struct mp_db_writer *store)
 {
     /* Small pages, because each table takes one even when empty. Without spills, the file changes
      * only during a commit. */
@@ -92,7 +92,7 @@ static bool create_file(const char *path, bool overwrite, struct mp_error *err)
     return true;
 }
 
-static bool write_header(struct mp_store *store, const struct mp_rows *header)
+static bool write_header(struct mp_db_writer *store, const struct mp_rows *header)
 {
     g_autofree char *begin =
         g_strdup_printf("BEGIN EXCLUSIVE; PRAGMA application_id = %d; PRAGMA user_version = %d",
@@ -101,8 +101,8 @@ static bool write_header(struct mp_store *store, const struct mp_rows *header)
            mp_rows_insert(header, store->db) && run(store, "COMMIT");
 }
 
-struct mp_store *mp_store_create(const char *path, const struct mp_writer_options *options,
-                                 const struct mp_rows *header, struct mp_error *err)
+struct mp_db_writer *mp_db_writer_create(const char *path, const struct mp_writer_options *options,
+                                         const struct mp_rows *header, struct mp_error *err)
 {
     if (!check_replaceable(path, err))
         return NULL;
@@ -110,26 +110,26 @@ struct mp_store *mp_store_create(const char *path, const struct mp_writer_option
         mp_fail_to_write(err, path, EEXIST);
         return NULL;
     }
-    struct mp_store *store = g_new0(struct mp_store, 1);
+    struct mp_db_writer *store = g_new0(struct mp_db_writer, 1);
     bool replaces = options->overwrite && access(path, F_OK) == 0;
     g_autofree char *name = g_strconcat(path, replaces ? MP_CAPTURE_REPLACEMENT_SUFFIX : "", NULL);
     store->path = mp_absolute_path(name);
     store->replaced_path = replaces ? mp_absolute_path(path) : NULL;
-    store->claim = mp_lockfile_take(path, options->daemon, replaces, err);
-    bool created = store->claim && create_file(name, replaces, err);
+    store->lockfile = mp_lockfile_take(path, options->daemon, replaces, err);
+    bool created = store->lockfile && create_file(name, replaces, err);
     if (created && (write_header(store, header) || give_up(store, err)))
         return store;
     /* A name that another collector has just claimed is taken too. */
     int cause = errno == EBUSY && !options->overwrite ? EEXIST : errno;
     if (created)
-        mp_store_discard(store);
+        mp_db_writer_discard(store);
     else
-        mp_store_close(store);
+        mp_db_writer_close(store);
     errno = cause;
     return NULL;
 }
 
-static bool sync_file(struct mp_store *store, struct mp_error *err)
+static bool sync_file(struct mp_db_writer *store, struct mp_error *err)
 {
     int fd = open(store->path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     bool synced = (fd >= 0 && fsync(fd) == 0) || mp_fail_to_write(err, store->path, errno);
@@ -140,7 +140,7 @@ static bool sync_file(struct mp_store *store, struct mp_error *err)
     return synced;
 }
 
-static bool take_place(const struct mp_store *store, struct mp_error *err)
+static bool take_place(const struct mp_db_writer *store, struct mp_error *err)
 {
     /* SQLite would roll a journal that the old file left into the new one. */
     static const char *const suffixes[] = {MP_CAPTURE_JOURNAL_SUFFIXES};
@@ -153,7 +153,7 @@ static bool take_place(const struct mp_store *store, struct mp_error *err)
                    store->replaced_path, g_strerror(errno));
 }
 
-bool mp_store_finish(struct mp_store *store, bool may_replace, struct mp_error *err)
+bool mp_db_writer_finish(struct mp_db_writer *store, bool may_replace, struct mp_error *err)
 {
     if (!sync_file(store, err) || (may_replace && store->replaced_path && !take_place(store, err)))
         return false;
@@ -161,24 +161,24 @@ bool mp_store_finish(struct mp_store *store, bool may_replace, struct mp_error *
     return true;
 }
 
-bool mp_store_is_replacement(const struct mp_store *store)
+bool mp_db_writer_is_replacement(const struct mp_db_writer *store)
 {
     return store->replaced_path != NULL;
 }
 
-void mp_store_close(struct mp_store *store)
+void mp_db_writer_close(struct mp_db_writer *store)
 {
     sqlite3_close(store->db);
-    mp_lockfile_release(store->claim);
+    mp_lockfile_release(store->lockfile);
     g_free(store->path);
     g_free(store->replaced_path);
     g_free(store);
 }
 
-void mp_store_discard(struct mp_store *store)
+void mp_db_writer_discard(struct mp_db_writer *store)
 {
     unlink(store->path);
-    mp_store_close(store);
+    mp_db_writer_close(store);
 }
 
 static bool replace_with_copy(const char *path, struct mp_error *err)
@@ -204,7 +204,7 @@ static bool replace_with_copy(const char *path, struct mp_error *err)
 
 /* A reader can hold its lock for ever, say with its output stuck in a pager. It is then left with
  * the file as it stands, and the recording goes on in a copy under the same name. */
-static bool begin(struct mp_store *store, struct mp_error *err)
+static bool begin(struct mp_db_writer *store, struct mp_error *err)
 {
     if (run(store, "BEGIN EXCLUSIVE"))
         return true;
@@ -216,19 +216,20 @@ static bool begin(struct mp_store *store, struct mp_error *err)
     return (connect_to_file(store) && run(store, "BEGIN EXCLUSIVE")) || give_up(store, err);
 }
 
-bool mp_store_commit(struct mp_store *store, const struct mp_rows *rows, struct mp_error *err)
+bool mp_db_writer_commit(struct mp_db_writer *store, const struct mp_rows *rows,
+                         struct mp_error *err)
 {
     if (!begin(store, err))
         return false;
     return (mp_rows_insert(rows, store->db) && run(store, "COMMIT")) || give_up(store, err);
 }
 
-bool mp_store_name_sites(struct mp_store *store, struct mp_error *err)
+bool mp_db_writer_name_sites(struct mp_db_writer *store, struct mp_error *err)
 {
     struct mp_rows rows;
     mp_rows_init(&rows);
     bool named = mp_site_rows_add(&rows, store->db, store->path, err) &&
-                 (rows.count == 0 || mp_store_commit(store, &rows, err));
+                 (rows.count == 0 || mp_db_writer_commit(store, &rows, err));
     mp_rows_free(&rows);
     return named;
 }
@@ -264,7 +265,8 @@ static const char inherit_sql[] =
     " WHERE process_id IN (SELECT id FROM main.process);"
     "COMMIT; DETACH earlier";
 
-bool mp_store_inherit(struct mp_store *store, const struct mp_store *earlier, struct mp_error *err)
+bool mp_db_writer_inherit(struct mp_db_writer *store, const struct mp_db_writer *earlier,
+                          struct mp_error *err)
 {
     char *attach = sqlite3_mprintf("ATTACH %Q AS earlier", earlier->path);
     bool ok = (run(store, attach) && run(store, inherit_sql)) || give_up(store, err);
@@ -272,7 +274,7 @@ bool mp_store_inherit(struct mp_store *store, const struct mp_store *earlier, st
     return ok;
 }
 
-uint64_t mp_store_bytes(const struct mp_store *store)
+uint64_t mp_db_writer_bytes(const struct mp_db_writer *store)
 {
     struct stat status;
     return stat(store->path, &status) == 0 ? status.st_size : 0;

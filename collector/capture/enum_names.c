@@ -1,6 +1,6 @@
 #include "capture/enum_names.h"
 
-#include "capture/rows.h"
+#include "capture/row_buffer.h"
 #include "util/access.h"
 
 static const char *const memory_kinds[MP_MEMORY_KIND_COUNT] = {

@@ -65,25 +65,25 @@ struct mp_lockfile *mp_lockfile_take(const char *path, bool daemon, bool replace
         mp_fail_to_write(err, path, errno);
         return NULL;
     }
-    struct mp_lockfile *claim = g_new(struct mp_lockfile, 1);
-    *claim = (struct mp_lockfile){g_steal_pointer(&companion), fd};
+    struct mp_lockfile *lockfile = g_new(struct mp_lockfile, 1);
+    *lockfile = (struct mp_lockfile){g_steal_pointer(&companion), fd};
     g_autofree char *word = g_strconcat(daemon ? "daemon" : "private",
                                         replaces ? MP_CAPTURE_REPLACEMENT_SUFFIX : "", NULL);
     if (ftruncate(fd, 0) != 0 || write(fd, word, strlen(word)) < 0) {
         int cause = errno;
-        mp_lockfile_release(claim);
+        mp_lockfile_release(lockfile);
         mp_fail_to_write(err, path, cause);
         return NULL;
     }
-    return claim;
+    return lockfile;
 }
 
-void mp_lockfile_release(struct mp_lockfile *claim)
+void mp_lockfile_release(struct mp_lockfile *lockfile)
 {
-    if (!claim)
+    if (!lockfile)
         return;
-    unlink(claim->path);
-    close(claim->fd);
-    g_free(claim->path);
-    g_free(claim);
+    unlink(lockfile->path);
+    close(lockfile->fd);
+    g_free(lockfile->path);
+    g_free(lockfile);
 }

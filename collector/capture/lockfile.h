@@ -9,7 +9,7 @@ struct mp_lockfile;
 /* NULL on failure, with errno set: to EBUSY if someone else is writing that capture. */
 struct mp_lockfile *mp_lockfile_take(const char *path, bool daemon, bool replaces,
                                      struct mp_error *err);
-void mp_lockfile_release(struct mp_lockfile *claim); /* accepts NULL */
+void mp_lockfile_release(struct mp_lockfile *lockfile); /* accepts NULL */
 
 /* Stays right if the process changes its folder. The caller frees it with g_free. */
 char *mp_absolute_path(const char *path);

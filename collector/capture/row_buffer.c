@@ -1,4 +1,4 @@
-#include "capture/rows.h"
+#include "capture/row_buffer.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* rows.h: rows on their way into a capture, held in memory so that the file is locked only for
  * as long as inserting them takes. Use from one thread at a time. */
-#ifndef MP_CAPTURE_ROWS_H
-#define MP_CAPTURE_ROWS_H
+#ifndef MP_ROW_BUFFER_H
+#define MP_ROW_BUFFER_H
 
 #include <glib.h>
 #include <sqlite3.h>

@@ -1,4 +1,4 @@
-#include "record/write/symbol_ids.h"
+#include "capture/symbol_ids.h"
 
 #include "capture/enum_names.h"
 
@@ -22,21 +22,21 @@ static struct dictionary new_dictionary(atomic_uint *last_id)
 
 struct mp_symbol_ids *mp_symbol_ids_new(atomic_uint *last_object_id)
 {
-    struct mp_symbol_ids *glossary = g_new0(struct mp_symbol_ids, 1);
-    glossary->functions = new_dictionary(&glossary->last_function_id);
-    glossary->files = new_dictionary(&glossary->last_file_id);
-    glossary->globals = new_dictionary(last_object_id);
-    glossary->types = new_dictionary(&glossary->last_type_id);
-    return glossary;
+    struct mp_symbol_ids *ids = g_new0(struct mp_symbol_ids, 1);
+    ids->functions = new_dictionary(&ids->last_function_id);
+    ids->files = new_dictionary(&ids->last_file_id);
+    ids->globals = new_dictionary(last_object_id);
+    ids->types = new_dictionary(&ids->last_type_id);
+    return ids;
 }
 
-void mp_symbol_ids_free(struct mp_symbol_ids *glossary)
+void mp_symbol_ids_free(struct mp_symbol_ids *ids)
 {
-    g_hash_table_unref(glossary->functions.ids);
-    g_hash_table_unref(glossary->files.ids);
-    g_hash_table_unref(glossary->globals.ids);
-    g_hash_table_unref(glossary->types.ids);
-    g_free(glossary);
+    g_hash_table_unref(ids->functions.ids);
+    g_hash_table_unref(ids->files.ids);
+    g_hash_table_unref(ids->globals.ids);
+    g_hash_table_unref(ids->types.ids);
+    g_free(ids);
 }
 
 static bool load(struct dictionary *dictionary, sqlite3 *db, const char *ids_and_keys)
@@ -55,12 +55,12 @@ static bool load(struct dictionary *dictionary, sqlite3 *db, const char *ids_and
     return sqlite3_finalize(query) == SQLITE_OK;
 }
 
-bool mp_symbol_ids_load(struct mp_symbol_ids *glossary, sqlite3 *db)
+bool mp_symbol_ids_load(struct mp_symbol_ids *ids, sqlite3 *db)
 {
-    return load(&glossary->functions, db, "SELECT id, module_id || ' ' || name FROM function") &&
-           load(&glossary->files, db, "SELECT id, path FROM file") &&
-           load(&glossary->types, db, "SELECT id, digest FROM type") &&
-           load(&glossary->globals, db,
+    return load(&ids->functions, db, "SELECT id, module_id || ' ' || name FROM function") &&
+           load(&ids->files, db, "SELECT id, path FROM file") &&
+           load(&ids->types, db, "SELECT id, digest FROM type") &&
+           load(&ids->globals, db,
                 "SELECT id, kind || ' ' || module_id || ' ' || address || ' ' || name FROM object");
 }
 
@@ -77,56 +77,55 @@ static bool intern(struct dictionary *dictionary, char *key, uint32_t *id)
     return true;
 }
 
-void mp_symbol_ids_add_frames(struct mp_symbol_ids *glossary, struct mp_rows *rows,
-                              uint32_t location_id, uint32_t module_id, const GArray *frames,
-                              bool named)
+void mp_symbol_ids_add_frames(struct mp_symbol_ids *ids, struct mp_rows *rows, uint32_t location_id,
+                              uint32_t module_id, const GArray *frames, bool named)
 {
     for (size_t depth = 0; depth < frames->len; depth++) {
         const struct mp_source_frame *frame = &g_array_index(frames, struct mp_source_frame, depth);
         uint32_t function_id, file_id = 0;
-        if (intern(&glossary->functions, g_strdup_printf("%u %s", module_id, frame->function),
+        if (intern(&ids->functions, g_strdup_printf("%u %s", module_id, frame->function),
                    &function_id))
             mp_rows_add(rows, MP_ROW_FUNCTION, function_id, mp_cell_nonzero(module_id),
                         mp_rows_text(rows, frame->function), named || depth + 1 < frames->len);
-        if (frame->file && intern(&glossary->files, g_strdup(frame->file), &file_id))
+        if (frame->file && intern(&ids->files, g_strdup(frame->file), &file_id))
             mp_rows_add(rows, MP_ROW_FILE, file_id, mp_rows_text(rows, frame->file));
         mp_rows_add(rows, MP_ROW_FRAME, location_id, depth, function_id, mp_cell_nonzero(file_id),
                     mp_cell_nonzero(frame->line));
     }
 }
 
-uint32_t mp_symbol_ids_global(struct mp_symbol_ids *glossary, struct mp_rows *rows,
-                              uint32_t module_id, bool thread_local, const struct mp_symbol *data)
+uint32_t mp_symbol_ids_global(struct mp_symbol_ids *ids, struct mp_rows *rows, uint32_t module_id,
+                              bool thread_local, const struct mp_symbol *data)
 {
     const char *kind = mp_memory_kind_name(thread_local ? MP_MEMORY_TLS : MP_MEMORY_GLOBAL);
     char *key = g_strdup_printf("%s %u %" PRId64 " %s", kind, module_id, (int64_t)data->address,
                                 data->name);
     uint32_t id;
-    if (intern(&glossary->globals, key, &id))
+    if (intern(&ids->globals, key, &id))
         mp_rows_add(rows, MP_ROW_OBJECT, id, mp_rows_text(rows, kind),
                     mp_rows_text(rows, data->name), MP_NULL, module_id, data->address, data->bytes);
     return id;
 }
 
 /* NOLINTBEGIN(misc-no-recursion): a type's parts are stored before it. */
-static uint64_t store_part(struct mp_symbol_ids *glossary, struct mp_rows *rows,
+static uint64_t store_part(struct mp_symbol_ids *ids, struct mp_rows *rows,
                            const struct mp_type *part)
 {
-    mp_symbol_ids_type(glossary, rows, part);
+    mp_symbol_ids_type(ids, rows, part);
     return part->digest;
 }
 
 /* It holds no ids, so it is the same in every capture. */
-static char *digest_type(struct mp_symbol_ids *glossary, struct mp_rows *rows,
+static char *digest_type(struct mp_symbol_ids *ids, struct mp_rows *rows,
                          const struct mp_type *type)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "%d %" PRIu64 " %" PRIx64 " %s", type->kind, type->bytes,
-                    type->element ? store_part(glossary, rows, type->element) : 0, type->name);
+                    type->element ? store_part(ids, rows, type->element) : 0, type->name);
     for (uint32_t i = 0; i < type->member_count; i++) {
         const struct mp_member *member = &type->members[i];
         g_string_append_printf(text, "\n%" PRIu64 " %u %" PRIx64 " %s", member->offset,
-                               member->bits, store_part(glossary, rows, member->type),
+                               member->bits, store_part(ids, rows, member->type),
                                member->name ? member->name : "");
     }
     char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, text->str, (gssize)text->len);
@@ -134,15 +133,15 @@ static char *digest_type(struct mp_symbol_ids *glossary, struct mp_rows *rows,
     return digest;
 }
 
-uint32_t mp_symbol_ids_type(struct mp_symbol_ids *glossary, struct mp_rows *rows,
+uint32_t mp_symbol_ids_type(struct mp_symbol_ids *ids, struct mp_rows *rows,
                             const struct mp_type *type)
 {
     if (type->id)
         return type->id;
-    g_autofree char *digest = digest_type(glossary, rows, type);
+    g_autofree char *digest = digest_type(ids, rows, type);
     struct mp_type *noted = (struct mp_type *)type;
     noted->digest = g_ascii_strtoull(digest, NULL, 16);
-    if (!intern(&glossary->types, g_strdup(digest), &noted->id))
+    if (!intern(&ids->types, g_strdup(digest), &noted->id))
         return type->id;
     mp_rows_add(rows, MP_ROW_TYPE, type->id, type->kind, mp_rows_text(rows, type->name),
                 type->bytes, type->element ? type->element->id : MP_NULL,

@@ -4,7 +4,7 @@
 #define MP_SYMBOL_IDS_H
 
 #include "binary/symbol/names.h"
-#include "capture/rows.h"
+#include "capture/row_buffer.h"
 
 #include <stdatomic.h>
 
@@ -12,20 +12,19 @@ struct mp_symbol_ids;
 
 /* Ids of objects are drawn from *last_object_id, which others may draw from too. */
 struct mp_symbol_ids *mp_symbol_ids_new(atomic_uint *last_object_id);
-void mp_symbol_ids_free(struct mp_symbol_ids *glossary);
+void mp_symbol_ids_free(struct mp_symbol_ids *ids);
 /* Learns what a capture holds already, in order to add to it. */
-bool mp_symbol_ids_load(struct mp_symbol_ids *glossary, sqlite3 *db);
+bool mp_symbol_ids_load(struct mp_symbol_ids *ids, sqlite3 *db);
 
 /* frames and named are the results of mp_names_code. */
-void mp_symbol_ids_add_frames(struct mp_symbol_ids *glossary, struct mp_rows *rows,
-                              uint32_t location_id, uint32_t module_id, const GArray *frames,
-                              bool named);
+void mp_symbol_ids_add_frames(struct mp_symbol_ids *ids, struct mp_rows *rows, uint32_t location_id,
+                              uint32_t module_id, const GArray *frames, bool named);
 /* The id of the object for a result of mp_names_data. */
-uint32_t mp_symbol_ids_global(struct mp_symbol_ids *glossary, struct mp_rows *rows,
-                              uint32_t module_id, bool thread_local, const struct mp_symbol *data);
+uint32_t mp_symbol_ids_global(struct mp_symbol_ids *ids, struct mp_rows *rows, uint32_t module_id,
+                              bool thread_local, const struct mp_symbol *data);
 /* Types with the same name and layout get one id, whatever unit or module they come from. The id is
  * also noted in the type, which must never meet another glossary. */
-uint32_t mp_symbol_ids_type(struct mp_symbol_ids *glossary, struct mp_rows *rows,
+uint32_t mp_symbol_ids_type(struct mp_symbol_ids *ids, struct mp_rows *rows,
                             const struct mp_type *type);
 
 #endif

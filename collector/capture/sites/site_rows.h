@@ -3,7 +3,7 @@
 #ifndef MP_SITE_ROWS_H
 #define MP_SITE_ROWS_H
 
-#include "capture/rows.h"
+#include "capture/row_buffer.h"
 #include "util/error.h"
 
 /* Errors call the capture by its path. */

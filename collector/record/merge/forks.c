@@ -42,7 +42,7 @@ void mp_forks_begin(struct mp_forks *forks, uint64_t token, struct mp_tracked_pr
         return;
     struct mp_fork_snapshot *bequest = g_new(struct mp_fork_snapshot, 1);
     *bequest = (struct mp_fork_snapshot){.token = token,
-                                         .inheritance = mp_process_bequeath(parent),
+                                         .inheritance = mp_inheritance_new(parent),
                                          .parent_row = parent->row.id,
                                          .owner = parent->owner.uid,
                                          .wish = wish,

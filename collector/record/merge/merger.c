@@ -125,7 +125,7 @@ static void limit_memory(struct mp_merger *merger)
     if (!limit || mp_blocks_total_bytes() <= for_blocks || merger->least_block_bytes > UINT32_MAX)
         return;
     merger->least_block_bytes = MAX(FIRST_SHED_BYTES, merger->least_block_bytes * SHED_FACTOR);
-    mp_tracker_shed_blocks(merger->context.tracker, merger->least_block_bytes);
+    mp_tracker_drop_small_blocks(merger->context.tracker, merger->least_block_bytes);
     mp_misses_note_allocations(merger->context.writer,
                                "--max-memory or ulimit -v left out small blocks");
     mp_writer_warn(

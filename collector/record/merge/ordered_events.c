@@ -128,10 +128,10 @@ void mp_ordered_events_begin(struct mp_ordered_events *timeline, const struct mp
     count_start_up(timeline, parent);
     process->library_start = start->hello.library_start;
     process->library_end = start->hello.library_end;
-    process->doubts.arena = start->arena;
+    process->lost.shared_memory = start->arena;
     uint64_t listed_to = 0;
     if (start->listing)
-        mp_address_space_read_listing(&process->layout, start->listing, &listed_to);
+        mp_address_space_read_listing(&process->space, start->listing, &listed_to);
     g_clear_pointer(&start->listing, g_free);
 }
 
@@ -188,7 +188,7 @@ static void take_counts(struct mp_ordered_events *timeline)
 {
     const struct mp_shared_memory *arena = timeline->start.arena;
     struct mp_progress_report *reported = &timeline->reported, *counted = &timeline->counted;
-    struct mp_doubts *doubts = &timeline->process->doubts;
+    struct mp_lost_records *doubts = &timeline->process->lost;
     uint64_t last_mapping_drop = reported->last_drop;
     if (arena) {
         timeline->stamps_are_cycles = arena->stamps_are_cycles;
@@ -269,7 +269,7 @@ static void apply_notice(struct mp_ordered_events *timeline, enum mp_notice noti
     if ((size_t)notice < G_N_ELEMENTS(consequences))
         mp_writer_warn(timeline->context->writer, "%s %s", process->name, consequences[notice]);
     if (notice == MP_NOTICE_HOOKS_OFF)
-        process->doubts.inherited_before_ns = UINT64_MAX;
+        process->lost.inherited_before_ns = UINT64_MAX;
     if (notice == MP_NOTICE_HOOKS_OFF || notice == MP_NOTICE_TRANSPORT_ENDS)
         mp_misses_note_allocations(timeline->context->writer,
                                    "a seccomp filter stopped the library");

@@ -101,7 +101,7 @@ struct mp_pid_router *mp_pid_router_open_live(struct mp_tracker *tracker)
     for (guint i = 0; i < pids->len; i++) {
         pid_t pid = g_array_index(pids, pid_t, i);
         struct route *route = find_or_begin_route(router, pid);
-        mp_address_space_resync(&route->process->layout);
+        mp_address_space_resync(&route->process->space);
         g_autoptr(GArray) tids = mp_procfs_threads(pid);
         for (guint j = 0; j < tids->len; j++) {
             pid_t tid = g_array_index(tids, pid_t, j);
@@ -148,11 +148,11 @@ static void route_fork(struct mp_pid_router *router, const struct mp_perf_record
     struct mp_process_origin origin = {.pid = record->pid};
     struct mp_inheritance *inheritance = NULL;
     if (parent)
-        origin.parent_id = mp_process_describe(parent->process)->id;
+        origin.parent_id = parent->process->row.id;
     /* One that ran before may have called exec since, and has records of its own to come. */
     if (parent && !ran_before) {
-        origin.name = mp_process_describe(parent->process)->name;
-        inheritance = mp_process_bequeath(parent->process);
+        origin.name = parent->process->row.name;
+        inheritance = mp_inheritance_new(parent->process);
     }
     begin_route(router, origin, inheritance);
 }
@@ -163,7 +163,7 @@ static void route_exec(struct mp_pid_router *router, const struct mp_perf_record
     apply_exits(router, 0); /* a thread that calls exec takes over the id of the main thread */
     const struct route *previous = find_route(router, record->pid);
     if (previous) {
-        const struct mp_process_row *row = mp_process_describe(previous->process);
+        const struct mp_process_row *row = &previous->process->row;
         origin.parent_id = row->id;
         origin.generation = row->generation + 1;
     }

@@ -47,42 +47,43 @@ enum mp_memory_kind mp_region_kind_of(const struct mp_map *map)
                                                                  : MP_MEMORY_FILE;
 }
 
-uint32_t mp_region_row(struct mp_mapped_region *region, struct mp_writer *writer)
+uint32_t mp_region_id(struct mp_mapped_region *region, struct mp_writer *writer)
 {
-    if (!region->row)
-        region->row = mp_writer_region(writer, region->kind, region->name, region->bytes);
-    return region->row;
+    if (!region->id)
+        region->id = mp_writer_region(writer, region->kind, region->name, region->bytes);
+    return region->id;
 }
 
-uint32_t mp_region_object(struct mp_mapped_region *region, struct mp_writer *writer)
+uint32_t mp_region_object_id(struct mp_mapped_region *region, struct mp_writer *writer)
 {
     /* As an object's kind, "heap" would promise an allocation site. */
     enum mp_memory_kind kind = region->kind == MP_MEMORY_HEAP ? MP_MEMORY_ANON : region->kind;
-    if (!region->object_row)
-        region->object_row = mp_writer_object(writer, kind, region->name, 0, region->bytes);
-    return region->object_row;
+    if (!region->object_id)
+        region->object_id = mp_writer_object(writer, kind, region->name, 0, region->bytes);
+    return region->object_id;
 }
 
 static void clear_placement(void *value)
 {
-    struct mp_loaded_module *placement = value;
-    mp_module_release(placement->module);
-    mp_region_release(placement->zeroed_data);
+    struct mp_loaded_module *loaded = value;
+    mp_module_release(loaded->module);
+    mp_region_release(loaded->zeroed_data);
 }
 
-void mp_address_space_init(struct mp_address_space *layout, const struct mp_address_space *parent)
+void mp_address_space_init(struct mp_address_space *space, const struct mp_address_space *parent)
 {
-    *layout = (struct mp_address_space){
+    *space = (struct mp_address_space){
         .first_break = parent ? parent->first_break : 0,
         .regions = parent ? mp_ranges_fork(parent->regions) : mp_ranges_open(mp_region_clear),
-        .placements = parent ? mp_ranges_fork(parent->placements) : mp_ranges_open(clear_placement),
+        .loaded_modules =
+            parent ? mp_ranges_fork(parent->loaded_modules) : mp_ranges_open(clear_placement),
     };
 }
 
-void mp_address_space_clear(struct mp_address_space *layout)
+void mp_address_space_clear(struct mp_address_space *space)
 {
-    mp_ranges_close(layout->regions);
-    mp_ranges_close(layout->placements);
+    mp_ranges_close(space->regions);
+    mp_ranges_close(space->loaded_modules);
 }
 
 static void *value_at(const struct mp_ranges *ranges, uint64_t address)
@@ -99,40 +100,40 @@ struct overlay {
 static void find_victim(void *context, const struct mp_range *range)
 {
     struct overlay *overlay = context;
-    struct mp_loaded_module *placement = range->value;
-    if (range->start < placement->code_end && range->end > placement->code_start &&
-        !(overlay->path && g_str_has_prefix(overlay->path, placement->module->path)))
-        overlay->victim = placement;
+    struct mp_loaded_module *loaded = range->value;
+    if (range->start < loaded->code_end && range->end > loaded->code_start &&
+        !(overlay->path && g_str_has_prefix(overlay->path, loaded->module->path)))
+        overlay->victim = loaded;
 }
 
 /* A module is gone once something else takes the place of its code. */
-static void unload_overlaid(struct mp_address_space *layout, uint64_t start, uint64_t end,
+static void unload_overlaid(struct mp_address_space *space, uint64_t start, uint64_t end,
                             const char *path)
 {
     for (;;) {
         struct overlay overlay = {.path = path};
-        mp_ranges_visit(layout->placements, start, end, find_victim, &overlay);
+        mp_ranges_visit(space->loaded_modules, start, end, find_victim, &overlay);
         if (!overlay.victim)
             return;
-        mp_ranges_erase(layout->placements, overlay.victim->start, overlay.victim->end);
+        mp_ranges_erase(space->loaded_modules, overlay.victim->start, overlay.victim->end);
     }
 }
 
-static bool is_the_executable(const struct mp_address_space *layout,
+static bool is_the_executable(const struct mp_address_space *space,
                               const struct mp_mapped_module *module)
 {
     struct stat program, file;
-    if (layout->handles->executable_fd < 0)
+    if (space->handles->executable_fd < 0)
         return module->image && mp_image_has_interpreter(module->image) &&
                !strstr(module->path, ".so");
-    return fstat(layout->handles->executable_fd, &program) == 0 && fstat(module->fd, &file) == 0 &&
+    return fstat(space->handles->executable_fd, &program) == 0 && fstat(module->fd, &file) == 0 &&
            program.st_dev == file.st_dev && program.st_ino == file.st_ino;
 }
 
-static void load(struct mp_address_space *layout, const struct mp_map *map)
+static void load(struct mp_address_space *space, const struct mp_map *map)
 {
     struct mp_mapped_module *module =
-        mp_modules_acquire(layout->modules, map, layout->handles, layout->owner);
+        mp_modules_acquire(space->modules, map, space->handles, space->owner);
     struct mp_loaded_module found = {.module = module,
                                      .bias = map->start - map->file_offset,
                                      .start = map->start,
@@ -146,7 +147,7 @@ static void load(struct mp_address_space *layout, const struct mp_map *map)
         found.end = MAX(found.end + found.bias, map->end);
     }
     /* A late listing may show a file as deleted that was opened in time. */
-    const struct mp_loaded_module *present = value_at(layout->placements, map->start);
+    const struct mp_loaded_module *present = value_at(space->loaded_modules, map->start);
     bool is_present =
         present && (present->module == module ? present->bias == found.bias
                                               : !module->image && present->module->image);
@@ -155,11 +156,11 @@ static void load(struct mp_address_space *layout, const struct mp_map *map)
         mp_module_release(module);
         return;
     }
-    found.is_executable = is_the_executable(layout, module);
+    found.is_executable = is_the_executable(space, module);
     found.zeroed_data = mp_region_new(MP_MEMORY_FILE, g_strconcat(module->path, " [bss]", NULL), 0);
-    struct mp_loaded_module *placement = g_rc_box_dup(sizeof found, &found);
-    mp_ranges_set(layout->placements, found.start, found.end, placement);
-    g_rc_box_release_full(placement, clear_placement);
+    struct mp_loaded_module *loaded = g_rc_box_dup(sizeof found, &found);
+    mp_ranges_set(space->loaded_modules, found.start, found.end, loaded);
+    g_rc_box_release_full(loaded, clear_placement);
 }
 
 /* Without an inode, only the forks that inherit the region are known to share its memory. */
@@ -171,16 +172,16 @@ static uint64_t identify_memory(const struct mp_map *map, const char *name)
     return ((uint64_t)(g_str_hash(path) | 1) << 31 ^ map->inode) & INT64_MAX;
 }
 
-void mp_address_space_map(struct mp_address_space *layout, const struct mp_map *map)
+void mp_address_space_map(struct mp_address_space *space, const struct mp_map *map)
 {
     if (map->end <= map->start)
         return;
     enum mp_memory_kind kind = mp_region_kind_of(map);
     const char *name = map->path;
-    const struct mp_mapped_region *former = value_at(layout->regions, map->start);
+    const struct mp_mapped_region *former = value_at(space->regions, map->start);
     /* The kernel reports some growth of the break before it counts the new part as the heap. */
     bool at_break = (former && former->kind == MP_MEMORY_HEAP) ||
-                    (layout->first_break >= map->start && layout->first_break < map->end);
+                    (space->first_break >= map->start && space->first_break < map->end);
     if (at_break && strcmp(name, "//anon") == 0)
         kind = MP_MEMORY_HEAP, name = "[heap]";
     else if (kind == MP_MEMORY_SHARED && (name[1] == '/' || g_str_has_prefix(name, "/dev/zero")))
@@ -192,20 +193,20 @@ void mp_address_space_map(struct mp_address_space *layout, const struct mp_map *
     region->executable = map->executable;
     region->memory = map->shared ? identify_memory(map, name) : 0;
     region->origin = map->start - map->file_offset;
-    mp_ranges_set(layout->regions, map->start, map->end, region);
+    mp_ranges_set(space->regions, map->start, map->end, region);
     mp_region_release(region);
-    unload_overlaid(layout, map->start, map->end, map->path);
+    unload_overlaid(space, map->start, map->end, map->path);
     if (map->executable && (kind == MP_MEMORY_FILE || strcmp(map->path, "[vdso]") == 0))
-        load(layout, map);
+        load(space, map);
 }
 
-void mp_address_space_unmap(struct mp_address_space *layout, uint64_t start, uint64_t end)
+void mp_address_space_unmap(struct mp_address_space *space, uint64_t start, uint64_t end)
 {
-    mp_ranges_erase(layout->regions, start, end);
-    unload_overlaid(layout, start, end, NULL);
+    mp_ranges_erase(space->regions, start, end);
+    unload_overlaid(space, start, end, NULL);
 }
 
-void mp_address_space_move_region(struct mp_address_space *layout, const struct mp_range *piece,
+void mp_address_space_move_region(struct mp_address_space *space, const struct mp_range *piece,
                                   uint64_t start, uint64_t end)
 {
     const struct mp_mapped_region *former = piece->value;
@@ -214,43 +215,43 @@ void mp_address_space_move_region(struct mp_address_space *layout, const struct 
     region->executable = former->executable;
     region->memory = former->memory;
     region->origin = former->origin + (start - piece->start);
-    mp_ranges_set(layout->regions, start, end, region);
+    mp_ranges_set(space->regions, start, end, region);
     mp_region_release(region);
 }
 
 static void widen(void *context, const struct mp_range *range)
 {
     struct mp_range *hull = context;
-    const struct mp_loaded_module *placement = range->value;
-    hull->start = MIN(hull->start, placement->start);
-    hull->end = MAX(hull->end, placement->end);
+    const struct mp_loaded_module *loaded = range->value;
+    hull->start = MIN(hull->start, loaded->start);
+    hull->end = MAX(hull->end, loaded->end);
 }
 
-struct mp_ranges *mp_address_space_fork_placements(const struct mp_address_space *layout,
-                                                   uint64_t start, uint64_t end)
+struct mp_ranges *mp_address_space_copy_loaded(const struct mp_address_space *space, uint64_t start,
+                                               uint64_t end)
 {
     struct mp_range hull = {start, end, NULL};
-    mp_ranges_visit(layout->placements, start, end, widen, &hull);
-    return mp_ranges_fork_part(layout->placements, hull.start, hull.end);
+    mp_ranges_visit(space->loaded_modules, start, end, widen, &hull);
+    return mp_ranges_fork_part(space->loaded_modules, hull.start, hull.end);
 }
 
 struct listing_reader {
-    struct mp_address_space *layout;
+    struct mp_address_space *space;
     uint64_t covered_to;
 };
 
 static void apply_line(void *context, const struct mp_map *map)
 {
     struct listing_reader *reader = context;
-    mp_address_space_unmap(reader->layout, reader->covered_to, map->start);
-    mp_address_space_map(reader->layout, map);
+    mp_address_space_unmap(reader->space, reader->covered_to, map->start);
+    mp_address_space_map(reader->space, map);
     reader->covered_to = map->end;
 }
 
-void mp_address_space_read_listing(struct mp_address_space *layout, const char *text,
+void mp_address_space_read_listing(struct mp_address_space *space, const char *text,
                                    uint64_t *covered_to)
 {
-    struct listing_reader reader = {layout, *covered_to};
+    struct listing_reader reader = {space, *covered_to};
     mp_proc_maps_parse(text, apply_line, &reader);
     *covered_to = reader.covered_to;
 }
@@ -262,53 +263,52 @@ static void add_length(void *total, const struct mp_range *range)
 
 static void fill_gap(void *context, const struct mp_map *map)
 {
-    struct mp_address_space *layout = context;
+    struct mp_address_space *space = context;
     uint64_t known_bytes = 0;
-    mp_ranges_visit(layout->regions, map->start, map->end, add_length, &known_bytes);
-    const struct mp_mapped_region *region = value_at(layout->regions, map->start);
+    mp_ranges_visit(space->regions, map->start, map->end, add_length, &known_bytes);
+    const struct mp_mapped_region *region = value_at(space->regions, map->start);
     if (!region || known_bytes < map->end - map->start || (map->executable && !region->executable))
-        mp_address_space_map(layout, map);
+        mp_address_space_map(space, map);
 }
 
-void mp_address_space_resync(struct mp_address_space *layout)
+void mp_address_space_resync(struct mp_address_space *space)
 {
     int64_t start_us = g_get_monotonic_time();
-    if (layout->handles->maps_fd < 0 || start_us < layout->next_resync_us)
+    if (space->handles->maps_fd < 0 || start_us < space->next_resync_us)
         return;
-    g_autofree char *text = mp_proc_maps_read(layout->handles->maps_fd);
-    mp_proc_maps_parse(text, fill_gap, layout);
+    g_autofree char *text = mp_proc_maps_read(space->handles->maps_fd);
+    mp_proc_maps_parse(text, fill_gap, space);
     int64_t end_us = g_get_monotonic_time();
-    layout->next_resync_us = end_us + MAX(RESYNC_GAP_US, (end_us - start_us) * RESYNC_COST_FACTOR);
+    space->next_resync_us = end_us + MAX(RESYNC_GAP_US, (end_us - start_us) * RESYNC_COST_FACTOR);
 }
 
-struct mp_mapped_region *mp_address_space_region(struct mp_address_space *layout, uint64_t address)
+struct mp_mapped_region *mp_address_space_region(struct mp_address_space *space, uint64_t address)
 {
-    if (!value_at(layout->regions, address))
-        mp_address_space_resync(layout);
-    return value_at(layout->regions, address);
+    if (!value_at(space->regions, address))
+        mp_address_space_resync(space);
+    return value_at(space->regions, address);
 }
 
-struct mp_loaded_module *mp_address_space_code(struct mp_address_space *layout, uint64_t address)
+struct mp_loaded_module *mp_address_space_code(struct mp_address_space *space, uint64_t address)
 {
-    struct mp_loaded_module *placement = value_at(layout->placements, address);
-    if (placement)
-        return placement;
-    const struct mp_mapped_region *region = value_at(layout->regions, address);
+    struct mp_loaded_module *loaded = value_at(space->loaded_modules, address);
+    if (loaded)
+        return loaded;
+    const struct mp_mapped_region *region = value_at(space->regions, address);
     if (!region || !region->executable)
-        mp_address_space_resync(layout);
-    return value_at(layout->placements, address);
+        mp_address_space_resync(space);
+    return value_at(space->loaded_modules, address);
 }
 
-struct mp_loaded_module *mp_address_space_data(const struct mp_address_space *layout,
+struct mp_loaded_module *mp_address_space_data(const struct mp_address_space *space,
                                                uint64_t address,
                                                const struct mp_mapped_region *region)
 {
-    struct mp_loaded_module *placement = value_at(layout->placements, address);
-    if (!placement || !region)
-        return placement;
+    struct mp_loaded_module *loaded = value_at(space->loaded_modules, address);
+    if (!loaded || !region)
+        return loaded;
     bool is_anonymous = region->kind == MP_MEMORY_ANON || region->kind == MP_MEMORY_HEAP;
-    return is_anonymous || g_str_has_prefix(region->name, placement->module->path) ? placement
-                                                                                   : NULL;
+    return is_anonymous || g_str_has_prefix(region->name, loaded->module->path) ? loaded : NULL;
 }
 
 static void keep_executable(void *found, const struct mp_range *range)
@@ -317,17 +317,17 @@ static void keep_executable(void *found, const struct mp_range *range)
         *(void **)found = range->value;
 }
 
-struct mp_loaded_module *mp_address_space_executable(const struct mp_address_space *layout)
+struct mp_loaded_module *mp_address_space_executable(const struct mp_address_space *space)
 {
     void *found = NULL;
-    mp_ranges_visit(layout->placements, 0, UINT64_MAX, keep_executable, &found);
+    mp_ranges_visit(space->loaded_modules, 0, UINT64_MAX, keep_executable, &found);
     return found;
 }
 
-struct mp_place mp_address_space_place(struct mp_address_space *layout, uint64_t code_address)
+struct mp_place mp_address_space_place(struct mp_address_space *space, uint64_t code_address)
 {
-    const struct mp_loaded_module *placement = mp_address_space_code(layout, code_address);
-    if (!placement)
+    const struct mp_loaded_module *loaded = mp_address_space_code(space, code_address);
+    if (!loaded)
         return (struct mp_place){.address = code_address};
-    return (struct mp_place){mp_module_row(placement->module), code_address - placement->bias};
+    return (struct mp_place){mp_module_id(loaded->module), code_address - loaded->bias};
 }

@@ -14,7 +14,7 @@ struct mp_mapped_region {
     bool executable;
     /* For a shared mapping: a number for the memory behind it, and the address of its offset 0. */
     uint64_t memory, origin;
-    uint32_t row, object_row; /* 0 until sampled */
+    uint32_t id, object_id; /* 0 until sampled */
 };
 
 struct mp_loaded_module {
@@ -26,7 +26,7 @@ struct mp_loaded_module {
 };
 
 struct mp_address_space {
-    struct mp_ranges *regions, *placements;
+    struct mp_ranges *regions, *loaded_modules;
     struct mp_modules *modules;
     /* Both borrowed from the process. */
     const struct mp_process_handles *handles;
@@ -40,37 +40,37 @@ struct mp_mapped_region *mp_region_new(enum mp_memory_kind kind, char *name, uin
 void mp_region_clear(void *region);
 void mp_region_release(struct mp_mapped_region *region);
 enum mp_memory_kind mp_region_kind_of(const struct mp_map *map);
-uint32_t mp_region_row(struct mp_mapped_region *region, struct mp_writer *writer);
+uint32_t mp_region_id(struct mp_mapped_region *region, struct mp_writer *writer);
 /* The object for whatever in the region has no better name. */
-uint32_t mp_region_object(struct mp_mapped_region *region, struct mp_writer *writer);
+uint32_t mp_region_object_id(struct mp_mapped_region *region, struct mp_writer *writer);
 
 /* Copies parent, or starts empty if that is NULL. The caller sets the remaining fields. */
-void mp_address_space_init(struct mp_address_space *layout, const struct mp_address_space *parent);
-void mp_address_space_clear(struct mp_address_space *layout);
+void mp_address_space_init(struct mp_address_space *space, const struct mp_address_space *parent);
+void mp_address_space_clear(struct mp_address_space *space);
 
-void mp_address_space_map(struct mp_address_space *layout, const struct mp_map *map);
-void mp_address_space_unmap(struct mp_address_space *layout, uint64_t start, uint64_t end);
+void mp_address_space_map(struct mp_address_space *space, const struct mp_map *map);
+void mp_address_space_unmap(struct mp_address_space *space, uint64_t start, uint64_t end);
 /* Shows a piece of a region, which may have been unmapped, at [start, end). */
-void mp_address_space_move_region(struct mp_address_space *layout, const struct mp_range *piece,
+void mp_address_space_move_region(struct mp_address_space *space, const struct mp_range *piece,
                                   uint64_t start, uint64_t end);
 /* A copy of the placements that reach into [start, end), each whole. The caller owns it. */
-struct mp_ranges *mp_address_space_fork_placements(const struct mp_address_space *layout,
-                                                   uint64_t start, uint64_t end);
+struct mp_ranges *mp_address_space_copy_loaded(const struct mp_address_space *space, uint64_t start,
+                                               uint64_t end);
 /* Applies the next lines of a complete listing in the format of /proc/PID/maps. *covered_to, which
  * starts at 0, is where the listing has got to: what it skips is gone. */
-void mp_address_space_read_listing(struct mp_address_space *layout, const char *text,
+void mp_address_space_read_listing(struct mp_address_space *space, const char *text,
                                    uint64_t *covered_to);
 /* Fills gaps from the live process, unless that was done a moment ago. */
-void mp_address_space_resync(struct mp_address_space *layout);
+void mp_address_space_resync(struct mp_address_space *space);
 
 /* Both resync if they find nothing, and return NULL if that does not help. */
-struct mp_mapped_region *mp_address_space_region(struct mp_address_space *layout, uint64_t address);
-struct mp_loaded_module *mp_address_space_code(struct mp_address_space *layout, uint64_t address);
+struct mp_mapped_region *mp_address_space_region(struct mp_address_space *space, uint64_t address);
+struct mp_loaded_module *mp_address_space_code(struct mp_address_space *space, uint64_t address);
 /* The module whose own data lies at address, or NULL. */
-struct mp_loaded_module *mp_address_space_data(const struct mp_address_space *layout,
+struct mp_loaded_module *mp_address_space_data(const struct mp_address_space *space,
                                                uint64_t address,
                                                const struct mp_mapped_region *region);
-struct mp_loaded_module *mp_address_space_executable(const struct mp_address_space *layout);
-struct mp_place mp_address_space_place(struct mp_address_space *layout, uint64_t code_address);
+struct mp_loaded_module *mp_address_space_executable(const struct mp_address_space *space);
+struct mp_place mp_address_space_place(struct mp_address_space *space, uint64_t code_address);
 
 #endif

@@ -42,7 +42,7 @@ static void add_tls_block(void *total, const struct mp_range *range)
 static const struct mp_range *find_stack(const struct mp_tracked_thread *thread,
                                          uint64_t stack_pointer)
 {
-    const struct mp_ranges *regions = thread->process->layout.regions;
+    const struct mp_ranges *regions = thread->process->space.regions;
     const struct mp_range *range = mp_ranges_find(regions, stack_pointer);
     if (!range || thread->thread_pointer < stack_pointer || thread->thread_pointer >= range->end)
         return NULL;
@@ -50,27 +50,27 @@ static const struct mp_range *find_stack(const struct mp_tracked_thread *thread,
     return guard && guard->end - guard->start <= MOST_GUARD_BYTES ? range : NULL;
 }
 
-void mp_thread_survey(struct mp_tracked_thread *thread, uint64_t stack_pointer)
+void mp_thread_find_areas(struct mp_tracked_thread *thread, uint64_t stack_pointer)
 {
     struct mp_tracked_process *process = thread->process;
-    thread->was_surveyed = true;
+    thread->areas_searched = true;
     uint64_t tls_end, tls_bytes = 0;
     if (process->library_start || process->handles.local_pid != process->row.pid ||
         !(thread->thread_pointer = find_thread_pointer(thread, &tls_end)))
         return;
     const struct mp_range *stack = find_stack(thread, stack_pointer);
-    const struct mp_loaded_module *program = mp_address_space_executable(&process->layout);
+    const struct mp_loaded_module *program = mp_address_space_executable(&process->space);
     /* A library that was loaded later has its block elsewhere. That does no harm beside a stack,
      * but the main thread's neighbours are other data, so there only the program's block counts. */
     if (stack || program)
-        mp_ranges_visit(process->layout.placements, stack ? 0 : program->start,
+        mp_ranges_visit(process->space.loaded_modules, stack ? 0 : program->start,
                         stack ? UINT64_MAX : program->end, add_tls_block, &tls_bytes);
     thread->tls_start = thread->thread_pointer - tls_bytes;
     if (stack) {
         thread->stack_start = stack->start;
         thread->tls_start = MAX(thread->tls_start, stack_pointer);
         thread->stack =
-            mp_thread_claim_area(thread, MP_MEMORY_STACK, stack->start, thread->tls_start);
+            mp_thread_add_area(thread, MP_MEMORY_STACK, stack->start, thread->tls_start);
     }
-    thread->tls = mp_thread_claim_area(thread, MP_MEMORY_TLS, thread->tls_start, tls_end);
+    thread->tls = mp_thread_add_area(thread, MP_MEMORY_TLS, thread->tls_start, tls_end);
 }

@@ -18,27 +18,28 @@ static void give_up(struct mp_sample_row *sample, enum mp_reason reason)
     sample->region_id = 0;
 }
 
-static bool release_may_be_missing(const struct mp_doubts *doubts,
+static bool release_may_be_missing(const struct mp_lost_records *lost,
                                    const struct mp_live_block *block)
 {
-    if (block->born <= doubts->inherited_before_ns)
+    if (block->allocated_ns <= lost->inherited_before_ns)
         return true;
-    if (block->born > doubts->blocks_before_ns)
+    if (block->allocated_ns > lost->blocks_before_ns)
         return false;
     uint64_t bit = mp_drop_filter_bit(block->start);
-    return !doubts->arena || (doubts->arena->drop_filter[bit / 64] >> bit % 64 & 1);
+    return !lost->shared_memory || (lost->shared_memory->drop_filter[bit / 64] >> bit % 64 & 1);
 }
 
 static bool is_too_young(const struct mp_live_block *block, const struct mp_sample_row *sample)
 {
     uint64_t margin_ns = sample->access.locked ? INTERRUPT_ENTRY_NS : CLOCK_ERROR_NS;
-    return block->born + (block->thread == sample->thread_id ? 0 : margin_ns) > sample->time_ns;
+    return block->allocated_ns + (block->thread == sample->thread_id ? 0 : margin_ns) >
+           sample->time_ns;
 }
 
 static void charge(struct mp_tracked_process *process, const struct mp_live_block *block,
                    uint32_t row, struct mp_sample_row *sample)
 {
-    sample->object_id = mp_live_heap_object(&process->holdings, block);
+    sample->object_id = mp_live_heap_object(&process->heap, block);
     sample->block_id = row;
     sample->offset = MAX(sample->access.address, block->start) - block->start;
 }
@@ -49,48 +50,48 @@ static bool try_block(struct mp_tracked_process *process, struct mp_sample_row *
     struct mp_live_block block;
     /* Vector loads in string functions start at the aligned address below the data. */
     bool may_start_early = access->size_bytes >= 16 && access->resolution == MP_RESOLUTION_EXACT;
-    if (!mp_blocks_find(process->holdings.blocks, access->address, &block) &&
-        !(may_start_early && mp_blocks_find(process->holdings.blocks,
-                                            access->address + access->size_bytes - 1, &block)))
+    if (!mp_blocks_find(process->heap.blocks, access->address, &block) &&
+        !(may_start_early &&
+          mp_blocks_find(process->heap.blocks, access->address + access->size_bytes - 1, &block)))
         return false;
-    if (release_may_be_missing(&process->doubts, &block))
+    if (release_may_be_missing(&process->lost, &block))
         give_up(sample, MP_REASON_RECORDS_LOST);
     else if (is_too_young(&block, sample))
         give_up(sample, MP_REASON_ADDRESS_REUSED);
     else
-        charge(process, &block, mp_live_heap_block_row(&process->holdings, &block), sample);
+        charge(process, &block, mp_live_heap_block_row(&process->heap, &block), sample);
     return true;
 }
 
-static bool try_span(struct mp_tracked_process *process, enum mp_held_range_kind kind,
+static bool try_span(struct mp_tracked_process *process, enum mp_span_kind kind,
                      struct mp_sample_row *sample)
 {
     const struct mp_range *range =
-        mp_ranges_find(process->holdings.spans[kind], sample->access.address);
+        mp_ranges_find(process->heap.spans[kind], sample->access.address);
     if (!range)
         return false;
-    const struct mp_held_range *span = range->value;
-    const struct mp_doubts *doubts = &process->doubts;
-    if (span->block.born <= MAX(doubts->mappings_before_ns, doubts->inherited_before_ns))
+    const struct mp_live_span *span = range->value;
+    const struct mp_lost_records *lost = &process->lost;
+    if (span->block.allocated_ns <= MAX(lost->mappings_before_ns, lost->inherited_before_ns))
         give_up(sample, MP_REASON_RECORDS_LOST);
-    else if (span->block.born > sample->time_ns)
+    else if (span->block.allocated_ns > sample->time_ns)
         give_up(sample, MP_REASON_ADDRESS_REUSED);
     else
-        charge(process, &span->block, mp_live_heap_span_row(&process->holdings, span), sample);
+        charge(process, &span->block, mp_live_heap_span_row(&process->heap, span), sample);
     return true;
 }
 
 /* Only the executable's block has a place that follows from its file. */
 static void find_thread_local(const struct mp_tracked_thread *thread, struct mp_sample_row *sample)
 {
-    const struct mp_loaded_module *program = mp_address_space_executable(&thread->process->layout);
+    const struct mp_loaded_module *program = mp_address_space_executable(&thread->process->space);
     uint64_t distance, size;
     if (!program || !program->module->image ||
         !mp_image_tls_block(program->module->image, &distance, &size))
         return;
     uint64_t offset = sample->access.address - (thread->thread_pointer - distance);
     if (offset < size) {
-        sample->global = (struct mp_place){mp_module_row(program->module), offset};
+        sample->global = (struct mp_place){mp_module_id(program->module), offset};
         sample->thread_local = true;
     }
 }
@@ -108,11 +109,12 @@ static void charge_rest_of_region(struct mp_tracked_process *process,
     if (!region && sample->access.resolution != MP_RESOLUTION_EXACT)
         give_up(sample, MP_REASON_REGISTERS_LOST);
     else if (in_allocator && is_anonymous(region))
-        sample->object_id = mp_region_object(tracker->allocator, tracker->writer);
-    else if (process->doubts.any_dropped && is_anonymous(region))
+        sample->object_id = mp_region_object_id(tracker->allocator, tracker->writer);
+    else if (process->lost.any_dropped && is_anonymous(region))
         give_up(sample, MP_REASON_RECORDS_LOST);
     else
-        sample->object_id = mp_region_object(region ? region : tracker->unmapped, tracker->writer);
+        sample->object_id =
+            mp_region_object_id(region ? region : tracker->unmapped, tracker->writer);
 }
 
 static void find_owner(struct mp_tracked_thread *thread, bool in_allocator,
@@ -125,18 +127,18 @@ static void find_owner(struct mp_tracked_thread *thread, bool in_allocator,
     struct mp_mapped_region *region = area ? area->value
                                       : (int64_t)address < 0
                                           ? tracker->kernel
-                                          : mp_address_space_region(&process->layout, address);
+                                          : mp_address_space_region(&process->space, address);
     struct mp_loaded_module *module =
-        area ? NULL : mp_address_space_data(&process->layout, address, region);
+        area ? NULL : mp_address_space_data(&process->space, address, region);
     if (module && is_anonymous(region))
         region = module->zeroed_data;
-    sample->region_id = mp_region_row(region ? region : tracker->unmapped, tracker->writer);
+    sample->region_id = mp_region_id(region ? region : tracker->unmapped, tracker->writer);
 
     if (try_span(process, MP_SPAN_NAMED, sample) ||
         (!area && (try_block(process, sample) || try_span(process, MP_SPAN_MAPPING, sample))))
         return;
     if (module && module->module->image)
-        sample->global = (struct mp_place){mp_module_row(module->module), address - module->bias};
+        sample->global = (struct mp_place){mp_module_id(module->module), address - module->bias};
     else if (area && region == thread->tls)
         find_thread_local(thread, sample);
     charge_rest_of_region(process, region, in_allocator, sample);

@@ -1,4 +1,4 @@
-#include "record/track/block_run.h"
+#include "record/track/block_chunk.h"
 
 #include <glib.h>
 #include <stdatomic.h>
@@ -17,12 +17,12 @@ static void storage_give(void *storage, size_t bytes)
     g_free(storage);
 }
 
-size_t mp_block_run_total_bytes(void)
+size_t mp_block_chunk_total_bytes(void)
 {
     return total_bytes;
 }
 
-static struct mp_leaf *insert_leaf(struct mp_block_run *chunk, unsigned index, uint64_t low)
+static struct mp_leaf *insert_leaf(struct mp_block_chunk *chunk, unsigned index, uint64_t low)
 {
     for (unsigned i = chunk->leaf_count++; i > index; i--) {
         chunk->lows[i] = chunk->lows[i - 1];
@@ -37,23 +37,23 @@ static struct mp_leaf *insert_leaf(struct mp_block_run *chunk, unsigned index, u
     return leaf;
 }
 
-static struct mp_block_run *open_bare(void)
+static struct mp_block_chunk *open_bare(void)
 {
-    struct mp_block_run *chunk = storage_take(sizeof *chunk);
-    *chunk = (struct mp_block_run){.references = 1};
-    for (unsigned i = 0; i < MP_BLOCK_RUN_LEAVES; i++)
+    struct mp_block_chunk *chunk = storage_take(sizeof *chunk);
+    *chunk = (struct mp_block_chunk){.references = 1};
+    for (unsigned i = 0; i < MP_CHUNK_LEAVES; i++)
         chunk->lows[i] = MP_NO_ADDRESS;
     return chunk;
 }
 
-struct mp_block_run *mp_block_run_open(uint64_t low)
+struct mp_block_chunk *mp_block_chunk_open(uint64_t low)
 {
-    struct mp_block_run *chunk = open_bare();
+    struct mp_block_chunk *chunk = open_bare();
     insert_leaf(chunk, 0, low);
     return chunk;
 }
 
-void mp_block_run_release(struct mp_block_run *chunk)
+void mp_block_chunk_release(struct mp_block_chunk *chunk)
 {
     if (--chunk->references > 0)
         return;
@@ -62,16 +62,16 @@ void mp_block_run_release(struct mp_block_run *chunk)
     storage_give(chunk, sizeof *chunk);
 }
 
-struct mp_block_run *mp_block_run_copy(const struct mp_block_run *chunk)
+struct mp_block_chunk *mp_block_chunk_copy(const struct mp_block_chunk *chunk)
 {
-    struct mp_block_run *copy = open_bare();
+    struct mp_block_chunk *copy = open_bare();
     for (unsigned i = 0; i < chunk->leaf_count; i++)
         *insert_leaf(copy, i, chunk->lows[i]) = *chunk->leaves[i];
     copy->block_count = chunk->block_count;
     return copy;
 }
 
-void mp_block_run_append(struct mp_block_run *packed, const struct mp_block_run *from)
+void mp_block_chunk_append(struct mp_block_chunk *packed, const struct mp_block_chunk *from)
 {
     for (unsigned i = 0; i < from->leaf_count; i++) {
         for (uint64_t slots = from->leaves[i]->live; slots; slots &= slots - 1) {
@@ -85,12 +85,11 @@ void mp_block_run_append(struct mp_block_run *packed, const struct mp_block_run 
     }
 }
 
-struct mp_block_run *mp_block_run_split(struct mp_block_run *lower)
+struct mp_block_chunk *mp_block_chunk_split(struct mp_block_chunk *lower)
 {
-    struct mp_block_run *upper = open_bare();
-    lower->leaf_count = upper->leaf_count = MP_BLOCK_RUN_LEAVES / 2;
-    for (unsigned to = 0, from = MP_BLOCK_RUN_LEAVES / 2; from < MP_BLOCK_RUN_LEAVES;
-         to++, from++) {
+    struct mp_block_chunk *upper = open_bare();
+    lower->leaf_count = upper->leaf_count = MP_CHUNK_LEAVES / 2;
+    for (unsigned to = 0, from = MP_CHUNK_LEAVES / 2; from < MP_CHUNK_LEAVES; to++, from++) {
         upper->lows[to] = lower->lows[from];
         upper->leaves[to] = lower->leaves[from];
         upper->block_count += (unsigned)__builtin_popcountll(upper->leaves[to]->live);
@@ -100,7 +99,7 @@ struct mp_block_run *mp_block_run_split(struct mp_block_run *lower)
     return upper;
 }
 
-void mp_block_run_split_leaf(struct mp_block_run *chunk, unsigned index, uint64_t start)
+void mp_block_chunk_split_leaf(struct mp_block_chunk *chunk, unsigned index, uint64_t start)
 {
     struct mp_leaf *lower = chunk->leaves[index];
     unsigned rank = mp_leaf_rank(lower, start);

@@ -1,37 +1,37 @@
-/* block_run.h: a run of leaves, the unit that forked block maps share. Private to blocks.c. */
-#ifndef MP_BLOCK_RUN_H
-#define MP_BLOCK_RUN_H
+/* block_chunk.h: a run of leaves, the unit that forked block maps share. Private to blocks.c. */
+#ifndef MP_BLOCK_CHUNK_H
+#define MP_BLOCK_CHUNK_H
 
 #include "record/track/block_leaf.h"
 
 enum {
-    MP_BLOCK_RUN_LEAVES = 32,
+    MP_CHUNK_LEAVES = 32,
     MP_PACKED_SLOTS = 56, /* packing leaves room, or the next insertions would all split */
     MP_SPARSE_SLOTS = 41, /* with fewer blocks per leaf, each would cost over 64 bytes */
 };
 
 /* Leaf i holds the starts from lows[i] up to lows[i + 1]. Change it only with one reference. */
-struct mp_block_run {
+struct mp_block_chunk {
     unsigned references, leaf_count, block_count;
-    uint64_t lows[MP_BLOCK_RUN_LEAVES];
-    struct mp_leaf *leaves[MP_BLOCK_RUN_LEAVES];
+    uint64_t lows[MP_CHUNK_LEAVES];
+    struct mp_leaf *leaves[MP_CHUNK_LEAVES];
 };
 
 /* One empty leaf, for the starts from low on. */
-struct mp_block_run *mp_block_run_open(uint64_t low);
-struct mp_block_run *mp_block_run_copy(const struct mp_block_run *chunk);
-void mp_block_run_release(struct mp_block_run *chunk);
+struct mp_block_chunk *mp_block_chunk_open(uint64_t low);
+struct mp_block_chunk *mp_block_chunk_copy(const struct mp_block_chunk *chunk);
+void mp_block_chunk_release(struct mp_block_chunk *chunk);
 
 /* Appends the blocks of from to a chunk that has been filled by this function alone. */
-void mp_block_run_append(struct mp_block_run *packed, const struct mp_block_run *from);
+void mp_block_chunk_append(struct mp_block_chunk *packed, const struct mp_block_chunk *from);
 /* Moves the upper half of a chunk that has all its leaves to a new one. */
-struct mp_block_run *mp_block_run_split(struct mp_block_run *lower);
+struct mp_block_chunk *mp_block_chunk_split(struct mp_block_chunk *lower);
 /* Splits a full leaf, to make room for start. */
-void mp_block_run_split_leaf(struct mp_block_run *chunk, unsigned index, uint64_t start);
+void mp_block_chunk_split_leaf(struct mp_block_chunk *chunk, unsigned index, uint64_t start);
 
-size_t mp_block_run_total_bytes(void);
+size_t mp_block_chunk_total_bytes(void);
 
-static inline bool mp_block_run_is_sparse(const struct mp_block_run *chunk)
+static inline bool mp_block_chunk_is_sparse(const struct mp_block_chunk *chunk)
 {
     return chunk->block_count < (chunk->leaf_count - 1) * MP_SPARSE_SLOTS;
 }

@@ -15,7 +15,7 @@ enum { MP_LEAF_SLOTS = 64 };
 #define MP_NO_ADDRESS UINT64_MAX
 
 struct __attribute__((packed, aligned(4))) mp_leaf_details {
-    uint64_t size, born;
+    uint64_t size, allocated_ns;
     uint32_t site, thread, row;
 };
 
@@ -90,7 +90,7 @@ static inline void mp_leaf_read(const struct mp_leaf *leaf, unsigned slot,
     const struct mp_leaf_details *details = &leaf->details[slot];
     block->start = leaf->starts[slot];
     block->size = details->size;
-    block->born = details->born;
+    block->allocated_ns = details->allocated_ns;
     block->site = details->site;
     block->thread = details->thread;
     block->row = details->row;
@@ -100,8 +100,8 @@ static inline void mp_leaf_write(struct mp_leaf *leaf, unsigned slot,
                                  const struct mp_live_block *block)
 {
     leaf->starts[slot] = block->start;
-    leaf->details[slot] =
-        (struct mp_leaf_details){block->size, block->born, block->site, block->thread, block->row};
+    leaf->details[slot] = (struct mp_leaf_details){block->size, block->allocated_ns, block->site,
+                                                   block->thread, block->row};
     leaf->live |= mp_slot_bit(slot);
     leaf->last_slot = slot;
 }

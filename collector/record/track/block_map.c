@@ -6,7 +6,7 @@
 #include <glib.h>
 #include <stdatomic.h>
 
-#include "record/track/block_run.h"
+#include "record/track/block_chunk.h"
 
 enum {
     JOINED_BLOCKS = 24 * MP_PACKED_SLOTS, /* neighbours with no more become one chunk */
@@ -22,16 +22,16 @@ struct mp_blocks {
     size_t chunk_count;
     size_t capacity; /* a power of two */
     uint64_t *lows;
-    struct mp_block_run **chunks;
+    struct mp_block_chunk **chunks;
     uint32_t latest; /* the hint and the end of the block added last */
     uint64_t latest_end;
 };
 
 /* The leaf that an address is filed in, and its rank there. */
-struct place {
+struct leaf_position {
     size_t chunk_index;
     unsigned leaf_index, rank;
-    struct mp_block_run *chunk;
+    struct mp_block_chunk *chunk;
     struct mp_leaf *leaf;
 };
 
@@ -43,34 +43,34 @@ static _Atomic uint32_t hints[HINTS];
 
 static void map_resize(struct mp_blocks *blocks, size_t capacity)
 {
-    size_t entry_bytes = sizeof(uint64_t) + sizeof(struct mp_block_run *);
+    size_t entry_bytes = sizeof(uint64_t) + sizeof(struct mp_block_chunk *);
     list_bytes += (capacity - blocks->capacity) * entry_bytes;
     blocks->capacity = capacity;
     blocks->lows = g_renew(uint64_t, blocks->lows, capacity);
-    blocks->chunks = g_renew(struct mp_block_run *, blocks->chunks, capacity);
+    blocks->chunks = g_renew(struct mp_block_chunk *, blocks->chunks, capacity);
     for (size_t i = blocks->chunk_count; i < capacity; i++)
         blocks->lows[i] = MP_NO_ADDRESS;
 }
 
-static void map_insert(struct mp_blocks *blocks, size_t index, struct mp_block_run *chunk)
+static void map_insert(struct mp_blocks *blocks, size_t index, struct mp_block_chunk *chunk)
 {
     if (blocks->chunk_count == blocks->capacity)
         map_resize(blocks, MAX(1, 2 * blocks->capacity));
     size_t after = blocks->chunk_count++ - index;
     memmove(blocks->lows + index + 1, blocks->lows + index, after * sizeof(uint64_t));
     memmove(blocks->chunks + index + 1, blocks->chunks + index,
-            after * sizeof(struct mp_block_run *));
+            after * sizeof(struct mp_block_chunk *));
     blocks->lows[index] = chunk->lows[0];
     blocks->chunks[index] = chunk;
 }
 
 static void map_delete(struct mp_blocks *blocks, size_t index)
 {
-    mp_block_run_release(blocks->chunks[index]);
+    mp_block_chunk_release(blocks->chunks[index]);
     size_t after = --blocks->chunk_count - index;
     memmove(blocks->lows + index, blocks->lows + index + 1, after * sizeof(uint64_t));
     memmove(blocks->chunks + index, blocks->chunks + index + 1,
-            after * sizeof(struct mp_block_run *));
+            after * sizeof(struct mp_block_chunk *));
     blocks->lows[blocks->chunk_count] = MP_NO_ADDRESS;
     if (blocks->chunk_count <= blocks->capacity / 4)
         map_resize(blocks, blocks->capacity / 2);
@@ -87,21 +87,22 @@ static void map_pack(struct mp_blocks *blocks, size_t index)
            count + blocks->chunks[last + 1]->block_count <= JOINED_BLOCKS)
         count += blocks->chunks[++last]->block_count;
 
-    struct mp_block_run *packed = mp_block_run_open(blocks->lows[first]);
+    struct mp_block_chunk *packed = mp_block_chunk_open(blocks->lows[first]);
     for (size_t i = first; i <= last; i++)
-        mp_block_run_append(packed, blocks->chunks[i]);
+        mp_block_chunk_append(packed, blocks->chunks[i]);
     while (last > first)
         map_delete(blocks, last--);
-    mp_block_run_release(blocks->chunks[first]);
+    mp_block_chunk_release(blocks->chunks[first]);
     blocks->chunks[first] = packed;
 }
 
 /* The address is below MP_NO_ADDRESS. */
-static inline struct place search(const struct mp_blocks *blocks, uint64_t address)
+static inline struct leaf_position search(const struct mp_blocks *blocks, uint64_t address)
 {
-    struct place place = {.chunk_index = mp_keys_floor(blocks->lows, blocks->capacity, address)};
+    struct leaf_position place = {.chunk_index =
+                                      mp_keys_floor(blocks->lows, blocks->capacity, address)};
     place.chunk = blocks->chunks[place.chunk_index];
-    place.leaf_index = (unsigned)mp_keys_floor(place.chunk->lows, MP_BLOCK_RUN_LEAVES, address);
+    place.leaf_index = (unsigned)mp_keys_floor(place.chunk->lows, MP_CHUNK_LEAVES, address);
     place.leaf = place.chunk->leaves[place.leaf_index];
     place.rank = mp_leaf_rank(place.leaf, address);
     return place;
@@ -112,16 +113,17 @@ static inline _Atomic uint32_t *hint_of(uint64_t start)
     return &hints[start / HINT_BYTES % HINTS];
 }
 
-static inline uint32_t hint_pack(const struct place *place, unsigned slot)
+static inline uint32_t hint_pack(const struct leaf_position *place, unsigned slot)
 {
-    return (place->chunk_index * MP_BLOCK_RUN_LEAVES + place->leaf_index) * MP_LEAF_SLOTS + slot;
+    return (place->chunk_index * MP_CHUNK_LEAVES + place->leaf_index) * MP_LEAF_SLOTS + slot;
 }
 
 /* False if the map has no such slot. */
-static inline bool hint_unpack(const struct mp_blocks *blocks, uint32_t hint, struct place *place)
+static inline bool hint_unpack(const struct mp_blocks *blocks, uint32_t hint,
+                               struct leaf_position *place)
 {
-    place->chunk_index = hint / MP_LEAF_SLOTS / MP_BLOCK_RUN_LEAVES;
-    place->leaf_index = hint / MP_LEAF_SLOTS % MP_BLOCK_RUN_LEAVES;
+    place->chunk_index = hint / MP_LEAF_SLOTS / MP_CHUNK_LEAVES;
+    place->leaf_index = hint / MP_LEAF_SLOTS % MP_CHUNK_LEAVES;
     place->rank = hint % MP_LEAF_SLOTS + 1;
     if (place->chunk_index >= blocks->chunk_count)
         return false;
@@ -133,7 +135,7 @@ static inline bool hint_unpack(const struct mp_blocks *blocks, uint32_t hint, st
 }
 
 /* Where the next leaf's starts begin. */
-static inline uint64_t leaf_limit(const struct mp_blocks *blocks, const struct place *place)
+static inline uint64_t leaf_limit(const struct mp_blocks *blocks, const struct leaf_position *place)
 {
     if (place->leaf_index + 1 < place->chunk->leaf_count)
         return place->chunk->lows[place->leaf_index + 1];
@@ -142,9 +144,9 @@ static inline uint64_t leaf_limit(const struct mp_blocks *blocks, const struct p
 }
 
 /* The same as search, but quick for a start that was used lately. */
-HOT struct place locate(const struct mp_blocks *blocks, uint64_t start)
+HOT struct leaf_position locate(const struct mp_blocks *blocks, uint64_t start)
 {
-    struct place place;
+    struct leaf_position place;
     if (hint_unpack(blocks, atomic_load_explicit(hint_of(start), memory_order_relaxed), &place) &&
         G_LIKELY(place.leaf->starts[place.rank - 1] == start))
         return place;
@@ -152,9 +154,9 @@ HOT struct place locate(const struct mp_blocks *blocks, uint64_t start)
 }
 
 /* The same again, and also quick for a start just past the latest block, as in a growing heap. */
-HOT struct place locate_new(const struct mp_blocks *blocks, uint64_t start)
+HOT struct leaf_position locate_new(const struct mp_blocks *blocks, uint64_t start)
 {
-    struct place place;
+    struct leaf_position place;
     if (start - blocks->latest_end <= NEAR_BYTES && hint_unpack(blocks, blocks->latest, &place) &&
         place.rank < MP_LEAF_SLOTS && place.leaf->starts[place.rank - 1] <= start &&
         start < MIN(place.leaf->starts[place.rank], leaf_limit(blocks, &place)))
@@ -163,7 +165,8 @@ HOT struct place locate_new(const struct mp_blocks *blocks, uint64_t start)
 }
 
 /* Finds the last block that starts at or below address. It lies in slot rank - 1. */
-static bool locate_floor(const struct mp_blocks *blocks, uint64_t address, struct place *place)
+static bool locate_floor(const struct mp_blocks *blocks, uint64_t address,
+                         struct leaf_position *place)
 {
     for (;;) {
         *place = search(blocks, address);
@@ -179,7 +182,7 @@ static bool locate_floor(const struct mp_blocks *blocks, uint64_t address, struc
 }
 
 /* Finds the block that begins at start. It lies in slot rank - 1. */
-HOT bool locate_start(const struct mp_blocks *blocks, uint64_t start, struct place *place)
+HOT bool locate_start(const struct mp_blocks *blocks, uint64_t start, struct leaf_position *place)
 {
     if (start == MP_NO_ADDRESS)
         return false;
@@ -189,18 +192,18 @@ HOT bool locate_start(const struct mp_blocks *blocks, uint64_t start, struct pla
 }
 
 /* Comes before any change to the place's chunk. */
-static inline void make_private(struct mp_blocks *blocks, struct place *place)
+static inline void make_private(struct mp_blocks *blocks, struct leaf_position *place)
 {
     if (G_LIKELY(place->chunk->references == 1))
         return;
     place->chunk->references--;
-    place->chunk = blocks->chunks[place->chunk_index] = mp_block_run_copy(place->chunk);
+    place->chunk = blocks->chunks[place->chunk_index] = mp_block_chunk_copy(place->chunk);
     place->leaf = place->chunk->leaves[place->leaf_index];
 }
 
 /* True if this leaf alone shows that no block overlaps [start, end). */
-static inline bool is_plainly_free(const struct mp_blocks *blocks, const struct place *place,
-                                   uint64_t start, uint64_t end)
+static inline bool is_plainly_free(const struct mp_blocks *blocks,
+                                   const struct leaf_position *place, uint64_t start, uint64_t end)
 {
     const struct mp_leaf *leaf = place->leaf;
     uint64_t below = leaf->live & mp_slots_below(place->rank), above = leaf->live & ~below;
@@ -210,7 +213,7 @@ static inline bool is_plainly_free(const struct mp_blocks *blocks, const struct 
     return end <= (above ? leaf->starts[mp_slots_first(above)] : leaf_limit(blocks, place));
 }
 
-HOT void insert_at(struct mp_blocks *blocks, const struct place *place,
+HOT void insert_at(struct mp_blocks *blocks, const struct leaf_position *place,
                    const struct mp_live_block *block)
 {
     uint32_t hint = hint_pack(place, mp_leaf_insert(place->leaf, place->rank, block));
@@ -224,35 +227,35 @@ HOT void insert_at(struct mp_blocks *blocks, const struct place *place,
 static void insert_with_room(struct mp_blocks *blocks, const struct mp_live_block *block)
 {
     for (;;) {
-        struct place place = search(blocks, block->start);
+        struct leaf_position place = search(blocks, block->start);
         make_private(blocks, &place);
         if (!mp_leaf_is_full(place.leaf)) {
             insert_at(blocks, &place, block);
             return;
         }
-        if (mp_block_run_is_sparse(place.chunk))
+        if (mp_block_chunk_is_sparse(place.chunk))
             map_pack(blocks, place.chunk_index);
-        else if (place.chunk->leaf_count == MP_BLOCK_RUN_LEAVES)
-            map_insert(blocks, place.chunk_index + 1, mp_block_run_split(place.chunk));
+        else if (place.chunk->leaf_count == MP_CHUNK_LEAVES)
+            map_insert(blocks, place.chunk_index + 1, mp_block_chunk_split(place.chunk));
         else
-            mp_block_run_split_leaf(place.chunk, place.leaf_index, block->start);
+            mp_block_chunk_split_leaf(place.chunk, place.leaf_index, block->start);
     }
 }
 
 /* Removes the block in slot rank - 1. */
-HOT void remove_at(struct mp_blocks *blocks, struct place *place)
+HOT void remove_at(struct mp_blocks *blocks, struct leaf_position *place)
 {
     make_private(blocks, place);
     place->leaf->live &= ~mp_slot_bit(place->rank - 1);
     place->chunk->block_count--;
-    if (G_UNLIKELY(mp_block_run_is_sparse(place->chunk)))
+    if (G_UNLIKELY(mp_block_chunk_is_sparse(place->chunk)))
         map_pack(blocks, place->chunk_index);
 }
 
 struct mp_blocks *mp_blocks_open(void)
 {
     struct mp_blocks *blocks = g_new0(struct mp_blocks, 1);
-    map_insert(blocks, 0, mp_block_run_open(0));
+    map_insert(blocks, 0, mp_block_chunk_open(0));
     return blocks;
 }
 
@@ -271,7 +274,7 @@ void mp_blocks_close(struct mp_blocks *blocks)
     if (!blocks)
         return;
     for (size_t i = 0; i < blocks->chunk_count; i++)
-        mp_block_run_release(blocks->chunks[i]);
+        mp_block_chunk_release(blocks->chunks[i]);
     map_resize(blocks, 0);
     g_free(blocks);
 }
@@ -282,7 +285,7 @@ void mp_blocks_add(struct mp_blocks *blocks, const struct mp_live_block *block,
     uint64_t start = block->start, end = mp_block_end(start, block->size);
     if (end <= start)
         return;
-    struct place place = locate_new(blocks, start);
+    struct leaf_position place = locate_new(blocks, start);
     if (G_UNLIKELY(!is_plainly_free(blocks, &place, start, end))) {
         mp_blocks_remove_range(blocks, start, end, evicted, context);
     } else if (G_LIKELY(place.chunk->references == 1 && !mp_leaf_is_full(place.leaf))) {
@@ -294,7 +297,7 @@ void mp_blocks_add(struct mp_blocks *blocks, const struct mp_live_block *block,
 
 bool mp_blocks_remove(struct mp_blocks *blocks, uint64_t start, struct mp_live_block *removed)
 {
-    struct place place;
+    struct leaf_position place;
     if (!locate_start(blocks, start, &place))
         return false;
     if (removed)
@@ -303,7 +306,7 @@ bool mp_blocks_remove(struct mp_blocks *blocks, uint64_t start, struct mp_live_b
     return true;
 }
 
-static void remove_and_report(struct mp_blocks *blocks, struct place *place,
+static void remove_and_report(struct mp_blocks *blocks, struct leaf_position *place,
                               mp_block_visitor *removed, void *context)
 {
     struct mp_live_block block;
@@ -316,7 +319,7 @@ static void remove_and_report(struct mp_blocks *blocks, struct place *place,
 void mp_blocks_remove_range(struct mp_blocks *blocks, uint64_t start, uint64_t end,
                             mp_block_visitor *removed, void *context)
 {
-    struct place place;
+    struct leaf_position place;
     while (start < end && locate_floor(blocks, end - 1, &place) &&
            mp_leaf_end(place.leaf, place.rank - 1) > start) {
         end = place.leaf->starts[place.rank - 1];
@@ -327,7 +330,7 @@ void mp_blocks_remove_range(struct mp_blocks *blocks, uint64_t start, uint64_t e
 void mp_blocks_remove_smaller(struct mp_blocks *blocks, uint64_t size, mp_block_visitor *removed,
                               void *context)
 {
-    struct place place;
+    struct leaf_position place;
     for (uint64_t end = MP_NO_ADDRESS; end > 0 && locate_floor(blocks, end - 1, &place);) {
         end = place.leaf->starts[place.rank - 1];
         if (place.leaf->details[place.rank - 1].size < size)
@@ -337,7 +340,7 @@ void mp_blocks_remove_smaller(struct mp_blocks *blocks, uint64_t size, mp_block_
 
 bool mp_blocks_find(const struct mp_blocks *blocks, uint64_t address, struct mp_live_block *found)
 {
-    struct place place;
+    struct leaf_position place;
     if (address == MP_NO_ADDRESS || !locate_floor(blocks, address, &place) ||
         mp_leaf_end(place.leaf, place.rank - 1) <= address)
         return false;
@@ -347,7 +350,7 @@ bool mp_blocks_find(const struct mp_blocks *blocks, uint64_t address, struct mp_
 
 void mp_blocks_set_row(struct mp_blocks *blocks, uint64_t start, uint32_t row)
 {
-    struct place place;
+    struct leaf_position place;
     if (!locate_start(blocks, start, &place))
         return;
     make_private(blocks, &place);
@@ -356,5 +359,5 @@ void mp_blocks_set_row(struct mp_blocks *blocks, uint64_t start, uint32_t row)
 
 size_t mp_blocks_total_bytes(void)
 {
-    return list_bytes + mp_block_run_total_bytes();
+    return list_bytes + mp_block_chunk_total_bytes();
 }

@@ -8,10 +8,10 @@
 
 struct mp_live_block {
     uint64_t start, size;
-    uint64_t born;   /* the allocation's stamp */
-    uint32_t site;   /* the caller's index */
-    uint32_t thread; /* the allocating thread's id */
-    uint32_t row;    /* its id in the capture; 0 until it is sampled */
+    uint64_t allocated_ns; /* the allocation's stamp */
+    uint32_t site;         /* the caller's index */
+    uint32_t thread;       /* the allocating thread's id */
+    uint32_t row;          /* its id in the capture; 0 until it is sampled */
 };
 
 typedef void mp_block_visitor(void *context, const struct mp_live_block *block);

@@ -15,7 +15,7 @@ static bool contradicts(const struct mp_blocks *blocks, const struct mp_resolved
            named.site != seen.site && named.size != seen.size;
 }
 
-void mp_witness_check(const struct mp_blocks *blocks, struct mp_resolved *resolved)
+void mp_heap_check(const struct mp_blocks *blocks, struct mp_resolved *resolved)
 {
     if (!contradicts(blocks, resolved))
         return;

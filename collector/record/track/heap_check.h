@@ -11,6 +11,6 @@
 #include "record/track/block_map.h"
 
 /* Makes the access unknown if its witness contradicts it. */
-void mp_witness_check(const struct mp_blocks *blocks, struct mp_resolved *resolved);
+void mp_heap_check(const struct mp_blocks *blocks, struct mp_resolved *resolved);
 
 #endif

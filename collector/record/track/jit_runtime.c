@@ -65,15 +65,15 @@ static int64_t real_time_us(uint64_t time_ns)
 
 static bool search_perf_map(struct mp_tracked_process *process)
 {
-    struct mp_runtime *runtime = &process->runtime;
-    if (!process->handles.local_pid || g_get_monotonic_time() < runtime->next_search_us)
+    struct mp_jit *jit = &process->jit;
+    if (!process->handles.local_pid || g_get_monotonic_time() < jit->next_search_us)
         return false;
     int fd = open_perf_map(process);
     if (fd < 0) {
-        runtime->next_search_us = g_get_monotonic_time() + SEARCH_GAP_US;
+        jit->next_search_us = g_get_monotonic_time() + SEARCH_GAP_US;
         return false;
     }
-    runtime->perf_map = mp_perf_map_open(fd);
+    jit->perf_map = mp_perf_map_open(fd);
     return true;
 }
 
@@ -81,57 +81,57 @@ static bool search_perf_map(struct mp_tracked_process *process)
  * lies between the last two, which is the interval that the map answers for. */
 static void update_perf_map(struct mp_tracked_process *process)
 {
-    struct mp_runtime *runtime = &process->runtime;
-    bool is_first = !runtime->perf_map;
-    if (is_first ? !search_perf_map(process) : runtime->now_ns <= runtime->read_ns)
+    struct mp_jit *jit = &process->jit;
+    bool is_first = !jit->perf_map;
+    if (is_first ? !search_perf_map(process) : jit->now_ns <= jit->read_ns)
         return;
-    runtime->read_ns = MAX(mp_now_ns(), runtime->now_ns);
-    int successor = mp_perf_map_is_unlinked(runtime->perf_map) ? open_perf_map(process) : -1;
+    jit->read_ns = MAX(mp_now_ns(), jit->now_ns);
+    int successor = mp_perf_map_is_unlinked(jit->perf_map) ? open_perf_map(process) : -1;
     if (successor >= 0)
-        mp_perf_map_switch_file(runtime->perf_map, successor);
-    mp_perf_map_update(runtime->perf_map);
+        mp_perf_map_switch_file(jit->perf_map, successor);
+    mp_perf_map_update(jit->perf_map);
     /* An exec keeps the pid, and with it the map of the program before. */
     if (is_first && process->row.generation > 0)
-        mp_perf_map_forget(runtime->perf_map, 0, UINT64_MAX, real_time_us(process->row.start_ns));
-    if (runtime->warned || !mp_perf_map_first_bad_line(runtime->perf_map))
+        mp_perf_map_forget(jit->perf_map, 0, UINT64_MAX, real_time_us(process->row.start_ns));
+    if (jit->warned || !mp_perf_map_first_bad_line(jit->perf_map))
         return;
-    runtime->warned = true;
+    jit->warned = true;
     mp_writer_warn(process->tracker->writer,
                    "the perf map of %s (pid %d) has malformed lines, first at line %" PRIu64
                    ", which were skipped; each must be 'START SIZE name', in hexadecimal",
-                   process->name, process->row.pid, mp_perf_map_first_bad_line(runtime->perf_map));
+                   process->name, process->row.pid, mp_perf_map_first_bad_line(jit->perf_map));
 }
 
-const struct mp_generated *mp_runtime_function(struct mp_tracked_process *process, uint64_t address)
+const struct mp_generated *mp_jit_function(struct mp_tracked_process *process, uint64_t address)
 {
     update_perf_map(process);
-    return process->runtime.perf_map ? mp_perf_map_find(process->runtime.perf_map, address) : NULL;
+    return process->jit.perf_map ? mp_perf_map_find(process->jit.perf_map, address) : NULL;
 }
 
-bool mp_runtime_was_replaced(struct mp_tracked_process *process, uint64_t address)
+bool mp_jit_was_replaced(struct mp_tracked_process *process, uint64_t address)
 {
-    if (!process->runtime.perf_map)
+    if (!process->jit.perf_map)
         return false;
     update_perf_map(process);
-    return mp_perf_map_was_replaced(process->runtime.perf_map, address);
+    return mp_perf_map_was_replaced(process->jit.perf_map, address);
 }
 
-uint64_t mp_runtime_edition(struct mp_tracked_process *process)
+uint64_t mp_jit_version(struct mp_tracked_process *process)
 {
-    if (!process->runtime.perf_map)
+    if (!process->jit.perf_map)
         return 0;
     update_perf_map(process);
-    return 1 + mp_perf_map_edition(process->runtime.perf_map);
+    return 1 + mp_perf_map_edition(process->jit.perf_map);
 }
 
-void mp_runtime_note_mapping(struct mp_tracked_process *process, uint64_t start, uint64_t end,
-                             bool executable)
+void mp_jit_note_mapping(struct mp_tracked_process *process, uint64_t start, uint64_t end,
+                         bool executable)
 {
-    struct mp_runtime *runtime = &process->runtime;
-    if (runtime->perf_map || executable)
+    struct mp_jit *jit = &process->jit;
+    if (jit->perf_map || executable)
         update_perf_map(process);
-    if (runtime->perf_map)
-        mp_perf_map_forget(runtime->perf_map, start, end, real_time_us(runtime->now_ns));
+    if (jit->perf_map)
+        mp_perf_map_forget(jit->perf_map, start, end, real_time_us(jit->now_ns));
 }
 
 /* The N of "python3.N" or "libpython3.N.so"; 0 for any other file. */
@@ -156,28 +156,28 @@ static bool lacks_setting(const struct mp_tracked_process *process, const char *
     return length > 0;
 }
 
-void mp_runtime_note_sample(struct mp_tracked_process *process, uint64_t ip)
+void mp_jit_note_sample(struct mp_tracked_process *process, uint64_t ip)
 {
-    struct mp_runtime *runtime = &process->runtime;
-    if (runtime->cpython_samples == SAMPLES_BEFORE_HINTS || !process->handles.local_pid)
+    struct mp_jit *jit = &process->jit;
+    if (jit->cpython_samples == SAMPLES_BEFORE_HINTS || !process->handles.local_pid)
         return;
-    const struct mp_range *range = mp_ranges_find(process->layout.placements, ip);
+    const struct mp_range *range = mp_ranges_find(process->space.loaded_modules, ip);
     unsigned version =
         range ? cpython_version(((struct mp_loaded_module *)range->value)->module->path) : 0;
     if (!version)
         return;
     /* Without the library no allocation is seen, whichever allocator makes it. */
-    if (runtime->cpython_samples++ == 0)
-        runtime->hides_objects =
+    if (jit->cpython_samples++ == 0)
+        jit->hides_objects =
             process->library_start && lacks_setting(process, "PYTHONMALLOC=malloc");
-    if (runtime->cpython_samples < SAMPLES_BEFORE_HINTS)
+    if (jit->cpython_samples < SAMPLES_BEFORE_HINTS)
         return;
-    if (runtime->hides_objects)
+    if (jit->hides_objects)
         mp_writer_warn(process->tracker->writer,
                        "CPython keeps small objects in its own arenas; run it with "
                        "PYTHONMALLOC=malloc to see where each was allocated");
     update_perf_map(process);
-    if (version >= FIRST_CPYTHON_WITH_PERF_MAP && !runtime->perf_map)
+    if (version >= FIRST_CPYTHON_WITH_PERF_MAP && !jit->perf_map)
         mp_writer_warn(process->tracker->writer,
                        "stacks show CPython's interpreter; run it with '-X perf' to see Python "
                        "functions in them");

@@ -6,7 +6,7 @@
 #include "record/track/tracker.h"
 
 /* Starts zeroed. */
-struct mp_runtime {
+struct mp_jit {
     struct mp_perf_map *perf_map; /* NULL until one is found */
     uint64_t now_ns;              /* of the record in hand */
     uint64_t read_ns;             /* when the map was last read */
@@ -17,23 +17,22 @@ struct mp_runtime {
 };
 
 /* Sets the time that the questions below are about. Records come in the order of their times. */
-static inline void mp_runtime_advance(struct mp_runtime *runtime, uint64_t time_ns)
+static inline void mp_jit_advance(struct mp_jit *jit, uint64_t time_ns)
 {
-    runtime->now_ns = time_ns;
+    jit->now_ns = time_ns;
 }
 
 /* The function at an address in executable memory that is no ELF file's; NULL if none is known.
  * Borrowed until the next call. */
-const struct mp_generated *mp_runtime_function(struct mp_tracked_process *process,
-                                               uint64_t address);
+const struct mp_generated *mp_jit_function(struct mp_tracked_process *process, uint64_t address);
 /* Whether other code may have lain there than the live process has now. */
-bool mp_runtime_was_replaced(struct mp_tracked_process *process, uint64_t address);
+bool mp_jit_was_replaced(struct mp_tracked_process *process, uint64_t address);
 /* While this stays the same, so do the names that were found. */
-uint64_t mp_runtime_edition(struct mp_tracked_process *process);
+uint64_t mp_jit_version(struct mp_tracked_process *process);
 /* A new mapping ends the names of the code that lay there before. */
-void mp_runtime_note_mapping(struct mp_tracked_process *process, uint64_t start, uint64_t end,
-                             bool executable);
+void mp_jit_note_mapping(struct mp_tracked_process *process, uint64_t start, uint64_t end,
+                         bool executable);
 /* Warns, once an interpreter has enough samples, of the settings that would show more of it. */
-void mp_runtime_note_sample(struct mp_tracked_process *process, uint64_t ip);
+void mp_jit_note_sample(struct mp_tracked_process *process, uint64_t ip);
 
 #endif

@@ -1,21 +1,21 @@
 #include "record/track/live_heap.h"
 
 /* A block is known by its start and a span by its box. The bit keeps the two apart. */
-static void *span_key(const struct mp_held_range *span)
+static void *span_key(const struct mp_live_span *span)
 {
     return (void *)((uintptr_t)span | (uintptr_t)1 << 63);
 }
 
-static struct mp_site_totals *site_of(const struct mp_live_heap *holdings,
+static struct mp_site_totals *site_of(const struct mp_live_heap *heap,
                                       const struct mp_live_block *block)
 {
-    return &g_array_index(holdings->sites, struct mp_site_totals, block->site);
+    return &g_array_index(heap->sites, struct mp_site_totals, block->site);
 }
 
-void mp_live_heap_init(struct mp_live_heap *holdings, struct mp_writer *writer,
+void mp_live_heap_init(struct mp_live_heap *heap, struct mp_writer *writer,
                        struct mp_live_heap *parent)
 {
-    *holdings = (struct mp_live_heap){
+    *heap = (struct mp_live_heap){
         .writer = writer,
         .blocks = parent ? mp_blocks_fork(parent->blocks) : mp_blocks_open(),
         .sites = g_array_new(FALSE, FALSE, sizeof(struct mp_site_totals)),
@@ -23,72 +23,71 @@ void mp_live_heap_init(struct mp_live_heap *holdings, struct mp_writer *writer,
         .sampled = g_hash_table_new(NULL, NULL),
     };
     for (int kind = 0; kind < MP_SPAN_KINDS; kind++)
-        holdings->spans[kind] = parent ? mp_ranges_fork(parent->spans[kind]) : mp_ranges_open(NULL);
+        heap->spans[kind] = parent ? mp_ranges_fork(parent->spans[kind]) : mp_ranges_open(NULL);
     if (!parent)
         return;
-    holdings->start_ns = parent->now_ns + 1;
-    holdings->least_block_bytes = parent->least_block_bytes;
-    holdings->has_named_ranges = parent->has_named_ranges;
-    g_array_set_size(holdings->sites, parent->sites->len);
+    heap->start_ns = parent->now_ns + 1;
+    heap->min_block_bytes = parent->min_block_bytes;
+    heap->has_named_ranges = parent->has_named_ranges;
+    g_array_set_size(heap->sites, parent->sites->len);
     for (guint i = 0; i < parent->sites->len; i++)
-        g_array_index(holdings->sites, struct mp_site_totals, i) = (struct mp_site_totals){
+        g_array_index(heap->sites, struct mp_site_totals, i) = (struct mp_site_totals){
             .object_id = g_array_index(parent->sites, struct mp_site_totals, i).object_id};
 }
 
-void mp_live_heap_clear(struct mp_live_heap *holdings)
+void mp_live_heap_clear(struct mp_live_heap *heap)
 {
-    mp_blocks_close(holdings->blocks);
+    mp_blocks_close(heap->blocks);
     for (int kind = 0; kind < MP_SPAN_KINDS; kind++)
-        mp_ranges_close(holdings->spans[kind]);
-    g_array_unref(holdings->sites);
-    g_hash_table_destroy(holdings->site_of_object);
-    g_hash_table_destroy(holdings->sampled);
+        mp_ranges_close(heap->spans[kind]);
+    g_array_unref(heap->sites);
+    g_hash_table_destroy(heap->site_of_object);
+    g_hash_table_destroy(heap->sampled);
 }
 
-void mp_live_heap_flush(struct mp_live_heap *holdings, uint32_t process_id)
+void mp_live_heap_flush(struct mp_live_heap *heap, uint32_t process_id)
 {
-    for (guint i = 0; i < holdings->sites->len; i++) {
-        struct mp_site_totals *site = &g_array_index(holdings->sites, struct mp_site_totals, i);
+    for (guint i = 0; i < heap->sites->len; i++) {
+        struct mp_site_totals *site = &g_array_index(heap->sites, struct mp_site_totals, i);
         if (site->changed)
-            mp_writer_totals(holdings->writer, site->object_id, process_id, &site->totals);
+            mp_writer_totals(heap->writer, site->object_id, process_id, &site->totals);
         site->changed = false;
     }
 }
 
-uint32_t mp_live_heap_site(struct mp_live_heap *holdings, uint32_t object_id)
+uint32_t mp_live_heap_site(struct mp_live_heap *heap, uint32_t object_id)
 {
     void *found;
-    if (g_hash_table_lookup_extended(holdings->site_of_object, GUINT_TO_POINTER(object_id), NULL,
+    if (g_hash_table_lookup_extended(heap->site_of_object, GUINT_TO_POINTER(object_id), NULL,
                                      &found))
         return GPOINTER_TO_UINT(found);
-    uint32_t index = holdings->sites->len;
+    uint32_t index = heap->sites->len;
     struct mp_site_totals site = {.object_id = object_id};
-    g_array_append_val(holdings->sites, site);
-    g_hash_table_insert(holdings->site_of_object, GUINT_TO_POINTER(object_id),
-                        GUINT_TO_POINTER(index));
+    g_array_append_val(heap->sites, site);
+    g_hash_table_insert(heap->site_of_object, GUINT_TO_POINTER(object_id), GUINT_TO_POINTER(index));
     return index;
 }
 
-uint32_t mp_live_heap_object(const struct mp_live_heap *holdings, const struct mp_live_block *block)
+uint32_t mp_live_heap_object(const struct mp_live_heap *heap, const struct mp_live_block *block)
 {
-    return site_of(holdings, block)->object_id;
+    return site_of(heap, block)->object_id;
 }
 
-static inline void count_call(struct mp_live_heap *holdings, const struct mp_live_block *block)
+static inline void count_call(struct mp_live_heap *heap, const struct mp_live_block *block)
 {
-    if (block->born < holdings->start_ns)
+    if (block->allocated_ns < heap->start_ns)
         return;
-    struct mp_totals *totals = &site_of(holdings, block)->totals;
+    struct mp_totals *totals = &site_of(heap, block)->totals;
     totals->calls++;
     totals->bytes += block->size;
 }
 
-static inline void count_gain(struct mp_live_heap *holdings, const struct mp_live_block *block,
+static inline void count_gain(struct mp_live_heap *heap, const struct mp_live_block *block,
                               uint64_t bytes, bool is_another)
 {
-    if (block->born < holdings->start_ns)
+    if (block->allocated_ns < heap->start_ns)
         return;
-    struct mp_site_totals *site = site_of(holdings, block);
+    struct mp_site_totals *site = site_of(heap, block);
     struct mp_totals *totals = &site->totals;
     site->changed = true;
     totals->live_blocks += is_another;
@@ -99,130 +98,130 @@ static inline void count_gain(struct mp_live_heap *holdings, const struct mp_liv
     }
 }
 
-static inline void count_loss(struct mp_live_heap *holdings, const struct mp_live_block *block,
+static inline void count_loss(struct mp_live_heap *heap, const struct mp_live_block *block,
                               uint64_t bytes, bool is_gone)
 {
-    if (block->born < holdings->start_ns)
+    if (block->allocated_ns < heap->start_ns)
         return;
-    struct mp_site_totals *site = site_of(holdings, block);
+    struct mp_site_totals *site = site_of(heap, block);
     site->changed = true;
     site->totals.live_blocks -= is_gone;
     site->totals.live_bytes -= bytes;
 }
 
-static uint32_t known_row(const struct mp_live_heap *holdings, const void *key)
+static uint32_t known_row(const struct mp_live_heap *heap, const void *key)
 {
-    return GPOINTER_TO_UINT(g_hash_table_lookup(holdings->sampled, key));
+    return GPOINTER_TO_UINT(g_hash_table_lookup(heap->sampled, key));
 }
 
-static void reopen_row(struct mp_live_heap *holdings, void *key, uint32_t row)
+static void reopen_row(struct mp_live_heap *heap, void *key, uint32_t row)
 {
     if (!row)
         return;
-    g_hash_table_insert(holdings->sampled, key, GUINT_TO_POINTER(row));
-    mp_writer_end_block(holdings->writer, row, 0);
+    g_hash_table_insert(heap->sampled, key, GUINT_TO_POINTER(row));
+    mp_writer_end_block(heap->writer, row, 0);
 }
 
-static void end_row(struct mp_live_heap *holdings, void *key)
+static void end_row(struct mp_live_heap *heap, void *key)
 {
     void *row;
-    if (g_hash_table_steal_extended(holdings->sampled, key, NULL, &row))
-        mp_writer_end_block(holdings->writer, GPOINTER_TO_UINT(row), holdings->now_ns);
+    if (g_hash_table_steal_extended(heap->sampled, key, NULL, &row))
+        mp_writer_end_block(heap->writer, GPOINTER_TO_UINT(row), heap->now_ns);
 }
 
 static inline void forget_block(void *context, const struct mp_live_block *block)
 {
-    struct mp_live_heap *holdings = context;
-    count_loss(holdings, block, block->size, true);
+    struct mp_live_heap *heap = context;
+    count_loss(heap, block, block->size, true);
     if (G_UNLIKELY(block->row))
-        end_row(holdings, (void *)block->start);
+        end_row(heap, (void *)block->start);
 }
 
-void mp_live_heap_add_block(struct mp_live_heap *holdings, const struct mp_live_block *block)
+void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_block *block)
 {
-    holdings->now_ns = block->born;
-    if (G_UNLIKELY(block->size < holdings->least_block_bytes))
+    heap->now_ns = block->allocated_ns;
+    if (G_UNLIKELY(block->size < heap->min_block_bytes))
         return;
-    mp_blocks_add(holdings->blocks, block, forget_block, holdings);
-    count_call(holdings, block);
-    count_gain(holdings, block, block->size, true);
+    mp_blocks_add(heap->blocks, block, forget_block, heap);
+    count_call(heap, block);
+    count_gain(heap, block, block->size, true);
 }
 
-bool mp_live_heap_remove_block(struct mp_live_heap *holdings, uint64_t start, uint64_t time_ns,
-                               struct mp_live_block *removed, struct mp_saved_ranges *names)
+bool mp_live_heap_remove_block(struct mp_live_heap *heap, uint64_t start, uint64_t time_ns,
+                               struct mp_live_block *removed, struct mp_saved_spans *names)
 {
-    holdings->now_ns = time_ns;
-    if (!mp_blocks_remove(holdings->blocks, start, removed))
+    heap->now_ns = time_ns;
+    if (!mp_blocks_remove(heap->blocks, start, removed))
         return false;
     if (G_UNLIKELY(removed->row))
-        removed->row = known_row(holdings, (void *)start);
-    forget_block(holdings, removed);
-    if (G_UNLIKELY(holdings->has_named_ranges)) {
+        removed->row = known_row(heap, (void *)start);
+    forget_block(heap, removed);
+    if (G_UNLIKELY(heap->has_named_ranges)) {
         if (names)
-            mp_live_heap_save_spans(holdings, MP_SPAN_NAMED, start, start + removed->size, names);
-        mp_live_heap_erase_spans(holdings, MP_SPAN_NAMED, start, start + removed->size, time_ns);
+            mp_live_heap_save_spans(heap, MP_SPAN_NAMED, start, start + removed->size, names);
+        mp_live_heap_erase_spans(heap, MP_SPAN_NAMED, start, start + removed->size, time_ns);
     }
     return true;
 }
 
-void mp_live_heap_restore_block(struct mp_live_heap *holdings, const struct mp_live_block *block)
+void mp_live_heap_restore_block(struct mp_live_heap *heap, const struct mp_live_block *block)
 {
-    mp_blocks_add(holdings->blocks, block, forget_block, holdings);
-    count_gain(holdings, block, block->size, true);
-    reopen_row(holdings, (void *)block->start, block->row);
+    mp_blocks_add(heap->blocks, block, forget_block, heap);
+    count_gain(heap, block, block->size, true);
+    reopen_row(heap, (void *)block->start, block->row);
 }
 
-void mp_live_heap_shed(struct mp_live_heap *holdings, uint64_t least_block_bytes)
+void mp_live_heap_drop_small_blocks(struct mp_live_heap *heap, uint64_t min_block_bytes)
 {
-    holdings->least_block_bytes = MAX(holdings->least_block_bytes, least_block_bytes);
-    mp_blocks_remove_smaller(holdings->blocks, least_block_bytes, forget_block, holdings);
+    heap->min_block_bytes = MAX(heap->min_block_bytes, min_block_bytes);
+    mp_blocks_remove_smaller(heap->blocks, min_block_bytes, forget_block, heap);
 }
 
 /* A span counts as gone with its first byte. */
 static void forget_piece(void *context, const struct mp_range *piece)
 {
-    const struct mp_held_range *span = piece->value;
+    const struct mp_live_span *span = piece->value;
     bool is_gone = piece->start == span->block.start;
     count_loss(context, &span->block, piece->end - piece->start, is_gone);
     if (is_gone)
         end_row(context, span_key(span));
 }
 
-void mp_live_heap_erase_spans(struct mp_live_heap *holdings, enum mp_held_range_kind kind,
-                              uint64_t start, uint64_t end, uint64_t time_ns)
+void mp_live_heap_erase_spans(struct mp_live_heap *heap, enum mp_span_kind kind, uint64_t start,
+                              uint64_t end, uint64_t time_ns)
 {
-    holdings->now_ns = time_ns;
-    mp_ranges_visit(holdings->spans[kind], start, end, forget_piece, holdings);
-    mp_ranges_erase(holdings->spans[kind], start, end);
+    heap->now_ns = time_ns;
+    mp_ranges_visit(heap->spans[kind], start, end, forget_piece, heap);
+    mp_ranges_erase(heap->spans[kind], start, end);
 }
 
-void mp_live_heap_add_span(struct mp_live_heap *holdings, enum mp_held_range_kind kind,
-                           const struct mp_held_range *span, bool is_new)
+void mp_live_heap_add_span(struct mp_live_heap *heap, enum mp_span_kind kind,
+                           const struct mp_live_span *span, bool is_new)
 {
     uint64_t start = span->block.start, end = start + span->block.size;
     if (end <= start)
         return;
-    mp_live_heap_erase_spans(holdings, kind, start, end, MAX(holdings->now_ns, span->block.born));
-    struct mp_held_range *box = g_rc_box_new(struct mp_held_range);
+    mp_live_heap_erase_spans(heap, kind, start, end, MAX(heap->now_ns, span->block.allocated_ns));
+    struct mp_live_span *box = g_rc_box_new(struct mp_live_span);
     *box = *span;
-    g_hash_table_remove(holdings->sampled, span_key(box)); /* a former box at the same address */
-    mp_ranges_set(holdings->spans[kind], start, end, box);
+    g_hash_table_remove(heap->sampled, span_key(box)); /* a former box at the same address */
+    mp_ranges_set(heap->spans[kind], start, end, box);
     g_rc_box_release(box);
     if (is_new)
-        count_call(holdings, &span->block);
-    count_gain(holdings, &span->block, span->block.size, true);
-    holdings->has_named_ranges |= kind == MP_SPAN_NAMED;
+        count_call(heap, &span->block);
+    count_gain(heap, &span->block, span->block.size, true);
+    heap->has_named_ranges |= kind == MP_SPAN_NAMED;
 }
 
 struct saving {
-    const struct mp_live_heap *holdings;
-    struct mp_saved_ranges *saved;
+    const struct mp_live_heap *heap;
+    struct mp_saved_spans *saved;
 };
 
 static void save_row(void *context, const struct mp_range *piece)
 {
     const struct saving *saving = context;
-    uint32_t row = known_row(saving->holdings, span_key(piece->value));
+    uint32_t row = known_row(saving->heap, span_key(piece->value));
     if (!row)
         return;
     if (!saving->saved->rows)
@@ -230,37 +229,37 @@ static void save_row(void *context, const struct mp_range *piece)
     g_hash_table_insert(saving->saved->rows, piece->value, GUINT_TO_POINTER(row));
 }
 
-void mp_live_heap_save_spans(const struct mp_live_heap *holdings, enum mp_held_range_kind kind,
-                             uint64_t start, uint64_t end, struct mp_saved_ranges *saved)
+void mp_live_heap_save_spans(const struct mp_live_heap *heap, enum mp_span_kind kind,
+                             uint64_t start, uint64_t end, struct mp_saved_spans *saved)
 {
-    saved->pieces[kind] = mp_ranges_fork_part(holdings->spans[kind], start, end);
-    mp_ranges_visit(saved->pieces[kind], start, end, save_row, &(struct saving){holdings, saved});
+    saved->pieces[kind] = mp_ranges_fork_part(heap->spans[kind], start, end);
+    mp_ranges_visit(saved->pieces[kind], start, end, save_row, &(struct saving){heap, saved});
 }
 
 struct restoring {
-    struct mp_live_heap *holdings;
+    struct mp_live_heap *heap;
     GHashTable *rows; /* may be NULL */
-    uint64_t born_before_ns;
-    enum mp_held_range_kind kind;
+    uint64_t allocated_before_ns;
+    enum mp_span_kind kind;
 };
 
 static void restore_piece(void *context, const struct mp_range *piece)
 {
     const struct restoring *restoring = context;
-    struct mp_live_heap *holdings = restoring->holdings;
-    const struct mp_held_range *span = piece->value;
-    if (span->block.born >= restoring->born_before_ns || span->block.site >= holdings->sites->len)
+    struct mp_live_heap *heap = restoring->heap;
+    const struct mp_live_span *span = piece->value;
+    if (span->block.allocated_ns >= restoring->allocated_before_ns ||
+        span->block.site >= heap->sites->len)
         return;
-    mp_live_heap_erase_spans(holdings, restoring->kind, piece->start, piece->end, holdings->now_ns);
-    mp_ranges_put_back(holdings->spans[restoring->kind], piece);
-    count_gain(holdings, &span->block, piece->end - piece->start,
-               piece->start == span->block.start);
+    mp_live_heap_erase_spans(heap, restoring->kind, piece->start, piece->end, heap->now_ns);
+    mp_ranges_put_back(heap->spans[restoring->kind], piece);
+    count_gain(heap, &span->block, piece->end - piece->start, piece->start == span->block.start);
     if (restoring->rows)
-        reopen_row(holdings, span_key(span),
+        reopen_row(heap, span_key(span),
                    GPOINTER_TO_UINT(g_hash_table_lookup(restoring->rows, span)));
 }
 
-static void restore_pieces(struct restoring restoring, const struct mp_saved_ranges *saved)
+static void restore_pieces(struct restoring restoring, const struct mp_saved_spans *saved)
 {
     for (; restoring.kind < MP_SPAN_KINDS; restoring.kind++) {
         if (saved->pieces[restoring.kind])
@@ -269,53 +268,54 @@ static void restore_pieces(struct restoring restoring, const struct mp_saved_ran
     }
 }
 
-void mp_live_heap_restore_spans(struct mp_live_heap *holdings, const struct mp_saved_ranges *saved)
+void mp_live_heap_restore_spans(struct mp_live_heap *heap, const struct mp_saved_spans *saved)
 {
     restore_pieces(
-        (struct restoring){.holdings = holdings, .rows = saved->rows, .born_before_ns = UINT64_MAX},
+        (struct restoring){.heap = heap, .rows = saved->rows, .allocated_before_ns = UINT64_MAX},
         saved);
 }
 
-void mp_saved_spans_clear(struct mp_saved_ranges *saved)
+void mp_saved_spans_clear(struct mp_saved_spans *saved)
 {
     for (int kind = 0; kind < MP_SPAN_KINDS; kind++)
         g_clear_pointer(&saved->pieces[kind], mp_ranges_close);
     g_clear_pointer(&saved->rows, g_hash_table_destroy);
 }
 
-void mp_live_heap_bequeath_again(struct mp_live_heap *child, const struct mp_live_block *block,
-                                 const struct mp_saved_ranges *saved)
+void mp_live_heap_restore_in_child(struct mp_live_heap *child, const struct mp_live_block *block,
+                                   const struct mp_saved_spans *saved)
 {
-    if (block->start && block->born < child->start_ns && block->site < child->sites->len)
+    if (block->start && block->allocated_ns < child->start_ns && block->site < child->sites->len)
         mp_blocks_add(child->blocks, block, forget_block, child);
-    restore_pieces((struct restoring){.holdings = child, .born_before_ns = child->start_ns}, saved);
+    restore_pieces((struct restoring){.heap = child, .allocated_before_ns = child->start_ns},
+                   saved);
 }
 
-static uint32_t row_for(struct mp_live_heap *holdings, void *key, const struct mp_live_block *block)
+static uint32_t row_for(struct mp_live_heap *heap, void *key, const struct mp_live_block *block)
 {
-    uint32_t row = known_row(holdings, key);
+    uint32_t row = known_row(heap, key);
     if (row)
         return row;
-    row = mp_writer_block(holdings->writer,
-                          &(struct mp_block_row){.object_id = mp_live_heap_object(holdings, block),
+    row = mp_writer_block(heap->writer,
+                          &(struct mp_block_row){.object_id = mp_live_heap_object(heap, block),
                                                  .thread_id = block->thread,
                                                  .address = block->start,
                                                  .bytes = block->size,
-                                                 .start_ns = block->born});
-    g_hash_table_insert(holdings->sampled, key, GUINT_TO_POINTER(row));
+                                                 .start_ns = block->allocated_ns});
+    g_hash_table_insert(heap->sampled, key, GUINT_TO_POINTER(row));
     return row;
 }
 
-uint32_t mp_live_heap_block_row(struct mp_live_heap *holdings, const struct mp_live_block *block)
+uint32_t mp_live_heap_block_row(struct mp_live_heap *heap, const struct mp_live_block *block)
 {
     /* The row in the block only says that a look-up is worthwhile: a fork copies it. */
-    uint32_t row = row_for(holdings, (void *)block->start, block);
+    uint32_t row = row_for(heap, (void *)block->start, block);
     if (!block->row)
-        mp_blocks_set_row(holdings->blocks, block->start, row);
+        mp_blocks_set_row(heap->blocks, block->start, row);
     return row;
 }
 
-uint32_t mp_live_heap_span_row(struct mp_live_heap *holdings, const struct mp_held_range *span)
+uint32_t mp_live_heap_span_row(struct mp_live_heap *heap, const struct mp_live_span *span)
 {
-    return row_for(holdings, span_key(span), &span->block);
+    return row_for(heap, span_key(span), &span->block);
 }

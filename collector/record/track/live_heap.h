@@ -15,16 +15,16 @@ struct mp_site_totals {
     struct mp_totals totals;
 };
 
-enum mp_held_range_kind { MP_SPAN_MAPPING, MP_SPAN_NAMED, MP_SPAN_KINDS };
+enum mp_span_kind { MP_SPAN_MAPPING, MP_SPAN_NAMED, MP_SPAN_KINDS };
 
 /* The value of a mapping or named range; block.start is where it began before any split. */
-struct mp_held_range {
+struct mp_live_span {
     struct mp_live_block block;
     bool is_file;
 };
 
 /* Pieces of spans as they were before a removal. Starts zeroed; each member may stay NULL. */
-struct mp_saved_ranges {
+struct mp_saved_spans {
     struct mp_ranges *pieces[MP_SPAN_KINDS];
     GHashTable *rows;
 };
@@ -38,48 +38,47 @@ struct mp_live_heap {
     GHashTable *sampled; /* the capture's rows for live blocks and spans */
     uint64_t start_ns;   /* what is older was inherited, and counts in the parent's totals */
     uint64_t now_ns;
-    uint64_t least_block_bytes;
+    uint64_t min_block_bytes;
     bool has_named_ranges;
 };
 
 /* Copies parent, or starts empty if that is NULL. */
-void mp_live_heap_init(struct mp_live_heap *holdings, struct mp_writer *writer,
+void mp_live_heap_init(struct mp_live_heap *heap, struct mp_writer *writer,
                        struct mp_live_heap *parent);
-void mp_live_heap_clear(struct mp_live_heap *holdings);
-void mp_live_heap_flush(struct mp_live_heap *holdings, uint32_t process_id);
+void mp_live_heap_clear(struct mp_live_heap *heap);
+void mp_live_heap_flush(struct mp_live_heap *heap, uint32_t process_id);
 
 /* The index for mp_live_block.site. */
-uint32_t mp_live_heap_site(struct mp_live_heap *holdings, uint32_t object_id);
-uint32_t mp_live_heap_object(const struct mp_live_heap *holdings,
-                             const struct mp_live_block *block);
+uint32_t mp_live_heap_site(struct mp_live_heap *heap, uint32_t object_id);
+uint32_t mp_live_heap_object(const struct mp_live_heap *heap, const struct mp_live_block *block);
 
-void mp_live_heap_add_block(struct mp_live_heap *holdings, const struct mp_live_block *block);
+void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_block *block);
 /* False if no block starts there. The names in it end too, and are saved unless names is NULL. */
-bool mp_live_heap_remove_block(struct mp_live_heap *holdings, uint64_t start, uint64_t time_ns,
-                               struct mp_live_block *removed, struct mp_saved_ranges *names);
+bool mp_live_heap_remove_block(struct mp_live_heap *heap, uint64_t start, uint64_t time_ns,
+                               struct mp_live_block *removed, struct mp_saved_spans *names);
 /* Undoes the removal: the block has its row again, and counts as no new allocation. */
-void mp_live_heap_restore_block(struct mp_live_heap *holdings, const struct mp_live_block *block);
+void mp_live_heap_restore_block(struct mp_live_heap *heap, const struct mp_live_block *block);
 /* From now on, follows only blocks of at least this size. */
-void mp_live_heap_shed(struct mp_live_heap *holdings, uint64_t least_block_bytes);
+void mp_live_heap_drop_small_blocks(struct mp_live_heap *heap, uint64_t min_block_bytes);
 
 /* is_new is false for a mapping that has only moved. */
-void mp_live_heap_add_span(struct mp_live_heap *holdings, enum mp_held_range_kind kind,
-                           const struct mp_held_range *span, bool is_new);
-void mp_live_heap_erase_spans(struct mp_live_heap *holdings, enum mp_held_range_kind kind,
-                              uint64_t start, uint64_t end, uint64_t time_ns);
+void mp_live_heap_add_span(struct mp_live_heap *heap, enum mp_span_kind kind,
+                           const struct mp_live_span *span, bool is_new);
+void mp_live_heap_erase_spans(struct mp_live_heap *heap, enum mp_span_kind kind, uint64_t start,
+                              uint64_t end, uint64_t time_ns);
 /* Call before erasing, and once for each kind. */
-void mp_live_heap_save_spans(const struct mp_live_heap *holdings, enum mp_held_range_kind kind,
-                             uint64_t start, uint64_t end, struct mp_saved_ranges *saved);
+void mp_live_heap_save_spans(const struct mp_live_heap *heap, enum mp_span_kind kind,
+                             uint64_t start, uint64_t end, struct mp_saved_spans *saved);
 /* Undoes the erasure, as above. */
-void mp_live_heap_restore_spans(struct mp_live_heap *holdings, const struct mp_saved_ranges *saved);
-void mp_saved_spans_clear(struct mp_saved_ranges *saved);
+void mp_live_heap_restore_spans(struct mp_live_heap *heap, const struct mp_saved_spans *saved);
+void mp_saved_spans_clear(struct mp_saved_spans *saved);
 /* Gives a child's copy what its parent has restored, unless that is newer than the copy. A block
  * that starts at 0 is none. */
-void mp_live_heap_bequeath_again(struct mp_live_heap *child, const struct mp_live_block *block,
-                                 const struct mp_saved_ranges *saved);
+void mp_live_heap_restore_in_child(struct mp_live_heap *child, const struct mp_live_block *block,
+                                   const struct mp_saved_spans *saved);
 
 /* The capture's row for a live block or span, which is written on first use. */
-uint32_t mp_live_heap_block_row(struct mp_live_heap *holdings, const struct mp_live_block *block);
-uint32_t mp_live_heap_span_row(struct mp_live_heap *holdings, const struct mp_held_range *span);
+uint32_t mp_live_heap_block_row(struct mp_live_heap *heap, const struct mp_live_block *block);
+uint32_t mp_live_heap_span_row(struct mp_live_heap *heap, const struct mp_live_span *span);
 
 #endif

@@ -23,8 +23,8 @@ struct mp_modules {
 static void free_module(void *data)
 {
     struct mp_mapped_module *module = data;
-    if (module->row)
-        mp_writer_release_module(module->owner->writer, module->row);
+    if (module->id)
+        mp_writer_release_module(module->owner->writer, module->id);
     mp_image_close(module->image);
     if (module->fd >= 0)
         close(module->fd);
@@ -184,13 +184,13 @@ void mp_module_release(struct mp_mapped_module *module)
         module->idle_since_us = g_get_monotonic_time();
 }
 
-uint32_t mp_module_row(struct mp_mapped_module *module)
+uint32_t mp_module_id(struct mp_mapped_module *module)
 {
-    if (module->row)
-        return module->row;
+    if (module->id)
+        return module->id;
     struct mp_writer *writer = module->owner->writer;
-    module->row = mp_writer_module(writer, module->path,
-                                   module->image ? mp_image_build_id(module->image) : NULL,
-                                   module->image ? module->fd : -1, &module->opened_for);
-    return module->row;
+    module->id = mp_writer_module(writer, module->path,
+                                  module->image ? mp_image_build_id(module->image) : NULL,
+                                  module->image ? module->fd : -1, &module->opened_for);
+    return module->id;
 }

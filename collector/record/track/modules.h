@@ -13,7 +13,7 @@ struct mp_mapped_module {
     struct mp_modules *owner;
     struct mp_credentials opened_for;
     int fd;
-    uint32_t row; /* 0 until the capture needs it */
+    uint32_t id; /* 0 until the capture needs it */
     unsigned references;
     int64_t idle_since_us;
 };
@@ -28,6 +28,6 @@ struct mp_mapped_module *mp_modules_acquire(struct mp_modules *modules, const st
                                             const struct mp_process_handles *handles,
                                             const struct mp_credentials *owner);
 void mp_module_release(struct mp_mapped_module *module);
-uint32_t mp_module_row(struct mp_mapped_module *module);
+uint32_t mp_module_id(struct mp_mapped_module *module);
 
 #endif

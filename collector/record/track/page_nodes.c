@@ -159,7 +159,7 @@ static int32_t ask(struct mp_page_nodes *nodes, const struct mp_process_handles 
 
 static bool is_recent(uint64_t sample_ns, uint64_t now_ns)
 {
-    return now_ns >= sample_ns && now_ns - sample_ns <= MP_MILLISECONDS(MP_PAGE_NODE_MOST_LAG_MS);
+    return now_ns >= sample_ns && now_ns - sample_ns <= MP_MILLISECONDS(MP_PAGE_NODE_MAX_LAG_MS);
 }
 
 static void note_lag(struct mp_page_nodes *nodes, uint64_t lag_ns)

@@ -9,7 +9,7 @@
 #include "record/track/tracker.h"
 
 /* About older samples the kernel is not asked. */
-enum { MP_PAGE_NODE_MOST_LAG_MS = 250 };
+enum { MP_PAGE_NODE_MAX_LAG_MS = 250 };
 
 struct mp_page_nodes;
 

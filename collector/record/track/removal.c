@@ -1,27 +1,27 @@
 #include "record/track/removal.h"
 
-static struct mp_live_heap *holdings_of(const GSList *fork)
+static struct mp_live_heap *child_heap(const GSList *fork)
 {
-    return &((struct mp_inheritance *)fork->data)->holdings;
+    return &((struct mp_inheritance *)fork->data)->heap;
 }
 
 void mp_removal_clear(struct mp_removal *removal)
 {
     mp_saved_spans_clear(&removal->spans);
     mp_ranges_close(removal->regions);
-    mp_ranges_close(removal->placements);
+    mp_ranges_close(removal->loaded_modules);
     *removal = (struct mp_removal){0};
 }
 
 void mp_remove_block(struct mp_tracked_process *process, uint64_t start, uint64_t time_ns,
                      struct mp_removal *removal)
 {
-    struct mp_live_heap *holdings = &process->holdings;
+    struct mp_live_heap *heap = &process->heap;
     struct mp_live_block block;
-    for (const GSList *fork = process->forks_under_way; G_UNLIKELY(fork); fork = fork->next)
-        mp_live_heap_remove_block(holdings_of(fork), start, time_ns, &block, NULL);
-    struct mp_saved_ranges names = {0};
-    if (!mp_live_heap_remove_block(holdings, start, time_ns, &block, removal ? &names : NULL) ||
+    for (const GSList *fork = process->pending_forks; G_UNLIKELY(fork); fork = fork->next)
+        mp_live_heap_remove_block(child_heap(fork), start, time_ns, &block, NULL);
+    struct mp_saved_spans names = {0};
+    if (!mp_live_heap_remove_block(heap, start, time_ns, &block, removal ? &names : NULL) ||
         !removal)
         return;
     mp_removal_clear(removal);
@@ -33,9 +33,9 @@ void mp_remove_spans(struct mp_tracked_process *process, uint64_t start, uint64_
                      uint64_t time_ns)
 {
     for (int kind = 0; kind < MP_SPAN_KINDS; kind++) {
-        mp_live_heap_erase_spans(&process->holdings, kind, start, end, time_ns);
-        for (const GSList *fork = process->forks_under_way; fork; fork = fork->next)
-            mp_live_heap_erase_spans(holdings_of(fork), kind, start, end, time_ns);
+        mp_live_heap_erase_spans(&process->heap, kind, start, end, time_ns);
+        for (const GSList *fork = process->pending_forks; fork; fork = fork->next)
+            mp_live_heap_erase_spans(child_heap(fork), kind, start, end, time_ns);
     }
 }
 
@@ -45,8 +45,8 @@ void mp_removal_copy_mappings(struct mp_removal *removal, const struct mp_tracke
     mp_removal_clear(removal);
     removal->start = start;
     removal->end = end;
-    removal->regions = mp_ranges_fork_part(process->layout.regions, start, end);
-    mp_live_heap_save_spans(&process->holdings, MP_SPAN_MAPPING, start, end, &removal->spans);
+    removal->regions = mp_ranges_fork_part(process->space.regions, start, end);
+    mp_live_heap_save_spans(&process->heap, MP_SPAN_MAPPING, start, end, &removal->spans);
 }
 
 void mp_remove_mappings(struct mp_tracked_process *process, uint64_t start, uint64_t end,
@@ -54,27 +54,27 @@ void mp_remove_mappings(struct mp_tracked_process *process, uint64_t start, uint
 {
     if (removal) {
         mp_removal_copy_mappings(removal, process, start, end);
-        mp_live_heap_save_spans(&process->holdings, MP_SPAN_NAMED, start, end, &removal->spans);
-        removal->placements = mp_address_space_fork_placements(&process->layout, start, end);
+        mp_live_heap_save_spans(&process->heap, MP_SPAN_NAMED, start, end, &removal->spans);
+        removal->loaded_modules = mp_address_space_copy_loaded(&process->space, start, end);
     }
     mp_remove_spans(process, start, end, time_ns);
-    mp_address_space_unmap(&process->layout, start, end);
+    mp_address_space_unmap(&process->space, start, end);
 }
 
 void mp_removal_undo(struct mp_removal *removal, struct mp_tracked_process *process)
 {
     const struct mp_live_block *block = &removal->block;
     if (block->start)
-        mp_live_heap_restore_block(&process->holdings, block);
+        mp_live_heap_restore_block(&process->heap, block);
     /* A copy has no placements, and nothing to put back. */
-    if (block->start || removal->placements) {
-        mp_live_heap_restore_spans(&process->holdings, &removal->spans);
-        for (const GSList *fork = process->forks_under_way; fork; fork = fork->next)
-            mp_live_heap_bequeath_again(holdings_of(fork), block, &removal->spans);
+    if (block->start || removal->loaded_modules) {
+        mp_live_heap_restore_spans(&process->heap, &removal->spans);
+        for (const GSList *fork = process->pending_forks; fork; fork = fork->next)
+            mp_live_heap_restore_in_child(child_heap(fork), block, &removal->spans);
     }
-    if (removal->placements) {
-        mp_ranges_put_all_back(process->layout.regions, removal->regions);
-        mp_ranges_put_all_back(process->layout.placements, removal->placements);
+    if (removal->loaded_modules) {
+        mp_ranges_put_all_back(process->space.regions, removal->regions);
+        mp_ranges_put_all_back(process->space.loaded_modules, removal->loaded_modules);
     }
     mp_removal_clear(removal);
 }
@@ -83,7 +83,7 @@ struct move {
     struct mp_tracked_process *process;
     const struct mp_removal *from;
     uint64_t start, end;
-    enum mp_held_range_kind kind;
+    enum mp_span_kind kind;
 };
 
 static struct mp_range destination(const struct move *move, const struct mp_range *piece,
@@ -100,18 +100,18 @@ static void move_region(void *context, const struct mp_range *piece)
     const struct move *move = context;
     struct mp_range to = destination(move, piece, true);
     if (to.start < to.end)
-        mp_address_space_move_region(&move->process->layout, piece, to.start, to.end);
+        mp_address_space_move_region(&move->process->space, piece, to.start, to.end);
 }
 
 static void move_span(void *context, const struct mp_range *piece)
 {
     const struct move *move = context;
     struct mp_range to = destination(move, piece, move->kind == MP_SPAN_MAPPING);
-    struct mp_held_range span = *(const struct mp_held_range *)piece->value;
+    struct mp_live_span span = *(const struct mp_live_span *)piece->value;
     span.block.start = to.start;
     span.block.size = to.end - to.start;
     if (to.start < to.end)
-        mp_live_heap_add_span(&move->process->holdings, move->kind, &span, false);
+        mp_live_heap_add_span(&move->process->heap, move->kind, &span, false);
 }
 
 void mp_removal_move(struct mp_removal *removal, struct mp_tracked_process *process, uint64_t start,

@@ -10,8 +10,8 @@
 struct mp_removal {
     uint64_t start, end;
     struct mp_live_block block; /* start is 0 unless a heap block was taken */
-    struct mp_saved_ranges spans;
-    struct mp_ranges *regions, *placements; /* NULL unless mappings were taken */
+    struct mp_saved_spans spans;
+    struct mp_ranges *regions, *loaded_modules; /* NULL unless mappings were taken */
 };
 
 void mp_removal_clear(struct mp_removal *removal);

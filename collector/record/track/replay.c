@@ -6,7 +6,7 @@ enum { NO_SITE = UINT32_MAX };
 
 /* The library knows a stack by its addresses, but generated code there may be replaced. */
 struct changing_stack {
-    uint64_t edition; /* of the names that row and heap_site have */
+    uint64_t version; /* of the names that row and heap_site have */
     uint32_t heap_site;
     uint32_t count;
     bool complete;
@@ -85,7 +85,7 @@ static inline struct defined_stack *stack_of(const struct mp_replay *replay,
 static uint32_t site_for(struct mp_tracked_process *process, enum mp_memory_kind kind,
                          const char *name, uint32_t stack_id)
 {
-    return mp_live_heap_site(&process->holdings,
+    return mp_live_heap_site(&process->heap,
                              mp_writer_object(process->tracker->writer, kind, name, stack_id, 0));
 }
 
@@ -93,13 +93,13 @@ static void refresh_names(struct mp_tracked_process *process, struct defined_sta
                           uint64_t time_ns)
 {
     struct changing_stack *changing = stack->changing;
-    mp_runtime_advance(&process->runtime, time_ns);
-    if (!changing || changing->edition == mp_runtime_edition(process))
+    mp_jit_advance(&process->jit, time_ns);
+    if (!changing || changing->version == mp_jit_version(process))
         return;
     bool through_library = false;
     stack->row = mp_process_stack(process, changing->calls, changing->count, changing->complete,
                                   &through_library);
-    changing->edition = mp_runtime_edition(process);
+    changing->version = mp_jit_version(process);
     changing->heap_site = NO_SITE;
 }
 
@@ -124,12 +124,12 @@ bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range
         site = find_heap_site(replay->process, stack, time_ns);
     struct mp_live_block block = {.start = record->address,
                                   .size = record->size,
-                                  .born = time_ns,
+                                  .allocated_ns = time_ns,
                                   .site = site,
                                   .thread = replay->thread_id};
     if (G_UNLIKELY(replay->resizing.block.start == block.start))
         mp_removal_clear(&replay->resizing);
-    mp_live_heap_add_block(&replay->process->holdings, &block);
+    mp_live_heap_add_block(&replay->process->heap, &block);
     return true;
 }
 
@@ -145,7 +145,7 @@ static bool has_generated_code(const struct mp_tracked_process *process, const u
                                uint32_t count)
 {
     for (uint32_t i = 0; i < count; i++) {
-        if (!mp_ranges_find(process->layout.placements, calls[i]) &&
+        if (!mp_ranges_find(process->space.loaded_modules, calls[i]) &&
             !mp_process_is_library(process, calls[i]))
             return true;
     }
@@ -173,8 +173,8 @@ static bool define_stack(struct mp_replay *replay, const struct mp_record_stack 
     if (!has_generated_code(process, calls, record->count))
         return true;
     stack->changing = g_malloc(sizeof *stack->changing + record->count * sizeof *calls);
-    *stack->changing = (struct changing_stack){mp_runtime_edition(process), NO_SITE, record->count,
-                                               record->complete};
+    *stack->changing =
+        (struct changing_stack){mp_jit_version(process), NO_SITE, record->count, record->complete};
     memcpy(stack->changing->calls, calls, record->count * sizeof *calls);
     return true;
 }
@@ -185,10 +185,10 @@ static void describe_region(struct mp_tracked_process *process, const struct mp_
     bool is_file = record->flags & MP_MAP_FILE;
     if (is_file ? !record->path[0]
                 : !process->tracker->plan->uses_signal &&
-                      mp_ranges_find(process->layout.regions, record->address))
+                      mp_ranges_find(process->space.regions, record->address))
         return;
     const char *anonymous = record->flags & MP_MAP_BREAK ? "[heap]" : "//anon";
-    mp_address_space_map(&process->layout,
+    mp_address_space_map(&process->space,
                          &(struct mp_map){.start = record->address,
                                           .end = record->address + record->size,
                                           .file_offset = record->file_offset,
@@ -205,24 +205,24 @@ static bool map(struct mp_replay *replay, const struct mp_record_map *record, ui
     if (!stack)
         return false;
     refresh_names(process, stack, time_ns);
-    mp_runtime_note_mapping(process, record->address, record->address + record->size,
-                            record->flags & MP_MAP_EXECUTABLE);
+    mp_jit_note_mapping(process, record->address, record->address + record->size,
+                        record->flags & MP_MAP_EXECUTABLE);
     mp_remove_spans(process, record->address, record->address + record->size, time_ns);
     describe_region(process, record);
     if (record->flags & MP_MAP_BY_ALLOCATOR)
         return true;
     bool is_file = record->flags & MP_MAP_FILE;
     const struct mp_mapped_region *region =
-        is_file ? mp_address_space_region(&process->layout, record->address) : NULL;
-    struct mp_held_range span = {
+        is_file ? mp_address_space_region(&process->space, record->address) : NULL;
+    struct mp_live_span span = {
         .block = {.start = record->address,
                   .size = record->size,
-                  .born = time_ns,
+                  .allocated_ns = time_ns,
                   .site =
                       site_for(process, MP_MEMORY_MMAP, region ? region->name : NULL, stack->row),
                   .thread = replay->thread_id},
         .is_file = is_file};
-    mp_live_heap_add_span(&process->holdings, MP_SPAN_MAPPING, &span, true);
+    mp_live_heap_add_span(&process->heap, MP_SPAN_MAPPING, &span, true);
     return true;
 }
 
@@ -230,7 +230,7 @@ static void unmap(struct mp_replay *replay, const struct mp_record_range *record
 {
     uint64_t start = record->address, end = start + record->size;
     const struct mp_range *mapping =
-        mp_ranges_find(replay->process->holdings.spans[MP_SPAN_MAPPING], start);
+        mp_ranges_find(replay->process->heap.spans[MP_SPAN_MAPPING], start);
     if (record->size == 0 && mapping && mapping->start == start)
         end = mapping->end;
     mp_remove_mappings(replay->process, start, end, time_ns, &replay->unmapping);
@@ -251,7 +251,7 @@ static void end_move(struct mp_replay *replay, const struct mp_record_range *rec
 {
     uint64_t start = record->address, end = start + record->size;
     bool in_place = start == replay->unmapping.start;
-    mp_runtime_note_mapping(replay->process, in_place ? replay->unmapping.end : start, end, false);
+    mp_jit_note_mapping(replay->process, in_place ? replay->unmapping.end : start, end, false);
     mp_removal_move(&replay->unmapping, replay->process, start, end, time_ns);
 }
 
@@ -260,17 +260,17 @@ static void name_range(struct mp_replay *replay, const struct mp_record_name_ran
 {
     struct mp_tracked_process *process = replay->process;
     if (!record->name[0]) {
-        mp_live_heap_erase_spans(&process->holdings, MP_SPAN_NAMED, record->address,
+        mp_live_heap_erase_spans(&process->heap, MP_SPAN_NAMED, record->address,
                                  record->address + record->size, time_ns);
         return;
     }
-    struct mp_held_range span = {
+    struct mp_live_span span = {
         .block = {.start = record->address,
                   .size = record->size,
-                  .born = time_ns,
+                  .allocated_ns = time_ns,
                   .site = site_for(process, MP_MEMORY_NAMED, record->name, 0),
                   .thread = replay->thread_id}};
-    mp_live_heap_add_span(&process->holdings, MP_SPAN_NAMED, &span, true);
+    mp_live_heap_add_span(&process->heap, MP_SPAN_NAMED, &span, true);
 }
 
 static void rename_from_record(struct mp_tracked_thread *thread, const char *unterminated)
@@ -299,8 +299,8 @@ static void begin_thread(struct mp_replay *replay, const struct mp_record_thread
     thread->stack_start = record->stack_start;
     thread->tls_start = record->tls_start;
     thread->stack =
-        mp_thread_claim_area(thread, MP_MEMORY_STACK, record->stack_start, record->stack_end);
-    thread->tls = mp_thread_claim_area(thread, MP_MEMORY_TLS, record->tls_start, record->tls_end);
+        mp_thread_add_area(thread, MP_MEMORY_STACK, record->stack_start, record->stack_end);
+    thread->tls = mp_thread_add_area(thread, MP_MEMORY_TLS, record->tls_start, record->tls_end);
 }
 
 void mp_replay_sample(struct mp_replay *replay, const struct mp_record_sample *record,
@@ -333,7 +333,7 @@ bool mp_replay_record(struct mp_replay *replay, const struct mp_record *record, 
 {
     struct mp_tracked_process *process = replay->process;
     const void *whole = record;
-    mp_runtime_advance(&process->runtime, time_ns);
+    mp_jit_advance(&process->jit, time_ns);
     switch (record->type) {
     case MP_RECORD_REALLOC_FAILED:
         if (replay->resizing.block.start == ((const struct mp_record_value *)whole)->value)
@@ -358,11 +358,11 @@ bool mp_replay_record(struct mp_replay *replay, const struct mp_record *record, 
         break;
     case MP_RECORD_MAPS:
         replay->listed_to = record->argument ? 0 : replay->listed_to;
-        mp_address_space_read_listing(
-            &process->layout, ((const struct mp_record_text *)whole)->text, &replay->listed_to);
+        mp_address_space_read_listing(&process->space, ((const struct mp_record_text *)whole)->text,
+                                      &replay->listed_to);
         break;
     case MP_RECORD_BREAK:
-        process->layout.first_break = ((const struct mp_record_value *)whole)->value;
+        process->space.first_break = ((const struct mp_record_value *)whole)->value;
         break;
     case MP_RECORD_THREAD:
         begin_thread(replay, whole, time_ns);

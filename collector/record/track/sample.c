@@ -12,30 +12,30 @@
 
 static struct mp_image *find_image(void *process, uint64_t address, uint64_t *bias)
 {
-    const struct mp_loaded_module *placement =
-        mp_address_space_code(&((struct mp_tracked_process *)process)->layout, address);
-    if (!placement)
+    const struct mp_loaded_module *loaded =
+        mp_address_space_code(&((struct mp_tracked_process *)process)->space, address);
+    if (!loaded)
         return NULL;
-    *bias = placement->bias;
-    return placement->module->image;
+    *bias = loaded->bias;
+    return loaded->module->image;
 }
 
 static bool read_later(void *context, uint64_t address, void *buffer, size_t size)
 {
     struct mp_tracked_process *process = context;
     /* Reading a device's or a file's pages could block, or have effects. */
-    const struct mp_range *range = mp_ranges_find(process->layout.regions, address);
+    const struct mp_range *range = mp_ranges_find(process->space.regions, address);
     const struct mp_mapped_region *region = range ? range->value : NULL;
     if (process->handles.memory_fd < 0 || (region && region->kind == MP_MEMORY_KERNEL) ||
         (region && region->kind == MP_MEMORY_FILE && g_str_has_prefix(region->name, "/dev/")))
         return false;
-    return !mp_runtime_was_replaced(process, address) &&
+    return !mp_jit_was_replaced(process, address) &&
            pread(process->handles.memory_fd, buffer, size, (off_t)address) == (ssize_t)size;
 }
 
 static bool find_generated(void *process, uint64_t address, uint64_t *start, uint64_t *end)
 {
-    const struct mp_generated *code = mp_runtime_function(process, address);
+    const struct mp_generated *code = mp_jit_function(process, address);
     if (code) {
         *start = code->start;
         *end = code->end;
@@ -46,8 +46,8 @@ static bool find_generated(void *process, uint64_t address, uint64_t *start, uin
 static struct mp_snapshot take_snapshot(struct mp_tracked_thread *thread,
                                         const struct mp_perf_sample *sample)
 {
-    if (!thread->was_surveyed && sample->has_registers)
-        mp_thread_survey(thread, sample->registers.value[MP_RSP]);
+    if (!thread->areas_searched && sample->has_registers)
+        mp_thread_find_areas(thread, sample->registers.value[MP_RSP]);
     return (struct mp_snapshot){.registers = sample->registers,
                                 .thread_pointer = thread->thread_pointer,
                                 .stack = sample->stack,
@@ -169,7 +169,7 @@ static bool find_access(struct mp_tracker *tracker, const struct mp_source *sour
 static void note_shared_mapping(struct mp_tracked_thread *thread, const struct mp_sample_row *row)
 {
     const struct mp_range *range =
-        mp_ranges_find(thread->process->layout.regions, row->access.address);
+        mp_ranges_find(thread->process->space.regions, row->access.address);
     const struct mp_mapped_region *region = range ? range->value : NULL;
     if (region && region->memory)
         mp_writer_shared(thread->process->tracker->writer, row->time_ns,
@@ -185,7 +185,7 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
     struct mp_tracker *tracker = process->tracker;
     const struct mp_perf_sample *sample = &record->sample;
     bool first_touch = role == MP_ROLE_FAULTS;
-    mp_runtime_advance(&process->runtime, record->time_ns);
+    mp_jit_advance(&process->jit, record->time_ns);
     const struct mp_snapshot snapshot = take_snapshot(thread, sample);
     struct mp_resolved resolved;
     if (!find_access(tracker, first_touch ? &mp_source_faults : tracker->plan->source, &snapshot,
@@ -198,7 +198,7 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
         mp_tracker_count_own_samples(tracker, !first_touch);
         return;
     }
-    mp_witness_check(process->holdings.blocks, &resolved);
+    mp_heap_check(process->heap.blocks, &resolved);
     bool in_allocator = false;
     struct mp_sample_row row = {
         .time_ns = record->time_ns,
@@ -217,5 +217,5 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
     mp_writer_sample(tracker->writer, &row);
     thread->schedule.sampled_stack_id = row.stack_id;
     if (role == MP_ROLE_SAMPLER)
-        mp_runtime_note_sample(process, sample->ip);
+        mp_jit_note_sample(process, sample->ip);
 }

@@ -50,7 +50,7 @@ static uint64_t time_in_state(const struct mp_tracked_thread *thread, uint64_t n
 {
     const struct mp_schedule *schedule = &thread->schedule;
     uint64_t since_ns = MAX(schedule->since_ns, thread->row.start_ns);
-    return schedule->state == MP_LOST_FROM_SIGHT ? 0 : now_ns - MIN(since_ns, now_ns);
+    return schedule->state == MP_SWITCHES_LOST ? 0 : now_ns - MIN(since_ns, now_ns);
 }
 
 static void leave_cpu(struct mp_tracked_thread *thread, bool preempted, uint64_t time_ns)
@@ -98,11 +98,11 @@ void mp_thread_switch(struct mp_tracked_thread *thread, uint32_t role,
 {
     struct mp_schedule *schedule = &thread->schedule;
     schedule->is_paused = is_paused;
-    mp_runtime_advance(&thread->process->runtime, record->time_ns);
+    mp_jit_advance(&thread->process->jit, record->time_ns);
     if (record->kind == MP_PERF_SWITCH) {
         note_switch(thread, record);
     } else if (record->kind == MP_PERF_LOST) {
-        schedule->state = MP_LOST_FROM_SIGHT;
+        schedule->state = MP_SWITCHES_LOST;
         schedule->ip = schedule->stack_id = 0;
     } else if (role == MP_ROLE_SWITCH_SITES) {
         schedule->ip = record->sample.registers.value[MP_RIP];

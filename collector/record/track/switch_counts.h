@@ -9,7 +9,7 @@
 
 /* A thread's place in the scheduler. Starts zeroed. */
 struct mp_schedule {
-    enum { MP_NOT_YET_SEEN, MP_ON_CPU, MP_OFF_CPU, MP_LOST_FROM_SIGHT } state;
+    enum { MP_NOT_YET_SEEN, MP_ON_CPU, MP_OFF_CPU, MP_SWITCHES_LOST } state;
     uint64_t since_ns;
     uint32_t sampled_stack_id; /* of its latest sample of any source since it last blocked */
     uint32_t waiting_stack_id; /* where it last left the CPU; 0 if that was not counted */

@@ -5,28 +5,28 @@
 #include <string.h>
 #include <unistd.h>
 
-struct mp_inheritance *mp_process_bequeath(struct mp_tracked_process *parent)
+struct mp_inheritance *mp_inheritance_new(struct mp_tracked_process *parent)
 {
     struct mp_inheritance *inheritance = g_new0(struct mp_inheritance, 1);
-    const struct mp_doubts *doubts = &parent->doubts;
-    mp_address_space_init(&inheritance->layout, &parent->layout);
-    mp_live_heap_init(&inheritance->holdings, parent->tracker->writer, &parent->holdings);
-    inheritance->doubts_before_ns =
-        MAX(MAX(doubts->blocks_before_ns, doubts->mappings_before_ns), doubts->inherited_before_ns);
+    const struct mp_lost_records *lost = &parent->lost;
+    mp_address_space_init(&inheritance->space, &parent->space);
+    mp_live_heap_init(&inheritance->heap, parent->tracker->writer, &parent->heap);
+    inheritance->lost_before_ns =
+        MAX(MAX(lost->blocks_before_ns, lost->mappings_before_ns), lost->inherited_before_ns);
     return inheritance;
 }
 
 void mp_inheritance_watch(struct mp_inheritance *inheritance, struct mp_tracked_process *parent)
 {
     inheritance->watched = parent;
-    parent->forks_under_way = g_slist_prepend(parent->forks_under_way, inheritance);
+    parent->pending_forks = g_slist_prepend(parent->pending_forks, inheritance);
 }
 
 void mp_inheritance_unwatch(struct mp_inheritance *inheritance)
 {
     struct mp_tracked_process *parent = g_steal_pointer(&inheritance->watched);
     if (parent)
-        parent->forks_under_way = g_slist_remove(parent->forks_under_way, inheritance);
+        parent->pending_forks = g_slist_remove(parent->pending_forks, inheritance);
 }
 
 void mp_inheritance_discard(struct mp_inheritance *inheritance)
@@ -34,23 +34,23 @@ void mp_inheritance_discard(struct mp_inheritance *inheritance)
     if (!inheritance)
         return;
     mp_inheritance_unwatch(inheritance);
-    mp_address_space_clear(&inheritance->layout);
-    mp_live_heap_clear(&inheritance->holdings);
+    mp_address_space_clear(&inheritance->space);
+    mp_live_heap_clear(&inheritance->heap);
     g_free(inheritance);
 }
 
 static void take_inheritance(struct mp_tracked_process *process, struct mp_inheritance *inheritance)
 {
     if (!inheritance) {
-        mp_address_space_init(&process->layout, NULL);
-        mp_live_heap_init(&process->holdings, process->tracker->writer, NULL);
+        mp_address_space_init(&process->space, NULL);
+        mp_live_heap_init(&process->heap, process->tracker->writer, NULL);
         return;
     }
     mp_inheritance_unwatch(inheritance);
-    process->layout = inheritance->layout;
-    process->holdings = inheritance->holdings;
-    process->doubts.inherited_before_ns = inheritance->doubts_before_ns;
-    process->doubts.any_dropped = inheritance->doubts_before_ns != 0;
+    process->space = inheritance->space;
+    process->heap = inheritance->heap;
+    process->lost.inherited_before_ns = inheritance->lost_before_ns;
+    process->lost.any_dropped = inheritance->lost_before_ns != 0;
     g_free(inheritance);
 }
 
@@ -76,11 +76,11 @@ struct mp_tracked_process *mp_process_begin(struct mp_tracker *tracker,
                                            .command = process->command,
                                            .start_ns = origin->time_ns};
     take_inheritance(process, inheritance);
-    process->holdings.least_block_bytes = tracker->least_block_bytes;
-    process->doubts.any_dropped |= tracker->least_block_bytes != 0;
-    process->layout.modules = tracker->modules;
-    process->layout.handles = &process->handles;
-    process->layout.owner = &process->owner;
+    process->heap.min_block_bytes = tracker->min_block_bytes;
+    process->lost.any_dropped |= tracker->min_block_bytes != 0;
+    process->space.modules = tracker->modules;
+    process->space.handles = &process->handles;
+    process->space.owner = &process->owner;
     mp_writer_process(tracker->writer, &process->row);
     g_hash_table_add(tracker->processes, process);
     return process;
@@ -91,25 +91,20 @@ void mp_process_end(struct mp_tracked_process *process, uint64_t time_ns)
     g_autoptr(GList) threads = g_hash_table_get_values(process->threads);
     for (const GList *thread = threads; thread; thread = thread->next)
         mp_thread_end(thread->data, time_ns);
-    while (process->forks_under_way)
-        mp_inheritance_unwatch(process->forks_under_way->data);
+    while (process->pending_forks)
+        mp_inheritance_unwatch(process->pending_forks->data);
     process->row.end_ns = time_ns;
     mp_writer_process(process->tracker->writer, &process->row);
-    mp_live_heap_flush(&process->holdings, process->row.id);
-    mp_live_heap_clear(&process->holdings);
-    mp_address_space_clear(&process->layout);
+    mp_live_heap_flush(&process->heap, process->row.id);
+    mp_live_heap_clear(&process->heap);
+    mp_address_space_clear(&process->space);
     mp_ranges_close(process->thread_areas);
-    mp_perf_map_close(process->runtime.perf_map);
+    mp_perf_map_close(process->jit.perf_map);
     mp_process_handles_close(&process->handles);
     g_hash_table_remove(process->tracker->processes, process);
     g_hash_table_destroy(process->threads);
     g_free(process->command);
     g_free(process);
-}
-
-const struct mp_process_row *mp_process_describe(const struct mp_tracked_process *process)
-{
-    return &process->row;
 }
 
 struct mp_tracked_thread *mp_process_find_thread(const struct mp_tracked_process *process,
@@ -151,9 +146,8 @@ void mp_thread_rename(struct mp_tracked_thread *thread, const char *name)
     }
 }
 
-struct mp_mapped_region *mp_thread_claim_area(const struct mp_tracked_thread *thread,
-                                              enum mp_memory_kind kind, uint64_t start,
-                                              uint64_t end)
+struct mp_mapped_region *mp_thread_add_area(const struct mp_tracked_thread *thread,
+                                            enum mp_memory_kind kind, uint64_t start, uint64_t end)
 {
     if (start >= end)
         return NULL;
@@ -188,19 +182,18 @@ void mp_thread_end(struct mp_tracked_thread *thread, uint64_t time_ns)
 
 void mp_process_map(struct mp_tracked_process *process, const struct mp_map *map)
 {
-    mp_address_space_map(&process->layout, map);
+    mp_address_space_map(&process->space, map);
     /* A hooked anonymous mapping under a file must have been removed by a raw system call. */
-    const struct mp_range *range =
-        mp_ranges_find(process->holdings.spans[MP_SPAN_MAPPING], map->start);
-    if (range && !((const struct mp_held_range *)range->value)->is_file &&
+    const struct mp_range *range = mp_ranges_find(process->heap.spans[MP_SPAN_MAPPING], map->start);
+    if (range && !((const struct mp_live_span *)range->value)->is_file &&
         mp_region_kind_of(map) == MP_MEMORY_FILE)
-        mp_live_heap_erase_spans(&process->holdings, MP_SPAN_MAPPING, map->start, map->end,
-                                 process->holdings.now_ns);
+        mp_live_heap_erase_spans(&process->heap, MP_SPAN_MAPPING, map->start, map->end,
+                                 process->heap.now_ns);
 }
 
 static bool is_known_data(const struct mp_tracked_process *process, uint64_t address)
 {
-    const struct mp_range *range = mp_ranges_find(process->layout.regions, address);
+    const struct mp_range *range = mp_ranges_find(process->space.regions, address);
     return range && !((const struct mp_mapped_region *)range->value)->executable;
 }
 
@@ -211,9 +204,8 @@ static struct mp_place place_of(struct mp_tracked_process *process, uint64_t add
         const char *name = mp_kernel_names_find(tracker->kernel_names, address);
         return mp_writer_label(tracker->writer, "[kernel]", name ? name : "[kernel]", 0);
     }
-    struct mp_place place = mp_address_space_place(&process->layout, address);
-    const struct mp_generated *code =
-        place.module_id ? NULL : mp_runtime_function(process, address);
+    struct mp_place place = mp_address_space_place(&process->space, address);
+    const struct mp_generated *code = place.module_id ? NULL : mp_jit_function(process, address);
     return code ? mp_writer_label(tracker->writer, "[generated]", code->name, address - code->start)
                 : place;
 }

@@ -22,7 +22,7 @@ struct mp_tracker {
     GHashTable *processes;
     GHashTable *switch_totals; /* since the last flush */
     uint64_t own_samples, kernel_samples;
-    uint64_t least_block_bytes;
+    uint64_t min_block_bytes;
     bool counts_changed;
     /* Regions that belong to no address space. */
     struct mp_mapped_region *kernel, *unmapped, *allocator;
@@ -35,14 +35,14 @@ struct mp_tracked_thread {
     uint64_t thread_pointer;
     struct mp_mapped_region *stack, *tls; /* its entries in thread_areas, or NULL */
     uint64_t stack_start, tls_start;
-    bool was_surveyed;
+    bool areas_searched;
     struct mp_schedule schedule;
 };
 
 /* What can be said about records that the library had to drop. */
-struct mp_doubts {
+struct mp_lost_records {
     const struct mp_shared_memory
-        *arena;                /* if not NULL, tells which blocks' releases may be missing */
+        *shared_memory;        /* if not NULL, tells which blocks' releases may be missing */
     uint64_t blocks_before_ns; /* any of those, or any block at all, that is older */
     uint64_t mappings_before_ns;
     uint64_t inherited_before_ns; /* the parent's doubts, which no arena narrows down */
@@ -50,9 +50,9 @@ struct mp_doubts {
 };
 
 struct mp_inheritance {
-    struct mp_address_space layout;
-    struct mp_live_heap holdings;
-    uint64_t doubts_before_ns;
+    struct mp_address_space space;
+    struct mp_live_heap heap;
+    uint64_t lost_before_ns;
     struct mp_tracked_process *watched; /* the parent, until its fork has returned */
 };
 
@@ -64,12 +64,12 @@ struct mp_tracked_process {
     struct mp_credentials owner;
     struct mp_process_handles handles;
     GHashTable *threads; /* by tid */
-    struct mp_address_space layout;
+    struct mp_address_space space;
     struct mp_ranges *thread_areas;
-    struct mp_live_heap holdings;
-    struct mp_doubts doubts;
-    struct mp_runtime runtime;
-    GSList *forks_under_way; /* of mp_inheritance */
+    struct mp_live_heap heap;
+    struct mp_lost_records lost;
+    struct mp_jit jit;
+    GSList *pending_forks; /* of mp_inheritance */
     uint64_t library_start, library_end;
 };
 
@@ -93,11 +93,10 @@ uint32_t mp_process_stack(struct mp_tracked_process *process, const uint64_t *ad
 /* Stores the stack of a sample that is no access. */
 uint32_t mp_thread_stack(struct mp_tracked_thread *thread, const struct mp_perf_sample *sample);
 /* Names a thread's stack or thread-local storage. NULL for an empty range. */
-struct mp_mapped_region *mp_thread_claim_area(const struct mp_tracked_thread *thread,
-                                              enum mp_memory_kind kind, uint64_t start,
-                                              uint64_t end);
+struct mp_mapped_region *mp_thread_add_area(const struct mp_tracked_thread *thread,
+                                            enum mp_memory_kind kind, uint64_t start, uint64_t end);
 /* Without the library: looks in the live process for the thread's pointer and its areas. */
-void mp_thread_survey(struct mp_tracked_thread *thread, uint64_t stack_pointer);
+void mp_thread_find_areas(struct mp_tracked_thread *thread, uint64_t stack_pointer);
 /* Fills in the region, object, block and node at the sample's address and time. */
 void mp_thread_attribute(struct mp_tracked_thread *thread, bool in_allocator,
                          struct mp_sample_row *sample);

@@ -46,7 +46,7 @@ static void flush_process(void *key, void *value, void *unused)
 {
     (void)value, (void)unused;
     struct mp_tracked_process *process = key;
-    mp_live_heap_flush(&process->holdings, process->row.id);
+    mp_live_heap_flush(&process->heap, process->row.id);
 }
 
 void mp_tracker_flush(struct mp_tracker *tracker)
@@ -79,18 +79,18 @@ void mp_tracker_restart_counts(struct mp_tracker *tracker)
     tracker->counts_changed = true;
 }
 
-static void shed_process(void *key, void *value, void *tracker)
+static void drop_small_blocks(void *key, void *value, void *tracker)
 {
     (void)value;
     struct mp_tracked_process *process = key;
-    mp_live_heap_shed(&process->holdings, ((struct mp_tracker *)tracker)->least_block_bytes);
-    process->doubts.any_dropped = true;
+    mp_live_heap_drop_small_blocks(&process->heap, ((struct mp_tracker *)tracker)->min_block_bytes);
+    process->lost.any_dropped = true;
 }
 
-void mp_tracker_shed_blocks(struct mp_tracker *tracker, uint64_t least_block_bytes)
+void mp_tracker_drop_small_blocks(struct mp_tracker *tracker, uint64_t min_block_bytes)
 {
-    tracker->least_block_bytes = least_block_bytes;
-    g_hash_table_foreach(tracker->processes, shed_process, tracker);
+    tracker->min_block_bytes = min_block_bytes;
+    g_hash_table_foreach(tracker->processes, drop_small_blocks, tracker);
 }
 
 void mp_tracker_close(struct mp_tracker *tracker)

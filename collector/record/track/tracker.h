@@ -21,7 +21,7 @@ void mp_tracker_count_own_samples(struct mp_tracker *tracker, uint64_t count);
 void mp_tracker_count_kernel_sample(struct mp_tracker *tracker);
 void mp_tracker_restart_counts(struct mp_tracker *tracker);
 /* To save memory, follows only heap blocks of at least this size from now on. */
-void mp_tracker_shed_blocks(struct mp_tracker *tracker, uint64_t least_block_bytes);
+void mp_tracker_drop_small_blocks(struct mp_tracker *tracker, uint64_t min_block_bytes);
 /* End every process first. */
 void mp_tracker_close(struct mp_tracker *tracker);
 
@@ -38,7 +38,7 @@ struct mp_process_origin {
 
 /* What a forked child starts with. */
 struct mp_inheritance;
-struct mp_inheritance *mp_process_bequeath(struct mp_tracked_process *parent);
+struct mp_inheritance *mp_inheritance_new(struct mp_tracked_process *parent);
 void mp_inheritance_discard(struct mp_inheritance *inheritance);
 
 /* Consumes inheritance, which is NULL for an empty address space. */
@@ -47,7 +47,6 @@ struct mp_tracked_process *mp_process_begin(struct mp_tracker *tracker,
                                             struct mp_inheritance *inheritance);
 /* Frees the process and its threads. */
 void mp_process_end(struct mp_tracked_process *process, uint64_t time_ns);
-const struct mp_process_row *mp_process_describe(const struct mp_tracked_process *process);
 
 /* The living thread with this id, which begins now if there is none. parent_tid may be 0. */
 struct mp_tracked_thread *mp_process_thread(struct mp_tracked_process *process, int32_t tid,

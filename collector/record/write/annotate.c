@@ -15,10 +15,10 @@ static void add_nearby(struct mp_rows *rows, uint32_t location_id,
         mp_rows_add(rows, MP_ROW_NEARBY_ACCESS, location_id, (int64_t)step, 0, MP_NEXT_ROUND);
 }
 
-bool mp_annotate_observed(const struct mp_annotator *survey, uint32_t location_id, uint64_t address,
-                          struct mp_observed observed)
+bool mp_annotate_observed(const struct mp_annotator *annotator, uint32_t location_id,
+                          uint64_t address, struct mp_observed observed)
 {
-    struct mp_image *image = mp_names_image(survey->names);
+    struct mp_image *image = mp_names_image(annotator->names);
     struct mp_mapped_instruction site;
     if (!image || !mp_data_flow_site(image, address, &site))
         return false;
@@ -28,16 +28,16 @@ bool mp_annotate_observed(const struct mp_annotator *survey, uint32_t location_i
         return false;
     struct mp_pointee pointee = {0};
     if (memory->direction && site.instruction->operation != MP_OP_STRING) {
-        struct mp_typing *typing = mp_names_typing(survey->names);
+        struct mp_typing *typing = mp_names_typing(annotator->names);
         if (typing)
             pointee = mp_typing_access(
                 typing, &site,
-                mp_code_twin((struct mp_code){survey->names, address, observed.twin}));
-        add_nearby(survey->rows, location_id, &site);
+                mp_code_twin((struct mp_code){annotator->names, address, observed.twin}));
+        add_nearby(annotator->rows, location_id, &site);
     }
     uint32_t type_id =
-        pointee.type ? mp_symbol_ids_type(survey->glossary, survey->rows, pointee.type) : 0;
-    mp_rows_add(survey->rows, MP_ROW_INSTRUCTION, location_id,
+        pointee.type ? mp_symbol_ids_type(annotator->ids, annotator->rows, pointee.type) : 0;
+    mp_rows_add(annotator->rows, MP_ROW_INSTRUCTION, location_id,
                 mp_cell_if(memory->base != MP_NO_REGISTER, memory->base), memory->displacement,
                 memory->index != MP_NO_REGISTER, spins && !observed.passes_through,
                 mp_cell_nonzero(type_id),
@@ -45,19 +45,19 @@ bool mp_annotate_observed(const struct mp_annotator *survey, uint32_t location_i
     return spins;
 }
 
-void mp_annotate_instruction(const struct mp_annotator *survey, uint32_t location_id,
+void mp_annotate_instruction(const struct mp_annotator *annotator, uint32_t location_id,
                              uint64_t address)
 {
-    mp_annotate_observed(survey, location_id, address, (struct mp_observed){0});
+    mp_annotate_observed(annotator, location_id, address, (struct mp_observed){0});
 }
 
-void mp_annotate_global(const struct mp_annotator *survey, uint32_t object_id,
+void mp_annotate_global(const struct mp_annotator *annotator, uint32_t object_id,
                         const struct mp_symbol *symbol, bool thread_local, uint64_t user)
 {
-    struct mp_typing *typing = mp_names_typing(survey->names);
+    struct mp_typing *typing = mp_names_typing(annotator->names);
     const struct mp_type *type =
         typing ? mp_typing_global(typing, symbol, thread_local, user) : NULL;
     if (type)
-        mp_rows_add(survey->rows, MP_ROW_OBJECT_TYPE, object_id,
-                    mp_symbol_ids_type(survey->glossary, survey->rows, type));
+        mp_rows_add(annotator->rows, MP_ROW_OBJECT_TYPE, object_id,
+                    mp_symbol_ids_type(annotator->ids, annotator->rows, type));
 }

@@ -2,7 +2,7 @@
 #ifndef MP_HOST_INFO_H
 #define MP_HOST_INFO_H
 
-#include "capture/rows.h"
+#include "capture/row_buffer.h"
 
 /* Adds its name, kernel, CPUs, caches and nodes, as far as the kernel shows them. /proc and /sys
  * are read below root. */

@@ -18,12 +18,12 @@ enum { READER_PATIENCE_MS = 30000 };
 struct job {
     sqlite3 *db;
     const struct mp_symbolize_options *options;
-    struct mp_symbol_ids *glossary;
+    struct mp_symbol_ids *ids;
     atomic_uint last_object_id;
     struct mp_rows rows;
     GArray *frames;
-    GHashTable *surveyed_globals; /* their object ids */
-    bool failed;                  /* some query did */
+    GHashTable *annotated_globals; /* their object ids */
+    bool failed;                   /* some query did */
 };
 
 /* NULL on failure. Binds ?1 to number, if the query has it. */
@@ -63,20 +63,20 @@ static void rename_code(struct job *job, uint32_t module_id, struct mp_names *na
         if (!mp_names_code(names, sqlite3_column_int64(row, 1), job->frames))
             continue;
         mp_rows_add(&job->rows, MP_ROW_FRAMES_GONE, id);
-        mp_symbol_ids_add_frames(job->glossary, &job->rows, id, module_id, job->frames, true);
+        mp_symbol_ids_add_frames(job->ids, &job->rows, id, module_id, job->frames, true);
     }
 }
 
 static void survey_code(struct job *job, uint32_t module_id, struct mp_names *names)
 {
-    struct mp_annotator survey = {job->glossary, &job->rows, names};
+    struct mp_annotator annotator = {job->ids, &job->rows, names};
     sqlite3_stmt *row = query(job,
                               "SELECT id, address FROM location WHERE module_id = ?1 AND id IN"
                               " (SELECT location_id FROM stack WHERE id IN"
                               "  (SELECT stack_id FROM sample))",
                               module_id);
     while (next_row(job, row))
-        mp_annotate_instruction(&survey, sqlite3_column_int64(row, 0),
+        mp_annotate_instruction(&annotator, sqlite3_column_int64(row, 0),
                                 sqlite3_column_int64(row, 1));
 }
 
@@ -97,9 +97,9 @@ static void rename_data(struct job *job, uint32_t module_id, struct mp_names *na
         if (mp_names_data(names, address, thread_local, &data) != MP_DATA_SYMBOL)
             continue;
         uint32_t object_id =
-            mp_symbol_ids_global(job->glossary, &job->rows, module_id, thread_local, &data);
-        if (g_hash_table_add(job->surveyed_globals, GUINT_TO_POINTER(object_id)))
-            mp_annotate_global(&(struct mp_annotator){job->glossary, &job->rows, names}, object_id,
+            mp_symbol_ids_global(job->ids, &job->rows, module_id, thread_local, &data);
+        if (g_hash_table_add(job->annotated_globals, GUINT_TO_POINTER(object_id)))
+            mp_annotate_global(&(struct mp_annotator){job->ids, &job->rows, names}, object_id,
                                &data, thread_local, 0);
         mp_rows_add(&job->rows, update, sqlite3_column_int64(row, 0), object_id,
                     mp_cell_if(sqlite3_column_int(row, 3), address - data.address));
@@ -178,11 +178,11 @@ static bool rename_all(struct job *job, GArray *modules)
 {
     /* EXTRA syncs the folder too, or the journal could come back and undo the change. */
     if (!run(job, "PRAGMA synchronous = EXTRA; BEGIN IMMEDIATE") || !mp_schema_upgrade(job->db) ||
-        !mp_symbol_ids_load(job->glossary, job->db))
+        !mp_symbol_ids_load(job->ids, job->db))
         return false;
-    job->surveyed_globals = g_hash_table_new(NULL, NULL);
+    job->annotated_globals = g_hash_table_new(NULL, NULL);
     rename_modules(job, modules);
-    g_hash_table_unref(job->surveyed_globals);
+    g_hash_table_unref(job->annotated_globals);
     return !job->failed && (job->rows.count == 0 ||
                             (mp_rows_insert(&job->rows, job->db) && run(job, drop_unused_sql)));
 }
@@ -203,13 +203,13 @@ static struct mp_lockfile *open_capture(struct job *job, const char *path, struc
         mp_fail_to_write(err, path, EBUSY);
         return NULL;
     }
-    struct mp_lockfile *claim = mp_lockfile_take(real_path, false, false, err);
-    if (claim) {
+    struct mp_lockfile *lockfile = mp_lockfile_take(real_path, false, false, err);
+    if (lockfile) {
         /* A failure shows at the first statement. */
         sqlite3_open_v2(real_path, &job->db, SQLITE_OPEN_READWRITE, mp_vfs());
         sqlite3_busy_timeout(job->db, READER_PATIENCE_MS);
     }
-    return claim;
+    return lockfile;
 }
 
 static bool give_up(const struct job *job, const char *path, struct mp_error *err)
@@ -242,20 +242,20 @@ GArray *mp_capture_symbolize(const char *path, const struct mp_symbolize_options
                              struct mp_error *err)
 {
     struct job job = {.options = options};
-    job.glossary = mp_symbol_ids_new(&job.last_object_id);
+    job.ids = mp_symbol_ids_new(&job.last_object_id);
     job.frames = g_array_new(FALSE, FALSE, sizeof(struct mp_source_frame));
     mp_rows_init(&job.rows);
     g_autoptr(GArray) modules = g_array_new(FALSE, FALSE, sizeof(struct mp_symbolized));
     g_array_set_clear_func(modules, clear_module);
 
-    struct mp_lockfile *claim = open_capture(&job, path, err);
-    bool ok = claim && (rename_all(&job, modules) || give_up(&job, path, err)) &&
+    struct mp_lockfile *lockfile = open_capture(&job, path, err);
+    bool ok = lockfile && (rename_all(&job, modules) || give_up(&job, path, err)) &&
               rename_sites_and_commit(&job, path, err);
 
     sqlite3_close(job.db); /* rolls back what was not committed */
-    mp_lockfile_release(claim);
+    mp_lockfile_release(lockfile);
     mp_rows_free(&job.rows);
     g_array_unref(job.frames);
-    mp_symbol_ids_free(job.glossary);
+    mp_symbol_ids_free(job.ids);
     return ok ? g_steal_pointer(&modules) : NULL;
 }

@@ -23,30 +23,30 @@ struct location {
     uint64_t address;
     struct mp_spin *spin; /* the spin loop that it is in, once surveyed; may be NULL */
     uint32_t module_id, twin;
-    bool named, surveyed, is_shared;
+    bool named, annotated, is_shared;
 };
 
 struct mp_symbolizer {
     struct mp_debug_search search;
     char **debug_dirs;
-    struct mp_symbol_ids *glossary;
+    struct mp_symbol_ids *ids;
     struct mp_spin_loops *spins;
-    GArray *modules;              /* by id; the first stands for code outside any file */
-    GArray *locations;            /* by id */
-    GArray *ids_of_places;        /* location ids, by the writer's */
-    GArray *ids_of_stacks;        /* the id of each stack's innermost location */
-    struct mp_pair_ids twins;     /* the id of a shared location, and a twin */
-    GArray *ids_of_twins;         /* location ids, by the id of that pair */
-    GHashTable *surveyed_globals; /* their object ids */
+    GArray *modules;               /* by id; the first stands for code outside any file */
+    GArray *locations;             /* by id */
+    GArray *ids_of_places;         /* location ids, by the writer's */
+    GArray *ids_of_stacks;         /* the id of each stack's innermost location */
+    struct mp_pair_ids twins;      /* the id of a shared location, and a twin */
+    GArray *ids_of_twins;          /* location ids, by the id of that pair */
+    GHashTable *annotated_globals; /* their object ids */
     GArray *frames;
     uint64_t samples, sites;
     atomic_ullong *progress;
     bool hurried;
 };
 
-static struct module *module_by_id(const struct mp_symbolizer *namer, uint32_t id)
+static struct module *module_by_id(const struct mp_symbolizer *symbolizer, uint32_t id)
 {
-    return &g_array_index(namer->modules, struct module, id);
+    return &g_array_index(symbolizer->modules, struct module, id);
 }
 
 static void close_module(struct module *module)
@@ -79,220 +79,220 @@ static uint32_t mapped_id(const GArray *map, uint64_t key)
 struct mp_symbolizer *mp_symbolizer_new(const char *const *debug_dirs, atomic_uint *last_object_id,
                                         atomic_ullong *progress)
 {
-    struct mp_symbolizer *namer = g_new0(struct mp_symbolizer, 1);
-    namer->debug_dirs = g_strdupv((char **)debug_dirs);
-    namer->search.dirs = (const char *const *)namer->debug_dirs;
-    namer->glossary = mp_symbol_ids_new(last_object_id);
-    namer->spins = mp_spin_loops_new();
-    namer->modules = g_array_new(FALSE, TRUE, sizeof(struct module));
-    g_array_set_clear_func(namer->modules, clear_module);
+    struct mp_symbolizer *symbolizer = g_new0(struct mp_symbolizer, 1);
+    symbolizer->debug_dirs = g_strdupv((char **)debug_dirs);
+    symbolizer->search.dirs = (const char *const *)symbolizer->debug_dirs;
+    symbolizer->ids = mp_symbol_ids_new(last_object_id);
+    symbolizer->spins = mp_spin_loops_new();
+    symbolizer->modules = g_array_new(FALSE, TRUE, sizeof(struct module));
+    g_array_set_clear_func(symbolizer->modules, clear_module);
     struct module no_file = {.file = {.fd = -1, .path = g_strdup("[unknown]")}};
-    g_array_append_val(namer->modules, no_file);
-    namer->locations = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct location)), 1);
-    namer->ids_of_places = new_id_map();
-    namer->ids_of_stacks = new_id_map();
-    namer->ids_of_twins = new_id_map();
-    namer->surveyed_globals = g_hash_table_new(NULL, NULL);
-    namer->frames = g_array_new(FALSE, FALSE, sizeof(struct mp_source_frame));
-    namer->progress = progress;
-    return namer;
+    g_array_append_val(symbolizer->modules, no_file);
+    symbolizer->locations = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct location)), 1);
+    symbolizer->ids_of_places = new_id_map();
+    symbolizer->ids_of_stacks = new_id_map();
+    symbolizer->ids_of_twins = new_id_map();
+    symbolizer->annotated_globals = g_hash_table_new(NULL, NULL);
+    symbolizer->frames = g_array_new(FALSE, FALSE, sizeof(struct mp_source_frame));
+    symbolizer->progress = progress;
+    return symbolizer;
 }
 
-void mp_symbolizer_free(struct mp_symbolizer *namer)
+void mp_symbolizer_free(struct mp_symbolizer *symbolizer)
 {
-    g_array_unref(namer->modules);
-    g_array_unref(namer->locations);
-    g_array_unref(namer->ids_of_places);
-    g_array_unref(namer->ids_of_stacks);
-    g_array_unref(namer->ids_of_twins);
-    mp_pair_ids_free(&namer->twins);
-    g_hash_table_unref(namer->surveyed_globals);
-    g_array_unref(namer->frames);
-    mp_spin_loops_free(namer->spins);
-    mp_symbol_ids_free(namer->glossary);
-    g_strfreev(namer->debug_dirs);
-    g_free(namer);
+    g_array_unref(symbolizer->modules);
+    g_array_unref(symbolizer->locations);
+    g_array_unref(symbolizer->ids_of_places);
+    g_array_unref(symbolizer->ids_of_stacks);
+    g_array_unref(symbolizer->ids_of_twins);
+    mp_pair_ids_free(&symbolizer->twins);
+    g_hash_table_unref(symbolizer->annotated_globals);
+    g_array_unref(symbolizer->frames);
+    mp_spin_loops_free(symbolizer->spins);
+    mp_symbol_ids_free(symbolizer->ids);
+    g_strfreev(symbolizer->debug_dirs);
+    g_free(symbolizer);
 }
 
-void mp_symbolizer_hurry(struct mp_symbolizer *namer)
+void mp_symbolizer_hurry(struct mp_symbolizer *symbolizer)
 {
-    namer->hurried = true;
+    symbolizer->hurried = true;
 }
 
-static void adopt_module(struct mp_symbolizer *namer, struct mp_opened_module *file)
+static void adopt_module(struct mp_symbolizer *symbolizer, struct mp_opened_module *file)
 {
-    if (file->id < namer->modules->len)
-        clear_module(module_by_id(namer, file->id));
+    if (file->id < symbolizer->modules->len)
+        clear_module(module_by_id(symbolizer, file->id));
     else
-        g_array_set_size(namer->modules, file->id + 1);
-    module_by_id(namer, file->id)->file = *file;
+        g_array_set_size(symbolizer->modules, file->id + 1);
+    module_by_id(symbolizer, file->id)->file = *file;
     *file = (struct mp_opened_module){.fd = -1};
 }
 
-static struct mp_names *names_of(struct mp_symbolizer *namer, struct module *module)
+static struct mp_names *names_of(struct mp_symbolizer *symbolizer, struct module *module)
 {
     if (module->names)
         return module->names;
     struct mp_opened_module *file = &module->file;
     struct mp_debug *debug =
-        mp_debug_open(file->fd, file->path, file->build_id, &file->owner, &namer->search);
+        mp_debug_open(file->fd, file->path, file->build_id, &file->owner, &symbolizer->search);
     file->fd = -1;
     module->names = mp_names_open(file->path, debug);
     module->readable = debug != NULL;
-    if (namer->hurried)
+    if (symbolizer->hurried)
         mp_names_hurry(module->names);
     return module->names;
 }
 
-static struct location *location_by_id(const struct mp_symbolizer *namer, uint32_t id)
+static struct location *location_by_id(const struct mp_symbolizer *symbolizer, uint32_t id)
 {
-    return &g_array_index(namer->locations, struct location, id);
+    return &g_array_index(symbolizer->locations, struct location, id);
 }
 
-static struct mp_code code_at(struct mp_symbolizer *namer, const struct location *location)
+static struct mp_code code_at(struct mp_symbolizer *symbolizer, const struct location *location)
 {
-    return (struct mp_code){names_of(namer, module_by_id(namer, location->module_id)),
+    return (struct mp_code){names_of(symbolizer, module_by_id(symbolizer, location->module_id)),
                             location->address, location->twin};
 }
 
 /* Its frames are those in namer->frames. Returns its id. */
-static uint32_t add_location(struct mp_symbolizer *namer, struct mp_rows *rows,
+static uint32_t add_location(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
                              struct location location)
 {
-    uint32_t id = namer->locations->len;
+    uint32_t id = symbolizer->locations->len;
     mp_rows_add(rows, MP_ROW_LOCATION, id, mp_cell_nonzero(location.module_id), location.address);
-    mp_symbol_ids_add_frames(namer->glossary, rows, id, location.module_id, namer->frames,
+    mp_symbol_ids_add_frames(symbolizer->ids, rows, id, location.module_id, symbolizer->frames,
                              location.named);
-    g_array_append_val(namer->locations, location);
+    g_array_append_val(symbolizer->locations, location);
     return id;
 }
 
-static void name_place(struct mp_symbolizer *namer, struct mp_write_batch *batch,
+static void name_place(struct mp_symbolizer *symbolizer, struct mp_write_batch *batch,
                        const struct mp_place *place)
 {
     struct location location = {.address = place->address, .module_id = place->module_id};
     struct mp_source_frame label = {
         .function =
-            g_hash_table_lookup(batch->labels, GUINT_TO_POINTER(namer->ids_of_places->len))};
+            g_hash_table_lookup(batch->labels, GUINT_TO_POINTER(symbolizer->ids_of_places->len))};
     if (label.function) {
-        g_array_append_val(g_array_set_size(namer->frames, 0), label);
-        location.named = location.surveyed = true;
+        g_array_append_val(g_array_set_size(symbolizer->frames, 0), label);
+        location.named = location.annotated = true;
     } else {
-        struct mp_code code = code_at(namer, &location);
-        location.named = mp_code_frames(code, namer->frames);
+        struct mp_code code = code_at(symbolizer, &location);
+        location.named = mp_code_frames(code, symbolizer->frames);
         location.is_shared = mp_names_is_shared(code.names, code.address);
     }
-    uint32_t id = add_location(namer, &batch->rows, location);
-    g_array_append_val(namer->ids_of_places, id);
+    uint32_t id = add_location(symbolizer, &batch->rows, location);
+    g_array_append_val(symbolizer->ids_of_places, id);
 }
 
 /* The location that stands for shared code when it is called from another. */
-static uint32_t choose_twin(struct mp_symbolizer *namer, struct mp_rows *rows, uint32_t id,
+static uint32_t choose_twin(struct mp_symbolizer *symbolizer, struct mp_rows *rows, uint32_t id,
                             uint32_t caller_id)
 {
-    struct location location = *location_by_id(namer, id);
-    const struct location *caller = location_by_id(namer, caller_id);
+    struct location location = *location_by_id(symbolizer, id);
+    const struct location *caller = location_by_id(symbolizer, caller_id);
     /* A label, such as that of generated code, has no names to ask. */
-    if (!location.is_shared || !caller_id || !module_by_id(namer, caller->module_id)->names)
+    if (!location.is_shared || !caller_id || !module_by_id(symbolizer, caller->module_id)->names)
         return id;
-    location.twin = mp_names_called_twin(code_at(namer, &location).names, location.address,
-                                         code_at(namer, caller));
+    location.twin = mp_names_called_twin(code_at(symbolizer, &location).names, location.address,
+                                         code_at(symbolizer, caller));
     if (!location.twin)
         return id;
     bool is_new;
-    uint32_t pair = mp_pair_ids_intern(&namer->twins, id, location.twin, &is_new);
+    uint32_t pair = mp_pair_ids_intern(&symbolizer->twins, id, location.twin, &is_new);
     if (is_new) {
-        location.surveyed = false;
+        location.annotated = false;
         location.spin = NULL;
-        mp_code_frames(code_at(namer, &location), namer->frames);
-        uint32_t twin_id = add_location(namer, rows, location);
-        g_array_append_val(namer->ids_of_twins, twin_id);
+        mp_code_frames(code_at(symbolizer, &location), symbolizer->frames);
+        uint32_t twin_id = add_location(symbolizer, rows, location);
+        g_array_append_val(symbolizer->ids_of_twins, twin_id);
     }
-    return mapped_id(namer->ids_of_twins, pair);
+    return mapped_id(symbolizer->ids_of_twins, pair);
 }
 
 /* Each row is a caller's stack id and a location id, which is still the writer's. */
-static void name_stacks(struct mp_symbolizer *namer, struct mp_rows *rows)
+static void name_stacks(struct mp_symbolizer *symbolizer, struct mp_rows *rows)
 {
     GArray *cells = rows->cells[MP_ROW_STACK];
     for (size_t i = 0; i < cells->len; i += 2) {
         uint64_t *row = &g_array_index(cells, uint64_t, i);
-        uint32_t id = choose_twin(namer, rows, mapped_id(namer->ids_of_places, row[1]),
-                                  mapped_id(namer->ids_of_stacks, row[0]));
-        g_array_append_val(namer->ids_of_stacks, id);
+        uint32_t id = choose_twin(symbolizer, rows, mapped_id(symbolizer->ids_of_places, row[1]),
+                                  mapped_id(symbolizer->ids_of_stacks, row[0]));
+        g_array_append_val(symbolizer->ids_of_stacks, id);
         row[1] = id;
     }
 }
 
-static uint32_t location_of(const struct mp_symbolizer *namer,
+static uint32_t location_of(const struct mp_symbolizer *symbolizer,
                             const struct mp_queued_sample *sample)
 {
-    return mapped_id(namer->ids_of_stacks, sample->row.stack_id);
+    return mapped_id(symbolizer->ids_of_stacks, sample->row.stack_id);
 }
 
-static struct mp_annotator survey_of(struct mp_symbolizer *namer, struct mp_rows *rows,
-                                     uint32_t module_id)
+static struct mp_annotator annotator_for(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
+                                         uint32_t module_id)
 {
-    return (struct mp_annotator){namer->glossary, rows,
-                                 names_of(namer, module_by_id(namer, module_id))};
+    return (struct mp_annotator){symbolizer->ids, rows,
+                                 names_of(symbolizer, module_by_id(symbolizer, module_id))};
 }
 
-static void survey_location(struct mp_symbolizer *namer, struct mp_rows *rows, uint32_t id)
+static void annotate_location(struct mp_symbolizer *symbolizer, struct mp_rows *rows, uint32_t id)
 {
-    struct location *location = location_by_id(namer, id);
-    struct mp_annotator survey = survey_of(namer, rows, location->module_id);
+    struct location *location = location_by_id(symbolizer, id);
+    struct mp_annotator annotator = annotator_for(symbolizer, rows, location->module_id);
     struct mp_observed observed = {location->twin,
                                    location->spin && !mp_spin_waits(location->spin)};
     struct mp_mapped_instruction site;
-    location->surveyed = true;
-    if (!mp_annotate_observed(&survey, id, location->address, observed) || location->spin ||
-        !mp_data_flow_site(mp_names_image(survey.names), location->address, &site))
+    location->annotated = true;
+    if (!mp_annotate_observed(&annotator, id, location->address, observed) || location->spin ||
+        !mp_data_flow_site(mp_names_image(annotator.names), location->address, &site))
         return;
-    location->spin = mp_spin_loops_join(namer->spins, location->module_id, id, &site);
+    location->spin = mp_spin_loops_join(symbolizer->spins, location->module_id, id, &site);
     observed.passes_through = !mp_spin_waits(location->spin);
     if (observed.passes_through)
-        mp_annotate_observed(&survey, id, location->address, observed);
+        mp_annotate_observed(&annotator, id, location->address, observed);
 }
 
-static void survey_sample(struct mp_symbolizer *namer, struct mp_rows *rows,
-                          const struct mp_queued_sample *sample)
+static void annotate_sample(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
+                            const struct mp_queued_sample *sample)
 {
-    uint32_t id = location_of(namer, sample);
-    const struct location *location = location_by_id(namer, id);
-    if (!location->surveyed && location->module_id)
-        survey_location(namer, rows, id);
+    uint32_t id = location_of(symbolizer, sample);
+    const struct location *location = location_by_id(symbolizer, id);
+    if (!location->annotated && location->module_id)
+        annotate_location(symbolizer, rows, id);
     if (location->spin)
         mp_spin_vote(location->spin, location->address, &sample->row.access);
 }
 
-static void review_spins(struct mp_symbolizer *namer, struct mp_rows *rows)
+static void review_spins(struct mp_symbolizer *symbolizer, struct mp_rows *rows)
 {
     g_autoptr(GArray) changed = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    mp_spin_loops_review(namer->spins, changed);
+    mp_spin_loops_review(symbolizer->spins, changed);
     for (size_t i = 0; i < changed->len; i++)
-        survey_location(namer, rows, g_array_index(changed, uint32_t, i));
+        annotate_location(symbolizer, rows, g_array_index(changed, uint32_t, i));
 }
 
-static void survey_global(struct mp_symbolizer *namer, struct mp_rows *rows,
-                          const struct mp_queued_sample *sample, uint32_t object_id,
-                          const struct mp_symbol *symbol)
+static void annotate_global(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
+                            const struct mp_queued_sample *sample, uint32_t object_id,
+                            const struct mp_symbol *symbol)
 {
     if (sample->row.first_touch ||
-        !g_hash_table_add(namer->surveyed_globals, GUINT_TO_POINTER(object_id)))
+        !g_hash_table_add(symbolizer->annotated_globals, GUINT_TO_POINTER(object_id)))
         return;
-    const struct location *user = location_by_id(namer, location_of(namer, sample));
+    const struct location *user = location_by_id(symbolizer, location_of(symbolizer, sample));
     uint32_t module_id = sample->row.global.module_id;
-    struct mp_annotator survey = survey_of(namer, rows, module_id);
-    mp_annotate_global(&survey, object_id, symbol, sample->row.thread_local,
+    struct mp_annotator annotator = annotator_for(symbolizer, rows, module_id);
+    mp_annotate_global(&annotator, object_id, symbol, sample->row.thread_local,
                        user->module_id == module_id ? user->address : 0);
 }
 
 /* Module 0 takes the blame for the locations that have names. */
-static struct module *to_blame_for(const struct mp_symbolizer *namer, uint32_t writers_id)
+static struct module *to_blame_for(const struct mp_symbolizer *symbolizer, uint32_t writers_id)
 {
     const struct location *location =
-        location_by_id(namer, mapped_id(namer->ids_of_places, writers_id));
-    return module_by_id(namer, location->named ? 0 : location->module_id);
+        location_by_id(symbolizer, mapped_id(symbolizer->ids_of_places, writers_id));
+    return module_by_id(symbolizer, location->named ? 0 : location->module_id);
 }
 
 struct charge {
@@ -300,7 +300,7 @@ struct charge {
     uint32_t unnamed_in;
 };
 
-static struct charge charge_sample(struct mp_symbolizer *namer, struct mp_rows *rows,
+static struct charge charge_sample(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
                                    const struct mp_queued_sample *sample)
 {
     const struct mp_sample_row *row = &sample->row;
@@ -312,16 +312,16 @@ static struct charge charge_sample(struct mp_symbolizer *namer, struct mp_rows *
         return charge;
     struct mp_symbol data;
     enum mp_data_match match =
-        mp_names_data(names_of(namer, module_by_id(namer, global->module_id)), global->address,
-                      row->thread_local, &data);
+        mp_names_data(names_of(symbolizer, module_by_id(symbolizer, global->module_id)),
+                      global->address, row->thread_local, &data);
     charge.unnamed_in = match == MP_DATA_SYMBOL ? 0 : global->module_id;
     if (match == MP_DATA_NOTHING)
         return charge;
     uint64_t offset = global->address - data.address;
     charge.object_id =
-        mp_symbol_ids_global(namer->glossary, rows, global->module_id, row->thread_local, &data);
+        mp_symbol_ids_global(symbolizer->ids, rows, global->module_id, row->thread_local, &data);
     if (match == MP_DATA_SYMBOL)
-        survey_global(namer, rows, sample, charge.object_id, &data);
+        annotate_global(symbolizer, rows, sample, charge.object_id, &data);
     charge.offset = mp_cell_if(offset_known, offset);
     charge.base_offset = mp_cell_if(!offset_known && match == MP_DATA_SECTION, offset);
     return charge;
@@ -346,20 +346,20 @@ static void add_sample_row(struct mp_rows *rows, const struct mp_sample_row *row
         mp_cell_if(row->page_node >= 0, row->page_node), charge->base_offset);
 }
 
-static void name_sample(struct mp_symbolizer *namer, struct mp_rows *rows,
+static void name_sample(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
                         const struct mp_queued_sample *sample)
 {
-    struct charge charge = charge_sample(namer, rows, sample);
+    struct charge charge = charge_sample(symbolizer, rows, sample);
     add_sample_row(rows, &sample->row, &charge);
     if (sample->row.first_touch)
         return;
-    survey_sample(namer, rows, sample);
-    struct module *code = to_blame_for(namer, sample->location_id);
-    struct module *data = charge.unnamed_in ? module_by_id(namer, charge.unnamed_in)
-                                            : to_blame_for(namer, sample->site_location_id);
+    annotate_sample(symbolizer, rows, sample);
+    struct module *code = to_blame_for(symbolizer, sample->location_id);
+    struct module *data = charge.unnamed_in ? module_by_id(symbolizer, charge.unnamed_in)
+                                            : to_blame_for(symbolizer, sample->site_location_id);
     code->unnamed_samples++;
     data->unnamed_samples += data != code;
-    namer->samples++;
+    symbolizer->samples++;
 }
 
 char *mp_symbolizer_warning(const char *path, bool readable)
@@ -376,22 +376,22 @@ char *mp_symbolizer_warning(const char *path, bool readable)
         path);
 }
 
-static bool lack_of_names_matters(const struct mp_symbolizer *namer, const struct module *module,
-                                  bool is_last)
+static bool lack_of_names_matters(const struct mp_symbolizer *symbolizer,
+                                  const struct module *module, bool is_last)
 {
     if (module->names && !module->readable && module->file.path[0] == '/')
         return true; /* its samples lack their addresses too */
     /* No debug file is to be had for the likes of [vdso]. */
     if (module->has_symbols || module->file.path[0] == '[' ||
-        (!is_last && namer->samples < ENOUGH_SAMPLES))
+        (!is_last && symbolizer->samples < ENOUGH_SAMPLES))
         return false;
     return (module->unnamed_samples >= FEWEST_SAMPLES &&
-            module->unnamed_samples * 100 >= namer->samples * SAMPLE_PERCENT) ||
-           (is_last && module->unnamed_sites * 100 > namer->sites * SITE_PERCENT);
+            module->unnamed_samples * 100 >= symbolizer->samples * SAMPLE_PERCENT) ||
+           (is_last && module->unnamed_sites * 100 > symbolizer->sites * SITE_PERCENT);
 }
 
-static void review_module(struct mp_symbolizer *namer, struct mp_rows *rows, struct module *module,
-                          bool is_last)
+static void review_module(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
+                          struct module *module, bool is_last)
 {
     if (module->names && (mp_names_has_symbols(module->names) != module->has_symbols ||
                           mp_names_has_lines(module->names) != module->has_lines)) {
@@ -400,29 +400,30 @@ static void review_module(struct mp_symbolizer *namer, struct mp_rows *rows, str
         mp_rows_add(rows, MP_ROW_MODULE_NAMES, module->file.id, module->has_symbols,
                     module->has_lines);
     }
-    if (!module->warned && lack_of_names_matters(namer, module, is_last)) {
+    if (!module->warned && lack_of_names_matters(symbolizer, module, is_last)) {
         g_autofree char *warning = mp_symbolizer_warning(module->file.path, module->readable);
         mp_rows_add(rows, MP_ROW_WARNING, mp_rows_text(rows, warning));
         module->warned = true;
     }
 }
 
-void mp_symbolizer_name(struct mp_symbolizer *namer, struct mp_write_batch *batch, bool is_last)
+void mp_symbolizer_name(struct mp_symbolizer *symbolizer, struct mp_write_batch *batch,
+                        bool is_last)
 {
     struct mp_rows *rows = &batch->rows;
     for (size_t i = 0; i < batch->opened->len; i++)
-        adopt_module(namer, &g_array_index(batch->opened, struct mp_opened_module, i));
-    for (size_t i = 0; i < batch->locations->len; i++, ++*namer->progress)
-        name_place(namer, batch, &g_array_index(batch->locations, struct mp_place, i));
-    name_stacks(namer, rows);
-    for (size_t i = 0; i < batch->sites->len; i++, namer->sites++)
-        to_blame_for(namer, g_array_index(batch->sites, uint32_t, i))->unnamed_sites++;
-    for (size_t i = 0; i < batch->samples->len; i++, ++*namer->progress)
-        name_sample(namer, rows, &g_array_index(batch->samples, struct mp_queued_sample, i));
-    review_spins(namer, rows);
-    for (uint32_t id = 1; id < namer->modules->len; id++) {
-        review_module(namer, rows, module_by_id(namer, id), is_last);
+        adopt_module(symbolizer, &g_array_index(batch->opened, struct mp_opened_module, i));
+    for (size_t i = 0; i < batch->locations->len; i++, ++*symbolizer->progress)
+        name_place(symbolizer, batch, &g_array_index(batch->locations, struct mp_place, i));
+    name_stacks(symbolizer, rows);
+    for (size_t i = 0; i < batch->sites->len; i++, symbolizer->sites++)
+        to_blame_for(symbolizer, g_array_index(batch->sites, uint32_t, i))->unnamed_sites++;
+    for (size_t i = 0; i < batch->samples->len; i++, ++*symbolizer->progress)
+        name_sample(symbolizer, rows, &g_array_index(batch->samples, struct mp_queued_sample, i));
+    review_spins(symbolizer, rows);
+    for (uint32_t id = 1; id < symbolizer->modules->len; id++) {
+        review_module(symbolizer, rows, module_by_id(symbolizer, id), is_last);
         if (g_hash_table_contains(batch->closed, GUINT_TO_POINTER(id)))
-            close_module(module_by_id(namer, id));
+            close_module(module_by_id(symbolizer, id));
     }
 }

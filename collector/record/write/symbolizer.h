@@ -12,12 +12,13 @@ struct mp_symbolizer;
 /* Copies debug_dirs. Adds to *progress for each location and sample. */
 struct mp_symbolizer *mp_symbolizer_new(const char *const *debug_dirs, atomic_uint *last_object_id,
                                         atomic_ullong *progress);
-void mp_symbolizer_free(struct mp_symbolizer *namer);
+void mp_symbolizer_free(struct mp_symbolizer *symbolizer);
 
 /* See mp_names_hurry. */
-void mp_symbolizer_hurry(struct mp_symbolizer *namer);
+void mp_symbolizer_hurry(struct mp_symbolizer *symbolizer);
 /* Adds to batch->rows. Batches must come in the order in which they were filled. */
-void mp_symbolizer_name(struct mp_symbolizer *namer, struct mp_write_batch *batch, bool is_last);
+void mp_symbolizer_name(struct mp_symbolizer *symbolizer, struct mp_write_batch *batch,
+                        bool is_last);
 
 /* The warning about a module that lacks names. The caller frees it with g_free. */
 char *mp_symbolizer_warning(const char *path, bool readable);

@@ -2,7 +2,7 @@
 #ifndef MP_WRITE_BATCH_H
 #define MP_WRITE_BATCH_H
 
-#include "capture/rows.h"
+#include "capture/row_buffer.h"
 #include "record/write/writer.h"
 
 /* A module that is new, or in use again. */

@@ -3,7 +3,7 @@
 
 #include "capture/enum_names.h"
 #include "record/write/pair_ids.h"
-#include "record/write/writer_thread.h"
+#include "record/write/writer_state.h"
 #include "util/text_hash.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* writer_thread.h: the writer's own thread, which names and commits the queued batch about once a
  * second. Rotate and close from one thread; the rest may be called from any. The functions that
  * share a name with one in writer.h keep its promises. */
-#ifndef MP_WRITER_THREAD_H
-#define MP_WRITER_THREAD_H
+#ifndef MP_WRITER_STATE_H
+#define MP_WRITER_STATE_H
 
 #include "record/write/write_batch.h"
 

@@ -1,7 +1,7 @@
-#include "record/write/writer_thread.h"
+#include "record/write/writer_state.h"
 
+#include "capture/db_writer.h"
 #include "capture/enum_names.h"
-#include "capture/store.h"
 #include "record/write/host_info.h"
 #include "record/write/symbolizer.h"
 
@@ -23,10 +23,10 @@ enum {
 struct mp_writer_thread {
     struct mp_writer_options options;
     pthread_t thread;
-    struct mp_symbolizer *namer;
-    struct mp_store *store; /* the thread's while it is busy; otherwise under the lock */
-    bool sites_changed;     /* since they were named; guarded like the store */
-    int64_t sites_due_us;   /* likewise */
+    struct mp_symbolizer *symbolizer;
+    struct mp_db_writer *store; /* the thread's while it is busy; otherwise under the lock */
+    bool sites_changed;         /* since they were named; guarded like the store */
+    int64_t sites_due_us;       /* likewise */
     atomic_ullong done, file_bytes;
 
     GMutex lock; /* guards the rest */
@@ -43,8 +43,8 @@ static void add_completeness(struct mp_rows *rows, bool complete)
     mp_rows_add(rows, MP_ROW_META_NUMBER, mp_rows_text(rows, "complete"), complete);
 }
 
-static struct mp_store *create_store(const char *path, const struct mp_writer_options *options,
-                                     struct mp_error *err)
+static struct mp_db_writer *create_store(const char *path, const struct mp_writer_options *options,
+                                         struct mp_error *err)
 {
     struct mp_rows header;
     mp_rows_init(&header);
@@ -56,7 +56,7 @@ static struct mp_store *create_store(const char *path, const struct mp_writer_op
     mp_enum_names_add(&header);
     if (options->this_host)
         mp_host_info_describe(&header, "/");
-    struct mp_store *store = mp_store_create(path, options, &header, err);
+    struct mp_db_writer *store = mp_db_writer_create(path, options, &header, err);
     int cause = errno;
     mp_rows_free(&header);
     errno = cause;
@@ -75,7 +75,7 @@ static bool name_sites_if_due(struct mp_writer_thread *scribe, struct mp_error *
     if (!scribe->sites_changed || g_get_monotonic_time() < scribe->sites_due_us)
         return true;
     int64_t start_us = thread_cpu_us();
-    bool named = mp_store_name_sites(scribe->store, err);
+    bool named = mp_db_writer_name_sites(scribe->store, err);
     scribe->sites_changed = false;
     scribe->sites_due_us = g_get_monotonic_time() + SITE_NAMING_REST * (thread_cpu_us() - start_us);
     return named;
@@ -87,8 +87,8 @@ static bool commit_ending(struct mp_writer_thread *scribe, bool complete, struct
     struct mp_rows ending;
     mp_rows_init(&ending);
     add_completeness(&ending, complete);
-    bool ok =
-        mp_store_name_sites(scribe->store, err) && mp_store_commit(scribe->store, &ending, err);
+    bool ok = mp_db_writer_name_sites(scribe->store, err) &&
+              mp_db_writer_commit(scribe->store, &ending, err);
     mp_rows_free(&ending);
     return ok;
 }
@@ -107,13 +107,13 @@ static void write_batch(struct mp_writer_thread *scribe, bool is_last)
 
     struct mp_error failure;
     if (ok) {
-        mp_symbolizer_name(scribe->namer, batch, is_last);
+        mp_symbolizer_name(scribe->symbolizer, batch, is_last);
         /* Totals are among the evidence that gives a wrapper away. */
         scribe->sites_changed |=
             batch->sites->len > 0 || batch->rows.cells[MP_ROW_ALLOCATION]->len > 0;
-        ok = mp_store_commit(scribe->store, &batch->rows, &failure) &&
+        ok = mp_db_writer_commit(scribe->store, &batch->rows, &failure) &&
              (is_last || name_sites_if_due(scribe, &failure));
-        scribe->file_bytes = mp_store_bytes(scribe->store);
+        scribe->file_bytes = mp_db_writer_bytes(scribe->store);
     }
     mp_write_batch_free(batch);
     scribe->done = taken;
@@ -143,7 +143,7 @@ static void *write_batches(void *argument)
             write_batch(scribe, false);
     }
     if (scribe->taken == 0 && scribe->options.this_host)
-        mp_symbolizer_hurry(scribe->namer);
+        mp_symbolizer_hurry(scribe->symbolizer);
     write_batch(scribe, true);
     g_mutex_unlock(&scribe->lock);
     return NULL;
@@ -163,7 +163,7 @@ static int start_thread(struct mp_writer_thread *scribe)
 static void free_scribe(struct mp_writer_thread *scribe)
 {
     mp_write_batch_free(scribe->batch);
-    mp_symbolizer_free(scribe->namer);
+    mp_symbolizer_free(scribe->symbolizer);
     g_mutex_clear(&scribe->lock);
     g_cond_clear(&scribe->work_queued);
     g_cond_clear(&scribe->work_taken);
@@ -174,14 +174,14 @@ struct mp_writer_thread *mp_writer_thread_open(const char *path,
                                                const struct mp_writer_options *options,
                                                atomic_uint *last_object_id, struct mp_error *err)
 {
-    struct mp_store *store = create_store(path, options, err);
+    struct mp_db_writer *store = create_store(path, options, err);
     if (!store)
         return NULL;
     struct mp_writer_thread *scribe = g_new0(struct mp_writer_thread, 1);
     scribe->options = *options;
     scribe->store = store;
-    scribe->file_bytes = mp_store_bytes(store);
-    scribe->namer = mp_symbolizer_new(options->debug_dirs, last_object_id, &scribe->done);
+    scribe->file_bytes = mp_db_writer_bytes(store);
+    scribe->symbolizer = mp_symbolizer_new(options->debug_dirs, last_object_id, &scribe->done);
     scribe->batch = mp_write_batch_new();
     scribe->due_us = g_get_monotonic_time() + FIRST_COMMIT_US;
     g_mutex_init(&scribe->lock);
@@ -192,7 +192,7 @@ struct mp_writer_thread *mp_writer_thread_open(const char *path,
         return scribe;
     mp_fail(err, "raise the limit on processes (ulimit -u)", "cannot start a thread: %s",
             g_strerror(cause));
-    mp_store_discard(store);
+    mp_db_writer_discard(store);
     free_scribe(scribe);
     errno = cause;
     return NULL;
@@ -213,12 +213,12 @@ bool mp_writer_thread_close(struct mp_writer_thread *scribe, bool complete, bool
     stop_thread(scribe);
     bool ok = !mp_writer_thread_failed(scribe, err) && commit_ending(scribe, complete, err);
     if (ok)
-        ok = mp_store_finish(scribe->store, may_replace, err);
+        ok = mp_db_writer_finish(scribe->store, may_replace, err);
     else /* what was committed is still worth keeping */
-        mp_store_finish(scribe->store, false, &(struct mp_error){0});
-    if (!ok && mp_store_is_replacement(scribe->store))
+        mp_db_writer_finish(scribe->store, false, &(struct mp_error){0});
+    if (!ok && mp_db_writer_is_replacement(scribe->store))
         g_strlcat(err->message, ", so the earlier file is kept", sizeof err->message);
-    mp_store_close(scribe->store);
+    mp_db_writer_close(scribe->store);
     free_scribe(scribe);
     return ok;
 }
@@ -226,13 +226,13 @@ bool mp_writer_thread_close(struct mp_writer_thread *scribe, bool complete, bool
 void mp_writer_thread_discard(struct mp_writer_thread *scribe)
 {
     stop_thread(scribe);
-    mp_store_discard(scribe->store);
+    mp_db_writer_discard(scribe->store);
     free_scribe(scribe);
 }
 
 bool mp_writer_thread_is_replacement(const struct mp_writer_thread *scribe)
 {
-    return mp_store_is_replacement(scribe->store);
+    return mp_db_writer_is_replacement(scribe->store);
 }
 
 /* Called with the lock held. On return the thread is not using the store. */
@@ -245,7 +245,8 @@ static void flush(struct mp_writer_thread *scribe)
     scribe->flushing = false;
 }
 
-static bool move_to(struct mp_writer_thread *scribe, struct mp_store *next, struct mp_error *err)
+static bool move_to(struct mp_writer_thread *scribe, struct mp_db_writer *next,
+                    struct mp_error *err)
 {
     flush(scribe);
     /* The failed file lacks rows that later ones would refer to. */
@@ -253,12 +254,12 @@ static bool move_to(struct mp_writer_thread *scribe, struct mp_store *next, stru
         *err = scribe->failure;
         return false;
     }
-    bool ok = mp_store_inherit(next, scribe->store, err) && commit_ending(scribe, true, err) &&
-              mp_store_finish(scribe->store, true, err);
+    bool ok = mp_db_writer_inherit(next, scribe->store, err) && commit_ending(scribe, true, err) &&
+              mp_db_writer_finish(scribe->store, true, err);
     if (ok) {
-        mp_store_close(scribe->store);
+        mp_db_writer_close(scribe->store);
         scribe->store = next;
-        scribe->file_bytes = mp_store_bytes(next);
+        scribe->file_bytes = mp_db_writer_bytes(next);
     }
     return ok;
 }
@@ -269,14 +270,14 @@ bool mp_writer_thread_rotate(struct mp_writer_thread *scribe, const char *path,
     struct mp_writer_options options = scribe->options;
     options.this_host = false; /* those facts are inherited */
     options.overwrite = false;
-    struct mp_store *next = create_store(path, &options, err);
+    struct mp_db_writer *next = create_store(path, &options, err);
     if (!next)
         return false;
     g_mutex_lock(&scribe->lock);
     bool ok = move_to(scribe, next, err);
     g_mutex_unlock(&scribe->lock);
     if (!ok)
-        mp_store_discard(next);
+        mp_db_writer_discard(next);
     return ok;
 }
 

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-TestSuite(store, .init = workshop_enter, .fini = workshop_leave, .timeout = 120);
+TestSuite(db_writer, .init = workshop_enter, .fini = workshop_leave, .timeout = 120);
 
 static void add_samples(struct mp_writer *writer, int count)
 {
@@ -37,7 +37,7 @@ static void expect_refusal(const char *path, bool overwrite, int cause, const ch
     cr_expect(strstr(err.message, words) && err.remedy, "%s", err.message);
 }
 
-Test(store, a_finished_capture_is_one_private_file)
+Test(db_writer, a_finished_capture_is_one_private_file)
 {
     struct mp_writer *writer = workshop_writer("out");
     assert_query("out", "SELECT value FROM meta WHERE key = 'complete'", "0");
@@ -48,13 +48,13 @@ Test(store, a_finished_capture_is_one_private_file)
                  "1;delete");
 }
 
-Test(store, a_name_that_is_special_to_sqlite_is_just_a_name)
+Test(db_writer, a_name_that_is_special_to_sqlite_is_just_a_name)
 {
     workshop_finish(workshop_writer("file:a?mode=memory"));
     assert_query("./file:a?mode=memory", "SELECT name FROM process", "app");
 }
 
-Test(store, an_existing_file_is_replaced_only_on_request)
+Test(db_writer, an_existing_file_is_replaced_only_on_request)
 {
     workshop_write("out", "precious");
     expect_refusal("out", false, EEXIST, "already exists");
@@ -73,7 +73,7 @@ static struct mp_writer *open_over(const char *path)
     return writer;
 }
 
-Test(store, a_file_stays_until_its_successor_is_finished)
+Test(db_writer, a_file_stays_until_its_successor_is_finished)
 {
     workshop_write("out", "precious");
     mp_writer_discard(open_over("out"));
@@ -87,14 +87,14 @@ Test(store, a_file_stays_until_its_successor_is_finished)
     assert_query("out", "SELECT count(*) FROM sample", "3");
 }
 
-Test(store, the_journal_of_a_replaced_file_goes_with_it)
+Test(db_writer, the_journal_of_a_replaced_file_goes_with_it)
 {
     workshop_shell("echo old | tee out out-journal out-wal");
     workshop_finish(open_over("out"));
     cr_expect_str_eq(workshop_shell("ls"), "out");
 }
 
-Test(store, what_is_not_a_regular_file_is_left_alone)
+Test(db_writer, what_is_not_a_regular_file_is_left_alone)
 {
     const char *before = workshop_shell("mkdir folder; mkfifo pipe; ln -s pipe link; ls -l");
     expect_refusal("folder", true, EINVAL, "a directory");
@@ -105,7 +105,7 @@ Test(store, what_is_not_a_regular_file_is_left_alone)
     cr_expect_str_eq(workshop_shell("ls -l"), before);
 }
 
-Test(store, a_capture_has_one_writer)
+Test(db_writer, a_capture_has_one_writer)
 {
     struct mp_writer *writer = workshop_writer("out");
     expect_refusal("out", true, EBUSY, "another memprof");
@@ -114,7 +114,7 @@ Test(store, a_capture_has_one_writer)
     assert_query("out", "SELECT count(*) FROM sample", "3");
 }
 
-Test(store, a_killed_writer_leaves_its_last_commit)
+Test(db_writer, a_killed_writer_leaves_its_last_commit)
 {
     pid_t child = fork();
     if (child == 0) {
@@ -134,7 +134,7 @@ Test(store, a_killed_writer_leaves_its_last_commit)
     workshop_finish(mp_writer_open("out", &(struct mp_writer_options){.overwrite = true}, &err));
 }
 
-Test(store, a_stuck_reader_neither_stops_the_writer_nor_sees_a_change)
+Test(db_writer, a_stuck_reader_neither_stops_the_writer_nor_sees_a_change)
 {
     struct mp_writer *writer = workshop_writer("out");
     add_samples(writer, 2);
@@ -154,7 +154,7 @@ Test(store, a_stuck_reader_neither_stops_the_writer_nor_sees_a_change)
     cr_expect_str_eq(workshop_shell("stat -c '%%n %%a' *"), "out 600");
 }
 
-Test(store, what_was_committed_survives_running_out_of_room)
+Test(db_writer, what_was_committed_survives_running_out_of_room)
 {
     struct mp_writer *writer = workshop_writer("out");
     struct mp_error err;
@@ -176,7 +176,7 @@ Test(store, what_was_committed_survives_running_out_of_room)
                  "ok;0;1");
 }
 
-Test(store, removing_the_capture_is_noticed)
+Test(db_writer, removing_the_capture_is_noticed)
 {
     struct mp_writer *writer = workshop_writer("out");
     struct mp_error err;

@@ -13,7 +13,7 @@ static bool can_open(const struct mp_credentials *who, const char *path)
     return fd >= 0 && close(fd) == 0;
 }
 
-Test(identity, a_client_gets_no_way_through_the_root_of_another_users_process)
+Test(credentials, a_client_gets_no_way_through_the_root_of_another_users_process)
 {
     if (geteuid() != 0)
         cr_skip_test("only root can act for another user");
@@ -24,7 +24,7 @@ Test(identity, a_client_gets_no_way_through_the_root_of_another_users_process)
     cr_assert(can_open(&self, path), "root's own rights must come back");
 }
 
-Test(identity, only_regular_files_are_opened)
+Test(credentials, only_regular_files_are_opened)
 {
     struct mp_credentials self = mp_credentials_self();
     cr_assert_not(can_open(&self, "/dev/null"));

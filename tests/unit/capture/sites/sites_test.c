@@ -1,4 +1,4 @@
-#include "../report/report_fixture.h"
+#include "../../report/report_fixture.h"
 
 #include "capture/sites/function_names.h"
 #include "capture/sites/roles.h"

@@ -20,8 +20,8 @@ static uint64_t end_of(const struct mp_live_block *block)
 
 static bool same_block(const struct mp_live_block *a, const struct mp_live_block *b)
 {
-    return a->start == b->start && a->size == b->size && a->born == b->born && a->site == b->site &&
-           a->thread == b->thread && a->row == b->row;
+    return a->start == b->start && a->size == b->size && a->allocated_ns == b->allocated_ns &&
+           a->site == b->site && a->thread == b->thread && a->row == b->row;
 }
 
 static struct mp_live_block *model_find(const GArray *model, uint64_t address)

@@ -1,5 +1,5 @@
 /* The folders in /sys are made up, so that the kernel is asked even on a machine with one node. */
-#include "../binary/workshop.h"
+#include "../../binary/workshop.h"
 #include "record/track/page_nodes.h"
 #include "util/clock.h"
 
@@ -113,7 +113,7 @@ Test(page_nodes, kernel_is_asked_only_about_recent_samples_of_known_pages)
     open_machine("node0 node1");
     cr_expect(finds_resident_page());
     struct mp_sample_row old = sample_at(&resident), vague = old;
-    old.time_ns -= MP_MILLISECONDS(MP_PAGE_NODE_MOST_LAG_MS + 1);
+    old.time_ns -= MP_MILLISECONDS(MP_PAGE_NODE_MAX_LAG_MS + 1);
     vague.access.resolution = MP_RESOLUTION_OBJECT;
     cr_expect_eq(find(old), -1);
     cr_expect_eq(find(vague), -1);

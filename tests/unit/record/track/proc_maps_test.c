@@ -11,7 +11,7 @@ static void describe(void *text, const struct mp_map *map)
                            map->path);
 }
 
-Test(listing, paths_are_read_as_the_kernels_own_records_spell_them)
+Test(proc_maps, paths_are_read_as_the_kernels_own_records_spell_them)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     mp_proc_maps_parse("1000-2000 r-xp 00000000 fe:00 7      /a b/c\\012d\n"

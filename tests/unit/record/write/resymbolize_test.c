@@ -1,4 +1,4 @@
-#include "../binary/workshop.h"
+#include "../../binary/workshop.h"
 #include "cli/command.h"
 
 #include <criterion/redirect.h>

@@ -1,5 +1,5 @@
-/* What the writer puts into a capture. store_test.c is about the file itself. */
-#include "../binary/workshop.h"
+/* What the writer puts into a capture. db_writer_test.c is about the file itself. */
+#include "../../binary/workshop.h"
 #include "record/write/host_info.h"
 
 TestSuite(writer, .init = workshop_enter, .fini = workshop_leave, .timeout = 120);
