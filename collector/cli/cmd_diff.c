@@ -1,7 +1,7 @@
 /* cmd_diff.c: `memprof diff`, which compares captures and can fail a build on a regression. */
 #include "cli/await.h"
 #include "cli/command.h"
-#include "cli/filter_options.h"
+#include "cli/report_options.h"
 #include "report/diff/diff.h"
 
 #include <errno.h>
@@ -12,7 +12,7 @@ enum { EXIT_REGRESSION = 3, DEFAULT_TOP_IN_TEXT = 10 };
 /* Takes the place of --vs, whose position among the operands GLib would not keep. */
 static char divider[] = "vs";
 
-struct arguments {
+struct diff_arguments {
     char *view, *format, *metric, *fail_above;
     char **alloc_fns;
     int top, depth;
@@ -20,14 +20,15 @@ struct arguments {
     struct mp_criteria criteria;
 };
 
-struct job {
+struct diff_job {
     struct mp_diff_request request;
-    struct mp_diff_layout layout;
-    void (*print)(const struct mp_diff *diff, const struct mp_diff_layout *layout, FILE *out);
+    struct mp_diff_output_options layout;
+    void (*print)(const struct mp_diff *diff, const struct mp_diff_output_options *layout,
+                  FILE *out);
     double limit_percent;
 };
 
-static bool parse(struct arguments *arguments, int *argc, char ***argv)
+static bool parse(struct diff_arguments *arguments, int *argc, char ***argv)
 {
     const GOptionArg text = G_OPTION_ARG_FILENAME;
     const GOptionEntry entries[] = {
@@ -97,7 +98,7 @@ static int choose(const char *what, const char *name, const char *const *choices
     return -1;
 }
 
-static int choose_output(const struct arguments *arguments, struct job *job)
+static int choose_output(const struct diff_arguments *arguments, struct diff_job *job)
 {
     static const char *const formats[] = {"text", "json", "csv"};
     static typeof(job->print)
@@ -117,7 +118,7 @@ static int choose_output(const struct arguments *arguments, struct job *job)
     return 0;
 }
 
-static int choose_measure(const struct arguments *arguments, struct job *job)
+static int choose_measure(const struct diff_arguments *arguments, struct diff_job *job)
 {
     static const char *const names[] = {"time", "allocations", "bytes"};
     static const enum mp_metric metrics[] = {MP_METRIC_TIME, MP_METRIC_ALLOCATIONS,
@@ -134,7 +135,7 @@ static int choose_measure(const struct arguments *arguments, struct job *job)
     return 0;
 }
 
-static int read_limit(const char *text, struct job *job)
+static int read_limit(const char *text, struct diff_job *job)
 {
     if (!text)
         return 0;
@@ -154,8 +155,8 @@ static int apply_gate(const struct mp_diff *diff, double limit_percent)
     double percent = mp_change_percent(change);
     if (percent <= limit_percent)
         return 0;
-    double proven_percent = 100 * diff->proven_change / change->mean[MP_BEFORE];
-    if (diff->proven_change <= 0 || proven_percent <= limit_percent) {
+    double proven_percent = 100 * diff->significant_change / change->mean[MP_BEFORE];
+    if (diff->significant_change <= 0 || proven_percent <= limit_percent) {
         fprintf(stderr,
                 "memprof: warning: %s grew by %.3g%%, but noise could explain it; %s would tell\n",
                 title, percent,
@@ -170,9 +171,9 @@ static int apply_gate(const struct mp_diff *diff, double limit_percent)
     return EXIT_REGRESSION;
 }
 
-static int compare(const struct arguments *arguments, int argc, char **argv)
+static int compare(const struct diff_arguments *arguments, int argc, char **argv)
 {
-    struct job job = {.print = mp_diff_print_text};
+    struct diff_job job = {.print = mp_diff_print_text};
     if (choose_measure(arguments, &job) || choose_output(arguments, &job) ||
         read_limit(arguments->fail_above, &job) || divide_captures(argc, argv, &job.request))
         return MP_EXIT_USAGE;
@@ -194,7 +195,7 @@ static int compare(const struct arguments *arguments, int argc, char **argv)
 
 int mp_cli_diff(int argc, char **argv)
 {
-    struct arguments arguments = {.top = INT_MIN, .depth = MP_DEFAULT_DEPTH};
+    struct diff_arguments arguments = {.top = INT_MIN, .depth = MP_DEFAULT_DEPTH};
     int status = parse(&arguments, &argc, &argv) ? compare(&arguments, argc, argv) : MP_EXIT_USAGE;
     g_free(arguments.view);
     g_free(arguments.format);

@@ -1,21 +1,21 @@
 /* cmd_export.c: `memprof export`, which writes a capture in another tool's format. */
 #include "cli/await.h"
 #include "cli/command.h"
-#include "cli/filter_options.h"
+#include "cli/report_options.h"
 #include "report/export/export.h"
 #include "report/output/capture_header.h"
 #include "util/output_file.h"
 
 #include <unistd.h>
 
-struct arguments {
+struct export_arguments {
     char *format, *output;
     char **alloc_fns;
     gboolean faults, latency, show_arguments;
     struct mp_criteria criteria;
 };
 
-static bool parse(struct arguments *arguments, int *argc, char ***argv)
+static bool parse(struct export_arguments *arguments, int *argc, char ***argv)
 {
     const GOptionEntry entries[] = {
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &arguments->format, "pprof (default) or folded",
@@ -49,34 +49,35 @@ static bool parse(struct arguments *arguments, int *argc, char ***argv)
 static bool write_export(const struct mp_export *export, bool folded, const char *capture,
                          const char *path, struct mp_error *err)
 {
-    bool opened = mp_destination_open(path, (const char *const[]){capture, NULL}, err);
+    bool opened = mp_output_file_open(path, (const char *const[]){capture, NULL}, err);
     if (opened)
         (folded ? mp_export_folded : mp_export_pprof)(export, stdout);
-    bool written = opened && mp_destination_commit(err);
-    mp_destination_close();
+    bool written = opened && mp_output_file_commit(err);
+    mp_output_file_close();
     return written;
 }
 
 static bool export_query(struct mp_query *query, const char *capture,
-                         const struct arguments *arguments, bool folded, struct mp_error *err)
+                         const struct export_arguments *arguments, bool folded,
+                         struct mp_error *err)
 {
-    g_autoptr(GPtrArray) bundles = mp_export_bundle(query, err);
-    if (!bundles)
+    g_autoptr(GPtrArray) groups = mp_export_group_samples(query, err);
+    if (!groups)
         return false;
     if (arguments->latency && !mp_query_weighs_latency(query))
         return mp_fail(err, "leave out --latency", "these %s samples have no latency",
                        query->source);
-    struct mp_export export = {query, bundles, arguments->latency, arguments->show_arguments};
+    struct mp_export export = {query, groups, arguments->latency, arguments->show_arguments};
     if (!write_export(&export, folded, capture, arguments->output, err))
         return false;
     struct mp_terminal terminal = mp_terminal_detect(stderr);
-    if (bundles->len == 0)
+    if (groups->len == 0)
         mp_terminal_say(&terminal, MP_STYLE_WARNING, "warning: there were no samples to export");
     mp_header_print_warnings(query, &terminal);
     return true;
 }
 
-static int export(struct arguments *arguments, int argc, char **argv)
+static int export(struct export_arguments *arguments, int argc, char **argv)
 {
     bool folded = g_strcmp0(arguments->format, "folded") == 0;
     if (g_strcmp0(arguments->output, "-") == 0)
@@ -106,7 +107,7 @@ static int export(struct arguments *arguments, int argc, char **argv)
 
 int mp_cli_export(int argc, char **argv)
 {
-    struct arguments arguments = {0};
+    struct export_arguments arguments = {0};
     int status = parse(&arguments, &argc, &argv) ? export(&arguments, argc, argv) : MP_EXIT_USAGE;
     g_free(arguments.format);
     g_free(arguments.output);

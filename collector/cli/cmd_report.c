@@ -1,8 +1,8 @@
 /* cmd_report.c: `memprof report`, which prints one view of one or more captures. */
 #include "cli/await.h"
 #include "cli/command.h"
-#include "cli/filter_options.h"
 #include "cli/progress.h"
+#include "cli/report_options.h"
 #include "report/html/html.h"
 #include "report/output/formats.h"
 #include "report/view/view.h"
@@ -15,7 +15,7 @@
 enum { OUTPUT_BUFFER_BYTES = 1 << 16 };
 enum { TREE_ROWS_FACTOR = 3 }; /* a tree spends a row on each frame */
 
-struct arguments {
+struct report_arguments {
     char *view, *format, *top, *by, *depth, *tree, *sort;
     char *output;
     char **alloc_fns;
@@ -23,7 +23,7 @@ struct arguments {
     struct mp_criteria criteria;
 };
 
-struct request {
+struct report_request {
     const char *const *paths;
     const struct mp_view *view;
     const struct mp_format *format; /* NULL for HTML, which shows all the views */
@@ -41,7 +41,7 @@ static char *describe_views(void)
     return g_string_free(text, false);
 }
 
-static bool parse(struct arguments *arguments, int *argc, char ***argv)
+static bool parse(struct report_arguments *arguments, int *argc, char ***argv)
 {
     /* Values are taken as file names, which GLib passes on whatever the locale. */
     const GOptionArg text = G_OPTION_ARG_FILENAME;
@@ -82,7 +82,7 @@ static bool parse(struct arguments *arguments, int *argc, char ***argv)
     return mp_cli_parse(context, argc, argv);
 }
 
-static int choose_view(const char *name, struct request *request)
+static int choose_view(const char *name, struct report_request *request)
 {
     request->view = name ? mp_view_find(name) : mp_views[0];
     if (request->view)
@@ -93,7 +93,7 @@ static int choose_view(const char *name, struct request *request)
     return mp_cli_misuse("report", "unknown view '%s' (there are %s)", name, names->str);
 }
 
-static int choose_format(const char *name, struct request *request)
+static int choose_format(const char *name, struct report_request *request)
 {
     if (g_strcmp0(name, "html") == 0) {
         request->rows.top = MP_HTML_DEFAULT_TOP;
@@ -121,7 +121,7 @@ static int read_number(const char *option, const char *text, unsigned least, uin
     return 0;
 }
 
-static int choose_unit(const char *unit, struct request *request)
+static int choose_unit(const char *unit, struct report_request *request)
 {
     const char *const *units = request->view->units;
     if (unit && units) {
@@ -141,7 +141,7 @@ static int choose_unit(const char *unit, struct request *request)
     return 0;
 }
 
-static int choose_tree(const char *way, struct request *request)
+static int choose_tree(const char *way, struct report_request *request)
 {
     if (!way)
         return 0;
@@ -154,7 +154,7 @@ static int choose_tree(const char *way, struct request *request)
     return 0;
 }
 
-static int choose_order(const char *key, struct request *request)
+static int choose_order(const char *key, struct report_request *request)
 {
     const char *const *orders = request->view->orders;
     if (!key)
@@ -169,7 +169,7 @@ static int choose_order(const char *key, struct request *request)
     return mp_cli_misuse("report", "unknown order '%s' (there are %s)", key, keys);
 }
 
-static int choose_output(const struct arguments *arguments, struct request *request)
+static int choose_output(const struct report_arguments *arguments, struct report_request *request)
 {
     request->output = arguments->output;
     request->show_arguments = arguments->show_arguments;
@@ -182,8 +182,8 @@ static int choose_output(const struct arguments *arguments, struct request *requ
     return 0;
 }
 
-static int make_request(const struct arguments *arguments, int argc, char **argv,
-                        struct request *request)
+static int make_request(const struct report_arguments *arguments, int argc, char **argv,
+                        struct report_request *request)
 {
     uint64_t depth = MP_DEFAULT_DEPTH;
     const char *view = !arguments->view && arguments->tree ? "stacks" : arguments->view;
@@ -240,7 +240,7 @@ static void end_display(struct mp_sink *sink)
     display->format->end(display->format);
 }
 
-static bool print_view(const struct request *request, struct mp_query *query,
+static bool print_view(const struct report_request *request, struct mp_query *query,
                        struct display *display, struct mp_error *err)
 {
     display->format = request->format->open(query, (struct mp_streams){stdout, stderr});
@@ -250,7 +250,8 @@ static bool print_view(const struct request *request, struct mp_query *query,
     return rendered;
 }
 
-static bool print_page(const struct request *request, struct mp_query *query, struct mp_error *err)
+static bool print_page(const struct report_request *request, struct mp_query *query,
+                       struct mp_error *err)
 {
     g_autofree char *page = mp_html_render(query, request->rows.top, request->show_arguments, err);
     if (!page)
@@ -259,24 +260,25 @@ static bool print_page(const struct request *request, struct mp_query *query, st
     return true;
 }
 
-static bool print_report(struct request *request, struct display *display, struct mp_error *err)
+static bool print_report(struct report_request *request, struct display *display,
+                         struct mp_error *err)
 {
     request->query.watcher = (struct mp_watcher){show_progress, display};
     struct mp_query *query = mp_query_open_all(request->paths, &request->query, err);
     if (!query)
         return false;
-    bool printed = mp_destination_open(request->output, request->paths, err) &&
+    bool printed = mp_output_file_open(request->output, request->paths, err) &&
                    (request->format ? print_view(request, query, display, err)
                                     : print_page(request, query, err)) &&
-                   mp_destination_commit(err);
-    mp_destination_close();
+                   mp_output_file_commit(err);
+    mp_output_file_close();
     mp_query_close(query);
     return printed;
 }
 
-static int report(const struct arguments *arguments, int argc, char **argv)
+static int report(const struct report_arguments *arguments, int argc, char **argv)
 {
-    struct request request = {0};
+    struct report_request request = {0};
     int status = make_request(arguments, argc, argv, &request);
     if (status != 0)
         return status;
@@ -296,7 +298,7 @@ static int report(const struct arguments *arguments, int argc, char **argv)
 
 int mp_cli_report(int argc, char **argv)
 {
-    struct arguments arguments = {0};
+    struct report_arguments arguments = {0};
     int status = parse(&arguments, &argc, &argv) ? report(&arguments, argc, argv) : MP_EXIT_USAGE;
     g_free(arguments.view);
     g_free(arguments.format);

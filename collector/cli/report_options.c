@@ -1,4 +1,4 @@
-#include "cli/filter_options.h"
+#include "cli/report_options.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
-/* filter_options.h: the options that select samples, for any command that reads a capture. */
-#ifndef MP_CLI_FILTER_OPTIONS_H
-#define MP_CLI_FILTER_OPTIONS_H
+/* report_options.h: the options that select samples, for any command that reads a capture. */
+#ifndef MP_CLI_REPORT_OPTIONS_H
+#define MP_CLI_REPORT_OPTIONS_H
 
 #include "report/query/criteria.h"
 

@@ -14,11 +14,11 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-enum { MOST_LINKS = 40 }; /* as in the kernel */
+enum { MAX_LINKS = 40 }; /* as in the kernel */
 
 static const char *given_name = "standard output";
 /* Both are NULL unless a regular file is being written. */
-static char *final_path, *_Atomic draft_path;
+static char *final_path, *_Atomic temporary_path;
 
 static bool holds_database(const char *path)
 {
@@ -43,7 +43,7 @@ static bool is_standard_output(const struct stat *file)
 static char *follow_links(const char *path)
 {
     char *name = g_strdup(path);
-    for (int i = 0; name && i < MOST_LINKS; i++) {
+    for (int i = 0; name && i < MAX_LINKS; i++) {
         g_autofree char *target = g_file_read_link(name, NULL);
         if (!target)
             break;
@@ -56,7 +56,7 @@ static char *follow_links(const char *path)
     return name;
 }
 
-static mode_t shared_mode(const char *const *captures, gid_t group)
+static mode_t mode_allowed_by(const char *const *captures, gid_t group)
 {
     mode_t mask = umask(0);
     umask(mask);
@@ -72,34 +72,34 @@ static mode_t shared_mode(const char *const *captures, gid_t group)
     return mode | S_IRUSR | S_IWUSR;
 }
 
-static void remove_draft_and_die(int number)
+static void remove_temporary_and_die(int number)
 {
-    const char *path = draft_path;
+    const char *path = temporary_path;
     if (path)
         unlink(path);
     signal(number, SIG_DFL);
     raise(number);
 }
 
-static int open_draft(const char *const *captures)
+static int open_temporary(const char *const *captures)
 {
     static const int signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
     for (size_t i = 0; i < G_N_ELEMENTS(signals); i++) {
         if (signal(signals[i], SIG_IGN) != SIG_IGN)
-            signal(signals[i], remove_draft_and_die);
+            signal(signals[i], remove_temporary_and_die);
     }
     g_autofree char *folder = g_path_get_dirname(final_path);
-    draft_path = g_build_filename(folder, ".memprof-XXXXXX", NULL);
-    int fd = mkostemp(draft_path, O_CLOEXEC);
+    temporary_path = g_build_filename(folder, ".memprof-XXXXXX", NULL);
+    int fd = mkostemp(temporary_path, O_CLOEXEC);
     struct stat status;
     if (fd < 0)
-        g_free(atomic_exchange(&draft_path, NULL));
+        g_free(atomic_exchange(&temporary_path, NULL));
     else if (fstat(fd, &status) == 0)
-        fchmod(fd, shared_mode(captures, status.st_gid));
+        fchmod(fd, mode_allowed_by(captures, status.st_gid));
     return fd;
 }
 
-bool mp_destination_open(const char *path, const char *const *captures, struct mp_error *err)
+bool mp_output_file_open(const char *path, const char *const *captures, struct mp_error *err)
 {
     if (!path || strcmp(path, "-") == 0)
         return true;
@@ -114,7 +114,7 @@ bool mp_destination_open(const char *path, const char *const *captures, struct m
     if (exists ? access(path, W_OK) != 0 : errno != ENOENT)
         return mp_fail_to_write(err, path, errno);
     final_path = !exists || S_ISREG(status.st_mode) ? follow_links(path) : NULL;
-    int fd = final_path ? open_draft(captures) : open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    int fd = final_path ? open_temporary(captures) : open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (fd < 0 || dup2(fd, STDOUT_FILENO) < 0)
         return mp_fail_to_write(err, path, errno);
     if (fd != STDOUT_FILENO)
@@ -122,24 +122,24 @@ bool mp_destination_open(const char *path, const char *const *captures, struct m
     return true;
 }
 
-bool mp_destination_commit(struct mp_error *err)
+bool mp_output_file_commit(struct mp_error *err)
 {
-    if (fflush(stdout) != 0 || ferror(stdout) || (draft_path && fsync(STDOUT_FILENO) != 0))
+    if (fflush(stdout) != 0 || ferror(stdout) || (temporary_path && fsync(STDOUT_FILENO) != 0))
         return mp_fail_to_write(err, given_name, errno);
-    if (!draft_path)
+    if (!temporary_path)
         return true;
-    if (rename(draft_path, final_path) != 0)
+    if (rename(temporary_path, final_path) != 0)
         return mp_fail(err, "give -o another name, or redirect standard output",
                        "cannot replace %s: %s", given_name, g_strerror(errno));
-    g_free(atomic_exchange(&draft_path, NULL));
+    g_free(atomic_exchange(&temporary_path, NULL));
     mp_sync_folder_of(final_path);
     return true;
 }
 
-void mp_destination_close(void)
+void mp_output_file_close(void)
 {
-    if (draft_path)
-        unlink(draft_path);
-    g_free(atomic_exchange(&draft_path, NULL));
+    if (temporary_path)
+        unlink(temporary_path);
+    g_free(atomic_exchange(&temporary_path, NULL));
     g_clear_pointer(&final_path, g_free);
 }

@@ -1,4 +1,4 @@
-/* diff.c: reads one capture at a time into the ledgers, so memory does not grow with their number.
+/* diff.c: reads one capture at a time into the matchers, so memory does not grow with their number.
  */
 #include "report/diff/diff.h"
 
@@ -10,44 +10,45 @@ enum {
     LONGEST_TICK_NS = 10000000, /* the kernel samples system time once a tick */
 };
 
-static const struct mp_measure measures[MP_METRICS] = {
+static const struct mp_metric_info measures[MP_METRICS] = {
     [MP_METRIC_TIME] = {"time", "sampled time", MP_UNIT_NS},
     [MP_METRIC_SYSTEM_TIME] = {"system_time", "system time", MP_UNIT_NS},
     [MP_METRIC_ALLOCATIONS] = {"allocations", "allocations", MP_UNIT_COUNT},
     [MP_METRIC_BYTES] = {"bytes", "bytes allocated", MP_UNIT_BYTES},
 };
-static const struct mp_measure latency_measure = {"latency", "cycles of latency", MP_UNIT_COUNT};
-static const struct mp_measure access_measure = {"accesses", "accesses", MP_UNIT_COUNT};
-static const struct mp_measure fault_measure = {"faults", "page faults", MP_UNIT_COUNT};
+static const struct mp_metric_info latency_measure = {"latency", "cycles of latency",
+                                                      MP_UNIT_COUNT};
+static const struct mp_metric_info access_measure = {"accesses", "accesses", MP_UNIT_COUNT};
+static const struct mp_metric_info fault_measure = {"faults", "page faults", MP_UNIT_COUNT};
 
 struct comparison {
     struct mp_diff *diff;
     struct mp_builds *builds;
     struct mp_runs runs[MP_METRICS];
     double *scales[MP_METRICS];
-    struct mp_reading *totals[MP_METRICS]; /* for each run */
-    struct mp_match *ledgers[MP_SECTIONS];
+    struct mp_weight_sum *totals[MP_METRICS]; /* for each run */
+    struct mp_matcher *matchers[MP_SECTIONS];
     /* Of the first capture, for the others to agree with. */
     char *rate;
     int64_t exit_status;
     uint64_t selected; /* samples, in all captures */
 };
 
-struct capture {
+struct compared_capture {
     struct comparison *comparison;
     size_t run;
     const char *path;
     struct mp_query *query;
-    GHashTable *by_site, *by_function; /* -> struct mp_reading */
+    GHashTable *by_site, *by_function; /* -> struct mp_weight_sum */
 };
 
-static int64_t fact_or(const struct capture *capture, const char *key, int64_t fallback)
+static int64_t fact_or(const struct compared_capture *capture, const char *key, int64_t fallback)
 {
     const struct mp_fact *fact = mp_profile_fact(capture->query->profile, key);
     return fact && fact->is_number ? fact->number : fallback;
 }
 
-static bool check_filters(const struct capture *capture, struct mp_error *err)
+static bool check_filters(const struct compared_capture *capture, struct mp_error *err)
 {
     return !capture->query->selection ||
            capture->comparison->diff->request->metric == MP_METRIC_TIME ||
@@ -55,7 +56,7 @@ static bool check_filters(const struct capture *capture, struct mp_error *err)
                    "filters select samples, and allocations are not sampled");
 }
 
-static bool check_whole(const struct capture *capture, struct mp_error *err)
+static bool check_complete(const struct compared_capture *capture, struct mp_error *err)
 {
     const struct mp_query *query = capture->query;
     if (!query->complete)
@@ -81,20 +82,20 @@ static bool check_whole(const struct capture *capture, struct mp_error *err)
     return true;
 }
 
-static struct mp_measure sampled_measure(const struct mp_query *query)
+static struct mp_metric_info sampled_measure(const struct mp_query *query)
 {
     if (query->kind == MP_SAMPLES_ACCESSES)
         return mp_query_weighs_latency(query) ? latency_measure : access_measure;
     return query->kind == MP_SAMPLES_FAULTS ? fault_measure : measures[MP_METRIC_TIME];
 }
 
-static bool check_alike(const struct capture *capture, struct mp_error *err)
+static bool check_comparable(const struct compared_capture *capture, struct mp_error *err)
 {
     struct comparison *comparison = capture->comparison;
     struct mp_diff *diff = comparison->diff;
     const struct mp_query *query = capture->query;
     const char *rate = mp_profile_text(query->profile, "rate"), *first = diff->request->paths[0];
-    struct mp_measure measure = sampled_measure(query);
+    struct mp_metric_info measure = sampled_measure(query);
     int64_t exit_status = fact_or(capture, "exit_status", 0);
     if (capture->run == 0) {
         diff->source = g_strdup(query->source);
@@ -122,7 +123,7 @@ static bool check_alike(const struct capture *capture, struct mp_error *err)
 }
 
 /* How much one sample stands for. */
-static bool find_scale(const struct capture *capture, struct mp_error *err)
+static bool find_scale(const struct compared_capture *capture, struct mp_error *err)
 {
     const struct mp_query *query = capture->query;
     bool timed = query->kind == MP_SAMPLES_TIME;
@@ -134,82 +135,82 @@ static bool find_scale(const struct capture *capture, struct mp_error *err)
     return true;
 }
 
-static void weigh(struct mp_reading *reading, double weight)
+static void add_weight(struct mp_weight_sum *sum, double weight)
 {
-    reading->weight += weight;
-    reading->squares += weight * weight;
+    sum->weight += weight;
+    sum->squares += weight * weight;
 }
 
-static struct mp_reading *reading_for(GHashTable *table, const void *key)
+static struct mp_weight_sum *sum_for(GHashTable *table, const void *key)
 {
-    struct mp_reading *reading = g_hash_table_lookup(table, key);
-    if (!reading) {
-        reading = g_new0(struct mp_reading, 1);
-        g_hash_table_insert(table, (void *)key, reading);
+    struct mp_weight_sum *sum = g_hash_table_lookup(table, key);
+    if (!sum) {
+        sum = g_new0(struct mp_weight_sum, 1);
+        g_hash_table_insert(table, (void *)key, sum);
     }
-    return reading;
+    return sum;
 }
 
 static bool add_sample(const struct mp_sample *sample, void *context)
 {
-    const struct capture *capture = context;
+    const struct compared_capture *capture = context;
     const struct mp_query *query = capture->query;
     double weight = mp_query_weighs_latency(query) ? sample->access.latency_cycles : 1;
-    weigh(&capture->comparison->totals[MP_METRIC_TIME][capture->run], weight);
+    add_weight(&capture->comparison->totals[MP_METRIC_TIME][capture->run], weight);
     const struct mp_function *function = mp_location_outermost(sample->stack->location)->function;
-    weigh(reading_for(capture->by_function, function), weight);
+    add_weight(sum_for(capture->by_function, function), weight);
     if (sample->object && mp_access_has_address(&sample->access))
-        weigh(reading_for(capture->by_site, mp_sites_of_object(query->sites, sample->object)),
-              weight);
+        add_weight(sum_for(capture->by_site, mp_sites_of_object(query->sites, sample->object)),
+                   weight);
     return true;
 }
 
-static void book_function(void *function, void *reading, void *context)
+static void match_function(void *function, void *sum, void *context)
 {
-    const struct capture *capture = context;
+    const struct compared_capture *capture = context;
     const struct comparison *comparison = capture->comparison;
-    mp_match_add(comparison->ledgers[MP_SECTION_FUNCTIONS], capture->run,
-                 mp_stable_key_of_function(comparison->builds, function), 0,
-                 *(const struct mp_reading *)reading);
+    mp_matcher_add(comparison->matchers[MP_SECTION_FUNCTIONS], capture->run,
+                   mp_stable_key_of_function(comparison->builds, function), 0,
+                   *(const struct mp_weight_sum *)sum);
 }
 
-static void book_site(void *key, void *sampled, void *context)
+static void match_site(void *key, void *sampled, void *context)
 {
     const struct mp_alloc_site *site = key;
-    const struct capture *capture = context;
+    const struct compared_capture *capture = context;
     struct comparison *comparison = capture->comparison;
     /* A named range lies within a block that was counted already. */
     struct mp_allocations made =
         site->kind == MP_MEMORY_NAMED ? (struct mp_allocations){0} : site->allocations;
-    const struct mp_reading readings[MP_METRICS] = {
-        [MP_METRIC_TIME] = *(const struct mp_reading *)sampled,
+    const struct mp_weight_sum sums[MP_METRICS] = {
+        [MP_METRIC_TIME] = *(const struct mp_weight_sum *)sampled,
         [MP_METRIC_ALLOCATIONS] = {.weight = made.calls},
         [MP_METRIC_BYTES] = {.weight = made.bytes},
     };
     comparison->totals[MP_METRIC_ALLOCATIONS][capture->run].weight += made.calls;
     comparison->totals[MP_METRIC_BYTES][capture->run].weight += made.bytes;
-    mp_match_add(comparison->ledgers[MP_SECTION_OBJECTS], capture->run,
-                 mp_stable_key_of_site(comparison->builds, site),
-                 made.calls ? made.bytes / made.calls : 0,
-                 readings[comparison->diff->request->metric]);
+    mp_matcher_add(comparison->matchers[MP_SECTION_OBJECTS], capture->run,
+                   mp_stable_key_of_site(comparison->builds, site),
+                   made.calls ? made.bytes / made.calls : 0,
+                   sums[comparison->diff->request->metric]);
 }
 
-static void book_capture(struct capture *capture)
+static void add_to_matchers(struct compared_capture *capture)
 {
     struct comparison *comparison = capture->comparison;
     struct mp_diff *diff = comparison->diff;
     const struct mp_query *query = capture->query;
     const GArray *objects = query->profile->objects;
     for (size_t i = 0; i < objects->len; i++)
-        reading_for(capture->by_site,
-                    mp_sites_of_object(query->sites, &g_array_index(objects, struct mp_object, i)));
-    g_hash_table_foreach(capture->by_site, book_site, capture);
+        sum_for(capture->by_site,
+                mp_sites_of_object(query->sites, &g_array_index(objects, struct mp_object, i)));
+    g_hash_table_foreach(capture->by_site, match_site, capture);
     if (diff->request->metric == MP_METRIC_TIME)
-        g_hash_table_foreach(capture->by_function, book_function, capture);
+        g_hash_table_foreach(capture->by_function, match_function, capture);
 
     double system_ns = fact_or(capture, "system_ns", -1);
     comparison->totals[MP_METRIC_SYSTEM_TIME][capture->run] =
-        (struct mp_reading){system_ns, system_ns * LONGEST_TICK_NS};
+        (struct mp_weight_sum){system_ns, system_ns * LONGEST_TICK_NS};
     /* A filter selects samples, so the other totals would not be of the same thing. */
     bool whole = !query->selection;
     diff->totals[MP_METRIC_SYSTEM_TIME].known &= whole && system_ns >= 0;
@@ -240,13 +241,14 @@ static bool read_capture(struct comparison *comparison, size_t run, struct mp_er
     g_autoptr(GHashTable) by_site = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) by_function = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     struct mp_query *query = open_capture(request, run, err);
-    struct capture capture = {comparison, run, request->paths[run], query, by_site, by_function};
+    struct compared_capture capture = {comparison, run,     request->paths[run],
+                                       query,      by_site, by_function};
     uint32_t needs = MP_NEED(STACK) | MP_NEED(OBJECT) | MP_NEED(RESOLUTION) | MP_NEED(LATENCY);
     bool read = query && check_filters(&capture, err) && mp_query_count(query, err) &&
-                check_whole(&capture, err) && check_alike(&capture, err) &&
+                check_complete(&capture, err) && check_comparable(&capture, err) &&
                 find_scale(&capture, err) && mp_query_scan(query, needs, add_sample, &capture, err);
     if (read)
-        book_capture(&capture);
+        add_to_matchers(&capture);
     if (read && !comparison->diff->totals[request->metric].known)
         read = mp_fail(err, "record it with memprof-run", "%s has no record of %s", capture.path,
                        measures[request->metric].title);
@@ -263,7 +265,7 @@ static void begin(struct comparison *comparison, const struct mp_diff_request *r
     for (int metric = 0; metric < MP_METRICS; metric++) {
         diff->totals[metric].measure = measures[metric];
         diff->totals[metric].known = true;
-        comparison->totals[metric] = g_new0(struct mp_reading, run_count);
+        comparison->totals[metric] = g_new0(struct mp_weight_sum, run_count);
         comparison->scales[metric] = g_new(double, run_count);
         for (size_t run = 0; run < run_count; run++)
             comparison->scales[metric][run] = 1;
@@ -271,10 +273,10 @@ static void begin(struct comparison *comparison, const struct mp_diff_request *r
             {request->count[MP_BEFORE], request->count[MP_AFTER]}, comparison->scales[metric]};
     }
     for (int section = 0; section < MP_SECTIONS; section++)
-        comparison->ledgers[section] = mp_match_new(&comparison->runs[request->metric]);
+        comparison->matchers[section] = mp_matcher_new(&comparison->runs[request->metric]);
 }
 
-static bool depends_on_speed(const struct mp_measure *measure)
+static bool depends_on_speed(const struct mp_metric_info *measure)
 {
     return measure->unit == MP_UNIT_NS || measure->key == latency_measure.key;
 }
@@ -287,7 +289,7 @@ static void allow_for_drift(struct mp_diff *diff)
             continue;
         diff->allows_for_drift |= metric == diff->request->metric;
         if (metric == diff->request->metric)
-            diff->proven_change = mp_drift_allow_in_tables(total, diff->rows, MP_SECTIONS);
+            diff->significant_change = mp_drift_allow_in_tables(total, diff->rows, MP_SECTIONS);
         else
             mp_drift_allow(total);
     }
@@ -297,18 +299,18 @@ static void conclude(struct comparison *comparison)
 {
     struct mp_diff *diff = comparison->diff;
     for (int section = 0; section < MP_SECTIONS; section++) {
-        diff->rows[section] = mp_match_settle(comparison->ledgers[section]);
-        mp_match_free(comparison->ledgers[section]);
+        diff->rows[section] = mp_matcher_finish(comparison->matchers[section]);
+        mp_matcher_free(comparison->matchers[section]);
     }
     for (int metric = 0; metric < MP_METRICS; metric++) {
         if (diff->totals[metric].known)
             diff->totals[metric].change =
-                mp_noise_judge(&comparison->runs[metric], comparison->totals[metric], 1);
+                mp_change_estimate(&comparison->runs[metric], comparison->totals[metric], 1);
         g_free(comparison->totals[metric]);
         g_free(comparison->scales[metric]);
     }
     const struct mp_change *total = &diff->totals[diff->request->metric].change;
-    diff->proven_change = mp_change_is_real(total) ? mp_change_amount(total) : 0;
+    diff->significant_change = mp_change_is_significant(total) ? mp_change_amount(total) : 0;
     if (!mp_diff_knows_spread(diff))
         allow_for_drift(diff);
     mp_builds_free(comparison->builds);

@@ -17,7 +17,7 @@ enum mp_metric {
 enum mp_unit { MP_UNIT_NS, MP_UNIT_BYTES, MP_UNIT_COUNT };
 enum mp_section { MP_SECTION_OBJECTS, MP_SECTION_FUNCTIONS, MP_SECTIONS };
 
-struct mp_measure {
+struct mp_metric_info {
     const char *key, *title;
     enum mp_unit unit;
 };
@@ -34,11 +34,11 @@ struct mp_diff {
     const struct mp_diff_request *request;
     char *source;
     struct {
-        struct mp_measure measure;
+        struct mp_metric_info measure;
         bool known; /* every capture has it */
         struct mp_change change;
     } totals[MP_METRICS];
-    double proven_change;      /* the part of the change in the metric's total that is no noise */
+    double significant_change; /* the part of the change in the metric's total that is no noise */
     bool allows_for_drift;     /* in the metric's noise */
     GArray *rows[MP_SECTIONS]; /* of struct mp_diff_row */
     GPtrArray *warnings;
@@ -58,15 +58,18 @@ static inline bool mp_diff_knows_spread(const struct mp_diff *diff)
 
 extern const char *const mp_section_names[MP_SECTIONS];
 
-struct mp_diff_layout {
+struct mp_diff_output_options {
     bool hidden[MP_SECTIONS];
     uint64_t top; /* the most rows in a section; 0 for all */
 };
 
-void mp_diff_print_text(const struct mp_diff *diff, const struct mp_diff_layout *layout, FILE *out);
-void mp_diff_print_json(const struct mp_diff *diff, const struct mp_diff_layout *layout, FILE *out);
+void mp_diff_print_text(const struct mp_diff *diff, const struct mp_diff_output_options *layout,
+                        FILE *out);
+void mp_diff_print_json(const struct mp_diff *diff, const struct mp_diff_output_options *layout,
+                        FILE *out);
 /* Has no place for the warnings. */
-void mp_diff_print_csv(const struct mp_diff *diff, const struct mp_diff_layout *layout, FILE *out);
+void mp_diff_print_csv(const struct mp_diff *diff, const struct mp_diff_output_options *layout,
+                       FILE *out);
 void mp_diff_print_warnings(const struct mp_diff *diff, FILE *out);
 
 #endif

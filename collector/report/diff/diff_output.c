@@ -12,12 +12,12 @@ static const char *verdict_of(const struct mp_change *change)
 {
     if (mp_change_amount(change) == 0)
         return "same";
-    if (!mp_change_is_real(change))
+    if (!mp_change_is_significant(change))
         return "noise";
     return mp_change_amount(change) > 0 ? "more" : "less";
 }
 
-static size_t rows_to_show(const struct mp_diff *diff, const struct mp_diff_layout *layout,
+static size_t rows_to_show(const struct mp_diff *diff, const struct mp_diff_output_options *layout,
                            enum mp_section section)
 {
     size_t count = layout->hidden[section] ? 0 : diff->rows[section]->len;
@@ -58,7 +58,7 @@ static void spell_row(struct mp_grid_cell *cells, const struct mp_terminal *term
     spell_amount(cells[BEFORE].text, "", unit, change->mean[MP_BEFORE]);
     spell_amount(cells[AFTER].text, "", unit, change->mean[MP_AFTER]);
     spell_amount(cells[CHANGE].text, amount < 0 ? "-" : "+", unit, amount);
-    if (mp_change_is_real(change) && isfinite(percent))
+    if (mp_change_is_significant(change) && isfinite(percent))
         g_string_printf(cells[PERCENT].text, "%+.*f%%", fabs(percent) < 10, percent);
     if (change->noise > 0)
         spell_amount(cells[NOISE].text, terminal->unicode ? "±" : "+-", unit, change->noise);
@@ -82,7 +82,7 @@ static void print_totals(const struct mp_diff *diff, const struct mp_terminal *t
     struct mp_table table = make_table(columns, "total");
     struct mp_grid *grid = mp_grid_new(*terminal, &table);
     for (int metric = 0; metric < MP_METRICS; metric++) {
-        const struct mp_measure *measure = &diff->totals[metric].measure;
+        const struct mp_metric_info *measure = &diff->totals[metric].measure;
         struct mp_diff_row row = {(char *)measure->title, .change = diff->totals[metric].change};
         if (diff->totals[metric].known)
             spell_row(mp_grid_add_row(grid), terminal, measure->unit, &row);
@@ -106,7 +106,7 @@ static void print_section(const struct mp_diff *diff, enum mp_section section, s
     for (int real = 1; real >= 0; real--) {
         for (size_t i = 0; i < rows->len; i++) {
             const struct mp_diff_row *row = &g_array_index(rows, struct mp_diff_row, i);
-            if (mp_change_is_real(&row->change) != real)
+            if (mp_change_is_significant(&row->change) != real)
                 continue;
             if (shown++ < limit)
                 spell_row(mp_grid_add_row(grid), terminal, unit, row);
@@ -122,7 +122,8 @@ static void print_section(const struct mp_diff *diff, enum mp_section section, s
                         real_left_out ? mp_spell_count(real_left_out).text : "none");
 }
 
-void mp_diff_print_text(const struct mp_diff *diff, const struct mp_diff_layout *layout, FILE *out)
+void mp_diff_print_text(const struct mp_diff *diff, const struct mp_diff_output_options *layout,
+                        FILE *out)
 {
     struct mp_terminal terminal = mp_terminal_detect(out);
     const size_t *count = diff->request->count;
@@ -152,7 +153,7 @@ static json_t *text_or_null(const char *text)
     return valid ? json_string(valid) : json_null();
 }
 
-static json_t *describe_row(const char *view, const struct mp_measure *measure,
+static json_t *describe_row(const char *view, const struct mp_metric_info *measure,
                             const struct mp_diff_row *row)
 {
     static const char *const units[] = {"ns", "bytes", "count"};
@@ -164,14 +165,15 @@ static json_t *describe_row(const char *view, const struct mp_measure *measure,
                      "detail", text_or_null(row->detail), "before", change->mean[MP_BEFORE],
                      "after", change->mean[MP_AFTER], "change", mp_change_amount(change), "percent",
                      isfinite(percent) ? json_real(percent) : json_null(), "noise", change->noise,
-                     "significant", mp_change_is_real(change), "verdict", verdict_of(change));
+                     "significant", mp_change_is_significant(change), "verdict",
+                     verdict_of(change));
 }
 
 static json_t *describe_totals(const struct mp_diff *diff)
 {
     json_t *totals = json_object();
     for (int metric = 0; metric < MP_METRICS; metric++) {
-        const struct mp_measure *measure = &diff->totals[metric].measure;
+        const struct mp_metric_info *measure = &diff->totals[metric].measure;
         char *title = (char *)measure->title;
         struct mp_diff_row row = {title, title, .change = diff->totals[metric].change};
         if (diff->totals[metric].known)
@@ -180,10 +182,11 @@ static json_t *describe_totals(const struct mp_diff *diff)
     return totals;
 }
 
-static json_t *describe_rows(const struct mp_diff *diff, const struct mp_diff_layout *layout)
+static json_t *describe_rows(const struct mp_diff *diff,
+                             const struct mp_diff_output_options *layout)
 {
     json_t *rows = json_array();
-    const struct mp_measure *measure = &diff->totals[diff->request->metric].measure;
+    const struct mp_metric_info *measure = &diff->totals[diff->request->metric].measure;
     for (int section = 0; section < MP_SECTIONS; section++) {
         for (size_t i = 0; i < rows_to_show(diff, layout, section); i++)
             json_array_append_new(
@@ -203,7 +206,8 @@ static json_t *describe_texts(const char *const *texts, size_t count)
 
 enum { DUMP_FLAGS = JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15) };
 
-void mp_diff_print_json(const struct mp_diff *diff, const struct mp_diff_layout *layout, FILE *out)
+void mp_diff_print_json(const struct mp_diff *diff, const struct mp_diff_output_options *layout,
+                        FILE *out)
 {
     const struct mp_diff_request *request = diff->request;
     json_t *document = json_pack(
@@ -251,7 +255,8 @@ static void print_line(json_t *row, bool keys, FILE *out)
     fputc('\n', out);
 }
 
-void mp_diff_print_csv(const struct mp_diff *diff, const struct mp_diff_layout *layout, FILE *out)
+void mp_diff_print_csv(const struct mp_diff *diff, const struct mp_diff_output_options *layout,
+                       FILE *out)
 {
     json_t *totals = describe_totals(diff), *rows = describe_rows(diff, layout);
     print_line(json_object_iter_value(json_object_iter(totals)), true, out);

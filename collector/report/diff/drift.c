@@ -3,19 +3,20 @@
 #include <math.h>
 
 /* Shares of the smaller amount. */
-static const double most_drift = 0.4, least_regression = 0.5;
+static const double max_drift = 0.4, min_regression = 0.5;
 
 static double smaller_mean(const struct mp_change *change)
 {
     return fmin(change->mean[MP_BEFORE], change->mean[MP_AFTER]);
 }
 
-/* With few samples the allowance shrinks, so that bad luck cannot hide a regression in it. */
+/* With few samples the allowance shrinks, so that bad sampling_noise cannot hide a regression in
+ * it. */
 void mp_drift_allow(struct mp_change *change)
 {
     double base = smaller_mean(change);
     change->noise =
-        fmax(change->noise, fmin(most_drift * base, least_regression * base - change->noise));
+        fmax(change->noise, fmin(max_drift * base, min_regression * base - change->noise));
 }
 
 /* As a share of the smaller amount; 0 unless the change goes the way of direction's sign. */
@@ -25,17 +26,19 @@ static double share_of_change(const struct mp_change *change, double direction)
     return amount * direction > 0 ? fabs(amount) / smaller_mean(change) : 0;
 }
 
-/* A factor that the whole and the other rows show too comes on top of the row's own luck. */
+/* A factor that the whole and the other rows show too comes on top of the row's own sampling_noise.
+ */
 static void allow_in_row(struct mp_change *row, const struct mp_change *total)
 {
     const struct mp_change others = {.mean = {total->mean[MP_BEFORE] - row->mean[MP_BEFORE],
                                               total->mean[MP_AFTER] - row->mean[MP_AFTER]}};
-    double direction = mp_change_amount(row), luck = row->noise;
+    double direction = mp_change_amount(row), sampling_noise = row->noise;
     double common = fmin(
-        most_drift, fmin(share_of_change(total, direction), share_of_change(&others, direction)));
+        max_drift, fmin(share_of_change(total, direction), share_of_change(&others, direction)));
     mp_drift_allow(row);
-    if (!mp_change_is_real(total))
-        row->noise = fmax(row->noise, luck + common * (smaller_mean(row) + luck));
+    if (!mp_change_is_significant(total))
+        row->noise =
+            fmax(row->noise, sampling_noise + common * (smaller_mean(row) + sampling_noise));
 }
 
 /* Taken together, so that time which has only moved from one row to another cancels out. */
@@ -44,13 +47,13 @@ static struct mp_change allow_in_table(GArray *rows, const struct mp_change *tot
     struct mp_change changed = {0};
     for (size_t i = 0; i < rows->len; i++) {
         struct mp_change *row = &g_array_index(rows, struct mp_diff_row, i).change;
-        double luck = row->noise;
+        double sampling_noise = row->noise;
         allow_in_row(row, total);
-        if (!mp_change_is_real(row))
+        if (!mp_change_is_significant(row))
             continue;
         for (int side = 0; side < MP_SIDES; side++)
             changed.mean[side] += row->mean[side];
-        changed.noise = hypot(changed.noise, luck);
+        changed.noise = hypot(changed.noise, sampling_noise);
     }
     mp_drift_allow(&changed);
     return changed;
@@ -58,20 +61,20 @@ static struct mp_change allow_in_table(GArray *rows, const struct mp_change *tot
 
 double mp_drift_allow_in_tables(struct mp_change *total, GArray *const *tables, size_t count)
 {
-    double amount = mp_change_amount(total), luck = total->noise;
+    double amount = mp_change_amount(total), sampling_noise = total->noise;
     mp_drift_allow(total);
     const struct mp_change alone = *total;
-    double proven = mp_change_is_real(&alone) ? fabs(amount) : 0;
+    double proven = mp_change_is_significant(&alone) ? fabs(amount) : 0;
     for (size_t i = 0; i < count; i++) {
         /* One row's regression may be a small part of the total, but it is no drift. */
         struct mp_change changed = allow_in_table(tables[i], &alone);
-        if (mp_change_is_real(&alone) || !mp_change_is_real(&changed) ||
+        if (mp_change_is_significant(&alone) || !mp_change_is_significant(&changed) ||
             mp_change_amount(&changed) * amount <= 0)
             continue;
         double part = fmin(fabs(amount), fabs(mp_change_amount(&changed)));
         proven = fmax(proven, part);
         if (part > fabs(amount) / 2)
-            total->noise = fmin(total->noise, fmax(luck, changed.noise));
+            total->noise = fmin(total->noise, fmax(sampling_noise, changed.noise));
     }
     return copysign(proven, amount);
 }

@@ -4,227 +4,228 @@
 
 #include <math.h>
 
-struct entry {
-    struct mp_stable_key identity;
+struct match_entry {
+    struct mp_stable_key key;
     uint64_t block_bytes;
     bool paired;
-    struct mp_reading readings[]; /* for each run; those of the other side stay 0 */
+    struct mp_weight_sum sums[]; /* for each run; those of the other side stay 0 */
 };
 
-struct family {
+struct match_group {
     GPtrArray *members[MP_SIDES];
 };
 
-struct mp_match {
+struct mp_matcher {
     const struct mp_runs *runs;
     size_t run_count;
-    GHashTable *families, *entries;
-    GArray *rows, *readings; /* while settling; run_count readings for each row */
+    GHashTable *groups, *entries;
+    GArray *rows, *sums; /* while settling; run_count sums for each row */
 };
 
 static void free_entry(void *entry)
 {
-    mp_stable_key_clear(&((struct entry *)entry)->identity);
+    mp_stable_key_clear(&((struct match_entry *)entry)->key);
     g_free(entry);
 }
 
-static void free_family(void *data)
+static void free_group(void *data)
 {
-    struct family *family = data;
+    struct match_group *group = data;
     for (int side = 0; side < MP_SIDES; side++)
-        g_ptr_array_unref(family->members[side]);
-    g_free(family);
+        g_ptr_array_unref(group->members[side]);
+    g_free(group);
 }
 
-struct mp_match *mp_match_new(const struct mp_runs *runs)
+struct mp_matcher *mp_matcher_new(const struct mp_runs *runs)
 {
-    struct mp_match *ledger = g_new(struct mp_match, 1);
-    *ledger = (struct mp_match){
+    struct mp_matcher *matcher = g_new(struct mp_matcher, 1);
+    *matcher = (struct mp_matcher){
         .runs = runs,
         .run_count = runs->count[MP_BEFORE] + runs->count[MP_AFTER],
-        .families = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_family),
+        .groups = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_group),
         .entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_entry),
-        .readings = g_array_new(false, true, sizeof(struct mp_reading)),
+        .sums = g_array_new(false, true, sizeof(struct mp_weight_sum)),
     };
-    return ledger;
+    return matcher;
 }
 
-void mp_match_free(struct mp_match *ledger)
+void mp_matcher_free(struct mp_matcher *matcher)
 {
-    g_hash_table_unref(ledger->families);
-    g_hash_table_unref(ledger->entries);
-    g_array_unref(ledger->readings);
-    g_free(ledger);
+    g_hash_table_unref(matcher->groups);
+    g_hash_table_unref(matcher->entries);
+    g_array_unref(matcher->sums);
+    g_free(matcher);
 }
 
-static void join_family(struct mp_match *ledger, enum mp_side side, struct entry *entry)
+static void add_to_group(struct mp_matcher *matcher, enum mp_side side, struct match_entry *entry)
 {
-    struct family *family = g_hash_table_lookup(ledger->families, entry->identity.family);
-    if (!family) {
-        family = g_new(struct family, 1);
-        *family = (struct family){{g_ptr_array_new(), g_ptr_array_new()}};
-        g_hash_table_insert(ledger->families, entry->identity.family, family);
+    struct match_group *group = g_hash_table_lookup(matcher->groups, entry->key.group);
+    if (!group) {
+        group = g_new(struct match_group, 1);
+        *group = (struct match_group){{g_ptr_array_new(), g_ptr_array_new()}};
+        g_hash_table_insert(matcher->groups, entry->key.group, group);
     }
-    g_ptr_array_add(family->members[side], entry);
+    g_ptr_array_add(group->members[side], entry);
 }
 
-void mp_match_add(struct mp_match *ledger, size_t run, struct mp_stable_key identity,
-                  uint64_t block_bytes, struct mp_reading reading)
+void mp_matcher_add(struct mp_matcher *matcher, size_t run, struct mp_stable_key key,
+                    uint64_t block_bytes, struct mp_weight_sum sum)
 {
-    enum mp_side side = run < ledger->runs->count[MP_BEFORE] ? MP_BEFORE : MP_AFTER;
-    g_autofree char *key = g_strdup_printf("%d%s\n%s", side, identity.order, identity.family);
-    struct entry *entry = g_hash_table_lookup(ledger->entries, key);
+    enum mp_side side = run < matcher->runs->count[MP_BEFORE] ? MP_BEFORE : MP_AFTER;
+    g_autofree char *id = g_strdup_printf("%d%s\n%s", side, key.order, key.group);
+    struct match_entry *entry = g_hash_table_lookup(matcher->entries, id);
     if (entry) {
-        mp_stable_key_clear(&identity);
+        mp_stable_key_clear(&key);
         entry->block_bytes = entry->block_bytes == block_bytes ? block_bytes : 0;
     } else {
-        entry = g_malloc0(sizeof *entry + ledger->run_count * sizeof reading);
-        entry->identity = identity;
+        entry = g_malloc0(sizeof *entry + matcher->run_count * sizeof sum);
+        entry->key = key;
         entry->block_bytes = block_bytes;
-        g_hash_table_insert(ledger->entries, g_steal_pointer(&key), entry);
-        join_family(ledger, side, entry);
+        g_hash_table_insert(matcher->entries, g_steal_pointer(&id), entry);
+        add_to_group(matcher, side, entry);
     }
-    entry->readings[run].weight += reading.weight;
-    entry->readings[run].squares += reading.squares;
+    entry->sums[run].weight += sum.weight;
+    entry->sums[run].squares += sum.squares;
 }
 
-static struct mp_reading *readings_of_row(const struct mp_match *ledger, size_t row)
+static struct mp_weight_sum *sums_of_row(const struct mp_matcher *matcher, size_t row)
 {
-    return &g_array_index(ledger->readings, struct mp_reading, row * ledger->run_count);
+    return &g_array_index(matcher->sums, struct mp_weight_sum, row * matcher->run_count);
 }
 
 /* Adds an entry to the row that is about to be made. Returns whether it had any weight. */
-static bool book(struct mp_match *ledger, struct entry *entry)
+static bool add_to_row(struct mp_matcher *matcher, struct match_entry *entry)
 {
-    g_array_set_size(ledger->readings, (ledger->rows->len + 1) * ledger->run_count);
-    struct mp_reading *sums = readings_of_row(ledger, ledger->rows->len);
-    bool weighs = false;
-    for (size_t run = 0; run < ledger->run_count; run++) {
-        sums[run].weight += entry->readings[run].weight;
-        sums[run].squares += entry->readings[run].squares;
-        weighs |= entry->readings[run].weight > 0;
+    g_array_set_size(matcher->sums, (matcher->rows->len + 1) * matcher->run_count);
+    struct mp_weight_sum *row = sums_of_row(matcher, matcher->rows->len);
+    bool has_weight = false;
+    for (size_t run = 0; run < matcher->run_count; run++) {
+        row[run].weight += entry->sums[run].weight;
+        row[run].squares += entry->sums[run].squares;
+        has_weight |= entry->sums[run].weight > 0;
     }
     entry->paired = true;
-    return weighs;
+    return has_weight;
 }
 
 /* Either may be NULL. */
-static void pair(struct mp_match *ledger, struct entry *before, struct entry *after)
+static void pair(struct mp_matcher *matcher, struct match_entry *before, struct match_entry *after)
 {
-    bool weighs = before && book(ledger, before);
-    weighs |= after && book(ledger, after);
-    if (!weighs)
+    bool has_weight = before && add_to_row(matcher, before);
+    has_weight |= after && add_to_row(matcher, after);
+    if (!has_weight)
         return;
-    const struct mp_stable_key *shown = &(after ? after : before)->identity;
+    const struct mp_stable_key *shown = &(after ? after : before)->key;
     struct mp_diff_row row = {.name = g_strdup(shown->name),
-                              .before_name = before ? g_strdup(before->identity.name) : NULL,
+                              .before_name = before ? g_strdup(before->key.name) : NULL,
                               .kind = g_strdup(shown->kind),
                               .detail = g_strdup(shown->detail)};
-    g_array_append_val(ledger->rows, row);
+    g_array_append_val(matcher->rows, row);
 }
 
-static void pool(struct mp_match *ledger, const struct family *family)
+static void merge_group(struct mp_matcher *matcher, const struct match_group *group)
 {
-    bool weighs = false;
+    bool has_weight = false;
     for (int side = 0; side < MP_SIDES; side++) {
-        for (size_t i = 0; i < family->members[side]->len; i++)
-            weighs |= book(ledger, family->members[side]->pdata[i]);
+        for (size_t i = 0; i < group->members[side]->len; i++)
+            has_weight |= add_to_row(matcher, group->members[side]->pdata[i]);
     }
-    if (!weighs)
+    if (!has_weight)
         return;
-    const struct entry *any = family->members[MP_AFTER]->pdata[0];
-    struct mp_diff_row row = {.name = g_strdup(any->identity.family_name),
-                              .before_name = g_strdup(any->identity.family_name),
-                              .kind = g_strdup(any->identity.kind),
+    const struct match_entry *any = group->members[MP_AFTER]->pdata[0];
+    struct mp_diff_row row = {.name = g_strdup(any->key.group_name),
+                              .before_name = g_strdup(any->key.group_name),
+                              .kind = g_strdup(any->key.kind),
                               .detail = g_strdup_printf("sites taken together: %u before, %u after",
-                                                        family->members[MP_BEFORE]->len,
-                                                        family->members[MP_AFTER]->len)};
-    g_array_append_val(ledger->rows, row);
+                                                        group->members[MP_BEFORE]->len,
+                                                        group->members[MP_AFTER]->len)};
+    g_array_append_val(matcher->rows, row);
 }
 
 static int by_order(const void *left, const void *right)
 {
-    const struct entry *const *a = left, *const *b = right;
-    return strcmp((*a)->identity.order, (*b)->identity.order);
+    const struct match_entry *const *a = left, *const *b = right;
+    return strcmp((*a)->key.order, (*b)->key.order);
 }
 
 static int by_size(const void *left, const void *right)
 {
-    const struct entry *const *a = left, *const *b = right;
+    const struct match_entry *const *a = left, *const *b = right;
     uint64_t first = (*a)->block_bytes, second = (*b)->block_bytes;
     return first == second ? by_order(left, right) : first < second ? -1 : 1;
 }
 
-static void sort_family(struct family *family, GCompareFunc compare)
+static void sort_group(struct match_group *group, GCompareFunc compare)
 {
     for (int side = 0; side < MP_SIDES; side++)
-        g_ptr_array_sort(family->members[side], compare);
+        g_ptr_array_sort(group->members[side], compare);
 }
 
 static uint64_t size_at(const GPtrArray *members, size_t index)
 {
-    return index < members->len ? ((const struct entry *)members->pdata[index])->block_bytes : 0;
+    return index < members->len ? ((const struct match_entry *)members->pdata[index])->block_bytes
+                                : 0;
 }
 
 /* With as many sites on each side, their order holds, unless the same sizes came shuffled. */
-static void pair_in_order(struct mp_match *ledger, struct family *family)
+static void pair_in_order(struct mp_matcher *matcher, struct match_group *group)
 {
-    GPtrArray *before = family->members[MP_BEFORE], *after = family->members[MP_AFTER];
-    sort_family(family, by_size);
+    GPtrArray *before = group->members[MP_BEFORE], *after = group->members[MP_AFTER];
+    sort_group(group, by_size);
     for (size_t i = 0; i < before->len; i++) {
         if (size_at(before, i) == 0 || size_at(before, i) != size_at(after, i)) {
-            sort_family(family, by_order);
+            sort_group(group, by_order);
             break;
         }
     }
     for (size_t i = 0; i < before->len; i++)
-        pair(ledger, before->pdata[i], after->pdata[i]);
+        pair(matcher, before->pdata[i], after->pdata[i]);
 }
 
-static bool has_own_size(const GPtrArray *sorted, size_t index)
+static bool has_unique_size(const GPtrArray *sorted, size_t index)
 {
     uint64_t size = size_at(sorted, index);
     return size > 0 && size != size_at(sorted, index - 1) && size != size_at(sorted, index + 1);
 }
 
-/* Pairs the sites whose size no other has, and takes them out of the family. */
-static void pair_by_size(struct mp_match *ledger, struct family *family)
+/* Pairs the sites whose size no other has, and takes them out of the group. */
+static void pair_by_size(struct mp_matcher *matcher, struct match_group *group)
 {
-    GPtrArray *before = family->members[MP_BEFORE], *after = family->members[MP_AFTER];
-    sort_family(family, by_size);
+    GPtrArray *before = group->members[MP_BEFORE], *after = group->members[MP_AFTER];
+    sort_group(group, by_size);
     for (size_t i = 0, j = 0; i < before->len; i++) {
         while (j < after->len && size_at(after, j) < size_at(before, i))
             j++;
-        if (size_at(before, i) == size_at(after, j) && has_own_size(before, i) &&
-            has_own_size(after, j))
-            pair(ledger, before->pdata[i], after->pdata[j]);
+        if (size_at(before, i) == size_at(after, j) && has_unique_size(before, i) &&
+            has_unique_size(after, j))
+            pair(matcher, before->pdata[i], after->pdata[j]);
     }
     for (int side = 0; side < MP_SIDES; side++) {
-        for (size_t i = family->members[side]->len; i-- > 0;) {
-            if (((const struct entry *)family->members[side]->pdata[i])->paired)
-                g_ptr_array_remove_index_fast(family->members[side], i);
+        for (size_t i = group->members[side]->len; i-- > 0;) {
+            if (((const struct match_entry *)group->members[side]->pdata[i])->paired)
+                g_ptr_array_remove_index_fast(group->members[side], i);
         }
     }
 }
 
-static void settle_family(void *key G_GNUC_UNUSED, void *value, void *ledger)
+static void pair_group(void *key G_GNUC_UNUSED, void *value, void *matcher)
 {
-    struct family *family = value;
-    GPtrArray *before = family->members[MP_BEFORE], *after = family->members[MP_AFTER];
-    const struct entry *any = before->len ? before->pdata[0] : after->pdata[0];
-    if (before->len == after->len && (any->identity.ordered || before->len == 1)) {
-        pair_in_order(ledger, family);
+    struct match_group *group = value;
+    GPtrArray *before = group->members[MP_BEFORE], *after = group->members[MP_AFTER];
+    const struct match_entry *any = before->len ? before->pdata[0] : after->pdata[0];
+    if (before->len == after->len && (any->key.ordered || before->len == 1)) {
+        pair_in_order(matcher, group);
         return;
     }
-    pair_by_size(ledger, family);
+    pair_by_size(matcher, group);
     if (before->len > 0 && after->len > 0) {
-        pool(ledger, family);
+        merge_group(matcher, group);
         return;
     }
     for (size_t i = 0; i < before->len; i++)
-        pair(ledger, before->pdata[i], NULL);
+        pair(matcher, before->pdata[i], NULL);
     for (size_t i = 0; i < after->len; i++)
-        pair(ledger, NULL, after->pdata[i]);
+        pair(matcher, NULL, after->pdata[i]);
 }
 
 static int by_change(const void *left, const void *right)
@@ -246,14 +247,14 @@ static void clear_row(void *data)
     g_free(row->detail);
 }
 
-GArray *mp_match_settle(struct mp_match *ledger)
+GArray *mp_matcher_finish(struct mp_matcher *matcher)
 {
-    GArray *rows = ledger->rows = g_array_new(false, false, sizeof(struct mp_diff_row));
+    GArray *rows = matcher->rows = g_array_new(false, false, sizeof(struct mp_diff_row));
     g_array_set_clear_func(rows, clear_row);
-    g_hash_table_foreach(ledger->families, settle_family, ledger);
+    g_hash_table_foreach(matcher->groups, pair_group, matcher);
     for (size_t i = 0; i < rows->len; i++)
         g_array_index(rows, struct mp_diff_row, i).change =
-            mp_noise_judge(ledger->runs, readings_of_row(ledger, i), rows->len);
+            mp_change_estimate(matcher->runs, sums_of_row(matcher, i), rows->len);
     g_array_sort(rows, by_change);
     return rows;
 }

@@ -13,17 +13,17 @@ struct mp_diff_row {
     struct mp_change change;
 };
 
-struct mp_match;
+struct mp_matcher;
 
 /* Borrows runs until it is freed. */
-struct mp_match *mp_match_new(const struct mp_runs *runs);
-void mp_match_free(struct mp_match *ledger);
+struct mp_matcher *mp_matcher_new(const struct mp_runs *runs);
+void mp_matcher_free(struct mp_matcher *matcher);
 
-/* Takes over the identity. block_bytes is the mean size of a site's blocks, or 0. Sites without
+/* Takes over the key. block_bytes is the mean size of a site's blocks, or 0. Sites without
  * weight belong here too, since they show their neighbours' places. */
-void mp_match_add(struct mp_match *ledger, size_t run, struct mp_stable_key identity,
-                  uint64_t block_bytes, struct mp_reading reading);
+void mp_matcher_add(struct mp_matcher *matcher, size_t run, struct mp_stable_key key,
+                    uint64_t block_bytes, struct mp_weight_sum sum);
 /* An array of struct mp_diff_row, largest change first, which the caller owns. Call it once. */
-GArray *mp_match_settle(struct mp_match *ledger);
+GArray *mp_matcher_finish(struct mp_matcher *matcher);
 
 #endif

@@ -1,5 +1,5 @@
-/* noise.c: a change is real if it passes two tests, each at 99% confidence: one against the luck
- * of sampling, and one against the spread between the runs of a side. */
+/* noise.c: a change is real if it passes two tests, each at 99% confidence: one against the
+ * sampling_noise of sampling, and one against the spread between the runs of a side. */
 #include "report/diff/noise.h"
 
 #include <glib.h>
@@ -19,33 +19,33 @@ static double normal_quantile(double probability)
 }
 
 /* The same for Student's t and false_alarm_rate, erring upwards between the rows of its table. */
-static double student_quantile(double freedom)
+static double student_quantile(double degrees)
 {
     static const struct {
-        double freedom, t;
+        double degrees, t;
     } table[] = {{1, 63.657}, {2, 9.925},  {3, 5.841},  {4, 4.604},  {5, 4.032},  {6, 3.707},
                  {8, 3.355},  {10, 3.169}, {15, 2.947}, {30, 2.750}, {120, 2.617}};
     size_t row = 1;
-    while (row + 1 < G_N_ELEMENTS(table) && table[row].freedom < freedom)
+    while (row + 1 < G_N_ELEMENTS(table) && table[row].degrees < degrees)
         row++;
     double part =
-        (freedom - table[row - 1].freedom) / (table[row].freedom - table[row - 1].freedom);
+        (degrees - table[row - 1].degrees) / (table[row].degrees - table[row - 1].degrees);
     return table[row - 1].t + CLAMP(part, 0, 1) * (table[row].t - table[row - 1].t);
 }
 
 /* Takes samples as a Poisson process with one rate in all runs, which is what "no change" means.
  * One more sample's worth makes up for the normal curve's poor fit to small counts. */
-static double sampling_noise(const struct mp_runs *runs, const struct mp_reading *readings,
+static double sampling_noise(const struct mp_runs *runs, const struct mp_weight_sum *sums,
                              size_t comparisons)
 {
     double weight = 0, squares = 0, exposure = 0, leverage = 0, largest_step = 0;
     for (size_t i = 0; i < runs->count[MP_BEFORE] + runs->count[MP_AFTER]; i++) {
-        double peers = runs->count[i < runs->count[MP_BEFORE] ? MP_BEFORE : MP_AFTER];
-        weight += readings[i].weight;
-        squares += readings[i].squares;
+        double side_runs = runs->count[i < runs->count[MP_BEFORE] ? MP_BEFORE : MP_AFTER];
+        weight += sums[i].weight;
+        squares += sums[i].squares;
         exposure += 1 / runs->scales[i];
-        leverage += runs->scales[i] / (peers * peers);
-        largest_step = MAX(largest_step, runs->scales[i] / peers);
+        leverage += runs->scales[i] / (side_runs * side_runs);
+        largest_step = MAX(largest_step, runs->scales[i] / side_runs);
     }
     if (squares == 0)
         return 0;
@@ -72,21 +72,20 @@ static double run_noise(const size_t *count, const double *variance)
     return student_quantile(sum * sum / uncertainty) * sqrt(sum);
 }
 
-struct mp_change mp_noise_judge(const struct mp_runs *runs, const struct mp_reading *readings,
-                                size_t comparisons)
+struct mp_change mp_change_estimate(const struct mp_runs *runs, const struct mp_weight_sum *sums,
+                                    size_t comparisons)
 {
     struct mp_change change = {0};
     double variance[MP_SIDES] = {0};
     for (size_t side = 0, first = 0; side < MP_SIDES; first += runs->count[side++]) {
         size_t count = runs->count[side];
         for (size_t i = first; i < first + count; i++)
-            change.mean[side] += readings[i].weight * runs->scales[i];
+            change.mean[side] += sums[i].weight * runs->scales[i];
         change.mean[side] /= count;
         for (size_t i = first; count > 1 && i < first + count; i++)
             variance[side] +=
-                pow(readings[i].weight * runs->scales[i] - change.mean[side], 2) / (count - 1);
+                pow(sums[i].weight * runs->scales[i] - change.mean[side], 2) / (count - 1);
     }
-    change.noise =
-        fmax(sampling_noise(runs, readings, comparisons), run_noise(runs->count, variance));
+    change.noise = fmax(sampling_noise(runs, sums, comparisons), run_noise(runs->count, variance));
     return change;
 }

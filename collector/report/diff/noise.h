@@ -8,7 +8,7 @@
 enum mp_side { MP_BEFORE, MP_AFTER, MP_SIDES };
 
 /* What one run gave. A sample's weight is 1, or its latency. */
-struct mp_reading {
+struct mp_weight_sum {
     double weight;
     double squares; /* the sum of the squared weights; 0 for an amount that was counted exactly */
 };
@@ -24,15 +24,15 @@ struct mp_change {
 };
 
 /* comparisons is how many amounts are judged together, since among many one will stray far. */
-struct mp_change mp_noise_judge(const struct mp_runs *runs, const struct mp_reading *readings,
-                                size_t comparisons);
+struct mp_change mp_change_estimate(const struct mp_runs *runs, const struct mp_weight_sum *sums,
+                                    size_t comparisons);
 
 static inline double mp_change_amount(const struct mp_change *change)
 {
     return change->mean[MP_AFTER] - change->mean[MP_BEFORE];
 }
 
-static inline bool mp_change_is_real(const struct mp_change *change)
+static inline bool mp_change_is_significant(const struct mp_change *change)
 {
     return mp_change_amount(change) > change->noise || -mp_change_amount(change) > change->noise;
 }

@@ -118,10 +118,10 @@ struct mp_stable_key mp_stable_key_of_function(const struct mp_builds *builds,
     bool ordered = true;
     char *name = function->named ? stable_name(function->name)
                                  : stable_offset(builds, function->name, &ordered);
-    return (struct mp_stable_key){.family = g_strdup(name),
+    return (struct mp_stable_key){.group = g_strdup(name),
                                   .order = g_strdup(""),
                                   .name = name,
-                                  .family_name = g_strdup(name),
+                                  .group_name = g_strdup(name),
                                   .ordered = true};
 }
 
@@ -141,28 +141,28 @@ static char *split_frame(const struct mp_builds *builds, const char *frame, GStr
     return stable_name(function);
 }
 
-static void identify_allocation(const struct mp_builds *builds, const struct mp_alloc_site *site,
-                                struct mp_stable_key *identity)
+static void set_allocation_key(const struct mp_builds *builds, const struct mp_alloc_site *site,
+                               struct mp_stable_key *key)
 {
-    GString *order = g_string_new(NULL), *family = g_string_new(NULL);
+    GString *order = g_string_new(NULL), *group = g_string_new(NULL);
     GString *detail = g_string_new(site->via);
-    identity->name = g_strdup(site->name);
-    identity->family_name = split_frame(builds, site->name, order, &identity->ordered);
-    g_string_printf(family, "%s\n%s\n%s", mp_memory_kind_name(site->kind),
-                    site->via ? site->via : "", identity->family_name);
+    key->name = g_strdup(site->name);
+    key->group_name = split_frame(builds, site->name, order, &key->ordered);
+    g_string_printf(group, "%s\n%s\n%s", mp_memory_kind_name(site->kind),
+                    site->via ? site->via : "", key->group_name);
     for (size_t i = 0; i < site->callers->len; i++) {
         const char *caller = site->callers->pdata[i];
         bool placed = true;
         g_autofree char *function = split_frame(builds, caller, order, &placed);
-        g_string_append_printf(family, "\n%s", function);
+        g_string_append_printf(group, "\n%s", function);
         g_string_append_printf(detail, "%sfrom %s", detail->len ? ", " : "", caller);
-        identity->ordered &= placed;
+        key->ordered &= placed;
     }
     if (site->file)
-        g_string_append_printf(family, "\n%s", basename(site->file));
-    identity->family = g_string_free(family, false);
-    identity->order = g_string_free(order, false);
-    identity->detail = g_string_free(detail, detail->len == 0);
+        g_string_append_printf(group, "\n%s", basename(site->file));
+    key->group = g_string_free(group, false);
+    key->order = g_string_free(order, false);
+    key->detail = g_string_free(detail, detail->len == 0);
 }
 
 /* Takes out of a name what changes by itself: the id in "[tls:1234]", the module in "app .rodata"
@@ -187,25 +187,24 @@ static char *stable_data_name(const struct mp_builds *builds, const struct mp_al
 struct mp_stable_key mp_stable_key_of_site(const struct mp_builds *builds,
                                            const struct mp_alloc_site *site)
 {
-    struct mp_stable_key identity = {.kind = g_strdup(mp_memory_kind_name(site->kind)),
-                                     .ordered = true};
+    struct mp_stable_key key = {.kind = g_strdup(mp_memory_kind_name(site->kind)), .ordered = true};
     if (site->stack_count > 0 && site->kind != MP_MEMORY_NAMED) {
-        identify_allocation(builds, site, &identity);
-        return identity;
+        set_allocation_key(builds, site, &key);
+        return key;
     }
-    identity.name = stable_data_name(builds, site);
-    identity.family_name = g_strdup(identity.name);
-    identity.family = g_strconcat(mp_memory_kind_name(site->kind), "\n", identity.name, NULL);
-    identity.order = g_strdup("");
-    return identity;
+    key.name = stable_data_name(builds, site);
+    key.group_name = g_strdup(key.name);
+    key.group = g_strconcat(mp_memory_kind_name(site->kind), "\n", key.name, NULL);
+    key.order = g_strdup("");
+    return key;
 }
 
-void mp_stable_key_clear(struct mp_stable_key *identity)
+void mp_stable_key_clear(struct mp_stable_key *key)
 {
-    g_free(identity->family);
-    g_free(identity->order);
-    g_free(identity->name);
-    g_free(identity->detail);
-    g_free(identity->kind);
-    g_free(identity->family_name);
+    g_free(key->group);
+    g_free(key->order);
+    g_free(key->name);
+    g_free(key->detail);
+    g_free(key->kind);
+    g_free(key->group_name);
 }

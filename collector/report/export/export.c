@@ -1,63 +1,63 @@
-/* bundle.c: adds up the samples that agree in stack, thread, object and field. */
+/* group.c: adds up the samples that agree in stack, thread, object and field. */
 #include "report/export/export.h"
 #include "report/analysis/field_resolver.h"
 #include "report/analysis/members.h"
 
-struct bundling {
+struct export_grouper {
     const struct mp_query *query;
-    const struct mp_field_resolver *placer;
+    const struct mp_field_resolver *resolver;
     GStringChunk *names;
-    GHashTable *known;
-    GPtrArray *bundles;
+    GHashTable *by_key;
+    GPtrArray *groups;
 };
 
-static guint hash_bundle(const void *key)
+static guint hash_group(const void *key)
 {
-    const struct mp_bundle *bundle = key;
-    guint hash = bundle->stack->id * 8191 + bundle->thread->id;
-    return (hash * 8191 + g_direct_hash(bundle->site)) * 31 + g_direct_hash(bundle->field);
+    const struct mp_export_group *group = key;
+    guint hash = group->stack->id * 8191 + group->thread->id;
+    return (hash * 8191 + g_direct_hash(group->site)) * 31 + g_direct_hash(group->field);
 }
 
-static gboolean same_bundle(const void *left, const void *right)
+static gboolean same_group(const void *left, const void *right)
 {
-    const struct mp_bundle *a = left, *b = right;
+    const struct mp_export_group *a = left, *b = right;
     return a->stack == b->stack && a->thread == b->thread && a->site == b->site &&
            a->field == b->field && a->resolution == b->resolution;
 }
 
-static const char *field_of(const struct bundling *bundling, const struct mp_sample *sample)
+static const char *field_of(const struct export_grouper *grouper, const struct mp_sample *sample)
 {
-    struct mp_spot spot = mp_field_resolver_place(bundling->placer, sample);
+    struct mp_spot spot = mp_field_resolver_place(grouper->resolver, sample);
     if (!spot.type || spot.offset < 0 || !mp_type_has_members(spot.type))
         return NULL;
     struct mp_part part =
-        mp_members_find(spot.type, spot.offset, sample->access.size_bytes, bundling->names);
+        mp_members_find(spot.type, spot.offset, sample->access.size_bytes, grouper->names);
     g_autofree char *field = part.name ? g_strconcat(spot.type->name, ".", part.name, NULL) : NULL;
     return g_intern_string(field);
 }
 
 static bool add_sample(const struct mp_sample *sample, void *context)
 {
-    struct bundling *bundling = context;
-    struct mp_bundle key = {
+    struct export_grouper *grouper = context;
+    struct mp_export_group key = {
         .stack = sample->stack, .thread = sample->thread, .resolution = sample->access.resolution};
     if (mp_access_has_address(&sample->access))
-        key.site = mp_sites_of_object(bundling->query->sites, sample->object);
+        key.site = mp_sites_of_object(grouper->query->sites, sample->object);
     if (key.site)
-        key.field = field_of(bundling, sample);
-    struct mp_bundle *bundle = g_hash_table_lookup(bundling->known, &key);
-    if (!bundle) {
-        bundle = g_memdup2(&key, sizeof key);
-        g_hash_table_add(bundling->known, bundle);
-        g_ptr_array_add(bundling->bundles, bundle);
+        key.field = field_of(grouper, sample);
+    struct mp_export_group *group = g_hash_table_lookup(grouper->by_key, &key);
+    if (!group) {
+        group = g_memdup2(&key, sizeof key);
+        g_hash_table_add(grouper->by_key, group);
+        g_ptr_array_add(grouper->groups, group);
     }
-    bundle->samples++;
-    bundle->latency_cycles += sample->access.latency_cycles;
+    group->samples++;
+    group->latency_cycles += sample->access.latency_cycles;
     return true;
 }
 
 /* As a stack of one frame, so that the widths in a flame graph are the report's shares. */
-static void add_unsampled(GPtrArray *bundles, uint64_t samples)
+static void add_unsampled(GPtrArray *groups, uint64_t samples)
 {
     static const struct mp_function function = {.name = MP_UNSAMPLED_NAME, .named = true};
     static const struct mp_frame frame = {.function = &function};
@@ -65,26 +65,26 @@ static void add_unsampled(GPtrArray *bundles, uint64_t samples)
     static const struct mp_stack stack = {.complete = true, .location = &location};
     static const struct mp_process process;
     static const struct mp_thread thread = {.process = &process};
-    const struct mp_bundle bundle = {.stack = &stack,
-                                     .thread = &thread,
-                                     .resolution = MP_RESOLUTION_UNKNOWN,
-                                     .samples = samples};
+    const struct mp_export_group group = {.stack = &stack,
+                                          .thread = &thread,
+                                          .resolution = MP_RESOLUTION_UNKNOWN,
+                                          .samples = samples};
     if (samples)
-        g_ptr_array_add(bundles, g_memdup2(&bundle, sizeof bundle));
+        g_ptr_array_add(groups, g_memdup2(&group, sizeof group));
 }
 
-GPtrArray *mp_export_bundle(struct mp_query *query, struct mp_error *err)
+GPtrArray *mp_export_group_samples(struct mp_query *query, struct mp_error *err)
 {
     uint32_t needs = MP_NEED(THREAD) | MP_PLACER_NEEDS | MP_NEED(LATENCY);
-    const struct mp_field_resolver *placer = mp_field_resolver_of(query, needs, err);
-    if (!placer)
+    const struct mp_field_resolver *resolver = mp_field_resolver_of(query, needs, err);
+    if (!resolver)
         return NULL;
     g_autoptr(GStringChunk) names = g_string_chunk_new(BUFSIZ);
-    g_autoptr(GHashTable) known = g_hash_table_new(hash_bundle, same_bundle);
-    g_autoptr(GPtrArray) bundles = g_ptr_array_new_with_free_func(g_free);
-    struct bundling bundling = {query, placer, names, known, bundles};
-    if (!mp_query_scan(query, needs, add_sample, &bundling, err))
+    g_autoptr(GHashTable) by_key = g_hash_table_new(hash_group, same_group);
+    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(g_free);
+    struct export_grouper grouper = {query, resolver, names, by_key, groups};
+    if (!mp_query_scan(query, needs, add_sample, &grouper, err))
         return NULL;
-    add_unsampled(bundles, mp_query_unsampled_row(query));
-    return g_steal_pointer(&bundles);
+    add_unsampled(groups, mp_query_unsampled_row(query));
+    return g_steal_pointer(&groups);
 }

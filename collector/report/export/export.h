@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* Samples that an export cannot tell apart. */
-struct mp_bundle {
+struct mp_export_group {
     const struct mp_stack *stack;
     const struct mp_thread *thread;
     const struct mp_alloc_site *site; /* NULL unless they fell on an object */
@@ -18,13 +18,13 @@ struct mp_bundle {
 
 struct mp_export {
     const struct mp_query *query;
-    GPtrArray *bundles;  /* in the order of their first samples */
+    GPtrArray *groups;   /* in the order of their first samples */
     bool by_latency;     /* for a format that has room for only one weight */
     bool show_arguments; /* of the recorded command */
 };
 
 /* The caller owns the array, which borrows from the query. NULL on failure. */
-GPtrArray *mp_export_bundle(struct mp_query *query, struct mp_error *err);
+GPtrArray *mp_export_group_samples(struct mp_query *query, struct mp_error *err);
 
 /* Write errors are left in the stream. */
 void mp_export_pprof(const struct mp_export *export, FILE *out);

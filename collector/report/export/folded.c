@@ -13,19 +13,19 @@ static void append_name(GString *line, const char *name)
     g_string_append(line, escaped->str);
 }
 
-static char *spell_stack(const struct mp_bundle *bundle)
+static char *fold_stack(const struct mp_export_group *group)
 {
-    GString *line = g_string_new(bundle->stack->complete ? "" : "[truncated]");
+    GString *line = g_string_new(group->stack->complete ? "" : "[truncated]");
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (const struct mp_stack *stack = bundle->stack; stack; stack = stack->caller) {
+    for (const struct mp_stack *stack = group->stack; stack; stack = stack->caller) {
         for (size_t i = 0; i < stack->location->frame_count; i++)
             g_ptr_array_add(names, (char *)stack->location->frames[i].function->name);
     }
     for (size_t i = names->len; i-- > 0;)
         append_name(g_string_append(line, line->len ? ";" : ""), names->pdata[i]);
-    if (bundle->site) {
-        append_name(g_string_append(line, ";["), mp_memory_kind_name(bundle->site->kind));
-        append_name(g_string_append(line, "] "), bundle->site->name);
+    if (group->site) {
+        append_name(g_string_append(line, ";["), mp_memory_kind_name(group->site->kind));
+        append_name(g_string_append(line, "] "), group->site->name);
     }
     return g_string_free(line, false);
 }
@@ -44,10 +44,10 @@ static gboolean print_line(void *stack, void *weight, void *out)
 void mp_export_folded(const struct mp_export *export, FILE *out)
 {
     g_autoptr(GTree) lines = g_tree_new_full(by_text, NULL, g_free, g_free);
-    for (size_t i = 0; i < export->bundles->len; i++) {
-        const struct mp_bundle *bundle = export->bundles->pdata[i];
-        uint64_t weight = export->by_latency ? bundle->latency_cycles : bundle->samples;
-        g_autofree char *stack = spell_stack(bundle);
+    for (size_t i = 0; i < export->groups->len; i++) {
+        const struct mp_export_group *group = export->groups->pdata[i];
+        uint64_t weight = export->by_latency ? group->latency_cycles : group->samples;
+        g_autofree char *stack = fold_stack(group);
         uint64_t *sum = g_tree_lookup(lines, stack);
         if (sum)
             *sum += weight;

@@ -43,7 +43,7 @@ static uint64_t find_number(GHashTable *table, const void *key)
     return GPOINTER_TO_UINT(g_hash_table_lookup(table, key));
 }
 
-static uint64_t give_number(GHashTable *table, const void *key)
+static uint64_t assign_number(GHashTable *table, const void *key)
 {
     guint number = g_hash_table_size(table) + 1;
     g_hash_table_insert(table, (void *)key, GUINT_TO_POINTER(number));
@@ -58,8 +58,8 @@ static uint64_t string_index(struct pprof *self, const char *text)
         return number - 1;
     GString *escaped = g_string_new(NULL);
     mp_terminal_escape(escaped, text);
-    mp_protobuf_take(self->out, PROFILE_STRING, escaped);
-    return give_number(self->strings, g_strdup(text)) - 1;
+    mp_protobuf_bytes_take(self->out, PROFILE_STRING, escaped);
+    return assign_number(self->strings, g_strdup(text)) - 1;
 }
 
 static uint64_t mapping_id(struct pprof *self, const struct mp_module *module)
@@ -67,7 +67,7 @@ static uint64_t mapping_id(struct pprof *self, const struct mp_module *module)
     uint64_t id = find_number(self->mappings, module);
     if (id || !module)
         return id;
-    id = give_number(self->mappings, module);
+    id = assign_number(self->mappings, module);
     GString *mapping = g_string_new(NULL);
     mp_protobuf_number(mapping, ID, id);
     mp_protobuf_number(mapping, MAPPING_LIMIT, INT64_MAX); /* addresses are those of the linker */
@@ -75,7 +75,7 @@ static uint64_t mapping_id(struct pprof *self, const struct mp_module *module)
     /* These keep pprof from naming the code anew, perhaps from another build. */
     for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINES; flag++)
         mp_protobuf_number(mapping, flag, true);
-    mp_protobuf_take(self->out, PROFILE_MAPPING, mapping);
+    mp_protobuf_bytes_take(self->out, PROFILE_MAPPING, mapping);
     return id;
 }
 
@@ -86,12 +86,12 @@ static uint64_t function_id(struct pprof *self, const struct mp_frame *frame)
     uint64_t id = find_number(self->functions, key);
     if (id)
         return id;
-    id = give_number(self->functions, g_steal_pointer(&key));
+    id = assign_number(self->functions, g_steal_pointer(&key));
     GString *function = g_string_new(NULL);
     mp_protobuf_number(function, ID, id);
     mp_protobuf_number(function, FUNCTION_NAME, string_index(self, frame->function->name));
     mp_protobuf_number(function, FUNCTION_FILE, string_index(self, file));
-    mp_protobuf_take(self->out, PROFILE_FUNCTION, function);
+    mp_protobuf_bytes_take(self->out, PROFILE_FUNCTION, function);
     return id;
 }
 
@@ -100,7 +100,7 @@ static uint64_t location_id(struct pprof *self, const struct mp_location *place)
     uint64_t id = find_number(self->locations, place);
     if (id)
         return id;
-    id = give_number(self->locations, place);
+    id = assign_number(self->locations, place);
     GString *location = g_string_new(NULL);
     mp_protobuf_number(location, ID, id);
     mp_protobuf_number(location, LOCATION_MAPPING,
@@ -110,9 +110,9 @@ static uint64_t location_id(struct pprof *self, const struct mp_location *place)
         GString *line = g_string_new(NULL);
         mp_protobuf_number(line, LINE_FUNCTION, function_id(self, &place->frames[i]));
         mp_protobuf_number(line, LINE_NUMBER, place->frames[i].line);
-        mp_protobuf_take(location, LOCATION_LINE, line);
+        mp_protobuf_bytes_take(location, LOCATION_LINE, line);
     }
-    mp_protobuf_take(self->out, PROFILE_LOCATION, location);
+    mp_protobuf_bytes_take(self->out, PROFILE_LOCATION, location);
     return id;
 }
 
@@ -123,36 +123,36 @@ static void add_label(struct pprof *self, GString *sample, const char *key, cons
     GString *label = g_string_new(NULL);
     mp_protobuf_number(label, LABEL_KEY, string_index(self, key));
     mp_protobuf_number(label, LABEL_TEXT, string_index(self, text));
-    mp_protobuf_take(sample, SAMPLE_LABEL, label);
+    mp_protobuf_bytes_take(sample, SAMPLE_LABEL, label);
 }
 
-static void add_labels(struct pprof *self, GString *sample, const struct mp_bundle *bundle)
+static void add_labels(struct pprof *self, GString *sample, const struct mp_export_group *group)
 {
-    g_autofree char *pid = g_strdup_printf("%d", bundle->thread->process->pid);
-    g_autofree char *tid = g_strdup_printf("%d", bundle->thread->tid);
-    add_label(self, sample, "object", bundle->site ? bundle->site->name : NULL);
-    add_label(self, sample, "kind", bundle->site ? mp_memory_kind_name(bundle->site->kind) : NULL);
-    add_label(self, sample, "field", bundle->field);
-    add_label(self, sample, "thread", bundle->thread->name);
+    g_autofree char *pid = g_strdup_printf("%d", group->thread->process->pid);
+    g_autofree char *tid = g_strdup_printf("%d", group->thread->tid);
+    add_label(self, sample, "object", group->site ? group->site->name : NULL);
+    add_label(self, sample, "kind", group->site ? mp_memory_kind_name(group->site->kind) : NULL);
+    add_label(self, sample, "field", group->field);
+    add_label(self, sample, "thread", group->thread->name);
     add_label(self, sample, "pid", pid);
     add_label(self, sample, "tid", tid);
-    add_label(self, sample, "resolution", mp_resolution_names[bundle->resolution]);
+    add_label(self, sample, "resolution", mp_resolution_names[group->resolution]);
 }
 
-static void add_sample(struct pprof *self, const struct mp_bundle *bundle)
+static void add_sample(struct pprof *self, const struct mp_export_group *group)
 {
     GString *sample = g_string_new(NULL), *ids = g_string_new(NULL), *values = g_string_new(NULL);
-    for (const struct mp_stack *stack = bundle->stack; stack; stack = stack->caller)
+    for (const struct mp_stack *stack = group->stack; stack; stack = stack->caller)
         mp_protobuf_varint(ids, location_id(self, stack->location));
-    mp_protobuf_take(sample, SAMPLE_LOCATIONS, ids);
-    mp_protobuf_varint(values, bundle->samples);
+    mp_protobuf_bytes_take(sample, SAMPLE_LOCATIONS, ids);
+    mp_protobuf_varint(values, group->samples);
     if (self->period_ns)
-        mp_protobuf_varint(values, bundle->samples * self->period_ns);
+        mp_protobuf_varint(values, group->samples * self->period_ns);
     if (self->has_latency)
-        mp_protobuf_varint(values, bundle->latency_cycles);
-    mp_protobuf_take(sample, SAMPLE_VALUES, values);
-    add_labels(self, sample, bundle);
-    mp_protobuf_take(self->out, PROFILE_SAMPLE, sample);
+        mp_protobuf_varint(values, group->latency_cycles);
+    mp_protobuf_bytes_take(sample, SAMPLE_VALUES, values);
+    add_labels(self, sample, group);
+    mp_protobuf_bytes_take(self->out, PROFILE_SAMPLE, sample);
 }
 
 static void add_type(struct pprof *self, unsigned field, const char *name, const char *unit)
@@ -160,7 +160,7 @@ static void add_type(struct pprof *self, unsigned field, const char *name, const
     GString *type = g_string_new(NULL);
     mp_protobuf_number(type, TYPE_NAME, string_index(self, name));
     mp_protobuf_number(type, TYPE_UNIT, string_index(self, unit));
-    mp_protobuf_take(self->out, field, type);
+    mp_protobuf_bytes_take(self->out, field, type);
 }
 
 /* pprof shows the last type of value unless told otherwise. */
@@ -191,11 +191,11 @@ static void add_header(struct pprof *self, const struct mp_export *export)
 }
 
 /* pprof titles a profile after its first mapping. NULL if only libraries are in the stacks. */
-static const struct mp_module *find_program(const GPtrArray *bundles)
+static const struct mp_module *find_program(const GPtrArray *groups)
 {
-    for (size_t i = bundles->len; i-- > 0;) {
-        const struct mp_bundle *bundle = bundles->pdata[i];
-        for (const struct mp_stack *stack = bundle->stack; stack; stack = stack->caller) {
+    for (size_t i = groups->len; i-- > 0;) {
+        const struct mp_export_group *group = groups->pdata[i];
+        for (const struct mp_stack *stack = group->stack; stack; stack = stack->caller) {
             const struct mp_module *module = stack->location->frames->function->module;
             if (module && *module->name != '[' && !strstr(module->name, ".so"))
                 return module;
@@ -238,8 +238,8 @@ void mp_export_pprof(const struct mp_export *export, FILE *out)
     if (query->kind == MP_SAMPLES_TIME && hz && hz->number > 0)
         self.period_ns = UINT64_C(1000000000) / hz->number;
     add_header(&self, export);
-    mapping_id(&self, find_program(export->bundles));
-    for (size_t i = 0; i < export->bundles->len; i++)
-        add_sample(&self, export->bundles->pdata[i]);
+    mapping_id(&self, find_program(export->groups));
+    for (size_t i = 0; i < export->groups->len; i++)
+        add_sample(&self, export->groups->pdata[i]);
     write_compressed(bytes, out);
 }

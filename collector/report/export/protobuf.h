@@ -22,7 +22,7 @@ static inline void mp_protobuf_number(GString *out, unsigned field, uint64_t val
 }
 
 /* Appends a text, an inner message or packed numbers, and frees it. */
-static inline void mp_protobuf_take(GString *out, unsigned field, GString *bytes)
+static inline void mp_protobuf_bytes_take(GString *out, unsigned field, GString *bytes)
 {
     mp_protobuf_varint(out, field << MP_PROTOBUF_TYPE_BITS | MP_PROTOBUF_DELIMITED);
     mp_protobuf_varint(out, bytes->len);

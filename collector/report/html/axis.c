@@ -6,7 +6,7 @@
 /* Addresses are collected by the chunk, and a gap wider than one is closed. */
 enum { CHUNK_BITS = 20 };
 
-struct span {
+struct axis_span {
     uint32_t process_id;
     uint32_t first_block, last_block;
     uint64_t first, last; /* addresses */
@@ -15,20 +15,20 @@ struct span {
 
 static guint hash_chunk(const void *key)
 {
-    const struct span *span = key;
+    const struct axis_span *span = key;
     return mp_hash_bits((span->first >> CHUNK_BITS) + ((uint64_t)span->process_id << 44), 32);
 }
 
 static gboolean same_chunk(const void *left, const void *right)
 {
-    const struct span *a = left, *b = right;
+    const struct axis_span *a = left, *b = right;
     return a->process_id == b->process_id && a->first >> CHUNK_BITS == b->first >> CHUNK_BITS;
 }
 
-static struct span span_of(const struct mp_sample *sample)
+static struct axis_span span_of(const struct mp_sample *sample)
 {
     uint64_t address = sample->access.address;
-    return (struct span){
+    return (struct axis_span){
         sample->thread->process->id, sample->block_id, sample->block_id, address, address, 0};
 }
 
@@ -39,8 +39,8 @@ GHashTable *mp_html_extent_new(void)
 
 void mp_html_extent_add(GHashTable *extent, const struct mp_sample *sample)
 {
-    struct span point = span_of(sample);
-    struct span *chunk = g_hash_table_lookup(extent, &point);
+    struct axis_span point = span_of(sample);
+    struct axis_span *chunk = g_hash_table_lookup(extent, &point);
     if (!chunk) {
         g_hash_table_add(extent, g_memdup2(&point, sizeof point));
     } else if (point.first < chunk->first) {
@@ -52,16 +52,16 @@ void mp_html_extent_add(GHashTable *extent, const struct mp_sample *sample)
     }
 }
 
-static int in_order(const void *left, const void *right)
+static int compare_spans(const void *left, const void *right)
 {
-    const struct span *a = left, *b = right;
+    const struct axis_span *a = left, *b = right;
     if (a->process_id != b->process_id)
         return a->process_id < b->process_id ? -1 : 1;
     return MP_COMPARE(a->first, b->first);
 }
 
 /* A gap inside one block stays open: that part was not sampled, which is worth seeing. */
-static bool continues(const struct span *span, const struct span *next)
+static bool continues(const struct axis_span *span, const struct axis_span *next)
 {
     return span->process_id == next->process_id &&
            ((next->first - span->last) >> CHUNK_BITS == 0 || span->last_block == next->first_block);
@@ -69,11 +69,12 @@ static bool continues(const struct span *span, const struct span *next)
 
 static GArray *join_chunks(GHashTable *extent)
 {
-    GArray *spans = g_array_new(false, false, sizeof(struct span));
-    GList *chunks = g_list_sort(g_hash_table_get_keys(extent), in_order);
+    GArray *spans = g_array_new(false, false, sizeof(struct axis_span));
+    GList *chunks = g_list_sort(g_hash_table_get_keys(extent), compare_spans);
     for (GList *link = chunks; link; link = link->next) {
-        const struct span *chunk = link->data;
-        struct span *open = spans->len ? &g_array_index(spans, struct span, spans->len - 1) : NULL;
+        const struct axis_span *chunk = link->data;
+        struct axis_span *open =
+            spans->len ? &g_array_index(spans, struct axis_span, spans->len - 1) : NULL;
         if (open && continues(open, chunk)) {
             open->last = chunk->last;
             open->last_block = chunk->last_block;
@@ -91,7 +92,7 @@ void mp_html_axis_init(struct mp_html_axis *axis, GHashTable *extent, uint64_t m
     *axis = (struct mp_html_axis){.spans = join_chunks(extent), .step_bytes = min_step_bytes};
     uint64_t bytes = 0;
     for (size_t i = 0; i < axis->spans->len; i++) {
-        struct span *span = &g_array_index(axis->spans, struct span, i);
+        struct axis_span *span = &g_array_index(axis->spans, struct axis_span, i);
         span->first &= ~(min_step_bytes - 1);
         span->last |= min_step_bytes - 1;
         span->position = bytes;
@@ -108,18 +109,19 @@ void mp_html_axis_clear(struct mp_html_axis *axis)
     g_clear_pointer(&axis->spans, g_array_unref);
 }
 
-static bool starts_by(const void *spans, size_t index, const void *point)
+static bool starts_at_or_before(const void *spans, size_t index, const void *point)
 {
-    return in_order((const struct span *)spans + index, point) <= 0;
+    return compare_spans((const struct axis_span *)spans + index, point) <= 0;
 }
 
 size_t mp_html_axis_step(const struct mp_html_axis *axis, const struct mp_sample *sample)
 {
-    struct span point = span_of(sample);
+    struct axis_span point = span_of(sample);
     if (axis->spans->len == 0)
         return 0;
-    size_t count = mp_count_before(axis->spans->data, axis->spans->len, starts_by, &point);
-    const struct span *span = &g_array_index(axis->spans, struct span, MAX(count, 1) - 1);
+    size_t count =
+        mp_count_before(axis->spans->data, axis->spans->len, starts_at_or_before, &point);
+    const struct axis_span *span = &g_array_index(axis->spans, struct axis_span, MAX(count, 1) - 1);
     return MIN((span->position + point.first - span->first) / axis->step_bytes, axis->steps - 1);
 }
 
@@ -129,9 +131,10 @@ json_t *mp_html_axis_json(const struct mp_html_axis *axis)
     const GArray *spans = axis->spans;
     for (size_t step = 0, i = 0; spans->len > 0 && step < axis->steps; step++) {
         uint64_t position = step * axis->step_bytes;
-        while (i + 1 < spans->len && g_array_index(spans, struct span, i + 1).position <= position)
+        while (i + 1 < spans->len &&
+               g_array_index(spans, struct axis_span, i + 1).position <= position)
             i++;
-        const struct span *span = &g_array_index(spans, struct span, i);
+        const struct axis_span *span = &g_array_index(spans, struct axis_span, i);
         json_array_append_new(addresses, mp_html_address(span->first + position - span->position));
     }
     return json_pack("{so sI si}", "addresses", addresses, "stepBytes",

@@ -1,14 +1,14 @@
 #include "report/html/count_grid.h"
 
-struct mp_html_grid *mp_html_grid_new(size_t rows, size_t columns)
+struct mp_count_grid *mp_count_grid_new(size_t rows, size_t columns)
 {
-    struct mp_html_grid *grid = g_malloc0(sizeof *grid + rows * columns * sizeof *grid->cells);
+    struct mp_count_grid *grid = g_malloc0(sizeof *grid + rows * columns * sizeof *grid->cells);
     grid->rows = rows;
     grid->columns = columns;
     return grid;
 }
 
-json_t *mp_html_grid_json(const struct mp_html_grid *grid)
+json_t *mp_count_grid_json(const struct mp_count_grid *grid)
 {
     json_t *cells = json_array();
     for (size_t i = 0, previous = 0; i < grid->rows * grid->columns; i++) {
@@ -27,25 +27,25 @@ struct entry {
     size_t rank;
 };
 
-void mp_html_podium_init(struct mp_html_podium *podium)
+void mp_key_ranks_init(struct mp_key_ranks *ranks)
 {
-    podium->entries = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    podium->keys = g_ptr_array_new();
+    ranks->entries = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    ranks->keys = g_ptr_array_new();
 }
 
-void mp_html_podium_clear(struct mp_html_podium *podium)
+void mp_key_ranks_clear(struct mp_key_ranks *ranks)
 {
-    g_hash_table_unref(podium->entries);
-    g_ptr_array_unref(podium->keys);
+    g_hash_table_unref(ranks->entries);
+    g_ptr_array_unref(ranks->keys);
 }
 
-void mp_html_podium_add(struct mp_html_podium *podium, const void *key, uint64_t weight)
+void mp_key_ranks_add(struct mp_key_ranks *ranks, const void *key, uint64_t weight)
 {
-    struct entry *entry = g_hash_table_lookup(podium->entries, key);
+    struct entry *entry = g_hash_table_lookup(ranks->entries, key);
     if (!entry) {
         entry = g_new0(struct entry, 1);
-        g_hash_table_insert(podium->entries, (void *)key, entry);
-        g_ptr_array_add(podium->keys, (void *)key);
+        g_hash_table_insert(ranks->entries, (void *)key, entry);
+        g_ptr_array_add(ranks->keys, (void *)key);
     }
     entry->weight += weight;
 }
@@ -57,19 +57,19 @@ static int heaviest_first(const void *left, const void *right, void *entries)
     return (a->weight < b->weight) - (a->weight > b->weight);
 }
 
-void mp_html_podium_close(struct mp_html_podium *podium, size_t places)
+void mp_key_ranks_finish(struct mp_key_ranks *ranks, size_t places)
 {
-    GPtrArray *keys = podium->keys;
-    g_ptr_array_sort_with_data(keys, heaviest_first, podium->entries); /* which is stable */
+    GPtrArray *keys = ranks->keys;
+    g_ptr_array_sort_with_data(keys, heaviest_first, ranks->entries); /* which is stable */
     for (size_t i = 0; i < keys->len; i++) {
-        struct entry *entry = g_hash_table_lookup(podium->entries, keys->pdata[i]);
+        struct entry *entry = g_hash_table_lookup(ranks->entries, keys->pdata[i]);
         entry->rank = MIN(i, places);
     }
     g_ptr_array_set_size(keys, (int)MIN(keys->len, places));
 }
 
-size_t mp_html_podium_rank(const struct mp_html_podium *podium, const void *key)
+size_t mp_key_ranks_get(const struct mp_key_ranks *ranks, const void *key)
 {
-    const struct entry *entry = g_hash_table_lookup(podium->entries, key);
-    return entry ? entry->rank : podium->keys->len;
+    const struct entry *entry = g_hash_table_lookup(ranks->entries, key);
+    return entry ? entry->rank : ranks->keys->len;
 }

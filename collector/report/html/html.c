@@ -31,24 +31,24 @@ static bool add_part(json_t *data, const char *key, json_t *part)
 static json_t *gather(struct mp_query *query, uint64_t top, bool show_arguments,
                       struct mp_error *err)
 {
-    struct mp_html_survey survey;
+    struct mp_html_overview overview;
     json_auto_t *data = json_object();
     mp_query_expect(query, MP_EVERY_FIELD);
     /* The recording comes last, since any view may add a warning. */
-    bool gathered = mp_html_survey_take(&survey, query, err) &&
-                    add_part(data, "objects", mp_html_objects(&survey, err)) &&
-                    add_part(data, "details", mp_html_details(&survey, err)) &&
-                    add_part(data, "flame", mp_html_flame(&survey, err)) &&
-                    add_part(data, "layouts", mp_html_layouts(&survey, err)) &&
-                    add_part(data, "contended", mp_html_contended(&survey, err)) &&
+    bool gathered = mp_html_overview_init(&overview, query, err) &&
+                    add_part(data, "objects", mp_html_objects(&overview, err)) &&
+                    add_part(data, "details", mp_html_details(&overview, err)) &&
+                    add_part(data, "flame", mp_html_flame(&overview, err)) &&
+                    add_part(data, "layouts", mp_html_layouts(&overview, err)) &&
+                    add_part(data, "contended", mp_html_contended(&overview, err)) &&
                     add_part(data, "views", mp_html_tables(query, top)) &&
-                    add_part(data, "recording", mp_html_recording(&survey, show_arguments));
-    mp_html_survey_clear(&survey);
+                    add_part(data, "recording", mp_html_recording(&overview, show_arguments));
+    mp_html_overview_clear(&overview);
     return gathered ? json_incref(data) : NULL;
 }
 
 /* Only a "<" can end a script element, or begin a comment in it. */
-static int append_inert(const char *json, size_t length, void *page)
+static int append_escaped(const char *json, size_t length, void *page)
 {
     for (size_t i = 0; i < length; i++) {
         if (json[i] == '<')
@@ -73,7 +73,7 @@ static char *hash_source(const char *source)
 static void fill_slot(GString *page, const char *name, const json_t *data)
 {
     if (g_str_has_prefix(name, "data")) {
-        json_dump_callback(data, append_inert, page,
+        json_dump_callback(data, append_escaped, page,
                            JSON_COMPACT | JSON_REAL_PRECISION(REAL_DIGITS));
         return;
     }

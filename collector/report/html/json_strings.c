@@ -30,7 +30,7 @@ json_t *mp_html_symbol(const char *name)
     return mp_html_text(cut);
 }
 
-json_t *mp_html_place(const struct mp_frame *frame)
+json_t *mp_html_source_line(const struct mp_frame *frame)
 {
     const struct mp_module *module = frame->function->module;
     if (!frame->file || !frame->line)

@@ -11,7 +11,7 @@ json_t *mp_html_text(const char *text);
 /* The same for a name, which loses its template arguments, and then its end, if it is long. */
 json_t *mp_html_symbol(const char *name);
 /* "file.c:12", or else the module's name, or else null. */
-json_t *mp_html_place(const struct mp_frame *frame);
+json_t *mp_html_source_line(const struct mp_frame *frame);
 json_t *mp_html_thread(const struct mp_thread *thread);
 json_t *mp_html_address(uint64_t address);
 

@@ -13,29 +13,29 @@ enum mp_html_activity {
     MP_HTML_ACTIVITIES
 };
 
-struct mp_html_survey {
+struct mp_html_overview {
     struct mp_query *query;
-    struct mp_html_podium sites;
-    struct mp_html_podium objects; /* every sampled one has a place */
+    struct mp_key_ranks sites;
+    struct mp_key_ranks objects; /* every sampled one has a place */
     uint64_t first_ns, last_ns;
     uint64_t start_ns; /* the moment from which people are told times */
     uint64_t origin_ns, bin_ns;
     size_t bins;
 };
 
-/* The survey must be cleared, even after a failure. */
-bool mp_html_survey_take(struct mp_html_survey *survey, struct mp_query *query,
-                         struct mp_error *err);
-void mp_html_survey_clear(struct mp_html_survey *survey);
+/* The overview must be cleared, even after a failure. */
+bool mp_html_overview_init(struct mp_html_overview *overview, struct mp_query *query,
+                           struct mp_error *err);
+void mp_html_overview_clear(struct mp_html_overview *overview);
 
 /* A scan that also reads what the functions below need. */
-bool mp_html_scan(const struct mp_html_survey *survey, uint32_t fields, mp_sample_visitor *visit,
-                  void *context, struct mp_error *err);
-size_t mp_html_bin(const struct mp_html_survey *survey, const struct mp_sample *sample);
-uint64_t mp_html_weight(const struct mp_html_survey *survey, const struct mp_sample *sample);
+bool mp_html_scan(const struct mp_html_overview *overview, uint32_t fields,
+                  mp_sample_visitor *visit, void *context, struct mp_error *err);
+size_t mp_html_bin(const struct mp_html_overview *overview, const struct mp_sample *sample);
+uint64_t mp_html_weight(const struct mp_html_overview *overview, const struct mp_sample *sample);
 enum mp_html_activity mp_html_activity(const struct mp_sample *sample);
 /* The site that the objects view charges the sample to, or NULL. */
-const struct mp_alloc_site *mp_html_site(const struct mp_html_survey *survey,
+const struct mp_alloc_site *mp_html_site(const struct mp_html_overview *overview,
                                          const struct mp_sample *sample);
 
 #endif

@@ -5,10 +5,11 @@
 
 enum { MAX_LINES = 20, MAX_SIDES = 16 };
 
-static json_t *describe_side(const struct mp_html_survey *survey, const struct mp_line_user *side)
+static json_t *describe_side(const struct mp_html_overview *overview,
+                             const struct mp_line_user *side)
 {
-    size_t rank = mp_html_podium_rank(&survey->sites, side->site);
-    bool is_listed = rank < survey->sites.keys->len;
+    size_t rank = mp_key_ranks_get(&overview->sites, side->site);
+    bool is_listed = rank < overview->sites.keys->len;
     /* clang-format off */
     return json_pack("{so so so? so so so? s[oo] sb sb sI}",
         "thread",  mp_html_thread(side->thread),
@@ -17,25 +18,26 @@ static json_t *describe_side(const struct mp_html_survey *survey, const struct m
         "type",    mp_html_symbol(side->type ? side->type->name : NULL),
         "field",   mp_html_symbol(side->field),
         "byte",    side->site ? json_integer((json_int_t)(side->address % MP_LINE_BYTES)) : NULL,
-        "code",    mp_html_symbol(side->frame->function->name), mp_html_place(side->frame),
+        "code",    mp_html_symbol(side->frame->function->name), mp_html_source_line(side->frame),
         "atomic",  side->locked,
         "writes",  side->heat.stores > 0,
         "samples", (json_int_t)side->heat.samples);
     /* clang-format on */
 }
 
-static json_t *describe_line(const struct mp_html_survey *survey, const struct mp_shared_line *line)
+static json_t *describe_line(const struct mp_html_overview *overview,
+                             const struct mp_shared_line *line)
 {
     const struct mp_line_user *sides = (const void *)line->sides->data;
     json_t *list = json_array();
     for (size_t i = 0; i < MIN(line->sides->len, MAX_SIDES); i++)
-        json_array_append_new(list, describe_side(survey, &sides[i]));
+        json_array_append_new(list, describe_side(overview, &sides[i]));
     uint64_t address = sides->address - sides->address % MP_LINE_BYTES;
     int omitted = (int)(line->sides->len - json_array_size(list));
     /* clang-format off */
     return json_pack("{ss sf so? si so si}",
         "verdict", mp_verdict_name(line->verdict),
-        "percent", mp_heat_percent(survey->query, &line->heat),
+        "percent", mp_heat_percent(overview->query, &line->heat),
         "address", sides->site ? mp_html_address(address) : NULL,
         "threads", (int)line->thread_count,
         "sides",   list,
@@ -43,14 +45,14 @@ static json_t *describe_line(const struct mp_html_survey *survey, const struct m
     /* clang-format on */
 }
 
-json_t *mp_html_contended(const struct mp_html_survey *survey, struct mp_error *err)
+json_t *mp_html_contended(const struct mp_html_overview *overview, struct mp_error *err)
 {
-    const struct mp_sharing *sharing = mp_sharing_of(survey->query, err);
+    const struct mp_sharing *sharing = mp_sharing_of(overview->query, err);
     if (!sharing)
         return NULL;
     const struct mp_shared_line *lines = (const void *)sharing->lines->data;
     json_t *list = json_array();
     for (size_t i = 0; i < MIN(sharing->lines->len, MAX_LINES); i++)
-        json_array_append_new(list, describe_line(survey, &lines[i]));
+        json_array_append_new(list, describe_line(overview, &lines[i]));
     return list;
 }

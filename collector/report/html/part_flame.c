@@ -6,12 +6,12 @@
 enum { MAX_CALLS = 2000 };
 
 struct flame {
-    const struct mp_html_survey *survey;
+    const struct mp_html_overview *overview;
     struct mp_calltree *tree;
     GArray *weights; /* of uint64_t, by node */
     uint32_t *rows;  /* by node: its row, or that of its nearest caller that has one */
     size_t node_count;
-    struct mp_html_grid *grid;
+    struct mp_count_grid *grid;
 };
 
 static bool weigh_sample(const struct mp_sample *sample, void *context)
@@ -19,7 +19,7 @@ static bool weigh_sample(const struct mp_sample *sample, void *context)
     struct flame *flame = context;
     uint32_t node = mp_calltree_add(flame->tree, sample->stack);
     g_array_set_size(flame->weights, mp_calltree_size(flame->tree));
-    g_array_index(flame->weights, uint64_t, node) += mp_html_weight(flame->survey, sample);
+    g_array_index(flame->weights, uint64_t, node) += mp_html_weight(flame->overview, sample);
     return true;
 }
 
@@ -66,14 +66,15 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     struct flame *flame = context;
     uint32_t node = mp_calltree_add(flame->tree, sample->stack);
     size_t row = node < flame->node_count ? flame->rows[node] : 0;
-    *mp_html_grid_at(flame->grid, row * MP_HTML_ACTIVITIES + mp_html_activity(sample),
-                     mp_html_bin(flame->survey, sample)) += mp_html_weight(flame->survey, sample);
+    *mp_count_grid_at(flame->grid, row * MP_HTML_ACTIVITIES + mp_html_activity(sample),
+                      mp_html_bin(flame->overview, sample)) +=
+        mp_html_weight(flame->overview, sample);
     return true;
 }
 
 static json_t *describe_flame(struct flame *flame, struct mp_error *err)
 {
-    if (!mp_html_scan(flame->survey, MP_NEED(STACK), weigh_sample, flame, err))
+    if (!mp_html_scan(flame->overview, MP_NEED(STACK), weigh_sample, flame, err))
         return NULL;
     flame->node_count = mp_calltree_size(flame->tree);
     g_array_set_size(flame->weights, flame->node_count);
@@ -81,17 +82,17 @@ static json_t *describe_flame(struct flame *flame, struct mp_error *err)
     uint64_t threshold = find_threshold(flame);
     json_auto_t *calls = choose_calls(flame, threshold);
     flame->grid =
-        mp_html_grid_new(json_array_size(calls) * MP_HTML_ACTIVITIES, flame->survey->bins);
-    if (!mp_html_scan(flame->survey, MP_NEED(STACK), count_sample, flame, err))
+        mp_count_grid_new(json_array_size(calls) * MP_HTML_ACTIVITIES, flame->overview->bins);
+    if (!mp_html_scan(flame->overview, MP_NEED(STACK), count_sample, flame, err))
         return NULL;
-    return json_pack("{sO so sI}", "calls", calls, "weights", mp_html_grid_json(flame->grid),
+    return json_pack("{sO so sI}", "calls", calls, "weights", mp_count_grid_json(flame->grid),
                      "threshold", (json_int_t)threshold);
 }
 
-json_t *mp_html_flame(const struct mp_html_survey *survey, struct mp_error *err)
+json_t *mp_html_flame(const struct mp_html_overview *overview, struct mp_error *err)
 {
-    struct flame flame = {.survey = survey,
-                          .tree = mp_calltree_new(survey->query->profile),
+    struct flame flame = {.overview = overview,
+                          .tree = mp_calltree_new(overview->query->profile),
                           .weights = g_array_new(false, true, sizeof(uint64_t))};
     json_t *described = describe_flame(&flame, err);
     g_free(flame.grid);

@@ -23,18 +23,18 @@ static json_t *describe_field(const struct mp_query *query, const struct mp_fiel
 /* A type with too many members keeps its hottest. */
 static json_t *describe_fields(const struct mp_query *query, const GArray *fields)
 {
-    struct mp_html_podium podium;
-    mp_html_podium_init(&podium);
+    struct mp_key_ranks ranks;
+    mp_key_ranks_init(&ranks);
     const struct mp_field_heat *all = (const void *)fields->data;
     for (size_t i = 0; i < fields->len; i++)
-        mp_html_podium_add(&podium, &all[i], all[i].heat.samples);
-    mp_html_podium_close(&podium, MAX_FIELDS);
+        mp_key_ranks_add(&ranks, &all[i], all[i].heat.samples);
+    mp_key_ranks_finish(&ranks, MAX_FIELDS);
     json_t *list = json_array();
     for (size_t i = 0; i < fields->len; i++) {
-        if (mp_html_podium_rank(&podium, &all[i]) < podium.keys->len)
+        if (mp_key_ranks_get(&ranks, &all[i]) < ranks.keys->len)
             json_array_append_new(list, describe_field(query, &all[i]));
     }
-    mp_html_podium_clear(&podium);
+    mp_key_ranks_clear(&ranks);
     return list;
 }
 
@@ -53,20 +53,20 @@ static json_t *describe_shape(const struct mp_query *query, const struct mp_shap
     /* clang-format on */
 }
 
-json_t *mp_html_layouts(const struct mp_html_survey *survey, struct mp_error *err)
+json_t *mp_html_layouts(const struct mp_html_overview *overview, struct mp_error *err)
 {
-    const struct mp_fields *fields = mp_fields_of(survey->query, err);
+    const struct mp_fields *fields = mp_fields_of(overview->query, err);
     if (!fields)
         return NULL;
-    size_t site_count = survey->sites.keys->len;
+    size_t site_count = overview->sites.keys->len;
     g_autofree size_t *given = g_new0(size_t, site_count + 1);
     json_t *list = json_array();
     for (size_t i = 0; i < fields->shapes->len && json_array_size(list) < MAX_LAYOUTS; i++) {
         const struct mp_shape *shape = fields->shapes->pdata[i];
-        size_t rank = mp_html_podium_rank(&survey->sites, shape->site);
+        size_t rank = mp_key_ranks_get(&overview->sites, shape->site);
         if (rank < site_count && shape->type && mp_type_has_members(shape->type) &&
             given[rank]++ < MAX_PER_SITE)
-            json_array_append_new(list, describe_shape(survey->query, shape, rank));
+            json_array_append_new(list, describe_shape(overview->query, shape, rank));
     }
     return list;
 }

@@ -4,24 +4,24 @@
 
 enum { MAX_FRAMES = 40, SITES_WITH_WHOLE_STACKS = 100, FRAMES_OF_OTHERS = 8 };
 
-struct series {
-    const struct mp_html_survey *survey;
-    struct mp_html_grid *samples, *weights; /* by site, with a last row for the other sites */
-    struct mp_html_grid *activity, *all_samples;
+struct time_series {
+    const struct mp_html_overview *overview;
+    struct mp_count_grid *samples, *weights; /* by site, with a last row for the other sites */
+    struct mp_count_grid *activity, *all_samples;
 };
 
 static bool count_sample(const struct mp_sample *sample, void *context)
 {
-    struct series *series = context;
-    const struct mp_alloc_site *site = mp_html_site(series->survey, sample);
-    size_t bin = mp_html_bin(series->survey, sample);
-    uint64_t weight = mp_html_weight(series->survey, sample);
-    *mp_html_grid_at(series->activity, mp_html_activity(sample), bin) += weight;
-    ++*mp_html_grid_at(series->all_samples, 0, bin);
+    struct time_series *series = context;
+    const struct mp_alloc_site *site = mp_html_site(series->overview, sample);
+    size_t bin = mp_html_bin(series->overview, sample);
+    uint64_t weight = mp_html_weight(series->overview, sample);
+    *mp_count_grid_at(series->activity, mp_html_activity(sample), bin) += weight;
+    ++*mp_count_grid_at(series->all_samples, 0, bin);
     if (site) {
-        size_t rank = mp_html_podium_rank(&series->survey->sites, site);
-        ++*mp_html_grid_at(series->samples, rank, bin);
-        *mp_html_grid_at(series->weights, rank, bin) += weight;
+        size_t rank = mp_key_ranks_get(&series->overview->sites, site);
+        ++*mp_count_grid_at(series->samples, rank, bin);
+        *mp_count_grid_at(series->weights, rank, bin) += weight;
     }
     return true;
 }
@@ -38,7 +38,7 @@ static json_t *describe_stack(const struct mp_stack *stack, size_t max_frames)
                 return frames;
             }
             json_array_append_new(frames, json_pack("[oo]", mp_html_symbol(frame->function->name),
-                                                    mp_html_place(frame)));
+                                                    mp_html_source_line(frame)));
         }
         if (!stack->caller && !stack->complete)
             json_array_append_new(frames, json_null());
@@ -74,14 +74,14 @@ static json_t *describe_site(const struct mp_alloc_site *site, json_t *stack)
 }
 
 /* A site's stack is that of its most sampled object. */
-static json_t *describe_sites(const struct mp_html_survey *survey)
+static json_t *describe_sites(const struct mp_html_overview *overview)
 {
-    const GPtrArray *sites = survey->sites.keys, *objects = survey->objects.keys;
+    const GPtrArray *sites = overview->sites.keys, *objects = overview->objects.keys;
     g_autofree const struct mp_stack **stacks = g_new0(const struct mp_stack *, sites->len + 1);
     for (size_t i = objects->len; i-- > 0;) {
         const struct mp_object *object = objects->pdata[i];
-        const struct mp_alloc_site *site = mp_sites_of_object(survey->query->sites, object);
-        stacks[mp_html_podium_rank(&survey->sites, site)] = object->stack;
+        const struct mp_alloc_site *site = mp_sites_of_object(overview->query->sites, object);
+        stacks[mp_key_ranks_get(&overview->sites, site)] = object->stack;
     }
     json_t *list = json_array();
     for (size_t i = 0; i < sites->len; i++) {
@@ -92,19 +92,20 @@ static json_t *describe_sites(const struct mp_html_survey *survey)
     return list;
 }
 
-json_t *mp_html_objects(const struct mp_html_survey *survey, struct mp_error *err)
+json_t *mp_html_objects(const struct mp_html_overview *overview, struct mp_error *err)
 {
-    size_t rows = survey->sites.keys->len + 1;
-    g_autofree struct mp_html_grid *samples = mp_html_grid_new(rows, survey->bins);
-    g_autofree struct mp_html_grid *weights = mp_html_grid_new(rows, survey->bins);
-    g_autofree struct mp_html_grid *activity = mp_html_grid_new(MP_HTML_ACTIVITIES, survey->bins);
-    g_autofree struct mp_html_grid *all_samples = mp_html_grid_new(1, survey->bins);
-    struct series series = {survey, samples, weights, activity, all_samples};
-    if (!mp_html_scan(survey, 0, count_sample, &series, err))
+    size_t rows = overview->sites.keys->len + 1;
+    g_autofree struct mp_count_grid *samples = mp_count_grid_new(rows, overview->bins);
+    g_autofree struct mp_count_grid *weights = mp_count_grid_new(rows, overview->bins);
+    g_autofree struct mp_count_grid *activity =
+        mp_count_grid_new(MP_HTML_ACTIVITIES, overview->bins);
+    g_autofree struct mp_count_grid *all_samples = mp_count_grid_new(1, overview->bins);
+    struct time_series series = {overview, samples, weights, activity, all_samples};
+    if (!mp_html_scan(overview, 0, count_sample, &series, err))
         return NULL;
-    bool by_latency = mp_query_weighs_latency(survey->query);
-    return json_pack("{so so so? so so}", "sites", describe_sites(survey), "samples",
-                     mp_html_grid_json(samples), "weights",
-                     by_latency ? mp_html_grid_json(weights) : NULL, "activity",
-                     mp_html_grid_json(activity), "allSamples", mp_html_grid_json(all_samples));
+    bool by_latency = mp_query_weighs_latency(overview->query);
+    return json_pack("{so so so? so so}", "sites", describe_sites(overview), "samples",
+                     mp_count_grid_json(samples), "weights",
+                     by_latency ? mp_count_grid_json(weights) : NULL, "activity",
+                     mp_count_grid_json(activity), "allSamples", mp_count_grid_json(all_samples));
 }

@@ -27,9 +27,9 @@ static json_t *describe_resolution(const struct mp_census *census)
     return counts;
 }
 
-json_t *mp_html_recording(const struct mp_html_survey *survey, bool show_arguments)
+json_t *mp_html_recording(const struct mp_html_overview *overview, bool show_arguments)
 {
-    const struct mp_query *query = survey->query;
+    const struct mp_query *query = overview->query;
     const struct mp_census *census = &query->census;
     bool by_latency = mp_query_weighs_latency(query);
     json_t *warnings = json_array();
@@ -53,9 +53,9 @@ json_t *mp_html_recording(const struct mp_html_survey *survey, bool show_argumen
         "lostRecords", (json_int_t)query->lost_records,
         "unsampled",   (json_int_t)census->unsampled,
         "totalWeight", (json_int_t)(by_latency ? census->latency_cycles : mp_query_whole(query)),
-        "startNs",     (json_int_t)survey->start_ns,
-        "firstBinNs",  (json_int_t)(survey->origin_ns - survey->start_ns),
-        "binNs",       (json_int_t)survey->bin_ns,
-        "bins",        (json_int_t)survey->bins);
+        "startNs",     (json_int_t)overview->start_ns,
+        "firstBinNs",  (json_int_t)(overview->origin_ns - overview->start_ns),
+        "binNs",       (json_int_t)overview->bin_ns,
+        "bins",        (json_int_t)overview->bins);
     /* clang-format on */
 }

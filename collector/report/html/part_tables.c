@@ -15,7 +15,7 @@ struct table_sink {
     uint64_t omitted_rows;
 };
 
-static const char *name_type(enum mp_cell_type type)
+static const char *type_name(enum mp_cell_type type)
 {
     /* clang-format off */
     switch (type) {
@@ -78,7 +78,7 @@ static void begin(struct mp_sink *sink, const struct mp_table *table)
     for (size_t i = 0; i < table->column_count; i++) {
         const struct mp_column *column = &table->columns[i];
         json_array_append_new(columns, json_pack("{ss? ss? ss}", "key", column->key, "title",
-                                                 column->title, "type", name_type(column->type)));
+                                                 column->title, "type", type_name(column->type)));
     }
     json_object_set_new(self->described, "columns", columns);
     self->table = table;

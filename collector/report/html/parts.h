@@ -9,12 +9,12 @@
 
 #include <jansson.h>
 
-json_t *mp_html_recording(const struct mp_html_survey *survey, bool show_arguments);
-json_t *mp_html_objects(const struct mp_html_survey *survey, struct mp_error *err);
-json_t *mp_html_details(const struct mp_html_survey *survey, struct mp_error *err);
-json_t *mp_html_flame(const struct mp_html_survey *survey, struct mp_error *err);
-json_t *mp_html_layouts(const struct mp_html_survey *survey, struct mp_error *err);
-json_t *mp_html_contended(const struct mp_html_survey *survey, struct mp_error *err);
+json_t *mp_html_recording(const struct mp_html_overview *overview, bool show_arguments);
+json_t *mp_html_objects(const struct mp_html_overview *overview, struct mp_error *err);
+json_t *mp_html_details(const struct mp_html_overview *overview, struct mp_error *err);
+json_t *mp_html_flame(const struct mp_html_overview *overview, struct mp_error *err);
+json_t *mp_html_layouts(const struct mp_html_overview *overview, struct mp_error *err);
+json_t *mp_html_contended(const struct mp_html_overview *overview, struct mp_error *err);
 /* A view that cannot be shown gets its reason in place of rows. */
 json_t *mp_html_tables(struct mp_query *query, uint64_t top);
 

@@ -26,7 +26,7 @@ static inline void mp_append(GString *out, const char *text)
     mp_append_bytes(out, text, strlen(text));
 }
 
-static inline GString *mp_emptied(GString *text)
+static inline GString *mp_string_clear(GString *text)
 {
     text->str[text->len = 0] = '\0';
     return text;

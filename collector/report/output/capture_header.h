@@ -1,6 +1,6 @@
 /* header.h: the lines around a table that say what was measured, and how far to trust it. */
-#ifndef MP_HEADER_H
-#define MP_HEADER_H
+#ifndef MP_CAPTURE_HEADER_H
+#define MP_CAPTURE_HEADER_H
 
 #include "report/output/terminal.h"
 #include "report/query/query.h"

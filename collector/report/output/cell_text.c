@@ -12,7 +12,7 @@ enum {
     BAR_WIDTH = 20,
 };
 
-void mp_spell_symbol(GString *out, const char *symbol)
+void mp_append_symbol(GString *out, const char *symbol)
 {
     g_autofree char *shorter = strchr(symbol, '<') && strlen(symbol) > LONG_SYMBOL
                                    ? mp_name_without_templates(symbol)
@@ -20,8 +20,8 @@ void mp_spell_symbol(GString *out, const char *symbol)
     mp_terminal_escape(out, shorter ? shorter : symbol);
 }
 
-void mp_spell_cell(const struct mp_terminal *terminal, uint64_t start_ns, GString *out,
-                   enum mp_cell_type type, const struct mp_cell *cell)
+void mp_append_cell(const struct mp_terminal *terminal, uint64_t start_ns, GString *out,
+                    enum mp_cell_type type, const struct mp_cell *cell)
 {
     if (cell->upper_bound)
         mp_append(out, terminal->unicode ? "≤" : "<=");
@@ -49,13 +49,13 @@ void mp_spell_cell(const struct mp_terminal *terminal, uint64_t start_ns, GStrin
         mp_terminal_escape(out, cell->text);
         break;
     case MP_CELL_SYMBOL:
-        mp_spell_symbol(out, cell->text);
+        mp_append_symbol(out, cell->text);
         break;
     case MP_CELL_SYMBOLS:
         for (size_t i = 0; i < cell->list->len; i++)
-            mp_spell_symbol(g_string_append(out, i ? " < " : ""), cell->list->pdata[i]);
+            mp_append_symbol(g_string_append(out, i ? " < " : ""), cell->list->pdata[i]);
         break;
     default:
-        mp_number_append(out, type, cell);
+        mp_append_number(out, type, cell);
     }
 }

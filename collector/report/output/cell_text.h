@@ -6,8 +6,8 @@
 #include "report/output/terminal.h"
 
 /* Both append. The cell must be known; instants are counted from start_ns. */
-void mp_spell_symbol(GString *out, const char *symbol);
-void mp_spell_cell(const struct mp_terminal *terminal, uint64_t start_ns, GString *out,
-                   enum mp_cell_type type, const struct mp_cell *cell);
+void mp_append_symbol(GString *out, const char *symbol);
+void mp_append_cell(const struct mp_terminal *terminal, uint64_t start_ns, GString *out,
+                    enum mp_cell_type type, const struct mp_cell *cell);
 
 #endif

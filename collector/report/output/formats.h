@@ -9,7 +9,7 @@
 
 struct mp_streams {
     FILE *out;
-    FILE *remarks; /* for the warnings, if the format has no place for them */
+    FILE *diagnostics; /* for the warnings, if the format has no place for them */
 };
 
 struct mp_format {

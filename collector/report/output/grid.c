@@ -10,8 +10,8 @@ enum {
     GAP = 2,
     MIN_TEXT_WIDTH = 10,
     MIN_LAST_WIDTH = 14,
-    MIN_PLACE_WIDTH = 13, /* of " (file:line)" */
-    LEGIBLE_WIDTH = 22,   /* below this, names get the last column's room */
+    MIN_LOCATION_WIDTH = 13, /* of " (file:line)" */
+    LEGIBLE_WIDTH = 22,      /* below this, names get the last column's room */
 };
 
 struct mp_grid {
@@ -19,8 +19,8 @@ struct mp_grid {
     const struct mp_table *table;
     GArray *pending; /* of struct mp_grid_cell, row after row */
     size_t pending_rows;
-    bool laid_out, asides_inline, tight;
-    size_t demoted; /* the column that moved to a line of its own; SIZE_MAX for none */
+    bool laid_out, asides_inline, short_titles;
+    size_t moved_below; /* the column that moved to a line of its own; SIZE_MAX for none */
     bool shown[MP_MAX_COLUMNS];
     size_t widths[MP_MAX_COLUMNS];
     GString *line;
@@ -49,12 +49,13 @@ static size_t cell_width(const struct mp_grid *grid, const struct mp_grid_cell *
            (with_aside ? GAP + mp_terminal_width(cell->aside->str) : 0);
 }
 
-/* In a tight spot, "mostly accessed by" gives way to "accessed by". */
+/* In a short_titles spot, "mostly accessed by" gives way to "accessed by". */
 static const char *title_of(const struct mp_grid *grid, size_t column)
 {
     const struct mp_column *description = &grid->table->columns[column];
     const char *space = strchr(description->title, ' ');
-    return grid->tight && space && is_text(description->type) ? space + 1 : description->title;
+    return grid->short_titles && space && is_text(description->type) ? space + 1
+                                                                     : description->title;
 }
 
 /* Sets the columns' natural widths, and returns that of a line. Empty columns are left out. */
@@ -63,7 +64,7 @@ static size_t measure(struct mp_grid *grid)
     size_t total = 0;
     for (size_t column = 0; column < grid->table->column_count; column++) {
         size_t width = 0;
-        for (size_t row = 0; column != grid->demoted && row < grid->pending_rows; row++)
+        for (size_t row = 0; column != grid->moved_below && row < grid->pending_rows; row++)
             width = MAX(width, cell_width(grid, &pending_row(grid, row)[column]));
         grid->shown[column] = width > 0;
         grid->widths[column] = width > 0 ? MAX(width, strlen(title_of(grid, column))) : 0;
@@ -73,16 +74,16 @@ static size_t measure(struct mp_grid *grid)
 }
 
 /* Takes one column of the screen from the widest text; false if none can spare it. The last one
- * matters least, so it counts double. */
-static bool narrow(struct mp_grid *grid, size_t last)
+ * matters min_name_width, so it counts double. */
+static bool narrow_widest(struct mp_grid *grid, size_t last)
 {
-    size_t *widest = NULL, most = 0;
+    size_t *widest = NULL, best_score = 0;
     for (size_t column = 0; column <= last; column++) {
-        size_t *width = &grid->widths[column], claim = *width * (column == last ? 2 : 1);
-        if (is_text(grid->table->columns[column].type) && claim >= most &&
+        size_t *width = &grid->widths[column], score = *width * (column == last ? 2 : 1);
+        if (is_text(grid->table->columns[column].type) && score >= best_score &&
             *width > (column == last ? MIN_LAST_WIDTH : MIN_TEXT_WIDTH)) {
             widest = width;
-            most = claim;
+            best_score = score;
         }
     }
     if (widest)
@@ -99,11 +100,11 @@ static size_t last_shown(const struct mp_grid *grid)
 }
 
 /* Returns whether the names before the last column can still be read. */
-static bool squeeze(struct mp_grid *grid)
+static bool shrink_to_fit(struct mp_grid *grid)
 {
     size_t total = measure(grid), last = last_shown(grid), natural[MP_MAX_COLUMNS];
     memcpy(natural, grid->widths, sizeof natural);
-    while (total > grid->terminal.width && narrow(grid, last))
+    while (total > grid->terminal.width && narrow_widest(grid, last))
         total--;
     for (size_t column = 0; column < last; column++) {
         if (grid->widths[column] < MIN(natural[column], LEGIBLE_WIDTH))
@@ -122,11 +123,11 @@ static void lay_out(struct mp_grid *grid)
     grid->asides_inline = false;
     if (measure(grid) <= screen)
         return;
-    grid->tight = true;
-    if (squeeze(grid) || !is_text(grid->table->columns[last_shown(grid)].type))
+    grid->short_titles = true;
+    if (shrink_to_fit(grid) || !is_text(grid->table->columns[last_shown(grid)].type))
         return;
-    grid->demoted = last_shown(grid);
-    squeeze(grid);
+    grid->moved_below = last_shown(grid);
+    shrink_to_fit(grid);
 }
 
 static void append_spaces(GString *line, size_t count)
@@ -141,23 +142,24 @@ static void print_line(struct mp_grid *grid)
         line->len--;
     mp_append(line, "\n");
     fwrite(line->str, 1, line->len, grid->terminal.out);
-    mp_emptied(line);
+    mp_string_clear(line);
 }
 
 /* Of "function (file:line)", the file gives way first, keeping enough to be recognised. A mere
- * offset in its place is not worth any of the function's name. */
+ * offset in its location is not worth any of the function's name. */
 static void shorten(const struct mp_grid *grid, GString *text, size_t width)
 {
     size_t whole = mp_terminal_width(text->str);
-    const char *place = whole > width ? g_strrstr(text->str, " (") : NULL;
-    if (place) {
-        g_autoptr(GString) tail = g_string_new(place);
-        size_t name_width = whole - mp_terminal_width(place);
-        size_t least = strchr(place, ':') ? MIN(name_width, MIN_TEXT_WIDTH) : name_width;
-        size_t tail_width = MAX(width - MIN(width, name_width), MIN_PLACE_WIDTH);
+    const char *location = whole > width ? g_strrstr(text->str, " (") : NULL;
+    if (location) {
+        g_autoptr(GString) tail = g_string_new(location);
+        size_t name_width = whole - mp_terminal_width(location);
+        size_t min_name_width =
+            strchr(location, ':') ? MIN(name_width, MIN_TEXT_WIDTH) : name_width;
+        size_t tail_width = MAX(width - MIN(width, name_width), MIN_LOCATION_WIDTH);
         mp_terminal_elide(&grid->terminal, tail, tail_width);
-        g_string_truncate(text, place - text->str);
-        if (width >= mp_terminal_width(tail->str) + least) {
+        g_string_truncate(text, location - text->str);
+        if (width >= mp_terminal_width(tail->str) + min_name_width) {
             mp_terminal_elide(&grid->terminal, text, width - mp_terminal_width(tail->str));
             mp_append(text, tail->str);
         }
@@ -200,7 +202,7 @@ static void print_asides_below(struct mp_grid *grid, struct mp_grid_cell *cells)
     size_t start = 1, last_start = 0;
     for (size_t column = 0; column < grid->table->column_count; column++) {
         GString *text = cells[column].text;
-        if (column == grid->demoted && text->len) {
+        if (column == grid->moved_below && text->len) {
             g_string_prepend(g_string_prepend(text, ": "), title_of(grid, column));
             print_below(grid, last_start, text);
         }
@@ -250,8 +252,8 @@ struct mp_grid_cell *mp_grid_add_row(struct mp_grid *grid)
         mp_grid_flush(grid);
     struct mp_grid_cell *cells = pending_row(grid, grid->pending_rows++);
     for (size_t column = 0; column < grid->table->column_count; column++) {
-        mp_emptied(cells[column].text);
-        mp_emptied(cells[column].aside);
+        mp_string_clear(cells[column].text);
+        mp_string_clear(cells[column].aside);
     }
     return cells;
 }
@@ -270,7 +272,7 @@ struct mp_grid *mp_grid_new(struct mp_terminal terminal, const struct mp_table *
         .terminal = terminal,
         .table = table,
         .pending = g_array_new(false, false, sizeof(struct mp_grid_cell)),
-        .demoted = SIZE_MAX,
+        .moved_below = SIZE_MAX,
         .line = g_string_new(NULL),
     };
     g_array_set_clear_func(grid->pending, clear_cell);

@@ -39,7 +39,7 @@ void mp_number_append_seconds(GString *out, int64_t ns)
     append_digits(out, us % DECIMAL_SCALE, 10, DECIMALS);
 }
 
-void mp_number_append(GString *out, enum mp_cell_type type, const struct mp_cell *cell)
+void mp_append_number(GString *out, enum mp_cell_type type, const struct mp_cell *cell)
 {
     if (type == MP_CELL_FLAG)
         mp_append(out, cell->number ? "true" : "false");

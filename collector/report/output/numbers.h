@@ -6,7 +6,7 @@
 #include "report/output/table.h"
 
 /* Appends a known cell of any type but text and lists. Addresses are in hexadecimal, with 0x. */
-void mp_number_append(GString *out, enum mp_cell_type type, const struct mp_cell *cell);
+void mp_append_number(GString *out, enum mp_cell_type type, const struct mp_cell *cell);
 /* To the microsecond. */
 void mp_number_append_seconds(GString *out, int64_t ns);
 

@@ -9,7 +9,7 @@
 struct csv_sink {
     struct mp_sink sink;
     const struct mp_query *query;
-    FILE *out, *remarks;
+    FILE *out, *diagnostics;
     const struct mp_table *table;
     GString *line, *field;
 };
@@ -36,10 +36,10 @@ static void append_field(GString *line, const char *text)
 static void append_cell(struct csv_sink *self, enum mp_cell_type type, const struct mp_cell *cell)
 {
     if (type < MP_CELL_TEXT) {
-        mp_number_append(self->line, type, cell);
+        mp_append_number(self->line, type, cell);
         return;
     }
-    GString *field = mp_emptied(self->field);
+    GString *field = mp_string_clear(self->field);
     if (type == MP_CELL_SYMBOLS) {
         for (size_t i = 0; i < cell->list->len; i++)
             mp_terminal_escape(g_string_append(field, i ? " <- " : ""), cell->list->pdata[i]);
@@ -53,7 +53,7 @@ static void append_cell(struct csv_sink *self, enum mp_cell_type type, const str
 static void add_row(struct mp_sink *sink, const struct mp_cell *cells)
 {
     struct csv_sink *self = (struct csv_sink *)sink;
-    GString *line = mp_emptied(self->line);
+    GString *line = mp_string_clear(self->line);
     for (size_t i = 0; i < self->table->column_count; i++) {
         const struct mp_column *column = &self->table->columns[i];
         if (!column->key)
@@ -78,7 +78,7 @@ static void begin(struct mp_sink *sink, const struct mp_table *table)
 static void end(struct mp_sink *sink)
 {
     struct csv_sink *self = (struct csv_sink *)sink;
-    struct mp_terminal terminal = mp_terminal_detect(self->remarks);
+    struct mp_terminal terminal = mp_terminal_detect(self->diagnostics);
     fflush(self->out);
     if (self->table->note)
         mp_terminal_say(&terminal, MP_STYLE_PLAIN, "%s", self->table->note);
@@ -99,7 +99,7 @@ static struct mp_sink *open_sink(const struct mp_query *query, struct mp_streams
     *self = (struct csv_sink){.sink = {begin, add_row, end, free_sink, .for_people = false},
                               .query = query,
                               .out = streams.out,
-                              .remarks = streams.remarks,
+                              .diagnostics = streams.diagnostics,
                               .line = g_string_new(NULL),
                               .field = g_string_new(NULL)};
     return &self->sink;

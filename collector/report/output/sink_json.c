@@ -63,10 +63,10 @@ static void append_cell(GString *out, enum mp_cell_type type, const struct mp_ce
         append_string(out, cell->text);
     } else if (type == MP_CELL_ADDRESS) {
         mp_append(out, "\"");
-        mp_number_append(out, type, cell);
+        mp_append_number(out, type, cell);
         mp_append(out, "\"");
     } else {
-        mp_number_append(out, type, cell);
+        mp_append_number(out, type, cell);
     }
 }
 

@@ -35,10 +35,10 @@ static void add_row(struct mp_sink *sink, const struct mp_cell *cells)
         if (!column->title)
             continue;
         if (cells[i].known)
-            mp_spell_cell(&self->terminal, self->start_ns, spelled[i].text, column->type,
-                          &cells[i]);
+            mp_append_cell(&self->terminal, self->start_ns, spelled[i].text, column->type,
+                           &cells[i]);
         if (cells[i].aside)
-            mp_spell_symbol(spelled[i].aside, cells[i].aside);
+            mp_append_symbol(spelled[i].aside, cells[i].aside);
         self->has_upper_bound |= cells[i].upper_bound;
     }
 }

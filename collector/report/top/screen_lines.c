@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-enum { GAP = 2, LEAST_TEXT_WIDTH = 8, LABEL_WIDTH = 18 };
+enum { GAP = 2, MIN_TEXT_WIDTH = 8, LABEL_WIDTH = 18 };
 
-bool mp_lines_shows_column(const struct mp_sheet *sheet, size_t column)
+bool mp_screen_shows_column(const struct mp_view_snapshot *snapshot, size_t column)
 {
-    for (guint i = 0; sheet->columns[column].title && i < sheet->rows->len; i++) {
-        if (*((const struct mp_sheet_row *)sheet->rows->pdata[i])->cells[column].text)
+    for (guint i = 0; snapshot->columns[column].title && i < snapshot->rows->len; i++) {
+        if (*((const struct mp_snapshot_row *)snapshot->rows->pdata[i])->cells[column].text)
             return true;
     }
     return false;
@@ -21,25 +21,26 @@ static GString *on_one_line(const char *text)
 }
 
 /* A column that is not shown has no width. */
-static void fit_columns(const struct mp_sheet *sheet, const GPtrArray *rows, size_t screen_width,
-                        size_t *widths)
+static void fit_columns(const struct mp_view_snapshot *snapshot, const GPtrArray *rows,
+                        size_t screen_width, size_t *widths)
 {
     size_t total = 0;
-    for (size_t column = 0; column < sheet->column_count; column++) {
-        widths[column] =
-            mp_lines_shows_column(sheet, column) ? strlen(sheet->columns[column].title) + 1 : 0;
+    for (size_t column = 0; column < snapshot->column_count; column++) {
+        widths[column] = mp_screen_shows_column(snapshot, column)
+                             ? strlen(snapshot->columns[column].title) + 1
+                             : 0;
         for (guint i = 0; widths[column] && i < rows->len; i++) {
             g_autoptr(GString) text =
-                on_one_line(((const struct mp_sheet_row *)rows->pdata[i])->cells[column].text);
+                on_one_line(((const struct mp_snapshot_row *)rows->pdata[i])->cells[column].text);
             widths[column] = MAX(widths[column], MIN(mp_terminal_width(text->str), screen_width));
         }
         total += widths[column] ? widths[column] + GAP : 0;
     }
     for (; total > screen_width; total--) {
         size_t *widest = NULL;
-        for (size_t column = 0; column < sheet->column_count; column++) {
-            if (sheet->columns[column].type >= MP_CELL_TEXT &&
-                widths[column] > (widest ? *widest : LEAST_TEXT_WIDTH))
+        for (size_t column = 0; column < snapshot->column_count; column++) {
+            if (snapshot->columns[column].type >= MP_CELL_TEXT &&
+                widths[column] > (widest ? *widest : MIN_TEXT_WIDTH))
                 widest = &widths[column];
         }
         if (!widest)
@@ -59,31 +60,32 @@ static void append_cell(GString *line, const char *cell, enum mp_cell_type type,
                            flush_left ? padding : 0, "");
 }
 
-void mp_lines_add_table(GPtrArray *lines, const struct mp_sheet *sheet, const GPtrArray *rows,
-                        int sorted_column, const struct mp_terminal *terminal)
+void mp_screen_add_table(GPtrArray *lines, const struct mp_view_snapshot *snapshot,
+                         const GPtrArray *rows, int sorted_column,
+                         const struct mp_terminal *terminal)
 {
     size_t widths[MP_MAX_COLUMNS] = {0};
-    fit_columns(sheet, rows, terminal->width, widths);
+    fit_columns(snapshot, rows, terminal->width, widths);
     for (guint i = 0; i <= rows->len; i++) {
-        const struct mp_sheet_row *row = i ? rows->pdata[i - 1] : NULL;
+        const struct mp_snapshot_row *row = i ? rows->pdata[i - 1] : NULL;
         GString *line = g_string_new(NULL);
-        for (size_t column = 0; column < sheet->column_count; column++) {
+        for (size_t column = 0; column < snapshot->column_count; column++) {
             if (!widths[column])
                 continue;
             g_autofree char *title = g_strconcat((int)column == sorted_column ? "*" : "",
-                                                 sheet->columns[column].title, NULL);
-            append_cell(line, row ? row->cells[column].text : title, sheet->columns[column].type,
+                                                 snapshot->columns[column].title, NULL);
+            append_cell(line, row ? row->cells[column].text : title, snapshot->columns[column].type,
                         widths[column], terminal);
         }
         g_ptr_array_add(lines, g_string_free(line, FALSE));
     }
 }
 
-void mp_lines_add_fields(GPtrArray *lines, const struct mp_sheet *sheet,
-                         const struct mp_sheet_row *row)
+void mp_screen_add_fields(GPtrArray *lines, const struct mp_view_snapshot *snapshot,
+                          const struct mp_snapshot_row *row)
 {
-    for (size_t column = 0; column < sheet->column_count; column++) {
-        const struct mp_column *description = &sheet->columns[column];
+    for (size_t column = 0; column < snapshot->column_count; column++) {
+        const struct mp_column *description = &snapshot->columns[column];
         g_autofree char *label =
             g_strdup(description->title ? description->title : description->key);
         g_strdelimit(label, "_", ' ');

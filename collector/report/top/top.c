@@ -39,7 +39,7 @@ static void draw_table(struct mp_top *top, int y, int height)
 {
     int count = (int)top->rows->len, room = MAX(height - 1, 1);
     if (count == 0) {
-        const char *reason = top->sheet->rows->len ? "no row matches" : top->sheet->note;
+        const char *reason = top->snapshot->rows->len ? "no row matches" : top->snapshot->note;
         put_line(top, y, reason ? reason : "no samples yet", A_NORMAL);
         return;
     }
@@ -48,10 +48,10 @@ static void draw_table(struct mp_top *top, int y, int height)
     for (int i = top->first_row; i < MIN(count, top->first_row + room); i++)
         g_ptr_array_add(visible, top->rows->pdata[i]);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-    mp_lines_add_table(lines, top->sheet, visible, top->sorted_column, &top->terminal);
+    mp_screen_add_table(lines, top->snapshot, visible, top->sorted_column, &top->terminal);
     for (int i = 0; i < (int)lines->len; i++) {
-        bool is_chosen = top->first_row + i - 1 == top->cursor;
-        put_line(top, y + i, lines->pdata[i], i == 0 ? A_BOLD : is_chosen ? A_REVERSE : A_NORMAL);
+        bool is_selected = top->first_row + i - 1 == top->cursor;
+        put_line(top, y + i, lines->pdata[i], i == 0 ? A_BOLD : is_selected ? A_REVERSE : A_NORMAL);
     }
 }
 
@@ -73,7 +73,7 @@ static void draw_footer(const struct mp_top *top)
     else
         g_string_append(footer,
                         "q quit  Enter open  / filter  s sort  r reverse  t recent  f freeze");
-    if (top->page == MP_PAGE_TABLE && !top->typing && top->sheet->warnings->len)
+    if (top->page == MP_PAGE_TABLE && !top->typing && top->snapshot->warnings->len)
         g_string_append(footer, "  w warnings");
     put_line(top, LINES - 1, footer->str, A_DIM);
 }
@@ -82,14 +82,15 @@ static void draw(struct mp_top *top)
 {
     erase();
     int y = 0;
-    for (guint i = 0; i < top->sheet->header->len && y < LINES / 3; i++)
-        put_line(top, y++, top->sheet->header->pdata[i], A_NORMAL);
+    for (guint i = 0; i < top->snapshot->header->len && y < LINES / 3; i++)
+        put_line(top, y++, top->snapshot->header->pdata[i], A_NORMAL);
     draw_tabs(top, y++);
     int height = MAX(LINES - 1 - y, 1);
     if (top->page == MP_PAGE_TABLE)
         draw_table(top, y, height);
     else
-        draw_page(top, top->page == MP_PAGE_ROW ? top->details : top->sheet->warnings, y, height);
+        draw_page(top, top->page == MP_PAGE_ROW ? top->details : top->snapshot->warnings, y,
+                  height);
     draw_footer(top);
     refresh();
 }
@@ -105,7 +106,7 @@ static void type_into_filter(struct mp_top *top, int key)
         g_string_append_c(filter, (char)key);
     top->typing = key != ESCAPE && key != '\n' && key != KEY_ENTER;
     top->cursor = 0;
-    mp_top_rearrange(top);
+    mp_top_select_rows(top);
 }
 
 /* How many lines the key moves by; 0 if it is no such key. */
@@ -122,7 +123,7 @@ static int movement(int key)
     return 0;
 }
 
-static void press_on_table(struct mp_top *top, int key)
+static void handle_table_key(struct mp_top *top, int key)
 {
     top->cursor += movement(key);
     top->typing = key == '/';
@@ -131,20 +132,20 @@ static void press_on_table(struct mp_top *top, int key)
     top->recent_only ^= key == 't';
     if (key == ESCAPE)
         g_string_truncate(top->filter, 0);
-    mp_top_rearrange(top);
+    mp_top_select_rows(top);
     if (key == 's') {
         mp_top_sort_by_next_column(top);
     } else if (key == 't') {
         mp_top_reload(top);
     } else if (key == '\n' || key == KEY_ENTER) {
         mp_top_open_row(top);
-    } else if (key == 'w' && top->sheet->warnings->len) {
+    } else if (key == 'w' && top->snapshot->warnings->len) {
         top->page = MP_PAGE_WARNINGS;
         top->first_detail = 0;
     }
 }
 
-static void press(struct mp_top *top, int key)
+static void handle_key(struct mp_top *top, int key)
 {
     if (key == KEY_RESIZE) {
         top->terminal.width = (size_t)MAX(COLS, 1);
@@ -157,7 +158,7 @@ static void press(struct mp_top *top, int key)
     } else if (key == '\t' || key == KEY_RIGHT || key == KEY_BTAB || key == KEY_LEFT) {
         mp_top_switch_tab(top, top->tab + (key == '\t' || key == KEY_RIGHT ? 1 : MP_TOP_TABS - 1));
     } else if (top->page == MP_PAGE_TABLE) {
-        press_on_table(top, key);
+        handle_table_key(top, key);
     } else if (key == ESCAPE || key == '\n' || key == KEY_BACKSPACE) {
         top->page = MP_PAGE_TABLE;
     } else {
@@ -171,12 +172,12 @@ static bool terminal_is_gone(void)
     return poll(&input, 1, 0) > 0;
 }
 
-static void interact(struct mp_top *top)
+static void event_loop(struct mp_top *top)
 {
     int64_t reload_at_us = 0;
     for (int key = ERR; (key != 'q' || top->typing) && !terminal_is_gone(); key = getch()) {
         if (key != ERR)
-            press(top, key);
+            handle_key(top, key);
         int64_t now_us = g_get_monotonic_time();
         if (now_us >= reload_at_us) {
             if (top->is_live && !top->frozen && top->page == MP_PAGE_TABLE)
@@ -207,7 +208,7 @@ bool mp_top_run(const char *capture_path, struct mp_error *err)
         .terminal = {.width = (size_t)MAX(COLS, 1), .unicode = g_get_charset(NULL)},
         .filter = g_string_new(NULL)};
     mp_top_switch_tab(&top, 0);
-    interact(&top);
+    event_loop(&top);
     mp_top_clear(&top);
     endwin();
     delscreen(screen);

@@ -11,8 +11,8 @@ const struct mp_top_tab mp_top_tabs[MP_TOP_TABS] = {
     {.view = "sched"},
 };
 
-static struct mp_sheet *load(const struct mp_top *top, const char *view,
-                             struct mp_criteria *criteria)
+static struct mp_view_snapshot *load(const struct mp_top *top, const char *view,
+                                     struct mp_criteria *criteria)
 {
     uint64_t since_ns = mp_now_ns() - MP_MILLISECONDS(MP_TOP_RECENT_SECONDS * 1000);
     struct mp_query_options options = {.naming.depth = MP_DEFAULT_DEPTH};
@@ -27,49 +27,50 @@ static struct mp_sheet *load(const struct mp_top *top, const char *view,
         mp_query_close(query);
     }
     options.criteria = criteria;
-    struct mp_sheet *sheet = mp_sheet_load(top->path, view, &options, &top->terminal);
+    struct mp_view_snapshot *snapshot = mp_snapshot_load(top->path, view, &options, &top->terminal);
     mp_criteria_clear(criteria);
-    return sheet;
+    return snapshot;
 }
 
-static const struct mp_sheet_row *row_at_cursor(const struct mp_top *top)
+static const struct mp_snapshot_row *row_at_cursor(const struct mp_top *top)
 {
     return top->rows && (guint)top->cursor < top->rows->len ? top->rows->pdata[top->cursor] : NULL;
 }
 
-void mp_top_rearrange(struct mp_top *top)
+void mp_top_select_rows(struct mp_top *top)
 {
     if (top->rows)
         g_ptr_array_unref(top->rows);
-    top->rows = mp_sheet_select(top->sheet, top->filter->str, top->sorted_column, top->reversed);
+    top->rows =
+        mp_snapshot_select(top->snapshot, top->filter->str, top->sorted_column, top->reversed);
     top->cursor = CLAMP(top->cursor, 0, MAX((int)top->rows->len - 1, 0));
 }
 
 void mp_top_reload(struct mp_top *top)
 {
     /* At the top the cursor stays put, so that the screen shows what leads now. */
-    const struct mp_sheet_row *chosen = top->cursor > 0 ? row_at_cursor(top) : NULL;
-    struct mp_sheet *former = top->sheet;
+    const struct mp_snapshot_row *selected = top->cursor > 0 ? row_at_cursor(top) : NULL;
+    struct mp_view_snapshot *previous = top->snapshot;
     top->is_live = mp_reader_state(top->path) != MP_CAPTURE_FINISHED;
-    top->sheet = load(top, mp_top_tabs[top->tab].view, &(struct mp_criteria){0});
-    mp_top_rearrange(top);
-    for (int i = (int)top->rows->len - 1, was = top->cursor; chosen && chosen->name && i >= 0;
+    top->snapshot = load(top, mp_top_tabs[top->tab].view, &(struct mp_criteria){0});
+    mp_top_select_rows(top);
+    for (int i = (int)top->rows->len - 1, was = top->cursor; selected && selected->name && i >= 0;
          i--) {
-        const struct mp_sheet_row *row = top->rows->pdata[i];
-        if (g_strcmp0(row->name, chosen->name) != 0 || g_strcmp0(row->tid, chosen->tid) != 0)
+        const struct mp_snapshot_row *row = top->rows->pdata[i];
+        if (g_strcmp0(row->name, selected->name) != 0 || g_strcmp0(row->tid, selected->tid) != 0)
             continue;
         top->cursor = i;
         if (i <= was)
             break;
     }
-    mp_sheet_free(former);
+    mp_snapshot_free(previous);
 }
 
 void mp_top_switch_tab(struct mp_top *top, size_t tab)
 {
     top->tab = tab % MP_TOP_TABS;
     top->page = MP_PAGE_TABLE;
-    top->sorted_column = MP_SHEET_OWN_ORDER;
+    top->sorted_column = MP_SNAPSHOT_UNSORTED;
     top->reversed = false;
     top->cursor = top->first_row = 0;
     g_string_truncate(top->filter, 0);
@@ -78,34 +79,34 @@ void mp_top_switch_tab(struct mp_top *top, size_t tab)
 
 void mp_top_sort_by_next_column(struct mp_top *top)
 {
-    size_t column = top->sorted_column == MP_SHEET_OWN_ORDER ? 0 : (size_t)top->sorted_column + 1;
-    while (column < top->sheet->column_count && !mp_lines_shows_column(top->sheet, column))
+    size_t column = top->sorted_column == MP_SNAPSHOT_UNSORTED ? 0 : (size_t)top->sorted_column + 1;
+    while (column < top->snapshot->column_count && !mp_screen_shows_column(top->snapshot, column))
         column++;
-    top->sorted_column = column < top->sheet->column_count ? (int)column : MP_SHEET_OWN_ORDER;
+    top->sorted_column = column < top->snapshot->column_count ? (int)column : MP_SNAPSHOT_UNSORTED;
     top->cursor = 0;
-    mp_top_rearrange(top);
+    mp_top_select_rows(top);
 }
 
 static void add_related(struct mp_top *top, const struct mp_top_tab *tab, const char *value)
 {
-    enum { MOST_RELATED_ROWS = 10 };
+    enum { MAX_RELATED_ROWS = 10 };
     struct mp_criteria criteria = {0};
     struct mp_error ignored;
     if (!mp_criteria_add(&criteria, tab->related_by, value, &ignored))
         return;
-    struct mp_sheet *sheet = load(top, tab->related_view, &criteria);
-    g_autoptr(GPtrArray) rows = mp_sheet_select(sheet, "", MP_SHEET_OWN_ORDER, false);
-    g_ptr_array_set_size(rows, (int)MIN(rows->len, MOST_RELATED_ROWS));
+    struct mp_view_snapshot *snapshot = load(top, tab->related_view, &criteria);
+    g_autoptr(GPtrArray) rows = mp_snapshot_select(snapshot, "", MP_SNAPSHOT_UNSORTED, false);
+    g_ptr_array_set_size(rows, (int)MIN(rows->len, MAX_RELATED_ROWS));
     if (rows->len) {
-        mp_lines_add_table(top->details, sheet, rows, MP_SHEET_OWN_ORDER, &top->terminal);
+        mp_screen_add_table(top->details, snapshot, rows, MP_SNAPSHOT_UNSORTED, &top->terminal);
         g_ptr_array_add(top->details, g_strdup(""));
     }
-    mp_sheet_free(sheet);
+    mp_snapshot_free(snapshot);
 }
 
 void mp_top_open_row(struct mp_top *top)
 {
-    const struct mp_sheet_row *row = row_at_cursor(top);
+    const struct mp_snapshot_row *row = row_at_cursor(top);
     const struct mp_top_tab *tab = &mp_top_tabs[top->tab];
     if (!row)
         return;
@@ -115,7 +116,7 @@ void mp_top_open_row(struct mp_top *top)
     const char *value = tab->related_by == MP_BY_THREAD ? row->tid : row->name;
     if (tab->related_view && value)
         add_related(top, tab, value);
-    mp_lines_add_fields(top->details, top->sheet, row);
+    mp_screen_add_fields(top->details, top->snapshot, row);
     top->page = MP_PAGE_ROW;
     top->first_detail = 0;
 }
@@ -124,6 +125,6 @@ void mp_top_clear(struct mp_top *top)
 {
     g_clear_pointer(&top->rows, g_ptr_array_unref);
     g_clear_pointer(&top->details, g_ptr_array_unref);
-    g_clear_pointer(&top->sheet, mp_sheet_free);
+    g_clear_pointer(&top->snapshot, mp_snapshot_free);
     g_string_free(top->filter, TRUE);
 }

@@ -1,6 +1,6 @@
 /* state.h: what the live screen shows, apart from the drawing and the keys. */
-#ifndef MP_STATE_H
-#define MP_STATE_H
+#ifndef MP_TOP_STATE_H
+#define MP_TOP_STATE_H
 
 #include "report/top/view_snapshot.h"
 
@@ -24,8 +24,8 @@ struct mp_top {
     int sorted_column;
     bool reversed, recent_only, frozen, typing, is_live;
     GString *filter;
-    struct mp_sheet *sheet;
-    GPtrArray *rows;    /* of the sheet, sorted and filtered */
+    struct mp_view_snapshot *snapshot;
+    GPtrArray *rows;    /* of the snapshot, sorted and filtered */
     GPtrArray *details; /* the lines of an opened row */
     int cursor, first_row, first_detail;
 };
@@ -33,7 +33,7 @@ struct mp_top {
 /* Reads the capture again, keeping the cursor on its row. */
 void mp_top_reload(struct mp_top *top);
 /* After a change of order or filter. */
-void mp_top_rearrange(struct mp_top *top);
+void mp_top_select_rows(struct mp_top *top);
 void mp_top_switch_tab(struct mp_top *top, size_t tab);
 void mp_top_sort_by_next_column(struct mp_top *top);
 void mp_top_open_row(struct mp_top *top);

@@ -7,18 +7,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ROWS = 2000 };
+enum { MAX_ROWS = 2000 };
 
-struct sheet_sink {
+struct snapshot_sink {
     struct mp_sink sink;
-    struct mp_sheet *sheet;
+    struct mp_view_snapshot *snapshot;
     const struct mp_query *query;
     const struct mp_terminal *terminal;
 };
 
 static void free_row(void *data)
 {
-    struct mp_sheet_row *row = data;
+    struct mp_snapshot_row *row = data;
     for (size_t i = 0; i < MP_MAX_COLUMNS; i++)
         g_free(row->cells[i].text);
     g_free(row->name);
@@ -26,65 +26,65 @@ static void free_row(void *data)
     g_free(row);
 }
 
-static void set_note(struct mp_sheet *sheet, const char *text)
+static void set_note(struct mp_view_snapshot *snapshot, const char *text)
 {
     GString *note = g_string_new(NULL);
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     mp_terminal_escape(note, valid);
-    g_free(sheet->note);
-    sheet->note = g_string_free(note, FALSE);
+    g_free(snapshot->note);
+    snapshot->note = g_string_free(note, FALSE);
 }
 
-static const char *keep_label(struct mp_sheet *sheet, const char *label)
+static const char *keep_label(struct mp_view_snapshot *snapshot, const char *label)
 {
-    return label ? g_string_chunk_insert_const(sheet->labels, label) : NULL;
+    return label ? g_string_chunk_insert_const(snapshot->labels, label) : NULL;
 }
 
 static void begin(struct mp_sink *sink, const struct mp_table *table)
 {
-    struct mp_sheet *sheet = ((struct sheet_sink *)sink)->sheet;
-    sheet->column_count = table->column_count;
+    struct mp_view_snapshot *snapshot = ((struct snapshot_sink *)sink)->snapshot;
+    snapshot->column_count = table->column_count;
     for (size_t i = 0; i < table->column_count; i++) {
         const struct mp_column *column = &table->columns[i];
-        sheet->columns[i] = (struct mp_column){keep_label(sheet, column->key),
-                                               keep_label(sheet, column->title), column->type};
+        snapshot->columns[i] = (struct mp_column){
+            keep_label(snapshot, column->key), keep_label(snapshot, column->title), column->type};
     }
     if (table->note)
-        set_note(sheet, table->note);
+        set_note(snapshot, table->note);
 }
 
-static struct mp_sheet_cell copy_cell(const struct sheet_sink *self, enum mp_cell_type type,
-                                      const struct mp_cell *cell)
+static struct mp_snapshot_cell copy_cell(const struct snapshot_sink *self, enum mp_cell_type type,
+                                         const struct mp_cell *cell)
 {
     GString *text = g_string_new(NULL);
     for (guint i = 0; cell->known && type == MP_CELL_SYMBOLS && i < cell->list->len; i++)
-        mp_spell_symbol(g_string_append(text, i ? "\n" : ""), cell->list->pdata[i]);
+        mp_append_symbol(g_string_append(text, i ? "\n" : ""), cell->list->pdata[i]);
     if (cell->known && type != MP_CELL_SYMBOLS)
-        mp_spell_cell(self->terminal, mp_query_start_ns(self->query), text, type, cell);
+        mp_append_cell(self->terminal, mp_query_start_ns(self->query), text, type, cell);
     if (cell->aside)
-        mp_spell_symbol(g_string_append(text, "  "), cell->aside);
+        mp_append_symbol(g_string_append(text, "  "), cell->aside);
     bool is_real = type == MP_CELL_PERCENT || type == MP_CELL_MEAN || type == MP_CELL_BAR;
     double value = !cell->known || type >= MP_CELL_TEXT ? -1
                    : is_real                            ? cell->real
                                                         : (double)cell->number;
-    return (struct mp_sheet_cell){g_string_free(text, FALSE), value};
+    return (struct mp_snapshot_cell){g_string_free(text, FALSE), value};
 }
 
 static void add_row(struct mp_sink *sink, const struct mp_cell *cells)
 {
-    const struct sheet_sink *self = (const struct sheet_sink *)sink;
-    struct mp_sheet *sheet = self->sheet;
-    struct mp_sheet_row *row = g_new0(struct mp_sheet_row, 1);
-    row->rank = sheet->rows->len;
-    for (size_t i = 0; i < sheet->column_count; i++) {
-        const struct mp_column *column = &sheet->columns[i];
+    const struct snapshot_sink *self = (const struct snapshot_sink *)sink;
+    struct mp_view_snapshot *snapshot = self->snapshot;
+    struct mp_snapshot_row *row = g_new0(struct mp_snapshot_row, 1);
+    row->rank = snapshot->rows->len;
+    for (size_t i = 0; i < snapshot->column_count; i++) {
+        const struct mp_column *column = &snapshot->columns[i];
         row->cells[i] = copy_cell(self, column->type, &cells[i]);
         if (cells[i].known && g_strcmp0(column->key, "name") == 0)
             row->name = g_strdup(cells[i].text);
         if (cells[i].known && g_strcmp0(column->key, "tid") == 0)
             row->tid = g_strdup(row->cells[i].text);
     }
-    g_ptr_array_add(sheet->rows, row);
+    g_ptr_array_add(snapshot->rows, row);
 }
 
 static void end(struct mp_sink *sink)
@@ -108,65 +108,66 @@ static void add_printed_lines(GPtrArray *lines, const struct mp_query *query,
     free(text);
 }
 
-static bool fill(struct mp_sheet *sheet, struct mp_query *query, const struct mp_view *view,
-                 const struct mp_terminal *terminal, struct mp_error *err)
+static bool fill(struct mp_view_snapshot *snapshot, struct mp_query *query,
+                 const struct mp_view *view, const struct mp_terminal *terminal,
+                 struct mp_error *err)
 {
-    struct sheet_sink sink = {
-        {begin, add_row, end, NULL, .for_people = true}, sheet, query, terminal};
-    if (!mp_view_render(view, query, &(struct mp_view_options){.top = MOST_ROWS}, &sink.sink, err))
+    struct snapshot_sink sink = {
+        {begin, add_row, end, NULL, .for_people = true}, snapshot, query, terminal};
+    if (!mp_view_render(view, query, &(struct mp_view_options){.top = MAX_ROWS}, &sink.sink, err))
         return false;
-    add_printed_lines(sheet->header, query, *terminal, mp_header_print);
-    add_printed_lines(sheet->warnings, query, *terminal, mp_header_print_warnings);
+    add_printed_lines(snapshot->header, query, *terminal, mp_header_print);
+    add_printed_lines(snapshot->warnings, query, *terminal, mp_header_print_warnings);
     return true;
 }
 
-struct mp_sheet *mp_sheet_load(const char *path, const char *view_name,
-                               const struct mp_query_options *options,
-                               const struct mp_terminal *terminal)
+struct mp_view_snapshot *mp_snapshot_load(const char *path, const char *view_name,
+                                          const struct mp_query_options *options,
+                                          const struct mp_terminal *terminal)
 {
-    struct mp_sheet *sheet = g_new(struct mp_sheet, 1);
-    *sheet = (struct mp_sheet){.header = g_ptr_array_new_with_free_func(g_free),
-                               .warnings = g_ptr_array_new_with_free_func(g_free),
-                               .rows = g_ptr_array_new_with_free_func(free_row),
-                               .labels = g_string_chunk_new(256)};
+    struct mp_view_snapshot *snapshot = g_new(struct mp_view_snapshot, 1);
+    *snapshot = (struct mp_view_snapshot){.header = g_ptr_array_new_with_free_func(g_free),
+                                          .warnings = g_ptr_array_new_with_free_func(g_free),
+                                          .rows = g_ptr_array_new_with_free_func(free_row),
+                                          .labels = g_string_chunk_new(256)};
     struct mp_error err;
     const struct mp_view *view = mp_view_find(view_name);
     mp_fail(&err, NULL, "there is no %s view", view_name);
     struct mp_query *query = view ? mp_query_open(path, options, &err) : NULL;
-    if (!query || !fill(sheet, query, view, terminal, &err))
-        set_note(sheet, err.message);
+    if (!query || !fill(snapshot, query, view, terminal, &err))
+        set_note(snapshot, err.message);
     mp_query_close(query);
-    return sheet;
+    return snapshot;
 }
 
-void mp_sheet_free(struct mp_sheet *sheet)
+void mp_snapshot_free(struct mp_view_snapshot *snapshot)
 {
-    if (!sheet)
+    if (!snapshot)
         return;
-    g_ptr_array_unref(sheet->header);
-    g_ptr_array_unref(sheet->warnings);
-    g_ptr_array_unref(sheet->rows);
-    g_string_chunk_free(sheet->labels);
-    g_free(sheet->note);
-    g_free(sheet);
+    g_ptr_array_unref(snapshot->header);
+    g_ptr_array_unref(snapshot->warnings);
+    g_ptr_array_unref(snapshot->rows);
+    g_string_chunk_free(snapshot->labels);
+    g_free(snapshot->note);
+    g_free(snapshot);
 }
 
-struct order {
-    const struct mp_sheet *sheet;
+struct row_order {
+    const struct mp_view_snapshot *snapshot;
     int column;
     bool reversed;
 };
 
 static int compare_rows(const void *left_pointer, const void *right_pointer, void *context)
 {
-    const struct mp_sheet_row *left = *(void *const *)left_pointer;
-    const struct mp_sheet_row *right = *(void *const *)right_pointer;
-    const struct order *order = context;
+    const struct mp_snapshot_row *left = *(void *const *)left_pointer;
+    const struct mp_snapshot_row *right = *(void *const *)right_pointer;
+    const struct row_order *order = context;
     int result = 0;
-    if (order->column != MP_SHEET_OWN_ORDER) {
-        const struct mp_sheet_cell *one = &left->cells[order->column];
-        const struct mp_sheet_cell *other = &right->cells[order->column];
-        result = order->sheet->columns[order->column].type >= MP_CELL_TEXT
+    if (order->column != MP_SNAPSHOT_UNSORTED) {
+        const struct mp_snapshot_cell *one = &left->cells[order->column];
+        const struct mp_snapshot_cell *other = &right->cells[order->column];
+        result = order->snapshot->columns[order->column].type >= MP_CELL_TEXT
                      ? g_ascii_strcasecmp(one->text, other->text)
                      : (one->value < other->value) - (one->value > other->value);
     }
@@ -175,25 +176,27 @@ static int compare_rows(const void *left_pointer, const void *right_pointer, voi
     return order->reversed ? -result : result;
 }
 
-static bool contains(const struct mp_sheet *sheet, const struct mp_sheet_row *row, const char *text)
+static bool contains(const struct mp_view_snapshot *snapshot, const struct mp_snapshot_row *row,
+                     const char *text)
 {
-    for (size_t i = 0; i < sheet->column_count; i++) {
-        if (sheet->columns[i].title && strcasestr(row->cells[i].text, text))
+    for (size_t i = 0; i < snapshot->column_count; i++) {
+        if (snapshot->columns[i].title && strcasestr(row->cells[i].text, text))
             return true;
     }
     return false;
 }
 
-GPtrArray *mp_sheet_select(const struct mp_sheet *sheet, const char *text, int column,
-                           bool reversed)
+GPtrArray *mp_snapshot_select(const struct mp_view_snapshot *snapshot, const char *text, int column,
+                              bool reversed)
 {
     GPtrArray *rows = g_ptr_array_new();
-    for (guint i = 0; i < sheet->rows->len; i++) {
-        if (contains(sheet, sheet->rows->pdata[i], text))
-            g_ptr_array_add(rows, sheet->rows->pdata[i]);
+    for (guint i = 0; i < snapshot->rows->len; i++) {
+        if (contains(snapshot, snapshot->rows->pdata[i], text))
+            g_ptr_array_add(rows, snapshot->rows->pdata[i]);
     }
-    struct order order = {sheet, (size_t)column < sheet->column_count ? column : MP_SHEET_OWN_ORDER,
-                          reversed};
+    struct row_order order = {
+        snapshot, (size_t)column < snapshot->column_count ? column : MP_SNAPSHOT_UNSORTED,
+        reversed};
     g_ptr_array_sort_with_data(rows, compare_rows, &order);
     return rows;
 }

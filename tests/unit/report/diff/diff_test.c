@@ -27,14 +27,14 @@ static double alarms(struct mp_runs runs, double before, double after, double sp
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     int found = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
-        struct mp_reading readings[MOST_RUNS];
+        struct mp_weight_sum sums[MOST_RUNS];
         for (size_t i = 0; i < runs.count[MP_BEFORE] + runs.count[MP_AFTER]; i++) {
             double mean = (i < runs.count[MP_BEFORE] ? before : after) / runs.scales[i];
             double count = poisson(random, mean * (1 + spread * normal(random)));
-            readings[i] = (struct mp_reading){count, count};
+            sums[i] = (struct mp_weight_sum){count, count};
         }
-        struct mp_change change = mp_noise_judge(&runs, readings, 1);
-        found += mp_change_is_real(&change);
+        struct mp_change change = mp_change_estimate(&runs, sums, 1);
+        found += mp_change_is_significant(&change);
     }
     return 100.0 * found / TRIALS;
 }
@@ -74,25 +74,27 @@ Test(diff_noise, a_real_change_is_found)
 Test(diff_noise, a_row_among_many_must_stray_further)
 {
     struct mp_runs runs = {{1, 1}, ones};
-    const struct mp_reading readings[] = {{100, 100}, {150, 150}};
-    cr_assert_float_eq(mp_noise_judge(&runs, readings, 1).noise, 2.576 * sqrt(250) + 1, 0.05);
-    cr_assert_float_eq(mp_noise_judge(&runs, readings, 100).noise, 3.891 * sqrt(250) + 1, 0.05);
+    const struct mp_weight_sum sums[] = {{100, 100}, {150, 150}};
+    cr_assert_float_eq(mp_change_estimate(&runs, sums, 1).noise, 2.576 * sqrt(250) + 1, 0.05);
+    cr_assert_float_eq(mp_change_estimate(&runs, sums, 100).noise, 3.891 * sqrt(250) + 1, 0.05);
 }
 
 Test(diff_noise, one_slow_access_is_weaker_evidence_than_many_quick_ones)
 {
     struct mp_runs runs = {{1, 1}, ones};
-    struct mp_change one = mp_noise_judge(&runs, (struct mp_reading[]){{0, 0}, {1e3, 1e6}}, 1);
-    struct mp_change many = mp_noise_judge(&runs, (struct mp_reading[]){{0, 0}, {1e3, 1e4}}, 1);
-    cr_assert(!mp_change_is_real(&one) && mp_change_is_real(&many));
+    struct mp_change one =
+        mp_change_estimate(&runs, (struct mp_weight_sum[]){{0, 0}, {1e3, 1e6}}, 1);
+    struct mp_change many =
+        mp_change_estimate(&runs, (struct mp_weight_sum[]){{0, 0}, {1e3, 1e4}}, 1);
+    cr_assert(!mp_change_is_significant(&one) && mp_change_is_significant(&many));
 }
 
 Test(diff_noise, exact_counts_differ_by_one)
 {
     struct mp_runs runs = {{1, 1}, ones};
     struct mp_change change =
-        mp_noise_judge(&runs, (struct mp_reading[]){{1e6, 0}, {1e6 + 1, 0}}, 1);
-    cr_assert(mp_change_is_real(&change));
+        mp_change_estimate(&runs, (struct mp_weight_sum[]){{1e6, 0}, {1e6 + 1, 0}}, 1);
+    cr_assert(mp_change_is_significant(&change));
 }
 
 enum { ROWS = 4 };
@@ -111,26 +113,27 @@ static struct verdicts single_pairs(double samples, const double *factors)
     struct verdicts found = {0};
     for (int trial = 0; trial < PAIRS; trial++) {
         g_autoptr(GArray) rows = g_array_new(false, true, sizeof(struct mp_diff_row));
-        struct mp_reading sums[MP_SIDES] = {0};
+        struct mp_weight_sum totals[MP_SIDES] = {0};
         for (int i = 0; i < ROWS; i++) {
-            struct mp_reading readings[MP_SIDES];
+            struct mp_weight_sum sums[MP_SIDES];
             for (int side = 0; side < MP_SIDES; side++) {
                 double count = poisson(random, samples * shares[i] * (side ? factors[i] : 1));
-                readings[side] = (struct mp_reading){count, count};
-                sums[side].weight = sums[side].squares += count;
+                sums[side] = (struct mp_weight_sum){count, count};
+                totals[side].weight = totals[side].squares += count;
             }
-            struct mp_diff_row row = {.change = mp_noise_judge(&runs, readings, ROWS)};
+            struct mp_diff_row row = {.change = mp_change_estimate(&runs, sums, ROWS)};
             g_array_append_val(rows, row);
         }
-        struct mp_change total = mp_noise_judge(&runs, sums, 1);
+        struct mp_change total = mp_change_estimate(&runs, totals, 1);
         double proven = mp_drift_allow_in_tables(&total, &rows, 1);
-        found.total += mp_change_is_real(&total) * 100.0 / PAIRS;
+        found.total += mp_change_is_significant(&total) * 100.0 / PAIRS;
         bool any = false;
         for (int i = 0; i < ROWS; i++)
-            any |= mp_change_is_real(&g_array_index(rows, struct mp_diff_row, i).change);
+            any |= mp_change_is_significant(&g_array_index(rows, struct mp_diff_row, i).change);
         found.any_row += any * 100.0 / PAIRS;
         found.first_row +=
-            mp_change_is_real(&g_array_index(rows, struct mp_diff_row, 0).change) * 100.0 / PAIRS;
+            mp_change_is_significant(&g_array_index(rows, struct mp_diff_row, 0).change) * 100.0 /
+            PAIRS;
         found.gate += (proven > 0.05 * total.mean[MP_BEFORE]) * 100.0 / PAIRS;
     }
     return found;
@@ -182,35 +185,36 @@ Test(diff_names, lose_what_the_compiler_added_and_nothing_else)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         struct mp_function function = {.name = cases[i][0], .named = true};
-        struct mp_stable_key identity = mp_stable_key_of_function(NULL, &function);
-        cr_expect_str_eq(identity.family, cases[i][1], "%s gave %s", cases[i][0], identity.family);
-        mp_stable_key_clear(&identity);
+        struct mp_stable_key key = mp_stable_key_of_function(NULL, &function);
+        cr_expect_str_eq(key.group, cases[i][1], "%s gave %s", cases[i][0], key.group);
+        mp_stable_key_clear(&key);
     }
 }
 
-static void add_sites(struct mp_match *ledger, enum mp_side side, const char *list)
+static void add_sites(struct mp_matcher *matcher, enum mp_side side, const char *list)
 {
     g_auto(GStrv) sites = g_strsplit(list, " ", 0);
     for (size_t i = 0; sites[i]; i++) {
-        struct mp_stable_key identity = {.family = g_strdup("main"),
-                                         .order = g_strdup_printf("%zu", i),
-                                         .name = g_strndup(sites[i], 1),
-                                         .family_name = g_strdup("*"),
-                                         .ordered = true};
-        mp_match_add(ledger, side, identity, g_ascii_strtoull(sites[i] + 1, NULL, 10),
-                     (struct mp_reading){1, 1});
+        struct mp_stable_key key = {.group = g_strdup("main"),
+                                    .order = g_strdup_printf("%zu", i),
+                                    .name = g_strndup(sites[i], 1),
+                                    .group_name = g_strdup("*"),
+                                    .ordered = true};
+        mp_matcher_add(matcher, side, key, g_ascii_strtoull(sites[i] + 1, NULL, 10),
+                       (struct mp_weight_sum){1, 1});
     }
 }
 
-/* A site is a letter and its blocks' size. A pair is two letters, with - for none, * for a pool. */
+/* A site is a letter and its blocks' size. A pair is two letters, with - for none, * for a
+ * merge_group. */
 static void assert_pairs(const char *before, const char *after, const char *expected)
 {
     struct mp_runs runs = {{1, 1}, ones};
-    struct mp_match *ledger = mp_match_new(&runs);
-    add_sites(ledger, MP_BEFORE, before);
-    add_sites(ledger, MP_AFTER, after);
-    g_autoptr(GArray) rows = mp_match_settle(ledger);
-    mp_match_free(ledger);
+    struct mp_matcher *matcher = mp_matcher_new(&runs);
+    add_sites(matcher, MP_BEFORE, before);
+    add_sites(matcher, MP_AFTER, after);
+    g_autoptr(GArray) rows = mp_matcher_finish(matcher);
+    mp_matcher_free(matcher);
     g_autoptr(GString) pairs = g_string_new(NULL);
     for (size_t i = 0; i < rows->len; i++) {
         const struct mp_diff_row *row = &g_array_index(rows, struct mp_diff_row, i);

@@ -1,6 +1,6 @@
 /* The data in the HTML report's page. */
+#include "../report_fixture.h"
 #include "report/html/html.h"
-#include "report_fixture.h"
 
 CAPTURE_SUITE(html_data);
 
