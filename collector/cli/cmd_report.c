@@ -263,7 +263,7 @@ static bool print_page(const struct report_request *request, struct mp_query *qu
 static bool print_report(struct report_request *request, struct display *display,
                          struct mp_error *err)
 {
-    request->query.watcher = (struct mp_watcher){show_progress, display};
+    request->query.progress = (struct mp_progress_hook){show_progress, display};
     struct mp_query *query = mp_query_open_all(request->paths, &request->query, err);
     if (!query)
         return false;

@@ -1,6 +1,6 @@
-#include "report/advice/context.h"
+#include "report/advice/advisor.h"
 #include "report/analysis/left_out.h"
-#include "report/analysis/touches.h"
+#include "report/analysis/line_accesses.h"
 #include "util/units.h"
 
 enum {
@@ -21,22 +21,22 @@ static double find_user_fraction(const struct mp_query *query)
     return (double)user->number / ((double)user->number + (double)system->number);
 }
 
-static double percent_of(const struct mp_census *census, enum mp_resolution resolution)
+static double percent_of(const struct mp_query_totals *totals, enum mp_resolution resolution)
 {
-    return 100.0 * (double)census->by_resolution[resolution] / (double)MAX(census->samples, 1);
+    return 100.0 * (double)totals->by_resolution[resolution] / (double)MAX(totals->samples, 1);
 }
 
 /* NULL if the rules are worth trying. */
 static const char *why_not_look(struct mp_advisor *inquiry)
 {
-    const struct mp_census *census = &inquiry->query->census;
+    const struct mp_query_totals *totals = &inquiry->query->totals;
     double kernel = 100 * (1 - inquiry->user_fraction);
-    double computing = percent_of(census, MP_RESOLUTION_COMPUTE);
+    double computing = percent_of(totals, MP_RESOLUTION_COMPUTE);
     if (inquiry->query->kind == MP_SAMPLES_FAULTS)
         return "page faults do not show where the time goes; record with another source";
-    if (census->selected < LEAST_SAMPLES)
+    if (totals->selected < LEAST_SAMPLES)
         return mp_advisor_text(inquiry, "too few samples (%s; it takes %d); record a longer run",
-                               mp_spell_count(census->selected).text, LEAST_SAMPLES);
+                               mp_spell_count(totals->selected).text, LEAST_SAMPLES);
     if (kernel > MOST_KERNEL_PERCENT)
         return mp_advisor_text(inquiry, "%.0f%% of the CPU time goes to the kernel", kernel);
     if (computing > MOST_COMPUTING_PERCENT)
@@ -46,9 +46,9 @@ static const char *why_not_look(struct mp_advisor *inquiry)
 
 static const char *why_nothing_found(struct mp_advisor *inquiry)
 {
-    const struct mp_census *census = &inquiry->query->census;
-    double computing = percent_of(census, MP_RESOLUTION_COMPUTE);
-    double unknown = percent_of(census, MP_RESOLUTION_UNKNOWN);
+    const struct mp_query_totals *totals = &inquiry->query->totals;
+    double computing = percent_of(totals, MP_RESOLUTION_COMPUTE);
+    double unknown = percent_of(totals, MP_RESOLUTION_UNKNOWN);
     if (unknown > 50)
         return "most samples have no known address";
     if (computing > 50)
@@ -67,13 +67,13 @@ static const char *add_doubts(struct mp_advisor *inquiry, const char *reason)
     if (inquiry->undecided_lines > 0)
         return mp_advisor_text(inquiry, "%s, but contention is not ruled out; see --view sharing",
                                reason);
-    if (inquiry->query->census.unsampled > 0)
+    if (inquiry->query->totals.unsampled > 0)
         reason = mp_advisor_text(inquiry, "%s, in the time that was sampled", reason);
     if (inquiry->left_out == 0)
         return reason;
     return mp_advisor_text(inquiry, "%s (%s of %s samples left out, for lack of a certain address)",
                            reason, mp_spell_count(inquiry->left_out).text,
-                           mp_spell_count(inquiry->query->census.samples).text);
+                           mp_spell_count(inquiry->query->totals.samples).text);
 }
 
 static bool apply_rules(struct mp_advisor *inquiry, struct mp_error *err)
@@ -105,7 +105,7 @@ static int by_share(const void *a, const void *b)
 
 struct mp_advice *mp_advice_find(struct mp_query *query, struct mp_error *err)
 {
-    mp_query_expect(query, MP_TOUCHES_NEEDS);
+    mp_query_keep(query, MP_TOUCHES_NEEDS);
     if (!mp_query_count(query, err))
         return NULL;
     struct mp_advice *advice = g_new(struct mp_advice, 1);

@@ -1,4 +1,4 @@
-#include "report/advice/context.h"
+#include "report/advice/advisor.h"
 
 #include "capture/sites/roles.h"
 
@@ -65,6 +65,6 @@ struct mp_finding mp_advisor_accuse(struct mp_advisor *inquiry, const struct mp_
         .kind = kind,
         .site = suspect->site,
         .code = mp_advisor_code(inquiry, mp_candidate_hotspot(suspect, 0)->stack),
-        .samples = suspect->heat.samples,
-        .percent = mp_heat_percent(inquiry->query, &suspect->heat)};
+        .samples = suspect->weight.samples,
+        .percent = mp_weight_percent(inquiry->query, &suspect->weight)};
 }

@@ -1,6 +1,6 @@
-/* context.h: what the rules in this folder start from, and how they report. */
-#ifndef MP_CONTEXT_H
-#define MP_CONTEXT_H
+/* advisor.h: what the rules in this folder start from, and how they report. */
+#ifndef MP_ADVISOR_H
+#define MP_ADVISOR_H
 
 #include "report/advice/advice.h"
 #include "report/analysis/fields.h"
@@ -8,17 +8,17 @@
 
 /* The samples of one instruction at one offset in a site's blocks or structs. */
 struct mp_hotspot {
-    struct mp_heat heat;
+    struct mp_weight weight;
     const struct mp_stack *stack;     /* of one of them */
     const struct mp_annotation *code; /* may be NULL */
-    struct mp_spot spot;              /* a bare offset beyond any small block is not known */
+    struct mp_typed_offset spot;      /* a bare offset beyond any small block is not known */
     uint16_t size_bytes;
 };
 
 /* A site that takes enough time to matter, and would fill most of the largest cache. */
 struct mp_candidate {
     const struct mp_alloc_site *site;
-    struct mp_heat heat;
+    struct mp_weight weight;
     struct mp_footprint footprint; /* of one process, on average */
     bool exceeds_cache;            /* what was touched of it cannot stay there */
     GArray *hotspots;              /* heaviest first; at least one */
@@ -33,9 +33,9 @@ struct mp_advisor {
     uint64_t left_out;    /* the most samples that a rule could not use, for lack of an address */
     uint64_t undecided_lines; /* see struct mp_sharing */
     GArray *suspects;
-    uint64_t busy_bytes;                    /* what the sites that take time may touch, together */
-    double busy_percent;                    /* their share */
-    const struct mp_field_resolver *placer; /* NULL without suspects */
+    uint64_t busy_bytes; /* what the sites that take time may touch, together */
+    double busy_percent; /* their share */
+    const struct mp_field_resolver *resolver; /* NULL without suspects */
 };
 
 /* Fills in the last four members. */

@@ -1,6 +1,6 @@
 /* candidates.c: finds the sites that may be waiting for main memory, and where they are accessed.
  */
-#include "report/advice/context.h"
+#include "report/advice/advisor.h"
 #include "report/query/group_by.h"
 
 enum {
@@ -10,7 +10,8 @@ enum {
     LEAST_MEAN_LATENCY_CYCLES = 50,
 };
 
-#define WATCHED_FIELDS (MP_PLACER_NEEDS | MP_NEED(THREAD) | MP_NEED(DIRECTION) | MP_NEED(LATENCY))
+#define WATCHED_FIELDS                                                                             \
+    (MP_FIELD_RESOLVER_NEEDS | MP_NEED(THREAD) | MP_NEED(DIRECTION) | MP_NEED(LATENCY))
 
 struct dossier {
     GHashTable *hotspots, *processes; /* both are sets */
@@ -70,13 +71,13 @@ static gboolean is_same_hotspot(const void *a, const void *b)
 }
 
 static struct mp_hotspot *hotspot_for(struct dossier *dossier,
-                                      const struct mp_field_resolver *placer,
+                                      const struct mp_field_resolver *resolver,
                                       const struct mp_sample *sample)
 {
     struct mp_hotspot key = {
         .stack = sample->stack,
-        .code = mp_annotations_of_access(mp_field_resolver_annotations(placer), sample),
-        .spot = mp_field_resolver_place(placer, sample),
+        .code = mp_annotations_of_access(mp_field_resolver_annotations(resolver), sample),
+        .spot = mp_field_resolver_find(resolver, sample),
         .size_bytes = sample->access.size_bytes};
     if (key.spot.offset > MOST_BARE_OFFSET &&
         !(key.spot.type && mp_type_has_members(key.spot.type)))
@@ -98,8 +99,9 @@ static bool watch(const struct mp_sample *sample, void *context)
         struct mp_candidate *suspect = &g_array_index(inquiry->suspects, struct mp_candidate, i);
         if (suspect->site != site)
             continue;
-        mp_heat_note(&suspect->heat, sample);
-        mp_heat_note(&hotspot_for(&watching->dossiers[i], inquiry->placer, sample)->heat, sample);
+        mp_weight_add_sample(&suspect->weight, sample);
+        mp_weight_add_sample(
+            &hotspot_for(&watching->dossiers[i], inquiry->resolver, sample)->weight, sample);
         g_hash_table_add(watching->dossiers[i].processes, (void *)sample->thread->process);
     }
     return true;
@@ -108,7 +110,7 @@ static bool watch(const struct mp_sample *sample, void *context)
 static int by_heat(const void *a, const void *b)
 {
     const struct mp_hotspot *left = a, *right = b;
-    int order = mp_heat_compare(&left->heat, &right->heat);
+    int order = mp_weight_compare(&left->weight, &right->weight);
     return order ? order : (int)(left->stack->location->id - right->stack->location->id);
 }
 
@@ -133,9 +135,10 @@ static void conclude(struct mp_advisor *inquiry, struct mp_candidate *suspect,
 /* Among other data that overflows the cache, a site cannot count on more than half of it. */
 static bool exceeds_cache(const struct mp_advisor *inquiry, const struct mp_candidate *suspect)
 {
-    const struct mp_heat *heat = &suspect->heat;
-    bool hits = mp_query_weighs_latency(inquiry->query) &&
-                heat->latency_cycles < LEAST_MEAN_LATENCY_CYCLES * (heat->samples - heat->stores);
+    const struct mp_weight *weight = &suspect->weight;
+    bool hits =
+        mp_query_weighs_latency(inquiry->query) &&
+        weight->latency_cycles < LEAST_MEAN_LATENCY_CYCLES * (weight->samples - weight->stores);
     return !hits && inquiry->busy_bytes > inquiry->cache_bytes &&
            suspect->footprint.touched.bytes > inquiry->cache_bytes / 2;
 }
@@ -173,8 +176,8 @@ bool mp_candidates_find(struct mp_advisor *inquiry, struct mp_error *err)
     if (inquiry->suspects->len == 0)
         return true;
     /* The rules for large objects need to know where in them the samples fell. */
-    inquiry->left_out += inquiry->query->census.by_resolution[MP_RESOLUTION_OBJECT];
-    inquiry->placer = mp_field_resolver_of(inquiry->query, WATCHED_FIELDS, err);
-    const GArray *footprints = inquiry->placer ? mp_footprints_of(inquiry->query, err) : NULL;
+    inquiry->left_out += inquiry->query->totals.by_resolution[MP_RESOLUTION_OBJECT];
+    inquiry->resolver = mp_field_resolver_of(inquiry->query, WATCHED_FIELDS, err);
+    const GArray *footprints = inquiry->resolver ? mp_footprints_of(inquiry->query, err) : NULL;
     return footprints && examine_suspects(inquiry, footprints, err);
 }

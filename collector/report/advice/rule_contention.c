@@ -1,5 +1,5 @@
 /* rule_contention.c: false sharing and contended atomics. */
-#include "report/advice/context.h"
+#include "report/advice/advisor.h"
 #include "report/analysis/sharing.h"
 
 #include <inttypes.h>
@@ -7,13 +7,13 @@
 /* The lines of one site that have one verdict. */
 struct dispute {
     const struct mp_shared_line *worst;
-    struct mp_heat heat;
+    struct mp_weight weight;
     unsigned line_count;
 };
 
 static const struct mp_line_user *side_of(const struct mp_shared_line *line, size_t index)
 {
-    return &g_array_index(line->sides, struct mp_line_user, index);
+    return &g_array_index(line->users, struct mp_line_user, index);
 }
 
 /* Their barriers and work queues are contended by design, and are not the author's to change. */
@@ -37,9 +37,9 @@ static bool has_fix(const struct mp_shared_line *line)
         top->site->kind == MP_MEMORY_ALLOCATOR)
         return false;
     uint64_t locked = 0;
-    for (size_t i = 0; i < line->sides->len; i++)
-        locked += side_of(line, i)->locked ? side_of(line, i)->heat.samples : 0;
-    return line->verdict == MP_VERDICT_FALSE || 2 * locked > line->heat.samples;
+    for (size_t i = 0; i < line->users->len; i++)
+        locked += side_of(line, i)->locked ? side_of(line, i)->weight.samples : 0;
+    return line->verdict == MP_VERDICT_FALSE || 2 * locked > line->weight.samples;
 }
 
 static void add_line(GArray *disputes, const struct mp_shared_line *line)
@@ -53,7 +53,7 @@ static void add_line(GArray *disputes, const struct mp_shared_line *line)
     if (index == disputes->len)
         g_array_append_vals(disputes, &(struct dispute){.worst = line}, 1);
     struct dispute *dispute = &g_array_index(disputes, struct dispute, index);
-    mp_heat_add(&dispute->heat, &line->heat);
+    mp_weight_add(&dispute->weight, &line->weight);
     dispute->line_count++;
 }
 
@@ -70,12 +70,12 @@ static const char *spell_place(struct mp_advisor *inquiry, const struct mp_line_
 static const struct mp_line_user *find_rival(const struct mp_shared_line *line)
 {
     const struct mp_line_user *top = side_of(line, 0);
-    for (size_t i = 1; i < line->sides->len; i++) {
+    for (size_t i = 1; i < line->users->len; i++) {
         const struct mp_line_user *side = side_of(line, i);
         if (side->thread != top->thread && (side->address - top->address) % MP_LINE_BYTES != 0)
             return side;
     }
-    return side_of(line, line->sides->len - 1);
+    return side_of(line, line->users->len - 1);
 }
 
 static void explain_false_sharing(struct mp_advisor *inquiry, const struct dispute *dispute,
@@ -95,7 +95,7 @@ static void explain_false_sharing(struct mp_advisor *inquiry, const struct dispu
         dispute->line_count == 1
             ? "one cache line"
             : mp_advisor_text(inquiry, "each of %u cache lines", dispute->line_count),
-        top->heat.stores ? "writes" : "reads", one, rival->heat.stores ? "writes" : "reads",
+        top->weight.stores ? "writes" : "reads", one, rival->weight.stores ? "writes" : "reads",
         alike ? "its neighbour" : other, mp_advisor_code(inquiry, rival->stack));
     if (apart)
         finding->change = "align and pad each to 64 bytes, with aligned_alloc or alignas";
@@ -140,8 +140,9 @@ bool mp_advise_on_contention(struct mp_advisor *inquiry, struct mp_error *err)
         const struct mp_line_user *top = side_of(dispute->worst, 0);
         struct mp_finding finding = {.site = top->site,
                                      .code = mp_advisor_code(inquiry, top->stack),
-                                     .samples = dispute->heat.samples,
-                                     .percent = mp_heat_percent(inquiry->query, &dispute->heat)};
+                                     .samples = dispute->weight.samples,
+                                     .percent =
+                                         mp_weight_percent(inquiry->query, &dispute->weight)};
         if (dispute->worst->verdict == MP_VERDICT_FALSE)
             explain_false_sharing(inquiry, dispute, &finding);
         else

@@ -2,7 +2,7 @@
  *
  * Only the first access to a cache line stalls, so even a struct that is used whole has few sampled
  * fields. What the code around those samples accesses therefore counts as used too. */
-#include "report/advice/context.h"
+#include "report/advice/advisor.h"
 #include "util/units.h"
 
 #include <string.h>
@@ -21,7 +21,7 @@ struct use {
     bool *is_used; /* for each byte */
     GPtrArray *names;
     GStringChunk *strings;
-    struct mp_heat heat;
+    struct mp_weight weight;
     uint64_t bytes, lines;
 };
 
@@ -30,7 +30,7 @@ static void mark(struct use *use, int64_t offset, uint64_t size_bytes)
 {
     int64_t type_bytes = (int64_t)use->type->bytes;
     uint64_t start = (offset % type_bytes + type_bytes) % type_bytes;
-    struct mp_part part = mp_members_find(use->type, start, size_bytes, use->strings);
+    struct mp_member_path part = mp_members_find(use->type, start, size_bytes, use->strings);
     uint64_t bytes = MAX(MAX(part.array_bytes, part.bytes), size_bytes);
     start = MIN(start, part.offset);
     memset(use->is_used + start, true, MIN(bytes, use->type->bytes - start));
@@ -41,7 +41,7 @@ static void mark(struct use *use, int64_t offset, uint64_t size_bytes)
 static void add_hotspot(struct use *use, const struct mp_hotspot *hotspot)
 {
     const GArray *neighbours = hotspot->code ? hotspot->code->neighbours : NULL;
-    mp_heat_add(&use->heat, &hotspot->heat);
+    mp_weight_add(&use->weight, &hotspot->weight);
     mark(use, hotspot->spot.offset, hotspot->size_bytes);
     for (guint i = 0; neighbours && i < neighbours->len; i++) {
         const struct mp_neighbour *neighbour = &g_array_index(neighbours, struct mp_neighbour, i);
@@ -52,8 +52,8 @@ static void add_hotspot(struct use *use, const struct mp_hotspot *hotspot)
 /* False unless the samples with a known field are nearly all. */
 static bool measure(struct use *use, const struct mp_candidate *suspect)
 {
-    uint64_t wanted = suspect->heat.samples * HOT_PERCENT / 100;
-    for (size_t i = 0; i < suspect->hotspots->len && use->heat.samples < wanted; i++) {
+    uint64_t wanted = suspect->weight.samples * HOT_PERCENT / 100;
+    for (size_t i = 0; i < suspect->hotspots->len && use->weight.samples < wanted; i++) {
         const struct mp_hotspot *hotspot = mp_candidate_hotspot(suspect, i);
         if (hotspot->spot.type == use->type && hotspot->spot.offset >= 0)
             add_hotspot(use, hotspot);
@@ -65,7 +65,7 @@ static bool measure(struct use *use, const struct mp_candidate *suspect)
             next_line = (byte / MP_LINE_BYTES + 1) * MP_LINE_BYTES;
         }
     }
-    return use->heat.samples >= wanted;
+    return use->weight.samples >= wanted;
 }
 
 static void advise(struct mp_advisor *inquiry, const struct mp_candidate *suspect, struct use *use,
@@ -74,8 +74,8 @@ static void advise(struct mp_advisor *inquiry, const struct mp_candidate *suspec
     g_ptr_array_add(use->names, NULL);
     g_autofree char *names = g_strjoinv("', '", (char **)use->names->pdata);
     struct mp_finding finding = mp_advisor_accuse(inquiry, suspect, "sparse struct");
-    finding.samples = use->heat.samples;
-    finding.percent = mp_heat_percent(inquiry->query, &use->heat);
+    finding.samples = use->weight.samples;
+    finding.percent = mp_weight_percent(inquiry->query, &use->weight);
     finding.evidence = mp_advisor_text(
         inquiry,
         "the hot code uses %s of the %s of %s, but loads %s of cache lines for them; at %s the "

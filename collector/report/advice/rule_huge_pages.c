@@ -1,6 +1,6 @@
 /* rule_huge_pages.c: a large block that is accessed at random on small pages. */
 #include "capture/reader.h"
-#include "report/advice/context.h"
+#include "report/advice/advisor.h"
 #include "util/units.h"
 
 enum {

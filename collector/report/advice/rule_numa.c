@@ -1,6 +1,6 @@
 /* rule_numa.c: memory on the wrong NUMA node. Only measured remote use counts, never a prediction.
  */
-#include "report/advice/context.h"
+#include "report/advice/advisor.h"
 #include "report/analysis/placement.h"
 
 static const struct remedy {

@@ -1,5 +1,5 @@
 /* rule_pointer_chasing.c: loads that wait for one small block after another. */
-#include "report/advice/context.h"
+#include "report/advice/advisor.h"
 #include "util/units.h"
 
 enum {
@@ -13,9 +13,9 @@ static bool stalls_on_arrival(const struct mp_candidate *suspect)
     uint64_t loads = 0;
     for (size_t i = 0; i < MIN(suspect->hotspots->len, FIRST_LOADS); i++) {
         const struct mp_hotspot *hotspot = mp_candidate_hotspot(suspect, i);
-        loads += hotspot->heat.samples - hotspot->heat.stores;
+        loads += hotspot->weight.samples - hotspot->weight.stores;
     }
-    return 2 * loads > suspect->heat.samples;
+    return 2 * loads > suspect->weight.samples;
 }
 
 void mp_advise_on_chasing(struct mp_advisor *inquiry, const struct mp_candidate *suspect)

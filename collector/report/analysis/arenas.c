@@ -1,7 +1,7 @@
 #include "report/analysis/arenas.h"
 
 #include "capture/sites/function_names.h"
-#include "report/analysis/votes.h"
+#include "report/analysis/key_counts.h"
 
 #include <string.h>
 

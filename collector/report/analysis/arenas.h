@@ -2,8 +2,8 @@
 #ifndef MP_ARENAS_H
 #define MP_ARENAS_H
 
-#include "report/analysis/object_samples.h"
 #include "report/query/annotations.h"
+#include "report/query/site_index.h"
 
 struct mp_arena_part {
     struct mp_sample_sum load;

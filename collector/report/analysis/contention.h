@@ -6,7 +6,7 @@
 #define MP_CONTENTION_H
 
 #include "report/analysis/field_resolver.h"
-#include "report/query/mappings.h"
+#include "report/query/shared_mappings.h"
 
 /* A sample whose address is exact, or a steady estimate. */
 struct mp_touch {
@@ -16,7 +16,7 @@ struct mp_touch {
     const struct mp_thread *thread;
     const struct mp_stack *stack;
     const struct mp_alloc_site *site;
-    struct mp_spot spot;
+    struct mp_typed_offset spot;
     uint32_t block_id, latency_cycles;
     uint32_t tick; /* its place among the thread's */
     int16_t cpu;

@@ -38,20 +38,20 @@ static struct witness witness_of(const struct mp_annotation *code, const struct 
 
 static bool hear(const struct mp_sample *sample, void *context)
 {
-    struct mp_field_resolver *placer = context;
-    const struct mp_annotation *code = mp_annotations_of_access(placer->annotations, sample);
-    const struct mp_alloc_site *site = mp_sites_of_object(placer->query->sites, sample->object);
+    struct mp_field_resolver *resolver = context;
+    const struct mp_annotation *code = mp_annotations_of_access(resolver->annotations, sample);
+    const struct mp_alloc_site *site = mp_sites_of_object(resolver->query->sites, sample->object);
     /* Anything may be read as bytes. */
     if (!site || !sample->block_id || !code || !code->type || code->type->bytes == 1)
         return true;
-    struct hearing *hearing = g_hash_table_lookup(placer->hearings, site);
+    struct hearing *hearing = g_hash_table_lookup(resolver->hearings, site);
     if (!hearing) {
         hearing = g_new0(struct hearing, 1);
         hearing->witnesses = g_array_new(FALSE, FALSE, sizeof(struct witness));
-        g_hash_table_insert(placer->hearings, (void *)site, hearing);
+        g_hash_table_insert(resolver->hearings, (void *)site, hearing);
     }
     struct witness witness = witness_of(code, sample);
-    uint32_t seat = g_rand_int(placer->dice) % ++hearing->heard;
+    uint32_t seat = g_rand_int(resolver->dice) % ++hearing->heard;
     if (hearing->witnesses->len < MOST_WITNESSES)
         g_array_append_val(hearing->witnesses, witness);
     else if (seat < MOST_WITNESSES)
@@ -140,50 +140,51 @@ static void free_hearing(void *pointer)
 
 static void free_placer(void *pointer)
 {
-    struct mp_field_resolver *placer = pointer;
-    g_rand_free(placer->dice);
-    g_hash_table_unref(placer->hearings);
-    mp_annotations_free(placer->annotations);
-    g_free(placer);
+    struct mp_field_resolver *resolver = pointer;
+    g_rand_free(resolver->dice);
+    g_hash_table_unref(resolver->hearings);
+    mp_annotations_free(resolver->annotations);
+    g_free(resolver);
 }
 
 static void *hold_hearings(struct mp_query *query, struct mp_error *err)
 {
-    struct mp_field_resolver *placer = g_new(struct mp_field_resolver, 1);
-    *placer = (struct mp_field_resolver){query, mp_annotations_load(query->profile, err),
-                                         g_hash_table_new_full(NULL, NULL, NULL, free_hearing),
-                                         g_rand_new_with_seed(1)};
-    bool ok = placer->annotations && mp_query_scan(query, MP_PLACER_NEEDS, hear, placer, err);
+    struct mp_field_resolver *resolver = g_new(struct mp_field_resolver, 1);
+    *resolver = (struct mp_field_resolver){query, mp_annotations_load(query->profile, err),
+                                           g_hash_table_new_full(NULL, NULL, NULL, free_hearing),
+                                           g_rand_new_with_seed(1)};
+    bool ok =
+        resolver->annotations && mp_query_scan(query, MP_FIELD_RESOLVER_NEEDS, hear, resolver, err);
     GHashTableIter each;
-    g_hash_table_iter_init(&each, placer->hearings);
+    g_hash_table_iter_init(&each, resolver->hearings);
     for (void *hearing; ok && g_hash_table_iter_next(&each, NULL, &hearing);)
         ok = decide(query->profile, hearing, err);
     if (!ok)
-        g_clear_pointer(&placer, free_placer);
-    return placer;
+        g_clear_pointer(&resolver, free_placer);
+    return resolver;
 }
 
 const struct mp_field_resolver *mp_field_resolver_of(struct mp_query *query, uint32_t fields,
                                                      struct mp_error *err)
 {
     static const struct mp_analysis analysis = {hold_hearings, free_placer};
-    mp_query_expect(query, MP_PLACER_NEEDS | fields);
+    mp_query_keep(query, MP_FIELD_RESOLVER_NEEDS | fields);
     return mp_query_result(query, &analysis, err);
 }
 
-const struct mp_annotations *mp_field_resolver_annotations(const struct mp_field_resolver *placer)
+const struct mp_annotations *mp_field_resolver_annotations(const struct mp_field_resolver *resolver)
 {
-    return placer->annotations;
+    return resolver->annotations;
 }
 
-static struct content content_of(const struct mp_field_resolver *placer,
+static struct content content_of(const struct mp_field_resolver *resolver,
                                  const struct mp_object *object)
 {
-    const struct mp_type *declared = mp_annotations_of_object(placer->annotations, object);
+    const struct mp_type *declared = mp_annotations_of_object(resolver->annotations, object);
     if (declared)
         return (struct content){mp_type_element(declared), declared->element != NULL};
     const struct hearing *hearing =
-        g_hash_table_lookup(placer->hearings, mp_sites_of_object(placer->query->sites, object));
+        g_hash_table_lookup(resolver->hearings, mp_sites_of_object(resolver->query->sites, object));
     return hearing ? hearing->verdict : (struct content){0};
 }
 
@@ -196,11 +197,11 @@ static int64_t certain_offset(const struct mp_annotation *code, const struct mp_
                                                                                : -1;
 }
 
-struct mp_spot mp_field_resolver_place(const struct mp_field_resolver *placer,
-                                       const struct mp_sample *sample)
+struct mp_typed_offset mp_field_resolver_find(const struct mp_field_resolver *resolver,
+                                              const struct mp_sample *sample)
 {
-    const struct mp_annotation *code = mp_annotations_of_access(placer->annotations, sample);
-    struct content content = content_of(placer, sample->object);
+    const struct mp_annotation *code = mp_annotations_of_access(resolver->annotations, sample);
+    struct content content = content_of(resolver, sample->object);
     int64_t offset = certain_offset(code, sample);
     if (code && code->type && mp_type_has_members(code->type)) {
         struct witness witness = witness_of(code, sample);
@@ -209,12 +210,12 @@ struct mp_spot mp_field_resolver_place(const struct mp_field_resolver *placer,
         bool overrules = !content.type || contradicts(content, &witness);
         /* Code that cannot tell the offset may be walking something else that starts there. */
         if (code->type_offset >= 0 && (overrules || (offset < 0 && tells_offset)))
-            return (struct mp_spot){code->type, tells_offset ? code->type_offset : -1};
+            return (struct mp_typed_offset){code->type, tells_offset ? code->type_offset : -1};
     }
     if (offset < 0 || !content.type || !mp_type_has_members(content.type))
-        return (struct mp_spot){content.type, offset};
+        return (struct mp_typed_offset){content.type, offset};
     if (!covers(content, offset))
-        return (struct mp_spot){NULL, offset};
-    return (struct mp_spot){content.type,
-                            content.repeats ? offset % (int64_t)content.type->bytes : offset};
+        return (struct mp_typed_offset){NULL, offset};
+    return (struct mp_typed_offset){
+        content.type, content.repeats ? offset % (int64_t)content.type->bytes : offset};
 }

@@ -7,11 +7,11 @@
 #include "report/query/annotations.h"
 #include "report/query/query.h"
 
-/* The fields that mp_field_resolver_place reads. */
-#define MP_PLACER_NEEDS                                                                            \
+/* The fields that mp_field_resolver_find reads. */
+#define MP_FIELD_RESOLVER_NEEDS                                                                    \
     (MP_ANNOTATION_NEEDS | MP_NEED(RESOLUTION) | MP_NEED(OBJECT) | MP_NEED(BLOCK) | MP_NEED(OFFSET))
 
-struct mp_spot {
+struct mp_typed_offset {
     const struct mp_type *type; /* never an array; NULL where not known */
     /* In the type if that has members, and otherwise in the block or global. -1 where not known. */
     int64_t offset;
@@ -20,12 +20,13 @@ struct mp_spot {
 struct mp_field_resolver;
 
 /* It takes a scan, which keeps the fields that the caller's own scans will read. The query owns the
- * placer and the types that it gives. NULL on failure. */
+ * resolver and the types that it gives. NULL on failure. */
 const struct mp_field_resolver *mp_field_resolver_of(struct mp_query *query, uint32_t fields,
                                                      struct mp_error *err);
 
-const struct mp_annotations *mp_field_resolver_annotations(const struct mp_field_resolver *placer);
-struct mp_spot mp_field_resolver_place(const struct mp_field_resolver *placer,
-                                       const struct mp_sample *sample);
+const struct mp_annotations *
+mp_field_resolver_annotations(const struct mp_field_resolver *resolver);
+struct mp_typed_offset mp_field_resolver_find(const struct mp_field_resolver *resolver,
+                                              const struct mp_sample *sample);
 
 #endif

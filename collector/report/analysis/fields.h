@@ -7,32 +7,32 @@
 
 enum { MP_LINE_BYTES = 64 };
 
-struct mp_heat {
+struct mp_weight {
     uint64_t samples, stores;
     uint64_t latency_cycles; /* the sum */
 };
 
-struct mp_field_heat {
-    struct mp_part part; /* without members, only an offset in the block: its name is NULL */
-    struct mp_heat heat;
+struct mp_field_weight {
+    struct mp_member_path part; /* without members, only an offset in the block: its name is NULL */
+    struct mp_weight weight;
     bool is_listed; /* one of mp_members_list, which never overlap; otherwise a wider access */
 };
 
 /* The samples of one site that fell in one type. */
-struct mp_shape {
+struct mp_site_type {
     const struct mp_alloc_site *site;
     const struct mp_type *type; /* NULL where not known */
-    struct mp_heat heat;        /* all of them */
-    struct mp_heat unplaced;    /* those whose offset is not known */
-    struct mp_heat scattered;   /* without members: those at offsets too many to list */
-    GArray *fields;             /* struct mp_field_heat, by offset, the cold members included */
+    struct mp_weight weight;    /* all of them */
+    struct mp_weight unplaced;  /* those whose offset is not known */
+    struct mp_weight scattered; /* without members: those at offsets too many to list */
+    GArray *fields;             /* struct mp_field_weight, by offset, the cold members included */
 };
 
 struct mp_fields {
-    GPtrArray *shapes; /* heaviest first */
+    GPtrArray *types; /* heaviest first */
 
     /* Private. */
-    const struct mp_field_resolver *placer;
+    const struct mp_field_resolver *resolver;
     GStringChunk *strings;
 };
 
@@ -40,11 +40,11 @@ struct mp_fields {
 const struct mp_fields *mp_fields_of(struct mp_query *query, struct mp_error *err);
 
 /* Reads the latency and direction fields. */
-void mp_heat_note(struct mp_heat *heat, const struct mp_sample *sample);
-void mp_heat_add(struct mp_heat *sum, const struct mp_heat *part);
+void mp_weight_add_sample(struct mp_weight *weight, const struct mp_sample *sample);
+void mp_weight_add(struct mp_weight *sum, const struct mp_weight *part);
 /* The share of all samples, or of all latency where the query weighs that. */
-double mp_heat_percent(const struct mp_query *query, const struct mp_heat *heat);
+double mp_weight_percent(const struct mp_query *query, const struct mp_weight *weight);
 /* For sorting, heaviest first. */
-int mp_heat_compare(const struct mp_heat *a, const struct mp_heat *b);
+int mp_weight_compare(const struct mp_weight *a, const struct mp_weight *b);
 
 #endif

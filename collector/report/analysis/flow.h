@@ -2,7 +2,7 @@
 #ifndef MP_FLOW_H
 #define MP_FLOW_H
 
-#include "report/analysis/object_samples.h"
+#include "report/query/site_index.h"
 
 enum mp_flow_event { MP_FLOW_ALLOCATE, MP_FLOW_FIRST_TOUCH, MP_FLOW_ACCESS, MP_FLOW_RELEASE };
 

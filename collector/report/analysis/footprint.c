@@ -1,7 +1,7 @@
 #include "report/analysis/footprint.h"
 
 #include "report/analysis/arenas.h"
-#include "report/analysis/votes.h"
+#include "report/analysis/key_counts.h"
 #include "util/search.h"
 
 enum {
@@ -35,7 +35,7 @@ struct survey {
     GArray *types;                   /* votes for the structs that were accessed; may be NULL */
     uint64_t samples, blind_samples; /* with and without an offset */
     uint64_t sweeping_samples;       /* at instructions that step through their data */
-    struct mp_heat heat;
+    struct mp_weight weight;
     uint64_t step_pairs, reversals;
     uint64_t telling_steps, jumps, reach_bytes; /* of steps too brief for a sweep to come round */
     /* Steps too brief for a sweep to reach every sector, by how far round the extent they went. */
@@ -129,7 +129,7 @@ static bool add_sample(const struct mp_sample *sample, void *context)
     const struct mp_alloc_site *site = mp_sites_of_object(surveying->query->sites, sample->object);
     if (!site || !mp_access_has_address(&sample->access))
         return true;
-    mp_heat_note(&surveying->surveys[site->id].heat, sample);
+    mp_weight_add_sample(&surveying->surveys[site->id].weight, sample);
     note_code(surveying, &surveying->surveys[site->id], sample);
     if (sample->access.resolution == MP_RESOLUTION_OBJECT)
         surveying->surveys[site->id].blind_samples++;
@@ -159,7 +159,7 @@ static enum mp_order judge_order(const struct survey *survey, uint64_t touched_b
         100 * survey->jumps < LEAST_JUMP_PERCENT * MAX(survey->telling_steps, 1))
         return MP_ORDER_SEQUENTIAL;
     /* Sweeps of rows that are chosen at random leave the same samples as random accesses. */
-    if (2 * survey->sweeping_samples > survey->heat.samples)
+    if (2 * survey->sweeping_samples > survey->weight.samples)
         return MP_ORDER_UNCLEAR;
     /* A few small blocks that lie far apart make jumps too. */
     bool is_scattered = survey->telling_steps >= LEAST_STEPS &&
@@ -185,7 +185,7 @@ static struct mp_footprint conclude(const struct survey *survey, const struct mp
     const char *arena =
         survey->samples || survey->types ? mp_arenas_evidence(site, survey->types) : NULL;
     if (survey->samples < LEAST_SAMPLES)
-        return (struct mp_footprint){.heat = survey->heat, .arena = arena};
+        return (struct mp_footprint){.weight = survey->weight, .arena = arena};
     uint64_t *addresses = &g_array_index(survey->addresses, uint64_t, 0);
     size_t count = survey->addresses->len;
     struct mp_coverage touched = mp_coverage_estimate(addresses, count);
@@ -194,7 +194,8 @@ static struct mp_footprint conclude(const struct survey *survey, const struct mp
     uint64_t limit = mp_footprint_limit_bytes(site);
     if (limit && touched.bytes >= limit)
         touched = (struct mp_coverage){limit, touched.grain_bytes, false};
-    return (struct mp_footprint){touched, survey->heat, judge_order(survey, touched.bytes), arena};
+    return (struct mp_footprint){touched, survey->weight, judge_order(survey, touched.bytes),
+                                 arena};
 }
 
 static void *survey_sites(struct mp_query *query, struct mp_error *err)

@@ -18,7 +18,7 @@ extern const char *const mp_order_names[MP_ORDER_COUNT]; /* NULL for MP_ORDER_UN
 
 struct mp_footprint {
     struct mp_coverage touched; /* at most the site's size; all zero with too few samples */
-    struct mp_heat heat;        /* without the stores */
+    struct mp_weight weight;    /* without the stores */
     enum mp_order order;
     const char *arena; /* see mp_arenas_evidence */
 };

@@ -1,4 +1,4 @@
-#include "report/analysis/votes.h"
+#include "report/analysis/key_counts.h"
 
 GArray *mp_votes_new(void)
 {

@@ -1,6 +1,6 @@
-/* votes.h: counts how often each of a few keys occurs, such as threads or nodes. */
-#ifndef MP_VOTES_H
-#define MP_VOTES_H
+/* key_counts.h: counts how often each of a few keys occurs, such as threads or nodes. */
+#ifndef MP_KEY_COUNTS_H
+#define MP_KEY_COUNTS_H
 
 #include <glib.h>
 #include <stdint.h>

@@ -8,7 +8,7 @@
 /* The samples that may have been at an access, but have no address. */
 static inline uint64_t mp_left_out_unknown(const struct mp_query *query)
 {
-    return query->census.by_resolution[MP_RESOLUTION_UNKNOWN];
+    return query->totals.by_resolution[MP_RESOLUTION_UNKNOWN];
 }
 
 /* Appends a sentence to the note, unless count is 0. */

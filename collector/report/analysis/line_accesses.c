@@ -1,4 +1,4 @@
-#include "report/analysis/touches.h"
+#include "report/analysis/line_accesses.h"
 
 #include "report/analysis/fields.h"
 #include "report/analysis/stable_addresses.h"
@@ -15,7 +15,7 @@ struct line_count {
 struct gathering {
     struct mp_touches *touches;
     const struct mp_query *query;
-    const struct mp_field_resolver *placer;
+    const struct mp_field_resolver *resolver;
     struct mp_mappings *mappings;
     struct mp_stable_addresses *steadiness;
     struct line_count *line_counts;
@@ -62,11 +62,11 @@ static void place_touch(const struct gathering *gathering, const struct mp_sampl
                         struct mp_touch *touch)
 {
     const struct mp_annotation *code =
-        mp_annotations_of_access(mp_field_resolver_annotations(gathering->placer), sample);
+        mp_annotations_of_access(mp_field_resolver_annotations(gathering->resolver), sample);
     touch->site = mp_sites_of_object(gathering->query->sites, sample->object);
     struct mp_sample certain = *sample;
     certain.access.resolution = MP_RESOLUTION_EXACT;
-    touch->spot = mp_field_resolver_place(gathering->placer, &certain);
+    touch->spot = mp_field_resolver_find(gathering->resolver, &certain);
     touch->line = mp_mappings_locate(gathering->mappings, sample);
     int64_t start = (int64_t)(touch->line.offset % MP_LINE_BYTES);
     touch->line.offset -= start;
@@ -129,7 +129,7 @@ static bool gather(const struct mp_sample *sample, void *context)
                              .locked = sample->access.locked,
                              .hitm = sample->access.snoop == MP_SNOOP_HITM};
     const struct mp_annotation *code = mp_annotations_of_location(
-        mp_field_resolver_annotations(gathering->placer), sample->stack->location);
+        mp_field_resolver_annotations(gathering->resolver), sample->stack->location);
     bool waits = (code && code->spins && !touch.locked && !is_in_vdso(mp_touch_function(&touch))) ||
                  is_polling_function(mp_touch_function(&touch)->name);
     bool is_doubtful = sample->access.resolution == MP_RESOLUTION_ESTIMATED &&
@@ -215,7 +215,7 @@ static uint64_t find_longest_gap_ns(const struct mp_touches *touches, const stru
 }
 
 bool mp_touches_gather(struct mp_touches *touches, struct mp_query *query,
-                       const struct mp_field_resolver *placer, struct mp_error *err)
+                       const struct mp_field_resolver *resolver, struct mp_error *err)
 {
     *touches = (struct mp_touches){
         .on_lines = g_array_new(FALSE, FALSE, sizeof(struct mp_touch)),
@@ -224,11 +224,11 @@ bool mp_touches_gather(struct mp_touches *touches, struct mp_query *query,
     /* A page fault happens once, so it shows no use over time. */
     if (query->kind == MP_SAMPLES_FAULTS)
         return true;
-    unsigned hash_bits = g_bit_storage(query->census.selected);
+    unsigned hash_bits = g_bit_storage(query->totals.selected);
     g_autofree struct line_count *line_counts = g_new0(struct line_count, (size_t)1 << hash_bits);
     struct gathering gathering = {.touches = touches,
                                   .query = query,
-                                  .placer = placer,
+                                  .resolver = resolver,
                                   .mappings = mp_mappings_load(query->profile, err),
                                   .steadiness = mp_stable_addresses_new(),
                                   .line_counts = line_counts,

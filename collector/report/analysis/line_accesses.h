@@ -1,13 +1,13 @@
-/* touches.h: a capture's samples, arranged for finding contention. */
-#ifndef MP_TOUCHES_H
-#define MP_TOUCHES_H
+/* line_accesses.h: a capture's samples, arranged for finding contention. */
+#ifndef MP_LINE_ACCESSES_H
+#define MP_LINE_ACCESSES_H
 
 #include "report/analysis/contention.h"
 
 /* The fields that mp_touches_gather reads. */
 #define MP_TOUCHES_NEEDS                                                                           \
-    (MP_PLACER_NEEDS | MP_MAPPINGS_NEEDS | MP_NEED(CPU) | MP_NEED(DIRECTION) | MP_NEED(LOCKED) |   \
-     MP_NEED(LATENCY) | MP_NEED(SNOOP))
+    (MP_FIELD_RESOLVER_NEEDS | MP_MAPPINGS_NEEDS | MP_NEED(CPU) | MP_NEED(DIRECTION) |             \
+     MP_NEED(LOCKED) | MP_NEED(LATENCY) | MP_NEED(SNOOP))
 
 enum { MP_FEWEST_TOUCHES = 3 }; /* of a party that is worth judging */
 
@@ -23,7 +23,7 @@ struct mp_touches {
 
 /* Call mp_touches_clear afterwards, even on failure. */
 bool mp_touches_gather(struct mp_touches *touches, struct mp_query *query,
-                       const struct mp_field_resolver *placer, struct mp_error *err);
+                       const struct mp_field_resolver *resolver, struct mp_error *err);
 void mp_touches_clear(struct mp_touches *touches);
 
 static inline const struct mp_function *mp_touch_function(const struct mp_touch *touch)

@@ -31,7 +31,7 @@ static void append_member(GString *name, const struct mp_member *member)
 struct descent {
     GString *name;
     const char *separator;
-    struct mp_part part;
+    struct mp_member_path part;
     uint64_t offset, size_bytes; /* of the access, in part.type */
 };
 
@@ -78,8 +78,8 @@ static bool descend_struct(struct descent *at)
     }
     if (!first) {
         g_string_append(g_string_append(at->name, at->separator), "(no member)");
-        at->part =
-            (struct mp_part){.offset = at->part.offset + at->offset, .bytes = at->size_bytes};
+        at->part = (struct mp_member_path){.offset = at->part.offset + at->offset,
+                                           .bytes = at->size_bytes};
         return false;
     }
     if (first != last) {
@@ -103,8 +103,8 @@ static bool descend(struct descent *at)
     return !is_library_wrapper(type->element);
 }
 
-struct mp_part mp_members_find(const struct mp_type *type, uint64_t offset, uint64_t size_bytes,
-                               GStringChunk *strings)
+struct mp_member_path mp_members_find(const struct mp_type *type, uint64_t offset,
+                                      uint64_t size_bytes, GStringChunk *strings)
 {
     g_autoptr(GString) name = g_string_new(NULL);
     struct descent at = {
@@ -134,14 +134,16 @@ static void list_parts(struct listing *listing, const struct mp_type *type, uint
         return;
     }
     GArray *parts = listing->parts;
-    struct mp_part part = mp_members_find(listing->root, offset, 1, listing->strings);
-    if (parts->len == 0 || g_array_index(parts, struct mp_part, parts->len - 1).name != part.name)
+    struct mp_member_path part = mp_members_find(listing->root, offset, 1, listing->strings);
+    if (parts->len == 0 ||
+        g_array_index(parts, struct mp_member_path, parts->len - 1).name != part.name)
         g_array_append_val(parts, part);
 }
 
 GArray *mp_members_list(const struct mp_type *type, GStringChunk *strings)
 {
-    struct listing listing = {type, strings, g_array_new(FALSE, FALSE, sizeof(struct mp_part)), 0};
+    struct listing listing = {type, strings,
+                              g_array_new(FALSE, FALSE, sizeof(struct mp_member_path)), 0};
     list_parts(&listing, type, 0);
     return listing.parts;
 }

@@ -6,7 +6,7 @@
 
 #include <glib.h>
 
-struct mp_part {
+struct mp_member_path {
     /* "next", "shape.corners[].x", "Base::id"; "a..c" for a wide access, "a|b" for bit fields. */
     const char *name;
     const struct mp_type *type; /* NULL unless it is one member */
@@ -15,8 +15,8 @@ struct mp_part {
 };
 
 /* Names are kept in strings. size_bytes is 0 where not known. */
-struct mp_part mp_members_find(const struct mp_type *type, uint64_t offset, uint64_t size_bytes,
-                               GStringChunk *strings);
+struct mp_member_path mp_members_find(const struct mp_type *type, uint64_t offset,
+                                      uint64_t size_bytes, GStringChunk *strings);
 /* Every innermost part, by offset. The caller owns the array. */
 GArray *mp_members_list(const struct mp_type *type, GStringChunk *strings);
 

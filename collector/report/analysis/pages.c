@@ -1,8 +1,8 @@
 #include "report/analysis/pages.h"
 
+#include "report/analysis/key_counts.h"
 #include "report/analysis/top_n.h"
 #include "report/analysis/usage.h"
-#include "report/analysis/votes.h"
 #include "util/radix_sort.h"
 
 /* Were two threads to use a page equally, one would get this many in a row once in 16 times. */

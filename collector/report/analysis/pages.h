@@ -2,7 +2,7 @@
 #ifndef MP_PAGES_H
 #define MP_PAGES_H
 
-#include "report/analysis/object_samples.h"
+#include "report/query/site_index.h"
 
 enum mp_page_use { MP_PAGE_UNCLEAR, MP_PAGE_PRIVATE, MP_PAGE_SHARED, MP_PAGE_USES };
 

@@ -1,6 +1,6 @@
 #include "report/analysis/placement.h"
 
-#include "report/analysis/votes.h"
+#include "report/analysis/key_counts.h"
 
 enum {
     LEAST_REMOTE_PERCENT = 20,
@@ -112,11 +112,12 @@ static bool would_be_placed_elsewhere(const struct mp_object_samples *sightings,
     for (guint i = 0; i < history->sightings->len; i++) {
         const struct mp_object_sample *sighting = history->sightings->pdata[i];
         const struct mp_block *block = mp_object_samples_block(sightings, sighting->block_id);
-        const struct mp_thread *placer = block && block->bytes < MP_PAGE_BYTES ? block->thread
-                                         : one_touched_all                     ? toucher->thread
-                                                                               : NULL;
-        foreign +=
-            placer && placer != sighting->thread && placer->process == sighting->thread->process;
+        const struct mp_thread *toucher_thread = block && block->bytes < MP_PAGE_BYTES
+                                                     ? block->thread
+                                                 : one_touched_all ? toucher->thread
+                                                                   : NULL;
+        foreign += toucher_thread && toucher_thread != sighting->thread &&
+                   toucher_thread->process == sighting->thread->process;
     }
     return 100 * foreign >= (uint64_t)LEAST_FOREIGN_PERCENT * history->sightings->len;
 }

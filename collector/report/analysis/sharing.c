@@ -1,7 +1,7 @@
 #include "report/analysis/sharing.h"
 
 #include "capture/sites/roles.h"
-#include "report/analysis/touches.h"
+#include "report/analysis/line_accesses.h"
 
 /* Each party is tried against the heaviest few, so that many threads cost no more than linearly. */
 enum { MOST_RIVALS = 16, FEWEST_WAITS = 5 };
@@ -75,7 +75,7 @@ static void add_side(struct mp_sharing *sharing, struct mp_shared_line *line,
                      const GPtrArray *touches)
 {
     const struct mp_touch *typical = typical_touch(touches);
-    struct mp_spot spot = typical->spot;
+    struct mp_typed_offset spot = typical->spot;
     struct mp_line_user side = {.thread = typical->thread,
                                 .site = typical->site,
                                 .type = spot.type,
@@ -91,12 +91,12 @@ static void add_side(struct mp_sharing *sharing, struct mp_shared_line *line,
     for (size_t i = 0; i < touches->len; i++) {
         const struct mp_touch *touch = touches->pdata[i];
         bool writes = touch->written >> touch->address % MP_LINE_BYTES & 1;
-        mp_heat_add(&side.heat, &(struct mp_heat){1, writes, touch->latency_cycles});
+        mp_weight_add(&side.weight, &(struct mp_weight){1, writes, touch->latency_cycles});
         side.locked |= touch->locked;
         line->hitms += touch->hitm;
     }
-    mp_heat_add(&line->heat, &side.heat);
-    g_array_append_val(line->sides, side);
+    mp_weight_add(&line->weight, &side.weight);
+    g_array_append_val(line->users, side);
 }
 
 /* One side for each address, or for a wait one in all. */
@@ -120,14 +120,14 @@ static void add_party(struct mp_sharing *sharing, struct mp_shared_line *line,
 
 static int by_side_heat(const void *a, const void *b)
 {
-    return mp_heat_compare(&((const struct mp_line_user *)a)->heat,
-                           &((const struct mp_line_user *)b)->heat);
+    return mp_weight_compare(&((const struct mp_line_user *)a)->weight,
+                             &((const struct mp_line_user *)b)->weight);
 }
 
 static void add_line(struct mp_sharing *sharing, enum mp_verdict verdict, const GArray *parties)
 {
     struct mp_shared_line line = {.verdict = verdict,
-                                  .sides = g_array_new(FALSE, FALSE, sizeof(struct mp_line_user))};
+                                  .users = g_array_new(FALSE, FALSE, sizeof(struct mp_line_user))};
     g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
     const struct mp_touch *first = g_array_index(parties, struct mp_contender, 0).touches;
     for (size_t i = 0; i < parties->len; i++) {
@@ -140,7 +140,7 @@ static void add_line(struct mp_sharing *sharing, enum mp_verdict verdict, const 
         line.between_blocks |= verdict != MP_VERDICT_WAITING && !elsewhere &&
                                (touch->block_id != first->block_id || touch->site != first->site);
     }
-    g_array_sort(line.sides, by_side_heat);
+    g_array_sort(line.users, by_side_heat);
     g_array_append_val(sharing->lines, line);
 }
 
@@ -228,13 +228,13 @@ static void find_waits(struct mp_sharing *sharing, const struct mp_touches *all)
 
 static int by_line_heat(const void *a, const void *b)
 {
-    return mp_heat_compare(&((const struct mp_shared_line *)a)->heat,
-                           &((const struct mp_shared_line *)b)->heat);
+    return mp_weight_compare(&((const struct mp_shared_line *)a)->weight,
+                             &((const struct mp_shared_line *)b)->weight);
 }
 
 static void clear_line(void *line)
 {
-    g_array_unref(((struct mp_shared_line *)line)->sides);
+    g_array_unref(((struct mp_shared_line *)line)->users);
 }
 
 static void free_sharing(void *pointer)
@@ -247,8 +247,8 @@ static void free_sharing(void *pointer)
 
 static void *analyse(struct mp_query *query, struct mp_error *err)
 {
-    const struct mp_field_resolver *placer = mp_field_resolver_of(query, MP_TOUCHES_NEEDS, err);
-    if (!placer)
+    const struct mp_field_resolver *resolver = mp_field_resolver_of(query, MP_TOUCHES_NEEDS, err);
+    if (!resolver)
         return NULL;
     struct mp_sharing *sharing = g_new(struct mp_sharing, 1);
     *sharing =
@@ -256,7 +256,7 @@ static void *analyse(struct mp_query *query, struct mp_error *err)
                             .strings = g_string_chunk_new(1024)};
     g_array_set_clear_func(sharing->lines, clear_line);
     struct mp_touches touches;
-    if (mp_touches_gather(&touches, query, placer, err)) {
+    if (mp_touches_gather(&touches, query, resolver, err)) {
         sharing->left_out = touches.left_out;
         find_contention(sharing, &touches);
         find_waits(sharing, &touches);

@@ -11,24 +11,24 @@ struct mp_line_user {
     const struct mp_alloc_site *site;   /* NULL only for a wait whose address was never sampled */
     const struct mp_type *type;         /* may be NULL */
     const char *field;                  /* NULL without a type that has members */
-    int64_t offset;                     /* as in struct mp_spot */
+    int64_t offset;                     /* as in struct mp_typed_offset */
     uint64_t address;                   /* in the thread's process; meaningful with a site */
     uint32_t block_id;                  /* 0 for none */
     const struct mp_location *location; /* the most sampled one */
     const struct mp_stack *stack;       /* of one sample there */
     const struct mp_frame *frame;       /* its innermost outside the system's headers */
-    struct mp_heat heat;                /* stores are those that write, or whose code does */
+    struct mp_weight weight;            /* stores are those that write, or whose code does */
     bool locked;
 };
 
 /* A contended line; or, for MP_VERDICT_WAITING, one function's spin-waits. */
 struct mp_shared_line {
     enum mp_verdict verdict;
-    struct mp_heat heat;
+    struct mp_weight weight;
     uint64_t hitms;
     uint32_t thread_count;
     bool between_processes, between_blocks;
-    GArray *sides; /* struct mp_line_user, heaviest first; at least one */
+    GArray *users; /* struct mp_line_user, heaviest first; at least one */
 };
 
 struct mp_sharing {

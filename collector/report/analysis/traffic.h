@@ -2,7 +2,7 @@
 #ifndef MP_TRAFFIC_H
 #define MP_TRAFFIC_H
 
-#include "report/analysis/object_samples.h"
+#include "report/query/site_index.h"
 
 /* What tells sums apart: a bit set. */
 enum mp_traffic_key {

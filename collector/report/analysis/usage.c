@@ -1,6 +1,6 @@
 #include "report/analysis/usage.h"
 
-#include "report/analysis/votes.h"
+#include "report/analysis/key_counts.h"
 #include "util/clock.h"
 #include "util/search.h"
 

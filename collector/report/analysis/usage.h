@@ -5,7 +5,7 @@
 #ifndef MP_USAGE_H
 #define MP_USAGE_H
 
-#include "report/analysis/object_samples.h"
+#include "report/query/site_index.h"
 
 enum { MP_LEAST_PATTERN_SAMPLES = 30 };
 

@@ -62,17 +62,17 @@ static bool check_complete(const struct compared_capture *capture, struct mp_err
     if (!query->complete)
         return mp_fail(err, "record it again, or wait for its recording to end",
                        "%s is incomplete, so its totals would be too low", capture->path);
-    if (query->census.recorded == 0)
+    if (query->totals.recorded == 0)
         return mp_fail(err, "record a longer run, or raise --frequency",
                        "%s is empty: it has no samples", capture->path);
     const struct mp_diff_request *request = capture->comparison->diff->request;
-    for (const struct mp_loss_kind *loss = mp_loss_kinds; request->for_gate && loss->name; loss++) {
-        uint64_t count = mp_profile_loss(query->profile, loss->name);
-        bool of_samples = g_str_equal(loss->name, "samples");
-        if (count > (of_samples ? query->census.recorded * TOLERATED_LOSS_PERCENT / 100 : 0))
+    for (enum mp_loss loss = 0; request->for_gate && loss < MP_LOSS_COUNT; loss++) {
+        uint64_t count = mp_profile_loss(query->profile, mp_loss_name(loss));
+        bool of_samples = loss == MP_LOSS_SAMPLES;
+        if (count > (of_samples ? query->totals.recorded * TOLERATED_LOSS_PERCENT / 100 : 0))
             return mp_fail(err, "record it again, or compare without --fail-above",
                            "%s is too incomplete for a gate: %s: %s", capture->path,
-                           loss->consequence, mp_spell_count(count).text);
+                           mp_loss_effects[loss].consequence, mp_spell_count(count).text);
     }
     const char *missed = mp_profile_text(query->profile, "allocations_missed");
     if (request->for_gate && missed && request->metric != MP_METRIC_TIME)
@@ -218,7 +218,7 @@ static void add_to_matchers(struct compared_capture *capture)
     bool hooked = comparison->totals[MP_METRIC_ALLOCATIONS][capture->run].weight > 0;
     diff->totals[MP_METRIC_ALLOCATIONS].known &= whole && hooked;
     diff->totals[MP_METRIC_BYTES].known &= whole && hooked;
-    comparison->selected += query->census.selected;
+    comparison->selected += query->totals.selected;
     for (size_t i = 0; i < query->warnings->len; i++)
         g_ptr_array_add(diff->warnings, g_strdup_printf("%s: %s", capture->path,
                                                         (const char *)query->warnings->pdata[i]));

@@ -27,10 +27,10 @@ static gboolean same_group(const void *left, const void *right)
 
 static const char *field_of(const struct export_grouper *grouper, const struct mp_sample *sample)
 {
-    struct mp_spot spot = mp_field_resolver_place(grouper->resolver, sample);
+    struct mp_typed_offset spot = mp_field_resolver_find(grouper->resolver, sample);
     if (!spot.type || spot.offset < 0 || !mp_type_has_members(spot.type))
         return NULL;
-    struct mp_part part =
+    struct mp_member_path part =
         mp_members_find(spot.type, spot.offset, sample->access.size_bytes, grouper->names);
     g_autofree char *field = part.name ? g_strconcat(spot.type->name, ".", part.name, NULL) : NULL;
     return g_intern_string(field);
@@ -75,7 +75,7 @@ static void add_unsampled(GPtrArray *groups, uint64_t samples)
 
 GPtrArray *mp_export_group_samples(struct mp_query *query, struct mp_error *err)
 {
-    uint32_t needs = MP_NEED(THREAD) | MP_PLACER_NEEDS | MP_NEED(LATENCY);
+    uint32_t needs = MP_NEED(THREAD) | MP_FIELD_RESOLVER_NEEDS | MP_NEED(LATENCY);
     const struct mp_field_resolver *resolver = mp_field_resolver_of(query, needs, err);
     if (!resolver)
         return NULL;

@@ -33,7 +33,7 @@ static json_t *gather(struct mp_query *query, uint64_t top, bool show_arguments,
 {
     struct mp_html_overview overview;
     json_auto_t *data = json_object();
-    mp_query_expect(query, MP_EVERY_FIELD);
+    mp_query_keep(query, MP_EVERY_FIELD);
     /* The recording comes last, since any view may add a warning. */
     bool gathered = mp_html_overview_init(&overview, query, err) &&
                     add_part(data, "objects", mp_html_objects(&overview, err)) &&

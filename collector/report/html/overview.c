@@ -80,7 +80,7 @@ bool mp_html_overview_init(struct mp_html_overview *overview, struct mp_query *q
     *overview = (struct mp_html_overview){.query = query, .first_ns = UINT64_MAX};
     mp_key_ranks_init(&overview->sites);
     mp_key_ranks_init(&overview->objects);
-    /* Only the census tells whether samples are weighed by their latency. */
+    /* Only the totals tells whether samples are weighed by their latency. */
     if ((query->kind == MP_SAMPLES_ACCESSES && !mp_query_count(query, err)) ||
         !mp_html_scan(overview, 0, add_sample, overview, err))
         return false;

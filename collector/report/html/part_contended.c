@@ -20,24 +20,24 @@ static json_t *describe_side(const struct mp_html_overview *overview,
         "byte",    side->site ? json_integer((json_int_t)(side->address % MP_LINE_BYTES)) : NULL,
         "code",    mp_html_symbol(side->frame->function->name), mp_html_source_line(side->frame),
         "atomic",  side->locked,
-        "writes",  side->heat.stores > 0,
-        "samples", (json_int_t)side->heat.samples);
+        "writes",  side->weight.stores > 0,
+        "samples", (json_int_t)side->weight.samples);
     /* clang-format on */
 }
 
 static json_t *describe_line(const struct mp_html_overview *overview,
                              const struct mp_shared_line *line)
 {
-    const struct mp_line_user *sides = (const void *)line->sides->data;
+    const struct mp_line_user *sides = (const void *)line->users->data;
     json_t *list = json_array();
-    for (size_t i = 0; i < MIN(line->sides->len, MAX_SIDES); i++)
+    for (size_t i = 0; i < MIN(line->users->len, MAX_SIDES); i++)
         json_array_append_new(list, describe_side(overview, &sides[i]));
     uint64_t address = sides->address - sides->address % MP_LINE_BYTES;
-    int omitted = (int)(line->sides->len - json_array_size(list));
+    int omitted = (int)(line->users->len - json_array_size(list));
     /* clang-format off */
     return json_pack("{ss sf so? si so si}",
         "verdict", mp_verdict_name(line->verdict),
-        "percent", mp_heat_percent(overview->query, &line->heat),
+        "percent", mp_weight_percent(overview->query, &line->weight),
         "address", sides->site ? mp_html_address(address) : NULL,
         "threads", (int)line->thread_count,
         "sides",   list,

@@ -5,9 +5,9 @@
 
 enum { MAX_LAYOUTS = 64, MAX_PER_SITE = 3, MAX_FIELDS = 128 };
 
-static json_t *describe_field(const struct mp_query *query, const struct mp_field_heat *field)
+static json_t *describe_field(const struct mp_query *query, const struct mp_field_weight *field)
 {
-    const struct mp_part *part = &field->part;
+    const struct mp_member_path *part = &field->part;
     /* clang-format off */
     return json_pack("{so sI sI sI sb sI sf}",
         "name",    mp_html_symbol(part->name),
@@ -15,8 +15,8 @@ static json_t *describe_field(const struct mp_query *query, const struct mp_fiel
         "bytes",   (json_int_t)part->bytes,
         "array",   (json_int_t)part->array_bytes,
         "member",  field->is_listed,
-        "samples", (json_int_t)field->heat.samples,
-        "percent", mp_heat_percent(query, &field->heat));
+        "samples", (json_int_t)field->weight.samples,
+        "percent", mp_weight_percent(query, &field->weight));
     /* clang-format on */
 }
 
@@ -25,9 +25,9 @@ static json_t *describe_fields(const struct mp_query *query, const GArray *field
 {
     struct mp_key_ranks ranks;
     mp_key_ranks_init(&ranks);
-    const struct mp_field_heat *all = (const void *)fields->data;
+    const struct mp_field_weight *all = (const void *)fields->data;
     for (size_t i = 0; i < fields->len; i++)
-        mp_key_ranks_add(&ranks, &all[i], all[i].heat.samples);
+        mp_key_ranks_add(&ranks, &all[i], all[i].weight.samples);
     mp_key_ranks_finish(&ranks, MAX_FIELDS);
     json_t *list = json_array();
     for (size_t i = 0; i < fields->len; i++) {
@@ -38,7 +38,7 @@ static json_t *describe_fields(const struct mp_query *query, const GArray *field
     return list;
 }
 
-static json_t *describe_shape(const struct mp_query *query, const struct mp_shape *shape,
+static json_t *describe_shape(const struct mp_query *query, const struct mp_site_type *shape,
                               size_t rank)
 {
     size_t omitted = shape->fields->len - MIN(shape->fields->len, MAX_FIELDS);
@@ -61,8 +61,8 @@ json_t *mp_html_layouts(const struct mp_html_overview *overview, struct mp_error
     size_t site_count = overview->sites.keys->len;
     g_autofree size_t *given = g_new0(size_t, site_count + 1);
     json_t *list = json_array();
-    for (size_t i = 0; i < fields->shapes->len && json_array_size(list) < MAX_LAYOUTS; i++) {
-        const struct mp_shape *shape = fields->shapes->pdata[i];
+    for (size_t i = 0; i < fields->types->len && json_array_size(list) < MAX_LAYOUTS; i++) {
+        const struct mp_site_type *shape = fields->types->pdata[i];
         size_t rank = mp_key_ranks_get(&overview->sites, shape->site);
         if (rank < site_count && shape->type && mp_type_has_members(shape->type) &&
             given[rank]++ < MAX_PER_SITE)

@@ -18,19 +18,19 @@ static json_t *describe_facts(const struct mp_profile *profile, bool show_argume
     return facts;
 }
 
-static json_t *describe_resolution(const struct mp_census *census)
+static json_t *describe_resolution(const struct mp_query_totals *totals)
 {
     json_t *counts = json_object();
     for (size_t i = 0; i < MP_RESOLUTION_COUNT; i++)
         json_object_set_new(counts, mp_resolution_names[i],
-                            json_integer((json_int_t)census->by_resolution[i]));
+                            json_integer((json_int_t)totals->by_resolution[i]));
     return counts;
 }
 
 json_t *mp_html_recording(const struct mp_html_overview *overview, bool show_arguments)
 {
     const struct mp_query *query = overview->query;
-    const struct mp_census *census = &query->census;
+    const struct mp_query_totals *totals = &query->totals;
     bool by_latency = mp_query_weighs_latency(query);
     json_t *warnings = json_array();
     for (size_t i = 0; i < query->warnings->len; i++)
@@ -46,13 +46,13 @@ json_t *mp_html_recording(const struct mp_html_overview *overview, bool show_arg
         "byLatency",   by_latency,
         "filters",     mp_html_text(query->filters),
         "warnings",    warnings,
-        "resolution",  describe_resolution(census),
-        "samples",     (json_int_t)census->recorded,
-        "inKernel",    (json_int_t)census->by_reason[MP_REASON_IN_KERNEL],
+        "resolution",  describe_resolution(totals),
+        "samples",     (json_int_t)totals->recorded,
+        "inKernel",    (json_int_t)totals->by_reason[MP_REASON_IN_KERNEL],
         "lost",        (json_int_t)query->lost_samples,
         "lostRecords", (json_int_t)query->lost_records,
-        "unsampled",   (json_int_t)census->unsampled,
-        "totalWeight", (json_int_t)(by_latency ? census->latency_cycles : mp_query_whole(query)),
+        "unsampled",   (json_int_t)totals->unsampled,
+        "totalWeight", (json_int_t)(by_latency ? totals->latency_cycles : mp_query_whole(query)),
         "startNs",     (json_int_t)overview->start_ns,
         "firstBinNs",  (json_int_t)(overview->origin_ns - overview->start_ns),
         "binNs",       (json_int_t)overview->bin_ns,

@@ -27,7 +27,7 @@ static void print_totals(const struct mp_query *query, const struct mp_terminal 
             g_strdup_printf("%s captures%s", captures->text, times->len ? ": " : "");
         g_string_prepend(times, lead);
     }
-    uint64_t samples = query->census.recorded;
+    uint64_t samples = query->totals.recorded;
     g_autofree char *records = query->lost_records
                                    ? g_strdup_printf("; %s allocation record%s lost",
                                                      mp_spell_count(query->lost_records).text,
@@ -40,16 +40,16 @@ static void print_totals(const struct mp_query *query, const struct mp_terminal 
 
 static void print_time_split(const struct mp_query *query, const struct mp_terminal *terminal)
 {
-    const struct mp_census *census = &query->census;
+    const struct mp_query_totals *totals = &query->totals;
     double scale = 100.0 / (double)mp_query_whole(query);
     double unsampled = mp_query_unsampled_percent(query);
-    double computing = scale * (double)census->by_resolution[MP_RESOLUTION_COMPUTE];
-    double unknown = scale * (double)census->by_resolution[MP_RESOLUTION_UNKNOWN];
-    double kernel = scale * (double)census->by_reason[MP_REASON_IN_KERNEL];
+    double computing = scale * (double)totals->by_resolution[MP_RESOLUTION_COMPUTE];
+    double unknown = scale * (double)totals->by_resolution[MP_RESOLUTION_UNKNOWN];
+    double kernel = scale * (double)totals->by_reason[MP_REASON_IN_KERNEL];
     g_autofree char *lead = kernel > 0 ? g_strdup_printf("CPU time: %.0f%% in the kernel,", kernel)
                                        : g_strdup("user time:");
     g_autofree char *rest =
-        census->unsampled ? g_strdup_printf(", %.0f%% not sampled", unsampled) : g_strdup("");
+        totals->unsampled ? g_strdup_printf(", %.0f%% not sampled", unsampled) : g_strdup("");
     mp_terminal_say(terminal, MP_STYLE_PLAIN,
                     "%s%s %.0f%% at memory accesses, %.0f%% computing, %.0f%% unknown%s",
                     mp_query_is_relative(query) ? "selected " : "", lead,
@@ -80,7 +80,7 @@ static void print_meaning(const struct mp_query *query, const struct mp_terminal
 
 static void print_filters(const struct mp_query *query, const struct mp_terminal *terminal)
 {
-    uint64_t selected = query->census.selected;
+    uint64_t selected = query->totals.selected;
     mp_terminal_say(terminal, MP_STYLE_PLAIN, "%s selects %s sample%s; shares are of %s",
                     query->filters, mp_spell_count(selected).text, selected == 1 ? "" : "s",
                     mp_query_is_relative(query) ? "those" : "all samples (see --relative)");
@@ -89,7 +89,7 @@ static void print_filters(const struct mp_query *query, const struct mp_terminal
 void mp_header_print(const struct mp_query *query, const struct mp_terminal *terminal)
 {
     print_totals(query, terminal);
-    if (query->census.samples > 0)
+    if (query->totals.samples > 0)
         print_meaning(query, terminal);
     if (query->filters)
         print_filters(query, terminal);

@@ -86,22 +86,22 @@ static json_t *facts_object(const GArray *facts)
     return object;
 }
 
-static void add_census(json_t *meta, const struct mp_query *query)
+static void add_totals(json_t *meta, const struct mp_query *query)
 {
-    const struct mp_census *census = &query->census;
+    const struct mp_query_totals *totals = &query->totals;
     json_t *resolution = json_object(), *reasons = json_object(), *stacks = json_object();
     for (size_t i = 0; i < MP_RESOLUTION_COUNT; i++)
-        set_count(resolution, mp_resolution_names[i], census->by_resolution[i]);
+        set_count(resolution, mp_resolution_names[i], totals->by_resolution[i]);
     for (size_t i = 0; i < MP_REASON_COUNT; i++) {
         const char *reason = mp_profile_term(query->profile, MP_TERM_REASON, i);
-        if (census->by_reason[i] > 0)
-            set_count(reasons, reason ? reason : "none", census->by_reason[i]);
+        if (totals->by_reason[i] > 0)
+            set_count(reasons, reason ? reason : "none", totals->by_reason[i]);
     }
-    set_count(stacks, "complete", census->complete_stacks);
-    set_count(stacks, "cut", census->samples - census->complete_stacks);
-    set_count(meta, "samples", census->samples);
-    set_count(meta, "recorded_samples", census->recorded);
-    set_count(meta, "selected_samples", census->selected);
+    set_count(stacks, "complete", totals->complete_stacks);
+    set_count(stacks, "cut", totals->samples - totals->complete_stacks);
+    set_count(meta, "samples", totals->samples);
+    set_count(meta, "recorded_samples", totals->recorded);
+    set_count(meta, "selected_samples", totals->selected);
     json_object_set_new(meta, "unsampled_percent", json_real(mp_query_unsampled_percent(query)));
     json_object_set_new(meta, "filters",
                         query->filters ? json_string(query->filters) : json_null());
@@ -116,8 +116,8 @@ static json_t *meta_object(const struct mp_query *query, const struct mp_table *
 {
     json_t *meta = facts_object(query->profile->facts), *warnings = json_array();
     json_t *losses = facts_object(query->profile->losses);
-    for (const struct mp_loss_kind *loss = mp_loss_kinds; loss->name; loss++)
-        set_count(losses, loss->name, mp_profile_loss(query->profile, loss->name));
+    for (enum mp_loss loss = 0; loss < MP_LOSS_COUNT; loss++)
+        set_count(losses, mp_loss_name(loss), mp_profile_loss(query->profile, mp_loss_name(loss)));
     for (size_t i = 0; i < query->warnings->len; i++)
         json_array_append_new(warnings, json_string(query->warnings->pdata[i]));
     if (query->first_touch) {
@@ -128,7 +128,7 @@ static json_t *meta_object(const struct mp_query *query, const struct mp_table *
     json_object_set_new(meta, "complete", json_boolean(query->complete));
     json_object_set_new(meta, "weight",
                         json_string(mp_query_weighs_latency(query) ? "latency" : "samples"));
-    add_census(meta, query);
+    add_totals(meta, query);
     set_count(meta, "lost", query->lost_samples + query->lost_records);
     json_object_set_new(meta, "losses", losses);
     json_object_set_new(meta, "warnings", warnings);

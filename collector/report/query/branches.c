@@ -7,7 +7,7 @@
 struct node {
     const struct mp_function *function;
     uint32_t parent, end;
-    struct mp_weight before; /* the sum over all earlier nodes */
+    struct mp_branch_weight before; /* the sum over all earlier nodes */
 };
 
 struct mp_branches {
@@ -19,7 +19,7 @@ struct mp_branches {
     uint32_t *climbed; /* for each node, the caller that its branch has reached */
 };
 
-static void add_weight(struct mp_weight *sum, const struct mp_weight *part)
+static void add_weight(struct mp_branch_weight *sum, const struct mp_branch_weight *part)
 {
     sum->latency_cycles += part->latency_cycles;
     sum->samples += part->samples;
@@ -27,7 +27,7 @@ static void add_weight(struct mp_weight *sum, const struct mp_weight *part)
     sum->computing += part->computing;
 }
 
-static void add_run(struct mp_weight *sum, const struct node *first, const struct node *end)
+static void add_run(struct mp_branch_weight *sum, const struct node *first, const struct node *end)
 {
     sum->latency_cycles += end->before.latency_cycles - first->before.latency_cycles;
     sum->samples += end->before.samples - first->before.samples;
@@ -37,7 +37,7 @@ static void add_run(struct mp_weight *sum, const struct node *first, const struc
 
 struct weighing {
     GArray *stacks;
-    struct mp_weight *weights; /* for each stack, and last for the stand-in */
+    struct mp_branch_weight *weights; /* for each stack, and last for the stand-in */
 };
 
 static bool weigh_sample(const struct mp_sample *sample, void *context)
@@ -47,8 +47,8 @@ static bool weigh_sample(const struct mp_sample *sample, void *context)
     size_t index = sample->stack->id ? mp_catalog_index(weighing->stacks, sample->stack)
                                      : weighing->stacks->len;
     add_weight(&weighing->weights[index],
-               &(struct mp_weight){access->latency_cycles, 1, mp_access_has_address(access),
-                                   access->resolution == MP_RESOLUTION_COMPUTE});
+               &(struct mp_branch_weight){access->latency_cycles, 1, mp_access_has_address(access),
+                                          access->resolution == MP_RESOLUTION_COMPUTE});
     return true;
 }
 
@@ -73,7 +73,7 @@ static uint32_t *lay_out(struct mp_branches *branches, const struct mp_calltree 
 }
 
 static void build(struct mp_branches *branches, const struct mp_profile *profile,
-                  const struct mp_weight *weights)
+                  const struct mp_branch_weight *weights)
 {
     size_t stack_count = profile->stacks->len;
     struct mp_calltree *tree = mp_calltree_new(profile);
@@ -103,7 +103,7 @@ static void enlist_members(struct mp_branches *branches)
 struct mp_branches *mp_branches_new(struct mp_query *query, bool bottom_up, struct mp_error *err)
 {
     GArray *stacks = query->profile->stacks;
-    g_autofree struct mp_weight *weights = g_new0(struct mp_weight, stacks->len + 1);
+    g_autofree struct mp_branch_weight *weights = g_new0(struct mp_branch_weight, stacks->len + 1);
     uint32_t fields = MP_NEED(STACK) | MP_NEED(RESOLUTION) |
                       (query->kind == MP_SAMPLES_ACCESSES ? MP_NEED(LATENCY) : 0);
     if (!mp_query_scan(query, fields, weigh_sample, &(struct weighing){stacks, weights}, err))
@@ -193,7 +193,7 @@ static void find_callers(struct mp_branches *branches, const struct mp_branch *b
 
 uint64_t mp_branches_rank(const struct mp_branches *branches, const struct mp_branch *branch)
 {
-    const struct mp_weight *weight = branches->bottom_up ? &branch->self : &branch->total;
+    const struct mp_branch_weight *weight = branches->bottom_up ? &branch->self : &branch->total;
     return branches->by_latency ? weight->latency_cycles : weight->samples;
 }
 

@@ -5,7 +5,7 @@
 
 #include "report/query/query.h"
 
-struct mp_weight {
+struct mp_branch_weight {
     uint64_t latency_cycles;
     uint32_t samples, at_memory, computing;
 };
@@ -13,10 +13,10 @@ struct mp_weight {
 /* Top-down, a branch is a path of calls from a thread's first frame. Bottom-up, it is a function
  * with a path of its callers, and its weights are the function's when called that way. */
 struct mp_branch {
-    const struct mp_function *function; /* NULL for the frames missing from cut stacks */
-    struct mp_weight self, total;       /* recursion counts a sample once */
-    uint32_t depth;                     /* 1 for the root's children */
-    uint32_t first, count;              /* for branches.c alone */
+    const struct mp_function *function;  /* NULL for the frames missing from cut stacks */
+    struct mp_branch_weight self, total; /* recursion counts a sample once */
+    uint32_t depth;                      /* 1 for the root's children */
+    uint32_t first, count;               /* for branches.c alone */
 };
 
 struct mp_branches;

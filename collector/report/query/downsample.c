@@ -1,4 +1,4 @@
-#include "report/query/thinning.h"
+#include "report/query/downsample.h"
 
 #include <glib.h>
 

@@ -1,7 +1,7 @@
-/* thinning.h: brings captures to one sampling rate as they are merged. A sample has no weight, so
+/* downsample.h: brings captures to one sampling rate as they are merged. A sample has no weight, so
  * the faster captures give up a fair part of theirs. */
-#ifndef MP_THINNING_H
-#define MP_THINNING_H
+#ifndef MP_DOWNSAMPLE_H
+#define MP_DOWNSAMPLE_H
 
 #include "capture/reader.h"
 

@@ -1,4 +1,4 @@
-#include "report/query/aliases.h"
+#include "report/query/filter_names.h"
 
 #include "capture/sites/function_names.h"
 #include "util/access.h"

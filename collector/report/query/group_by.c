@@ -177,6 +177,6 @@ GArray *mp_group_by_regrouped(struct mp_query *query, const struct mp_grouping *
 double mp_group_percent(const struct mp_query *query, const struct mp_group_totals *tally)
 {
     if (mp_query_weighs_latency(query))
-        return 100.0 * (double)tally->latency_cycles / (double)query->census.latency_cycles;
+        return 100.0 * (double)tally->latency_cycles / (double)query->totals.latency_cycles;
     return 100.0 * tally->samples / (double)mp_query_whole(query);
 }

@@ -1,8 +1,8 @@
-#include "report/query/union.h"
+#include "report/query/merged_capture.h"
 
 #include "capture/catalog.h"
-#include "report/query/copier.h"
-#include "report/query/thinning.h"
+#include "report/query/downsample.h"
+#include "report/query/row_copier.h"
 
 #include <glib.h>
 #include <string.h>

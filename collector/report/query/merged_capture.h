@@ -1,6 +1,6 @@
-/* union.h: several captures as one, so that no view need know how many there are. */
-#ifndef MP_UNION_H
-#define MP_UNION_H
+/* merged_capture.h: several captures as one, so that no view need know how many there are. */
+#ifndef MP_MERGED_CAPTURE_H
+#define MP_MERGED_CAPTURE_H
 
 #include "capture/reader.h"
 

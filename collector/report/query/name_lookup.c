@@ -1,4 +1,4 @@
-#include "report/query/lookup.h"
+#include "report/query/name_lookup.h"
 
 #include <fnmatch.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
-/* lookup.h: finds things by the names that a user typed, and suggests near ones for a slip. */
-#ifndef MP_LOOKUP_H
-#define MP_LOOKUP_H
+/* name_lookup.h: finds things by the names that a user typed, and suggests near ones for a slip. */
+#ifndef MP_NAME_LOOKUP_H
+#define MP_NAME_LOOKUP_H
 
 #include "util/error.h"
 

@@ -1,6 +1,6 @@
 #include "report/query/query.h"
 
-#include "report/query/union.h"
+#include "report/query/merged_capture.h"
 #include "util/units.h"
 
 #include <string.h>
@@ -8,32 +8,31 @@
 enum { NOTABLE_OWN_PERCENT = 10 };
 enum { FEW_SAMPLES = 100 }; /* below this, a share's standard error can pass 5 points */
 
-const struct mp_loss_kind mp_loss_kinds[] = {
-    {"samples", "samples lost because a buffer was full", true},
-    {"hook_records", "allocation records lost, which skews sizes and leaves samples unknown",
-     false},
-    {"throttles", "pauses in sampling forced by the kernel", true},
-    {"threads", "threads that could not be sampled", false},
-    {"processes", "processes that could not be followed", false},
-    {"streams", "processes dropped for sending damaged records", false},
-    {0},
+const struct mp_loss_effect mp_loss_effects[MP_LOSS_COUNT] = {
+    [MP_LOSS_SAMPLES] = {"samples lost because a buffer was full", true},
+    [MP_LOSS_HOOK_RECORDS] =
+        {"allocation records lost, which skews sizes and leaves samples unknown", false},
+    [MP_LOSS_THROTTLES] = {"pauses in sampling forced by the kernel", true},
+    [MP_LOSS_THREADS] = {"threads that could not be sampled", false},
+    [MP_LOSS_PROCESSES] = {"processes that could not be followed", false},
+    [MP_LOSS_STREAMS] = {"processes dropped for sending damaged records", false},
 };
 
-/* A scan that takes the census on its way, since a pass of its own would cost as much again. */
+/* A scan that takes the totals on its way, since a pass of its own would cost as much again. */
 struct counting {
     struct mp_query *query;
     mp_sample_visitor *visit; /* NULL once it has seen enough */
     void *context;
 };
 
-static void count_sample(struct mp_census *census, const struct mp_sample *sample)
+static void count_sample(struct mp_query_totals *totals, const struct mp_sample *sample)
 {
-    census->samples++;
-    census->complete_stacks += sample->stack->complete;
-    census->by_resolution[sample->access.resolution]++;
+    totals->samples++;
+    totals->complete_stacks += sample->stack->complete;
+    totals->by_resolution[sample->access.resolution]++;
     if (sample->access.resolution == MP_RESOLUTION_UNKNOWN)
-        census->by_reason[sample->access.reason]++;
-    census->latency_cycles += sample->access.latency_cycles;
+        totals->by_reason[sample->access.reason]++;
+    totals->latency_cycles += sample->access.latency_cycles;
 }
 
 static bool is_selected(const struct mp_sample *sample, const void *context)
@@ -48,18 +47,18 @@ static bool count_and_visit(const struct mp_sample *sample, void *context)
 {
     struct counting *counting = context;
     struct mp_query *query = counting->query;
-    struct mp_census *census = &query->census;
-    if (census->recorded++ == 0 || sample->time_ns < census->first_ns)
-        census->first_ns = sample->time_ns;
-    mp_disorder_note(&census->disorder, sample->time_ns);
+    struct mp_query_totals *totals = &query->totals;
+    if (totals->recorded++ == 0 || sample->time_ns < totals->first_ns)
+        totals->first_ns = sample->time_ns;
+    mp_disorder_note(&totals->disorder, sample->time_ns);
     bool selected = is_selected(sample, query);
     if (selected || !mp_query_is_relative(query))
-        count_sample(census, sample);
+        count_sample(totals, sample);
     if (!selected) {
-        census->doubtful += query->selection && mp_selection_doubts(query->selection, sample);
+        totals->doubtful += query->selection && mp_selection_doubts(query->selection, sample);
         return true;
     }
-    census->selected++;
+    totals->selected++;
     if (counting->visit && !counting->visit(sample, counting->context))
         counting->visit = NULL;
     return true;
@@ -85,18 +84,18 @@ static void warn_of_recording(struct mp_query *query)
                          : mp_profile_fact(profile, "frequency_hz")
                              ? "; a lower --frequency may help"
                              : "; a larger --period may help";
-    for (const struct mp_loss_kind *loss = mp_loss_kinds; loss->name; loss++) {
-        uint64_t count = mp_profile_loss(profile, loss->name);
+    for (enum mp_loss loss = 0; loss < MP_LOSS_COUNT; loss++) {
+        uint64_t count = mp_profile_loss(profile, mp_loss_name(loss));
         if (count > 0)
-            warn(query, "%s: %s%s", loss->consequence, mp_spell_count(count).text,
-                 loss->follows_rate ? remedy : "");
+            warn(query, "%s: %s%s", mp_loss_effects[loss].consequence, mp_spell_count(count).text,
+                 mp_loss_effects[loss].follows_rate ? remedy : "");
     }
 }
 
 static uint64_t count_unsampled(const struct mp_query *query)
 {
     if (query->kind == MP_SAMPLES_TIME)
-        return mp_unsampled_count(query->profile, query->census.recorded);
+        return mp_unsampled_count(query->profile, query->totals.recorded);
     /* The fastest faults are the ones lost, so what is left is no fair sample. */
     return query->kind == MP_SAMPLES_FAULTS && !query->first_touch ? query->lost_samples : 0;
 }
@@ -104,7 +103,7 @@ static uint64_t count_unsampled(const struct mp_query *query)
 static void warn_of_own_time(struct mp_query *query)
 {
     const struct mp_fact *own = mp_profile_fact(query->profile, "own_samples");
-    uint64_t recorded = query->census.recorded;
+    uint64_t recorded = query->totals.recorded;
     if (query->kind != MP_SAMPLES_TIME || !own || own->number < FEW_SAMPLES / 4)
         return;
     uint64_t whole = own->number + recorded + count_unsampled(query);
@@ -119,12 +118,12 @@ static void warn_of_own_time(struct mp_query *query)
 static void warn_of_samples(struct mp_query *query)
 {
     warn_of_own_time(query);
-    uint64_t samples = query->census.samples;
+    uint64_t samples = query->totals.samples;
     if (samples > 0 && samples < FEW_SAMPLES && query->kind != MP_SAMPLES_FAULTS)
         warn(query, "with so few samples the shares are rough; a longer run gives better ones");
-    if (query->census.doubtful > 0)
+    if (query->totals.doubtful > 0)
         warn(query, "accesses left out by the filter because their node is not known: %s",
-             mp_spell_count(query->census.doubtful).text);
+             mp_spell_count(query->totals.doubtful).text);
 }
 
 /* The scan borrows *filter, which joins the user's criteria and the caller's filter. */
@@ -139,7 +138,7 @@ static struct mp_scan plan_scan(struct mp_query *query, uint32_t fields, struct 
                             .first_touch = query->first_touch,
                             .filter = query->selection || query->options.filter ? filter : NULL,
                             .shelf = &query->shelf,
-                            .watcher = query->options.watcher};
+                            .progress = query->options.progress};
 }
 
 bool mp_query_scan(struct mp_query *query, uint32_t fields, mp_sample_visitor *visit, void *context,
@@ -154,11 +153,11 @@ bool mp_query_scan(struct mp_query *query, uint32_t fields, mp_sample_visitor *v
                    (query->kind == MP_SAMPLES_ACCESSES ? MP_NEED(LATENCY) : 0) | filter.fields;
     scan.filter = NULL;
     struct counting counting = {query, visit, context};
-    query->census = (struct mp_census){0};
+    query->totals = (struct mp_query_totals){0};
     query->counted = mp_scan_run(query->profile, &scan, count_and_visit, &counting, err);
     if (!query->counted)
         return false;
-    query->census.unsampled = mp_query_is_relative(query) ? 0 : count_unsampled(query);
+    query->totals.unsampled = mp_query_is_relative(query) ? 0 : count_unsampled(query);
     warn_of_samples(query);
     return true;
 }
@@ -176,10 +175,10 @@ bool mp_query_scan_by_time(struct mp_query *query, uint32_t fields, uint64_t lim
     struct mp_filter filter;
     struct mp_scan scan = plan_scan(query, fields, &filter);
     scan.limit = limit;
-    return mp_reorder_scan(query->profile, scan, &query->census.disorder, visit, context, err);
+    return mp_reorder_scan(query->profile, scan, &query->totals.disorder, visit, context, err);
 }
 
-void mp_query_expect(struct mp_query *query, uint32_t fields)
+void mp_query_keep(struct mp_query *query, uint32_t fields)
 {
     query->shelf.wanted |= fields;
 }
@@ -211,7 +210,7 @@ static void clear_result(void *pointer)
 uint64_t mp_query_start_ns(const struct mp_query *query)
 {
     const struct mp_fact *start = mp_profile_fact(query->profile, "start_ns");
-    return start ? (uint64_t)start->number : query->census.first_ns;
+    return start ? (uint64_t)start->number : query->totals.first_ns;
 }
 
 static bool apply_criteria(struct mp_query *query, struct mp_error *err)

@@ -2,8 +2,8 @@
 #ifndef MP_QUERY_H
 #define MP_QUERY_H
 
-#include "report/query/column_cache.h"
 #include "report/query/reorder.h"
+#include "report/query/sample_store.h"
 #include "report/query/selection.h"
 #include "report/query/unsampled.h"
 
@@ -13,11 +13,11 @@ struct mp_query_options {
     struct mp_naming naming;
     const struct mp_filter *filter;     /* may be NULL */
     const struct mp_criteria *criteria; /* the user's filters, on top of that; may be NULL */
-    struct mp_watcher watcher;
+    struct mp_progress_hook progress;
 };
 
 /* Of the samples that shares are of: all of them, unless the criteria are relative. */
-struct mp_census {
+struct mp_query_totals {
     uint64_t samples, complete_stacks;
     uint64_t unsampled; /* the user time or faults that were missed, in samples */
     uint64_t selected;  /* those that pass the filter */
@@ -30,11 +30,11 @@ struct mp_census {
     struct mp_disorder disorder;
 };
 
-struct mp_loss_kind {
-    const char *name, *consequence;
+struct mp_loss_effect {
+    const char *consequence;
     bool follows_rate; /* fewer samples would lessen it */
 };
-extern const struct mp_loss_kind mp_loss_kinds[]; /* ends at one without a name */
+extern const struct mp_loss_effect mp_loss_effects[MP_LOSS_COUNT];
 
 struct mp_query {
     struct mp_query_options options;
@@ -42,7 +42,7 @@ struct mp_query {
     struct mp_sites *sites;
     const char *source;
     enum mp_sample_kind kind;
-    struct mp_census census;
+    struct mp_query_totals totals;
     bool counted;
     bool complete; /* recording was not cut off */
     uint64_t lost_samples, lost_records;
@@ -70,12 +70,12 @@ bool mp_query_scan(struct mp_query *query, uint32_t fields, mp_sample_visitor *v
 /* The same, for the earliest samples up to a limit; 0 for all. */
 bool mp_query_scan_by_time(struct mp_query *query, uint32_t fields, uint64_t limit,
                            mp_sample_visitor *visit, void *context, struct mp_error *err);
-/* The census and the warnings are whole once a scan has ended. Formats print them, so a view that
+/* The totals and the warnings are whole once a scan has ended. Formats print them, so a view that
  * begins its table before any scan calls this first. */
 bool mp_query_count(struct mp_query *query, struct mp_error *err);
 
 /* Says that several scans will follow, which read these fields, so that the first keeps them. */
-void mp_query_expect(struct mp_query *query, uint32_t fields);
+void mp_query_keep(struct mp_query *query, uint32_t fields);
 
 struct mp_analysis {
     void *(*run)(struct mp_query *query, struct mp_error *err); /* NULL on failure */
@@ -96,24 +96,24 @@ static inline bool mp_query_is_relative(const struct mp_query *query)
 /* What a share of samples is out of. */
 static inline uint64_t mp_query_whole(const struct mp_query *query)
 {
-    return MAX(query->census.samples + query->census.unsampled, 1);
+    return MAX(query->totals.samples + query->totals.unsampled, 1);
 }
 
 static inline double mp_query_unsampled_percent(const struct mp_query *query)
 {
-    return 100.0 * (double)query->census.unsampled / (double)mp_query_whole(query);
+    return 100.0 * (double)query->totals.unsampled / (double)mp_query_whole(query);
 }
 
 /* The missed time that belongs among the rows. No filter selects it. */
 static inline uint64_t mp_query_unsampled_row(const struct mp_query *query)
 {
-    return query->selection || query->options.filter ? 0 : query->census.unsampled;
+    return query->selection || query->options.filter ? 0 : query->totals.unsampled;
 }
 
 /* Hardware samples count cache hits too, so they are weighed by their latency. */
 static inline bool mp_query_weighs_latency(const struct mp_query *query)
 {
-    return query->kind == MP_SAMPLES_ACCESSES && query->census.latency_cycles > 0;
+    return query->kind == MP_SAMPLES_ACCESSES && query->totals.latency_cycles > 0;
 }
 
 #endif

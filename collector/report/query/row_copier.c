@@ -1,4 +1,4 @@
-#include "report/query/copier.h"
+#include "report/query/row_copier.h"
 
 #include "capture/catalog.h"
 #include "capture/schema.h"

@@ -1,10 +1,10 @@
-/* copier.h: adds the rows of captures to one database, giving them new ids.
+/* row_copier.h: adds the rows of captures to one database, giving them new ids.
  *
  * It goes by the names in schema.sql, so most new tables need nothing here: a column X_id refers to
  * the table X, any *_type_id to type, and parent_id and caller_id to their own; time_ns, start_ns
  * and end_ns are instants. A table whose equal rows must become one needs a rule in copier.c. */
-#ifndef MP_COPIER_H
-#define MP_COPIER_H
+#ifndef MP_ROW_COPIER_H
+#define MP_ROW_COPIER_H
 
 #include "capture/reader.h"
 

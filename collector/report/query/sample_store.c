@@ -1,4 +1,4 @@
-#include "report/query/column_cache.h"
+#include "report/query/sample_store.h"
 
 #include <string.h>
 

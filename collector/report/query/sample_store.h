@@ -1,7 +1,7 @@
-/* column_cache.h: columns of samples, packed in memory. A report that reads the samples several
+/* sample_store.h: columns of samples, packed in memory. A report that reads the samples several
  * times pays for SQLite only once. */
-#ifndef MP_COLUMN_CACHE_H
-#define MP_COLUMN_CACHE_H
+#ifndef MP_SAMPLE_STORE_H
+#define MP_SAMPLE_STORE_H
 
 #include "report/query/scan.h"
 

@@ -2,7 +2,7 @@
 
 #include "capture/reader.h"
 #include "capture/schema.h"
-#include "report/query/column_cache.h"
+#include "report/query/sample_store.h"
 
 #include <inttypes.h>
 
@@ -112,9 +112,9 @@ static void set_field(const struct mp_profile *profile, struct mp_sample *sample
 
 static bool visit_sample(struct pass *pass, const struct mp_sample *sample)
 {
-    const struct mp_watcher *watcher = &pass->scan->watcher;
-    if (++pass->done % SAMPLES_PER_PROGRESS == 0 && watcher->advance)
-        watcher->advance(watcher->context, pass->done, pass->total);
+    const struct mp_progress_hook *progress = &pass->scan->progress;
+    if (++pass->done % SAMPLES_PER_PROGRESS == 0 && progress->advance)
+        progress->advance(progress->context, pass->done, pass->total);
     const struct mp_filter *filter = pass->scan->filter;
     if (filter && !filter->accepts(sample, filter->context))
         return true;

@@ -63,7 +63,7 @@ struct mp_filter {
     const void *context;
 };
 
-struct mp_watcher {
+struct mp_progress_hook {
     void (*advance)(void *context, uint64_t done, uint64_t total); /* may be NULL */
     void *context;
 };
@@ -75,7 +75,7 @@ struct mp_scan {
     uint64_t limit;                 /* of samples visited; 0 for all */
     const struct mp_filter *filter; /* may be NULL */
     struct mp_column_cache *shelf;  /* of the same table; may be NULL */
-    struct mp_watcher watcher;
+    struct mp_progress_hook progress;
 };
 
 /* The sample is borrowed for the call. Returning false ends the scan, which is no failure. */

@@ -2,7 +2,7 @@
 
 #include "capture/reader.h"
 #include "capture/schema.h"
-#include "report/query/aliases.h"
+#include "report/query/filter_names.h"
 
 #include <inttypes.h>
 

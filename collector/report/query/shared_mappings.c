@@ -1,4 +1,4 @@
-#include "report/query/mappings.h"
+#include "report/query/shared_mappings.h"
 
 #include "capture/reader.h"
 #include "util/search.h"

@@ -1,6 +1,6 @@
-/* mappings.h: tells which addresses, in different processes, are the same memory. */
-#ifndef MP_MAPPINGS_H
-#define MP_MAPPINGS_H
+/* shared_mappings.h: tells which addresses, in different processes, are the same memory. */
+#ifndef MP_SHARED_MAPPINGS_H
+#define MP_SHARED_MAPPINGS_H
 
 #include "report/query/scan.h"
 

@@ -1,4 +1,4 @@
-#include "report/analysis/object_samples.h"
+#include "report/query/site_index.h"
 
 #include "report/analysis/arenas.h"
 #include "report/query/group_by.h"

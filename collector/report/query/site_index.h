@@ -1,8 +1,8 @@
-/* object_samples.h: the samples that fell on objects, in memory, each with its nodes. The analyses
+/* site_index.h: the samples that fell on objects, in memory, each with its nodes. The analyses
  * of placement, flow, pages and arenas all start from these, so one load serves them all. Sightings
  * are in time order only within each process. */
-#ifndef MP_OBJECT_SAMPLES_H
-#define MP_OBJECT_SAMPLES_H
+#ifndef MP_SITE_INDEX_H
+#define MP_SITE_INDEX_H
 
 #include "binary/symbol/type_layout.h"
 #include "report/query/query.h"

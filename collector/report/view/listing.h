@@ -2,7 +2,7 @@
 #ifndef MP_LISTING_H
 #define MP_LISTING_H
 
-#include "report/analysis/object_samples.h"
+#include "report/query/site_index.h"
 #include "report/view/view.h"
 
 struct mp_listed_row {

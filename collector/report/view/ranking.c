@@ -103,8 +103,8 @@ bool mp_ranking_render(const struct mp_ranking *ranking, struct mp_query *query,
 
 const char *mp_ranking_why_no_samples(const struct mp_query *query)
 {
-    if (query->census.recorded > 0)
-        return query->census.selected > 0 ? NULL : "No sample passes the filters.";
+    if (query->totals.recorded > 0)
+        return query->totals.selected > 0 ? NULL : "No sample passes the filters.";
     if (query->first_touch)
         return "No page faults were sampled; record with --source faults to see every one.";
     return "No samples were taken: the program may have used too little CPU time in user mode.";
@@ -112,11 +112,11 @@ const char *mp_ranking_why_no_samples(const struct mp_query *query)
 
 char *mp_ranking_count_cut_stacks(const struct mp_query *query)
 {
-    uint64_t cut = query->census.samples - query->census.complete_stacks;
+    uint64_t cut = query->totals.samples - query->totals.complete_stacks;
     if (cut == 0)
         return NULL;
     return g_strdup_printf("Stacks marked 'cut' lack their outermost callers: %s of %s samples.",
-                           mp_spell_count(cut).text, mp_spell_count(query->census.samples).text);
+                           mp_spell_count(cut).text, mp_spell_count(query->totals.samples).text);
 }
 
 uint32_t mp_ranking_site_id(const struct mp_query *query, const struct mp_sample *sample)

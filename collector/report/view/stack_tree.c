@@ -1,4 +1,4 @@
-#include "report/view/tree.h"
+#include "report/view/stack_tree.h"
 
 #include "report/query/branches.h"
 #include "report/view/ranking.h"
@@ -107,7 +107,7 @@ static uint64_t choose_rows(struct tree *tree, struct fork *root)
     return passed_over;
 }
 
-static void describe_weight(const struct mp_query *query, const struct mp_weight *weight,
+static void describe_weight(const struct mp_query *query, const struct mp_branch_weight *weight,
                             bool for_people, struct mp_cell *cells)
 {
     struct mp_group_totals tally = {.samples = weight->samples,
@@ -191,7 +191,7 @@ bool mp_tree_render(struct mp_query *query, const struct mp_view_options *option
         .columns = columns,
         .column_count = COLUMNS,
         .omitted_rows = options->top ? choose_rows(&tree, root) : 0,
-        .note = query->census.selected > 0 ? cuts : mp_ranking_why_no_samples(query),
+        .note = query->totals.selected > 0 ? cuts : mp_ranking_why_no_samples(query),
     };
     sink->begin(sink, &table);
     give_rows(&tree, root, sink);

@@ -1,6 +1,6 @@
-/* tree.h: the stacks view as a top-down or bottom-up tree, with one row for each branch. */
-#ifndef MP_TREE_H
-#define MP_TREE_H
+/* stack_tree.h: the stacks view as a top-down or bottom-up tree, with one row for each branch. */
+#ifndef MP_STACK_TREE_H
+#define MP_STACK_TREE_H
 
 #include "report/view/view.h"
 

@@ -25,7 +25,7 @@ static bool print_advice(struct mp_query *query, FILE *out, struct mp_error *err
         return false;
     struct mp_terminal terminal = mp_terminal_detect(out);
     guint count = advice->findings->len;
-    if (count == 0 && query->census.recorded > 0)
+    if (count == 0 && query->totals.recorded > 0)
         mp_terminal_say(&terminal, MP_STYLE_PLAIN, "no advice: %s", advice->why_none);
     for (guint i = 0; i < MIN(count, SUMMARY_FINDINGS); i++) {
         const struct mp_finding *finding = &g_array_index(advice->findings, struct mp_finding, i);

@@ -149,7 +149,7 @@ static double unseen_time(const struct mp_query *query)
     const struct mp_fact *system = mp_profile_fact(query->profile, "system_ns");
     double kernel_ratio =
         user && system ? (double)system->number / (double)MAX(user->number, 1) : 0;
-    return (double)(mp_left_out_unknown(query) + query->census.unsampled) +
+    return (double)(mp_left_out_unknown(query) + query->totals.unsampled) +
            kernel_ratio * (double)mp_query_whole(query);
 }
 
@@ -212,7 +212,7 @@ static void describe(const struct ledger *ledger, const struct row *row, struct 
 static const char *choose_note(const struct ledger *ledger)
 {
     const struct mp_query *query = ledger->query;
-    if (query->census.selected == 0)
+    if (query->totals.selected == 0)
         return mp_ranking_why_no_samples(query);
     if (ledger->rows->len == 0)
         return query->selection ? "No allocation site passes the filters."

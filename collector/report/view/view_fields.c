@@ -36,31 +36,31 @@ static const struct mp_column columns[COLUMNS] = {
 };
 
 struct row {
-    const struct mp_shape *shape;
-    const struct mp_heat *heat;
-    const struct mp_part *part; /* NULL for samples without a place */
+    const struct mp_site_type *shape;
+    const struct mp_weight *weight;
+    const struct mp_member_path *part; /* NULL for samples without a place */
 };
 
 static void add_row(GArray *rows, struct row row)
 {
-    if (row.heat->samples > 0)
+    if (row.weight->samples > 0)
         g_array_append_val(rows, row);
 }
 
 static int by_heat(const void *a, const void *b)
 {
-    return mp_heat_compare(((const struct row *)a)->heat, ((const struct row *)b)->heat);
+    return mp_weight_compare(((const struct row *)a)->weight, ((const struct row *)b)->weight);
 }
 
 static GArray *list_rows(const struct mp_fields *fields)
 {
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct row));
-    for (size_t i = 0; i < fields->shapes->len; i++) {
-        const struct mp_shape *shape = fields->shapes->pdata[i];
+    for (size_t i = 0; i < fields->types->len; i++) {
+        const struct mp_site_type *shape = fields->types->pdata[i];
         for (size_t j = 0; j < shape->fields->len; j++) {
-            const struct mp_field_heat *field =
-                &g_array_index(shape->fields, struct mp_field_heat, j);
-            add_row(rows, (struct row){shape, &field->heat, &field->part});
+            const struct mp_field_weight *field =
+                &g_array_index(shape->fields, struct mp_field_weight, j);
+            add_row(rows, (struct row){shape, &field->weight, &field->part});
         }
         add_row(rows, (struct row){shape, &shape->scattered, NULL});
         add_row(rows, (struct row){shape, &shape->unplaced, NULL});
@@ -69,7 +69,7 @@ static GArray *list_rows(const struct mp_fields *fields)
     return rows;
 }
 
-static void describe_part(const struct mp_part *part, struct mp_cell *cells)
+static void describe_part(const struct mp_member_path *part, struct mp_cell *cells)
 {
     bool crosses = part->offset % MP_LINE_BYTES + part->bytes > MP_LINE_BYTES;
     cells[FIELD] = cells[LABEL] = mp_cell_text(part->name);
@@ -85,12 +85,12 @@ static void give_row(const struct mp_query *query, const struct row *row, struct
 {
     const struct mp_type *type = row->shape->type;
     struct mp_cell cells[COLUMNS] = {
-        [PERCENT] = mp_cell_real_if(true, mp_heat_percent(query, row->heat)),
-        [SAMPLES] = mp_cell_number(row->heat->samples),
-        [STORES] = mp_cell_number(row->heat->stores),
+        [PERCENT] = mp_cell_real_if(true, mp_weight_percent(query, row->weight)),
+        [SAMPLES] = mp_cell_number(row->weight->samples),
+        [STORES] = mp_cell_number(row->weight->stores),
         [TYPE] = mp_cell_text(type ? type->name : NULL),
-        [LABEL] = mp_cell_text(row->heat == &row->shape->unplaced ? "(offset unknown)"
-                                                                  : "(many offsets)"),
+        [LABEL] = mp_cell_text(row->weight == &row->shape->unplaced ? "(offset unknown)"
+                                                                    : "(many offsets)"),
         [TYPE_BYTES] = mp_cell_number_if(type, type ? type->bytes : 0),
         [OBJECT] = mp_cell_text(row->shape->site->name),
     };
@@ -104,7 +104,7 @@ static const char *note_on(const struct mp_query *query, const GArray *rows)
     const char *why = mp_ranking_why_no_samples(query);
     if (why || rows->len == 0)
         return why ? why : "No sample has an address.";
-    const struct mp_shape *heaviest = g_array_index(rows, struct row, 0).shape;
+    const struct mp_site_type *heaviest = g_array_index(rows, struct row, 0).shape;
     return heaviest->type ? NULL
                           : "Without a type, offsets are from the start of the block. Types need "
                             "debug information: build with -g, or see 'memprof symbolize'.";

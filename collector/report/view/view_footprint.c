@@ -84,11 +84,11 @@ static bool render(struct mp_query *query, const struct mp_view_options *options
     for (uint32_t id = 1; id < footprints->len; id++) {
         const struct mp_footprint *footprint = &g_array_index(footprints, struct mp_footprint, id);
         const struct mp_alloc_site *site = mp_sites_find(query->sites, id);
-        struct item item = {
-            {.samples = footprint->heat.samples, .latency_cycles = footprint->heat.latency_cycles},
-            site,
-            footprint,
-            mp_footprint_cache_level(footprint, site, &topology)};
+        struct item item = {{.samples = footprint->weight.samples,
+                             .latency_cycles = footprint->weight.latency_cycles},
+                            site,
+                            footprint,
+                            mp_footprint_cache_level(footprint, site, &topology)};
         g_array_append_vals(items, &item, item.load.samples > 0);
     }
     g_array_sort(items, mp_sample_sum_heaviest_first);

@@ -188,7 +188,7 @@ static bool describe_footprint(const struct mp_ranked_row *row, const struct mp_
                                struct mp_cell *cells, struct mp_error *err)
 {
     struct members *members = row->context;
-    if (row->query->census.recorded > MAX_SURVEYED_SAMPLES) {
+    if (row->query->totals.recorded > MAX_SURVEYED_SAMPLES) {
         cells[ARENA] = mp_cell_number_if(mp_arenas_evidence(site, NULL), true);
         return true;
     }

@@ -1,7 +1,7 @@
 /* view_pages.c: the pages of objects, with the threads and nodes that used them. */
+#include "report/analysis/key_counts.h"
 #include "report/analysis/left_out.h"
 #include "report/analysis/pages.h"
-#include "report/analysis/votes.h"
 #include "report/view/listing.h"
 #include "util/search.h"
 #include "util/units.h"
@@ -89,7 +89,7 @@ static char *sum_up(const struct mp_query *query, const uint64_t counts[MP_PAGE_
                     is_sparse ? " --by range joins neighbouring pages." : "");
     mp_left_out_append(note, query,
                        mp_left_out_unknown(query) +
-                           query->census.by_resolution[MP_RESOLUTION_OBJECT]);
+                           query->totals.by_resolution[MP_RESOLUTION_OBJECT]);
     return g_string_free(note, false);
 }
 

@@ -86,7 +86,7 @@ static bool render(struct mp_query *query, const struct mp_view_options *options
         fields |= MP_NEED(LATENCY) | MP_NEED(LEVEL) | MP_NEED(TLB) | MP_NEED(SNOOP);
     if (!mp_query_count(query, err))
         return false;
-    uint64_t selected = query->census.selected;
+    uint64_t selected = query->totals.selected;
     struct listing listing = {query, sink};
     struct mp_table table = {columns, query->profile->has_several_hosts ? COLUMNS : HOST,
                              selected - mp_view_limit(options, selected),

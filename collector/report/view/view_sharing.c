@@ -55,14 +55,14 @@ static const struct mp_column columns[COLUMNS] = {
 
 static const struct mp_line_user *side_of(const struct mp_shared_line *line, size_t index)
 {
-    return &g_array_index(line->sides, struct mp_line_user, index);
+    return &g_array_index(line->users, struct mp_line_user, index);
 }
 
 static const char *access_of(const struct mp_shared_line *line, const struct mp_line_user *side)
 {
     if (line->verdict == MP_VERDICT_WAITING)
         return "spins";
-    return side->locked ? "atomic" : side->heat.stores ? "writes" : "reads";
+    return side->locked ? "atomic" : side->weight.stores ? "writes" : "reads";
 }
 
 static char *spell_field(const struct mp_line_user *side)
@@ -84,8 +84,8 @@ static void describe_line(const struct mp_query *query, const struct mp_shared_l
                           struct mp_cell *cells)
 {
     const struct mp_line_user *top = side_of(line, 0);
-    cells[PERCENT] = mp_cell_real_if(true, mp_heat_percent(query, &line->heat));
-    cells[SAMPLES] = mp_cell_number(line->heat.samples);
+    cells[PERCENT] = mp_cell_real_if(true, mp_weight_percent(query, &line->weight));
+    cells[SAMPLES] = mp_cell_number(line->weight.samples);
     cells[VERDICT] = mp_cell_text(mp_verdict_name(line->verdict));
     cells[OBJECT] = mp_cell_text(top->site ? top->site->name : "(address not sampled)");
     cells[TYPE] = mp_cell_text(top->type ? top->type->name : NULL);
@@ -103,7 +103,7 @@ static void give_lists(const struct mp_shared_line *line, struct mp_cell *cells,
         lists[column] = g_ptr_array_new_with_free_func(g_free);
         cells[column] = mp_cell_list(lists[column]);
     }
-    for (size_t i = 0; i < line->sides->len; i++) {
+    for (size_t i = 0; i < line->users->len; i++) {
         const struct mp_line_user *side = side_of(line, i);
         g_ptr_array_add(lists[THREADS], g_strdup_printf("%d", side->thread->tid));
         g_ptr_array_add(lists[ACCESSES], g_strdup(access_of(line, side)));
@@ -119,7 +119,7 @@ static void give_lists(const struct mp_shared_line *line, struct mp_cell *cells,
 static void give_sides(const struct mp_shared_line *line, struct mp_cell *cells,
                        struct mp_sink *sink)
 {
-    size_t shown = MIN(line->sides->len, MOST_SIDES_SHOWN);
+    size_t shown = MIN(line->users->len, MOST_SIDES_SHOWN);
     for (size_t i = 0; i < shown; i++) {
         const struct mp_line_user *side = side_of(line, i);
         g_autofree char *field = spell_field(side), *source = spell_source(side->frame);
@@ -134,9 +134,9 @@ static void give_sides(const struct mp_shared_line *line, struct mp_cell *cells,
         sink->row(sink, cells);
         memset(cells, 0, COLUMNS * sizeof *cells);
     }
-    if (shown < line->sides->len) {
+    if (shown < line->users->len) {
         g_autofree char *rest = g_strdup_printf("and %zu more, %u threads in all",
-                                                line->sides->len - shown, line->thread_count);
+                                                line->users->len - shown, line->thread_count);
         cells[SOURCE] = mp_cell_text(rest);
         sink->row(sink, cells);
     }
@@ -152,8 +152,8 @@ static void write_note(GString *note, const struct mp_query *query,
         g_string_append(note, why_empty);
         return;
     }
-    bool saw_all = !sharing->left_out && !query->census.unsampled && !query->lost_samples &&
-                   query->census.selected == query->census.recorded;
+    bool saw_all = !sharing->left_out && !query->totals.unsampled && !query->lost_samples &&
+                   query->totals.selected == query->totals.recorded;
     if (sharing->lines->len == 0)
         g_string_append(note, !saw_all || sharing->undecided
                                   ? "No verdict, but contention is not ruled out."

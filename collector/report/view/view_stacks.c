@@ -1,7 +1,7 @@
 /* view_stacks.c: whole call stacks, as a list. tree.c has the trees. */
 #include "report/query/calltree.h"
 #include "report/view/ranking.h"
-#include "report/view/tree.h"
+#include "report/view/stack_tree.h"
 
 enum { MEMORY, CUT, STACK, TRUNCATED, OBJECT, AT_MEMORY, COMPUTING, COLUMNS };
 

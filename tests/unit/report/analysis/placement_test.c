@@ -1,5 +1,5 @@
 /* The numa, flow, pages, footprint and arenas views, on made-up samples. */
-#include "report_fixture.h"
+#include "../report_fixture.h"
 
 CAPTURE_SUITE(placement);
 

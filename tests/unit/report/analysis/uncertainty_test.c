@@ -1,5 +1,5 @@
 /* What the views conclude from uncertain samples, and what they admit to having left out. */
-#include "report_fixture.h"
+#include "../report_fixture.h"
 
 CAPTURE_SUITE(doubts);
 

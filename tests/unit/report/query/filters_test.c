@@ -1,4 +1,4 @@
-#include "report_fixture.h"
+#include "../report_fixture.h"
 
 static struct mp_criteria criteria;
 

@@ -1,6 +1,6 @@
-#include "report_fixture.h"
+#include "../report_fixture.h"
 
-#include "report/query/union.h"
+#include "report/query/merged_capture.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "report_fixture.h"
+#include "../report_fixture.h"
 
 enum { SAMPLES = 1000 };
 
@@ -47,7 +47,7 @@ Test(shelf, later_scans_give_the_same_samples_without_the_capture)
 {
     struct mp_error err;
     struct mp_query *query = mp_query_open(capture.path, &capture.query, &err);
-    mp_query_expect(query, fields);
+    mp_query_keep(query, fields);
     cr_assert(mp_query_count(query, &err));
     struct mp_reader *reader = g_steal_pointer(&query->profile->reader);
     cr_assert_eq(check_all(query), SAMPLES);
@@ -60,7 +60,7 @@ Test(shelf, a_scan_that_ends_early_or_reads_less_leaves_no_gaps)
 {
     struct mp_error err;
     struct mp_query *query = mp_query_open(capture.path, &capture.query, &err);
-    mp_query_expect(query, MP_NEED(TIME));
+    mp_query_keep(query, MP_NEED(TIME));
     cr_assert(mp_query_count(query, &err));
     cr_assert(mp_query_scan(query, MP_NEED(IP) | MP_NEED(ADDRESS), stop_at_once, NULL, &err));
     cr_assert_eq(check_all(query), SAMPLES);

@@ -1,4 +1,4 @@
-#include "report_fixture.h"
+#include "../report_fixture.h"
 
 static void add_samples(const char *frames, int count, enum mp_resolution resolution)
 {

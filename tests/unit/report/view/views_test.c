@@ -1,4 +1,4 @@
-#include "report_fixture.h"
+#include "../report_fixture.h"
 
 #include "report/view/summary.h"
 
