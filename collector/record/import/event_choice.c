@@ -1,7 +1,7 @@
 #include "record/import/event_choice.h"
 
 #include "record/source/data_source.h"
-#include "record/source/ibs.h"
+#include "record/source/x86_64_ibs.h"
 #include "record/source/plan.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "record/source/ibs.h"
+#include "record/source/x86_64_ibs.h"
 
 #include "record/source/cursor.h"
 #include "record/source/data_source.h"

@@ -1,5 +1,5 @@
 /* ibs.c: finds the form of AMD's ibs_op event that this kernel and this user can open. */
-#include "record/source/ibs.h"
+#include "record/source/x86_64_ibs.h"
 
 #include "record/source/plan.h"
 #include "record/source/pmu.h"
