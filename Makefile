@@ -26,7 +26,8 @@ COMMON_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -DMP_ARCH_HEADER='"arch/$(ARC
 PACKAGES := glib-2.0 libdw libelf sqlite3 jansson zlib libzstd ncursesw
 COLLECTOR_FLAGS = -Icollector -DMP_VERSION='"$(VERSION)"' \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
-COLLECTOR_LIBS = $(shell pkg-config --libs $(PACKAGES)) -lZydis -lpfm -liberty -lm -pthread
+-include collector/binary/arch/$(ARCH).mk
+COLLECTOR_LIBS = $(shell pkg-config --libs $(PACKAGES)) $(ARCH_LIBS) -lpfm -liberty -lm -pthread
 
 # The library runs inside other people's programs: always optimised, and never sanitised.
 PRELOAD_FLAGS := -Ipreload -O2 -fPIC -fvisibility=hidden -ftls-model=initial-exec \

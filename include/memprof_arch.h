@@ -1,8 +1,9 @@
 /* memprof_arch.h: what both sides must agree on about the architecture.
  *
  * The Makefile picks a header from arch/, which defines:
- *   enum mp_register        the registers of a sample, up to MP_REGISTER_COUNT
- *   MP_SP, MP_FP, MP_PC     the stack pointer, frame pointer and program counter among them
+ *   enum mp_register        the registers of a sample, up to MP_REGISTER_COUNT. The general ones
+ *                           come first, with their DWARF numbers, and MP_PC follows them.
+ *   MP_SP, MP_FP, MP_FLAGS  the stack pointer, frame pointer and condition flags among them
  *   MP_ARCH_HAS_REGISTERS   0 where samples carry no registers, so that no address is recovered
  *   mp_arch_cycle_counter   a cheap time stamp */
 #ifndef MEMPROF_ARCH_H

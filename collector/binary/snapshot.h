@@ -3,8 +3,8 @@
 #ifndef MP_SNAPSHOT_H
 #define MP_SNAPSHOT_H
 
+#include "binary/arch.h"
 #include "binary/elf/image.h"
-#include "memprof_arch.h"
 
 #include <string.h>
 
@@ -27,7 +27,7 @@ struct mp_snapshot {
 static inline bool mp_snapshot_read_stack(const struct mp_snapshot *snapshot, uint64_t address,
                                           void *buffer, size_t size)
 {
-    uint64_t offset = address - snapshot->registers.value[MP_RSP];
+    uint64_t offset = address - snapshot->registers.value[MP_SP];
     if (offset >= snapshot->stack_bytes || size > snapshot->stack_bytes - offset)
         return false;
     memcpy(buffer, snapshot->stack + offset, size);
@@ -37,7 +37,7 @@ static inline bool mp_snapshot_read_stack(const struct mp_snapshot *snapshot, ui
 /* Whether a program could have memory there: above the null pages and below the kernel's half. */
 static inline bool mp_is_user_address(uint64_t address)
 {
-    return address >= 0x10000 && address < UINT64_C(1) << 47;
+    return address >= 0x10000 && address < mp_arch.user_space_end;
 }
 
 #endif

@@ -7,7 +7,7 @@
 
 #define MP_ARCH_HAS_REGISTERS 0
 
-enum mp_register { MP_SP, MP_FP, MP_PC, MP_REGISTER_COUNT };
+enum mp_register { MP_SP, MP_FP, MP_PC, MP_FLAGS, MP_REGISTER_COUNT };
 
 static inline uint64_t mp_arch_cycle_counter(void)
 {

@@ -30,6 +30,7 @@ enum mp_register {
     MP_SP = MP_RSP,
     MP_FP = MP_RBP,
     MP_PC = MP_RIP,
+    MP_FLAGS = MP_RFLAGS,
 };
 
 static inline uint64_t mp_arch_cycle_counter(void)

@@ -1,3 +1,5 @@
+/* x86_64_decode.c: turns what Zydis decodes into a struct mp_instruction. */
+#include "binary/arch/x86_64_flags.h"
 #include "binary/decode/instruction.h"
 
 #include <Zydis/Zydis.h>

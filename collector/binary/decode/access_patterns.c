@@ -34,7 +34,7 @@ static uint64_t make_up(struct trial *trial, struct mp_bits bits)
 
 static void make_up_registers(struct trial *trial)
 {
-    for (int i = 0; i < MP_RIP; i++)
+    for (int i = 0; i < MP_PC; i++)
         trial->machine.registers[i] = mp_bits_of(make_up(trial, trial->machine.registers[i]));
 }
 
@@ -178,7 +178,7 @@ bool mp_access_patterns_spins(const struct mp_mapped_instruction *site)
     for (size_t i = 0; i < length; i++) {
         const struct mp_instruction *at = loop[i].instruction;
         bool is_store = at->memory.direction & MP_DIRECTION_STORE;
-        bool on_stack = at->memory.base == MP_RSP || at->memory.base == MP_RBP;
+        bool on_stack = at->memory.base == MP_SP || at->memory.base == MP_FP;
         pauses |= at->pauses;
         loads |= at->memory.direction & MP_DIRECTION_LOAD;
         may_progress |= is_store || at->operation == MP_OP_OTHER; /* in a vector register */

@@ -61,7 +61,7 @@ static void mark_table(struct mp_control_flow *function, uint64_t table)
 static uint64_t possible_table(const struct mp_instruction *instruction)
 {
     const struct mp_memory_operand *memory = &instruction->memory;
-    if (instruction->operation == MP_OP_LOAD_ADDRESS && memory->base == MP_RIP)
+    if (instruction->operation == MP_OP_LOAD_ADDRESS && memory->base == MP_PC)
         return mp_instruction_end(instruction) + (uint64_t)memory->displacement;
     if (memory->base == MP_NO_REGISTER && memory->index != MP_NO_REGISTER)
         return (uint64_t)memory->displacement;
@@ -72,7 +72,7 @@ static uint64_t possible_table(const struct mp_instruction *instruction)
 static void add_indirect_jump(struct mp_control_flow *function, const struct mp_instruction *jump)
 {
     const uint8_t *bytes = function->bytes + (jump->address - function->start);
-    for (guint i = 0; i < function->indirect_jumps->len && jump->memory.base != MP_RIP; i++) {
+    for (guint i = 0; i < function->indirect_jumps->len && jump->memory.base != MP_PC; i++) {
         uint64_t other = g_array_index(function->indirect_jumps, uint64_t, i);
         if (memcmp(function->bytes + (other - function->start), bytes, jump->length) == 0)
             return;

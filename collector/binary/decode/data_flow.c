@@ -55,7 +55,7 @@ static void enqueue_predecessors(struct search *search, struct mp_mapped_instruc
 
 static bool writes_register(const struct mp_instruction *instruction, int number)
 {
-    unsigned written = instruction->operation == MP_OP_CALL ? ~(unsigned)MP_CALLEE_SAVED
+    unsigned written = instruction->operation == MP_OP_CALL ? ~mp_arch.callee_saved
                                                             : instruction->written_registers;
     return written >> number & 1;
 }

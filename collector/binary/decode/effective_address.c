@@ -30,7 +30,7 @@ static bool is_readable(struct mp_sample_code *inquiry, uint64_t address)
 static bool is_unmapped(struct mp_sample_code *inquiry, uint64_t address)
 {
     return !is_readable(inquiry, address) &&
-           is_readable(inquiry, inquiry->snapshot->registers.value[MP_RIP]);
+           is_readable(inquiry, inquiry->snapshot->registers.value[MP_PC]);
 }
 
 static bool is_constant_address(const struct mp_mapped_instruction *site, uint64_t address)

@@ -4,9 +4,9 @@ static const struct mp_bits unknown;
 
 void mp_emulator_from_sample(struct mp_emulator *machine, const struct mp_snapshot *snapshot)
 {
-    for (int i = 0; i < MP_RIP; i++)
+    for (int i = 0; i < MP_PC; i++)
         machine->registers[i] = mp_bits_of(snapshot->registers.value[i]);
-    machine->flags = mp_bits_of(snapshot->registers.value[MP_RFLAGS]);
+    machine->flags = mp_bits_of(snapshot->registers.value[MP_FLAGS]);
     machine->thread_pointer =
         snapshot->thread_pointer ? mp_bits_of(snapshot->thread_pointer) : unknown;
 }
@@ -14,7 +14,7 @@ void mp_emulator_from_sample(struct mp_emulator *machine, const struct mp_snapsh
 bool mp_emulator_learn(struct mp_emulator *machine, const struct mp_emulator *news)
 {
     bool agree = mp_bits_learn(&machine->flags, news->flags);
-    for (int i = 0; i < MP_RIP; i++)
+    for (int i = 0; i < MP_PC; i++)
         agree &= mp_bits_learn(&machine->registers[i], news->registers[i]);
     machine->thread_pointer = news->thread_pointer;
     return agree;
@@ -34,7 +34,7 @@ struct mp_bits mp_emulator_address(const struct mp_emulator *machine,
     if (memory->addressing > MP_ADDRESSING_THREAD)
         return unknown;
     struct mp_bits sum = mp_bits_of((uint64_t)memory->displacement);
-    if (memory->base == MP_RIP)
+    if (memory->base == MP_PC)
         sum.value += mp_instruction_end(site->instruction) + site->bias;
     else if (memory->base != MP_NO_REGISTER)
         sum = mp_bits_add(sum, machine->registers[memory->base]);
@@ -63,27 +63,10 @@ struct mp_bits mp_emulator_operand(const struct mp_emulator *machine,
     }
 }
 
-static struct mp_bits bit_at(struct mp_bits bits, unsigned position)
-{
-    return mp_bits_and(mp_bits_shift_right(bits, position), mp_bits_of(1));
-}
-
 struct mp_bits mp_emulator_condition(const struct mp_emulator *machine,
                                      const struct mp_mapped_instruction *site)
 {
-    unsigned condition = site->instruction->condition;
-    if (condition == MP_CONDITION_OTHER)
-        return unknown;
-    struct mp_bits carry = bit_at(machine->flags, __builtin_ctz(MP_FLAG_CARRY));
-    struct mp_bits parity = bit_at(machine->flags, __builtin_ctz(MP_FLAG_PARITY));
-    struct mp_bits zero = bit_at(machine->flags, __builtin_ctz(MP_FLAG_ZERO));
-    struct mp_bits sign = bit_at(machine->flags, __builtin_ctz(MP_FLAG_SIGN));
-    struct mp_bits overflow = bit_at(machine->flags, __builtin_ctz(MP_FLAG_OVERFLOW));
-    struct mp_bits less = mp_bits_xor(sign, overflow);
-    /* Condition codes come in pairs, the odd one being the negation. */
-    const struct mp_bits pairs[] = {overflow, carry,  zero, mp_bits_or(carry, zero),
-                                    sign,     parity, less, mp_bits_or(less, zero)};
-    return mp_bits_xor(pairs[condition / 2], mp_bits_of(condition % 2));
+    return mp_arch_emulation.condition(site->instruction, machine->flags);
 }
 
 static struct mp_bits shift(const struct mp_instruction *instruction, struct mp_bits left,
@@ -150,69 +133,15 @@ static struct mp_bits compute(const struct mp_emulator *machine,
     }
 }
 
-static void set_flag(struct mp_bits *flags, uint64_t flag, bool is_set)
-{
-    flags->known |= flag;
-    flags->value |= is_set ? flag : 0;
-}
-
-static struct mp_bits flags_of_result(struct mp_bits result, unsigned size)
-{
-    struct mp_bits flags = unknown;
-    struct mp_bits sign = bit_at(result, 8 * size - 1);
-    result = mp_bits_zero_extend(result, size);
-    if (result.value != 0 || mp_bits_are_known(result))
-        set_flag(&flags, MP_FLAG_ZERO, result.value == 0);
-    if (mp_bits_are_known(sign))
-        set_flag(&flags, MP_FLAG_SIGN, sign.value);
-    if (mp_bits_are_known(mp_bits_zero_extend(result, 1)))
-        set_flag(&flags, MP_FLAG_PARITY, !__builtin_parity(result.value & 0xff));
-    return flags;
-}
-
-/* Only the flags that every processor defines alike. */
-static struct mp_bits compute_flags(const struct mp_instruction *instruction, struct mp_bits left,
-                                    struct mp_bits right, struct mp_bits result)
-{
-    enum mp_operation operation = instruction->operation;
-    bool is_logical = operation >= MP_OP_AND && operation <= MP_OP_XOR;
-    if (!is_logical && operation != MP_OP_ADD && operation != MP_OP_SUBTRACT)
-        return unknown;
-    unsigned size = instruction->left.kind == MP_OPERAND_IMMEDIATE ? instruction->right.size_bytes
-                                                                   : instruction->left.size_bytes;
-    struct mp_bits flags = flags_of_result(result, size);
-    if (is_logical) {
-        set_flag(&flags, MP_FLAG_CARRY | MP_FLAG_OVERFLOW, false);
-    } else if (mp_bits_are_known(left) && mp_bits_are_known(right)) {
-        uint64_t a = left.value, b = right.value, r = result.value, mask = mp_bits_mask(size);
-        bool adds = operation == MP_OP_ADD;
-        uint64_t overflows = (adds ? ~(a ^ b) : a ^ b) & (a ^ r);
-        set_flag(&flags, MP_FLAG_CARRY, adds ? (r & mask) < (a & mask) : (a & mask) < (b & mask));
-        set_flag(&flags, MP_FLAG_OVERFLOW, overflows >> (8 * size - 1) & 1);
-        set_flag(&flags, MP_FLAG_ADJUST, (a ^ b ^ r) & 0x10);
-    }
-    return mp_bits_keep(flags, instruction->written_flags);
-}
-
-/* A 32-bit result clears the upper half; narrower ones leave the rest of the register alone. */
-static struct mp_bits merge_result(struct mp_bits old, struct mp_bits result, unsigned size)
-{
-    if (size >= 4)
-        return mp_bits_zero_extend(result, size);
-    struct mp_bits merged = mp_bits_keep(old, ~mp_bits_mask(size));
-    mp_bits_learn(&merged, mp_bits_keep(result, mp_bits_mask(size)));
-    return merged;
-}
-
 /* How far a push, pop or call moves the stack pointer; 0 for anything else. */
 static int64_t stack_movement(const struct mp_instruction *instruction)
 {
     const struct mp_operand *result = &instruction->result;
     if (instruction->operation == MP_OP_CALL)
-        return -8;
+        return -(int64_t)mp_arch.call_push_bytes;
     if (instruction->operation == MP_OP_PUSH)
         return -(int64_t)instruction->memory.size_bytes;
-    bool pops_stack_pointer = result->kind == MP_OPERAND_REGISTER && result->number == MP_RSP;
+    bool pops_stack_pointer = result->kind == MP_OPERAND_REGISTER && result->number == MP_SP;
     return instruction->operation == MP_OP_POP && !pops_stack_pointer
                ? instruction->memory.size_bytes
                : 0;
@@ -229,16 +158,16 @@ struct mp_bits mp_emulator_run(struct mp_emulator *machine,
         instruction->operation == MP_OP_POP ? loaded : compute(machine, site, left, right);
     struct mp_bits old = registers[instruction->result.number];
     bool leaves = instruction->operation == MP_OP_LEAVE;
-    struct mp_bits top = registers[leaves ? MP_RBP : MP_RSP];
+    struct mp_bits top = registers[leaves ? MP_FP : MP_SP];
     int64_t movement = leaves ? 8 : stack_movement(instruction);
 
     mp_emulator_forget(machine, instruction->written_registers, instruction->written_flags);
-    mp_bits_learn(&machine->flags, compute_flags(instruction, left, right, result));
+    mp_bits_learn(&machine->flags, mp_arch_emulation.flags(instruction, left, right, result));
     if (movement)
-        registers[MP_RSP] = mp_bits_add(top, mp_bits_of((uint64_t)movement));
+        registers[MP_SP] = mp_bits_add(top, mp_bits_of((uint64_t)movement));
     if (instruction->result.kind == MP_OPERAND_REGISTER)
         registers[instruction->result.number] =
-            merge_result(old, result, instruction->result.size_bytes);
+            mp_arch_emulation.write_register(old, result, instruction->result.size_bytes);
     return result;
 }
 
@@ -254,7 +183,7 @@ static bool undo_load_address(struct mp_emulator *before, const struct mp_mapped
                               struct mp_bits result)
 {
     const struct mp_memory_operand *memory = &site->instruction->memory;
-    if (memory->base == MP_NO_REGISTER || memory->base == MP_RIP || memory->base == memory->index)
+    if (memory->base == MP_NO_REGISTER || memory->base == MP_PC || memory->base == memory->index)
         return true;
     struct mp_emulator without_base = *before;
     without_base.registers[memory->base] = mp_bits_of(0);
@@ -296,12 +225,12 @@ bool mp_emulator_undo(struct mp_emulator *before, const struct mp_mapped_instruc
     struct mp_operand result = instruction->result;
     struct mp_emulator kept = *after;
     mp_emulator_forget(&kept, instruction->written_registers, instruction->written_flags);
-    struct mp_bits top = after->registers[MP_RSP];
+    struct mp_bits top = after->registers[MP_SP];
     int64_t movement = stack_movement(instruction);
     if (movement)
-        kept.registers[MP_RSP] = mp_bits_subtract(top, mp_bits_of((uint64_t)movement));
+        kept.registers[MP_SP] = mp_bits_subtract(top, mp_bits_of((uint64_t)movement));
     if (instruction->operation == MP_OP_LEAVE)
-        kept.registers[MP_RBP] = mp_bits_subtract(top, mp_bits_of(8));
+        kept.registers[MP_FP] = mp_bits_subtract(top, mp_bits_of(8));
     if (!mp_emulator_learn(before, &kept))
         return false;
 

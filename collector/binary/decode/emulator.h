@@ -7,7 +7,7 @@
 #include "binary/decode/mapped_code.h"
 
 struct mp_emulator {
-    struct mp_bits registers[MP_RIP];
+    struct mp_bits registers[MP_PC];
     struct mp_bits flags;
     struct mp_bits thread_pointer;
 };

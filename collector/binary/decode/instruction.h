@@ -1,29 +1,13 @@
-/* instruction.h: one x86-64 instruction, reduced to what finding an address needs.
- * This is the only module that sees the decoder. */
+/* instruction.h: one machine instruction, reduced to what finding an address needs. The form is the
+ * same for every architecture; mp_instruction_decode in binary/arch.h fills it in. Plain values. */
 #ifndef MP_INSTRUCTION_H
 #define MP_INSTRUCTION_H
 
-#include "memprof_arch.h"
+#include "binary/arch.h"
 #include "util/access.h"
 
-#include <stddef.h>
-
-enum {
-    MP_MAX_INSTRUCTION_BYTES = 15,
-    MP_CODE_PAGE_BYTES = 4096,
-    MP_CALLEE_SAVED = 1 << MP_RBX | 1 << MP_RBP | 1 << MP_RSP | 1 << MP_R12 | 1 << MP_R13 |
-                      1 << MP_R14 | 1 << MP_R15,
-};
-
-enum mp_flag {
-    MP_FLAG_CARRY = 1 << 0,
-    MP_FLAG_PARITY = 1 << 2,
-    MP_FLAG_ADJUST = 1 << 4,
-    MP_FLAG_ZERO = 1 << 6,
-    MP_FLAG_SIGN = 1 << 7,
-    MP_FLAG_DIRECTION = 1 << 10,
-    MP_FLAG_OVERFLOW = 1 << 11,
-};
+/* The longest instruction and the smallest page of any architecture. */
+enum { MP_MAX_INSTRUCTION_BYTES = 15, MP_CODE_PAGE_BYTES = 4096 };
 
 enum mp_operation {
     MP_OP_OTHER, /* leaves unknown values in whatever it writes */
@@ -46,8 +30,8 @@ enum mp_operation {
     MP_OP_SET_IF,
     MP_OP_PUSH,
     MP_OP_POP,
-    MP_OP_LEAVE,
-    MP_OP_STRING,
+    MP_OP_LEAVE,  /* copies the frame pointer to the stack pointer, and pops it */
+    MP_OP_STRING, /* accesses memory through registers that it then advances */
     MP_OP_SYSTEM_CALL,
     /* These go to `target`, or else to the value of `left`. */
     MP_OP_JUMP,
@@ -71,16 +55,17 @@ struct mp_operand {
 
 enum mp_addressing {
     MP_ADDRESSING_FLAT,
-    MP_ADDRESSING_THREAD,     /* from the thread pointer */
-    MP_ADDRESSING_OTHER_BASE, /* from gs, which no sample records */
+    MP_ADDRESSING_THREAD,     /* from the thread pointer, where the word points to itself */
+    MP_ADDRESSING_OTHER_BASE, /* from a base that no sample records */
     MP_ADDRESSING_VECTOR,
-    MP_ADDRESSING_IRREGULAR, /* xlat and bit strings add a term of their own */
+    MP_ADDRESSING_IRREGULAR, /* the instruction adds a term of its own */
 };
 
 /* The address is taken from the registers as they were before the instruction. */
 struct mp_memory_operand {
     int64_t displacement;
-    int8_t base, index; /* enum mp_register, or MP_NO_REGISTER; a base of MP_RIP is the end */
+    /* enum mp_register, or MP_NO_REGISTER. A base of MP_PC stands for the instruction's end. */
+    int8_t base, index;
     uint8_t scale;
     uint8_t addressing;
     uint8_t direction; /* 0 if the instruction waits on no data */
@@ -88,24 +73,19 @@ struct mp_memory_operand {
     uint16_t size_bytes;
 };
 
-enum { MP_CONDITION_OTHER = 16 }; /* below this, the condition codes of the instruction set */
-
 struct mp_instruction {
     uint64_t address;
     uint64_t target; /* of a direct branch; otherwise 0 */
     uint64_t immediate;
     struct mp_memory_operand memory; /* the explicit operand in preference to the stack */
     struct mp_operand result, left, right;
-    uint16_t written_registers, written_flags;
-    uint8_t length, operation, condition;
+    uint32_t written_registers; /* a bit for each general register */
+    uint16_t written_flags;
+    uint8_t length, operation;
+    uint8_t condition; /* in the architecture's own numbering */
     bool locked, repeated, pauses;
     bool fuses; /* may retire as one with a conditional jump that follows */
 };
-
-bool mp_instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
-                           struct mp_instruction *instruction);
-/* Whether some tail of the bytes is a call instruction. */
-bool mp_instruction_call_ends(const uint8_t *bytes, size_t size);
 
 static inline uint64_t mp_instruction_end(const struct mp_instruction *instruction)
 {
@@ -116,6 +96,20 @@ static inline bool mp_instruction_falls_through(const struct mp_instruction *ins
 {
     return instruction->operation != MP_OP_JUMP && instruction->operation != MP_OP_RETURN &&
            instruction->operation != MP_OP_TRAP;
+}
+
+/* Fills in what the instruction tells of an access, and keeps a size or direction already known. */
+static inline void mp_instruction_describe(const struct mp_instruction *instruction,
+                                           struct mp_access *access)
+{
+    const struct mp_memory_operand *memory = &instruction->memory;
+    if (!access->size_bytes)
+        access->size_bytes = memory->size_bytes;
+    if (!access->direction)
+        access->direction = memory->direction;
+    access->locked |= instruction->locked;
+    access->base_register = memory->base;
+    access->displacement = memory->displacement;
 }
 
 #endif

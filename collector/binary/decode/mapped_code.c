@@ -4,7 +4,6 @@
 
 enum {
     MAX_LATER_READS = 32,
-    RED_ZONE_BYTES = 128,
     EXCERPT_REACH_BYTES = 384,  /* to either side */
     MAX_GENERATED_BYTES = 2048, /* it is decoded anew for each sample */
 };
@@ -18,7 +17,7 @@ bool mp_sample_code_read_constant(const struct mp_sample_code *inquiry, uint64_t
                                   size_t size, uint64_t *value)
 {
     const struct mp_snapshot *snapshot = inquiry->snapshot;
-    uint64_t bias, ip = snapshot->registers.value[MP_RIP];
+    uint64_t bias, ip = snapshot->registers.value[MP_PC];
     /* Only code is sure to lead to an image, so this sees the sampled image's constants alone. */
     struct mp_image *image = snapshot->find_image(snapshot->process, ip, &bias);
     *value = 0;
@@ -29,12 +28,12 @@ bool mp_sample_code_read_constant(const struct mp_sample_code *inquiry, uint64_t
 /* 0 where the frame rules do not tell. */
 static uint64_t find_return_slot(const struct mp_snapshot *snapshot)
 {
-    uint64_t bias, ip = snapshot->registers.value[MP_RIP];
+    uint64_t bias, ip = snapshot->registers.value[MP_PC];
     struct mp_image *image = snapshot->find_image(snapshot->process, ip, &bias);
     struct mp_cfa cfa;
     if (!image || !mp_cfi_find_cfa(image, ip - bias, &cfa))
         return 0;
-    return snapshot->registers.value[cfa.base] + cfa.offset - sizeof(uint64_t);
+    return snapshot->registers.value[cfa.base] + cfa.offset - mp_arch.call_push_bytes;
 }
 
 /* A leaf function keeps variables below the stack pointer, where no stack copy reaches. They are
@@ -62,8 +61,8 @@ bool mp_sample_code_read_later(struct mp_sample_code *inquiry, uint64_t address,
     *value = 0;
     if (!mp_is_user_address(address) || inquiry->reads_made++ >= MAX_LATER_READS)
         return false;
-    uint64_t top = snapshot->registers.value[MP_RSP];
-    return address < top && top - address <= RED_ZONE_BYTES
+    uint64_t top = snapshot->registers.value[MP_SP];
+    return address < top && top - address <= mp_arch.red_zone_bytes
                ? read_red_zone(snapshot, address, size, value)
                : snapshot->read_later(snapshot->process, address, value, size);
 }
@@ -182,7 +181,7 @@ bool mp_mapped_is_entry(const struct mp_mapped_instruction *site)
     /* A cold part starts in its function's frame; a function starts with only a return address. */
     struct mp_cfa cfa;
     return !mp_cfi_find_cfa(function->image, function->start, &cfa) ||
-           (cfa.base == MP_RSP && cfa.offset == 8);
+           (cfa.base == MP_SP && cfa.offset == (int)mp_arch.call_push_bytes);
 }
 
 static bool is_branch_target(struct mp_control_flow *function, uint64_t address)

@@ -82,17 +82,6 @@ static bool find_stub_jump(const struct mp_mapped_instruction *callee,
     return jump->instruction->operation == MP_OP_JUMP;
 }
 
-/* On the first call through a stub, the dynamic loader binds it, adds to the stack pointer and
- * jumps through r11. */
-static bool may_come_from_loader(const struct search *search)
-{
-    const uint64_t *registers = search->inquiry->snapshot->registers.value;
-    const uint64_t flags = MP_FLAG_CARRY | MP_FLAG_PARITY | MP_FLAG_ZERO | MP_FLAG_SIGN;
-    return registers[MP_R11] == registers[MP_RIP] &&
-           (registers[MP_RFLAGS] & flags) ==
-               (__builtin_parity(registers[MP_RSP] & 0xff) ? 0 : MP_FLAG_PARITY);
-}
-
 /* The call went elsewhere, so a stub or a tail call brought the thread here. */
 static bool add_tail_calls(struct search *search, uint64_t called)
 {
@@ -113,7 +102,8 @@ static bool add_tail_calls(struct search *search, uint64_t called)
         struct mp_bits target = destination(search, &jump);
         if (leads_to_sample(search, target)) {
             add(search, &jump, true);
-            return jump.instruction->target || !may_come_from_loader(search);
+            return jump.instruction->target ||
+                   !mp_arch.may_follow_lazy_binding(&search->inquiry->snapshot->registers);
         }
         if (!mp_bits_are_known(target))
             return false;
@@ -127,7 +117,8 @@ static bool add_caller(struct search *search)
     const struct mp_snapshot *snapshot = search->inquiry->snapshot;
     uint64_t return_address;
     struct mp_mapped_instruction call;
-    if (!mp_snapshot_read_stack(snapshot, snapshot->registers.value[MP_RSP], &return_address, 8) ||
+    if (!mp_arch.call_push_bytes ||
+        !mp_snapshot_read_stack(snapshot, snapshot->registers.value[MP_SP], &return_address, 8) ||
         !mp_is_user_address(return_address) ||
         mp_mapped_find_before(search->inquiry, return_address, &call) != MP_REASON_NONE ||
         call.instruction->operation != MP_OP_CALL)
@@ -146,7 +137,7 @@ static bool may_be_side_entry(const struct mp_mapped_instruction *sampled)
 {
     struct mp_cfa cfa;
     return mp_cfi_find_cfa(sampled->function->image, sampled->instruction->address, &cfa) &&
-           cfa.base == MP_RSP && cfa.offset == 8;
+           cfa.base == MP_SP && cfa.offset == (int)mp_arch.call_push_bytes;
 }
 
 bool mp_predecessors_list(struct mp_sample_code *inquiry,
@@ -162,7 +153,7 @@ bool mp_predecessors_list(struct mp_sample_code *inquiry,
     add_direct_jumps(&search, sampled);
     bool in_table = mp_control_flow_is_table_target(function, sampled->instruction->address);
     /* The linkage table is one "function" with an entry for each stub. */
-    if (!falls_in && find_stub_jump(sampled, &stub) && stub.instruction->memory.base == MP_RIP &&
+    if (!falls_in && find_stub_jump(sampled, &stub) && stub.instruction->memory.base == MP_PC &&
         add_caller(&search))
         return true;
     add_indirect_jumps(&search, sampled, in_table || steps->len == 0);

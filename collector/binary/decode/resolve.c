@@ -12,71 +12,17 @@ static struct mp_resolved without_address(enum mp_resolution resolution, enum mp
         .instruction = instruction};
 }
 
-static void describe(const struct mp_instruction *instruction, struct mp_access *access)
-{
-    const struct mp_memory_operand *memory = &instruction->memory;
-    if (!access->size_bytes)
-        access->size_bytes = memory->size_bytes;
-    if (!access->direction)
-        access->direction = memory->direction;
-    access->locked |= instruction->locked;
-    access->base_register = memory->base;
-    access->displacement = memory->displacement;
-}
-
-/* A string instruction has already stepped its pointers past the elements that it has done. */
-static void resolve_string(const struct mp_snapshot *snapshot,
-                           const struct mp_instruction *instruction, bool has_finished,
-                           struct mp_access *access)
-{
-    const uint64_t *registers = snapshot->registers.value;
-    const unsigned both = 1U << MP_RSI | 1U << MP_RDI;
-    describe(instruction, access);
-    /* Nothing tells which of two operands it waited on, so the samples are shared evenly. */
-    if ((instruction->written_registers & both) == both) {
-        bool takes_source = __builtin_parityll(registers[MP_RSI]);
-        access->base_register = takes_source ? MP_RSI : MP_RDI;
-        if (takes_source)
-            access->direction = MP_DIRECTION_LOAD;
-    }
-    uint64_t stride = access->size_bytes;
-    if (registers[MP_RFLAGS] & MP_FLAG_DIRECTION)
-        stride = -stride;
-    access->address = registers[access->base_register] - (has_finished ? stride : 0);
-    if (instruction->memory.is_32_bit)
-        access->address &= UINT32_MAX;
-    access->resolution = MP_RESOLUTION_EXACT;
-}
-
-static bool differ(struct mp_bits a, struct mp_bits b)
-{
-    return (a.value ^ b.value) & a.known & b.known;
-}
-
-/* A `rep` that is done looks the same after no round as after many. After none, the element below
- * its pointer was never touched, and may belong to something else. */
-static void resolve_finished_string(struct mp_slice *trail, size_t step, struct mp_access *access)
-{
-    const struct mp_instruction *instruction = trail->steps[step].site.instruction;
-    const struct mp_bits *before = trail->after[step + 1].registers;
-    const struct mp_bits *after = trail->after[step].registers;
-    if (!instruction->repeated || differ(before[MP_RCX], mp_bits_of(0)) ||
-        differ(before[MP_RDI], after[MP_RDI]) || differ(before[MP_RSI], after[MP_RSI])) {
-        resolve_string(trail->inquiry->snapshot, instruction, true, access);
-    } else if (!mp_bits_are_known(before[MP_RCX])) {
-        access->resolution = MP_RESOLUTION_UNKNOWN;
-        access->reason = MP_REASON_REGISTERS_LOST;
-    }
-}
-
 /* The return instruction is in some other function, but its slot is just below the stack. */
 static void resolve_return(const struct mp_snapshot *snapshot, struct mp_access *access)
 {
-    *access = (struct mp_access){.resolution = MP_RESOLUTION_EXACT,
-                                 .address = snapshot->registers.value[MP_RSP] - 8,
-                                 .size_bytes = 8,
-                                 .base_register = MP_RSP,
-                                 .direction = MP_DIRECTION_LOAD};
+    if (!mp_arch.call_push_bytes)
+        return;
+    *access =
+        (struct mp_access){.resolution = MP_RESOLUTION_EXACT,
+                           .address = snapshot->registers.value[MP_SP] - mp_arch.call_push_bytes,
+                           .size_bytes = mp_arch.call_push_bytes,
+                           .base_register = MP_SP,
+                           .direction = MP_DIRECTION_LOAD};
 }
 
 static bool can_fuse_access(const struct mp_mapped_instruction *site)
@@ -115,9 +61,11 @@ static struct mp_resolved resolve_trail(struct mp_slice *trail,
     if (site->function == sampled->function && instruction->operation != MP_OP_CALL)
         resolved.instruction = mp_mapped_address(site);
     if (instruction->operation == MP_OP_STRING) {
-        resolve_finished_string(trail, step, &resolved.access);
+        mp_arch_emulation.resolve_finished_string(instruction, &trail->after[step + 1],
+                                                  &trail->inquiry->snapshot->registers,
+                                                  &resolved.access);
     } else {
-        describe(instruction, &resolved.access);
+        mp_instruction_describe(instruction, &resolved.access);
         mp_effective_address(trail, step, sampled, &resolved);
     }
     return resolved;
@@ -129,7 +77,8 @@ static bool resolve_step(struct mp_sample_code *inquiry,
                          struct mp_resolved *resolved)
 {
     if (last->site.instruction->operation == MP_OP_CALL && !last->branched) {
-        *resolved = (struct mp_resolved){.instruction = mp_mapped_address(sampled)};
+        *resolved =
+            without_address(MP_RESOLUTION_COMPUTE, MP_REASON_NONE, mp_mapped_address(sampled));
         resolve_return(inquiry->snapshot, &resolved->access);
         return true;
     }
@@ -187,11 +136,11 @@ static bool resolve_by_agreement(struct mp_sample_code *inquiry,
     return has_verdict;
 }
 
-/* `syscall` leaves the address after it in rcx. One that is to be restarted is backed up to. */
+/* The sample is just after the system call, or at it if the kernel is about to restart it. */
 static bool is_leaving_kernel(const struct mp_snapshot *snapshot,
                               const struct mp_mapped_instruction *sampled)
 {
-    uint64_t resume = snapshot->registers.value[MP_RCX] - sampled->bias;
+    uint64_t resume = mp_arch.system_call_end(&snapshot->registers) - sampled->bias;
     const struct mp_instruction *call = sampled->instruction;
     if (resume == call->address)
         call = mp_control_flow_before(sampled->function, resume);
@@ -201,21 +150,23 @@ static bool is_leaving_kernel(const struct mp_snapshot *snapshot,
 static struct mp_resolved resolve_sample(struct mp_sample_code *inquiry)
 {
     const struct mp_snapshot *snapshot = inquiry->snapshot;
-    uint64_t ip = snapshot->registers.value[MP_RIP];
+    uint64_t ip = snapshot->registers.value[MP_PC];
     struct mp_mapped_instruction sampled;
-    enum mp_reason reason =
-        MP_ARCH_HAS_REGISTERS ? mp_mapped_find(inquiry, ip, &sampled) : MP_REASON_NO_CODE;
+    enum mp_reason reason = mp_mapped_find(inquiry, ip, &sampled);
     if (reason != MP_REASON_NONE)
         return without_address(MP_RESOLUTION_UNKNOWN, reason, ip);
 
     struct mp_resolved resolved = without_address(MP_RESOLUTION_COMPUTE, MP_REASON_NONE, ip);
-    if (is_leaving_kernel(snapshot, &sampled))
-        resolved.after_system_call = true;
-    else if (sampled.instruction->repeated && snapshot->registers.value[MP_RCX] != 0)
-        resolve_string(snapshot, sampled.instruction, false, &resolved.access);
-    else if (!resolve_by_agreement(inquiry, &sampled, &resolved))
-        return without_address(MP_RESOLUTION_UNKNOWN, MP_REASON_SEVERAL_PATHS, ip);
-    return resolved;
+    resolved.after_system_call = is_leaving_kernel(snapshot, &sampled);
+    if (resolved.after_system_call)
+        return resolved;
+    if (sampled.instruction->repeated &&
+        mp_arch_emulation.resolve_running_string(sampled.instruction, &snapshot->registers,
+                                                 &resolved.access))
+        return resolved;
+    return resolve_by_agreement(inquiry, &sampled, &resolved)
+               ? resolved
+               : without_address(MP_RESOLUTION_UNKNOWN, MP_REASON_SEVERAL_PATHS, ip);
 }
 
 void mp_resolve(const struct mp_snapshot *snapshot, struct mp_resolved *resolved)
@@ -235,10 +186,9 @@ void mp_describe_access(const struct mp_snapshot *snapshot, uint64_t instruction
     struct mp_image *image = snapshot->find_image(snapshot->process, instruction, &bias);
     if (image && mp_image_is_decodable(image))
         decoded = mp_image_decode(image, instruction - bias);
-    else if (!image && MP_ARCH_HAS_REGISTERS &&
-             snapshot->read_later(snapshot->process, instruction, bytes, sizeof bytes) &&
+    else if (!image && snapshot->read_later(snapshot->process, instruction, bytes, sizeof bytes) &&
              mp_instruction_decode(bytes, sizeof bytes, instruction, &generated))
         decoded = &generated;
     if (decoded && decoded->memory.direction)
-        describe(decoded, access);
+        mp_instruction_describe(decoded, access);
 }

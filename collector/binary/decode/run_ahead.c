@@ -49,7 +49,8 @@ static struct mp_bits execute(struct mp_sample_code *inquiry, struct path *path)
     const struct mp_instruction *instruction = path->site.instruction;
     const struct mp_memory_operand *memory = &instruction->memory;
     if (instruction->operation == MP_OP_CALL) {
-        mp_emulator_forget(&path->machine, (uint16_t)~MP_CALLEE_SAVED, UINT64_MAX);
+        mp_emulator_forget(&path->machine, ~mp_arch.callee_saved & ((UINT64_C(1) << MP_PC) - 1),
+                           UINT64_MAX);
         path->is_certain = false;
         return (struct mp_bits){0};
     }

@@ -82,7 +82,7 @@ static bool step_by_rule(const struct mp_snapshot *snapshot, const struct mp_fra
         return false;
     *caller = *frame;
     caller->value[MP_RSP] = cfa;
-    caller->known = (frame->known & MP_CALLEE_SAVED) | 1U << MP_RSP;
+    caller->known = (frame->known & mp_arch.callee_saved) | 1U << MP_RSP;
     caller->was_interrupted = rule->is_signal_frame;
     for (int i = 0; i < rule->register_count; i++) {
         const struct mp_rule *saved = &rule->registers[i];

@@ -1,8 +1,8 @@
 #include "record/import/event_choice.h"
 
 #include "record/source/data_source.h"
-#include "record/source/x86_64_ibs.h"
 #include "record/source/plan.h"
+#include "record/source/x86_64_ibs.h"
 
 #include <inttypes.h>
 
@@ -33,7 +33,7 @@ static enum event_class classify_software(const struct mp_perf_facts *facts,
     case PERF_COUNT_SW_CPU_CLOCK:
     case PERF_COUNT_SW_TASK_CLOCK: {
         bool has_registers = (attr->sample_type & PERF_SAMPLE_REGS_USER) &&
-                             !(~attr->sample_regs_user & MP_PERF_REGISTER_MASK);
+                             !(~attr->sample_regs_user & mp_arch.perf_register_mask);
         return MP_ARCH_HAS_REGISTERS && mp_perf_facts_is_x86_64(facts) && has_registers ? TIMER
                                                                                         : OTHER;
     }

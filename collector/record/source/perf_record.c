@@ -11,13 +11,6 @@ enum {
 enum { WORD_BYTES = 8, BRANCH_ENTRY_BYTES = 24, BUILD_ID_MAX_BYTES = 20 };
 enum { LINUX_PROT_EXEC = 4, LINUX_MAP_SHARED = 1 };
 
-/* Where each of our registers lies in perf's x86 numbering. */
-static const uint8_t perf_register_number[MP_REGISTER_COUNT] = {
-    [MP_RAX] = 0,  [MP_RBX] = 1,  [MP_RCX] = 2,  [MP_RDX] = 3,    [MP_RSI] = 4,  [MP_RDI] = 5,
-    [MP_RBP] = 6,  [MP_RSP] = 7,  [MP_RIP] = 8,  [MP_RFLAGS] = 9, [MP_R8] = 16,  [MP_R9] = 17,
-    [MP_R10] = 18, [MP_R11] = 19, [MP_R12] = 20, [MP_R13] = 21,   [MP_R14] = 22, [MP_R15] = 23,
-};
-
 static unsigned count_bits(uint64_t bits)
 {
     return (unsigned)__builtin_popcountll(bits);
@@ -98,12 +91,12 @@ static void read_user_registers(struct mp_cursor *cursor, uint64_t mask,
     if (!MP_ARCH_HAS_REGISTERS || !words)
         return;
     for (size_t i = 0; i < MP_REGISTER_COUNT; i++) {
-        uint64_t bit = UINT64_C(1) << perf_register_number[i];
+        uint64_t bit = UINT64_C(1) << mp_arch.perf_register[i];
         size_t position = count_bits(mask & (bit - 1));
         if (mask & bit)
             memcpy(&sample->registers.value[i], words + position * WORD_BYTES, WORD_BYTES);
     }
-    sample->has_registers = !(~mask & MP_PERF_REGISTER_MASK);
+    sample->has_registers = !(~mask & mp_arch.perf_register_mask);
 }
 
 static void read_user_stack(struct mp_cursor *cursor, struct mp_perf_sample *sample)

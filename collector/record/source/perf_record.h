@@ -3,16 +3,15 @@
 #ifndef MP_PERF_RECORD_H
 #define MP_PERF_RECORD_H
 
-#include "memprof_arch.h"
+#include "binary/arch.h"
 #include "util/access.h"
 
 #include <linux/perf_event.h>
 #include <stddef.h>
 
-/* The sample_regs_user that yields all of mp_registers: AX to FLAGS, and R8 to R15. */
-#define MP_PERF_REGISTER_MASK UINT64_C(0xff03ff)
-/* The one for the stack pointer and the instruction pointer alone. */
-#define MP_PERF_SITE_MASK UINT64_C(0x180)
+/* The sample_regs_user for the stack pointer and the program counter alone. */
+#define MP_PERF_SITE_MASK                                                                          \
+    (UINT64_C(1) << mp_arch.perf_register[MP_SP] | UINT64_C(1) << mp_arch.perf_register[MP_PC])
 /* PERF_FORMAT_LOST, which older kernel headers lack. */
 #define MP_PERF_FORMAT_LOST (UINT64_C(1) << 4)
 

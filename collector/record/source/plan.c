@@ -78,7 +78,7 @@ void mp_plan_sample_stacks(const struct mp_host *host, struct perf_event_attr *a
     attr->sample_type |= PERF_SAMPLE_IP;
     if (host->has_registers) {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        attr->sample_regs_user = MP_PERF_REGISTER_MASK;
+        attr->sample_regs_user = mp_arch.perf_register_mask;
         attr->sample_stack_user = stack_bytes;
     } else {
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;

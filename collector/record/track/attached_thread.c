@@ -1,5 +1,6 @@
 /* attached_thread.c: finds the thread pointer, stack and thread-local storage of a thread that has
  * no library to report them, without stopping it. */
+#include "binary/arch.h"
 #include "record/track/tracked_process.h"
 
 #include <sys/syscall.h>
@@ -7,8 +8,8 @@
 
 enum { DESCRIPTOR_REACH_WORDS = 256, MOST_GUARD_BYTES = 1 << 20 };
 
-/* The C library registers a list in its thread descriptor with the kernel. On x86-64 the thread
- * pointer is the start of that descriptor, whose first and third words point to itself. */
+/* The kernel knows where the thread's robust futex list is, and the C library keeps that list in
+ * the thread's descriptor. */
 static uint64_t find_thread_pointer(const struct mp_tracked_thread *thread,
                                     uint64_t *descriptor_end)
 {
@@ -22,11 +23,7 @@ static uint64_t find_thread_pointer(const struct mp_tracked_thread *thread,
     if (pread(thread->process->handles.memory_fd, words, sizeof words, (off_t)start) !=
         sizeof words)
         return 0;
-    for (size_t i = DESCRIPTOR_REACH_WORDS - 2; i-- > 0;) {
-        if (words[i] == start + i * sizeof *words && words[i + 2] == words[i])
-            return words[i];
-    }
-    return 0;
+    return mp_arch.find_thread_pointer(words, DESCRIPTOR_REACH_WORDS, start);
 }
 
 static void add_tls_block(void *total, const struct mp_range *range)

@@ -93,7 +93,7 @@ Test(perf_record, puts_registers_in_dwarf_order_whatever_else_the_mask_holds)
         cr_skip_test("registers are decoded only on x86-64");
     static const unsigned perf_numbers[] = {0,  3,  2,  1,  4,  5,  6,  7, 16,
                                             17, 18, 19, 20, 21, 22, 23, 8, 9};
-    const uint64_t masks[] = {MP_PERF_REGISTER_MASK, 0xff0fff};
+    const uint64_t masks[] = {mp_arch.perf_register_mask, 0xff0fff};
     for (size_t i = 0; i < G_N_ELEMENTS(masks); i++) {
         struct perf_event_attr attr = {.sample_type = PERF_SAMPLE_REGS_USER,
                                        .sample_regs_user = masks[i]};

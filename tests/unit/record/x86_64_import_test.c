@@ -268,7 +268,7 @@ Test(import, an_ibs_sample_has_the_callers_of_its_access_although_the_thread_wen
 {
     enum { BP = 6, SP, IP, REGISTER_COUNT = 24 };
     events[0].sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    events[0].sample_regs_user = MP_PERF_REGISTER_MASK;
+    events[0].sample_regs_user = mp_arch.perf_register_mask;
     struct tracee *tracee = tracee_start("known-stacks", NULL);
     uint64_t access_ip = map_stopped_program(tracee) + target_symbol(tracee->path, "outer", NULL);
     const uint64_t *now = tracee->snapshot.registers.value;

@@ -1,0 +1,79 @@
+/* arch.h: all that the collector asks of the architecture, beyond the registers in memprof_arch.h.
+ *
+ * The answers are in files whose names start with the architecture's, such as arch/x86_64_abi.c,
+ * and the Makefile builds only those of one. The generic_*.c files stand in for an architecture
+ * that has none. Nothing here keeps state, so any thread may use it. */
+#ifndef MP_ARCH_H
+#define MP_ARCH_H
+
+#include "memprof_arch.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct mp_access;
+struct mp_bits;
+struct mp_emulator;
+struct mp_instruction;
+
+/* ---- Constants and conventions: arch/ARCH_abi.c ---- */
+
+struct mp_arch {
+    const char *name;     /* as uname and perf.data give it */
+    uint16_t elf_machine; /* e_machine of the files that can be decoded */
+    uint64_t user_space_end;
+    uint32_t callee_saved;    /* a bit for each register that a call preserves, MP_SP included */
+    unsigned call_push_bytes; /* of the return address that a call pushes; 0 with a link register */
+    unsigned red_zone_bytes;  /* how far below the stack pointer a leaf function may keep data */
+    uint8_t perf_register[MP_REGISTER_COUNT]; /* each register's bit in sample_regs_user */
+    uint64_t perf_register_mask;              /* all of those bits */
+
+    /* The functions are called only on sampled registers, so they are NULL where there are none. */
+
+    /* If the thread has just left a system call, the address after that call. Else anything. */
+    uint64_t (*system_call_end)(const struct mp_registers *registers);
+    /* Whether the dynamic loader may have jumped here, after binding a PLT stub. */
+    bool (*may_follow_lazy_binding)(const struct mp_registers *registers);
+    /* Looks for the C library's thread descriptor in a copy of the memory at `start`. Returns the
+     * thread pointer, with the thread's TLS blocks just below it; 0 if there is no such thing. */
+    uint64_t (*find_thread_pointer)(const uint64_t *words, size_t count, uint64_t start);
+};
+
+extern const struct mp_arch mp_arch;
+
+/* ---- Decoding: arch/ARCH_decode.c ---- */
+
+/* False if the bytes do not start with a valid instruction. */
+bool mp_instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
+                           struct mp_instruction *instruction);
+/* Whether the bytes end with a call instruction. */
+bool mp_instruction_call_ends(const uint8_t *bytes, size_t size);
+
+/* ---- What the shared emulator leaves to the architecture: arch/ARCH_emulate.c ---- */
+
+/* The functions are called only on decoded instructions, so they are NULL without a decoder. */
+struct mp_arch_emulation {
+    /* Whether the flags meet an instruction's condition: one, zero or unknown. */
+    struct mp_bits (*condition)(const struct mp_instruction *instruction, struct mp_bits flags);
+    /* The flags that an instruction sets, given its operands and its result. */
+    struct mp_bits (*flags)(const struct mp_instruction *instruction, struct mp_bits left,
+                            struct mp_bits right, struct mp_bits result);
+    /* A register's value after a result was written to its low bytes. */
+    struct mp_bits (*write_register)(struct mp_bits old, struct mp_bits result, unsigned bytes);
+
+    /* The last two are needed only if the decoder produces MP_OP_STRING. They fill in *access,
+     * unless the instruction touched no memory. */
+
+    /* For a sample at a repeated instruction. False if it has no elements left. */
+    bool (*resolve_running_string)(const struct mp_instruction *instruction,
+                                   const struct mp_registers *registers, struct mp_access *access);
+    /* For a sample just after the instruction. */
+    void (*resolve_finished_string)(const struct mp_instruction *instruction,
+                                    const struct mp_emulator *before,
+                                    const struct mp_registers *after, struct mp_access *access);
+};
+
+extern const struct mp_arch_emulation mp_arch_emulation;
+
+#endif

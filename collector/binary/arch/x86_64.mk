@@ -1,0 +1,2 @@
+# The libraries that the x86_64_* sources need.
+ARCH_LIBS := -lZydis
