@@ -1,10 +1,8 @@
-/* cmd_collect.c: `memprof collect`: the daemon, and the private collector that the library starts.
- */
+/* cmd_collect.c: `memprof collect`, which is the daemon, and also the private collector that the
+ * library starts when there is no daemon. */
 #include "cli/recording_options.h"
-#include "util/procfs.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -14,23 +12,22 @@
 /* The library waits on this descriptor for the private socket's path. */
 enum { READY_FD = 3 };
 
-static int serve(struct mp_recording *recording, bool is_daemon)
+static int serve(struct mp_session *session, bool rotates_on_hangup)
 {
     struct mp_error err;
-    while (mp_recording_wait(recording, -1) == SIGHUP) {
-        if (!is_daemon)
+    while (mp_session_wait(session) == MP_SESSION_HANGUP) {
+        if (!rotates_on_hangup)
             continue;
-        if (mp_recording_rotate(recording, &err))
-            mp_cli_say("now recording to %s", recording->path);
+        if (mp_session_rotate(session, &err))
+            mp_cli_say("now recording to %s", mp_session_describe(session).capture_path);
         else
             mp_cli_fail(MP_EXIT_FAILURE, &err);
     }
-    struct mp_collector_outcome outcome = mp_recording_stop(recording);
-    g_autofree char *path = recording->path;
-    if (!mp_recording_finish(recording, outcome.reason, &err))
+    struct mp_session_result result;
+    if (!mp_session_finish(session, &result, &err))
         return mp_cli_fail(MP_EXIT_FAILURE, &err);
-    mp_cli_say("finished %s%s", path,
-               outcome.reason == MP_END_FILE_LIMIT ? ", which reached --max-size" : "");
+    mp_cli_say("finished %s%s", result.capture_path,
+               result.reason == MP_END_FILE_LIMIT ? ", which reached --max-size" : "");
     return 0;
 }
 
@@ -50,30 +47,25 @@ static void announce_readiness(void)
     close(fd);
 }
 
-static int run_daemon(struct mp_recording_request *request)
+static int run_daemon(const struct mp_session_options *options)
 {
-    g_autofree char *default_socket = mp_listener_default_path();
-    if (!request->collector.socket_path)
-        request->collector.socket_path = default_socket;
-    request->collector.is_daemon = true;
-    request->program = "daemon";
-    request->pid = getpid();
-    /* Its own session gets it a fair share of the CPU beside busy threads. On a terminal it stays
-     * where Ctrl-C can reach it. */
+    /* The scheduler shares the CPU among POSIX sessions, so one of its own keeps busy threads from
+     * starving the daemon. On a terminal it stays where Ctrl-C can reach it. */
     if (!isatty(STDERR_FILENO))
         setsid();
-    struct mp_recording recording;
     struct mp_error err;
-    if (!mp_recording_start(&recording, request, &err))
+    struct mp_session *session = mp_session_open_daemon(options, &err);
+    if (!session)
         return mp_cli_fail(MP_EXIT_FAILURE, &err);
-    mp_cli_say("listening on %s; recording to %s with the %s source", recording.listener.path,
-               recording.path, recording.plan.source->name);
+    struct mp_session_info info = mp_session_describe(session);
+    mp_cli_say("listening on %s; recording to %s with the %s source", info.socket_path,
+               info.capture_path, info.source_name);
     announce_readiness();
-    return serve(&recording, true);
+    return serve(session, true);
 }
 
 /* A pipe that we kept open would keep its reader waiting after the program has ended. */
-static void let_go_of(int fd)
+static void redirect_to_null(int fd)
 {
     int null = open("/dev/null", O_RDWR);
     if (null != fd) {
@@ -82,41 +74,31 @@ static void let_go_of(int fd)
     }
 }
 
-static int run_private(struct mp_recording_request request, pid_t pid)
+static int run_private(struct mp_session_options *options, pid_t pid)
 {
     closefrom(READY_FD + 1);
-    let_go_of(STDIN_FILENO);
-    let_go_of(STDOUT_FILENO);
+    redirect_to_null(STDIN_FILENO);
+    redirect_to_null(STDOUT_FILENO);
     if (fcntl(STDERR_FILENO, F_GETFD) < 0)
-        let_go_of(STDERR_FILENO);
+        redirect_to_null(STDERR_FILENO);
     setsid();
-    struct mp_hello target = {.name = "capture"};
-    mp_procfs_describe(pid, &target);
-    g_autofree char *program = g_strndup(target.command, strcspn(target.command, " "));
-    const char *output = g_getenv("MEMPROF_OUTPUT");
-    request.output = output && *output ? (char *)output : NULL;
-    request.renumber = true;
-    request.program = *program ? program : target.name;
-    request.command = target.command;
-    request.pid = pid;
-    request.collector.ends_with_tree = true;
-
-    struct mp_recording recording;
+    options->output = mp_cli_getenv("MEMPROF_OUTPUT");
+    options->on_progress = NULL;
     struct mp_error err;
-    if (!mp_recording_start(&recording, &request, &err))
+    struct mp_session *session = mp_session_open_tree(options, pid, &err);
+    if (!session)
         return mp_cli_fail(MP_EXIT_FAILURE, &err);
-    if (mp_recording_warn_of_file_limit(&recording, request.program))
-        mp_collector_expect(recording.collector, pid, true);
-    mp_cli_say("recording to %s", recording.path);
-    let_go_of(STDERR_FILENO);
-    dprintf(READY_FD, "%s", recording.listener.path);
+    struct mp_session_info info = mp_session_describe(session);
+    mp_cli_say("recording to %s", info.capture_path);
+    redirect_to_null(STDERR_FILENO);
+    dprintf(READY_FD, "%s", info.socket_path);
     close(READY_FD);
-    return serve(&recording, false);
+    return serve(session, false);
 }
 
 int mp_cli_collect(int argc, char **argv)
 {
-    struct mp_recording_request request = {0};
+    struct mp_session_options options;
     int for_process = 0;
     GOptionContext *context = g_option_context_new(NULL);
     g_option_context_set_summary(
@@ -125,7 +107,7 @@ int mp_cli_collect(int argc, char **argv)
         "SIGTERM or Ctrl-C finishes the capture, and SIGHUP goes on in a new one.\n\n"
         "  memprof collect -o server.memprof\n"
         "  memprof collect --socket /run/memprof/socket --allow-user redis --paused");
-    mp_recording_add_options(context, &request);
+    mp_cli_add_recording_options(context, &options);
     const GOptionEntry entries[] = {
         {"for-process", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_INT, &for_process, NULL, NULL}, {0}};
     g_option_context_add_main_entries(context, entries, NULL);
@@ -134,5 +116,5 @@ int mp_cli_collect(int argc, char **argv)
     if (argc > 1)
         return mp_cli_misuse("collect",
                              "unexpected '%s' (to record one command, use 'memprof run')", argv[1]);
-    return for_process ? run_private(request, for_process) : run_daemon(&request);
+    return for_process ? run_private(&options, for_process) : run_daemon(&options);
 }

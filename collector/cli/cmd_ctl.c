@@ -1,6 +1,6 @@
 /* cmd_ctl.c: `memprof ctl`: starts and stops the sampling of a running collector. */
 #include "cli/command.h"
-#include "cli/control.h"
+#include "record/session.h"
 
 #include <stdio.h>
 
@@ -19,12 +19,12 @@ int mp_cli_ctl(int argc, char **argv)
     g_option_context_add_main_entries(context, entries, NULL);
     if (!mp_cli_parse(context, &argc, &argv))
         return MP_EXIT_USAGE;
-    if (argc != 2 ||
-        !g_strv_contains((const char *const[]){"start", "stop", "status", NULL}, argv[1]))
+    enum mp_control_request request = mp_control_request_find(argc == 2 ? argv[1] : NULL);
+    if (request == MP_CONTROL_COUNT)
         return mp_cli_misuse("ctl", "give one of start, stop and status");
 
     struct mp_error err;
-    g_autofree char *answer = mp_control_ask(socket_path, argv[1], &err);
+    g_autofree char *answer = mp_session_control(socket_path, request, &err);
     if (!answer)
         return mp_cli_fail(MP_EXIT_FAILURE, &err);
     fputs(answer, stdout);

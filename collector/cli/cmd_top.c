@@ -1,7 +1,7 @@
-/* cmd_top.c: `memprof top`. */
+/* cmd_top.c: `memprof top`, which finds a running recording and watches it. */
 #include "capture/reader.h"
 #include "cli/command.h"
-#include "cli/control.h"
+#include "record/session.h"
 #include "report/top/top.h"
 
 #include <unistd.h>
@@ -32,7 +32,7 @@ int mp_cli_top(int argc, char **argv)
 
     struct mp_error err;
     g_autofree char *path =
-        argc == 2 ? g_strdup(argv[1]) : mp_control_find_capture(socket_path, &err);
+        argc == 2 ? g_strdup(argv[1]) : mp_session_find_capture(socket_path, &err);
     struct mp_reader *reader = path ? mp_reader_open(path, &err) : NULL;
     if (!reader)
         return mp_cli_fail(MP_EXIT_FAILURE, &err);

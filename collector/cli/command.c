@@ -2,6 +2,7 @@
 
 #include "report/output/terminal.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -31,6 +32,18 @@ int mp_cli_misuse(const char *command, const char *format, ...)
     va_end(arguments);
     mp_cli_say("%s; see 'memprof %s --help'", message, command);
     return MP_EXIT_USAGE;
+}
+
+void mp_cli_ignore_write_signals(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+const char *mp_cli_getenv(const char *name)
+{
+    const char *value = g_getenv(name);
+    return value && *value ? value : NULL;
 }
 
 bool mp_cli_parse(GOptionContext *context, int *argc, char ***argv)

@@ -15,7 +15,11 @@ int mp_cli_fail(int status, const struct mp_error *err);
 /* The same for wrong usage, with a pointer to the command's help. Returns MP_EXIT_USAGE. */
 int mp_cli_misuse(const char *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+/* Makes a write to a closed pipe, or beyond `ulimit -f`, fail instead of killing us. */
+void mp_cli_ignore_write_signals(void);
 
+/* NULL if the variable is unset or empty. */
+const char *mp_cli_getenv(const char *name);
 /* Parses options, leaving the command's name and its operands in argv. Prints the error and
  * returns false for wrong usage; prints help and exits for --help. Frees the context. */
 bool mp_cli_parse(GOptionContext *context, int *argc, char ***argv);

@@ -54,8 +54,8 @@ int main(int argc, char **argv)
         puts("memprof " MP_VERSION);
         return 0;
     }
-    /* A write beyond `ulimit -f` then fails and is reported. run first forks its target, which
-     * must not inherit this. */
+    /* A write beyond `ulimit -f` then fails and is reported. `run` does this later, since its
+     * command must not inherit it. */
     if (strcmp(argv[1], "run") != 0)
         signal(SIGXFSZ, SIG_IGN);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {

@@ -8,12 +8,17 @@ enum { QUIET_US = 1000000, REDRAW_US = 100000 };
 
 #define ERASE_LINE "\r\033[K"
 
+bool mp_progress_is_possible(void)
+{
+    return isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
 void mp_progress_start(struct mp_progress *progress, const char *label)
 {
     *progress = (struct mp_progress){
         .label = label,
         .next_draw_us = g_get_monotonic_time() + QUIET_US,
-        .enabled = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0,
+        .enabled = mp_progress_is_possible(),
     };
 }
 

@@ -12,6 +12,8 @@ struct mp_progress {
     bool enabled, visible;
 };
 
+/* Whether standard error is a terminal that can show the line. */
+bool mp_progress_is_possible(void);
 /* label, such as "naming samples", is borrowed until finish. */
 void mp_progress_start(struct mp_progress *progress, const char *label);
 /* Cheap enough to call often. With a total of 0, only the label is shown. */

@@ -1,7 +1,6 @@
-#include "cli/control.h"
-
-#include "memprof_wire.h"
+/* control.c: sends requests to a session in another process, over its socket. */
 #include "record/ingest/listener.h"
+#include "record/session.h"
 
 #include <glib.h>
 #include <glob.h>
@@ -61,7 +60,8 @@ static char *ask(int link, const char *request, struct mp_error *err)
     return message.header.type == MP_MESSAGE_ANSWER ? g_strdup(message.text) : NULL;
 }
 
-char *mp_control_ask(const char *socket_path, const char *request, struct mp_error *err)
+char *mp_session_control(const char *socket_path, enum mp_control_request request,
+                         struct mp_error *err)
 {
     g_autofree char *default_path = mp_listener_default_path();
     int link = mp_listener_dial(socket_path ? socket_path : default_path, err);
@@ -69,14 +69,14 @@ char *mp_control_ask(const char *socket_path, const char *request, struct mp_err
         link = dial_only_recording(err);
     if (link < 0)
         return NULL;
-    char *answer = ask(link, request, err);
+    char *answer = ask(link, mp_control_request_names[request], err);
     close(link);
     return answer;
 }
 
-char *mp_control_find_capture(const char *socket_path, struct mp_error *err)
+char *mp_session_find_capture(const char *socket_path, struct mp_error *err)
 {
-    g_autofree char *status = mp_control_ask(socket_path, "status", err);
+    g_autofree char *status = mp_session_control(socket_path, MP_CONTROL_STATUS, err);
     const char *label = status ? strstr(status, "\ncapture: ") : NULL;
     const char *size = label ? g_strrstr(label, " (") : NULL;
     if (!size) {

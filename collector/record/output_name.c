@@ -1,4 +1,4 @@
-#include "cli/output_name.h"
+#include "record/output_name.h"
 
 #include <glib.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
-/* output_name.h: the names of capture files. The caller frees each result. */
-#ifndef MP_CLI_OUTPUT_NAME_H
-#define MP_CLI_OUTPUT_NAME_H
+/* output_name.h: the names of capture files. The caller frees each result. Thread-safe. */
+#ifndef MP_OUTPUT_NAME_H
+#define MP_OUTPUT_NAME_H
 
 #include <sys/types.h>
 

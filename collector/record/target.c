@@ -1,4 +1,4 @@
-#include "cli/target.h"
+#include "record/target.h"
 
 #include "binary/elf/image.h"
 #include "util/clock.h"
@@ -9,7 +9,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -46,7 +45,7 @@ bool mp_target_find(struct mp_target *target, const char *command, struct mp_err
 {
     *target = (struct mp_target){.path = strchr(command, '/') ? g_strdup(command)
                                                               : g_find_program_in_path(command),
-                                 .gate = -1};
+                                 .channel = -1};
     struct stat status;
     if (!target->path)
         return mp_fail(err,
@@ -65,55 +64,64 @@ bool mp_target_find(struct mp_target *target, const char *command, struct mp_err
     return true;
 }
 
-static _Noreturn void become_target(const struct mp_target *target, int gate, char **arguments)
+pid_t mp_fork_with_channel(int *channel, const char *name, struct mp_error *err)
 {
-    struct mp_target_orders orders;
-    if (recv(gate, &orders, sizeof orders, MSG_WAITALL) != sizeof orders)
+    int ends[2];
+    bool has_pair = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+    pid_t pid = has_pair ? fork() : -1;
+    if (pid < 0)
+        mp_fail(err, "check the limits on processes and open files", "cannot start %s: %s", name,
+                g_strerror(errno));
+    if (has_pair && pid != 0)
+        close(ends[1]);
+    if (has_pair && pid <= 0)
+        close(ends[0]);
+    *channel = pid < 0 ? -1 : ends[pid == 0];
+    return pid;
+}
+
+static _Noreturn void become_target(const struct mp_target *target, char *const *arguments)
+{
+    struct mp_preload_settings preload;
+    if (recv(target->channel, &preload, sizeof preload, MSG_WAITALL) != sizeof preload)
         _exit(1);
     const char *earlier = getenv("LD_PRELOAD");
     /* Ours goes first, so that it sees the calls that another preloaded allocator serves. */
     setenv("LD_PRELOAD",
-           g_strconcat(orders.library, earlier && *earlier ? ":" : NULL, earlier, NULL), 1);
-    setenv(MP_ENV_TREE, orders.socket, 1);
-    if (orders.stream)
+           g_strconcat(preload.library, earlier && *earlier ? ":" : NULL, earlier, NULL), 1);
+    setenv(MP_ENV_TREE, preload.socket, 1);
+    if (preload.use_stream)
         setenv("MEMPROF_TRANSPORT", "stream", 1);
     else
         unsetenv("MEMPROF_TRANSPORT");
     execvp(target->path, arguments);
     int cause = errno;
-    send(gate, &cause, sizeof cause, MSG_NOSIGNAL);
+    send(target->channel, &cause, sizeof cause, MSG_NOSIGNAL);
     _exit(1);
 }
 
-bool mp_target_fork(struct mp_target *target, char **arguments, struct mp_error *err)
+bool mp_target_fork(struct mp_target *target, char *const *arguments, struct mp_error *err)
 {
-    int gate[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0 || (target->pid = fork()) < 0)
-        return mp_fail(err, "check the limits on processes and open files", "cannot start %s: %s",
-                       arguments[0], g_strerror(errno));
-    if (target->pid == 0) {
-        close(gate[0]);
-        become_target(target, gate[1], arguments);
-    }
-    close(gate[1]);
-    target->gate = gate[0];
+    target->pid = mp_fork_with_channel(&target->channel, arguments[0], err);
+    if (target->pid == 0)
+        become_target(target, arguments);
     /* If it were ignored, the child's status would be thrown away. */
     signal(SIGCHLD, SIG_DFL);
-    return true;
+    return target->pid > 0;
 }
 
-bool mp_target_release(struct mp_target *target, const struct mp_target_orders *orders,
-                       struct mp_error *err)
+bool mp_target_exec(struct mp_target *target, const struct mp_preload_settings *preload,
+                    struct mp_error *err)
 {
     int cause = 0;
-    send(target->gate, orders, sizeof *orders, MSG_NOSIGNAL);
-    bool failed = recv(target->gate, &cause, sizeof cause, MSG_WAITALL) == sizeof cause;
-    close(target->gate);
-    return !failed || mp_fail(err, "check that it runs without memprof", "cannot run %s: %s",
-                              target->path, g_strerror(cause));
+    send(target->channel, preload, sizeof *preload, MSG_NOSIGNAL);
+    /* A successful exec closes the child's end without a message. */
+    return recv(target->channel, &cause, sizeof cause, MSG_WAITALL) != sizeof cause ||
+           mp_fail(err, "check that it runs without memprof", "cannot run %s: %s", target->path,
+                   g_strerror(cause));
 }
 
-static sigset_t intercepted(void)
+static sigset_t awaited_signals(void)
 {
     static const int signals[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
                                   SIGUSR2, SIGALRM, SIGWINCH, SIGCHLD};
@@ -126,9 +134,9 @@ static sigset_t intercepted(void)
     return set;
 }
 
-void mp_target_intercept_signals(void)
+void mp_target_block_signals(void)
 {
-    sigset_t set = intercepted();
+    sigset_t set = awaited_signals();
     sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
@@ -148,35 +156,31 @@ static bool needs_forwarding(const struct mp_target *target, const siginfo_t *in
     return info->si_pid != target->pid;
 }
 
-struct mp_target_result mp_target_wait(const struct mp_target *target, pid_t collector,
+struct mp_target_result mp_target_wait(struct mp_target *target, bool reaps_all, pid_t collector,
                                        int *collector_status)
 {
-    sigset_t set = intercepted();
+    sigset_t set = awaited_signals();
     struct mp_target_result result = {0};
     struct rusage usage = {0};
+    pid_t awaited = reaps_all ? -1 : target->pid;
     for (pid_t ended;
-         (ended = wait4(-1, &result.status, WNOHANG, &usage)) >= 0 && ended != target->pid;) {
+         (ended = wait4(awaited, &result.status, WNOHANG, &usage)) >= 0 && ended != target->pid;) {
         siginfo_t info;
         if (ended == collector)
             *collector_status = result.status;
         else if (ended == 0 && sigwaitinfo(&set, &info) > 0 && needs_forwarding(target, &info))
             kill(target->pid, info.si_signo);
     }
+    target->pid = 0;
     result.usage = (struct mp_usage){to_ns(usage.ru_utime), to_ns(usage.ru_stime)};
     return result;
 }
 
-int mp_target_pass_on_status(int status)
+void mp_target_close(struct mp_target *target)
 {
-    if (!WIFSIGNALED(status))
-        return WEXITSTATUS(status);
-    /* The target has dumped its own core; ours would only replace it. */
-    prctl(PR_SET_DUMPABLE, 0);
-    sigset_t fatal;
-    sigemptyset(&fatal);
-    sigaddset(&fatal, WTERMSIG(status));
-    signal(WTERMSIG(status), SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &fatal, NULL);
-    raise(WTERMSIG(status));
-    return 128 + WTERMSIG(status);
+    if (target->channel >= 0)
+        close(target->channel);
+    if (target->pid > 0 && kill(target->pid, SIGKILL) == 0)
+        TEMP_FAILURE_RETRY(waitpid(target->pid, NULL, 0));
+    g_free(target->path);
 }

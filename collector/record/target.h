@@ -1,24 +1,26 @@
-/* target.h: the command that `memprof run` starts, from finding it to passing on its status. */
-#ifndef MP_CLI_TARGET_H
-#define MP_CLI_TARGET_H
+/* target.h: the process of a launched command. It is forked at once, but waits to exec until the
+ * collector listens. Call the functions in the order given, from one thread. */
+#ifndef MP_TARGET_H
+#define MP_TARGET_H
 
 #include "memprof_wire.h"
 #include "util/error.h"
 
+#include <limits.h>
 #include <sys/types.h>
 
 struct mp_target {
     char *path;
     const char *obstacle; /* "statically linked" or "setuid" if no preload reaches it, else NULL */
-    pid_t pid;
-    int gate; /* to the child, which waits there before its exec */
+    pid_t pid;            /* positive from the fork until it is reaped */
+    int channel;          /* the socket on which the child waits before its exec */
 };
 
-/* What the child needs to know; it is sent through the gate. */
-struct mp_target_orders {
+/* What the child puts into its environment. */
+struct mp_preload_settings {
     char socket[108];
-    char library[4096];
-    bool stream;
+    char library[PATH_MAX];
+    bool use_stream;
 };
 
 struct mp_target_result {
@@ -26,20 +28,23 @@ struct mp_target_result {
     struct mp_usage usage;
 };
 
+/* Returns as fork does. Each process gets its end of a new socket pair. name is for the error. */
+pid_t mp_fork_with_channel(int *channel, const char *name, struct mp_error *err);
+
+/* Call mp_target_close afterwards, whatever the result. */
 bool mp_target_find(struct mp_target *target, const char *command, struct mp_error *err);
-/* Forks a child with this process's signals and limits as they are now. It ends if the gate is
- * closed without orders. */
-bool mp_target_fork(struct mp_target *target, char **arguments, struct mp_error *err);
-/* Lets it go, and returns once its exec has succeeded or failed. */
-bool mp_target_release(struct mp_target *target, const struct mp_target_orders *orders,
-                       struct mp_error *err);
-/* Holds back the signals that mp_target_wait forwards. */
-void mp_target_intercept_signals(void);
-/* Reaps other children too, as the first process of a container must. If the collector is one,
- * *collector_status gets its status. */
-struct mp_target_result mp_target_wait(const struct mp_target *target, pid_t collector,
+/* The child has this process's signals and limits as they are now. Resets SIGCHLD afterwards. */
+bool mp_target_fork(struct mp_target *target, char *const *arguments, struct mp_error *err);
+/* Blocks the signals that mp_target_wait forwards. */
+void mp_target_block_signals(void);
+/* Returns once the child's exec has succeeded or failed. */
+bool mp_target_exec(struct mp_target *target, const struct mp_preload_settings *preload,
+                    struct mp_error *err);
+/* Forwards signals until the target ends. With reaps_all it reaps other children too, as the first
+ * process of a container must. If the collector is one, *collector_status gets its status. */
+struct mp_target_result mp_target_wait(struct mp_target *target, bool reaps_all, pid_t collector,
                                        int *collector_status);
-/* Returns the exit status, or dies of the same signal. */
-int mp_target_pass_on_status(int status);
+/* Ends and reaps a child that never ran the command. */
+void mp_target_close(struct mp_target *target);
 
 #endif

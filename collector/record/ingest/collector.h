@@ -35,6 +35,12 @@ struct mp_collector_outcome {
     unsigned living_processes;
 };
 
+/* The requests of `memprof ctl`. They travel by name. */
+enum mp_control_request { MP_CONTROL_START, MP_CONTROL_STOP, MP_CONTROL_STATUS, MP_CONTROL_COUNT };
+extern const char *const mp_control_request_names[MP_CONTROL_COUNT];
+/* MP_CONTROL_COUNT for an unknown name. */
+enum mp_control_request mp_control_request_find(const char *name);
+
 struct mp_collector;
 
 /* Borrows the listening socket, the plan and the writer. Block signals first: this starts threads.

@@ -179,6 +179,17 @@ static bool handle_batch(struct mp_connection *connection, unsigned type, const 
     return !client->is_garbled;
 }
 
+const char *const mp_control_request_names[MP_CONTROL_COUNT] = {
+    [MP_CONTROL_START] = "start", [MP_CONTROL_STOP] = "stop", [MP_CONTROL_STATUS] = "status"};
+
+enum mp_control_request mp_control_request_find(const char *name)
+{
+    enum mp_control_request request = 0;
+    while (request < MP_CONTROL_COUNT && g_strcmp0(name, mp_control_request_names[request]) != 0)
+        request++;
+    return request;
+}
+
 static char *describe_state(const struct mp_collector *collector)
 {
     return g_strdup_printf(
@@ -193,13 +204,14 @@ static char *describe_state(const struct mp_collector *collector)
 static bool handle_control(struct mp_connection *connection, const uint8_t *payload, size_t bytes)
 {
     struct mp_collector *collector = connection->collector;
-    g_autofree char *request = g_strndup((const char *)payload, bytes);
+    g_autofree char *name = g_strndup((const char *)payload, bytes);
+    enum mp_control_request request = mp_control_request_find(name);
     if (connection->peer.uid != 0 && connection->peer.uid != geteuid())
         return mp_connection_refuse(connection, "only the collector's own user may control it");
-    if (g_strcmp0(request, "start") == 0 || g_strcmp0(request, "stop") == 0)
-        mp_ingest_set_paused(collector, strcmp(request, "stop") == 0);
-    else if (g_strcmp0(request, "status") != 0)
+    if (request == MP_CONTROL_COUNT)
         return mp_connection_refuse(connection, "an unknown request");
+    if (request != MP_CONTROL_STATUS)
+        mp_ingest_set_paused(collector, request == MP_CONTROL_STOP);
     g_autofree char *answer = describe_state(collector);
     mp_connection_send(connection, MP_MESSAGE_ANSWER, answer, strlen(answer), -1);
     return false;

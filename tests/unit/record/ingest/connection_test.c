@@ -1,6 +1,6 @@
 /* Messages that depend on each other arrive on separate connections. */
-#include "../../collector_rig.h"
-#include "../binary/workshop.h"
+#include "../../../collector_rig.h"
+#include "../../binary/workshop.h"
 #include "record/ingest/connection.h"
 
 TestSuite(connection, .init = workshop_enter, .fini = workshop_leave);
