@@ -61,7 +61,7 @@ $(BUILD)/obj/preload/%.o: preload/%.c | $(BUILD)/packages-found
 	$(CC) $(COMMON_FLAGS) $(CPPFLAGS) $(call unsanitised,$(CFLAGS)) $(PRELOAD_FLAGS) \
 		-MMD -MP -c -o $@ $<
 
-$(BUILD)/obj/collector/capture/db_writer.o: collector/capture/schema.sql
+$(BUILD)/obj/collector/capture/schema.o: collector/capture/schema.sql
 
 $(BUILD)/collector.a: $(COLLECTOR_OBJECTS)
 	$(RM) $@

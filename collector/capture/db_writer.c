@@ -2,26 +2,18 @@
 
 #include "capture/format.h"
 #include "capture/lockfile.h"
+#include "capture/profile.h"
 #include "capture/schema.h"
-#include "capture/sites/site_rows.h"
 #include "capture/vfs.h"
 #include "util/disk.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READER_PATIENCE_MS = 2000 };
-
-/* The Makefile rebuilds this file when the schema changes. */
-__asm__(".pushsection .rodata\n"
-        ".globl mp_schema_sql\n"
-        "mp_schema_sql: .incbin \"collector/capture/schema.sql\"\n"
-        ".byte 0\n"
-        ".popsection");
+enum { BUSY_TIMEOUT_MS = 2000 };
 
 struct mp_db_writer {
     char *path;          /* absolute, so that SQLite never takes it for a URI or ":memory:" */
@@ -30,39 +22,39 @@ struct mp_db_writer {
     sqlite3 *db;
 };
 
-static bool run(struct mp_db_writer *store, const char *sql)
+static bool run(struct mp_db_writer *writer, const char *sql)
 {
-    return sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK;
+    return sqlite3_exec(writer->db, sql, NULL, NULL, NULL) == SQLITE_OK;
 }
 
 /* Reports the last SQLite error, and undoes the open transaction. */
-static bool give_up(struct mp_db_writer *store, struct mp_error *err)
+static bool fail_and_roll_back(struct mp_db_writer *writer, struct mp_error *err)
 {
-    int status = sqlite3_errcode(store->db);
+    int status = sqlite3_errcode(writer->db);
     int cause = mp_vfs_write_error(status);
     if (!cause && (status == SQLITE_IOERR || status == SQLITE_CANTOPEN))
-        cause = sqlite3_system_errno(store->db);
+        cause = sqlite3_system_errno(writer->db);
     if (cause)
-        mp_fail_to_write(err, store->path, cause);
-    else if (sqlite3_extended_errcode(store->db) == SQLITE_READONLY_DBMOVED)
+        mp_fail_to_write(err, writer->path, cause);
+    else if (sqlite3_extended_errcode(writer->db) == SQLITE_READONLY_DBMOVED)
         mp_fail(err, "leave it in place until it is finished",
-                "%s was moved or removed while being written", store->path);
+                "%s was moved or removed while being written", writer->path);
     else
-        mp_fail(err, NULL, "cannot write %s: %s", store->path, sqlite3_errmsg(store->db));
-    run(store, "ROLLBACK");
+        mp_fail(err, NULL, "cannot write %s: %s", writer->path, sqlite3_errmsg(writer->db));
+    run(writer, "ROLLBACK");
     errno = cause && cause != EEXIST ? cause : EIO;
     return false;
 }
 
-static bool connect_to_file(struct mp_db_writer *store)
+static bool connect_to_file(struct mp_db_writer *writer)
 {
     /* Small pages, because each table takes one even when empty. Without spills, the file changes
      * only during a commit. */
-    return sqlite3_open_v2(store->path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+    return sqlite3_open_v2(writer->path, &writer->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                            mp_vfs_unsynced()) == SQLITE_OK &&
-           sqlite3_busy_timeout(store->db, READER_PATIENCE_MS) == SQLITE_OK &&
-           run(store, "PRAGMA page_size = 2048; PRAGMA cache_spill = OFF;"
-                      "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY");
+           sqlite3_busy_timeout(writer->db, BUSY_TIMEOUT_MS) == SQLITE_OK &&
+           run(writer, "PRAGMA page_size = 2048; PRAGMA cache_spill = OFF;"
+                       "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY");
 }
 
 static bool check_replaceable(const char *path, struct mp_error *err)
@@ -92,93 +84,105 @@ static bool create_file(const char *path, bool overwrite, struct mp_error *err)
     return true;
 }
 
-static bool write_header(struct mp_db_writer *store, const struct mp_rows *header)
+static void add_complete(struct mp_rows *rows, bool complete)
 {
+    mp_rows_add(rows, MP_ROW_META_NUMBER, mp_rows_text(rows, "complete"), complete);
+}
+
+static bool write_header(struct mp_db_writer *writer, struct mp_rows *header)
+{
+    add_complete(header, false);
+    mp_rows_add(header, MP_ROW_META_TEXT, mp_rows_text(header, "version"),
+                mp_rows_text(header, MP_VERSION));
+    for (enum mp_loss kind = 0; kind < MP_LOSS_COUNT; kind++)
+        mp_rows_add(header, MP_ROW_LOSS, mp_rows_text(header, mp_loss_name(kind)), 0);
+    mp_enum_names_add(header);
     g_autofree char *begin =
         g_strdup_printf("BEGIN EXCLUSIVE; PRAGMA application_id = %d; PRAGMA user_version = %d",
                         MP_CAPTURE_APPLICATION_ID, MP_CAPTURE_FORMAT);
-    return connect_to_file(store) && run(store, begin) && mp_schema_create(store->db) &&
-           mp_rows_insert(header, store->db) && run(store, "COMMIT");
+    return connect_to_file(writer) && run(writer, begin) && mp_schema_create(writer->db) &&
+           mp_rows_insert(header, writer->db) && run(writer, "COMMIT");
 }
 
-struct mp_db_writer *mp_db_writer_create(const char *path, const struct mp_writer_options *options,
-                                         const struct mp_rows *header, struct mp_error *err)
+struct mp_db_writer *mp_db_writer_create(const char *path, bool overwrite, bool daemon,
+                                         struct mp_rows *header, struct mp_error *err)
 {
     if (!check_replaceable(path, err))
         return NULL;
-    if (!options->overwrite && access(path, F_OK) == 0) {
+    if (!overwrite && access(path, F_OK) == 0) {
         mp_fail_to_write(err, path, EEXIST);
         return NULL;
     }
-    struct mp_db_writer *store = g_new0(struct mp_db_writer, 1);
-    bool replaces = options->overwrite && access(path, F_OK) == 0;
+    struct mp_db_writer *writer = g_new0(struct mp_db_writer, 1);
+    bool replaces = overwrite && access(path, F_OK) == 0;
     g_autofree char *name = g_strconcat(path, replaces ? MP_CAPTURE_REPLACEMENT_SUFFIX : "", NULL);
-    store->path = mp_absolute_path(name);
-    store->replaced_path = replaces ? mp_absolute_path(path) : NULL;
-    store->lockfile = mp_lockfile_take(path, options->daemon, replaces, err);
-    bool created = store->lockfile && create_file(name, replaces, err);
-    if (created && (write_header(store, header) || give_up(store, err)))
-        return store;
+    writer->path = mp_absolute_path(name);
+    writer->replaced_path = replaces ? mp_absolute_path(path) : NULL;
+    writer->lockfile = mp_lockfile_take(path, daemon, replaces, err);
+    bool created = writer->lockfile && create_file(name, replaces, err);
+    if (created && (write_header(writer, header) || fail_and_roll_back(writer, err)))
+        return writer;
     /* A name that another collector has just claimed is taken too. */
-    int cause = errno == EBUSY && !options->overwrite ? EEXIST : errno;
+    int cause = errno == EBUSY && !overwrite ? EEXIST : errno;
     if (created)
-        mp_db_writer_discard(store);
+        mp_db_writer_discard(writer);
     else
-        mp_db_writer_close(store);
+        mp_db_writer_close(writer);
     errno = cause;
     return NULL;
 }
 
-static bool sync_file(struct mp_db_writer *store, struct mp_error *err)
+static bool sync_file(struct mp_db_writer *writer, struct mp_error *err)
 {
-    int fd = open(store->path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    bool synced = (fd >= 0 && fsync(fd) == 0) || mp_fail_to_write(err, store->path, errno);
+    int fd = open(writer->path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    bool synced = (fd >= 0 && fsync(fd) == 0) || mp_fail_to_write(err, writer->path, errno);
     if (fd >= 0)
         close(fd);
     if (!synced)
-        run(store, "UPDATE meta SET value = 0 WHERE key = 'complete'");
+        run(writer, "UPDATE meta SET value = 0 WHERE key = 'complete'");
     return synced;
 }
 
-static bool take_place(const struct mp_db_writer *store, struct mp_error *err)
+static bool replace_earlier_file(const struct mp_db_writer *writer, struct mp_error *err)
 {
     /* SQLite would roll a journal that the old file left into the new one. */
     static const char *const suffixes[] = {MP_CAPTURE_JOURNAL_SUFFIXES};
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-        g_autofree char *journal = g_strconcat(store->replaced_path, suffixes[i], NULL);
+        g_autofree char *journal = g_strconcat(writer->replaced_path, suffixes[i], NULL);
         unlink(journal);
     }
-    return rename(store->path, store->replaced_path) == 0 ||
-           mp_fail(err, "use it under the first name", "cannot rename %s to %s: %s", store->path,
-                   store->replaced_path, g_strerror(errno));
+    return rename(writer->path, writer->replaced_path) == 0 ||
+           mp_fail(err, "use it under the first name", "cannot rename %s to %s: %s", writer->path,
+                   writer->replaced_path, g_strerror(errno));
 }
 
-bool mp_db_writer_finish(struct mp_db_writer *store, bool may_replace, struct mp_error *err)
+bool mp_db_writer_finish(struct mp_db_writer *writer, bool may_replace, struct mp_error *err)
 {
-    if (!sync_file(store, err) || (may_replace && store->replaced_path && !take_place(store, err)))
+    if (!sync_file(writer, err) ||
+        (may_replace && writer->replaced_path && !replace_earlier_file(writer, err)))
         return false;
-    mp_sync_folder_of(store->path);
+    mp_sync_folder_of(writer->path);
     return true;
 }
 
-bool mp_db_writer_is_replacement(const struct mp_db_writer *store)
+bool mp_db_writer_is_replacement(const struct mp_db_writer *writer)
 {
-    return store->replaced_path != NULL;
+    return writer->replaced_path != NULL;
 }
 
-void mp_db_writer_close(struct mp_db_writer *store)
+void mp_db_writer_close(struct mp_db_writer *writer)
 {
-    sqlite3_close(store->db);
-    mp_lockfile_release(store->lockfile);
-    g_free(store->path);
-    g_free(store->replaced_path);
-    g_free(store);
+    sqlite3_close(writer->db);
+    mp_lockfile_release(writer->lockfile);
+    g_free(writer->path);
+    g_free(writer->replaced_path);
+    g_free(writer);
 }
 
-void mp_db_writer_discard(struct mp_db_writer *store)
+void mp_db_writer_discard(struct mp_db_writer *writer)
 {
-    unlink(store->path);
-    mp_db_writer_close(store);
+    unlink(writer->path);
+    mp_db_writer_close(writer);
 }
 
 static bool replace_with_copy(const char *path, struct mp_error *err)
@@ -188,10 +192,7 @@ static bool replace_with_copy(const char *path, struct mp_error *err)
     if (copy < 0)
         return mp_fail_to_write(err, path, errno);
     int original = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    ssize_t copied = original < 0 ? -1 : 1;
-    while (copied > 0)
-        copied = sendfile(copy, original, NULL, 1 << 30);
-    bool replaced = copied == 0 && rename(copy_path, path) == 0;
+    bool replaced = original >= 0 && mp_copy_file(original, copy) && rename(copy_path, path) == 0;
     if (!replaced) {
         mp_fail_to_write(err, path, errno);
         unlink(copy_path);
@@ -204,34 +205,41 @@ static bool replace_with_copy(const char *path, struct mp_error *err)
 
 /* A reader can hold its lock for ever, say with its output stuck in a pager. It is then left with
  * the file as it stands, and the recording goes on in a copy under the same name. */
-static bool begin(struct mp_db_writer *store, struct mp_error *err)
+static bool begin(struct mp_db_writer *writer, struct mp_error *err)
 {
-    if (run(store, "BEGIN EXCLUSIVE"))
+    if (run(writer, "BEGIN EXCLUSIVE"))
         return true;
-    if (sqlite3_errcode(store->db) != SQLITE_BUSY)
-        return give_up(store, err);
-    sqlite3_close(g_steal_pointer(&store->db));
-    if (!replace_with_copy(store->path, err))
+    if (sqlite3_errcode(writer->db) != SQLITE_BUSY)
+        return fail_and_roll_back(writer, err);
+    sqlite3_close(g_steal_pointer(&writer->db));
+    if (!replace_with_copy(writer->path, err))
         return false;
-    return (connect_to_file(store) && run(store, "BEGIN EXCLUSIVE")) || give_up(store, err);
+    return (connect_to_file(writer) && run(writer, "BEGIN EXCLUSIVE")) ||
+           fail_and_roll_back(writer, err);
 }
 
-bool mp_db_writer_commit(struct mp_db_writer *store, const struct mp_rows *rows,
+bool mp_db_writer_commit(struct mp_db_writer *writer, const struct mp_rows *rows,
                          struct mp_error *err)
 {
-    if (!begin(store, err))
+    if (!begin(writer, err))
         return false;
-    return (mp_rows_insert(rows, store->db) && run(store, "COMMIT")) || give_up(store, err);
+    return (mp_rows_insert(rows, writer->db) && run(writer, "COMMIT")) ||
+           fail_and_roll_back(writer, err);
 }
 
-bool mp_db_writer_name_sites(struct mp_db_writer *store, struct mp_error *err)
+bool mp_db_writer_set_complete(struct mp_db_writer *writer, bool complete, struct mp_error *err)
 {
     struct mp_rows rows;
     mp_rows_init(&rows);
-    bool named = mp_site_rows_add(&rows, store->db, store->path, err) &&
-                 (rows.count == 0 || mp_db_writer_commit(store, &rows, err));
+    add_complete(&rows, complete);
+    bool committed = mp_db_writer_commit(writer, &rows, err);
     mp_rows_free(&rows);
-    return named;
+    return committed;
+}
+
+struct mp_profile *mp_db_writer_profile(struct mp_db_writer *writer, struct mp_error *err)
+{
+    return mp_profile_open_in(writer->db, writer->path, err);
 }
 
 static const char inherit_sql[] =
@@ -265,17 +273,17 @@ static const char inherit_sql[] =
     " WHERE process_id IN (SELECT id FROM main.process);"
     "COMMIT; DETACH earlier";
 
-bool mp_db_writer_inherit(struct mp_db_writer *store, const struct mp_db_writer *earlier,
+bool mp_db_writer_inherit(struct mp_db_writer *writer, const struct mp_db_writer *earlier,
                           struct mp_error *err)
 {
     char *attach = sqlite3_mprintf("ATTACH %Q AS earlier", earlier->path);
-    bool ok = (run(store, attach) && run(store, inherit_sql)) || give_up(store, err);
+    bool ok = (run(writer, attach) && run(writer, inherit_sql)) || fail_and_roll_back(writer, err);
     sqlite3_free(attach);
     return ok;
 }
 
-uint64_t mp_db_writer_bytes(const struct mp_db_writer *store)
+uint64_t mp_db_writer_bytes(const struct mp_db_writer *writer)
 {
     struct stat status;
-    return stat(store->path, &status) == 0 ? status.st_size : 0;
+    return stat(writer->path, &status) == 0 ? status.st_size : 0;
 }

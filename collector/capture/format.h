@@ -20,7 +20,4 @@ enum {
 /* What SQLite keeps beside a database in mid-write. */
 #define MP_CAPTURE_JOURNAL_SUFFIXES "-journal", "-wal"
 
-/* The text of schema.sql, for schema.c. */
-extern const char mp_schema_sql[] __attribute__((visibility("hidden")));
-
 #endif

@@ -59,14 +59,14 @@ struct mp_lockfile *mp_lockfile_take(const char *path, bool daemon, bool replace
                                      struct mp_error *err)
 {
     g_autofree char *absolute = mp_absolute_path(path);
-    g_autofree char *companion = g_strconcat(absolute, MP_CAPTURE_LOCK_SUFFIX, NULL);
-    int fd = open_locked(companion);
+    g_autofree char *lock_path = g_strconcat(absolute, MP_CAPTURE_LOCK_SUFFIX, NULL);
+    int fd = open_locked(lock_path);
     if (fd < 0) {
         mp_fail_to_write(err, path, errno);
         return NULL;
     }
     struct mp_lockfile *lockfile = g_new(struct mp_lockfile, 1);
-    *lockfile = (struct mp_lockfile){g_steal_pointer(&companion), fd};
+    *lockfile = (struct mp_lockfile){g_steal_pointer(&lock_path), fd};
     g_autofree char *word = g_strconcat(daemon ? "daemon" : "private",
                                         replaces ? MP_CAPTURE_REPLACEMENT_SUFFIX : "", NULL);
     if (ftruncate(fd, 0) != 0 || write(fd, word, strlen(word)) < 0) {
@@ -76,6 +76,20 @@ struct mp_lockfile *mp_lockfile_take(const char *path, bool daemon, bool replace
         return NULL;
     }
     return lockfile;
+}
+
+struct mp_lock_state mp_lockfile_state(const char *path)
+{
+    g_autofree char *lock_path = g_strconcat(path, MP_CAPTURE_LOCK_SUFFIX, NULL);
+    int fd = open(lock_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return (struct mp_lock_state){0};
+    char word[32] = "";
+    bool is_held = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    bool has_word = is_held && read(fd, word, sizeof word - 1) > 0;
+    close(fd);
+    return (struct mp_lock_state){is_held, has_word && g_str_has_prefix(word, "daemon"),
+                                  g_str_has_suffix(word, MP_CAPTURE_REPLACEMENT_SUFFIX)};
 }
 
 void mp_lockfile_release(struct mp_lockfile *lockfile)

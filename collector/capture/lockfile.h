@@ -11,6 +11,13 @@ struct mp_lockfile *mp_lockfile_take(const char *path, bool daemon, bool replace
                                      struct mp_error *err);
 void mp_lockfile_release(struct mp_lockfile *lockfile); /* accepts NULL */
 
+struct mp_lock_state {
+    bool is_held;
+    bool is_daemon, has_replacement; /* as the holder passed them to mp_lockfile_take */
+};
+/* Never waits, and creates nothing. */
+struct mp_lock_state mp_lockfile_state(const char *path);
+
 /* Stays right if the process changes its folder. The caller frees it with g_free. */
 char *mp_absolute_path(const char *path);
 

@@ -12,10 +12,10 @@ static const struct mp_frame missing_frame = {.function = &missing_function};
 static const struct mp_location missing_location = {.frame_count = 1, .frames = &missing_frame};
 static const struct mp_stack missing_stack = {.location = &missing_location};
 
-static const void *find_or(GArray *catalog, int64_t id, const void *stand_in)
+static const void *find_or(GArray *catalog, int64_t id, const void *placeholder)
 {
     const void *row = mp_catalog_find(catalog, id);
-    return row ? row : stand_in;
+    return row ? row : placeholder;
 }
 
 static int64_t number(sqlite3_stmt *row, int column)
@@ -236,7 +236,7 @@ static void add_allocation(const struct mp_object *object,
 }
 
 /* Each table comes after those that it refers to. */
-static const struct table {
+static const struct table_loader {
     void (*load)(struct mp_profile *profile, sqlite3_stmt *row);
     const char *sql;
 } tables[] = {
@@ -257,26 +257,27 @@ static const struct table {
     {load_region, "SELECT id, kind, name, bytes FROM region ORDER BY id"},
 };
 /* These come after the stacks. Only merged captures have hosts. */
-static const struct table objects = {
+static const struct table_loader objects = {
     load_object, "SELECT id, kind, name, stack_id, module_id, bytes FROM object ORDER BY id"};
-static const struct table hosts = {load_host, "SELECT process_id, host FROM process_host"};
+static const struct table_loader hosts = {load_host, "SELECT process_id, host FROM process_host"};
 
-struct loading {
+struct table_loading {
     struct mp_profile *profile;
-    const struct table *table;
+    const struct table_loader *table;
 };
 
 static bool load_row(sqlite3_stmt *row, void *context)
 {
-    const struct loading *loading = context;
+    const struct table_loading *loading = context;
     loading->table->load(loading->profile, row);
     return true;
 }
 
-static bool load_table(struct mp_profile *profile, const struct table *table, struct mp_error *err)
+static bool load_table(struct mp_profile *profile, const struct table_loader *table,
+                       struct mp_error *err)
 {
-    return mp_reader_each(profile->reader, table->sql, load_row, &(struct loading){profile, table},
-                          err);
+    return mp_reader_each(profile->reader, table->sql, load_row,
+                          &(struct table_loading){profile, table}, err);
 }
 
 static bool load(struct mp_profile *profile, bool merged, struct mp_error *err)

@@ -1,6 +1,7 @@
 #include "capture/reader.h"
 
 #include "capture/format.h"
+#include "capture/lockfile.h"
 #include "capture/schema.h"
 #include "capture/vfs.h"
 #include "util/disk.h"
@@ -10,12 +11,10 @@
 #include <glib.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BUSY_TIMEOUT_MS = 10000, COPY_CHUNK_BYTES = 1 << 30 };
+enum { BUSY_TIMEOUT_MS = 10000 };
 
 /* Places in the header of every SQLite file. */
 enum { HEADER_BYTES = 100, PAGE_SIZE_AT = 16, PAGE_COUNT_AT = 28 };
@@ -40,44 +39,25 @@ static char *resolve(const char *path)
     return real_path ? real_path : g_strdup(path);
 }
 
-static int open_beside(const char *path, const char *suffix)
+static int open_with_suffix(const char *path, const char *suffix)
 {
     g_autofree char *name = g_strconcat(path, suffix, NULL);
     return open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-struct companion {
-    enum mp_capture_state recording;
-    bool has_replacement;
-};
-
-static struct companion read_companion(const char *real_path)
-{
-    struct companion companion = {MP_CAPTURE_FINISHED, false};
-    int fd = open_beside(real_path, MP_CAPTURE_LOCK_SUFFIX);
-    if (fd < 0)
-        return companion;
-    if (flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        char word[32] = "";
-        bool daemon = read(fd, word, sizeof word - 1) > 0 && g_str_has_prefix(word, "daemon");
-        companion.recording = daemon ? MP_CAPTURE_RECORDING_DAEMON : MP_CAPTURE_RECORDING;
-        companion.has_replacement = g_str_has_suffix(word, MP_CAPTURE_REPLACEMENT_SUFFIX);
-    }
-    close(fd);
-    return companion;
-}
-
 enum mp_capture_state mp_reader_state(const char *path)
 {
     g_autofree char *real_path = resolve(path);
-    struct companion own = read_companion(real_path);
-    if (own.recording != MP_CAPTURE_FINISHED ||
-        !g_str_has_suffix(real_path, MP_CAPTURE_REPLACEMENT_SUFFIX))
-        return own.recording;
-    /* A replacement is written under the lock of the file that it is to replace. */
-    real_path[strlen(real_path) - strlen(MP_CAPTURE_REPLACEMENT_SUFFIX)] = '\0';
-    struct companion other = read_companion(real_path);
-    return other.has_replacement ? other.recording : MP_CAPTURE_FINISHED;
+    struct mp_lock_state lock = mp_lockfile_state(real_path);
+    if (!lock.is_held && g_str_has_suffix(real_path, MP_CAPTURE_REPLACEMENT_SUFFIX)) {
+        /* A replacement is written under the lock of the file that it is to replace. */
+        real_path[strlen(real_path) - strlen(MP_CAPTURE_REPLACEMENT_SUFFIX)] = '\0';
+        lock = mp_lockfile_state(real_path);
+        lock.is_held = lock.has_replacement;
+    }
+    if (!lock.is_held)
+        return MP_CAPTURE_FINISHED;
+    return lock.is_daemon ? MP_CAPTURE_RECORDING_DAEMON : MP_CAPTURE_RECORDING;
 }
 
 static bool has_journal(const char *path)
@@ -99,7 +79,7 @@ static uint64_t big_endian(const unsigned char *bytes, size_t count)
 }
 
 /* SQLite would call all of these "malformed", or take them for an empty database. */
-static bool check_header(const char *path, int fd, bool at_rest, struct mp_error *err)
+static bool check_header(const char *path, int fd, bool is_finished, struct mp_error *err)
 {
     struct stat status;
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
@@ -117,21 +97,21 @@ static bool check_header(const char *path, int fd, bool at_rest, struct mp_error
 
     uint64_t page_bytes = big_endian(header + PAGE_SIZE_AT, 2);
     uint64_t whole = (page_bytes == 1 ? 65536 : page_bytes) * big_endian(header + PAGE_COUNT_AT, 4);
-    if (length < HEADER_BYTES || (at_rest && (uint64_t)status.st_size < whole))
+    if (length < HEADER_BYTES || (is_finished && (uint64_t)status.st_size < whole))
         return mp_fail(err, COPY_OR_RECORD, "%s is truncated: it ends after %lld bytes", path,
                        (long long)status.st_size);
     return true;
 }
 
-static bool check_file(const struct mp_reader *reader, const char *file, bool at_rest,
+static bool check_file(const struct mp_reader *reader, const char *file, bool is_finished,
                        struct mp_error *err)
 {
-    int fd = open_beside(file, "");
+    int fd = open_with_suffix(file, "");
     if (fd < 0)
         return mp_fail(
             err, errno == EACCES ? "only the user who recorded it may read it" : GIVE_A_CAPTURE,
             "cannot open %s: %s", reader->path, strerror(errno));
-    bool good = check_header(reader->path, fd, at_rest, err);
+    bool good = check_header(reader->path, fd, is_finished, err);
     close(fd);
     return good;
 }
@@ -187,20 +167,18 @@ static bool switch_to_snapshot(struct mp_reader *reader, struct mp_error *err)
 }
 
 /* A missing file counts as copied. */
-static bool copy_beside(const char *from, const char *to, const char *suffix)
+static bool copy_with_suffix(const char *from, const char *to, const char *suffix)
 {
-    int in = open_beside(from, suffix);
+    int in = open_with_suffix(from, suffix);
     if (in < 0)
         return errno == ENOENT;
     g_autofree char *name = g_strconcat(to, suffix, NULL);
     int out = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    ssize_t copied = out < 0 ? -1 : 1;
-    while (copied > 0)
-        copied = sendfile(out, in, NULL, COPY_CHUNK_BYTES);
+    bool copied = out >= 0 && mp_copy_file(in, out);
     if (out >= 0)
         close(out);
     close(in);
-    return copied == 0;
+    return copied;
 }
 
 static void remove_directory(const char *directory)
@@ -221,9 +199,9 @@ static bool open_abandoned(struct mp_reader *reader, struct mp_error *err)
         return mp_fail(err, "set TMPDIR to a directory with room for it",
                        "cannot copy the unfinished capture %s", reader->path);
     g_autofree char *copy = g_build_filename(directory, "capture", NULL);
-    bool good = copy_beside(reader->real_path, copy, "");
+    bool good = copy_with_suffix(reader->real_path, copy, "");
     for (size_t i = 0; good && i < G_N_ELEMENTS(journal_suffixes); i++)
-        good = copy_beside(reader->real_path, copy, journal_suffixes[i]);
+        good = copy_with_suffix(reader->real_path, copy, journal_suffixes[i]);
     if (!good)
         fail_to_copy(reader, errno, err);
     good = good && connect_to(reader, copy, "mode=rw", err) && switch_to_snapshot(reader, err);
@@ -249,7 +227,7 @@ static bool open_replacement(struct mp_reader *reader, struct mp_error *err)
 
 static bool open_database(struct mp_reader *reader, struct mp_error *err)
 {
-    if (read_companion(reader->real_path).has_replacement)
+    if (mp_lockfile_state(reader->real_path).has_replacement)
         return open_replacement(reader, err);
     if (mp_reader_state(reader->real_path) != MP_CAPTURE_FINISHED)
         return open_live(reader, reader->real_path, err);
@@ -361,7 +339,7 @@ struct sweep {
 };
 
 /* A condition that holds, and so ends the statement, once the visitor has seen enough. */
-static void has_seen_enough(sqlite3_context *call, int count G_GNUC_UNUSED, sqlite3_value **values)
+static void visit_and_stop(sqlite3_context *call, int count G_GNUC_UNUSED, sqlite3_value **values)
 {
     const struct sweep *sweep = ((struct mp_reader *)sqlite3_user_data(call))->sweep;
     sqlite3_result_int(call, !sweep->visit(values, sweep->context));
@@ -372,12 +350,12 @@ bool mp_reader_sweep(struct mp_reader *reader, const char *columns, const char *
                      struct mp_error *err)
 {
     if (!reader->can_sweep &&
-        sqlite3_create_function(reader->db, "has_seen_enough", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
-                                reader, has_seen_enough, NULL, NULL) != SQLITE_OK)
+        sqlite3_create_function(reader->db, "visit_and_stop", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
+                                reader, visit_and_stop, NULL, NULL) != SQLITE_OK)
         return mp_reader_fail(reader, err);
     reader->can_sweep = true;
     g_autofree char *sql =
-        g_strdup_printf("SELECT 1 FROM %s WHERE has_seen_enough(%s)", table, columns);
+        g_strdup_printf("SELECT 1 FROM %s WHERE visit_and_stop(%s)", table, columns);
     const struct sweep *outer = reader->sweep, sweep = {visit, context};
     int ignored = 0;
     reader->sweep = &sweep;

@@ -8,14 +8,14 @@ enum { ROWS_PER_STATEMENT = 32 };
 #define SAMPLE_CELLS "nnnnnnnnnnnnnnnnnnnnnnnnn"
 #define SET_GLOBAL " SET object_id = ?2, offset = ?3, base_offset = NULL WHERE rowid = ?1"
 
-static const struct layout {
+static const struct row_layout {
     const char *cells; /* n for a number, t for a text */
     const char *insert, *update;
 } layouts[MP_ROW_KIND_COUNT] = {
     [MP_ROW_META_TEXT] = {"tt", .insert = "REPLACE INTO meta"},
     [MP_ROW_META_NUMBER] = {"tn", .insert = "REPLACE INTO meta"},
     [MP_ROW_WARNING] = {"t", .insert = "INSERT OR IGNORE INTO warning"},
-    [MP_ROW_WARNING_GONE] = {"t", .update = "DELETE FROM warning WHERE text = ?1"},
+    [MP_ROW_DELETE_WARNING] = {"t", .update = "DELETE FROM warning WHERE text = ?1"},
     [MP_ROW_LOSS] = {"tn", .update = "INSERT INTO loss VALUES (?1, ?2) "
                                      "ON CONFLICT (kind) DO UPDATE SET count = count + ?2"},
     [MP_ROW_CPU] = {"nn", .insert = "REPLACE INTO cpu"},
@@ -31,7 +31,7 @@ static const struct layout {
     [MP_ROW_LOCATION] = {"nnn", .insert = "INSERT INTO location"},
     [MP_ROW_FUNCTION] = {"nntn", .insert = "INSERT INTO function"},
     [MP_ROW_FILE] = {"nt", .insert = "INSERT INTO file"},
-    [MP_ROW_FRAMES_GONE] = {"n", .update = "DELETE FROM frame WHERE location_id = ?1"},
+    [MP_ROW_DELETE_FRAMES] = {"n", .update = "DELETE FROM frame WHERE location_id = ?1"},
     [MP_ROW_FRAME] = {"nnnnn", .insert = "INSERT INTO frame"},
     /* Stack ids have no gaps, so SQLite can count them, which spares it a search per row. */
     [MP_ROW_STACK] = {"nn", .insert = "INSERT INTO stack (caller_id, location_id)"},
@@ -96,7 +96,7 @@ void mp_rows_append(struct mp_rows *rows, enum mp_row_kind kind, const uint64_t 
     rows->count++;
 }
 
-static char *statement_text(const struct layout *layout, size_t row_count)
+static char *statement_text(const struct row_layout *layout, size_t row_count)
 {
     if (layout->update)
         return g_strdup(layout->update);
@@ -125,7 +125,7 @@ static void bind_cell(sqlite3_stmt *statement, int index, char type, uint64_t ce
 static bool insert_groups(const struct mp_rows *rows, enum mp_row_kind kind, size_t group_rows,
                           size_t *next, sqlite3 *db)
 {
-    const struct layout *layout = &layouts[kind];
+    const struct row_layout *layout = &layouts[kind];
     const GArray *cells = rows->cells[kind];
     size_t group_cells = group_rows * strlen(layout->cells);
     if (*next + group_cells > cells->len)

@@ -1,9 +1,15 @@
 #include "capture/schema.h"
 
-#include "capture/format.h"
-
 #include <glib.h>
 #include <string.h>
+
+/* The Makefile rebuilds this file when the schema changes. */
+__asm__(".pushsection .rodata\n"
+        ".globl mp_schema_sql\n"
+        "mp_schema_sql: .incbin \"collector/capture/schema.sql\"\n"
+        ".byte 0\n"
+        ".popsection");
+extern const char mp_schema_sql[] __attribute__((visibility("hidden")));
 
 static bool run_part(sqlite3 *db, const char *part)
 {

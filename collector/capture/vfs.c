@@ -5,7 +5,7 @@
 #include <sqlite3.h>
 
 /* Follows each of the system's files. */
-struct methods {
+struct wrapped_methods {
     sqlite3_io_methods edited;
     const sqlite3_io_methods *original;
 };
@@ -17,7 +17,7 @@ static _Thread_local int write_error;
 
 static int write_file(sqlite3_file *file, const void *bytes, int count, sqlite3_int64 offset)
 {
-    const struct methods *methods = (const void *)file->pMethods;
+    const struct wrapped_methods *methods = (const void *)file->pMethods;
     int status = methods->original->xWrite(file, bytes, count, offset);
     if (status != SQLITE_OK)
         write_error = errno;
@@ -36,8 +36,8 @@ static int open_file(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int
     int status = system_vfs->xOpen(system_vfs, name, file, flags, out_flags);
     if (status != SQLITE_OK)
         return status;
-    struct methods *methods = (void *)((char *)file + system_vfs->szOsFile);
-    *methods = (struct methods){*file->pMethods, file->pMethods};
+    struct wrapped_methods *methods = (void *)((char *)file + system_vfs->szOsFile);
+    *methods = (struct wrapped_methods){*file->pMethods, file->pMethods};
     methods->edited.xWrite = write_file;
     if (vfs == &unsynced_vfs)
         methods->edited.xSync = skip_sync;
@@ -49,7 +49,7 @@ static void register_both(void)
 {
     system_vfs = sqlite3_vfs_find(NULL);
     synced_vfs = *system_vfs;
-    synced_vfs.szOsFile += sizeof(struct methods);
+    synced_vfs.szOsFile += sizeof(struct wrapped_methods);
     synced_vfs.xOpen = open_file;
     unsynced_vfs = synced_vfs;
     synced_vfs.zName = "memprof";

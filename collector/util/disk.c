@@ -6,7 +6,16 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
+
+bool mp_copy_file(int from_fd, int to_fd)
+{
+    ssize_t copied = 1;
+    while (copied > 0)
+        copied = sendfile(to_fd, from_fd, NULL, 1 << 30);
+    return copied == 0;
+}
 
 void mp_sync_folder_of(const char *path)
 {

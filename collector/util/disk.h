@@ -4,6 +4,8 @@
 
 #include "util/error.h"
 
+/* Copies the rest of one open file into another. False on failure, with errno set. */
+bool mp_copy_file(int from_fd, int to_fd);
 /* Makes the file's name outlast a loss of power, where the folder can be synced. */
 void mp_sync_folder_of(const char *path);
 

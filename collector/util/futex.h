@@ -10,9 +10,9 @@
 #include <time.h>
 #include <unistd.h>
 
-static inline void mp_futex_wait(_Atomic uint32_t *word, uint32_t expected, time_t most_seconds)
+static inline void mp_futex_wait(_Atomic uint32_t *word, uint32_t expected, time_t timeout_seconds)
 {
-    struct timespec limit = {.tv_sec = most_seconds};
+    struct timespec limit = {.tv_sec = timeout_seconds};
     syscall(SYS_futex, word, FUTEX_WAIT, expected, &limit);
 }
 

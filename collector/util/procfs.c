@@ -1,6 +1,7 @@
 #include "util/procfs.h"
 
 #include "util/clock.h"
+#include "util/kernel_files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -76,11 +77,12 @@ bool mp_procfs_is_running(pid_t pid)
 }
 
 /* The numbers on one line of a status file; returns how many. */
-static size_t status_numbers(const char *text, const char *label, uint32_t *numbers, size_t most)
+static size_t status_numbers(const char *text, const char *label, uint32_t *numbers,
+                             size_t capacity)
 {
     const char *cursor = text ? strstr(text, label) : NULL;
     size_t count = 0;
-    for (cursor = cursor ? cursor + strlen(label) : ""; count < most; count++) {
+    for (cursor = cursor ? cursor + strlen(label) : ""; count < capacity; count++) {
         cursor += strspn(cursor, " \t");
         if (!g_ascii_isdigit(*cursor))
             break;
@@ -104,8 +106,7 @@ bool mp_procfs_identity(pid_t pid, struct mp_credentials *identity)
 
 uint64_t mp_procfs_own_pinned_bytes(void)
 {
-    g_autofree char *text = NULL;
-    g_file_get_contents("/proc/self/status", &text, NULL, NULL);
+    g_autofree char *text = mp_read_text("/proc/self", "status");
     uint32_t kib = 0;
     status_numbers(text, "\nVmPin:", &kib, 1);
     return (uint64_t)kib << 10;
@@ -137,23 +138,11 @@ struct mp_process_handles mp_procfs_open_handles(pid_t pid, const struct mp_cred
                                        .local_pid = pid};
 }
 
-static GArray *numbered_entries(const char *path)
-{
-    GArray *numbers = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder)) != NULL;) {
-        pid_t number = (pid_t)strtol(name, NULL, 10);
-        if (number > 0)
-            g_array_append_val(numbers, number);
-    }
-    return numbers;
-}
-
 bool mp_procfs_machine_usage(struct mp_usage *usage)
 {
     enum { USER, NICE, SYSTEM, IDLE, IO_WAIT, INTERRUPTS, SOFT_INTERRUPTS, COUNT };
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents("/proc/stat", &text, NULL, NULL) || !g_str_has_prefix(text, "cpu  "))
+    g_autofree char *text = mp_read_text("/proc", "stat");
+    if (!text || !g_str_has_prefix(text, "cpu  "))
         return false;
     g_auto(GStrv) ticks = g_strsplit(text + strlen("cpu  "), " ", COUNT + 1);
     if (g_strv_length(ticks) < COUNT)
@@ -166,13 +155,13 @@ bool mp_procfs_machine_usage(struct mp_usage *usage)
 
 GArray *mp_procfs_processes(void)
 {
-    return numbered_entries("/proc");
+    return mp_numbered_entries("/proc", "");
 }
 
 GArray *mp_procfs_threads(pid_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    return numbered_entries(path);
+    return mp_numbered_entries(path, "");
 }
 
 bool mp_procfs_thread_name(pid_t pid, pid_t tid, char *name)
@@ -187,9 +176,9 @@ bool mp_procfs_thread_name(pid_t pid, pid_t tid, char *name)
 
 pid_t mp_procfs_inner_tid(pid_t pid, pid_t tid)
 {
-    enum { MOST_NAMESPACE_LEVELS = 33 };
+    enum { MAX_NAMESPACE_LEVELS = 33 };
     g_autofree char *text = read_entry(pid, tid, "status", NULL);
-    uint32_t ids[MOST_NAMESPACE_LEVELS];
+    uint32_t ids[MAX_NAMESPACE_LEVELS];
     size_t count = status_numbers(text, "\nNSpid:", ids, G_N_ELEMENTS(ids));
     return count ? (pid_t)ids[count - 1] : 0;
 }
@@ -214,6 +203,14 @@ GArray *mp_procfs_find_mapping(const char *text)
             g_array_remove_index_fast(pids, i);
     }
     return pids;
+}
+
+/* The descriptor stays with the old address space, and reads as empty once that is gone. Until
+ * then, reading address 0 gives an error. */
+bool mp_process_handles_are_current(const struct mp_process_handles *handles)
+{
+    char byte;
+    return pread(handles->memory_fd, &byte, 1, 0) != 0;
 }
 
 void mp_process_handles_close(struct mp_process_handles *handles)

@@ -29,6 +29,8 @@ struct mp_process_handles {
     int32_t local_pid;                     /* in the collector's namespace; 0 where not known */
 };
 struct mp_process_handles mp_procfs_open_handles(pid_t pid, const struct mp_credentials *who);
+/* False after exec or exit, when local_pid stands for another address space than the handles. */
+bool mp_process_handles_are_current(const struct mp_process_handles *handles);
 void mp_process_handles_close(struct mp_process_handles *handles);
 
 /* What the kernel has charged to this process's own limit on locked memory, for perf rings. */

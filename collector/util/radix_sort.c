@@ -5,7 +5,7 @@
 
 enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, FEW_ITEMS = 48 };
 
-static void insert_each(struct mp_keyed *items, size_t count)
+static void insertion_sort(struct mp_keyed *items, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
         struct mp_keyed item = items[i];
@@ -16,21 +16,22 @@ static void insert_each(struct mp_keyed *items, size_t count)
     }
 }
 
-static void deal(const struct mp_keyed *from, struct mp_keyed *to, size_t count, unsigned shift)
+static void sort_by_digit(const struct mp_keyed *from, struct mp_keyed *to, size_t count,
+                          unsigned shift)
 {
-    size_t places[DIGITS + 1] = {0};
+    size_t starts[DIGITS + 1] = {0};
     for (size_t i = 0; i < count; i++)
-        places[(from[i].key >> shift) % DIGITS + 1]++;
+        starts[(from[i].key >> shift) % DIGITS + 1]++;
     for (size_t digit = 1; digit < DIGITS; digit++)
-        places[digit] += places[digit - 1];
+        starts[digit] += starts[digit - 1];
     for (size_t i = 0; i < count; i++)
-        to[places[(from[i].key >> shift) % DIGITS]++] = from[i];
+        to[starts[(from[i].key >> shift) % DIGITS]++] = from[i];
 }
 
 void mp_sort_keyed(struct mp_keyed *items, size_t count)
 {
     if (count <= FEW_ITEMS) {
-        insert_each(items, count);
+        insertion_sort(items, count);
         return;
     }
     uint64_t varying = 0;
@@ -41,7 +42,7 @@ void mp_sort_keyed(struct mp_keyed *items, size_t count)
     while (varying) {
         unsigned shift = __builtin_ctzll(varying);
         struct mp_keyed *other = sorted == items ? spare : items;
-        deal(sorted, other, count, shift);
+        sort_by_digit(sorted, other, count, shift);
         sorted = other;
         varying &= ~((uint64_t)(DIGITS - 1) << shift);
     }

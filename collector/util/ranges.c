@@ -120,6 +120,12 @@ const struct mp_range *mp_ranges_find(const struct mp_ranges *ranges, uint64_t a
     return first_overlap(ranges, address, address + 1);
 }
 
+void *mp_ranges_value(const struct mp_ranges *ranges, uint64_t address)
+{
+    const struct mp_range *range = mp_ranges_find(ranges, address);
+    return range ? range->value : NULL;
+}
+
 void mp_ranges_visit(const struct mp_ranges *ranges, uint64_t start, uint64_t end,
                      mp_range_visitor *visit, void *context)
 {

@@ -33,6 +33,8 @@ void mp_ranges_put_all_back(struct mp_ranges *ranges, const struct mp_ranges *pi
 void mp_ranges_erase(struct mp_ranges *ranges, uint64_t start, uint64_t end);
 /* Borrowed until the next change; NULL in a gap. */
 const struct mp_range *mp_ranges_find(const struct mp_ranges *ranges, uint64_t address);
+/* The value of that range; NULL in a gap. */
+void *mp_ranges_value(const struct mp_ranges *ranges, uint64_t address);
 /* Visits the parts inside [start, end), clipped, in address order. The visitor changes nothing. */
 void mp_ranges_visit(const struct mp_ranges *ranges, uint64_t start, uint64_t end,
                      mp_range_visitor *visit, void *context);

@@ -5,14 +5,14 @@
 #include <stdio.h>
 #include <string.h>
 
-struct unit {
+struct unit_suffix {
     const char *spellings[3];
     uint64_t scale;
 };
 
 struct quantity {
     const char *noun, *remedy;
-    struct unit units[8]; /* ends at a scale of 0 */
+    struct unit_suffix units[8]; /* ends at a scale of 0 */
 };
 
 #define SECOND_NS UINT64_C(1000000000)
@@ -45,7 +45,7 @@ static const struct quantity duration = {
 
 static uint64_t find_scale(const struct quantity *quantity, const char *suffix)
 {
-    for (const struct unit *unit = quantity->units; unit->scale; unit++) {
+    for (const struct unit_suffix *unit = quantity->units; unit->scale; unit++) {
         for (size_t i = 0; i < G_N_ELEMENTS(unit->spellings) && unit->spellings[i]; i++) {
             if (g_ascii_strcasecmp(suffix, unit->spellings[i]) == 0)
                 return unit->scale;

@@ -1,10 +1,10 @@
 #include "capture/sites/alloc_stacks.h"
 
 enum {
-    WRAPPER_REACH = 4,   /* unnamed frames that can lie between a wrapper and the allocator */
-    FUNNEL_PERCENT = 80, /* of a module's allocation stacks */
-    FUNNEL_CALLERS = 4,  /* with fewer, it is more likely the one function that allocates */
-    MAX_LAYERS = 4,      /* of wrappers that only the evidence gives away */
+    MAX_WRAPPER_FRAMES = 4, /* unnamed frames that can lie between a wrapper and the allocator */
+    WRAPPER_STACK_PERCENT = 80, /* of a module's allocation stacks */
+    WRAPPER_CALLERS = 4,        /* with fewer, it is more likely the one function that allocates */
+    MAX_LAYERS = 4,             /* of wrappers that only the evidence gives away */
 };
 
 struct mp_traces {
@@ -46,7 +46,7 @@ static size_t find_origin(const struct mp_traces *traces, const struct mp_trace 
             unnamed = 0;
         } else if (mp_role_is_meaningful(role)) {
             origin = MIN(origin, i);
-            if (frame->function->named || ++unnamed > WRAPPER_REACH)
+            if (frame->function->named || ++unnamed > MAX_WRAPPER_FRAMES)
                 break;
         }
     }
@@ -71,15 +71,15 @@ struct mp_trace mp_traces_read(struct mp_traces *traces, const struct mp_stack *
 }
 
 /* What the stacks that have one function as their origin say about it. */
-struct evidence {
+struct wrapper_evidence {
     size_t stacks;
-    const struct mp_location *callers[FUNNEL_CALLERS];
+    const struct mp_location *callers[WRAPPER_CALLERS];
     size_t caller_count;
     uint64_t mean_bytes;
     bool sizes_differ;
 };
 
-static void note_stack(struct evidence *evidence, const struct mp_trace *trace,
+static void note_stack(struct wrapper_evidence *evidence, const struct mp_trace *trace,
                        const struct mp_allocations *allocations)
 {
     evidence->stacks++;
@@ -88,7 +88,7 @@ static void note_stack(struct evidence *evidence, const struct mp_trace *trace,
         evidence->sizes_differ |= evidence->mean_bytes && evidence->mean_bytes != mean_bytes;
         evidence->mean_bytes = mean_bytes;
     }
-    if (trace->origin + 1 == trace->count || evidence->caller_count == FUNNEL_CALLERS)
+    if (trace->origin + 1 == trace->count || evidence->caller_count == WRAPPER_CALLERS)
         return;
     const struct mp_location *caller = trace->steps[trace->origin + 1].location;
     for (size_t i = 0; i < evidence->caller_count; i++) {
@@ -99,16 +99,17 @@ static void note_stack(struct evidence *evidence, const struct mp_trace *trace,
 }
 
 /* A wrapper allocates whatever its callers ask for; the maker of one type does not. */
-static bool proves_wrapper(const struct evidence *evidence, const struct mp_function *function,
-                           enum mp_role role, size_t module_stacks)
+static bool proves_wrapper(const struct wrapper_evidence *evidence,
+                           const struct mp_function *function, enum mp_role role,
+                           size_t module_stacks)
 {
     if (!evidence->sizes_differ)
         return false;
     if (role == MP_ROLE_MAYBE_WRAPPER)
         return evidence->caller_count > 1;
     return role == MP_ROLE_PROGRAM && !function->named &&
-           evidence->caller_count == FUNNEL_CALLERS &&
-           evidence->stacks * 100 >= module_stacks * FUNNEL_PERCENT;
+           evidence->caller_count == WRAPPER_CALLERS &&
+           evidence->stacks * 100 >= module_stacks * WRAPPER_STACK_PERCENT;
 }
 
 static size_t module_slot(const struct mp_profile *profile, const struct mp_function *function)
@@ -118,10 +119,11 @@ static size_t module_slot(const struct mp_profile *profile, const struct mp_func
 }
 
 /* Returns whether it found any, in which case their callers deserve a look. */
-static bool unmask_wrappers(struct mp_traces *traces)
+static bool detect_wrappers(struct mp_traces *traces)
 {
     const struct mp_profile *profile = traces->profile;
-    g_autofree struct evidence *evidence = g_new0(struct evidence, profile->functions->len + 1);
+    g_autofree struct wrapper_evidence *evidence =
+        g_new0(struct wrapper_evidence, profile->functions->len + 1);
     g_autofree size_t *module_stacks = g_new0(size_t, profile->modules->len + 1);
     for (size_t i = 0; i < profile->objects->len; i++) {
         const struct mp_object *object = &g_array_index(profile->objects, struct mp_object, i);
@@ -164,7 +166,7 @@ struct mp_traces *mp_traces_new(const struct mp_profile *profile, const char *co
             g_hash_table_add(traces->system_files, (char *)file);
     }
     for (int layer = 0; layer < MAX_LAYERS; layer++) {
-        if (!unmask_wrappers(traces))
+        if (!detect_wrappers(traces))
             break;
     }
     return traces;

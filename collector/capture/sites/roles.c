@@ -34,7 +34,7 @@ static const char *const system_directories[] = {"/usr/include/", "/usr/lib/gcc/
 static const char *const sure_verbs[] = {"malloc", "calloc", "realloc", "reallocarray", "memalign",
                                          "mmap",   "strdup", "strndup", "memdup",       NULL};
 static const char *const vague_verbs[] = {"alloc", "allocate", NULL};
-static const char manner_words[] =
+static const char modifier_words[] =
     " x z n nn mem memory raw zero zeroed zeros clear aligned align try safe checked check or die"
     " abort fail nofail oom usable internal impl wrapper wrap default debug sys system os small"
     " large big huge fast slow finish generic gc object obj db heap pool arena bytes size array"
@@ -167,7 +167,7 @@ static enum mp_role role_by_words(const struct mp_function *function, const char
     for (char **word = words; *word; word++) {
         if (!verb && (ends_in_any(*word, sure_verbs) || ends_in_any(*word, vague_verbs)))
             verb = *word;
-        else if (is_listed(manner_words, *word))
+        else if (is_listed(modifier_words, *word))
             continue;
         else if (verb || prefix || is_listed(subject_words, *word))
             return MP_ROLE_PROGRAM;
@@ -179,8 +179,8 @@ static enum mp_role role_by_words(const struct mp_function *function, const char
     if (ends_in_any(verb, sure_verbs) || (prefix && names_module(function, prefix)))
         return MP_ROLE_WRAPPER;
     bool in_allocator_class = strstr(name, "llocator::") != NULL;
-    bool lettered = !prefix && strcmp(verb + 1, "alloc") == 0; /* xalloc, palloc */
-    return in_allocator_class || lettered ? MP_ROLE_WRAPPER : MP_ROLE_MAYBE_WRAPPER;
+    bool has_letter_prefix = !prefix && strcmp(verb + 1, "alloc") == 0; /* xalloc, palloc */
+    return in_allocator_class || has_letter_prefix ? MP_ROLE_WRAPPER : MP_ROLE_MAYBE_WRAPPER;
 }
 
 enum mp_role mp_role_of_function(const struct mp_function *function, const char *const *alloc_fns)

@@ -2,9 +2,8 @@
 
 #include "capture/sites/sites.h"
 
-bool mp_site_rows_add(struct mp_rows *rows, sqlite3 *db, const char *path, struct mp_error *err)
+bool mp_site_rows_add(struct mp_rows *rows, struct mp_profile *profile)
 {
-    struct mp_profile *profile = mp_profile_open_in(db, path, err);
     if (!profile)
         return false;
     struct mp_sites *sites = mp_sites_new(profile, &(struct mp_naming){0});
@@ -18,4 +17,14 @@ bool mp_site_rows_add(struct mp_rows *rows, sqlite3 *db, const char *path, struc
     mp_sites_free(sites);
     mp_profile_close(profile);
     return true;
+}
+
+bool mp_site_rows_commit(struct mp_db_writer *writer, struct mp_error *err)
+{
+    struct mp_rows rows;
+    mp_rows_init(&rows);
+    bool committed = mp_site_rows_add(&rows, mp_db_writer_profile(writer, err)) &&
+                     (rows.count == 0 || mp_db_writer_commit(writer, &rows, err));
+    mp_rows_free(&rows);
+    return committed;
 }

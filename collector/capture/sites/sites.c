@@ -17,7 +17,8 @@ struct mp_sites {
     GStringChunk *strings;
 };
 
-G_GNUC_PRINTF(2, 3) static const char *keep(struct mp_sites *sites, const char *format, ...)
+G_GNUC_PRINTF(2, 3)
+static const char *intern_printf(struct mp_sites *sites, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -26,18 +27,20 @@ G_GNUC_PRINTF(2, 3) static const char *keep(struct mp_sites *sites, const char *
     return g_string_chunk_insert_const(sites->strings, text);
 }
 
-static const char *spell_step(struct mp_sites *sites, const struct mp_stack_step *step)
+static const char *format_step(struct mp_sites *sites, const struct mp_stack_step *step)
 {
     const struct mp_frame *frame = step->frame;
     const struct mp_module *module = frame->function->module;
     uint64_t address = step->location->address;
     if (frame->file && frame->line)
-        return keep(sites, "%s (%s:%u)", frame->function->name, basename(frame->file), frame->line);
+        return intern_printf(sites, "%s (%s:%u)", frame->function->name, basename(frame->file),
+                             frame->line);
     if (!module)
         return frame->function->name;
     if (!frame->function->named)
-        return keep(sites, "%s+0x%" PRIx64, module->name, address);
-    return keep(sites, "%s (%s+0x%" PRIx64 ")", frame->function->name, module->name, address);
+        return intern_printf(sites, "%s+0x%" PRIx64, module->name, address);
+    return intern_printf(sites, "%s (%s+0x%" PRIx64 ")", frame->function->name, module->name,
+                         address);
 }
 
 static const struct mp_container *container_of(struct mp_sites *sites,
@@ -70,8 +73,8 @@ static const char *describe_container(struct mp_sites *sites, const struct mp_tr
     if (!inner)
         return NULL;
     if (strcmp(inner->name, outer->name) != 0)
-        return keep(sites, "%s in %s", inner->name, outer->name);
-    return buckets ? keep(sites, "%s buckets", inner->name) : inner->name;
+        return intern_printf(sites, "%s in %s", inner->name, outer->name);
+    return buckets ? intern_printf(sites, "%s buckets", inner->name) : inner->name;
 }
 
 static const char *describe_via(struct mp_sites *sites, const struct mp_trace *trace)
@@ -114,7 +117,8 @@ static struct mp_alloc_site *add_site(struct mp_sites *sites, const struct mp_ob
 }
 
 /* Whether a step counts towards the depth. */
-static bool tells_apart(const struct mp_sites *sites, const struct mp_trace *trace, size_t index)
+static bool counts_towards_depth(const struct mp_sites *sites, const struct mp_trace *trace,
+                                 size_t index)
 {
     return index == trace->origin ||
            mp_role_is_meaningful(mp_traces_role(sites->traces, trace->steps[index].frame));
@@ -127,7 +131,7 @@ static char *make_key(const struct mp_sites *sites, const struct mp_object *obje
     GString *key = g_string_new(NULL);
     g_string_printf(key, "%d %p %s", object->kind, (const void *)object->name, via ? via : "");
     for (size_t i = trace->origin, taken = 0; i < trace->count && taken < sites->depth; i++) {
-        if (!tells_apart(sites, trace, i))
+        if (!counts_towards_depth(sites, trace, i))
             continue;
         const struct mp_frame *frame = trace->steps[i].frame;
         const void *place = frame->line ? frame->file : (const void *)trace->steps[i].location;
@@ -141,7 +145,7 @@ static char *make_key(const struct mp_sites *sites, const struct mp_object *obje
 static size_t find_landmark(const struct mp_sites *sites, const struct mp_trace *trace)
 {
     for (size_t i = trace->origin; i < trace->count; i++) {
-        if (trace->steps[i].frame->function->named && tells_apart(sites, trace, i))
+        if (trace->steps[i].frame->function->named && counts_towards_depth(sites, trace, i))
             return i - trace->origin;
     }
     return 0;
@@ -152,7 +156,7 @@ static void name_site(struct mp_sites *sites, struct mp_alloc_site *site,
 {
     const struct mp_stack_step *origin = &trace->steps[trace->origin];
     const struct mp_module *module = origin->frame->function->module;
-    site->name = spell_step(sites, origin);
+    site->name = format_step(sites, origin);
     site->module = module ? module->path : NULL;
     site->location = origin->location;
     site->frame_depth = origin->frame - origin->location->frames;
@@ -161,8 +165,8 @@ static void name_site(struct mp_sites *sites, struct mp_alloc_site *site,
     for (size_t i = 0; i < trace->count; i++) {
         g_ptr_array_add(site->stack, (char *)trace->steps[i].frame->function->name);
         if (i > trace->origin && site->callers->len + 1 < sites->depth &&
-            tells_apart(sites, trace, i))
-            g_ptr_array_add(site->callers, (char *)spell_step(sites, &trace->steps[i]));
+            counts_towards_depth(sites, trace, i))
+            g_ptr_array_add(site->callers, (char *)format_step(sites, &trace->steps[i]));
     }
 }
 
@@ -191,8 +195,8 @@ static struct mp_alloc_site *site_for(struct mp_sites *sites, const struct mp_ob
     const struct mp_function *allocator = g_hash_table_lookup(sites->arenas, object);
     if (allocator)
         trace = (struct mp_trace){.steps = trace.steps, .count = 1};
-    const char *via =
-        allocator ? keep(sites, "arenas of %s", allocator->name) : describe_via(sites, &trace);
+    const char *via = allocator ? intern_printf(sites, "arenas of %s", allocator->name)
+                                : describe_via(sites, &trace);
     g_autofree char *key = make_key(sites, object, &trace, via);
     struct mp_alloc_site *site = g_hash_table_lookup(sites->by_key, key);
     if (site) {

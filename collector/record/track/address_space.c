@@ -63,11 +63,11 @@ uint32_t mp_region_object_id(struct mp_mapped_region *region, struct mp_writer *
     return region->object_id;
 }
 
-static void clear_placement(void *value)
+static void clear_loaded_module(void *value)
 {
     struct mp_loaded_module *loaded = value;
     mp_module_release(loaded->module);
-    mp_region_release(loaded->zeroed_data);
+    mp_region_release(loaded->bss);
 }
 
 void mp_address_space_init(struct mp_address_space *space, const struct mp_address_space *parent)
@@ -76,7 +76,7 @@ void mp_address_space_init(struct mp_address_space *space, const struct mp_addre
         .first_break = parent ? parent->first_break : 0,
         .regions = parent ? mp_ranges_fork(parent->regions) : mp_ranges_open(mp_region_clear),
         .loaded_modules =
-            parent ? mp_ranges_fork(parent->loaded_modules) : mp_ranges_open(clear_placement),
+            parent ? mp_ranges_fork(parent->loaded_modules) : mp_ranges_open(clear_loaded_module),
     };
 }
 
@@ -86,36 +86,30 @@ void mp_address_space_clear(struct mp_address_space *space)
     mp_ranges_close(space->loaded_modules);
 }
 
-static void *value_at(const struct mp_ranges *ranges, uint64_t address)
-{
-    const struct mp_range *range = mp_ranges_find(ranges, address);
-    return range ? range->value : NULL;
-}
-
-struct overlay {
+struct module_overlay {
     const char *path; /* NULL where nothing is mapped any more */
-    struct mp_loaded_module *victim;
+    struct mp_loaded_module *replaced;
 };
 
-static void find_victim(void *context, const struct mp_range *range)
+static void find_replaced(void *context, const struct mp_range *range)
 {
-    struct overlay *overlay = context;
+    struct module_overlay *overlay = context;
     struct mp_loaded_module *loaded = range->value;
     if (range->start < loaded->code_end && range->end > loaded->code_start &&
         !(overlay->path && g_str_has_prefix(overlay->path, loaded->module->path)))
-        overlay->victim = loaded;
+        overlay->replaced = loaded;
 }
 
 /* A module is gone once something else takes the place of its code. */
-static void unload_overlaid(struct mp_address_space *space, uint64_t start, uint64_t end,
+static void unload_replaced(struct mp_address_space *space, uint64_t start, uint64_t end,
                             const char *path)
 {
     for (;;) {
-        struct overlay overlay = {.path = path};
-        mp_ranges_visit(space->loaded_modules, start, end, find_victim, &overlay);
-        if (!overlay.victim)
+        struct module_overlay overlay = {.path = path};
+        mp_ranges_visit(space->loaded_modules, start, end, find_replaced, &overlay);
+        if (!overlay.replaced)
             return;
-        mp_ranges_erase(space->loaded_modules, overlay.victim->start, overlay.victim->end);
+        mp_ranges_erase(space->loaded_modules, overlay.replaced->start, overlay.replaced->end);
     }
 }
 
@@ -147,7 +141,7 @@ static void load(struct mp_address_space *space, const struct mp_map *map)
         found.end = MAX(found.end + found.bias, map->end);
     }
     /* A late listing may show a file as deleted that was opened in time. */
-    const struct mp_loaded_module *present = value_at(space->loaded_modules, map->start);
+    const struct mp_loaded_module *present = mp_ranges_value(space->loaded_modules, map->start);
     bool is_present =
         present && (present->module == module ? present->bias == found.bias
                                               : !module->image && present->module->image);
@@ -157,10 +151,10 @@ static void load(struct mp_address_space *space, const struct mp_map *map)
         return;
     }
     found.is_executable = is_the_executable(space, module);
-    found.zeroed_data = mp_region_new(MP_MEMORY_FILE, g_strconcat(module->path, " [bss]", NULL), 0);
+    found.bss = mp_region_new(MP_MEMORY_FILE, g_strconcat(module->path, " [bss]", NULL), 0);
     struct mp_loaded_module *loaded = g_rc_box_dup(sizeof found, &found);
     mp_ranges_set(space->loaded_modules, found.start, found.end, loaded);
-    g_rc_box_release_full(loaded, clear_placement);
+    g_rc_box_release_full(loaded, clear_loaded_module);
 }
 
 /* Without an inode, only the forks that inherit the region are known to share its memory. */
@@ -178,7 +172,7 @@ void mp_address_space_map(struct mp_address_space *space, const struct mp_map *m
         return;
     enum mp_memory_kind kind = mp_region_kind_of(map);
     const char *name = map->path;
-    const struct mp_mapped_region *former = value_at(space->regions, map->start);
+    const struct mp_mapped_region *former = mp_ranges_value(space->regions, map->start);
     /* The kernel reports some growth of the break before it counts the new part as the heap. */
     bool at_break = (former && former->kind == MP_MEMORY_HEAP) ||
                     (space->first_break >= map->start && space->first_break < map->end);
@@ -195,7 +189,7 @@ void mp_address_space_map(struct mp_address_space *space, const struct mp_map *m
     region->origin = map->start - map->file_offset;
     mp_ranges_set(space->regions, map->start, map->end, region);
     mp_region_release(region);
-    unload_overlaid(space, map->start, map->end, map->path);
+    unload_replaced(space, map->start, map->end, map->path);
     if (map->executable && (kind == MP_MEMORY_FILE || strcmp(map->path, "[vdso]") == 0))
         load(space, map);
 }
@@ -203,7 +197,7 @@ void mp_address_space_map(struct mp_address_space *space, const struct mp_map *m
 void mp_address_space_unmap(struct mp_address_space *space, uint64_t start, uint64_t end)
 {
     mp_ranges_erase(space->regions, start, end);
-    unload_overlaid(space, start, end, NULL);
+    unload_replaced(space, start, end, NULL);
 }
 
 void mp_address_space_move_region(struct mp_address_space *space, const struct mp_range *piece,
@@ -221,18 +215,18 @@ void mp_address_space_move_region(struct mp_address_space *space, const struct m
 
 static void widen(void *context, const struct mp_range *range)
 {
-    struct mp_range *hull = context;
+    struct mp_range *bounds = context;
     const struct mp_loaded_module *loaded = range->value;
-    hull->start = MIN(hull->start, loaded->start);
-    hull->end = MAX(hull->end, loaded->end);
+    bounds->start = MIN(bounds->start, loaded->start);
+    bounds->end = MAX(bounds->end, loaded->end);
 }
 
 struct mp_ranges *mp_address_space_copy_loaded(const struct mp_address_space *space, uint64_t start,
                                                uint64_t end)
 {
-    struct mp_range hull = {start, end, NULL};
-    mp_ranges_visit(space->loaded_modules, start, end, widen, &hull);
-    return mp_ranges_fork_part(space->loaded_modules, hull.start, hull.end);
+    struct mp_range bounds = {start, end, NULL};
+    mp_ranges_visit(space->loaded_modules, start, end, widen, &bounds);
+    return mp_ranges_fork_part(space->loaded_modules, bounds.start, bounds.end);
 }
 
 struct listing_reader {
@@ -266,7 +260,7 @@ static void fill_gap(void *context, const struct mp_map *map)
     struct mp_address_space *space = context;
     uint64_t known_bytes = 0;
     mp_ranges_visit(space->regions, map->start, map->end, add_length, &known_bytes);
-    const struct mp_mapped_region *region = value_at(space->regions, map->start);
+    const struct mp_mapped_region *region = mp_ranges_value(space->regions, map->start);
     if (!region || known_bytes < map->end - map->start || (map->executable && !region->executable))
         mp_address_space_map(space, map);
 }
@@ -284,27 +278,27 @@ void mp_address_space_resync(struct mp_address_space *space)
 
 struct mp_mapped_region *mp_address_space_region(struct mp_address_space *space, uint64_t address)
 {
-    if (!value_at(space->regions, address))
+    if (!mp_ranges_value(space->regions, address))
         mp_address_space_resync(space);
-    return value_at(space->regions, address);
+    return mp_ranges_value(space->regions, address);
 }
 
 struct mp_loaded_module *mp_address_space_code(struct mp_address_space *space, uint64_t address)
 {
-    struct mp_loaded_module *loaded = value_at(space->loaded_modules, address);
+    struct mp_loaded_module *loaded = mp_ranges_value(space->loaded_modules, address);
     if (loaded)
         return loaded;
-    const struct mp_mapped_region *region = value_at(space->regions, address);
+    const struct mp_mapped_region *region = mp_ranges_value(space->regions, address);
     if (!region || !region->executable)
         mp_address_space_resync(space);
-    return value_at(space->loaded_modules, address);
+    return mp_ranges_value(space->loaded_modules, address);
 }
 
 struct mp_loaded_module *mp_address_space_data(const struct mp_address_space *space,
                                                uint64_t address,
                                                const struct mp_mapped_region *region)
 {
-    struct mp_loaded_module *loaded = value_at(space->loaded_modules, address);
+    struct mp_loaded_module *loaded = mp_ranges_value(space->loaded_modules, address);
     if (!loaded || !region)
         return loaded;
     bool is_anonymous = region->kind == MP_MEMORY_ANON || region->kind == MP_MEMORY_HEAP;

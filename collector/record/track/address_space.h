@@ -21,8 +21,8 @@ struct mp_loaded_module {
     struct mp_mapped_module *module;
     uint64_t bias;
     uint64_t start, end, code_start, code_end;
-    struct mp_mapped_region *zeroed_data; /* names the anonymous part, which holds .bss */
-    bool is_executable;                   /* the program itself, not a library */
+    struct mp_mapped_region *bss; /* names the anonymous part, which holds .bss */
+    bool is_executable;           /* the program itself, not a library */
 };
 
 struct mp_address_space {

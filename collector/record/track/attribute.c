@@ -11,7 +11,7 @@ enum {
     INTERRUPT_ENTRY_NS = 50 * 1000,
 };
 
-static void give_up(struct mp_sample_row *sample, enum mp_reason reason)
+static void mark_unknown(struct mp_sample_row *sample, enum mp_reason reason)
 {
     sample->access.resolution = MP_RESOLUTION_UNKNOWN;
     sample->access.reason = (uint8_t)reason;
@@ -55,9 +55,9 @@ static bool try_block(struct mp_tracked_process *process, struct mp_sample_row *
           mp_blocks_find(process->heap.blocks, access->address + access->size_bytes - 1, &block)))
         return false;
     if (release_may_be_missing(&process->lost, &block))
-        give_up(sample, MP_REASON_RECORDS_LOST);
+        mark_unknown(sample, MP_REASON_RECORDS_LOST);
     else if (is_too_young(&block, sample))
-        give_up(sample, MP_REASON_ADDRESS_REUSED);
+        mark_unknown(sample, MP_REASON_ADDRESS_REUSED);
     else
         charge(process, &block, mp_live_heap_block_row(&process->heap, &block), sample);
     return true;
@@ -66,16 +66,15 @@ static bool try_block(struct mp_tracked_process *process, struct mp_sample_row *
 static bool try_span(struct mp_tracked_process *process, enum mp_span_kind kind,
                      struct mp_sample_row *sample)
 {
-    const struct mp_range *range =
-        mp_ranges_find(process->heap.spans[kind], sample->access.address);
-    if (!range)
+    const struct mp_live_span *span =
+        mp_ranges_value(process->heap.spans[kind], sample->access.address);
+    if (!span)
         return false;
-    const struct mp_live_span *span = range->value;
     const struct mp_lost_records *lost = &process->lost;
     if (span->block.allocated_ns <= MAX(lost->mappings_before_ns, lost->inherited_before_ns))
-        give_up(sample, MP_REASON_RECORDS_LOST);
+        mark_unknown(sample, MP_REASON_RECORDS_LOST);
     else if (span->block.allocated_ns > sample->time_ns)
-        give_up(sample, MP_REASON_ADDRESS_REUSED);
+        mark_unknown(sample, MP_REASON_ADDRESS_REUSED);
     else
         charge(process, &span->block, mp_live_heap_span_row(&process->heap, span), sample);
     return true;
@@ -107,18 +106,18 @@ static void charge_rest_of_region(struct mp_tracked_process *process,
 {
     struct mp_tracker *tracker = process->tracker;
     if (!region && sample->access.resolution != MP_RESOLUTION_EXACT)
-        give_up(sample, MP_REASON_REGISTERS_LOST);
+        mark_unknown(sample, MP_REASON_REGISTERS_LOST);
     else if (in_allocator && is_anonymous(region))
         sample->object_id = mp_region_object_id(tracker->allocator, tracker->writer);
     else if (process->lost.any_dropped && is_anonymous(region))
-        give_up(sample, MP_REASON_RECORDS_LOST);
+        mark_unknown(sample, MP_REASON_RECORDS_LOST);
     else
         sample->object_id =
             mp_region_object_id(region ? region : tracker->unmapped, tracker->writer);
 }
 
-static void find_owner(struct mp_tracked_thread *thread, bool in_allocator,
-                       struct mp_sample_row *sample)
+static void find_object(struct mp_tracked_thread *thread, bool in_allocator,
+                        struct mp_sample_row *sample)
 {
     struct mp_tracked_process *process = thread->process;
     struct mp_tracker *tracker = process->tracker;
@@ -131,7 +130,7 @@ static void find_owner(struct mp_tracked_thread *thread, bool in_allocator,
     struct mp_loaded_module *module =
         area ? NULL : mp_address_space_data(&process->space, address, region);
     if (module && is_anonymous(region))
-        region = module->zeroed_data;
+        region = module->bss;
     sample->region_id = mp_region_id(region ? region : tracker->unmapped, tracker->writer);
 
     if (try_span(process, MP_SPAN_NAMED, sample) ||
@@ -148,7 +147,7 @@ void mp_thread_attribute(struct mp_tracked_thread *thread, bool in_allocator,
                          struct mp_sample_row *sample)
 {
     struct mp_tracked_process *process = thread->process;
-    find_owner(thread, in_allocator, sample);
+    find_object(thread, in_allocator, sample);
     if (!mp_access_has_address(&sample->access))
         return;
     sample->page_node = mp_page_nodes_find(process->tracker->page_nodes, &process->handles, sample);

@@ -5,13 +5,13 @@
 
 static atomic_size_t total_bytes;
 
-static void *storage_take(size_t bytes)
+static void *counted_malloc(size_t bytes)
 {
     total_bytes += bytes;
     return g_malloc(bytes);
 }
 
-static void storage_give(void *storage, size_t bytes)
+static void counted_free(void *storage, size_t bytes)
 {
     total_bytes -= bytes;
     g_free(storage);
@@ -28,7 +28,7 @@ static struct mp_leaf *insert_leaf(struct mp_block_chunk *chunk, unsigned index,
         chunk->lows[i] = chunk->lows[i - 1];
         chunk->leaves[i] = chunk->leaves[i - 1];
     }
-    struct mp_leaf *leaf = storage_take(sizeof *leaf);
+    struct mp_leaf *leaf = counted_malloc(sizeof *leaf);
     leaf->live = 0;
     leaf->last_slot = 0;
     mp_leaf_truncate(leaf, 0);
@@ -37,9 +37,9 @@ static struct mp_leaf *insert_leaf(struct mp_block_chunk *chunk, unsigned index,
     return leaf;
 }
 
-static struct mp_block_chunk *open_bare(void)
+static struct mp_block_chunk *new_empty_chunk(void)
 {
-    struct mp_block_chunk *chunk = storage_take(sizeof *chunk);
+    struct mp_block_chunk *chunk = counted_malloc(sizeof *chunk);
     *chunk = (struct mp_block_chunk){.references = 1};
     for (unsigned i = 0; i < MP_CHUNK_LEAVES; i++)
         chunk->lows[i] = MP_NO_ADDRESS;
@@ -48,7 +48,7 @@ static struct mp_block_chunk *open_bare(void)
 
 struct mp_block_chunk *mp_block_chunk_open(uint64_t low)
 {
-    struct mp_block_chunk *chunk = open_bare();
+    struct mp_block_chunk *chunk = new_empty_chunk();
     insert_leaf(chunk, 0, low);
     return chunk;
 }
@@ -58,13 +58,13 @@ void mp_block_chunk_release(struct mp_block_chunk *chunk)
     if (--chunk->references > 0)
         return;
     for (unsigned i = 0; i < chunk->leaf_count; i++)
-        storage_give(chunk->leaves[i], sizeof(struct mp_leaf));
-    storage_give(chunk, sizeof *chunk);
+        counted_free(chunk->leaves[i], sizeof(struct mp_leaf));
+    counted_free(chunk, sizeof *chunk);
 }
 
 struct mp_block_chunk *mp_block_chunk_copy(const struct mp_block_chunk *chunk)
 {
-    struct mp_block_chunk *copy = open_bare();
+    struct mp_block_chunk *copy = new_empty_chunk();
     for (unsigned i = 0; i < chunk->leaf_count; i++)
         *insert_leaf(copy, i, chunk->lows[i]) = *chunk->leaves[i];
     copy->block_count = chunk->block_count;
@@ -87,7 +87,7 @@ void mp_block_chunk_append(struct mp_block_chunk *packed, const struct mp_block_
 
 struct mp_block_chunk *mp_block_chunk_split(struct mp_block_chunk *lower)
 {
-    struct mp_block_chunk *upper = open_bare();
+    struct mp_block_chunk *upper = new_empty_chunk();
     lower->leaf_count = upper->leaf_count = MP_CHUNK_LEAVES / 2;
     for (unsigned to = 0, from = MP_CHUNK_LEAVES / 2; from < MP_CHUNK_LEAVES; to++, from++) {
         upper->lows[to] = lower->lows[from];

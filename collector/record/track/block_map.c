@@ -202,7 +202,7 @@ static inline void make_private(struct mp_blocks *blocks, struct leaf_position *
 }
 
 /* True if this leaf alone shows that no block overlaps [start, end). */
-static inline bool is_plainly_free(const struct mp_blocks *blocks,
+static inline bool is_free_in_leaf(const struct mp_blocks *blocks,
                                    const struct leaf_position *place, uint64_t start, uint64_t end)
 {
     const struct mp_leaf *leaf = place->leaf;
@@ -286,7 +286,7 @@ void mp_blocks_add(struct mp_blocks *blocks, const struct mp_live_block *block,
     if (end <= start)
         return;
     struct leaf_position place = locate_new(blocks, start);
-    if (G_UNLIKELY(!is_plainly_free(blocks, &place, start, end))) {
+    if (G_UNLIKELY(!is_free_in_leaf(blocks, &place, start, end))) {
         mp_blocks_remove_range(blocks, start, end, evicted, context);
     } else if (G_LIKELY(place.chunk->references == 1 && !mp_leaf_is_full(place.leaf))) {
         insert_at(blocks, &place, block);

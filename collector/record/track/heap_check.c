@@ -3,16 +3,17 @@
 static bool contradicts(const struct mp_blocks *blocks, const struct mp_resolved *resolved)
 {
     const struct mp_access *access = &resolved->access;
-    struct mp_live_block named, seen;
-    if (!resolved->witness || !mp_blocks_find(blocks, resolved->witness, &seen))
+    struct mp_live_block sampled, witnessed;
+    if (!resolved->witness || !mp_blocks_find(blocks, resolved->witness, &witnessed))
         return false;
-    bool is_in_block = mp_blocks_find(blocks, access->address, &named);
+    bool is_in_block = mp_blocks_find(blocks, access->address, &sampled);
     /* A pointer to a block's very start outweighs a witness, which may have run off its end. */
     if (access->resolution == MP_RESOLUTION_OBJECT)
-        return !is_in_block || (named.start != seen.start && named.start != access->address);
+        return !is_in_block ||
+               (sampled.start != witnessed.start && sampled.start != access->address);
     /* The nodes of one tree come from many call stacks, and those of one stack in many sizes. */
     return access->resolution == MP_RESOLUTION_ESTIMATED && is_in_block &&
-           named.site != seen.site && named.size != seen.size;
+           sampled.site != witnessed.site && sampled.size != witnessed.size;
 }
 
 void mp_heap_check(const struct mp_blocks *blocks, struct mp_resolved *resolved)

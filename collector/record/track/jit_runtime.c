@@ -161,9 +161,8 @@ void mp_jit_note_sample(struct mp_tracked_process *process, uint64_t ip)
     struct mp_jit *jit = &process->jit;
     if (jit->cpython_samples == SAMPLES_BEFORE_HINTS || !process->handles.local_pid)
         return;
-    const struct mp_range *range = mp_ranges_find(process->space.loaded_modules, ip);
-    unsigned version =
-        range ? cpython_version(((struct mp_loaded_module *)range->value)->module->path) : 0;
+    const struct mp_loaded_module *loaded = mp_ranges_value(process->space.loaded_modules, ip);
+    unsigned version = loaded ? cpython_version(loaded->module->path) : 0;
     if (!version)
         return;
     /* Without the library no allocation is seen, whichever allocator makes it. */

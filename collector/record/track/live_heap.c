@@ -82,15 +82,15 @@ static inline void count_call(struct mp_live_heap *heap, const struct mp_live_bl
     totals->bytes += block->size;
 }
 
-static inline void count_gain(struct mp_live_heap *heap, const struct mp_live_block *block,
-                              uint64_t bytes, bool is_another)
+static inline void count_live(struct mp_live_heap *heap, const struct mp_live_block *block,
+                              uint64_t bytes, bool is_new_block)
 {
     if (block->allocated_ns < heap->start_ns)
         return;
     struct mp_site_totals *site = site_of(heap, block);
     struct mp_totals *totals = &site->totals;
     site->changed = true;
-    totals->live_blocks += is_another;
+    totals->live_blocks += is_new_block;
     totals->live_bytes += bytes;
     if (totals->live_bytes >= totals->peak_bytes) {
         totals->peak_bytes = totals->live_bytes;
@@ -98,8 +98,8 @@ static inline void count_gain(struct mp_live_heap *heap, const struct mp_live_bl
     }
 }
 
-static inline void count_loss(struct mp_live_heap *heap, const struct mp_live_block *block,
-                              uint64_t bytes, bool is_gone)
+static inline void count_released(struct mp_live_heap *heap, const struct mp_live_block *block,
+                                  uint64_t bytes, bool is_gone)
 {
     if (block->allocated_ns < heap->start_ns)
         return;
@@ -132,7 +132,7 @@ static void end_row(struct mp_live_heap *heap, void *key)
 static inline void forget_block(void *context, const struct mp_live_block *block)
 {
     struct mp_live_heap *heap = context;
-    count_loss(heap, block, block->size, true);
+    count_released(heap, block, block->size, true);
     if (G_UNLIKELY(block->row))
         end_row(heap, (void *)block->start);
 }
@@ -144,7 +144,7 @@ void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_bloc
         return;
     mp_blocks_add(heap->blocks, block, forget_block, heap);
     count_call(heap, block);
-    count_gain(heap, block, block->size, true);
+    count_live(heap, block, block->size, true);
 }
 
 bool mp_live_heap_remove_block(struct mp_live_heap *heap, uint64_t start, uint64_t time_ns,
@@ -167,7 +167,7 @@ bool mp_live_heap_remove_block(struct mp_live_heap *heap, uint64_t start, uint64
 void mp_live_heap_restore_block(struct mp_live_heap *heap, const struct mp_live_block *block)
 {
     mp_blocks_add(heap->blocks, block, forget_block, heap);
-    count_gain(heap, block, block->size, true);
+    count_live(heap, block, block->size, true);
     reopen_row(heap, (void *)block->start, block->row);
 }
 
@@ -182,7 +182,7 @@ static void forget_piece(void *context, const struct mp_range *piece)
 {
     const struct mp_live_span *span = piece->value;
     bool is_gone = piece->start == span->block.start;
-    count_loss(context, &span->block, piece->end - piece->start, is_gone);
+    count_released(context, &span->block, piece->end - piece->start, is_gone);
     if (is_gone)
         end_row(context, span_key(span));
 }
@@ -209,18 +209,18 @@ void mp_live_heap_add_span(struct mp_live_heap *heap, enum mp_span_kind kind,
     g_rc_box_release(box);
     if (is_new)
         count_call(heap, &span->block);
-    count_gain(heap, &span->block, span->block.size, true);
+    count_live(heap, &span->block, span->block.size, true);
     heap->has_named_ranges |= kind == MP_SPAN_NAMED;
 }
 
-struct saving {
+struct span_saving {
     const struct mp_live_heap *heap;
     struct mp_saved_spans *saved;
 };
 
 static void save_row(void *context, const struct mp_range *piece)
 {
-    const struct saving *saving = context;
+    const struct span_saving *saving = context;
     uint32_t row = known_row(saving->heap, span_key(piece->value));
     if (!row)
         return;
@@ -233,10 +233,10 @@ void mp_live_heap_save_spans(const struct mp_live_heap *heap, enum mp_span_kind 
                              uint64_t start, uint64_t end, struct mp_saved_spans *saved)
 {
     saved->pieces[kind] = mp_ranges_fork_part(heap->spans[kind], start, end);
-    mp_ranges_visit(saved->pieces[kind], start, end, save_row, &(struct saving){heap, saved});
+    mp_ranges_visit(saved->pieces[kind], start, end, save_row, &(struct span_saving){heap, saved});
 }
 
-struct restoring {
+struct span_restoring {
     struct mp_live_heap *heap;
     GHashTable *rows; /* may be NULL */
     uint64_t allocated_before_ns;
@@ -245,7 +245,7 @@ struct restoring {
 
 static void restore_piece(void *context, const struct mp_range *piece)
 {
-    const struct restoring *restoring = context;
+    const struct span_restoring *restoring = context;
     struct mp_live_heap *heap = restoring->heap;
     const struct mp_live_span *span = piece->value;
     if (span->block.allocated_ns >= restoring->allocated_before_ns ||
@@ -253,13 +253,13 @@ static void restore_piece(void *context, const struct mp_range *piece)
         return;
     mp_live_heap_erase_spans(heap, restoring->kind, piece->start, piece->end, heap->now_ns);
     mp_ranges_put_back(heap->spans[restoring->kind], piece);
-    count_gain(heap, &span->block, piece->end - piece->start, piece->start == span->block.start);
+    count_live(heap, &span->block, piece->end - piece->start, piece->start == span->block.start);
     if (restoring->rows)
         reopen_row(heap, span_key(span),
                    GPOINTER_TO_UINT(g_hash_table_lookup(restoring->rows, span)));
 }
 
-static void restore_pieces(struct restoring restoring, const struct mp_saved_spans *saved)
+static void restore_pieces(struct span_restoring restoring, const struct mp_saved_spans *saved)
 {
     for (; restoring.kind < MP_SPAN_KINDS; restoring.kind++) {
         if (saved->pieces[restoring.kind])
@@ -270,9 +270,10 @@ static void restore_pieces(struct restoring restoring, const struct mp_saved_spa
 
 void mp_live_heap_restore_spans(struct mp_live_heap *heap, const struct mp_saved_spans *saved)
 {
-    restore_pieces(
-        (struct restoring){.heap = heap, .rows = saved->rows, .allocated_before_ns = UINT64_MAX},
-        saved);
+    restore_pieces((struct span_restoring){.heap = heap,
+                                           .rows = saved->rows,
+                                           .allocated_before_ns = UINT64_MAX},
+                   saved);
 }
 
 void mp_saved_spans_clear(struct mp_saved_spans *saved)
@@ -287,7 +288,7 @@ void mp_live_heap_restore_in_child(struct mp_live_heap *child, const struct mp_l
 {
     if (block->start && block->allocated_ns < child->start_ns && block->site < child->sites->len)
         mp_blocks_add(child->blocks, block, forget_block, child);
-    restore_pieces((struct restoring){.heap = child, .allocated_before_ns = child->start_ns},
+    restore_pieces((struct span_restoring){.heap = child, .allocated_before_ns = child->start_ns},
                    saved);
 }
 

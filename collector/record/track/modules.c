@@ -46,7 +46,7 @@ void mp_modules_close(struct mp_modules *modules)
     g_free(modules);
 }
 
-static gboolean has_idled(void *key, void *value, void *unused)
+static gboolean has_expired(void *key, void *value, void *unused)
 {
     (void)key, (void)unused;
     const struct mp_mapped_module *module = value;
@@ -55,7 +55,7 @@ static gboolean has_idled(void *key, void *value, void *unused)
 
 void mp_modules_free_idle(struct mp_modules *modules)
 {
-    g_hash_table_foreach_remove(modules->by_file, has_idled, NULL);
+    g_hash_table_foreach_remove(modules->by_file, has_expired, NULL);
 }
 
 /* Every process on a kernel has the same one as the collector. */

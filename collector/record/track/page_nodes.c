@@ -1,6 +1,7 @@
 #include "record/track/page_nodes.h"
 
 #include "util/clock.h"
+#include "util/kernel_files.h"
 
 #include <errno.h>
 #include <glib.h>
@@ -10,11 +11,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { UNKNOWN = -1, REMEMBERED_ANSWERS = 1024 };
+enum { UNKNOWN = -1, CACHED_ANSWERS = 1024 };
 
-enum permission { UNTRIED, ALLOWED, FORBIDDEN };
+enum move_pages_permission { UNTRIED, ALLOWED, FORBIDDEN };
 
-struct answer {
+struct kernel_answer {
     uint64_t page, asked_ns;
     uint32_t thread_id;
     int32_t node;
@@ -22,14 +23,14 @@ struct answer {
 
 struct mp_page_nodes {
     struct mp_writer *writer;
-    char *system;             /* the folder in /sys */
-    GArray *numbers;          /* of the nodes, as int32_t */
-    uint64_t bank_bytes;      /* the unit in which nodes list their memory; 0 if they do not */
-    GHashTable *node_of_bank; /* filled on demand */
-    enum permission permission;
+    char *system;                /* the folder in /sys */
+    GArray *numbers;             /* of the nodes, as int32_t */
+    uint64_t section_bytes;      /* the unit in which nodes list their memory; 0 if they do not */
+    GHashTable *node_of_section; /* filled on demand */
+    enum move_pages_permission permission;
     bool warned_of_refusal;
     uint64_t longest_lag_ns;
-    struct answer answers[REMEMBERED_ANSWERS];
+    struct kernel_answer answers[CACHED_ANSWERS];
 };
 
 struct mp_page_nodes *mp_page_nodes_open(struct mp_writer *writer, const char *root)
@@ -37,19 +38,10 @@ struct mp_page_nodes *mp_page_nodes_open(struct mp_writer *writer, const char *r
     struct mp_page_nodes *nodes = g_new0(struct mp_page_nodes, 1);
     nodes->writer = writer;
     nodes->system = g_strconcat(root, "/sys/devices/system", NULL);
-    nodes->numbers = g_array_new(FALSE, FALSE, sizeof(int32_t));
-    nodes->node_of_bank = g_hash_table_new(NULL, NULL);
-
     g_autofree char *folder = g_strconcat(nodes->system, "/node", NULL);
-    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
-    for (const char *name; dir && (name = g_dir_read_name(dir));) {
-        if (g_str_has_prefix(name, "node") && g_ascii_isdigit(name[4]))
-            g_array_append_vals(nodes->numbers, &(int32_t){(int32_t)strtol(name + 4, NULL, 10)}, 1);
-    }
-    g_autofree char *path = g_strconcat(nodes->system, "/memory/block_size_bytes", NULL);
-    g_autofree char *text = NULL;
-    if (g_file_get_contents(path, &text, NULL, NULL))
-        nodes->bank_bytes = g_ascii_strtoull(text, NULL, 16);
+    nodes->numbers = mp_numbered_entries(folder, "node");
+    nodes->section_bytes = mp_read_number(nodes->system, "memory/block_size_bytes", 16);
+    nodes->node_of_section = g_hash_table_new(NULL, NULL);
     return nodes;
 }
 
@@ -57,18 +49,18 @@ void mp_page_nodes_close(struct mp_page_nodes *nodes)
 {
     g_free(nodes->system);
     g_array_unref(nodes->numbers);
-    g_hash_table_destroy(nodes->node_of_bank);
+    g_hash_table_destroy(nodes->node_of_section);
     g_free(nodes);
 }
 
 /* A bank that straddles two nodes is listed by both, and decides nothing. */
-static int32_t look_up_bank(const struct mp_page_nodes *nodes, size_t bank)
+static int32_t look_up_section(const struct mp_page_nodes *nodes, size_t section)
 {
     int32_t found = UNKNOWN;
     for (guint i = 0; i < nodes->numbers->len; i++) {
         int32_t node = g_array_index(nodes->numbers, int32_t, i);
         g_autofree char *path =
-            g_strdup_printf("%s/node/node%d/memory%zu", nodes->system, node, bank);
+            g_strdup_printf("%s/node/node%d/memory%zu", nodes->system, node, section);
         if (access(path, F_OK) != 0)
             continue;
         if (found != UNKNOWN)
@@ -80,13 +72,14 @@ static int32_t look_up_bank(const struct mp_page_nodes *nodes, size_t bank)
 
 static int32_t find_by_physical_address(struct mp_page_nodes *nodes, uint64_t address)
 {
-    if (!address || !nodes->bank_bytes)
+    if (!address || !nodes->section_bytes)
         return UNKNOWN;
-    size_t bank = address / nodes->bank_bytes;
+    size_t section = address / nodes->section_bytes;
     void *node;
-    if (!g_hash_table_lookup_extended(nodes->node_of_bank, GSIZE_TO_POINTER(bank), NULL, &node)) {
-        node = GINT_TO_POINTER(look_up_bank(nodes, bank));
-        g_hash_table_insert(nodes->node_of_bank, GSIZE_TO_POINTER(bank), node);
+    if (!g_hash_table_lookup_extended(nodes->node_of_section, GSIZE_TO_POINTER(section), NULL,
+                                      &node)) {
+        node = GINT_TO_POINTER(look_up_section(nodes, section));
+        g_hash_table_insert(nodes->node_of_section, GSIZE_TO_POINTER(section), node);
     }
     return GPOINTER_TO_INT(node);
 }
@@ -134,20 +127,12 @@ static bool may_ask(struct mp_page_nodes *nodes)
     return nodes->permission == ALLOWED;
 }
 
-/* After exec or exit the pid stands for other memory. The descriptor stays with the old, and then
- * reads as empty; until then, address 0 gives an error. */
-static bool is_same_address_space(const struct mp_process_handles *handles)
-{
-    char byte;
-    return pread(handles->memory_fd, &byte, 1, 0) != 0;
-}
-
 static int32_t ask(struct mp_page_nodes *nodes, const struct mp_process_handles *handles,
                    uint64_t address)
 {
     int node = UNKNOWN;
     if (handles->memory_fd >= 0 && ask_kernel(handles->local_pid, address, &node))
-        return node >= 0 && is_same_address_space(handles) ? node : UNKNOWN;
+        return node >= 0 && mp_process_handles_are_current(handles) ? node : UNKNOWN;
     if (!nodes->warned_of_refusal &&
         (handles->memory_fd < 0 || errno == EPERM || errno == EACCES)) {
         nodes->warned_of_refusal = true;
@@ -175,13 +160,13 @@ static int32_t find_by_asking(struct mp_page_nodes *nodes, const struct mp_proce
                               const struct mp_sample_row *sample)
 {
     uint64_t page = sample->access.address / (uint64_t)getpagesize();
-    struct answer *answer = &nodes->answers[(page + sample->thread_id) % REMEMBERED_ANSWERS];
+    struct kernel_answer *answer = &nodes->answers[(page + sample->thread_id) % CACHED_ANSWERS];
     if (answer->page != page || answer->thread_id != sample->thread_id ||
         answer->asked_ns < sample->time_ns) {
         if (!is_recent(sample->time_ns, mp_now_ns()) || !may_ask(nodes))
             return UNKNOWN;
         int32_t node = ask(nodes, handles, sample->access.address);
-        *answer = (struct answer){page, mp_now_ns(), sample->thread_id, node};
+        *answer = (struct kernel_answer){page, mp_now_ns(), sample->thread_id, node};
     }
     if (answer->node == UNKNOWN || !is_recent(sample->time_ns, answer->asked_ns))
         return UNKNOWN;

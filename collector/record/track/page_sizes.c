@@ -5,38 +5,37 @@
 #include <glib.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
-    DEEP_OFFSET_BYTES = 8 << 20, /* a sample so far into its block or module shows large data */
-    FIRST_LOOK_SAMPLES = 16,
-    LOOK_GROWTH = 8, /* later looks notice pages that were made huge since */
-    MOST_LAG_MS = 1000,
-    MOST_RESIDENT_PAGES = 2 << 20,
-    REST_PER_LOOK = 100, /* so that looking takes a hundredth of the time at most */
+    LARGE_BYTES = 8 << 20, /* a sample so far into its block or module shows large data */
+    FIRST_CHECK_SAMPLES = 16,
+    CHECK_GROWTH = 8, /* later looks notice pages that were made huge since */
+    MAX_LAG_MS = 1000,
+    MAX_RESIDENT_PAGES = 2 << 20,
+    PAUSE_FACTOR = 100, /* so that looking takes a hundredth of the time at most */
 };
 
-struct watch {
-    uint64_t samples, next_look;
+struct check_schedule {
+    uint64_t samples, next_check;
 };
 
 struct mp_page_sizes {
     struct mp_writer *writer;
-    GHashTable *watches; /* by object id; a module's data is one object at this stage */
-    uint64_t rest_until_ns;
+    GHashTable *schedules; /* by object id; a module's data is one object at this stage */
+    uint64_t paused_until_ns;
 };
 
 struct mp_page_sizes *mp_page_sizes_open(struct mp_writer *writer)
 {
     struct mp_page_sizes *sizes = g_new(struct mp_page_sizes, 1);
     *sizes = (struct mp_page_sizes){.writer = writer,
-                                    .watches = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                                    .schedules = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return sizes;
 }
 
 void mp_page_sizes_close(struct mp_page_sizes *sizes)
 {
-    g_hash_table_unref(sizes->watches);
+    g_hash_table_unref(sizes->schedules);
     g_free(sizes);
 }
 
@@ -44,10 +43,10 @@ static bool is_cheap_to_walk(int32_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/statm", pid), *text = NULL;
     const char *resident = g_file_get_contents(path, &text, NULL, NULL) ? strchr(text, ' ') : NULL;
-    return resident && g_ascii_strtoull(resident, NULL, 10) <= MOST_RESIDENT_PAGES;
+    return resident && g_ascii_strtoull(resident, NULL, 10) <= MAX_RESIDENT_PAGES;
 }
 
-static void add_figure(struct mp_page_size_row *row, char *line)
+static void add_smaps_line(struct mp_page_size_row *row, char *line)
 {
     static const char *const transparent[] = {"AnonHugePages", "ShmemPmdMapped", "FilePmdMapped",
                                               NULL};
@@ -78,48 +77,47 @@ static void read_mapping(int32_t pid, uint64_t address, struct mp_page_size_row 
         if (*rest == '-')
             inside = address < g_ascii_strtoull(rest + 1, NULL, 16);
         else if (inside)
-            add_figure(row, line);
+            add_smaps_line(row, line);
     }
     fclose(smaps);
 }
 
-static void look(struct mp_page_sizes *sizes, const struct mp_process_handles *handles,
-                 const struct mp_sample_row *sample)
+static void check_smaps(struct mp_page_sizes *sizes, const struct mp_process_handles *handles,
+                        const struct mp_sample_row *sample)
 {
     struct mp_page_size_row row = {.object_id = sample->block_id ? sample->object_id : 0,
                                    .module_id = sample->global.module_id};
     if (is_cheap_to_walk(handles->local_pid))
         read_mapping(handles->local_pid, sample->access.address, &row);
-    /* After exec or exit the pid stands for other memory, and the descriptor reads as empty. */
-    char byte;
-    if (row.resident_bytes >= DEEP_OFFSET_BYTES && pread(handles->memory_fd, &byte, 1, 0) != 0)
+    if (row.resident_bytes >= LARGE_BYTES && mp_process_handles_are_current(handles))
         mp_writer_page_size(sizes->writer, &row);
 }
 
-static struct watch *watch_for(struct mp_page_sizes *sizes, uint32_t object_id)
+static struct check_schedule *schedule_for(struct mp_page_sizes *sizes, uint32_t object_id)
 {
-    struct watch *watch = g_hash_table_lookup(sizes->watches, GUINT_TO_POINTER(object_id));
-    if (!watch) {
-        watch = g_new(struct watch, 1);
-        *watch = (struct watch){.next_look = FIRST_LOOK_SAMPLES};
-        g_hash_table_insert(sizes->watches, GUINT_TO_POINTER(object_id), watch);
+    struct check_schedule *schedule =
+        g_hash_table_lookup(sizes->schedules, GUINT_TO_POINTER(object_id));
+    if (!schedule) {
+        schedule = g_new(struct check_schedule, 1);
+        *schedule = (struct check_schedule){.next_check = FIRST_CHECK_SAMPLES};
+        g_hash_table_insert(sizes->schedules, GUINT_TO_POINTER(object_id), schedule);
     }
-    return watch;
+    return schedule;
 }
 
 void mp_page_sizes_note(struct mp_page_sizes *sizes, const struct mp_process_handles *handles,
                         const struct mp_sample_row *sample)
 {
     uint64_t offset = sample->block_id ? sample->offset : sample->global.address;
-    if (offset < DEEP_OFFSET_BYTES || sample->first_touch || !handles->local_pid)
+    if (offset < LARGE_BYTES || sample->first_touch || !handles->local_pid)
         return;
-    struct watch *watch = watch_for(sizes, sample->object_id);
-    if (++watch->samples < watch->next_look)
+    struct check_schedule *schedule = schedule_for(sizes, sample->object_id);
+    if (++schedule->samples < schedule->next_check)
         return;
     uint64_t now_ns = mp_now_ns();
-    if (now_ns < sizes->rest_until_ns || now_ns - sample->time_ns > MP_MILLISECONDS(MOST_LAG_MS))
+    if (now_ns < sizes->paused_until_ns || now_ns - sample->time_ns > MP_MILLISECONDS(MAX_LAG_MS))
         return;
-    look(sizes, handles, sample);
-    watch->next_look = watch->samples * LOOK_GROWTH;
-    sizes->rest_until_ns = now_ns + (mp_now_ns() - now_ns) * REST_PER_LOOK;
+    check_smaps(sizes, handles, sample);
+    schedule->next_check = schedule->samples * CHECK_GROWTH;
+    sizes->paused_until_ns = now_ns + (mp_now_ns() - now_ns) * PAUSE_FACTOR;
 }

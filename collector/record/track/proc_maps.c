@@ -4,13 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_LISTING_BYTES = 64 << 20, MOST_BUILD_ID_BYTES = 32 };
+enum { MAX_LISTING_BYTES = 64 << 20, MAX_BUILD_ID_BYTES = 32 };
 
 char *mp_proc_maps_read(int maps_fd)
 {
     GString *text = g_string_new(NULL);
     char part[16 << 10];
-    for (ssize_t got; text->len < MOST_LISTING_BYTES &&
+    for (ssize_t got; text->len < MAX_LISTING_BYTES &&
                       (got = pread(maps_fd, part, sizeof part, (off_t)text->len)) > 0;)
         g_string_append_len(text, part, got);
     return g_string_free(text, FALSE);
@@ -31,7 +31,7 @@ static size_t take_build_id(char *path, uint8_t *build_id)
 {
     char *tab = strrchr(path, '\t');
     size_t digits = tab ? strspn(tab + 1, "0123456789abcdef") : 0;
-    if (digits < 8 || digits / 2 > MOST_BUILD_ID_BYTES || tab[1 + digits] != '\0')
+    if (digits < 8 || digits / 2 > MAX_BUILD_ID_BYTES || tab[1 + digits] != '\0')
         return 0;
     for (size_t i = 0; i < digits / 2; i++)
         build_id[i] = (uint8_t)(g_ascii_xdigit_value(tab[1 + 2 * i]) << 4 |
@@ -77,7 +77,7 @@ void mp_proc_maps_parse(const char *text, void (*visit)(void *context, const str
     g_autofree char *copy = g_strdup(text);
     for (char *rest = copy, *line; (line = strsep(&rest, "\n")) != NULL;) {
         struct mp_map map = {0};
-        uint8_t build_id[MOST_BUILD_ID_BYTES];
+        uint8_t build_id[MAX_BUILD_ID_BYTES];
         if (parse_line(line, &map, build_id))
             visit(context, &map);
     }

@@ -79,14 +79,14 @@ void mp_removal_undo(struct mp_removal *removal, struct mp_tracked_process *proc
     mp_removal_clear(removal);
 }
 
-struct move {
+struct mapping_move {
     struct mp_tracked_process *process;
     const struct mp_removal *from;
     uint64_t start, end;
     enum mp_span_kind kind;
 };
 
-static struct mp_range destination(const struct move *move, const struct mp_range *piece,
+static struct mp_range destination(const struct mapping_move *move, const struct mp_range *piece,
                                    bool may_grow)
 {
     uint64_t distance = move->start - move->from->start;
@@ -97,7 +97,7 @@ static struct mp_range destination(const struct move *move, const struct mp_rang
 
 static void move_region(void *context, const struct mp_range *piece)
 {
-    const struct move *move = context;
+    const struct mapping_move *move = context;
     struct mp_range to = destination(move, piece, true);
     if (to.start < to.end)
         mp_address_space_move_region(&move->process->space, piece, to.start, to.end);
@@ -105,7 +105,7 @@ static void move_region(void *context, const struct mp_range *piece)
 
 static void move_span(void *context, const struct mp_range *piece)
 {
-    const struct move *move = context;
+    const struct mapping_move *move = context;
     struct mp_range to = destination(move, piece, move->kind == MP_SPAN_MAPPING);
     struct mp_live_span span = *(const struct mp_live_span *)piece->value;
     span.block.start = to.start;
@@ -117,7 +117,7 @@ static void move_span(void *context, const struct mp_range *piece)
 void mp_removal_move(struct mp_removal *removal, struct mp_tracked_process *process, uint64_t start,
                      uint64_t end, uint64_t time_ns)
 {
-    struct move move = {.process = process, .from = removal, .start = start, .end = end};
+    struct mapping_move move = {.process = process, .from = removal, .start = start, .end = end};
     mp_remove_mappings(process, start, end, time_ns, NULL);
     if (removal->regions)
         mp_ranges_visit(removal->regions, removal->start, removal->end, move_region, &move);

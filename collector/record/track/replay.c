@@ -5,7 +5,7 @@
 enum { NO_SITE = UINT32_MAX };
 
 /* The library knows a stack by its addresses, but generated code there may be replaced. */
-struct changing_stack {
+struct jit_stack {
     uint64_t version; /* of the names that row and heap_site have */
     uint32_t heap_site;
     uint32_t count;
@@ -14,14 +14,14 @@ struct changing_stack {
 };
 
 struct defined_stack {
-    uint32_t row;                    /* 0 if it was never defined */
-    uint32_t heap_site;              /* found on first use; a changing stack keeps its own */
-    struct changing_stack *changing; /* NULL if all its code is in files */
+    uint32_t stack_id;           /* 0 if it was never defined */
+    uint32_t heap_site;          /* found on first use; a changing stack keeps its own */
+    struct jit_stack *generated; /* NULL if all its code is in files */
 };
 
 static void clear_stack(void *stack)
 {
-    g_free(((struct defined_stack *)stack)->changing);
+    g_free(((struct defined_stack *)stack)->generated);
 }
 
 void mp_replay_init(struct mp_replay *replay, struct mp_tracked_process *process)
@@ -79,7 +79,7 @@ static inline struct defined_stack *stack_of(const struct mp_replay *replay,
         return NULL;
     struct defined_stack *stack =
         &g_array_index(replay->stacks, struct defined_stack, record->argument);
-    return stack->row ? stack : NULL;
+    return stack->stack_id ? stack : NULL;
 }
 
 static uint32_t site_for(struct mp_tracked_process *process, enum mp_memory_kind kind,
@@ -92,24 +92,23 @@ static uint32_t site_for(struct mp_tracked_process *process, enum mp_memory_kind
 static void refresh_names(struct mp_tracked_process *process, struct defined_stack *stack,
                           uint64_t time_ns)
 {
-    struct changing_stack *changing = stack->changing;
+    struct jit_stack *generated = stack->generated;
     mp_jit_advance(&process->jit, time_ns);
-    if (!changing || changing->version == mp_jit_version(process))
+    if (!generated || generated->version == mp_jit_version(process))
         return;
-    bool through_library = false;
-    stack->row = mp_process_stack(process, changing->calls, changing->count, changing->complete,
-                                  &through_library);
-    changing->version = mp_jit_version(process);
-    changing->heap_site = NO_SITE;
+    stack->stack_id =
+        mp_process_stack(process, generated->calls, generated->count, generated->complete, NULL);
+    generated->version = mp_jit_version(process);
+    generated->heap_site = NO_SITE;
 }
 
 static uint32_t find_heap_site(struct mp_tracked_process *process, struct defined_stack *stack,
                                uint64_t time_ns)
 {
     refresh_names(process, stack, time_ns);
-    uint32_t *site = stack->changing ? &stack->changing->heap_site : &stack->heap_site;
+    uint32_t *site = stack->generated ? &stack->generated->heap_site : &stack->heap_site;
     if (*site == NO_SITE)
-        *site = site_for(process, MP_MEMORY_HEAP, NULL, stack->row);
+        *site = site_for(process, MP_MEMORY_HEAP, NULL, stack->stack_id);
     return *site;
 }
 
@@ -163,19 +162,18 @@ static bool define_stack(struct mp_replay *replay, const struct mp_record_stack 
         calls[i] = record->return_addresses[i] - 1;
     if (id >= replay->stacks->len)
         g_array_set_size(replay->stacks, id + 1);
-    bool through_library = false;
     struct mp_tracked_process *process = replay->process;
     struct defined_stack *stack = &g_array_index(replay->stacks, struct defined_stack, id);
     clear_stack(stack);
     *stack = (struct defined_stack){
-        .row = mp_process_stack(process, calls, record->count, record->complete, &through_library),
+        .stack_id = mp_process_stack(process, calls, record->count, record->complete, NULL),
         .heap_site = NO_SITE};
     if (!has_generated_code(process, calls, record->count))
         return true;
-    stack->changing = g_malloc(sizeof *stack->changing + record->count * sizeof *calls);
-    *stack->changing =
-        (struct changing_stack){mp_jit_version(process), NO_SITE, record->count, record->complete};
-    memcpy(stack->changing->calls, calls, record->count * sizeof *calls);
+    stack->generated = g_malloc(sizeof *stack->generated + record->count * sizeof *calls);
+    *stack->generated =
+        (struct jit_stack){mp_jit_version(process), NO_SITE, record->count, record->complete};
+    memcpy(stack->generated->calls, calls, record->count * sizeof *calls);
     return true;
 }
 
@@ -218,8 +216,8 @@ static bool map(struct mp_replay *replay, const struct mp_record_map *record, ui
         .block = {.start = record->address,
                   .size = record->size,
                   .allocated_ns = time_ns,
-                  .site =
-                      site_for(process, MP_MEMORY_MMAP, region ? region->name : NULL, stack->row),
+                  .site = site_for(process, MP_MEMORY_MMAP, region ? region->name : NULL,
+                                   stack->stack_id),
                   .thread = replay->thread_id},
         .is_file = is_file};
     mp_live_heap_add_span(&process->heap, MP_SPAN_MAPPING, &span, true);

@@ -24,8 +24,7 @@ static bool read_later(void *context, uint64_t address, void *buffer, size_t siz
 {
     struct mp_tracked_process *process = context;
     /* Reading a device's or a file's pages could block, or have effects. */
-    const struct mp_range *range = mp_ranges_find(process->space.regions, address);
-    const struct mp_mapped_region *region = range ? range->value : NULL;
+    const struct mp_mapped_region *region = mp_ranges_value(process->space.regions, address);
     if (process->handles.memory_fd < 0 || (region && region->kind == MP_MEMORY_KERNEL) ||
         (region && region->kind == MP_MEMORY_FILE && g_str_has_prefix(region->name, "/dev/")))
         return false;
@@ -131,8 +130,7 @@ static uint32_t find_stack(struct mp_tracked_process *process, const struct mp_s
 uint32_t mp_thread_stack(struct mp_tracked_thread *thread, const struct mp_perf_sample *sample)
 {
     const struct mp_snapshot snapshot = take_snapshot(thread, sample);
-    bool through_library = false;
-    return find_stack(thread->process, &snapshot, sample, sample->ip, &through_library);
+    return find_stack(thread->process, &snapshot, sample, sample->ip, NULL);
 }
 
 /* False for a sample to drop. */

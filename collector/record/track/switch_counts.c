@@ -1,6 +1,6 @@
 #include "record/track/tracked_process.h"
 
-struct total {
+struct switch_total {
     uint64_t key;
     struct mp_switch_row row;
 };
@@ -10,10 +10,10 @@ static struct mp_switch_row *total_for(struct mp_tracked_thread *thread, uint32_
     GHashTable *totals = thread->process->tracker->switch_totals;
     /* GLib may hash only the lower half. */
     uint64_t key = (uint64_t)thread->row.id << 32 | (uint32_t)(stack_id + thread->row.id * 40503);
-    struct total *total = g_hash_table_lookup(totals, &key);
+    struct switch_total *total = g_hash_table_lookup(totals, &key);
     if (!total) {
-        total = g_new(struct total, 1);
-        *total = (struct total){key, {.thread_id = thread->row.id, .stack_id = stack_id}};
+        total = g_new(struct switch_total, 1);
+        *total = (struct switch_total){key, {.thread_id = thread->row.id, .stack_id = stack_id}};
         g_hash_table_add(totals, total);
     }
     return &total->row;
@@ -24,11 +24,11 @@ void mp_switch_counts_flush(struct mp_tracker *tracker)
     GHashTableIter totals;
     g_hash_table_iter_init(&totals, tracker->switch_totals);
     for (void *total; g_hash_table_iter_next(&totals, &total, NULL);)
-        mp_writer_switches(tracker->writer, &((struct total *)total)->row);
+        mp_writer_switches(tracker->writer, &((struct switch_total *)total)->row);
     g_hash_table_remove_all(tracker->switch_totals);
 }
 
-static uint32_t stand_in_stack(const struct mp_tracked_thread *thread, const char *name)
+static uint32_t placeholder_stack(const struct mp_tracked_thread *thread, const char *name)
 {
     struct mp_writer *writer = thread->process->tracker->writer;
     struct mp_place place = mp_writer_label(writer, "[scheduler]", name, 0);
@@ -40,10 +40,9 @@ static uint32_t stand_in_stack(const struct mp_tracked_thread *thread, const cha
 static uint32_t stack_at_switch(struct mp_tracked_thread *thread)
 {
     const struct mp_schedule *schedule = &thread->schedule;
-    bool through_library = false;
     if (schedule->stack_id || !schedule->ip)
         return schedule->stack_id;
-    return mp_process_stack(thread->process, &schedule->ip, 1, false, &through_library);
+    return mp_process_stack(thread->process, &schedule->ip, 1, false, NULL);
 }
 
 static uint64_t time_in_state(const struct mp_tracked_thread *thread, uint64_t now_ns)
@@ -59,7 +58,8 @@ static void leave_cpu(struct mp_tracked_thread *thread, bool preempted, uint64_t
     uint32_t stack_id = thread->process->tracker->plan->switches == MP_SWITCHES_WITH_STACKS
                             ? stack_at_switch(thread)
                             : schedule->sampled_stack_id;
-    schedule->waiting_stack_id = stack_id ? stack_id : stand_in_stack(thread, "[no stack sampled]");
+    schedule->waiting_stack_id =
+        stack_id ? stack_id : placeholder_stack(thread, "[no stack sampled]");
     struct mp_switch_row *total = total_for(thread, schedule->waiting_stack_id);
     total->voluntary += !preempted;
     total->preempted += preempted;
@@ -119,6 +119,6 @@ void mp_switch_counts_end_thread(struct mp_tracked_thread *thread, uint64_t time
     end_wait(thread, time_ns);
     bool never_left = schedule->state == MP_NOT_YET_SEEN && schedule->sampled_stack_id;
     if (schedule->state == MP_ON_CPU || never_left)
-        total_for(thread, stand_in_stack(thread, "[end of the thread or the recording]"))->cpu_ns +=
-            time_in_state(thread, time_ns);
+        total_for(thread, placeholder_stack(thread, "[end of the thread or the recording]"))
+            ->cpu_ns += time_in_state(thread, time_ns);
 }

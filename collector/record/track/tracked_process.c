@@ -184,17 +184,17 @@ void mp_process_map(struct mp_tracked_process *process, const struct mp_map *map
 {
     mp_address_space_map(&process->space, map);
     /* A hooked anonymous mapping under a file must have been removed by a raw system call. */
-    const struct mp_range *range = mp_ranges_find(process->heap.spans[MP_SPAN_MAPPING], map->start);
-    if (range && !((const struct mp_live_span *)range->value)->is_file &&
-        mp_region_kind_of(map) == MP_MEMORY_FILE)
+    const struct mp_live_span *span =
+        mp_ranges_value(process->heap.spans[MP_SPAN_MAPPING], map->start);
+    if (span && !span->is_file && mp_region_kind_of(map) == MP_MEMORY_FILE)
         mp_live_heap_erase_spans(&process->heap, MP_SPAN_MAPPING, map->start, map->end,
                                  process->heap.now_ns);
 }
 
 static bool is_known_data(const struct mp_tracked_process *process, uint64_t address)
 {
-    const struct mp_range *range = mp_ranges_find(process->space.regions, address);
-    return range && !((const struct mp_mapped_region *)range->value)->executable;
+    const struct mp_mapped_region *region = mp_ranges_value(process->space.regions, address);
+    return region && !region->executable;
 }
 
 static struct mp_place place_of(struct mp_tracked_process *process, uint64_t address)
@@ -217,7 +217,8 @@ uint32_t mp_process_stack(struct mp_tracked_process *process, const uint64_t *ad
     size_t kept = 0;
     for (size_t i = 0; i < count && i < MP_MAX_FRAMES; i++) {
         bool is_ours = mp_process_is_library(process, addresses[i]);
-        *through_library |= is_ours;
+        if (is_ours && through_library)
+            *through_library = true;
         if (is_ours && count > 1)
             continue;
         places[kept] = place_of(process, addresses[i]);

@@ -15,8 +15,8 @@ static void add_nearby(struct mp_rows *rows, uint32_t location_id,
         mp_rows_add(rows, MP_ROW_NEARBY_ACCESS, location_id, (int64_t)step, 0, MP_NEXT_ROUND);
 }
 
-bool mp_annotate_observed(const struct mp_annotator *annotator, uint32_t location_id,
-                          uint64_t address, struct mp_observed observed)
+bool mp_annotate_instruction(const struct mp_annotator *annotator, uint32_t location_id,
+                             uint64_t address, struct mp_observed observed)
 {
     struct mp_image *image = mp_names_image(annotator->names);
     struct mp_mapped_instruction site;
@@ -43,12 +43,6 @@ bool mp_annotate_observed(const struct mp_annotator *annotator, uint32_t locatio
                 mp_cell_nonzero(type_id),
                 mp_cell_if(type_id && pointee.stride % pointee.type->bytes == 0, pointee.offset));
     return spins;
-}
-
-void mp_annotate_instruction(const struct mp_annotator *annotator, uint32_t location_id,
-                             uint64_t address)
-{
-    mp_annotate_observed(annotator, location_id, address, (struct mp_observed){0});
 }
 
 void mp_annotate_global(const struct mp_annotator *annotator, uint32_t object_id,

@@ -11,16 +11,17 @@ struct mp_annotator {
     struct mp_names *names; /* of the module that holds the instruction or the global */
 };
 
-/* Each replaces the rows of an earlier call, and adds none where nothing can be told. */
-void mp_annotate_instruction(const struct mp_annotator *annotator, uint32_t location_id,
-                             uint64_t address);
+/* What the recording has shown about an instruction; all zero where that is not known. */
 struct mp_observed {
     uint32_t twin;       /* as in struct mp_code */
     bool passes_through; /* threads seldom wait in its loop */
 };
-/* The same, given what the recording has shown. True if the instruction is in a spin loop. */
-bool mp_annotate_observed(const struct mp_annotator *annotator, uint32_t location_id,
-                          uint64_t address, struct mp_observed observed);
+
+/* Both replace the rows of an earlier call, and add none where nothing is known. */
+
+/* Returns whether the instruction is in a spin loop. */
+bool mp_annotate_instruction(const struct mp_annotator *annotator, uint32_t location_id,
+                             uint64_t address, struct mp_observed observed);
 /* user is the link address of code in the same module that accesses the global, or 0. */
 void mp_annotate_global(const struct mp_annotator *annotator, uint32_t object_id,
                         const struct mp_symbol *symbol, bool thread_local, uint64_t user);

@@ -1,42 +1,20 @@
 #include "record/write/host_info.h"
 
+#include "util/kernel_files.h"
 #include "util/search.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
 
-static char *read_text(const char *folder, const char *name)
-{
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    char *text;
-    return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
-}
-
-/* 0 if it cannot be read. */
-static uint64_t read_number(const char *folder, const char *name, unsigned base)
-{
-    g_autofree char *text = read_text(folder, name);
-    return text ? g_ascii_strtoull(text, NULL, base) : 0;
-}
-
 static int compare_numbers(const void *left, const void *right)
 {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return MP_COMPARE(a, b);
+    return MP_COMPARE(*(const int32_t *)left, *(const int32_t *)right);
 }
 
-/* The numbers N of a folder's entries named prefixN, in order. */
-static GArray *numbered_entries(const char *folder, const char *prefix)
+static GArray *sorted_entries(const char *folder, const char *prefix)
 {
-    GArray *numbers = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
-    for (const char *name; dir && (name = g_dir_read_name(dir));) {
-        guint64 number;
-        if (g_str_has_prefix(name, prefix) &&
-            g_ascii_string_to_unsigned(name + strlen(prefix), 10, 0, G_MAXUINT, &number, NULL))
-            g_array_append_val(numbers, number);
-    }
+    GArray *numbers = mp_numbered_entries(folder, prefix);
     g_array_sort(numbers, compare_numbers);
     return numbers;
 }
@@ -64,22 +42,22 @@ static void add_cpu_model(struct mp_rows *rows, const char *root)
 
 static void add_cpus(struct mp_rows *rows, const char *folder, uint64_t node)
 {
-    g_autoptr(GArray) cpus = numbered_entries(folder, "cpu");
+    g_autoptr(GArray) cpus = sorted_entries(folder, "cpu");
     for (size_t i = 0; i < cpus->len; i++)
-        mp_rows_add(rows, MP_ROW_CPU, g_array_index(cpus, uint64_t, i), node);
+        mp_rows_add(rows, MP_ROW_CPU, g_array_index(cpus, int32_t, i), node);
 }
 
 static void add_caches(struct mp_rows *rows, const char *system)
 {
     for (unsigned index = 0;; index++) {
         g_autofree char *cache = g_strdup_printf("%s/cpu/cpu0/cache/index%u", system, index);
-        g_autofree char *type = read_text(cache, "type");
+        g_autofree char *type = mp_read_text(cache, "type");
         if (!type)
             return;
-        uint64_t kibibytes = read_number(cache, "size", 10);
+        uint64_t kibibytes = mp_read_number(cache, "size", 10);
         if (kibibytes && !g_str_has_prefix(type, "Instruction"))
-            mp_rows_add(rows, MP_ROW_CACHE, read_number(cache, "level", 10), kibibytes * 1024,
-                        mp_cell_nonzero(read_number(cache, "coherency_line_size", 10)));
+            mp_rows_add(rows, MP_ROW_CACHE, mp_read_number(cache, "level", 10), kibibytes * 1024,
+                        mp_cell_nonzero(mp_read_number(cache, "coherency_line_size", 10)));
     }
 }
 
@@ -87,8 +65,8 @@ static void add_caches(struct mp_rows *rows, const char *system)
 static void add_node_memory(struct mp_rows *rows, const char *folder, uint64_t node,
                             uint64_t block_bytes)
 {
-    g_autoptr(GArray) entries = numbered_entries(folder, "memory");
-    const uint64_t *blocks = (const void *)entries->data;
+    g_autoptr(GArray) entries = sorted_entries(folder, "memory");
+    const int32_t *blocks = (const void *)entries->data;
     for (size_t first = 0, last = 0; last < entries->len; last++) {
         if (last + 1 < entries->len && blocks[last + 1] == blocks[last] + 1)
             continue;
@@ -101,10 +79,10 @@ static void add_node_memory(struct mp_rows *rows, const char *folder, uint64_t n
 static void add_nodes(struct mp_rows *rows, const char *system)
 {
     g_autofree char *all = g_build_filename(system, "node", NULL);
-    g_autoptr(GArray) nodes = numbered_entries(all, "node");
-    uint64_t block_bytes = read_number(system, "memory/block_size_bytes", 16);
+    g_autoptr(GArray) nodes = sorted_entries(all, "node");
+    uint64_t block_bytes = mp_read_number(system, "memory/block_size_bytes", 16);
     for (size_t i = 0; i < nodes->len; i++) {
-        unsigned node = g_array_index(nodes, uint64_t, i);
+        unsigned node = g_array_index(nodes, int32_t, i);
         g_autofree char *folder = g_strdup_printf("%s/node%u", all, node);
         add_cpus(rows, folder, node);
         if (block_bytes)

@@ -8,9 +8,9 @@
 
 /* A module without names earns a warning once it has this share of the samples or sites. Before
  * the end, a share counts only among enough samples that start-up does not dominate. */
-enum { SAMPLE_PERCENT = 2, SITE_PERCENT = 25, FEWEST_SAMPLES = 3, ENOUGH_SAMPLES = 500 };
+enum { SAMPLE_PERCENT = 2, SITE_PERCENT = 25, MIN_SAMPLES = 3, ENOUGH_SAMPLES = 500 };
 
-struct module {
+struct module_names {
     struct mp_opened_module file;
     struct mp_names *names; /* NULL until needed, and after the module is closed */
     bool readable, has_symbols, has_lines, warned;
@@ -19,7 +19,7 @@ struct module {
 
 /* Code that several functions share has a further location for each that a call is seen to name.
  * So the capture's ids for locations are not the writer's. */
-struct location {
+struct named_location {
     uint64_t address;
     struct mp_spin *spin; /* the spin loop that it is in, once surveyed; may be NULL */
     uint32_t module_id, twin;
@@ -44,12 +44,12 @@ struct mp_symbolizer {
     bool hurried;
 };
 
-static struct module *module_by_id(const struct mp_symbolizer *symbolizer, uint32_t id)
+static struct module_names *module_by_id(const struct mp_symbolizer *symbolizer, uint32_t id)
 {
-    return &g_array_index(symbolizer->modules, struct module, id);
+    return &g_array_index(symbolizer->modules, struct module_names, id);
 }
 
-static void close_module(struct module *module)
+static void close_module(struct module_names *module)
 {
     g_clear_pointer(&module->names, mp_names_close);
     if (module->file.fd >= 0)
@@ -59,7 +59,7 @@ static void close_module(struct module *module)
 
 static void clear_module(void *pointer)
 {
-    struct module *module = pointer;
+    struct module_names *module = pointer;
     close_module(module);
     g_free(module->file.path);
     g_free(module->file.build_id);
@@ -84,11 +84,12 @@ struct mp_symbolizer *mp_symbolizer_new(const char *const *debug_dirs, atomic_ui
     symbolizer->search.dirs = (const char *const *)symbolizer->debug_dirs;
     symbolizer->ids = mp_symbol_ids_new(last_object_id);
     symbolizer->spins = mp_spin_loops_new();
-    symbolizer->modules = g_array_new(FALSE, TRUE, sizeof(struct module));
+    symbolizer->modules = g_array_new(FALSE, TRUE, sizeof(struct module_names));
     g_array_set_clear_func(symbolizer->modules, clear_module);
-    struct module no_file = {.file = {.fd = -1, .path = g_strdup("[unknown]")}};
+    struct module_names no_file = {.file = {.fd = -1, .path = g_strdup("[unknown]")}};
     g_array_append_val(symbolizer->modules, no_file);
-    symbolizer->locations = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct location)), 1);
+    symbolizer->locations =
+        g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct named_location)), 1);
     symbolizer->ids_of_places = new_id_map();
     symbolizer->ids_of_stacks = new_id_map();
     symbolizer->ids_of_twins = new_id_map();
@@ -129,7 +130,7 @@ static void adopt_module(struct mp_symbolizer *symbolizer, struct mp_opened_modu
     *file = (struct mp_opened_module){.fd = -1};
 }
 
-static struct mp_names *names_of(struct mp_symbolizer *symbolizer, struct module *module)
+static struct mp_names *names_of(struct mp_symbolizer *symbolizer, struct module_names *module)
 {
     if (module->names)
         return module->names;
@@ -144,12 +145,13 @@ static struct mp_names *names_of(struct mp_symbolizer *symbolizer, struct module
     return module->names;
 }
 
-static struct location *location_by_id(const struct mp_symbolizer *symbolizer, uint32_t id)
+static struct named_location *location_by_id(const struct mp_symbolizer *symbolizer, uint32_t id)
 {
-    return &g_array_index(symbolizer->locations, struct location, id);
+    return &g_array_index(symbolizer->locations, struct named_location, id);
 }
 
-static struct mp_code code_at(struct mp_symbolizer *symbolizer, const struct location *location)
+static struct mp_code code_at(struct mp_symbolizer *symbolizer,
+                              const struct named_location *location)
 {
     return (struct mp_code){names_of(symbolizer, module_by_id(symbolizer, location->module_id)),
                             location->address, location->twin};
@@ -157,7 +159,7 @@ static struct mp_code code_at(struct mp_symbolizer *symbolizer, const struct loc
 
 /* Its frames are those in namer->frames. Returns its id. */
 static uint32_t add_location(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
-                             struct location location)
+                             struct named_location location)
 {
     uint32_t id = symbolizer->locations->len;
     mp_rows_add(rows, MP_ROW_LOCATION, id, mp_cell_nonzero(location.module_id), location.address);
@@ -170,7 +172,7 @@ static uint32_t add_location(struct mp_symbolizer *symbolizer, struct mp_rows *r
 static void name_place(struct mp_symbolizer *symbolizer, struct mp_write_batch *batch,
                        const struct mp_place *place)
 {
-    struct location location = {.address = place->address, .module_id = place->module_id};
+    struct named_location location = {.address = place->address, .module_id = place->module_id};
     struct mp_source_frame label = {
         .function =
             g_hash_table_lookup(batch->labels, GUINT_TO_POINTER(symbolizer->ids_of_places->len))};
@@ -190,8 +192,8 @@ static void name_place(struct mp_symbolizer *symbolizer, struct mp_write_batch *
 static uint32_t choose_twin(struct mp_symbolizer *symbolizer, struct mp_rows *rows, uint32_t id,
                             uint32_t caller_id)
 {
-    struct location location = *location_by_id(symbolizer, id);
-    const struct location *caller = location_by_id(symbolizer, caller_id);
+    struct named_location location = *location_by_id(symbolizer, id);
+    const struct named_location *caller = location_by_id(symbolizer, caller_id);
     /* A label, such as that of generated code, has no names to ask. */
     if (!location.is_shared || !caller_id || !module_by_id(symbolizer, caller->module_id)->names)
         return id;
@@ -239,26 +241,26 @@ static struct mp_annotator annotator_for(struct mp_symbolizer *symbolizer, struc
 
 static void annotate_location(struct mp_symbolizer *symbolizer, struct mp_rows *rows, uint32_t id)
 {
-    struct location *location = location_by_id(symbolizer, id);
+    struct named_location *location = location_by_id(symbolizer, id);
     struct mp_annotator annotator = annotator_for(symbolizer, rows, location->module_id);
     struct mp_observed observed = {location->twin,
                                    location->spin && !mp_spin_waits(location->spin)};
     struct mp_mapped_instruction site;
     location->annotated = true;
-    if (!mp_annotate_observed(&annotator, id, location->address, observed) || location->spin ||
+    if (!mp_annotate_instruction(&annotator, id, location->address, observed) || location->spin ||
         !mp_data_flow_site(mp_names_image(annotator.names), location->address, &site))
         return;
     location->spin = mp_spin_loops_join(symbolizer->spins, location->module_id, id, &site);
     observed.passes_through = !mp_spin_waits(location->spin);
     if (observed.passes_through)
-        mp_annotate_observed(&annotator, id, location->address, observed);
+        mp_annotate_instruction(&annotator, id, location->address, observed);
 }
 
 static void annotate_sample(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
                             const struct mp_queued_sample *sample)
 {
     uint32_t id = location_of(symbolizer, sample);
-    const struct location *location = location_by_id(symbolizer, id);
+    const struct named_location *location = location_by_id(symbolizer, id);
     if (!location->annotated && location->module_id)
         annotate_location(symbolizer, rows, id);
     if (location->spin)
@@ -280,7 +282,7 @@ static void annotate_global(struct mp_symbolizer *symbolizer, struct mp_rows *ro
     if (sample->row.first_touch ||
         !g_hash_table_add(symbolizer->annotated_globals, GUINT_TO_POINTER(object_id)))
         return;
-    const struct location *user = location_by_id(symbolizer, location_of(symbolizer, sample));
+    const struct named_location *user = location_by_id(symbolizer, location_of(symbolizer, sample));
     uint32_t module_id = sample->row.global.module_id;
     struct mp_annotator annotator = annotator_for(symbolizer, rows, module_id);
     mp_annotate_global(&annotator, object_id, symbol, sample->row.thread_local,
@@ -288,47 +290,49 @@ static void annotate_global(struct mp_symbolizer *symbolizer, struct mp_rows *ro
 }
 
 /* Module 0 takes the blame for the locations that have names. */
-static struct module *to_blame_for(const struct mp_symbolizer *symbolizer, uint32_t writers_id)
+static struct module_names *module_lacking_name(const struct mp_symbolizer *symbolizer,
+                                                uint32_t writers_id)
 {
-    const struct location *location =
+    const struct named_location *location =
         location_by_id(symbolizer, mapped_id(symbolizer->ids_of_places, writers_id));
     return module_by_id(symbolizer, location->named ? 0 : location->module_id);
 }
 
-struct charge {
+struct sample_object {
     uint64_t object_id, offset, base_offset; /* cells */
     uint32_t unnamed_in;
 };
 
-static struct charge charge_sample(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
-                                   const struct mp_queued_sample *sample)
+static struct sample_object find_object(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
+                                        const struct mp_queued_sample *sample)
 {
     const struct mp_sample_row *row = &sample->row;
     bool offset_known = row->access.resolution != MP_RESOLUTION_OBJECT;
-    struct charge charge = {mp_cell_nonzero(row->object_id),
-                            mp_cell_if(row->block_id && offset_known, row->offset), MP_NULL, 0};
+    struct sample_object object = {mp_cell_nonzero(row->object_id),
+                                   mp_cell_if(row->block_id && offset_known, row->offset), MP_NULL,
+                                   0};
     const struct mp_place *global = &row->global;
     if (!global->module_id)
-        return charge;
+        return object;
     struct mp_symbol data;
     enum mp_data_match match =
         mp_names_data(names_of(symbolizer, module_by_id(symbolizer, global->module_id)),
                       global->address, row->thread_local, &data);
-    charge.unnamed_in = match == MP_DATA_SYMBOL ? 0 : global->module_id;
+    object.unnamed_in = match == MP_DATA_SYMBOL ? 0 : global->module_id;
     if (match == MP_DATA_NOTHING)
-        return charge;
+        return object;
     uint64_t offset = global->address - data.address;
-    charge.object_id =
+    object.object_id =
         mp_symbol_ids_global(symbolizer->ids, rows, global->module_id, row->thread_local, &data);
     if (match == MP_DATA_SYMBOL)
-        annotate_global(symbolizer, rows, sample, charge.object_id, &data);
-    charge.offset = mp_cell_if(offset_known, offset);
-    charge.base_offset = mp_cell_if(!offset_known && match == MP_DATA_SECTION, offset);
-    return charge;
+        annotate_global(symbolizer, rows, sample, object.object_id, &data);
+    object.offset = mp_cell_if(offset_known, offset);
+    object.base_offset = mp_cell_if(!offset_known && match == MP_DATA_SECTION, offset);
+    return object;
 }
 
 static void add_sample_row(struct mp_rows *rows, const struct mp_sample_row *row,
-                           const struct charge *charge)
+                           const struct sample_object *object)
 {
     const struct mp_access *access = &row->access;
     bool has_base = access->base_register != MP_NO_REGISTER;
@@ -336,27 +340,28 @@ static void add_sample_row(struct mp_rows *rows, const struct mp_sample_row *row
         rows, row->first_touch ? MP_ROW_FIRST_TOUCH : MP_ROW_SAMPLE, row->time_ns, row->thread_id,
         mp_cell_if(row->cpu >= 0, row->cpu), row->ip, row->stack_id, access->resolution,
         mp_cell_nonzero(access->reason), mp_cell_if(mp_access_has_address(access), access->address),
-        mp_cell_nonzero(row->region_id), charge->object_id, mp_cell_nonzero(row->block_id),
-        charge->offset, mp_cell_nonzero(access->size_bytes), mp_cell_nonzero(access->direction),
+        mp_cell_nonzero(row->region_id), object->object_id, mp_cell_nonzero(row->block_id),
+        object->offset, mp_cell_nonzero(access->size_bytes), mp_cell_nonzero(access->direction),
         access->locked, mp_cell_if(has_base, access->base_register),
         mp_cell_if(has_base, access->displacement),
         mp_cell_if(access->has_latency, access->latency_cycles), mp_cell_nonzero(access->level),
         mp_cell_nonzero(access->tlb), mp_cell_nonzero(access->snoop),
         mp_cell_if(access->level, access->remote), mp_cell_nonzero(access->physical_address),
-        mp_cell_if(row->page_node >= 0, row->page_node), charge->base_offset);
+        mp_cell_if(row->page_node >= 0, row->page_node), object->base_offset);
 }
 
 static void name_sample(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
                         const struct mp_queued_sample *sample)
 {
-    struct charge charge = charge_sample(symbolizer, rows, sample);
-    add_sample_row(rows, &sample->row, &charge);
+    struct sample_object object = find_object(symbolizer, rows, sample);
+    add_sample_row(rows, &sample->row, &object);
     if (sample->row.first_touch)
         return;
     annotate_sample(symbolizer, rows, sample);
-    struct module *code = to_blame_for(symbolizer, sample->location_id);
-    struct module *data = charge.unnamed_in ? module_by_id(symbolizer, charge.unnamed_in)
-                                            : to_blame_for(symbolizer, sample->site_location_id);
+    struct module_names *code = module_lacking_name(symbolizer, sample->location_id);
+    struct module_names *data = object.unnamed_in
+                                    ? module_by_id(symbolizer, object.unnamed_in)
+                                    : module_lacking_name(symbolizer, sample->site_location_id);
     code->unnamed_samples++;
     data->unnamed_samples += data != code;
     symbolizer->samples++;
@@ -376,8 +381,8 @@ char *mp_symbolizer_warning(const char *path, bool readable)
         path);
 }
 
-static bool lack_of_names_matters(const struct mp_symbolizer *symbolizer,
-                                  const struct module *module, bool is_last)
+static bool deserves_warning(const struct mp_symbolizer *symbolizer,
+                             const struct module_names *module, bool is_last)
 {
     if (module->names && !module->readable && module->file.path[0] == '/')
         return true; /* its samples lack their addresses too */
@@ -385,13 +390,13 @@ static bool lack_of_names_matters(const struct mp_symbolizer *symbolizer,
     if (module->has_symbols || module->file.path[0] == '[' ||
         (!is_last && symbolizer->samples < ENOUGH_SAMPLES))
         return false;
-    return (module->unnamed_samples >= FEWEST_SAMPLES &&
+    return (module->unnamed_samples >= MIN_SAMPLES &&
             module->unnamed_samples * 100 >= symbolizer->samples * SAMPLE_PERCENT) ||
            (is_last && module->unnamed_sites * 100 > symbolizer->sites * SITE_PERCENT);
 }
 
 static void review_module(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
-                          struct module *module, bool is_last)
+                          struct module_names *module, bool is_last)
 {
     if (module->names && (mp_names_has_symbols(module->names) != module->has_symbols ||
                           mp_names_has_lines(module->names) != module->has_lines)) {
@@ -400,7 +405,7 @@ static void review_module(struct mp_symbolizer *symbolizer, struct mp_rows *rows
         mp_rows_add(rows, MP_ROW_MODULE_NAMES, module->file.id, module->has_symbols,
                     module->has_lines);
     }
-    if (!module->warned && lack_of_names_matters(symbolizer, module, is_last)) {
+    if (!module->warned && deserves_warning(symbolizer, module, is_last)) {
         g_autofree char *warning = mp_symbolizer_warning(module->file.path, module->readable);
         mp_rows_add(rows, MP_ROW_WARNING, mp_rows_text(rows, warning));
         module->warned = true;
@@ -417,7 +422,7 @@ void mp_symbolizer_name(struct mp_symbolizer *symbolizer, struct mp_write_batch 
         name_place(symbolizer, batch, &g_array_index(batch->locations, struct mp_place, i));
     name_stacks(symbolizer, rows);
     for (size_t i = 0; i < batch->sites->len; i++, symbolizer->sites++)
-        to_blame_for(symbolizer, g_array_index(batch->sites, uint32_t, i))->unnamed_sites++;
+        module_lacking_name(symbolizer, g_array_index(batch->sites, uint32_t, i))->unnamed_sites++;
     for (size_t i = 0; i < batch->samples->len; i++, ++*symbolizer->progress)
         name_sample(symbolizer, rows, &g_array_index(batch->samples, struct mp_queued_sample, i));
     review_spins(symbolizer, rows);

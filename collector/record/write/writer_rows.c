@@ -1,12 +1,8 @@
-/* writer.c: the callers' side of the writer. It assigns ids and fills the scribe's batch. */
-#include "record/write/writer.h"
-
-#include "capture/enum_names.h"
-#include "record/write/pair_ids.h"
+/* writer_rows.c: the calls of writer.h that assign ids and queue rows. */
 #include "record/write/writer_state.h"
+
 #include "util/text_hash.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -15,83 +11,49 @@ enum { MAX_WARNINGS = 100 };
 /* The caller of a thread's first frame, among the stack pairs. A cut stack's is 0. */
 #define NO_CALLER UINT32_MAX
 
-struct module {
+struct module_use {
     uint32_t users;
     bool has_file;
 };
 
 /* A region or an object. */
-struct data {
+struct data_entry {
     uint32_t id;
     uint64_t bytes;
 };
 
-struct data_table {
-    struct mp_pair_ids keys; /* stack id, and the numbers of the kind and the name */
-    GArray *entries;         /* struct data, by the id of the key */
-};
-
-struct stack_frame {
+struct interned_frame {
     struct mp_place place;
     uint32_t id;
-};
-
-enum { RECENT_SHARED = 1021 };
-
-struct mp_writer {
-    struct mp_shared_row recent_shared[RECENT_SHARED];
-    struct mp_writer_thread *scribe;
-    GHashTable *warnings; /* under the scribe's lock */
-    GHashTable *module_ids;
-    GArray *modules;              /* by id */
-    struct mp_pair_ids locations; /* module id and address */
-    struct mp_pair_ids stacks;    /* caller id and location id */
-    GArray *last_stack;           /* outermost first */
-    bool last_stack_complete, keeps_earlier_file;
-    GHashTable *words; /* numbers for names */
-    struct data_table regions, objects;
-    GArray *site_locations; /* by object id */
-    uint32_t last_process_id, last_thread_id, last_region_id, last_block_id;
-    atomic_uint last_object_id; /* the scribe numbers the globals */
 };
 
 /* Queues one row. Its cells may refer to `rows`. */
 #define QUEUE(writer, kind, ...)                                                                   \
     do {                                                                                           \
-        struct mp_rows *rows = &mp_writer_thread_lock((writer)->scribe)->rows;                     \
+        struct mp_rows *rows = &mp_writer_lock(writer)->rows;                                      \
         mp_rows_add(rows, kind, __VA_ARGS__);                                                      \
-        mp_writer_thread_unlock((writer)->scribe);                                                 \
+        mp_writer_unlock(writer);                                                                  \
     } while (0)
 
-struct mp_writer *mp_writer_open(const char *path, const struct mp_writer_options *options,
-                                 struct mp_error *err)
+void mp_writer_init_ids(struct mp_writer *writer)
 {
-    struct mp_writer *writer = g_new0(struct mp_writer, 1);
-    writer->scribe = mp_writer_thread_open(path, options, &writer->last_object_id, err);
-    if (!writer->scribe) {
-        int cause = errno;
-        g_free(writer);
-        errno = cause;
-        return NULL;
-    }
     writer->warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     writer->module_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    writer->modules = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct module)), 1);
-    writer->last_stack = g_array_new(FALSE, FALSE, sizeof(struct stack_frame));
-    writer->words = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    writer->regions.entries = g_array_new(FALSE, TRUE, sizeof(struct data));
-    writer->objects.entries = g_array_new(FALSE, TRUE, sizeof(struct data));
+    writer->modules = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct module_use)), 1);
+    writer->last_stack = g_array_new(FALSE, FALSE, sizeof(struct interned_frame));
+    writer->name_numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    writer->regions.entries = g_array_new(FALSE, TRUE, sizeof(struct data_entry));
+    writer->objects.entries = g_array_new(FALSE, TRUE, sizeof(struct data_entry));
     writer->site_locations = g_array_new(FALSE, TRUE, sizeof(uint32_t));
-    return writer;
 }
 
-static void free_data_table(struct data_table *table)
+static void free_data_ids(struct mp_data_ids *table)
 {
     mp_pair_ids_free(&table->keys);
     g_array_unref(table->entries);
 }
 
-static void free_writer(struct mp_writer *writer)
+void mp_writer_free_ids(struct mp_writer *writer)
 {
     g_hash_table_unref(writer->warnings);
     g_hash_table_unref(writer->module_ids);
@@ -99,54 +61,10 @@ static void free_writer(struct mp_writer *writer)
     mp_pair_ids_free(&writer->locations);
     mp_pair_ids_free(&writer->stacks);
     g_array_unref(writer->last_stack);
-    g_hash_table_unref(writer->words);
-    free_data_table(&writer->regions);
-    free_data_table(&writer->objects);
+    g_hash_table_unref(writer->name_numbers);
+    free_data_ids(&writer->regions);
+    free_data_ids(&writer->objects);
     g_array_unref(writer->site_locations);
-    g_free(writer);
-}
-
-bool mp_writer_close(struct mp_writer *writer, bool complete, struct mp_error *err)
-{
-    bool ok = mp_writer_thread_close(writer->scribe, complete, !writer->keeps_earlier_file, err);
-    free_writer(writer);
-    return ok;
-}
-
-void mp_writer_discard(struct mp_writer *writer)
-{
-    mp_writer_thread_discard(writer->scribe);
-    free_writer(writer);
-}
-
-bool mp_writer_is_replacement(struct mp_writer *writer)
-{
-    return mp_writer_thread_is_replacement(writer->scribe);
-}
-
-void mp_writer_keep_earlier_file(struct mp_writer *writer)
-{
-    writer->keeps_earlier_file = true;
-}
-
-bool mp_writer_rotate(struct mp_writer *writer, const char *path, struct mp_error *err)
-{
-    return mp_writer_thread_rotate(writer->scribe, path, err);
-}
-
-bool mp_writer_failed(struct mp_writer *writer, struct mp_error *err)
-{
-    return mp_writer_thread_failed(writer->scribe, err);
-}
-
-uint64_t mp_writer_file_bytes(struct mp_writer *writer)
-{
-    return mp_writer_thread_file_bytes(writer->scribe);
-}
-
-void mp_writer_progress(struct mp_writer *writer, uint64_t *done, uint64_t *total)
-{
-    mp_writer_thread_progress(writer->scribe, done, total);
 }
 
 void mp_writer_meta_text(struct mp_writer *writer, const char *key, const char *value)
@@ -165,13 +83,13 @@ void mp_writer_warn(struct mp_writer *writer, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    struct mp_rows *rows = &mp_writer_thread_lock(writer->scribe)->rows;
+    struct mp_rows *rows = &mp_writer_lock(writer)->rows;
     size_t count = g_hash_table_size(writer->warnings);
     if (count <= MAX_WARNINGS && g_hash_table_add(writer->warnings, g_strdup(text)))
         mp_rows_add(
             rows, MP_ROW_WARNING,
             mp_rows_text(rows, count < MAX_WARNINGS ? text : "more warnings were left out"));
-    mp_writer_thread_unlock(writer->scribe);
+    mp_writer_unlock(writer);
 }
 
 void mp_writer_add_loss(struct mp_writer *writer, enum mp_loss kind, uint64_t count)
@@ -214,7 +132,7 @@ uint32_t mp_writer_module(struct mp_writer *writer, const char *path, const char
 {
     build_id = build_id && build_id[0] ? build_id : NULL;
     g_autofree char *key = module_key(path, build_id, fd);
-    struct mp_write_batch *batch = mp_writer_thread_lock(writer->scribe);
+    struct mp_write_batch *batch = mp_writer_lock(writer);
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->module_ids, key));
     if (!id) {
         id = writer->modules->len;
@@ -223,7 +141,7 @@ uint32_t mp_writer_module(struct mp_writer *writer, const char *path, const char
         mp_rows_add(&batch->rows, MP_ROW_MODULE, id, mp_rows_text(&batch->rows, path),
                     mp_rows_text(&batch->rows, build_id));
     }
-    struct module *module = &g_array_index(writer->modules, struct module, id);
+    struct module_use *module = &g_array_index(writer->modules, struct module_use, id);
     bool still_open =
         module->users++ > 0 || g_hash_table_remove(batch->closed, GUINT_TO_POINTER(id));
     if (!still_open || (!module->has_file && fd >= 0)) {
@@ -232,16 +150,16 @@ uint32_t mp_writer_module(struct mp_writer *writer, const char *path, const char
         module->has_file = opened.fd >= 0;
         g_array_append_val(batch->opened, opened);
     }
-    mp_writer_thread_unlock(writer->scribe);
+    mp_writer_unlock(writer);
     return id;
 }
 
 void mp_writer_release_module(struct mp_writer *writer, uint32_t module_id)
 {
-    if (!module_id || --g_array_index(writer->modules, struct module, module_id).users > 0)
+    if (!module_id || --g_array_index(writer->modules, struct module_use, module_id).users > 0)
         return;
-    g_hash_table_add(mp_writer_thread_lock(writer->scribe)->closed, GUINT_TO_POINTER(module_id));
-    mp_writer_thread_unlock(writer->scribe);
+    g_hash_table_add(mp_writer_lock(writer)->closed, GUINT_TO_POINTER(module_id));
+    mp_writer_unlock(writer);
 }
 
 struct mp_place mp_writer_label(struct mp_writer *writer, const char *module, const char *function,
@@ -257,10 +175,10 @@ struct mp_place mp_writer_label(struct mp_writer *writer, const char *module, co
     bool is_new;
     uint32_t id = mp_pair_ids_intern(&writer->locations, module_id, place.address, &is_new);
     if (is_new) {
-        struct mp_write_batch *batch = mp_writer_thread_lock(writer->scribe);
+        struct mp_write_batch *batch = mp_writer_lock(writer);
         g_array_append_val(batch->locations, place);
         g_hash_table_insert(batch->labels, GUINT_TO_POINTER(id), g_strdup(function));
-        mp_writer_thread_unlock(writer->scribe);
+        mp_writer_unlock(writer);
     }
     return place;
 }
@@ -286,20 +204,20 @@ uint32_t mp_writer_stack(struct mp_writer *writer, const struct mp_place *places
     /* Successive stacks share most of their outer frames, which then need no look-up. */
     size_t known = complete == writer->last_stack_complete ? writer->last_stack->len : 0;
     writer->last_stack_complete = complete;
-    struct stack_frame *frames = (void *)g_array_set_size(writer->last_stack, count)->data;
-    struct mp_write_batch *batch = mp_writer_thread_lock(writer->scribe);
+    struct interned_frame *frames = (void *)g_array_set_size(writer->last_stack, count)->data;
+    struct mp_write_batch *batch = mp_writer_lock(writer);
     uint32_t id = complete ? NO_CALLER : 0;
     for (size_t depth = 0; depth < count; depth++) {
         const struct mp_place *place = &places[count - 1 - depth];
-        struct stack_frame *frame = &frames[depth];
+        struct interned_frame *frame = &frames[depth];
         if (depth >= known || frame->place.address != place->address ||
             frame->place.module_id != place->module_id) {
-            *frame = (struct stack_frame){*place, intern_frame(writer, batch, id, place)};
+            *frame = (struct interned_frame){*place, intern_frame(writer, batch, id, place)};
             known = 0;
         }
         id = frame->id;
     }
-    mp_writer_thread_unlock(writer->scribe);
+    mp_writer_unlock(writer);
     return id;
 }
 
@@ -308,38 +226,37 @@ static uint32_t innermost_location(const struct mp_writer *writer, uint32_t stac
     return stack_id && stack_id <= writer->stacks.count ? writer->stacks.by_id[stack_id].second : 0;
 }
 
-static uint64_t word_number(struct mp_writer *writer, const char *word)
+static uint64_t name_number(struct mp_writer *writer, const char *name)
 {
-    if (!word)
+    if (!name)
         return 0;
-    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(writer->words, word));
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(writer->name_numbers, name));
     if (!number) {
-        number = g_hash_table_size(writer->words) + 1;
-        g_hash_table_insert(writer->words, g_strdup(word), GUINT_TO_POINTER(number));
+        number = g_hash_table_size(writer->name_numbers) + 1;
+        g_hash_table_insert(writer->name_numbers, g_strdup(name), GUINT_TO_POINTER(number));
     }
     return number;
 }
 
 /* A new entry has id 0. */
-static struct data *find_data(struct mp_writer *writer, struct data_table *table,
-                              enum mp_memory_kind kind, const char *name, uint32_t stack_id)
+static struct data_entry *find_data(struct mp_writer *writer, struct mp_data_ids *table,
+                                    enum mp_memory_kind kind, const char *name, uint32_t stack_id)
 {
     bool is_new;
-    uint64_t words = (uint64_t)kind << 32;
-    words |= word_number(writer, name);
-    uint32_t key_id = mp_pair_ids_intern(&table->keys, stack_id, words, &is_new);
+    uint64_t key = (uint64_t)kind << 32 | name_number(writer, name);
+    uint32_t key_id = mp_pair_ids_intern(&table->keys, stack_id, key, &is_new);
     if (is_new)
         g_array_set_size(table->entries, key_id + 1);
-    return &g_array_index(table->entries, struct data, key_id);
+    return &g_array_index(table->entries, struct data_entry, key_id);
 }
 
 uint32_t mp_writer_region(struct mp_writer *writer, enum mp_memory_kind kind, const char *name,
                           uint64_t bytes)
 {
-    struct data *region = find_data(writer, &writer->regions, kind, name, 0);
+    struct data_entry *region = find_data(writer, &writer->regions, kind, name, 0);
     if (region->id && bytes <= region->bytes)
         return region->id;
-    *region = (struct data){region->id ? region->id : ++writer->last_region_id, bytes};
+    *region = (struct data_entry){region->id ? region->id : ++writer->last_region_id, bytes};
     QUEUE(writer, MP_ROW_REGION, region->id, mp_rows_text(rows, mp_memory_kind_name(kind)),
           mp_rows_text(rows, name ? name : ""), mp_cell_nonzero(bytes));
     return region->id;
@@ -350,14 +267,14 @@ static void add_site(struct mp_writer *writer, uint32_t object_id, uint32_t stac
     uint32_t location_id = innermost_location(writer, stack_id);
     g_array_set_size(writer->site_locations, object_id);
     g_array_append_val(writer->site_locations, location_id);
-    g_array_append_val(mp_writer_thread_lock(writer->scribe)->sites, location_id);
-    mp_writer_thread_unlock(writer->scribe);
+    g_array_append_val(mp_writer_lock(writer)->sites, location_id);
+    mp_writer_unlock(writer);
 }
 
 uint32_t mp_writer_object(struct mp_writer *writer, enum mp_memory_kind kind, const char *name,
                           uint32_t stack_id, uint64_t bytes)
 {
-    struct data *object = find_data(writer, &writer->objects, kind, name, stack_id);
+    struct data_entry *object = find_data(writer, &writer->objects, kind, name, stack_id);
     if (object->id && bytes <= object->bytes)
         return object->id;
     if (!object->id) {
@@ -419,7 +336,7 @@ void mp_writer_mark(struct mp_writer *writer, uint64_t time_ns, uint32_t thread_
 void mp_writer_shared(struct mp_writer *writer, uint64_t time_ns, const struct mp_shared_row *row)
 {
     uint64_t hash = (row->start >> 12) * 31 + row->process_id;
-    struct mp_shared_row *recent = &writer->recent_shared[hash % RECENT_SHARED];
+    struct mp_shared_row *recent = &writer->recent_shared[hash % MP_RECENT_SHARED_ROWS];
     if (memcmp(recent, row, sizeof *row) == 0)
         return;
     *recent = *row;
@@ -438,6 +355,6 @@ void mp_writer_sample(struct mp_writer *writer, const struct mp_sample_row *row)
     struct mp_queued_sample sample = {*row, innermost_location(writer, row->stack_id), 0};
     if (row->object_id < writer->site_locations->len)
         sample.site_location_id = g_array_index(writer->site_locations, uint32_t, row->object_id);
-    g_array_append_val(mp_writer_thread_lock_with_room(writer->scribe)->samples, sample);
-    mp_writer_thread_unlock(writer->scribe);
+    g_array_append_val(mp_writer_lock_with_room(writer)->samples, sample);
+    mp_writer_unlock(writer);
 }

@@ -1,33 +1,77 @@
-/* writer_thread.h: the writer's own thread, which names and commits the queued batch about once a
- * second. Rotate and close from one thread; the rest may be called from any. The functions that
- * share a name with one in writer.h keep its promises. */
+/* writer_state.h: the state behind writer.h, which is private to its three files:
+ *
+ *   writer.c         opens, rotates and closes the capture;
+ *   writer_rows.c    assigns ids and fills the batch, on the caller's thread;
+ *   writer_thread.c  symbolizes and commits that batch about once a second, on its own thread. */
 #ifndef MP_WRITER_STATE_H
 #define MP_WRITER_STATE_H
 
-#include "record/write/write_batch.h"
+#include "capture/db_writer.h"
+#include "record/write/pair_ids.h"
+#include "record/write/symbolizer.h"
 
-#include <stdatomic.h>
+#include <pthread.h>
 
-struct mp_writer_thread;
+enum { MP_RECENT_SHARED_ROWS = 1021 };
 
-struct mp_writer_thread *mp_writer_thread_open(const char *path,
-                                               const struct mp_writer_options *options,
-                                               atomic_uint *last_object_id, struct mp_error *err);
-bool mp_writer_thread_close(struct mp_writer_thread *scribe, bool complete, bool may_replace,
-                            struct mp_error *err);
-void mp_writer_thread_discard(struct mp_writer_thread *scribe);
-bool mp_writer_thread_is_replacement(const struct mp_writer_thread *scribe);
-bool mp_writer_thread_rotate(struct mp_writer_thread *scribe, const char *path,
-                             struct mp_error *err);
+/* The ids of regions, or of objects. */
+struct mp_data_ids {
+    struct mp_pair_ids keys; /* stack id, and the numbers of the kind and the name */
+    GArray *entries;         /* by the id of the key */
+};
 
-/* The batch that is being filled, for the caller alone until it unlocks. */
-struct mp_write_batch *mp_writer_thread_lock(struct mp_writer_thread *scribe);
-void mp_writer_thread_unlock(struct mp_writer_thread *scribe);
-/* Like mp_writer_thread_lock, but first waits while the batch is very large. */
-struct mp_write_batch *mp_writer_thread_lock_with_room(struct mp_writer_thread *scribe);
+struct mp_writer {
+    struct mp_writer_options options; /* never changed */
 
-bool mp_writer_thread_failed(struct mp_writer_thread *scribe, struct mp_error *err);
-uint64_t mp_writer_thread_file_bytes(struct mp_writer_thread *scribe);
-void mp_writer_thread_progress(struct mp_writer_thread *scribe, uint64_t *done, uint64_t *total);
+    /* For the caller's thread alone. */
+    bool keeps_earlier_file;
+    GHashTable *module_ids;
+    GArray *modules;              /* by id */
+    struct mp_pair_ids locations; /* module id and address */
+    struct mp_pair_ids stacks;    /* caller id and location id */
+    GArray *last_stack;           /* outermost first */
+    bool last_stack_complete;
+    GHashTable *name_numbers;
+    struct mp_data_ids regions, objects;
+    GArray *site_locations; /* by object id */
+    uint32_t last_process_id, last_thread_id, last_region_id, last_block_id;
+    struct mp_shared_row recent_shared[MP_RECENT_SHARED_ROWS];
+
+    atomic_uint last_object_id; /* the symbolizer numbers the globals from it too */
+    atomic_ullong done, file_bytes;
+
+    /* These belong to the writer's thread while it is busy; otherwise the lock guards them. */
+    struct mp_symbolizer *symbolizer;
+    struct mp_db_writer *db;
+    bool sites_changed; /* since they were last named */
+    int64_t sites_due_us;
+
+    pthread_t thread;
+    GMutex lock; /* guards the rest */
+    GCond work_queued, work_taken;
+    struct mp_write_batch *batch;
+    GHashTable *warnings;
+    uint64_t taken;
+    int64_t due_us;
+    bool idle, busy, flushing, closing, failed;
+    struct mp_error failure;
+};
+
+void mp_writer_init_ids(struct mp_writer *writer);
+void mp_writer_free_ids(struct mp_writer *writer);
+
+/* Returns 0 or an errno value. */
+int mp_writer_start_thread(struct mp_writer *writer);
+/* The thread commits what is queued before it ends. */
+void mp_writer_stop_thread(struct mp_writer *writer);
+/* Call with the lock held. On return the batch is empty and the thread is not using the file. */
+void mp_writer_flush(struct mp_writer *writer);
+
+/* Returns the batch that is being filled, which is the caller's until it unlocks. */
+struct mp_write_batch *mp_writer_lock(struct mp_writer *writer);
+/* Like mp_writer_lock, but first waits while the batch is very large. */
+struct mp_write_batch *mp_writer_lock_with_room(struct mp_writer *writer);
+/* Also wakes the thread if there is work for it. */
+void mp_writer_unlock(struct mp_writer *writer);
 
 #endif
