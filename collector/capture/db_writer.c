@@ -48,8 +48,8 @@ static bool fail_and_roll_back(struct mp_db_writer *writer, struct mp_error *err
 
 static bool connect_to_file(struct mp_db_writer *writer)
 {
-    /* Small pages, because each table takes one even when empty. Without spills, the file changes
-     * only during a commit. */
+    /* Pages are small because each table takes one even when empty. With cache spills off, the file
+     * changes only during a commit. */
     return sqlite3_open_v2(writer->path, &writer->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                            mp_vfs_unsynced()) == SQLITE_OK &&
            sqlite3_busy_timeout(writer->db, BUSY_TIMEOUT_MS) == SQLITE_OK &&
@@ -122,7 +122,7 @@ struct mp_db_writer *mp_db_writer_create(const char *path, bool overwrite, bool 
     bool created = writer->lockfile && create_file(name, replaces, err);
     if (created && (write_header(writer, header) || fail_and_roll_back(writer, err)))
         return writer;
-    /* A name that another collector has just claimed is taken too. */
+    /* If another collector has just locked this name, report that the name is taken. */
     int cause = errno == EBUSY && !overwrite ? EEXIST : errno;
     if (created)
         mp_db_writer_discard(writer);
@@ -145,7 +145,7 @@ static bool sync_file(struct mp_db_writer *writer, struct mp_error *err)
 
 static bool replace_earlier_file(const struct mp_db_writer *writer, struct mp_error *err)
 {
-    /* SQLite would roll a journal that the old file left into the new one. */
+    /* SQLite would apply a journal that the old file left behind to the new file. */
     static const char *const suffixes[] = {MP_CAPTURE_JOURNAL_SUFFIXES};
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
         g_autofree char *journal = g_strconcat(writer->replaced_path, suffixes[i], NULL);
@@ -203,8 +203,8 @@ static bool replace_with_copy(const char *path, struct mp_error *err)
     return replaced;
 }
 
-/* A reader can hold its lock for ever, say with its output stuck in a pager. It is then left with
- * the file as it stands, and the recording goes on in a copy under the same name. */
+/* A reader can hold its lock for ever, for example with its output stuck in a pager. In that case
+ * the reader keeps the old file, and the recording goes on in a copy that takes over its name. */
 static bool begin(struct mp_db_writer *writer, struct mp_error *err)
 {
     if (run(writer, "BEGIN EXCLUSIVE"))
@@ -242,29 +242,16 @@ struct mp_profile *mp_db_writer_profile(struct mp_db_writer *writer, struct mp_e
     return mp_profile_open_in(writer->db, writer->path, err);
 }
 
-static const char inherit_sql[] =
-    "BEGIN;"
+/* A capture that continues another starts with all rows of these tables. */
+static const char *const inherited_tables[] = {
+    "warning",     "cpu",         "cache",         "node_memory",    "module",
+    "location",    "function",    "file",          "frame",          "stack",
+    "region",      "object",      "site",          "type",           "member",
+    "object_type", "instruction", "nearby_access", "shared_mapping", "page_size"};
+
+/* Of these it takes only what is still alive. */
+static const char inherit_live_sql[] =
     "INSERT OR IGNORE INTO meta SELECT * FROM earlier.meta WHERE key <> 'end_ns';"
-    "INSERT INTO warning SELECT * FROM earlier.warning;"
-    "INSERT INTO cpu SELECT * FROM earlier.cpu;"
-    "INSERT INTO cache SELECT * FROM earlier.cache;"
-    "INSERT INTO node_memory SELECT * FROM earlier.node_memory;"
-    "INSERT INTO module SELECT * FROM earlier.module;"
-    "INSERT INTO location SELECT * FROM earlier.location;"
-    "INSERT INTO function SELECT * FROM earlier.function;"
-    "INSERT INTO file SELECT * FROM earlier.file;"
-    "INSERT INTO frame SELECT * FROM earlier.frame;"
-    "INSERT INTO stack SELECT * FROM earlier.stack;"
-    "INSERT INTO region SELECT * FROM earlier.region;"
-    "INSERT INTO object SELECT * FROM earlier.object;"
-    "INSERT INTO site SELECT * FROM earlier.site;"
-    "INSERT INTO type SELECT * FROM earlier.type;"
-    "INSERT INTO member SELECT * FROM earlier.member;"
-    "INSERT INTO object_type SELECT * FROM earlier.object_type;"
-    "INSERT INTO instruction SELECT * FROM earlier.instruction;"
-    "INSERT INTO nearby_access SELECT * FROM earlier.nearby_access;"
-    "INSERT INTO shared_mapping SELECT * FROM earlier.shared_mapping;"
-    "INSERT INTO page_size SELECT * FROM earlier.page_size;"
     "INSERT INTO block SELECT * FROM earlier.block WHERE end_ns IS NULL;"
     "INSERT INTO process SELECT * FROM earlier.process WHERE end_ns IS NULL;"
     "INSERT INTO thread SELECT * FROM earlier.thread"
@@ -276,10 +263,15 @@ static const char inherit_sql[] =
 bool mp_db_writer_inherit(struct mp_db_writer *writer, const struct mp_db_writer *earlier,
                           struct mp_error *err)
 {
-    char *attach = sqlite3_mprintf("ATTACH %Q AS earlier", earlier->path);
-    bool ok = (run(writer, attach) && run(writer, inherit_sql)) || fail_and_roll_back(writer, err);
-    sqlite3_free(attach);
-    return ok;
+    char *sql = sqlite3_mprintf("ATTACH %Q AS earlier; BEGIN", earlier->path);
+    bool ok = run(writer, sql);
+    sqlite3_free(sql);
+    for (size_t i = 0; ok && i < G_N_ELEMENTS(inherited_tables); i++) {
+        g_autofree char *copy = g_strdup_printf("INSERT INTO %s SELECT * FROM earlier.%s",
+                                                inherited_tables[i], inherited_tables[i]);
+        ok = run(writer, copy);
+    }
+    return (ok && run(writer, inherit_live_sql)) || fail_and_roll_back(writer, err);
 }
 
 uint64_t mp_db_writer_bytes(const struct mp_db_writer *writer)

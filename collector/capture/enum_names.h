@@ -1,5 +1,5 @@
-/* enum_names.h: the kinds of thing that a capture tells apart, and the words that it stores for
- * them. Code compares the enums; the words are for the capture and for output. */
+/* enum_names.h: the enums whose values a capture stores as text, and their names. Code compares the
+ * enums; the names, which are string literals, are only for the capture and for output. */
 #ifndef MP_ENUM_NAMES_H
 #define MP_ENUM_NAMES_H
 
@@ -42,12 +42,12 @@ const char *mp_memory_kind_name(enum mp_memory_kind kind);
 const char *mp_sample_kind_name(enum mp_sample_kind kind);
 const char *mp_loss_name(enum mp_loss kind);
 
-/* Both return the first kind for NULL, or for a word that they do not know. */
+/* Both return the first kind for NULL, or for a name that they do not know. */
 enum mp_memory_kind mp_memory_kind_parse(const char *name);
 enum mp_sample_kind mp_sample_kind_parse(const char *name);
 
 struct mp_rows;
-/* Adds the rows of the table `term`, which names the numbers of access.h. */
+/* Adds the rows of the table `term`, which holds the names of the enums in access.h. */
 void mp_enum_names_add(struct mp_rows *rows);
 
 #endif

@@ -1,12 +1,12 @@
-/* format.h: how a capture is recognised. The tables are in schema.sql.
+/* format.h: how a capture is recognised, and the files that lie beside it. The tables are in
+ * schema.sql.
  *
- * A collector holds an exclusive flock() on the capture's companion file, the capture's path plus
- * MP_CAPTURE_LOCK_SUFFIX, while it writes, and removes that file when it has finished. The
- * companion holds one word: "private" if the collector ends with its program, so that a reader
- * should wait for it, or "daemon" if not.
+ * The lock file has the capture's path plus MP_CAPTURE_LOCK_SUFFIX. A collector holds an exclusive
+ * flock() on it while it writes, and removes it at the end. It holds one word: "private" if the
+ * collector ends with its program, so that a reader should wait for it, or "daemon" if not.
  *
  * A capture that is to replace a file is written beside it, under its path plus
- * MP_CAPTURE_REPLACEMENT_SUFFIX. The word in the companion then ends in that suffix too. */
+ * MP_CAPTURE_REPLACEMENT_SUFFIX. The word in the lock file then ends in that suffix too. */
 #ifndef MP_CAPTURE_FORMAT_H
 #define MP_CAPTURE_FORMAT_H
 

@@ -1,4 +1,4 @@
-/* lockfile.h: the sole right to write a capture, held as the lock that format.h describes. */
+/* lockfile.h: the lock that gives a capture one writer at a time. format.h describes its file. */
 #ifndef MP_LOCKFILE_H
 #define MP_LOCKFILE_H
 
@@ -18,7 +18,7 @@ struct mp_lock_state {
 /* Never waits, and creates nothing. */
 struct mp_lock_state mp_lockfile_state(const char *path);
 
-/* Stays right if the process changes its folder. The caller frees it with g_free. */
+/* A path that stays valid if the process changes its folder. The caller frees it with g_free. */
 char *mp_absolute_path(const char *path);
 
 #endif

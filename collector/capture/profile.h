@@ -1,8 +1,9 @@
-/* profile.h: everything in a capture except its samples and blocks, in memory.
+/* profile.h: a capture loaded into memory: everything except its samples and blocks. Use from one
+ * thread at a time.
  *
  * The profile owns all that it points to. Its strings are valid UTF-8, but come from the profiled
- * program and may hold anything else. A pointer is NULL only where a comment says so: a reference
- * that leads nowhere, as in a damaged capture, gets a stand-in named "?". */
+ * program and may hold any character. A pointer is NULL only where a comment says so: a dangling
+ * reference, as in a damaged capture, gets a placeholder named "?". */
 #ifndef MP_PROFILE_H
 #define MP_PROFILE_H
 
@@ -120,7 +121,7 @@ struct mp_profile {
     GArray *cpu_nodes; /* of int32_t, by CPU */
     bool has_several_hosts;
 
-    /* For this folder alone. */
+    /* Private to capture/. */
     struct mp_reader *reader;
     struct sqlite3_stmt *block_query;
     GArray *frames;
@@ -132,7 +133,7 @@ struct mp_profile *mp_profile_open(const char *path, struct mp_error *err);
 /* Takes over the reader of a database into which captures were merged. NULL if reader is. */
 struct mp_reader;
 struct mp_profile *mp_profile_open_merged(struct mp_reader *reader, struct mp_error *err);
-/* The capture as a connection sees it, which is borrowed until the profile is closed. */
+/* Loads the capture through an open connection, which is borrowed until the profile is closed. */
 struct sqlite3;
 struct mp_profile *mp_profile_open_in(struct sqlite3 *db, const char *path, struct mp_error *err);
 void mp_profile_close(struct mp_profile *profile); /* accepts NULL */
@@ -140,10 +141,10 @@ void mp_profile_close(struct mp_profile *profile); /* accepts NULL */
 /* These two return NULL where the capture does not say. */
 const struct mp_fact *mp_profile_fact(const struct mp_profile *profile, const char *key);
 const char *mp_profile_text(const struct mp_profile *profile, const char *key);
-/* The fallback where the capture does not say, or holds a text. */
+/* Returns the fallback if the key is missing or its value is not a number. */
 int64_t mp_profile_number(const struct mp_profile *profile, const char *key, int64_t fallback);
 uint64_t mp_profile_loss(const struct mp_profile *profile, const char *kind);
-/* The capture's word for a code of access.h; NULL for 0, which means "not known". */
+/* The capture's name for an enum value of access.h; NULL for 0, which means "not known". */
 const char *mp_profile_term(const struct mp_profile *profile, enum mp_term term, uint8_t code);
 
 /* -1 where not known. */
@@ -152,7 +153,7 @@ int32_t mp_profile_cpu_node(const struct mp_profile *profile, int32_t cpu);
 const struct mp_mark *mp_profile_phase(const struct mp_profile *profile,
                                        const struct mp_process *process, uint64_t time_ns);
 
-/* These two return a stand-in for an id that leads nowhere. */
+/* These two return a placeholder for an id that does not exist. */
 const struct mp_thread *mp_profile_thread(const struct mp_profile *profile, int64_t id);
 const struct mp_stack *mp_profile_stack(const struct mp_profile *profile, int64_t id);
 /* Blocks are too many to load for every report, so this reads one from the capture. */
@@ -163,7 +164,7 @@ GArray *mp_profile_load_blocks(const struct mp_profile *profile, struct mp_error
 
 typedef void mp_allocation_visitor(const struct mp_object *object, const struct mp_process *process,
                                    const struct mp_allocations *part, void *context);
-/* Reads what each object's totals are made of: one part for each process. */
+/* Reads the parts of each object's totals: one part for each process. */
 bool mp_profile_each_allocation(const struct mp_profile *profile, mp_allocation_visitor *visit,
                                 void *context, struct mp_error *err);
 

@@ -1,4 +1,4 @@
-/* profile_load.c: reads a capture's names into a profile, with stand-ins for what they lack. */
+/* profile_load.c: reads a capture's tables into a profile, with placeholders for missing rows. */
 #include "capture/profile.h"
 
 #include "capture/reader.h"
@@ -156,7 +156,8 @@ static void load_frame(struct mp_profile *profile, sqlite3_stmt *row)
     location->frame_count++;
 }
 
-/* Frames were loaded in the order of their locations, and no longer move. */
+/* Frames were loaded in the order of their locations. Their array is now complete, so pointers into
+ * it stay valid. */
 static void link_frames(struct mp_profile *profile)
 {
     size_t next = 0;
@@ -191,7 +192,7 @@ static bool load_stack(sqlite3_value **values, void *context)
     return true;
 }
 
-/* Callers are linked once the rows no longer move. */
+/* Callers are linked in a second pass, because the array may move while it grows. */
 static bool load_stacks(struct mp_profile *profile, struct mp_error *err)
 {
     g_autoptr(GArray) caller_ids = g_array_new(false, false, sizeof(uint32_t));

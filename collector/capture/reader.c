@@ -16,7 +16,7 @@
 
 enum { BUSY_TIMEOUT_MS = 10000 };
 
-/* Places in the header of every SQLite file. */
+/* Offsets in the header of every SQLite file. */
 enum { HEADER_BYTES = 100, PAGE_SIZE_AT = 16, PAGE_COUNT_AT = 28 };
 static const char sqlite_magic[] = "SQLite format 3";
 
@@ -28,7 +28,7 @@ static const char *const journal_suffixes[] = {MP_CAPTURE_JOURNAL_SUFFIXES};
 struct mp_reader {
     sqlite3 *db;
     char *path;                /* as the user wrote it */
-    char *real_path;           /* companions lie beside the file, not beside a link to it */
+    char *real_path;           /* the lock and journals lie beside the file, not beside a link */
     const struct sweep *sweep; /* the innermost one that is running */
     bool can_sweep, is_borrowed;
 };
@@ -78,7 +78,8 @@ static uint64_t big_endian(const unsigned char *bytes, size_t count)
     return value;
 }
 
-/* SQLite would call all of these "malformed", or take them for an empty database. */
+/* Explains a bad header. SQLite would call these files "malformed", or take them for an empty
+ * database. */
 static bool check_header(const char *path, int fd, bool is_finished, struct mp_error *err)
 {
     struct stat status;
@@ -148,7 +149,7 @@ static bool connect_to(struct mp_reader *reader, const char *path, const char *p
     return true;
 }
 
-/* Goes on in an unnamed temporary copy, so that a slow reader holds no lock on the original. */
+/* Switches to an unnamed temporary copy, so that a slow reader holds no lock on the original. */
 static bool switch_to_snapshot(struct mp_reader *reader, struct mp_error *err)
 {
     sqlite3 *copy = NULL;
@@ -220,7 +221,7 @@ static bool open_replacement(struct mp_reader *reader, struct mp_error *err)
     g_autofree char *file = g_strconcat(reader->real_path, MP_CAPTURE_REPLACEMENT_SUFFIX, NULL);
     if (open_live(reader, file, err))
         return true;
-    /* It may have taken its place just now. */
+    /* The replacement may have been renamed over the original just now. */
     sqlite3_close(g_steal_pointer(&reader->db));
     return access(file, F_OK) != 0 && open_live(reader, reader->real_path, err);
 }
@@ -338,7 +339,8 @@ struct sweep {
     void *context;
 };
 
-/* A condition that holds, and so ends the statement, once the visitor has seen enough. */
+/* An SQL function for the WHERE clause. Calling the visitor from there is cheaper than returning
+ * each row. It is true, which ends the query, once the visitor returns false. */
 static void visit_and_stop(sqlite3_context *call, int count G_GNUC_UNUSED, sqlite3_value **values)
 {
     const struct sweep *sweep = ((struct mp_reader *)sqlite3_user_data(call))->sweep;

@@ -1,4 +1,5 @@
-/* reader.h: opens a capture for reading, without ever changing it or holding up its collector. */
+/* reader.h: opens a capture for SQL queries, without ever changing it or holding up its collector.
+ * Use a reader from one thread at a time. */
 #ifndef MP_CAPTURE_READER_H
 #define MP_CAPTURE_READER_H
 
@@ -29,7 +30,7 @@ sqlite3_stmt *mp_reader_prepare(struct mp_reader *reader, const char *sql, struc
 bool mp_reader_each(struct mp_reader *reader, const char *sql,
                     bool (*visit)(sqlite3_stmt *row, void *context), void *context,
                     struct mp_error *err);
-/* The same for some columns of a whole table, at a much lower cost for each row. */
+/* Like mp_reader_each, for some columns of a whole table. It costs much less for each row. */
 bool mp_reader_sweep(struct mp_reader *reader, const char *columns, const char *table,
                      bool (*visit)(sqlite3_value **values, void *context), void *context,
                      struct mp_error *err);

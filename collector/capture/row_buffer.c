@@ -33,11 +33,11 @@ static const struct row_layout {
     [MP_ROW_FILE] = {"nt", .insert = "INSERT INTO file"},
     [MP_ROW_DELETE_FRAMES] = {"n", .update = "DELETE FROM frame WHERE location_id = ?1"},
     [MP_ROW_FRAME] = {"nnnnn", .insert = "INSERT INTO frame"},
-    /* Stack ids have no gaps, so SQLite can count them, which spares it a search per row. */
+    /* Stack ids have no gaps, so SQLite can assign them, which saves it a search per row. */
     [MP_ROW_STACK] = {"nn", .insert = "INSERT INTO stack (caller_id, location_id)"},
     [MP_ROW_REGION] = {"nttn", .insert = "REPLACE INTO region"},
     [MP_ROW_OBJECT] = {"nttnnnn", .insert = "REPLACE INTO object"},
-    /* Most come again unchanged, and must not cause a write. */
+    /* Most of these rows are the same as last time, and must not cause a write. */
     [MP_ROW_SITE] = {"nnn",
                      .update = "INSERT INTO site VALUES (?1, ?2, ?3) "
                                "ON CONFLICT (object_id) DO UPDATE SET location_id = ?2, depth = ?3 "
@@ -121,7 +121,8 @@ static void bind_cell(sqlite3_stmt *statement, int index, char type, uint64_t ce
         sqlite3_bind_int64(statement, index, (int64_t)cell);
 }
 
-/* Inserts as many whole groups of rows as there are from cell *next on, and advances that. */
+/* Inserts rows from cell *next on, group_rows to a statement, while a whole group remains. Advances
+ * *next past them. */
 static bool insert_groups(const struct mp_rows *rows, enum mp_row_kind kind, size_t group_rows,
                           size_t *next, sqlite3 *db)
 {

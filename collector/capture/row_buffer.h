@@ -1,5 +1,5 @@
-/* rows.h: rows on their way into a capture, held in memory so that the file is locked only for
- * as long as inserting them takes. Use from one thread at a time. */
+/* row_buffer.h: collects rows in memory before they are inserted, so that the capture is locked
+ * only while they are. Use from one thread at a time. */
 #ifndef MP_ROW_BUFFER_H
 #define MP_ROW_BUFFER_H
 
@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Rows are applied in this order. rows.c lists each kind's cells. */
+/* Rows are applied in this order. row_buffer.c lists each kind's cells. */
 enum mp_row_kind {
     MP_ROW_META_TEXT,
     MP_ROW_META_NUMBER,
@@ -63,7 +63,7 @@ struct mp_rows {
 void mp_rows_init(struct mp_rows *rows);
 void mp_rows_free(struct mp_rows *rows);
 
-/* Copies text, which may be NULL, mending it if it is not UTF-8. */
+/* Copies text, which may be NULL, and replaces any bytes that are not valid UTF-8. */
 uint64_t mp_rows_text(struct mp_rows *rows, const char *text);
 void mp_rows_append(struct mp_rows *rows, enum mp_row_kind kind, const uint64_t *cells,
                     size_t count);

@@ -5,10 +5,11 @@
 #include <sqlite3.h>
 #include <stdbool.h>
 
-/* The node of the page of a row `s` of sample or first_touch, or NULL. Nothing reads the stored
- * column but through this. A physical address decides if it lies in one node's range; ranges are
- * rounded, so they may overlap. The stored node is stale if the block was released before the
- * kernel may have answered: see track/page_nodes.h. */
+/* SQL for the NUMA node of the page of a row `s` of sample or first_touch; NULL if it is not known.
+ * Always use this, and never the stored column alone. The physical address decides if it lies in
+ * exactly one node's range; ranges are rounded, so they may overlap. Otherwise the stored node is
+ * used, unless the block may have been released before the kernel was asked: see
+ * record/track/page_nodes.h. */
 #define MP_PAGE_NODE_LAG_SQL "(SELECT value FROM meta WHERE key = 'page_node_lag_ns')"
 #define MP_PAGE_NODE_SQL                                                                           \
     "coalesce(CASE WHEN s.physical_address THEN"                                                   \
@@ -20,7 +21,7 @@
 
 /* Call both within a transaction. On failure the cause is in sqlite3_errmsg(db). */
 bool mp_schema_create(sqlite3 *db);
-/* Gives a capture that lacks the table `site` that table, empty, and the views that use it. */
+/* If the capture lacks the table `site`, adds it, empty, and replaces the views that use it. */
 bool mp_schema_upgrade(sqlite3 *db);
 
 #endif

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 struct dictionary {
-    GHashTable *ids; /* by a text that spells what tells the rows apart */
+    GHashTable *ids; /* by a key made of the columns that identify a row */
     atomic_uint *last_id;
 };
 
@@ -115,7 +115,7 @@ static uint64_t store_part(struct mp_symbol_ids *ids, struct mp_rows *rows,
     return part->digest;
 }
 
-/* It holds no ids, so it is the same in every capture. */
+/* The digest depends on no ids, so it is the same in every capture. */
 static char *digest_type(struct mp_symbol_ids *ids, struct mp_rows *rows,
                          const struct mp_type *type)
 {

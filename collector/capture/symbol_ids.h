@@ -13,7 +13,7 @@ struct mp_symbol_ids;
 /* Ids of objects are drawn from *last_object_id, which others may draw from too. */
 struct mp_symbol_ids *mp_symbol_ids_new(atomic_uint *last_object_id);
 void mp_symbol_ids_free(struct mp_symbol_ids *ids);
-/* Learns what a capture holds already, in order to add to it. */
+/* Loads the ids that a capture holds already, so that more can be added to it. */
 bool mp_symbol_ids_load(struct mp_symbol_ids *ids, sqlite3 *db);
 
 /* frames and named are the results of mp_names_code. */
@@ -23,7 +23,7 @@ void mp_symbol_ids_add_frames(struct mp_symbol_ids *ids, struct mp_rows *rows, u
 uint32_t mp_symbol_ids_global(struct mp_symbol_ids *ids, struct mp_rows *rows, uint32_t module_id,
                               bool thread_local, const struct mp_symbol *data);
 /* Types with the same name and layout get one id, whatever unit or module they come from. The id is
- * also noted in the type, which must never meet another glossary. */
+ * cached in the type, so a type must never be passed to a second mp_symbol_ids. */
 uint32_t mp_symbol_ids_type(struct mp_symbol_ids *ids, struct mp_rows *rows,
                             const struct mp_type *type);
 

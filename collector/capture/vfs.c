@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <sqlite3.h>
 
-/* Follows each of the system's files. */
+/* Stored after the system VFS's own data in each sqlite3_file. */
 struct wrapped_methods {
     sqlite3_io_methods edited;
     const sqlite3_io_methods *original;

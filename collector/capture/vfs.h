@@ -1,5 +1,5 @@
-/* vfs.h: SQLite's own file access, but with the cause of a failed write kept: SQLite forgets it
- * while it rolls back, and says "disk I/O error". May be called from any thread. */
+/* vfs.h: wraps SQLite's file access to remember why a write failed. SQLite forgets the cause while
+ * it rolls back, and says only "disk I/O error". May be called from any thread. */
 #ifndef MP_CAPTURE_VFS_H
 #define MP_CAPTURE_VFS_H
 

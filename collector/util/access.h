@@ -1,5 +1,5 @@
-/* access.h: the words in which every stage describes a sampled access.
- * The numbers are stored in captures: append, never renumber. */
+/* access.h: the description of a sampled access, which every stage uses. The values of these enums
+ * are stored in captures: append, never renumber. */
 #ifndef MP_ACCESS_H
 #define MP_ACCESS_H
 
@@ -31,7 +31,7 @@ enum mp_reason {
 };
 
 enum mp_direction { MP_DIRECTION_LOAD = 1, MP_DIRECTION_STORE = 2 }; /* a bit set */
-enum { MP_NEXT_ROUND = 0 }; /* as the direction of a nearby access: the same one, a round later */
+enum { MP_NEXT_ROUND = 0 }; /* as a nearby access's direction: this one, in the next iteration */
 
 /* Zero is "not known" in these three, and is stored as NULL. */
 enum mp_level {
@@ -48,7 +48,7 @@ enum mp_level {
     MP_LEVEL_CXL,
     MP_LEVEL_IO,
     MP_LEVEL_UNCACHED,
-    MP_LEVEL_L1_MISS, /* all that some store events tell */
+    MP_LEVEL_L1_MISS, /* some store events tell no more than this */
     MP_LEVEL_L3_MISS,
     MP_LEVEL_COUNT
 };

@@ -16,7 +16,7 @@ uint64_t mp_now_ns(void)
     return (uint64_t)now.tv_sec * MP_MILLISECONDS(1000) + (uint64_t)now.tv_nsec;
 }
 
-/* The tightest of a few tries, since an interrupt may fall between the two clocks. */
+/* Takes the best of a few tries, because an interrupt may come between reading the two clocks. */
 static struct mp_instant read_both(void)
 {
     struct mp_instant best = {0};

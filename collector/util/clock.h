@@ -1,4 +1,5 @@
-/* clock.h: the recording's clock, and the conversion to it from the hooks' cycle stamps. */
+/* clock.h: the recording's clock, and the conversion of the hooks' cycle counts to it. Use each
+ * struct mp_clock from one thread at a time. */
 #ifndef MP_CLOCK_H
 #define MP_CLOCK_H
 

@@ -23,7 +23,8 @@ static bool is_regular(int fd)
 
 static int open_regular(const char *path)
 {
-    /* Opening a device can have effects, so look first; look again in case it was swapped. */
+    /* Opening a device can have side effects, so check the type first. Check it again afterwards,
+     * in case the file was swapped in between. */
     struct stat status;
     if (stat(path, &status) != 0)
         return -1;

@@ -1,4 +1,5 @@
-/* credentials.h: opening files on a client's behalf, with no more rights than the client has. */
+/* credentials.h: opens files on a client's behalf, with no more rights than the client has. May be
+ * called from any thread. */
 #ifndef MP_CREDENTIALS_H
 #define MP_CREDENTIALS_H
 

@@ -1,4 +1,5 @@
-/* disk.h: gets a written file safely onto the disk, or says why it could not be written. */
+/* disk.h: copies and syncs files, and explains why one could not be written. May be called from any
+ * thread. */
 #ifndef MP_DISK_H
 #define MP_DISK_H
 
@@ -6,7 +7,7 @@
 
 /* Copies the rest of one open file into another. False on failure, with errno set. */
 bool mp_copy_file(int from_fd, int to_fd);
-/* Makes the file's name outlast a loss of power, where the folder can be synced. */
+/* Makes the file's name survive a loss of power, if its folder can be synced. */
 void mp_sync_folder_of(const char *path);
 
 /* Fills *err for a file that cannot be written for the reason `cause`, and sets errno to it. */

@@ -1,4 +1,4 @@
-/* futex.h: waiting on a word of memory that is shared with other processes. */
+/* futex.h: waits on a word of memory that is shared with other processes, and wakes its waiters. */
 #ifndef MP_FUTEX_H
 #define MP_FUTEX_H
 

@@ -1,5 +1,6 @@
-/* procfs.h: facts about running processes. Ids are those of the collector's namespace unless
- * called inner. Every function fails softly, since a process may end at any moment. */
+/* procfs.h: facts about running processes. Ids are those of the collector's PID namespace, unless
+ * they are called inner. A process may end at any moment, so any call may fail; none reports an
+ * error. The caller owns each result. May be called from any thread. */
 #ifndef MP_PROCFS_H
 #define MP_PROCFS_H
 
@@ -23,7 +24,7 @@ bool mp_procfs_identity(pid_t pid, struct mp_credentials *identity);
 /* Fills in the name, the command and the CPU time so far. */
 void mp_procfs_describe(pid_t pid, struct mp_hello *hello);
 
-/* Ways into a running process. */
+/* Descriptors for the files of a running process in /proc. */
 struct mp_process_handles {
     int executable_fd, maps_fd, memory_fd; /* -1 where there is none */
     int32_t local_pid;                     /* in the collector's namespace; 0 where not known */
@@ -38,13 +39,13 @@ uint64_t mp_procfs_own_pinned_bytes(void);
 /* The CPU time of the whole machine since it started. */
 bool mp_procfs_machine_usage(struct mp_usage *usage);
 
-/* Both of pid_t. */
+/* Both return arrays of pid_t. */
 GArray *mp_procfs_processes(void);
 GArray *mp_procfs_threads(pid_t pid);
 /* False if tid is not a thread of pid. name has room for MP_NAME_BYTES. */
 bool mp_procfs_thread_name(pid_t pid, pid_t tid, char *name);
 bool mp_procfs_thread_user_ns(pid_t pid, pid_t tid, uint64_t *user_ns);
-/* Between the id that a thread sees for itself and the one that we see; 0 if there is none. */
+/* These convert between a thread's id in its own namespace and in ours. 0 if there is none. */
 pid_t mp_procfs_inner_tid(pid_t pid, pid_t tid);
 pid_t mp_procfs_outer_tid(pid_t pid, pid_t inner_tid);
 

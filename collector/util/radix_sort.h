@@ -1,6 +1,5 @@
-/* radix_sort.h: a radix sort, for the millions of rows on which comparing takes most of a report's
- * time.
- */
+/* radix_sort.h: sorts by a 64-bit key. With millions of rows, a sort that compares would take most
+ * of a report's time. */
 #ifndef MP_RADIX_SORT_H
 #define MP_RADIX_SORT_H
 

@@ -20,14 +20,15 @@ struct mp_ranges;
 /* clear, which may be NULL, runs on a value when its last reference goes. */
 struct mp_ranges *mp_ranges_open(void (*clear)(void *value));
 struct mp_ranges *mp_ranges_fork(const struct mp_ranges *ranges);
-/* The same for the parts inside [start, end). */
+/* Like mp_ranges_fork, but copies only the parts inside [start, end). */
 struct mp_ranges *mp_ranges_fork_part(const struct mp_ranges *ranges, uint64_t start, uint64_t end);
 void mp_ranges_close(struct mp_ranges *ranges); /* accepts NULL */
 
 /* Replaces whatever lay in [start, end), and acquires its own reference to value.
  * An empty or reversed range is ignored, here and below. */
 void mp_ranges_set(struct mp_ranges *ranges, uint64_t start, uint64_t end, void *value);
-/* The same, and joins it with neighbours that have the same value, which undoes a split. */
+/* Like mp_ranges_set, but also joins the piece with neighbours that have the same value. This
+ * undoes a split. */
 void mp_ranges_put_back(struct mp_ranges *ranges, const struct mp_range *piece);
 void mp_ranges_put_all_back(struct mp_ranges *ranges, const struct mp_ranges *pieces);
 void mp_ranges_erase(struct mp_ranges *ranges, uint64_t start, uint64_t end);
@@ -35,7 +36,8 @@ void mp_ranges_erase(struct mp_ranges *ranges, uint64_t start, uint64_t end);
 const struct mp_range *mp_ranges_find(const struct mp_ranges *ranges, uint64_t address);
 /* The value of that range; NULL in a gap. */
 void *mp_ranges_value(const struct mp_ranges *ranges, uint64_t address);
-/* Visits the parts inside [start, end), clipped, in address order. The visitor changes nothing. */
+/* Visits the parts inside [start, end), clipped, in address order. The visitor must not change the
+ * ranges. */
 void mp_ranges_visit(const struct mp_ranges *ranges, uint64_t start, uint64_t end,
                      mp_range_visitor *visit, void *context);
 

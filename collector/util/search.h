@@ -12,7 +12,7 @@
 
 typedef bool mp_is_before(const void *items, size_t index, const void *key);
 
-/* How many items come before the key. All those that do must be at the start. */
+/* Returns how many items come before the key. Those items must all be at the start. */
 static inline size_t mp_count_before(const void *items, size_t count, mp_is_before *is_before,
                                      const void *key)
 {
@@ -39,7 +39,8 @@ static inline bool mp_member_is_within(const void *items, size_t index, const vo
     return *(const uint64_t *)(item + member->offset) <= member->limit;
 }
 
-/* In a GArray of type that is sorted by a uint64_t member: how many have it at most limit. */
+/* For a GArray of `type`, sorted by a uint64_t member: the number of items whose member is at most
+ * limit. */
 #define MP_COUNT_UP_TO(array, type, member, limit)                                                 \
     mp_count_before((array)->data, (array)->len, mp_member_is_within,                              \
                     &(struct mp_member_limit){sizeof(type), offsetof(type, member), (limit)})

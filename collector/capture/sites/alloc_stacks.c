@@ -2,9 +2,9 @@
 
 enum {
     MAX_WRAPPER_FRAMES = 4, /* unnamed frames that can lie between a wrapper and the allocator */
-    WRAPPER_STACK_PERCENT = 80, /* of a module's allocation stacks */
-    WRAPPER_CALLERS = 4,        /* with fewer, it is more likely the one function that allocates */
-    MAX_LAYERS = 4,             /* of wrappers that only the evidence gives away */
+    WRAPPER_STACK_PERCENT = 80, /* an unnamed wrapper has this share of its module's stacks */
+    WRAPPER_CALLERS = 4,        /* with fewer, it may just be the one function that allocates */
+    MAX_LAYERS = 4,             /* of nested wrappers that are detected from the stacks */
 };
 
 struct mp_traces {
@@ -42,7 +42,7 @@ static size_t find_origin(const struct mp_traces *traces, const struct mp_trace 
         enum mp_role role = mp_traces_role(traces, frame);
         if (role == MP_ROLE_WRAPPER && origin != SIZE_MAX &&
             trace->steps[origin].frame->function->module == frame->function->module) {
-            origin = SIZE_MAX; /* those unnamed frames were this wrapper's insides */
+            origin = SIZE_MAX; /* those unnamed frames were part of this wrapper */
             unnamed = 0;
         } else if (mp_role_is_meaningful(role)) {
             origin = MIN(origin, i);
@@ -70,7 +70,7 @@ struct mp_trace mp_traces_read(struct mp_traces *traces, const struct mp_stack *
     return trace;
 }
 
-/* What the stacks that have one function as their origin say about it. */
+/* Facts about all the stacks whose origin is one function. */
 struct wrapper_evidence {
     size_t stacks;
     const struct mp_location *callers[WRAPPER_CALLERS];
@@ -98,7 +98,8 @@ static void note_stack(struct wrapper_evidence *evidence, const struct mp_trace 
     evidence->callers[evidence->caller_count++] = caller;
 }
 
-/* A wrapper allocates whatever its callers ask for; the maker of one type does not. */
+/* A wrapper allocates whatever size its callers ask for; a constructor always allocates the
+ * same. */
 static bool proves_wrapper(const struct wrapper_evidence *evidence,
                            const struct mp_function *function, enum mp_role role,
                            size_t module_stacks)
@@ -118,7 +119,7 @@ static size_t module_slot(const struct mp_profile *profile, const struct mp_func
     return function->module ? (size_t)(function->module - first) : profile->modules->len;
 }
 
-/* Returns whether it found any, in which case their callers deserve a look. */
+/* Returns whether it found any. If so, their callers may be wrappers too. */
 static bool detect_wrappers(struct mp_traces *traces)
 {
     const struct mp_profile *profile = traces->profile;

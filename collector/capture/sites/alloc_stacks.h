@@ -1,6 +1,6 @@
-/* alloc_stacks.h: finds, in each allocation stack, the first frame that means something to the
- * program's author. Names decide most frames; the rest is judged from all of a profile's stacks
- * together. */
+/* alloc_stacks.h: finds the origin of each allocation stack: its first frame that means something
+ * to the program's author. Most frames are judged by name (see roles.h). Further wrappers are
+ * detected from all of a profile's stacks together. Use from one thread at a time. */
 #ifndef MP_ALLOC_STACKS_H
 #define MP_ALLOC_STACKS_H
 
@@ -11,10 +11,10 @@ struct mp_stack_step {
     const struct mp_location *location;
 };
 
-/* An allocation stack with its inlined frames spelled out, innermost first. */
+/* An allocation stack with its inlined frames expanded, innermost first. */
 struct mp_trace {
-    const struct mp_stack_step
-        *steps; /* from the caller of the allocator's entry point; may be empty */
+    /* They start at the caller of the allocator's entry point. There may be none. */
+    const struct mp_stack_step *steps;
     size_t count;
     size_t origin; /* the first meaningful step; 0 where there is none */
 };

@@ -8,8 +8,8 @@ enum {
     MIN_STACKS = 3,
 };
 
-/* Mappings of one size from one call. An allocator that maps what each caller asks for has many
- * sizes, and so makes no large batch. */
+/* Mappings of one size from one call. An allocator that maps what each caller asks for uses many
+ * sizes, so its groups stay small. */
 struct mapping_group {
     GPtrArray *objects;
     const struct mp_function *allocator;

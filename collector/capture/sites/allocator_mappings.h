@@ -1,6 +1,6 @@
-/* allocator_mappings.h: finds the mappings that a program's own allocator carves up. Such a mapping
- * holds everyone's blocks, so the caller who happened to need a fresh one must not give it its
- * name. */
+/* allocator_mappings.h: finds the mappings that a program's own allocator divides into blocks. Such
+ * a mapping holds blocks for all callers, so it must not be named after the caller that happened to
+ * need a fresh one. */
 #ifndef MP_ALLOCATOR_MAPPINGS_H
 #define MP_ALLOCATOR_MAPPINGS_H
 

@@ -4,7 +4,8 @@
 #include <stdbool.h>
 #include <string.h>
 
-/* The length of the "operator<<" or "->" at this place, whose brackets do not nest; else 0. */
+/* The length of an operator such as "operator<<" or "->" that starts here, or else 0. The angle
+ * brackets in these do not open or close template arguments. */
 static size_t operator_length(const char *at)
 {
     static const char *const symbols[] = {"<=>", "<<=", ">>=", "<<", ">>", "<=", ">=", "<", ">"};
@@ -47,7 +48,8 @@ static void append_without_arguments(GString *out, const char *at, const char *e
     }
 }
 
-/* Of "Type as Trait", the type; the trait where the type has no path, like "T" or "[u8]". */
+/* Appends the type from "Type as Trait", or the trait if the type has no path, like "T" or
+ * "[u8]". */
 static void append_rust_owner(GString *out, const char *start, const char *end)
 {
     g_autoptr(GString) owner = g_string_new(NULL);

@@ -1,5 +1,5 @@
-/* function_names.h: taking the names of C, C++ and Rust functions apart. The caller frees each
- * result. */
+/* function_names.h: simplifies and splits the names of C, C++ and Rust functions. The caller frees
+ * each result. */
 #ifndef MP_FUNCTION_NAMES_H
 #define MP_FUNCTION_NAMES_H
 

@@ -5,7 +5,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-/* Lists of words are strings in which each stands between spaces. */
+/* A list of words is one string, with a space before and after each word. */
 
 static const char entry_points[] =
     " malloc calloc realloc reallocarray memalign posix_memalign aligned_alloc valloc pvalloc"
@@ -20,7 +20,7 @@ static const char *const library_scopes[] = {
     "std::", "__gnu_cxx::", "__cxxabiv1::", "core::", "alloc::", "hashbrown::", NULL};
 static const char *const library_prefixes[] = {"_IO_",   "__GI_",  "__libc_",    "_dl_",
                                                "__cxa_", "__rust", "_gfortran_", NULL};
-/* For static programs, where the module does not give them away. */
+/* For static programs, where the module's name does not identify these. */
 static const char library_functions[] =
     " _start strdup strndup __strdup __strndup wcsdup asprintf vasprintf getline getdelim fopen"
     " fdopen opendir qsort qsort_r ";
@@ -30,7 +30,7 @@ static const char *const library_modules[] = {
 static const char *const system_directories[] = {"/usr/include/", "/usr/lib/gcc/", "/rustc/",
                                                  "/rust/deps/", NULL};
 
-/* A wrapper's name is one of these verbs, among words that say how and not what it allocates. */
+/* A wrapper's name has one of these verbs. Its other words say how it allocates, and not what. */
 static const char *const sure_verbs[] = {"malloc", "calloc", "realloc", "reallocarray", "memalign",
                                          "mmap",   "strdup", "strndup", "memdup",       NULL};
 static const char *const vague_verbs[] = {"alloc", "allocate", NULL};
@@ -39,7 +39,7 @@ static const char modifier_words[] =
     " abort fail nofail oom usable internal impl wrapper wrap default debug sys system os small"
     " large big huge fast slow finish generic gc object obj db heap pool arena bytes size array"
     " with alarm no tcache ext ex my ";
-/* With one of these in front, the verb is the function's subject and not its job. */
+/* After one of these, the verb is what the function is about and not what it does: test_malloc. */
 static const char subject_words[] =
     " test bench use using via by from make create build run do call site first second ";
 

@@ -1,4 +1,5 @@
-/* roles.h: what a function is to the program's author, judged by its name and module alone. */
+/* roles.h: classifies a function as the program's own, an allocation wrapper, a library function or
+ * an allocator, by its name and module alone. May be called from any thread. */
 #ifndef MP_ROLES_H
 #define MP_ROLES_H
 
@@ -6,7 +7,7 @@
 
 enum mp_role {
     MP_ROLE_PROGRAM,
-    MP_ROLE_MAYBE_WRAPPER, /* "foo_alloc": a library's allocator, or the maker of a foo */
+    MP_ROLE_MAYBE_WRAPPER, /* "foo_alloc": a library's allocator, or a foo's constructor */
     MP_ROLE_WRAPPER,       /* allocates for others: xmalloc */
     MP_ROLE_DECLARED,      /* a wrapper, because the user said so */
     MP_ROLE_LIBRARY,       /* the language's standard library or run time */
@@ -20,7 +21,7 @@ bool mp_role_is_system_file(const char *path);
 
 struct mp_container {
     const char *name; /* a string literal, such as "std::map"; NULL for none */
-    bool internal;    /* it implements several public ones, which name it better */
+    bool internal;    /* it implements public containers, whose names are preferred */
     bool buckets;     /* the function makes a hash table's array, not a node */
 };
 /* The standard container of which a library function is a member. */

@@ -11,7 +11,7 @@ struct mp_sites {
     unsigned depth;
     GPtrArray *sites;                     /* by id, less one */
     struct mp_alloc_site **of_object;     /* for each of the profile's objects */
-    const struct mp_function **accessors; /* for each of its stacks; NULL if all is library */
+    const struct mp_function **accessors; /* for each of its stacks; NULL if all is library code */
     GHashTable *by_key, *arenas;
     GHashTable *containers; /* function -> struct mp_container, which is slow to work out */
     GStringChunk *strings;
@@ -124,7 +124,8 @@ static bool counts_towards_depth(const struct mp_sites *sites, const struct mp_t
            mp_role_is_meaningful(mp_traces_role(sites->traces, trace->steps[index].frame));
 }
 
-/* By line where there is one, since inlining and unrolling copy a call to several addresses. */
+/* Frames are compared by line if they have one, since inlining and unrolling copy a call to several
+ * addresses. */
 static char *make_key(const struct mp_sites *sites, const struct mp_object *object,
                       const struct mp_trace *trace, const char *via)
 {
@@ -170,7 +171,8 @@ static void name_site(struct mp_sites *sites, struct mp_alloc_site *site,
     }
 }
 
-/* Keeps the frames on either side of the origin that this trace has too. Names are interned. */
+/* Cuts the site's stack down to the frames around the origin that this trace has too. Names are
+ * interned, so pointers can be compared. */
 static void narrow_stack(struct mp_alloc_site *site, const struct mp_trace *trace)
 {
     const struct mp_stack_step *theirs = &trace->steps[trace->origin];
@@ -220,8 +222,8 @@ static size_t stack_index(const struct mp_sites *sites, const struct mp_stack *s
     return stack - (const struct mp_stack *)(void *)sites->profile->stacks->data;
 }
 
-/* The outermost frame at a location, since small inlined helpers say little. Callers come first
- * among the stacks, so theirs are already known. */
+/* Prefers the outermost frame at a location, since small inlined helpers say little. A stack's
+ * caller has a lower id, so the caller's accessor is already known. */
 static const struct mp_function *find_accessor(const struct mp_sites *sites,
                                                const struct mp_stack *stack)
 {

@@ -1,5 +1,6 @@
-/* sites.h: objects as their author knows them. Allocation stacks that agree in their first
- * meaningful frames are one site; any other object is a site of its own. */
+/* sites.h: groups objects into allocation sites, and names those. Allocation stacks that agree in
+ * their first meaningful frames are one site; any other object is a site of its own. Sites and
+ * their strings live until mp_sites_free. Use from one thread at a time. */
 #ifndef MP_SITES_H
 #define MP_SITES_H
 
@@ -19,11 +20,11 @@ struct mp_alloc_site {
     const char *via;    /* the container or library call that allocated; may be NULL */
     const char *file;   /* the file that was mapped; may be NULL */
     const char *module; /* may be NULL */
-    GPtrArray *callers; /* the meaningful frames after the first, spelled like name */
+    GPtrArray *callers; /* the meaningful frames after the first, formatted like name */
     GPtrArray *stack;   /* function names: the run of frames that all of its stacks share */
     size_t origin;      /* where in stack the naming frame is */
     size_t landmark;    /* see mp_site_landmark */
-    /* The naming frame is this one of the location's frames. NULL for a site without a stack. */
+    /* The naming frame is location->frames[frame_depth]. location is NULL without a stack. */
     const struct mp_location *location;
     uint32_t frame_depth;
     uint32_t stack_count;
@@ -42,8 +43,8 @@ uint32_t mp_sites_count(const struct mp_sites *sites); /* ids run from 1 to this
 const struct mp_alloc_site *mp_sites_of_object(const struct mp_sites *sites,
                                                const struct mp_object *object);
 const struct mp_alloc_site *mp_sites_find(const struct mp_sites *sites, uint32_t id);
-/* Sets names to the whole allocation stack of one of a site's objects, innermost first. Returns
- * where in it the frames end that the site's other stacks have too. */
+/* Sets names to the whole allocation stack of one of a site's objects, innermost first. Returns the
+ * index just past the frames that all of the site's stacks share. */
 size_t mp_sites_whole_stack(const struct mp_sites *sites, const struct mp_object *object,
                             GPtrArray *names);
 /* The program's function on whose behalf a sample ran: for one inside memcpy, its caller. */

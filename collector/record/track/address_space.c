@@ -56,7 +56,7 @@ uint32_t mp_region_id(struct mp_mapped_region *region, struct mp_writer *writer)
 
 uint32_t mp_region_object_id(struct mp_mapped_region *region, struct mp_writer *writer)
 {
-    /* As an object's kind, "heap" would promise an allocation site. */
+    /* An object of the kind "heap" must have an allocation site, and this one has none. */
     enum mp_memory_kind kind = region->kind == MP_MEMORY_HEAP ? MP_MEMORY_ANON : region->kind;
     if (!region->object_id)
         region->object_id = mp_writer_object(writer, kind, region->name, 0, region->bytes);
@@ -140,7 +140,8 @@ static void load(struct mp_address_space *space, const struct mp_map *map)
         found.start = MIN(found.start + found.bias, map->start);
         found.end = MAX(found.end + found.bias, map->end);
     }
-    /* A late listing may show a file as deleted that was opened in time. */
+    /* Keep a module that is loaded already. A late listing may show its file as deleted, even
+     * though it was opened in time. */
     const struct mp_loaded_module *present = mp_ranges_value(space->loaded_modules, map->start);
     bool is_present =
         present && (present->module == module ? present->bias == found.bias

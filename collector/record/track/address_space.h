@@ -1,6 +1,5 @@
-/* address_space.h: one address space as the kernel sees it: named regions, and the modules loaded
- * there.
- */
+/* address_space.h: one address space as the kernel sees it: its regions, and the modules loaded in
+ * it. Private to the tracker and its thread. */
 #ifndef MP_ADDRESS_SPACE_H
 #define MP_ADDRESS_SPACE_H
 
@@ -12,16 +11,17 @@ struct mp_mapped_region {
     char *name;
     uint64_t bytes;
     bool executable;
-    /* For a shared mapping: a number for the memory behind it, and the address of its offset 0. */
+    /* For a shared mapping: a number that identifies the memory, and the address of its offset
+     * 0. */
     uint64_t memory, origin;
-    uint32_t id, object_id; /* 0 until sampled */
+    uint32_t id, object_id; /* in the capture; 0 until it is sampled */
 };
 
 struct mp_loaded_module {
     struct mp_mapped_module *module;
     uint64_t bias;
     uint64_t start, end, code_start, code_end;
-    struct mp_mapped_region *bss; /* names the anonymous part, which holds .bss */
+    struct mp_mapped_region *bss; /* stands for the anonymous part, which holds .bss */
     bool is_executable;           /* the program itself, not a library */
 };
 
@@ -41,7 +41,7 @@ void mp_region_clear(void *region);
 void mp_region_release(struct mp_mapped_region *region);
 enum mp_memory_kind mp_region_kind_of(const struct mp_map *map);
 uint32_t mp_region_id(struct mp_mapped_region *region, struct mp_writer *writer);
-/* The object for whatever in the region has no better name. */
+/* The object that gets the region's samples when no block or symbol does. */
 uint32_t mp_region_object_id(struct mp_mapped_region *region, struct mp_writer *writer);
 
 /* Copies parent, or starts empty if that is NULL. The caller sets the remaining fields. */
@@ -50,14 +50,14 @@ void mp_address_space_clear(struct mp_address_space *space);
 
 void mp_address_space_map(struct mp_address_space *space, const struct mp_map *map);
 void mp_address_space_unmap(struct mp_address_space *space, uint64_t start, uint64_t end);
-/* Shows a piece of a region, which may have been unmapped, at [start, end). */
+/* Maps a piece of a region at [start, end). The piece may have been unmapped already. */
 void mp_address_space_move_region(struct mp_address_space *space, const struct mp_range *piece,
                                   uint64_t start, uint64_t end);
-/* A copy of the placements that reach into [start, end), each whole. The caller owns it. */
+/* A copy of the loaded modules that overlap [start, end), not clipped. The caller owns it. */
 struct mp_ranges *mp_address_space_copy_loaded(const struct mp_address_space *space, uint64_t start,
                                                uint64_t end);
-/* Applies the next lines of a complete listing in the format of /proc/PID/maps. *covered_to, which
- * starts at 0, is where the listing has got to: what it skips is gone. */
+/* Applies the next lines of a complete listing in the format of /proc/PID/maps. *covered_to starts
+ * at 0 and tracks how far the listing has got. Addresses that it skips are unmapped. */
 void mp_address_space_read_listing(struct mp_address_space *space, const char *text,
                                    uint64_t *covered_to);
 /* Fills gaps from the live process, unless that was done a moment ago. */

@@ -4,10 +4,10 @@
 #include <string.h>
 
 enum {
-    /* Between an instruction and its sample's time stamp lie the interrupt's entry and the error
-     * of the clock. Meanwhile another thread may free the block and allocate a new one. */
+    /* A sample's time stamp is later than its instruction, by the interrupt's entry and the error
+     * of the clock. In that time another thread may free the block and allocate a new one. */
     CLOCK_ERROR_NS = 1000,
-    /* A locked access may be the very one that hands the block over. */
+    /* A locked access may itself pass the block to another thread, so it gets a wider margin. */
     INTERRUPT_ENTRY_NS = 50 * 1000,
 };
 
@@ -80,7 +80,7 @@ static bool try_span(struct mp_tracked_process *process, enum mp_span_kind kind,
     return true;
 }
 
-/* Only the executable's block has a place that follows from its file. */
+/* Only the executable's TLS block lies at an offset that can be worked out from its file. */
 static void find_thread_local(const struct mp_tracked_thread *thread, struct mp_sample_row *sample)
 {
     const struct mp_loaded_module *program = mp_address_space_executable(&thread->process->space);

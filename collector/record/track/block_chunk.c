@@ -103,7 +103,8 @@ void mp_block_chunk_split_leaf(struct mp_block_chunk *chunk, unsigned index, uin
 {
     struct mp_leaf *lower = chunk->leaves[index];
     unsigned rank = mp_leaf_rank(lower, start);
-    /* An ascending run is cut where it stands, so that it leaves full leaves behind. */
+    /* When blocks arrive in ascending order, split at the new block, so that the leaves stay
+     * full. */
     unsigned kept = rank == lower->last_slot + 1 ? rank : MP_LEAF_SLOTS / 2;
     uint64_t low = kept < MP_LEAF_SLOTS ? lower->starts[kept] : start;
     struct mp_leaf *upper = insert_leaf(chunk, index + 1, low);

@@ -1,4 +1,5 @@
-/* block_chunk.h: a run of leaves, the unit that forked block maps share. Private to blocks.c. */
+/* block_chunk.h: up to 32 leaves in address order. Forked block maps share whole chunks, which are
+ * reference-counted. Private to the block map. */
 #ifndef MP_BLOCK_CHUNK_H
 #define MP_BLOCK_CHUNK_H
 
@@ -10,7 +11,8 @@ enum {
     MP_SPARSE_SLOTS = 41, /* with fewer blocks per leaf, each would cost over 64 bytes */
 };
 
-/* Leaf i holds the starts from lows[i] up to lows[i + 1]. Change it only with one reference. */
+/* Leaf i holds the starts from lows[i] up to lows[i + 1]. Copy a shared chunk before changing
+ * it. */
 struct mp_block_chunk {
     unsigned references, leaf_count, block_count;
     uint64_t lows[MP_CHUNK_LEAVES];
@@ -22,7 +24,7 @@ struct mp_block_chunk *mp_block_chunk_open(uint64_t low);
 struct mp_block_chunk *mp_block_chunk_copy(const struct mp_block_chunk *chunk);
 void mp_block_chunk_release(struct mp_block_chunk *chunk);
 
-/* Appends the blocks of from to a chunk that has been filled by this function alone. */
+/* Appends the blocks of from to packed, which no other function may have filled. */
 void mp_block_chunk_append(struct mp_block_chunk *packed, const struct mp_block_chunk *from);
 /* Moves the upper half of a chunk that has all its leaves to a new one. */
 struct mp_block_chunk *mp_block_chunk_split(struct mp_block_chunk *lower);

@@ -9,7 +9,7 @@
 #include "record/track/block_chunk.h"
 
 enum {
-    JOINED_BLOCKS = 24 * MP_PACKED_SLOTS, /* neighbours with no more become one chunk */
+    JOINED_BLOCKS = 24 * MP_PACKED_SLOTS, /* neighbours with at most this many are joined */
     HINTS = 1 << 16,
     HINT_BYTES = 16, /* starts this far apart have different hints */
     NEAR_BYTES = 32, /* room for an allocator's header and padding */
@@ -37,8 +37,8 @@ struct leaf_position {
 
 static atomic_size_t list_bytes;
 
-/* Where a start was last put: its chunk, leaf and slot. A hint is checked before it is used, so all
- * maps can share the table, and nothing has to keep it right. */
+/* A cache of where each start was last put: its chunk, leaf and slot. A hint is checked before it
+ * is used, so all maps can share the table, and stale hints do no harm. */
 static _Atomic uint32_t hints[HINTS];
 
 static void map_resize(struct mp_blocks *blocks, size_t capacity)
@@ -143,7 +143,7 @@ static inline uint64_t leaf_limit(const struct mp_blocks *blocks, const struct l
                                                         : MP_NO_ADDRESS;
 }
 
-/* The same as search, but quick for a start that was used lately. */
+/* Like search, but fast for a start that was used recently. */
 HOT struct leaf_position locate(const struct mp_blocks *blocks, uint64_t start)
 {
     struct leaf_position place;
@@ -153,7 +153,7 @@ HOT struct leaf_position locate(const struct mp_blocks *blocks, uint64_t start)
     return search(blocks, start);
 }
 
-/* The same again, and also quick for a start just past the latest block, as in a growing heap. */
+/* Like locate, but also fast for a start just past the latest block, as in a growing heap. */
 HOT struct leaf_position locate_new(const struct mp_blocks *blocks, uint64_t start)
 {
     struct leaf_position place;
@@ -191,7 +191,7 @@ HOT bool locate_start(const struct mp_blocks *blocks, uint64_t start, struct lea
            (place->leaf->live & mp_slot_bit(place->rank - 1));
 }
 
-/* Comes before any change to the place's chunk. */
+/* Copies the chunk if it is shared. Call before any change to it. */
 static inline void make_private(struct mp_blocks *blocks, struct leaf_position *place)
 {
     if (G_LIKELY(place->chunk->references == 1))
@@ -223,7 +223,7 @@ HOT void insert_at(struct mp_blocks *blocks, const struct leaf_position *place,
     atomic_store_explicit(hint_of(block->start), hint, memory_order_relaxed);
 }
 
-/* Inserts a block that overlaps none, whatever has to be copied, packed or split for it. */
+/* The slow path: inserts a block that overlaps no other, and copies, packs or splits as needed. */
 static void insert_with_room(struct mp_blocks *blocks, const struct mp_live_block *block)
 {
     for (;;) {

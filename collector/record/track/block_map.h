@@ -8,8 +8,8 @@
 
 struct mp_live_block {
     uint64_t start, size;
-    uint64_t allocated_ns; /* the allocation's stamp */
-    uint32_t site;         /* the caller's index */
+    uint64_t allocated_ns; /* when the hook saw the allocation */
+    uint32_t site;         /* from mp_live_heap_site */
     uint32_t thread;       /* the allocating thread's id */
     uint32_t row;          /* its id in the capture; 0 until it is sampled */
 };
@@ -23,9 +23,9 @@ struct mp_blocks *mp_blocks_open(void);
 struct mp_blocks *mp_blocks_fork(struct mp_blocks *blocks);
 void mp_blocks_close(struct mp_blocks *blocks); /* accepts NULL */
 
-/* Blocks that the new one overlaps were released unseen: they are removed and passed to evicted.
- * A block of no size occupies one byte. Any start and size are safe, even from a hostile client;
- * a range that wraps round is ignored. */
+/* Blocks that the new one overlaps must have been released without a record: they are removed and
+ * passed to evicted. A block of size 0 occupies one byte. Any start and size are safe, even from a
+ * hostile client; a range that wraps round is ignored. */
 void mp_blocks_add(struct mp_blocks *blocks, const struct mp_live_block *block,
                    mp_block_visitor *evicted, void *context);
 /* False if no block starts there. */

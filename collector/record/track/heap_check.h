@@ -1,9 +1,9 @@
-/* heap_check.h: checks an inexact address against the heap, with the help of a second one that the
- * same instruction is about to access.
+/* heap_check.h: checks an inexact address against the live heap blocks. It uses a witness: a second
+ * address, which the same instruction is about to access.
  *
  * For the resolution `object`, the witness has the same base, and so must lie in the same block.
- * For an estimate, it is from the execution after the estimated one. If those two are in different
- * kinds of block, the sampled execution may have been in either. */
+ * For an estimate, the witness is from the execution after the estimated one. If those two lie in
+ * different kinds of block, the sampled execution may have been in either. */
 #ifndef MP_HEAP_CHECK_H
 #define MP_HEAP_CHECK_H
 

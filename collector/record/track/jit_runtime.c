@@ -15,7 +15,8 @@ enum {
     FIRST_CPYTHON_WITH_PERF_MAP = 12,
 };
 
-/* A file that was last written before then was left by an earlier holder of the pid. */
+/* A file that was last written before the process began was left by an earlier holder of its
+ * pid. */
 static bool predates_process(const struct mp_tracked_process *process, const struct stat *file)
 {
     struct mp_process_status status;
@@ -34,7 +35,8 @@ static int open_perf_map(const struct mp_tracked_process *process)
     g_autofree char *root = g_strdup_printf("/proc/%d/root", pid);
     /* A process that has changed its user may not follow its own link to its root. */
     int root_fd = open(root, O_PATH | O_CLOEXEC);
-    /* Once it has ended, only a process that shared our pids is taken to have shared our /tmp. */
+    /* If the process has ended, assume that it shared our /tmp only if it shared our PID
+     * namespace. */
     if (root_fd < 0 && pid != process->row.pid)
         return -1;
     g_autofree char *name = g_strdup_printf("/tmp/perf-%d.map", own_pid ? own_pid : pid);
@@ -77,8 +79,8 @@ static bool search_perf_map(struct mp_tracked_process *process)
     return true;
 }
 
-/* Reads only once the records have caught up with the last reading. So the record in hand always
- * lies between the last two, which is the interval that the map answers for. */
+/* Reads the map again only once the records have caught up with the last read. So the current
+ * record always lies between the last two reads, which is the interval that the map answers for. */
 static void update_perf_map(struct mp_tracked_process *process)
 {
     struct mp_jit *jit = &process->jit;
@@ -142,7 +144,7 @@ static unsigned cpython_version(const char *path)
     return g_str_has_prefix(name, "python3.") ? strtoul(name + strlen("python3."), NULL, 10) : 0;
 }
 
-/* False too where the environment cannot be read. */
+/* Also false if the environment cannot be read. */
 static bool lacks_setting(const struct mp_tracked_process *process, const char *prefix)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/environ", process->handles.local_pid);

@@ -1,4 +1,5 @@
-/* jit_runtime.h: what a process that generates or interprets its code tells about that code. */
+/* jit_runtime.h: names generated code from the process's /tmp/perf-PID.map, and suggests settings
+ * for CPython. Private to the tracker and its thread. */
 #ifndef MP_JIT_RUNTIME_H
 #define MP_JIT_RUNTIME_H
 
@@ -8,7 +9,7 @@
 /* Starts zeroed. */
 struct mp_jit {
     struct mp_perf_map *perf_map; /* NULL until one is found */
-    uint64_t now_ns;              /* of the record in hand */
+    uint64_t now_ns;              /* of the record being handled */
     uint64_t read_ns;             /* when the map was last read */
     int64_t next_search_us;
     bool warned;
@@ -16,7 +17,7 @@ struct mp_jit {
     bool hides_objects; /* CPython's own allocator is in use */
 };
 
-/* Sets the time that the questions below are about. Records come in the order of their times. */
+/* Sets the time that the functions below answer for. Records come in time order. */
 static inline void mp_jit_advance(struct mp_jit *jit, uint64_t time_ns)
 {
     jit->now_ns = time_ns;
@@ -25,14 +26,14 @@ static inline void mp_jit_advance(struct mp_jit *jit, uint64_t time_ns)
 /* The function at an address in executable memory that is no ELF file's; NULL if none is known.
  * Borrowed until the next call. */
 const struct mp_generated *mp_jit_function(struct mp_tracked_process *process, uint64_t address);
-/* Whether other code may have lain there than the live process has now. */
+/* Whether the code at this address may have been replaced since the current record. */
 bool mp_jit_was_replaced(struct mp_tracked_process *process, uint64_t address);
-/* While this stays the same, so do the names that were found. */
+/* A number that changes whenever names that were found earlier may have changed. */
 uint64_t mp_jit_version(struct mp_tracked_process *process);
 /* A new mapping ends the names of the code that lay there before. */
 void mp_jit_note_mapping(struct mp_tracked_process *process, uint64_t start, uint64_t end,
                          bool executable);
-/* Warns, once an interpreter has enough samples, of the settings that would show more of it. */
+/* Once CPython has enough samples, warns about the settings that would show more of it. */
 void mp_jit_note_sample(struct mp_tracked_process *process, uint64_t ip);
 
 #endif

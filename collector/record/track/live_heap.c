@@ -1,6 +1,7 @@
 #include "record/track/live_heap.h"
 
-/* A block is known by its start and a span by its box. The bit keeps the two apart. */
+/* In heap->sampled, a block's key is its start and a span's is its address in our memory. The top
+ * bit keeps the two apart. */
 static void *span_key(const struct mp_live_span *span)
 {
     return (void *)((uintptr_t)span | (uintptr_t)1 << 63);
@@ -177,7 +178,7 @@ void mp_live_heap_drop_small_blocks(struct mp_live_heap *heap, uint64_t min_bloc
     mp_blocks_remove_smaller(heap->blocks, min_block_bytes, forget_block, heap);
 }
 
-/* A span counts as gone with its first byte. */
+/* A span counts as released when its first byte is. */
 static void forget_piece(void *context, const struct mp_range *piece)
 {
     const struct mp_live_span *span = piece->value;
@@ -204,7 +205,7 @@ void mp_live_heap_add_span(struct mp_live_heap *heap, enum mp_span_kind kind,
     mp_live_heap_erase_spans(heap, kind, start, end, MAX(heap->now_ns, span->block.allocated_ns));
     struct mp_live_span *box = g_rc_box_new(struct mp_live_span);
     *box = *span;
-    g_hash_table_remove(heap->sampled, span_key(box)); /* a former box at the same address */
+    g_hash_table_remove(heap->sampled, span_key(box)); /* an earlier span at this address */
     mp_ranges_set(heap->spans[kind], start, end, box);
     g_rc_box_release(box);
     if (is_new)
@@ -309,7 +310,8 @@ static uint32_t row_for(struct mp_live_heap *heap, void *key, const struct mp_li
 
 uint32_t mp_live_heap_block_row(struct mp_live_heap *heap, const struct mp_live_block *block)
 {
-    /* The row in the block only says that a look-up is worthwhile: a fork copies it. */
+    /* block->row may be the parent's, since a fork copies it. It only shows that heap->sampled may
+     * have an entry. */
     uint32_t row = row_for(heap, (void *)block->start, block);
     if (!block->row)
         mp_blocks_set_row(heap->blocks, block->start, row);

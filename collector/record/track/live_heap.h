@@ -1,5 +1,6 @@
-/* live_heap.h: what a program has asked for and not given back: heap blocks, mappings and ranges
- * that it named, each charged to a site. Times are nanoseconds. */
+/* live_heap.h: the memory that a process has allocated and not released, with totals for each site.
+ * It holds heap blocks and spans. A span is a mapping, or a range named through memprof.h; unlike a
+ * block, it can be split. Private to the tracker and its thread. */
 #ifndef MP_LIVE_HEAP_H
 #define MP_LIVE_HEAP_H
 
@@ -17,7 +18,7 @@ struct mp_site_totals {
 
 enum mp_span_kind { MP_SPAN_MAPPING, MP_SPAN_NAMED, MP_SPAN_KINDS };
 
-/* The value of a mapping or named range; block.start is where it began before any split. */
+/* The value of a span's ranges. block.start is where it began before any split. */
 struct mp_live_span {
     struct mp_live_block block;
     bool is_file;
@@ -35,7 +36,7 @@ struct mp_live_heap {
     struct mp_ranges *spans[MP_SPAN_KINDS];
     GArray *sites;
     GHashTable *site_of_object;
-    GHashTable *sampled; /* the capture's rows for live blocks and spans */
+    GHashTable *sampled; /* the capture's block ids, for sampled blocks and spans */
     uint64_t start_ns;   /* what is older was inherited, and counts in the parent's totals */
     uint64_t now_ns;
     uint64_t min_block_bytes;
@@ -53,7 +54,8 @@ uint32_t mp_live_heap_site(struct mp_live_heap *heap, uint32_t object_id);
 uint32_t mp_live_heap_object(const struct mp_live_heap *heap, const struct mp_live_block *block);
 
 void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_block *block);
-/* False if no block starts there. The names in it end too, and are saved unless names is NULL. */
+/* False if no block starts there. The named ranges in the block end too, and are saved in names
+ * unless that is NULL. */
 bool mp_live_heap_remove_block(struct mp_live_heap *heap, uint64_t start, uint64_t time_ns,
                                struct mp_live_block *removed, struct mp_saved_spans *names);
 /* Undoes the removal: the block has its row again, and counts as no new allocation. */
@@ -69,11 +71,11 @@ void mp_live_heap_erase_spans(struct mp_live_heap *heap, enum mp_span_kind kind,
 /* Call before erasing, and once for each kind. */
 void mp_live_heap_save_spans(const struct mp_live_heap *heap, enum mp_span_kind kind,
                              uint64_t start, uint64_t end, struct mp_saved_spans *saved);
-/* Undoes the erasure, as above. */
+/* Undoes the erasure, as mp_live_heap_restore_block does for a block. */
 void mp_live_heap_restore_spans(struct mp_live_heap *heap, const struct mp_saved_spans *saved);
 void mp_saved_spans_clear(struct mp_saved_spans *saved);
-/* Gives a child's copy what its parent has restored, unless that is newer than the copy. A block
- * that starts at 0 is none. */
+/* Restores in a forked child what its parent has restored, except for what is newer than the fork.
+ * A block whose start is 0 stands for no block. */
 void mp_live_heap_restore_in_child(struct mp_live_heap *child, const struct mp_live_block *block,
                                    const struct mp_saved_spans *saved);
 

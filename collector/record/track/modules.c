@@ -58,7 +58,7 @@ void mp_modules_free_idle(struct mp_modules *modules)
     g_hash_table_foreach_remove(modules->by_file, has_expired, NULL);
 }
 
-/* Every process on a kernel has the same one as the collector. */
+/* All processes on a kernel have the same vDSO, so the collector's own will do. */
 static int open_own_vdso(void)
 {
     const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)getauxval(AT_SYSINFO_EHDR);

@@ -1,4 +1,5 @@
-/* modules.h: the ELF files that processes have mapped, opened once and shared between them. */
+/* modules.h: the ELF files that processes have mapped, opened once and shared between them. Use
+ * from one thread. */
 #ifndef MP_MODULES_H
 #define MP_MODULES_H
 
@@ -13,7 +14,7 @@ struct mp_mapped_module {
     struct mp_modules *owner;
     struct mp_credentials opened_for;
     int fd;
-    uint32_t id; /* 0 until the capture needs it */
+    uint32_t id; /* in the capture; 0 until it is needed there */
     unsigned references;
     int64_t idle_since_us;
 };

@@ -53,7 +53,7 @@ void mp_page_nodes_close(struct mp_page_nodes *nodes)
     g_free(nodes);
 }
 
-/* A bank that straddles two nodes is listed by both, and decides nothing. */
+/* A section of memory that straddles two nodes is listed by both, so its node is unknown. */
 static int32_t look_up_section(const struct mp_page_nodes *nodes, size_t section)
 {
     int32_t found = UNKNOWN;
@@ -92,8 +92,8 @@ static bool ask_kernel(pid_t pid, uint64_t address, int *node)
     return syscall(SYS_move_pages, pid, 1UL, &page, NULL, node, 0) == 0;
 }
 
-/* A seccomp filter may kill the caller, so a throwaway child goes first. It answers through
- * memory: with SIGCHLD ignored there is no exit status. */
+/* A seccomp filter may kill the caller, so a child process tries the call first. It answers through
+ * shared memory, because there is no exit status while SIGCHLD is ignored. */
 static bool filter_allows_asking(void)
 {
     if (prctl(PR_GET_SECCOMP) <= 0)
@@ -155,7 +155,8 @@ static void note_lag(struct mp_page_nodes *nodes, uint64_t lag_ns)
     mp_writer_meta_number(nodes->writer, "page_node_lag_ns", (int64_t)nodes->longest_lag_ns);
 }
 
-/* Samples come in batches, and one answer serves all in a batch: it is later than each of them. */
+/* Samples come in batches. A cached answer serves every sample of that page that is older than
+ * it. */
 static int32_t find_by_asking(struct mp_page_nodes *nodes, const struct mp_process_handles *handles,
                               const struct mp_sample_row *sample)
 {

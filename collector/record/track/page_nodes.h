@@ -1,14 +1,14 @@
 /* page_nodes.h: the NUMA node of a sampled page on this machine. Use from one thread.
  *
  * The kernel can be asked only about the present, which is a little later than the sample. The
- * longest such lag goes into the header as page_node_lag_ns: an answer about a block that was
- * released within that time may be about its successor, and readers must discard it. */
+ * longest such lag is stored as the meta key page_node_lag_ns. If a block was released within that
+ * time, the answer may be about the block that replaced it, and readers must discard it. */
 #ifndef MP_PAGE_NODES_H
 #define MP_PAGE_NODES_H
 
 #include "record/track/tracker.h"
 
-/* About older samples the kernel is not asked. */
+/* The kernel is not asked about samples older than this. */
 enum { MP_PAGE_NODE_MAX_LAG_MS = 250 };
 
 struct mp_page_nodes;

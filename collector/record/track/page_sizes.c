@@ -7,12 +7,12 @@
 #include <string.h>
 
 enum {
-    LARGE_BYTES = 8 << 20, /* a sample so far into its block or module shows large data */
+    LARGE_BYTES = 8 << 20, /* data is large if a sample lies this far into it */
     FIRST_CHECK_SAMPLES = 16,
-    CHECK_GROWTH = 8, /* later looks notice pages that were made huge since */
+    CHECK_GROWTH = 8, /* later checks notice pages that have become huge */
     MAX_LAG_MS = 1000,
     MAX_RESIDENT_PAGES = 2 << 20,
-    PAUSE_FACTOR = 100, /* so that looking takes a hundredth of the time at most */
+    PAUSE_FACTOR = 100, /* so that checks take at most 1% of the time */
 };
 
 struct check_schedule {

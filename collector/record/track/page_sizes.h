@@ -1,4 +1,4 @@
-/* page_sizes.h: whether large, much sampled data lies on huge pages. Use from one thread.
+/* page_sizes.h: records whether large, often sampled data lies on huge pages. Use from one thread.
  *
  * Only smaps tells, and reading it walks the page tables, which holds up the target's own mmap
  * calls. So it is read seldom, and never for a very large process. */

@@ -40,7 +40,8 @@ static size_t take_build_id(char *path, uint8_t *build_id)
     return digits / 2;
 }
 
-/* The only character that the kernel escapes here, and its own records do not. */
+/* The kernel escapes newlines in this file, but not in its perf records. It escapes nothing
+ * else. */
 static void restore_newlines(char *path)
 {
     static const char escape[] = "\\012";

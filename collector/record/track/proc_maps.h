@@ -1,4 +1,4 @@
-/* proc_maps.h: the text of /proc/PID/maps. */
+/* proc_maps.h: reads and parses /proc/PID/maps. May be called from any thread. */
 #ifndef MP_PROC_MAPS_H
 #define MP_PROC_MAPS_H
 

@@ -66,7 +66,7 @@ void mp_removal_undo(struct mp_removal *removal, struct mp_tracked_process *proc
     const struct mp_live_block *block = &removal->block;
     if (block->start)
         mp_live_heap_restore_block(&process->heap, block);
-    /* A copy has no placements, and nothing to put back. */
+    /* A removal from mp_removal_copy_mappings has no loaded modules, and nothing to put back. */
     if (block->start || removal->loaded_modules) {
         mp_live_heap_restore_spans(&process->heap, &removal->spans);
         for (const GSList *fork = process->pending_forks; fork; fork = fork->next)

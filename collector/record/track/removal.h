@@ -1,6 +1,7 @@
-/* removal.h: takes memory out of a process, and keeps what it took.
+/* removal.h: removes memory from a tracked process in a way that can be undone. Private to the
+ * tracker and its thread.
  *
- * A release is recorded before the real call, which may then fail or only move the memory. */
+ * A hook records a release before the real call, which may then fail or only move the memory. */
 #ifndef MP_REMOVAL_H
 #define MP_REMOVAL_H
 
@@ -16,8 +17,8 @@ struct mp_removal {
 
 void mp_removal_clear(struct mp_removal *removal);
 
-/* Ends a heap block and the names in it. removal is NULL where the call cannot fail, here and
- * below; otherwise it is replaced, unless no block starts there. */
+/* Ends a heap block and the named ranges in it. Here and below, removal is NULL if the call cannot
+ * fail. Otherwise it is replaced by what was removed, unless no block starts there. */
 void mp_remove_block(struct mp_tracked_process *process, uint64_t start, uint64_t time_ns,
                      struct mp_removal *removal);
 /* Ends the mappings and names in a range, but leaves the regions. */
@@ -25,14 +26,14 @@ void mp_remove_spans(struct mp_tracked_process *process, uint64_t start, uint64_
                      uint64_t time_ns);
 void mp_remove_mappings(struct mp_tracked_process *process, uint64_t start, uint64_t end,
                         uint64_t time_ns, struct mp_removal *removal);
-/* For mappings that are about to be shown at a second address. Takes nothing out. */
+/* For mappings that are about to be mapped at a second address too. Removes nothing. */
 void mp_removal_copy_mappings(struct mp_removal *removal, const struct mp_tracked_process *process,
                               uint64_t start, uint64_t end);
 
 /* Puts everything back as it was, with its rows in the capture. Clears the removal. */
 void mp_removal_undo(struct mp_removal *removal, struct mp_tracked_process *process);
-/* Puts the mappings in place of [start, end), cut short or with the last one grown to fit. Clears
- * the removal. */
+/* Moves the mappings to [start, end), replacing what is there. They are cut short, or the last one
+ * is grown, to fit. Clears the removal. */
 void mp_removal_move(struct mp_removal *removal, struct mp_tracked_process *process, uint64_t start,
                      uint64_t end, uint64_t time_ns);
 

@@ -4,9 +4,10 @@
 
 enum { NO_SITE = UINT32_MAX };
 
-/* The library knows a stack by its addresses, but generated code there may be replaced. */
+/* A stack with generated code in it. The library identifies it by its addresses, but the code at
+ * those may be replaced, so they are kept in order to name it again. */
 struct jit_stack {
-    uint64_t version; /* of the names that row and heap_site have */
+    uint64_t version; /* mp_jit_version when it was last named */
     uint32_t heap_site;
     uint32_t count;
     bool complete;
@@ -15,7 +16,7 @@ struct jit_stack {
 
 struct defined_stack {
     uint32_t stack_id;           /* 0 if it was never defined */
-    uint32_t heap_site;          /* found on first use; a changing stack keeps its own */
+    uint32_t heap_site;          /* found on first use; a jit_stack keeps its own */
     struct jit_stack *generated; /* NULL if all its code is in files */
 };
 
@@ -177,7 +178,7 @@ static bool define_stack(struct mp_replay *replay, const struct mp_record_stack 
     return true;
 }
 
-/* Where there are kernel records, one has come just before and said the same. */
+/* With perf events, the kernel's own record has just described this mapping. */
 static void describe_region(struct mp_tracked_process *process, const struct mp_record_map *record)
 {
     bool is_file = record->flags & MP_MAP_FILE;
@@ -283,7 +284,7 @@ static void begin_thread(struct mp_replay *replay, const struct mp_record_thread
 {
     struct mp_tracked_process *process = replay->process;
     int32_t tid = (int32_t)record->header.argument;
-    /* A slot changes hands only when its last thread is gone. */
+    /* A ring passes to a new thread only when its last thread has ended. */
     struct mp_tracked_thread *former = mp_process_find_thread(process, replay->tid);
     if (former && former->row.id == replay->thread_id && tid != replay->tid)
         mp_thread_end(former, time_ns);

@@ -1,4 +1,5 @@
-/* replay.h: applies one slot's hook records to a process. The records are untrusted. */
+/* replay.h: applies the hook records from one ring to a tracked process. The records are untrusted.
+ * Use from the tracker's thread. */
 #ifndef MP_REPLAY_H
 #define MP_REPLAY_H
 
@@ -10,7 +11,8 @@ struct mp_replay {
     int32_t tid;
     uint32_t thread_id;
     GArray *stacks;
-    /* What the latest calls took. An allocator may unmap memory within a realloc. */
+    /* What the latest realloc and munmap removed. An allocator may unmap memory within a
+     * realloc. */
     struct mp_removal resizing, unmapping;
     uint64_t listed_to;
 };
@@ -18,7 +20,8 @@ struct mp_replay {
 void mp_replay_init(struct mp_replay *replay, struct mp_tracked_process *process);
 void mp_replay_clear(struct mp_replay *replay);
 
-/* Whether a record is long enough for its type, and its text ends. Unknown types are. */
+/* Whether a record is long enough for its type, and its text is terminated. True for unknown
+ * types. */
 bool mp_record_is_whole(const struct mp_record *record);
 
 /* These two are the hot path; the record has been checked for length. False for an undefined

@@ -189,7 +189,8 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
     if (!find_access(tracker, first_touch ? &mp_source_faults : tracker->plan->source, &snapshot,
                      sample, &resolved))
         return;
-    /* Just after a hook has jumped to the real function, only the address gives it away. */
+    /* Drop samples of memprof's own work. Just after a hook has jumped to the real function, only
+     * the data address shows that. */
     if (mp_process_is_library(process, sample->ip) ||
         (mp_access_has_address(&resolved.access) &&
          mp_process_is_library(process, resolved.access.address))) {

@@ -35,8 +35,9 @@ static uint32_t placeholder_stack(const struct mp_tracked_thread *thread, const 
     return mp_writer_stack(writer, &place, 1, true);
 }
 
-/* Stack copies are rationed, but every switch tells its instruction. An earlier copy cannot stand
- * in for the callers, even at the same stack pointer: two callers may have frames of one size. */
+/* Only some switches come with a copy of the stack, but all give their instruction. An earlier copy
+ * cannot supply the callers, even at the same stack pointer: two callers may have frames of the
+ * same size. */
 static uint32_t stack_at_switch(struct mp_tracked_thread *thread)
 {
     const struct mp_schedule *schedule = &thread->schedule;

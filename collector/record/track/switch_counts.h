@@ -1,5 +1,5 @@
 /* switch_counts.h: adds up context switches by thread and stack as they happen, so that a capture
- * does not grow with their number. */
+ * does not grow with their number. Private to the tracker and its thread. */
 #ifndef MP_SWITCH_COUNTS_H
 #define MP_SWITCH_COUNTS_H
 
@@ -7,7 +7,7 @@
 
 #include <glib.h>
 
-/* A thread's place in the scheduler. Starts zeroed. */
+/* A thread's scheduling state. Starts zeroed. */
 struct mp_schedule {
     enum { MP_NOT_YET_SEEN, MP_ON_CPU, MP_OFF_CPU, MP_SWITCHES_LOST } state;
     uint64_t since_ns;
@@ -19,7 +19,7 @@ struct mp_schedule {
     uint32_t stack_id;
 };
 
-/* Counts the slice or the wait that the thread is in. */
+/* Counts the time slice or the wait that the thread is in when it ends. */
 void mp_switch_counts_end_thread(struct mp_tracked_thread *thread, uint64_t time_ns);
 void mp_switch_counts_flush(struct mp_tracker *tracker);
 

@@ -157,7 +157,7 @@ struct mp_mapped_region *mp_thread_add_area(const struct mp_tracked_thread *thre
     return area;
 }
 
-/* By then a new thread may have taken over the memory. */
+/* A new thread may already have taken over the memory. */
 static void release_area(struct mp_tracked_thread *thread, struct mp_mapped_region *area,
                          uint64_t address)
 {
@@ -183,7 +183,8 @@ void mp_thread_end(struct mp_tracked_thread *thread, uint64_t time_ns)
 void mp_process_map(struct mp_tracked_process *process, const struct mp_map *map)
 {
     mp_address_space_map(&process->space, map);
-    /* A hooked anonymous mapping under a file must have been removed by a raw system call. */
+    /* If a file is mapped over an anonymous span, a raw system call must have unmapped that
+     * span. */
     const struct mp_live_span *span =
         mp_ranges_value(process->heap.spans[MP_SPAN_MAPPING], map->start);
     if (span && !span->is_file && mp_region_kind_of(map) == MP_MEMORY_FILE)
@@ -222,7 +223,7 @@ uint32_t mp_process_stack(struct mp_tracked_process *process, const uint64_t *ad
         if (is_ours && count > 1)
             continue;
         places[kept] = place_of(process, addresses[i]);
-        /* A false frame pointer leads to words that are no return addresses. */
+        /* A bad frame pointer leads to words that are not return addresses. */
         if (kept > 0 && !places[kept].module_id && is_known_data(process, addresses[i])) {
             complete = false;
             break;

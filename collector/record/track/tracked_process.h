@@ -1,5 +1,4 @@
-/* tracked_process.h: the state behind tracker.h, for this folder and for the merge of live streams.
- */
+/* tracked_process.h: the state behind tracker.h, for this folder and record/merge/. */
 #ifndef MP_TRACKED_PROCESS_H
 #define MP_TRACKED_PROCESS_H
 
@@ -39,13 +38,14 @@ struct mp_tracked_thread {
     struct mp_schedule schedule;
 };
 
-/* What can be said about records that the library had to drop. */
+/* Which blocks and spans cannot be trusted, because the library had to drop records. */
 struct mp_lost_records {
-    const struct mp_shared_memory
-        *shared_memory;        /* if not NULL, tells which blocks' releases may be missing */
-    uint64_t blocks_before_ns; /* any of those, or any block at all, that is older */
+    /* Blocks allocated up to blocks_before_ns are in doubt. If shared_memory is not NULL, its drop
+     * filter narrows them down to those whose release may have been dropped. */
+    const struct mp_shared_memory *shared_memory;
+    uint64_t blocks_before_ns;
     uint64_t mappings_before_ns;
-    uint64_t inherited_before_ns; /* the parent's doubts, which no arena narrows down */
+    uint64_t inherited_before_ns; /* everything up to this time, from the parent's losses */
     bool any_dropped;
 };
 
@@ -82,15 +82,16 @@ static inline bool mp_process_is_library(const struct mp_tracked_process *proces
 /* NULL if there is none. */
 struct mp_tracked_thread *mp_process_find_thread(const struct mp_tracked_process *process,
                                                  int32_t tid);
-/* Until the fork has returned, other threads' releases may or may not have reached the child. */
+/* Until the fork has returned, a release in another thread may or may not have reached the child.
+ * While an inheritance is watched, such releases are applied to it too. */
 void mp_inheritance_watch(struct mp_inheritance *inheritance, struct mp_tracked_process *parent);
 void mp_inheritance_unwatch(struct mp_inheritance *inheritance);
 
-/* Stores a stack of run-time addresses, without the library's frames. *through_library tells
- * whether there were any. */
+/* Stores a stack of run-time addresses, without the library's frames. If there were any, sets
+ * *through_library, which may be NULL. */
 uint32_t mp_process_stack(struct mp_tracked_process *process, const uint64_t *addresses,
                           size_t count, bool complete, bool *through_library);
-/* Stores the stack of a sample that is no access. */
+/* Stores the stack of a sample that is not an access, such as a context switch. */
 uint32_t mp_thread_stack(struct mp_tracked_thread *thread, const struct mp_perf_sample *sample);
 /* Names a thread's stack or thread-local storage. NULL for an empty range. */
 struct mp_mapped_region *mp_thread_add_area(const struct mp_tracked_thread *thread,

@@ -36,7 +36,7 @@ struct mp_process_origin {
     const struct mp_process_handles *handles;
 };
 
-/* What a forked child starts with. */
+/* What a forked child starts with: a copy of its parent's address space and heap. */
 struct mp_inheritance;
 struct mp_inheritance *mp_inheritance_new(struct mp_tracked_process *parent);
 void mp_inheritance_discard(struct mp_inheritance *inheritance);

@@ -1,5 +1,5 @@
-/* annotate.h: makes the rows that the views of fields and of sharing need: what each sampled
- * instruction does, and the types of what was accessed. */
+/* annotate.h: makes the rows that the views `fields` and `sharing` need: what each sampled
+ * instruction does, and the types of what was accessed. Use from one thread at a time. */
 #ifndef MP_ANNOTATE_H
 #define MP_ANNOTATE_H
 

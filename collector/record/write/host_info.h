@@ -1,4 +1,4 @@
-/* host_info.h: the facts about this machine that a report needs on another. */
+/* host_info.h: records facts about this machine, so that a report can be made on another. */
 #ifndef MP_HOST_INFO_H
 #define MP_HOST_INFO_H
 

@@ -1,5 +1,6 @@
-/* pair_ids.h: numbers distinct pairs from 1 up, in about 20 bytes each. Stacks are interned through
- * it frame by frame, where a GHashTable would cost an allocation and more cache misses. */
+/* pair_ids.h: gives each distinct pair of numbers an id, from 1 up, in about 20 bytes a pair. Every
+ * frame of every stack is looked up here, and a GHashTable would cost an allocation and more cache
+ * misses. Use from one thread at a time. */
 #ifndef MP_PAIR_IDS_H
 #define MP_PAIR_IDS_H
 

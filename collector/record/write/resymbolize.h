@@ -1,4 +1,5 @@
-/* resymbolize.h: gives a finished capture the names that could not be found while recording. */
+/* resymbolize.h: adds to a finished capture the names that could not be found while recording. This
+ * is the work of `memprof symbolize`. */
 #ifndef MP_RESYMBOLIZE_H
 #define MP_RESYMBOLIZE_H
 

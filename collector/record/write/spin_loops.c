@@ -62,7 +62,7 @@ struct mp_spin *mp_spin_loops_join(struct mp_spin_loops *spins, uint32_t module_
     g_array_append_val(spin->location_ids, location_id);
     for (size_t i = 0; i < length; i++) {
         const struct mp_instruction *at = loop[i].instruction;
-        if (!at->locked) /* to try for the lock is to have stopped waiting */
+        if (!at->locked) /* a thread that tries to take the lock has stopped waiting */
             g_hash_table_add(spin->inside, GSIZE_TO_POINTER(at->address));
         if (at->pauses)
             g_hash_table_add(spin->after_pause, GSIZE_TO_POINTER(mp_instruction_end(at)));

@@ -1,6 +1,6 @@
-/* spin_loops.h: tells the spin loops in which threads wait from those that they merely pass
- * through, as they do at a free lock. The samples in a loop vote: each is about to go round, or to
- * leave. */
+/* spin_loops.h: tells spin loops in which threads really wait from those that they pass straight
+ * through, as at a free lock. Each sample in a loop counts as a vote: its thread is about to repeat
+ * the loop, or to leave it. Use from one thread at a time. */
 #ifndef MP_SPIN_LOOPS_H
 #define MP_SPIN_LOOPS_H
 

@@ -6,8 +6,8 @@
 
 #include <unistd.h>
 
-/* A module without names earns a warning once it has this share of the samples or sites. Before
- * the end, a share counts only among enough samples that start-up does not dominate. */
+/* A module without names gets a warning once it has this share of the samples or sites. Before the
+ * end of the recording that also takes ENOUGH_SAMPLES, so that start-up does not dominate. */
 enum { SAMPLE_PERCENT = 2, SITE_PERCENT = 25, MIN_SAMPLES = 3, ENOUGH_SAMPLES = 500 };
 
 struct module_names {
@@ -17,11 +17,12 @@ struct module_names {
     uint64_t unnamed_samples, unnamed_sites;
 };
 
-/* Code that several functions share has a further location for each that a call is seen to name.
- * So the capture's ids for locations are not the writer's. */
+/* The linker may fold identical functions, called twins, into one piece of code. Such code gets an
+ * extra location for each twin that a caller is seen to call. So the location ids in the capture
+ * differ from those that the writer assigned, which are called place ids here. */
 struct named_location {
     uint64_t address;
-    struct mp_spin *spin; /* the spin loop that it is in, once surveyed; may be NULL */
+    struct mp_spin *spin; /* the spin loop that it is in, once annotated; may be NULL */
     uint32_t module_id, twin;
     bool named, annotated, is_shared;
 };
@@ -33,7 +34,7 @@ struct mp_symbolizer {
     struct mp_spin_loops *spins;
     GArray *modules;               /* by id; the first stands for code outside any file */
     GArray *locations;             /* by id */
-    GArray *ids_of_places;         /* location ids, by the writer's */
+    GArray *ids_of_places;         /* location ids, by place id */
     GArray *ids_of_stacks;         /* the id of each stack's innermost location */
     struct mp_pair_ids twins;      /* the id of a shared location, and a twin */
     GArray *ids_of_twins;          /* location ids, by the id of that pair */
@@ -157,7 +158,7 @@ static struct mp_code code_at(struct mp_symbolizer *symbolizer,
                             location->address, location->twin};
 }
 
-/* Its frames are those in namer->frames. Returns its id. */
+/* Adds a location with the frames in symbolizer->frames. Returns its id. */
 static uint32_t add_location(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
                              struct named_location location)
 {
@@ -188,13 +189,14 @@ static void name_place(struct mp_symbolizer *symbolizer, struct mp_write_batch *
     g_array_append_val(symbolizer->ids_of_places, id);
 }
 
-/* The location that stands for shared code when it is called from another. */
+/* For folded code, returns the location of the twin that this caller calls. Otherwise returns
+ * id. */
 static uint32_t choose_twin(struct mp_symbolizer *symbolizer, struct mp_rows *rows, uint32_t id,
                             uint32_t caller_id)
 {
     struct named_location location = *location_by_id(symbolizer, id);
     const struct named_location *caller = location_by_id(symbolizer, caller_id);
-    /* A label, such as that of generated code, has no names to ask. */
+    /* A label, such as that of generated code, has no module to look the call up in. */
     if (!location.is_shared || !caller_id || !module_by_id(symbolizer, caller->module_id)->names)
         return id;
     location.twin = mp_names_called_twin(code_at(symbolizer, &location).names, location.address,
@@ -213,7 +215,7 @@ static uint32_t choose_twin(struct mp_symbolizer *symbolizer, struct mp_rows *ro
     return mapped_id(symbolizer->ids_of_twins, pair);
 }
 
-/* Each row is a caller's stack id and a location id, which is still the writer's. */
+/* Each row holds a caller's stack id and a place id. Replaces the place id with a location id. */
 static void name_stacks(struct mp_symbolizer *symbolizer, struct mp_rows *rows)
 {
     GArray *cells = rows->cells[MP_ROW_STACK];
@@ -289,12 +291,13 @@ static void annotate_global(struct mp_symbolizer *symbolizer, struct mp_rows *ro
                        user->module_id == module_id ? user->address : 0);
 }
 
-/* Module 0 takes the blame for the locations that have names. */
+/* The module that has no name for this place. For a place with a name it is module 0, which is
+ * never warned about. */
 static struct module_names *module_lacking_name(const struct mp_symbolizer *symbolizer,
-                                                uint32_t writers_id)
+                                                uint32_t place_id)
 {
     const struct named_location *location =
-        location_by_id(symbolizer, mapped_id(symbolizer->ids_of_places, writers_id));
+        location_by_id(symbolizer, mapped_id(symbolizer->ids_of_places, place_id));
     return module_by_id(symbolizer, location->named ? 0 : location->module_id);
 }
 
@@ -386,7 +389,7 @@ static bool deserves_warning(const struct mp_symbolizer *symbolizer,
 {
     if (module->names && !module->readable && module->file.path[0] == '/')
         return true; /* its samples lack their addresses too */
-    /* No debug file is to be had for the likes of [vdso]. */
+    /* Modules such as [vdso] have no debug file to ask for. */
     if (module->has_symbols || module->file.path[0] == '[' ||
         (!is_last && symbolizer->samples < ENOUGH_SAMPLES))
         return false;

@@ -1,5 +1,5 @@
-/* symbolizer.h: turns a batch's locations and samples into rows with names. All debug information
- * is loaded here, on the writer's thread. */
+/* symbolizer.h: looks up the functions, lines, globals and types for a batch's locations and
+ * samples, and makes their rows. All debug information is loaded here, on the writer's thread. */
 #ifndef MP_SYMBOLIZER_H
 #define MP_SYMBOLIZER_H
 

@@ -1,4 +1,5 @@
-/* write_batch.h: what the writer's callers queue between two commits. */
+/* write_batch.h: what the writer's callers queue between two commits. The writer's lock guards a
+ * batch until its thread takes it. */
 #ifndef MP_WRITE_BATCH_H
 #define MP_WRITE_BATCH_H
 
@@ -8,7 +9,7 @@
 /* A module that is new, or in use again. */
 struct mp_opened_module {
     uint32_t id;
-    int fd; /* whoever keeps it sets this to -1 */
+    int fd; /* whoever takes it over sets this to -1 */
     char *path, *build_id;
     struct mp_credentials owner;
 };
@@ -23,7 +24,7 @@ struct mp_write_batch {
     struct mp_rows rows; /* those that need no names */
     GArray *opened;      /* struct mp_opened_module */
     GArray *locations;   /* struct mp_place, in the order of their ids */
-    GHashTable *labels;  /* by location id: the names of those that no file has */
+    GHashTable *labels;  /* by place id: the names from mp_writer_label */
     GArray *sites;       /* the location id of each new allocation site */
     GArray *samples;     /* struct mp_queued_sample */
     GHashTable *closed;  /* ids of the modules that nothing after this batch uses */

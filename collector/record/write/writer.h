@@ -30,11 +30,11 @@ bool mp_writer_close(struct mp_writer *writer, bool complete, struct mp_error *e
 void mp_writer_discard(struct mp_writer *writer);
 /* Whether the capture lies beside a file that it is to overwrite. */
 bool mp_writer_is_replacement(struct mp_writer *writer);
-/* Makes closing leave the capture there, and the earlier file as it is. */
+/* Makes mp_writer_close leave the capture beside the earlier file instead of replacing that. */
 void mp_writer_keep_earlier_file(struct mp_writer *writer);
-/* Finishes the capture as complete and goes on in a new file, in which all ids stay valid. Samples,
- * marks, losses, and the processes and blocks that have ended, stay behind. If the new file cannot
- * be made, the old one goes on. */
+/* Finishes the capture as complete and continues in a new file, in which all ids stay valid.
+ * Samples, marks, losses, and the processes and blocks that have ended, stay in the old file. If
+ * the new file cannot be made, writing continues in the old one. */
 bool mp_writer_rotate(struct mp_writer *writer, const char *path, struct mp_error *err);
 
 /* These three may be called from any thread. */
@@ -43,10 +43,10 @@ uint64_t mp_writer_file_bytes(struct mp_writer *writer);
 /* How much queued work has been done, and how much there is in all; for showing progress. */
 void mp_writer_progress(struct mp_writer *writer, uint64_t *done, uint64_t *total);
 
-/* The header. These four may be called from any thread. */
+/* Facts about the whole recording. These four may be called from any thread. */
 void mp_writer_meta_text(struct mp_writer *writer, const char *key, const char *value);
 void mp_writer_meta_number(struct mp_writer *writer, const char *key, int64_t value);
-/* The same text is stored once, and only so many texts in all. */
+/* A repeated warning is stored once, and the number of warnings is limited. */
 void mp_writer_warn(struct mp_writer *writer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 void mp_writer_add_loss(struct mp_writer *writer, enum mp_loss kind, uint64_t count);
@@ -54,7 +54,8 @@ void mp_writer_add_loss(struct mp_writer *writer, enum mp_loss kind, uint64_t co
 /* For a capture of another machine. line_bytes may be 0. */
 void mp_writer_cache(struct mp_writer *writer, uint32_t level, uint64_t bytes, uint32_t line_bytes);
 
-/* Tasks. A row with id 0 is new, and gets its id; otherwise the row is replaced. */
+/* Processes and threads. A row with id 0 is new, and gets its id; any other replaces its old
+ * row. */
 struct mp_process_row {
     uint32_t id, parent_id, generation;
     int32_t pid;
@@ -75,7 +76,7 @@ void mp_writer_thread(struct mp_writer *writer, struct mp_thread_row *row);
  * are opened with the rights of owner. */
 uint32_t mp_writer_module(struct mp_writer *writer, const char *path, const char *build_id, int fd,
                           const struct mp_credentials *owner);
-/* Pairs with each mp_writer_module. The last one frees descriptors and debug information. */
+/* Call once for each mp_writer_module. The last call frees the descriptor and debug information. */
 void mp_writer_release_module(struct mp_writer *writer, uint32_t module_id);
 
 struct mp_place {
@@ -108,7 +109,7 @@ struct mp_block_row {
     uint64_t address, bytes, start_ns;
 };
 uint32_t mp_writer_block(struct mp_writer *writer, const struct mp_block_row *row);
-/* An end of 0 takes an earlier one back. */
+/* An end_ns of 0 undoes an earlier end. */
 void mp_writer_end_block(struct mp_writer *writer, uint32_t block_id, uint64_t end_ns);
 void mp_writer_mark(struct mp_writer *writer, uint64_t time_ns, uint32_t thread_id,
                     const char *name);

@@ -8,7 +8,7 @@
 
 enum { MAX_WARNINGS = 100 };
 
-/* The caller of a thread's first frame, among the stack pairs. A cut stack's is 0. */
+/* In writer->stacks, the caller id of a thread's first frame. That of a truncated stack is 0. */
 #define NO_CALLER UINT32_MAX
 
 struct module_use {
@@ -165,7 +165,7 @@ void mp_writer_release_module(struct mp_writer *writer, uint32_t module_id)
 struct mp_place mp_writer_label(struct mp_writer *writer, const char *module, const char *function,
                                 uint64_t offset)
 {
-    /* The keys of files have a space in them. */
+    /* This key cannot clash with that of a file, which always holds a space. */
     uint32_t module_id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->module_ids, module));
     if (!module_id) {
         module_id = mp_writer_module(writer, module, NULL, -1, &(struct mp_credentials){0});
@@ -289,7 +289,7 @@ uint32_t mp_writer_object(struct mp_writer *writer, enum mp_memory_kind kind, co
     return object->id;
 }
 
-/* Sizes come from the target, and one of them must not turn into NULL or a negative number. */
+/* Sizes come from the target, and a huge one must not be stored as NULL or as a negative number. */
 static uint64_t size_cell(uint64_t bytes)
 {
     return MIN(bytes, INT64_MAX);

@@ -8,13 +8,12 @@
 
 enum {
     COMMIT_INTERVAL_US = 1000000,
-    /* The first commit loads debug information, best while the target still runs. A recording
-     * that ends before it does without the slowest part: see mp_names_hurry. */
+    /* The first commit loads debug information, which is best done while the target still runs. A
+     * recording that ends sooner skips the slowest part: see mp_names_hurry. */
     FIRST_COMMIT_US = 400000,
-    EAGER_BATCH_SIZE = 32768, /* is committed without waiting for the interval */
+    EAGER_BATCH_SIZE = 32768, /* a batch this large is committed at once */
     MAX_BATCH_SAMPLES = 65536,
-    SITE_NAMING_PAUSE_FACTOR =
-        100, /* times what naming the sites took, before they are named again */
+    SITE_NAMING_PAUSE_FACTOR = 100, /* wait this many times as long as naming took */
 };
 
 static int64_t thread_cpu_us(void)
@@ -36,7 +35,7 @@ static bool name_sites_if_due(struct mp_writer *writer, struct mp_error *err)
     return named;
 }
 
-/* Called with the lock held, which it lets go of meanwhile. */
+/* Called with the lock held. Releases it while it works. */
 static void write_batch(struct mp_writer *writer, bool is_last)
 {
     struct mp_write_batch *batch = writer->batch;
@@ -51,7 +50,7 @@ static void write_batch(struct mp_writer *writer, bool is_last)
     struct mp_error failure;
     if (ok) {
         mp_symbolizer_name(writer->symbolizer, batch, is_last);
-        /* Totals are among the evidence that gives a wrapper away. */
+        /* Wrappers are detected from the totals too, so new totals can change a site's name. */
         writer->sites_changed |=
             batch->sites->len > 0 || batch->rows.cells[MP_ROW_ALLOCATION]->len > 0;
         ok = mp_db_writer_commit(writer->db, &batch->rows, &failure) &&
@@ -92,7 +91,8 @@ static void *write_batches(void *argument)
     return NULL;
 }
 
-/* Signals are for the thread that waits for them; a blocked SIGXFSZ becomes a failed write. */
+/* The thread blocks all signals, which leaves them to the thread that waits for them. With SIGXFSZ
+ * blocked, a file that grows too large gives a failed write. */
 int mp_writer_start_thread(struct mp_writer *writer)
 {
     writer->due_us = g_get_monotonic_time() + FIRST_COMMIT_US;
