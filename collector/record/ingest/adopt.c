@@ -61,9 +61,9 @@ void mp_adopt_expect_successor(const struct mp_client *client)
 
 void mp_adopt_expect_former_clients(struct mp_collector *collector)
 {
-    g_autofree char *arena = g_strdup_printf("/memfd:" MP_SHARED_NAME_PREFIX "%u ",
-                                             mp_socket_hash(collector->options.socket_path));
-    g_autoptr(GArray) pids = mp_procfs_find_mapping(arena);
+    g_autofree char *memfd_name = g_strdup_printf("/memfd:" MP_SHARED_NAME_PREFIX "%u ",
+                                                  mp_socket_hash(collector->options.socket_path));
+    g_autoptr(GArray) pids = mp_procfs_find_mapping(memfd_name);
     for (guint i = 0; i < pids->len; i++) {
         pid_t pid = g_array_index(pids, pid_t, i);
         struct mp_credentials owner;
@@ -103,18 +103,18 @@ static void adopt(struct mp_collector *collector, pid_t pid, const struct expect
     }
     mp_procfs_describe(pid, &start.hello);
     start.listing = start.handles.maps_fd >= 0 ? mp_proc_maps_read(start.handles.maps_fd) : NULL;
-    bool has_library = expectation->has_library; /* the client's beginning frees it */
+    bool has_library = expectation->has_library; /* mp_client_begin frees the expectation */
     struct mp_client *client = mp_client_begin(collector, &start);
     client->was_reported = has_library || collector->options.attaches;
     if (has_library)
         mp_ingest_warn_of_late_start(collector, client->name);
     mp_threads_open_all(client);
-    mp_threads_open_all(client); /* those that began while their parent had no events yet */
+    mp_threads_open_all(client); /* threads that were created before their creator had events */
 }
 
 void mp_adopt_count_unfollowed(struct mp_collector *collector, pid_t pid)
 {
-    /* Pids come round again. */
+    /* Pids are reused, so the set need not be kept for ever. */
     if (g_hash_table_size(collector->unfollowed_pids) >= MP_MAX_CLIENTS)
         g_hash_table_remove_all(collector->unfollowed_pids);
     if (!pid || g_hash_table_add(collector->unfollowed_pids, GINT_TO_POINTER(pid)))

@@ -21,12 +21,12 @@ enum {
     PROMISED_THREADS = 256,
 };
 
-struct rung {
+struct base_tier {
     uint32_t up_to_threads, up_to_stream_threads, ring_kib, stack_kib;
 };
 
-/* For the usual limit. A sample takes its whole stack copy in the ring. */
-static const struct rung ladder[MP_MAX_TIERS] = {
+/* The tiers under the usual limit. A sample takes up stack_kib, however shallow its stack is. */
+static const struct base_tier base_tiers[MP_MAX_TIERS] = {
     {3, 1, 1024, 64}, {7, 2, 512, 64},  {11, 4, 256, 16},
     {22, 8, 128, 8},  {200, 32, 32, 4}, {UINT32_MAX, UINT32_MAX, 16, 2},
 };
@@ -42,25 +42,20 @@ static bool root_is_unlimited(void)
            (!users || strstr(users, " 4294967295"));
 }
 
-struct mp_budget mp_budget_of(uid_t user)
+struct mp_budget mp_budget_read(bool is_root)
 {
-    static uint64_t pool_bytes;
-    static bool is_known, root_is_free;
-    if (!is_known) {
-        g_autofree char *text = NULL;
-        g_file_get_contents("/proc/sys/kernel/perf_event_mlock_kb", &text, NULL, NULL);
-        pool_bytes = KIB(text ? g_ascii_strtoull(text, NULL, 10) : DEFAULT_POOL_KIB) *
-                     (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
-        root_is_free = root_is_unlimited();
-        is_known = true;
-    }
     struct rlimit limit;
-    if ((user == 0 && root_is_free) || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 ||
+    if ((is_root && root_is_unlimited()) || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 ||
         limit.rlim_cur == RLIM_INFINITY)
         return (struct mp_budget){.limit_bytes = UINT64_MAX};
     /* Other processes may have used up the pool, so count on it only under a small limit. */
+    if (limit.rlim_cur >= KIB(USUAL_LIMIT_KIB))
+        return (struct mp_budget){.limit_bytes = limit.rlim_cur};
+    g_autofree char *text = NULL;
+    g_file_get_contents("/proc/sys/kernel/perf_event_mlock_kb", &text, NULL, NULL);
+    uint64_t per_cpu_bytes = KIB(text ? g_ascii_strtoull(text, NULL, 10) : DEFAULT_POOL_KIB);
     return (struct mp_budget){.limit_bytes = limit.rlim_cur,
-                              .pool_bytes = limit.rlim_cur < KIB(USUAL_LIMIT_KIB) ? pool_bytes : 0};
+                              .pool_bytes = per_cpu_bytes * sysconf(_SC_NPROCESSORS_ONLN)};
 }
 
 static uint64_t lockable_bytes(const struct mp_budget *budget)
@@ -97,13 +92,13 @@ void mp_budget_tiers(const struct mp_budget *budget, const struct mp_plan *plan,
     uint32_t growth = growth_for(plan, scale);
     uint64_t held_samples = MAX(expected_rate_hz(plan) * MP_RING_HOLDS_MS / 1000, 1);
     for (size_t i = 0; i < MP_MAX_TIERS; i++) {
-        const struct rung *rung = &ladder[i];
-        uint32_t threads = is_stream ? rung->up_to_stream_threads : rung->up_to_threads;
-        uint32_t factor = rung->ring_kib >= LEAST_GROWING_KIB ? growth : 1;
-        uint64_t ring_bytes = KIB(rung->ring_kib * factor);
+        const struct base_tier *base = &base_tiers[i];
+        uint32_t threads = is_stream ? base->up_to_stream_threads : base->up_to_threads;
+        uint32_t factor = base->ring_kib >= LEAST_GROWING_KIB ? growth : 1;
+        uint64_t ring_bytes = KIB(base->ring_kib * factor);
         /* A cut stack costs callers, but a full ring costs whole samples. */
         uint64_t stack_bytes =
-            CLAMP(ring_bytes / held_samples, LEAST_STACK_BYTES, KIB(rung->stack_kib));
+            CLAMP(ring_bytes / held_samples, LEAST_STACK_BYTES, KIB(base->stack_kib));
         tiers[i] = (struct mp_tier){
             .up_to_threads = (uint32_t)MIN(threads * scale / factor + 0.5, UINT32_MAX),
             .ring_pages = (uint32_t)MAX(ring_bytes / getpagesize(), 1),

@@ -1,14 +1,12 @@
 /* budget.h: sizes perf rings so that those of all clients fit the locked-memory limit.
  *
  * The kernel charges a ring first to a pool that all of the user's processes share, and the rest to
- * the limit of the process that maps it. */
+ * the limit of the process that maps it. A budget is a plain value, without a lock of its own. */
 #ifndef MP_BUDGET_H
 #define MP_BUDGET_H
 
 #include "memprof_wire.h"
 #include "record/source/source.h"
-
-#include <sys/types.h>
 
 /* A ring should outlast a few time slices of a collector that has to queue for a core. */
 enum { MP_RING_HOLDS_MS = 8 };
@@ -20,11 +18,11 @@ struct mp_budget {
     uint64_t pinned_bytes; /* the part of ring_bytes that the kernel charged to the limit */
 };
 
-/* For a process of this user that has no rings yet. */
-struct mp_budget mp_budget_of(uid_t user);
+/* For a process with our limits that has no rings yet. Reads files in /proc. */
+struct mp_budget mp_budget_read(bool is_root);
 
-/* Fills in MP_MAX_TIERS tiers, by which one process alone would fit the budget. is_stream is for
- * the stream transport, whose threads have a ring for each event. */
+/* Fills in MP_MAX_TIERS ring sizes, chosen so that one process alone fits the budget. is_stream is
+ * for the stream transport, whose threads have a ring for each event. */
 void mp_budget_tiers(const struct mp_budget *budget, const struct mp_plan *plan, bool is_stream,
                      struct mp_tier *tiers);
 /* The largest next ring that leaves room for many more. */

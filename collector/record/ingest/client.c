@@ -1,7 +1,6 @@
 #include "record/ingest/client.h"
 
 #include "record/ingest/adopt.h"
-#include "record/ingest/budget.h"
 #include "record/ingest/client_threads.h"
 #include "record/ingest/handover.h"
 #include "record/ingest/waitlist.h"
@@ -65,9 +64,9 @@ struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stre
         .foreign_ids = start->hello.pid != start->handles.local_pid,
         .is_remote = start->hello.flags & MP_HELLO_STREAM,
         .memory_fd = fcntl(start->handles.memory_fd, F_DUPFD_CLOEXEC, 0),
-        .arena = start->arena,
-        .slot_tails = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
-        .rings = g_hash_table_new(NULL, NULL),
+        .shared = start->shared,
+        .record_ring_tails = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
+        .perf_rings = g_hash_table_new(NULL, NULL),
         .new_threads = g_hash_table_new(NULL, NULL),
         .waiters = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .start_ns = start->arrived_ns,
@@ -78,8 +77,8 @@ struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stre
     client->has_small_file_limit = !client->token && client->pid &&
                                    prlimit(client->pid, RLIMIT_FSIZE, NULL, &files) == 0 &&
                                    files.rlim_cur < mp_ring_offset(1);
-    const struct mp_budget owners = mp_budget_of(client->owner.uid);
-    mp_budget_tiers(&owners, collector->plan, client->is_remote, client->tiers);
+    mp_budget_tiers(client->owner.uid == 0 ? &collector->root_budget : &collector->user_budget,
+                    collector->plan, client->is_remote, client->tiers);
     watch_exit(client);
     g_hash_table_insert(collector->clients, GUINT_TO_POINTER(client->stream), client);
     if (client->token)
@@ -92,69 +91,69 @@ struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stre
 
 bool mp_client_is_sampling(const struct mp_client *client)
 {
-    uint32_t wish = client->arena ? client->arena->request : MP_REQUEST_NONE;
-    return wish == MP_REQUEST_NONE ? !client->collector->paused : wish != MP_REQUEST_PAUSE;
+    uint32_t request = client->shared ? client->shared->request : MP_REQUEST_NONE;
+    return request == MP_REQUEST_NONE ? !client->collector->paused : request != MP_REQUEST_PAUSE;
 }
 
 void mp_client_reject(struct mp_client *client, const char *what_was_wrong)
 {
-    if (client->is_garbled)
+    if (client->is_corrupt)
         return;
-    client->is_garbled = true;
-    if (!what_was_wrong)
-        return;
-    mp_writer_warn(client->collector->writer, "%s sent %s, so the rest of its run is missing",
-                   client->name, what_was_wrong);
+    client->is_corrupt = true;
+    if (what_was_wrong)
+        mp_writer_warn(client->collector->writer, "%s sent %s, so the rest of its run is missing",
+                       client->name, what_was_wrong);
 }
 
-struct mp_ring *mp_client_slot(struct mp_client *client, uint32_t index)
+struct mp_ring *mp_client_record_ring(struct mp_client *client, uint32_t index)
 {
-    if (index >= client->slots.limit) {
+    if (index >= client->record_rings.limit) {
         mp_client_reject(client, "an impossible number of rings");
         return NULL;
     }
-    client->lacks_room |= !mp_ring_mapping_reach(&client->slots, index + 1);
-    return client->lacks_room ? NULL : mp_ring_mapping_at(&client->slots, index);
+    client->lacks_room |= !mp_ring_mapping_reach(&client->record_rings, index + 1);
+    return client->lacks_room ? NULL : mp_ring_mapping_at(&client->record_rings, index);
 }
 
-static void drain_slot(struct mp_client *client, uint32_t index)
+static void drain_record_ring(struct mp_client *client, uint32_t index)
 {
-    struct mp_ring *slot = mp_ring_mapping_at(&client->slots, index);
-    uint64_t *tail = &g_array_index(client->slot_tails, uint64_t, index);
-    uint64_t head = atomic_load_explicit(&slot->head, memory_order_acquire);
+    struct mp_ring *ring = mp_ring_mapping_at(&client->record_rings, index);
+    uint64_t *tail = &g_array_index(client->record_ring_tails, uint64_t, index);
+    /* Pairs with the library's release of head, after it has written a record. */
+    uint64_t head = atomic_load_explicit(&ring->head, memory_order_acquire);
     uint64_t bytes = head - *tail;
     if (bytes > MP_RING_BYTES || bytes % sizeof(uint64_t) != 0) {
         mp_client_reject(client, "an impossible ring position");
     } else if (bytes &&
-               !((struct mp_record *)(mp_ring_data(slot) + *tail % MP_RING_BYTES))->words) {
-        /* Seen here, or the untouched rings of a sparse arena would be copied by the gigabyte. */
+               !((struct mp_record *)(mp_ring_data(ring) + *tail % MP_RING_BYTES))->words) {
+        /* Checked before the copy, or a client could make us copy gigabytes of untouched rings. */
         mp_client_reject(client, "an empty record");
     } else if (bytes) {
         size_t start = *tail % MP_RING_BYTES, first = MIN(bytes, MP_RING_BYTES - start);
-        struct mp_chunk *parcel = mp_chunk_new(MP_CHUNK_RECORDS, client->stream, index, bytes);
-        memcpy(mempcpy(parcel->data, mp_ring_data(slot) + start, first), mp_ring_data(slot),
+        struct mp_chunk *chunk = mp_chunk_new(MP_CHUNK_RECORDS, client->stream, index, bytes);
+        memcpy(mempcpy(chunk->data, mp_ring_data(ring) + start, first), mp_ring_data(ring),
                bytes - first);
-        slot->tail = *tail = head;
-        if (atomic_exchange(&slot->writer_waiting, 0))
-            mp_futex_wake(&slot->writer_waiting);
-        mp_ingest_add(client->collector, parcel);
+        ring->tail = *tail = head;
+        if (atomic_exchange(&ring->writer_waiting, 0))
+            mp_futex_wake(&ring->writer_waiting);
+        mp_ingest_add(client->collector, chunk);
         client->was_active = true;
     }
-    if (slot->needs_events)
-        mp_handover_open_for(client, slot);
-    if (slot->spawned)
-        mp_adopt_expect_child(client, atomic_exchange(&slot->spawned, 0));
+    if (ring->needs_events)
+        mp_handover_open_for(client, ring);
+    if (ring->spawned)
+        mp_adopt_expect_child(client, atomic_exchange(&ring->spawned, 0));
 }
 
 static void drain(struct mp_client *client)
 {
-    uint32_t slot_count = client->arena ? client->arena->ring_count : 0;
-    if (slot_count && !mp_client_slot(client, slot_count - 1))
-        slot_count = 0;
-    if (slot_count > client->slot_tails->len)
-        g_array_set_size(client->slot_tails, slot_count);
-    for (uint32_t index = 0; index < slot_count && !client->is_garbled; index++)
-        drain_slot(client, index);
+    uint32_t ring_count = client->shared ? client->shared->ring_count : 0;
+    if (ring_count && !mp_client_record_ring(client, ring_count - 1))
+        ring_count = 0;
+    if (ring_count > client->record_ring_tails->len)
+        g_array_set_size(client->record_ring_tails, ring_count);
+    for (uint32_t index = 0; index < ring_count && !client->is_corrupt; index++)
+        drain_record_ring(client, index);
     mp_threads_drain(client);
 }
 
@@ -192,13 +191,14 @@ void mp_client_end(struct mp_client *client, enum mp_client_end how)
                        "the collector had no address space left for the threads of %s, so the rest "
                        "of its run is missing; raise the collector's ulimit -v",
                        client->name);
-    if (client->lacks_room || (client->is_remote && !client->was_heard && !client->is_garbled))
+    if (client->lacks_room ||
+        (client->is_remote && !client->has_sent_progress && !client->is_corrupt))
         mp_writer_add_loss(collector->writer, MP_LOSS_PROCESSES, 1);
     if (how == MP_CLIENT_GONE) {
         report_missing_library(client);
         mp_client_send_usage(client);
     }
-    mp_ingest_add_copy(collector, MP_CHUNK_END, client->stream, client->is_garbled, NULL, 0);
+    mp_ingest_add_copy(collector, MP_CHUNK_END, client->stream, client->is_corrupt, NULL, 0);
     g_hash_table_remove(collector->clients, GUINT_TO_POINTER(client->stream));
     g_hash_table_remove(collector->by_token, &client->token);
     if (g_hash_table_lookup(collector->by_pid, GINT_TO_POINTER(client->pid)) == client)
@@ -207,9 +207,9 @@ void mp_client_end(struct mp_client *client, enum mp_client_end how)
     mp_ingest_close_watched(collector, client->pidfd);
     if (client->memory_fd >= 0)
         close(client->memory_fd);
-    mp_ring_mapping_close(&client->slots);
-    g_array_unref(client->slot_tails);
-    g_hash_table_destroy(client->rings);
+    mp_ring_mapping_close(&client->record_rings);
+    g_array_unref(client->record_ring_tails);
+    g_hash_table_destroy(client->perf_rings);
     g_hash_table_destroy(client->new_threads);
     g_hash_table_destroy(client->waiters);
     g_free(client);
@@ -226,7 +226,7 @@ bool mp_client_has_image(const struct mp_client *client)
 static bool image_is_gone(struct mp_client *client)
 {
     uint64_t now_ns = client->collector->clock.latest.ns;
-    if (g_hash_table_size(client->rings) || now_ns < client->next_exec_check_ns)
+    if (g_hash_table_size(client->perf_rings) || now_ns < client->next_exec_check_ns)
         return false;
     client->next_exec_check_ns = now_ns + MP_MILLISECONDS(EXEC_CHECK_MS);
     return !mp_client_has_image(client);
@@ -237,7 +237,7 @@ void mp_client_serve(struct mp_client *client)
     drain(client);
     if (client->is_remote)
         return;
-    if (client->exit_watch.is_ready || client->is_garbled || client->lacks_room) {
+    if (client->exit_watch.is_ready || client->is_corrupt || client->lacks_room) {
         mp_client_end(client, MP_CLIENT_GONE);
     } else if (image_is_gone(client)) {
         /* An exit ends the image well before the process's descriptor tells of it. */
@@ -248,7 +248,7 @@ void mp_client_serve(struct mp_client *client)
     }
 }
 
-void mp_client_do_chores(struct mp_client *client)
+void mp_client_do_periodic_work(struct mp_client *client)
 {
     mp_waitlist_favour_busy(client);
     if (client->was_active)

@@ -1,5 +1,5 @@
-/* client_threads.h: the perf rings of one client's threads. Thread ids are those that the client
- * sees. */
+/* client_threads.h: opens, switches and closes the perf rings of one client's threads. Thread ids
+ * are those that the client sees. Hold the collector's lock. */
 #ifndef MP_CLIENT_THREADS_H
 #define MP_CLIENT_THREADS_H
 
@@ -9,7 +9,7 @@
 void mp_threads_add(struct mp_client *client, struct mp_perf_ring *ring);
 /* For a thread of the stream transport, which keeps its rings to itself. */
 void mp_threads_add_remote(struct mp_client *client, const struct mp_events *message);
-/* The largest that the client's next thread may have; NULL if it has too many threads. */
+/* The largest ring size that the client's next thread may have; NULL if it has too many threads. */
 const struct mp_tier *mp_threads_next_tier(const struct mp_client *client);
 /* For a thread that cannot open its own events. One that has ended already counts as unsampled
  * only if it asked. */
@@ -24,7 +24,7 @@ enum mp_opening {
     MP_OPENING_REFUSED
 };
 
-/* Another thread's end may cure it. */
+/* Whether the failure may go away when another thread ends. */
 static inline bool mp_opening_lacks_room(enum mp_opening opening)
 {
     return opening == MP_OPENING_NO_MEMORY || opening == MP_OPENING_NO_DESCRIPTOR;
@@ -37,14 +37,9 @@ enum mp_opening mp_threads_try_open(struct mp_client *client, pid_t tid, pid_t o
 void mp_threads_withdraw(struct mp_client *client, pid_t tid, enum mp_opening shortage);
 
 void mp_threads_drain(struct mp_client *client);
-/* The stream transport's way of draining. */
+/* Drains the perf records of one message of the stream transport. */
 void mp_threads_read_batch(struct mp_client *client, const struct mp_records_header *batch,
                            const uint8_t *bytes, size_t size);
 void mp_threads_close_all(struct mp_client *client);
-
-/* Where the samplers cannot follow a thread, they run on each CPU, and samples go by their pid. */
-bool mp_cpus_open(struct mp_collector *collector, struct mp_error *err);
-void mp_cpus_drain(struct mp_collector *collector);
-void mp_cpus_close(struct mp_collector *collector);
 
 #endif

@@ -1,6 +1,8 @@
+/* collector.c: the two draining threads, and the pass over all descriptors and rings that they run.
+ */
 #include "record/ingest/adopt.h"
-#include "record/ingest/client_threads.h"
 #include "record/ingest/connection.h"
+#include "record/ingest/cpu_rings.h"
 #include "util/futex.h"
 
 #include <errno.h>
@@ -14,19 +16,19 @@
 
 enum {
     ACTIVE_SLEEP_MS = 20,
-    CHORES_MS = 500,
+    PERIODIC_MS = 500,
     /* A child that is spawned as its parent exits needs a moment to say hello. */
     LINGER_MS = 150,
     FIRST_CLIENT_WAIT_MS = 10 * 1000,
     LATE_MS = 50,
-    PUNCTUAL_MS = 1000,
+    ON_TIME_MS = 1000,
     EVENTS_PER_CALL = 256,
 };
 
 static void begin_round(struct mp_collector *collector)
 {
     collector->round = g_new0(struct mp_round, 1);
-    collector->round->parcels = g_ptr_array_new();
+    collector->round->chunks = g_ptr_array_new();
 }
 
 static void submit_round(struct mp_collector *collector, bool paused)
@@ -34,13 +36,13 @@ static void submit_round(struct mp_collector *collector, bool paused)
     struct mp_round *round = collector->round;
     round->clock = collector->clock;
     round->paused = paused;
-    bool is_busy = round->parcels->len || g_hash_table_size(collector->expected);
+    bool is_busy = round->chunks->len || g_hash_table_size(collector->expected);
     collector->sleep_ms = is_busy ? ACTIVE_SLEEP_MS : MIN(2 * collector->sleep_ms, MP_HEARTBEAT_MS);
     mp_merger_submit(collector->merger, round);
     begin_round(collector);
 }
 
-/* Level-triggered descriptors take turns, so enough calls have seen them all. */
+/* epoll rotates through the ready descriptors, so a call that finds no new one has seen all. */
 static void note_ready_descriptors(struct mp_collector *collector)
 {
     struct epoll_event events[EVENTS_PER_CALL];
@@ -54,13 +56,6 @@ static void note_ready_descriptors(struct mp_collector *collector)
             watch->is_ready |= is_ready;
         }
     }
-}
-
-static void for_each_client(struct mp_collector *collector, void (*visit)(struct mp_client *))
-{
-    g_autoptr(GList) clients = g_hash_table_get_values(collector->clients);
-    for (const GList *client = clients; client; client = client->next)
-        visit(client->data);
 }
 
 static void end_recording(struct mp_collector *collector, enum mp_collector_end reason)
@@ -93,18 +88,20 @@ static void check_limits(struct mp_collector *collector)
         end_recording(collector, MP_END_TREE_GONE);
 }
 
-static void do_chores(struct mp_collector *collector)
+static void do_periodic_work(struct mp_collector *collector)
 {
     uint64_t now_ns = collector->clock.latest.ns;
-    if (now_ns < collector->next_chores_ns)
+    if (now_ns < collector->next_periodic_ns)
         return;
-    collector->next_chores_ns = now_ns + MP_MILLISECONDS(CHORES_MS);
-    for_each_client(collector, mp_client_do_chores);
+    collector->next_periodic_ns = now_ns + MP_MILLISECONDS(PERIODIC_MS);
+    mp_ingest_each_client(collector, mp_client_do_periodic_work);
     if (collector->family)
         mp_family_cpu_time_read(collector->family, &collector->total);
-    if (now_ns - collector->punctual_since_ns > MP_MILLISECONDS(PUNCTUAL_MS) &&
-        lseek(collector->waited_fd, 0, SEEK_END) > 0 && ftruncate(collector->waited_fd, 0) != 0)
-        unlink(collector->waited_path);
+    /* Once we keep up again, starting programs may wait for us again; see MP_WAITED_SUFFIX. */
+    if (now_ns - collector->on_time_since_ns > MP_MILLISECONDS(ON_TIME_MS) &&
+        lseek(collector->wait_count_fd, 0, SEEK_END) > 0 &&
+        ftruncate(collector->wait_count_fd, 0) != 0)
+        unlink(collector->wait_count_path);
 }
 
 /* False if it had to leave work undone. */
@@ -112,12 +109,12 @@ static bool run_pass(struct mp_collector *collector)
 {
     /* Read first: all that was published before this moment is found below. */
     mp_clock_advance(&collector->clock);
-    collector->bell->heartbeat = collector->clock.latest.ns;
-    collector->bell->heartbeat_cycles = collector->clock.latest.cycles;
-    /* Any client can write to the bell. */
-    collector->bell->paused = collector->paused;
-    collector->bell->closed = 0;
-    collector->bell->most_ring_pages = mp_budget_most_ring_pages(&collector->budget);
+    collector->control->heartbeat = collector->clock.latest.ns;
+    collector->control->heartbeat_cycles = collector->clock.latest.cycles;
+    /* Written afresh in each pass, since any client can write to this page. */
+    collector->control->paused = collector->paused;
+    collector->control->closed = 0;
+    collector->control->most_ring_pages = mp_budget_most_ring_pages(&collector->budget);
     if (!collector->closing && mp_merger_is_congested(collector->merger))
         return false;
     bool was_paused = collector->paused;
@@ -132,14 +129,14 @@ static bool run_pass(struct mp_collector *collector)
     bool accepted_all = !collector->listener_watch.is_ready || mp_connections_accept(collector);
     collector->listener_watch.is_ready = false;
     check_limits(collector);
-    mp_cpus_drain(collector);
-    for_each_client(collector, mp_client_serve);
+    mp_cpu_rings_drain(collector);
+    mp_ingest_each_client(collector, mp_client_serve);
     g_hash_table_remove_all(collector->recent_pids);
     if (!collector->closing)
         mp_adopt_overdue(collector);
-    do_chores(collector);
+    do_periodic_work(collector);
     submit_round(collector, was_paused && collector->paused);
-    collector->bell->passes += accepted_all;
+    collector->control->passes += accepted_all;
     return accepted_all;
 }
 
@@ -172,34 +169,34 @@ static void *run_poller(void *data)
         bool caught_up = run_pass(collector);
         unsigned sleep_ms = caught_up ? next_sleep_ms(collector) : 1;
         if (collector->clock.latest.ns > expected_ns)
-            collector->punctual_since_ns = collector->clock.latest.ns;
+            collector->on_time_since_ns = collector->clock.latest.ns;
         expected_ns = collector->clock.latest.ns + MP_MILLISECONDS(sleep_ms + LATE_MS);
         g_mutex_unlock(&collector->lock);
-        struct pollfd waiters[] = {{.fd = collector->nudge_fd, .events = POLLIN},
+        struct pollfd waiters[] = {{.fd = collector->wake_fd, .events = POLLIN},
                                    {.fd = caught_up ? collector->epoll : -1, .events = POLLIN}};
         eventfd_t ignored;
         if (poll(waiters, G_N_ELEMENTS(waiters), (int)sleep_ms) > 0 && waiters[0].revents)
-            eventfd_read(collector->nudge_fd, &ignored);
+            eventfd_read(collector->wake_fd, &ignored);
     }
     g_mutex_unlock(&collector->lock);
     return NULL;
 }
 
-static void *run_bell_listener(void *data)
+static void *run_futex_waiter(void *data)
 {
     enum { CONGESTED_SLEEP_US = 200 };
     struct mp_collector *collector = data;
     for (bool closing = false; !closing;) {
-        /* The limit is for closing: any client can clear the word. */
-        mp_futex_wait(&collector->bell->drain_requested, 0, 1);
-        bool was_rung = atomic_exchange(&collector->bell->drain_requested, 0);
+        /* A client can clear the word that mp_collector_close sets, so wait with a timeout. */
+        mp_futex_wait(&collector->control->drain_requested, 0, 1);
+        bool was_requested = atomic_exchange(&collector->control->drain_requested, 0);
         g_mutex_lock(&collector->lock);
         closing = collector->closing;
-        bool caught_up = closing || !was_rung || run_pass(collector);
+        bool caught_up = closing || !was_requested || run_pass(collector);
         g_mutex_unlock(&collector->lock);
         if (!caught_up) {
             g_usleep(CONGESTED_SLEEP_US);
-            collector->bell->drain_requested = 1;
+            collector->control->drain_requested = 1;
         }
     }
     return NULL;
@@ -208,24 +205,26 @@ static void *run_bell_listener(void *data)
 static bool open_descriptors(struct mp_collector *collector, struct mp_error *err)
 {
     collector->epoll = epoll_create1(EPOLL_CLOEXEC);
-    collector->unheard_epoll = epoll_create1(EPOLL_CLOEXEC);
-    collector->nudge_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    collector->pending_epoll = epoll_create1(EPOLL_CLOEXEC);
+    collector->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     collector->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    int fd = collector->bell_fd = memfd_create("memprof-bell", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    void *bell = MAP_FAILED;
-    if (collector->epoll >= 0 && collector->unheard_epoll >= 0 && collector->nudge_fd >= 0 &&
+    int fd = collector->control_fd =
+        memfd_create("memprof-control", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    void *control = MAP_FAILED;
+    if (collector->epoll >= 0 && collector->pending_epoll >= 0 && collector->wake_fd >= 0 &&
         collector->done_fd >= 0 && fd >= 0 && ftruncate(fd, MP_CONTROL_PAGE_BYTES) == 0 &&
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        bell = mmap(NULL, MP_CONTROL_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (bell == MAP_FAILED)
+        control = mmap(NULL, MP_CONTROL_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (control == MAP_FAILED)
         return mp_fail(err, "check the limits on open files and memory",
                        "cannot set up the collector: %s", g_strerror(errno));
-    collector->bell = bell;
+    collector->control = control;
     mp_ingest_watch(collector, collector->listener, &collector->listener_watch);
     return true;
 }
 
-/* While no task on the system has an event, each first open waits for an RCU grace period. */
+/* Holding an event spares the clients a delay: while no task on the system has one, the next open
+ * waits for an RCU grace period. */
 static int open_idle_event(const struct mp_plan *plan)
 {
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
@@ -238,8 +237,8 @@ static int open_idle_event(const struct mp_plan *plan)
                : (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-/* Made here, because other users' programs could not make it. */
-static int open_wait_tally(const char *path, bool for_others)
+/* The collector creates this file, because other users' programs could not. */
+static int open_wait_count(const char *path, bool for_others)
 {
     unlink(path);
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -261,16 +260,16 @@ static uint64_t most_memory_bytes(const struct mp_collector_options *options)
 
 static void free_collector(struct mp_collector *collector)
 {
-    const int fds[] = {collector->epoll,    collector->unheard_epoll, collector->nudge_fd,
-                       collector->done_fd,  collector->bell_fd,       collector->idle_event,
-                       collector->waited_fd};
+    const int fds[] = {collector->epoll,        collector->pending_epoll, collector->wake_fd,
+                       collector->done_fd,      collector->control_fd,    collector->idle_event,
+                       collector->wait_count_fd};
     for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
         if (fds[i] >= 0)
             close(fds[i]);
     }
-    unlink(collector->waited_path);
-    if (collector->bell)
-        munmap(collector->bell, MP_CONTROL_PAGE_BYTES);
+    unlink(collector->wait_count_path);
+    if (collector->control)
+        munmap(collector->control, MP_CONTROL_PAGE_BYTES);
     g_hash_table_destroy(collector->clients);
     g_hash_table_destroy(collector->by_token);
     g_hash_table_destroy(collector->by_pid);
@@ -279,10 +278,10 @@ static void free_collector(struct mp_collector *collector)
     g_hash_table_destroy(collector->expected);
     mp_family_cpu_time_close(collector->family);
     g_ptr_array_unref(collector->cpu_rings);
-    g_ptr_array_unref(collector->round->parcels);
+    g_ptr_array_unref(collector->round->chunks);
     g_free(collector->round);
     g_free(collector->capture_path);
-    g_free(collector->waited_path);
+    g_free(collector->wait_count_path);
     g_mutex_clear(&collector->lock);
     g_free(collector);
 }
@@ -297,7 +296,7 @@ struct mp_collector *mp_collector_open(const struct mp_collector_options *option
         .plan = plan,
         .writer = writer,
         .capture_path = g_canonicalize_filename(capture_path, NULL),
-        .waited_path = g_strconcat(options->socket_path, MP_WAITED_SUFFIX, NULL),
+        .wait_count_path = g_strconcat(options->socket_path, MP_WAITED_SUFFIX, NULL),
         .listener = listener,
         .idle_event = open_idle_event(plan),
         .clients = g_hash_table_new(NULL, NULL),
@@ -307,14 +306,17 @@ struct mp_collector *mp_collector_open(const struct mp_collector_options *option
         .unfollowed_pids = g_hash_table_new(NULL, NULL),
         .expected = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .cpu_rings = g_ptr_array_new(),
-        .budget = mp_budget_of(geteuid()),
+        .root_budget = mp_budget_read(true),
+        .user_budget = mp_budget_read(false),
         .sleep_ms = ACTIVE_SLEEP_MS,
     };
-    collector->waited_fd = open_wait_tally(collector->waited_path, options->admitted_count > 0);
+    collector->budget = geteuid() == 0 ? collector->root_budget : collector->user_budget;
+    collector->wait_count_fd =
+        open_wait_count(collector->wait_count_path, options->admitted_count > 0);
     g_mutex_init(&collector->lock);
     begin_round(collector);
-    if (!open_descriptors(collector, err) || !mp_cpus_open(collector, err)) {
-        mp_cpus_close(collector);
+    if (!open_descriptors(collector, err) || !mp_cpu_rings_open(collector, err)) {
+        mp_cpu_rings_close(collector);
         free_collector(collector);
         return NULL;
     }
@@ -330,7 +332,7 @@ struct mp_collector *mp_collector_open(const struct mp_collector_options *option
     if (options->is_daemon && !plan->uses_signal)
         mp_adopt_expect_former_clients(collector);
     collector->poller = g_thread_new("memprof-drain", run_poller, collector);
-    collector->bell_listener = g_thread_new("memprof-bell", run_bell_listener, collector);
+    collector->futex_waiter = g_thread_new("memprof-wake", run_futex_waiter, collector);
     return collector;
 }
 
@@ -347,7 +349,7 @@ void mp_collector_expect(struct mp_collector *collector, pid_t pid, bool lacks_l
     mp_clock_advance(&collector->clock);
     mp_adopt_expect(collector, pid, NULL, lacks_library ? MP_ADOPT_NOW : MP_ADOPT_AFTER_GRACE);
     g_mutex_unlock(&collector->lock);
-    eventfd_write(collector->nudge_fd, 1);
+    eventfd_write(collector->wake_fd, 1);
 }
 
 void mp_collector_note_total(struct mp_collector *collector, const struct mp_usage *usage)
@@ -378,11 +380,11 @@ struct mp_collector_outcome mp_collector_close(struct mp_collector *collector)
     g_mutex_lock(&collector->lock);
     collector->closing = true;
     g_mutex_unlock(&collector->lock);
-    eventfd_write(collector->nudge_fd, 1);
-    collector->bell->drain_requested = 1;
-    mp_futex_wake(&collector->bell->drain_requested);
+    eventfd_write(collector->wake_fd, 1);
+    collector->control->drain_requested = 1;
+    mp_futex_wake(&collector->control->drain_requested);
     g_thread_join(collector->poller);
-    g_thread_join(collector->bell_listener);
+    g_thread_join(collector->futex_waiter);
 
     if (collector->family)
         mp_family_cpu_time_read(collector->family, &collector->total);
@@ -393,10 +395,10 @@ struct mp_collector_outcome mp_collector_close(struct mp_collector *collector)
                                            .living_processes =
                                                g_hash_table_size(collector->clients) +
                                                mp_adopt_count_living(collector)};
-    collector->bell->closed = 1;
-    mp_cpus_close(collector);
+    collector->control->closed = 1;
+    mp_cpu_rings_close(collector);
     mp_connections_close_all(collector);
-    for_each_client(collector, end_client);
+    mp_ingest_each_client(collector, end_client);
     submit_round(collector, collector->paused);
     struct mp_cpu_time cpu_time = mp_merger_close(collector->merger);
     /* The kernel's total misses children that detached, and ours those that we could not follow. */

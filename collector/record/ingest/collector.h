@@ -1,4 +1,5 @@
-/* collector.h: a running recording: the socket, the threads that drain rings, and the merge. */
+/* collector.h: receives records from programs and the kernel, and passes them through the merge to
+ * a writer. It runs threads of its own. Call these functions from one thread. */
 #ifndef MP_COLLECTOR_H
 #define MP_COLLECTOR_H
 
@@ -10,10 +11,12 @@ enum { MP_MAX_CLIENTS = 8192, MP_MAX_ADMITTED_USERS = 16 };
 
 /* Zero means no limit. */
 struct mp_collector_options {
-    const char *socket_path;
+    const char *socket_path; /* to a session, NULL means a private one */
+    /* A session sets these three itself. */
     bool is_daemon;      /* looks for the clients of an earlier daemon on this socket */
     bool ends_with_tree; /* is done once all its processes have ended */
     bool attaches;       /* its processes were running before, and have no library */
+
     bool paused;
     uint64_t delay_ns, duration_ns;
     uint64_t max_file_bytes, max_memory_bytes;
@@ -27,7 +30,7 @@ enum mp_collector_end {
     MP_END_DURATION,
     MP_END_FILE_LIMIT,
     MP_END_WRITE_FAILED,
-    MP_END_CUT_OFF, /* for the caller: it ends the recording against the user's will */
+    MP_END_CUT_OFF, /* set by the session: `memprof run` itself was killed */
 };
 
 struct mp_collector_outcome {
@@ -43,8 +46,7 @@ enum mp_control_request mp_control_request_find(const char *name);
 
 struct mp_collector;
 
-/* Borrows the listening socket, the plan and the writer. Block signals first: this starts threads.
- */
+/* Borrows the listener, the plan and the writer. Starts threads, so block signals first. */
 struct mp_collector *mp_collector_open(const struct mp_collector_options *options, int listener,
                                        const struct mp_plan *plan, struct mp_writer *writer,
                                        const char *capture_path, struct mp_error *err);

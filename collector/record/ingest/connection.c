@@ -43,18 +43,18 @@ bool mp_connection_refuse(const struct mp_connection *connection, const char *fo
     return false;
 }
 
-static void set_unheard(struct mp_connection *connection, bool is_unheard)
+static void set_pending(struct mp_connection *connection, bool is_pending)
 {
     struct epoll_event event = {.events = EPOLLIN, .data.ptr = connection};
-    if (is_unheard != connection->is_unheard)
-        epoll_ctl(connection->collector->unheard_epoll, is_unheard ? EPOLL_CTL_ADD : EPOLL_CTL_DEL,
+    if (is_pending != connection->is_pending)
+        epoll_ctl(connection->collector->pending_epoll, is_pending ? EPOLL_CTL_ADD : EPOLL_CTL_DEL,
                   connection->fd, &event);
-    connection->is_unheard = is_unheard;
+    connection->is_pending = is_pending;
 }
 
 static void close_connection(struct mp_connection *connection)
 {
-    set_unheard(connection, false);
+    set_pending(connection, false);
     if (connection->client)
         mp_client_end(connection->client, MP_CLIENT_GONE);
     mp_descriptors_close(&connection->received);
@@ -131,18 +131,18 @@ static void serve(struct mp_connection *connection)
     connection->watch.is_ready = false;
     uint64_t age_ns = connection->collector->clock.latest.ns - connection->opened_ns;
     if ((was_ready && !read_messages(connection)) ||
-        (connection->client ? connection->client->is_garbled
+        (connection->client ? connection->client->is_corrupt
                             : age_ns > MP_MILLISECONDS(SILENCE_LIMIT_MS)))
         close_connection(connection);
     else
-        set_unheard(connection, !connection->client);
+        set_pending(connection, !connection->client);
 }
 
 /* A message can depend on one from an earlier connection: events on their hello, and a hello on its
  * parent's. That one was sent before this connection was made, so it can be read by now. */
-static void hear_earlier_connections(struct mp_collector *collector)
+static void read_earlier_connections(struct mp_collector *collector)
 {
-    for (struct epoll_event event; epoll_wait(collector->unheard_epoll, &event, 1, 0) == 1;) {
+    for (struct epoll_event event; epoll_wait(collector->pending_epoll, &event, 1, 0) == 1;) {
         struct mp_connection *connection = event.data.ptr;
         connection->watch.is_ready = true;
         serve(connection);
@@ -171,7 +171,7 @@ bool mp_connections_accept(struct mp_collector *collector)
         int fd = accept4(collector->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (fd < 0)
             return errno == EAGAIN;
-        hear_earlier_connections(collector);
+        read_earlier_connections(collector);
         struct mp_connection *connection = g_new(struct mp_connection, 1);
         *connection = (struct mp_connection){.collector = collector,
                                              .fd = fd,
@@ -180,7 +180,7 @@ bool mp_connections_accept(struct mp_collector *collector)
         g_queue_push_tail(&collector->connections, connection);
         if (identify_peer(connection) && read_messages(connection)) {
             mp_ingest_watch(collector, fd, &connection->watch);
-            set_unheard(connection, !connection->client);
+            set_pending(connection, !connection->client);
         } else {
             close_connection(connection);
         }

@@ -1,4 +1,5 @@
-/* connection.h: the collector's end of the socket: framing, descriptors and the peer's identity. */
+/* connection.h: the collector's end of the socket: framing, descriptors and the peer's identity.
+ * The collector owns its connections. Hold the collector's lock. */
 #ifndef MP_CONNECTION_H
 #define MP_CONNECTION_H
 
@@ -15,7 +16,7 @@ struct mp_connection {
     GByteArray *input;
     struct mp_descriptors received; /* and not yet taken by a message */
     struct mp_client *client;       /* set for the stream transport */
-    bool is_unheard;                /* it is in the collector's unheard_epoll */
+    bool is_pending;                /* it is in the collector's pending_epoll */
 };
 
 /* False if more are waiting but cannot be taken now. */
@@ -27,7 +28,8 @@ void mp_connections_close_all(struct mp_collector *collector);
 /* Never blocks: a peer that does not read loses the message. fd is -1 for none. */
 void mp_connection_send(const struct mp_connection *connection, enum mp_message_type type,
                         const void *payload, size_t bytes, int fd);
-/* Always returns false, which tells the caller to close the connection. */
+/* Tells the peer why, and warns in the capture. Always returns false, which tells the caller to
+ * close the connection. */
 bool mp_connection_refuse(const struct mp_connection *connection, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

@@ -1,4 +1,5 @@
-/* descriptors.h: file descriptors that travel over a Unix socket. */
+/* descriptors.h: file descriptors that travel over a Unix socket. The receiver owns them. Use each
+ * set from one thread at a time. */
 #ifndef MP_DESCRIPTORS_H
 #define MP_DESCRIPTORS_H
 

@@ -2,7 +2,7 @@
 
 #include "util/procfs.h"
 
-struct member {
+struct family_member {
     pid_t pid, parent;
     struct mp_usage usage; /* at the opening */
 };
@@ -12,33 +12,33 @@ struct mp_family_cpu_time {
     GArray *members;
 };
 
-static bool read_member(pid_t pid, struct member *member)
+static bool read_member(pid_t pid, struct family_member *member)
 {
     struct mp_process_status status;
     if (!mp_procfs_status(pid, &status))
         return false;
-    *member = (struct member){pid,
-                              status.parent,
-                              {status.usage.user_ns + status.reaped_usage.user_ns,
-                               status.usage.system_ns + status.reaped_usage.system_ns}};
+    *member = (struct family_member){pid,
+                                     status.parent,
+                                     {status.usage.user_ns + status.reaped_usage.user_ns,
+                                      status.usage.system_ns + status.reaped_usage.system_ns}};
     return true;
 }
 
 struct mp_family_cpu_time *mp_family_cpu_time_open(pid_t pid)
 {
     g_autoptr(GArray) pids = mp_procfs_processes();
-    g_autoptr(GArray) others = g_array_new(false, false, sizeof(struct member));
+    g_autoptr(GArray) others = g_array_new(false, false, sizeof(struct family_member));
     struct mp_family_cpu_time *family = g_new(struct mp_family_cpu_time, 1);
-    GArray *members = family->members = g_array_new(false, false, sizeof(struct member));
+    GArray *members = family->members = g_array_new(false, false, sizeof(struct family_member));
     for (guint i = 0; i < pids->len; i++) {
-        struct member member;
+        struct family_member member;
         if (read_member(g_array_index(pids, pid_t, i), &member))
             g_array_append_val(member.pid == pid ? members : others, member);
     }
     for (guint next = 0; next < members->len; next++) {
         for (guint i = 0; i < others->len; i++) {
-            const struct member *other = &g_array_index(others, struct member, i);
-            if (other->parent == g_array_index(members, struct member, next).pid)
+            const struct family_member *other = &g_array_index(others, struct family_member, i);
+            if (other->parent == g_array_index(members, struct family_member, next).pid)
                 g_array_append_val(members, *other);
         }
     }
@@ -47,13 +47,14 @@ struct mp_family_cpu_time *mp_family_cpu_time_open(pid_t pid)
 
 void mp_family_cpu_time_read(const struct mp_family_cpu_time *family, struct mp_usage *usage)
 {
-    const struct member *members = (const struct member *)family->members->data;
-    struct member now, elder;
+    const struct family_member *members = (const struct family_member *)family->members->data;
+    struct family_member now, descendant;
     if (family->members->len == 0 || !read_member(members[0].pid, &now))
         return;
-    /* An older descendant that has ended brings along its time from before the recording. */
+    /* Subtract the time from before the recording: the process's own, and that of each older
+     * descendant that has ended since, which the kernel has added to it. */
     for (guint i = 0; i < family->members->len; i++) {
-        if (i > 0 && read_member(members[i].pid, &elder))
+        if (i > 0 && read_member(members[i].pid, &descendant))
             continue;
         now.usage.user_ns -= MIN(now.usage.user_ns, members[i].usage.user_ns);
         now.usage.system_ns -= MIN(now.usage.system_ns, members[i].usage.system_ns);

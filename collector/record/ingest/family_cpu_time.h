@@ -1,5 +1,6 @@
 /* family_cpu_time.h: the CPU time of a running process and the children that it has waited for.
- * That covers children which were too brief to be followed from outside. */
+ * That covers children which were too brief to be followed from outside. Use from one thread at a
+ * time. */
 #ifndef MP_FAMILY_CPU_TIME_H
 #define MP_FAMILY_CPU_TIME_H
 

@@ -16,12 +16,12 @@ enum {
 static bool read_timer(const struct mp_perf_ring *ring, size_t *event, uint64_t *cpu_ns)
 {
     for (*event = 0; mp_perf_ring_is_mapped(ring) && *event < ring->event_count; ++*event) {
-        uint64_t value_and_lost[2];
-        if (!(ring->events[*event].attr.sample_type & PERF_SAMPLE_READ) ||
-            read(ring->fds[*event], value_and_lost, sizeof value_and_lost) <= 0)
-            continue;
-        *cpu_ns = value_and_lost[0];
-        return true;
+        struct mp_event_counts counts;
+        if ((ring->events[*event].attr.sample_type & PERF_SAMPLE_READ) &&
+            mp_perf_ring_read_counts(ring, *event, &counts)) {
+            *cpu_ns = counts.value;
+            return true;
+        }
     }
     return false;
 }
@@ -36,57 +36,57 @@ static uint64_t safe_period_ns(const struct mp_perf_ring *ring, size_t event)
 void mp_first_sample_begin(const struct mp_collector *collector, struct mp_perf_ring *ring,
                            bool is_likely_brief)
 {
-    struct mp_first_sample stagger = {0};
+    struct mp_first_sample state = {0};
     if (collector->brief_threads < ENOUGH_BRIEF_THREADS ||
-        !read_timer(ring, &stagger.event, &stagger.origin_ns))
+        !read_timer(ring, &state.event, &state.origin_ns))
         return;
-    stagger.usual_ns = ring->events[stagger.event].attr.sample_period;
-    uint64_t least_ns = MAX(stagger.usual_ns / MOST_SPEED_UP, collector->plan->least_period_ns);
+    state.usual_ns = ring->events[state.event].attr.sample_period;
+    uint64_t least_ns = MAX(state.usual_ns / MOST_SPEED_UP, collector->plan->least_period_ns);
     if (!is_likely_brief)
-        least_ns = MAX(least_ns, safe_period_ns(ring, stagger.event));
-    uint64_t drawn_ns = (uint64_t)(g_random_double() * (double)stagger.usual_ns);
-    stagger.period_ns = MAX(drawn_ns, least_ns);
-    stagger.credit_ns = (uint64_t)(g_random_double() * (double)stagger.usual_ns);
-    if (stagger.period_ns < stagger.usual_ns &&
-        ioctl(ring->fds[stagger.event], PERF_EVENT_IOC_PERIOD, &stagger.period_ns) == 0)
-        ring->stagger = stagger;
+        least_ns = MAX(least_ns, safe_period_ns(ring, state.event));
+    uint64_t drawn_ns = (uint64_t)(g_random_double() * (double)state.usual_ns);
+    state.period_ns = MAX(drawn_ns, least_ns);
+    state.credit_ns = (uint64_t)(g_random_double() * (double)state.usual_ns);
+    if (state.period_ns < state.usual_ns &&
+        ioctl(ring->fds[state.event], PERF_EVENT_IOC_PERIOD, &state.period_ns) == 0)
+        ring->first_sample = state;
 }
 
-bool mp_first_sample_keeps(struct mp_first_sample *stagger, size_t event,
+bool mp_first_sample_keeps(struct mp_first_sample *state, size_t event,
                            const struct mp_perf_record *record)
 {
-    if (!stagger->period_ns || event != stagger->event)
+    if (!state->period_ns || event != state->event)
         return true;
-    if (stagger->ended_ns && record->time_ns > stagger->ended_ns) {
-        stagger->period_ns = 0;
+    if (state->ended_ns && record->time_ns > state->ended_ns) {
+        state->period_ns = 0;
         return true;
     }
-    /* By the timer's count and not by ours, since it gives no sample while in the kernel. */
-    uint64_t age_ns = record->sample.count - stagger->origin_ns;
-    stagger->is_over |= age_ns > BRIEF_PERIODS * stagger->usual_ns;
-    bool is_first = age_ns < stagger->period_ns * 3 / 2;
-    if (is_first || age_ns <= stagger->usual_ns)
+    /* Use the timer's count, not the number of samples: it gives none while in the kernel. */
+    uint64_t age_ns = record->sample.count - state->origin_ns;
+    state->is_over |= age_ns > BRIEF_PERIODS * state->usual_ns;
+    bool is_first = age_ns < state->period_ns * 3 / 2;
+    if (is_first || age_ns <= state->usual_ns)
         return is_first;
-    stagger->credit_ns += stagger->period_ns;
-    bool is_due = stagger->credit_ns >= stagger->usual_ns;
-    stagger->credit_ns %= stagger->usual_ns;
+    state->credit_ns += state->period_ns;
+    bool is_due = state->credit_ns >= state->usual_ns;
+    state->credit_ns %= state->usual_ns;
     return is_due;
 }
 
-uint64_t mp_first_sample_discount(const struct mp_first_sample *stagger, uint64_t lost)
+uint64_t mp_first_sample_discount(const struct mp_first_sample *state, uint64_t lost)
 {
-    if (!stagger->period_ns)
+    if (!state->period_ns)
         return lost;
-    return (uint64_t)((double)lost * (double)stagger->period_ns / (double)stagger->usual_ns +
+    return (uint64_t)((double)lost * (double)state->period_ns / (double)state->usual_ns +
                       g_random_double());
 }
 
 void mp_first_sample_advance(struct mp_perf_ring *ring)
 {
-    struct mp_first_sample *stagger = &ring->stagger;
-    if (stagger->is_over && !stagger->ended_ns &&
-        ioctl(ring->fds[stagger->event], PERF_EVENT_IOC_PERIOD, &stagger->usual_ns) == 0)
-        stagger->ended_ns = mp_now_ns();
+    struct mp_first_sample *state = &ring->first_sample;
+    if (state->is_over && !state->ended_ns &&
+        ioctl(ring->fds[state->event], PERF_EVENT_IOC_PERIOD, &state->usual_ns) == 0)
+        state->ended_ns = mp_now_ns();
 }
 
 void mp_first_sample_note_end(struct mp_collector *collector, const struct mp_perf_ring *ring)

@@ -7,20 +7,20 @@
 #include <errno.h>
 
 /* False if the thread has stopped waiting. */
-static bool answer(struct mp_ring *slot, pid_t tid, enum mp_perf_ring_answer what)
+static bool answer(struct mp_ring *record_ring, pid_t tid, enum mp_perf_ring_answer what)
 {
     uint32_t expected = (uint32_t)tid;
-    if (!atomic_compare_exchange_strong(&slot->awaits_perf_ring, &expected, what))
+    if (!atomic_compare_exchange_strong(&record_ring->awaits_perf_ring, &expected, what))
         return false;
-    mp_futex_wake(&slot->awaits_perf_ring);
+    mp_futex_wake(&record_ring->awaits_perf_ring);
     return true;
 }
 
 void mp_handover_receive(struct mp_client *client, const struct mp_events *message,
                          struct mp_descriptors *received)
 {
-    struct mp_ring *slot = mp_client_slot(client, message->ring_index);
-    if (!slot)
+    struct mp_ring *record_ring = mp_client_record_ring(client, message->ring_index);
+    if (!record_ring)
         return;
     const struct mp_tier *tier = mp_threads_next_tier(client);
     bool fits = tier && message->ring_pages <= tier->ring_pages;
@@ -29,7 +29,7 @@ void mp_handover_receive(struct mp_client *client, const struct mp_events *messa
     bool lacks_memory = !ring && (!fits || errno == EPERM);
     mp_descriptors_close(received);
     if (lacks_memory && message->ring_pages > client->tiers[MP_MAX_TIERS - 1].ring_pages &&
-        answer(slot, message->tid, MP_PERF_RING_TOO_LARGE))
+        answer(record_ring, message->tid, MP_PERF_RING_TOO_LARGE))
         return;
     if (ring) {
         /* Sampling may have been switched since the thread looked. */
@@ -39,15 +39,15 @@ void mp_handover_receive(struct mp_client *client, const struct mp_events *messa
         mp_threads_open(client, message->tid, true);
     }
     /* A thread that went on without its ring has lost samples, and the kernel counted none. */
-    if (!answer(slot, message->tid, MP_PERF_RING_SETTLED) &&
+    if (!answer(record_ring, message->tid, MP_PERF_RING_SETTLED) &&
         (ring ? mp_perf_ring_sample_was_due(ring)
-              : g_hash_table_contains(client->rings, GINT_TO_POINTER(message->tid))))
+              : g_hash_table_contains(client->perf_rings, GINT_TO_POINTER(message->tid))))
         mp_misses_count_threads(client->collector->writer, 1, 1U << MP_MISS_LATE);
 }
 
-void mp_handover_open_for(struct mp_client *client, struct mp_ring *slot)
+void mp_handover_open_for(struct mp_client *client, struct mp_ring *record_ring)
 {
-    pid_t tid = atomic_exchange(&slot->needs_events, 0);
+    pid_t tid = atomic_exchange(&record_ring->needs_events, 0);
     mp_threads_open(client, tid, true);
-    answer(slot, tid, MP_PERF_RING_SETTLED);
+    answer(record_ring, tid, MP_PERF_RING_SETTLED);
 }

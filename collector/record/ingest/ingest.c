@@ -21,27 +21,27 @@ void mp_ingest_close_watched(struct mp_collector *collector, int fd)
     close(fd);
 }
 
-struct mp_chunk *mp_chunk_new(enum mp_chunk_kind kind, uint32_t stream, int32_t owner, size_t bytes)
+void mp_ingest_each_client(struct mp_collector *collector, void (*visit)(struct mp_client *))
 {
-    struct mp_chunk *parcel = g_malloc(sizeof *parcel + bytes);
-    *parcel = (struct mp_chunk){.kind = kind, .stream = stream, .owner = owner, .bytes = bytes};
-    return parcel;
+    g_autoptr(GList) clients = g_hash_table_get_values(collector->clients);
+    for (const GList *client = clients; client; client = client->next)
+        visit(client->data);
 }
 
-void mp_ingest_add(struct mp_collector *collector, struct mp_chunk *parcel)
+void mp_ingest_add(struct mp_collector *collector, struct mp_chunk *chunk)
 {
-    parcel->time_ns = mp_now_ns();
-    collector->round->bytes += parcel->bytes;
-    g_ptr_array_add(collector->round->parcels, parcel);
+    chunk->time_ns = mp_now_ns();
+    collector->round->bytes += chunk->bytes;
+    g_ptr_array_add(collector->round->chunks, chunk);
 }
 
 void mp_ingest_add_copy(struct mp_collector *collector, enum mp_chunk_kind kind, uint32_t stream,
                         int32_t owner, const void *data, size_t bytes)
 {
-    struct mp_chunk *parcel = mp_chunk_new(kind, stream, owner, bytes);
+    struct mp_chunk *chunk = mp_chunk_new(kind, stream, owner, bytes);
     if (bytes)
-        memcpy(parcel->data, data, bytes);
-    mp_ingest_add(collector, parcel);
+        memcpy(chunk->data, data, bytes);
+    mp_ingest_add(collector, chunk);
 }
 
 bool mp_ingest_admits(const struct mp_collector *collector, uid_t user)
@@ -64,12 +64,10 @@ void mp_ingest_warn_of_late_start(const struct mp_collector *collector, const ch
 
 void mp_ingest_set_paused(struct mp_collector *collector, bool paused)
 {
-    /* So that the time on each side of the switch is known. */
-    g_autoptr(GList) clients = g_hash_table_get_values(collector->clients);
-    for (const GList *client = clients; client && paused != collector->paused;
-         client = client->next)
-        mp_client_send_usage(client->data);
+    /* Note the CPU time now, so that the time on each side of the switch is known. */
+    if (paused != collector->paused)
+        mp_ingest_each_client(collector, mp_client_send_usage);
     collector->paused = paused;
-    collector->bell->paused = paused;
+    collector->control->paused = paused;
     collector->resume_at_ns = 0;
 }

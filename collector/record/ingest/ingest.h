@@ -1,6 +1,7 @@
-/* ingest.h: the state of the draining side, for the files of this folder. Two threads take turns
- * at it under the lock: one woken by descriptors and time, the other by the bell. Neither ever
- * waits for the merge, a client or the disk. */
+/* ingest.h: the collector's state, for the files of this folder. Two threads take turns at it under
+ * the lock. One is woken by descriptors and timeouts, and the other by a futex in the control page,
+ * which a client wakes when its ring is filling up. Neither ever waits for the merge, a client or
+ * the disk. */
 #ifndef MP_INGEST_H
 #define MP_INGEST_H
 
@@ -9,10 +10,12 @@
 #include "record/ingest/family_cpu_time.h"
 #include "record/merge/merger.h"
 
+struct mp_client;
+
 /* A descriptor in the epoll set. A pass first notes which are ready, and acts afterwards. */
 struct mp_watch {
     bool is_ready;
-    bool only_hangup; /* readable is routine; ready means that the other side is gone */
+    bool only_hangup; /* only a hang-up counts as ready, and not mere data */
 };
 
 struct mp_collector {
@@ -20,17 +23,18 @@ struct mp_collector {
     const struct mp_plan *plan;
     struct mp_writer *writer;
     struct mp_merger *merger;
-    char *capture_path, *waited_path;
+    char *capture_path, *wait_count_path;
 
     GMutex lock;
-    GThread *poller, *bell_listener;
-    int listener, epoll, nudge_fd, done_fd, idle_event, waited_fd;
-    int unheard_epoll; /* the connections whose first message has yet to come */
+    GThread *poller, *futex_waiter;
+    int listener, epoll, done_fd, idle_event, wait_count_fd;
+    int wake_fd;       /* an eventfd that wakes the poller */
+    int pending_epoll; /* the connections whose first message has yet to come */
     struct mp_watch listener_watch;
-    struct mp_control_page *bell;
-    int bell_fd;
+    struct mp_control_page *control;
+    int control_fd;
     struct mp_clock clock;
-    struct mp_round *round;
+    struct mp_round *round; /* what the current pass has found */
 
     GQueue connections;
     GHashTable *clients;           /* by stream number */
@@ -39,16 +43,17 @@ struct mp_collector {
     GHashTable *recent_pids;       /* ended in this pass, perhaps before their fork was drained */
     GHashTable *unfollowed_pids;   /* counted as lost already */
     GPtrArray *cpu_rings;
-    struct mp_budget budget;
-    struct mp_family_cpu_time *family; /* of the process that we attached to, or NULL */
-    struct mp_usage total;             /* as the kernel counts it, followed or not */
+    struct mp_budget budget;                   /* our own, with the rings that we have mapped */
+    struct mp_budget root_budget, user_budget; /* without rings; they size a client's tiers */
+    struct mp_family_cpu_time *family;         /* of the process that we attached to, or NULL */
+    struct mp_usage total;                     /* as the kernel counts it, followed or not */
     uint64_t closed_rings;
-    unsigned brief_threads; /* see stagger.h */
+    unsigned brief_threads; /* see first_sample.h */
     uint32_t last_stream;
 
     bool paused, closing;
     enum mp_collector_end end;
-    uint64_t start_ns, resume_at_ns, last_client_ns, punctual_since_ns, next_chores_ns;
+    uint64_t start_ns, resume_at_ns, last_client_ns, on_time_since_ns, next_periodic_ns;
     unsigned sleep_ms;
 };
 
@@ -56,10 +61,11 @@ void mp_ingest_watch(struct mp_collector *collector, int fd, struct mp_watch *wa
 /* Also unwatches it, which close alone does not do while the client still has the file. */
 void mp_ingest_close_watched(struct mp_collector *collector, int fd);
 
-/* A parcel with room for bytes, which is not yet part of the round. */
-struct mp_chunk *mp_chunk_new(enum mp_chunk_kind kind, uint32_t stream, int32_t owner,
-                              size_t bytes);
-void mp_ingest_add(struct mp_collector *collector, struct mp_chunk *parcel);
+/* visit may end its client. */
+void mp_ingest_each_client(struct mp_collector *collector, void (*visit)(struct mp_client *));
+
+/* Adds the chunk to the current round, which takes it over. */
+void mp_ingest_add(struct mp_collector *collector, struct mp_chunk *chunk);
 void mp_ingest_add_copy(struct mp_collector *collector, enum mp_chunk_kind kind, uint32_t stream,
                         int32_t owner, const void *data, size_t bytes);
 

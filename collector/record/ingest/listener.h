@@ -1,4 +1,5 @@
-/* listener.h: the socket's place in the file system. */
+/* listener.h: creates, finds and removes the collector's socket. Use each listener from one thread
+ * at a time. */
 #ifndef MP_LISTENER_H
 #define MP_LISTENER_H
 
@@ -16,7 +17,8 @@ char *mp_listener_default_path(void);
 char *mp_listener_private_pattern(void);
 
 /* Replaces a stale socket, and refuses a live one. With a NULL path, picks a new one that no other
- * program will find by default. for_others lets other users connect, to be judged one by one. */
+ * program will find by default. for_others lets any user connect; the collector then checks each.
+ */
 bool mp_listener_open(struct mp_listener *listener, const char *path, bool for_others,
                       struct mp_error *err);
 void mp_listener_close(struct mp_listener *listener);

@@ -13,7 +13,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-/* Reading anything else might block, or show us what the client may not see. */
+/* Reading any other kind of file might block, or show us what the client may not see. */
 static bool is_expected_file(int fd, enum mp_handle handle)
 {
     static const char *const names[MP_HANDLE_COUNT] = {
@@ -27,15 +27,15 @@ static bool is_expected_file(int fd, enum mp_handle handle)
 
 /* False with errno set, as by mp_ring_mapping_open. */
 static bool take_handles(struct mp_connection *connection, struct mp_stream_start *start,
-                         struct mp_ring_mapping *slots)
+                         struct mp_ring_mapping *record_rings)
 {
     int *places[MP_HANDLE_COUNT] = {[MP_HANDLE_EXE] = &start->handles.executable_fd,
                                     [MP_HANDLE_MAPS] = &start->handles.maps_fd,
                                     [MP_HANDLE_MEMORY] = &start->handles.memory_fd};
     errno = EINVAL;
     if (start->hello.handles & 1 << MP_HANDLE_SHARED_MEMORY && connection->received.count > 0)
-        start->arena = mp_ring_mapping_open(slots, connection->received.fds[0]);
-    if (!start->arena)
+        start->shared = mp_ring_mapping_open(record_rings, connection->received.fds[0]);
+    if (!start->shared)
         return false;
     close(connection->received.fds[0]);
     size_t next = 1;
@@ -67,7 +67,7 @@ static void send_welcome(const struct mp_connection *connection, const struct mp
     memcpy(welcome.events, plan->thread_events, sizeof welcome.events);
     memcpy(welcome.tiers, client->tiers, sizeof welcome.tiers);
     mp_connection_send(connection, MP_MESSAGE_WELCOME, &welcome, sizeof welcome,
-                       client->is_remote ? -1 : collector->bell_fd);
+                       client->is_remote ? -1 : collector->control_fd);
 }
 
 static void warn_about(const struct mp_collector *collector, const struct mp_hello *hello)
@@ -105,7 +105,7 @@ static void watch_hidden_peer(const struct mp_connection *connection, struct mp_
     mp_ingest_watch(client->collector, pidfd, &client->exit_watch);
 }
 
-static const char *why_no_arena(const struct mp_connection *connection)
+static const char *why_no_shared_memory(const struct mp_connection *connection)
 {
     if (errno == ENOMEM)
         return "no address space left for its shared memory (raise the collector's ulimit -v)";
@@ -128,9 +128,9 @@ static bool handle_hello(struct mp_connection *connection, const uint8_t *payloa
         return mp_connection_refuse(connection, "more than %d processes at once", MP_MAX_CLIENTS);
     if (!hello->token || g_hash_table_contains(collector->by_token, &hello->token))
         return mp_connection_refuse(connection, "a hello without a token of its own");
-    struct mp_ring_mapping slots = {0};
-    if (!is_remote && !take_handles(connection, &start, &slots))
-        return mp_connection_refuse(connection, "%s", why_no_arena(connection));
+    struct mp_ring_mapping record_rings = {0};
+    if (!is_remote && !take_handles(connection, &start, &record_rings))
+        return mp_connection_refuse(connection, "%s", why_no_shared_memory(connection));
     /* Through a relay, the peer is not the program. */
     if (!is_remote || hello->pid == connection->peer_pid)
         start.handles.local_pid = connection->peer_pid;
@@ -138,8 +138,8 @@ static bool handle_hello(struct mp_connection *connection, const uint8_t *payloa
     if (is_remote && start.handles.local_pid)
         start.handles = mp_procfs_open_handles(connection->peer_pid, &start.owner);
     struct mp_client *client = mp_client_begin(collector, &start);
-    client->slots = slots;
-    /* Only now, when the rings from before an exec no longer take up the budget. */
+    client->record_rings = record_rings;
+    /* After mp_client_begin, so that the rings from before an exec no longer take up the budget. */
     if (!(hello->flags & MP_HELLO_NO_ANSWER))
         send_welcome(connection, client);
     if (!is_remote && !client->pid)
@@ -176,7 +176,7 @@ static bool handle_batch(struct mp_connection *connection, unsigned type, const 
     else if (bytes > sizeof *batch)
         mp_ingest_add_copy(connection->collector, MP_CHUNK_RECORDS, client->stream, batch->owner,
                            payload + sizeof *batch, bytes - sizeof *batch);
-    return !client->is_garbled;
+    return !client->is_corrupt;
 }
 
 const char *const mp_control_request_names[MP_CONTROL_COUNT] = {
@@ -238,7 +238,7 @@ bool mp_message_handle(struct mp_connection *connection, unsigned type, const ui
         return mp_connection_refuse(connection, "a message before any hello");
     if (type == MP_MESSAGE_RECORDS || type == MP_MESSAGE_SAMPLES)
         return handle_batch(connection, type, payload, bytes);
-    client->was_heard |= type == MP_MESSAGE_PROGRESS;
+    client->has_sent_progress |= type == MP_MESSAGE_PROGRESS;
     if (type == MP_MESSAGE_PROGRESS)
         mp_ingest_add_copy(connection->collector, MP_CHUNK_PROGRESS, client->stream, 0, payload,
                            sizeof(struct mp_progress_report));

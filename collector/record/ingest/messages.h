@@ -1,4 +1,5 @@
-/* messages.h: what each message on the socket means. All of them are untrusted. */
+/* messages.h: handles each message on the socket. All of them are untrusted. Hold the collector's
+ * lock. */
 #ifndef MP_MESSAGES_H
 #define MP_MESSAGES_H
 

@@ -1,4 +1,5 @@
-/* perf_buffer.h: one mapping that the kernel writes perf records to. */
+/* perf_buffer.h: one mapping that the kernel writes perf records to. Use from one thread at a time.
+ */
 #ifndef MP_PERF_BUFFER_H
 #define MP_PERF_BUFFER_H
 
@@ -19,9 +20,9 @@ bool mp_perf_buffer_map(struct mp_perf_buffer *buffer, int fd, size_t pages);
 size_t mp_perf_buffer_mapped_bytes(const struct mp_perf_buffer *buffer);
 void mp_perf_buffer_unmap(struct mp_perf_buffer *buffer);
 
-/* Gets a whole record, aligned and borrowed for the call. False for garbage. */
+/* Gets a whole record, aligned and borrowed for the call. False for corrupt data. */
 typedef bool mp_perf_buffer_reader(void *context, const void *bytes, size_t size);
-/* Both return false for garbage. */
+/* Both return false for corrupt data. */
 bool mp_perf_buffer_drain(struct mp_perf_buffer *buffer, mp_perf_buffer_reader *read_record,
                           void *context);
 bool mp_perf_buffer_read_copy(const uint8_t *bytes, size_t size, mp_perf_buffer_reader *read_record,

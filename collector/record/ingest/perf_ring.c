@@ -28,7 +28,7 @@ static void update_budget(struct mp_collector *collector, const struct mp_perf_b
     budget->ring_bytes += count * mp_perf_buffer_mapped_bytes(buffer);
     if (budget->limit_bytes != UINT64_MAX)
         budget->pinned_bytes = mp_procfs_own_pinned_bytes();
-    collector->bell->most_ring_pages = mp_budget_most_ring_pages(budget);
+    collector->control->most_ring_pages = mp_budget_most_ring_pages(budget);
 }
 
 static void free_ring(struct mp_collector *collector, struct mp_perf_ring *ring)
@@ -49,9 +49,9 @@ static void free_ring(struct mp_collector *collector, struct mp_perf_ring *ring)
     errno = cause;
 }
 
-/* Rings leave some descriptors for the capture, modules and new clients. As the lowest free number
- * is always the next, a high one means that few are left. */
-static bool is_affordable(int fd)
+/* Rings must leave some descriptors for the capture, modules and new clients. The kernel gives out
+ * the lowest free number, so a high one means that few are left. */
+static bool leaves_spare_fds(int fd)
 {
     enum { MOST_RESERVED = 256 };
     struct rlimit limit = {0};
@@ -75,7 +75,7 @@ static size_t pages_for(const struct mp_perf_ring *ring, int buffer, size_t ring
 static bool map_ring(struct mp_collector *collector, struct mp_perf_ring *ring, size_t pages)
 {
     for (size_t i = 0; i < ring->event_count; i++) {
-        if (!is_affordable(ring->fds[i]) ||
+        if (!leaves_spare_fds(ring->fds[i]) ||
             ioctl(ring->fds[i], PERF_EVENT_IOC_ID, &ring->ids[i]) != 0)
             return false;
     }
@@ -151,16 +151,23 @@ struct mp_perf_ring *mp_perf_ring_open(struct mp_collector *collector,
     return NULL;
 }
 
+bool mp_perf_ring_read_counts(const struct mp_perf_ring *ring, size_t event,
+                              struct mp_event_counts *counts)
+{
+    *counts = (struct mp_event_counts){0};
+    return read(ring->fds[event], counts, sizeof *counts) > 0;
+}
+
 uint64_t mp_perf_ring_close(struct mp_collector *collector, struct mp_perf_ring *ring)
 {
     uint64_t lost = 0;
     for (size_t i = 0; mp_perf_ring_is_mapped(ring) && i < ring->event_count; i++) {
-        uint64_t value_and_lost[2];
+        struct mp_event_counts counts;
         if (ring->events[i].attr.read_format == MP_PERF_FORMAT_LOST &&
-            read(ring->fds[i], value_and_lost, sizeof value_and_lost) == sizeof value_and_lost)
-            lost += value_and_lost[1];
+            mp_perf_ring_read_counts(ring, i, &counts))
+            lost += counts.lost;
     }
-    lost = mp_first_sample_discount(&ring->stagger, lost - MIN(lost, ring->counted_lost));
+    lost = mp_first_sample_discount(&ring->first_sample, lost - MIN(lost, ring->counted_lost));
     /* Closing alone would not unwatch them while the client still has the files. */
     for (size_t i = 0; i < MP_BUFFER_COUNT; i++) {
         if (ring->buffers[i].control)
@@ -182,10 +189,9 @@ void mp_perf_ring_watch(struct mp_collector *collector, struct mp_perf_ring *rin
 bool mp_perf_ring_sample_was_due(const struct mp_perf_ring *ring)
 {
     for (size_t i = 0; i < ring->event_count; i++) {
-        uint64_t value_and_lost[2];
-        if (ring->events[i].role == MP_ROLE_SAMPLER &&
-            read(ring->fds[i], value_and_lost, sizeof value_and_lost) > 0 &&
-            value_and_lost[0] >= ring->events[i].attr.sample_period)
+        struct mp_event_counts counts;
+        if (ring->events[i].role == MP_ROLE_SAMPLER && mp_perf_ring_read_counts(ring, i, &counts) &&
+            counts.value >= ring->events[i].attr.sample_period)
             return true;
     }
     return false;
@@ -195,14 +201,14 @@ void mp_perf_ring_set_enabled(struct mp_perf_ring *ring, bool enabled)
 {
     ring->is_enabled = enabled;
     for (size_t i = 0; mp_perf_ring_is_mapped(ring) && i < ring->event_count; i++) {
-        /* The next ration enables stack copies, and with a limit. */
+        /* Only the switch throttle enables stack copies, since it sets a limit. */
         uint32_t role = ring->events[i].role;
         if (role != MP_ROLE_TRACKER && (role != MP_ROLE_SWITCH_STACKS || !enabled))
             ioctl(ring->fds[i], enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     }
 }
 
-struct reading {
+struct ring_visitor {
     const struct mp_perf_ring *ring;
     mp_perf_ring_visitor *visit;
     void *context;
@@ -210,8 +216,8 @@ struct reading {
 
 static bool read_record(void *context, const void *bytes, size_t size)
 {
-    const struct reading *reading = context;
-    const struct mp_perf_ring *ring = reading->ring;
+    const struct ring_visitor *visitor = context;
+    const struct mp_perf_ring *ring = visitor->ring;
     uint64_t id;
     if (!mp_perf_identifier(bytes, size, &id))
         return false;
@@ -222,16 +228,16 @@ static bool read_record(void *context, const void *bytes, size_t size)
     if (index == ring->event_count ||
         !mp_perf_parse(&ring->events[index].attr, bytes, size, &record))
         return false;
-    reading->visit(reading->context, index, &record, bytes, size);
+    visitor->visit(visitor->context, index, &record, bytes, size);
     return true;
 }
 
 bool mp_perf_ring_drain(struct mp_perf_ring *ring, mp_perf_ring_visitor *visit, void *context)
 {
-    struct reading reading = {ring, visit, context};
+    struct ring_visitor visitor = {ring, visit, context};
     for (size_t i = 0; i < MP_BUFFER_COUNT; i++) {
         if (ring->buffers[i].control &&
-            !mp_perf_buffer_drain(&ring->buffers[i], read_record, &reading))
+            !mp_perf_buffer_drain(&ring->buffers[i], read_record, &visitor))
             return false;
     }
     return true;
@@ -241,5 +247,5 @@ bool mp_perf_ring_read_copy(const struct mp_perf_ring *ring, const uint8_t *byte
                             mp_perf_ring_visitor *visit, void *context)
 {
     return mp_perf_buffer_read_copy(bytes, size, read_record,
-                                    &(struct reading){ring, visit, context});
+                                    &(struct ring_visitor){ring, visit, context});
 }

@@ -1,4 +1,5 @@
-/* perf_ring.h: a set of perf events and the buffers that they share, for one thread or one CPU. */
+/* perf_ring.h: a set of perf events and the buffers that they share, for one thread or one CPU.
+ * Hold the collector's lock. */
 #ifndef MP_PERF_RING_H
 #define MP_PERF_RING_H
 
@@ -18,10 +19,11 @@ struct mp_perf_ring {
     int fds[MP_MAX_EVENTS]; /* -1 with the stream transport, which has no mapping either */
     uint64_t ids[MP_MAX_EVENTS];
     struct mp_perf_buffer buffers[MP_BUFFER_COUNT]; /* a CPU has only the first */
-    uint64_t counted_lost, kept_bytes;
-    uint64_t used_ns; /* when it was opened, or last had a sample */
-    struct mp_switch_throttle ration;
-    struct mp_first_sample stagger;
+    uint64_t counted_lost;                          /* reported by records in the ring */
+    uint64_t kept_bytes;                            /* passed on to the merge */
+    uint64_t used_ns;                               /* when it was opened, or last had a sample */
+    struct mp_switch_throttle throttle;
+    struct mp_first_sample first_sample;
     struct mp_watch watch;
     int32_t owner;        /* the thread's id as its process sees it, or -1 - CPU */
     uint32_t stack_bytes; /* the most that a sample copies */
@@ -56,7 +58,13 @@ struct mp_perf_ring *mp_perf_ring_open(struct mp_collector *collector,
 /* Returns the records that the kernel lost without saying so in the ring. */
 uint64_t mp_perf_ring_close(struct mp_collector *collector, struct mp_perf_ring *ring);
 
-/* Has a pass run when a buffer fills up, or the thread ends. */
+struct mp_event_counts {
+    uint64_t value, lost; /* lost is 0 without MP_PERF_FORMAT_LOST */
+};
+bool mp_perf_ring_read_counts(const struct mp_perf_ring *ring, size_t event,
+                              struct mp_event_counts *counts);
+
+/* Wakes the poller when a buffer fills up, or the thread ends. */
 void mp_perf_ring_watch(struct mp_collector *collector, struct mp_perf_ring *ring);
 /* Whether a sample has been due since the events were opened, even if there was no ring for it. */
 bool mp_perf_ring_sample_was_due(const struct mp_perf_ring *ring);
@@ -66,7 +74,7 @@ void mp_perf_ring_set_enabled(struct mp_perf_ring *ring, bool enabled);
 typedef void mp_perf_ring_visitor(void *context, uint32_t event_index,
                                   const struct mp_perf_record *record, const void *bytes,
                                   size_t size);
-/* Both return false for garbage. */
+/* Both return false for corrupt data. */
 bool mp_perf_ring_drain(struct mp_perf_ring *ring, mp_perf_ring_visitor *visit, void *context);
 bool mp_perf_ring_read_copy(const struct mp_perf_ring *ring, const uint8_t *bytes, size_t size,
                             mp_perf_ring_visitor *visit, void *context);

@@ -8,8 +8,9 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-/* 0 if it is no arena. Without the seal, the client could shrink it and kill us with SIGBUS. */
-static uint32_t count_slots(int fd)
+/* 0 if it is not the library's shared memory. Without the seal, the client could shrink it and kill
+ * us with SIGBUS. */
+static uint32_t count_rings(int fd)
 {
     struct stat status;
     struct statfs system;
@@ -22,36 +23,37 @@ static uint32_t count_slots(int fd)
     return (uint32_t)((status.st_size - MP_SHARED_HEADER_BYTES) / MP_RING_STRIDE);
 }
 
-struct mp_shared_memory *mp_ring_mapping_open(struct mp_ring_mapping *slots, int fd)
+struct mp_shared_memory *mp_ring_mapping_open(struct mp_ring_mapping *mapping, int fd)
 {
-    uint32_t limit = count_slots(fd);
+    uint32_t limit = count_rings(fd);
     if (!limit) {
         errno = EINVAL;
         return NULL;
     }
-    uint8_t *arena = mmap(NULL, mp_ring_offset(1), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (arena == MAP_FAILED)
+    uint8_t *shared = mmap(NULL, mp_ring_offset(1), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (shared == MAP_FAILED)
         return NULL;
-    madvise(arena, mp_ring_offset(1), MADV_DONTDUMP);
-    *slots = (struct mp_ring_mapping){arena + MP_SHARED_HEADER_BYTES, .mapped = 1, .limit = limit};
-    return (struct mp_shared_memory *)arena;
+    madvise(shared, mp_ring_offset(1), MADV_DONTDUMP);
+    *mapping =
+        (struct mp_ring_mapping){shared + MP_SHARED_HEADER_BYTES, .mapped = 1, .limit = limit};
+    return (struct mp_shared_memory *)shared;
 }
 
-bool mp_ring_mapping_reach(struct mp_ring_mapping *slots, uint32_t count)
+bool mp_ring_mapping_reach(struct mp_ring_mapping *mapping, uint32_t count)
 {
-    if (count <= slots->mapped)
+    if (count <= mapping->mapped)
         return true;
-    void *start = mremap(slots->start, (size_t)slots->mapped * MP_RING_STRIDE,
+    void *start = mremap(mapping->start, (size_t)mapping->mapped * MP_RING_STRIDE,
                          (size_t)count * MP_RING_STRIDE, MREMAP_MAYMOVE);
     if (start == MAP_FAILED)
         return false;
-    slots->start = start;
-    slots->mapped = count;
+    mapping->start = start;
+    mapping->mapped = count;
     return true;
 }
 
-void mp_ring_mapping_close(struct mp_ring_mapping *slots)
+void mp_ring_mapping_close(struct mp_ring_mapping *mapping)
 {
-    if (slots->start)
-        munmap(slots->start, (size_t)slots->mapped * MP_RING_STRIDE);
+    if (mapping->start)
+        munmap(mapping->start, (size_t)mapping->mapped * MP_RING_STRIDE);
 }

@@ -29,7 +29,7 @@ void mp_waitlist_serve(struct mp_client *client)
     GHashTableIter each;
     g_hash_table_iter_init(&each, client->waiters);
     for (void *tid, *waiter; g_hash_table_iter_next(&each, &tid, &waiter);) {
-        if (g_hash_table_contains(client->rings, tid))
+        if (g_hash_table_contains(client->perf_rings, tid))
             continue;
         enum mp_opening opening =
             mp_threads_try_open(client, GPOINTER_TO_INT(tid), ((struct waiter *)waiter)->outer_tid);
@@ -40,8 +40,8 @@ void mp_waitlist_serve(struct mp_client *client)
     }
 }
 
-/* From any client whose threads we can open events for again, since all share one budget. False if
- * no thread is idle. */
+/* Takes the ring of the thread that has been idle longest. All clients share one budget, so it may
+ * be any client's, if we can open its events again later. False if no thread is idle. */
 static bool withdraw_idlest(struct mp_collector *collector, enum mp_opening shortage)
 {
     struct mp_client *owner = NULL;
@@ -50,7 +50,7 @@ static bool withdraw_idlest(struct mp_collector *collector, enum mp_opening shor
     g_hash_table_iter_init(&clients, collector->by_pid);
     for (void *entry; g_hash_table_iter_next(&clients, NULL, &entry);) {
         struct mp_client *client = entry;
-        g_hash_table_iter_init(&rings, client->rings);
+        g_hash_table_iter_init(&rings, client->perf_rings);
         for (void *value; !client->is_remote && g_hash_table_iter_next(&rings, NULL, &value);) {
             const struct mp_perf_ring *ring = value;
             if (!idlest || ring->used_ns < idlest->used_ns) {
@@ -74,7 +74,7 @@ static GSList *find_busy(struct mp_client *client)
     for (void *tid, *value; g_hash_table_iter_next(&each, &tid, &value);) {
         struct waiter *waiter = value;
         uint64_t before_ns = waiter->user_ns;
-        if (g_hash_table_contains(client->rings, tid))
+        if (g_hash_table_contains(client->perf_rings, tid))
             continue;
         if (!mp_procfs_thread_user_ns(client->pid, waiter->outer_tid, &waiter->user_ns))
             g_hash_table_iter_remove(&each);

@@ -15,7 +15,8 @@ void mp_cpu_time_add(struct mp_cpu_time *time, struct mp_usage *last, const stru
 
 void mp_cpu_time_raise(struct mp_cpu_time *time, const struct mp_usage *least)
 {
-    /* After any pause, nothing tells on which side of it the rest belongs. */
+    /* If sampling was ever paused, the extra time may belong to the pause, so count it as paused.
+     */
     struct mp_usage counted = time->usage;
     mp_cpu_time_add(time, &counted, least, time->sampling_user_ns < counted.user_ns);
 }

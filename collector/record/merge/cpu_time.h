@@ -1,4 +1,5 @@
-/* cpu_time.h: the CPU time of a recording, by which reports tell how much the samples missed. */
+/* cpu_time.h: the CPU time of a recording, by which reports tell how much the samples missed. A
+ * plain value, without a lock of its own. */
 #ifndef MP_CPU_TIME_H
 #define MP_CPU_TIME_H
 

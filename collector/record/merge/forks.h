@@ -1,4 +1,5 @@
-/* forks.h: address spaces that parents have left for children that are yet to begin. */
+/* forks.h: snapshots of a parent's address space at a fork, kept until the child's stream begins. A
+ * random token names each fork. Use from the merge thread. */
 #ifndef MP_FORKS_H
 #define MP_FORKS_H
 
@@ -10,7 +11,7 @@ struct mp_fork_snapshot {
     struct mp_inheritance *inheritance;
     uint32_t parent_row;
     uid_t owner;
-    enum mp_request wish;
+    enum mp_request request;
     uint64_t made_ns;
 };
 
@@ -20,12 +21,13 @@ struct mp_forks *mp_forks_open(void);
 void mp_forks_close(struct mp_forks *forks);
 
 void mp_forks_begin(struct mp_forks *forks, uint64_t token, struct mp_tracked_process *parent,
-                    enum mp_request wish);
+                    enum mp_request request);
 void mp_forks_end(struct mp_forks *forks, uint64_t token, const struct mp_tracked_process *parent,
                   bool failed);
-/* NULL until the parent's fork has returned. Only the same user, or root, may claim it. */
+/* The caller owns the result, which is NULL until the parent's fork has returned. Only the same
+ * user, or root, may claim it. */
 struct mp_fork_snapshot *mp_forks_claim(struct mp_forks *forks, uint64_t token, uid_t claimant);
-void mp_fork_snapshot_free(struct mp_fork_snapshot *bequest); /* accepts NULL */
+void mp_fork_snapshot_free(struct mp_fork_snapshot *snapshot); /* accepts NULL */
 /* Frees those made before this time, and returns how many children never came. */
 unsigned mp_forks_expire(struct mp_forks *forks, uint64_t before_ns);
 

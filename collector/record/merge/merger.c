@@ -14,8 +14,8 @@ enum {
     MOST_BACKLOG_BYTES = 24 << 20,
     MOST_MACHINE_BACKLOG_BYTES = 256 << 20, /* every new program's files must be read first */
     FIXED_MEMORY_BYTES = 48 << 20,
-    FIRST_SHED_BYTES = 1 << 10,
-    SHED_FACTOR = 8,
+    FIRST_CUTOFF_BYTES = 1 << 10,
+    CUTOFF_FACTOR = 8,
     FLUSH_MS = 500,
     PARENT_WAIT_MS = 1000,
     REMEMBER_MS = 5000,
@@ -28,14 +28,11 @@ struct rotation {
     GAsyncQueue *done;
 };
 
-/* One of the two is set; neither asks the thread to end. */
-struct task {
+/* At most one is set. A task with neither ends the thread. */
+struct merge_task {
     struct mp_round *round;
     struct rotation *rotation;
 };
-
-/* Both sides may find garbage in one stream. A timeline counts what it finds, and we the rest. */
-enum garbage_finder { FOUND_BY_DRAIN = 1, FOUND_BY_TIMELINE };
 
 struct ended_stream {
     struct mp_ancestor ancestor;
@@ -47,9 +44,8 @@ struct mp_merger {
     struct mp_system_wide_merge *machine; /* NULL unless the plan covers the machine */
     GThread *thread;
     GAsyncQueue *tasks, *rejected;
-    GTree *timelines;    /* by stream number, so parents come before their children */
-    GHashTable *ended;   /* for children that begin after their parent's end */
-    GHashTable *garbled; /* enum garbage_finder, by stream number */
+    GTree *streams;    /* by stream number, so parents come before their children */
+    GHashTable *ended; /* for children that begin after their parent's end */
     _Atomic size_t backlog_bytes, rounds_queued;
     size_t most_backlog_bytes;
     uint64_t max_memory_bytes, least_block_bytes;
@@ -63,58 +59,54 @@ static int compare_numbers(const void *left, const void *right)
     return MP_COMPARE(left, right);
 }
 
-static void try_to_begin(struct mp_merger *merger, struct mp_ordered_events *timeline, bool must)
+/* A stream waits a while for its parent to begin, and for the snapshot of a recorded fork. */
+static void try_to_begin(struct mp_merger *merger, struct mp_ordered_events *events, bool must)
 {
-    const struct mp_stream_start *start = mp_ordered_events_start(timeline);
+    const struct mp_stream_start *start = mp_ordered_events_start(events);
     void *key = GUINT_TO_POINTER(start->parent_stream);
-    const struct mp_ordered_events *parent = g_tree_lookup(merger->timelines, key);
+    const struct mp_ordered_events *parent = g_tree_lookup(merger->streams, key);
     const struct ended_stream *ended = g_hash_table_lookup(merger->ended, key);
     const struct mp_ancestor ancestor = parent  ? mp_ordered_events_as_ancestor(parent)
                                         : ended ? ended->ancestor
                                                 : (struct mp_ancestor){0};
-    bool is_foretold = start->hello.flags & MP_HELLO_FORK_RECORDED;
-    struct mp_fork_snapshot *bequest =
-        is_foretold ? mp_forks_claim(merger->context.forks, start->hello.token, start->owner.uid)
-                    : NULL;
+    bool expects_snapshot = start->hello.flags & MP_HELLO_FORK_RECORDED;
+    struct mp_fork_snapshot *snapshot =
+        expects_snapshot
+            ? mp_forks_claim(merger->context.forks, start->hello.token, start->owner.uid)
+            : NULL;
     bool may_wait =
         parent && !must &&
         merger->context.clock.latest.ns < start->arrived_ns + MP_MILLISECONDS(PARENT_WAIT_MS);
-    if (bequest || !may_wait || (ancestor.row && !is_foretold))
-        mp_ordered_events_begin(timeline, &ancestor, bequest);
+    if (snapshot || !may_wait || (ancestor.row && !expects_snapshot))
+        mp_ordered_events_begin(events, &ancestor, snapshot);
 }
 
 static void advance_all(struct mp_merger *merger, bool is_last)
 {
     g_autoptr(GPtrArray) finished = g_ptr_array_new();
-    for (GTreeNode *node = g_tree_node_first(merger->timelines); node;
+    for (GTreeNode *node = g_tree_node_first(merger->streams); node;
          node = g_tree_node_next(node)) {
-        struct mp_ordered_events *timeline = g_tree_node_value(node);
-        if (!mp_ordered_events_row(timeline))
-            try_to_begin(merger, timeline, is_last);
-        if (!mp_ordered_events_row(timeline))
+        struct mp_ordered_events *events = g_tree_node_value(node);
+        if (!mp_ordered_events_row(events))
+            try_to_begin(merger, events, is_last);
+        if (!mp_ordered_events_row(events))
             continue;
-        enum mp_ordered_events_state state = mp_ordered_events_advance(timeline);
-        if (state == MP_ORDERED_EVENTS_GARBLED) {
-            g_hash_table_insert(merger->garbled, g_tree_node_key(node),
-                                GINT_TO_POINTER(FOUND_BY_TIMELINE));
+        enum mp_ordered_events_state state = mp_ordered_events_advance(events);
+        if (state == MP_ORDERED_EVENTS_CORRUPT) {
             g_async_queue_push(merger->rejected, g_tree_node_key(node));
-            state = mp_ordered_events_advance(timeline);
+            state = mp_ordered_events_advance(events);
         }
         if (state == MP_ORDERED_EVENTS_ENDED)
             g_ptr_array_add(finished, g_tree_node_key(node));
     }
     for (guint i = 0; i < finished->len; i++) {
-        struct mp_ordered_events *timeline = g_tree_lookup(merger->timelines, finished->pdata[i]);
+        struct mp_ordered_events *events = g_tree_lookup(merger->streams, finished->pdata[i]);
         struct ended_stream *ended = g_new(struct ended_stream, 1);
-        *ended = (struct ended_stream){mp_ordered_events_as_ancestor(timeline),
+        *ended = (struct ended_stream){mp_ordered_events_as_ancestor(events),
                                        merger->context.clock.latest.ns};
         g_hash_table_insert(merger->ended, finished->pdata[i], ended);
-        if (g_hash_table_lookup(merger->garbled, finished->pdata[i]) ==
-            GINT_TO_POINTER(FOUND_BY_DRAIN))
-            mp_writer_add_loss(merger->context.writer, MP_LOSS_STREAMS, 1);
-        g_hash_table_remove(merger->garbled, finished->pdata[i]);
-        g_tree_remove(merger->timelines, finished->pdata[i]);
-        mp_ordered_events_close(timeline);
+        g_tree_remove(merger->streams, finished->pdata[i]);
+        mp_ordered_events_close(events);
     }
 }
 
@@ -124,7 +116,7 @@ static void limit_memory(struct mp_merger *merger)
     uint64_t for_blocks = limit - MIN(limit / 2, FIXED_MEMORY_BYTES);
     if (!limit || mp_blocks_total_bytes() <= for_blocks || merger->least_block_bytes > UINT32_MAX)
         return;
-    merger->least_block_bytes = MAX(FIRST_SHED_BYTES, merger->least_block_bytes * SHED_FACTOR);
+    merger->least_block_bytes = MAX(FIRST_CUTOFF_BYTES, merger->least_block_bytes * CUTOFF_FACTOR);
     mp_tracker_drop_small_blocks(merger->context.tracker, merger->least_block_bytes);
     mp_misses_note_allocations(merger->context.writer,
                                "--max-memory or ulimit -v left out small blocks");
@@ -140,20 +132,17 @@ static void merge_round(struct mp_merger *merger, struct mp_round *round)
     struct mp_merge_context *context = &merger->context;
     context->clock = round->clock;
     context->paused = round->paused;
-    for (guint i = 0; i < round->parcels->len; i++) {
-        struct mp_chunk *parcel = round->parcels->pdata[i];
-        void *key = GUINT_TO_POINTER(parcel->stream);
-        if (parcel->kind == MP_CHUNK_END && parcel->owner &&
-            !g_hash_table_contains(merger->garbled, key))
-            g_hash_table_insert(merger->garbled, key, GINT_TO_POINTER(FOUND_BY_DRAIN));
-        if (parcel->stream == MP_WHOLE_MACHINE)
-            mp_system_wide_merge_add(merger->machine, parcel);
-        else if (parcel->kind == MP_CHUNK_BEGIN)
-            g_tree_insert(merger->timelines, key, mp_ordered_events_open(context, parcel));
+    for (guint i = 0; i < round->chunks->len; i++) {
+        struct mp_chunk *chunk = round->chunks->pdata[i];
+        void *key = GUINT_TO_POINTER(chunk->stream);
+        if (chunk->stream == MP_WHOLE_MACHINE)
+            mp_system_wide_merge_add(merger->machine, chunk);
+        else if (chunk->kind == MP_CHUNK_BEGIN)
+            g_tree_insert(merger->streams, key, mp_ordered_events_open(context, chunk));
         else
-            mp_ordered_events_add(g_tree_lookup(merger->timelines, key), parcel);
+            mp_ordered_events_add(g_tree_lookup(merger->streams, key), chunk);
     }
-    merger->worked_since_flush |= round->parcels->len > 0;
+    merger->worked_since_flush |= round->chunks->len > 0;
     advance_all(merger, false);
     if (merger->machine)
         mp_system_wide_merge_advance(merger->machine);
@@ -161,7 +150,7 @@ static void merge_round(struct mp_merger *merger, struct mp_round *round)
     merger->backlog_bytes -= context->consumed_bytes;
     context->consumed_bytes = 0;
     merger->rounds_queued--;
-    g_ptr_array_unref(round->parcels);
+    g_ptr_array_unref(round->chunks);
     g_free(round);
 }
 
@@ -182,7 +171,7 @@ static void flush(struct mp_merger *merger, uint64_t forget_before_ns)
     }
     g_hash_table_foreach_remove(merger->ended, is_forgotten, &forget_before_ns);
     unsigned missing_children = mp_forks_expire(context->forks, forget_before_ns);
-    /* With perf events the kernel reports each child, and the draining side follows it up. */
+    /* With perf events the kernel reports each child, and ingest follows it up. */
     if (missing_children && context->plan->uses_signal)
         mp_writer_add_loss(context->writer, MP_LOSS_PROCESSES, missing_children);
 }
@@ -195,7 +184,7 @@ static void flush_if_due(struct mp_merger *merger)
     flush(merger, MAX(now_ns, MP_MILLISECONDS(REMEMBER_MS)) - MP_MILLISECONDS(REMEMBER_MS));
     merger->last_work_ns = merger->worked_since_flush ? now_ns : merger->last_work_ns;
     merger->worked_since_flush = false;
-    /* Idle modules go a moment after their last process, so give memory back for a while. */
+    /* Modules are freed a moment after their last process, so keep trimming for a while. */
     if (merger->last_work_ns != now_ns &&
         now_ns - merger->last_work_ns < MP_MILLISECONDS(REMEMBER_MS))
         malloc_trim(0);
@@ -219,7 +208,7 @@ static void *run_merger(void *data)
 {
     struct mp_merger *merger = data;
     for (bool more = true; more;) {
-        g_autofree struct task *task = g_async_queue_pop(merger->tasks);
+        g_autofree struct merge_task *task = g_async_queue_pop(merger->tasks);
         if (task->round)
             merge_round(merger, task->round);
         else if (task->rotation)
@@ -237,7 +226,7 @@ static void *run_merger(void *data)
 struct mp_merger *mp_merger_open(struct mp_writer *writer, const struct mp_plan *plan,
                                  uint64_t max_memory_bytes)
 {
-    /* Parcels come and go by the thousand a second; do not map and fault in each one. */
+    /* Chunks come and go by the thousand a second; do not map and fault in each one. */
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     mallopt(M_TRIM_THRESHOLD, MOST_BACKLOG_BYTES);
     struct mp_merger *merger = g_new0(struct mp_merger, 1);
@@ -249,9 +238,8 @@ struct mp_merger *mp_merger_open(struct mp_writer *writer, const struct mp_plan 
         merger->machine = mp_system_wide_merge_open(&merger->context);
     merger->tasks = g_async_queue_new();
     merger->rejected = g_async_queue_new();
-    merger->timelines = g_tree_new(compare_numbers);
+    merger->streams = g_tree_new(compare_numbers);
     merger->ended = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    merger->garbled = g_hash_table_new(NULL, NULL);
     merger->max_memory_bytes = max_memory_bytes;
     merger->most_backlog_bytes =
         MIN(plan->covers_machine ? MOST_MACHINE_BACKLOG_BYTES : MOST_BACKLOG_BYTES,
@@ -260,22 +248,21 @@ struct mp_merger *mp_merger_open(struct mp_writer *writer, const struct mp_plan 
     return merger;
 }
 
-static void queue_task(struct mp_merger *merger, struct task task)
+static void queue_task(struct mp_merger *merger, struct merge_task task)
 {
     g_async_queue_push(merger->tasks, g_memdup2(&task, sizeof task));
 }
 
 struct mp_cpu_time mp_merger_close(struct mp_merger *merger)
 {
-    queue_task(merger, (struct task){0});
+    queue_task(merger, (struct merge_task){0});
     g_thread_join(merger->thread);
     mp_forks_close(merger->context.forks);
     mp_tracker_close(merger->context.tracker);
     g_async_queue_unref(merger->tasks);
     g_async_queue_unref(merger->rejected);
-    g_tree_unref(merger->timelines);
+    g_tree_unref(merger->streams);
     g_hash_table_destroy(merger->ended);
-    g_hash_table_destroy(merger->garbled);
     struct mp_cpu_time cpu_time = merger->context.cpu_time;
     g_free(merger);
     return cpu_time;
@@ -285,7 +272,7 @@ void mp_merger_submit(struct mp_merger *merger, struct mp_round *round)
 {
     merger->backlog_bytes += round->bytes;
     merger->rounds_queued++;
-    queue_task(merger, (struct task){.round = round});
+    queue_task(merger, (struct merge_task){.round = round});
 }
 
 bool mp_merger_is_congested(struct mp_merger *merger)
@@ -306,7 +293,7 @@ uint32_t mp_merger_next_rejected(struct mp_merger *merger)
 bool mp_merger_rotate(struct mp_merger *merger, const char *path, struct mp_error *err)
 {
     struct rotation rotation = {.path = path, .err = err, .done = g_async_queue_new()};
-    queue_task(merger, (struct task){.rotation = &rotation});
+    queue_task(merger, (struct merge_task){.rotation = &rotation});
     g_async_queue_pop(rotation.done);
     g_async_queue_unref(rotation.done);
     return rotation.succeeded;

@@ -22,7 +22,7 @@ void mp_merger_submit(struct mp_merger *merger, struct mp_round *round);
 /* Whether so much is queued that draining should leave records in their rings for now. */
 bool mp_merger_is_congested(struct mp_merger *merger);
 bool mp_merger_is_idle(struct mp_merger *merger);
-/* The number of a stream that turned out to be garbage, or 0. */
+/* The number of a stream that turned out to be corrupt, or 0. */
 uint32_t mp_merger_next_rejected(struct mp_merger *merger);
 /* Waits for the merge to reach this point, and switches to a new capture there. */
 bool mp_merger_rotate(struct mp_merger *merger, const char *path, struct mp_error *err);

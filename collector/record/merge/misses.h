@@ -1,4 +1,4 @@
-/* misses.h: tells the capture what a recording could not see, and why. Use from any thread. */
+/* misses.h: tells the capture what a recording could not see, and why. Thread-safe. */
 #ifndef MP_MISSES_H
 #define MP_MISSES_H
 

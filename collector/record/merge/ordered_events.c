@@ -18,21 +18,22 @@ struct mp_ordered_events {
     struct mp_merge_context *context;
     struct mp_stream_start start;
     struct mp_tracked_process *process;
-    GHashTable *slots, *perf_rings; /* of mp_queue, by owner */
-    GPtrArray *waiting;             /* the queues that hold records */
-    GPtrArray *found_threads;       /* parcels that came before the process began */
+    GHashTable *record_rings, *perf_rings; /* of mp_queue, by owner */
+    GPtrArray *waiting;                    /* the queues that hold records */
+    GPtrArray *found_threads;              /* chunks that came before the process began */
     struct mp_progress_report reported, counted;
     struct mp_usage usage;
-    enum mp_request wish;
+    enum mp_request request;
     uint64_t end_ns, latest_ns;
     size_t queued_bytes;
-    bool stamps_are_cycles, garbled;
-    bool was_paused; /* at any time since usage was noted */
+    bool stamps_are_cycles, is_corrupt;
+    bool was_rejected; /* ingest found it corrupt */
+    bool was_paused;   /* at any time since usage was noted */
 };
 
-static bool is_remote(const struct mp_ordered_events *timeline)
+static bool is_remote(const struct mp_ordered_events *events)
 {
-    return timeline->start.hello.flags & MP_HELLO_STREAM;
+    return events->start.hello.flags & MP_HELLO_STREAM;
 }
 
 static void free_queue(void *data)
@@ -42,77 +43,75 @@ static void free_queue(void *data)
     g_free(queue);
 }
 
-static void consume(struct mp_merge_context *context, struct mp_chunk *parcel)
+static void consume(struct mp_merge_context *context, struct mp_chunk *chunk)
 {
-    context->consumed_bytes += parcel->bytes;
-    g_free(parcel);
+    context->consumed_bytes += chunk->bytes;
+    g_free(chunk);
 }
 
 struct mp_ordered_events *mp_ordered_events_open(struct mp_merge_context *context,
                                                  struct mp_chunk *begin)
 {
-    struct mp_ordered_events *timeline = g_new0(struct mp_ordered_events, 1);
-    timeline->context = context;
-    memcpy(&timeline->start, begin->data, sizeof timeline->start);
-    timeline->slots = g_hash_table_new_full(NULL, NULL, NULL, free_queue);
-    timeline->perf_rings = g_hash_table_new_full(NULL, NULL, NULL, free_queue);
-    timeline->waiting = g_ptr_array_new();
-    timeline->found_threads = g_ptr_array_new();
-    timeline->usage = timeline->start.hello.usage;
-    timeline->was_paused = context->paused;
-    timeline->latest_ns = timeline->start.hello.time_ns;
+    struct mp_ordered_events *events = g_new0(struct mp_ordered_events, 1);
+    events->context = context;
+    memcpy(&events->start, begin->data, sizeof events->start);
+    events->record_rings = g_hash_table_new_full(NULL, NULL, NULL, free_queue);
+    events->perf_rings = g_hash_table_new_full(NULL, NULL, NULL, free_queue);
+    events->waiting = g_ptr_array_new();
+    events->found_threads = g_ptr_array_new();
+    events->usage = events->start.hello.usage;
+    events->was_paused = context->paused;
+    events->latest_ns = events->start.hello.time_ns;
     consume(context, begin);
-    return timeline;
+    return events;
 }
 
-const struct mp_stream_start *mp_ordered_events_start(const struct mp_ordered_events *timeline)
+const struct mp_stream_start *mp_ordered_events_start(const struct mp_ordered_events *events)
 {
-    return &timeline->start;
+    return &events->start;
 }
 
-uint32_t mp_ordered_events_row(const struct mp_ordered_events *timeline)
+uint32_t mp_ordered_events_row(const struct mp_ordered_events *events)
 {
-    return timeline->process ? timeline->process->row.id : 0;
+    return events->process ? events->process->row.id : 0;
 }
 
-struct mp_ancestor mp_ordered_events_as_ancestor(const struct mp_ordered_events *timeline)
+struct mp_ancestor mp_ordered_events_as_ancestor(const struct mp_ordered_events *events)
 {
-    return (struct mp_ancestor){mp_ordered_events_row(timeline), timeline->start.hello.pid,
-                                timeline->usage};
+    return (struct mp_ancestor){mp_ordered_events_row(events), events->start.hello.pid,
+                                events->usage};
 }
 
-static bool is_sampling(const struct mp_ordered_events *timeline)
+static bool is_sampling(const struct mp_ordered_events *events)
 {
-    return timeline->wish == MP_REQUEST_NONE ? !timeline->context->paused
-                                             : timeline->wish == MP_REQUEST_SAMPLING;
+    return events->request == MP_REQUEST_NONE ? !events->context->paused
+                                              : events->request == MP_REQUEST_SAMPLING;
 }
 
-static void note_usage(struct mp_ordered_events *timeline, const struct mp_usage *usage)
+static void note_usage(struct mp_ordered_events *events, const struct mp_usage *usage)
 {
-    bool is_paused = !is_sampling(timeline);
-    mp_cpu_time_add(&timeline->context->cpu_time, &timeline->usage, usage,
-                    timeline->was_paused || is_paused);
-    timeline->was_paused = is_paused;
+    bool is_paused = !is_sampling(events);
+    mp_cpu_time_add(&events->context->cpu_time, &events->usage, usage,
+                    events->was_paused || is_paused);
+    events->was_paused = is_paused;
 }
 
-/* The loader and the exec before it belong to the recording too, unless the process is its first.
- */
-static void count_start_up(struct mp_ordered_events *timeline, const struct mp_ancestor *parent)
+/* Counts the CPU time of the exec and the loader, except for the recording's first process. */
+static void count_start_up(struct mp_ordered_events *events, const struct mp_ancestor *parent)
 {
-    const struct mp_hello *hello = &timeline->start.hello;
+    const struct mp_hello *hello = &events->start.hello;
     struct mp_usage counted = parent->pid == hello->pid ? parent->usage : (struct mp_usage){0};
     if (parent->row && hello->origin != MP_ORIGIN_REJOIN)
-        mp_cpu_time_add(&timeline->context->cpu_time, &counted, &hello->usage,
-                        !is_sampling(timeline));
+        mp_cpu_time_add(&events->context->cpu_time, &counted, &hello->usage, !is_sampling(events));
 }
 
-void mp_ordered_events_begin(struct mp_ordered_events *timeline, const struct mp_ancestor *parent,
-                             struct mp_fork_snapshot *bequest)
+void mp_ordered_events_begin(struct mp_ordered_events *events, const struct mp_ancestor *parent,
+                             struct mp_fork_snapshot *snapshot)
 {
-    struct mp_stream_start *start = &timeline->start;
+    struct mp_stream_start *start = &events->start;
     const struct mp_process_origin origin = {.pid = start->hello.pid,
                                              .parent_id =
-                                                 bequest ? bequest->parent_row : parent->row,
+                                                 snapshot ? snapshot->parent_row : parent->row,
                                              .generation = start->generation,
                                              .name = start->hello.name,
                                              .command = start->hello.command,
@@ -120,60 +119,61 @@ void mp_ordered_events_begin(struct mp_ordered_events *timeline, const struct mp
                                              .owner = start->owner,
                                              .handles = &start->handles};
     struct mp_tracked_process *process =
-        mp_process_begin(timeline->context->tracker, &origin,
-                         bequest ? g_steal_pointer(&bequest->inheritance) : NULL);
-    timeline->process = process;
-    timeline->wish = bequest ? bequest->wish : MP_REQUEST_NONE;
-    mp_fork_snapshot_free(bequest);
-    count_start_up(timeline, parent);
+        mp_process_begin(events->context->tracker, &origin,
+                         snapshot ? g_steal_pointer(&snapshot->inheritance) : NULL);
+    events->process = process;
+    events->request = snapshot ? snapshot->request : MP_REQUEST_NONE;
+    mp_fork_snapshot_free(snapshot);
+    count_start_up(events, parent);
     process->library_start = start->hello.library_start;
     process->library_end = start->hello.library_end;
-    process->lost.shared_memory = start->arena;
+    process->lost.shared_memory = start->shared;
     uint64_t listed_to = 0;
     if (start->listing)
         mp_address_space_read_listing(&process->space, start->listing, &listed_to);
     g_clear_pointer(&start->listing, g_free);
 }
 
-static void enqueue(struct mp_ordered_events *timeline, struct mp_chunk *parcel)
+static void enqueue(struct mp_ordered_events *events, struct mp_chunk *chunk)
 {
-    bool is_perf = parcel->kind == MP_CHUNK_PERF;
-    GHashTable *table = is_perf ? timeline->perf_rings : timeline->slots;
-    struct mp_queue *queue = g_hash_table_lookup(table, GINT_TO_POINTER(parcel->owner));
+    bool is_perf = chunk->kind == MP_CHUNK_PERF;
+    GHashTable *table = is_perf ? events->perf_rings : events->record_rings;
+    struct mp_queue *queue = g_hash_table_lookup(table, GINT_TO_POINTER(chunk->owner));
     if (!queue) {
         queue = g_new(struct mp_queue, 1);
-        *queue = (struct mp_queue){.owner = parcel->owner, .is_perf = is_perf};
-        g_hash_table_insert(table, GINT_TO_POINTER(parcel->owner), queue);
+        *queue = (struct mp_queue){.owner = chunk->owner, .is_perf = is_perf};
+        g_hash_table_insert(table, GINT_TO_POINTER(chunk->owner), queue);
     }
-    if (g_queue_is_empty(&queue->parcels))
-        g_ptr_array_add(timeline->waiting, queue);
-    g_queue_push_tail(&queue->parcels, parcel);
-    timeline->queued_bytes += sizeof *parcel + parcel->bytes;
+    if (g_queue_is_empty(&queue->chunks))
+        g_ptr_array_add(events->waiting, queue);
+    g_queue_push_tail(&queue->chunks, chunk);
+    events->queued_bytes += sizeof *chunk + chunk->bytes;
 }
 
-void mp_ordered_events_add(struct mp_ordered_events *timeline, struct mp_chunk *parcel)
+void mp_ordered_events_add(struct mp_ordered_events *events, struct mp_chunk *chunk)
 {
-    if (parcel->kind == MP_CHUNK_RECORDS || parcel->kind == MP_CHUNK_PERF) {
-        enqueue(timeline, parcel);
+    if (chunk->kind == MP_CHUNK_RECORDS || chunk->kind == MP_CHUNK_PERF) {
+        enqueue(events, chunk);
         return;
     }
-    if (parcel->kind == MP_CHUNK_THREAD) {
-        g_ptr_array_add(timeline->found_threads, parcel);
+    if (chunk->kind == MP_CHUNK_THREAD) {
+        g_ptr_array_add(events->found_threads, chunk);
         return;
     }
-    if (parcel->kind == MP_CHUNK_PROGRESS)
-        memcpy(&timeline->reported, parcel->data, sizeof timeline->reported);
-    else if (parcel->kind == MP_CHUNK_USAGE)
-        note_usage(timeline, (const struct mp_usage *)parcel->data);
-    else if (parcel->kind == MP_CHUNK_END)
-        timeline->end_ns = parcel->time_ns;
-    consume(timeline->context, parcel);
+    if (chunk->kind == MP_CHUNK_PROGRESS)
+        memcpy(&events->reported, chunk->data, sizeof events->reported);
+    else if (chunk->kind == MP_CHUNK_USAGE)
+        note_usage(events, (const struct mp_usage *)chunk->data);
+    else if (chunk->kind == MP_CHUNK_END)
+        events->end_ns = chunk->time_ns;
+    events->was_rejected |= chunk->kind == MP_CHUNK_END && chunk->owner;
+    consume(events->context, chunk);
 }
 
-static uint64_t stamp_to_ns(const struct mp_ordered_events *timeline, uint64_t stamp)
+static uint64_t stamp_to_ns(const struct mp_ordered_events *events, uint64_t stamp)
 {
-    return timeline->stamps_are_cycles && stamp ? mp_clock_to_ns(&timeline->context->clock, stamp)
-                                                : stamp;
+    return events->stamps_are_cycles && stamp ? mp_clock_to_ns(&events->context->clock, stamp)
+                                              : stamp;
 }
 
 static uint64_t increase(uint64_t *counted, uint64_t reported)
@@ -183,66 +183,66 @@ static uint64_t increase(uint64_t *counted, uint64_t reported)
     return more;
 }
 
-/* The counts run ahead of the merge, which errs on the side of doubt. */
-static void take_counts(struct mp_ordered_events *timeline)
+static void count_loss(struct mp_writer *writer, enum mp_loss kind, uint64_t *counted,
+                       uint64_t reported)
 {
-    const struct mp_shared_memory *arena = timeline->start.arena;
-    struct mp_progress_report *reported = &timeline->reported, *counted = &timeline->counted;
-    struct mp_lost_records *doubts = &timeline->process->lost;
+    if (reported > *counted)
+        mp_writer_add_loss(writer, kind, increase(counted, reported));
+}
+
+/* The counts may include drops that come after the records being merged. That can only make more
+ * samples uncertain, never fewer. */
+static void take_counts(struct mp_ordered_events *events)
+{
+    const struct mp_shared_memory *shared = events->start.shared;
+    struct mp_progress_report *reported = &events->reported, *counted = &events->counted;
+    struct mp_lost_records *lost = &events->process->lost;
     uint64_t last_mapping_drop = reported->last_drop;
-    if (arena) {
-        timeline->stamps_are_cycles = arena->stamps_are_cycles;
-        *reported = (struct mp_progress_report){.dropped_records = arena->dropped_records,
-                                                .dropped_samples = arena->dropped_samples,
-                                                .own_samples = arena->own_samples,
-                                                .unsampled_threads = arena->unsampled_threads,
-                                                .last_drop = arena->last_drop,
-                                                .misses = arena->misses};
-        last_mapping_drop = arena->last_mapping_drop;
+    if (shared) {
+        events->stamps_are_cycles = shared->stamps_are_cycles;
+        *reported = (struct mp_progress_report){.dropped_records = shared->dropped_records,
+                                                .dropped_samples = shared->dropped_samples,
+                                                .own_samples = shared->own_samples,
+                                                .unsampled_threads = shared->unsampled_threads,
+                                                .last_drop = shared->last_drop,
+                                                .misses = shared->misses};
+        last_mapping_drop = shared->last_mapping_drop;
     }
     uint64_t all_counts = reported->dropped_records | reported->dropped_samples |
                           reported->own_samples | reported->unsampled_threads;
-    timeline->garbled |= all_counts >> POSSIBLE_COUNT_BITS != 0;
-    if (timeline->garbled)
+    events->is_corrupt |= all_counts >> POSSIBLE_COUNT_BITS != 0;
+    if (events->is_corrupt)
         return;
-    doubts->blocks_before_ns = stamp_to_ns(timeline, reported->last_drop);
-    doubts->mappings_before_ns = stamp_to_ns(timeline, last_mapping_drop);
-    doubts->any_dropped |= reported->dropped_records != 0;
+    lost->blocks_before_ns = stamp_to_ns(events, reported->last_drop);
+    lost->mappings_before_ns = stamp_to_ns(events, last_mapping_drop);
+    lost->any_dropped |= reported->dropped_records != 0;
 
-    struct mp_writer *writer = timeline->context->writer;
-    const uint64_t more[MP_LOSS_COUNT] = {
-        [MP_LOSS_HOOK_RECORDS] = increase(&counted->dropped_records, reported->dropped_records),
-        [MP_LOSS_SAMPLES] = increase(&counted->dropped_samples, reported->dropped_samples)};
-    for (int kind = 0; kind < MP_LOSS_COUNT; kind++) {
-        if (more[kind])
-            mp_writer_add_loss(writer, kind, more[kind]);
-    }
+    struct mp_writer *writer = events->context->writer;
+    count_loss(writer, MP_LOSS_SAMPLES, &counted->dropped_samples, reported->dropped_samples);
+    count_loss(writer, MP_LOSS_HOOK_RECORDS, &counted->dropped_records, reported->dropped_records);
     mp_misses_count_threads(writer,
                             increase(&counted->unsampled_threads, reported->unsampled_threads),
                             reported->misses);
-    mp_tracker_count_own_samples(timeline->context->tracker,
+    mp_tracker_count_own_samples(events->context->tracker,
                                  increase(&counted->own_samples, reported->own_samples));
 }
 
-static void apply_perf(struct mp_ordered_events *timeline, const struct mp_wrapped_perf *wrapped)
+static void apply_perf(struct mp_ordered_events *events, const struct mp_wrapped_perf *wrapped)
 {
-    const struct mp_plan *plan = timeline->context->plan;
-    const struct mp_event *event =
-        &(wrapped->per_cpu ? plan->cpu_events : plan->thread_events)[wrapped->header.argument];
-    struct mp_tracked_process *process = timeline->process;
+    struct mp_tracked_process *process = events->process;
     struct mp_perf_record record;
-    size_t bytes = wrapped->header.words * sizeof(uint64_t) - sizeof *wrapped;
-    if (!mp_perf_parse(&event->attr, wrapped->record, bytes, &record))
+    const struct mp_event *event = mp_wrapped_perf_parse(wrapped, events->context->plan, &record);
+    if (!event)
         return;
     struct mp_tracked_thread *thread = mp_process_find_thread(process, wrapped->tid);
     if (mp_is_about_switches(event->role, &record)) {
         if (thread)
-            mp_thread_switch(thread, event->role, &record, !is_sampling(timeline));
+            mp_thread_switch(thread, event->role, &record, !is_sampling(events));
         return;
     }
-    bool is_sample = record.kind == MP_PERF_SAMPLE && is_sampling(timeline);
+    bool is_sample = record.kind == MP_PERF_SAMPLE && is_sampling(events);
     if (is_sample && record.sample.in_kernel)
-        mp_tracker_count_kernel_sample(timeline->context->tracker);
+        mp_tracker_count_kernel_sample(events->context->tracker);
     else if (is_sample)
         mp_thread_sample(mp_process_thread(process, wrapped->tid, 0, record.time_ns), event->role,
                          &record);
@@ -255,7 +255,7 @@ static void apply_perf(struct mp_ordered_events *timeline, const struct mp_wrapp
         mp_thread_end(thread, record.time_ns);
 }
 
-static void apply_notice(struct mp_ordered_events *timeline, enum mp_notice notice)
+static void apply_notice(struct mp_ordered_events *events, enum mp_notice notice)
 {
     static const char *const consequences[] = {
         [MP_NOTICE_HOOKS_OFF] = "forbade reading the clock, so from then on its allocations could "
@@ -265,47 +265,46 @@ static void apply_notice(struct mp_ordered_events *timeline, enum mp_notice noti
         [MP_NOTICE_TRANSPORT_ENDS] = "installed a seccomp filter, which ended its stream; the "
                                      "rings transport would go on",
     };
-    struct mp_tracked_process *process = timeline->process;
+    struct mp_tracked_process *process = events->process;
     if ((size_t)notice < G_N_ELEMENTS(consequences))
-        mp_writer_warn(timeline->context->writer, "%s %s", process->name, consequences[notice]);
+        mp_writer_warn(events->context->writer, "%s %s", process->name, consequences[notice]);
     if (notice == MP_NOTICE_HOOKS_OFF)
         process->lost.inherited_before_ns = UINT64_MAX;
     if (notice == MP_NOTICE_HOOKS_OFF || notice == MP_NOTICE_TRANSPORT_ENDS)
-        mp_misses_note_allocations(timeline->context->writer,
-                                   "a seccomp filter stopped the library");
+        mp_misses_note_allocations(events->context->writer, "a seccomp filter stopped the library");
 }
 
-static bool apply_rare(struct mp_ordered_events *timeline, struct mp_replay *replay,
+static bool apply_rare(struct mp_ordered_events *events, struct mp_replay *replay,
                        const struct mp_record *record, uint64_t time_ns)
 {
     const void *whole = record;
-    struct mp_forks *forks = timeline->context->forks;
+    struct mp_forks *forks = events->context->forks;
     if (!mp_record_is_whole(record))
         return false;
     switch (record->type) {
     case MP_RECORD_FORK:
-        mp_forks_begin(forks, ((const struct mp_record_value *)whole)->value, timeline->process,
-                       timeline->wish);
+        mp_forks_begin(forks, ((const struct mp_record_value *)whole)->value, events->process,
+                       events->request);
         break;
     case MP_RECORD_FORKED:
     case MP_RECORD_FORK_FAILED:
-        mp_forks_end(forks, ((const struct mp_record_value *)whole)->value, timeline->process,
+        mp_forks_end(forks, ((const struct mp_record_value *)whole)->value, events->process,
                      record->type == MP_RECORD_FORK_FAILED);
         break;
     case MP_RECORD_SAMPLE:
-        if (timeline->context->plan->uses_signal && is_sampling(timeline))
+        if (events->context->plan->uses_signal && is_sampling(events))
             mp_replay_sample(replay, whole, time_ns);
         break;
     case MP_RECORD_USAGE:
-        note_usage(timeline, &((const struct mp_record_usage *)whole)->usage);
+        note_usage(events, &((const struct mp_record_usage *)whole)->usage);
         break;
     case MP_RECORD_NOTICE:
-        apply_notice(timeline, record->argument);
+        apply_notice(events, record->argument);
         break;
     case MP_RECORD_REQUEST:
-        timeline->wish =
+        events->request =
             record->argument == MP_REQUEST_PAUSE ? MP_REQUEST_PAUSE : MP_REQUEST_SAMPLING;
-        timeline->was_paused |= timeline->wish == MP_REQUEST_PAUSE;
+        events->was_paused |= events->request == MP_REQUEST_PAUSE;
         break;
     default:
         return mp_replay_record(replay, record, time_ns);
@@ -313,47 +312,48 @@ static bool apply_rare(struct mp_ordered_events *timeline, struct mp_replay *rep
     return true;
 }
 
-static inline bool apply(struct mp_ordered_events *timeline, struct mp_queue *queue,
+static inline bool apply(struct mp_ordered_events *events, struct mp_queue *queue,
                          const struct mp_record *record, uint64_t time_ns)
 {
     const void *whole = record;
     size_t bytes = record->words * sizeof(uint64_t);
     if (G_UNLIKELY(queue->is_perf)) {
-        apply_perf(timeline, whole);
+        apply_perf(events, whole);
         return true;
     }
     if (record->type == MP_RECORD_ALLOC)
         return bytes >= sizeof(struct mp_record_range) &&
                mp_replay_allocation(&queue->replay, whole, time_ns);
     if (record->type != MP_RECORD_FREE && record->type != MP_RECORD_REALLOC)
-        return apply_rare(timeline, &queue->replay, record, time_ns);
+        return apply_rare(events, &queue->replay, record, time_ns);
     if (bytes < sizeof(struct mp_record_value))
         return false;
     mp_replay_release(&queue->replay, whole, time_ns);
     return true;
 }
 
-/* Applies the first parcel's records up to until_ns. False for garbage. */
-static bool run_parcel(struct mp_ordered_events *timeline, struct mp_queue *queue,
-                       const struct mp_chunk *parcel, uint64_t until_ns)
+/* Applies the first chunk's records up to until_ns. False for corrupt data. */
+static bool run_chunk(struct mp_ordered_events *events, struct mp_queue *queue,
+                      const struct mp_chunk *chunk, uint64_t until_ns)
 {
-    const struct mp_clock clock = timeline->context->clock;
-    bool converts = timeline->stamps_are_cycles && !queue->is_perf;
-    /* No stamp may hold a queue back for ever. Another host's clock cannot be judged by ours. */
-    uint64_t latest_ns = is_remote(timeline) ? UINT64_MAX - 1 : parcel->time_ns;
+    const struct mp_clock clock = events->context->clock;
+    bool converts = events->stamps_are_cycles && !queue->is_perf;
+    /* Cap stamps at the time of the drain, so that a wrong one cannot hold a queue back for ever. A
+     * remote stream may have another clock, so it gets no cap. */
+    uint64_t latest_ns = is_remote(events) ? UINT64_MAX - 1 : chunk->time_ns;
     size_t offset = queue->offset;
-    while (offset < parcel->bytes) {
-        const struct mp_record *record = (const struct mp_record *)(parcel->data + offset);
+    while (offset < chunk->bytes) {
+        const struct mp_record *record = (const struct mp_record *)(chunk->data + offset);
         size_t bytes = record->words * sizeof(uint64_t);
         bool is_padding = record->type == MP_RECORD_PADDING;
-        if (bytes > parcel->bytes - offset || bytes < (is_padding ? 1 : sizeof *record))
+        if (bytes > chunk->bytes - offset || bytes < (is_padding ? 1 : sizeof *record))
             return false;
         if (!is_padding) {
             uint64_t time_ns = converts ? mp_clock_to_ns(&clock, record->stamp) : record->stamp;
             queue->next_ns = time_ns = MIN(time_ns, latest_ns);
             if (time_ns > until_ns)
                 break;
-            if (!apply(timeline, queue, record, time_ns))
+            if (!apply(events, queue, record, time_ns))
                 return false;
         }
         offset += bytes;
@@ -362,77 +362,80 @@ static bool run_parcel(struct mp_ordered_events *timeline, struct mp_queue *queu
     return true;
 }
 
-static void run_first_queue(struct mp_ordered_events *timeline, uint64_t watermark_ns)
+static void run_first_queue(struct mp_ordered_events *events, uint64_t watermark_ns)
 {
-    struct mp_queue *queue = timeline->waiting->pdata[0];
-    struct mp_chunk *parcel = g_queue_peek_head(&queue->parcels);
+    struct mp_queue *queue = events->waiting->pdata[0];
+    struct mp_chunk *chunk = g_queue_peek_head(&queue->chunks);
     if (!queue->is_perf && !queue->replay.process)
-        mp_replay_init(&queue->replay, timeline->process);
-    uint64_t until_ns = MIN(watermark_ns, mp_queues_runner_up_ns(timeline->waiting));
-    timeline->garbled = timeline->garbled || !run_parcel(timeline, queue, parcel, until_ns);
-    if (timeline->garbled || queue->offset == parcel->bytes) {
-        timeline->latest_ns = MAX(timeline->latest_ns, queue->next_ns);
-        timeline->queued_bytes -= sizeof *parcel + parcel->bytes;
-        consume(timeline->context, g_queue_pop_head(&queue->parcels));
+        mp_replay_init(&queue->replay, events->process);
+    uint64_t until_ns = MIN(watermark_ns, mp_queues_second_ns(events->waiting));
+    events->is_corrupt = events->is_corrupt || !run_chunk(events, queue, chunk, until_ns);
+    if (events->is_corrupt || queue->offset == chunk->bytes) {
+        events->latest_ns = MAX(events->latest_ns, queue->next_ns);
+        events->queued_bytes -= sizeof *chunk + chunk->bytes;
+        consume(events->context, g_queue_pop_head(&queue->chunks));
         queue->offset = 0;
     }
-    if (!g_queue_is_empty(&queue->parcels)) {
-        mp_queues_reorder_first(timeline->waiting);
+    if (!g_queue_is_empty(&queue->chunks)) {
+        mp_queues_reorder_first(events->waiting);
         return;
     }
-    mp_queues_remove_first(timeline->waiting);
+    mp_queues_remove_first(events->waiting);
     if (queue->is_perf)
-        g_hash_table_remove(timeline->perf_rings, GINT_TO_POINTER(queue->owner));
+        g_hash_table_remove(events->perf_rings, GINT_TO_POINTER(queue->owner));
 }
 
-static void name_found_threads(struct mp_ordered_events *timeline)
+static void name_found_threads(struct mp_ordered_events *events)
 {
-    for (guint i = 0; i < timeline->found_threads->len; i++) {
-        struct mp_chunk *parcel = timeline->found_threads->pdata[i];
-        mp_thread_rename(mp_process_thread(timeline->process, parcel->owner, 0, parcel->time_ns),
-                         (const char *)parcel->data);
-        consume(timeline->context, parcel);
+    for (guint i = 0; i < events->found_threads->len; i++) {
+        struct mp_chunk *chunk = events->found_threads->pdata[i];
+        mp_thread_rename(mp_process_thread(events->process, chunk->owner, 0, chunk->time_ns),
+                         (const char *)chunk->data);
+        consume(events->context, chunk);
     }
-    g_ptr_array_set_size(timeline->found_threads, 0);
+    g_ptr_array_set_size(events->found_threads, 0);
 }
 
-enum mp_ordered_events_state mp_ordered_events_advance(struct mp_ordered_events *timeline)
+enum mp_ordered_events_state mp_ordered_events_advance(struct mp_ordered_events *events)
 {
-    GPtrArray *waiting = timeline->waiting;
-    bool was_garbled = timeline->garbled;
-    timeline->was_paused |= !is_sampling(timeline);
-    take_counts(timeline);
-    name_found_threads(timeline);
+    GPtrArray *waiting = events->waiting;
+    bool was_corrupt = events->is_corrupt;
+    events->was_paused |= !is_sampling(events);
+    take_counts(events);
+    name_found_threads(events);
     uint64_t now_ns =
-        is_remote(timeline) ? timeline->reported.time_ns : timeline->context->clock.latest.ns;
+        is_remote(events) ? events->reported.time_ns : events->context->clock.latest.ns;
     uint64_t watermark_ns = MAX(now_ns, WATERMARK_MARGIN_NS) - WATERMARK_MARGIN_NS;
-    if (timeline->end_ns || was_garbled || timeline->queued_bytes > MOST_HELD_BACK_BYTES)
+    if (events->end_ns || was_corrupt || events->queued_bytes > MOST_HELD_BACK_BYTES)
         watermark_ns = UINT64_MAX;
     /* Each round converts stamps afresh, so times from the last one are not comparable. */
     for (guint i = 0; i < waiting->len; i++)
         ((struct mp_queue *)waiting->pdata[i])->next_ns = 0;
     while (waiting->len && ((struct mp_queue *)waiting->pdata[0])->next_ns <= watermark_ns)
-        run_first_queue(timeline, watermark_ns);
+        run_first_queue(events, watermark_ns);
 
-    if (timeline->garbled && !was_garbled) {
-        mp_writer_add_loss(timeline->context->writer, MP_LOSS_STREAMS, 1);
-        mp_writer_warn(timeline->context->writer,
+    if (events->is_corrupt && !was_corrupt) {
+        mp_writer_add_loss(events->context->writer, MP_LOSS_STREAMS, 1);
+        mp_writer_warn(events->context->writer,
                        "%s sent records that make no sense, so the rest of its run is missing; "
                        "check it for writes through stray pointers",
-                       timeline->process->name);
-        return MP_ORDERED_EVENTS_GARBLED;
+                       events->process->name);
+        return MP_ORDERED_EVENTS_CORRUPT;
     }
-    return timeline->end_ns ? MP_ORDERED_EVENTS_ENDED : MP_ORDERED_EVENTS_OPEN;
+    return events->end_ns ? MP_ORDERED_EVENTS_ENDED : MP_ORDERED_EVENTS_OPEN;
 }
 
-void mp_ordered_events_close(struct mp_ordered_events *timeline)
+void mp_ordered_events_close(struct mp_ordered_events *events)
 {
-    g_hash_table_destroy(timeline->slots);
-    g_hash_table_destroy(timeline->perf_rings);
-    g_ptr_array_unref(timeline->waiting);
-    g_ptr_array_unref(timeline->found_threads);
-    mp_process_end(timeline->process, is_remote(timeline) ? timeline->latest_ns : timeline->end_ns);
-    if (timeline->start.arena)
-        munmap(timeline->start.arena, MP_SHARED_HEADER_BYTES);
-    g_free(timeline);
+    /* If we found it corrupt too, it has been counted already. */
+    if (events->was_rejected && !events->is_corrupt)
+        mp_writer_add_loss(events->context->writer, MP_LOSS_STREAMS, 1);
+    g_hash_table_destroy(events->record_rings);
+    g_hash_table_destroy(events->perf_rings);
+    g_ptr_array_unref(events->waiting);
+    g_ptr_array_unref(events->found_threads);
+    mp_process_end(events->process, is_remote(events) ? events->latest_ns : events->end_ns);
+    if (events->start.shared)
+        munmap(events->start.shared, MP_SHARED_HEADER_BYTES);
+    g_free(events);
 }

@@ -14,7 +14,7 @@ struct route {
     GHashTable *tids; /* the living threads */
 };
 
-struct exit {
+struct pending_exit {
     int32_t pid, tid;
     uint64_t time_ns;
 };
@@ -113,7 +113,7 @@ struct mp_pid_router *mp_pid_router_open_live(struct mp_tracker *tracker)
     return router;
 }
 
-static void apply_exit(struct mp_pid_router *router, const struct exit *exit)
+static void apply_exit(struct mp_pid_router *router, const struct pending_exit *exit)
 {
     struct route *route = find_route(router, exit->pid);
     if (!route || !g_hash_table_remove(route->tids, GINT_TO_POINTER(exit->tid)))
@@ -127,7 +127,7 @@ static void apply_exit(struct mp_pid_router *router, const struct exit *exit)
 
 static void apply_exits(struct mp_pid_router *router, uint64_t min_age_ns)
 {
-    const struct exit *oldest;
+    const struct pending_exit *oldest;
     while ((oldest = g_queue_peek_head(&router->exits)) &&
            router->now_ns - oldest->time_ns >= min_age_ns) {
         apply_exit(router, oldest);
@@ -149,7 +149,8 @@ static void route_fork(struct mp_pid_router *router, const struct mp_perf_record
     struct mp_inheritance *inheritance = NULL;
     if (parent)
         origin.parent_id = parent->process->row.id;
-    /* One that ran before may have called exec since, and has records of its own to come. */
+    /* A process from before the recording may have called exec since, and has records of its own to
+     * come. */
     if (parent && !ran_before) {
         origin.name = parent->process->row.name;
         inheritance = mp_inheritance_new(parent->process);
@@ -199,7 +200,7 @@ void mp_pid_router_feed(struct mp_pid_router *router, enum mp_event_role role,
         route_fork(router, record);
         break;
     case MP_PERF_EXIT: {
-        struct exit exit = {record->pid, record->tid, router->now_ns};
+        struct pending_exit exit = {record->pid, record->tid, router->now_ns};
         g_queue_push_tail(&router->exits, g_memdup2(&exit, sizeof exit));
         break;
     }
@@ -208,7 +209,7 @@ void mp_pid_router_feed(struct mp_pid_router *router, enum mp_event_role role,
     }
 }
 
-static void tell_of_loss(void *tid, void *thread, void *record)
+static void report_loss(void *tid, void *thread, void *record)
 {
     (void)tid;
     mp_thread_switch(thread, MP_ROLE_TRACKER, record, false);
@@ -220,7 +221,7 @@ void mp_pid_router_feed_switch(struct mp_pid_router *router, uint32_t role,
     if (record->kind == MP_PERF_LOST) {
         g_autoptr(GList) routes = g_hash_table_get_values(router->routes);
         for (const GList *entry = routes; entry; entry = entry->next)
-            g_hash_table_foreach(((struct route *)entry->data)->process->threads, tell_of_loss,
+            g_hash_table_foreach(((struct route *)entry->data)->process->threads, report_loss,
                                  (void *)record);
         return;
     }

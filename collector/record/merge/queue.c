@@ -25,7 +25,7 @@ void mp_queues_remove_first(GPtrArray *heap)
     mp_queues_reorder_first(heap);
 }
 
-uint64_t mp_queues_runner_up_ns(const GPtrArray *heap)
+uint64_t mp_queues_second_ns(const GPtrArray *heap)
 {
     return MIN(time_at(heap, 1), time_at(heap, 2));
 }

@@ -1,4 +1,5 @@
-/* queue.h: the records of one ring that wait for their turn, and a heap of such queues by time. */
+/* queue.h: the records of one ring that wait for their turn, and a heap of such queues by time. Use
+ * from the merge thread. */
 #ifndef MP_QUEUE_H
 #define MP_QUEUE_H
 
@@ -6,19 +7,19 @@
 #include "record/track/replay.h"
 
 struct mp_queue {
-    GQueue parcels;
-    size_t offset;    /* of the next record in the first parcel */
+    GQueue chunks;
+    size_t offset;    /* of the next record in the first chunk */
     uint64_t next_ns; /* no later than that record's time */
     int32_t owner;
     bool is_perf;
     struct mp_replay replay; /* hook records only */
 };
 
-/* The heap is an array of queues with the earliest first. This is for when the first queue's time
- * has grown. */
+/* The heap is an array of queues with the earliest first. Call this when the first queue's time has
+ * grown. */
 void mp_queues_reorder_first(GPtrArray *heap);
 void mp_queues_remove_first(GPtrArray *heap);
 /* The time of the second earliest queue; UINT64_MAX if there is none. */
-uint64_t mp_queues_runner_up_ns(const GPtrArray *heap);
+uint64_t mp_queues_second_ns(const GPtrArray *heap);
 
 #endif

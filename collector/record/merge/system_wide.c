@@ -5,9 +5,9 @@
 
 enum { WATERMARK_MARGIN_NS = 1000 * 1000 };
 
-struct waiting {
+struct waiting_record {
     const struct mp_wrapped_perf *wrapped;
-    struct mp_chunk *last_of; /* the parcel that is done with this record, or NULL */
+    struct mp_chunk *last_of; /* the chunk to free after this record, or NULL */
     uint64_t time_ns;
 };
 
@@ -21,38 +21,37 @@ struct mp_system_wide_merge {
 struct mp_system_wide_merge *mp_system_wide_merge_open(struct mp_merge_context *context)
 {
     struct mp_system_wide_merge *merge = g_new(struct mp_system_wide_merge, 1);
-    *merge =
-        (struct mp_system_wide_merge){.context = context,
-                                      .router = mp_pid_router_open_live(context->tracker),
-                                      .waiting = g_array_new(FALSE, FALSE, sizeof(struct waiting))};
+    *merge = (struct mp_system_wide_merge){
+        .context = context,
+        .router = mp_pid_router_open_live(context->tracker),
+        .waiting = g_array_new(FALSE, FALSE, sizeof(struct waiting_record))};
     return merge;
 }
 
-void mp_system_wide_merge_add(struct mp_system_wide_merge *merge, struct mp_chunk *parcel)
+void mp_system_wide_merge_add(struct mp_system_wide_merge *merge, struct mp_chunk *chunk)
 {
-    /* Times never fall within a parcel, so that its last record is applied last. */
-    struct waiting entry = {0};
-    for (size_t offset = 0; offset < parcel->bytes;) {
-        entry.wrapped = (const void *)(parcel->data + offset);
+    /* Times never fall within a chunk, so that its last record is applied last. */
+    struct waiting_record entry = {0};
+    for (size_t offset = 0; offset < chunk->bytes;) {
+        entry.wrapped = (const void *)(chunk->data + offset);
         offset += entry.wrapped->header.words * sizeof(uint64_t);
-        entry.last_of = offset == parcel->bytes ? parcel : NULL;
-        entry.time_ns = MAX(entry.time_ns, MIN(entry.wrapped->header.stamp, parcel->time_ns));
+        entry.last_of = offset == chunk->bytes ? chunk : NULL;
+        entry.time_ns = MAX(entry.time_ns, MIN(entry.wrapped->header.stamp, chunk->time_ns));
         g_array_append_val(merge->waiting, entry);
     }
 }
 
 static int compare_times(const void *left, const void *right)
 {
-    const struct waiting *a = left, *b = right;
+    const struct waiting_record *a = left, *b = right;
     return MP_COMPARE(a->time_ns, b->time_ns);
 }
 
 static void apply(struct mp_system_wide_merge *merge, const struct mp_wrapped_perf *wrapped)
 {
-    const struct mp_event *event = &merge->context->plan->cpu_events[wrapped->header.argument];
     struct mp_perf_record record;
-    size_t bytes = wrapped->header.words * sizeof(uint64_t) - sizeof *wrapped;
-    if (!mp_perf_parse(&event->attr, wrapped->record, bytes, &record))
+    const struct mp_event *event = mp_wrapped_perf_parse(wrapped, merge->context->plan, &record);
+    if (!event)
         return;
     if (mp_is_about_switches(event->role, &record))
         mp_pid_router_feed_switch(merge->router, event->role, &record,
@@ -66,7 +65,8 @@ static void apply_until(struct mp_system_wide_merge *merge, uint64_t until_ns)
     g_array_sort(merge->waiting, compare_times); /* stable */
     guint done = 0;
     for (; done < merge->waiting->len; done++) {
-        const struct waiting *entry = &g_array_index(merge->waiting, struct waiting, done);
+        const struct waiting_record *entry =
+            &g_array_index(merge->waiting, struct waiting_record, done);
         if (entry->time_ns > until_ns)
             break;
         apply(merge, entry->wrapped);

@@ -1,5 +1,5 @@
 /* system_wide.h: the records of all CPUs, put into time order and routed to their processes.
- * Their parcels belong to no stream. Use from the tracker's thread. */
+ * Their chunks belong to no stream. Use from the merge thread. */
 #ifndef MP_SYSTEM_WIDE_H
 #define MP_SYSTEM_WIDE_H
 
@@ -9,8 +9,8 @@ struct mp_system_wide_merge;
 
 /* Starts from a snapshot of all processes, their threads and their mappings. */
 struct mp_system_wide_merge *mp_system_wide_merge_open(struct mp_merge_context *context);
-/* Takes over the parcel. */
-void mp_system_wide_merge_add(struct mp_system_wide_merge *merge, struct mp_chunk *parcel);
+/* Takes over the chunk. */
+void mp_system_wide_merge_add(struct mp_system_wide_merge *merge, struct mp_chunk *chunk);
 /* Applies the records from before the context's clock. */
 void mp_system_wide_merge_advance(struct mp_system_wide_merge *merge);
 void mp_system_wide_merge_close(struct mp_system_wide_merge *merge);

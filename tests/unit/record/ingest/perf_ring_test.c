@@ -18,7 +18,7 @@ static void count_record(void *counts, uint32_t event, const struct mp_perf_reco
 }
 
 /* Before Linux 6.2, SET_OUTPUT between the two fails. */
-Test(ring, a_hardware_event_does_not_write_to_the_buffer_of_a_software_one)
+Test(perf_ring, a_hardware_event_does_not_write_to_the_buffer_of_a_software_one)
 {
     struct mp_error err;
     struct mp_plan plan;
@@ -30,8 +30,9 @@ Test(ring, a_hardware_event_does_not_write_to_the_buffer_of_a_software_one)
     watch->bp_type = HW_BREAKPOINT_W;
     watch->bp_addr = (uintptr_t)&watched;
     watch->bp_len = sizeof watched;
-    struct mp_control_page bell;
-    struct mp_collector collector = {.bell = &bell, .epoll = -1, .budget.limit_bytes = UINT64_MAX};
+    struct mp_control_page control;
+    struct mp_collector collector = {
+        .control = &control, .epoll = -1, .budget.limit_bytes = UINT64_MAX};
     const struct mp_tier tier = {.ring_pages = RING_PAGES, .stack_bytes = 512};
     struct mp_perf_ring *ring =
         mp_perf_ring_open(&collector, plan.thread_events, EVENTS, gettid(), -1, &tier, false);

@@ -47,7 +47,7 @@ static void write_to_ring(struct mp_collector *collector, const GByteArray *reco
     for (struct mp_perf_ring *ring = NULL; !ring; g_usleep(1000)) {
         g_mutex_lock(&collector->lock);
         struct mp_client *client = g_hash_table_lookup(collector->clients, GUINT_TO_POINTER(1));
-        ring = client ? g_hash_table_lookup(client->rings, GINT_TO_POINTER(SCRIPT_PID)) : NULL;
+        ring = client ? g_hash_table_lookup(client->perf_rings, GINT_TO_POINTER(SCRIPT_PID)) : NULL;
         if (ring) {
             *ring->buffers = (struct mp_perf_buffer){(void *)memory, RING_BYTES, .tail = START};
             ring->buffers->control->data_head = START + records->len;
