@@ -4,7 +4,7 @@
 
 #include "binary/decode/resolve.h"
 #include "binary/unwind/unwind.h"
-#include "tracee.h"
+#include "../tracee.h"
 
 enum { MAX_DEPTH = 128, MAX_ACCESSES = 4 };
 

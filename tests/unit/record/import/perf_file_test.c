@@ -1,5 +1,5 @@
-#include "../../hardware_samples.h"
-#include "perf_builder.h"
+#include "../../../hardware_samples.h"
+#include "../perf_builder.h"
 #include "record/import/event_choice.h"
 
 enum { LOADS, STORES, FAULTS, CYCLES, EVENT_COUNT };

@@ -1,6 +1,6 @@
 /* Built perf.data files, through the router and the tracker to a capture. */
-#include "../binary/tracee.h"
-#include "perf_builder.h"
+#include "../../binary/tracee.h"
+#include "../perf_builder.h"
 #include "record/import/import.h"
 
 #include <criterion/criterion.h>

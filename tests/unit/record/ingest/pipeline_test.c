@@ -1,7 +1,7 @@
 /* From a client's records to a capture, through the collector's own socket, rings and merge. */
 #include "../../../collector_rig.h"
 #include "../../binary/workshop.h"
-#include "../fake_host.h"
+#include "../source/fake_host.h"
 #include "../perf_builder.h"
 #include "record/ingest/client.h"
 #include "record/source/plan.h"

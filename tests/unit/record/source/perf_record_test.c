@@ -1,4 +1,4 @@
-#include "perf_builder.h"
+#include "../perf_builder.h"
 #include "record/source/perf_record.h"
 
 #include <criterion/criterion.h>

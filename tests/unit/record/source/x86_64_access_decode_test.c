@@ -1,6 +1,6 @@
 /* Decoding IBS and PEBS samples: built here, and recorded on real hardware. */
-#include "../../hardware_samples.h"
-#include "perf_builder.h"
+#include "../../../hardware_samples.h"
+#include "../perf_builder.h"
 #include "record/source/x86_64_ibs.h"
 
 #include <inttypes.h>
