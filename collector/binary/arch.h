@@ -14,8 +14,13 @@
 
 struct mp_access;
 struct mp_bits;
+struct mp_cpu;
 struct mp_emulator;
+struct mp_host;
 struct mp_instruction;
+struct mp_plan;
+struct mp_source;
+struct perf_event_attr;
 
 /* ---- Constants and conventions: arch/ARCH_abi.c ---- */
 
@@ -41,6 +46,18 @@ struct mp_arch {
 };
 
 extern const struct mp_arch mp_arch;
+
+/* ---- Hardware sample sources: record/source/ARCH_sources.c ---- */
+
+extern const struct mp_source *const mp_arch_sources[]; /* best first; ends with NULL */
+
+struct mp_cpu mp_arch_identify_cpu(void);
+/* Whether a hardware event with this attr.config samples only stores. */
+bool mp_arch_is_store_event(uint64_t config);
+/* Adds a hardware event to the plan as a sampler, with whatever else this PMU needs to report its
+ * addresses. Returns an errno, or 0. */
+int mp_arch_add_sampler(const struct mp_host *host, const struct perf_event_attr *attr,
+                        struct mp_plan *plan);
 
 /* ---- Decoding: arch/ARCH_decode.c ---- */
 

@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Records must be sorted, so a stream is kept. */
-static GMappedFile *keep_stream(int fd, const char *name, struct mp_error *err)
+/* The records must be sorted, so a stream is first copied to a temporary file. */
+static GMappedFile *copy_stream(int fd, const char *name, struct mp_error *err)
 {
     struct mp_spool spool = {0};
     char buffer[64 * 1024];
@@ -63,7 +63,7 @@ static GMappedFile *map_input(int fd, const struct mp_import_request *request, s
     if (!check_input(fd, request, &is_regular, err))
         return NULL;
     if (!is_regular)
-        return keep_stream(fd, request->name, err);
+        return copy_stream(fd, request->name, err);
     g_autoptr(GError) error = NULL;
     GMappedFile *input = g_mapped_file_new_from_fd(fd, FALSE, &error);
     if (!input)

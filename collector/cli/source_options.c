@@ -28,10 +28,9 @@ static gboolean set_source(const char *flag, const char *value, void *data, GErr
         ((struct mp_source_options *)data)->name = source->name;
         return TRUE;
     }
-    g_autoptr(GString) names = g_string_new(mp_sources[0]->name);
-    for (size_t i = 1; i < MP_SOURCE_COUNT; i++)
-        g_string_append_printf(names, "%s%s", i + 1 < MP_SOURCE_COUNT ? ", " : " or ",
-                               mp_sources[i]->name);
+    g_autoptr(GString) names = g_string_new(mp_source_at(0)->name);
+    for (size_t i = 1; (source = mp_source_at(i)); i++)
+        g_string_append_printf(names, "%s%s", mp_source_at(i + 1) ? ", " : " or ", source->name);
     return reject(error, flag, names->str, value);
 }
 
@@ -66,48 +65,26 @@ static gboolean set_event(const char *flag, const char *value, void *data, GErro
     return *value || reject(error, flag, "a libpfm4 event name", value);
 }
 
-static gboolean set_l3_miss_only(const char *flag, const char *value, void *data, GError **error)
-{
-    (void)flag, (void)value, (void)error;
-    ((struct mp_source_options *)data)->l3_miss_only = true;
-    return TRUE;
-}
-
-static gboolean set_raw_registers(const char *flag, const char *value, void *data, GError **error)
-{
-    (void)flag, (void)value, (void)error;
-    ((struct mp_source_options *)data)->raw_registers = true;
-    return TRUE;
-}
-
-static gboolean set_sched(const char *flag, const char *value, void *data, GError **error)
-{
-    (void)flag, (void)value, (void)error;
-    ((struct mp_source_options *)data)->switches = true;
-    return TRUE;
-}
-
 GOptionGroup *mp_cli_source_options(struct mp_source_options *options)
 {
-    enum { VALUE = G_OPTION_FLAG_IN_MAIN, SWITCH = G_OPTION_FLAG_IN_MAIN | G_OPTION_FLAG_NO_ARG };
-    static const GOptionEntry entries[] = {
-        {"source", 0, VALUE, G_OPTION_ARG_CALLBACK, set_source,
+    const GOptionEntry entries[] = {
+        {"source", 0, G_OPTION_FLAG_IN_MAIN, G_OPTION_ARG_CALLBACK, set_source,
          "ibs, pebs, timer, signal or faults (default: the best that works)", "NAME"},
-        {"frequency", 0, VALUE, G_OPTION_ARG_CALLBACK, set_frequency,
+        {"frequency", 0, G_OPTION_FLAG_IN_MAIN, G_OPTION_ARG_CALLBACK, set_frequency,
          "timer, signal: samples per second of a thread's CPU time", "HZ"},
-        {"period", 0, VALUE, G_OPTION_ARG_CALLBACK, set_period,
+        {"period", 0, G_OPTION_FLAG_IN_MAIN, G_OPTION_ARG_CALLBACK, set_period,
          "ibs, pebs, faults: take one sample in N events", "N"},
-        {"count", 0, VALUE, G_OPTION_ARG_CALLBACK, set_count,
+        {"count", 0, G_OPTION_FLAG_IN_MAIN, G_OPTION_ARG_CALLBACK, set_count,
          "ibs: what the period counts (default: ops)", "cycles|ops"},
-        {"l3-miss-only", 0, SWITCH, G_OPTION_ARG_CALLBACK, set_l3_miss_only,
+        {"l3-miss-only", 0, G_OPTION_FLAG_IN_MAIN, G_OPTION_ARG_NONE, &options->l3_miss_only,
          "ibs: sample only accesses that miss L3", NULL},
-        {"min-latency", 0, VALUE, G_OPTION_ARG_CALLBACK, set_min_latency,
+        {"min-latency", 0, G_OPTION_FLAG_IN_MAIN, G_OPTION_ARG_CALLBACK, set_min_latency,
          "ibs, pebs: sample only loads slower than this", "CYCLES"},
-        {"event", 0, VALUE, G_OPTION_ARG_CALLBACK, set_event,
+        {"event", 0, G_OPTION_FLAG_IN_MAIN, G_OPTION_ARG_CALLBACK, set_event,
          "sample this libpfm4 event in place of loads and stores", "NAME"},
-        {"raw-registers", 0, SWITCH, G_OPTION_ARG_CALLBACK, set_raw_registers,
+        {"raw-registers", 0, G_OPTION_FLAG_IN_MAIN, G_OPTION_ARG_NONE, &options->raw_registers,
          "ibs: decode the hardware's registers, not the kernel's summary", NULL},
-        {"sched", 0, SWITCH, G_OPTION_ARG_CALLBACK, set_sched,
+        {"sched", 0, G_OPTION_FLAG_IN_MAIN, G_OPTION_ARG_NONE, &options->switches,
          "record context switches too, for the sched view", NULL},
         {0},
     };

@@ -23,18 +23,18 @@ static void use_sample(const struct mp_plan *plan, const struct mp_perf_sample *
     }
 }
 
-static void use_records(const struct mp_perf_file *file, const struct mp_event_choice *selection)
+static void use_records(const struct mp_perf_file *file, const struct mp_event_choice *choice)
 {
     uint64_t previous_ns = 0;
     for (size_t i = 0; i < file->record_count; i++) {
         struct mp_perf_record record;
-        enum mp_event_role role;
-        size_t event = mp_perf_file_record(file, i, &record);
+        const struct mp_perf_event *event =
+            mp_perf_file_event(file, mp_perf_file_record(file, i, &record));
         g_assert(record.kind != MP_PERF_OTHER && record.time_ns >= previous_ns);
         previous_ns = record.time_ns;
-        if (record.kind == MP_PERF_SAMPLE && mp_event_choice_role(selection, file, event, &role)) {
-            use_sample(&selection->plan, &record.sample);
-            uint64_t common = mp_event_choice_period(selection, file, event);
+        if (record.kind == MP_PERF_SAMPLE && event->is_kept) {
+            use_sample(&choice->plan, &record.sample);
+            uint64_t common = event->common_period;
             g_assert(!common || record.sample.period / common <= 2 * file->record_count);
         } else if (record.kind == MP_PERF_MAP) {
             g_assert(strlen(record.map.path) > 0 && record.map.start <= record.map.end);
@@ -48,10 +48,10 @@ static void use_records(const struct mp_perf_file *file, const struct mp_event_c
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     struct mp_error err;
-    struct mp_event_choice selection;
+    struct mp_event_choice choice;
     struct mp_perf_file *file = mp_perf_file_open("input", bytes, size, &err);
-    if (file && mp_event_choice_make(file, &selection))
-        use_records(file, &selection);
+    if (file && mp_event_choice_make(file, &choice))
+        use_records(file, &choice);
     mp_perf_file_close(file);
     return 0;
 }

@@ -9,7 +9,7 @@ struct mp_decompressor {
     mp_record_reader *read;
     void *context;
     size_t filled;
-    uint8_t window[4 * UINT16_MAX]; /* has room beside the start of any record */
+    uint8_t window[4 * UINT16_MAX]; /* holds any unfinished record, and more */
 };
 
 struct mp_decompressor *mp_decompressor_open(mp_record_reader *read, void *context)

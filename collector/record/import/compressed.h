@@ -1,5 +1,6 @@
 /* compressed.h: the records inside those that `perf record -z` writes. All the payloads of a file
- * form one zstd stream, and a record may begin in one and end in the next. */
+ * form one zstd stream, and a record may begin in one and end in the next.
+ * The caller owns the decompressor. Use from one thread at a time. */
 #ifndef MP_COMPRESSED_H
 #define MP_COMPRESSED_H
 

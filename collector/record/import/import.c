@@ -13,32 +13,32 @@ enum { RESAMPLING_SEED = 1 }; /* fixed, so that one file always gives one captur
 struct import {
     const struct mp_import_request *request;
     const struct mp_perf_file *file;
-    struct mp_event_choice selection;
+    struct mp_event_choice choice;
     struct mp_writer *writer;
     struct mp_pid_router *router;
     GRand *random;
     uint64_t samples, recorded_samples, system_samples, throttles;
-    uint64_t lost_on_the_way, lost_by_final_count;
+    uint64_t lost_in_records, lost_in_totals;
 };
 
 static void write_header(const struct import *import)
 {
     const struct mp_perf_file *file = import->file;
-    const char *const facts[][2] = {
-        {"host", file->facts.host},
-        {"kernel", file->facts.kernel},
-        {"cpu_model", file->facts.cpu_model},
-        {"command", file->facts.command},
+    const char *const texts[][2] = {
+        {"host", file->features.host},
+        {"kernel", file->features.kernel},
+        {"cpu_model", file->features.cpu_model},
+        {"command", file->features.command},
         {"transport", "import"},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(facts); i++) {
-        if (facts[i][1])
-            mp_writer_meta_text(import->writer, facts[i][0], facts[i][1]);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        if (texts[i][1])
+            mp_writer_meta_text(import->writer, texts[i][0], texts[i][1]);
     }
     for (uint32_t i = 0; i < MP_PERF_CACHE_LEVELS; i++) {
-        if (file->facts.caches[i].bytes)
-            mp_writer_cache(import->writer, i + 1, file->facts.caches[i].bytes,
-                            file->facts.caches[i].line_bytes);
+        if (file->features.caches[i].bytes)
+            mp_writer_cache(import->writer, i + 1, file->features.caches[i].bytes,
+                            file->features.caches[i].line_bytes);
     }
     mp_writer_meta_number(import->writer, "start_ns", (int64_t)file->start_ns);
     mp_writer_meta_number(import->writer, "end_ns", (int64_t)file->end_ns);
@@ -55,33 +55,32 @@ static void write_warnings(const struct import *import)
                        "%s of hardware trace was left out; if it is Arm SPE's, " DECODE_TRACE,
                        mp_spell_bytes(file->trace_bytes).text);
     for (size_t i = 0; i < file->events->len; i++) {
-        uint64_t samples = mp_perf_file_event(file, i)->samples;
-        enum mp_event_role role;
-        if (samples > 0 && !mp_event_choice_role(&import->selection, file, i, &role))
+        const struct mp_perf_event *event = mp_perf_file_event(file, i);
+        if (event->samples > 0 && !event->is_kept)
             mp_writer_warn(import->writer, "%s samples of %s were left out in favour of %s",
-                           mp_spell_count(samples).text, mp_perf_file_event_name(file, i),
-                           mp_perf_file_event_name(file, import->selection.main_event));
+                           mp_spell_count(event->samples).text, mp_perf_file_event_name(file, i),
+                           mp_perf_file_event_name(file, import->choice.main_event));
     }
 }
 
 static void write_counts(const struct import *import)
 {
     mp_writer_add_loss(import->writer, MP_LOSS_SAMPLES,
-                       MAX(import->lost_on_the_way, import->lost_by_final_count));
+                       MAX(import->lost_in_records, import->lost_in_totals));
     mp_writer_add_loss(import->writer, MP_LOSS_THROTTLES, import->throttles);
     if (import->system_samples)
         mp_writer_meta_number(import->writer, "kernel_samples", (int64_t)import->system_samples);
 }
 
-static void import_sample(struct import *import, size_t event, struct mp_perf_record *record)
+static void import_sample(struct import *import, const struct mp_perf_event *event,
+                          struct mp_perf_record *record)
 {
-    const struct mp_plan *plan = &import->selection.plan;
+    const struct mp_plan *plan = &import->choice.plan;
     struct mp_access access;
-    enum mp_event_role role;
-    if (!mp_event_choice_role(&import->selection, import->file, event, &role))
+    if (!event->is_kept)
         return;
-    if (role == MP_ROLE_SAMPLER) {
-        /* Its registers are those of the system call, which says nothing about an access. */
+    if (event->role == MP_ROLE_SAMPLER) {
+        /* A sample in the kernel has the registers of the system call, and not of an access. */
         if (plan->source->kind == MP_SAMPLES_TIME && record->sample.in_kernel) {
             import->system_samples++;
             return;
@@ -89,15 +88,14 @@ static void import_sample(struct import *import, size_t event, struct mp_perf_re
         if (plan->source->decode && !plan->source->decode(plan, &record->sample, &access))
             return;
     }
-    uint64_t copies = mp_resample(import->random, record->sample.period,
-                                  mp_event_choice_period(&import->selection, import->file, event));
-    if (role == MP_ROLE_SAMPLER) {
+    uint64_t copies = mp_resample(import->random, record->sample.period, event->common_period);
+    if (event->role == MP_ROLE_SAMPLER) {
         import->recorded_samples++;
         import->samples += copies;
     }
-    record->sample.has_registers &= mp_perf_facts_is_x86_64(&import->file->facts);
+    record->sample.has_registers &= mp_perf_features_are_native(&import->file->features);
     while (copies-- > 0)
-        mp_pid_router_feed(import->router, role, record);
+        mp_pid_router_feed(import->router, event->role, record);
 }
 
 static void import_record(struct import *import, size_t position)
@@ -105,13 +103,13 @@ static void import_record(struct import *import, size_t position)
     struct mp_perf_record record;
     size_t event = mp_perf_file_record(import->file, position, &record);
     if (record.kind == MP_PERF_SAMPLE)
-        import_sample(import, event, &record);
+        import_sample(import, mp_perf_file_event(import->file, event), &record);
     else if (record.kind == MP_PERF_THROTTLE)
         import->throttles++;
     else if (record.kind == MP_PERF_LOST && record.time_ns)
-        import->lost_on_the_way += record.lost;
+        import->lost_in_records += record.lost;
     else if (record.kind == MP_PERF_LOST) /* perf adds totals, which count the same losses */
-        import->lost_by_final_count += record.lost;
+        import->lost_in_totals += record.lost;
     else
         mp_pid_router_feed(import->router, MP_ROLE_TRACKER, &record);
 }
@@ -120,7 +118,7 @@ static void import_records(struct import *import)
 {
     const struct mp_import_request *request = import->request;
     const struct mp_perf_file *file = import->file;
-    struct mp_tracker *tracker = mp_tracker_open(import->writer, &import->selection.plan);
+    struct mp_tracker *tracker = mp_tracker_open(import->writer, &import->choice.plan);
     import->router = mp_pid_router_open(tracker, file->start_ns);
     import->random = g_rand_new_with_seed(RESAMPLING_SEED);
     for (size_t done = 1; done <= file->record_count; done++) {
@@ -146,11 +144,11 @@ static bool explain_lack_of_samples(const char *name, const struct mp_perf_file 
                    *file->damage ? " before that" : "");
 }
 
-static bool import_file(const struct mp_import_request *request, const struct mp_perf_file *file,
+static bool import_file(const struct mp_import_request *request, struct mp_perf_file *file,
                         struct mp_import_result *result, struct mp_error *err)
 {
     struct import import = {.request = request, .file = file};
-    if (!mp_event_choice_make(file, &import.selection))
+    if (!mp_event_choice_make(file, &import.choice))
         return explain_lack_of_samples(request->name, file, err);
     struct mp_writer_options options = {.overwrite = request->overwrite};
     import.writer = mp_writer_open(request->output, &options, err);
@@ -161,7 +159,7 @@ static bool import_file(const struct mp_import_request *request, const struct mp
     import_records(&import);
     write_counts(&import);
 
-    result->source = import.selection.plan.source->name;
+    result->source = import.choice.plan.source->name;
     result->samples = import.samples;
     result->recorded_samples = import.recorded_samples;
     g_strlcpy(result->damage, file->damage, sizeof result->damage);

@@ -1,4 +1,4 @@
-/* import.h: turns a perf.data file into a capture. */
+/* import.h: turns a perf.data file into a capture. The request is borrowed for the call. */
 #ifndef MP_IMPORT_H
 #define MP_IMPORT_H
 

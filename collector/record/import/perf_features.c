@@ -1,5 +1,7 @@
 #include "record/import/perf_features.h"
 
+#include "binary/arch.h"
+
 #include <stdlib.h>
 
 enum {
@@ -17,24 +19,27 @@ enum {
 
 enum { BUILD_ID_BYTES = 20, BUILD_ID_FIELD_BYTES = 24, MISC_HAS_BUILD_ID_SIZE = 1 << 15 };
 
-void mp_perf_facts_init(struct mp_perf_facts *facts)
+void mp_perf_features_init(struct mp_perf_features *features)
 {
-    *facts = (struct mp_perf_facts){
+    *features = (struct mp_perf_features){
+        .pmu_names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .event_names = g_ptr_array_new_with_free_func(g_free),
         .build_ids =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref),
     };
 }
 
-void mp_perf_facts_clear(struct mp_perf_facts *facts)
+void mp_perf_features_clear(struct mp_perf_features *features)
 {
-    g_free(facts->host);
-    g_free(facts->kernel);
-    g_free(facts->architecture);
-    g_free(facts->cpu_model);
-    g_free(facts->command);
-    g_ptr_array_unref(facts->event_names);
-    g_hash_table_unref(facts->build_ids);
+    g_free(features->host);
+    g_free(features->kernel);
+    g_free(features->architecture);
+    g_free(features->cpu_vendor);
+    g_free(features->cpu_model);
+    g_free(features->command);
+    g_hash_table_unref(features->pmu_names);
+    g_ptr_array_unref(features->event_names);
+    g_hash_table_unref(features->build_ids);
 }
 
 static const char *take_string(struct mp_cursor *cursor)
@@ -42,10 +47,10 @@ static const char *take_string(struct mp_cursor *cursor)
     return mp_cursor_string(cursor, mp_cursor_u32(cursor));
 }
 
-static void set_fact(char **fact, const char *text)
+static void set_text(char **field, const char *text)
 {
-    g_free(*fact);
-    *fact = *text ? g_utf8_make_valid(text, -1) : NULL;
+    g_free(*field);
+    *field = *text ? g_utf8_make_valid(text, -1) : NULL;
 }
 
 /* Older files pad a short id with zeros, and do not give its size. */
@@ -60,7 +65,7 @@ static size_t build_id_size(const uint8_t *field, uint16_t misc)
     return size;
 }
 
-bool mp_perf_facts_read_build_ids(struct mp_perf_facts *facts, struct mp_cursor records)
+bool mp_perf_features_read_build_ids(struct mp_perf_features *features, struct mp_cursor records)
 {
     const size_t fixed_bytes =
         sizeof(struct perf_event_header) + sizeof(int32_t) + BUILD_ID_FIELD_BYTES;
@@ -74,53 +79,53 @@ bool mp_perf_facts_read_build_ids(struct mp_perf_facts *facts, struct mp_cursor 
         const char *path = mp_cursor_string(&records, header.size - fixed_bytes);
         if (records.overrun)
             return false;
-        g_hash_table_insert(facts->build_ids, g_strdup(path),
+        g_hash_table_insert(features->build_ids, g_strdup(path),
                             g_bytes_new(id, build_id_size(id, header.misc)));
     }
     return true;
 }
 
-/* On x86 it reads "AuthenticAMD,25,17,1": vendor, family, model and stepping. */
-static void read_cpu_id(struct mp_perf_facts *facts, const char *text)
+/* Reads the form "AuthenticAMD,25,17,1": vendor, family, model and stepping. */
+static void read_cpu_id(struct mp_perf_features *features, const char *text)
 {
     g_auto(GStrv) parts = g_strsplit(text, ",", 4);
     if (g_strv_length(parts) < 3)
         return;
-    facts->is_amd = strcmp(parts[0], "AuthenticAMD") == 0;
-    facts->cpu.family = (unsigned)strtoul(parts[1], NULL, 10);
-    facts->cpu.model = (unsigned)strtoul(parts[2], NULL, 10);
+    set_text(&features->cpu_vendor, parts[0]);
+    features->cpu.family = (unsigned)strtoul(parts[1], NULL, 10);
+    features->cpu.model = (unsigned)strtoul(parts[2], NULL, 10);
 }
 
-static void read_command(struct mp_perf_facts *facts, struct mp_cursor *section)
+static void read_command(struct mp_perf_features *features, struct mp_cursor *section)
 {
     g_autoptr(GString) command = g_string_new(NULL);
     for (uint32_t words = mp_cursor_u32(section); words > 0 && !section->overrun; words--)
         g_string_append_printf(command, "%s%s", command->len ? " " : "", take_string(section));
-    set_fact(&facts->command, command->str);
+    set_text(&features->command, command->str);
 }
 
-static void read_event_names(struct mp_perf_facts *facts, struct mp_cursor *section)
+static void read_event_names(struct mp_perf_features *features, struct mp_cursor *section)
 {
     uint32_t events = mp_cursor_u32(section);
     uint32_t attr_bytes = mp_cursor_u32(section);
     for (; events > 0 && !section->overrun; events--) {
         mp_cursor_take(section, attr_bytes, 1);
         uint32_t ids = mp_cursor_u32(section);
-        g_ptr_array_add(facts->event_names, g_utf8_make_valid(take_string(section), -1));
+        g_ptr_array_add(features->event_names, g_utf8_make_valid(take_string(section), -1));
         mp_cursor_take(section, ids, sizeof(uint64_t));
     }
 }
 
-static void read_pmus(struct mp_perf_facts *facts, struct mp_cursor *section)
+static void read_pmus(struct mp_perf_features *features, struct mp_cursor *section)
 {
     for (uint32_t pmus = mp_cursor_u32(section); pmus > 0 && !section->overrun; pmus--) {
         uint32_t type = mp_cursor_u32(section);
-        if (strcmp(take_string(section), "ibs_op") == 0)
-            facts->ibs_type = type;
+        g_hash_table_insert(features->pmu_names, GUINT_TO_POINTER(type),
+                            g_strdup(take_string(section)));
     }
 }
 
-static void read_caches(struct mp_perf_facts *facts, struct mp_cursor *section)
+static void read_caches(struct mp_perf_features *features, struct mp_cursor *section)
 {
     enum { KNOWN_VERSION = 1 };
     if (mp_cursor_u32(section) != KNOWN_VERSION)
@@ -132,54 +137,50 @@ static void read_caches(struct mp_perf_facts *facts, struct mp_cursor *section)
         bool holds_data = strcmp(take_string(section), "Instruction") != 0;
         uint32_t kibibytes = (uint32_t)strtoul(take_string(section), NULL, 10);
         take_string(section); /* the CPUs that share it */
-        if (holds_data && index < MP_PERF_CACHE_LEVELS && !facts->caches[index].bytes) {
-            facts->caches[index].bytes = kibibytes * UINT64_C(1024);
-            facts->caches[index].line_bytes = line_bytes;
+        if (holds_data && index < MP_PERF_CACHE_LEVELS && !features->caches[index].bytes) {
+            features->caches[index].bytes = kibibytes * UINT64_C(1024);
+            features->caches[index].line_bytes = line_bytes;
         }
     }
 }
 
-bool mp_perf_facts_read(struct mp_perf_facts *facts, uint64_t feature, struct mp_cursor section)
+bool mp_perf_features_read(struct mp_perf_features *features, uint64_t feature,
+                           struct mp_cursor section)
 {
+    char **const texts[] = {
+        [FEATURE_HOST] = &features->host,
+        [FEATURE_KERNEL] = &features->kernel,
+        [FEATURE_ARCHITECTURE] = &features->architecture,
+        [FEATURE_CPU_MODEL] = &features->cpu_model,
+    };
     if (section.left == 0)
         return !section.overrun;
     switch (feature) {
     case FEATURE_BUILD_IDS:
-        return mp_perf_facts_read_build_ids(facts, section);
-    case FEATURE_HOST:
-        set_fact(&facts->host, take_string(&section));
-        break;
-    case FEATURE_KERNEL:
-        set_fact(&facts->kernel, take_string(&section));
-        break;
-    case FEATURE_ARCHITECTURE:
-        set_fact(&facts->architecture, take_string(&section));
-        break;
-    case FEATURE_CPU_MODEL:
-        set_fact(&facts->cpu_model, take_string(&section));
-        break;
+        return mp_perf_features_read_build_ids(features, section);
     case FEATURE_CPU_ID:
-        read_cpu_id(facts, take_string(&section));
+        read_cpu_id(features, take_string(&section));
         break;
     case FEATURE_COMMAND:
-        read_command(facts, &section);
+        read_command(features, &section);
         break;
     case FEATURE_EVENT_NAMES:
-        read_event_names(facts, &section);
+        read_event_names(features, &section);
         break;
     case FEATURE_PMUS:
-        read_pmus(facts, &section);
+        read_pmus(features, &section);
         break;
     case FEATURE_CACHES:
-        read_caches(facts, &section);
+        read_caches(features, &section);
         break;
     default:
-        break;
+        if (feature < G_N_ELEMENTS(texts) && texts[feature])
+            set_text(texts[feature], take_string(&section));
     }
     return !section.overrun;
 }
 
-bool mp_perf_facts_is_x86_64(const struct mp_perf_facts *facts)
+bool mp_perf_features_are_native(const struct mp_perf_features *features)
 {
-    return !facts->architecture || strcmp(facts->architecture, "x86_64") == 0;
+    return !features->architecture || strcmp(features->architecture, mp_arch.name) == 0;
 }

@@ -1,4 +1,5 @@
-/* perf_features.h: what the feature sections of a perf.data file say about the recorded machine. */
+/* perf_features.h: what the feature sections of a perf.data file say about the recorded machine.
+ * The sections are untrusted. The struct owns its strings and tables. Use from one thread. */
 #ifndef MP_PERF_FEATURES_H
 #define MP_PERF_FEATURES_H
 
@@ -10,28 +11,28 @@
 enum { MP_PERF_CACHE_LEVELS = 4 };
 
 /* Strings are valid UTF-8, or NULL where the file does not say. */
-struct mp_perf_facts {
-    char *host, *kernel, *architecture, *cpu_model, *command;
+struct mp_perf_features {
+    char *host, *kernel, *architecture, *cpu_vendor, *cpu_model, *command;
     struct mp_cpu cpu;
-    bool is_amd;
     struct {
         uint64_t bytes; /* 0 where not known */
         uint32_t line_bytes;
     } caches[MP_PERF_CACHE_LEVELS]; /* the first data cache of each level */
-    uint32_t ibs_type;              /* that of the ibs_op PMU; 0 without one */
+    GHashTable *pmu_names;          /* by attr.type */
     GPtrArray *event_names;         /* in the order of the events */
     GHashTable *build_ids;          /* from path to GBytes */
 };
 
-void mp_perf_facts_init(struct mp_perf_facts *facts);
-void mp_perf_facts_clear(struct mp_perf_facts *facts);
+void mp_perf_features_init(struct mp_perf_features *features);
+void mp_perf_features_clear(struct mp_perf_features *features);
 
 /* Ignores a feature that is of no use. False if the section is malformed. */
-bool mp_perf_facts_read(struct mp_perf_facts *facts, uint64_t feature, struct mp_cursor section);
+bool mp_perf_features_read(struct mp_perf_features *features, uint64_t feature,
+                           struct mp_cursor section);
 /* Reads a run of build-id records, which the pipe format has outside any feature. */
-bool mp_perf_facts_read_build_ids(struct mp_perf_facts *facts, struct mp_cursor records);
+bool mp_perf_features_read_build_ids(struct mp_perf_features *features, struct mp_cursor records);
 
-/* Also true where the file does not say. */
-bool mp_perf_facts_is_x86_64(const struct mp_perf_facts *facts);
+/* Whether it was recorded on the architecture that this build is for, or does not say. */
+bool mp_perf_features_are_native(const struct mp_perf_features *features);
 
 #endif

@@ -15,18 +15,18 @@ enum {
 
 enum { MAGIC_BYTES = 8, PIPE_HEADER_BYTES = 16, FEATURE_WORDS = 4, FEATURE_DIRECTORY = 24 };
 
-struct section {
+struct perf_section {
     uint64_t offset, size;
 };
 
-struct file_header {
+struct perf_file_header {
     char magic[MAGIC_BYTES];
     uint64_t size, event_bytes;
-    struct section events, data, unused;
+    struct perf_section events, data, unused;
     uint64_t features[FEATURE_WORDS];
 };
 
-struct entry {
+struct index_entry {
     uint64_t time_ns, offset;
     uint32_t event;
     uint16_t size;
@@ -39,7 +39,7 @@ static void note_damage(struct mp_perf_file *file, const char *what, size_t offs
         g_snprintf(file->damage, sizeof file->damage, "%s at byte %zu", what, offset);
 }
 
-static struct mp_cursor open_section(const struct mp_perf_file *file, struct section section)
+static struct mp_cursor open_section(const struct mp_perf_file *file, struct perf_section section)
 {
     if (section.offset > file->size || section.size > file->size - section.offset)
         return (struct mp_cursor){.overrun = true};
@@ -63,16 +63,16 @@ static bool add_event(struct mp_perf_file *file, const uint8_t *attr, size_t att
     return true;
 }
 
-static bool read_event_table(struct mp_perf_file *file, const struct file_header *header)
+static bool read_event_table(struct mp_perf_file *file, const struct perf_file_header *header)
 {
     struct mp_cursor table = open_section(file, header->events);
     uint64_t id_bytes = 0;
-    if (header->event_bytes < sizeof(struct section))
+    if (header->event_bytes < sizeof(struct perf_section))
         return false;
-    size_t attr_bytes = header->event_bytes - sizeof(struct section);
+    size_t attr_bytes = header->event_bytes - sizeof(struct perf_section);
     while (table.left > 0) {
         const uint8_t *attr = mp_cursor_take(&table, attr_bytes, 1);
-        struct section ids = {0};
+        struct perf_section ids = {0};
         mp_cursor_copy(&table, &ids, sizeof ids);
         id_bytes += ids.size; /* lists that overlap could take quadratic time */
         if (table.overrun || id_bytes > file->size ||
@@ -112,7 +112,7 @@ static uint64_t find_event_id(const struct perf_event_attr *first, const uint8_t
     return mp_cursor_u64(&cursor);
 }
 
-/* Records that perf made up have the id 0, and the first event's layout. */
+/* Records that perf synthesized have the id 0, and the first event's layout. */
 static bool find_event(const struct mp_perf_file *file, const uint8_t *bytes,
                        const struct perf_event_header *header, uint32_t *number)
 {
@@ -130,10 +130,10 @@ static bool find_event(const struct mp_perf_file *file, const uint8_t *bytes,
 static bool index_kernel_record(struct mp_perf_file *file, const uint8_t *bytes,
                                 const struct perf_event_header *header, bool was_compressed)
 {
-    struct entry entry = {.offset =
-                              was_compressed ? file->spool.size : (uint64_t)(bytes - file->bytes),
-                          .size = header->size,
-                          .was_compressed = was_compressed};
+    struct index_entry entry = {.offset = was_compressed ? file->spool.size
+                                                         : (uint64_t)(bytes - file->bytes),
+                                .size = header->size,
+                                .was_compressed = was_compressed};
     struct mp_perf_record record;
     if (header->type == 0 || !find_event(file, bytes, header, &entry.event))
         return false;
@@ -188,10 +188,11 @@ static bool read_record(struct mp_perf_file *file, const uint8_t *bytes,
     case RECORD_ATTR:
         return read_event_record(file, body);
     case RECORD_BUILD_ID:
-        return mp_perf_facts_read_build_ids(&file->facts, mp_cursor_over(bytes, header->size));
+        return mp_perf_features_read_build_ids(&file->features,
+                                               mp_cursor_over(bytes, header->size));
     case RECORD_FEATURE: {
         uint64_t feature = mp_cursor_u64(&body);
-        return mp_perf_facts_read(&file->facts, feature, body);
+        return mp_perf_features_read(&file->features, feature, body);
     }
     case RECORD_TRACING_DATA:
         return mp_cursor_take(stream, mp_cursor_u32(&body), 1) != NULL;
@@ -224,24 +225,25 @@ static void read_records(struct mp_perf_file *file, struct mp_cursor stream)
         note_damage(file, "is cut off", stream.at - file->bytes);
 }
 
-static void read_features(struct mp_perf_file *file, const struct file_header *header)
+static void read_features(struct mp_perf_file *file, const struct perf_file_header *header)
 {
     uint64_t data_end = header->data.offset + header->data.size;
-    struct mp_cursor table = open_section(file, (struct section){data_end, file->size - data_end});
+    struct mp_cursor table =
+        open_section(file, (struct perf_section){data_end, file->size - data_end});
     for (unsigned feature = 0; feature < FEATURE_WORDS * 64; feature++) {
         if (!(header->features[feature / 64] >> feature % 64 & 1))
             continue;
-        struct section place = {0};
+        struct perf_section place = {0};
         mp_cursor_copy(&table, &place, sizeof place);
         struct mp_cursor section = open_section(file, place);
         if (table.overrun || section.overrun)
             note_damage(file, "is cut off", file->size);
-        else if (!mp_perf_facts_read(&file->facts, feature, section))
+        else if (!mp_perf_features_read(&file->features, feature, section))
             note_damage(file, "is corrupt", place.offset);
     }
 }
 
-static void read_data_and_features(struct mp_perf_file *file, const struct file_header *header)
+static void read_data_and_features(struct mp_perf_file *file, const struct perf_file_header *header)
 {
     /* perf writes the size last, so it is 0 if perf was killed. */
     struct mp_cursor data = open_section(file, header->data);
@@ -255,7 +257,8 @@ static void read_data_and_features(struct mp_perf_file *file, const struct file_
     note_damage(file, "is cut off", file->size);
 }
 
-static bool check_magic(const char *name, const struct file_header *header, struct mp_error *err)
+static bool check_magic(const char *name, const struct perf_file_header *header,
+                        struct mp_error *err)
 {
     if (memcmp(header->magic, "PERFILE2", MAGIC_BYTES) == 0)
         return true;
@@ -268,14 +271,14 @@ static bool check_magic(const char *name, const struct file_header *header, stru
 
 static bool read_contents(struct mp_perf_file *file, const char *name, struct mp_error *err)
 {
-    struct file_header header = {0};
+    struct perf_file_header header = {0};
     if (file->size > 0)
         memcpy(&header, file->bytes, MIN(file->size, sizeof header));
     if (!check_magic(name, &header, err))
         return false;
 
     if (header.size == PIPE_HEADER_BYTES) {
-        struct section rest = {PIPE_HEADER_BYTES, file->size - PIPE_HEADER_BYTES};
+        struct perf_section rest = {PIPE_HEADER_BYTES, file->size - PIPE_HEADER_BYTES};
         read_records(file, open_section(file, rest));
     } else if (header.features[0] >> FEATURE_DIRECTORY & 1) {
         return mp_fail(err, "record without --threads", "%s is only part of a recording", name);
@@ -292,7 +295,7 @@ static bool read_contents(struct mp_perf_file *file, const char *name, struct mp
 
 static int compare_entries(const void *left, const void *right)
 {
-    const struct entry *a = left, *b = right;
+    const struct index_entry *a = left, *b = right;
     return MP_COMPARE(a->time_ns, b->time_ns);
 }
 
@@ -300,11 +303,11 @@ struct mp_perf_file *mp_perf_file_open(const char *name, const void *bytes, size
                                        struct mp_error *err)
 {
     struct mp_perf_file *file = g_new0(struct mp_perf_file, 1);
-    mp_perf_facts_init(&file->facts);
+    mp_perf_features_init(&file->features);
     file->events = g_array_new(FALSE, FALSE, sizeof(struct mp_perf_event));
     file->bytes = bytes;
     file->size = size;
-    file->index = g_array_new(FALSE, FALSE, sizeof(struct entry));
+    file->index = g_array_new(FALSE, FALSE, sizeof(struct index_entry));
     file->event_of_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     if (!read_contents(file, name, err)) {
         mp_perf_file_close(file);
@@ -319,7 +322,7 @@ void mp_perf_file_close(struct mp_perf_file *file)
 {
     if (!file)
         return;
-    mp_perf_facts_clear(&file->facts);
+    mp_perf_features_clear(&file->features);
     g_array_unref(file->events);
     g_array_unref(file->index);
     g_hash_table_unref(file->event_of_id);
@@ -331,7 +334,7 @@ void mp_perf_file_close(struct mp_perf_file *file)
 size_t mp_perf_file_record(const struct mp_perf_file *file, size_t position,
                            struct mp_perf_record *record)
 {
-    const struct entry *entry = &g_array_index(file->index, struct entry, position);
+    const struct index_entry *entry = &g_array_index(file->index, struct index_entry, position);
     const struct perf_event_attr *attr = &mp_perf_file_event(file, entry->event)->attr;
     const uint8_t *bytes = entry->was_compressed
                                ? (const uint8_t *)g_mapped_file_get_contents(file->decompressed)
@@ -340,7 +343,7 @@ size_t mp_perf_file_record(const struct mp_perf_file *file, size_t position,
         *record = (struct mp_perf_record){.kind = MP_PERF_OTHER}; /* the file has changed */
     record->time_ns = entry->time_ns;
     if (record->kind == MP_PERF_MAP && record->map.build_id_bytes == 0) {
-        GBytes *id = g_hash_table_lookup(file->facts.build_ids, record->map.path);
+        GBytes *id = g_hash_table_lookup(file->features.build_ids, record->map.path);
         if (id)
             record->map.build_id = g_bytes_get_data(id, &record->map.build_id_bytes);
     }
@@ -349,6 +352,6 @@ size_t mp_perf_file_record(const struct mp_perf_file *file, size_t position,
 
 const char *mp_perf_file_event_name(const struct mp_perf_file *file, size_t number)
 {
-    const GPtrArray *names = file->facts.event_names;
+    const GPtrArray *names = file->features.event_names;
     return number < names->len ? names->pdata[number] : "event";
 }

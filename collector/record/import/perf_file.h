@@ -1,8 +1,10 @@
 /* perf_file.h: the records of a perf.data file, in file or pipe format, in time order.
- * The bytes are untrusted. They are borrowed until close, and records point into them. */
+ * The bytes are untrusted. They are borrowed until close, and records point into them.
+ * Use from one thread at a time. */
 #ifndef MP_PERF_FILE_H
 #define MP_PERF_FILE_H
 
+#include "memprof_event.h"
 #include "record/import/compressed.h"
 #include "record/import/perf_features.h"
 #include "record/import/resample.h"
@@ -15,19 +17,23 @@ struct mp_perf_event {
     struct perf_event_attr attr;
     uint64_t samples, samples_with_address;
     struct mp_periods periods;
+
+    /* Set by mp_event_choice_make. */
+    bool is_kept;
+    enum mp_event_role role;
+    uint64_t common_period; /* to which its samples are resampled; 0 if none is known */
 };
 
 struct mp_perf_file {
-    struct mp_perf_facts facts;
+    struct mp_perf_features features;
     GArray *events; /* struct mp_perf_event */
     size_t record_count;
     uint64_t start_ns, end_ns; /* of the records that have a time */
     uint64_t trace_bytes;      /* of AUX data, such as Arm SPE's, which is not decoded */
-    /* Why the records end early or facts are missing, such as "is corrupt at byte 96"; else empty.
-     */
+    /* Why records or features are missing, such as "is corrupt at byte 96". Else empty. */
     char damage[MP_DAMAGE_BYTES];
 
-    /* The reader's own. */
+    /* Private. */
     const uint8_t *bytes;
     size_t size;
     GArray *index;

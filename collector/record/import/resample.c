@@ -12,8 +12,8 @@ void mp_periods_merge(struct mp_periods *periods, const struct mp_periods *more)
     periods->sum_of_squares += more->sum_of_squares;
 }
 
-/* The mean, weighted by period. It leaves as many samples as would have given the recording's
- * precision at a fixed period, so repeated samples do not pass for more evidence. */
+/* The mean, weighted by period. A recording at this fixed period would have the same precision, so
+ * the copies of a sample do not look like more evidence than there is. */
 uint64_t mp_periods_common(const struct mp_periods *periods)
 {
     if (periods->sum == 0)
@@ -21,7 +21,7 @@ uint64_t mp_periods_common(const struct mp_periods *periods)
     return (uint64_t)MIN(periods->sum_of_squares / periods->sum + 0.5L, (long double)INT64_MAX);
 }
 
-/* The remainder is drawn by lot. Carrying it over could fall in step with a loop. */
+/* The remainder is rounded at random. Carrying it over could fall in step with a loop. */
 uint64_t mp_resample(GRand *random, uint64_t period, uint64_t common)
 {
     if (!period || !common)

@@ -1,5 +1,5 @@
 /* resample.h: turns samples of differing periods into samples of one period. Unless given -c, perf
- * varies the period to hold its rate steady, while every view counts samples. */
+ * varies the period to hold its rate steady, while every view counts samples. Keeps no state. */
 #ifndef MP_RESAMPLE_H
 #define MP_RESAMPLE_H
 

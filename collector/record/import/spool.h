@@ -1,5 +1,5 @@
 /* spool.h: keeps bytes in a nameless temporary file, since a recording may be larger than memory.
- * Start from a zeroed struct. */
+ * Start from a zeroed struct, and end with mp_spool_finish. Use from one thread at a time. */
 #ifndef MP_SPOOL_H
 #define MP_SPOOL_H
 

@@ -1,5 +1,5 @@
 /* cursor.h: reads untrusted bytes in order. Reading past the end yields zeros or NULL and sets
- * `overrun`, so a parser checks once, when it has finished. */
+ * `overrun`, so a parser checks once, when it has finished. The bytes are borrowed. */
 #ifndef MP_CURSOR_H
 #define MP_CURSOR_H
 

@@ -29,34 +29,23 @@ static bool is_on_other_node(union perf_mem_data_src source)
 
 static enum mp_level level_from_number(union perf_mem_data_src source)
 {
-    bool remote = is_on_other_node(source);
-    switch (source.mem_lvl_num) {
-    case NUMBER_L0:
-    case NUMBER_L1:
-        return MP_LEVEL_L1;
-    case NUMBER_FILL_BUFFER:
-    case NUMBER_L2_MISS_BUFFER:
-        return MP_LEVEL_FILL_BUFFER;
-    case NUMBER_L2:
-        return remote ? MP_LEVEL_REMOTE_CACHE : MP_LEVEL_L2;
-    case NUMBER_L3:
-        return remote ? MP_LEVEL_REMOTE_CACHE : MP_LEVEL_L3;
-    case NUMBER_L4:
-    case NUMBER_ANY_CACHE:
-        return remote ? MP_LEVEL_REMOTE_CACHE : MP_LEVEL_PEER_CACHE;
-    case NUMBER_RAM:
-        return remote ? MP_LEVEL_REMOTE_DRAM : MP_LEVEL_DRAM;
-    case NUMBER_PMEM:
-        return MP_LEVEL_PMEM;
-    case NUMBER_CXL:
-        return MP_LEVEL_CXL;
-    case NUMBER_IO:
-        return MP_LEVEL_IO;
-    case NUMBER_UNCACHED:
-        return MP_LEVEL_UNCACHED;
-    default:
-        return MP_LEVEL_UNKNOWN;
-    }
+    /* The level on this node, and on another. mem_lvl_num has four bits. */
+    static const enum mp_level levels[16][2] = {
+        [NUMBER_L0] = {MP_LEVEL_L1, MP_LEVEL_L1},
+        [NUMBER_L1] = {MP_LEVEL_L1, MP_LEVEL_L1},
+        [NUMBER_FILL_BUFFER] = {MP_LEVEL_FILL_BUFFER, MP_LEVEL_FILL_BUFFER},
+        [NUMBER_L2_MISS_BUFFER] = {MP_LEVEL_FILL_BUFFER, MP_LEVEL_FILL_BUFFER},
+        [NUMBER_L2] = {MP_LEVEL_L2, MP_LEVEL_REMOTE_CACHE},
+        [NUMBER_L3] = {MP_LEVEL_L3, MP_LEVEL_REMOTE_CACHE},
+        [NUMBER_L4] = {MP_LEVEL_PEER_CACHE, MP_LEVEL_REMOTE_CACHE},
+        [NUMBER_ANY_CACHE] = {MP_LEVEL_PEER_CACHE, MP_LEVEL_REMOTE_CACHE},
+        [NUMBER_RAM] = {MP_LEVEL_DRAM, MP_LEVEL_REMOTE_DRAM},
+        [NUMBER_PMEM] = {MP_LEVEL_PMEM, MP_LEVEL_PMEM},
+        [NUMBER_CXL] = {MP_LEVEL_CXL, MP_LEVEL_CXL},
+        [NUMBER_IO] = {MP_LEVEL_IO, MP_LEVEL_IO},
+        [NUMBER_UNCACHED] = {MP_LEVEL_UNCACHED, MP_LEVEL_UNCACHED},
+    };
+    return levels[source.mem_lvl_num][is_on_other_node(source)];
 }
 
 /* Older kernels give only these bits. */
@@ -133,23 +122,11 @@ static enum mp_snoop decode_snoop(union perf_mem_data_src source)
     return source.mem_snoop & PERF_MEM_SNOOP_NONE ? MP_SNOOP_NONE : MP_SNOOP_UNKNOWN;
 }
 
-bool mp_is_intel_store_event(uint64_t config)
-{
-    enum {
-        EVENT_AND_UMASK = 0xffff,
-        ALL_STORES = 0x82d0,
-        P_CORE_STORES = 0x2cd,
-        E_CORE_STORES = 0x6d0
-    };
-    config &= EVENT_AND_UMASK;
-    return config == ALL_STORES || config == P_CORE_STORES || config == E_CORE_STORES;
-}
-
 void mp_data_source_decode(const struct mp_perf_sample *sample, struct mp_access *access)
 {
     union perf_mem_data_src source = {.val = sample->data_source};
-    /* Many kernels describe an E-core's store from their table for loads. */
-    if (source.mem_op == PERF_MEM_OP_LOAD && mp_is_intel_store_event(sample->event_config))
+    /* Many kernels report a store as a load, as they do for Intel's E-cores. */
+    if (source.mem_op == PERF_MEM_OP_LOAD && mp_arch_is_store_event(sample->event_config))
         source.mem_op = PERF_MEM_OP_STORE;
     bool is_load = source.mem_op & PERF_MEM_OP_LOAD, is_store = source.mem_op & PERF_MEM_OP_STORE;
     enum mp_level level = decode_level(source);

@@ -1,6 +1,6 @@
 #include "record/source/host.h"
 
-#include "memprof_arch.h"
+#include "binary/arch.h"
 
 #include <errno.h>
 #include <glib.h>
@@ -15,26 +15,6 @@
 #include <unistd.h>
 
 #define PARANOID_CAUSE "kernel.perf_event_paranoid is"
-
-#if defined(__x86_64__)
-#include <cpuid.h>
-static struct mp_cpu identify_cpu(void)
-{
-    unsigned signature = 0, unused;
-    __get_cpuid(1, &signature, &unused, &unused, &unused);
-    struct mp_cpu cpu = {.family = signature >> 8 & 0xf, .model = signature >> 4 & 0xf};
-    if (cpu.family >= 6)
-        cpu.model |= signature >> 12 & 0xf0;
-    if (cpu.family == 0xf)
-        cpu.family += signature >> 20 & 0xff;
-    return cpu;
-}
-#else
-static struct mp_cpu identify_cpu(void)
-{
-    return (struct mp_cpu){0};
-}
-#endif
 
 char *mp_host_read(const struct mp_host *host, const char *format, ...)
 {
@@ -71,7 +51,7 @@ bool mp_host_explain(const struct mp_host *host, int error, int paranoid_level,
     if (error == MP_NO_LOCKED_MEMORY)
         return mp_fail(err, "raise the limit with 'ulimit -l'",
                        "the locked-memory limit leaves no room for a sample buffer");
-    /* The paranoid level gives EACCES, so under a filter EPERM is the filter's. */
+    /* The paranoid level causes EACCES, so under a seccomp filter EPERM comes from the filter. */
     if (denied && paranoid > paranoid_level && (error == EACCES || !host->has_seccomp_filter))
         return mp_fail(err, lower_paranoid[paranoid_level], PARANOID_CAUSE " %ld", paranoid);
     if ((denied || error == ENOSYS) && host->has_seccomp_filter)
@@ -129,7 +109,7 @@ static int open_real_event(const struct mp_host *host, const struct perf_event_a
     return (int)fd;
 }
 
-static int answer_killed(const struct mp_host *host, const struct perf_event_attr *attr, int cpu,
+static int report_killed(const struct mp_host *host, const struct perf_event_attr *attr, int cpu,
                          int group_fd)
 {
     (void)host, (void)attr, (void)cpu, (void)group_fd;
@@ -151,7 +131,7 @@ static struct mp_host describe_this_machine(void)
     int cpu = sched_getcpu();
     return (struct mp_host){
         .root = "",
-        .cpu = identify_cpu(),
+        .cpu = mp_arch_identify_cpu(),
         .online_cpu = MAX(cpu, 0),
         .tick_hz = measure_tick_hz(),
         .has_registers = MP_ARCH_HAS_REGISTERS,
@@ -163,7 +143,8 @@ static struct mp_host describe_this_machine(void)
 bool mp_host_probe(void (*probe)(const struct mp_host *host, void *result), void *result,
                    size_t result_bytes, struct mp_error *err)
 {
-    /* A flag after the result says that it is whole: with SIGCHLD ignored there is no status. */
+    /* The child sets a flag after the result, because there is no exit status to read if SIGCHLD
+     * is ignored. */
     size_t shared_bytes = result_bytes + 1;
     char *shared =
         mmap(NULL, shared_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -184,7 +165,7 @@ bool mp_host_probe(void (*probe)(const struct mp_host *host, void *result), void
                 "cannot start a process to probe for sample sources: %s", g_strerror(errno));
     } else {
         TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-        host.open_event = answer_killed;
+        host.open_event = report_killed;
         if (shared[result_bytes])
             memcpy(result, shared, result_bytes);
         else

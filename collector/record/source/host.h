@@ -1,4 +1,5 @@
-/* host.h: all that choosing a source learns from the machine. Tests supply their own. */
+/* host.h: the machine on which a source is chosen: sysfs, the CPU and perf_event_open.
+ * Tests supply a fake one. A host owns nothing and never changes, so any thread may use it. */
 #ifndef MP_HOST_H
 #define MP_HOST_H
 
@@ -38,16 +39,16 @@ char *mp_host_read(const struct mp_host *host, const char *format, ...)
 /* The number in /proc/sys/kernel/NAME, or the fallback. */
 long mp_host_setting(const struct mp_host *host, const char *name, long fallback);
 
-/* Explains why opening an event gave error, which paranoid level (0 to 2) or less would allow.
- * Returns false. */
+/* Fills *err with the cause and remedy for an error from open_event, and returns false.
+ * paranoid_level is the highest kernel.perf_event_paranoid (0 to 2) that allows the event. */
 bool mp_host_explain(const struct mp_host *host, int error, int paranoid_level,
                      struct mp_error *err);
-/* Whether the cause that it gave is the paranoid level. */
+/* Whether mp_host_explain blamed the error on the paranoid level. */
 bool mp_host_blames_paranoid(const struct mp_error *err);
 
 /* Runs probe on the real machine in a throwaway child, and copies *result back; it must hold no
  * pointers to the heap. If the child is killed, probe runs again here, on a host whose open_event
- * only answers MP_KILLED. False if no child could be run. Call it before starting threads. */
+ * fails with MP_KILLED. False if no child could be run. Call it before starting threads. */
 bool mp_host_probe(void (*probe)(const struct mp_host *host, void *result), void *result,
                    size_t result_bytes, struct mp_error *err);
 

@@ -1,17 +1,16 @@
 /* per_cpu.c: turns a plan for each thread into one for each CPU. */
 #include "record/source/plan.h"
 
-#include <glib.h>
 #include <inttypes.h>
 #include <unistd.h>
 
-/* One thread unwinds all samples, so by default many CPUs share this rate. */
-enum { MACHINE_RATE_HZ = 8000, LEAST_RATE_HZ = 50, NS_PER_SECOND = 1000000000 };
+/* One thread unwinds all samples, so by default the CPUs share this total rate. */
+enum { MACHINE_RATE_HZ = 8000, MIN_RATE_HZ = 50, NS_PER_SECOND = 1000000000 };
 
 static void fit_timer(const struct mp_source_options *options, struct mp_plan *plan,
                       struct perf_event_attr *attr)
 {
-    uint64_t share_hz = MAX(MACHINE_RATE_HZ / sysconf(_SC_NPROCESSORS_ONLN), LEAST_RATE_HZ);
+    uint64_t share_hz = MAX(MACHINE_RATE_HZ / sysconf(_SC_NPROCESSORS_ONLN), MIN_RATE_HZ);
     if (!options->frequency_hz)
         plan->frequency_hz = MIN(plan->frequency_hz, share_hz);
     attr->sample_period = NS_PER_SECOND / plan->frequency_hz;

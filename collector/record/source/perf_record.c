@@ -34,8 +34,8 @@ static void read_task(struct mp_cursor *cursor, struct mp_perf_record *record)
 }
 
 /* The run of fields that samples share with the trailer of other records. Returns the address. */
-static uint64_t read_origin(struct mp_cursor *cursor, uint64_t fields,
-                            struct mp_perf_record *record)
+static uint64_t read_common_fields(struct mp_cursor *cursor, uint64_t fields,
+                                   struct mp_perf_record *record)
 {
     if (fields & PERF_SAMPLE_TID)
         read_task(cursor, record);
@@ -147,7 +147,7 @@ static void read_sample(struct mp_cursor *cursor, const struct perf_event_attr *
 
     skip_words(cursor, fields & PERF_SAMPLE_IDENTIFIER);
     sample->ip = word_if(cursor, fields & PERF_SAMPLE_IP);
-    sample->address = read_origin(cursor, fields, record);
+    sample->address = read_common_fields(cursor, fields, record);
     uint64_t fixed_period = attr->freq ? 0 : attr->sample_period;
     sample->period = fields & PERF_SAMPLE_PERIOD ? mp_cursor_u64(cursor) : fixed_period;
     read_variable_fields(cursor, attr, sample);
@@ -181,7 +181,7 @@ static void read_trailer(struct mp_cursor *body, const struct perf_event_attr *a
     }
     body->left -= size;
     struct mp_cursor trailer = mp_cursor_over(body->at + body->left, size);
-    read_origin(&trailer, fields, record);
+    read_common_fields(&trailer, fields, record);
 }
 
 static void read_file_identity(struct mp_cursor *cursor, uint16_t misc, struct mp_map *map)
@@ -232,33 +232,24 @@ static void read_fork_or_exit(struct mp_cursor *cursor, struct mp_perf_record *r
 
 static enum mp_perf_kind kind_of(uint32_t type)
 {
-    switch (type) {
-    case PERF_RECORD_SAMPLE:
-        return MP_PERF_SAMPLE;
-    case PERF_RECORD_MMAP:
-    case PERF_RECORD_MMAP2:
-        return MP_PERF_MAP;
-    case PERF_RECORD_COMM:
-        return MP_PERF_COMM;
-    case PERF_RECORD_FORK:
-        return MP_PERF_FORK;
-    case PERF_RECORD_EXIT:
-        return MP_PERF_EXIT;
-    case PERF_RECORD_LOST:
-    case PERF_RECORD_LOST_SAMPLES:
-        return MP_PERF_LOST;
-    case PERF_RECORD_THROTTLE:
-        return MP_PERF_THROTTLE;
-    case PERF_RECORD_SWITCH:
-    case PERF_RECORD_SWITCH_CPU_WIDE:
-        return MP_PERF_SWITCH;
-    default:
-        return MP_PERF_OTHER;
-    }
+    static const enum mp_perf_kind kinds[] = {
+        [PERF_RECORD_SAMPLE] = MP_PERF_SAMPLE,
+        [PERF_RECORD_MMAP] = MP_PERF_MAP,
+        [PERF_RECORD_MMAP2] = MP_PERF_MAP,
+        [PERF_RECORD_COMM] = MP_PERF_COMM,
+        [PERF_RECORD_FORK] = MP_PERF_FORK,
+        [PERF_RECORD_EXIT] = MP_PERF_EXIT,
+        [PERF_RECORD_LOST] = MP_PERF_LOST,
+        [PERF_RECORD_LOST_SAMPLES] = MP_PERF_LOST,
+        [PERF_RECORD_THROTTLE] = MP_PERF_THROTTLE,
+        [PERF_RECORD_SWITCH] = MP_PERF_SWITCH,
+        [PERF_RECORD_SWITCH_CPU_WIDE] = MP_PERF_SWITCH,
+    };
+    return type < sizeof kinds / sizeof kinds[0] ? kinds[type] : MP_PERF_OTHER;
 }
 
-static void read_side_record(struct mp_cursor *cursor, const struct perf_event_header *header,
-                             struct mp_perf_record *record)
+static void read_sideband_record(struct mp_cursor *cursor, const struct perf_event_header *header,
+                                 struct mp_perf_record *record)
 {
     switch (record->kind) {
     case MP_PERF_MAP:
@@ -302,7 +293,7 @@ bool mp_perf_parse(const struct perf_event_attr *attr, const void *bytes, size_t
         read_sample(&cursor, attr, header.misc, record);
     } else if (record->kind != MP_PERF_OTHER) {
         read_trailer(&cursor, attr, record);
-        read_side_record(&cursor, &header, record);
+        read_sideband_record(&cursor, &header, record);
     }
     return !cursor.overrun;
 }

@@ -1,5 +1,5 @@
 /* perf_record.h: the one parser of the kernel's perf records, for live rings and perf.data alike.
- * Input is untrusted. Pointers in a parsed record borrow from the bytes given. */
+ * Input is untrusted. Pointers in a parsed record borrow from the bytes given. Keeps no state. */
 #ifndef MP_PERF_RECORD_H
 #define MP_PERF_RECORD_H
 
@@ -42,7 +42,7 @@ struct mp_perf_sample {
     struct mp_registers registers; /* 0 for those not sampled */
     bool has_registers;            /* all of them, from a 64-bit task */
     bool in_kernel, exact_ip;
-    bool has_access_registers; /* they are those that PEBS saved, not those of the interrupt */
+    bool has_access_registers; /* they were saved at the access, not at the later interrupt */
 };
 
 /* One mapping, from a kernel record or a line of /proc/PID/maps. */

@@ -1,7 +1,6 @@
 #include "record/source/plan.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <inttypes.h>
 #include <time.h>
 #include <unistd.h>
@@ -36,30 +35,25 @@ bool mp_plan_add_tracker(const struct mp_host *host, struct mp_plan *plan, struc
     attr.read_format = MP_PERF_FORMAT_LOST;
 
     /* Kernels reject the bits that they do not know, so give up the newest first. */
-    int error = mp_plan_try(host, &attr, NULL, MP_THIS_THREAD);
+    int error = mp_plan_try_add(host, plan, MP_ROLE_TRACKER, &attr);
     if (error == EINVAL) {
         attr.read_format = 0;
-        error = mp_plan_try(host, &attr, NULL, MP_THIS_THREAD);
+        error = mp_plan_try_add(host, plan, MP_ROLE_TRACKER, &attr);
     }
     if (error == EINVAL) {
         attr.remove_on_exec = 0;
-        error = mp_plan_try(host, &attr, NULL, MP_THIS_THREAD);
+        error = mp_plan_try_add(host, plan, MP_ROLE_TRACKER, &attr);
     }
-    if (error)
-        return mp_host_explain(host, error, MP_PARANOID_USER_ONLY, err);
-    mp_plan_add(plan, MP_ROLE_TRACKER, &attr, MP_NO_LEADER);
-    return true;
+    return !error || mp_host_explain(host, error, MP_PARANOID_USER_ONLY, err);
 }
 
 void mp_plan_add_first_touches(const struct mp_host *host, struct mp_plan *plan)
 {
     struct perf_event_attr attr = mp_plan_fault_event(host, plan, FIRST_TOUCH_PERIOD);
-    if (mp_plan_try(host, &attr, NULL, MP_THIS_THREAD) != 0) {
+    if (mp_plan_try_add(host, plan, MP_ROLE_FAULTS, &attr) == 0)
+        plan->fault_period = FIRST_TOUCH_PERIOD;
+    else
         mp_plan_note(plan, "page faults cannot be sampled here, so first touches are missing");
-        return;
-    }
-    mp_plan_add(plan, MP_ROLE_FAULTS, &attr, MP_NO_LEADER);
-    plan->fault_period = FIRST_TOUCH_PERIOD;
 }
 
 struct perf_event_attr mp_plan_event(const struct mp_plan *plan, uint32_t type, uint64_t config)
@@ -148,6 +142,15 @@ int mp_plan_add(struct mp_plan *plan, uint32_t role, const struct perf_event_att
     event->leader = leader;
     event->attr = *attr;
     return (int)plan->thread_event_count++;
+}
+
+int mp_plan_try_add(const struct mp_host *host, struct mp_plan *plan, uint32_t role,
+                    const struct perf_event_attr *attr)
+{
+    int error = mp_plan_try(host, attr, NULL, MP_THIS_THREAD);
+    if (!error)
+        mp_plan_add(plan, role, attr, MP_NO_LEADER);
+    return error;
 }
 
 void mp_plan_note(struct mp_plan *plan, const char *format, ...)

@@ -1,8 +1,7 @@
-/* plan.h: the steps from which each source builds its plan. */
+/* plan.h: the steps from which each source builds its plan. They change only their arguments. */
 #ifndef MP_PLAN_H
 #define MP_PLAN_H
 
-#include "record/source/host.h"
 #include "record/source/source.h"
 
 /* The highest kernel.perf_event_paranoid that allows each kind of event. */
@@ -11,7 +10,7 @@ enum { MP_PARANOID_PER_CPU = 0, MP_PARANOID_WITH_KERNEL = 1, MP_PARANOID_USER_ON
 /* The first step for a perf source: adds the tracker, with the optional features that this kernel
  * accepts. False if perf events are refused. */
 bool mp_plan_add_tracker(const struct mp_host *host, struct mp_plan *plan, struct mp_error *err);
-/* The last step: adds the thin page-fault event. */
+/* The last step: adds an event that samples a few of the page faults. */
 void mp_plan_add_first_touches(const struct mp_host *host, struct mp_plan *plan);
 
 /* Steps for a finished plan, in this order. Their errors give only the cause. */
@@ -40,6 +39,9 @@ int mp_plan_try(const struct mp_host *host, const struct perf_event_attr *attr,
 /* Adds a per-thread event, and returns its index. */
 int mp_plan_add(struct mp_plan *plan, uint32_t role, const struct perf_event_attr *attr,
                 int leader);
+/* Adds a per-thread event without a leader, if it can be opened. Returns the errno, or 0. */
+int mp_plan_try_add(const struct mp_host *host, struct mp_plan *plan, uint32_t role,
+                    const struct perf_event_attr *attr);
 
 void mp_plan_note(struct mp_plan *plan, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* libpfm4 brings its own copy of the kernel's header, which this guard leaves out. */
+#define __PERFMON_PERF_EVENT_H__ // NOLINT
+#include <perfmon/pfmlib_perf_event.h>
+
 #define PMU_PATH "/sys/bus/event_source/devices/%s/"
 
 bool mp_pmu_type(const struct mp_host *host, const char *pmu, uint32_t *type)
@@ -62,5 +66,25 @@ bool mp_pmu_encode(const struct mp_host *host, const char *pmu, const char *name
         if (!mp_pmu_set(host, pmu, term, value ? strtoull(value, NULL, 0) : 1, attr))
             return false;
     }
+    return true;
+}
+
+bool mp_pmu_encode_with_libpfm(const char *name, struct perf_event_attr *attr, const char **cause)
+{
+    struct perf_event_attr encoded = {.size = sizeof encoded};
+    pfm_perf_encode_arg_t request = {.attr = &encoded, .size = sizeof request};
+    int status = pfm_initialize();
+    if (status == PFM_SUCCESS)
+        status = pfm_get_os_event_encoding(name, PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &request);
+    if (status != PFM_SUCCESS) {
+        *cause = pfm_strerror(status);
+        return false;
+    }
+    /* Only what identifies the event is taken, because libpfm4's other defaults are not ours. */
+    attr->type = encoded.type;
+    attr->config = encoded.config;
+    attr->config1 = encoded.config1;
+    attr->config2 = encoded.config2;
+    attr->precise_ip = encoded.precise_ip;
     return true;
 }

@@ -1,4 +1,5 @@
-/* pmu.h: what sysfs says about a PMU, which is named as in /sys/bus/event_source/devices. */
+/* pmu.h: encodes hardware events, from what sysfs says about a PMU or with libpfm4.
+ * A PMU is named as in /sys/bus/event_source/devices. libpfm4 must be used from one thread. */
 #ifndef MP_PMU_H
 #define MP_PMU_H
 
@@ -16,5 +17,7 @@ bool mp_pmu_set(const struct mp_host *host, const char *pmu, const char *term, u
 /* Sets every term of events/NAME. False if there is no such event or it cannot be understood. */
 bool mp_pmu_encode(const struct mp_host *host, const char *pmu, const char *name,
                    struct perf_event_attr *attr);
+/* The same for a name that libpfm4 knows on this CPU. On failure *cause is a constant string. */
+bool mp_pmu_encode_with_libpfm(const char *name, struct perf_event_attr *attr, const char **cause);
 
 #endif

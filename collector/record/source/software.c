@@ -1,13 +1,12 @@
 /* software.c: the sources that need no PMU: timer, signal and faults. */
 #include "record/source/plan.h"
 
-#include <glib.h>
 #include <inttypes.h>
 
 enum {
     DEFAULT_FREQUENCY_HZ = 1000,
     CPU_CLOCK_MAX_HZ = 100000, /* the kernel silently lengthens shorter periods */
-    MOST_EARLY_HZ = 10000,
+    FIRST_SAMPLE_MAX_HZ = 10000,
     TIMER_STACK_BYTES = 24 * 1024,
     NS_PER_SECOND = 1000000000,
 };
@@ -30,11 +29,8 @@ static bool plan_frequency(const struct mp_host *host, const struct mp_source_op
 static bool add_sampler(const struct mp_host *host, const struct perf_event_attr *attr,
                         struct mp_plan *plan, struct mp_error *err)
 {
-    int error = mp_plan_try(host, attr, NULL, MP_THIS_THREAD);
-    if (error)
-        return mp_host_explain(host, error, MP_PARANOID_USER_ONLY, err);
-    mp_plan_add(plan, MP_ROLE_SAMPLER, attr, MP_NO_LEADER);
-    return true;
+    int error = mp_plan_try_add(host, plan, MP_ROLE_SAMPLER, attr);
+    return !error || mp_host_explain(host, error, MP_PARANOID_USER_ONLY, err);
 }
 
 static bool plan_timer(const struct mp_host *host, const struct mp_source_options *options,
@@ -46,9 +42,11 @@ static bool plan_timer(const struct mp_host *host, const struct mp_source_option
         return false;
     struct perf_event_attr attr = mp_plan_event(plan, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
     mp_plan_sample_stacks(host, &attr, NS_PER_SECOND / plan->frequency_hz, TIMER_STACK_BYTES);
-    /* For the first samples of new threads. Well under the limit, so the kernel never throttles. */
+    /* A new thread's first sample comes early, and needs the count. Even that rate stays at half
+     * of the kernel's limit, so the event is never throttled. */
     attr.sample_type |= PERF_SAMPLE_READ;
-    plan->least_period_ns = (uint64_t)NS_PER_SECOND * 2 / CLAMP(allowed_hz, 1, MOST_EARLY_HZ * 2);
+    plan->least_period_ns =
+        (uint64_t)NS_PER_SECOND * 2 / CLAMP(allowed_hz, 1, FIRST_SAMPLE_MAX_HZ * 2);
     if (!add_sampler(host, &attr, plan, err))
         return false;
     mp_plan_add_first_touches(host, plan);

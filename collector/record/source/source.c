@@ -2,22 +2,31 @@
 
 #include "record/source/plan.h"
 
-#include <glib.h>
 #include <string.h>
 
 #define AS_ROOT "run it with sudo, or run 'sudo sysctl kernel.perf_event_paranoid=0'"
 
-const struct mp_source *const mp_sources[MP_SOURCE_COUNT] = {
-    &mp_source_ibs, &mp_source_pebs, &mp_source_timer, &mp_source_signal, &mp_source_faults,
+static const struct mp_source *const software_sources[] = {
+    &mp_source_timer,
+    &mp_source_signal,
+    &mp_source_faults,
 };
+
+const struct mp_source *mp_source_at(size_t index)
+{
+    for (const struct mp_source *const *hardware = mp_arch_sources; *hardware; hardware++) {
+        if (index-- == 0)
+            return *hardware;
+    }
+    return index < G_N_ELEMENTS(software_sources) ? software_sources[index] : NULL;
+}
 
 const struct mp_source *mp_source_find(const char *name)
 {
-    for (size_t i = 0; i < MP_SOURCE_COUNT; i++) {
-        if (strcmp(mp_sources[i]->name, name) == 0)
-            return mp_sources[i];
-    }
-    return NULL;
+    size_t i = 0;
+    while (mp_source_at(i) && strcmp(mp_source_at(i)->name, name) != 0)
+        i++;
+    return mp_source_at(i);
 }
 
 struct option_use {
@@ -27,8 +36,8 @@ struct option_use {
 };
 
 /* The first option that is given but not among those allowed; its flag is NULL if there is none. */
-static struct option_use find_option_beyond(const struct mp_source_options *options,
-                                            unsigned allowed)
+static struct option_use find_unsupported_option(const struct mp_source_options *options,
+                                                 unsigned allowed)
 {
     static const char needs_ibs[] = "leave it out, or use --source ibs on an AMD machine";
     const struct option_use uses[] = {
@@ -68,10 +77,10 @@ static bool plan_source(const struct mp_host *host, const struct mp_source *sour
                         const struct mp_source_options *options, struct mp_plan *plan,
                         struct mp_error *err)
 {
-    struct option_use stray = find_option_beyond(options, source->options);
-    if (stray.flag)
-        return mp_fail(err, stray.remedy, "%s does not apply to the %s source", stray.flag,
-                       source->name);
+    struct option_use unsupported = find_unsupported_option(options, source->options);
+    if (unsupported.flag)
+        return mp_fail(err, unsupported.remedy, "%s does not apply to the %s source",
+                       unsupported.flag, source->name);
     struct mp_error cause;
     return try_source(host, source, options, plan, &cause) ||
            mp_fail(err, cause.remedy, "cannot use the %s source: %s", source->name, cause.message);
@@ -89,11 +98,11 @@ static bool plan_best(const struct mp_host *host, const struct mp_source_options
                       struct mp_plan *plan, struct mp_error *err)
 {
     const struct mp_source *missed = NULL;
-    struct mp_error cause, missed_cause;
-    for (size_t i = 0; i < MP_SOURCE_COUNT; i++) {
-        const struct mp_source *source = mp_sources[i];
+    struct mp_error cause = {0}, missed_cause;
+    const struct mp_source *source;
+    for (size_t i = 0; (source = mp_source_at(i)); i++) {
         if (mp_source_try(host, source, plan, &cause)) {
-            if (find_option_beyond(options, 0).flag &&
+            if (find_unsupported_option(options, 0).flag &&
                 !plan_source(host, source, options, plan, err))
                 return false;
             if (missed)
@@ -112,11 +121,12 @@ static bool plan_best(const struct mp_host *host, const struct mp_source_options
 static bool plan_named(const struct mp_host *host, const struct mp_source_options *options,
                        struct mp_plan *plan, struct mp_error *err)
 {
-    const struct mp_source *source = mp_source_find(options->name ? options->name : "pebs");
+    const struct mp_source *source =
+        options->name ? mp_source_find(options->name) : &mp_source_event;
     if (!source)
         return mp_fail(err, "'memprof doctor' lists the sources", "there is no source named '%s'",
                        options->name);
-    if (source == &mp_source_pebs && options->event)
+    if (options->event && (source->options & MP_OPTION_EVENT))
         source = &mp_source_event;
     if (!plan_source(host, source, options, plan, err))
         return false;
@@ -127,7 +137,7 @@ static bool plan_named(const struct mp_host *host, const struct mp_source_option
     return true;
 }
 
-/* Says why there are no perf events, if that is not by choice. */
+/* Fails, and also says why there are no perf events unless the user chose the signal source. */
 static bool refuse_signal(const struct mp_host *host, const struct mp_source_options *options,
                           struct mp_error *err)
 {
@@ -170,28 +180,28 @@ bool mp_plan_choose_on(const struct mp_host *host, const struct mp_source_option
     return true;
 }
 
-struct choice {
+struct source_probe {
     const struct mp_source_options *options;
-    bool made;
+    bool succeeded;
     struct mp_plan plan;
     struct mp_error err;
 };
 
-static void make_choice(const struct mp_host *host, void *result)
+static void run_probe(const struct mp_host *host, void *result)
 {
-    struct choice *choice = result;
-    choice->made = mp_plan_choose_on(host, choice->options, &choice->plan, &choice->err);
+    struct source_probe *probe = result;
+    probe->succeeded = mp_plan_choose_on(host, probe->options, &probe->plan, &probe->err);
 }
 
 bool mp_plan_choose(const struct mp_source_options *options, struct mp_plan *plan,
                     struct mp_error *err)
 {
-    struct choice choice = {.options = options};
-    if (!mp_host_probe(make_choice, &choice, sizeof choice, err))
+    struct source_probe probe = {.options = options};
+    if (!mp_host_probe(run_probe, &probe, sizeof probe, err))
         return false;
-    if (choice.made)
-        *plan = choice.plan;
+    if (probe.succeeded)
+        *plan = probe.plan;
     else
-        *err = choice.err;
-    return choice.made;
+        *err = probe.err;
+    return probe.succeeded;
 }

@@ -1,13 +1,17 @@
-/* source.h: the table of sample sources, and the plan of events that follows from choosing one. */
+/* source.h: the table of sample sources, and the plan of perf events that choosing one gives.
+ *
+ * A source is a struct mp_source in a file of its own, and a row in mp_arch_sources or, if it needs
+ * no hardware, in source.c. Sources are constants and plans are plain values. */
 #ifndef MP_SOURCE_H
 #define MP_SOURCE_H
 
 #include "capture/enum_names.h"
 #include "memprof_event.h"
+#include "record/source/host.h"
 #include "record/source/perf_record.h"
-#include "util/error.h"
 
-/* What one sample stands for. */
+#include <glib.h>
+
 /* Zero and NULL ask for the default. */
 struct mp_source_options {
     const char *name;
@@ -15,8 +19,9 @@ struct mp_source_options {
     uint64_t frequency_hz, period;
     uint64_t min_latency_cycles;
     bool count_ops; /* the default, but asked for by name */
-    bool count_cycles, l3_miss_only, raw_registers;
-    bool switches; /* record context switches too */
+    bool count_cycles;
+    gboolean l3_miss_only, raw_registers;
+    gboolean switches; /* record context switches too */
     bool without_switch_stacks;
     bool from_outside, whole_machine; /* there is no library in the target */
 };
@@ -28,12 +33,18 @@ enum mp_source_option {
     MP_OPTION_COUNT = 1 << 2,
     MP_OPTION_L3_MISS_ONLY = 1 << 3,
     MP_OPTION_MIN_LATENCY = 1 << 4,
-    MP_OPTION_EVENT = 1 << 5,
+    MP_OPTION_EVENT = 1 << 5, /* mp_source_event then takes its place */
     MP_OPTION_RAW_REGISTERS = 1 << 6,
 };
 
-struct mp_plan;
-struct mp_host; /* sysfs, the CPU's identity and perf_event_open; tests supply their own */
+/* An event that has samples in an imported perf.data file. */
+struct mp_recorded_event {
+    const struct perf_event_attr *attr;
+    const char *pmu, *cpu_vendor; /* NULL where the file does not say */
+    struct mp_cpu cpu;
+    bool is_native; /* recorded on this architecture */
+    bool has_addresses;
+};
 
 struct mp_source {
     const char *name;
@@ -45,17 +56,27 @@ struct mp_source {
     bool (*decode)(const struct mp_plan *plan, const struct mp_perf_sample *sample,
                    struct mp_access *access);
     unsigned options; /* enum mp_source_option */
-    /* Whether the machine has the hardware, usable or not. NULL where none is needed. */
+
+    /* The rest is for hardware sources only. */
+
+    /* Whether the machine has the hardware, usable or not. */
     bool (*has_hardware)(const struct mp_host *host);
+    /* Whether an imported event's samples are this source's. */
+    bool (*recognizes)(const struct mp_recorded_event *event);
+    /* Adds the quirks and notes for the imported events that it recognized. The first has
+     * the most samples. */
+    void (*describe_import)(const struct mp_recorded_event *events, size_t count,
+                            struct mp_plan *plan);
 };
 
-extern const struct mp_source mp_source_ibs, mp_source_pebs, mp_source_timer, mp_source_signal,
-    mp_source_faults;
-/* Stands in for `pebs` with --event, and for an imported event that is none of the above. */
+extern const struct mp_source mp_source_timer, mp_source_signal, mp_source_faults;
+/* For --event, and for an imported event that no source recognizes. It is not in the table. */
 extern const struct mp_source mp_source_event;
 
-enum { MP_SOURCE_COUNT = 5 };
-extern const struct mp_source *const mp_sources[MP_SOURCE_COUNT]; /* best first */
+enum { MP_MAX_SOURCES = 16 };
+/* The table, best first. NULL past its end. */
+const struct mp_source *mp_source_at(size_t index);
+const struct mp_source *mp_source_find(const char *name); /* NULL if there is none */
 
 enum { MP_PLAN_MAX_NOTES = 6 };
 
@@ -97,10 +118,8 @@ struct mp_plan {
     /* What the user should know, such as the command that would enable a better source. */
     char notes[MP_PLAN_MAX_NOTES][256];
     size_t note_count;
-    uint32_t quirks; /* the source's own */
+    uint32_t quirks; /* errata of this CPU, in bits that the source defines */
 };
-
-const struct mp_source *mp_source_find(const char *name); /* NULL if there is none */
 
 /* Picks the named source, or the best that works. Forks to probe, since a seccomp filter may
  * kill on perf_event_open: call it before starting threads. */

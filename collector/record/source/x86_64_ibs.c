@@ -1,4 +1,4 @@
-/* ibs.c: finds the form of AMD's ibs_op event that this kernel and this user can open. */
+/* x86_64_ibs.c: the ibs source. Finds a form of AMD's ibs_op event that the kernel lets us open. */
 #include "record/source/x86_64_ibs.h"
 
 #include "record/source/plan.h"
@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 #define PMU "ibs_op"
+#define L3_MISS_NOTE "only accesses that missed L3 were sampled"
 
 enum {
     PERIOD_STEP = 16,
@@ -69,7 +70,7 @@ static bool apply_options(const struct mp_host *host, const struct mp_source_opt
     if (options->l3_miss_only) {
         if (!mp_pmu_set(host, PMU, "l3missonly", 1, attr))
             return mp_fail(err, "leave it out", "--l3-miss-only needs Zen 4 and Linux 5.19");
-        mp_plan_note(plan, "only accesses that missed L3 were sampled");
+        mp_plan_note(plan, L3_MISS_NOTE);
     }
     if (options->raw_registers)
         attr->sample_type |= PERF_SAMPLE_RAW;
@@ -100,30 +101,27 @@ static bool add_per_cpu_sampler(const struct mp_host *host, struct perf_event_at
     return true;
 }
 
-/* No file tells which forms a kernel has, so try them, least privileged first. EINVAL means that
- * it lacks the form; any other error would meet the later forms too. */
+/* No file tells which forms a kernel has, so this tries them, least privileged first. EINVAL means
+ * that the kernel lacks the form. Any other error would stop the later forms too. */
 static bool add_sampler(const struct mp_host *host, struct perf_event_attr attr,
                         struct mp_plan *plan, struct mp_error *err)
 {
     int paranoid_level = MP_PARANOID_USER_ONLY;
     attr.config2 = SOFTWARE_FILTER;
-    int error = mp_plan_try(host, &attr, NULL, MP_THIS_THREAD);
+    int error = mp_plan_try_add(host, plan, MP_ROLE_SAMPLER, &attr);
     if (error == EINVAL) {
         paranoid_level = MP_PARANOID_WITH_KERNEL;
         attr.config2 = 0;
         attr.exclude_kernel = 0;
-        error = mp_plan_try(host, &attr, NULL, MP_THIS_THREAD);
+        error = mp_plan_try_add(host, plan, MP_ROLE_SAMPLER, &attr);
     }
     if (error == EINVAL)
         return add_per_cpu_sampler(host, attr, plan, err);
-    if (error)
-        return mp_host_explain(host, error, paranoid_level, err);
-    mp_plan_add(plan, MP_ROLE_SAMPLER, &attr, MP_NO_LEADER);
-    return true;
+    return !error || mp_host_explain(host, error, paranoid_level, err);
 }
 
-/* Without the software filter, level 2 is not enough. Whether 1 is shows only in an attempt that
- * level 2 refuses. Returns false. */
+/* Without the software filter, paranoid level 2 is not enough. Level 2 also refuses the attempt
+ * that would show whether 1 is enough, so the remedy names both 0 and 1. Returns false. */
 static bool correct_remedy(const struct mp_host *host, struct mp_error *err)
 {
     if (mp_host_blames_paranoid(err) && !has_software_filter(host) &&
@@ -151,6 +149,37 @@ static bool plan_ibs(const struct mp_host *host, const struct mp_source_options 
     return true;
 }
 
+static bool is_ibs_pmu(const struct mp_recorded_event *event)
+{
+    return g_strcmp0(event->pmu, PMU) == 0;
+}
+
+static bool recognize_ibs(const struct mp_recorded_event *event)
+{
+    /* On AMD the kernel serves precise events with IBS. */
+    bool is_precise = g_strcmp0(event->cpu_vendor, "AuthenticAMD") == 0 && event->attr->precise_ip;
+    return (is_ibs_pmu(event) || is_precise) &&
+           (event->has_addresses || (event->attr->sample_type & PERF_SAMPLE_RAW));
+}
+
+static void describe_import(const struct mp_recorded_event *events, size_t count,
+                            struct mp_plan *plan)
+{
+    enum { CONFIG_L3_MISS_ONLY = 1 << 16, CONFIG_COUNT_OPS = 1 << 19, CONFIG1_LATENCY = 0xfff };
+    const struct perf_event_attr *attr = events->attr;
+    (void)count;
+    plan->quirks = mp_ibs_quirks(events->cpu);
+    if (!is_ibs_pmu(events))
+        return; /* a precise counter event, whose config is not that of IBS */
+    if (attr->config1 & CONFIG1_LATENCY)
+        mp_plan_note_min_latency(plan, attr->config1 & CONFIG1_LATENCY, false);
+    if (attr->config & CONFIG_L3_MISS_ONLY)
+        mp_plan_note(plan, L3_MISS_NOTE);
+    if (!(attr->config & CONFIG_COUNT_OPS))
+        mp_plan_note(plan, "perf counted cycles, which favours the ops that follow a stall; "
+                           "'perf record -d -W -e ibs_op/cnt_ctl=1/' gives each the same chance");
+}
+
 const struct mp_source mp_source_ibs = {
     .name = "ibs",
     .meaning = "a load or store that the CPU tagged, with its cache level and any miss latency",
@@ -160,4 +189,6 @@ const struct mp_source mp_source_ibs = {
     .options = MP_OPTION_PERIOD | MP_OPTION_COUNT | MP_OPTION_L3_MISS_ONLY | MP_OPTION_MIN_LATENCY |
                MP_OPTION_RAW_REGISTERS,
     .has_hardware = has_ibs,
+    .recognizes = recognize_ibs,
+    .describe_import = describe_import,
 };

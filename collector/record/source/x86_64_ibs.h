@@ -1,8 +1,8 @@
-/* ibs.h: decoding AMD's Instruction-Based Sampling, from the kernel's fields or its registers. */
-#ifndef MP_IBS_H
-#define MP_IBS_H
+/* x86_64_ibs.h: decodes the samples of AMD's Instruction-Based Sampling, from the fields that the
+ * kernel fills in or from the raw registers. Keeps no state. */
+#ifndef MP_X86_64_IBS_H
+#define MP_X86_64_IBS_H
 
-#include "record/source/host.h"
 #include "record/source/source.h"
 
 /* In mp_plan.quirks. */

@@ -29,7 +29,7 @@ enum {
 };
 
 /* Where a line came from, in Zen 4's numbering. */
-enum origin {
+enum ibs_origin {
     ORIGIN_NONE = 0,
     ORIGIN_OWN_COMPLEX = 1,
     ORIGIN_NEAR_CACHE = 2,
@@ -40,7 +40,7 @@ enum origin {
     ORIGIN_CXL = 8,
 };
 
-struct op {
+struct ibs_op {
     uint64_t data2, data3;
     uint32_t quirks;
 };
@@ -58,29 +58,29 @@ uint32_t mp_ibs_quirks(struct mp_cpu cpu)
     return cpu.model >= 0x20 && cpu.model <= 0x5f ? MP_IBS_NO_HIT_STATE : MP_IBS_ZEN4_SOURCES;
 }
 
-static bool meets_erratum_1293(const struct op *op)
+static bool meets_erratum_1293(const struct ibs_op *op)
 {
     return (op->quirks & MP_IBS_ERRATUM_1293) && (op->data3 & DATA3_JOINED_MISS);
 }
 
-static enum origin find_origin(const struct op *op)
+static enum ibs_origin find_origin(const struct ibs_op *op)
 {
-    /* These have one number for the core's own L3 and for the node's other caches, which serve
-     * only lines that another complex holds. */
-    static const enum origin before_zen4[8] = {
+    /* Older CPUs have one number for the core's own L3 and for the other caches of its node. The
+     * others serve only lines that another core complex holds, so the number counts as L3. */
+    static const enum ibs_origin before_zen4[8] = {
         [2] = ORIGIN_OWN_COMPLEX, [3] = ORIGIN_DRAM, [4] = ORIGIN_FAR_CACHE, [7] = ORIGIN_IO};
     if (meets_erratum_1293(op))
         return ORIGIN_NONE;
     if (op->quirks & MP_IBS_ZEN4_SOURCES)
-        return (enum origin)((op->data2 & 7) | (op->data2 >> 3 & 0x18));
+        return (enum ibs_origin)((op->data2 & 7) | (op->data2 >> 3 & 0x18));
     return before_zen4[op->data2 & 7];
 }
 
 /* For a load that missed L2; for any other op DATA2 holds stale values. */
-static void decode_origin(const struct op *op, struct mp_access *access)
+static void decode_origin(const struct ibs_op *op, struct mp_access *access)
 {
     bool other_node = op->data2 & DATA2_REMOTE_NODE, from_cache = false;
-    enum origin origin = find_origin(op);
+    enum ibs_origin origin = find_origin(op);
     switch (origin) {
     case ORIGIN_OWN_COMPLEX:
     case ORIGIN_NEAR_CACHE:
@@ -111,7 +111,7 @@ static void decode_origin(const struct op *op, struct mp_access *access)
         access->snoop = MP_SNOOP_HITM;
 }
 
-static void decode_level(const struct op *op, struct mp_access *access)
+static void decode_level(const struct ibs_op *op, struct mp_access *access)
 {
     bool is_load = op->data3 & DATA3_LOAD;
     if (op->data3 & DATA3_UNCACHEABLE) {
@@ -128,7 +128,7 @@ static void decode_level(const struct op *op, struct mp_access *access)
     }
 }
 
-static enum mp_tlb decode_tlb(const struct op *op)
+static enum mp_tlb decode_tlb(const struct ibs_op *op)
 {
     if ((op->quirks & MP_IBS_TLB_NEEDS_PHYSICAL) && !(op->data3 & DATA3_PHYSICAL_VALID))
         return MP_TLB_UNKNOWN;
@@ -144,7 +144,7 @@ static bool decode_registers(uint32_t quirks, const struct mp_perf_sample *sampl
     uint32_t caps = mp_cursor_u32(&cursor);
     uint64_t registers[REGISTER_COUNT] = {0};
     mp_cursor_copy(&cursor, registers, sizeof registers);
-    struct op op = {
+    struct ibs_op op = {
         .data2 = registers[OP_DATA2],
         .data3 = registers[OP_DATA3],
         .quirks = quirks | (caps & CAPS_ZEN4 ? MP_IBS_ZEN4_SOURCES : 0) |

@@ -1,16 +1,11 @@
-/* pebs.c: Intel's precise load and store events, and any event that libpfm4 can name. */
+/* x86_64_pebs.c: the pebs source: Intel's precise load and store events. */
 #include "record/source/data_source.h"
 #include "record/source/plan.h"
 #include "record/source/pmu.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <inttypes.h>
 #include <string.h>
-
-/* libpfm4 brings its own copy of the kernel's header, which this guard leaves out. */
-#define __PERFMON_PERF_EVENT_H__ // NOLINT
-#include <perfmon/pfmlib_perf_event.h>
 
 enum {
     DEFAULT_PERIOD = 10007,
@@ -19,16 +14,19 @@ enum {
     LOWEST_LATENCY = 3,
     HIGHEST_LATENCY = 65535,
     NO_SKID = 2, /* 3 needs a counter that the load event cannot use on Sapphire Rapids */
-    AUXILIARY_CONFIG = 0x8203,
 };
 
-/* A hybrid CPU has some of the others in place of the first. */
+/* Event codes with their unit masks: the low 16 bits of attr.config. */
+enum { P_CORE_LOADS = 0x1cd, E_CORE_LOADS = 0x5d0, NEHALEM_LOADS = 0x100b, AUXILIARY = 0x8203 };
+enum { ALL_STORES = 0x82d0, P_CORE_STORES = 0x2cd, E_CORE_STORES = 0x6d0 };
+
+/* A hybrid CPU has no "cpu", but one PMU for each kind of core. */
 static const char *const core_pmus[] = {"cpu", "cpu_core", "cpu_atom", "cpu_lowpower"};
 
 /* Names go from the newest CPUs to the oldest. */
 struct access_event {
     const char *kernel_name;
-    const char *library_names[3];
+    const char *libpfm_names[3];
 };
 
 static const struct access_event load_event = {
@@ -56,68 +54,51 @@ static bool has_pebs(const struct mp_host *host)
     return false;
 }
 
-/* Returns a libpfm4 status. Takes only the event's identity: libpfm4's other defaults differ. */
-static int encode_with_library(const char *name, struct perf_event_attr *attr)
-{
-    struct perf_event_attr encoded = {.size = sizeof encoded};
-    pfm_perf_encode_arg_t request = {.attr = &encoded, .size = sizeof request};
-    int status = pfm_initialize();
-    if (status == PFM_SUCCESS)
-        status = pfm_get_os_event_encoding(name, PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &request);
-    if (status == PFM_SUCCESS) {
-        attr->type = encoded.type;
-        attr->config = encoded.config;
-        attr->config1 = encoded.config1;
-        attr->config2 = encoded.config2;
-        attr->precise_ip = encoded.precise_ip;
-    }
-    return status;
-}
-
-/* The kernel has the last word where it names the event, since it fills in the data source only
- * for its own encoding. libpfm4 4.13 lacks recent CPUs, and has Sapphire Rapids' stores wrong. */
+/* Prefers the kernel's encoding, because the kernel fills in the data source only for that one.
+ * libpfm4 4.13 lacks recent CPUs, and has Sapphire Rapids' stores wrong. */
 static bool encode_access_event(const struct mp_host *host, const char *pmu,
                                 const struct access_event *event, struct perf_event_attr *attr)
 {
     struct perf_event_attr from_kernel = *attr;
+    const char *cause;
     if (mp_pmu_encode(host, pmu, event->kernel_name, &from_kernel)) {
         *attr = from_kernel;
         return true;
     }
     if (strcmp(pmu, "cpu") != 0)
         return false; /* libpfm4 could answer for the other kind of core */
-    for (size_t i = 0; i < G_N_ELEMENTS(event->library_names) && event->library_names[i]; i++) {
-        if (encode_with_library(event->library_names[i], attr) == PFM_SUCCESS)
+    for (size_t i = 0; i < G_N_ELEMENTS(event->libpfm_names) && event->libpfm_names[i]; i++) {
+        if (mp_pmu_encode_with_libpfm(event->libpfm_names[i], attr, &cause))
             return true;
     }
     return false;
 }
 
-/* Whether the user registers are those that PEBS saved depends on the CPU and the kernel, unless
- * the event asks for REGS_INTR too: then they always are. */
-static void ask_for_access_registers(struct perf_event_attr *attr)
+bool mp_arch_is_store_event(uint64_t config)
 {
-    attr->sample_type |= PERF_SAMPLE_REGS_INTR;
-    attr->sample_regs_intr = MP_PERF_SITE_MASK;
+    uint16_t code = (uint16_t)config;
+    return code == ALL_STORES || code == P_CORE_STORES || code == E_CORE_STORES;
 }
 
-/* Some CPUs give data sources only in a group that an auxiliary event leads; the kernel says so
- * with ENODATA. Returns an errno, or 0. */
-static int add_precise_sampler(const struct mp_host *host, struct perf_event_attr attr,
-                               struct mp_plan *plan)
+int mp_arch_add_sampler(const struct mp_host *host, const struct perf_event_attr *attr,
+                        struct mp_plan *plan)
 {
-    if (attr.precise_ip && has_pebs(host))
-        ask_for_access_registers(&attr);
-    int leader = MP_NO_LEADER;
-    int error = mp_plan_try(host, &attr, NULL, MP_THIS_THREAD);
-    if (error == ENODATA) {
-        struct perf_event_attr auxiliary = mp_plan_event(plan, attr.type, AUXILIARY_CONFIG);
-        error = mp_plan_try(host, &attr, &auxiliary, MP_THIS_THREAD);
-        if (!error)
-            leader = mp_plan_add(plan, MP_ROLE_LEADER, &auxiliary, MP_NO_LEADER);
+    struct perf_event_attr sampler = *attr;
+    /* With REGS_INTR, the user registers are always those that PEBS saved. Without it, that
+     * depends on the CPU and the kernel. */
+    if (sampler.precise_ip && has_pebs(host)) {
+        sampler.sample_type |= PERF_SAMPLE_REGS_INTR;
+        sampler.sample_regs_intr = MP_PERF_SITE_MASK;
     }
+    int error = mp_plan_try_add(host, plan, MP_ROLE_SAMPLER, &sampler);
+    if (error != ENODATA)
+        return error;
+    /* This CPU gives data sources only in a group that an auxiliary event leads. */
+    struct perf_event_attr leader = mp_plan_event(plan, sampler.type, AUXILIARY);
+    error = mp_plan_try(host, &sampler, &leader, MP_THIS_THREAD);
     if (!error)
-        mp_plan_add(plan, MP_ROLE_SAMPLER, &attr, leader);
+        mp_plan_add(plan, MP_ROLE_SAMPLER, &sampler,
+                    mp_plan_add(plan, MP_ROLE_LEADER, &leader, MP_NO_LEADER));
     return error;
 }
 
@@ -145,7 +126,7 @@ static bool add_loads(const struct mp_host *host, const char *pmu, uint64_t min_
                        "neither the kernel nor libpfm4 knows a load event for the PMU '%s'", pmu);
     if (min_latency)
         attr.config1 = min_latency;
-    int error = add_precise_sampler(host, attr, plan);
+    int error = mp_arch_add_sampler(host, &attr, plan);
     return !error || mp_host_explain(host, error, MP_PARANOID_USER_ONLY, err);
 }
 
@@ -159,7 +140,7 @@ static void add_stores(const struct mp_host *host, const char *pmu, struct mp_pl
     struct perf_event_attr attr;
     bool known = build_access_event(host, pmu, &store_event, plan, &attr);
     attr.sample_period = store_period(plan);
-    if (!known || add_precise_sampler(host, attr, plan) != 0)
+    if (!known || mp_arch_add_sampler(host, &attr, plan) != 0)
         mp_plan_note(plan, "the PMU '%s' cannot sample stores, so it gave only loads", pmu);
 }
 
@@ -210,51 +191,29 @@ static bool decode_pebs(const struct mp_plan *plan, const struct mp_perf_sample 
     return mp_access_has_address(access);
 }
 
-/* Only precise events have addresses, but AMD's counters and those of most virtual machines are
- * never precise. Returns an errno, or 0. */
-static int add_most_precise_sampler(const struct mp_host *host, struct perf_event_attr attr,
-                                    struct mp_plan *plan)
+static bool recognize_pebs(const struct mp_recorded_event *event)
 {
-    for (attr.precise_ip = NO_SKID;; attr.precise_ip--) {
-        int error = add_precise_sampler(host, attr, plan);
-        if (!error && !attr.precise_ip)
-            mp_plan_note(plan, "this CPU cannot sample the event precisely, so samples have no "
-                               "data address, and lie some instructions after their cause");
-        if (!attr.precise_ip || (error != EOPNOTSUPP && error != ENOENT && error != EINVAL))
-            return error;
+    const struct perf_event_attr *attr = event->attr;
+    return event->is_native && event->has_addresses && attr->type != PERF_TYPE_HARDWARE &&
+           attr->precise_ip && (attr->sample_type & PERF_SAMPLE_DATA_SRC) &&
+           (attr->sample_type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
+}
+
+/* `perf mem record` leaves out loads of up to 30 cycles unless told otherwise. */
+static void describe_import(const struct mp_recorded_event *events, size_t count,
+                            struct mp_plan *plan)
+{
+    uint64_t min_latency = 0;
+    bool has_stores = false;
+    for (size_t i = 0; i < count; i++) {
+        uint16_t code = (uint16_t)events[i].attr->config;
+        has_stores |= mp_arch_is_store_event(code);
+        /* Other events keep other things in config1. */
+        if (code == P_CORE_LOADS || code == E_CORE_LOADS || code == NEHALEM_LOADS)
+            min_latency = MAX(min_latency, events[i].attr->config1 & HIGHEST_LATENCY);
     }
-}
-
-static bool plan_event(const struct mp_host *host, const struct mp_source_options *options,
-                       struct mp_plan *plan, struct mp_error *err)
-{
-    if (!mp_plan_add_tracker(host, plan, err))
-        return false;
-    struct perf_event_attr attr = mp_plan_event(plan, 0, 0);
-    int status = encode_with_library(options->event, &attr);
-    if (status != PFM_SUCCESS)
-        return mp_fail(err, "give --event a name such as MEM_LOAD_RETIRED:L3_MISS",
-                       "libpfm4 cannot encode '%s' for this CPU: %s", options->event,
-                       pfm_strerror(status));
-    plan->period = options->period ? options->period : DEFAULT_PERIOD;
-    mp_plan_sample_accesses(host, &attr, plan->period);
-    int error = attr.type == PERF_TYPE_SOFTWARE || attr.precise_ip
-                    ? add_precise_sampler(host, attr, plan)
-                    : add_most_precise_sampler(host, attr, plan);
-    if (error)
-        return mp_host_explain(host, error, MP_PARANOID_USER_ONLY, err);
-    mp_plan_set_rate(plan, "1 in %" PRIu64 " %s", plan->period, options->event);
-    mp_plan_add_first_touches(host, plan);
-    return true;
-}
-
-/* Keeps samples without an address, as unknown: many events never give one. */
-static bool decode_event(const struct mp_plan *plan, const struct mp_perf_sample *sample,
-                         struct mp_access *access)
-{
-    (void)plan;
-    mp_data_source_decode(sample, access);
-    return true;
+    if (min_latency > LOWEST_LATENCY)
+        mp_plan_note_min_latency(plan, min_latency, has_stores);
 }
 
 const struct mp_source mp_source_pebs = {
@@ -263,15 +222,8 @@ const struct mp_source mp_source_pebs = {
     .kind = MP_SAMPLES_ACCESSES,
     .plan = plan_pebs,
     .decode = decode_pebs,
-    .options = MP_OPTION_PERIOD | MP_OPTION_MIN_LATENCY,
+    .options = MP_OPTION_PERIOD | MP_OPTION_MIN_LATENCY | MP_OPTION_EVENT,
     .has_hardware = has_pebs,
-};
-
-const struct mp_source mp_source_event = {
-    .name = "event",
-    .meaning = "one occurrence of the chosen perf event, with its data address if it has one",
-    .kind = MP_SAMPLES_ACCESSES,
-    .plan = plan_event,
-    .decode = decode_event,
-    .options = MP_OPTION_PERIOD | MP_OPTION_EVENT,
+    .recognizes = recognize_pebs,
+    .describe_import = describe_import,
 };

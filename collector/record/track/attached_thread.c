@@ -6,14 +6,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { DESCRIPTOR_REACH_WORDS = 256, MOST_GUARD_BYTES = 1 << 20 };
+enum { SEARCHED_WORDS = 256, MAX_GUARD_BYTES = 1 << 20 };
 
 /* The kernel knows where the thread's robust futex list is, and the C library keeps that list in
  * the thread's descriptor. */
 static uint64_t find_thread_pointer(const struct mp_tracked_thread *thread,
                                     uint64_t *descriptor_end)
 {
-    uint64_t words[DESCRIPTOR_REACH_WORDS];
+    uint64_t words[SEARCHED_WORDS];
     void *list = NULL;
     size_t list_bytes = 0;
     if (syscall(SYS_get_robust_list, thread->row.tid, &list, &list_bytes) != 0)
@@ -23,7 +23,7 @@ static uint64_t find_thread_pointer(const struct mp_tracked_thread *thread,
     if (pread(thread->process->handles.memory_fd, words, sizeof words, (off_t)start) !=
         sizeof words)
         return 0;
-    return mp_arch.find_thread_pointer(words, DESCRIPTOR_REACH_WORDS, start);
+    return mp_arch.find_thread_pointer(words, SEARCHED_WORDS, start);
 }
 
 static void add_tls_block(void *total, const struct mp_range *range)
@@ -44,7 +44,7 @@ static const struct mp_range *find_stack(const struct mp_tracked_thread *thread,
     if (!range || thread->thread_pointer < stack_pointer || thread->thread_pointer >= range->end)
         return NULL;
     const struct mp_range *guard = mp_ranges_find(regions, range->start - 1);
-    return guard && guard->end - guard->start <= MOST_GUARD_BYTES ? range : NULL;
+    return guard && guard->end - guard->start <= MAX_GUARD_BYTES ? range : NULL;
 }
 
 void mp_thread_find_areas(struct mp_tracked_thread *thread, uint64_t stack_pointer)

@@ -52,7 +52,7 @@ static bool open_built(enum built_format format)
     return open_bytes(bytes->data, bytes->len);
 }
 
-Test(perf_file, both_formats_give_records_in_time_order_with_their_events_and_facts)
+Test(perf_file, both_formats_give_records_in_time_order_with_their_events_and_features)
 {
     add_sample(FAULTS, 30);
     add_sample(LOADS, 10);
@@ -62,8 +62,8 @@ Test(perf_file, both_formats_give_records_in_time_order_with_their_events_and_fa
         cr_assert(open_built(format), "%s", err.message);
         cr_assert_eq(file->record_count, 4);
         cr_expect_str_empty(file->damage);
-        cr_expect_str_eq(file->facts.host, "builder");
-        cr_expect(file->facts.cpu.model == 0x11 && file->start_ns == 10 && file->end_ns == 30);
+        cr_expect_str_eq(file->features.host, "builder");
+        cr_expect(file->features.cpu.model == 0x11 && file->start_ns == 10 && file->end_ns == 30);
 
         struct mp_perf_record record;
         mp_perf_file_record(file, 0, &record);
@@ -163,30 +163,29 @@ Test(perf_file, marks_compressed_data_that_is_cut_off_or_corrupt)
 }
 
 /* One letter for each event with samples: Sampler, Faults, or - for left out. */
-static void expect_selection(const char *source, const char *roles)
+static void expect_choice(const char *source, const char *roles)
 {
-    struct mp_event_choice selection;
-    cr_assert(open_built(BUILT_FILE) && mp_event_choice_make(file, &selection));
-    cr_expect_str_eq(selection.plan.source->name, source);
-    for (size_t event = 0; event < EVENT_COUNT; event++) {
-        enum mp_event_role role;
-        bool used = mp_event_choice_role(&selection, file, event, &role);
-        cr_expect_eq(roles[event], !used ? '-' : role == MP_ROLE_SAMPLER ? 'S' : 'F');
+    struct mp_event_choice choice;
+    cr_assert(open_built(BUILT_FILE) && mp_event_choice_make(file, &choice));
+    cr_expect_str_eq(choice.plan.source->name, source);
+    for (size_t i = 0; i < EVENT_COUNT; i++) {
+        const struct mp_perf_event *event = mp_perf_file_event(file, i);
+        cr_expect_eq(roles[i], !event->is_kept ? '-' : event->role == MP_ROLE_SAMPLER ? 'S' : 'F');
     }
 }
 
 Test(perf_file, the_most_useful_events_make_the_profile)
 {
-    struct mp_event_choice selection;
-    cr_expect(open_built(BUILT_FILE) && !mp_event_choice_make(file, &selection));
+    struct mp_event_choice choice;
+    cr_expect(open_built(BUILT_FILE) && !mp_event_choice_make(file, &choice));
     add_sample(CYCLES, 1);
     add_sample(CYCLES, 2);
-    expect_selection("event", "---S");
+    expect_choice("event", "---S");
     add_sample(FAULTS, 3);
-    expect_selection("faults", "--S-");
+    expect_choice("faults", "--S-");
     add_sample(LOADS, 4);
     add_sample(STORES, 5);
-    expect_selection("ibs", "SSF-");
+    expect_choice("ibs", "SSF-");
 }
 
 Test(perf_file, one_event_on_two_kinds_of_core_makes_one_profile)
@@ -195,7 +194,7 @@ Test(perf_file, one_event_on_two_kinds_of_core_makes_one_profile)
     events[STORES].config |= UINT64_C(10) << 32;
     build_sample(records, from(STORES, 1), (struct built_sample){0});
     add_sample(CYCLES, 2);
-    expect_selection("event", "-S-S");
+    expect_choice("event", "-S-S");
 }
 
 static size_t count_real_records(const char *name, enum mp_perf_kind kind)
@@ -222,5 +221,5 @@ Test(perf_file, finds_the_records_that_perf_finds_in_real_files)
     cr_expect_eq(count_real_records("rec-throttle.pipe.perf.data", MP_PERF_THROTTLE), 1);
     cr_expect_eq(mp_perf_file_event(file, 0)->samples, 228);
     cr_expect_eq(count_real_records("pebs-skx-loads.perf.data", MP_PERF_MAP), 15 + 6930);
-    cr_expect_str_eq(file->facts.kernel, "4.15.0-smp-923.44.0.0");
+    cr_expect_str_eq(file->features.kernel, "4.15.0-smp-923.44.0.0");
 }

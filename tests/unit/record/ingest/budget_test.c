@@ -69,7 +69,7 @@ Test(budget, rings_for_hardware_hold_8_ms_of_samples_except_the_two_smallest)
     for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
         struct mp_tier tiers[MP_MAX_TIERS];
         mp_budget_tiers(&(struct mp_budget){.limit_bytes = limits[i]},
-                        &(struct mp_plan){.source = &mp_source_ibs, .period = 400208}, false,
+                        &(struct mp_plan){.source = mp_source_find("ibs"), .period = 400208}, false,
                         tiers);
         cr_assert_geq(tiers[0].stack_bytes, 8 * KIB);
         cr_assert_geq(tiers[0].up_to_threads, 3);

@@ -75,7 +75,7 @@ static void write_intel(enum fake_cpu cpu)
                         "event=0xd0,umask=0x6");
 }
 
-static int judge_ibs(const struct perf_event_attr *attr, int cpu)
+static int ibs_open_error(const struct perf_event_attr *attr, int cpu)
 {
     int release = current.machine.release;
     bool filters = release >= LINUX(6, 14) && (attr->config2 & 1);
@@ -87,7 +87,7 @@ static int judge_ibs(const struct perf_event_attr *attr, int cpu)
 }
 
 /* In the kernel's order: unknown bits, then privilege, then the PMU. */
-static int judge(const struct perf_event_attr *attr, int cpu, int group_fd)
+static int open_error(const struct perf_event_attr *attr, int cpu, int group_fd)
 {
     struct fake_machine machine = current.machine;
     if (machine.any_error)
@@ -105,7 +105,7 @@ static int judge(const struct perf_event_attr *attr, int cpu, int group_fd)
         return machine.hardware_error;
     if (attr->clockid != CLOCK_MONOTONIC_RAW)
         return EINVAL;
-    if (attr->type == FAKE_IBS_TYPE && judge_ibs(attr, cpu))
+    if (attr->type == FAKE_IBS_TYPE && ibs_open_error(attr, cpu))
         return EINVAL;
     /* AMD's driver offers a precise event to IBS, which takes only cycles and ops. */
     if (machine.cpu < SKYLAKE && attr->type == PERF_TYPE_RAW && attr->precise_ip)
@@ -121,7 +121,7 @@ static int open_event(const struct mp_host *host, const struct perf_event_attr *
                       int group_fd)
 {
     (void)host;
-    int error = judge(attr, cpu, group_fd);
+    int error = open_error(attr, cpu, group_fd);
     cr_assert(attr->disabled, "a probe must not start sampling");
     if (attr->type != PERF_TYPE_SOFTWARE) {
         cr_assert_lt(current.attempt_count, G_N_ELEMENTS(current.attempts));

@@ -43,7 +43,7 @@ static bool decode(const struct mp_source *source, struct mp_cpu cpu, struct bui
 static bool decode_op(struct mp_cpu cpu, struct raw_op op, struct mp_access *access)
 {
     struct built_sample sample = {.raw = &op, .raw_bytes = sizeof op};
-    return decode(&mp_source_ibs, cpu, sample, access);
+    return decode(mp_source_find("ibs"), cpu, sample, access);
 }
 
 static struct mp_access from_registers(struct mp_cpu cpu, uint64_t data2, uint64_t data3)
@@ -106,8 +106,8 @@ Test(ibs, each_row_of_the_kernels_mapping_decodes_alike_in_every_form)
         uint64_t weight = rows[i].data3 & L1_MISS ? LATENCY : 0;
         const struct mp_access forms[] = {
             from_registers(rows[i].cpu, rows[i].data2, LOAD | rows[i].data3),
-            from_word(&mp_source_ibs, word, weight),
-            from_word(&mp_source_ibs, word | rows[i].added_in_6_6, weight),
+            from_word(mp_source_find("ibs"), word, weight),
+            from_word(mp_source_find("ibs"), word | rows[i].added_in_6_6, weight),
         };
         uint32_t latency = rows[i].data3 & UNCACHEABLE ? 0 : weight;
         for (size_t form = 0; form < G_N_ELEMENTS(forms); form++) {
@@ -164,9 +164,9 @@ Test(ibs, keeps_only_loads_and_stores_with_an_address)
         cr_expect_not(decode_op(zen4, (struct raw_op){.data3 = dropped[i], .address = 8}, &access));
     struct built_sample other_op = {.address = 8, .data_source = 0x1e05080021};
     struct built_sample no_address = {.data_source = 0x229080142};
-    cr_expect_not(decode(&mp_source_ibs, zen4, other_op, &access));
-    cr_expect_not(decode(&mp_source_ibs, zen4, no_address, &access));
-    cr_expect_not(decode(&mp_source_pebs, zen4, no_address, &access));
+    cr_expect_not(decode(mp_source_find("ibs"), zen4, other_op, &access));
+    cr_expect_not(decode(mp_source_find("ibs"), zen4, no_address, &access));
+    cr_expect_not(decode(mp_source_find("pebs"), zen4, no_address, &access));
 }
 
 Test(pebs, tells_remote_memory_and_misses_in_old_and_new_encodings)
@@ -186,11 +186,12 @@ Test(pebs, tells_remote_memory_and_misses_in_old_and_new_encodings)
         {HIT(L2) | NUMBER(2) | UINT64_C(1) << 46, MP_LEVEL_L2, false},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
-        struct mp_access access = from_word(&mp_source_pebs, PERF_MEM_OP_LOAD | rows[i].word, 90);
+        struct mp_access access =
+            from_word(mp_source_find("pebs"), PERF_MEM_OP_LOAD | rows[i].word, 90);
         cr_expect(access.level == rows[i].level && access.remote == rows[i].remote, "row %zu", i);
         cr_expect(access.has_latency && access.latency_cycles == 90);
     }
-    cr_expect_not(from_word(&mp_source_pebs, PERF_MEM_OP_STORE | HIT(L1), 90).has_latency);
+    cr_expect_not(from_word(mp_source_find("pebs"), PERF_MEM_OP_STORE | HIT(L1), 90).has_latency);
 }
 
 Test(pebs, the_event_tells_an_e_cores_store_from_a_load)
@@ -204,7 +205,7 @@ Test(pebs, the_event_tells_an_e_cores_store_from_a_load)
         struct mp_perf_record record;
         struct mp_access access;
         cr_assert(mp_perf_parse(&attr, bytes->data, bytes->len, &record));
-        cr_assert(mp_source_pebs.decode(&(struct mp_plan){0}, &record.sample, &access));
+        cr_assert(mp_source_find("pebs")->decode(&(struct mp_plan){0}, &record.sample, &access));
         cr_expect_eq(access.direction, is_store ? MP_DIRECTION_STORE : MP_DIRECTION_LOAD);
         cr_expect(access.has_latency == !is_store && access.level == MP_LEVEL_L2);
     }
@@ -230,7 +231,7 @@ static struct mp_access decode_real_record(const char *name, uint64_t layout,
 Test(ibs, a_record_from_a_genoa_is_a_load_from_dram)
 {
     struct mp_access access =
-        decode_real_record("ibs-zen4-sample-record.bin", 0x4c7, &mp_source_ibs);
+        decode_real_record("ibs-zen4-sample-record.bin", 0x4c7, mp_source_find("ibs"));
     cr_expect(access.latency_cycles == 476 && access.size_bytes == 4 && !access.remote);
     cr_expect(access.address == 0xffff899f7c3b5784 && access.physical_address == 0x11f7c3b5784);
 }
@@ -238,7 +239,7 @@ Test(ibs, a_record_from_a_genoa_is_a_load_from_dram)
 Test(pebs, a_real_record_is_a_load_from_dram)
 {
     struct mp_access access =
-        decode_real_record("pebs-ram-sample-record.bin", 0xc10f, &mp_source_pebs);
+        decode_real_record("pebs-ram-sample-record.bin", 0xc10f, mp_source_find("pebs"));
     cr_expect(access.latency_cycles == 173 && access.address == 0xffff914cd42a5100);
 }
 
@@ -291,7 +292,7 @@ Test(ibs, real_registers_decode_as_perf_published_them)
         compared++;
         for (int column = WORD_6_1; column <= WORD_6_6; column++) {
             struct mp_access generic =
-                from_word(&mp_source_ibs, strtoull(row[column], NULL, 16), 0);
+                from_word(mp_source_find("ibs"), strtoull(row[column], NULL, 16), 0);
             cr_expect(generic.level == access.level && generic.snoop == access.snoop, "%s", row[0]);
         }
     }
@@ -345,8 +346,8 @@ Test(data_source, real_words_decode_as_perf_published_them)
         g_auto(GStrv) phrases = g_strsplit(row[2], "|", -1);
         struct built_sample sample = {.address = 8, .data_source = strtoull(row[1], NULL, 16)};
         struct mp_access access;
-        bool kept =
-            decode(*row[0] == 'i' ? &mp_source_ibs : &mp_source_pebs, zen2, sample, &access);
+        bool kept = decode(*row[0] == 'i' ? mp_source_find("ibs") : mp_source_find("pebs"), zen2,
+                           sample, &access);
         cr_expect_eq(kept, !g_str_has_prefix(row[2], "N/A"));
         for (char **phrase = phrases; *phrase; phrase++)
             cr_expect(matches_phrase(&access, *phrase), "%s: %s", row[1], *phrase);

@@ -116,7 +116,7 @@ static void expect_ibs_attempts(const struct fake_host *fake, const char *expect
     cr_expect_str_eq(seen->str, expected, "%s", seen->str);
 }
 
-Test(source_choice, without_a_pmu_picks_the_timer_with_thin_faults)
+Test(source_choice, without_a_pmu_picks_the_timer_and_a_few_faults)
 {
     const struct mp_plan *plan =
         expect_source(BOOT(NO_PMU, LINUX(6, 1), .paranoid = 2), OPTIONS(0), "timer");
@@ -362,8 +362,6 @@ Test(source_choice, skylake_samples_loads_and_stores)
 /* Each test has its own process, so libpfm4 starts afresh. */
 static void force_library_cpu(const char *name)
 {
-    if (!MP_ARCH_HAS_REGISTERS)
-        cr_skip_test("libpfm4 has Intel's events only on x86");
     setenv("LIBPFM_FORCE_PMU", name, 1);
 }
 

@@ -20,8 +20,6 @@ static void filter_perf_event_open(uint32_t action)
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog program = {sizeof code / sizeof code[0], code};
-    if (!MP_ARCH_HAS_REGISTERS)
-        cr_skip_test("the signal source needs x86-64");
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
         cr_skip_test("seccomp filters cannot be installed here");
@@ -43,7 +41,7 @@ Test(source_probe, outlives_a_filter_that_kills)
     expect_signal_because("seccomp filter kills");
 }
 
-Test(source_probe, hears_its_child_even_with_sigchld_ignored)
+Test(source_probe, gets_the_result_even_with_sigchld_ignored)
 {
     filter_perf_event_open(SECCOMP_RET_ERRNO | EPERM);
     signal(SIGCHLD, SIG_IGN);
