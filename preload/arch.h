@@ -1,29 +1,42 @@
-/* walk.h: walks the calling thread's stack by the frame rules in .eh_frame, without locks or
- * allocation. This is the only part of the hooks that knows the architecture's frames. */
-#ifndef MP_WALK_H
-#define MP_WALK_H
+/* arch.h: all that the library needs to know about the architecture. The files arch/NAME_*.c
+ * define these functions, and the Makefile builds those of one NAME. Each function is about the
+ * calling thread, takes no lock, allocates nothing and may be called from a signal handler. */
+#ifndef MP_PRELOAD_ARCH_H
+#define MP_PRELOAD_ARCH_H
 
 #include "hook.h"
 #include "memprof_records.h"
 
+#include <setjmp.h>
 #include <stdbool.h>
+#include <ucontext.h>
 
-/* One stack word that the walk depended on. */
+/* A stack word that a walk read. */
 struct __attribute__((packed)) mp_stack_word {
-    uint32_t word; /* counted from the hook's frame */
+    uint32_t index; /* in words from the hook's frame */
     uintptr_t value;
 };
 
-/* Any stack whose hook frame is at the same address, and which passes the same checks in this
- * order, walks to the same frames. */
+/* checks lists every word that the walk depended on, in the order read. Another stack has the same
+ * frames if its hook's frame is at the same address and it holds the same words. */
 struct mp_stack_walk {
     uint32_t frame_count, check_count;
-    bool complete;
+    bool complete; /* the walk reached the outermost frame */
     uint64_t return_addresses[MP_MAX_FRAMES];
     struct mp_stack_word checks[2 * MP_MAX_FRAMES];
 };
 
+/* Reads only memory that is known to be mapped. What it has cached about the loaded code is valid
+ * for one value of code_generation. */
 void mp_arch_walk_stack(struct mp_caller caller, uint32_t code_generation,
                         struct mp_stack_walk *walk);
+
+/* The registers at the moment that a signal arrived. */
+void mp_arch_copy_registers(struct mp_registers *registers, const ucontext_t *context);
+/* The stack pointer after a longjmp to target. 0 if it is not known: the jump is then taken to
+ * leave every interrupted hook. */
+uintptr_t mp_arch_jump_stack_pointer(const struct __jmp_buf_tag *target);
+/* Sets thread_pointer, tls_start and tls_end, or leaves them 0 if they are not known. */
+void mp_arch_describe_tls(struct mp_record_thread *record);
 
 #endif

@@ -39,7 +39,11 @@ void mp_thread_own_writer(struct mp_ring_writer *writer);
 /* Writes the record that gives the lane's slot to this thread. */
 bool mp_thread_announce(struct mp_ring_writer *writer);
 /* False on the stack of a coroutine or a signal handler. */
-bool mp_thread_stack_holds(uintptr_t address);
+MP_INLINE bool mp_thread_stack_holds(uintptr_t address)
+{
+    return address >= mp_self.stack_start && address < mp_self.stack_end;
+}
+
 /* How far above address the stack that holds it can be read, up to most_bytes. */
 size_t mp_thread_readable_stack(uintptr_t address, size_t most_bytes);
 

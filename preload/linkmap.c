@@ -6,8 +6,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-extern const ElfW(Ehdr) mp_own_header __asm__("__ehdr_start");
-
 struct dynamic_symbols {
     const ElfW(Sym) * symbols;
     const char *names;

@@ -3,10 +3,13 @@
 #ifndef MP_PRELOAD_LINKMAP_H
 #define MP_PRELOAD_LINKMAP_H
 
+#include "hook.h"
+
 #include <link.h>
 #include <stdbool.h>
 
-/* This library's own entry. */
+/* This library's own ELF header, and its own entry in the loader's list. */
+extern const ElfW(Ehdr) mp_own_header MP_SYMBOL(__ehdr_start);
 const struct link_map *mp_linkmap_self(void);
 /* The first library after this one that defines name, or NULL. */
 const struct link_map *mp_linkmap_next_definer(const char *name);

@@ -82,4 +82,7 @@ MP_INLINE const struct mp_real *mp_real(void)
     return &mp_real_functions;
 }
 
+/* The real function behind a hook that MP_RENAMED_HOOK defined. */
+#define MP_REAL_OF_RENAMED(name) ((__typeof__(mp_hook_##name) *)mp_real()->name)
+
 #endif

@@ -1,21 +1,10 @@
 #include "seccomp_filter.h"
 
+#include "linkmap.h"
 #include "sys.h"
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>
-#include <stdatomic.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <sys/syscall.h>
-
-#if defined(__x86_64__)
-#define OWN_ARCH AUDIT_ARCH_X86_64
-#elif defined(__aarch64__)
-#define OWN_ARCH AUDIT_ARCH_AARCH64
-#else
-#define OWN_ARCH 0
-#endif
 
 enum { MOST_STEPS = 20000, MOST_BRANCHES = 32 };
 
@@ -39,6 +28,14 @@ struct filter_run {
     uint32_t call;
     unsigned steps;
 };
+
+/* The kernel names an architecture to filters by its ELF machine, word size and byte order. */
+static uint32_t audit_arch(void)
+{
+    return mp_own_header.e_machine |
+           (mp_own_header.e_ident[EI_CLASS] == ELFCLASS64 ? __AUDIT_ARCH_64BIT : 0) |
+           (mp_own_header.e_ident[EI_DATA] == ELFDATA2LSB ? __AUDIT_ARCH_LE : 0);
+}
 
 static bool is_survivable(uint32_t verdict)
 {
@@ -73,7 +70,7 @@ static bool survives(struct filter_run *run, size_t at, unsigned branches)
             bool is_call = instruction->k == offsetof(struct seccomp_data, nr);
             known = instruction->code == (BPF_LD | BPF_W | BPF_ABS) &&
                     (is_call || instruction->k == offsetof(struct seccomp_data, arch));
-            value = is_call ? run->call : OWN_ARCH;
+            value = is_call ? run->call : audit_arch();
         } else if (BPF_OP(instruction->code) == BPF_JA) {
             at += instruction->k;
         } else if (known && BPF_SRC(instruction->code) == BPF_K) {

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 /* Points at the argument count on the first stack. libc may not have set environ yet. */
-extern void *const mp_first_stack __asm__("__libc_stack_end");
+extern void *const mp_first_stack MP_SYMBOL(__libc_stack_end);
 
 struct mp_settings mp_settings;
 

@@ -1,13 +1,14 @@
 #include "sys.h"
 
 #include "real_functions.h"
+#include "string_buffer.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <sys/auxv.h>
-#include <time.h>
+#include <sys/stat.h>
 
 enum { MAX_ERRNO = 4095, FORBID_WAIT_MS = 200 };
 
@@ -116,21 +117,24 @@ size_t mp_sys_page_bytes(void)
     return getauxval(AT_PAGESZ);
 }
 
+uintptr_t mp_sys_round_up_to_page(uintptr_t value)
+{
+    size_t page = mp_sys_page_bytes();
+    return (value + page - 1) & -page;
+}
+
 int mp_sys_open(const char *path)
 {
     return (int)MP_SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 }
 
-size_t mp_sys_read_file(const char *path, char *text, size_t size)
+void mp_sys_read_file(const char *path, char *text, size_t size)
 {
     int fd = mp_sys_open(path);
     long length = fd < 0 ? 0 : MP_SYS(read, fd, text, size - 1);
     if (fd >= 0)
         MP_SYS(close, fd);
-    if (length < 0)
-        length = 0;
-    text[length] = '\0';
-    return (size_t)length;
+    text[length > 0 ? length : 0] = '\0';
 }
 
 bool mp_sys_readable(uintptr_t address)
@@ -162,14 +166,54 @@ uint64_t mp_sys_block_signals(void)
     /* A filter's trap handler must keep working. */
     uint64_t all = ~(1ULL << (SIGSYS - 1)), old = 0;
     mp_sys_begin_calls();
-    return MP_SYS(rt_sigprocmask, SIG_BLOCK, &all, &old, sizeof old) == 0 ? old : UINT64_MAX;
+    return MP_SYS(rt_sigprocmask, SIG_BLOCK, &all, &old, sizeof old) == 0 ? old : MP_NO_MASK;
 }
 
 void mp_sys_restore_signals(uint64_t mask)
 {
     /* No real mask holds SIGKILL, so all ones can mean that nothing was blocked. A filter that
      * tired of waiting for us must not leave the thread deaf. */
-    if (mask != UINT64_MAX)
+    if (mask != MP_NO_MASK)
         MP_SYS_UNGUARDED(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
     mp_sys_end_calls();
+}
+
+uint64_t mp_sys_limit(int resource)
+{
+    struct rlimit limit = {0};
+    MP_SYS(prlimit64, 0, resource, NULL, &limit);
+    return limit.rlim_cur;
+}
+
+static uint64_t to_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * MP_NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
+}
+
+struct mp_usage mp_sys_cpu_usage(void)
+{
+    struct rusage usage = {0};
+    MP_SYS(getrusage, RUSAGE_SELF, &usage);
+    return (struct mp_usage){to_ns(usage.ru_utime), to_ns(usage.ru_stime)};
+}
+
+void mp_sys_write_within_limit(long fd, const void *bytes, size_t size)
+{
+    struct stat status = {0};
+    if (MP_SYS(fstat, fd, &status) == 0 &&
+        (!S_ISREG(status.st_mode) || (uint64_t)status.st_size + size < mp_sys_limit(RLIMIT_FSIZE)))
+        MP_SYS(write, fd, bytes, size);
+}
+
+void mp_sys_warn(const char *what, const char *detail)
+{
+    char line[384] = "memprof: ";
+    mp_string_append(line, sizeof line - 1, what);
+    mp_string_append(line, sizeof line - 1, detail);
+    mp_string_append(line, sizeof line, "\n");
+    /* Writing to a pipe that nobody reads would raise SIGPIPE. */
+    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
+    struct timespec no_wait = {0};
+    if (MP_SYS(ppoll, &output, 1, &no_wait) == 1 && output.revents == POLLOUT)
+        mp_sys_write_within_limit(STDERR_FILENO, line, strlen(line));
 }

@@ -1,11 +1,10 @@
+/* x86_64_stack_walk.c: walks the stack by the call frame information (CFI) in .eh_frame. */
 #include "arch.h"
 
 #include "current_thread.h"
 
 #include <stdatomic.h>
 #include <string.h>
-
-#if MP_ARCH_HAS_REGISTERS
 
 enum { RULE_CACHE_LOG_SIZE = 14, MOST_FOREIGN_FRAME_BYTES = 1 << 20 };
 
@@ -35,9 +34,9 @@ struct libgcc_frame_state {
     char how[LIBGCC_COLUMNS];
     char padding[64];
 };
-extern void *libgcc_frame_state_for(void *pc,
-                                    struct libgcc_frame_state *state) __asm__("__frame_state_for");
-extern const void *libgcc_find_fde(void *pc, void *bases[3]) __asm__("_Unwind_Find_FDE");
+extern void *libgcc_frame_state_for(void *pc, struct libgcc_frame_state *state)
+    MP_SYMBOL(__frame_state_for);
+extern const void *libgcc_find_fde(void *pc, void *bases[3]) MP_SYMBOL(_Unwind_Find_FDE);
 
 static MP_COLD union frame_rule read_rule(uintptr_t return_address)
 {
@@ -114,7 +113,7 @@ void mp_arch_walk_stack(struct mp_caller caller, uint32_t code_generation,
 {
     const uintptr_t *frame = caller.frame, *saved_fp = frame;
     uintptr_t sp = (uintptr_t)(frame + 2), readable_end = sp;
-    bool on_own_stack = sp >= mp_self.stack_start && sp < mp_self.stack_end;
+    bool on_own_stack = mp_thread_stack_holds(sp);
     if (on_own_stack)
         readable_end = mp_self.stack_end;
     uint64_t salt = (code_generation + 1ULL) * 0xc2b2ae3d27d4eb4fU;
@@ -144,17 +143,3 @@ void mp_arch_walk_stack(struct mp_caller caller, uint32_t code_generation,
         sp = end;
     }
 }
-
-#else
-
-void mp_arch_walk_stack(struct mp_caller caller, uint32_t code_generation,
-                        struct mp_stack_walk *walk)
-{
-    (void)code_generation;
-    walk->return_addresses[0] = caller.return_address;
-    walk->frame_count = 1;
-    walk->check_count = 0;
-    walk->complete = false;
-}
-
-#endif

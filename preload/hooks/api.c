@@ -7,26 +7,18 @@ enum { MOST_NAME_BYTES = 256 };
 
 MP_EXPORT memprof_entry memprof_request_v1;
 
-/* Tells the collector on which side of the switch the CPU time so far belongs. */
-static void record_usage(void)
-{
-    struct mp_usage usage = mp_channel_usage();
-    if (!mp_sys_forbidden())
-        mp_ring_writer_record(MP_RECORD_USAGE, 0, &usage, sizeof usage, NULL);
-}
-
 /* The collector discards samples by the records' times, so it may disable the events at leisure. */
 static void set_sampling(enum mp_request request)
 {
     if (request == MP_REQUEST_PAUSE)
-        record_usage();
+        mp_ring_writer_record_usage();
     mp_ring_writer_record(MP_RECORD_REQUEST, request, NULL, 0, NULL);
     struct mp_channel *channel = mp_channel_current();
     if (channel)
         channel->shared->request = request;
     if (channel && request == MP_REQUEST_SAMPLING) {
         mp_perf_events_await_enabling(channel);
-        record_usage();
+        mp_ring_writer_record_usage();
     }
 }
 

@@ -159,3 +159,16 @@ static int spawn(pid_t *child, struct spawn_call call, char *const environment[]
 
 SPAWN_HOOK(posix_spawn)
 SPAWN_HOOK(posix_spawnp)
+
+MP_EXPORT void _exit(int status)
+{
+    mp_lifecycle_flush();
+    mp_sys_set_vfork_filtered(false);
+    mp_real()->_exit(status);
+    __builtin_unreachable();
+}
+
+MP_EXPORT void _Exit(int status)
+{
+    _exit(status);
+}

@@ -1,29 +1,10 @@
 /* hook_jump.c: a signal handler that interrupted a hook may jump out of it, never to return. It may
  * also jump within itself, and then the hook goes on. Jumps and contexts restore signal masks too.
  */
+#include "arch.h"
 #include "hooks/hook_signal.h"
 #include "real_functions.h"
 #include "transport/ring_writer.h"
-
-#include <ucontext.h>
-
-#if defined(__x86_64__)
-/* glibc scrambles the saved stack pointer with the thread's pointer guard. */
-static uintptr_t landing_place(const struct __jmp_buf_tag *target)
-{
-    enum { SAVED_STACK_POINTER = 6, ROTATION = 17 };
-    uintptr_t saved = (uintptr_t)target->__jmpbuf[SAVED_STACK_POINTER], guard;
-    __asm__("mov %%fs:0x30, %0" : "=r"(guard));
-    return (saved >> ROTATION | saved << (64 - ROTATION)) ^ guard;
-}
-#else
-/* Not known, so every jump is taken to leave the handler. */
-static uintptr_t landing_place(const struct __jmp_buf_tag *target)
-{
-    (void)target;
-    return 0;
-}
-#endif
 
 /* A handler's frames lie between here and the hook's. On an alternate stack, which may be above
  * the hook, they end with that stack. */
@@ -42,7 +23,7 @@ static MP_COLD void abandon_hooks(const struct __jmp_buf_tag *target)
 {
     for (struct mp_ring_writer *writer = mp_self.writer; mp_ring_writer_is_busy(writer);
          writer = writer->nested) {
-        if (!leaves_hook(writer->state, landing_place(target)))
+        if (!leaves_hook(writer->state, mp_arch_jump_stack_pointer(target)))
             continue;
         writer->head = writer->ring->head;
         writer->limit = 0;
@@ -61,11 +42,10 @@ static void prepare_jump(const struct __jmp_buf_tag *target)
 }
 
 #define JUMP_HOOK(name)                                                                            \
-    MP_EXPORT void mp_##name(void *target, int value) __asm__(#name);                              \
-    void mp_##name(void *target, int value)                                                        \
+    MP_RENAMED_HOOK(void, name, (void *target, int value))                                         \
     {                                                                                              \
         prepare_jump(target);                                                                      \
-        ((__typeof__(mp_##name) *)mp_real()->name)(target, value);                                 \
+        MP_REAL_OF_RENAMED(name)(target, value);                                                   \
     }
 
 JUMP_HOOK(longjmp)
@@ -76,32 +56,28 @@ JUMP_HOOK(__longjmp_chk)
 /* These must forward with a jump, since the real function saves its caller's frame. Their own names
  * keep the compiler from knowing that they return twice, which would forbid that. */
 
-MP_EXPORT int mp_sigsetjmp(struct __jmp_buf_tag *place, int saves_mask) __asm__("__sigsetjmp");
-int mp_sigsetjmp(struct __jmp_buf_tag *place, int saves_mask)
+MP_RENAMED_HOOK(int, __sigsetjmp, (struct __jmp_buf_tag * place, int saves_mask))
 {
     if (saves_mask) /* otherwise the buffer may end before the mask */
         mp_signal_mask_saving(&place->__saved_mask);
-    return ((__typeof__(mp_sigsetjmp) *)mp_real()->__sigsetjmp)(place, saves_mask);
+    return MP_REAL_OF_RENAMED(__sigsetjmp)(place, saves_mask);
 }
 
-MP_EXPORT int mp_getcontext(ucontext_t *place) __asm__("getcontext");
-int mp_getcontext(ucontext_t *place)
+MP_RENAMED_HOOK(int, getcontext, (ucontext_t * place))
 {
     mp_signal_mask_saving(&place->uc_sigmask);
-    return ((__typeof__(mp_getcontext) *)mp_real()->getcontext)(place);
+    return MP_REAL_OF_RENAMED(getcontext)(place);
 }
 
-MP_EXPORT int mp_setcontext(const ucontext_t *target) __asm__("setcontext");
-int mp_setcontext(const ucontext_t *target)
+MP_RENAMED_HOOK(int, setcontext, (const ucontext_t *target))
 {
     mp_signal_mask_restoring(&target->uc_sigmask);
-    return ((__typeof__(mp_setcontext) *)mp_real()->setcontext)(target);
+    return MP_REAL_OF_RENAMED(setcontext)(target);
 }
 
-MP_EXPORT int mp_swapcontext(ucontext_t *place, const ucontext_t *target) __asm__("swapcontext");
-int mp_swapcontext(ucontext_t *place, const ucontext_t *target)
+MP_RENAMED_HOOK(int, swapcontext, (ucontext_t * place, const ucontext_t *target))
 {
     mp_signal_mask_saving(&place->uc_sigmask);
     mp_signal_mask_restoring(&target->uc_sigmask);
-    return ((__typeof__(mp_swapcontext) *)mp_real()->swapcontext)(place, target);
+    return MP_REAL_OF_RENAMED(swapcontext)(place, target);
 }

@@ -3,8 +3,9 @@
  * environment, so instead this library is listed last. */
 #include "linkmap.h"
 #include "real_functions.h"
+#include "stack/loaded_code.h"
 
-extern void mp_asan_init(void) __asm__("__asan_init") __attribute__((weak));
+extern void mp_asan_init(void) MP_SYMBOL(__asan_init) __attribute__((weak));
 
 struct phdr_filter {
     int (*visit)(struct dl_phdr_info *, size_t, void *);
@@ -35,4 +36,13 @@ MP_EXPORT int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *
     int result = iterate(visit_if_wanted, &phdr_filter);
     phdr_filter.wants_own = true;
     return result ? result : iterate(visit_if_wanted, &phdr_filter);
+}
+
+/* For programs with their own malloc, whose loader's work we do not see. */
+MP_EXPORT int dlclose(void *handle)
+{
+    int result = mp_real()->dlclose(handle);
+    if (mp_real()->malloc_is_shadowed)
+        mp_loaded_code_note_unload();
+    return result;
 }

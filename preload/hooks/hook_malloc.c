@@ -50,8 +50,7 @@ MP_INLINE void *recorded(void *block, size_t size, struct mp_caller caller)
 static void record_if_resize_failed(const void *old, const void *block, bool size_was_zero)
 {
     if (old && !block && !size_was_zero)
-        mp_ring_writer_record(MP_RECORD_REALLOC_FAILED, 0, &(uint64_t){(uintptr_t)old},
-                              sizeof(uint64_t), NULL);
+        mp_ring_writer_record_value(MP_RECORD_REALLOC_FAILED, (uintptr_t)old);
 }
 
 MP_EXPORT void *malloc(size_t size)
@@ -120,8 +119,7 @@ MP_EXPORT void *valloc(size_t size)
 
 MP_EXPORT void *pvalloc(size_t size)
 {
-    size_t page = mp_sys_page_bytes();
-    return recorded(mp_real()->pvalloc(size), (size + page - 1) & -page, MP_CALLER);
+    return recorded(mp_real()->pvalloc(size), mp_sys_round_up_to_page(size), MP_CALLER);
 }
 
 /* Libraries such as BoringSSL test for the functions below with weak references, and find ours

@@ -6,11 +6,8 @@
 #include "transport/writer_pool.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 
-typedef void visitor(void *start, size_t bytes, void *context);
-
-static void visit_own_mappings(visitor *visit, void *context)
+static void visit_own_mappings(mp_mapping_visitor *visit, void *context)
 {
     const struct mp_channel *channel = mp_channel_current();
     if (channel)
@@ -37,13 +34,12 @@ struct lock_range {
 static void trim_front(void *start, size_t bytes, void *context)
 {
     struct lock_range *range = context;
-    size_t page = mp_sys_page_bytes();
-    uintptr_t end = ((uintptr_t)start + bytes + page - 1) & -page;
+    uintptr_t end = mp_sys_round_up_to_page((uintptr_t)start + bytes);
     if (range->start >= (uintptr_t)start && range->start < end)
         range->start = end;
 }
 
-static void visit_unless_ours(struct lock_range range, visitor *visit, void *context)
+static void visit_unless_ours(struct lock_range range, mp_mapping_visitor *visit, void *context)
 {
     for (uintptr_t before = 0; range.start != before && range.start < range.end;) {
         before = range.start;
@@ -54,7 +50,7 @@ static void visit_unless_ours(struct lock_range range, visitor *visit, void *con
 }
 
 /* Each line of maps begins "START-END ". */
-static bool visit_program_mappings(visitor *visit, void *context)
+static bool visit_program_mappings(mp_mapping_visitor *visit, void *context)
 {
     int fd = mp_sys_open("/proc/thread-self/maps");
     if (fd < 0)
@@ -93,10 +89,8 @@ static void lock(void *start, size_t bytes, void *flags)
 
 static bool lock_program_alone(int flags)
 {
-    struct rlimit limit = {0};
     size_t total = 0;
-    MP_SYS(prlimit64, 0, RLIMIT_MEMLOCK, NULL, &limit);
-    return visit_program_mappings(add_up, &total) && total <= limit.rlim_cur &&
+    return visit_program_mappings(add_up, &total) && total <= mp_sys_limit(RLIMIT_MEMLOCK) &&
            (!(flags & MCL_FUTURE) || mp_real()->mlockall(flags & ~MCL_CURRENT) == 0) &&
            visit_program_mappings(lock, &flags);
 }

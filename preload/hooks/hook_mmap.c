@@ -12,12 +12,6 @@
 #define FAILED_ADDRESS ((void *)-1)
 #define ADDRESS_SPACE_BYTES (1ULL << 47)
 
-static size_t whole_pages(size_t bytes)
-{
-    size_t page = mp_sys_page_bytes();
-    return (bytes + page - 1) & -page;
-}
-
 static bool is_page_start(const void *address)
 {
     return (uintptr_t)address % mp_sys_page_bytes() == 0;
@@ -33,8 +27,7 @@ static bool record_range(enum mp_record_type type, uint32_t argument, const void
 /* Only after a release that was written, or this would undo an earlier one. */
 static void record_failure(const void *address)
 {
-    mp_ring_writer_record(MP_RECORD_UNMAP_FAILED, 0, &(uint64_t){(uintptr_t)address},
-                          sizeof(uint64_t), NULL);
+    mp_ring_writer_record_value(MP_RECORD_UNMAP_FAILED, (uintptr_t)address);
 }
 
 static void find_file_name(struct mp_record_map *record, int fd, char *path)
@@ -75,7 +68,7 @@ MP_INLINE void *mapped(void *address, size_t size, int protection, int flags, in
 {
     struct mp_record_map record = {
         .address = (uintptr_t)address,
-        .size = whole_pages(size),
+        .size = mp_sys_round_up_to_page(size),
         .file_offset = (uint64_t)offset,
         .flags = (protection & PROT_EXEC ? MP_MAP_EXECUTABLE : 0) |
                  (flags & MAP_SHARED ? MP_MAP_SHARED : 0) |
@@ -102,7 +95,7 @@ MP_EXPORT void *mmap64(void *wanted, size_t size, int protection, int flags, int
 static bool record_unmap(const void *address, size_t size)
 {
     return is_page_start(address) && size > 0 && size < ADDRESS_SPACE_BYTES &&
-           record_range(MP_RECORD_UNMAP, 0, address, whole_pages(size));
+           record_range(MP_RECORD_UNMAP, 0, address, mp_sys_round_up_to_page(size));
 }
 
 MP_EXPORT int munmap(void *address, size_t size)
@@ -129,7 +122,7 @@ static bool begin_remap(const void *old, size_t old_size, int flags)
     bool keeps = old_size == 0 || (flags & MREMAP_DONTUNMAP);
     return is_page_start(old) &&
            record_range(MP_RECORD_REMAP_FROM, keeps ? MP_REMAP_KEEPS_SOURCE : MP_REMAP_MOVES, old,
-                        whole_pages(old_size ? old_size : 1));
+                        mp_sys_round_up_to_page(old_size ? old_size : 1));
 }
 
 static void *end_remap(bool recorded, const void *old, void *address, size_t size)
@@ -137,7 +130,7 @@ static void *end_remap(bool recorded, const void *old, void *address, size_t siz
     if (recorded && address == MAP_FAILED)
         record_failure(old);
     else if (recorded)
-        record_range(MP_RECORD_REMAP_TO, 0, address, whole_pages(size));
+        record_range(MP_RECORD_REMAP_TO, 0, address, mp_sys_round_up_to_page(size));
     return address;
 }
 

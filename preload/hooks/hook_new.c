@@ -7,8 +7,6 @@
 #include "linkmap.h"
 #include "real_functions.h"
 
-#define OPERATOR(name) ((__typeof__(mp_##name) *)mp_real()->name)
-
 /* When C++ code is loaded later into a C program, and these hooks could not be withdrawn. Most
  * requests need only malloc; a failure needs the real operator, for its handler and exception. */
 static MP_COLD void *find_late_operator(const char *name, uintptr_t caller)
@@ -32,37 +30,35 @@ static MP_COLD void *find_late_operator(const char *name, uintptr_t caller)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own. */
 #define NEW_HOOK(name, parameters, arguments, allocation, may_fail)                                \
-    MP_EXPORT void *mp_##name parameters __asm__(#name);                                           \
-    void *mp_##name parameters                                                                     \
+    MP_RENAMED_HOOK(void *, name, parameters)                                                      \
     {                                                                                              \
-        if (MP_LIKELY(mp_real()->new_calls_malloc && OPERATOR(name)))                              \
-            return OPERATOR(name) arguments;                                                       \
+        if (MP_LIKELY(mp_real()->new_calls_malloc && MP_REAL_OF_RENAMED(name)))                    \
+            return MP_REAL_OF_RENAMED(name) arguments;                                             \
         void *block;                                                                               \
-        if (OPERATOR(name)) {                                                                      \
+        if (MP_REAL_OF_RENAMED(name)) {                                                            \
             mp_heap_record_begin_outer_call();                                                     \
-            block = OPERATOR(name) arguments;                                                      \
+            block = MP_REAL_OF_RENAMED(name) arguments;                                            \
             mp_heap_record_end_outer_call(block, size, MP_CALLER);                                 \
             return block;                                                                          \
         }                                                                                          \
         if ((block = (allocation)) != NULL)                                                        \
             return block;                                                                          \
-        __typeof__(mp_##name) *late = find_late_operator(#name, MP_CALLER.return_address);         \
+        __typeof__(mp_hook_##name) *late = find_late_operator(#name, MP_CALLER.return_address);    \
         if (!late && !(may_fail))                                                                  \
             abort();                                                                               \
         return late ? late arguments : NULL;                                                       \
     }
 
 #define DELETE_HOOK(name, parameters, arguments, release)                                          \
-    MP_EXPORT void mp_##name parameters __asm__(#name);                                            \
-    void mp_##name parameters                                                                      \
+    MP_RENAMED_HOOK(void, name, parameters)                                                        \
     {                                                                                              \
-        if (!OPERATOR(name)) {                                                                     \
+        if (!MP_REAL_OF_RENAMED(name)) {                                                           \
             release(block);                                                                        \
         } else if (MP_LIKELY(mp_real()->new_calls_malloc)) {                                       \
-            OPERATOR(name) arguments;                                                              \
+            MP_REAL_OF_RENAMED(name) arguments;                                                    \
         } else {                                                                                   \
             mp_heap_record_free(block);                                                            \
-            OPERATOR(name) arguments;                                                              \
+            MP_REAL_OF_RENAMED(name) arguments;                                                    \
             MP_KEEP_FRAME();                                                                       \
         }                                                                                          \
     }
@@ -75,7 +71,7 @@ static MP_COLD void *find_late_operator(const char *name, uintptr_t caller)
 /* As the standard says, the array and sized forms default to the plain one, which the program may
  * have replaced. */
 NEW_HOOK(_Znwm, (size_t size), (size), PLAIN, false)
-NEW_HOOK(_Znam, (size_t size), (size), mp__Znwm(size), false)
+NEW_HOOK(_Znam, (size_t size), (size), mp_hook__Znwm(size), false)
 NEW_HOOK(_ZnwmRKSt9nothrow_t, (size_t size, void *tag), (size, tag), PLAIN, true)
 NEW_HOOK(_ZnamRKSt9nothrow_t, (size_t size, void *tag), (size, tag), PLAIN, true)
 NEW_HOOK(_ZnwmSt11align_val_t, (size_t size, size_t alignment), (size, alignment), ALIGNED, false)
@@ -86,11 +82,11 @@ NEW_HOOK(_ZnamSt11align_val_tRKSt9nothrow_t, (size_t size, size_t alignment, voi
          (size, alignment, tag), ALIGNED, true)
 
 DELETE_HOOK(_ZdlPv, (void *block), (block), free)
-DELETE_HOOK(_ZdaPv, (void *block), (block), mp__ZdlPv)
-DELETE_HOOK(_ZdlPvm, (void *block, size_t size), (block, size), mp__ZdlPv)
-DELETE_HOOK(_ZdaPvm, (void *block, size_t size), (block, size), mp__ZdaPv)
-DELETE_HOOK(_ZdlPvRKSt9nothrow_t, (void *block, void *tag), (block, tag), mp__ZdlPv)
-DELETE_HOOK(_ZdaPvRKSt9nothrow_t, (void *block, void *tag), (block, tag), mp__ZdaPv)
+DELETE_HOOK(_ZdaPv, (void *block), (block), mp_hook__ZdlPv)
+DELETE_HOOK(_ZdlPvm, (void *block, size_t size), (block, size), mp_hook__ZdlPv)
+DELETE_HOOK(_ZdaPvm, (void *block, size_t size), (block, size), mp_hook__ZdaPv)
+DELETE_HOOK(_ZdlPvRKSt9nothrow_t, (void *block, void *tag), (block, tag), mp_hook__ZdlPv)
+DELETE_HOOK(_ZdaPvRKSt9nothrow_t, (void *block, void *tag), (block, tag), mp_hook__ZdaPv)
 DELETE_HOOK(_ZdlPvSt11align_val_t, (void *block, size_t alignment), (block, alignment), free)
 DELETE_HOOK(_ZdaPvSt11align_val_t, (void *block, size_t alignment), (block, alignment), free)
 DELETE_HOOK(_ZdlPvmSt11align_val_t, (void *block, size_t size, size_t alignment),

@@ -10,7 +10,6 @@
 #include "transport/writer_pool.h"
 
 #include <linux/seccomp.h>
-#include <stdarg.h>
 
 struct seccomp_request {
     const struct sock_fprog *filter;
@@ -20,22 +19,17 @@ struct seccomp_request {
 /* For when even reading the time may kill. */
 static void stop_recording(void)
 {
-    mp_ring_writer_record(MP_RECORD_NOTICE, MP_NOTICE_HOOKS_OFF, NULL, 0, NULL);
+    mp_ring_writer_record_notice(MP_NOTICE_HOOKS_OFF);
     mp_channel_disable();
     if (mp_self.writer && mp_self.writer->state == MP_RING_WRITER_IDLE)
         mp_self.writer->state = MP_RING_WRITER_DETACHED;
-}
-
-static void record_timers_off(void)
-{
-    mp_ring_writer_record(MP_RECORD_NOTICE, MP_NOTICE_TIMERS_OFF, NULL, 0, NULL);
 }
 
 /* Reading the cycle counter is about to raise SIGSEGV, and the clock uses it too. */
 static void stop_reading_clocks(void)
 {
     if (!mp_sys_forbidden() && mp_signal_sampler_stop_all())
-        record_timers_off();
+        mp_ring_writer_record_notice(MP_NOTICE_TIMERS_OFF);
     stop_recording();
     mp_seccomp_filter_note_installed(NULL);
 }
@@ -94,7 +88,7 @@ static long install(const struct seccomp_request *restriction, long number, cons
     }
     mp_seccomp_filter_note_installed(restriction->filter);
     if (stopped_timers)
-        record_timers_off();
+        mp_ring_writer_record_notice(MP_NOTICE_TIMERS_OFF);
     return result;
 }
 
@@ -116,8 +110,7 @@ static bool read_restriction(long number, const long *arguments,
     return strict || restriction->filter;
 }
 
-static __attribute__((noinline)) long mp_syscall_prctl_or_seccomp(long number, long a, long b,
-                                                                  long c, long d, long e)
+MP_NOINLINE long mp_syscall_prctl_or_seccomp(long number, long a, long b, long c, long d, long e)
 {
     const long arguments[] = {a, b, c, d, e};
     struct seccomp_request restriction;
@@ -126,42 +119,4 @@ static __attribute__((noinline)) long mp_syscall_prctl_or_seccomp(long number, l
     if (number == SYS_prctl && (int)a == PR_SET_TSC && (int)b == PR_TSC_SIGSEGV)
         stop_reading_clocks();
     return forward(number, arguments);
-}
-
-MP_EXPORT int prctl(int option, ...)
-{
-    va_list rest;
-    va_start(rest, option);
-    long b = va_arg(rest, long), c = va_arg(rest, long);
-    long d = va_arg(rest, long), e = va_arg(rest, long);
-    va_end(rest);
-    if (option == PR_SET_SECCOMP || option == PR_SET_TSC)
-        return (int)mp_syscall_prctl_or_seccomp(SYS_prctl, option, b, c, d, e);
-    return mp_real()->prctl(option, b, c, d, e);
-}
-
-static bool is_plain_fork(long number, long flags, long stack)
-{
-#ifdef SYS_fork
-    if (number == SYS_fork)
-        return true;
-#endif
-    return number == SYS_clone && flags == SIGCHLD && !stack;
-}
-
-/* Named parameters rather than a va_list, so that forwarding is a jump: a raw clone or vfork
- * returns on a stack that must not hold a frame of ours. The calling conventions agree. */
-MP_EXPORT long mp_syscall_hook(long number, long a, long b, long c, long d, long e,
-                               long f) __asm__("syscall");
-long mp_syscall_hook(long number, long a, long b, long c, long d, long e, long f)
-{
-    if (MP_UNLIKELY(number == SYS_seccomp || number == SYS_prctl))
-        return mp_syscall_prctl_or_seccomp(number, a, b, c, d, e);
-    if (MP_UNLIKELY(is_plain_fork(number, a, b)))
-        return mp_lifecycle_raw_fork(number);
-    if (MP_UNLIKELY(number == SYS_munmap))
-        return mp_syscall_munmap((void *)a, (size_t)b);
-    if (MP_UNLIKELY(number == SYS_mremap))
-        return mp_syscall_mremap((void *)a, (size_t)b, (size_t)c, d, (void *)e);
-    return mp_real()->syscall(number, a, b, c, d, e, f);
 }

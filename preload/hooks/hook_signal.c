@@ -56,8 +56,7 @@ static sighandler_t simulate_signal(sighandler_t handler, int flags)
 }
 
 #define SIGNAL_HOOK(name, function, flags)                                                         \
-    MP_EXPORT sighandler_t mp_##name(int number, sighandler_t handler) __asm__(#name);             \
-    sighandler_t mp_##name(int number, sighandler_t handler)                                       \
+    MP_RENAMED_HOOK(sighandler_t, name, (int number, sighandler_t handler))                        \
     {                                                                                              \
         return action_is_simulated(number) && handler != SIG_ERR                                   \
                    ? simulate_signal(handler, (int)(flags))                                        \
@@ -70,20 +69,18 @@ SIGNAL_HOOK(ssignal, signal, SA_RESTART)
 SIGNAL_HOOK(sysv_signal, sysv_signal, SA_RESETHAND | SA_NODEFER)
 SIGNAL_HOOK(__sysv_signal, sysv_signal, SA_RESETHAND | SA_NODEFER)
 
-MP_EXPORT int mp_sigignore(int number) __asm__("sigignore");
-int mp_sigignore(int number)
+MP_RENAMED_HOOK(int, sigignore, (int number))
 {
     if (!action_is_simulated(number))
-        return ((__typeof__(mp_sigignore) *)mp_real()->sigignore)(number);
+        return MP_REAL_OF_RENAMED(sigignore)(number);
     simulate_signal(SIG_IGN, 0);
     return 0;
 }
 
-MP_EXPORT sighandler_t mp_sigset(int number, sighandler_t handler) __asm__("sigset");
-sighandler_t mp_sigset(int number, sighandler_t handler)
+MP_RENAMED_HOOK(sighandler_t, sigset, (int number, sighandler_t handler))
 {
     if (!action_is_simulated(number))
-        return ((__typeof__(mp_sigset) *)mp_real()->sigset)(number, handler);
+        return MP_REAL_OF_RENAMED(sigset)(number, handler);
     struct sigaction old;
     mp_signal_sampler_exchange_action(
         handler == SIG_HOLD ? NULL : &(struct sigaction){.sa_handler = handler}, &old);
@@ -226,10 +223,9 @@ MP_EXPORT int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *tim
 }
 
 /* What ppoll becomes under _FORTIFY_SOURCE. */
-MP_EXPORT int mp_checked_ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
-                               const sigset_t *mask, size_t fds_bytes) __asm__("__ppoll_chk");
-int mp_checked_ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
-                     const sigset_t *mask, size_t fds_bytes)
+MP_RENAMED_HOOK(int, __ppoll_chk,
+                (struct pollfd * fds, nfds_t count, const struct timespec *timeout,
+                 const sigset_t *mask, size_t fds_bytes))
 {
     if (fds_bytes / sizeof *fds < count)
         abort();

@@ -1,5 +1,6 @@
 #include "sampling/signal_sampler.h"
 
+#include "arch.h"
 #include "real_functions.h"
 #include "settings.h"
 #include "transport/ring_writer.h"
@@ -10,7 +11,6 @@
 #include <string.h>
 #include <sys/uio.h>
 #include <time.h>
-#include <ucontext.h>
 
 enum {
     /* The calling thread's user time. Unlike CLOCK_THREAD_CPUTIME_ID it stands still in the
@@ -32,23 +32,6 @@ static uint64_t signal_bit(void)
 {
     return 1ULL << (MP_SAMPLING_SIGNAL - 1);
 }
-
-#if MP_ARCH_HAS_REGISTERS
-static void copy_registers(struct mp_registers *registers, const ucontext_t *context)
-{
-    static const uint8_t places[MP_REGISTER_COUNT] = {
-        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP, REG_EFL};
-    for (size_t i = 0; i < MP_REGISTER_COUNT; i++)
-        registers->value[i] = (uint64_t)context->uc_mcontext.gregs[places[i]];
-}
-#else
-static void copy_registers(struct mp_registers *registers, const ucontext_t *context)
-{
-    (void)context;
-    *registers = (struct mp_registers){0};
-}
-#endif
 
 /* What lies above a coroutine's stack may be unmapped at any moment, so only the kernel can copy
  * it safely, with a call that an inherited filter may forbid. */
@@ -77,7 +60,7 @@ static void copy_stack(uint64_t *copy, uintptr_t sp, size_t bytes)
 static void write_sample(struct mp_ring_writer *writer, const ucontext_t *context)
 {
     struct mp_registers registers;
-    copy_registers(&registers, context);
+    mp_arch_copy_registers(&registers, context);
     uintptr_t sp = registers.value[MP_SP];
     size_t stack_bytes = stack_bytes_to_copy(sp);
     mp_loaded_code_send_if_changed(writer);
@@ -227,8 +210,7 @@ bool mp_signal_sampler_stack_too_small(const stack_t *stack)
            stack->ss_size < (size_t)sysconf(_SC_MINSIGSTKSZ) + HANDLER_STACK_BYTES;
 }
 
-void mp_signal_sampler_visit_stacks(void (*visit)(void *start, size_t bytes, void *context),
-                                    void *context)
+void mp_signal_sampler_visit_stacks(mp_mapping_visitor *visit, void *context)
 {
     size_t guard = mp_sys_page_bytes();
     for (uint32_t index = 0; index < mp_writer_pool_count(); index++) {
@@ -352,7 +334,7 @@ void mp_signal_sampler_restore_real_mask(void)
 
 uint64_t mp_signal_sampler_adjust_mask(uint64_t mask, bool was_active)
 {
-    if (was_active || !mp_sampled.active || mask == UINT64_MAX)
+    if (was_active || !mp_sampled.active || mask == MP_NO_MASK)
         return mask;
     mp_sampled.program_blocks |= (mask & signal_bit()) != 0;
     return mask & ~signal_bit();

@@ -7,9 +7,9 @@
 #define MP_SIGNAL_SAMPLER_H
 
 #include "hook.h"
+#include "sys.h"
 
 #include <signal.h>
-#include <stdbool.h>
 
 enum { MP_SAMPLING_SIGNAL = SIGURG };
 
@@ -39,8 +39,7 @@ void mp_signal_sampler_apply_program_mask(void);
 void mp_signal_sampler_restore_real_mask(void);
 
 bool mp_signal_sampler_stack_too_small(const stack_t *stack);
-void mp_signal_sampler_visit_stacks(void (*visit)(void *start, size_t bytes, void *context),
-                                    void *context);
+void mp_signal_sampler_visit_stacks(mp_mapping_visitor *visit, void *context);
 /* For a new thread that gets no timer. */
 void mp_signal_sampler_count_missed_thread(void);
 

@@ -1,6 +1,5 @@
 #include "stack/loaded_code.h"
 
-#include "real_functions.h"
 #include "settings.h"
 #include "stack/build_id.h"
 #include "transport/ring_writer.h"
@@ -112,13 +111,4 @@ void mp_loaded_code_send_if_changed(struct mp_ring_writer *writer)
 {
     if (changed && _r_debug.r_state == RT_CONSISTENT && atomic_exchange(&changed, false))
         send_maps(writer);
-}
-
-/* For programs with their own malloc, whose loader's work we do not see. */
-MP_EXPORT int dlclose(void *handle)
-{
-    int result = mp_real()->dlclose(handle);
-    if (mp_real()->malloc_is_shadowed)
-        mp_loaded_code_note_unload();
-    return result;
 }

@@ -52,7 +52,7 @@ MP_INLINE bool mp_stack_cache_match(const struct mp_cached_stack *cached, struct
         return false;
     const struct mp_stack_word *end = cached->checks + cached->check_count;
     for (const struct mp_stack_word *check = cached->checks; check != end; check++) {
-        if (caller.frame[check->word] != check->value)
+        if (caller.frame[check->index] != check->value)
             return false;
     }
     return true;

@@ -3,7 +3,6 @@
 #include "settings.h"
 #include "string_buffer.h"
 #include "sys.h"
-#include "transport/socket.h"
 
 #include <fcntl.h>
 #include <poll.h>

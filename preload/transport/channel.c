@@ -14,7 +14,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
-#include <sys/resource.h>
 
 enum { RETRY_MS = 250, SILENCE_MS = 3 * MP_HEARTBEAT_MS };
 
@@ -38,28 +37,15 @@ uint64_t mp_channel_stamp(const struct mp_channel *channel)
     return channel->welcome.cycles_per_ms ? mp_arch_cycle_counter() : mp_sys_now_ns();
 }
 
-static uint64_t to_ns(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * MP_NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
-}
-
-struct mp_usage mp_channel_usage(void)
-{
-    struct rusage usage = {0};
-    MP_SYS(getrusage, RUSAGE_SELF, &usage);
-    return (struct mp_usage){to_ns(usage.ru_utime), to_ns(usage.ru_stime)};
-}
-
 /* Growing a file past RLIMIT_FSIZE would raise SIGXFSZ. */
 static uint32_t rings_allowed(void)
 {
-    struct rlimit limit = {0};
-    MP_SYS(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
-    if (limit.rlim_cur >= mp_ring_offset(MP_MAX_RINGS))
+    uint64_t limit = mp_sys_limit(RLIMIT_FSIZE);
+    if (limit >= mp_ring_offset(MP_MAX_RINGS))
         return MP_MAX_RINGS;
-    if (limit.rlim_cur < mp_ring_offset(1))
+    if (limit < mp_ring_offset(1))
         return 0;
-    return (uint32_t)((limit.rlim_cur - MP_SHARED_HEADER_BYTES) / MP_RING_STRIDE);
+    return (uint32_t)((limit - MP_SHARED_HEADER_BYTES) / MP_RING_STRIDE);
 }
 
 /* Returns the arena's descriptor. */
@@ -120,7 +106,7 @@ static void fill_hello(struct mp_hello *hello, const struct mp_channel *channel)
 {
     hello->token = channel->token;
     hello->time_ns = mp_sys_now_ns();
-    hello->usage = channel->origin == MP_ORIGIN_FORK ? (struct mp_usage){0} : mp_channel_usage();
+    hello->usage = channel->origin == MP_ORIGIN_FORK ? (struct mp_usage){0} : mp_sys_cpu_usage();
     hello->pid = channel->pid;
     hello->origin = channel->origin;
     hello->flags = (mp_settings.stream_transport ? MP_HELLO_STREAM : 0) |

@@ -31,7 +31,6 @@ void mp_channel_disable(void);
 
 uint64_t mp_channel_new_token(void);
 uint64_t mp_channel_stamp(const struct mp_channel *channel);
-struct mp_usage mp_channel_usage(void);
 /* Maps one more of the arena's slots; NULL on failure. */
 struct mp_ring *mp_channel_map_ring(struct mp_channel *channel, uint32_t index);
 bool mp_channel_is_paused(const struct mp_channel *channel);

@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -180,9 +179,8 @@ static void *run_copy_thread(void *unused)
 bool mp_copy_thread_adopt(int socket_fd, struct mp_channel *channel)
 {
     /* A high number, so that the program's own descriptors get the numbers they would have had. */
-    struct rlimit limit = {0};
-    MP_SYS(prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
-    rlim_t lowest = limit.rlim_cur > HIGHEST_FD ? HIGHEST_FD : limit.rlim_cur - 1;
+    uint64_t limit = mp_sys_limit(RLIMIT_NOFILE);
+    uint64_t lowest = limit > HIGHEST_FD ? HIGHEST_FD : limit - 1;
     int copy = (int)MP_SYS(fcntl, socket_fd, F_DUPFD_CLOEXEC, lowest);
     struct stat status = {0};
     if (copy < 0 || MP_SYS(fstat, copy, &status) != 0)
@@ -230,7 +228,7 @@ void mp_copy_thread_stop(void)
 {
     if (!state.running)
         return;
-    mp_ring_writer_record(MP_RECORD_NOTICE, MP_NOTICE_TRANSPORT_ENDS, NULL, 0, NULL);
+    mp_ring_writer_record_notice(MP_NOTICE_TRANSPORT_ENDS);
     mp_copy_thread_flush();
     state.stopping = true;
     int cancellation, saved_errno = errno;

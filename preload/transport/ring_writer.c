@@ -131,6 +131,13 @@ struct mp_ring_writer *mp_ring_writer_enter_slow_path(void)
     return writer;
 }
 
+void mp_ring_writer_start_thread(void)
+{
+    struct mp_ring_writer *writer = mp_ring_writer_enter();
+    if (writer)
+        mp_ring_writer_leave(writer);
+}
+
 static bool collector_is_stalled(const struct mp_channel *channel, uint64_t now)
 {
     const struct mp_control_page *control = channel->control;
@@ -249,4 +256,21 @@ bool mp_ring_writer_record(enum mp_record_type type, uint32_t argument, const vo
     if (!written)
         mp_ring_writer_count_drop(0, type == MP_RECORD_UNMAP || type == MP_RECORD_REMAP_FROM);
     return written;
+}
+
+bool mp_ring_writer_record_value(enum mp_record_type type, uint64_t value)
+{
+    return mp_ring_writer_record(type, 0, &value, sizeof value, NULL);
+}
+
+void mp_ring_writer_record_notice(enum mp_notice notice)
+{
+    mp_ring_writer_record(MP_RECORD_NOTICE, notice, NULL, 0, NULL);
+}
+
+void mp_ring_writer_record_usage(void)
+{
+    struct mp_usage usage = mp_sys_cpu_usage();
+    if (!mp_sys_forbidden())
+        mp_ring_writer_record(MP_RECORD_USAGE, 0, &usage, sizeof usage, NULL);
 }

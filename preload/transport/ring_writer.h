@@ -48,6 +48,10 @@ enum mp_urgency {
     MP_URGENCY_IMPORTANT,
 };
 
+/* Sets up the calling thread's writer and starts its sampling. Its first hook would do that too,
+ * but sampling should not wait for one. */
+void mp_ring_writer_start_thread(void);
+/* Gives the writer its ring in this channel, in place of any in an earlier one. */
 bool mp_ring_writer_map_ring(struct mp_ring_writer *writer, struct mp_channel *channel);
 MP_COLD struct mp_ring_writer *mp_ring_writer_enter_slow_path(void);
 MP_COLD bool mp_ring_writer_make_room(struct mp_ring_writer *writer, size_t bytes,
@@ -110,6 +114,10 @@ bool mp_ring_writer_write(struct mp_ring_writer *writer, enum mp_record_type typ
 /* The same, from enter to leave. */
 bool mp_ring_writer_record(enum mp_record_type type, uint32_t argument, const void *body,
                            size_t body_bytes, const char *text);
+bool mp_ring_writer_record_value(enum mp_record_type type, uint64_t value);
+void mp_ring_writer_record_notice(enum mp_notice notice);
+/* Records the process's CPU time so far, unless system calls are forbidden. */
+void mp_ring_writer_record_usage(void);
 
 /* Whether the program may be held up a little longer for the collector. Call before each slice of
  * a wait that began at since_stamp: this keeps the account. */

@@ -7,12 +7,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 /* All processes together wait MOST_WAIT_MS for a stalled collector. Then a number of them wait
  * briefly, in case it has recovered, and the rest not at all. */
@@ -124,17 +122,6 @@ static enum mp_hello_answer read_answer(int socket_fd, struct mp_welcome *welcom
     return result == -ETIMEDOUT ? MP_ANSWER_LATE : MP_ANSWER_REFUSED;
 }
 
-/* Writing to a file beyond RLIMIT_FSIZE would raise SIGXFSZ. */
-static void mp_sys_write_within_limit(long fd, const void *bytes, size_t size)
-{
-    struct rlimit limit = {0};
-    struct stat status = {0};
-    MP_SYS(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
-    if (MP_SYS(fstat, fd, &status) == 0 &&
-        (!S_ISREG(status.st_mode) || (rlim_t)status.st_size + size < limit.rlim_cur))
-        MP_SYS(write, fd, bytes, size);
-}
-
 static void add_to_wait_file(const char *wait_file_path, uint64_t waited_ms)
 {
     static const char marks[MOST_MARKS] = {0};
@@ -183,17 +170,4 @@ uint64_t mp_socket_identity(void)
         return 0;
     return (status.st_ino << 32) ^
            ((uint64_t)status.st_mtim.tv_sec * MP_NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec);
-}
-
-void mp_sys_warn(const char *what, const char *detail)
-{
-    char line[384] = "memprof: ";
-    mp_string_append(line, sizeof line - 1, what);
-    mp_string_append(line, sizeof line - 1, detail);
-    mp_string_append(line, sizeof line, "\n");
-    /* Writing to a pipe that nobody reads would raise SIGPIPE. */
-    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
-    struct timespec no_wait = {0};
-    if (MP_SYS(ppoll, &output, 1, &no_wait) == 1 && output.revents == POLLOUT)
-        mp_sys_write_within_limit(STDERR_FILENO, line, strlen(line));
 }

@@ -19,7 +19,5 @@ enum mp_hello_answer mp_socket_await_welcome(int socket_fd, struct mp_welcome *w
 
 /* Changes when a new collector takes over the socket's path; 0 if nothing is there. */
 uint64_t mp_socket_identity(void);
-/* One line on standard error. detail may be empty. */
-void mp_sys_warn(const char *what, const char *detail);
 
 #endif

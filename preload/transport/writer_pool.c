@@ -144,8 +144,7 @@ uint32_t mp_writer_pool_live_count(void)
     return live;
 }
 
-void mp_writer_pool_visit_mappings(void (*visit)(void *start, size_t bytes, void *context),
-                                   void *context)
+void mp_writer_pool_visit_mappings(mp_mapping_visitor *visit, void *context)
 {
     for (uint32_t index = 0, length = table_length; index < length; index++) {
         struct mp_ring_writer *writer = table[index].writer;

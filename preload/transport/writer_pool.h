@@ -3,9 +3,7 @@
 #ifndef MP_RING_WRITERS_H
 #define MP_RING_WRITERS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "sys.h"
 
 struct mp_ring_writer;
 
@@ -22,8 +20,7 @@ struct mp_ring_writer *mp_writer_pool_at(uint32_t index); /* may be NULL */
 uint32_t mp_writer_pool_live_count(void);
 
 /* Each lane, with its slot and its perf rings. */
-void mp_writer_pool_visit_mappings(void (*visit)(void *start, size_t bytes, void *context),
-                                   void *context);
+void mp_writer_pool_visit_mappings(mp_mapping_visitor *visit, void *context);
 
 /* Makes a few lanes ready for threads that will not be allowed to map memory. */
 void mp_writer_pool_preallocate(void);
