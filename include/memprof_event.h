@@ -1,4 +1,5 @@
-/* memprof_event.h: the perf events that the collector asks each thread to open. */
+/* memprof_event.h: the perf events that the collector asks each thread to open. They are plain
+ * data, sent in the welcome. */
 #ifndef MEMPROF_EVENT_H
 #define MEMPROF_EVENT_H
 
@@ -11,7 +12,7 @@ enum mp_event_role {
     MP_ROLE_TRACKER, /* owns the ring; reports mappings, names and tasks; is never paused */
     MP_ROLE_SAMPLER, /* the main source */
     MP_ROLE_FAULTS,  /* first touches, beside the main source */
-    MP_ROLE_LEADER,  /* only leads a sampler's group */
+    MP_ROLE_LEADER,  /* exists only to lead the group of a sampler */
 };
 
 struct mp_event {

@@ -1,7 +1,8 @@
-/* memprof_records.h: what the hooks write. Records are whole 8-byte words, know their own size and
- * never wrap round a ring. They belong to the thread of the slot's latest MP_RECORD_THREAD.
+/* memprof_records.h: the records that the hooks write into their rings. Each is a whole number of
+ * 8-byte words, holds its own size, and never wraps round the ring's end. A record belongs to the
+ * thread that the ring's latest MP_RECORD_THREAD names.
  *
- * A release is stamped and published before the real call, and an acquisition after it. So of two
+ * A hook stamps and publishes a release before the real call, and an allocation after it. So of two
  * records about one address, the earlier is always visible before the later is stamped. */
 #ifndef MEMPROF_RECORDS_H
 #define MEMPROF_RECORDS_H
@@ -16,37 +17,38 @@ enum {
     MP_SIGNAL_STACK_BYTES = 32 << 10,
 };
 
+/* Each comment names the struct that the record has, and what its header's argument holds. */
 enum mp_record_type {
-    MP_RECORD_PADDING,        /* may be a single word, without a stamp */
+    MP_RECORD_PADDING,        /* fills the ring's end; may be a single word, without a stamp */
     MP_RECORD_ALLOC,          /* mp_record_range; argument: stack id */
     MP_RECORD_FREE,           /* mp_record_value: the address */
-    MP_RECORD_REALLOC,        /* the same, but MP_RECORD_REALLOC_FAILED may undo it */
-    MP_RECORD_REALLOC_FAILED, /* the same */
-    MP_RECORD_STACK,          /* argument: the id, which replaces any earlier use in this slot */
-    MP_RECORD_MAP,            /* argument: stack id */
-    MP_RECORD_UNMAP,          /* mp_record_range; size 0: the whole mapping there */
+    MP_RECORD_REALLOC,        /* mp_record_value: a free that REALLOC_FAILED may undo */
+    MP_RECORD_REALLOC_FAILED, /* mp_record_value: the address */
+    MP_RECORD_STACK,          /* mp_record_stack; argument: its id, which this ring may reuse */
+    MP_RECORD_MAP,            /* mp_record_map; argument: stack id */
+    MP_RECORD_UNMAP,          /* mp_record_range; size 0 means the whole mapping there */
     MP_RECORD_REMAP_FROM,     /* mp_record_range; argument: enum mp_remap */
-    MP_RECORD_REMAP_TO,       /* mp_record_range: where it ended up */
-    MP_RECORD_MAPS,        /* mp_record_text: lines of /proc/self/maps; argument: 1 on the first */
-    MP_RECORD_THREAD,      /* argument: thread id */
-    MP_RECORD_THREAD_EXIT, /* more records may follow, from later destructors */
-    MP_RECORD_FORK,        /* mp_record_value: the child's token */
-    MP_RECORD_FORKED,      /* the same, once fork has returned */
-    MP_RECORD_FORK_FAILED, /* the same */
-    MP_RECORD_SAMPLE,      /* argument: the CPU */
-    MP_RECORD_USAGE,
-    MP_RECORD_NOTICE,       /* argument: enum mp_notice */
-    MP_RECORD_REQUEST,      /* argument: enum mp_request */
-    MP_RECORD_MARK,         /* mp_record_text */
-    MP_RECORD_NAME_RANGE,   /* an empty name removes the name */
-    MP_RECORD_BREAK,        /* mp_record_value: the program break */
-    MP_RECORD_UNMAP_FAILED, /* mp_record_value: the address of the UNMAP or REMAP_FROM to undo */
+    MP_RECORD_REMAP_TO,       /* mp_record_range: where the mapping ended up */
+    MP_RECORD_MAPS,           /* mp_record_text: lines of /proc/self/maps; argument: 1 if first */
+    MP_RECORD_THREAD,         /* mp_record_thread; argument: thread id */
+    MP_RECORD_THREAD_EXIT,    /* more records may follow, from later destructors */
+    MP_RECORD_FORK,           /* mp_record_value: the child's token, before the fork */
+    MP_RECORD_FORKED,         /* mp_record_value: the token, once fork has returned */
+    MP_RECORD_FORK_FAILED,    /* mp_record_value: the token */
+    MP_RECORD_SAMPLE,         /* mp_record_sample; argument: the CPU */
+    MP_RECORD_USAGE,          /* mp_record_usage */
+    MP_RECORD_NOTICE,         /* argument: enum mp_notice */
+    MP_RECORD_REQUEST,        /* argument: enum mp_request */
+    MP_RECORD_MARK,           /* mp_record_text: the phase's name */
+    MP_RECORD_NAME_RANGE,     /* mp_record_name_range; an empty name removes the name */
+    MP_RECORD_BREAK,          /* mp_record_value: the program break */
+    MP_RECORD_UNMAP_FAILED,   /* mp_record_value: the address of the UNMAP or REMAP_FROM to undo */
 };
 
 enum mp_remap { MP_REMAP_MOVES, MP_REMAP_KEEPS_SOURCE };
 
 enum mp_notice {
-    MP_NOTICE_HOOKS_OFF,      /* releases go unseen from here on */
+    MP_NOTICE_HOOKS_OFF,      /* no later release is recorded */
     MP_NOTICE_TIMERS_OFF,     /* a seccomp filter ended `signal` sampling */
     MP_NOTICE_TRANSPORT_ENDS, /* a seccomp filter ended the stream transport */
 };
@@ -83,7 +85,7 @@ enum mp_map_flag {
     MP_MAP_SHARED = 1 << 1,
     MP_MAP_BREAK = 1 << 2,
     MP_MAP_FILE = 1 << 3,
-    MP_MAP_BY_ALLOCATOR = 1 << 4, /* raw material for heap blocks, and no object itself */
+    MP_MAP_BY_ALLOCATOR = 1 << 4, /* the allocator cuts heap blocks from it; not an object */
 };
 
 struct mp_record_map {

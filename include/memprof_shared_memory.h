@@ -1,7 +1,8 @@
 /* memprof_shared_memory.h: the memory that a process shares with the collector.
  *
- * An arena is a sealed, sparse file: a header, then slots. A slot is a ring of hook records with
- * one writer at a time. The bell is one page that the collector shares with all its clients. */
+ * The process creates it as a sealed, sparse file: a header, struct mp_shared_memory, and then
+ * rings of hook records. A ring has one writer at a time, and one reader. The collector creates the
+ * control page, and shares that one page with all its clients. */
 #ifndef MEMPROF_SHARED_MEMORY_H
 #define MEMPROF_SHARED_MEMORY_H
 
@@ -20,21 +21,22 @@ enum {
     MP_HEARTBEAT_MS = 200, /* the longest that a healthy collector sleeps */
 };
 
-/* The arena's file name is this and a hash of the socket's path, so that a restarted daemon can
- * find its clients in /proc. */
+/* The file's name is this and a hash of the socket's path, so that a restarted daemon can find its
+ * clients in /proc. */
 #define MP_SHARED_NAME_PREFIX "memprof-"
 
+/* What the program last asked for, with memprof_start or memprof_stop. */
 enum mp_request { MP_REQUEST_NONE, MP_REQUEST_SAMPLING, MP_REQUEST_PAUSE };
 
 /* Why a thread went unsampled, for all or part of its life. */
 enum mp_miss {
-    /* As the library finds. */
+    /* Found by the library. */
     MP_MISS_UNHOOKED,
     MP_MISS_NO_TIMER,
     MP_MISS_SIGNAL_HELD,
     MP_MISS_SMALL_STACK,
     MP_MISS_NO_OWN_EVENTS,
-    /* As the collector finds. */
+    /* Found by the collector. */
     MP_MISS_LOCKED_MEMORY,
     MP_MISS_DESCRIPTORS,
     MP_MISS_LATE,
@@ -47,13 +49,14 @@ enum mp_miss {
 struct mp_shared_memory {
     _Atomic uint32_t ring_count;
     _Atomic uint32_t stamps_are_cycles; /* set before the first record */
-    _Atomic uint32_t request;           /* from memprof_start and memprof_stop */
-    /* A futex: the collector has enabled the events, and will look at the wish before it disables
-     * them. */
+    _Atomic uint32_t request;           /* enum mp_request */
+    /* A futex: 1 once the collector has enabled the events. It reads request again before it
+     * disables them. */
     _Atomic uint32_t is_enabled;
     _Atomic uint32_t unsampled_threads;
-    _Atomic uint32_t misses;            /* a bit for each mp_miss among those threads */
-    _Atomic uint32_t threads_are_brief; /* the last few ended with almost empty perf rings */
+    _Atomic uint32_t misses; /* a bit for each mp_miss among those threads */
+    _Atomic uint32_t
+        threads_are_brief; /* the last few threads left their perf rings almost empty */
     _Alignas(64) _Atomic uint64_t dropped_records;
     _Atomic uint64_t dropped_samples, own_samples;
     _Atomic uint64_t last_drop, last_mapping_drop; /* stamps */
@@ -63,8 +66,8 @@ struct mp_shared_memory {
 
 /* The collector's answer to a thread that waits for its perf ring. */
 enum mp_perf_ring_answer {
-    MP_PERF_RING_SETTLED = 0,           /* it is mapped, or the thread has to go on without one */
-    MP_PERF_RING_TOO_LARGE = INT32_MAX, /* open the events again, for a smaller one */
+    MP_PERF_RING_SETTLED = 0,           /* the ring is mapped, or the thread will not get one */
+    MP_PERF_RING_TOO_LARGE = INT32_MAX, /* open the events again, for a smaller ring */
 };
 
 struct mp_ring {
@@ -72,11 +75,11 @@ struct mp_ring {
     _Alignas(128) _Atomic uint64_t head;
     /* Bytes read. The reader's release pairs with the writer's acquire. */
     _Alignas(128) _Atomic uint64_t tail;
-    _Atomic uint32_t writer_waiting; /* a futex */
-    /* A futex: the id of a thread that waits for its perf ring, until the collector exchanges it
-     * for an answer. A thread that gives up clears it. */
+    _Atomic uint32_t writer_waiting; /* a futex: 1 while the writer waits for room */
+    /* A futex. A thread that waits for its perf ring stores its id here, and the collector replaces
+     * that with an mp_perf_ring_answer. A thread that gives up clears it. */
     _Atomic uint32_t awaits_perf_ring;
-    _Atomic int32_t needs_events; /* a thread that could not open its own */
+    _Atomic int32_t needs_events; /* the id of a thread that could not open its own events */
     _Atomic int32_t spawned;      /* the latest child from posix_spawn */
 };
 
@@ -85,17 +88,17 @@ struct mp_control_page {
     _Atomic uint32_t closed;          /* the collector has finished */
     _Atomic uint32_t paused; /* for `signal`, which the collector cannot switch off itself */
     _Atomic uint32_t passes; /* counts the passes that read every waiting message */
-    _Atomic uint32_t most_ring_pages; /* what locked memory allows the next perf ring */
+    _Atomic uint32_t most_ring_pages; /* the largest perf ring that locked memory now allows */
     _Atomic uint64_t heartbeat;       /* CLOCK_MONOTONIC_RAW nanoseconds */
     _Atomic uint64_t heartbeat_cycles;
 };
 
-_Static_assert(sizeof(struct mp_shared_memory) <= MP_SHARED_HEADER_BYTES, "arena layout");
+_Static_assert(sizeof(struct mp_shared_memory) <= MP_SHARED_HEADER_BYTES, "shared memory layout");
 
-static inline void mp_shared_count_miss(struct mp_shared_memory *arena, enum mp_miss cause)
+static inline void mp_shared_count_miss(struct mp_shared_memory *shared, enum mp_miss cause)
 {
-    arena->misses |= 1U << cause;
-    arena->unsampled_threads++;
+    shared->misses |= 1U << cause;
+    shared->unsampled_threads++;
 }
 
 static inline uint64_t mp_ring_offset(uint32_t index)
@@ -103,9 +106,9 @@ static inline uint64_t mp_ring_offset(uint32_t index)
     return MP_SHARED_HEADER_BYTES + (uint64_t)index * MP_RING_STRIDE;
 }
 
-static inline uint8_t *mp_ring_data(struct mp_ring *slot)
+static inline uint8_t *mp_ring_data(struct mp_ring *ring)
 {
-    return (uint8_t *)slot + MP_SHARED_ALIGN;
+    return (uint8_t *)ring + MP_SHARED_ALIGN;
 }
 
 static inline uint64_t mp_drop_filter_bit(uint64_t address)

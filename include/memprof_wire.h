@@ -19,17 +19,18 @@ enum {
 #define MP_ENV_TREE "MEMPROF_TREE"
 #define MP_DEFAULT_SOCKET_PREFIX "/tmp/memprof-" /* then the user id, then the suffix */
 #define MP_DEFAULT_SOCKET_SUFFIX "/socket"
-/* A file beside the socket that grows by one byte for each MP_WAITED_UNIT_MS that a starting
- * process had to wait, so that a whole tree shares one limit on waiting for a stalled collector. */
+/* A file beside the socket. A starting process adds one byte to it for each MP_WAITED_UNIT_MS that
+ * it waited for a welcome, so that a whole process tree shares one limit on waiting for a stalled
+ * collector. */
 #define MP_WAITED_SUFFIX ".waited"
 enum { MP_WAITED_UNIT_MS = 10 };
 
 enum mp_message_type {
     MP_MESSAGE_HELLO = 1, /* descriptors: those in mp_hello.handles */
-    MP_MESSAGE_WELCOME,   /* descriptor: the bell, except with the stream transport */
+    MP_MESSAGE_WELCOME,   /* descriptor: the control page, except with the stream transport */
     MP_MESSAGE_REFUSAL,   /* text */
     MP_MESSAGE_EVENTS,    /* descriptors: one per event, except with the stream transport */
-    MP_MESSAGE_RECORDS,   /* stream transport: mp_records_header of a slot, then hook records */
+    MP_MESSAGE_RECORDS,   /* stream transport: mp_records_header of a ring, then hook records */
     MP_MESSAGE_SAMPLES,   /* stream transport: mp_records_header of a thread, then perf records */
     MP_MESSAGE_PROGRESS,  /* stream transport */
     MP_MESSAGE_CONTROL,   /* text: a `memprof ctl` request */
@@ -68,7 +69,7 @@ struct mp_usage {
 };
 
 struct mp_hello {
-    uint64_t token, parent_token; /* random names for streams, since pids differ by namespace */
+    uint64_t token, parent_token; /* random ids; pids would differ between namespaces */
     uint64_t time_ns;
     uint64_t library_start, library_end;
     struct mp_usage usage;
@@ -94,10 +95,12 @@ struct mp_welcome {
     struct mp_event events[MP_MAX_EVENTS];
 };
 
-/* A ring is mapped once, by the collector. Only with the stream transport does the thread map it,
- * and then no descriptor leaves the process. Some kernels charge the user for a second mapping and
- * never refund it, and some crash if it meets the first one's end. No version number tells which.
- */
+/* Describes the perf events that one thread has opened.
+ *
+ * Their perf ring must be mapped only once. Some kernels charge the user for a second mapping and
+ * never refund it, and some crash if it meets the end of the first; no version number tells which.
+ * So the collector maps it. With the stream transport the thread maps it instead, and no descriptor
+ * leaves the process. */
 struct mp_events {
     uint64_t token;
     int32_t tid;
@@ -107,7 +110,7 @@ struct mp_events {
 };
 
 struct mp_records_header {
-    int32_t owner; /* a slot number or a thread id */
+    int32_t owner; /* a ring index or a thread id */
     uint32_t last; /* the thread has ended */
 };
 
@@ -133,7 +136,7 @@ static inline const struct mp_tier *mp_tier_for(const struct mp_tier tiers[MP_MA
     return tier;
 }
 
-/* The attributes with which either side opens an event. */
+/* Adjusts an event's attributes to the tier. Both sides do this before they open it. */
 static inline void mp_event_fit(struct mp_event *event, const struct mp_tier *tier,
                                 uint32_t page_bytes, int paused)
 {

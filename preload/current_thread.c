@@ -9,13 +9,13 @@
 #include <errno.h>
 #include <sys/auxv.h>
 
-/* glibc keeps this many keys' values in the thread itself; later ones need calloc. */
-enum { KEYS_WITHOUT_MALLOC = 32, MOST_MAIN_STACK_BYTES = 128 << 20 };
+/* glibc stores the values of this many keys without allocating. Later keys need calloc. */
+enum { KEYS_WITHOUT_MALLOC = 32, MAX_MAIN_STACK_BYTES = 128 << 20 };
 
 __thread struct mp_self mp_self;
 static pthread_key_t exit_key = KEYS_WITHOUT_MALLOC;
 
-static void note_exit(void *unused)
+static void on_thread_exit(void *unused)
 {
     (void)unused;
     mp_signal_sampler_delete_timer(mp_self.writer);
@@ -26,12 +26,13 @@ static void note_exit(void *unused)
 
 void mp_thread_prepare(void)
 {
-    pthread_key_create(&exit_key, note_exit);
-    /* The kernel keeps other mappings at least this far below the first stack. */
+    pthread_key_create(&exit_key, on_thread_exit);
+    /* AT_RANDOM points near the top of the main stack. The kernel keeps other mappings at least the
+     * stack's limit below that. */
     uint64_t limit = mp_sys_limit(RLIMIT_STACK);
     mp_self.stack_end = getauxval(AT_RANDOM);
     mp_self.stack_start =
-        mp_self.stack_end - (limit < MOST_MAIN_STACK_BYTES ? limit : MOST_MAIN_STACK_BYTES);
+        mp_self.stack_end - (limit < MAX_MAIN_STACK_BYTES ? limit : MAX_MAIN_STACK_BYTES);
     mp_self.on_main_stack = true;
 }
 
@@ -47,7 +48,8 @@ void mp_thread_without_hooks(void (*work)(void))
     errno = saved_errno;
 }
 
-/* Works under a seccomp filter too: the thread's CPU clock is numbered after its id. */
+/* Under a seccomp filter gettid is forbidden, but the number of the thread's CPU clock encodes the
+ * id too. */
 static int32_t current_tid(void)
 {
     long tid = MP_SYS(gettid, 0);
@@ -57,7 +59,7 @@ static int32_t current_tid(void)
     return (int32_t)tid;
 }
 
-void mp_thread_own_writer(struct mp_ring_writer *writer)
+void mp_thread_take_writer(struct mp_ring_writer *writer)
 {
     mp_self.tid = current_tid();
     mp_writer_pool_set_owner(writer, mp_self.tid);
@@ -65,7 +67,7 @@ void mp_thread_own_writer(struct mp_ring_writer *writer)
         pthread_setspecific(exit_key, writer);
 }
 
-bool mp_thread_announce(struct mp_ring_writer *writer)
+bool mp_thread_record_start(struct mp_ring_writer *writer)
 {
     struct mp_record_thread record = {.parent_tid = writer->launch.parent_tid};
     mp_arch_describe_tls(&record);
@@ -78,13 +80,13 @@ bool mp_thread_announce(struct mp_ring_writer *writer)
                                 sizeof record - sizeof record.header, NULL);
 }
 
-size_t mp_thread_readable_stack(uintptr_t address, size_t most_bytes)
+size_t mp_thread_readable_stack(uintptr_t address, size_t max_bytes)
 {
-    if (mp_thread_stack_holds(address) && mp_self.stack_end - address < most_bytes)
-        most_bytes = mp_self.stack_end - address;
+    if (mp_thread_stack_holds(address) && mp_self.stack_end - address < max_bytes)
+        max_bytes = mp_self.stack_end - address;
     /* Even within the thread's stack, a coroutine's may have been fenced off with guard pages. */
     uintptr_t end = (address | (MP_SMALLEST_PAGE_BYTES - 1)) + 1;
-    while (end - address < most_bytes && mp_sys_readable(end))
+    while (end - address < max_bytes && mp_sys_readable(end))
         end += MP_SMALLEST_PAGE_BYTES;
-    return end - address < most_bytes ? end - address : most_bytes;
+    return end - address < max_bytes ? end - address : max_bytes;
 }

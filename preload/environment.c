@@ -16,8 +16,8 @@
 
 enum {
     SMALL_COPY_BYTES = 8 << 10,
-    MOST_PRELOAD_BYTES = 4096,
-    MOST_COMMAND_BYTES = 128 << 10, /* the kernel's limit on one argument */
+    MAX_PRELOAD_BYTES = 4096,
+    MAX_COMMAND_BYTES = 128 << 10, /* the kernel's limit on one argument */
     ADDED_VARIABLES = 3,
 };
 
@@ -64,7 +64,8 @@ static bool names_this_library(const char *item, size_t length)
     return strlen(own) == (size_t)(item + length - name) && memcmp(own, name, strlen(own)) == 0;
 }
 
-/* Writes the entry with our library first, by its absolute path, or not at all. */
+/* Writes an LD_PRELOAD entry with the other libraries in list. If with_library is set, ours comes
+ * first, by its absolute path. */
 static void build_preload(char *entry, size_t size, const char *list, bool with_library)
 {
     entry[0] = '\0';
@@ -83,7 +84,8 @@ static void build_preload(char *entry, size_t size, const char *list, bool with_
     *end = '\0';
 }
 
-/* Otherwise the new program's loader would print an error, or a filter would kill it. */
+/* If the library cannot load, it must be left out. The new program's loader would print an error,
+ * or a seccomp filter would kill it. */
 static bool library_can_load(void)
 {
     if (mp_sys_forbidden())
@@ -92,7 +94,8 @@ static bool library_can_load(void)
            MP_SYS(faccessat, AT_FDCWD, mp_settings.library, R_OK) == 0;
 }
 
-/* Copies go on the stack. Only its upper half is trusted, as the main thread's bounds are rough. */
+/* Large copies may use only the upper half of the stack, because the main thread's bounds are
+ * rough. */
 static bool fits_on_stack(size_t bytes)
 {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
@@ -107,7 +110,7 @@ int mp_environment_launch(char *const environment[],
     const char *list = scan.preload ? scan.preload : "";
     size_t preload_bytes = sizeof PRELOAD + strlen(mp_settings.library) + strlen(list) + 2;
     if (!tree_entry[0] || !mp_settings.library[0] ||
-        !fits_on_stack(scan.count * sizeof *environment) || preload_bytes > MOST_PRELOAD_BYTES)
+        !fits_on_stack(scan.count * sizeof *environment) || preload_bytes > MAX_PRELOAD_BYTES)
         return launch(environment, context);
 
     bool with_library = library_can_load();
@@ -134,7 +137,7 @@ int mp_environment_launch(char *const environment[],
     return launch((char *const *)repaired, context);
 }
 
-/* These two return the new length. Without text they only measure. */
+/* These two return the new length. If text is NULL they only measure. */
 static size_t append(char *text, size_t length, const char *more)
 {
     if (text)
@@ -142,7 +145,7 @@ static size_t append(char *text, size_t length, const char *more)
     return length + strlen(more);
 }
 
-static size_t append_word(char *text, size_t length, const char *word)
+static size_t append_quoted(char *text, size_t length, const char *word)
 {
     length = append(text, length, " '");
     for (; *word; word++)
@@ -156,23 +159,24 @@ static bool is_our_variable(const char *entry)
            mp_environment_value(entry, TRANSPORT);
 }
 
-/* The first shell starts without the library, so it only replaces itself with one that has it. */
+/* The first shell starts without the library. This command makes it export our variables, and then
+ * exec a second shell, which has the library. */
 static size_t build_command(char *text, char *const environment[], const char *command)
 {
     size_t length = append(text, 0, "export");
     for (; *environment; environment++) {
         if (is_our_variable(*environment))
-            length = append_word(text, length, *environment);
+            length = append_quoted(text, length, *environment);
     }
     length = append(text, length, "; exec " _PATH_BSHELL " -c --");
-    return append(text, append_word(text, length, command), " sh");
+    return append(text, append_quoted(text, length, command), " sh");
 }
 
-/* A shell would load the library before any command could prevent it, so this changes environ.
- * The exec hooks put the library back wherever it can load. */
+/* A shell would try to load the library before any command could prevent it, so this has to change
+ * environ itself. The exec hooks put the library back wherever it can load. */
 static void remove_preload_from_environ(void)
 {
-    static char entry[MOST_PRELOAD_BYTES];
+    static char entry[MAX_PRELOAD_BYTES];
     static atomic_flag is_taken = ATOMIC_FLAG_INIT;
     for (char **place = environ; place && *place; place++) {
         const char *list = mp_environment_value(*place, PRELOAD);
@@ -185,7 +189,7 @@ static void remove_preload_from_environ(void)
     }
 }
 
-struct shell {
+struct shell_launch {
     char *const *environment;
     const char *command;
     void (*run)(const char *command, void *context);
@@ -194,10 +198,10 @@ struct shell {
 
 static int run_repaired(char *const environment[], void *context)
 {
-    const struct shell *shell = context;
+    const struct shell_launch *shell = context;
     bool needs_repair = environment != shell->environment;
     size_t bytes = needs_repair ? build_command(NULL, environment, shell->command) + 1 : 0;
-    if (!needs_repair || bytes > MOST_COMMAND_BYTES || !fits_on_stack(bytes)) {
+    if (!needs_repair || bytes > MAX_COMMAND_BYTES || !fits_on_stack(bytes)) {
         shell->run(shell->command, shell->context);
         return 0;
     }
@@ -214,7 +218,7 @@ void mp_environment_run_shell(const char *command, void (*run)(const char *comma
     bool can_load = is_active && library_can_load();
     if (is_active && !can_load)
         remove_preload_from_environ();
-    struct shell shell = {environ, command, run, context};
+    struct shell_launch shell = {environ, command, run, context};
     if (can_load && command)
         mp_environment_launch(shell.environment, run_repaired, &shell);
     else

@@ -1,8 +1,10 @@
-/* environment.h: keeps the preload and its settings in the environment of every new program. */
-#ifndef MP_PRELOAD_ENVIRONMENT_H
-#define MP_PRELOAD_ENVIRONMENT_H
+/* environment.h: keeps LD_PRELOAD and memprof's variables in the environment of every new program.
+ * Any thread may launch one. A repaired copy lives only until the callback returns. */
+#ifndef MP_ENVIRONMENT_H
+#define MP_ENVIRONMENT_H
 
-/* Once, from the constructor. Adds the collector's socket to environ, for system() and popen(). */
+/* The constructor calls this once. It adds the collector's socket to environ, for system() and
+ * popen(). */
 void mp_environment_prepare(void);
 
 /* Calls launch with the given environment, or a repaired copy on the stack, and returns its result.
@@ -10,8 +12,8 @@ void mp_environment_prepare(void);
 int mp_environment_launch(char *const environment[],
                           int (*launch)(char *const environment[], void *context), void *context);
 
-/* For a call that gives environ to a shell by itself. Calls run with the command, which may be
- * NULL, or with one that repairs the environment first. */
+/* For system() and popen(), which pass environ to a shell themselves. Calls run with the command,
+ * which may be NULL, or with a longer command that repairs the environment first. */
 void mp_environment_run_shell(const char *command, void (*run)(const char *command, void *context),
                               void *context);
 

@@ -24,6 +24,8 @@
     type mp_hook_##name parameters
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+#define MP_HASH_MULTIPLIER 0x9e3779b97f4a7c15U /* 2^64 divided by the golden ratio */
+
 /* Where a hook was called from. Valid only while that hook's frame exists. */
 struct mp_caller {
     const uintptr_t *frame;

@@ -9,7 +9,7 @@
 struct dynamic_symbols {
     const ElfW(Sym) * symbols;
     const char *names;
-    const uint32_t *gnu_hash, *old_hash;
+    const uint32_t *gnu_hash, *sysv_hash;
 };
 
 static struct dynamic_symbols symbols_of(const struct link_map *map)
@@ -26,7 +26,7 @@ static struct dynamic_symbols symbols_of(const struct link_map *map)
         else if (entry->d_tag == DT_GNU_HASH)
             table.gnu_hash = address;
         else if (entry->d_tag == DT_HASH)
-            table.old_hash = address;
+            table.sysv_hash = address;
     }
     return table;
 }
@@ -61,7 +61,7 @@ static const ElfW(Sym) * definition_in(const struct link_map *map, const char *n
         return NULL;
     if (table.gnu_hash)
         return find_in_gnu_hash(&table, name);
-    for (uint32_t index = 0; table.old_hash && index < table.old_hash[1]; index++) {
+    for (uint32_t index = 0; table.sysv_hash && index < table.sysv_hash[1]; index++) {
         if (is_definition(&table, index, name))
             return &table.symbols[index];
     }
@@ -105,8 +105,8 @@ void *mp_linkmap_libc_function(const char *name)
 static void keep_weakly_referenced(const struct link_map *map, const char **names, size_t count)
 {
     struct dynamic_symbols table = symbols_of(map);
-    /* Both formats' second word bounds the undefined symbols. */
-    const uint32_t *hash = table.gnu_hash ? table.gnu_hash : table.old_hash;
+    /* In both hash formats, the undefined symbols have indexes below the table's second word. */
+    const uint32_t *hash = table.gnu_hash ? table.gnu_hash : table.sysv_hash;
     for (uint32_t index = 0; hash && table.symbols && table.names && index < hash[1]; index++) {
         const ElfW(Sym) *symbol = &table.symbols[index];
         if (symbol->st_shndx != SHN_UNDEF || ELF64_ST_BIND(symbol->st_info) != STB_WEAK)
@@ -122,10 +122,12 @@ void mp_linkmap_hide_exports(const char **names, size_t count)
 {
     const struct link_map *self = mp_linkmap_self();
     const ElfW(Phdr) *first = (const void *)((const char *)&mp_own_header + mp_own_header.e_phoff);
+    /* Go on only if the table is in the first segment, and that is read-only data. */
     if (!self || first->p_type != PT_LOAD || first->p_flags != PF_R ||
         (uintptr_t)symbols_of(self).symbols - (uintptr_t)&mp_own_header >= first->p_memsz)
         return;
-    /* A library that has seen a weak reference resolved may yet bind its call lazily. */
+    /* A library may have tested its weak reference and found our hook. Its call binds lazily, and
+     * must then still find the hook. */
     for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
         keep_weakly_referenced(map, names, count);
     if (MP_SYS(mprotect, &mp_own_header, first->p_memsz, PROT_READ | PROT_WRITE) != 0)
@@ -133,7 +135,7 @@ void mp_linkmap_hide_exports(const char **names, size_t count)
     for (size_t i = 0; i < count; i++) {
         ElfW(Sym) *symbol = names[i] ? (ElfW(Sym) *)definition_in(self, names[i]) : NULL;
         if (symbol)
-            symbol->st_value = 0; /* the loader passes over such a symbol */
+            symbol->st_value = 0; /* the loader skips a symbol whose value is 0 */
     }
     MP_SYS(mprotect, &mp_own_header, first->p_memsz, PROT_READ);
 }

@@ -1,7 +1,9 @@
-/* linkmap.h: which loaded library defines a symbol. Unlike dlsym this never allocates or locks,
- * so it is only safe at start-up, before another thread can load or unload anything. */
-#ifndef MP_PRELOAD_LINKMAP_H
-#define MP_PRELOAD_LINKMAP_H
+/* linkmap.h: finds which loaded library defines a symbol, by reading the loader's list and the
+ * libraries' dynamic symbol tables. Unlike dlsym this never allocates or locks. So it is safe only
+ * at start-up, before another thread can load or unload a library. The results belong to the
+ * loader. */
+#ifndef MP_LINKMAP_H
+#define MP_LINKMAP_H
 
 #include "hook.h"
 
@@ -13,11 +15,17 @@ extern const ElfW(Ehdr) mp_own_header MP_SYMBOL(__ehdr_start);
 const struct link_map *mp_linkmap_self(void);
 /* The first library after this one that defines name, or NULL. */
 const struct link_map *mp_linkmap_next_definer(const char *name);
+/* Whether the program, or a library before this one, defines name. */
 bool mp_linkmap_defined_earlier(const char *name);
 /* libc's own definition, whatever else is preloaded; NULL if it is not a plain function. */
 void *mp_linkmap_libc_function(const char *name);
-/* Where it can, hides these exports of ours from libraries that are loaded later. Entries may be
- * NULL, and those that must stay become NULL. */
+/* Hides these exports of ours from later look-ups, by editing our own symbol table in memory. It is
+ * for hooks with no real function behind them, such as operator new in a C program. A preloaded
+ * definition comes first, so such a hook would override the real function that a plugin brings
+ * along later.
+ *
+ * Entries may be NULL. A name that a loaded library refers to weakly stays visible, and its entry
+ * becomes NULL. If the table cannot be made writable, nothing is hidden. */
 void mp_linkmap_hide_exports(const char **names, size_t count);
 
 #endif

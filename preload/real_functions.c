@@ -41,8 +41,7 @@ static void find_tls_sizes(struct mp_real *real)
     real->tls_bytes = total > *block_bytes ? total - *block_bytes : 0;
 }
 
-/* With nothing to forward to, a hook would only override the operator new or the jemalloc that a
- * plugin brings along. */
+/* See mp_linkmap_hide_exports for the reason. */
 static void hide_unused_hooks(const struct mp_real *real)
 {
 #define IF_MISSING(name) real->name ? NULL : #name,
@@ -50,8 +49,8 @@ static void hide_unused_hooks(const struct mp_real *real)
     mp_linkmap_hide_exports(names, sizeof names / sizeof *names);
 }
 
-/* For our own use. libfaketime replaces the clock, and ThreadSanitizer puts off the handlers
- * that its sigaction installs. */
+/* The library itself needs libc's own versions of these. libfaketime replaces the clock, and
+ * ThreadSanitizer defers the handlers that its sigaction installs. */
 static void find_libc_functions(struct mp_real *real)
 {
     __typeof__(clock_gettime) *clock = mp_linkmap_libc_function("clock_gettime");
@@ -77,8 +76,8 @@ void mp_real_find(void)
     find_tls_sizes(real);
     find_libc_functions(real);
     hide_unused_hooks(real);
-    /* A sanitizer calls us while it starts, when its versions of libc's functions would crash.
-     * The constructor switches the hooks on. */
+    /* A sanitizer calls our hooks while it starts, when its versions of libc's functions would
+     * still crash. So the hooks stay off until our constructor runs. */
     mp_self.hooks_off = mp_linkmap_next_definer("__sanitizer_set_report_path") != NULL;
     errno = saved_errno;
     real->found = true;

@@ -1,5 +1,6 @@
-/* real_functions.h: the definitions that the hooks hide, in libc or in another preloaded allocator.
- */
+/* real_functions.h: the functions that the hooks forward to, in libc or in another preloaded
+ * allocator. The first hook to run looks them up. After that the table does not change, and any
+ * thread may read it. */
 #ifndef MP_REAL_FUNCTIONS_H
 #define MP_REAL_FUNCTIONS_H
 
@@ -39,7 +40,7 @@
     X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(sigprocmask) X(pthread_sigmask)         \
     X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) X(epoll_pwait2)
 
-/* In glibc too, but its headers hide, rename or deprecate some of them. */
+/* These are in glibc too, but its headers hide, rename or deprecate some of them. */
 #define MP_UNDECLARED_FUNCTIONS(X)                                                                 \
     X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk) X(__sigsetjmp) X(sigset) X(sigignore)    \
     X(getcontext) X(setcontext) X(swapcontext)
@@ -62,10 +63,10 @@ struct mp_real {
     MP_LIBC_FUNCTIONS(MP_TYPED_MEMBER)
     MP_UNDECLARED_FUNCTIONS(MP_UNTYPED_MEMBER)
     MP_OPTIONAL_FUNCTIONS(MP_UNTYPED_MEMBER)
-    bool new_calls_malloc;                    /* the next operator new is the C++ library's own */
+    bool new_calls_malloc;                    /* the real operator new is the C++ library's own */
     bool malloc_is_shadowed;                  /* an earlier definition hides our malloc */
     uintptr_t allocator_start, allocator_end; /* the allocator's library, unless that is libc */
-    size_t tls_bytes, thread_block_bytes;     /* below and above the thread pointer */
+    size_t tls_bytes, thread_block_bytes;     /* a thread's static TLS, and its control block */
     __typeof__(clock_gettime) *libc_clock_gettime;
     __typeof__(sigaction) *libc_sigaction;
     bool found;

@@ -6,9 +6,10 @@
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 
-enum { MOST_STEPS = 20000, MOST_BRANCHES = 32 };
+enum { MAX_STEPS = 20000, MAX_BRANCHES = 32 };
 
-/* Every call that the library makes under an inherited filter, which excludes perf_event_open. */
+/* The calls that the library makes in a program that inherits a filter. It does not call
+ * perf_event_open there. */
 static const uint32_t own_calls[] = {
     SYS_close,        SYS_connect,       SYS_faccessat,    SYS_fcntl,        SYS_fstat,
     SYS_ftruncate,    SYS_futex,         SYS_getcwd,       SYS_geteuid,      SYS_getpid,
@@ -57,12 +58,13 @@ static bool jump_is_taken(const struct sock_filter *instruction, uint32_t value)
     }
 }
 
-/* Runs the filter knowing only the call's number, and follows both ways where it tests the rest. */
+/* Runs the filter with only the call's number and the architecture known. Where it tests anything
+ * else, both branches must survive. */
 static bool survives(struct filter_run *run, size_t at, unsigned branches)
 {
     uint32_t value = 0;
     bool known = false;
-    for (; at < run->filter->len && ++run->steps < MOST_STEPS; at++) {
+    for (; at < run->filter->len && ++run->steps < MAX_STEPS; at++) {
         const struct sock_filter *instruction = &run->filter->filter[at];
         if (BPF_CLASS(instruction->code) == BPF_RET)
             return BPF_RVAL(instruction->code) == BPF_K && is_survivable(instruction->k);
@@ -75,7 +77,7 @@ static bool survives(struct filter_run *run, size_t at, unsigned branches)
             at += instruction->k;
         } else if (known && BPF_SRC(instruction->code) == BPF_K) {
             at += jump_is_taken(instruction, value) ? instruction->jt : instruction->jf;
-        } else if (branches < MOST_BRANCHES &&
+        } else if (branches < MAX_BRANCHES &&
                    survives(run, at + 1 + instruction->jt, branches + 1)) {
             at += instruction->jf;
         } else {
@@ -87,7 +89,7 @@ static bool survives(struct filter_run *run, size_t at, unsigned branches)
 
 bool mp_seccomp_filter_is_readable(const struct sock_fprog *filter)
 {
-    /* Under an earlier filter there is no way to ask, and the program has to be believed. */
+    /* Under an earlier filter we cannot check, and have to trust the program's pointer. */
     return mp_sys_forbidden() || (mp_sys_readable((uintptr_t)filter) && filter->len > 0 &&
                                   mp_sys_readable((uintptr_t)filter->filter) &&
                                   mp_sys_readable((uintptr_t)&filter->filter[filter->len - 1]));

@@ -11,7 +11,7 @@ extern void *const mp_first_stack MP_SYMBOL(__libc_stack_end);
 
 struct mp_settings mp_settings;
 
-static const char *variable(const char *name)
+static const char *initial_getenv(const char *name)
 {
     for (char **entry = mp_settings.environment; *entry; entry++) {
         const char *value = mp_environment_value(*entry, name);
@@ -21,7 +21,7 @@ static const char *variable(const char *name)
     return "";
 }
 
-/* Absolute, because the program may change directory. */
+/* Makes the path absolute, because the program may change directory. Empty if it does not fit. */
 static void copy_path(char *buffer, size_t size, const char *path)
 {
     bool fits = true;
@@ -33,9 +33,9 @@ static void copy_path(char *buffer, size_t size, const char *path)
 
 static void read_socket(struct mp_settings *settings)
 {
-    const char *tree = variable(MP_ENV_TREE);
-    const char *path = *tree ? tree : variable("MEMPROF_SOCKET");
-    settings->may_start_collector = !*tree && strcmp(variable("MEMPROF_AUTOSTART"), "0") != 0;
+    const char *tree = initial_getenv(MP_ENV_TREE);
+    const char *path = *tree ? tree : initial_getenv("MEMPROF_SOCKET");
+    settings->may_start_collector = !*tree && strcmp(initial_getenv("MEMPROF_AUTOSTART"), "0") != 0;
     if (*path) {
         copy_path(settings->socket, sizeof settings->socket, path);
         return;
@@ -66,8 +66,8 @@ void mp_settings_read(void)
     settings->environment = arguments + first_stack[0] + 1;
     read_command(settings, arguments);
     read_socket(settings);
-    mp_string_append(settings->source, sizeof settings->source, variable("MEMPROF_SOURCE"));
-    settings->stream_transport = strcmp(variable("MEMPROF_TRANSPORT"), "stream") == 0;
+    mp_string_append(settings->source, sizeof settings->source, initial_getenv("MEMPROF_SOURCE"));
+    settings->stream_transport = strcmp(initial_getenv("MEMPROF_TRANSPORT"), "stream") == 0;
     const struct link_map *self = mp_linkmap_self();
     if (self)
         copy_path(settings->library, sizeof settings->library, self->l_name);

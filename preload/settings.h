@@ -1,7 +1,7 @@
-/* settings.h: what the process was started with. Read once, since programs change their
- * environment and overwrite their arguments. */
-#ifndef MP_PRELOAD_SETTINGS_H
-#define MP_PRELOAD_SETTINGS_H
+/* settings.h: what the process was started with. It is read once at start-up, because programs
+ * change their environment and overwrite their arguments. After start-up any thread may read it. */
+#ifndef MP_SETTINGS_H
+#define MP_SETTINGS_H
 
 #include "hook.h"
 #include "memprof_wire.h"
@@ -17,7 +17,7 @@ struct mp_settings {
     char source[MP_NAME_BYTES];
     char command[MP_COMMAND_BYTES];
     char **environment;    /* the original array */
-    bool stream_transport; /* the transport */
+    bool stream_transport; /* MEMPROF_TRANSPORT=stream */
     bool may_start_collector;
     bool under_filter; /* a seccomp filter was inherited, and may kill on perf_event_open */
     bool is_memprof;   /* the collector and the reports do not profile themselves */

@@ -1,6 +1,7 @@
-/* text.h: builds short strings in fixed buffers, where printf might allocate or use much stack. */
-#ifndef MP_PRELOAD_TEXT_H
-#define MP_PRELOAD_TEXT_H
+/* string_buffer.h: builds short strings in the caller's buffer, where printf might allocate or use
+ * much stack. Safe in any thread or signal handler. */
+#ifndef MP_STRING_BUFFER_H
+#define MP_STRING_BUFFER_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -139,7 +139,7 @@ void mp_sys_read_file(const char *path, char *text, size_t size)
 
 bool mp_sys_readable(uintptr_t address)
 {
-    /* The kernel reads the set before it rejects the operation. */
+    /* The kernel reads the signal set first, and only then rejects the invalid operation. */
     return address && MP_SYS(rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
 }
 
@@ -163,7 +163,7 @@ uint64_t mp_sys_now_ns(void)
 
 uint64_t mp_sys_block_signals(void)
 {
-    /* A filter's trap handler must keep working. */
+    /* SIGSYS stays unblocked, so that the handler for a seccomp trap keeps working. */
     uint64_t all = ~(1ULL << (SIGSYS - 1)), old = 0;
     mp_sys_begin_calls();
     return MP_SYS(rt_sigprocmask, SIG_BLOCK, &all, &old, sizeof old) == 0 ? old : MP_NO_MASK;
@@ -171,8 +171,8 @@ uint64_t mp_sys_block_signals(void)
 
 void mp_sys_restore_signals(uint64_t mask)
 {
-    /* No real mask holds SIGKILL, so all ones can mean that nothing was blocked. A filter that
-     * tired of waiting for us must not leave the thread deaf. */
+    /* Unguarded, because mp_sys_forbid may have stopped waiting for this thread, whose signals must
+     * not stay blocked. */
     if (mask != MP_NO_MASK)
         MP_SYS_UNGUARDED(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
     mp_sys_end_calls();

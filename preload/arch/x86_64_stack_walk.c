@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { RULE_CACHE_LOG_SIZE = 14, MOST_FOREIGN_FRAME_BYTES = 1 << 20 };
+enum { RULE_CACHE_LOG_SIZE = 14, MAX_FOREIGN_FRAME_BYTES = 1 << 20 };
 
 enum frame_rule_kind { RULE_UNKNOWN, RULE_OUTERMOST, RULE_FROM_SP, RULE_FROM_FP, RULE_GUESSED };
 enum saved_fp { FP_UNCHANGED, FP_SAVED, FP_LOST };
@@ -18,7 +18,7 @@ union frame_rule {
         int32_t end_offset;
         int16_t fp_offset; /* from the frame's end */
         uint8_t kind : 4, fp : 4;
-        bool is_function_start; /* makecontext plants such a return address at a stack's top */
+        bool is_function_start; /* makecontext leaves such a return address at a stack's top */
     };
     uint64_t bits;
 };
@@ -70,16 +70,17 @@ static MP_COLD union frame_rule read_rule(uintptr_t return_address)
     return rule;
 }
 
-/* Shared by all threads. The seal binds a rule to its address, so a torn entry is just a miss. */
+/* All threads share the cache, without a lock. The checksum ties a rule to its address and to the
+ * code generation, so an entry that is torn or stale is only a miss. */
 static union frame_rule rule_for(uintptr_t return_address, uint64_t salt)
 {
     static struct {
         _Atomic uint64_t checksum, bits;
     } cache[1 << RULE_CACHE_LOG_SIZE];
-    uint64_t key = return_address * 0x9e3779b97f4a7c15U;
+    uint64_t key = return_address * MP_HASH_MULTIPLIER;
     size_t index = key >> (64 - RULE_CACHE_LOG_SIZE);
-    union frame_rule rule = {.bits =
-                                 atomic_load_explicit(&cache[index].bits, memory_order_relaxed)};
+    union frame_rule rule;
+    rule.bits = atomic_load_explicit(&cache[index].bits, memory_order_relaxed);
     if (atomic_load_explicit(&cache[index].checksum, memory_order_relaxed) ==
         (key ^ salt ^ rule.bits))
         return rule;
@@ -97,7 +98,7 @@ static uintptr_t read_word(struct mp_stack_walk *walk, const uintptr_t *frame,
     return value;
 }
 
-/* Generated code has no rules, but mostly keeps a frame pointer. That guess is followed only
+/* Generated code has no CFI, but mostly keeps a frame pointer. The walk follows that guess only
  * within the thread's own stack. */
 static bool can_follow(union frame_rule rule, const uintptr_t *saved_fp, uintptr_t sp,
                        bool on_own_stack)
@@ -133,7 +134,7 @@ void mp_arch_walk_stack(struct mp_caller caller, uint32_t code_generation,
         uintptr_t end = base + (uintptr_t)(intptr_t)rule.end_offset;
         if (end <= sp || end % sizeof(uintptr_t) != 0)
             return;
-        if (end > readable_end && end - sp <= MOST_FOREIGN_FRAME_BYTES)
+        if (end > readable_end && end - sp <= MAX_FOREIGN_FRAME_BYTES)
             readable_end = sp + mp_thread_readable_stack(sp - 8, end - sp + 8) - 8;
         if (end > readable_end)
             return;

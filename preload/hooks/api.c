@@ -3,11 +3,12 @@
 #include "string_buffer.h"
 #include "transport/ring_writer.h"
 
-enum { MOST_NAME_BYTES = 256 };
+enum { MAX_NAME_BYTES = 256 };
 
 MP_EXPORT memprof_entry memprof_request_v1;
 
-/* The collector discards samples by the records' times, so it may disable the events at leisure. */
+/* The collector discards samples by the time of the request's record, so it need not disable the
+ * events at once. The usage record tells it how much CPU time passed before the switch. */
 static void set_sampling(enum mp_request request)
 {
     if (request == MP_REQUEST_PAUSE)
@@ -24,7 +25,7 @@ static void set_sampling(enum mp_request request)
 
 void memprof_request_v1(int request, const char *name, const void *start, size_t bytes)
 {
-    char text[MOST_NAME_BYTES] = "";
+    char text[MAX_NAME_BYTES] = "";
     mp_string_append(text, sizeof text, name ? name : "");
     const uint64_t range[] = {(uintptr_t)start, bytes};
     if (request == MEMPROF_START || request == MEMPROF_STOP)

@@ -1,4 +1,5 @@
-/* heap_records.h: the records of heap blocks, for the malloc and operator new hooks. */
+/* heap_records.h: writes the records of heap blocks to the calling thread's ring, for the malloc
+ * and operator new hooks. hook_malloc.c defines the functions that are not inline. */
 #ifndef MP_HEAP_RECORDS_H
 #define MP_HEAP_RECORDS_H
 
@@ -6,7 +7,7 @@
 
 enum { MP_LARGE_BLOCK_BYTES = 64 << 10 };
 
-/* After the real call. Accepts NULL. */
+/* Call after the real function. Accepts NULL. */
 MP_INLINE void mp_heap_record_alloc_inline(const void *block, size_t size, struct mp_caller caller)
 {
     if (MP_UNLIKELY(!block))
@@ -33,7 +34,7 @@ MP_INLINE void mp_heap_record_alloc_inline(const void *block, size_t size, struc
     MP_KEEP_FRAME();
 }
 
-/* Before the real call. type is MP_RECORD_FREE or MP_RECORD_REALLOC. Accepts NULL. */
+/* Call before the real function. type is MP_RECORD_FREE or MP_RECORD_REALLOC. Accepts NULL. */
 MP_INLINE void mp_heap_record_release_inline(const void *block, enum mp_record_type type)
 {
     if (!block)
@@ -57,7 +58,8 @@ MP_INLINE void mp_heap_record_release_inline(const void *block, enum mp_record_t
 void mp_heap_record_alloc(const void *block, size_t size, struct mp_caller caller);
 void mp_heap_record_free(const void *block);
 
-/* Round a call that may itself go through a hooked function, so that the block is recorded once. */
+/* Put these around a real function that may itself call a hook, so that the block is recorded only
+ * once. */
 void mp_heap_record_begin_outer_call(void);
 void mp_heap_record_end_outer_call(const void *block, size_t size, struct mp_caller caller);
 

@@ -1,4 +1,4 @@
-/* hook_exec.c: the exec and posix_spawn families. The exec hooks may run in a vfork child. */
+/* hook_exec.c: exec, posix_spawn and _exit. The exec and _exit hooks may run in a vfork child. */
 #include "environment.h"
 #include "lifecycle.h"
 #include "real_functions.h"

@@ -61,12 +61,13 @@ static pid_t record_if_failed(pid_t child)
     return child;
 }
 
-/* The handlers do the rest, since they also see daemon() and forkpty(). */
+/* The fork handlers do the rest of the work, since they also run for daemon() and forkpty(). */
 MP_EXPORT pid_t fork(void)
 {
     return record_if_failed(mp_real()->fork());
 }
 
+/* For the forms of fork that run no handlers. */
 static pid_t finish_bare_fork(pid_t child)
 {
     if (child == 0)

@@ -1,6 +1,6 @@
-/* hook_jump.c: a signal handler that interrupted a hook may jump out of it, never to return. It may
- * also jump within itself, and then the hook goes on. Jumps and contexts restore signal masks too.
- */
+/* hook_jump.c: longjmp and the context functions. A signal handler that interrupted a hook may jump
+ * out of the hook for good, and then its writer has to be released. The handler may also jump
+ * within itself, and then the hook goes on. These functions restore signal masks too. */
 #include "arch.h"
 #include "hooks/hook_signal.h"
 #include "real_functions.h"
@@ -27,7 +27,7 @@ static MP_COLD void abandon_hooks(const struct __jmp_buf_tag *target)
             continue;
         writer->head = writer->ring->head;
         writer->limit = 0;
-        mp_stack_cache_forget(&writer->stacks);
+        mp_stack_cache_clear(&writer->stacks);
         mp_ring_writer_leave(writer);
         mp_ring_writer_count_drop(0, false);
     }
@@ -53,20 +53,20 @@ JUMP_HOOK(_longjmp)
 JUMP_HOOK(siglongjmp)
 JUMP_HOOK(__longjmp_chk)
 
-/* These must forward with a jump, since the real function saves its caller's frame. Their own names
- * keep the compiler from knowing that they return twice, which would forbid that. */
+/* These must forward with a tail call, since the real function saves its caller's frame. Under
+ * their real names the compiler would know that they return twice, and would not make one. */
 
-MP_RENAMED_HOOK(int, __sigsetjmp, (struct __jmp_buf_tag * place, int saves_mask))
+MP_RENAMED_HOOK(int, __sigsetjmp, (struct __jmp_buf_tag * saved, int saves_mask))
 {
     if (saves_mask) /* otherwise the buffer may end before the mask */
-        mp_signal_mask_saving(&place->__saved_mask);
-    return MP_REAL_OF_RENAMED(__sigsetjmp)(place, saves_mask);
+        mp_signal_mask_saving(&saved->__saved_mask);
+    return MP_REAL_OF_RENAMED(__sigsetjmp)(saved, saves_mask);
 }
 
-MP_RENAMED_HOOK(int, getcontext, (ucontext_t * place))
+MP_RENAMED_HOOK(int, getcontext, (ucontext_t * saved))
 {
-    mp_signal_mask_saving(&place->uc_sigmask);
-    return MP_REAL_OF_RENAMED(getcontext)(place);
+    mp_signal_mask_saving(&saved->uc_sigmask);
+    return MP_REAL_OF_RENAMED(getcontext)(saved);
 }
 
 MP_RENAMED_HOOK(int, setcontext, (const ucontext_t *target))
@@ -75,9 +75,9 @@ MP_RENAMED_HOOK(int, setcontext, (const ucontext_t *target))
     return MP_REAL_OF_RENAMED(setcontext)(target);
 }
 
-MP_RENAMED_HOOK(int, swapcontext, (ucontext_t * place, const ucontext_t *target))
+MP_RENAMED_HOOK(int, swapcontext, (ucontext_t * saved, const ucontext_t *target))
 {
-    mp_signal_mask_saving(&place->uc_sigmask);
+    mp_signal_mask_saving(&saved->uc_sigmask);
     mp_signal_mask_restoring(&target->uc_sigmask);
-    return MP_REAL_OF_RENAMED(swapcontext)(place, target);
+    return MP_REAL_OF_RENAMED(swapcontext)(saved, target);
 }

@@ -1,6 +1,5 @@
-/* hook_asan.c: AddressSanitizer's shared run-time library aborts unless it is the first library in
- * the loader's list. Its option against that would have to come from the program or from its
- * environment, so instead this library is listed last. */
+/* hook_loader.c: dl_iterate_phdr and dlclose. dlopen has no hook, as that would lose the caller's
+ * RUNPATH. */
 #include "linkmap.h"
 #include "real_functions.h"
 #include "stack/loaded_code.h"
@@ -16,14 +15,17 @@ struct phdr_filter {
 
 static int visit_if_wanted(struct dl_phdr_info *library, size_t bytes, void *context)
 {
-    const struct phdr_filter *phdr_filter = context;
-    bool is_own = library->dlpi_addr == phdr_filter->own_bias;
-    return is_own == phdr_filter->wants_own
-               ? phdr_filter->visit(library, bytes, phdr_filter->context)
-               : 0;
+    const struct phdr_filter *filter = context;
+    bool is_own = library->dlpi_addr == filter->own_bias;
+    return is_own == filter->wants_own ? filter->visit(library, bytes, filter->context) : 0;
 }
 
-/* A sanitizer calls this before its versions of libc's functions work, which mp_real would use. */
+/* AddressSanitizer's shared run-time library aborts unless it is the first library in the loader's
+ * list. The option that turns that check off would have to come from the program or its
+ * environment. So when AddressSanitizer is present, this lists our library last.
+ *
+ * A sanitizer calls this before its versions of libc's functions work, so mp_real, which uses them,
+ * cannot be called here. */
 MP_EXPORT int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context)
 {
     __typeof__(dl_iterate_phdr) *iterate = mp_real_functions.dl_iterate_phdr;
@@ -32,13 +34,13 @@ MP_EXPORT int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *
     const struct link_map *self = mp_asan_init ? mp_linkmap_self() : NULL;
     if (!self)
         return iterate(visit, context);
-    struct phdr_filter phdr_filter = {visit, context, self->l_addr, false};
-    int result = iterate(visit_if_wanted, &phdr_filter);
-    phdr_filter.wants_own = true;
-    return result ? result : iterate(visit_if_wanted, &phdr_filter);
+    struct phdr_filter filter = {visit, context, self->l_addr, false};
+    int result = iterate(visit_if_wanted, &filter);
+    filter.wants_own = true;
+    return result ? result : iterate(visit_if_wanted, &filter);
 }
 
-/* For programs with their own malloc, whose loader's work we do not see. */
+/* The malloc hooks normally notice an unload, but not in a program that has its own malloc. */
 MP_EXPORT int dlclose(void *handle)
 {
     int result = mp_real()->dlclose(handle);

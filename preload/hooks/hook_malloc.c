@@ -82,7 +82,8 @@ MP_EXPORT void *realloc(void *old, size_t size)
 
 MP_EXPORT void *reallocarray(void *old, size_t count, size_t size)
 {
-    /* libc's calls realloc, which need not be ours; other allocators' do not. */
+    /* libc's reallocarray calls realloc, which may be our hook or the program's own. Those of other
+     * allocators do not call it. */
     size_t total;
     if (__builtin_mul_overflow(count, size, &total) || mp_real()->malloc_is_shadowed)
         return mp_real()->reallocarray(old, count, size);
@@ -122,8 +123,8 @@ MP_EXPORT void *pvalloc(size_t size)
     return recorded(mp_real()->pvalloc(size), mp_sys_round_up_to_page(size), MP_CALLER);
 }
 
-/* Libraries such as BoringSSL test for the functions below with weak references, and find ours
- * even where no allocator has them. Then they are built from the standard ones. */
+/* Libraries such as BoringSSL test for the functions below with weak references, and find ours even
+ * if no allocator has them. In that case each hook falls back on the standard functions. */
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own. */
 #define RELEASE_HOOK(name, parameters, arguments)                                                  \

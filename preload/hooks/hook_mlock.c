@@ -1,5 +1,5 @@
 /* hook_mlock.c: keeps the library's memory out of mlockall. The kernel would count it against the
- * program's limit, and it alone takes most of the usual 8 MiB. */
+ * program's limit, and by itself it takes most of the usual 8 MiB. */
 #include "real_functions.h"
 #include "sampling/signal_sampler.h"
 #include "transport/ring_writer.h"
@@ -81,7 +81,7 @@ static void add_up(void *start, size_t bytes, void *total)
     *(size_t *)total += bytes;
 }
 
-/* As mlockall does, this passes over what cannot be locked. */
+/* Like mlockall, this skips what cannot be locked. */
 static void lock(void *start, size_t bytes, void *flags)
 {
     MP_SYS(mlock2, start, bytes, *(const int *)flags & MCL_ONFAULT ? MLOCK_ONFAULT : 0);

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 #define FAILED_ADDRESS ((void *)-1)
-#define ADDRESS_SPACE_BYTES (1ULL << 47)
+#define MAX_UNMAP_BYTES (1ULL << 47) /* more than a process has mapped */
 
 static bool is_page_start(const void *address)
 {
@@ -24,7 +24,7 @@ static bool record_range(enum mp_record_type type, uint32_t argument, const void
     return mp_ring_writer_record(type, argument, range, sizeof range, NULL);
 }
 
-/* Only after a release that was written, or this would undo an earlier one. */
+/* Call this only if the release was recorded. Otherwise it would undo an earlier one. */
 static void record_failure(const void *address)
 {
     mp_ring_writer_record_value(MP_RECORD_UNMAP_FAILED, (uintptr_t)address);
@@ -92,28 +92,29 @@ MP_EXPORT void *mmap64(void *wanted, size_t size, int protection, int flags, int
 }
 
 /* False for a range that the kernel will refuse. */
-static bool record_unmap(const void *address, size_t size)
+static bool begin_unmap(const void *address, size_t size)
 {
-    return is_page_start(address) && size > 0 && size < ADDRESS_SPACE_BYTES &&
+    return is_page_start(address) && size > 0 && size < MAX_UNMAP_BYTES &&
            record_range(MP_RECORD_UNMAP, 0, address, mp_sys_round_up_to_page(size));
+}
+
+static long end_unmap(bool recorded, const void *address, long result)
+{
+    if (recorded && result != 0)
+        record_failure(address);
+    return result;
 }
 
 MP_EXPORT int munmap(void *address, size_t size)
 {
-    bool recorded = record_unmap(address, size);
-    int result = mp_real()->munmap(address, size);
-    if (result != 0 && recorded)
-        record_failure(address);
-    return result;
+    bool recorded = begin_unmap(address, size);
+    return (int)end_unmap(recorded, address, mp_real()->munmap(address, size));
 }
 
 long mp_syscall_munmap(void *address, size_t size)
 {
-    bool recorded = record_unmap(address, size);
-    long result = mp_real()->syscall(SYS_munmap, address, size);
-    if (result != 0 && recorded)
-        record_failure(address);
-    return result;
+    bool recorded = begin_unmap(address, size);
+    return end_unmap(recorded, address, mp_real()->syscall(SYS_munmap, address, size));
 }
 
 static bool begin_remap(const void *old, size_t old_size, int flags)
@@ -194,8 +195,5 @@ MP_EXPORT void *shmat(int id, const void *wanted, int flags)
 MP_EXPORT int shmdt(const void *address)
 {
     bool recorded = record_range(MP_RECORD_UNMAP, 0, address, 0);
-    int result = mp_real()->shmdt(address);
-    if (result != 0 && recorded)
-        record_failure(address);
-    return result;
+    return (int)end_unmap(recorded, address, mp_real()->shmdt(address));
 }

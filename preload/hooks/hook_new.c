@@ -7,8 +7,9 @@
 #include "linkmap.h"
 #include "real_functions.h"
 
-/* When C++ code is loaded later into a C program, and these hooks could not be withdrawn. Most
- * requests need only malloc; a failure needs the real operator, for its handler and exception. */
+/* Finds the real operator when C++ code was loaded later into a C program, and our hooks could not
+ * be hidden. Most requests need only malloc. A failed one needs the real operator, which calls the
+ * new handler and throws. */
 static MP_COLD void *find_late_operator(const char *name, uintptr_t caller)
 {
     Dl_info library;

@@ -1,5 +1,5 @@
-/* hook_seccomp.c: notices a program restricting itself, in time to stop doing what would kill it.
- */
+/* hook_seccomp.c: notices when the program is about to install a seccomp filter or to disable the
+ * cycle counter, and first stops whatever would then kill it. */
 #include "hooks/hook_syscall.h"
 #include "lifecycle.h"
 #include "real_functions.h"
@@ -16,7 +16,7 @@ struct seccomp_request {
     bool strict, all_threads;
 };
 
-/* For when even reading the time may kill. */
+/* Stops all recording, for when even reading the time may kill the process. */
 static void stop_recording(void)
 {
     mp_ring_writer_record_notice(MP_NOTICE_HOOKS_OFF);
@@ -42,17 +42,17 @@ static bool forbids_our_clock(const struct sock_fprog *filter)
            !mp_seccomp_filter_allows(filter, SYS_clock_gettime);
 }
 
-static void prepare_for(const struct seccomp_request *restriction)
+static void prepare_for(const struct seccomp_request *request)
 {
     if (!mp_sys_forbidden()) {
         mp_lifecycle_flush();
-        if (restriction->all_threads)
+        if (request->all_threads)
             mp_copy_thread_stop();
         mp_writer_pool_preallocate();
     }
-    if (restriction->strict)
+    if (request->strict)
         stop_reading_clocks();
-    else if (forbids_our_clock(restriction->filter))
+    else if (forbids_our_clock(request->filter))
         stop_recording();
 }
 
@@ -62,21 +62,21 @@ static long forward(long number, const long *arguments)
                               arguments[4]);
 }
 
-/* The filter is not the parent's, whose memory and timers must stay as they are. */
-static long install_in_vfork_child(const struct seccomp_request *restriction, long number,
+/* The filter will not apply to the parent, whose memory and timers must stay as they are. */
+static long install_in_vfork_child(const struct seccomp_request *request, long number,
                                    const long *arguments)
 {
     long result = forward(number, arguments);
-    if (result >= 0 && !mp_seccomp_filter_allows_library(restriction->filter))
+    if (result >= 0 && !mp_seccomp_filter_allows_library(request->filter))
         mp_sys_set_vfork_filtered(true);
     return result;
 }
 
-static long install(const struct seccomp_request *restriction, long number, const long *arguments)
+static long install(const struct seccomp_request *request, long number, const long *arguments)
 {
     if (mp_sys_vfork_filtered() || mp_channel_in_vfork_child())
-        return install_in_vfork_child(restriction, number, arguments);
-    prepare_for(restriction);
+        return install_in_vfork_child(request, number, arguments);
+    prepare_for(request);
     bool stopped_timers = !mp_sys_forbidden() && mp_signal_sampler_stop_all();
     mp_sys_forbid();
     long result = forward(number, arguments);
@@ -86,15 +86,14 @@ static long install(const struct seccomp_request *restriction, long number, cons
             mp_signal_sampler_resume_all();
         return result;
     }
-    mp_seccomp_filter_note_installed(restriction->filter);
+    mp_seccomp_filter_note_installed(request->filter);
     if (stopped_timers)
         mp_ring_writer_record_notice(MP_NOTICE_TIMERS_OFF);
     return result;
 }
 
 /* False if the call restricts nothing. Libraries probe for support with a null filter. */
-static bool read_restriction(long number, const long *arguments,
-                             struct seccomp_request *restriction)
+static bool parse_request(long number, const long *arguments, struct seccomp_request *request)
 {
     bool by_prctl = number == SYS_prctl;
     if (by_prctl ? (int)arguments[0] != PR_SET_SECCOMP : number != SYS_seccomp)
@@ -102,20 +101,20 @@ static bool read_restriction(long number, const long *arguments,
     unsigned mode = (unsigned)arguments[by_prctl ? 1 : 0], flags = by_prctl ? 0 : arguments[1];
     bool strict = mode == (by_prctl ? SECCOMP_MODE_STRICT : SECCOMP_SET_MODE_STRICT) && !flags;
     bool filters = mode == (by_prctl ? SECCOMP_MODE_FILTER : SECCOMP_SET_MODE_FILTER);
-    *restriction = (struct seccomp_request){
+    *request = (struct seccomp_request){
         .filter = filters ? (const struct sock_fprog *)arguments[2] : NULL,
         .strict = strict,
         .all_threads = flags & SECCOMP_FILTER_FLAG_TSYNC,
     };
-    return strict || restriction->filter;
+    return strict || request->filter;
 }
 
 MP_NOINLINE long mp_syscall_prctl_or_seccomp(long number, long a, long b, long c, long d, long e)
 {
     const long arguments[] = {a, b, c, d, e};
-    struct seccomp_request restriction;
-    if (read_restriction(number, arguments, &restriction))
-        return install(&restriction, number, arguments);
+    struct seccomp_request request;
+    if (parse_request(number, arguments, &request))
+        return install(&request, number, arguments);
     if (number == SYS_prctl && (int)a == PR_SET_TSC && (int)b == PR_TSC_SIGSEGV)
         stop_reading_clocks();
     return forward(number, arguments);

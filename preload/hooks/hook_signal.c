@@ -6,7 +6,8 @@
 #include "sampling/signal_sampler.h"
 #include "transport/channel.h"
 
-/* Signals whose handlers we made block ours, which would overflow a small alternate stack. */
+/* A bit for each signal whose handler's mask we added our signal to. Those handlers run on an
+ * alternate stack, which may be too small for ours on top. */
 static _Atomic uint64_t extended_masks;
 
 static bool action_is_simulated(int number)
@@ -103,8 +104,8 @@ MP_EXPORT int sigaltstack(const stack_t *wanted, stack_t *old)
 {
     if (!mp_sampled.own_stack || (wanted && mp_channel_in_vfork_child()))
         return mp_real()->sigaltstack(wanted, old);
-    bool disables = wanted && (wanted->ss_flags & SS_DISABLE),
-         was_too_small = mp_sampled.stack_too_small;
+    bool disables = wanted && (wanted->ss_flags & SS_DISABLE);
+    bool was_too_small = mp_sampled.stack_too_small;
     bool stack_too_small = wanted ? mp_signal_sampler_stack_too_small(wanted) : was_too_small;
     set_stack_too_small(was_too_small || stack_too_small);
     int result = mp_real()->sigaltstack(wanted, old);
@@ -124,8 +125,8 @@ static void release_if_unblocked(void)
     }
 }
 
-/* The kernel uses only the first word of a set. The last carries what the program believes, as one
- * of two values that a set from elsewhere will not have there. */
+/* The kernel uses only the first word of a saved set. We keep program_blocks in the last word, as
+ * one of two values that a set from elsewhere will not have there. */
 enum { TAG_WORD = sizeof(sigset_t) / sizeof(long) - 1 };
 static const unsigned long unblocked_tag = 0x6d656d70726f6630, blocked_tag = 0x6d656d70726f6631;
 
@@ -152,11 +153,12 @@ static int change_mask(__typeof__(sigprocmask) *real, int how, const sigset_t *s
     bool unblocks = in_set ? how == SIG_UNBLOCK : set && how == SIG_SETMASK;
     if ((blocks || (unblocks && was_blocked)) && mp_channel_in_vfork_child())
         return real(how, set, old);
-    /* First, since a pending signal arrives during the call. */
+    /* Set this first, since a pending signal arrives during the call. */
     mp_sampled.program_blocks = was_blocked && !unblocks;
     sigset_t own_copy, *before = old ? old : &own_copy;
     int result = real(how, set, before);
-    /* If it was really blocked, this is a handler, and the kernel will undo the change unseen. */
+    /* If the signal was really blocked before, we are in a handler. The kernel will undo the change
+     * on return without telling us, so it is not simulated. */
     if (result == 0 && blocks && !sigismember(before, MP_SAMPLING_SIGNAL)) {
         mp_sampled.program_blocks = true;
         if (!mp_signal_sampler_change_real_mask(SIG_UNBLOCK))
@@ -180,8 +182,9 @@ MP_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
     return mp_sampled.active ? change_mask(real, how, set, old) : real(how, set, old);
 }
 
-/* Waits that swap the mask. A handler's mask or a raw system call can leave our signal blocked and
- * pending, so it stays blocked during the wait, unless the program has a use for it. */
+/* For the calls that replace the mask while they wait. A handler's mask or a raw system call can
+ * leave our signal blocked and pending, and it would end the wait at once. So it stays blocked
+ * during the wait, unless the program has a handler for it. */
 struct masked_wait {
     sigset_t mask;
     bool was_blocked;

@@ -1,10 +1,12 @@
-/* hook_signal.h: for the calls that save and restore a mask without passing sigprocmask. */
+/* hook_signal.h: for calls such as sigsetjmp and setcontext, which save and restore the calling
+ * thread's signal mask without going through sigprocmask. */
 #ifndef MP_HOOK_SIGNAL_H
 #define MP_HOOK_SIGNAL_H
 
 #include <signal.h>
 
-/* Both come before the real call, and do nothing unless the `signal` source samples this thread. */
+/* Call these before the real function. They do nothing unless the `signal` source samples this
+ * thread. */
 void mp_signal_mask_saving(sigset_t *saved);
 void mp_signal_mask_restoring(const sigset_t *saved);
 

@@ -27,8 +27,9 @@ static bool is_plain_fork(long number, long flags, long stack)
     return number == SYS_clone && flags == SIGCHLD && !stack;
 }
 
-/* Named parameters rather than a va_list, so that forwarding is a jump: a raw clone or vfork
- * returns on a stack that must not hold a frame of ours. The calling conventions agree. */
+/* This takes named parameters rather than a va_list, so that it forwards with a tail call. A raw
+ * clone or vfork returns on a stack that must not hold a frame of ours. The calling convention is
+ * the same either way. */
 MP_RENAMED_HOOK(long, syscall, (long number, long a, long b, long c, long d, long e, long f))
 {
     if (MP_UNLIKELY(number == SYS_seccomp || number == SYS_prctl))

@@ -20,13 +20,13 @@ static MP_NOINLINE void begin_thread(struct mp_ring_writer *writer)
 {
     find_stack(&writer->launch);
     mp_sampled.program_blocks = writer->launch.blocks_sampling_signal;
-    /* A signal handler that allocated may have got the thread a lane already. */
+    /* A signal handler that allocated may have given the thread a writer already. */
     uint64_t mask = mp_sys_block_signals();
     if (mp_self.writer) {
         mp_writer_pool_release(writer);
     } else {
         mp_self.writer = writer;
-        mp_thread_own_writer(writer);
+        mp_thread_take_writer(writer);
     }
     mp_sys_restore_signals(mask);
     mp_ring_writer_start_thread();
@@ -38,7 +38,7 @@ static void *run_thread(void *reserved_writer)
     void *(*routine)(void *) = writer->launch.routine;
     void *argument = writer->launch.argument;
     begin_thread(writer);
-    return routine(argument); /* a jump, so that no frame of ours stays on the stack */
+    return routine(argument); /* a tail call, so that no frame of ours stays on the stack */
 }
 
 static void describe_stack(struct mp_thread_launch *launch, const pthread_attr_t *attributes)
@@ -55,7 +55,7 @@ static void describe_stack(struct mp_thread_launch *launch, const pthread_attr_t
     pthread_attr_destroy(&defaults);
 }
 
-/* NULL if the thread has to start without a lane. */
+/* NULL if the thread has to start without a writer. */
 static struct mp_ring_writer *prepare_launch(const pthread_attr_t *attributes, void *routine,
                                              void *argument)
 {
@@ -111,7 +111,8 @@ MP_EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
     return result;
 }
 
-/* Such a thread has no thread-local storage that we could use, so it is only counted. */
+/* A thread made by clone has no thread-local storage that we could use, so it is only counted as
+ * missed. */
 MP_EXPORT int clone(int (*routine)(void *), void *stack, int flags, void *argument, ...)
 {
     va_list rest;

@@ -10,10 +10,10 @@
 
 enum { BRIEF_RING_BYTES = 256 << 10, WAIT_SLICE_MS = 4 };
 
-static struct mp_tier choose_tier(const struct mp_channel *channel, uint32_t most_pages)
+static struct mp_tier choose_tier(const struct mp_channel *channel, uint32_t max_pages)
 {
     struct mp_tier tier =
-        *mp_tier_for(channel->welcome.tiers, mp_writer_pool_live_count(), most_pages);
+        *mp_tier_for(channel->welcome.tiers, mp_writer_pool_live_count(), max_pages);
     uint32_t brief_pages = (uint32_t)(BRIEF_RING_BYTES / mp_sys_page_bytes());
     if (channel->shared->threads_are_brief && tier.ring_pages > brief_pages)
         tier.ring_pages = brief_pages;
@@ -22,16 +22,17 @@ static struct mp_tier choose_tier(const struct mp_channel *channel, uint32_t mos
 
 static bool is_paused(const struct mp_channel *channel)
 {
-    /* The stream transport keeps no descriptor to enable events with: the collector filters. */
+    /* The stream transport keeps no descriptor to enable events with later. So they always run, and
+     * the collector discards the samples. */
     return !mp_settings.stream_transport && mp_channel_is_paused(channel);
 }
 
 /* Opens the events, calls use with their descriptors, and closes those. */
-static bool with_events(struct mp_ring_writer *writer, uint32_t most_pages,
+static bool with_events(struct mp_ring_writer *writer, uint32_t max_pages,
                         bool (*use)(struct mp_ring_writer *, const int *fds))
 {
     const struct mp_channel *channel = writer->channel;
-    const struct mp_tier tier = choose_tier(channel, most_pages);
+    const struct mp_tier tier = choose_tier(channel, max_pages);
     writer->events.description = (struct mp_events){.token = channel->token,
                                                     .tid = mp_self.tid,
                                                     .ring_index = writer->index,
@@ -53,17 +54,18 @@ static bool with_events(struct mp_ring_writer *writer, uint32_t most_pages,
     return was_used;
 }
 
-/* With the stream transport an event outlives its descriptor only by a mapping, and an event that
- * shares another's ring must not be mapped. So each has its own, small unless it samples. */
+/* With the stream transport, only a mapping keeps an event alive once its descriptor is closed, and
+ * an event that shares another's ring must not be mapped. So each event gets its own ring, which is
+ * small except for the main sampler's. */
 static bool map_own_rings(struct mp_ring_writer *writer, const int *fds)
 {
-    enum { SIDE_RING_DIVISOR = 8, LEAST_PAGES = 2 };
+    enum { SIDE_RING_DIVISOR = 8, MIN_PAGES = 2 };
     const struct mp_welcome *welcome = &writer->channel->welcome;
     struct mp_thread_events *events = &writer->events;
     for (uint32_t i = 0; i < welcome->event_count; i++) {
         bool is_main = welcome->events[i].role == MP_ROLE_SAMPLER;
         size_t pages = events->description.ring_pages / (is_main ? 1 : SIDE_RING_DIVISOR);
-        size_t bytes = ((pages < LEAST_PAGES ? LEAST_PAGES : pages) + 1) * mp_sys_page_bytes();
+        size_t bytes = ((pages < MIN_PAGES ? MIN_PAGES : pages) + 1) * mp_sys_page_bytes();
         events->rings[i].bytes = bytes;
         events->rings[i].header = mp_sys_map(bytes, MAP_SHARED, fds[i]);
         if (!events->rings[i].header ||
@@ -87,8 +89,8 @@ static bool send_events(struct mp_ring_writer *writer, const int *fds)
     return sent;
 }
 
-/* Waits for the collector to change the word. Not on the socket: a burst of new threads would then
- * use up the program's descriptors. */
+/* Waits for the collector to change the word. Waiting on the socket instead would let a burst of
+ * new threads use up the program's descriptors. */
 static void await_change(const struct mp_channel *channel, _Atomic uint32_t *word, uint32_t value)
 {
     uint32_t first_pass = channel->control->passes;
@@ -103,12 +105,12 @@ static void await_change(const struct mp_channel *channel, _Atomic uint32_t *wor
     }
 }
 
-static enum mp_perf_ring_answer await_ring(struct mp_ring_writer *writer)
+/* False if the collector asks for a smaller ring. */
+static bool await_perf_ring(struct mp_ring_writer *writer)
 {
     _Atomic uint32_t *word = &writer->ring->awaits_perf_ring;
     await_change(writer->channel, word, (uint32_t)mp_self.tid);
-    return atomic_exchange(word, 0) == MP_PERF_RING_TOO_LARGE ? MP_PERF_RING_TOO_LARGE
-                                                              : MP_PERF_RING_SETTLED;
+    return atomic_exchange(word, 0) != MP_PERF_RING_TOO_LARGE;
 }
 
 void mp_perf_events_await_enabling(const struct mp_channel *channel)
@@ -120,17 +122,18 @@ void mp_perf_events_await_enabling(const struct mp_channel *channel)
     await_change(channel, &channel->shared->is_enabled, false);
 }
 
-/* Other threads may take the locked memory that the bell showed, so this can need another try. */
+/* Other threads may take the locked memory that the control page offered, so this may have to try
+ * again with a smaller ring. */
 static bool send_to_collector(struct mp_ring_writer *writer)
 {
-    uint32_t most_pages = UINT32_MAX;
+    uint32_t max_pages = UINT32_MAX;
     for (int tries = 0; tries < MP_MAX_TIERS; tries++) {
         uint32_t affordable = writer->channel->control->most_ring_pages;
-        if (!with_events(writer, affordable < most_pages ? affordable : most_pages, send_events))
+        if (!with_events(writer, affordable < max_pages ? affordable : max_pages, send_events))
             return false;
-        if (await_ring(writer) == MP_PERF_RING_SETTLED)
+        if (await_perf_ring(writer))
             return true;
-        most_pages = writer->events.description.ring_pages - 1;
+        max_pages = writer->events.description.ring_pages - 1;
     }
     return false;
 }
@@ -141,7 +144,7 @@ static void ask_collector_to_open(struct mp_ring_writer *writer)
     writer->ring->needs_events = mp_self.tid;
     mp_channel_wake_collector(writer->channel);
     if (writer->channel->control)
-        await_ring(writer);
+        await_perf_ring(writer);
 }
 
 void mp_perf_events_open(struct mp_ring_writer *writer)

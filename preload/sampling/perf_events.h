@@ -1,5 +1,6 @@
-/* perf_events.h: a thread opens its perf events, and hands them to the collector, which maps their
- * ring. With the stream transport the thread maps them instead, for the pump to read. */
+/* perf_events.h: a thread opens its own perf events and sends them to the collector, which maps
+ * their perf ring. With the stream transport the thread maps the rings itself, and the copy thread
+ * reads them. The state is part of the thread's ring writer. */
 #ifndef MP_PERF_EVENTS_H
 #define MP_PERF_EVENTS_H
 
@@ -15,8 +16,8 @@ enum mp_own_rings_state { MP_OWN_RINGS_UNUSED, MP_OWN_RINGS_NEW, MP_OWN_RINGS_AN
 
 struct mp_thread_events {
     struct mp_events description;
-    /* The rest is for the stream transport. The thread's write of the state publishes its rings to
-     * the pump, and the pump's last write gives them back. */
+    /* The rest is for the stream transport. The thread sets state to NEW to pass its rings to the
+     * copy thread, which sets it to UNUSED when it has finished with them. */
     _Atomic enum mp_own_rings_state state;
     struct {
         struct perf_event_mmap_page *header;
@@ -24,12 +25,13 @@ struct mp_thread_events {
     } rings[MP_MAX_EVENTS];
 };
 
-/* For the calling thread. If that fails, the collector is asked to open them. Either way it waits a
- * little for the ring, since an event without one drops its records and does not count them. */
+/* Opens the calling thread's events, or asks the collector to if that fails. Either way it waits a
+ * little for the perf ring, since an event without one drops its records and does not count
+ * them. */
 void mp_perf_events_open(struct mp_ring_writer *writer);
-/* Whether the pump has finished with the lane's rings, if it has any. */
+/* Whether the copy thread has finished with the writer's perf rings, if it has any. */
 bool mp_perf_events_released(const struct mp_ring_writer *writer);
-/* Returns once the collector has acted on a wish to sample, or is not worth waiting for. */
+/* Waits until the collector has acted on memprof_start, or is not worth waiting for. */
 void mp_perf_events_await_enabling(const struct mp_channel *channel);
 void mp_perf_events_close(struct mp_ring_writer *writer);
 

@@ -16,7 +16,7 @@ enum {
     /* The calling thread's user time. Unlike CLOCK_THREAD_CPUTIME_ID it stands still in the
      * kernel, so system calls and page faults are not charged to the instruction after them. */
     THREAD_USER_CLOCK = -3,
-    /* Roomy, since the program's own SA_ONSTACK handlers may land on it too. */
+    /* This is large, since the program's own SA_ONSTACK handlers may run on it too. */
     OWN_STACK_BYTES = 256 << 10,
     HANDLER_STACK_BYTES = 3 << 10,
 };
@@ -25,7 +25,8 @@ __thread struct mp_sampled_thread mp_sampled;
 
 static struct sigaction program_action;
 static _Atomic bool has_handler, stopped;
-static void *own_stacks[MP_MAX_RINGS]; /* by lane; kept across fork, as the child may be on one */
+/* By writer index. They are not in the writers, which a fork zeroes: the child may be on one. */
+static void *own_stacks[MP_MAX_RINGS];
 static _Atomic bool timer_is_wanted[MP_MAX_RINGS];
 
 static uint64_t signal_bit(void)
@@ -33,14 +34,14 @@ static uint64_t signal_bit(void)
     return 1ULL << (MP_SAMPLING_SIGNAL - 1);
 }
 
-/* What lies above a coroutine's stack may be unmapped at any moment, so only the kernel can copy
- * it safely, with a call that an inherited filter may forbid. */
+/* The memory above a coroutine's stack may be unmapped at any moment, so only the kernel can copy
+ * it safely. An inherited filter may forbid that call, and then the copy ends with the page. */
 static size_t stack_bytes_to_copy(uintptr_t sp)
 {
-    size_t most_bytes = MP_SIGNAL_STACK_BYTES;
+    size_t max_bytes = MP_SIGNAL_STACK_BYTES;
     if (!mp_thread_stack_holds(sp) && mp_settings.under_filter)
-        most_bytes = MP_SMALLEST_PAGE_BYTES - sp % MP_SMALLEST_PAGE_BYTES;
-    return mp_sys_readable(sp) ? mp_thread_readable_stack(sp, most_bytes) & ~(size_t)7 : 0;
+        max_bytes = MP_SMALLEST_PAGE_BYTES - sp % MP_SMALLEST_PAGE_BYTES;
+    return mp_sys_readable(sp) ? mp_thread_readable_stack(sp, max_bytes) & ~(size_t)7 : 0;
 }
 
 static void copy_stack(uint64_t *copy, uintptr_t sp, size_t bytes)
@@ -52,7 +53,7 @@ static void copy_stack(uint64_t *copy, uintptr_t sp, size_t bytes)
         done = copied > 0 ? (size_t)copied : 0;
         safe_bytes = MP_SMALLEST_PAGE_BYTES - sp % MP_SMALLEST_PAGE_BYTES;
     }
-    /* Not memcpy: a sanitizer's would report the red zones between the program's variables. */
+    /* A sanitizer's memcpy would report the red zones between the program's variables. */
     for (size_t i = done / 8; i < bytes / 8; i++)
         copy[i] = i < safe_bytes / 8 ? ((const volatile uint64_t *)sp)[i] : 0;
 }
@@ -92,7 +93,8 @@ static void take_sample(const ucontext_t *context)
     mp_ring_writer_leave(writer);
 }
 
-/* The program has the signal blocked: make that true, and put the signal back. */
+/* The signal is for the program, which believes it to be blocked. Really block it, and send it
+ * again so that it stays pending. */
 static void hold_for_program(siginfo_t *info, ucontext_t *context)
 {
     mp_sampled.holds_signal = true;
@@ -176,11 +178,12 @@ void mp_signal_sampler_restore_own_stack(void)
         MP_SYS(sigaltstack, &stack, NULL);
 }
 
-/* A signal frame takes several kilobytes, which a coroutine's stack may not have to spare. */
+/* Gives the thread an alternate stack. A signal frame takes several kilobytes, which a coroutine's
+ * stack may not have to spare. */
 static void provide_stack(uint32_t writer_index)
 {
     size_t guard = mp_sys_page_bytes();
-    /* A forked child keeps its stack, which it may be running on, though its lane changes. */
+    /* A forked child gets another writer, but keeps its stack, which it may be running on. */
     for (uint32_t index = 0; mp_sampled.own_stack && index < mp_writer_pool_count(); index++) {
         if (own_stacks[index] == mp_sampled.own_stack) {
             own_stacks[index] = own_stacks[writer_index];
@@ -231,7 +234,8 @@ static struct timespec to_timespec(uint64_t ns)
     return (struct timespec){(time_t)(ns / MP_NS_PER_SECOND), (long)(ns % MP_NS_PER_SECOND)};
 }
 
-/* The first sample comes at a random moment, so that a short life has its fair chance of one. */
+/* The first sample comes at a random moment, so that a short-lived thread has a fair chance of
+ * one. */
 static void set_timer(struct mp_ring_writer *writer, bool running)
 {
     uint64_t interval_ns = running ? writer->channel->welcome.signal_interval_ns : 0;

@@ -1,8 +1,9 @@
 /* signal_sampler.h: the `signal` source: a timer on each thread's user CPU time, and its handler.
+ * Each timer belongs to its thread's ring writer.
  *
- * The signal is SIGURG, whose default action is to be ignored, so a stray one cannot kill after
- * exec. It is kept deliverable whatever the program blocks, so it is never left pending to cut a
- * later wait short. hook_signal.c shows the program the handlers and masks that it asked for. */
+ * The signal is SIGURG. It is ignored by default, so a stray one cannot kill after exec. We keep it
+ * unblocked even when the program blocks it, because a pending one would cut a later wait short.
+ * hook_signal.c shows the program the handlers and masks that it asked for. */
 #ifndef MP_SIGNAL_SAMPLER_H
 #define MP_SIGNAL_SAMPLER_H
 
@@ -16,42 +17,44 @@ enum { MP_SAMPLING_SIGNAL = SIGURG };
 struct mp_ring_writer;
 
 struct mp_sampled_thread {
-    void *own_stack; /* the alternate stack that we gave the thread, if any */
-    bool active;     /* the signal's place in the mask is simulated */
-    bool program_blocks;
+    void *own_stack;      /* the alternate stack that we gave the thread, if any */
+    bool active;          /* the thread is sampled, so its blocking of the signal is simulated */
+    bool program_blocks;  /* the program believes that the signal is blocked */
     bool stack_too_small; /* the program's alternate stack is too small for our handler */
-    bool holds_signal; /* really blocked, and the timer stopped, as the program has one pending */
+    bool holds_signal;    /* one is pending for the program, so it is really blocked */
     bool counted_as_missed;
 };
 extern MP_HIDDEN __thread struct mp_sampled_thread mp_sampled;
 
-/* These are for the calling thread. Starting does nothing with other sources. */
+/* These are for the calling thread. With other sources, start does nothing. */
 void mp_signal_sampler_start(struct mp_ring_writer *writer);
-/* Runs the timer, unless the thread is held or cramped. */
+/* Stops the timer if holds_signal or stack_too_small is set, and otherwise runs it. */
 void mp_signal_sampler_update_timer(void);
 /* If sampling has just begun, takes the signal out of a mask that is about to be restored. */
 uint64_t mp_signal_sampler_adjust_mask(uint64_t mask, bool was_active);
+/* Makes own_stack the thread's alternate stack again. */
 void mp_signal_sampler_restore_own_stack(void);
 /* Blocks or unblocks the signal in the kernel. False under a seccomp filter. */
 bool mp_signal_sampler_change_real_mask(int how);
-/* Round exec and spawn: the new program inherits the mask that this one believes in. */
+/* Call these before and after exec or spawn, so that the new program inherits the mask that this
+ * one asked for. */
 void mp_signal_sampler_apply_program_mask(void);
 void mp_signal_sampler_restore_real_mask(void);
 
 bool mp_signal_sampler_stack_too_small(const stack_t *stack);
 void mp_signal_sampler_visit_stacks(mp_mapping_visitor *visit, void *context);
-/* For a new thread that gets no timer. */
+/* Counts a new thread that will get no timer. */
 void mp_signal_sampler_count_missed_thread(void);
 
 void mp_signal_sampler_delete_timer(struct mp_ring_writer *writer); /* accepts NULL */
-/* Before a seccomp filter, under which even returning from a handler may kill. False if there
- * was nothing to stop; otherwise resume if the kernel refuses the filter. */
+/* Stops every thread's timer before a seccomp filter is installed, under which even returning from
+ * a handler may kill. Returns false if there was nothing to stop. Otherwise, resume if the kernel
+ * refuses the filter. */
 bool mp_signal_sampler_stop_all(void);
 void mp_signal_sampler_resume_all(void);
 
 bool mp_signal_sampler_has_handler(void);
-/* Reads and replaces the action that the program believes the signal to have. Either may be NULL.
- */
+/* Reads and replaces the action that the program set for the signal. Either may be NULL. */
 void mp_signal_sampler_exchange_action(const struct sigaction *wanted, struct sigaction *old);
 
 #endif

@@ -5,7 +5,7 @@
 #include <link.h>
 #include <string.h>
 
-enum { MOST_NOTES = 16 };
+enum { MAX_NOTES = 16 };
 
 static bool read_memory(int memory_fd, uintptr_t address, void *buffer, size_t bytes)
 {
@@ -26,7 +26,8 @@ static bool read_as_hex(int memory_fd, uintptr_t address, size_t bytes, char *te
     return bytes >= sizeof(uint32_t);
 }
 
-/* Linkers put the notes in the first segment, so their offset in the file is that in memory. */
+/* Linkers put the notes in the first segment, so their offset is the same in the file and in
+ * memory. */
 static bool search_notes(int memory_fd, uintptr_t header, const ElfW(Phdr) * segment, char *text)
 {
     uintptr_t align_mask = segment->p_align == 8 ? 7 : 3, place = header + segment->p_offset;
@@ -36,7 +37,7 @@ static bool search_notes(int memory_fd, uintptr_t header, const ElfW(Phdr) * seg
         char owner[sizeof ELF_NOTE_GNU];
     } note = {0};
     for (int i = 0;
-         i < MOST_NOTES && place < end && read_memory(memory_fd, place, &note, sizeof note); i++) {
+         i < MAX_NOTES && place < end && read_memory(memory_fd, place, &note, sizeof note); i++) {
         uintptr_t content =
             (place + sizeof note.sizes + note.sizes.n_namesz + align_mask) & ~align_mask;
         if (note.sizes.n_type == NT_GNU_BUILD_ID &&

@@ -1,4 +1,5 @@
-/* build_id.h: the build id of a loaded file, by which a collector elsewhere knows its own copy. */
+/* build_id.h: reads a loaded file's build id, by which a collector on another file system finds its
+ * own copy. Any thread may call it. */
 #ifndef MP_BUILD_ID_H
 #define MP_BUILD_ID_H
 
@@ -7,8 +8,9 @@
 
 enum { MP_BUILD_ID_TEXT_BYTES = 2 * 32 + 1 };
 
-/* header is where the file's first byte is mapped. Reads through /proc/self/mem, since another
- * thread may unload the file meanwhile. False if it has no id. */
+/* Writes the id in hex, or returns false if there is none. header is where the file's first byte is
+ * mapped. memory_fd is /proc/self/mem: a direct read would crash if another thread unloaded the
+ * file. */
 bool mp_build_id_read(int memory_fd, uintptr_t header, char text[MP_BUILD_ID_TEXT_BYTES]);
 
 #endif

@@ -39,7 +39,7 @@ static bool send_lines(struct maps_copy *copy, const char *start, const char *en
                                 (size_t)(end - start), more);
 }
 
-/* Not strtoul, which uses the locale. */
+/* strtoul would use the locale. */
 static uintptr_t read_hex(const char *digit)
 {
     uintptr_t value = 0;
@@ -59,7 +59,8 @@ static bool find_build_id(struct maps_copy *copy, const char *line, const char *
     return permissions[3] == 'x' && mp_build_id_read(copy->memory_fd, copy->header, text);
 }
 
-/* last_end is the last newline. A line of code ends with a tab and its file's build id. */
+/* Sends the lines up to the newline at last_end. If build ids are needed, it adds a tab and the id
+ * to each line that maps code. */
 static bool send_text(struct maps_copy *copy, const char *text, const char *last_end)
 {
     char suffix[1 + MP_BUILD_ID_TEXT_BYTES] = "\t";

@@ -1,8 +1,10 @@
-/* maps.h: sends the collector a copy of /proc/self/maps at the moments when it cannot know better:
- * at the start, after a library is unloaded, and after one is loaded where there are no kernel
- * records or the collector needs build ids to find its own copies. */
-#ifndef MP_MAPS_H
-#define MP_MAPS_H
+/* loaded_code.h: notices when libraries are loaded and unloaded, and sends the collector a copy of
+ * /proc/self/maps when it has no better source. That is at the start, and after an unload. It is
+ * also after a load, if there are no kernel records or the collector needs build ids.
+ *
+ * Any thread may call these. The send functions take a writer that the caller has entered. */
+#ifndef MP_LOADED_CODE_H
+#define MP_LOADED_CODE_H
 
 #include "hook.h"
 
@@ -11,13 +13,14 @@
 
 struct mp_ring_writer;
 
-/* Counts changes to the loaded code. Frame rules and cached stacks die when it moves. */
+/* Counts unloads. Cached CFI and cached stacks are valid for one value of it. */
 extern MP_HIDDEN _Atomic uint32_t mp_code_generation;
 
 MP_COLD void mp_loaded_code_note_loader_work(void);
 void mp_loaded_code_note_unload(void);
 
-/* The loader allocates and frees while it works, which reveals even libc's private loads. */
+/* The loader allocates and frees while it works, so the heap hooks see even the libraries that libc
+ * loads for itself. */
 MP_INLINE void mp_loaded_code_watch_loader(void)
 {
     if (MP_UNLIKELY(_r_debug.r_state != RT_CONSISTENT))

@@ -11,7 +11,7 @@ static struct mp_cached_stack *stack_at(struct mp_stack_cache *cache, uint32_t o
     return (struct mp_cached_stack *)(cache->pool + offset);
 }
 
-void mp_stack_cache_forget(struct mp_stack_cache *cache)
+void mp_stack_cache_clear(struct mp_stack_cache *cache)
 {
     /* A fresh cache is zero already, and its pages are best left untouched. */
     if (cache->used_bytes > FIRST_OFFSET) {
@@ -34,7 +34,7 @@ static uint32_t hash_walk(const struct mp_stack_walk *walk, struct mp_caller cal
     uint64_t hash = (uintptr_t)caller.frame ^ caller.return_address;
     for (uint32_t i = 0; i < walk->check_count; i++)
         hash = (hash << 7 | hash >> 57) + walk->checks[i].value;
-    return (uint32_t)(hash * 0x9e3779b97f4a7c15U >> 32);
+    return (uint32_t)(hash * MP_HASH_MULTIPLIER >> 32);
 }
 
 static bool record_stack(struct mp_ring_writer *writer, const struct mp_stack_walk *walk,
@@ -60,7 +60,7 @@ static uint32_t add(struct mp_ring_writer *writer, struct mp_caller caller, uint
     size_t check_bytes = walk->check_count * sizeof *walk->checks;
     uint32_t bytes = (uint32_t)(sizeof(struct mp_cached_stack) + check_bytes + 7) & ~7U;
     if (cache->used_bytes + bytes > cache->pool_bytes || cache->next_id == MP_MAX_STACK_IDS)
-        mp_stack_cache_forget(cache);
+        mp_stack_cache_clear(cache);
     if (!record_stack(writer, walk, cache->next_id))
         return 0;
     uint32_t offset = cache->used_bytes, *chain = &cache->chains[hash % MP_STACK_CHAINS];
@@ -93,7 +93,7 @@ uint32_t mp_stack_cache_search(struct mp_ring_writer *writer, struct mp_caller c
     uint32_t generation = mp_code_generation;
     if (cache->code_generation != generation) {
         cache->code_generation = generation;
-        mp_stack_cache_forget(cache);
+        mp_stack_cache_clear(cache);
     }
     uint32_t *ways = mp_stack_cache_recent(cache, caller);
     size_t way = 1;

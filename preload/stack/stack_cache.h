@@ -1,8 +1,9 @@
 /* stack_cache.h: gives the current call stack a small id, and tells the collector about it once.
+ * Each ring writer has its own cache, which only its thread uses.
  *
- * Most allocations come from a stack seen before. Each known stack keeps the list of stack words
- * that its walk depended on, so recognising it is one pass of comparisons, with no rule look-ups.
- * The comparison is exact: two different stacks never share an id. */
+ * Most allocations come from a stack that was seen before. A cached stack keeps the stack words
+ * that its walk depended on, so one pass of comparisons recognises it, without a walk. The
+ * comparison is exact: two different stacks never share an id. */
 #ifndef MP_STACK_CACHE_H
 #define MP_STACK_CACHE_H
 
@@ -35,12 +36,13 @@ struct mp_stack_cache {
 
 struct mp_ring_writer;
 
-void mp_stack_cache_forget(struct mp_stack_cache *cache);
+void mp_stack_cache_clear(struct mp_stack_cache *cache);
+/* The slow path of mp_stack_cache_identify. */
 uint32_t mp_stack_cache_search(struct mp_ring_writer *writer, struct mp_caller caller);
 
 MP_INLINE uint32_t *mp_stack_cache_recent(struct mp_stack_cache *cache, struct mp_caller caller)
 {
-    uint64_t key = ((uintptr_t)caller.frame ^ caller.return_address << 7) * 0x9e3779b97f4a7c15U;
+    uint64_t key = ((uintptr_t)caller.frame ^ caller.return_address << 7) * MP_HASH_MULTIPLIER;
     return cache->recent[key >> (64 - MP_STACK_SETS_LOG)];
 }
 
@@ -58,7 +60,8 @@ MP_INLINE bool mp_stack_cache_match(const struct mp_cached_stack *cached, struct
     return true;
 }
 
-/* MP_NO_STACK if the collector could not be told. */
+/* Returns the id of the caller's stack, or MP_NO_STACK if its record was dropped. cache is the
+ * writer's own. */
 MP_INLINE uint32_t mp_stack_cache_identify(struct mp_ring_writer *writer,
                                            struct mp_stack_cache *cache, struct mp_caller caller)
 {

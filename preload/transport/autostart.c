@@ -54,15 +54,14 @@ bool mp_autostart_collector(void)
     const char *program = find_collector();
     int ready[2] = {-1, -1};
     if (!program) {
-        mp_sys_warn("not profiling: no daemon is running, and there is no memprof program "
-                    "near ",
+        mp_sys_warn("not profiling: no daemon is running, and there is no memprof program near ",
                     mp_settings.library);
         return false;
     }
     if (MP_SYS(pipe2, ready, O_CLOEXEC) != 0)
         return false;
     uint32_t target = (uint32_t)MP_SYS(getpid, 0);
-    /* Twice, so that the collector is not the program's child. */
+    /* Fork twice, so that the collector is not the program's child. */
     long middle = fork_invisibly();
     if (middle == 0) {
         if (fork_invisibly() == 0)

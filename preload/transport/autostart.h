@@ -4,8 +4,8 @@
 
 #include <stdbool.h>
 
-/* On success mp_settings.socket is the new collector's. Either way one line has been printed.
- * Call at start-up only, with signals blocked. */
+/* On success mp_settings.socket names the new collector's socket. Whether or not it succeeds, the
+ * user gets one line on standard error. Call at start-up only, with signals blocked. */
 bool mp_autostart_collector(void);
 
 #endif

@@ -29,7 +29,7 @@ uint64_t mp_channel_new_token(void)
     static _Atomic uint64_t count;
     /* Not from AT_RANDOM, which holds the stack protector's secret. */
     uint64_t token = mp_sys_now_ns() ^ (uint64_t)MP_SYS(gettid, 0) << 40 ^ (uintptr_t)&count << 16;
-    return (token + count++) * 0x9e3779b97f4a7c15U | 1;
+    return (token + count++) * MP_HASH_MULTIPLIER | 1;
 }
 
 uint64_t mp_channel_stamp(const struct mp_channel *channel)
@@ -48,7 +48,7 @@ static uint32_t rings_allowed(void)
     return (uint32_t)((limit - MP_SHARED_HEADER_BYTES) / MP_RING_STRIDE);
 }
 
-/* Returns the arena's descriptor. */
+/* Returns its descriptor, or a negated error number. */
 static int create_shared_memory(struct mp_channel *channel)
 {
     char name[32] = MP_SHARED_NAME_PREFIX;
@@ -73,8 +73,8 @@ struct mp_ring *mp_channel_map_ring(struct mp_channel *channel, uint32_t index)
 {
     if (index >= channel->ring_limit)
         return NULL;
-    /* With no old size, mremap maps the same file again: no descriptor is needed. Mapping slots
-     * only as they are used keeps the arena out of the way of mlockall and RLIMIT_AS. */
+    /* With an old size of 0, mremap maps the same file again, so no descriptor is needed. Rings are
+     * mapped only when used, so that the rest do not count against mlockall and RLIMIT_AS. */
     uint64_t offset = mp_ring_offset(index);
     long start = MP_SYS(mremap, channel->shared, 0, offset + MP_RING_STRIDE, MREMAP_MAYMOVE);
     if (start < 0)
@@ -97,9 +97,9 @@ void mp_channel_wake_collector(const struct mp_channel *channel)
 
 bool mp_channel_is_paused(const struct mp_channel *channel)
 {
-    uint32_t wish = channel->shared->request;
-    return wish == MP_REQUEST_NONE ? channel->control && channel->control->paused
-                                   : wish == MP_REQUEST_PAUSE;
+    uint32_t request = channel->shared->request;
+    return request == MP_REQUEST_NONE ? channel->control && channel->control->paused
+                                      : request == MP_REQUEST_PAUSE;
 }
 
 static void fill_hello(struct mp_hello *hello, const struct mp_channel *channel)
@@ -128,7 +128,7 @@ static bool send_hello(int socket_fd, struct mp_channel *channel, uint64_t paren
     static const char *const paths[MP_HANDLE_COUNT] = {[MP_HANDLE_EXE] = "/proc/self/exe",
                                                        [MP_HANDLE_MAPS] = "/proc/self/maps",
                                                        [MP_HANDLE_MEMORY] = "/proc/self/mem"};
-    static struct mp_hello hello; /* spares the caller's stack; one thread changes streams */
+    static struct mp_hello hello; /* saves stack; only one thread opens a channel at a time */
     int fds[MP_HANDLE_COUNT] = {create_shared_memory(channel)};
     if (fds[MP_HANDLE_SHARED_MEMORY] < 0)
         return false;
@@ -161,7 +161,7 @@ static bool receive_welcome(int socket_fd, struct mp_channel *channel)
             channel->control = mp_sys_map(MP_CONTROL_PAGE_BYTES, MAP_SHARED, control_fd);
         MP_SYS(close, control_fd);
     }
-    /* A late collector will find the arena in its queue, and open the events itself. */
+    /* A late collector will still find the hello in its queue, and open the events itself. */
     return answer == MP_ANSWER_WELCOME ||
            (answer == MP_ANSWER_LATE && !mp_settings.stream_transport);
 }
@@ -173,7 +173,8 @@ static void discard(struct mp_channel *channel)
     MP_SYS(munmap, channel, sizeof *channel);
 }
 
-/* Takes over link. A forked child does not wait for a welcome: it has its parent's. */
+/* Closes socket_fd, which may be an error number. A forked child does not wait for a welcome, since
+ * it has its parent's. */
 static struct mp_channel *open_channel(int socket_fd, enum mp_origin origin,
                                        const struct mp_channel *parent)
 {
@@ -212,8 +213,8 @@ static struct mp_channel *open_channel(int socket_fd, enum mp_origin origin,
     return channel;
 }
 
-/* An empty arena, by which a daemon that starts later finds a program that has stopped allocating.
- */
+/* Maps an empty shared memory file. A daemon that starts later finds the process by that mapping,
+ * even if it has stopped allocating. */
 static void leave_marker_for_daemon(void)
 {
     static struct mp_channel unconnected;
@@ -254,10 +255,11 @@ static void follow_fork(void)
     own_pid = (int32_t)MP_SYS(getpid, 0);
     mp_copy_thread_after_fork();
     mp_writer_pool_after_fork();
-    /* Only libc's fork leaves the child fit to start the stream transport's thread. */
+    /* Only after libc's fork can the child safely create the stream transport's thread. */
     if (parent && (!mp_settings.stream_transport || mp_self.forked_by_libc))
         current = open_channel(mp_socket_connect(), MP_ORIGIN_FORK, parent);
-    /* Not unmapped: if a signal handler forked, the hook beneath it may still hold the stream. */
+    /* The parent's header is replaced rather than unmapped. If a signal handler forked, the hook
+     * that it interrupted may still write there. */
     if (parent)
         MP_SYS(mmap, parent->shared, MP_SHARED_HEADER_BYTES, PROT_READ | PROT_WRITE,
                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1);
@@ -277,7 +279,7 @@ static void look_for_daemon(void)
         struct mp_channel *fresh = open_channel(mp_socket_connect(), MP_ORIGIN_REJOIN, NULL);
         channel = fresh ? fresh : channel;
     }
-    /* Any client can write to the bell, so its word alone does not end a stream. */
+    /* Any client can write to the control page, so its closed flag alone does not end a channel. */
     if (channel && channel->control && channel->control->closed &&
         (mp_settings.stream_transport || identity != channel->socket_identity))
         channel = NULL;

@@ -11,14 +11,15 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-/* The thread's calls are unguarded: the program's filters do not reach it, or it has stopped. */
+/* The copy thread's system calls are unguarded. The program's seccomp filters do not apply to it,
+ * and it is stopped before one that would. */
 
 enum {
     ROUND_MS = 5,
-    LIFE_CHECK_ROUNDS = 20,
+    EXIT_CHECK_ROUNDS = 20,
     HIGHEST_FD = 1000,
     THREAD_STACK_BYTES = 256 << 10,
-    MOST_BATCH_BYTES = MP_MAX_MESSAGE_BYTES / 2,
+    MAX_BATCH_BYTES = MP_MAX_MESSAGE_BYTES / 2,
 };
 
 static struct copy_thread {
@@ -60,9 +61,11 @@ static void send_bytes(const void *bytes, size_t size)
     }
 }
 
-static void send_message(enum mp_message_type type, const void *payload, size_t bytes, size_t more)
+/* The caller sends the last extra_bytes of the payload itself. */
+static void send_message(enum mp_message_type type, const void *payload, size_t bytes,
+                         size_t extra_bytes)
 {
-    struct mp_message header = {MP_WIRE_VERSION, (uint16_t)type, (uint32_t)(bytes + more)};
+    struct mp_message header = {MP_WIRE_VERSION, (uint16_t)type, (uint32_t)(bytes + extra_bytes)};
     send_bytes(&header, sizeof header);
     send_bytes(payload, bytes);
 }
@@ -92,10 +95,11 @@ static void copy_records(struct mp_ring_writer *writer, struct mp_ring *ring)
 static void copy_perf_ring(int32_t tid, struct perf_event_mmap_page *header)
 {
     const uint8_t *data = (const uint8_t *)header + header->data_offset;
-    /* Pairs with the kernel's release of data_head, as our release of data_tail with its read. */
+    /* This acquire pairs with the kernel's release of data_head. The release of data_tail below
+     * pairs with the kernel's read of it. */
     uint64_t head = __atomic_load_n(&header->data_head, __ATOMIC_ACQUIRE);
     for (uint64_t tail = header->data_tail, end = tail; tail != head; tail = end) {
-        while (end != head && end - tail < MOST_BATCH_BYTES)
+        while (end != head && end - tail < MAX_BATCH_BYTES)
             end += ((const struct perf_event_header *)(data + end % header->data_size))->size;
         send_from_ring(MP_MESSAGE_SAMPLES, (struct mp_records_header){.owner = tid}, data,
                        header->data_size, tail, end);
@@ -146,7 +150,8 @@ static void copy_round(void)
     send_message(MP_MESSAGE_PROGRESS, &report, sizeof report, 0);
 }
 
-/* After pthread_exit in main, the process ends with its last thread, which must not be ours. */
+/* After pthread_exit in main, the process ends when its last thread does. So our thread has to end
+ * once it is the only one left. */
 static bool program_has_ended(void)
 {
     static char status[4096];
@@ -160,7 +165,7 @@ static void *run_copy_thread(void *unused)
     MP_SYS_UNGUARDED(prctl, PR_SET_NAME, "memprof");
     for (bool last = false; !last && !state.control.closed;) {
         const struct mp_ring_writer *first = mp_writer_pool_at(0);
-        last = state.stopping || (state.rounds % LIFE_CHECK_ROUNDS == 0 && first &&
+        last = state.stopping || (state.rounds % EXIT_CHECK_ROUNDS == 0 && first &&
                                   mp_writer_pool_is_exiting(first) && program_has_ended());
         state.control.drain_requested = 0;
         copy_round();

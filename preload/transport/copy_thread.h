@@ -1,17 +1,19 @@
-/* copy_thread.h: the `stream` transport: a thread that copies records from the rings to the socket.
- * With the `rings` transport all of these do nothing. */
+/* copy_thread.h: the `stream` transport, in which a thread of ours copies records from the rings to
+ * the socket. A process has at most one such thread. With the `rings` transport there is none, and
+ * start, flush and stop do nothing. */
 #ifndef MP_COPY_THREAD_H
 #define MP_COPY_THREAD_H
 
 #include "transport/channel.h"
 
-/* Keeps a copy of link, and stands in for the collector at the stream's bell. */
+/* Keeps a duplicate of socket_fd. Gives the channel a private control page, on which the copy
+ * thread plays the collector's part. */
 bool mp_copy_thread_adopt(int socket_fd, struct mp_channel *channel);
-/* Not from inside a hook: creating a thread allocates. */
+/* Do not call this from a hook, since creating a thread allocates. */
 void mp_copy_thread_start(void);
 /* Waits briefly until all that has been recorded is sent. */
 void mp_copy_thread_flush(void);
-/* Before a seccomp filter that would apply to the thread. */
+/* Call before installing a seccomp filter that would apply to the copy thread too. */
 void mp_copy_thread_stop(void);
 void mp_copy_thread_after_fork(void);
 

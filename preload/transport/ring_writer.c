@@ -9,11 +9,13 @@
 
 enum {
     CHECK_EVERY_MS = 100,
-    MOST_NESTING = 4,
+    MAX_NESTING = 4,
     RESERVE_BYTES = 64 << 10,
     WAKE_EVERY_BYTES = MP_RING_BYTES / 4,
-    /* A wait this short means that the collector is keeping pace, flat out. */
+    /* This much of each wait is not charged. It only means that the collector is busy, and keeping
+     * up. */
     FREE_WAIT_MS = 4,
+    /* The rest comes out of this budget, which refills by 1 ms in each BUDGET_REFILL_DIVISOR ms. */
     WAIT_BUDGET_MS = 500,
     BUDGET_REFILL_DIVISOR = 200,
     STALLED_MS = MP_HEARTBEAT_MS + 300,
@@ -28,7 +30,7 @@ bool mp_ring_writer_map_ring(struct mp_ring_writer *writer, struct mp_channel *c
         return false;
     mp_perf_events_close(writer);
     if (writer->ring) {
-        /* The former arena's header stays mapped, and would keep these pages alive. */
+        /* The former channel's header stays mapped, and would keep the file's pages alive. */
         MP_SYS(madvise, writer->ring, MP_RING_STRIDE, MADV_REMOVE);
         MP_SYS(munmap, writer->ring, MP_RING_STRIDE);
     }
@@ -37,12 +39,13 @@ bool mp_ring_writer_map_ring(struct mp_ring_writer *writer, struct mp_channel *c
     writer->data = mp_ring_data(ring);
     writer->head = writer->limit = 0;
     writer->stamps_are_cycles = channel->welcome.cycles_per_ms != 0;
-    mp_stack_cache_forget(&writer->stacks);
+    mp_stack_cache_clear(&writer->stacks);
     return true;
 }
 
-/* The kernel's record of the break's first growth does not call it the heap. */
-static void send_break(struct mp_ring_writer *writer)
+/* The collector needs the break to find the heap, since the kernel's record of its first growth
+ * does not name it. */
+static void record_break(struct mp_ring_writer *writer)
 {
     long end = writer->index == 0 ? MP_SYS(brk, 0) : 0;
     if (end > 0)
@@ -55,23 +58,24 @@ static void attach(struct mp_ring_writer *writer, struct mp_channel *channel)
     if (!mp_ring_writer_map_ring(writer, channel))
         return;
     writer->stamp = mp_channel_stamp(channel);
-    if (!mp_thread_announce(writer))
+    if (!mp_thread_record_start(writer))
         return;
     if (writer == mp_self.writer) {
         mp_perf_events_open(writer);
         mp_signal_sampler_start(writer);
         mp_loaded_code_send_first(writer);
-        send_break(writer);
+        record_break(writer);
     }
     writer->state = MP_RING_WRITER_IDLE;
 }
 
-/* The place of the first lane of this thread that no interrupted hook is using. */
-static struct mp_ring_writer **free_link(void)
+/* Finds this thread's first writer that no interrupted hook is using, and returns the address of
+ * the pointer to it. That pointer may be NULL. Returns NULL if hooks are nested too deeply. */
+static struct mp_ring_writer **first_unused_link(void)
 {
     struct mp_ring_writer **link = &mp_self.writer;
     for (int depth = 1; mp_ring_writer_is_busy(*link); depth++) {
-        if (depth == MOST_NESTING)
+        if (depth == MAX_NESTING)
             return NULL;
         link = &(*link)->nested;
     }
@@ -81,11 +85,11 @@ static struct mp_ring_writer **free_link(void)
 static void set_up_writer(void)
 {
     struct mp_channel *channel = mp_channel_current();
-    struct mp_ring_writer **link = free_link();
+    struct mp_ring_writer **link = first_unused_link();
     if (!channel || !link)
         return;
     if (!*link && (*link = mp_writer_pool_acquire()) != NULL)
-        mp_thread_own_writer(*link);
+        mp_thread_take_writer(*link);
     if (*link) {
         (*link)->state = MP_RING_WRITER_DETACHED;
         attach(*link, channel);
@@ -96,7 +100,7 @@ static void set_up_writer(void)
 
 static struct mp_ring_writer *usable_writer(const struct mp_channel *channel)
 {
-    struct mp_ring_writer **link = free_link();
+    struct mp_ring_writer **link = first_unused_link();
     struct mp_ring_writer *writer = link ? *link : NULL;
     return writer && writer->state == MP_RING_WRITER_IDLE && writer->channel == channel ? writer
                                                                                         : NULL;
@@ -121,7 +125,7 @@ struct mp_ring_writer *mp_ring_writer_enter_slow_path(void)
         return NULL;
     writer->state = MP_RING_WRITER_BUSY_HERE;
     atomic_signal_fence(memory_order_seq_cst);
-    /* A signal handler may have forked just now, and this be the child. */
+    /* A signal handler may have forked just now, and we may be in the child. */
     if (writer->channel != channel) {
         writer->state = MP_RING_WRITER_DETACHED;
         return NULL;
@@ -150,7 +154,8 @@ static bool collector_is_stalled(const struct mp_channel *channel, uint64_t now)
 
 bool mp_ring_writer_may_wait(const struct mp_channel *channel, uint64_t since_stamp)
 {
-    /* A leaky bucket, which is empty at drained_at. Threads that wait together pay once. */
+    /* The budget is a leaky bucket, which is empty at drained_at. Time before paid_until has been
+     * charged already, so threads that wait together pay once. */
     static _Atomic uint64_t drained_at, paid_until;
     uint64_t now = mp_channel_stamp(channel);
     uint64_t drained = drained_at > now ? drained_at : now;
@@ -159,29 +164,30 @@ bool mp_ring_writer_may_wait(const struct mp_channel *channel, uint64_t since_st
         return false;
     uint64_t from = since_stamp + FREE_WAIT_MS * channel->stamps_per_ms, paid = paid_until;
     if (now > from && now > paid && atomic_compare_exchange_strong(&paid_until, &paid, now)) {
-        /* Longer than one slice means that this thread was not running, whatever the collector did.
-         */
-        uint64_t waited = now - (paid > from ? paid : from),
-                 most = FREE_WAIT_MS * channel->stamps_per_ms;
-        drained_at = drained + (waited < most ? waited : most) * BUDGET_REFILL_DIVISOR;
+        /* Charge one slice at most. Any more means that this thread was not running, which is not
+         * the collector's doing. */
+        uint64_t waited = now - (paid > from ? paid : from);
+        uint64_t slice = FREE_WAIT_MS * channel->stamps_per_ms;
+        drained_at = drained + (waited < slice ? waited : slice) * BUDGET_REFILL_DIVISOR;
     }
     return true;
 }
 
 static uint64_t bytes_unread(const struct mp_ring_writer *writer)
 {
+    /* Pairs with the reader's store of tail. */
     return writer->head - atomic_load_explicit(&writer->ring->tail, memory_order_acquire);
 }
 
-static bool await_reader(struct mp_ring_writer *writer, uint64_t most_unread)
+static bool await_reader(struct mp_ring_writer *writer, uint64_t max_unread)
 {
     uint64_t since = mp_channel_stamp(writer->channel);
-    while (bytes_unread(writer) > most_unread) {
+    while (bytes_unread(writer) > max_unread) {
         if (!mp_ring_writer_may_wait(writer->channel, since))
             return false;
         writer->ring->writer_waiting = 1;
         mp_channel_wake_collector(writer->channel);
-        if (bytes_unread(writer) > most_unread)
+        if (bytes_unread(writer) > max_unread)
             mp_sys_wait(&writer->ring->writer_waiting, 1, MP_NS_PER_MS);
     }
     return true;
@@ -192,11 +198,11 @@ bool mp_ring_writer_make_room(struct mp_ring_writer *writer, size_t bytes, enum 
     uint64_t to_end = MP_RING_BYTES - writer->head % MP_RING_BYTES;
     uint64_t padding = bytes > to_end ? to_end : 0;
     uint64_t usable = MP_RING_BYTES - (urgency == MP_URGENCY_IMPORTANT ? 0 : RESERVE_BYTES);
-    uint64_t most_unread = usable - padding - bytes;
+    uint64_t max_unread = usable - padding - bytes;
     if (bytes_unread(writer) >= WAKE_EVERY_BYTES / 2)
         mp_channel_wake_collector(writer->channel);
-    if (bytes_unread(writer) > most_unread &&
-        (urgency == MP_URGENCY_SAMPLE || !await_reader(writer, most_unread)))
+    if (bytes_unread(writer) > max_unread &&
+        (urgency == MP_URGENCY_SAMPLE || !await_reader(writer, max_unread)))
         return false;
     if (padding) {
         const struct mp_record filler = {.type = MP_RECORD_PADDING,

@@ -1,11 +1,15 @@
-/* ring_writer.h: how a hook writes records. A lane is one writer's private state and its slot in
- * the arena. Each thread has one, and a signal handler that interrupts a hook gets another.
+/* ring_writer.h: how a hook writes records. A ring writer is one ring of the shared memory, with
+ * the private state that is needed to write to it. Each thread borrows one from the pool, and a
+ * signal handler that interrupts a hook gets another. Only that thread writes with it.
  *
- *     struct mp_ring_writer *lane = mp_ring_writer_enter();
- *     if (lane) { record = mp_ring_writer_reserve(...); fill it; mp_ring_writer_publish(...);
- * mp_ring_writer_leave(); }
+ *     struct mp_ring_writer *writer = mp_ring_writer_enter();
+ *     if (writer) {
+ *         record = mp_ring_writer_reserve(writer, ...);
+ *         if (record) { fill it in; mp_ring_writer_publish(writer); }
+ *         mp_ring_writer_leave(writer);
+ *     }
  *
- * The hot path writes only to memory that this thread alone writes. */
+ * The hot path writes only to memory that no other thread writes. */
 #ifndef MP_RING_WRITER_H
 #define MP_RING_WRITER_H
 
@@ -16,36 +20,39 @@
 #include "sys.h"
 #include "transport/channel.h"
 
-/* Lanes are wiped on fork, so a child's first hook takes the slow path however it was forked. */
+/* Writers are zeroed on fork, which makes them detached. So a child's first hook takes the slow
+ * path, however the child was forked. */
 enum mp_ring_writer_state { MP_RING_WRITER_DETACHED, MP_RING_WRITER_IDLE };
-/* Any other state means busy. It is where the hook's frame is, so a jump can tell if it leaves. */
+/* Any other state means busy, and is the address of the hook's frame. By that a longjmp can tell
+ * whether it leaves the hook. */
 #define MP_RING_WRITER_BUSY_HERE ((uintptr_t)__builtin_dwarf_cfa())
 
 struct mp_ring_writer {
     volatile uintptr_t state;
     bool stamps_are_cycles;
     uint64_t stamp;            /* of the hook under way */
-    _Atomic uint64_t check_at; /* the stamp after which to look at the stream again */
+    _Atomic uint64_t check_at; /* the stamp after which to take the slow path again */
     uint64_t head, limit;      /* records that end before limit need no further checks */
     uint8_t *data;
     struct mp_ring *ring;
     uintptr_t last_allocation; /* lets operator new see that malloc recorded its block */
 
     struct mp_channel *channel;
-    struct mp_ring_writer *nested;
-    uint32_t index;
+    struct mp_ring_writer *nested; /* for a signal handler that interrupts this one */
+    uint32_t index;                /* in the pool, and of its ring */
     struct mp_thread_launch launch;
     struct mp_thread_events events;
     _Atomic bool has_timer;
-    int timer;
+    int timer;                        /* of the `signal` source */
     char text[2 * MP_MAX_TEXT_BYTES]; /* scratch space, since stacks may be small */
     struct mp_stack_cache stacks;     /* last: its pool follows */
 };
 
+/* What a record does when the ring is full. */
 enum mp_urgency {
-    MP_URGENCY_SAMPLE,  /* never waits */
-    MP_URGENCY_ROUTINE, /* small blocks: leave the end of a full ring to the rest */
-    MP_URGENCY_IMPORTANT,
+    MP_URGENCY_SAMPLE,    /* is dropped at once */
+    MP_URGENCY_ROUTINE,   /* waits, and leaves the ring's last bytes to important records */
+    MP_URGENCY_IMPORTANT, /* waits, and may fill the ring */
 };
 
 /* Sets up the calling thread's writer and starts its sampling. Its first hook would do that too,
@@ -104,6 +111,7 @@ MP_INLINE void *mp_ring_writer_reserve(struct mp_ring_writer *writer, enum mp_re
 
 MP_INLINE void mp_ring_writer_publish(struct mp_ring_writer *writer)
 {
+    /* Pairs with the reader's acquire of head. */
     atomic_store_explicit(&writer->ring->head, writer->head, memory_order_release);
 }
 
@@ -111,7 +119,7 @@ MP_INLINE void mp_ring_writer_publish(struct mp_ring_writer *writer)
  * False if it was dropped. */
 bool mp_ring_writer_write(struct mp_ring_writer *writer, enum mp_record_type type,
                           uint32_t argument, const void *body, size_t body_bytes, const char *text);
-/* The same, from enter to leave. */
+/* These enter the calling thread's writer, write one record or count it as dropped, and leave. */
 bool mp_ring_writer_record(enum mp_record_type type, uint32_t argument, const void *body,
                            size_t body_bytes, const char *text);
 bool mp_ring_writer_record_value(enum mp_record_type type, uint64_t value);
@@ -119,8 +127,9 @@ void mp_ring_writer_record_notice(enum mp_notice notice);
 /* Records the process's CPU time so far, unless system calls are forbidden. */
 void mp_ring_writer_record_usage(void);
 
-/* Whether the program may be held up a little longer for the collector. Call before each slice of
- * a wait that began at since_stamp: this keeps the account. */
+/* Whether the program may wait a little longer for the collector. since_stamp is when the wait
+ * began. Call this before each slice of the wait: it charges the time to a budget that all threads
+ * share. */
 bool mp_ring_writer_may_wait(const struct mp_channel *channel, uint64_t since_stamp);
 
 #endif

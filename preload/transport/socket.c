@@ -12,14 +12,15 @@
 #include <sys/uio.h>
 #include <sys/un.h>
 
-/* All processes together wait MOST_WAIT_MS for a stalled collector. Then a number of them wait
- * briefly, in case it has recovered, and the rest not at all. */
+/* All processes together wait MAX_WAIT_MS for a stalled collector, and count that in the file named
+ * by MP_WAITED_SUFFIX. Then MAX_BRIEF_WAITS more wait briefly, in case it has recovered, and the
+ * rest do not wait at all. */
 enum {
-    MOST_WAIT_MS = 300,
+    MAX_WAIT_MS = 300,
     NOTABLE_WAIT_MS = 30,
     BRIEF_WAIT_MS = 3,
-    MOST_MARKS = MOST_WAIT_MS / MP_WAITED_UNIT_MS,
-    MOST_BRIEF_WAITS = 60,
+    MAX_WAIT_UNITS = MAX_WAIT_MS / MP_WAITED_UNIT_MS,
+    MAX_BRIEF_WAITS = 60,
 };
 
 union rights_buffer {
@@ -124,22 +125,22 @@ static enum mp_hello_answer read_answer(int socket_fd, struct mp_welcome *welcom
 
 static void add_to_wait_file(const char *wait_file_path, uint64_t waited_ms)
 {
-    static const char marks[MOST_MARKS] = {0};
+    static const char units[MAX_WAIT_UNITS] = {0};
     size_t count = waited_ms < MP_WAITED_UNIT_MS ? 1 : waited_ms / MP_WAITED_UNIT_MS;
     long wait_file =
         MP_SYS(openat, AT_FDCWD, wait_file_path,
                O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     if (wait_file < 0)
         return;
-    mp_sys_write_within_limit(wait_file, marks, count < sizeof marks ? count : sizeof marks);
+    mp_sys_write_within_limit(wait_file, units, count < sizeof units ? count : sizeof units);
     MP_SYS(close, wait_file);
 }
 
-static uint64_t wait_allowed_ms(uint64_t marks)
+static uint64_t wait_allowed_ms(uint64_t units)
 {
-    if (marks < MOST_MARKS)
-        return MOST_WAIT_MS - marks * MP_WAITED_UNIT_MS;
-    return marks < MOST_MARKS + MOST_BRIEF_WAITS ? BRIEF_WAIT_MS : 0;
+    if (units < MAX_WAIT_UNITS)
+        return MAX_WAIT_MS - units * MP_WAITED_UNIT_MS;
+    return units < MAX_WAIT_UNITS + MAX_BRIEF_WAITS ? BRIEF_WAIT_MS : 0;
 }
 
 enum mp_hello_answer mp_socket_await_welcome(int socket_fd, struct mp_welcome *welcome,
@@ -164,7 +165,7 @@ enum mp_hello_answer mp_socket_await_welcome(int socket_fd, struct mp_welcome *w
 
 uint64_t mp_socket_identity(void)
 {
-    /* The time too, because a new file often gets the inode of the one just removed. */
+    /* This includes the time, because a new file often gets the inode of the one just removed. */
     struct stat status = {0};
     if (MP_SYS(newfstatat, AT_FDCWD, mp_settings.socket, &status) != 0)
         return 0;

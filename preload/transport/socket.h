@@ -1,4 +1,5 @@
-/* socket.h: the library's end of the socket. Nothing here blocks, except the wait for a welcome. */
+/* socket.h: the library's end of the collector's socket. Any thread may call these. Nothing blocks,
+ * except the wait for a welcome. The caller closes every descriptor that it gets. */
 #ifndef MP_SOCKET_H
 #define MP_SOCKET_H
 
@@ -13,7 +14,8 @@ bool mp_socket_send(int socket_fd, enum mp_message_type type, const void *payloa
                     const int *fds, size_t fd_count);
 
 enum mp_hello_answer { MP_ANSWER_WELCOME, MP_ANSWER_LATE, MP_ANSWER_REFUSED };
-/* *bell_fd is -1 if none came. A refusal's reason goes to standard error if may_complain. */
+/* *control_fd is the control page's descriptor, or -1 if none came. If may_warn is set, the reason
+ * for a refusal goes to standard error. */
 enum mp_hello_answer mp_socket_await_welcome(int socket_fd, struct mp_welcome *welcome,
                                              int *control_fd, bool may_warn);
 

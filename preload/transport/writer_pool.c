@@ -19,14 +19,14 @@ static struct {
 static _Atomic uint32_t table_length;
 
 /* The first thread often makes most of a program's distinct stacks. */
-static size_t pool_bytes(uint32_t index)
+static size_t stack_pool_bytes(uint32_t index)
 {
     return index == 0 ? FIRST_STACK_POOL_BYTES : STACK_POOL_BYTES;
 }
 
 static size_t writer_bytes(uint32_t index)
 {
-    return sizeof(struct mp_ring_writer) + pool_bytes(index);
+    return sizeof(struct mp_ring_writer) + stack_pool_bytes(index);
 }
 
 static bool is_gone(int32_t owner)
@@ -62,7 +62,7 @@ static struct mp_ring_writer *prepare(uint32_t index)
     writer->index = index;
     writer->nested = NULL;
     writer->launch = (struct mp_thread_launch){0};
-    writer->stacks.pool_bytes = (uint32_t)pool_bytes(index);
+    writer->stacks.pool_bytes = (uint32_t)stack_pool_bytes(index);
     table[index].writer = writer;
     return writer;
 }
@@ -80,7 +80,8 @@ static struct mp_ring_writer *add_writer(void)
 
 struct mp_ring_writer *mp_writer_pool_acquire(void)
 {
-    /* Some threads vanish without running destructors, so each claim also tries one at random. */
+    /* Some threads end without running destructors, and are never marked as exiting. So each call
+     * also checks whether one more owner, in turn, is gone. */
     static _Atomic uint32_t turn;
     uint32_t length = table_length, probed = length ? turn++ % length : 0;
     struct mp_ring_writer *acquired = NULL;
@@ -91,7 +92,7 @@ struct mp_ring_writer *mp_writer_pool_acquire(void)
             continue;
         struct mp_ring_writer *writer = prepare(index);
         if (acquired && writer)
-            mp_writer_pool_release(writer); /* its locked memory is free again */
+            mp_writer_pool_release(writer); /* prepare has freed its locked memory */
         else if (writer)
             acquired = writer;
     }
@@ -183,7 +184,8 @@ void mp_writer_pool_force_slow_path(void)
 
 void mp_writer_pool_inherit_busy(bool inherited)
 {
-    /* Without these calls the child would crash, so they are made under any filter they survive. */
+    /* The child would crash without these calls, so they are made under any filter that allows
+     * them. */
     if (!mp_seccomp_filter_all_allow_library())
         return;
     for (struct mp_ring_writer *writer = mp_self.writer; mp_ring_writer_is_busy(writer);
@@ -196,7 +198,7 @@ void mp_writer_pool_after_fork(void)
 {
     for (struct mp_ring_writer *writer = mp_self.writer; mp_ring_writer_is_busy(writer);
          writer = writer->nested) {
-        /* The slot was not inherited: give the interrupted hook somewhere harmless to write. */
+        /* The ring was not inherited, so give the interrupted hook somewhere harmless to write. */
         MP_SYS_UNGUARDED(mmap, writer->ring, MP_RING_STRIDE, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
         writer->ring->tail = writer->head;

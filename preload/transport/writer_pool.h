@@ -1,7 +1,8 @@
-/* ring_writers.h: the table of this process's lanes. Claiming takes no lock. A lane passes to a new
- * thread only once the kernel says that its owner is gone, so it outlasts every destructor. */
-#ifndef MP_RING_WRITERS_H
-#define MP_RING_WRITERS_H
+/* writer_pool.h: owns this process's ring writers, and lends them to threads. Any thread may call
+ * these, and none takes a lock. A writer passes to a new thread only once the kernel says that its
+ * owner is gone, so the owner's last destructor can still use it. */
+#ifndef MP_WRITER_POOL_H
+#define MP_WRITER_POOL_H
 
 #include "sys.h"
 
@@ -19,17 +20,20 @@ uint32_t mp_writer_pool_count(void);
 struct mp_ring_writer *mp_writer_pool_at(uint32_t index); /* may be NULL */
 uint32_t mp_writer_pool_live_count(void);
 
-/* Each lane, with its slot and its perf rings. */
+/* Visits the memory of each writer, of its ring and of its perf rings. */
 void mp_writer_pool_visit_mappings(mp_mapping_visitor *visit, void *context);
 
-/* Makes a few lanes ready for threads that will not be allowed to map memory. */
+/* Prepares a few writers for later threads, which a seccomp filter will stop from mapping
+ * memory. */
 void mp_writer_pool_preallocate(void);
 /* Sends every thread's next hook down the slow path. */
 void mp_writer_pool_force_slow_path(void);
 
-/* A signal handler may fork in the middle of a hook, which the child then returns to. */
+/* Call with true before a fork, and with false after it. A signal handler may fork in the middle of
+ * a hook. The child returns to that hook, so it must inherit the hook's writer rather than see it
+ * zeroed. */
 void mp_writer_pool_inherit_busy(bool inherited);
-/* Frees every lane that no interrupted hook is using. */
+/* In the child: frees every writer that no interrupted hook is using. */
 void mp_writer_pool_after_fork(void);
 
 #endif
