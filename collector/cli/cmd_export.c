@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "cli/report_options.h"
 #include "report/export/export.h"
-#include "report/output/capture_header.h"
+#include "report/output/terminal.h"
 #include "util/output_file.h"
 
 #include <unistd.h>
@@ -15,20 +15,73 @@ struct export_arguments {
     struct mp_criteria criteria;
 };
 
-static bool parse(struct export_arguments *arguments, int *argc, char ***argv)
+enum export_format { PPROF, FOLDED };
+static const char *const format_names[] = {"pprof", "folded", NULL};
+
+static bool write_export(const struct mp_export *export, enum export_format format,
+                         const char *capture, const char *output, struct mp_error *err)
 {
+    bool opened = mp_output_file_open(output, (const char *const[]){capture, NULL}, err);
+    if (opened)
+        (format == FOLDED ? mp_export_folded : mp_export_pprof)(export, stdout);
+    bool written = opened && mp_output_file_commit(err);
+    mp_output_file_close();
+    return written;
+}
+
+static void print_warnings(const struct mp_export *export)
+{
+    struct mp_terminal terminal = mp_terminal_detect(stderr);
+    if (export->groups->len == 0)
+        mp_terminal_say(&terminal, MP_STYLE_WARNING, "warning: there were no samples to export");
+    mp_terminal_print_warnings(&terminal, export->query->warnings);
+}
+
+static int export(const struct export_arguments *arguments, int argc, char **argv)
+{
+    int format = mp_cli_choose("export", "format", arguments->format, format_names);
+    bool to_stdout = !arguments->output || strcmp(arguments->output, "-") == 0;
+    if (format < 0)
+        return MP_EXIT_USAGE;
+    if (format == FOLDED && arguments->show_arguments)
+        return mp_cli_misuse("export", "--show-arguments applies only to --format pprof");
+    if (argc != 2)
+        return mp_cli_misuse("export", "export takes one capture, but got %d", argc - 1);
+    if (format == PPROF && to_stdout && isatty(STDOUT_FILENO))
+        return mp_cli_misuse("export", "pprof's format is binary, so name a file with -o");
+
+    mp_cli_await_capture(argv[1]);
+    struct mp_query_options options = {
+        .faults = arguments->faults,
+        .naming.alloc_fns = (const char *const *)arguments->alloc_fns,
+        .criteria = &arguments->criteria,
+    };
+    struct mp_error err;
+    struct mp_export export = {.query = mp_query_open(argv[1], &options, &err),
+                               .by_latency = arguments->latency,
+                               .show_arguments = arguments->show_arguments};
+    bool exported = export.query && mp_export_group_samples(&export, &err) &&
+                    write_export(&export, format, argv[1], arguments->output, &err);
+    if (exported)
+        print_warnings(&export);
+    g_clear_pointer(&export.groups, g_ptr_array_unref);
+    mp_query_close(export.query);
+    return exported ? 0 : mp_cli_fail(MP_EXIT_FAILURE, &err);
+}
+
+int mp_cli_export(int argc, char **argv)
+{
+    struct export_arguments arguments = {0};
     const GOptionEntry entries[] = {
-        {"format", 0, 0, G_OPTION_ARG_FILENAME, &arguments->format, "pprof (default) or folded",
-         "NAME"},
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &arguments->output,
+        {"format", 0, 0, MP_OPTION_TEXT, &arguments.format, "pprof (default) or folded", "NAME"},
+        {"output", 'o', 0, MP_OPTION_TEXT, &arguments.output,
          "Write to FILE (default: standard output)", "FILE"},
-        {"latency", 0, 0, G_OPTION_ARG_NONE, &arguments->latency,
+        {"latency", 0, 0, G_OPTION_ARG_NONE, &arguments.latency,
          "Weigh folded stacks by cycles of latency, not by samples", NULL},
-        {"alloc-fn", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->alloc_fns,
-         "Name sites after this wrapper's callers; repeatable", "NAME"},
-        {"faults", 0, 0, G_OPTION_ARG_NONE, &arguments->faults,
+        mp_cli_alloc_fn_option(&arguments.alloc_fns),
+        {"faults", 0, 0, G_OPTION_ARG_NONE, &arguments.faults,
          "Export the first touches of pages instead", NULL},
-        {"show-arguments", 0, 0, G_OPTION_ARG_NONE, &arguments->show_arguments,
+        {"show-arguments", 0, 0, G_OPTION_ARG_NONE, &arguments.show_arguments,
          "Put the command's arguments in a pprof file", NULL},
         {0},
     };
@@ -40,78 +93,8 @@ static bool parse(struct export_arguments *arguments, int *argc, char ***argv)
                  "  memprof export app.memprof --format pprof -o app.pb.gz\n"
                  "  go tool pprof -top -tagleaf object app.pb.gz\n"
                  "  memprof export app.memprof --format folded | flamegraph.pl > app.svg");
-    g_option_context_add_main_entries(context, entries, NULL);
-    g_option_context_add_group(context, mp_cli_filter_options(&arguments->criteria));
-    return mp_cli_parse(context, argc, argv);
-}
-
-/* path is NULL for standard output. */
-static bool write_export(const struct mp_export *export, bool folded, const char *capture,
-                         const char *path, struct mp_error *err)
-{
-    bool opened = mp_output_file_open(path, (const char *const[]){capture, NULL}, err);
-    if (opened)
-        (folded ? mp_export_folded : mp_export_pprof)(export, stdout);
-    bool written = opened && mp_output_file_commit(err);
-    mp_output_file_close();
-    return written;
-}
-
-static bool export_query(struct mp_query *query, const char *capture,
-                         const struct export_arguments *arguments, bool folded,
-                         struct mp_error *err)
-{
-    g_autoptr(GPtrArray) groups = mp_export_group_samples(query, err);
-    if (!groups)
-        return false;
-    if (arguments->latency && !mp_query_weighs_latency(query))
-        return mp_fail(err, "leave out --latency", "these %s samples have no latency",
-                       query->source);
-    struct mp_export export = {query, groups, arguments->latency, arguments->show_arguments};
-    if (!write_export(&export, folded, capture, arguments->output, err))
-        return false;
-    struct mp_terminal terminal = mp_terminal_detect(stderr);
-    if (groups->len == 0)
-        mp_terminal_say(&terminal, MP_STYLE_WARNING, "warning: there were no samples to export");
-    mp_header_print_warnings(query, &terminal);
-    return true;
-}
-
-static int export(struct export_arguments *arguments, int argc, char **argv)
-{
-    bool folded = g_strcmp0(arguments->format, "folded") == 0;
-    if (g_strcmp0(arguments->output, "-") == 0)
-        g_clear_pointer(&arguments->output, g_free);
-    if (arguments->format && !folded && strcmp(arguments->format, "pprof") != 0)
-        return mp_cli_misuse("export", "unknown format '%s' (there are pprof, folded)",
-                             arguments->format);
-    if (folded && arguments->show_arguments)
-        return mp_cli_misuse("export", "--show-arguments applies only to --format pprof");
-    if (argc != 2)
-        return mp_cli_misuse("export", "export takes one capture, but got %d", argc - 1);
-    if (!folded && !arguments->output && isatty(STDOUT_FILENO))
-        return mp_cli_misuse("export", "pprof's format is binary, so name a file with -o");
-
-    mp_cli_await_capture(argv[1]);
-    struct mp_query_options options = {
-        .faults = arguments->faults,
-        .naming.alloc_fns = (const char *const *)arguments->alloc_fns,
-        .criteria = &arguments->criteria,
-    };
-    struct mp_error err;
-    struct mp_query *query = mp_query_open(argv[1], &options, &err);
-    bool exported = query && export_query(query, argv[1], arguments, folded, &err);
-    mp_query_close(query);
-    return exported ? 0 : mp_cli_fail(MP_EXIT_FAILURE, &err);
-}
-
-int mp_cli_export(int argc, char **argv)
-{
-    struct export_arguments arguments = {0};
-    int status = parse(&arguments, &argc, &argv) ? export(&arguments, argc, argv) : MP_EXIT_USAGE;
-    g_free(arguments.format);
-    g_free(arguments.output);
-    g_strfreev(arguments.alloc_fns);
-    mp_criteria_clear(&arguments.criteria);
+    bool parsed = mp_cli_parse_with_filters(context, entries, &arguments.criteria, &argc, &argv);
+    int status = parsed ? export(&arguments, argc, argv) : MP_EXIT_USAGE;
+    mp_cli_free_options(entries, &arguments.criteria);
     return status;
 }

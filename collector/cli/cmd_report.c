@@ -4,7 +4,7 @@
 #include "cli/progress.h"
 #include "cli/report_options.h"
 #include "report/html/html.h"
-#include "report/output/formats.h"
+#include "report/output/capture_header.h"
 #include "report/view/view.h"
 #include "util/output_file.h"
 
@@ -41,47 +41,6 @@ static char *describe_views(void)
     return g_string_free(text, false);
 }
 
-static bool parse(struct report_arguments *arguments, int *argc, char ***argv)
-{
-    /* Values are taken as file names, which GLib passes on whatever the locale. */
-    const GOptionArg text = G_OPTION_ARG_FILENAME;
-    const GOptionEntry entries[] = {
-        {"view", 0, 0, text, &arguments->view, "What to show (default: objects)", "NAME"},
-        {"format", 0, 0, text, &arguments->format, "text (default), json, csv or html", "NAME"},
-        {"output", 'o', 0, text, &arguments->output, "Write to FILE, not standard output", "FILE"},
-        {"top", 0, 0, text, &arguments->top, "Give N rows; 0 for all (default in text: 20)", "N"},
-        {"by", 0, 0, text, &arguments->by, "What a row is: site or block, or as the view says",
-         "UNIT"},
-        {"tree", 0, 0, text, &arguments->tree, "Show stacks top-down or bottom-up", "WAY"},
-        {"sort", 0, 0, text, &arguments->sort, "Order a view that offers a choice", "KEY"},
-        {"depth", 0, 0, text, &arguments->depth, "Frames that tell sites apart (default: 2)", "N"},
-        {"alloc-fn", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->alloc_fns,
-         "Name sites after this wrapper's callers; repeatable", "NAME"},
-        {"faults", 0, 0, G_OPTION_ARG_NONE, &arguments->faults,
-         "Look at the first touches of pages instead", NULL},
-        {"no-wait", 0, 0, G_OPTION_ARG_NONE, &arguments->no_wait,
-         "Read a running program's capture as it stands", NULL},
-        {"show-arguments", 0, 0, G_OPTION_ARG_NONE, &arguments->show_arguments,
-         "Put the command's arguments in an HTML report", NULL},
-        {0},
-    };
-    g_autofree char *views = describe_views();
-    GOptionContext *context = g_option_context_new("FILE...");
-    g_option_context_set_summary(
-        context, "Shows a capture, or several merged by site. --help-filters lists the filters.\n\n"
-                 "  memprof report app.memprof\n"
-                 "  memprof report app.memprof --format html -o app.html\n"
-                 "  memprof report app.memprof --view functions --top 5\n"
-                 "  memprof report app.memprof --view stacks --tree top-down --object table\n"
-                 "  memprof report rank*.memprof --phase solve --relative\n"
-                 "  memprof report app.memprof --alloc-fn pool_get --depth 3\n"
-                 "  memprof report app.memprof --view samples --format csv");
-    g_option_context_set_description(context, views);
-    g_option_context_add_main_entries(context, entries, NULL);
-    g_option_context_add_group(context, mp_cli_filter_options(&arguments->criteria));
-    return mp_cli_parse(context, argc, argv);
-}
-
 static int choose_view(const char *name, struct report_request *request)
 {
     request->view = name ? mp_view_find(name) : mp_views[0];
@@ -95,28 +54,19 @@ static int choose_view(const char *name, struct report_request *request)
 
 static int choose_format(const char *name, struct report_request *request)
 {
-    if (g_strcmp0(name, "html") == 0) {
-        request->rows.top = MP_HTML_DEFAULT_TOP;
-        return 0;
-    }
-    request->format = name ? mp_format_find(name) : mp_formats[0];
-    if (request->format) {
-        request->rows.top = request->format->default_top;
-        return 0;
-    }
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (const struct mp_format *const *format = mp_formats; *format; format++)
-        g_string_append_printf(names, "%s%s", names->len ? ", " : "", (*format)->name);
-    return mp_cli_misuse("report", "unknown format '%s' (there are %s, html)", name, names->str);
+    bool is_html = g_strcmp0(name, "html") == 0;
+    request->format = is_html ? NULL : mp_cli_choose_format("report", name, "html");
+    request->rows.top = request->format ? request->format->default_top : MP_HTML_DEFAULT_TOP;
+    return is_html || request->format ? 0 : MP_EXIT_USAGE;
 }
 
 /* Leaves *number alone if the option was not given. */
-static int read_number(const char *option, const char *text, unsigned least, uint64_t *number)
+static int read_number(const char *option, const char *text, unsigned minimum, uint64_t *number)
 {
     guint64 value = *number;
-    if (text && !g_ascii_string_to_unsigned(text, 10, least, G_MAXUINT, &value, NULL))
+    if (text && !g_ascii_string_to_unsigned(text, 10, minimum, G_MAXUINT, &value, NULL))
         return mp_cli_misuse("report", "%s takes a whole number from %u up, not '%s'", option,
-                             least, text);
+                             minimum, text);
     *number = value;
     return 0;
 }
@@ -141,16 +91,16 @@ static int choose_unit(const char *unit, struct report_request *request)
     return 0;
 }
 
-static int choose_tree(const char *way, struct report_request *request)
+static int choose_tree(const char *direction, struct report_request *request)
 {
-    if (!way)
+    if (!direction)
         return 0;
     if (request->view != &mp_stacks_view)
         return mp_cli_misuse("report", "--tree applies only to the stacks view");
-    request->rows.tree = strcmp(way, "top-down") == 0 ? MP_TREE_TOP_DOWN : MP_TREE_BOTTOM_UP;
+    request->rows.tree = strcmp(direction, "top-down") == 0 ? MP_TREE_TOP_DOWN : MP_TREE_BOTTOM_UP;
     request->rows.top *= TREE_ROWS_FACTOR;
-    if (request->rows.tree == MP_TREE_BOTTOM_UP && strcmp(way, "bottom-up") != 0)
-        return mp_cli_misuse("report", "--tree takes top-down or bottom-up, not '%s'", way);
+    if (request->rows.tree == MP_TREE_BOTTOM_UP && strcmp(direction, "bottom-up") != 0)
+        return mp_cli_misuse("report", "--tree takes top-down or bottom-up, not '%s'", direction);
     return 0;
 }
 
@@ -161,12 +111,9 @@ static int choose_order(const char *key, struct report_request *request)
         return 0;
     if (!orders)
         return mp_cli_misuse("report", "the %s view has only one order", request->view->name);
-    for (; orders[request->rows.order]; request->rows.order++) {
-        if (strcmp(orders[request->rows.order], key) == 0)
-            return 0;
-    }
-    g_autofree char *keys = g_strjoinv(", ", (char **)orders);
-    return mp_cli_misuse("report", "unknown order '%s' (there are %s)", key, keys);
+    int order = mp_cli_choose("report", "order", key, orders);
+    request->rows.order = MAX(order, 0);
+    return order < 0 ? MP_EXIT_USAGE : 0;
 }
 
 static int choose_output(const struct report_arguments *arguments, struct report_request *request)
@@ -202,8 +149,8 @@ static int make_request(const struct report_arguments *arguments, int argc, char
     return 0;
 }
 
-/* Stands between the view and the format, to clear the progress line before any output. */
-struct display {
+/* Wraps the format's sink, to erase the progress line before any output. */
+struct progress_sink {
     struct mp_sink sink;
     struct mp_sink *format;
     struct mp_progress progress;
@@ -212,64 +159,64 @@ struct display {
 
 static void show_progress(void *context, uint64_t done, uint64_t total)
 {
-    struct display *display = context;
-    if (!display->quiet)
-        mp_progress_update(&display->progress, done, total);
+    struct progress_sink *self = context;
+    if (!self->quiet)
+        mp_progress_update(&self->progress, done, total);
 }
 
-static void begin_display(struct mp_sink *sink, const struct mp_table *table)
+static void begin_table(struct mp_sink *sink, const struct mp_table *table)
 {
-    struct display *display = (struct display *)sink;
-    mp_progress_finish(&display->progress);
-    /* From here on it would mix with the rows, unless they go to a file. */
+    struct progress_sink *self = (struct progress_sink *)sink;
+    mp_progress_finish(&self->progress);
+    /* From now on the progress line would mix with the rows, unless they go to a file. */
     struct stat status;
-    display->quiet = fstat(STDOUT_FILENO, &status) != 0 || !S_ISREG(status.st_mode);
-    display->format->begin(display->format, table);
+    self->quiet = fstat(STDOUT_FILENO, &status) != 0 || !S_ISREG(status.st_mode);
+    self->format->begin(self->format, table);
 }
 
-static void display_row(struct mp_sink *sink, const struct mp_cell *cells)
+static void add_row(struct mp_sink *sink, const struct mp_cell *cells)
 {
-    struct display *display = (struct display *)sink;
-    display->format->row(display->format, cells);
+    struct progress_sink *self = (struct progress_sink *)sink;
+    self->format->row(self->format, cells);
 }
 
-static void end_display(struct mp_sink *sink)
+static void end_table(struct mp_sink *sink)
 {
-    struct display *display = (struct display *)sink;
-    mp_progress_finish(&display->progress);
-    display->format->end(display->format);
+    struct progress_sink *self = (struct progress_sink *)sink;
+    mp_progress_finish(&self->progress);
+    self->format->end(self->format);
 }
 
 static bool print_view(const struct report_request *request, struct mp_query *query,
-                       struct display *display, struct mp_error *err)
+                       struct progress_sink *self, struct mp_error *err)
 {
-    display->format = request->format->open(query, (struct mp_streams){stdout, stderr});
-    display->sink.for_people = display->format->for_people;
-    bool rendered = mp_view_render(request->view, query, &request->rows, &display->sink, err);
-    display->format->free(display->format);
+    self->format =
+        request->format->open(mp_capture_document(query), (struct mp_streams){stdout, stderr});
+    self->sink.for_people = self->format->for_people;
+    bool rendered = mp_view_render(request->view, query, &request->rows, &self->sink, err);
+    self->format->free(self->format);
     return rendered;
 }
 
-static bool print_page(const struct report_request *request, struct mp_query *query,
+static bool print_html(const struct report_request *request, struct mp_query *query,
                        struct mp_error *err)
 {
     g_autofree char *page = mp_html_render(query, request->rows.top, request->show_arguments, err);
-    if (!page)
-        return false;
-    fputs(page, stdout);
-    return true;
+    if (page)
+        fputs(page, stdout);
+    return page != NULL;
 }
 
-static bool print_report(struct report_request *request, struct display *display,
+static bool print_report(struct report_request *request, struct progress_sink *self,
                          struct mp_error *err)
 {
-    request->query.progress = (struct mp_progress_hook){show_progress, display};
+    request->query.progress = (struct mp_progress_hook){show_progress, self};
     struct mp_query *query = mp_query_open_all(request->paths, &request->query, err);
     if (!query)
         return false;
     bool printed = mp_output_file_open(request->output, request->paths, err) &&
-                   (request->format ? print_view(request, query, display, err)
-                                    : print_page(request, query, err)) &&
+                   (request->format ? print_view(request, query, self, err)
+                                    : print_html(request, query, err)) &&
                    mp_output_file_commit(err);
     mp_output_file_close();
     mp_query_close(query);
@@ -287,28 +234,54 @@ static int report(const struct report_arguments *arguments, int argc, char **arg
 
     static char buffer[OUTPUT_BUFFER_BYTES];
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
-    struct display display = {
-        .sink = {.begin = begin_display, .row = display_row, .end = end_display}};
+    struct progress_sink sink = {.sink = {.begin = begin_table, .row = add_row, .end = end_table}};
     struct mp_error err;
-    mp_progress_start(&display.progress, "reading samples");
-    bool printed = print_report(&request, &display, &err);
-    mp_progress_finish(&display.progress);
+    mp_progress_start(&sink.progress, "reading samples");
+    bool printed = print_report(&request, &sink, &err);
+    mp_progress_finish(&sink.progress);
     return printed ? 0 : mp_cli_fail(MP_EXIT_FAILURE, &err);
 }
 
 int mp_cli_report(int argc, char **argv)
 {
     struct report_arguments arguments = {0};
-    int status = parse(&arguments, &argc, &argv) ? report(&arguments, argc, argv) : MP_EXIT_USAGE;
-    g_free(arguments.view);
-    g_free(arguments.format);
-    g_free(arguments.output);
-    g_free(arguments.top);
-    g_free(arguments.by);
-    g_free(arguments.depth);
-    g_free(arguments.tree);
-    g_free(arguments.sort);
-    g_strfreev(arguments.alloc_fns);
-    mp_criteria_clear(&arguments.criteria);
+    const GOptionEntry entries[] = {
+        {"view", 0, 0, MP_OPTION_TEXT, &arguments.view, "What to show (default: objects)", "NAME"},
+        {"format", 0, 0, MP_OPTION_TEXT, &arguments.format, "text (default), json, csv or html",
+         "NAME"},
+        {"output", 'o', 0, MP_OPTION_TEXT, &arguments.output, "Write to FILE, not standard output",
+         "FILE"},
+        {"top", 0, 0, MP_OPTION_TEXT, &arguments.top,
+         "Give N rows; 0 for all (default in text: 20)", "N"},
+        {"by", 0, 0, MP_OPTION_TEXT, &arguments.by,
+         "What a row is: site or block, or as the view says", "UNIT"},
+        {"tree", 0, 0, MP_OPTION_TEXT, &arguments.tree, "Show stacks top-down or bottom-up", "WAY"},
+        {"sort", 0, 0, MP_OPTION_TEXT, &arguments.sort, "Order a view that offers a choice", "KEY"},
+        {"depth", 0, 0, MP_OPTION_TEXT, &arguments.depth,
+         "Frames that tell sites apart (default: 2)", "N"},
+        mp_cli_alloc_fn_option(&arguments.alloc_fns),
+        {"faults", 0, 0, G_OPTION_ARG_NONE, &arguments.faults,
+         "Look at the first touches of pages instead", NULL},
+        {"no-wait", 0, 0, G_OPTION_ARG_NONE, &arguments.no_wait,
+         "Read a running program's capture as it stands", NULL},
+        {"show-arguments", 0, 0, G_OPTION_ARG_NONE, &arguments.show_arguments,
+         "Put the command's arguments in an HTML report", NULL},
+        {0},
+    };
+    g_autofree char *views = describe_views();
+    GOptionContext *context = g_option_context_new("FILE...");
+    g_option_context_set_summary(
+        context, "Shows a capture, or several merged by site. --help-filters lists the filters.\n\n"
+                 "  memprof report app.memprof\n"
+                 "  memprof report app.memprof --format html -o app.html\n"
+                 "  memprof report app.memprof --view functions --top 5\n"
+                 "  memprof report app.memprof --view stacks --tree top-down --object table\n"
+                 "  memprof report rank*.memprof --phase solve --relative\n"
+                 "  memprof report app.memprof --alloc-fn pool_get --depth 3\n"
+                 "  memprof report app.memprof --view samples --format csv");
+    g_option_context_set_description(context, views);
+    bool parsed = mp_cli_parse_with_filters(context, entries, &arguments.criteria, &argc, &argv);
+    int status = parsed ? report(&arguments, argc, argv) : MP_EXIT_USAGE;
+    mp_cli_free_options(entries, &arguments.criteria);
     return status;
 }

@@ -1,6 +1,16 @@
 #include "cli/report_options.h"
 
+#include "cli/command.h"
+
 #include <string.h>
+
+GOptionEntry mp_cli_alloc_fn_option(char ***names)
+{
+    return (GOptionEntry){"alloc-fn", 0,
+                          0,          G_OPTION_ARG_FILENAME_ARRAY,
+                          names,      "Name sites after this wrapper's callers; repeatable",
+                          "NAME"};
+}
 
 static gboolean add_criterion(const char *option, const char *value, void *criteria, GError **error)
 {
@@ -14,7 +24,7 @@ static gboolean add_criterion(const char *option, const char *value, void *crite
     return false;
 }
 
-GOptionGroup *mp_cli_filter_options(struct mp_criteria *criteria)
+static GOptionGroup *new_filter_group(struct mp_criteria *criteria)
 {
     GOptionEntry entries[MP_CRITERION_COUNT + 2] = {
         [MP_CRITERION_COUNT] = {"relative", 0, 0, G_OPTION_ARG_NONE, &criteria->relative,
@@ -22,7 +32,6 @@ GOptionGroup *mp_cli_filter_options(struct mp_criteria *criteria)
     };
     for (size_t i = 0; i < MP_CRITERION_COUNT; i++) {
         const struct mp_criterion_spelling *spelling = &mp_criterion_spellings[i];
-        /* Values are taken as file names, which GLib passes on whatever the locale. */
         entries[i] = (GOptionEntry){
             .long_name = spelling->option,
             .flags = i < MP_FIRST_SWITCH ? G_OPTION_FLAG_FILENAME : G_OPTION_FLAG_NO_ARG,
@@ -37,4 +46,47 @@ GOptionGroup *mp_cli_filter_options(struct mp_criteria *criteria)
                            "Show the options that select samples", criteria, NULL);
     g_option_group_add_entries(group, entries);
     return group;
+}
+
+bool mp_cli_parse_with_filters(GOptionContext *context, const GOptionEntry *entries,
+                               struct mp_criteria *criteria, int *argc, char ***argv)
+{
+    g_option_context_add_main_entries(context, entries, NULL);
+    g_option_context_add_group(context, new_filter_group(criteria));
+    return mp_cli_parse(context, argc, argv);
+}
+
+void mp_cli_free_options(const GOptionEntry *entries, struct mp_criteria *criteria)
+{
+    for (const GOptionEntry *entry = entries; entry->long_name; entry++) {
+        if (entry->arg == MP_OPTION_TEXT)
+            g_free(*(char **)entry->arg_data);
+        else if (entry->arg == G_OPTION_ARG_FILENAME_ARRAY)
+            g_strfreev(*(char ***)entry->arg_data);
+    }
+    mp_criteria_clear(criteria);
+}
+
+int mp_cli_choose(const char *command, const char *what, const char *name,
+                  const char *const *choices)
+{
+    for (int i = 0; choices[i]; i++) {
+        if (!name || strcmp(name, choices[i]) == 0)
+            return i;
+    }
+    g_autofree char *list = g_strjoinv(", ", (char **)choices);
+    mp_cli_misuse(command, "unknown %s '%s' (there are %s)", what, name, list);
+    return -1;
+}
+
+const struct mp_format *mp_cli_choose_format(const char *command, const char *name,
+                                             const char *extra)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (const struct mp_format *const *format = mp_formats; *format; format++)
+        g_ptr_array_add(names, (char *)(*format)->name);
+    g_ptr_array_add(names, (char *)extra);
+    g_ptr_array_add(names, NULL);
+    int index = mp_cli_choose(command, "format", name, (const char *const *)names->pdata);
+    return index < 0 ? NULL : mp_formats[index];
 }

@@ -1,11 +1,27 @@
-/* report_options.h: the options that select samples, for any command that reads a capture. */
+/* report_options.h: the options that report, diff and export share. Use from the main thread. */
 #ifndef MP_CLI_REPORT_OPTIONS_H
 #define MP_CLI_REPORT_OPTIONS_H
 
+#include "report/output/formats.h"
 #include "report/query/criteria.h"
 
-/* For g_option_context_add_group. Parsing adds to *criteria, which must outlive the group, goes
- * into mp_query_options, and is freed with mp_criteria_clear. A malformed value fails the parse. */
-GOptionGroup *mp_cli_filter_options(struct mp_criteria *criteria);
+/* Text values are taken as file names, which GLib passes on whatever the locale. */
+#define MP_OPTION_TEXT G_OPTION_ARG_FILENAME
+
+GOptionEntry mp_cli_alloc_fn_option(char ***names);
+
+/* Like mp_cli_parse, for a command's own entries and the filters, which are added to *criteria.
+ * Whether or not it succeeds, free the values with mp_cli_free_options. */
+bool mp_cli_parse_with_filters(GOptionContext *context, const GOptionEntry *entries,
+                               struct mp_criteria *criteria, int *argc, char ***argv);
+void mp_cli_free_options(const GOptionEntry *entries, struct mp_criteria *criteria);
+
+/* Returns the index of name among the NULL-terminated choices, or 0 if name is NULL. For an unknown
+ * name, prints a usage error about `what` and returns -1. */
+int mp_cli_choose(const char *command, const char *what, const char *name,
+                  const char *const *choices);
+/* The same for a format, returning NULL. The error also lists `extra`, unless that is NULL. */
+const struct mp_format *mp_cli_choose_format(const char *command, const char *name,
+                                             const char *extra);
 
 #endif

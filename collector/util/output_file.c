@@ -38,8 +38,8 @@ static bool is_standard_output(const struct stat *file)
            out.st_ino == file->st_ino;
 }
 
-/* The name at the end of any symbolic links, which need not exist yet. NULL if one of them stands
- * for an open descriptor, as /dev/fd/3 does. */
+/* Returns the path that any symbolic links lead to, which need not exist yet. NULL if a link refers
+ * to an open descriptor, as /dev/fd/3 does. */
 static char *follow_links(const char *path)
 {
     char *name = g_strdup(path);
@@ -64,7 +64,7 @@ static mode_t mode_allowed_by(const char *const *captures, gid_t group)
     for (; *captures; captures++) {
         struct stat capture = {0};
         stat(*captures, &capture);
-        /* To the capture, the members of another group are just other users. */
+        /* If the new file's group is not the capture's, its members count as "others" there. */
         mode &= capture.st_gid == group
                     ? capture.st_mode
                     : (capture.st_mode & (capture.st_mode >> 3) & S_IRWXO) * 011;
@@ -110,7 +110,8 @@ bool mp_output_file_open(const char *path, const char *const *captures, struct m
     bool exists = stat(path, &status) == 0;
     if (exists && is_standard_output(&status))
         return true;
-    /* A rename would pass over a file's write protection, and a link that may not be followed. */
+    /* A rename would ignore the file's write protection, and a link that the kernel refuses to
+     * follow, so check those first. */
     if (exists ? access(path, W_OK) != 0 : errno != ENOENT)
         return mp_fail_to_write(err, path, errno);
     final_path = !exists || S_ISREG(status.st_mode) ? follow_links(path) : NULL;

@@ -1,17 +1,17 @@
-/* destination.h: the -o of a command that otherwise writes to standard output. A file is replaced
- * only by a whole successor. A process has one destination. */
+/* output_file.h: the -o of a command that otherwise writes to standard output. An existing file is
+ * replaced only once the new one is complete. The state is global: use it once, from one thread. */
 #ifndef MP_OUTPUT_FILE_H
 #define MP_OUTPUT_FILE_H
 
 #include "util/error.h"
 
-/* Leads standard output to path; NULL and "-" change nothing. A file gets no more readers than
- * each of the captures has, of which the list is NULL-terminated. A report can be made again, so it
- * may be replaced, but a capture may not. */
+/* Redirects standard output to path; NULL and "-" change nothing. A new file can be read only by
+ * those who can read all the captures, a NULL-terminated list. Refuses to replace a capture, which
+ * unlike a report cannot be made again. */
 bool mp_output_file_open(const char *path, const char *const *captures, struct mp_error *err);
-/* Flushes standard output, and puts the file in its place. */
+/* Flushes standard output, and renames the temporary file to its final name. */
 bool mp_output_file_commit(struct mp_error *err);
-/* Removes what was not committed. */
+/* Removes the temporary file, unless it was committed. */
 void mp_output_file_close(void);
 
 #endif

@@ -1,5 +1,4 @@
-/* diff.c: reads one capture at a time into the matchers, so memory does not grow with their number.
- */
+/* diff.c: reads the captures one at a time, so that memory does not grow with their number. */
 #include "report/diff/diff.h"
 
 #include "report/diff/drift.h"
@@ -10,16 +9,12 @@ enum {
     LONGEST_TICK_NS = 10000000, /* the kernel samples system time once a tick */
 };
 
-static const struct mp_metric_info measures[MP_METRICS] = {
-    [MP_METRIC_TIME] = {"time", "sampled time", MP_UNIT_NS},
-    [MP_METRIC_SYSTEM_TIME] = {"system_time", "system time", MP_UNIT_NS},
-    [MP_METRIC_ALLOCATIONS] = {"allocations", "allocations", MP_UNIT_COUNT},
-    [MP_METRIC_BYTES] = {"bytes", "bytes allocated", MP_UNIT_BYTES},
+static const struct mp_metric_info metric_infos[MP_METRICS] = {
+    [MP_METRIC_TIME] = {"time", "sampled time", MP_UNIT_NS, true},
+    [MP_METRIC_SYSTEM_TIME] = {"system_time", "system time", MP_UNIT_NS, true},
+    [MP_METRIC_ALLOCATIONS] = {"allocations", "allocations", MP_UNIT_COUNT, false},
+    [MP_METRIC_BYTES] = {"bytes", "bytes allocated", MP_UNIT_BYTES, false},
 };
-static const struct mp_metric_info latency_measure = {"latency", "cycles of latency",
-                                                      MP_UNIT_COUNT};
-static const struct mp_metric_info access_measure = {"accesses", "accesses", MP_UNIT_COUNT};
-static const struct mp_metric_info fault_measure = {"faults", "page faults", MP_UNIT_COUNT};
 
 struct comparison {
     struct mp_diff *diff;
@@ -28,7 +23,7 @@ struct comparison {
     double *scales[MP_METRICS];
     struct mp_weight_sum *totals[MP_METRICS]; /* for each run */
     struct mp_matcher *matchers[MP_SECTIONS];
-    /* Of the first capture, for the others to agree with. */
+    /* From the first capture; the others are checked against these. */
     char *rate;
     int64_t exit_status;
     uint64_t selected; /* samples, in all captures */
@@ -41,12 +36,6 @@ struct compared_capture {
     struct mp_query *query;
     GHashTable *by_site, *by_function; /* -> struct mp_weight_sum */
 };
-
-static int64_t fact_or(const struct compared_capture *capture, const char *key, int64_t fallback)
-{
-    const struct mp_fact *fact = mp_profile_fact(capture->query->profile, key);
-    return fact && fact->is_number ? fact->number : fallback;
-}
 
 static bool check_filters(const struct compared_capture *capture, struct mp_error *err)
 {
@@ -82,11 +71,16 @@ static bool check_complete(const struct compared_capture *capture, struct mp_err
     return true;
 }
 
-static struct mp_metric_info sampled_measure(const struct mp_query *query)
+/* What MP_METRIC_TIME means for this capture's source. */
+static const struct mp_metric_info *sampled_metric(const struct mp_query *query)
 {
+    static const struct mp_metric_info latency = {"latency", "cycles of latency", MP_UNIT_COUNT,
+                                                  true};
+    static const struct mp_metric_info accesses = {"accesses", "accesses", MP_UNIT_COUNT, false};
+    static const struct mp_metric_info faults = {"faults", "page faults", MP_UNIT_COUNT, false};
     if (query->kind == MP_SAMPLES_ACCESSES)
-        return mp_query_weighs_latency(query) ? latency_measure : access_measure;
-    return query->kind == MP_SAMPLES_FAULTS ? fault_measure : measures[MP_METRIC_TIME];
+        return mp_query_weighs_latency(query) ? &latency : &accesses;
+    return query->kind == MP_SAMPLES_FAULTS ? &faults : &metric_infos[MP_METRIC_TIME];
 }
 
 static bool check_comparable(const struct compared_capture *capture, struct mp_error *err)
@@ -95,11 +89,10 @@ static bool check_comparable(const struct compared_capture *capture, struct mp_e
     struct mp_diff *diff = comparison->diff;
     const struct mp_query *query = capture->query;
     const char *rate = mp_profile_text(query->profile, "rate"), *first = diff->request->paths[0];
-    struct mp_metric_info measure = sampled_measure(query);
-    int64_t exit_status = fact_or(capture, "exit_status", 0);
+    int64_t exit_status = mp_profile_number(query->profile, "exit_status", 0);
     if (capture->run == 0) {
         diff->source = g_strdup(query->source);
-        diff->totals[MP_METRIC_TIME].measure = measure;
+        diff->totals[MP_METRIC_TIME].info = sampled_metric(query);
         comparison->rate = g_strdup(rate);
         comparison->exit_status = exit_status;
     }
@@ -109,7 +102,7 @@ static bool check_comparable(const struct compared_capture *capture, struct mp_e
                        capture->path, query->source);
     if (query->kind == MP_SAMPLES_ACCESSES &&
         (g_strcmp0(comparison->rate, rate) != 0 ||
-         measure.key != diff->totals[MP_METRIC_TIME].measure.key))
+         sampled_metric(query) != diff->totals[MP_METRIC_TIME].info))
         return mp_fail(err, "record both with the same source options",
                        "%s and %s sampled different accesses", first, capture->path);
     if (exit_status != comparison->exit_status)
@@ -122,12 +115,12 @@ static bool check_comparable(const struct compared_capture *capture, struct mp_e
     return true;
 }
 
-/* How much one sample stands for. */
+/* Finds the time, or the number of events, that one sample stands for. */
 static bool find_scale(const struct compared_capture *capture, struct mp_error *err)
 {
     const struct mp_query *query = capture->query;
     bool timed = query->kind == MP_SAMPLES_TIME;
-    int64_t rate = fact_or(capture, timed ? "frequency_hz" : "period", 0);
+    int64_t rate = mp_profile_number(query->profile, timed ? "frequency_hz" : "period", 0);
     if (rate <= 0)
         return mp_fail(err, "record at a fixed period, as with perf record -c",
                        "%s does not say how much a sample stands for", capture->path);
@@ -180,18 +173,18 @@ static void match_site(void *key, void *sampled, void *context)
     const struct compared_capture *capture = context;
     struct comparison *comparison = capture->comparison;
     /* A named range lies within a block that was counted already. */
-    struct mp_allocations made =
+    struct mp_allocations allocated =
         site->kind == MP_MEMORY_NAMED ? (struct mp_allocations){0} : site->allocations;
     const struct mp_weight_sum sums[MP_METRICS] = {
         [MP_METRIC_TIME] = *(const struct mp_weight_sum *)sampled,
-        [MP_METRIC_ALLOCATIONS] = {.weight = made.calls},
-        [MP_METRIC_BYTES] = {.weight = made.bytes},
+        [MP_METRIC_ALLOCATIONS] = {.weight = allocated.calls},
+        [MP_METRIC_BYTES] = {.weight = allocated.bytes},
     };
-    comparison->totals[MP_METRIC_ALLOCATIONS][capture->run].weight += made.calls;
-    comparison->totals[MP_METRIC_BYTES][capture->run].weight += made.bytes;
+    comparison->totals[MP_METRIC_ALLOCATIONS][capture->run].weight += allocated.calls;
+    comparison->totals[MP_METRIC_BYTES][capture->run].weight += allocated.bytes;
     mp_matcher_add(comparison->matchers[MP_SECTION_OBJECTS], capture->run,
                    mp_stable_key_of_site(comparison->builds, site),
-                   made.calls ? made.bytes / made.calls : 0,
+                   allocated.calls ? allocated.bytes / allocated.calls : 0,
                    sums[comparison->diff->request->metric]);
 }
 
@@ -201,6 +194,7 @@ static void add_to_matchers(struct compared_capture *capture)
     struct mp_diff *diff = comparison->diff;
     const struct mp_query *query = capture->query;
     const GArray *objects = query->profile->objects;
+    /* Sites without samples take part too. */
     for (size_t i = 0; i < objects->len; i++)
         sum_for(capture->by_site,
                 mp_sites_of_object(query->sites, &g_array_index(objects, struct mp_object, i)));
@@ -208,23 +202,24 @@ static void add_to_matchers(struct compared_capture *capture)
     if (diff->request->metric == MP_METRIC_TIME)
         g_hash_table_foreach(capture->by_function, match_function, capture);
 
-    double system_ns = fact_or(capture, "system_ns", -1);
+    double system_ns = mp_profile_number(query->profile, "system_ns", -1);
     comparison->totals[MP_METRIC_SYSTEM_TIME][capture->run] =
         (struct mp_weight_sum){system_ns, system_ns * LONGEST_TICK_NS};
-    /* A filter selects samples, so the other totals would not be of the same thing. */
-    bool whole = !query->selection;
-    diff->totals[MP_METRIC_SYSTEM_TIME].known &= whole && system_ns >= 0;
-    /* Without hooks a capture has no allocations, which is not to say that there were none. */
+    /* Filters apply only to samples, so the other totals would not match the sampled one. */
+    bool unfiltered = !query->selection;
+    diff->totals[MP_METRIC_SYSTEM_TIME].known &= unfiltered && system_ns >= 0;
+    /* A capture made without the allocation hooks records none, so zero means "unknown". */
     bool hooked = comparison->totals[MP_METRIC_ALLOCATIONS][capture->run].weight > 0;
-    diff->totals[MP_METRIC_ALLOCATIONS].known &= whole && hooked;
-    diff->totals[MP_METRIC_BYTES].known &= whole && hooked;
+    diff->totals[MP_METRIC_ALLOCATIONS].known &= unfiltered && hooked;
+    diff->totals[MP_METRIC_BYTES].known &= unfiltered && hooked;
     comparison->selected += query->totals.selected;
     for (size_t i = 0; i < query->warnings->len; i++)
         g_ptr_array_add(diff->warnings, g_strdup_printf("%s: %s", capture->path,
                                                         (const char *)query->warnings->pdata[i]));
 }
 
-/* The builds were read from every capture, so what fails here is most likely a filter. */
+/* Every capture was opened once already, so a failure here is most likely due to a filter. The
+ * message must then say which capture it is about. */
 static struct mp_query *open_capture(const struct mp_diff_request *request, size_t run,
                                      struct mp_error *err)
 {
@@ -249,22 +244,22 @@ static bool read_capture(struct comparison *comparison, size_t run, struct mp_er
                 find_scale(&capture, err) && mp_query_scan(query, needs, add_sample, &capture, err);
     if (read)
         add_to_matchers(&capture);
-    if (read && !comparison->diff->totals[request->metric].known)
+    if (read && !comparison->diff->total->known)
         read = mp_fail(err, "record it with memprof-run", "%s has no record of %s", capture.path,
-                       measures[request->metric].title);
+                       metric_infos[request->metric].title);
     mp_query_close(query);
     return read;
 }
 
-static void begin(struct comparison *comparison, const struct mp_diff_request *request)
+static void start_comparison(struct comparison *comparison, const struct mp_diff_request *request)
 {
     size_t run_count = request->count[MP_BEFORE] + request->count[MP_AFTER];
     struct mp_diff *diff = comparison->diff = g_new0(struct mp_diff, 1);
     diff->request = request;
+    diff->total = &diff->totals[request->metric];
     diff->warnings = g_ptr_array_new_with_free_func(g_free);
     for (int metric = 0; metric < MP_METRICS; metric++) {
-        diff->totals[metric].measure = measures[metric];
-        diff->totals[metric].known = true;
+        diff->totals[metric] = (struct mp_diff_total){&metric_infos[metric], .known = true};
         comparison->totals[metric] = g_new0(struct mp_weight_sum, run_count);
         comparison->scales[metric] = g_new(double, run_count);
         for (size_t run = 0; run < run_count; run++)
@@ -276,26 +271,19 @@ static void begin(struct comparison *comparison, const struct mp_diff_request *r
         comparison->matchers[section] = mp_matcher_new(&comparison->runs[request->metric]);
 }
 
-static bool depends_on_speed(const struct mp_metric_info *measure)
-{
-    return measure->unit == MP_UNIT_NS || measure->key == latency_measure.key;
-}
-
 static void allow_for_drift(struct mp_diff *diff)
 {
-    for (enum mp_metric metric = 0; metric < MP_METRICS; metric++) {
-        struct mp_change *total = &diff->totals[metric].change;
-        if (!depends_on_speed(&diff->totals[metric].measure))
-            continue;
-        diff->allows_for_drift |= metric == diff->request->metric;
-        if (metric == diff->request->metric)
-            diff->significant_change = mp_drift_allow_in_tables(total, diff->rows, MP_SECTIONS);
-        else
-            mp_drift_allow(total);
+    for (struct mp_diff_total *total = diff->totals; total < diff->totals + MP_METRICS; total++) {
+        if (total != diff->total && total->info->depends_on_speed)
+            mp_drift_allow(&total->change);
     }
+    diff->allows_for_drift = diff->total->info->depends_on_speed;
+    if (diff->allows_for_drift)
+        diff->significant_change =
+            mp_drift_allow_in_tables(&diff->total->change, diff->rows, MP_SECTIONS);
 }
 
-static void conclude(struct comparison *comparison)
+static void finish_comparison(struct comparison *comparison)
 {
     struct mp_diff *diff = comparison->diff;
     for (int section = 0; section < MP_SECTIONS; section++) {
@@ -309,7 +297,7 @@ static void conclude(struct comparison *comparison)
         g_free(comparison->totals[metric]);
         g_free(comparison->scales[metric]);
     }
-    const struct mp_change *total = &diff->totals[diff->request->metric].change;
+    const struct mp_change *total = &diff->total->change;
     diff->significant_change = mp_change_is_significant(total) ? mp_change_amount(total) : 0;
     if (!mp_diff_knows_spread(diff))
         allow_for_drift(diff);
@@ -322,14 +310,14 @@ struct mp_diff *mp_diff_compare(const struct mp_diff_request *request, struct mp
     struct comparison comparison = {.builds = mp_builds_read(request->paths, err)};
     if (!comparison.builds)
         return NULL;
-    begin(&comparison, request);
+    start_comparison(&comparison, request);
     bool read = true;
     for (size_t run = 0; read && request->paths[run]; run++)
         read = read_capture(&comparison, run, err);
     if (read && comparison.selected == 0)
         read = mp_fail(err, "check the filters with 'memprof report'",
                        "no sample of any capture passes the filters");
-    conclude(&comparison);
+    finish_comparison(&comparison);
     if (!read)
         g_clear_pointer(&comparison.diff, mp_diff_free);
     return comparison.diff;
@@ -342,4 +330,15 @@ void mp_diff_free(struct mp_diff *diff)
     g_ptr_array_unref(diff->warnings);
     g_free(diff->source);
     g_free(diff);
+}
+
+enum mp_gate_verdict mp_diff_gate(const struct mp_diff *diff, double limit_percent,
+                                  double *significant_percent)
+{
+    const struct mp_change *change = &diff->total->change;
+    *significant_percent = 100 * diff->significant_change / change->mean[MP_BEFORE];
+    if (mp_change_percent(change) <= limit_percent)
+        return MP_GATE_PASSED;
+    return diff->significant_change > 0 && *significant_percent > limit_percent ? MP_GATE_FAILED
+                                                                                : MP_GATE_UNSURE;
 }

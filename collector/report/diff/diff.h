@@ -1,14 +1,13 @@
-/* diff.h: what changed between the captures before a change and those after it. */
+/* diff.h: what changed between the captures taken before a change and those taken after it. Use a
+ * comparison from one thread at a time. */
 #ifndef MP_DIFF_H
 #define MP_DIFF_H
 
 #include "report/diff/match.h"
 #include "report/query/query.h"
 
-#include <stdio.h>
-
 enum mp_metric {
-    MP_METRIC_TIME, /* or what the source samples in its place */
+    MP_METRIC_TIME, /* or latency, accesses or faults, if the source samples those */
     MP_METRIC_SYSTEM_TIME,
     MP_METRIC_ALLOCATIONS,
     MP_METRIC_BYTES,
@@ -20,6 +19,13 @@ enum mp_section { MP_SECTION_OBJECTS, MP_SECTION_FUNCTIONS, MP_SECTIONS };
 struct mp_metric_info {
     const char *key, *title;
     enum mp_unit unit;
+    bool depends_on_speed; /* of the machine */
+};
+
+struct mp_diff_total {
+    const struct mp_metric_info *info;
+    bool known; /* every capture has it */
+    struct mp_change change;
 };
 
 struct mp_diff_request {
@@ -27,20 +33,17 @@ struct mp_diff_request {
     size_t count[MP_SIDES];
     enum mp_metric metric; /* of the rows */
     struct mp_query_options query;
-    bool for_gate; /* refuse captures whose losses could decide the verdict */
+    bool for_gate; /* for --fail-above: refuse captures whose losses could decide the verdict */
 };
 
 struct mp_diff {
     const struct mp_diff_request *request;
     char *source;
-    struct {
-        struct mp_metric_info measure;
-        bool known; /* every capture has it */
-        struct mp_change change;
-    } totals[MP_METRICS];
-    double significant_change; /* the part of the change in the metric's total that is no noise */
-    bool allows_for_drift;     /* in the metric's noise */
-    GArray *rows[MP_SECTIONS]; /* of struct mp_diff_row */
+    struct mp_diff_total totals[MP_METRICS];
+    struct mp_diff_total *total; /* the one for the request's metric */
+    double significant_change;   /* the part of that total's change that noise cannot explain */
+    bool allows_for_drift;       /* that total's noise covers a change in the machine's speed */
+    GArray *rows[MP_SECTIONS];   /* of struct mp_diff_row */
     GPtrArray *warnings;
 };
 
@@ -48,28 +51,19 @@ struct mp_diff {
 struct mp_diff *mp_diff_compare(const struct mp_diff_request *request, struct mp_error *err);
 void mp_diff_free(struct mp_diff *diff);
 
-/* With one capture a side, the spread between runs can only be allowed for. */
+/* Whether the spread between runs was measured. That takes a side with several captures. */
 static inline bool mp_diff_knows_spread(const struct mp_diff *diff)
 {
     return diff->request->count[MP_BEFORE] + diff->request->count[MP_AFTER] > MP_SIDES;
 }
 
-/* These are in print.c. */
-
-extern const char *const mp_section_names[MP_SECTIONS];
-
-struct mp_diff_output_options {
-    bool hidden[MP_SECTIONS];
-    uint64_t top; /* the most rows in a section; 0 for all */
+enum mp_gate_verdict {
+    MP_GATE_PASSED,
+    MP_GATE_UNSURE, /* the total grew by more than the limit, but noise could explain that */
+    MP_GATE_FAILED,
 };
-
-void mp_diff_print_text(const struct mp_diff *diff, const struct mp_diff_output_options *layout,
-                        FILE *out);
-void mp_diff_print_json(const struct mp_diff *diff, const struct mp_diff_output_options *layout,
-                        FILE *out);
-/* Has no place for the warnings. */
-void mp_diff_print_csv(const struct mp_diff *diff, const struct mp_diff_output_options *layout,
-                       FILE *out);
-void mp_diff_print_warnings(const struct mp_diff *diff, FILE *out);
+/* Tests the total against a limit on its growth. Also gives the growth that is not noise. */
+enum mp_gate_verdict mp_diff_gate(const struct mp_diff *diff, double limit_percent,
+                                  double *significant_percent);
 
 #endif

@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-/* Shares of the smaller amount. */
+/* As fractions of the smaller mean: the most drift allowed for, and the growth that must still be
+ * found. */
 static const double max_drift = 0.4, min_regression = 0.5;
 
 static double smaller_mean(const struct mp_change *change)
@@ -10,8 +11,8 @@ static double smaller_mean(const struct mp_change *change)
     return fmin(change->mean[MP_BEFORE], change->mean[MP_AFTER]);
 }
 
-/* With few samples the allowance shrinks, so that bad sampling_noise cannot hide a regression in
- * it. */
+/* With few samples the allowance shrinks, so that drift and sampling error together cannot hide a
+ * growth of min_regression. */
 void mp_drift_allow(struct mp_change *change)
 {
     double base = smaller_mean(change);
@@ -19,15 +20,15 @@ void mp_drift_allow(struct mp_change *change)
         fmax(change->noise, fmin(max_drift * base, min_regression * base - change->noise));
 }
 
-/* As a share of the smaller amount; 0 unless the change goes the way of direction's sign. */
+/* The change as a fraction of the smaller mean; 0 unless it has the sign of direction. */
 static double share_of_change(const struct mp_change *change, double direction)
 {
     double amount = mp_change_amount(change);
     return amount * direction > 0 ? fabs(amount) / smaller_mean(change) : 0;
 }
 
-/* A factor that the whole and the other rows show too comes on top of the row's own sampling_noise.
- */
+/* If the total and the other rows changed by a common factor, that is taken as drift, and is added
+ * to the row's sampling error. */
 static void allow_in_row(struct mp_change *row, const struct mp_change *total)
 {
     const struct mp_change others = {.mean = {total->mean[MP_BEFORE] - row->mean[MP_BEFORE],
@@ -41,7 +42,7 @@ static void allow_in_row(struct mp_change *row, const struct mp_change *total)
             fmax(row->noise, sampling_noise + common * (smaller_mean(row) + sampling_noise));
 }
 
-/* Taken together, so that time which has only moved from one row to another cancels out. */
+/* Returns the sum of the significant rows. Time that only moved between rows cancels out in it. */
 static struct mp_change allow_in_table(GArray *rows, const struct mp_change *total)
 {
     struct mp_change changed = {0};
@@ -64,17 +65,18 @@ double mp_drift_allow_in_tables(struct mp_change *total, GArray *const *tables, 
     double amount = mp_change_amount(total), sampling_noise = total->noise;
     mp_drift_allow(total);
     const struct mp_change alone = *total;
-    double proven = mp_change_is_significant(&alone) ? fabs(amount) : 0;
+    double significant = mp_change_is_significant(&alone) ? fabs(amount) : 0;
     for (size_t i = 0; i < count; i++) {
-        /* One row's regression may be a small part of the total, but it is no drift. */
+        /* A significant change in some rows is not drift, even if it is a small part of the total.
+         */
         struct mp_change changed = allow_in_table(tables[i], &alone);
         if (mp_change_is_significant(&alone) || !mp_change_is_significant(&changed) ||
             mp_change_amount(&changed) * amount <= 0)
             continue;
         double part = fmin(fabs(amount), fabs(mp_change_amount(&changed)));
-        proven = fmax(proven, part);
+        significant = fmax(significant, part);
         if (part > fabs(amount) / 2)
             total->noise = fmin(total->noise, fmax(sampling_noise, changed.noise));
     }
-    return copysign(proven, amount);
+    return copysign(significant, amount);
 }

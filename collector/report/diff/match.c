@@ -1,6 +1,8 @@
-/* match.c: the sites within a function are paired by the size of their blocks or by their order.
- * Where neither decides, they are compared as one, since a wrong pair would invent two changes. */
+/* match.c: the sites within a function are paired by the size of their blocks or by their order. If
+ * neither decides, they are merged into one row, since a wrong pair would invent two changes. */
 #include "report/diff/match.h"
+
+#include "util/search.h"
 
 #include <math.h>
 
@@ -19,7 +21,7 @@ struct mp_matcher {
     const struct mp_runs *runs;
     size_t run_count;
     GHashTable *groups, *entries;
-    GArray *rows, *sums; /* while settling; run_count sums for each row */
+    GArray *rows, *sums; /* used while finishing; run_count sums for each row */
 };
 
 static void free_entry(void *entry)
@@ -118,7 +120,7 @@ static void pair(struct mp_matcher *matcher, struct match_entry *before, struct 
     const struct mp_stable_key *shown = &(after ? after : before)->key;
     struct mp_diff_row row = {.name = g_strdup(shown->name),
                               .before_name = before ? g_strdup(before->key.name) : NULL,
-                              .kind = g_strdup(shown->kind),
+                              .kind = shown->kind,
                               .detail = g_strdup(shown->detail)};
     g_array_append_val(matcher->rows, row);
 }
@@ -135,7 +137,7 @@ static void merge_group(struct mp_matcher *matcher, const struct match_group *gr
     const struct match_entry *any = group->members[MP_AFTER]->pdata[0];
     struct mp_diff_row row = {.name = g_strdup(any->key.group_name),
                               .before_name = g_strdup(any->key.group_name),
-                              .kind = g_strdup(any->key.kind),
+                              .kind = any->key.kind,
                               .detail = g_strdup_printf("sites taken together: %u before, %u after",
                                                         group->members[MP_BEFORE]->len,
                                                         group->members[MP_AFTER]->len)};
@@ -152,7 +154,7 @@ static int by_size(const void *left, const void *right)
 {
     const struct match_entry *const *a = left, *const *b = right;
     uint64_t first = (*a)->block_bytes, second = (*b)->block_bytes;
-    return first == second ? by_order(left, right) : first < second ? -1 : 1;
+    return first == second ? by_order(left, right) : MP_COMPARE(first, second);
 }
 
 static void sort_group(struct match_group *group, GCompareFunc compare)
@@ -161,13 +163,15 @@ static void sort_group(struct match_group *group, GCompareFunc compare)
         g_ptr_array_sort(group->members[side], compare);
 }
 
+/* 0 for an index outside the array. */
 static uint64_t size_at(const GPtrArray *members, size_t index)
 {
     return index < members->len ? ((const struct match_entry *)members->pdata[index])->block_bytes
                                 : 0;
 }
 
-/* With as many sites on each side, their order holds, unless the same sizes came shuffled. */
+/* For a group with as many sites before as after. If both sides have the same block sizes, pairs by
+ * size, since the sites may have been reordered. Otherwise pairs by order. */
 static void pair_in_order(struct mp_matcher *matcher, struct match_group *group)
 {
     GPtrArray *before = group->members[MP_BEFORE], *after = group->members[MP_AFTER];
@@ -188,7 +192,7 @@ static bool has_unique_size(const GPtrArray *sorted, size_t index)
     return size > 0 && size != size_at(sorted, index - 1) && size != size_at(sorted, index + 1);
 }
 
-/* Pairs the sites whose size no other has, and takes them out of the group. */
+/* Pairs the sites whose block size is unique on both sides, and removes them from the group. */
 static void pair_by_size(struct mp_matcher *matcher, struct match_group *group)
 {
     GPtrArray *before = group->members[MP_BEFORE], *after = group->members[MP_AFTER];
@@ -243,7 +247,6 @@ static void clear_row(void *data)
     struct mp_diff_row *row = data;
     g_free(row->name);
     g_free(row->before_name);
-    g_free(row->kind);
     g_free(row->detail);
 }
 

@@ -1,15 +1,17 @@
-/* match.h: gathers what each run gave for each object or function, and pairs the two sides up. */
+/* match.h: collects the weight that each run gave to each object or function, and pairs those
+ * before the change with those after it. Use a matcher from one thread at a time. */
 #ifndef MP_MATCH_H
 #define MP_MATCH_H
 
 #include "report/diff/noise.h"
 #include "report/diff/stable_key.h"
 
-/* Owns its strings. */
+/* Owns its strings, except for kind. */
 struct mp_diff_row {
-    char *name;          /* as in the later build, if that has it */
-    char *before_name;   /* NULL if it has no counterpart before */
-    char *kind, *detail; /* may be NULL */
+    char *name;        /* as in the later build, if that has it */
+    char *before_name; /* NULL if it has no counterpart before */
+    char *detail;      /* may be NULL */
+    const char *kind;  /* NULL for a function */
     struct mp_change change;
 };
 
@@ -19,8 +21,8 @@ struct mp_matcher;
 struct mp_matcher *mp_matcher_new(const struct mp_runs *runs);
 void mp_matcher_free(struct mp_matcher *matcher);
 
-/* Takes over the key. block_bytes is the mean size of a site's blocks, or 0. Sites without
- * weight belong here too, since they show their neighbours' places. */
+/* Takes ownership of the key. block_bytes is the mean size of a site's blocks, or 0. Add sites
+ * without weight too, since they fix the order of their neighbours. */
 void mp_matcher_add(struct mp_matcher *matcher, size_t run, struct mp_stable_key key,
                     uint64_t block_bytes, struct mp_weight_sum sum);
 /* An array of struct mp_diff_row, largest change first, which the caller owns. Call it once. */

@@ -1,5 +1,5 @@
-/* noise.c: a change is real if it passes two tests, each at 99% confidence: one against the
- * sampling_noise of sampling, and one against the spread between the runs of a side. */
+/* noise.c: a change is significant if it passes two tests, each at 99% confidence: one against
+ * sampling error, and one against the spread between the runs of a side. */
 #include "report/diff/noise.h"
 
 #include <glib.h>
@@ -7,7 +7,7 @@
 
 static const double false_alarm_rate = 0.01;
 
-/* The z that a normal variable passes, either way, with this probability. */
+/* The two-sided quantile of the normal distribution: |z| exceeds it with this probability. */
 static double normal_quantile(double probability)
 {
     double low = 0, high = 10;
@@ -18,7 +18,7 @@ static double normal_quantile(double probability)
     return high;
 }
 
-/* The same for Student's t and false_alarm_rate, erring upwards between the rows of its table. */
+/* The same for Student's t at false_alarm_rate. Interpolating between rows errs upwards. */
 static double student_quantile(double degrees)
 {
     static const struct {
@@ -33,8 +33,8 @@ static double student_quantile(double degrees)
     return table[row - 1].t + CLAMP(part, 0, 1) * (table[row].t - table[row - 1].t);
 }
 
-/* Takes samples as a Poisson process with one rate in all runs, which is what "no change" means.
- * One more sample's worth makes up for the normal curve's poor fit to small counts. */
+/* Models "no change" as a Poisson process with the same rate in all runs. The weight of one more
+ * sample is added, because the normal approximation is poor for small counts. */
 static double sampling_noise(const struct mp_runs *runs, const struct mp_weight_sum *sums,
                              size_t comparisons)
 {

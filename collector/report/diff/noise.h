@@ -1,4 +1,5 @@
-/* noise.h: whether an amount differs between two sets of runs by more than chance explains. */
+/* noise.h: tests whether an amount differs between two sets of runs by more than chance explains.
+ * These keep no state. */
 #ifndef MP_NOISE_H
 #define MP_NOISE_H
 
@@ -7,7 +8,7 @@
 
 enum mp_side { MP_BEFORE, MP_AFTER, MP_SIDES };
 
-/* What one run gave. A sample's weight is 1, or its latency. */
+/* One run's total for some amount. A sample's weight is 1, or its latency. */
 struct mp_weight_sum {
     double weight;
     double squares; /* the sum of the squared weights; 0 for an amount that was counted exactly */
@@ -15,7 +16,7 @@ struct mp_weight_sum {
 
 struct mp_runs {
     size_t count[MP_SIDES]; /* each at least 1; arrays have the runs before, then those after */
-    const double *scales;   /* the amount that a weight of 1 stands for */
+    const double *scales;   /* for each run, the amount that a weight of 1 stands for */
 };
 
 struct mp_change {
@@ -23,7 +24,8 @@ struct mp_change {
     double noise; /* the largest difference that chance explains */
 };
 
-/* comparisons is how many amounts are judged together, since among many one will stray far. */
+/* sums has one item for each run. comparisons is how many amounts are tested together: the more
+ * there are, the further one of them will stray by chance, so the noise grows. */
 struct mp_change mp_change_estimate(const struct mp_runs *runs, const struct mp_weight_sum *sums,
                                     size_t comparisons);
 

@@ -1,4 +1,4 @@
-/* group.c: adds up the samples that agree in stack, thread, object and field. */
+/* export.c: adds up the samples that agree in stack, thread, object and field. */
 #include "report/export/export.h"
 #include "report/analysis/field_resolver.h"
 #include "report/analysis/members.h"
@@ -56,7 +56,8 @@ static bool add_sample(const struct mp_sample *sample, void *context)
     return true;
 }
 
-/* As a stack of one frame, so that the widths in a flame graph are the report's shares. */
+/* Adds the time that was not sampled as a stack of one frame, so that the widths in a flame graph
+ * match the report's shares. */
 static void add_unsampled(GPtrArray *groups, uint64_t samples)
 {
     static const struct mp_function function = {.name = MP_UNSAMPLED_NAME, .named = true};
@@ -73,18 +74,20 @@ static void add_unsampled(GPtrArray *groups, uint64_t samples)
         g_ptr_array_add(groups, g_memdup2(&group, sizeof group));
 }
 
-GPtrArray *mp_export_group_samples(struct mp_query *query, struct mp_error *err)
+bool mp_export_group_samples(struct mp_export *export, struct mp_error *err)
 {
+    struct mp_query *query = export->query;
+    export->groups = g_ptr_array_new_with_free_func(g_free);
     uint32_t needs = MP_NEED(THREAD) | MP_FIELD_RESOLVER_NEEDS | MP_NEED(LATENCY);
     const struct mp_field_resolver *resolver = mp_field_resolver_of(query, needs, err);
     if (!resolver)
-        return NULL;
+        return false;
     g_autoptr(GStringChunk) names = g_string_chunk_new(BUFSIZ);
     g_autoptr(GHashTable) by_key = g_hash_table_new(hash_group, same_group);
-    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(g_free);
-    struct export_grouper grouper = {query, resolver, names, by_key, groups};
+    struct export_grouper grouper = {query, resolver, names, by_key, export->groups};
     if (!mp_query_scan(query, needs, add_sample, &grouper, err))
-        return NULL;
-    add_unsampled(groups, mp_query_unsampled_row(query));
-    return g_steal_pointer(&groups);
+        return false;
+    add_unsampled(export->groups, mp_query_unsampled_row(query));
+    return !export->by_latency || mp_query_weighs_latency(query) ||
+           mp_fail(err, "leave out --latency", "these %s samples have no latency", query->source);
 }

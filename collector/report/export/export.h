@@ -1,4 +1,5 @@
-/* export.h: a capture's samples in the formats that other tools read. */
+/* export.h: a capture's samples in the formats that other tools read. Use an export from one thread
+ * at a time. */
 #ifndef MP_EXPORT_H
 #define MP_EXPORT_H
 
@@ -6,7 +7,7 @@
 
 #include <stdio.h>
 
-/* Samples that an export cannot tell apart. */
+/* The sum of the samples that agree in everything that an export shows. */
 struct mp_export_group {
     const struct mp_stack *stack;
     const struct mp_thread *thread;
@@ -17,14 +18,15 @@ struct mp_export_group {
 };
 
 struct mp_export {
-    const struct mp_query *query;
-    GPtrArray *groups;   /* in the order of their first samples */
+    struct mp_query *query;
     bool by_latency;     /* for a format that has room for only one weight */
     bool show_arguments; /* of the recorded command */
+    GPtrArray *groups;   /* in the order of their first samples */
 };
 
-/* The caller owns the array, which borrows from the query. NULL on failure. */
-GPtrArray *mp_export_group_samples(struct mp_query *query, struct mp_error *err);
+/* Sets export->groups, which borrow from the query. The caller unrefs them, even after a failure.
+ * Fails if by_latency is set and the samples have no latency. */
+bool mp_export_group_samples(struct mp_export *export, struct mp_error *err);
 
 /* Write errors are left in the stream. */
 void mp_export_pprof(const struct mp_export *export, FILE *out);

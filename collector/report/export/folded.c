@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-/* The format has no quoting, so a semicolon in a name is spelled out like a control character. */
+/* The format has no quoting, so a semicolon in a name is escaped like a control character. */
 static void append_name(GString *line, const char *name)
 {
     g_autoptr(GString) escaped = g_string_new(NULL);

@@ -70,9 +70,9 @@ static uint64_t mapping_id(struct pprof *self, const struct mp_module *module)
     id = assign_number(self->mappings, module);
     GString *mapping = g_string_new(NULL);
     mp_protobuf_number(mapping, ID, id);
-    mp_protobuf_number(mapping, MAPPING_LIMIT, INT64_MAX); /* addresses are those of the linker */
+    mp_protobuf_number(mapping, MAPPING_LIMIT, INT64_MAX); /* addresses are link-time ones */
     mp_protobuf_number(mapping, MAPPING_FILE, string_index(self, module->path));
-    /* These keep pprof from naming the code anew, perhaps from another build. */
+    /* These flags stop pprof from symbolizing again, perhaps with the wrong build. */
     for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINES; flag++)
         mp_protobuf_number(mapping, flag, true);
     mp_protobuf_bytes_take(self->out, PROFILE_MAPPING, mapping);
@@ -167,7 +167,7 @@ static void add_type(struct pprof *self, unsigned field, const char *name, const
 static void add_header(struct pprof *self, const struct mp_export *export)
 {
     const struct mp_query *query = export->query;
-    string_index(self, ""); /* the format wants it first */
+    string_index(self, ""); /* the format requires string 0 to be empty */
     add_type(self, PROFILE_SAMPLE_TYPE, "samples", "count");
     if (self->period_ns) {
         add_type(self, PROFILE_SAMPLE_TYPE, "cpu", "nanoseconds");
@@ -190,7 +190,8 @@ static void add_header(struct pprof *self, const struct mp_export *export)
                            string_index(self, query->warnings->pdata[i]));
 }
 
-/* pprof titles a profile after its first mapping. NULL if only libraries are in the stacks. */
+/* pprof titles a profile after its first mapping, so that must be the program's. NULL if the stacks
+ * hold only libraries. */
 static const struct mp_module *find_program(const GPtrArray *groups)
 {
     for (size_t i = groups->len; i-- > 0;) {
@@ -211,7 +212,7 @@ static void write_compressed(const GString *bytes, FILE *out)
     if (bytes->len > UINT_MAX ||
         deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + GZIP_WRAPPER,
                      MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK) {
-        fwrite(bytes->str, 1, bytes->len, out); /* pprof reads this too */
+        fwrite(bytes->str, 1, bytes->len, out); /* pprof also reads an uncompressed file */
         return;
     }
     for (int status = Z_OK; status == Z_OK;) {
@@ -227,7 +228,7 @@ static void write_compressed(const GString *bytes, FILE *out)
 void mp_export_pprof(const struct mp_export *export, FILE *out)
 {
     const struct mp_query *query = export->query;
-    const struct mp_fact *hz = mp_profile_fact(query->profile, "frequency_hz");
+    int64_t hz = mp_profile_number(query->profile, "frequency_hz", 0);
     g_autoptr(GString) bytes = g_string_new(NULL);
     g_autoptr(GHashTable) strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -235,8 +236,8 @@ void mp_export_pprof(const struct mp_export *export, FILE *out)
     g_autoptr(GHashTable) locations = g_hash_table_new(NULL, NULL);
     struct pprof self = {bytes,    strings,   functions,
                          mappings, locations, .has_latency = mp_query_weighs_latency(query)};
-    if (query->kind == MP_SAMPLES_TIME && hz && hz->number > 0)
-        self.period_ns = UINT64_C(1000000000) / hz->number;
+    if (query->kind == MP_SAMPLES_TIME && hz > 0)
+        self.period_ns = UINT64_C(1000000000) / hz;
     add_header(&self, export);
     mapping_id(&self, find_program(export->groups));
     for (size_t i = 0; i < export->groups->len; i++)

@@ -1,4 +1,4 @@
-/* protobuf.h: appends the fields of a protocol buffer to a string of bytes. */
+/* protobuf.h: appends the fields of a protocol buffer to a string of bytes. These keep no state. */
 #ifndef MP_PROTOBUF_H
 #define MP_PROTOBUF_H
 
@@ -21,7 +21,8 @@ static inline void mp_protobuf_number(GString *out, unsigned field, uint64_t val
     mp_protobuf_varint(out, value);
 }
 
-/* Appends a text, an inner message or packed numbers, and frees it. */
+/* Appends a length-delimited field (a text, an inner message or packed numbers), and frees bytes.
+ */
 static inline void mp_protobuf_bytes_take(GString *out, unsigned field, GString *bytes)
 {
     mp_protobuf_varint(out, field << MP_PROTOBUF_TYPE_BITS | MP_PROTOBUF_DELIMITED);

@@ -1,12 +1,11 @@
 #include "report/html/json_strings.h"
 
-#include "capture/sites/function_names.h"
-#include "report/output/terminal.h"
+#include "report/output/cell_text.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { LONG_SYMBOL_BYTES = 32, MAX_SYMBOL_CHARACTERS = 160 };
+enum { MAX_SYMBOL_CHARACTERS = 160 };
 
 json_t *mp_html_text(const char *text)
 {
@@ -20,13 +19,12 @@ json_t *mp_html_text(const char *text)
 
 json_t *mp_html_symbol(const char *name)
 {
-    if (!name || strlen(name) <= LONG_SYMBOL_BYTES)
-        return mp_html_text(name);
-    g_autofree char *plain = strchr(name, '<') ? mp_name_without_templates(name) : g_strdup(name);
-    if (g_utf8_strlen(plain, -1) <= MAX_SYMBOL_CHARACTERS)
+    g_autofree char *shorter = name ? mp_symbol_shorten(name) : NULL;
+    const char *plain = shorter ? shorter : name;
+    if (!plain || g_utf8_strlen(plain, -1) <= MAX_SYMBOL_CHARACTERS)
         return mp_html_text(plain);
-    *g_utf8_offset_to_pointer(plain, MAX_SYMBOL_CHARACTERS) = '\0';
-    g_autofree char *cut = g_strconcat(plain, "…", NULL);
+    g_autofree char *start = g_utf8_substring(plain, 0, MAX_SYMBOL_CHARACTERS);
+    g_autofree char *cut = g_strconcat(start, "…", NULL);
     return mp_html_text(cut);
 }
 

@@ -1,6 +1,7 @@
 /* tables.c: every view, through a sink that keeps its rows as JSON. */
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"
+#include "report/output/sink_json.h"
 #include "report/view/view.h"
 
 #include <math.h>
@@ -26,8 +27,10 @@ static const char *type_name(enum mp_cell_type type)
     case MP_CELL_INSTANT: return "instant";
     case MP_CELL_FLAG:    return "flag";
     case MP_CELL_PERCENT: return "percent";
+    case MP_CELL_REAL:
     case MP_CELL_MEAN:    return "mean";
     case MP_CELL_BAR:     return "bar";
+    case MP_CELL_FORMATTED:
     case MP_CELL_TEXT:    return "text";
     case MP_CELL_SYMBOL:  return "symbol";
     case MP_CELL_SYMBOLS: return "symbols";
@@ -40,23 +43,18 @@ static json_t *describe_value(enum mp_cell_type type, const struct mp_cell *cell
 {
     if (!cell->known)
         return json_null();
+    if (mp_cell_type_is_real(type))
+        return isfinite(cell->real) ? json_real(cell->real) : json_null();
     switch (type) {
     case MP_CELL_ADDRESS:
         return mp_html_address(cell->number);
-    case MP_CELL_PERCENT:
-    case MP_CELL_MEAN:
-    case MP_CELL_BAR:
-        return isfinite(cell->real) ? json_real(cell->real) : json_null();
+    case MP_CELL_FORMATTED:
     case MP_CELL_TEXT:
         return mp_html_text(cell->text);
     case MP_CELL_SYMBOL:
         return mp_html_symbol(cell->text);
-    case MP_CELL_SYMBOLS: {
-        json_t *list = json_array();
-        for (size_t i = 0; i < cell->list->len; i++)
-            json_array_append_new(list, mp_html_symbol(cell->list->pdata[i]));
-        return list;
-    }
+    case MP_CELL_SYMBOLS:
+        return mp_json_texts(cell->list->pdata, cell->list->len, mp_html_symbol);
     default:
         return json_integer((json_int_t)cell->number);
     }

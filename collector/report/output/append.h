@@ -1,4 +1,5 @@
-/* append.h: GString's appends, inline. A long listing makes hundreds of millions of short ones. */
+/* append.h: inline versions of GString's appends, since a long listing makes hundreds of millions
+ * of short ones. They keep no state. */
 #ifndef MP_APPEND_H
 #define MP_APPEND_H
 

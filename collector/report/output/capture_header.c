@@ -1,8 +1,11 @@
 #include "report/output/capture_header.h"
 
+#include "report/output/sink_json.h"
 #include "util/units.h"
 
 #include <string.h>
+
+/* The lines of text. */
 
 static void append_time(GString *line, const struct mp_fact *end, int64_t start_ns,
                         const char *label)
@@ -23,9 +26,9 @@ static void print_totals(const struct mp_query *query, const struct mp_terminal 
     append_time(times, mp_profile_fact(profile, "system_ns"), 0, "system");
     const struct mp_fact *captures = mp_profile_fact(profile, "captures");
     if (captures) {
-        g_autofree char *lead =
+        g_autofree char *prefix =
             g_strdup_printf("%s captures%s", captures->text, times->len ? ": " : "");
-        g_string_prepend(times, lead);
+        g_string_prepend(times, prefix);
     }
     uint64_t samples = query->totals.recorded;
     g_autofree char *records = query->lost_records
@@ -46,13 +49,14 @@ static void print_time_split(const struct mp_query *query, const struct mp_termi
     double computing = scale * (double)totals->by_resolution[MP_RESOLUTION_COMPUTE];
     double unknown = scale * (double)totals->by_resolution[MP_RESOLUTION_UNKNOWN];
     double kernel = scale * (double)totals->by_reason[MP_REASON_IN_KERNEL];
-    g_autofree char *lead = kernel > 0 ? g_strdup_printf("CPU time: %.0f%% in the kernel,", kernel)
-                                       : g_strdup("user time:");
+    g_autofree char *prefix = kernel > 0
+                                  ? g_strdup_printf("CPU time: %.0f%% in the kernel,", kernel)
+                                  : g_strdup("user time:");
     g_autofree char *rest =
         totals->unsampled ? g_strdup_printf(", %.0f%% not sampled", unsampled) : g_strdup("");
     mp_terminal_say(terminal, MP_STYLE_PLAIN,
                     "%s%s %.0f%% at memory accesses, %.0f%% computing, %.0f%% unknown%s",
-                    mp_query_is_relative(query) ? "selected " : "", lead,
+                    mp_query_is_relative(query) ? "selected " : "", prefix,
                     MAX(100 - computing - unknown - unsampled, 0), computing,
                     MAX(unknown - kernel, 0), rest);
 }
@@ -86,8 +90,9 @@ static void print_filters(const struct mp_query *query, const struct mp_terminal
                     mp_query_is_relative(query) ? "those" : "all samples (see --relative)");
 }
 
-void mp_header_print(const struct mp_query *query, const struct mp_terminal *terminal)
+static void print_header(const void *subject, const struct mp_terminal *terminal)
 {
+    const struct mp_query *query = subject;
     print_totals(query, terminal);
     if (query->totals.samples > 0)
         print_meaning(query, terminal);
@@ -95,9 +100,104 @@ void mp_header_print(const struct mp_query *query, const struct mp_terminal *ter
         print_filters(query, terminal);
 }
 
-void mp_header_print_warnings(const struct mp_query *query, const struct mp_terminal *terminal)
+static void print_omitted(const struct mp_table *table, const struct mp_terminal *terminal)
 {
-    for (size_t i = 0; i < query->warnings->len; i++)
-        mp_terminal_say(terminal, MP_STYLE_WARNING, "warning: %s",
-                        (const char *)query->warnings->pdata[i]);
+    mp_terminal_say(terminal, MP_STYLE_DIM, "%s more row%s; 'memprof report --top 0' shows all",
+                    mp_spell_count(table->omitted_rows).text, table->omitted_rows == 1 ? "" : "s");
+}
+
+/* The meta object of JSON. */
+
+static void set_count(json_t *object, const char *key, uint64_t count)
+{
+    json_object_set_new(object, key, json_integer((json_int_t)count));
+}
+
+json_t *mp_json_facts(const GArray *facts, json_t *(*convert)(const char *text))
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < facts->len; i++) {
+        const struct mp_fact *fact = &g_array_index(facts, struct mp_fact, i);
+        json_object_set_new(object, fact->key,
+                            fact->is_number ? json_integer(fact->number) : convert(fact->text));
+    }
+    return object;
+}
+
+json_t *mp_json_resolutions(const struct mp_query *query)
+{
+    json_t *counts = json_object();
+    for (size_t i = 0; i < MP_RESOLUTION_COUNT; i++)
+        set_count(counts, mp_resolution_names[i], query->totals.by_resolution[i]);
+    return counts;
+}
+
+const char *mp_sample_meaning(const struct mp_query *query)
+{
+    return query->first_touch ? "the first touch of a page"
+                              : mp_profile_text(query->profile, "source_meaning");
+}
+
+static json_t *describe_reasons(const struct mp_query *query)
+{
+    json_t *counts = json_object();
+    for (size_t i = 0; i < MP_REASON_COUNT; i++) {
+        const char *reason = mp_profile_term(query->profile, MP_TERM_REASON, i);
+        if (query->totals.by_reason[i] > 0)
+            set_count(counts, reason ? reason : "none", query->totals.by_reason[i]);
+    }
+    return counts;
+}
+
+static json_t *make_meta(const void *subject, const struct mp_table *table)
+{
+    const struct mp_query *query = subject;
+    const struct mp_query_totals *totals = &query->totals;
+    json_t *meta = mp_json_facts(query->profile->facts, json_string);
+    json_t *warnings = mp_json_texts(query->warnings->pdata, query->warnings->len, json_string);
+    json_t *losses = mp_json_facts(query->profile->losses, json_string);
+    for (enum mp_loss loss = 0; loss < MP_LOSS_COUNT; loss++)
+        set_count(losses, mp_loss_name(loss), mp_profile_loss(query->profile, mp_loss_name(loss)));
+    if (query->first_touch) {
+        json_object_set_new(meta, "sample_kind", json_string("faults"));
+        json_object_set_new(meta, "source_meaning", json_string(mp_sample_meaning(query)));
+    }
+    /* clang-format off */
+    json_t *counts = json_pack("{so sb ss sI sI sI sf so ss so so s{sI sI} sI so so sI so}",
+        "source",            mp_json_text(query->source),
+        "complete",          query->complete,
+        "weight",            mp_query_weighs_latency(query) ? "latency" : "samples",
+        "samples",           (json_int_t)totals->samples,
+        "recorded_samples",  (json_int_t)totals->recorded,
+        "selected_samples",  (json_int_t)totals->selected,
+        "unsampled_percent", mp_query_unsampled_percent(query),
+        "filters",           mp_json_text(query->filters),
+        "percent_of",        mp_query_is_relative(query) ? "selected" : "recorded",
+        "resolution",        mp_json_resolutions(query),
+        "unknown_reasons",   describe_reasons(query),
+        "stacks",            "complete", (json_int_t)totals->complete_stacks,
+                             "cut", (json_int_t)(totals->samples - totals->complete_stacks),
+        "lost",              (json_int_t)(query->lost_samples + query->lost_records),
+        "losses",            losses,
+        "warnings",          warnings,
+        "omitted_rows",      (json_int_t)table->omitted_rows,
+        "note",              mp_json_text(table->note));
+    /* clang-format on */
+    json_object_update_new(meta, counts);
+    return meta;
+}
+
+static uint64_t find_start_ns(const void *query)
+{
+    return mp_query_start_ns(query);
+}
+
+struct mp_document mp_capture_document(const struct mp_query *query)
+{
+    return (struct mp_document){.subject = query,
+                                .print_header = print_header,
+                                .print_omitted = print_omitted,
+                                .start_ns = find_start_ns,
+                                .make_meta = make_meta,
+                                .warnings = query->warnings};
 }

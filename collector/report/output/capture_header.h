@@ -1,11 +1,17 @@
-/* header.h: the lines around a table that say what was measured, and how far to trust it. */
+/* capture_header.h: what a report says about its capture, around the rows: what was measured, and
+ * how far to trust it. These keep no state. */
 #ifndef MP_CAPTURE_HEADER_H
 #define MP_CAPTURE_HEADER_H
 
-#include "report/output/terminal.h"
+#include "report/output/formats.h"
 #include "report/query/query.h"
 
-void mp_header_print(const struct mp_query *query, const struct mp_terminal *terminal);
-void mp_header_print_warnings(const struct mp_query *query, const struct mp_terminal *terminal);
+/* For opening a format. The document borrows the query. */
+struct mp_document mp_capture_document(const struct mp_query *query);
+
+/* Parts of the meta object that the HTML report has too. The caller owns the JSON. */
+json_t *mp_json_facts(const GArray *facts, json_t *(*convert)(const char *text));
+json_t *mp_json_resolutions(const struct mp_query *query);
+const char *mp_sample_meaning(const struct mp_query *query); /* NULL if the capture does not say */
 
 #endif

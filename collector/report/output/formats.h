@@ -1,11 +1,28 @@
-/* formats.h: the table of output formats. Each is a sink for the rows of any view. */
+/* formats.h: the table of output formats. Each opens a sink for the rows of any view or comparison.
+ * A new format is one sink_*.c file and one entry in formats.c. */
 #ifndef MP_FORMATS_H
 #define MP_FORMATS_H
 
 #include "report/output/table.h"
-#include "report/query/query.h"
+#include "report/output/terminal.h"
 
-#include <stdio.h>
+#include <jansson.h>
+
+/* What a format prints around the rows. */
+struct mp_document {
+    const void *subject; /* a query or a comparison, which the functions are given */
+    /* For text. print_omitted follows a table that has omitted rows. */
+    void (*print_header)(const void *subject, const struct mp_terminal *terminal);
+    void (*print_omitted)(const struct mp_table *table, const struct mp_terminal *terminal);
+    uint64_t (*start_ns)(const void *subject); /* NULL if no column holds instants */
+    /* For JSON. */
+    json_t *(*make_meta)(const void *subject, const struct mp_table *table);
+
+    const GPtrArray *warnings;
+    /* The style of `memprof diff`, which saves no room: JSON gives each value a line, CSV quotes
+     * every text, and asides keep their template arguments. */
+    bool verbose;
+};
 
 struct mp_streams {
     FILE *out;
@@ -14,8 +31,8 @@ struct mp_streams {
 
 struct mp_format {
     const char *name;
-    /* Borrows both arguments until sink->free. Write errors are left in the stream. */
-    struct mp_sink *(*open)(const struct mp_query *query, struct mp_streams streams);
+    /* Borrows what the arguments point to until sink->free. Write errors are left in the stream. */
+    struct mp_sink *(*open)(struct mp_document document, struct mp_streams streams);
     uint64_t default_top; /* 0 for all rows */
 };
 

@@ -6,12 +6,12 @@
 
 enum {
     MEASURED_ROWS = 2000,
-    PIPE_WIDTH = 120, /* for placing asides where there is no terminal */
+    PIPE_WIDTH = 120, /* with no terminal, asides move below a line that is wider than this */
     GAP = 2,
     MIN_TEXT_WIDTH = 10,
     MIN_LAST_WIDTH = 14,
     MIN_LOCATION_WIDTH = 13, /* of " (file:line)" */
-    LEGIBLE_WIDTH = 22,      /* below this, names get the last column's room */
+    LEGIBLE_WIDTH = 22,      /* if a name gets less, the last column moves below the row */
 };
 
 struct mp_grid {
@@ -26,12 +26,7 @@ struct mp_grid {
     GString *line;
 };
 
-static bool is_text(enum mp_cell_type type)
-{
-    return type >= MP_CELL_TEXT;
-}
-
-/* The strings are kept for the next rows, so a long listing allocates nothing. */
+/* The strings are reused for later rows, so a long listing allocates nothing. */
 static struct mp_grid_cell *pending_row(struct mp_grid *grid, size_t row)
 {
     size_t count = grid->table->column_count;
@@ -49,16 +44,18 @@ static size_t cell_width(const struct mp_grid *grid, const struct mp_grid_cell *
            (with_aside ? GAP + mp_terminal_width(cell->aside->str) : 0);
 }
 
-/* In a short_titles spot, "mostly accessed by" gives way to "accessed by". */
+/* A short title drops its first word: "mostly accessed by" becomes "accessed by". */
 static const char *title_of(const struct mp_grid *grid, size_t column)
 {
     const struct mp_column *description = &grid->table->columns[column];
     const char *space = strchr(description->title, ' ');
-    return grid->short_titles && space && is_text(description->type) ? space + 1
-                                                                     : description->title;
+    return grid->short_titles && space && mp_cell_type_is_text(description->type)
+               ? space + 1
+               : description->title;
 }
 
-/* Sets the columns' natural widths, and returns that of a line. Empty columns are left out. */
+/* Sets each column to the width of its widest cell, and returns the width of a line. Empty columns
+ * are hidden. */
 static size_t measure(struct mp_grid *grid)
 {
     size_t total = 0;
@@ -73,14 +70,14 @@ static size_t measure(struct mp_grid *grid)
     return total;
 }
 
-/* Takes one column of the screen from the widest text; false if none can spare it. The last one
- * matters min_name_width, so it counts double. */
+/* Makes the widest text column one character narrower; false if all are at their minimum. The last
+ * column matters least, so its width counts double. */
 static bool narrow_widest(struct mp_grid *grid, size_t last)
 {
     size_t *widest = NULL, best_score = 0;
     for (size_t column = 0; column <= last; column++) {
         size_t *width = &grid->widths[column], score = *width * (column == last ? 2 : 1);
-        if (is_text(grid->table->columns[column].type) && score >= best_score &&
+        if (mp_cell_type_is_text(grid->table->columns[column].type) && score >= best_score &&
             *width > (column == last ? MIN_LAST_WIDTH : MIN_TEXT_WIDTH)) {
             widest = width;
             best_score = score;
@@ -99,7 +96,7 @@ static size_t last_shown(const struct mp_grid *grid)
     return last;
 }
 
-/* Returns whether the names before the last column can still be read. */
+/* Returns whether the table now fits, with the columns before the last still legible. */
 static bool shrink_to_fit(struct mp_grid *grid)
 {
     size_t total = measure(grid), last = last_shown(grid), natural[MP_MAX_COLUMNS];
@@ -113,7 +110,8 @@ static bool shrink_to_fit(struct mp_grid *grid)
     return total <= grid->terminal.width;
 }
 
-/* Gives up one comfort after another until the table fits. */
+/* Until the table fits: moves the asides below their rows, then shortens the titles and the text
+ * columns, then moves the last column below too. */
 static void lay_out(struct mp_grid *grid)
 {
     size_t screen = grid->terminal.width;
@@ -124,7 +122,7 @@ static void lay_out(struct mp_grid *grid)
     if (measure(grid) <= screen)
         return;
     grid->short_titles = true;
-    if (shrink_to_fit(grid) || !is_text(grid->table->columns[last_shown(grid)].type))
+    if (shrink_to_fit(grid) || !mp_cell_type_is_text(grid->table->columns[last_shown(grid)].type))
         return;
     grid->moved_below = last_shown(grid);
     shrink_to_fit(grid);
@@ -145,8 +143,8 @@ static void print_line(struct mp_grid *grid)
     mp_string_clear(line);
 }
 
-/* Of "function (file:line)", the file gives way first, keeping enough to be recognised. A mere
- * offset in its location is not worth any of the function's name. */
+/* Shortens "function (file:line)". The file name is cut first, down to a minimum. If the
+ * parentheses hold only an offset, they are dropped before the function's name is cut. */
 static void shorten(const struct mp_grid *grid, GString *text, size_t width)
 {
     size_t whole = mp_terminal_width(text->str);
@@ -172,10 +170,10 @@ static void append_cell(struct mp_grid *grid, size_t column, struct mp_grid_cell
 {
     enum mp_cell_type type = grid->table->columns[column].type;
     size_t width = grid->widths[column];
-    if (is_text(type) && grid->terminal.width != SIZE_MAX)
+    if (mp_cell_type_is_text(type) && grid->terminal.width != SIZE_MAX)
         shorten(grid, cell->text, width);
     size_t padding = width - MIN(width, cell_width(grid, cell));
-    bool flush_left = is_text(type) || type == MP_CELL_BAR;
+    bool flush_left = mp_cell_type_is_text(type) || type == MP_CELL_BAR;
     append_spaces(grid->line, (grid->line->len ? GAP : 1) + (flush_left ? 0 : padding));
     mp_terminal_append_styled(&grid->terminal, grid->line, style, cell->text->str);
     if (grid->asides_inline && cell->aside->len) {

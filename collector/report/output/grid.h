@@ -1,5 +1,5 @@
 /* grid.h: aligns rows of text under their titles, within the width of the terminal. The first rows
- * decide the layout, and later ones are streamed. */
+ * decide the layout, and later ones are streamed. Use a grid from one thread at a time. */
 #ifndef MP_GRID_H
 #define MP_GRID_H
 

@@ -1,26 +1,25 @@
-/* csv.c: a line of keys, then a line for each row. What is not known is an empty field. */
+/* sink_csv.c: a line of keys, then a line for each row. An unknown value is an empty field. */
 #include "report/output/append.h"
-#include "report/output/capture_header.h"
+#include "report/output/cell_text.h"
 #include "report/output/formats.h"
-#include "report/output/numbers.h"
 
 #include <string.h>
 
 struct csv_sink {
     struct mp_sink sink;
-    const struct mp_query *query;
-    FILE *out, *diagnostics;
+    struct mp_document document;
+    struct mp_streams streams;
     const struct mp_table *table;
     GString *line, *field;
 };
 
-/* Takes text without control characters, so a row is always one line. */
-static void append_field(GString *line, const char *text)
+/* The text has been escaped, so it holds no line break. */
+static void append_field(GString *line, const char *text, bool always_quote)
 {
     /* A spreadsheet runs a field that starts like a formula, unless an apostrophe comes first. */
     char first = text[strspn(text, " ")];
     bool formula = first && strchr("=+-@", first);
-    if (!formula && !strpbrk(text, "\",;")) {
+    if (!always_quote && !formula && !strpbrk(text, "\",;")) {
         mp_append(line, text);
         return;
     }
@@ -35,7 +34,7 @@ static void append_field(GString *line, const char *text)
 
 static void append_cell(struct csv_sink *self, enum mp_cell_type type, const struct mp_cell *cell)
 {
-    if (type < MP_CELL_TEXT) {
+    if (!mp_cell_type_is_text(type)) {
         mp_append_number(self->line, type, cell);
         return;
     }
@@ -46,10 +45,10 @@ static void append_cell(struct csv_sink *self, enum mp_cell_type type, const str
     } else {
         mp_terminal_escape(field, cell->text);
     }
-    append_field(self->line, field->str);
+    append_field(self->line, field->str, self->document.verbose);
 }
 
-/* Writes the keys where cells is NULL. */
+/* Writes the line of keys if cells is NULL. */
 static void add_row(struct mp_sink *sink, const struct mp_cell *cells)
 {
     struct csv_sink *self = (struct csv_sink *)sink;
@@ -65,7 +64,7 @@ static void add_row(struct mp_sink *sink, const struct mp_cell *cells)
         mp_append(line, ",");
     }
     line->str[line->len - 1] = '\n';
-    fwrite(line->str, 1, line->len, self->out);
+    fwrite(line->str, 1, line->len, self->streams.out);
 }
 
 static void begin(struct mp_sink *sink, const struct mp_table *table)
@@ -78,11 +77,11 @@ static void begin(struct mp_sink *sink, const struct mp_table *table)
 static void end(struct mp_sink *sink)
 {
     struct csv_sink *self = (struct csv_sink *)sink;
-    struct mp_terminal terminal = mp_terminal_detect(self->diagnostics);
-    fflush(self->out);
+    struct mp_terminal terminal = mp_terminal_detect(self->streams.diagnostics);
+    fflush(self->streams.out);
     if (self->table->note)
         mp_terminal_say(&terminal, MP_STYLE_PLAIN, "%s", self->table->note);
-    mp_header_print_warnings(self->query, &terminal);
+    mp_terminal_print_warnings(&terminal, self->document.warnings);
 }
 
 static void free_sink(struct mp_sink *sink)
@@ -93,13 +92,12 @@ static void free_sink(struct mp_sink *sink)
     g_free(self);
 }
 
-static struct mp_sink *open_sink(const struct mp_query *query, struct mp_streams streams)
+static struct mp_sink *open_sink(struct mp_document document, struct mp_streams streams)
 {
     struct csv_sink *self = g_new(struct csv_sink, 1);
     *self = (struct csv_sink){.sink = {begin, add_row, end, free_sink, .for_people = false},
-                              .query = query,
-                              .out = streams.out,
-                              .diagnostics = streams.diagnostics,
+                              .document = document,
+                              .streams = streams,
                               .line = g_string_new(NULL),
                               .field = g_string_new(NULL)};
     return &self->sink;

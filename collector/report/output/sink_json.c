@@ -1,21 +1,36 @@
-/* json.c: {"meta": {...}, "rows": [...]}, with one row to a line. Rows are streamed, so Jansson
- * builds only the meta object and the strings that need escapes. */
-#include "report/output/append.h"
-#include "report/output/formats.h"
-#include "report/output/numbers.h"
-#include "report/output/terminal.h"
+/* sink_json.c: {"meta": {...}, "rows": [...]}, with one row to a line. Rows are streamed, so
+ * Jansson builds only the meta object and the strings that need escapes. A verbose document is
+ * short, and Jansson builds all of it. */
+#include "report/output/sink_json.h"
 
-#include <jansson.h>
+#include "report/output/append.h"
+#include "report/output/cell_text.h"
+#include "report/output/formats.h"
 
 struct json_sink {
     struct mp_sink sink;
-    const struct mp_query *query;
+    struct mp_document document;
     FILE *out;
     const struct mp_table *table;
     GString *labels[MP_MAX_COLUMNS]; /* each key, with its punctuation */
     uint64_t rows;
     GString *line;
+    json_t *tree; /* the whole of a verbose document; NULL for any other */
 };
+
+json_t *mp_json_text(const char *text)
+{
+    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+    return valid ? json_string(valid) : json_null();
+}
+
+json_t *mp_json_texts(const void *texts, size_t count, json_t *(*convert)(const char *text))
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, convert(((const char *const *)texts)[i]));
+    return array;
+}
 
 /* Only ASCII is written, so that the output is also safe to show on a terminal. */
 static int append_ascii(const char *text, size_t length, void *out)
@@ -29,6 +44,7 @@ static int append_ascii(const char *text, size_t length, void *out)
     return 0;
 }
 
+/* Frees the value. */
 static void append_value(GString *out, json_t *value, size_t flags)
 {
     json_dump_callback(value, append_ascii, out, flags | JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
@@ -39,7 +55,7 @@ static void append_string(GString *out, const char *text)
 {
     size_t length = strlen(text);
     if (mp_terminal_plain_length(text, length) < length || strcspn(text, "\"\\") < length) {
-        append_value(out, json_string(text), 0);
+        append_value(out, mp_json_text(text), 0);
         return;
     }
     mp_append(out, "\"");
@@ -59,7 +75,7 @@ static void append_cell(GString *out, enum mp_cell_type type, const struct mp_ce
             append_string(out, cell->list->pdata[i]);
         }
         mp_append(out, "]");
-    } else if (type == MP_CELL_TEXT || type == MP_CELL_SYMBOL) {
+    } else if (mp_cell_type_is_text(type)) {
         append_string(out, cell->text);
     } else if (type == MP_CELL_ADDRESS) {
         mp_append(out, "\"");
@@ -70,77 +86,29 @@ static void append_cell(GString *out, enum mp_cell_type type, const struct mp_ce
     }
 }
 
-static void set_count(json_t *object, const char *key, uint64_t count)
+json_t *mp_json_row(const struct mp_table *table, const struct mp_cell *cells)
 {
-    json_object_set_new(object, key, json_integer((json_int_t)count));
-}
-
-static json_t *facts_object(const GArray *facts)
-{
-    json_t *object = json_object();
-    for (size_t i = 0; i < facts->len; i++) {
-        const struct mp_fact *fact = &g_array_index(facts, struct mp_fact, i);
-        json_object_set_new(object, fact->key,
-                            fact->is_number ? json_integer(fact->number) : json_string(fact->text));
+    json_t *row = json_object();
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct mp_column *column = &table->columns[i];
+        if (!column->key)
+            continue;
+        append_cell(mp_string_clear(text), column->type, &cells[i]);
+        json_object_set_new(row, column->key, json_loads(text->str, JSON_DECODE_ANY, NULL));
     }
-    return object;
-}
-
-static void add_totals(json_t *meta, const struct mp_query *query)
-{
-    const struct mp_query_totals *totals = &query->totals;
-    json_t *resolution = json_object(), *reasons = json_object(), *stacks = json_object();
-    for (size_t i = 0; i < MP_RESOLUTION_COUNT; i++)
-        set_count(resolution, mp_resolution_names[i], totals->by_resolution[i]);
-    for (size_t i = 0; i < MP_REASON_COUNT; i++) {
-        const char *reason = mp_profile_term(query->profile, MP_TERM_REASON, i);
-        if (totals->by_reason[i] > 0)
-            set_count(reasons, reason ? reason : "none", totals->by_reason[i]);
-    }
-    set_count(stacks, "complete", totals->complete_stacks);
-    set_count(stacks, "cut", totals->samples - totals->complete_stacks);
-    set_count(meta, "samples", totals->samples);
-    set_count(meta, "recorded_samples", totals->recorded);
-    set_count(meta, "selected_samples", totals->selected);
-    json_object_set_new(meta, "unsampled_percent", json_real(mp_query_unsampled_percent(query)));
-    json_object_set_new(meta, "filters",
-                        query->filters ? json_string(query->filters) : json_null());
-    json_object_set_new(meta, "percent_of",
-                        json_string(mp_query_is_relative(query) ? "selected" : "recorded"));
-    json_object_set_new(meta, "resolution", resolution);
-    json_object_set_new(meta, "unknown_reasons", reasons);
-    json_object_set_new(meta, "stacks", stacks);
-}
-
-static json_t *meta_object(const struct mp_query *query, const struct mp_table *table)
-{
-    json_t *meta = facts_object(query->profile->facts), *warnings = json_array();
-    json_t *losses = facts_object(query->profile->losses);
-    for (enum mp_loss loss = 0; loss < MP_LOSS_COUNT; loss++)
-        set_count(losses, mp_loss_name(loss), mp_profile_loss(query->profile, mp_loss_name(loss)));
-    for (size_t i = 0; i < query->warnings->len; i++)
-        json_array_append_new(warnings, json_string(query->warnings->pdata[i]));
-    if (query->first_touch) {
-        json_object_set_new(meta, "sample_kind", json_string("faults"));
-        json_object_set_new(meta, "source_meaning", json_string("the first touch of a page"));
-    }
-    json_object_set_new(meta, "source", json_string(query->source));
-    json_object_set_new(meta, "complete", json_boolean(query->complete));
-    json_object_set_new(meta, "weight",
-                        json_string(mp_query_weighs_latency(query) ? "latency" : "samples"));
-    add_totals(meta, query);
-    set_count(meta, "lost", query->lost_samples + query->lost_records);
-    json_object_set_new(meta, "losses", losses);
-    json_object_set_new(meta, "warnings", warnings);
-    set_count(meta, "omitted_rows", table->omitted_rows);
-    json_object_set_new(meta, "note", table->note ? json_string(table->note) : json_null());
-    return meta;
+    return row;
 }
 
 static void begin(struct mp_sink *sink, const struct mp_table *table)
 {
     struct json_sink *self = (struct json_sink *)sink;
+    json_t *meta = self->document.make_meta(self->document.subject, table);
     self->table = table;
+    if (self->document.verbose) {
+        self->tree = json_pack("{so s[]}", "meta", meta, "rows");
+        return;
+    }
     const char *lead = "{";
     for (size_t i = 0; i < table->column_count; i++) {
         if (table->columns[i].key) {
@@ -149,13 +117,17 @@ static void begin(struct mp_sink *sink, const struct mp_table *table)
             lead = ", ";
         }
     }
-    append_value(self->line, meta_object(self->query, table), JSON_INDENT(2));
+    append_value(self->line, meta, JSON_INDENT(2));
     fprintf(self->out, "{\"meta\": %s,\n\"rows\": [", self->line->str);
 }
 
 static void add_row(struct mp_sink *sink, const struct mp_cell *cells)
 {
     struct json_sink *self = (struct json_sink *)sink;
+    if (self->tree) {
+        json_array_append_new(json_object_get(self->tree, "rows"), mp_json_row(self->table, cells));
+        return;
+    }
     GString *line = g_string_assign(self->line, self->rows++ ? ",\n  " : "\n  ");
     for (size_t i = 0; i < self->table->column_count; i++) {
         if (!self->labels[i])
@@ -169,7 +141,13 @@ static void add_row(struct mp_sink *sink, const struct mp_cell *cells)
 
 static void end(struct mp_sink *sink)
 {
-    fputs("\n]}\n", ((struct json_sink *)sink)->out);
+    struct json_sink *self = (struct json_sink *)sink;
+    if (self->tree)
+        append_value(self->line, g_steal_pointer(&self->tree),
+                     JSON_INDENT(1) | JSON_REAL_PRECISION(MP_REAL_DIGITS));
+    else
+        g_string_assign(self->line, "\n]}");
+    fprintf(self->out, "%s\n", self->line->str);
 }
 
 static void free_sink(struct mp_sink *sink)
@@ -178,15 +156,16 @@ static void free_sink(struct mp_sink *sink)
     for (size_t i = 0; i < MP_MAX_COLUMNS; i++)
         if (self->labels[i])
             g_string_free(self->labels[i], true);
+    json_decref(self->tree);
     g_string_free(self->line, true);
     g_free(self);
 }
 
-static struct mp_sink *open_sink(const struct mp_query *query, struct mp_streams streams)
+static struct mp_sink *open_sink(struct mp_document document, struct mp_streams streams)
 {
     struct json_sink *self = g_new(struct json_sink, 1);
     *self = (struct json_sink){.sink = {begin, add_row, end, free_sink, .for_people = false},
-                               .query = query,
+                               .document = document,
                                .out = streams.out,
                                .line = g_string_new(NULL)};
     return &self->sink;

@@ -1,4 +1,5 @@
-/* table.h: what a view produces, whatever the format: typed columns, then rows of cells. */
+/* table.h: what a view or a comparison produces, whatever the format: typed columns, then rows of
+ * cells. Tables and cells own nothing. Use a sink from one thread at a time. */
 #ifndef MP_TABLE_H
 #define MP_TABLE_H
 
@@ -6,27 +7,39 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { MP_MAX_COLUMNS = 32 };
+enum { MP_MAX_COLUMNS = 32, MP_REAL_DIGITS = 15 };
 
 enum mp_cell_type {
-    MP_CELL_COUNT,   /* number, as an amount */
-    MP_CELL_ID,      /* number, as a label: a pid */
-    MP_CELL_BYTES,   /* number */
-    MP_CELL_ADDRESS, /* number */
-    MP_CELL_INSTANT, /* number: nanoseconds on the capture's clock */
-    MP_CELL_FLAG,    /* number: 0 or 1 */
-    MP_CELL_PERCENT, /* real */
-    MP_CELL_MEAN,    /* real */
-    MP_CELL_BAR,     /* real: a percentage, drawn */
-    /* Numbers end here. */
+    MP_CELL_COUNT,     /* number, as an amount */
+    MP_CELL_ID,        /* number, as a label: a pid */
+    MP_CELL_BYTES,     /* number */
+    MP_CELL_ADDRESS,   /* number */
+    MP_CELL_INSTANT,   /* number: nanoseconds on the capture's clock */
+    MP_CELL_FLAG,      /* number: 0 or 1 */
+    MP_CELL_PERCENT,   /* real */
+    MP_CELL_MEAN,      /* real */
+    MP_CELL_BAR,       /* real: a percentage, drawn as a bar */
+    MP_CELL_REAL,      /* real, of any sign and size: written to MP_REAL_DIGITS */
+    MP_CELL_FORMATTED, /* text: a number that is formatted already; only for people */
+    /* The types above are numbers, and those below are text. */
     MP_CELL_TEXT,    /* text */
-    MP_CELL_SYMBOL,  /* text, which a person would rather read without template arguments */
-    MP_CELL_SYMBOLS, /* list of such texts */
+    MP_CELL_SYMBOL,  /* text: a C++ or Rust name, shortened for people if it is long */
+    MP_CELL_SYMBOLS, /* list of symbols */
 };
 
+static inline bool mp_cell_type_is_text(enum mp_cell_type type)
+{
+    return type >= MP_CELL_TEXT;
+}
+
+static inline bool mp_cell_type_is_real(enum mp_cell_type type)
+{
+    return type >= MP_CELL_PERCENT && type <= MP_CELL_REAL;
+}
+
 struct mp_column {
-    const char *key;   /* for programs; NULL if the column is only for people */
-    const char *title; /* for people; NULL if it is only for programs */
+    const char *key;   /* in JSON and CSV; NULL if the column is only for people */
+    const char *title; /* in text; NULL if the column is only for programs */
     enum mp_cell_type type;
 };
 
@@ -39,7 +52,7 @@ struct mp_cell {
         const char *text;
         const GPtrArray *list;
     };
-    const char *aside; /* for people: what tells this text from its like; may be NULL */
+    const char *aside; /* for people: a detail that tells similar rows apart; may be NULL */
 };
 
 struct mp_table {
@@ -49,8 +62,9 @@ struct mp_table {
     const char *note;      /* such as why there are no rows; may be NULL */
 };
 
-/* A format. Gets begin, each row, then end. The table is borrowed until end, and cells for the
- * call. A view that fails midway leaves out the end. */
+/* Writes tables in one format. Call begin, row for each row, then end; a view that fails midway
+ * leaves out the end. A sink for people takes several tables: call begin for each, and end once.
+ * Tables are borrowed until end, and cells during the call. */
 struct mp_sink {
     void (*begin)(struct mp_sink *sink, const struct mp_table *table);
     void (*row)(struct mp_sink *sink, const struct mp_cell *cells);

@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { USUAL_WIDTH = 80, MIN_WIDTH = 20, MAX_WIDTH = 10000 };
+enum { DEFAULT_WIDTH = 80, MIN_WIDTH = 20, MAX_WIDTH = 10000 };
 
 #define HANGING_INDENT "  "
 
@@ -20,7 +20,7 @@ static size_t detect_width(int fd, bool is_terminal)
     guint64 width = 0;
     if (columns && g_ascii_string_to_unsigned(columns, 10, MIN_WIDTH, MAX_WIDTH, &width, NULL))
         return width;
-    return is_terminal ? USUAL_WIDTH : SIZE_MAX;
+    return is_terminal ? DEFAULT_WIDTH : SIZE_MAX;
 }
 
 struct mp_terminal mp_terminal_detect(FILE *out)
@@ -43,12 +43,13 @@ static bool is_harmless(gunichar character)
            type != G_UNICODE_LINE_SEPARATOR && type != G_UNICODE_PARAGRAPH_SEPARATOR;
 }
 
+/* Tests eight bytes at once for being printable ASCII. */
 static bool is_plain_word(const char *text)
 {
     const uint64_t each = UINT64_MAX / UINT8_MAX;
     uint64_t word = 0;
     memcpy(&word, text, sizeof word);
-    /* A top bit shows a byte that was below the space, or above the tilde. */
+    /* A byte's top bit ends up set if it was below the space, or above the tilde. */
     return (((word - each * ' ') | (word + each) | word) & each * 0x80) == 0;
 }
 
@@ -101,7 +102,7 @@ size_t mp_terminal_width(const char *text)
     return width;
 }
 
-/* The end of the longest start of text that takes at most width columns. */
+/* Returns the end of the longest prefix of text that fits in width columns. */
 static const char *skip_columns(const char *text, size_t width)
 {
     for (; *text && character_width(text) <= width; text = g_utf8_next_char(text))
@@ -162,4 +163,11 @@ void mp_terminal_say(const struct mp_terminal *terminal, const char *style, cons
         line = rest;
     }
     fputs(lines->str, terminal->out);
+}
+
+void mp_terminal_print_warnings(const struct mp_terminal *terminal, const GPtrArray *warnings)
+{
+    for (size_t i = 0; i < warnings->len; i++)
+        mp_terminal_say(terminal, MP_STYLE_WARNING, "warning: %s",
+                        (const char *)warnings->pdata[i]);
 }

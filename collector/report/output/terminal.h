@@ -1,4 +1,5 @@
-/* terminal.h: putting untrusted text in front of a person. */
+/* terminal.h: shows untrusted text on a terminal: escapes, measures, shortens and wraps it. A
+ * terminal borrows its stream. Any thread may call these. */
 #ifndef MP_TERMINAL_H
 #define MP_TERMINAL_H
 
@@ -21,9 +22,9 @@ struct mp_terminal mp_terminal_detect(FILE *out);
 
 /* How many of the first length bytes are printable ASCII. */
 size_t mp_terminal_plain_length(const char *text, size_t length);
-/* Appends text, spelling out as \x1b or \u202e whatever a terminal would act on. */
+/* Appends text, with escapes such as \x1b or \u202e for whatever a terminal would act on. */
 void mp_terminal_escape(GString *out, const char *text);
-/* The rest take text that has been escaped. */
+/* The next three take text that has been escaped. */
 size_t mp_terminal_width(const char *text);
 /* Shortens text to at most width columns by cutting out its middle. */
 void mp_terminal_elide(const struct mp_terminal *terminal, GString *text, size_t width);
@@ -33,5 +34,7 @@ void mp_terminal_append_styled(const struct mp_terminal *terminal, GString *out,
 /* Escapes and prints a paragraph, broken at spaces to fit. */
 void mp_terminal_say(const struct mp_terminal *terminal, const char *style, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+/* Prints each string as a paragraph that starts with "warning: ". */
+void mp_terminal_print_warnings(const struct mp_terminal *terminal, const GPtrArray *warnings);
 
 #endif

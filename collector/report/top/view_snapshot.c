@@ -92,16 +92,19 @@ static void end(struct mp_sink *sink)
     (void)sink;
 }
 
-static void add_printed_lines(GPtrArray *lines, const struct mp_query *query,
-                              struct mp_terminal terminal,
-                              void (*print)(const struct mp_query *, const struct mp_terminal *))
+/* Adds the lines that the text format prints above the table, or else the warnings. */
+static void add_printed_lines(GPtrArray *lines, struct mp_document document,
+                              struct mp_terminal terminal, bool warnings)
 {
     char *text = NULL;
     size_t length = 0;
     terminal.out = open_memstream(&text, &length);
     if (!terminal.out)
         return;
-    print(query, &terminal);
+    if (warnings)
+        mp_terminal_print_warnings(&terminal, document.warnings);
+    else
+        document.print_header(document.subject, &terminal);
     fclose(terminal.out);
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) != NULL && *line;)
         g_ptr_array_add(lines, g_strdup(line));
@@ -116,8 +119,8 @@ static bool fill(struct mp_view_snapshot *snapshot, struct mp_query *query,
         {begin, add_row, end, NULL, .for_people = true}, snapshot, query, terminal};
     if (!mp_view_render(view, query, &(struct mp_view_options){.top = MAX_ROWS}, &sink.sink, err))
         return false;
-    add_printed_lines(snapshot->header, query, *terminal, mp_header_print);
-    add_printed_lines(snapshot->warnings, query, *terminal, mp_header_print_warnings);
+    add_printed_lines(snapshot->header, mp_capture_document(query), *terminal, false);
+    add_printed_lines(snapshot->warnings, mp_capture_document(query), *terminal, true);
     return true;
 }
 

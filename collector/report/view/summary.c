@@ -2,8 +2,7 @@
 
 #include "capture/sites/function_names.h"
 #include "report/advice/advice.h"
-#include "report/output/formats.h"
-#include "report/output/terminal.h"
+#include "report/output/capture_header.h"
 #include "report/view/view.h"
 
 #include <string.h>
@@ -47,7 +46,8 @@ bool mp_summary_print(const char *capture_path, FILE *out, struct mp_error *err)
     struct mp_query *query = mp_query_open(capture_path, &(struct mp_query_options){0}, err);
     if (!query)
         return false;
-    struct mp_sink *sink = mp_text_format.open(query, (struct mp_streams){out, out});
+    struct mp_sink *sink =
+        mp_text_format.open(mp_capture_document(query), (struct mp_streams){out, out});
     struct mp_view_options options = {.top = SUMMARY_ROWS};
     bool is_machine = g_strcmp0(mp_profile_text(query->profile, "transport"), "machine") == 0;
     bool rendered = mp_view_render(is_machine ? &mp_processes_view : &mp_objects_view, query,

@@ -1,7 +1,7 @@
 #include "report_fixture.h"
 
 #include "record/write/writer.h"
-#include "report/output/formats.h"
+#include "report/output/capture_header.h"
 
 #include <unistd.h>
 
@@ -137,7 +137,8 @@ const char *report_as(const char *format, const char *view)
     char *text = NULL;
     size_t length = 0;
     FILE *out = open_memstream(&text, &length);
-    struct mp_sink *sink = mp_format_find(format)->open(query, (struct mp_streams){out, out});
+    struct mp_sink *sink =
+        mp_format_find(format)->open(mp_capture_document(query), (struct mp_streams){out, out});
     cr_assert(mp_view_render(mp_view_find(view), query, &capture.rows, sink, &err), "%s",
               err.message);
     sink->free(sink);
