@@ -76,8 +76,8 @@ struct mp_access {
     uint8_t direction;    /* enum mp_direction; 0 where not known */
     uint8_t level, tlb, snoop;
     /* Not stored: where the sampled registers take the code, counted from the sample's location. */
-    int16_t outlook;
-    bool has_outlook;
+    int16_t lookahead;
+    bool has_lookahead;
     bool has_latency;
     bool locked;
     bool remote; /* served by another NUMA node; meaningful where level is known */

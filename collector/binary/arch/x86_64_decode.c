@@ -4,7 +4,7 @@
 
 #include <Zydis/Zydis.h>
 
-struct decoded {
+struct zydis_instruction {
     ZydisDecodedInstruction info;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
@@ -104,7 +104,8 @@ static struct mp_operand convert_operand(const ZydisDecodedOperand *operand,
 }
 
 /* Gives the one-operand forms the constant that they imply. */
-static void convert_arithmetic(const struct decoded *decoded, struct mp_instruction *instruction)
+static void convert_arithmetic(const struct zydis_instruction *decoded,
+                               struct mp_instruction *instruction)
 {
     const ZydisDecodedOperand *operands = decoded->operands;
     int count = decoded->info.operand_count_visible;
@@ -126,7 +127,8 @@ static void convert_arithmetic(const struct decoded *decoded, struct mp_instruct
     }
 }
 
-static void convert_operands(const struct decoded *decoded, struct mp_instruction *instruction)
+static void convert_operands(const struct zydis_instruction *decoded,
+                             struct mp_instruction *instruction)
 {
     const ZydisDecodedOperand *operands = decoded->operands;
     bool has_visible = decoded->info.operand_count_visible > 0;
@@ -156,7 +158,7 @@ static void convert_operands(const struct decoded *decoded, struct mp_instructio
     }
 }
 
-static enum mp_addressing addressing_of(const struct decoded *decoded,
+static enum mp_addressing addressing_of(const struct zydis_instruction *decoded,
                                         const ZydisDecodedOperand *operand)
 {
     if (operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB)
@@ -174,7 +176,8 @@ static enum mp_addressing addressing_of(const struct decoded *decoded,
                                                      : MP_ADDRESSING_FLAT;
 }
 
-static uint8_t direction_of(const struct decoded *decoded, const ZydisDecodedOperand *operand)
+static uint8_t direction_of(const struct zydis_instruction *decoded,
+                            const ZydisDecodedOperand *operand)
 {
     ZydisInstructionCategory category = decoded->info.meta.category;
     if (category == ZYDIS_CATEGORY_NOP || category == ZYDIS_CATEGORY_WIDENOP ||
@@ -186,7 +189,7 @@ static uint8_t direction_of(const struct decoded *decoded, const ZydisDecodedOpe
            (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? MP_DIRECTION_STORE : 0);
 }
 
-static struct mp_memory_operand convert_memory(const struct decoded *decoded,
+static struct mp_memory_operand convert_memory(const struct zydis_instruction *decoded,
                                                const ZydisDecodedOperand *operand)
 {
     struct mp_memory_operand memory = {
@@ -207,7 +210,8 @@ static struct mp_memory_operand convert_memory(const struct decoded *decoded,
     return memory;
 }
 
-static void convert_effects(const struct decoded *decoded, struct mp_instruction *instruction)
+static void convert_effects(const struct zydis_instruction *decoded,
+                            struct mp_instruction *instruction)
 {
     instruction->memory.base = instruction->memory.index = MP_NO_REGISTER;
     /* Backwards, so that the first memory operand, which is the explicit one, prevails. */
@@ -250,7 +254,7 @@ bool mp_instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
                            struct mp_instruction *instruction)
 {
     ZydisDecoder decoder;
-    struct decoded decoded;
+    struct zydis_instruction decoded;
     const ZydisDecodedInstruction *info = &decoded.info;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     if (!ZYAN_SUCCESS(

@@ -1,23 +1,23 @@
-/* The code is run on arbitrary numbers. Two addresses that lie equally far apart in every such
+/* The code is emulated on random values. Two addresses that lie equally far apart in every such
  * trial come from the same pointer, however often the code copied or reloaded it. */
 #include "binary/decode/access_patterns.h"
 
 #include "binary/decode/emulator.h"
 
-enum { STEPS_BEFORE = 16, MOST_STEPS = 48, TRIALS = 4, REACH_BYTES = 64 };
-enum { LONG_LOOP = 96, MOST_TRIAL_STEPS = LONG_LOOP + 1 };
+enum { STEPS_BEFORE = 16, MAX_STEPS = 48, TRIALS = 4, REACH_BYTES = 64 };
+enum { LONG_LOOP = 96, MAX_TRIAL_STEPS = LONG_LOOP + 1 };
 
-struct path {
-    struct mp_mapped_instruction sites[MOST_STEPS];
+struct straight_path {
+    struct mp_mapped_instruction sites[MAX_STEPS];
     size_t length;
 };
 
-struct trial {
-    struct mp_emulator machine;
+struct emulation_trial {
+    struct mp_emulator state;
     uint64_t seed, drawn;
     size_t length;
-    uint64_t addresses[MOST_TRIAL_STEPS], stored[MOST_TRIAL_STEPS];
-    bool stores[MOST_TRIAL_STEPS];
+    uint64_t addresses[MAX_TRIAL_STEPS], stored[MAX_TRIAL_STEPS];
+    bool stores[MAX_TRIAL_STEPS];
 };
 
 static uint64_t scramble(uint64_t value)
@@ -27,25 +27,25 @@ static uint64_t scramble(uint64_t value)
     return value ^ value >> 32;
 }
 
-static uint64_t make_up(struct trial *trial, struct mp_bits bits)
+static uint64_t randomize_unknown(struct emulation_trial *trial, struct mp_bits bits)
 {
     return bits.value | (scramble(trial->seed + ++trial->drawn) & ~bits.known);
 }
 
-static void make_up_registers(struct trial *trial)
+static void randomize_registers(struct emulation_trial *trial)
 {
     for (int i = 0; i < MP_PC; i++)
-        trial->machine.registers[i] = mp_bits_of(make_up(trial, trial->machine.registers[i]));
+        trial->state.registers[i] = mp_bits_of(randomize_unknown(trial, trial->state.registers[i]));
 }
 
-static void begin_trial(struct trial *trial, uint64_t number)
+static void begin_trial(struct emulation_trial *trial, uint64_t number)
 {
-    *trial = (struct trial){.seed = scramble(number)};
-    trial->machine.thread_pointer = mp_bits_of(trial->seed);
-    make_up_registers(trial);
+    *trial = (struct emulation_trial){.seed = scramble(number)};
+    trial->state.thread_pointer = mp_bits_of(trial->seed);
+    randomize_registers(trial);
 }
 
-static uint64_t load(const struct trial *trial, uint64_t address)
+static uint64_t load(const struct emulation_trial *trial, uint64_t address)
 {
     for (size_t i = trial->length; i-- > 0;) {
         if (trial->stores[i] && trial->addresses[i] == address)
@@ -54,25 +54,28 @@ static uint64_t load(const struct trial *trial, uint64_t address)
     return scramble(address ^ trial->seed);
 }
 
-static void run(struct trial *trial, const struct mp_mapped_instruction *sites, size_t count)
+static void run(struct emulation_trial *trial, const struct mp_mapped_instruction *sites,
+                size_t count)
 {
     for (const struct mp_mapped_instruction *site = sites; site < sites + count; site++) {
         const struct mp_memory_operand *memory = &site->instruction->memory;
         struct mp_bits address = {0};
         if (memory->direction)
-            address = mp_emulator_address(&trial->machine, site);
+            address = mp_emulator_address(&trial->state, site);
         size_t step = trial->length;
-        trial->addresses[step] = make_up(trial, address);
+        trial->addresses[step] = randomize_unknown(trial, address);
         struct mp_bits loaded = mp_bits_of(load(trial, trial->addresses[step]));
-        trial->stored[step] = make_up(trial, mp_emulator_run(&trial->machine, site, loaded));
+        trial->stored[step] =
+            randomize_unknown(trial, mp_emulator_run(&trial->state, site, loaded));
         trial->stores[step] = memory->direction & MP_DIRECTION_STORE;
         trial->length++;
-        make_up_registers(trial);
+        randomize_registers(trial);
     }
 }
 
-/* Returns the site's own place on the path. */
-static size_t find_certain_path(const struct mp_mapped_instruction *site, struct path *path)
+/* Finds the instructions that run whenever the site does. Returns the site's index among them. */
+static size_t find_straight_path(const struct mp_mapped_instruction *site,
+                                 struct straight_path *path)
 {
     struct mp_mapped_instruction before[STEPS_BEFORE], at = *site;
     size_t count = 0;
@@ -80,7 +83,7 @@ static size_t find_certain_path(const struct mp_mapped_instruction *site, struct
         before[count++] = at = step.site;
     for (path->length = 0; path->length < count; path->length++)
         path->sites[path->length] = before[count - 1 - path->length];
-    for (at = *site; at.instruction && path->length < MOST_STEPS;) {
+    for (at = *site; at.instruction && path->length < MAX_STEPS;) {
         const struct mp_instruction *instruction = at.instruction;
         path->sites[path->length++] = at;
         bool jumps = instruction->operation == MP_OP_JUMP;
@@ -95,16 +98,16 @@ static size_t find_certain_path(const struct mp_mapped_instruction *site, struct
 }
 
 size_t mp_access_patterns_nearby(const struct mp_mapped_instruction *site,
-                                 struct mp_nearby nearby[MP_MOST_NEARBY])
+                                 struct mp_nearby nearby[MP_MAX_NEARBY])
 {
-    struct path path;
-    struct trial trials[TRIALS];
-    size_t own = find_certain_path(site, &path), count = 0;
+    struct straight_path path;
+    struct emulation_trial trials[TRIALS];
+    size_t own = find_straight_path(site, &path), count = 0;
     for (int i = 0; i < TRIALS; i++) {
         begin_trial(&trials[i], i);
         run(&trials[i], path.sites, path.length);
     }
-    for (size_t step = 0; step < path.length && count < MP_MOST_NEARBY; step++) {
+    for (size_t step = 0; step < path.length && count < MP_MAX_NEARBY; step++) {
         const struct mp_memory_operand *memory = &path.sites[step].instruction->memory;
         int64_t offset = (int64_t)(trials[0].addresses[step] - trials[0].addresses[own]);
         bool is_near =
@@ -124,7 +127,7 @@ int mp_access_patterns_step(const struct mp_mapped_instruction *site)
     size_t length = mp_data_flow_loop(site, loop, G_N_ELEMENTS(loop));
     int64_t step = 0;
     for (int i = 0; i < TRIALS && length > 0; i++) {
-        struct trial trial;
+        struct emulation_trial trial;
         begin_trial(&trial, i);
         run(&trial, loop, length);
         run(&trial, loop, 1);
@@ -140,41 +143,41 @@ int mp_access_patterns_step(const struct mp_mapped_instruction *site)
 static bool makes_no_progress(const struct mp_mapped_instruction *loop, size_t length)
 {
     for (int i = 0; i < TRIALS; i++) {
-        struct trial trial;
+        struct emulation_trial trial;
         begin_trial(&trial, i);
         run(&trial, loop, length);
-        struct mp_emulator once = trial.machine;
+        struct mp_emulator once = trial.state;
         run(&trial, loop, length);
-        if (memcmp(once.registers, trial.machine.registers, sizeof once.registers) != 0)
+        if (memcmp(once.registers, trial.state.registers, sizeof once.registers) != 0)
             return false;
     }
     return true;
 }
 
-/* A loop over two cases may set its counter outright, and then a second round leaves by itself. */
+/* A loop of two rounds may set its counter to a constant, so that the second round leaves it. */
 static bool can_repeat(const struct mp_mapped_instruction *loop, size_t length)
 {
-    struct mp_emulator machine = {0};
+    struct mp_emulator state = {0};
     for (size_t step = 0; step < 2 * length; step++) {
         const struct mp_mapped_instruction *site = &loop[step % length];
         if (site->instruction->operation == MP_OP_JUMP_IF) {
-            struct mp_bits taken = mp_emulator_condition(&machine, site);
+            struct mp_bits taken = mp_emulator_condition(&state, site);
             bool must_jump =
                 loop[(step + 1) % length].instruction->address == site->instruction->target;
             if ((taken.known & 1) && (taken.value & 1) != must_jump)
                 return false;
         }
-        mp_emulator_run(&machine, site, (struct mp_bits){0});
+        mp_emulator_run(&state, site, (struct mp_bits){0});
     }
     return true;
 }
 
 bool mp_access_patterns_spins(const struct mp_mapped_instruction *site)
 {
-    G_STATIC_ASSERT(2 * MP_DATA_FLOW_SHORT_LOOP <= MOST_TRIAL_STEPS);
+    G_STATIC_ASSERT(2 * MP_DATA_FLOW_SHORT_LOOP <= MAX_TRIAL_STEPS);
     struct mp_mapped_instruction loop[MP_DATA_FLOW_SHORT_LOOP];
     size_t length = mp_data_flow_loop(site, loop, G_N_ELEMENTS(loop));
-    bool pauses = false, loads = false, may_progress = false, works = false;
+    bool pauses = false, loads = false, may_progress = false, writes_memory = false;
     for (size_t i = 0; i < length; i++) {
         const struct mp_instruction *at = loop[i].instruction;
         bool is_store = at->memory.direction & MP_DIRECTION_STORE;
@@ -182,10 +185,10 @@ bool mp_access_patterns_spins(const struct mp_mapped_instruction *site)
         pauses |= at->pauses;
         loads |= at->memory.direction & MP_DIRECTION_LOAD;
         may_progress |= is_store || at->operation == MP_OP_OTHER; /* in a vector register */
-        works |= is_store && !on_stack && !at->locked;
+        writes_memory |= is_store && !on_stack && !at->locked;
     }
     /* An attempt to take a lock takes the line from its holder, and that is contention. */
-    if (works || site->instruction->locked || !can_repeat(loop, length))
+    if (writes_memory || site->instruction->locked || !can_repeat(loop, length))
         return false;
     return pauses || (loads && !may_progress && makes_no_progress(loop, length));
 }

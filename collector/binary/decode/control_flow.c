@@ -10,7 +10,7 @@ enum {
     MAX_FUNCTION_BYTES = 4 << 20,
     MAX_TABLE_BYTES = 8192,
     MAX_TABLE_MISSES = 16, /* entries in a row may lead to the function's cold part */
-    SETTLING_BYTES = 32,   /* decoding from a wrong start falls into step within this many */
+    RESYNC_BYTES = 32,     /* decoding from a wrong start finds true boundaries within this */
 };
 
 struct mp_control_flows {
@@ -57,7 +57,7 @@ static void mark_table(struct mp_control_flow *function, uint64_t table)
     }
 }
 
-/* The constant address that an instruction mentions as it would a table's or a label's, or 0. */
+/* The constant in an instruction that may be the address of a jump table or a label, or 0. */
 static uint64_t possible_table(const struct mp_instruction *instruction)
 {
     const struct mp_memory_operand *memory = &instruction->memory;
@@ -144,12 +144,12 @@ void mp_control_flow_close(struct mp_control_flow *function)
     g_free(function);
 }
 
-/* Counts, for each offset, the decodings from the first few bytes that pass through it on their
- * way to goal. Returns how many reach it. One of them starts at a true boundary. */
+/* Decodes from each of the first few bytes, one of which is a true boundary. Returns how many of
+ * these decodings reach goal, and counts in votes how many of those pass through each offset. */
 static unsigned vote_on_boundaries(const uint8_t *bytes, size_t goal, uint8_t *votes)
 {
     g_autofree uint8_t *lengths = g_malloc0(goal);
-    size_t starts = goal < SETTLING_BYTES ? 1 : MP_MAX_INSTRUCTION_BYTES;
+    size_t starts = goal < RESYNC_BYTES ? 1 : MP_MAX_INSTRUCTION_BYTES;
     unsigned arrivals = 0;
     for (size_t start = 0; start < starts; start++) {
         size_t at = start;
@@ -250,11 +250,11 @@ const struct mp_instruction *mp_control_flow_before(struct mp_control_flow *func
     return NULL;
 }
 
-/* Nothing ties a function to its cold part but the jumps between them, so look for jumps back
+/* Only the jumps between them connect a function with its cold part, so this looks for jumps back
  * from every function that this one jumps to. */
-static void meet_neighbours(struct mp_control_flow *function)
+static void add_jumps_from_neighbours(struct mp_control_flow *function)
 {
-    g_autoptr(GHashTable) met = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (guint i = 0, own = function->jumps->len; i < own; i++) {
         uint64_t to = g_array_index(function->jumps, struct mp_jump, i).to;
         if (to >= function->start && to < function->end)
@@ -262,7 +262,7 @@ static void meet_neighbours(struct mp_control_flow *function)
         enum mp_reason ignored;
         struct mp_control_flow *other =
             mp_control_flows_find(mp_image_functions(function->image), to, &ignored);
-        if (!other || other == function || !g_hash_table_add(met, other))
+        if (!other || other == function || !g_hash_table_add(seen, other))
             continue;
         for (guint j = 0; j < other->jumps->len; j++) {
             struct mp_jump jump = g_array_index(other->jumps, struct mp_jump, j);
@@ -276,22 +276,16 @@ static void meet_neighbours(struct mp_control_flow *function)
 const struct mp_jump *mp_control_flow_jumps_to(struct mp_control_flow *function, uint64_t address,
                                                size_t *count)
 {
-    if (function->image && !function->is_excerpt && !function->knows_neighbours) {
-        function->knows_neighbours = true;
-        meet_neighbours(function);
+    if (function->image && !function->is_excerpt && !function->has_jumps_from_neighbours) {
+        function->has_jumps_from_neighbours = true;
+        add_jumps_from_neighbours(function);
     }
-    GArray *jumps = function->jumps;
-    guint first;
-    *count = 0;
-    if (!g_array_binary_search(jumps, &(struct mp_jump){.to = address}, compare_destinations,
-                               &first))
-        return NULL;
-    while (first > 0 && g_array_index(jumps, struct mp_jump, first - 1).to == address)
+    const struct mp_jump *jumps = (const struct mp_jump *)function->jumps->data;
+    size_t end = MP_COUNT_UP_TO(function->jumps, struct mp_jump, to, address), first = end;
+    while (first > 0 && jumps[first - 1].to == address)
         first--;
-    const struct mp_jump *found = &g_array_index(jumps, struct mp_jump, first);
-    while (first + *count < jumps->len && found[*count].to == address)
-        ++*count;
-    return found;
+    *count = end - first;
+    return *count ? &jumps[first] : NULL;
 }
 
 bool mp_control_flow_is_table_target(const struct mp_control_flow *function, uint64_t address)

@@ -22,7 +22,7 @@ struct mp_control_flow {
     /* Private. */
     uint8_t *bytes, *marks;
     GHashTable *decoded; /* address to struct mp_instruction */
-    bool knows_neighbours;
+    bool has_jumps_from_neighbours;
 };
 
 struct mp_control_flows;

@@ -1,22 +1,23 @@
 #include "binary/decode/data_flow.h"
 
-enum { MOST_VISITS = 192, MOST_FACTOR_STEPS = 4 };
+enum { MAX_VISITS = 192, MAX_FACTOR_STEPS = 4 };
 
 /* A breadth-first search, whose queue is also its set of visited instructions. */
-struct search {
-    struct mp_mapped_instruction sites[MOST_VISITS];
-    size_t came_from[MOST_VISITS];
+struct code_search {
+    struct mp_mapped_instruction sites[MAX_VISITS];
+    size_t came_from[MAX_VISITS];
     size_t count;
     bool overflowed;
 };
 
-static void enqueue(struct search *search, const struct mp_mapped_instruction *site, size_t from)
+static void enqueue(struct code_search *search, const struct mp_mapped_instruction *site,
+                    size_t from)
 {
     for (size_t i = 0; i < search->count; i++) {
         if (search->sites[i].instruction == site->instruction)
             return;
     }
-    if (search->count == MOST_VISITS) {
+    if (search->count == MAX_VISITS) {
         search->overflowed = true;
         return;
     }
@@ -35,7 +36,7 @@ bool mp_data_flow_site(struct mp_image *image, uint64_t address, struct mp_mappe
     return site->instruction != NULL;
 }
 
-static void enqueue_predecessors(struct search *search, struct mp_mapped_instruction site,
+static void enqueue_predecessors(struct code_search *search, struct mp_mapped_instruction site,
                                  struct mp_writers *writers)
 {
     struct mp_mapped_instruction other;
@@ -63,13 +64,13 @@ static bool writes_register(const struct mp_instruction *instruction, int number
 bool mp_data_flow_writers(const struct mp_mapped_instruction *site, int number,
                           struct mp_writers *writers)
 {
-    struct search search = {0};
+    struct code_search search = {0};
     *writers = (struct mp_writers){0};
     enqueue_predecessors(&search, *site, writers);
     for (size_t i = 0; i < search.count && !search.overflowed; i++) {
         if (!writes_register(search.sites[i].instruction, number))
             enqueue_predecessors(&search, search.sites[i], writers);
-        else if (writers->count == MP_DATA_FLOW_MOST_WRITERS)
+        else if (writers->count == MP_DATA_FLOW_MAX_WRITERS)
             return false;
         else
             writers->sites[writers->count++] = search.sites[i];
@@ -109,7 +110,7 @@ uint64_t mp_data_flow_factor(const struct mp_mapped_instruction *site, int numbe
     uint64_t factor = 1;
     struct mp_mapped_instruction at = *site;
     struct mp_writers writers;
-    for (int i = 0; i < MOST_FACTOR_STEPS && number >= 0 && factor <= UINT32_MAX; i++) {
+    for (int i = 0; i < MAX_FACTOR_STEPS && number >= 0 && factor <= UINT32_MAX; i++) {
         if (!mp_data_flow_writers(&at, number, &writers) || writers.count != 1 || writers.entry)
             break;
         at = writers.sites[0];
@@ -121,13 +122,13 @@ uint64_t mp_data_flow_factor(const struct mp_mapped_instruction *site, int numbe
     return factor;
 }
 
-static size_t spell_loop(const struct search *search, size_t last,
-                         struct mp_mapped_instruction *loop, size_t most)
+static size_t copy_loop(const struct code_search *search, size_t last,
+                        struct mp_mapped_instruction *loop, size_t max_length)
 {
     size_t length = 1;
     for (size_t at = last; at != 0; at = search->came_from[at])
         length++;
-    if (length > most)
+    if (length > max_length)
         return 0;
     for (size_t at = last, i = length; i-- > 0; at = search->came_from[at])
         loop[i] = search->sites[at];
@@ -135,9 +136,9 @@ static size_t spell_loop(const struct search *search, size_t last,
 }
 
 size_t mp_data_flow_loop(const struct mp_mapped_instruction *site,
-                         struct mp_mapped_instruction *loop, size_t most)
+                         struct mp_mapped_instruction *loop, size_t max_length)
 {
-    struct search search = {0};
+    struct code_search search = {0};
     enqueue(&search, site, 0);
     for (size_t i = 0; i < search.count && !search.overflowed; i++) {
         const struct mp_instruction *at = search.sites[i].instruction;
@@ -148,7 +149,7 @@ size_t mp_data_flow_loop(const struct mp_mapped_instruction *site,
         for (size_t way = 0; way < G_N_ELEMENTS(next); way++) {
             struct mp_mapped_instruction successor = *site;
             if (next[way] == site->instruction->address)
-                return spell_loop(&search, i, loop, most);
+                return copy_loop(&search, i, loop, max_length);
             successor.instruction = mp_control_flow_at(site->function, next[way]);
             if (successor.instruction)
                 enqueue(&search, &successor, i);

@@ -1,18 +1,19 @@
 /* data_flow.h: where a register's value comes from, and which loop an instruction is in, from the
- * code alone. Sites here have no bias, so their addresses are link addresses. */
+ * code alone. Sites here have no bias, so their addresses are link addresses. They live as long as
+ * their image. Use an image from one thread at a time. */
 #ifndef MP_DATA_FLOW_H
 #define MP_DATA_FLOW_H
 
 #include "binary/decode/mapped_code.h"
 
-enum { MP_DATA_FLOW_MOST_WRITERS = 4, MP_DATA_FLOW_SHORT_LOOP = 24 };
+enum { MP_DATA_FLOW_MAX_WRITERS = 4, MP_DATA_FLOW_SHORT_LOOP = 24 };
 
 /* False unless an instruction of a function with known bounds starts at the address. */
 bool mp_data_flow_site(struct mp_image *image, uint64_t address,
                        struct mp_mapped_instruction *site);
 
 struct mp_writers {
-    struct mp_mapped_instruction sites[MP_DATA_FLOW_MOST_WRITERS];
+    struct mp_mapped_instruction sites[MP_DATA_FLOW_MAX_WRITERS];
     size_t count;
     uint64_t entry; /* the function's start, if the value may be the caller's; otherwise 0 */
 };
@@ -24,8 +25,8 @@ bool mp_data_flow_writers(const struct mp_mapped_instruction *site, int number,
 uint64_t mp_data_flow_factor(const struct mp_mapped_instruction *site, int number);
 
 /* The shortest way from the site back to it without a call, beginning with the site. Returns its
- * length, or 0 if there is none of at most so many instructions. */
+ * length, or 0 if there is none of at most max_length instructions. */
 size_t mp_data_flow_loop(const struct mp_mapped_instruction *site,
-                         struct mp_mapped_instruction *loop, size_t most);
+                         struct mp_mapped_instruction *loop, size_t max_length);
 
 #endif

@@ -2,32 +2,32 @@
 
 static const struct mp_bits unknown;
 
-void mp_emulator_from_sample(struct mp_emulator *machine, const struct mp_snapshot *snapshot)
+void mp_emulator_from_sample(struct mp_emulator *state, const struct mp_snapshot *snapshot)
 {
     for (int i = 0; i < MP_PC; i++)
-        machine->registers[i] = mp_bits_of(snapshot->registers.value[i]);
-    machine->flags = mp_bits_of(snapshot->registers.value[MP_FLAGS]);
-    machine->thread_pointer =
+        state->registers[i] = mp_bits_of(snapshot->registers.value[i]);
+    state->flags = mp_bits_of(snapshot->registers.value[MP_FLAGS]);
+    state->thread_pointer =
         snapshot->thread_pointer ? mp_bits_of(snapshot->thread_pointer) : unknown;
 }
 
-bool mp_emulator_learn(struct mp_emulator *machine, const struct mp_emulator *news)
+bool mp_emulator_learn(struct mp_emulator *state, const struct mp_emulator *other)
 {
-    bool agree = mp_bits_learn(&machine->flags, news->flags);
+    bool agree = mp_bits_learn(&state->flags, other->flags);
     for (int i = 0; i < MP_PC; i++)
-        agree &= mp_bits_learn(&machine->registers[i], news->registers[i]);
-    machine->thread_pointer = news->thread_pointer;
+        agree &= mp_bits_learn(&state->registers[i], other->registers[i]);
+    state->thread_pointer = other->thread_pointer;
     return agree;
 }
 
-void mp_emulator_forget(struct mp_emulator *machine, unsigned registers, uint64_t flags)
+void mp_emulator_forget(struct mp_emulator *state, unsigned registers, uint64_t flags)
 {
     for (; registers; registers &= registers - 1)
-        machine->registers[__builtin_ctz(registers)] = unknown;
-    machine->flags = mp_bits_keep(machine->flags, ~flags);
+        state->registers[__builtin_ctz(registers)] = unknown;
+    state->flags = mp_bits_keep(state->flags, ~flags);
 }
 
-struct mp_bits mp_emulator_address(const struct mp_emulator *machine,
+struct mp_bits mp_emulator_address(const struct mp_emulator *state,
                                    const struct mp_mapped_instruction *site)
 {
     const struct mp_memory_operand *memory = &site->instruction->memory;
@@ -37,23 +37,23 @@ struct mp_bits mp_emulator_address(const struct mp_emulator *machine,
     if (memory->base == MP_PC)
         sum.value += mp_instruction_end(site->instruction) + site->bias;
     else if (memory->base != MP_NO_REGISTER)
-        sum = mp_bits_add(sum, machine->registers[memory->base]);
+        sum = mp_bits_add(sum, state->registers[memory->base]);
     if (memory->index != MP_NO_REGISTER)
-        sum = mp_bits_add(sum, mp_bits_shift_left(machine->registers[memory->index],
-                                                  __builtin_ctz(memory->scale)));
+        sum = mp_bits_add(
+            sum, mp_bits_shift_left(state->registers[memory->index], __builtin_ctz(memory->scale)));
     if (memory->is_32_bit)
         sum = mp_bits_zero_extend(sum, 4);
-    return memory->addressing == MP_ADDRESSING_THREAD ? mp_bits_add(sum, machine->thread_pointer)
+    return memory->addressing == MP_ADDRESSING_THREAD ? mp_bits_add(sum, state->thread_pointer)
                                                       : sum;
 }
 
-struct mp_bits mp_emulator_operand(const struct mp_emulator *machine,
+struct mp_bits mp_emulator_operand(const struct mp_emulator *state,
                                    const struct mp_mapped_instruction *site,
                                    struct mp_operand operand, struct mp_bits loaded)
 {
     switch (operand.kind) {
     case MP_OPERAND_REGISTER:
-        return mp_bits_zero_extend(machine->registers[operand.number], operand.size_bytes);
+        return mp_bits_zero_extend(state->registers[operand.number], operand.size_bytes);
     case MP_OPERAND_MEMORY:
         return mp_bits_zero_extend(loaded, operand.size_bytes);
     case MP_OPERAND_IMMEDIATE:
@@ -63,10 +63,10 @@ struct mp_bits mp_emulator_operand(const struct mp_emulator *machine,
     }
 }
 
-struct mp_bits mp_emulator_condition(const struct mp_emulator *machine,
+struct mp_bits mp_emulator_condition(const struct mp_emulator *state,
                                      const struct mp_mapped_instruction *site)
 {
-    return mp_arch_emulation.condition(site->instruction, machine->flags);
+    return mp_arch_emulation.condition(site->instruction, state->flags);
 }
 
 static struct mp_bits shift(const struct mp_instruction *instruction, struct mp_bits left,
@@ -97,7 +97,7 @@ static bool has_equal_operands(const struct mp_instruction *instruction)
            instruction->left.number == instruction->right.number;
 }
 
-static struct mp_bits compute(const struct mp_emulator *machine,
+static struct mp_bits compute(const struct mp_emulator *state,
                               const struct mp_mapped_instruction *site, struct mp_bits left,
                               struct mp_bits right)
 {
@@ -109,7 +109,7 @@ static struct mp_bits compute(const struct mp_emulator *machine,
     case MP_OP_SIGN_EXTEND:
         return mp_bits_sign_extend(left, instruction->left.size_bytes);
     case MP_OP_LOAD_ADDRESS:
-        return mp_emulator_address(machine, site);
+        return mp_emulator_address(state, site);
     case MP_OP_ADD:
         return mp_bits_add(left, right);
     case MP_OP_SUBTRACT:
@@ -125,9 +125,9 @@ static struct mp_bits compute(const struct mp_emulator *machine,
     case MP_OP_SHIFT_LEFT ... MP_OP_SHIFT_SIGNED:
         return shift(instruction, left, right);
     case MP_OP_MOVE_IF:
-        return choose(mp_emulator_condition(machine, site), right, left);
+        return choose(mp_emulator_condition(state, site), right, left);
     case MP_OP_SET_IF:
-        return mp_emulator_condition(machine, site);
+        return mp_emulator_condition(state, site);
     default:
         return unknown;
     }
@@ -147,22 +147,22 @@ static int64_t stack_movement(const struct mp_instruction *instruction)
                : 0;
 }
 
-struct mp_bits mp_emulator_run(struct mp_emulator *machine,
-                               const struct mp_mapped_instruction *site, struct mp_bits loaded)
+struct mp_bits mp_emulator_run(struct mp_emulator *state, const struct mp_mapped_instruction *site,
+                               struct mp_bits loaded)
 {
     const struct mp_instruction *instruction = site->instruction;
-    struct mp_bits *registers = machine->registers;
-    struct mp_bits left = mp_emulator_operand(machine, site, instruction->left, loaded);
-    struct mp_bits right = mp_emulator_operand(machine, site, instruction->right, loaded);
+    struct mp_bits *registers = state->registers;
+    struct mp_bits left = mp_emulator_operand(state, site, instruction->left, loaded);
+    struct mp_bits right = mp_emulator_operand(state, site, instruction->right, loaded);
     struct mp_bits result =
-        instruction->operation == MP_OP_POP ? loaded : compute(machine, site, left, right);
+        instruction->operation == MP_OP_POP ? loaded : compute(state, site, left, right);
     struct mp_bits old = registers[instruction->result.number];
     bool leaves = instruction->operation == MP_OP_LEAVE;
     struct mp_bits top = registers[leaves ? MP_FP : MP_SP];
     int64_t movement = leaves ? 8 : stack_movement(instruction);
 
-    mp_emulator_forget(machine, instruction->written_registers, instruction->written_flags);
-    mp_bits_learn(&machine->flags, mp_arch_emulation.flags(instruction, left, right, result));
+    mp_emulator_forget(state, instruction->written_registers, instruction->written_flags);
+    mp_bits_learn(&state->flags, mp_arch_emulation.flags(instruction, left, right, result));
     if (movement)
         registers[MP_SP] = mp_bits_add(top, mp_bits_of((uint64_t)movement));
     if (instruction->result.kind == MP_OPERAND_REGISTER)
@@ -171,11 +171,11 @@ struct mp_bits mp_emulator_run(struct mp_emulator *machine,
     return result;
 }
 
-static bool learn_operand(struct mp_emulator *machine, struct mp_operand operand,
+static bool learn_operand(struct mp_emulator *state, struct mp_operand operand,
                           struct mp_bits value)
 {
     return operand.kind != MP_OPERAND_REGISTER ||
-           mp_bits_learn(&machine->registers[operand.number],
+           mp_bits_learn(&state->registers[operand.number],
                          mp_bits_keep(value, mp_bits_mask(operand.size_bytes)));
 }
 

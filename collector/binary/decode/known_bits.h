@@ -107,13 +107,13 @@ static inline struct mp_bits mp_bits_either(struct mp_bits a, struct mp_bits b)
     return mp_bits_keep(a, b.known & ~(a.value ^ b.value));
 }
 
-/* Adds what is new to *bits. If the two contradict each other, changes nothing and fails. */
-static inline bool mp_bits_learn(struct mp_bits *bits, struct mp_bits news)
+/* Adds what `other` knows to *bits. If the two contradict each other, changes nothing and fails. */
+static inline bool mp_bits_learn(struct mp_bits *bits, struct mp_bits other)
 {
-    if ((bits->value ^ news.value) & bits->known & news.known)
+    if ((bits->value ^ other.value) & bits->known & other.known)
         return false;
-    bits->value |= news.value;
-    bits->known |= news.known;
+    bits->value |= other.value;
+    bits->known |= other.known;
     return true;
 }
 

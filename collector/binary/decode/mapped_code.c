@@ -8,24 +8,24 @@ enum {
     MAX_GENERATED_BYTES = 2048, /* it is decoded anew for each sample */
 };
 
-void mp_sample_code_finish(struct mp_sample_code *inquiry)
+void mp_sample_code_finish(struct mp_sample_code *code)
 {
-    g_clear_slist(&inquiry->excerpts, (GDestroyNotify)mp_control_flow_close);
+    g_clear_slist(&code->excerpts, (GDestroyNotify)mp_control_flow_close);
 }
 
-bool mp_sample_code_read_constant(const struct mp_sample_code *inquiry, uint64_t address,
-                                  size_t size, uint64_t *value)
+bool mp_sample_code_read_constant(const struct mp_sample_code *code, uint64_t address, size_t size,
+                                  uint64_t *value)
 {
-    const struct mp_snapshot *snapshot = inquiry->snapshot;
+    const struct mp_snapshot *snapshot = code->snapshot;
     uint64_t bias, ip = snapshot->registers.value[MP_PC];
-    /* Only code is sure to lead to an image, so this sees the sampled image's constants alone. */
+    /* find_image knows only code addresses, so only the sampled image's constants are seen. */
     struct mp_image *image = snapshot->find_image(snapshot->process, ip, &bias);
     *value = 0;
     return image && mp_image_is_constant(image, address - bias) &&
            mp_image_read(image, address - bias, value, size) == size;
 }
 
-/* 0 where the frame rules do not tell. */
+/* Where the return address is saved; 0 where the CFI does not tell. */
 static uint64_t find_return_slot(const struct mp_snapshot *snapshot)
 {
     uint64_t bias, ip = snapshot->registers.value[MP_PC];
@@ -37,7 +37,7 @@ static uint64_t find_return_slot(const struct mp_snapshot *snapshot)
 }
 
 /* A leaf function keeps variables below the stack pointer, where no stack copy reaches. They are
- * still its own only while its return address is in place, so one read takes both. */
+ * valid only while its return address is still in place, so one read takes both. */
 static bool read_red_zone(const struct mp_snapshot *snapshot, uint64_t address, size_t size,
                           uint64_t *value)
 {
@@ -54,12 +54,12 @@ static bool read_red_zone(const struct mp_snapshot *snapshot, uint64_t address, 
     return true;
 }
 
-bool mp_sample_code_read_later(struct mp_sample_code *inquiry, uint64_t address, size_t size,
+bool mp_sample_code_read_later(struct mp_sample_code *code, uint64_t address, size_t size,
                                uint64_t *value)
 {
-    const struct mp_snapshot *snapshot = inquiry->snapshot;
+    const struct mp_snapshot *snapshot = code->snapshot;
     *value = 0;
-    if (!mp_is_user_address(address) || inquiry->reads_made++ >= MAX_LATER_READS)
+    if (!mp_is_user_address(address) || code->reads_made++ >= MAX_LATER_READS)
         return false;
     uint64_t top = snapshot->registers.value[MP_SP];
     return address < top && top - address <= mp_arch.red_zone_bytes
@@ -74,7 +74,7 @@ static bool read_code(const struct mp_snapshot *snapshot, const struct mp_image 
                  : snapshot->read_later(snapshot->process, address, bytes, size);
 }
 
-static enum mp_reason open_excerpt(struct mp_sample_code *inquiry, struct mp_image *image,
+static enum mp_reason open_excerpt(struct mp_sample_code *code, struct mp_image *image,
                                    uint64_t address, struct mp_control_flow **function)
 {
     /* The page before or after may not be there. */
@@ -83,26 +83,26 @@ static enum mp_reason open_excerpt(struct mp_sample_code *inquiry, struct mp_ima
     size_t before = EXCERPT_REACH_BYTES, after = EXCERPT_REACH_BYTES;
     if (image)
         after = mp_image_read(image, address, middle, after);
-    else if (!read_code(inquiry->snapshot, NULL, address, middle, after))
+    else if (!read_code(code->snapshot, NULL, address, middle, after))
         after = MIN(after, MP_CODE_PAGE_BYTES - address % MP_CODE_PAGE_BYTES);
-    if (!read_code(inquiry->snapshot, image, address - before, bytes, before))
+    if (!read_code(code->snapshot, image, address - before, bytes, before))
         before = MIN(before, address % MP_CODE_PAGE_BYTES);
     if (after == 0 ||
-        !read_code(inquiry->snapshot, image, address - before, middle - before, before + after))
+        !read_code(code->snapshot, image, address - before, middle - before, before + after))
         return MP_REASON_NO_CODE;
     *function = mp_control_flow_open_excerpt(image, middle - before, before + after,
                                              address - before, address);
     if (!*function)
         return MP_REASON_NO_FUNCTION_START;
-    inquiry->excerpts = g_slist_prepend(inquiry->excerpts, *function);
+    code->excerpts = g_slist_prepend(code->excerpts, *function);
     return MP_REASON_NONE;
 }
 
-/* False if an excerpt must do, as where data in the code puts the decoding out of step. */
-static bool open_generated(struct mp_sample_code *inquiry, uint64_t inside, uint64_t boundary,
+/* False if an excerpt is needed instead, such as where data in the code misleads the decoder. */
+static bool open_generated(struct mp_sample_code *code, uint64_t inside, uint64_t boundary,
                            struct mp_control_flow **function)
 {
-    const struct mp_snapshot *snapshot = inquiry->snapshot;
+    const struct mp_snapshot *snapshot = code->snapshot;
     uint8_t bytes[MAX_GENERATED_BYTES];
     uint64_t start, end;
     if (!snapshot->find_generated ||
@@ -110,46 +110,46 @@ static bool open_generated(struct mp_sample_code *inquiry, uint64_t inside, uint
         end - start > sizeof bytes || !read_code(snapshot, NULL, start, bytes, end - start))
         return false;
     *function = mp_control_flow_open_generated(bytes, end - start, start);
-    inquiry->excerpts = g_slist_prepend(inquiry->excerpts, *function);
+    code->excerpts = g_slist_prepend(code->excerpts, *function);
     return inside == boundary ? mp_control_flow_at(*function, boundary) != NULL
                               : mp_control_flow_before(*function, boundary) != NULL;
 }
 
 /* Finds the code that holds the byte at `inside`, given that `boundary` is next to it. */
-static enum mp_reason find_function(struct mp_sample_code *inquiry, uint64_t inside,
-                                    uint64_t boundary, struct mp_mapped_instruction *site)
+static enum mp_reason find_function(struct mp_sample_code *code, uint64_t inside, uint64_t boundary,
+                                    struct mp_mapped_instruction *site)
 {
-    const struct mp_snapshot *snapshot = inquiry->snapshot;
+    const struct mp_snapshot *snapshot = code->snapshot;
     struct mp_image *image = snapshot->find_image(snapshot->process, inside, &site->bias);
     if (!image) {
         site->bias = 0;
-        if (open_generated(inquiry, inside, boundary, &site->function))
+        if (open_generated(code, inside, boundary, &site->function))
             return MP_REASON_NONE;
-        return open_excerpt(inquiry, NULL, boundary, &site->function);
+        return open_excerpt(code, NULL, boundary, &site->function);
     }
     if (!mp_image_is_decodable(image))
         return MP_REASON_NO_CODE;
     enum mp_reason reason = MP_REASON_NONE;
     site->function = mp_control_flows_find(mp_image_functions(image), inside - site->bias, &reason);
     if (reason == MP_REASON_NO_FUNCTION_START)
-        return open_excerpt(inquiry, image, boundary - site->bias, &site->function);
+        return open_excerpt(code, image, boundary - site->bias, &site->function);
     return reason;
 }
 
-enum mp_reason mp_mapped_find(struct mp_sample_code *inquiry, uint64_t address,
+enum mp_reason mp_mapped_find(struct mp_sample_code *code, uint64_t address,
                               struct mp_mapped_instruction *site)
 {
-    enum mp_reason reason = find_function(inquiry, address, address, site);
+    enum mp_reason reason = find_function(code, address, address, site);
     if (reason != MP_REASON_NONE)
         return reason;
     site->instruction = mp_control_flow_at(site->function, address - site->bias);
     return site->instruction ? MP_REASON_NONE : MP_REASON_NO_FUNCTION_START;
 }
 
-enum mp_reason mp_mapped_find_before(struct mp_sample_code *inquiry, uint64_t address,
+enum mp_reason mp_mapped_find_before(struct mp_sample_code *code, uint64_t address,
                                      struct mp_mapped_instruction *site)
 {
-    enum mp_reason reason = find_function(inquiry, address - 1, address, site);
+    enum mp_reason reason = find_function(code, address - 1, address, site);
     if (reason != MP_REASON_NONE)
         return reason;
     site->instruction = mp_control_flow_before(site->function, address - site->bias);

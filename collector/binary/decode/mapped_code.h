@@ -1,19 +1,20 @@
-/* mapped_code.h: instructions as they are mapped in a sampled process, and the steps between them.
- */
+/* mapped_code.h: instructions as they are mapped in a sampled process, and the ways from one to
+ * another. Use from one thread at a time. */
 #ifndef MP_MAPPED_CODE_H
 #define MP_MAPPED_CODE_H
 
 #include "binary/decode/control_flow.h"
 #include "binary/snapshot.h"
 
-/* The work on one sample. It owns the excerpts of generated code, which may change at any time
- * and so are never kept, and it rations the reads of the live process. */
+/* The code around one sample. It owns the excerpts of generated code, which may change at any time
+ * and so are not cached. It also limits the number of reads of the live process. */
 struct mp_sample_code {
     const struct mp_snapshot *snapshot;
     GSList *excerpts;
     int reads_made;
 };
 
+/* A "site". It lives as long as its image or, if it is in an excerpt, its mp_sample_code. */
 struct mp_mapped_instruction {
     struct mp_control_flow *function;
     const struct mp_instruction *instruction;
@@ -26,22 +27,23 @@ struct mp_step {
     bool branched;
 };
 
-void mp_sample_code_finish(struct mp_sample_code *inquiry);
-/* Each reads up to eight bytes at a run-time address. */
-bool mp_sample_code_read_constant(const struct mp_sample_code *inquiry, uint64_t address,
-                                  size_t size, uint64_t *value);
-bool mp_sample_code_read_later(struct mp_sample_code *inquiry, uint64_t address, size_t size,
+void mp_sample_code_finish(struct mp_sample_code *code);
+/* Each reads up to eight bytes at a run-time address: from the sampled image's read-only data, or
+ * from the live process. */
+bool mp_sample_code_read_constant(const struct mp_sample_code *code, uint64_t address, size_t size,
+                                  uint64_t *value);
+bool mp_sample_code_read_later(struct mp_sample_code *code, uint64_t address, size_t size,
                                uint64_t *value);
 
 /* The instruction that starts, or that ends, at a run-time address. MP_REASON_NONE on success. */
-enum mp_reason mp_mapped_find(struct mp_sample_code *inquiry, uint64_t address,
+enum mp_reason mp_mapped_find(struct mp_sample_code *code, uint64_t address,
                               struct mp_mapped_instruction *site);
-enum mp_reason mp_mapped_find_before(struct mp_sample_code *inquiry, uint64_t address,
+enum mp_reason mp_mapped_find_before(struct mp_sample_code *code, uint64_t address,
                                      struct mp_mapped_instruction *site);
 /* The instruction at a link address in the same image or excerpt. */
 bool mp_mapped_move(const struct mp_mapped_instruction *from, uint64_t link_address,
                     struct mp_mapped_instruction *to);
-/* Whether code that is not in sight may call or jump here. */
+/* Whether code outside the function may call or jump here. */
 bool mp_mapped_is_entry(const struct mp_mapped_instruction *site);
 /* The instruction just above, unless control cannot pass from there to here. */
 bool mp_mapped_above(const struct mp_mapped_instruction *site, struct mp_mapped_instruction *above);

@@ -2,7 +2,7 @@
 
 #include "binary/decode/effective_address.h"
 #include "binary/decode/predecessor.h"
-#include "binary/decode/spin_check.h"
+#include "binary/decode/run_ahead.h"
 
 static struct mp_resolved without_address(enum mp_resolution resolution, enum mp_reason reason,
                                           uint64_t instruction)
@@ -12,7 +12,7 @@ static struct mp_resolved without_address(enum mp_resolution resolution, enum mp
         .instruction = instruction};
 }
 
-/* The return instruction is in some other function, but its slot is just below the stack. */
+/* The return instruction is not known, but it read the word just below the stack pointer. */
 static void resolve_return(const struct mp_snapshot *snapshot, struct mp_access *access)
 {
     if (!mp_arch.call_push_bytes)
@@ -25,34 +25,29 @@ static void resolve_return(const struct mp_snapshot *snapshot, struct mp_access 
                            .direction = MP_DIRECTION_LOAD};
 }
 
-static bool can_fuse_access(const struct mp_mapped_instruction *site)
+/* Which step of the slice the thread was waiting on. False if that depends on the path to it. */
+static bool find_waiting_step(const struct mp_slice *slice, size_t *step)
 {
-    return site->instruction->fuses && site->instruction->memory.direction;
-}
-
-/* Which step of the trail the thread was waiting on. False if that depends on how it came there. */
-static bool find_waiting_step(const struct mp_slice *trail, size_t *step)
-{
-    const struct mp_mapped_instruction *last = &trail->steps[0].site;
+    const struct mp_mapped_instruction *last = &slice->steps[0].site;
     struct mp_mapped_instruction above;
     *step = 0;
     if (last->instruction->operation != MP_OP_JUMP_IF || !mp_mapped_above(last, &above) ||
-        !can_fuse_access(&above))
+        !above.instruction->fuses || !above.instruction->memory.direction)
         return true;
     *step = 1;
-    return trail->length > 1;
+    return slice->length > 1;
 }
 
-static struct mp_resolved resolve_trail(struct mp_slice *trail,
+static struct mp_resolved resolve_slice(struct mp_slice *slice,
                                         const struct mp_mapped_instruction *sampled)
 {
     struct mp_resolved resolved =
         without_address(MP_RESOLUTION_COMPUTE, MP_REASON_NONE, mp_mapped_address(sampled));
     size_t step;
-    if (!find_waiting_step(trail, &step))
+    if (!find_waiting_step(slice, &step))
         return without_address(MP_RESOLUTION_UNKNOWN, MP_REASON_SEVERAL_PATHS,
                                resolved.instruction);
-    const struct mp_mapped_instruction *site = &trail->steps[step].site;
+    const struct mp_mapped_instruction *site = &slice->steps[step].site;
     const struct mp_instruction *instruction = site->instruction;
     resolved.after_system_call = instruction->operation == MP_OP_SYSTEM_CALL;
     if (!instruction->memory.direction)
@@ -61,49 +56,49 @@ static struct mp_resolved resolve_trail(struct mp_slice *trail,
     if (site->function == sampled->function && instruction->operation != MP_OP_CALL)
         resolved.instruction = mp_mapped_address(site);
     if (instruction->operation == MP_OP_STRING) {
-        mp_arch_emulation.resolve_finished_string(instruction, &trail->after[step + 1],
-                                                  &trail->inquiry->snapshot->registers,
+        mp_arch_emulation.resolve_finished_string(instruction, &slice->after[step + 1],
+                                                  &slice->code->snapshot->registers,
                                                   &resolved.access);
     } else {
         mp_instruction_describe(instruction, &resolved.access);
-        mp_effective_address(trail, step, sampled, &resolved);
+        mp_effective_address(slice, step, sampled, &resolved);
     }
     return resolved;
 }
 
 /* What the sample means if this was the last step. False if it cannot have been. */
-static bool resolve_step(struct mp_sample_code *inquiry,
-                         const struct mp_mapped_instruction *sampled, const struct mp_step *last,
-                         struct mp_resolved *resolved)
+static bool resolve_step(struct mp_sample_code *code, const struct mp_mapped_instruction *sampled,
+                         const struct mp_step *last, struct mp_resolved *resolved)
 {
     if (last->site.instruction->operation == MP_OP_CALL && !last->branched) {
         *resolved =
             without_address(MP_RESOLUTION_COMPUTE, MP_REASON_NONE, mp_mapped_address(sampled));
-        resolve_return(inquiry->snapshot, &resolved->access);
+        resolve_return(code->snapshot, &resolved->access);
         return true;
     }
-    struct mp_slice trail;
-    if (!mp_slice_follow(&trail, inquiry, last))
+    struct mp_slice slice;
+    if (!mp_slice_follow(&slice, code, last))
         return false;
-    *resolved = resolve_trail(&trail, sampled);
-    uint64_t outlook = mp_spin_check(inquiry->snapshot, sampled,
-                                     last->site.instruction->operation == MP_OP_JUMP_IF);
-    resolved->access.outlook = (int16_t)(outlook - resolved->instruction);
-    resolved->access.has_outlook = outlook == resolved->instruction + resolved->access.outlook;
+    *resolved = resolve_slice(&slice, sampled);
+    uint64_t lookahead =
+        mp_look_ahead(code->snapshot, sampled, last->site.instruction->operation == MP_OP_JUMP_IF);
+    resolved->access.lookahead = (int16_t)(lookahead - resolved->instruction);
+    resolved->access.has_lookahead =
+        lookahead == resolved->instruction + resolved->access.lookahead;
     return true;
 }
 
-/* Narrows *verdict to what it has in common with another; false if that is too little. */
-static bool reconcile(struct mp_resolved *verdict, const struct mp_resolved *other, uint64_t ip)
+/* Keeps in *agreed only what the other result shares. False if their addresses differ. */
+static bool keep_agreement(struct mp_resolved *agreed, const struct mp_resolved *other, uint64_t ip)
 {
-    struct mp_access *a = &verdict->access;
+    struct mp_access *a = &agreed->access;
     const struct mp_access *b = &other->access;
     if (a->resolution != b->resolution || a->address != b->address || a->reason != b->reason)
         return false;
-    a->has_outlook &=
-        b->has_outlook && a->outlook == b->outlook && verdict->instruction == other->instruction;
-    if (verdict->instruction != other->instruction)
-        verdict->instruction = ip;
+    a->has_lookahead &= b->has_lookahead && a->lookahead == b->lookahead &&
+                        agreed->instruction == other->instruction;
+    if (agreed->instruction != other->instruction)
+        agreed->instruction = ip;
     if (a->base_register != b->base_register || a->displacement != b->displacement) {
         a->base_register = MP_NO_REGISTER;
         a->displacement = 0;
@@ -111,29 +106,29 @@ static bool reconcile(struct mp_resolved *verdict, const struct mp_resolved *oth
     a->size_bytes = a->size_bytes == b->size_bytes ? a->size_bytes : 0;
     a->direction = a->direction == b->direction ? a->direction : 0;
     a->locked &= b->locked;
-    verdict->after_system_call &= other->after_system_call;
+    agreed->after_system_call &= other->after_system_call;
     return true;
 }
 
-static bool resolve_by_agreement(struct mp_sample_code *inquiry,
+static bool resolve_by_agreement(struct mp_sample_code *code,
                                  const struct mp_mapped_instruction *sampled,
-                                 struct mp_resolved *verdict)
+                                 struct mp_resolved *agreed)
 {
     g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct mp_step));
-    if (!mp_predecessors_list(inquiry, sampled, steps))
+    if (!mp_predecessors_list(code, sampled, steps))
         return false;
-    bool has_verdict = false;
+    bool has_result = false;
     for (guint i = 0; i < steps->len; i++) {
         struct mp_resolved resolved;
-        if (!resolve_step(inquiry, sampled, &g_array_index(steps, struct mp_step, i), &resolved))
+        if (!resolve_step(code, sampled, &g_array_index(steps, struct mp_step, i), &resolved))
             continue;
-        if (!has_verdict)
-            *verdict = resolved;
-        else if (!reconcile(verdict, &resolved, mp_mapped_address(sampled)))
+        if (!has_result)
+            *agreed = resolved;
+        else if (!keep_agreement(agreed, &resolved, mp_mapped_address(sampled)))
             return false;
-        has_verdict = true;
+        has_result = true;
     }
-    return has_verdict;
+    return has_result;
 }
 
 /* The sample is just after the system call, or at it if the kernel is about to restart it. */
@@ -147,12 +142,12 @@ static bool is_leaving_kernel(const struct mp_snapshot *snapshot,
     return call && call->operation == MP_OP_SYSTEM_CALL && mp_instruction_end(call) == resume;
 }
 
-static struct mp_resolved resolve_sample(struct mp_sample_code *inquiry)
+static struct mp_resolved resolve_sample(struct mp_sample_code *code)
 {
-    const struct mp_snapshot *snapshot = inquiry->snapshot;
+    const struct mp_snapshot *snapshot = code->snapshot;
     uint64_t ip = snapshot->registers.value[MP_PC];
     struct mp_mapped_instruction sampled;
-    enum mp_reason reason = mp_mapped_find(inquiry, ip, &sampled);
+    enum mp_reason reason = mp_mapped_find(code, ip, &sampled);
     if (reason != MP_REASON_NONE)
         return without_address(MP_RESOLUTION_UNKNOWN, reason, ip);
 
@@ -164,16 +159,16 @@ static struct mp_resolved resolve_sample(struct mp_sample_code *inquiry)
         mp_arch_emulation.resolve_running_string(sampled.instruction, &snapshot->registers,
                                                  &resolved.access))
         return resolved;
-    return resolve_by_agreement(inquiry, &sampled, &resolved)
+    return resolve_by_agreement(code, &sampled, &resolved)
                ? resolved
                : without_address(MP_RESOLUTION_UNKNOWN, MP_REASON_SEVERAL_PATHS, ip);
 }
 
 void mp_resolve(const struct mp_snapshot *snapshot, struct mp_resolved *resolved)
 {
-    struct mp_sample_code inquiry = {.snapshot = snapshot};
-    *resolved = resolve_sample(&inquiry);
-    mp_sample_code_finish(&inquiry);
+    struct mp_sample_code code = {.snapshot = snapshot};
+    *resolved = resolve_sample(&code);
+    mp_sample_code_finish(&code);
 }
 
 void mp_describe_access(const struct mp_snapshot *snapshot, uint64_t instruction,
@@ -191,4 +186,19 @@ void mp_describe_access(const struct mp_snapshot *snapshot, uint64_t instruction
         decoded = &generated;
     if (decoded && decoded->memory.direction)
         mp_instruction_describe(decoded, access);
+}
+
+bool mp_is_prefetch(const struct mp_snapshot *snapshot, uint64_t ip)
+{
+    struct mp_sample_code code = {.snapshot = snapshot};
+    struct mp_mapped_instruction site;
+    bool found = false;
+    if (mp_mapped_find(&code, ip, &site) == MP_REASON_NONE) {
+        /* A prefetch has an address, and neither loads nor stores. */
+        const struct mp_memory_operand *memory = &site.instruction->memory;
+        found = site.instruction->operation == MP_OP_OTHER && !memory->direction &&
+                (memory->base != MP_NO_REGISTER || memory->index != MP_NO_REGISTER);
+    }
+    mp_sample_code_finish(&code);
+    return found;
 }

@@ -1,4 +1,8 @@
-/* resolve.h: from a timer or signal sample to the access that the thread was waiting on. */
+/* resolve.h: from a timer or signal sample to the access that the thread was waiting on.
+ *
+ * The sample is at the instruction after the access. predecessor.h lists what may have run last,
+ * backward_slice.h recovers the registers before each candidate, and effective_address.h finds its
+ * address. The candidates must agree. Keeps no state. Use an image from one thread at a time. */
 #ifndef MP_RESOLVE_H
 #define MP_RESOLVE_H
 
@@ -10,7 +14,8 @@ struct mp_resolved {
     /* The run-time address of the accessing instruction, where that is known and lies in the
      * sampled function; otherwise the sampled IP. */
     uint64_t instruction;
-    uint64_t witness;       /* see code/witness.h; 0 for none */
+    /* A later address of the same instruction, against which to check an inexact one; or 0. */
+    uint64_t witness;
     bool after_system_call; /* with `signal`, such a sample is system time */
 };
 
@@ -21,5 +26,8 @@ void mp_resolve(const struct mp_snapshot *snapshot, struct mp_resolved *resolved
  * registers. Leaves *access alone if the instruction cannot be read or has no memory operand. */
 void mp_describe_access(const struct mp_snapshot *snapshot, uint64_t instruction,
                         struct mp_access *access);
+/* Whether the instruction at a run-time address is a software prefetch, which some hardware reports
+ * as a load. False too if it cannot be read. */
+bool mp_is_prefetch(const struct mp_snapshot *snapshot, uint64_t ip);
 
 #endif

@@ -1,4 +1,4 @@
-/* run_ahead.h: follows a loop on from a sample to the next execution of one of its accesses. */
+/* run_ahead.h: emulates forwards from a sample, to see what runs next. Keeps no state. */
 #ifndef MP_RUN_AHEAD_H
 #define MP_RUN_AHEAD_H
 
@@ -6,15 +6,21 @@
 
 struct mp_run_ahead {
     uint64_t address;
-    struct mp_emulator machine; /* just before that execution */
-    bool is_certain;            /* no branch was guessed, and nothing read from the live process */
+    struct mp_emulator state; /* just before that execution */
+    bool is_certain;          /* no branch was guessed, and nothing read from the live process */
 };
 
-/* False if the access does not come round again soon, or its address then is not a valid one. */
-bool mp_run_ahead(struct mp_sample_code *inquiry, const struct mp_mapped_instruction *sampled,
-                  const struct mp_mapped_instruction *access, struct mp_run_ahead *forecast);
-/* The execution after a forecast one. */
-bool mp_run_ahead_again(struct mp_sample_code *inquiry, const struct mp_mapped_instruction *access,
-                        const struct mp_run_ahead *last, struct mp_run_ahead *forecast);
+/* Finds the next execution of an access. False if that is not soon, or has no valid address. */
+bool mp_run_ahead(struct mp_sample_code *code, const struct mp_mapped_instruction *sampled,
+                  const struct mp_mapped_instruction *access, struct mp_run_ahead *result);
+/* The execution after the one that was found last. */
+bool mp_run_ahead_again(struct mp_sample_code *code, const struct mp_mapped_instruction *access,
+                        const struct mp_run_ahead *last, struct mp_run_ahead *result);
+
+/* Runs on from the sample with its registers alone, and returns the run-time address of the first
+ * access, pause or undecided branch. That tells a round of a spin-wait from a first look that finds
+ * nothing to wait for. 0 unless a conditional jump was decided on the way, or ran last. */
+uint64_t mp_look_ahead(const struct mp_snapshot *snapshot,
+                       const struct mp_mapped_instruction *sampled, bool follows_branch);
 
 #endif

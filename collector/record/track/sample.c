@@ -1,5 +1,4 @@
 /* sample.c: turns a raw sample into an access with a call stack. */
-#include "binary/decode/prefetch.h"
 #include "binary/decode/resolve.h"
 #include "binary/unwind/skid.h"
 #include "binary/unwind/unwind.h"

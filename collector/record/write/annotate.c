@@ -5,7 +5,7 @@
 static void add_nearby(struct mp_rows *rows, uint32_t location_id,
                        const struct mp_mapped_instruction *site)
 {
-    struct mp_nearby nearby[MP_MOST_NEARBY];
+    struct mp_nearby nearby[MP_MAX_NEARBY];
     size_t count = mp_access_patterns_nearby(site, nearby);
     for (size_t i = 0; i < count; i++)
         mp_rows_add(rows, MP_ROW_NEARBY_ACCESS, location_id, (int64_t)nearby[i].offset,

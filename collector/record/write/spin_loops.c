@@ -75,9 +75,9 @@ void mp_spin_vote(struct mp_spin *spin, uint64_t address, const struct mp_access
     if (access->resolution == MP_RESOLUTION_COMPUTE &&
         g_hash_table_contains(spin->after_pause, GSIZE_TO_POINTER(address))) {
         spin->rounds++;
-    } else if (access->has_outlook) {
+    } else if (access->has_lookahead) {
         bool stays =
-            g_hash_table_contains(spin->inside, GSIZE_TO_POINTER(address + access->outlook));
+            g_hash_table_contains(spin->inside, GSIZE_TO_POINTER(address + access->lookahead));
         spin->rounds += stays;
         spin->exits += !stays;
     }
