@@ -3,7 +3,7 @@
 #include "report/html/json_strings.h"
 #include "util/search.h"
 
-/* Addresses are collected by the chunk, and a gap wider than one is closed. */
+/* Addresses are collected in chunks of 1 MiB. A gap wider than a chunk is left out. */
 enum { CHUNK_BITS = 20 };
 
 struct axis_span {
@@ -55,12 +55,11 @@ void mp_html_extent_add(GHashTable *extent, const struct mp_sample *sample)
 static int compare_spans(const void *left, const void *right)
 {
     const struct axis_span *a = left, *b = right;
-    if (a->process_id != b->process_id)
-        return a->process_id < b->process_id ? -1 : 1;
-    return MP_COMPARE(a->first, b->first);
+    int by_process = MP_COMPARE(a->process_id, b->process_id);
+    return by_process ? by_process : MP_COMPARE(a->first, b->first);
 }
 
-/* A gap inside one block stays open: that part was not sampled, which is worth seeing. */
+/* A gap inside one block is kept, because it shows that part of the block was not sampled. */
 static bool continues(const struct axis_span *span, const struct axis_span *next)
 {
     return span->process_id == next->process_id &&
@@ -73,11 +72,11 @@ static GArray *join_chunks(GHashTable *extent)
     GList *chunks = g_list_sort(g_hash_table_get_keys(extent), compare_spans);
     for (GList *link = chunks; link; link = link->next) {
         const struct axis_span *chunk = link->data;
-        struct axis_span *open =
+        struct axis_span *previous =
             spans->len ? &g_array_index(spans, struct axis_span, spans->len - 1) : NULL;
-        if (open && continues(open, chunk)) {
-            open->last = chunk->last;
-            open->last_block = chunk->last_block;
+        if (previous && continues(previous, chunk)) {
+            previous->last = chunk->last;
+            previous->last_block = chunk->last_block;
         } else {
             g_array_append_vals(spans, chunk, 1);
         }

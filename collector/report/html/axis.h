@@ -1,5 +1,5 @@
-/* axis.h: an object's addresses laid along one axis of a picture. Its blocks may lie terabytes
- * apart, or in several processes, so the wide gaps between them are closed. */
+/* axis.h: maps an object's addresses to one axis of a plot. Its blocks may lie terabytes apart, or
+ * in several processes, so wide gaps between them are left out. Use from one thread at a time. */
 #ifndef MP_AXIS_H
 #define MP_AXIS_H
 
@@ -7,7 +7,8 @@
 
 #include <jansson.h>
 
-/* Collects the sampled addresses. Reads a sample's thread, address and block. */
+/* An extent is a set of sampled addresses, which the caller unrefs. Adding reads the sample's
+ * thread, address and block. */
 GHashTable *mp_html_extent_new(void);
 void mp_html_extent_add(GHashTable *extent, const struct mp_sample *sample);
 
@@ -17,7 +18,7 @@ struct mp_html_axis {
     size_t steps; /* at least 1 */
 };
 
-/* A step is a power of two, and no less than min_step_bytes. */
+/* A step is a power of two, and at least min_step_bytes. The extent is not retained. */
 void mp_html_axis_init(struct mp_html_axis *axis, GHashTable *extent, uint64_t min_step_bytes,
                        size_t max_steps);
 void mp_html_axis_clear(struct mp_html_axis *axis); /* accepts a zeroed one */

@@ -3,8 +3,8 @@
 
 #include "report/html/parts.h"
 
-/* html.mk rebuilds this file when one of these changes. The scripts share one scope, and each
- * comes after those that it needs in order to load. */
+/* html.mk rebuilds this file when one of these changes. The scripts share one scope, so each must
+ * come after those that it uses while loading. */
 #define EMBED(file) ".incbin \"collector/report/html/page/" file "\"\n"
 /* clang-format off */
 __asm__(".pushsection .rodata\n"
@@ -23,31 +23,32 @@ extern const char mp_html_script[] __attribute__((visibility("hidden")));
 
 enum { SHA256_BYTES = 32, REAL_DIGITS = 7 };
 
+/* Fails if part is NULL. */
 static bool add_part(json_t *data, const char *key, json_t *part)
 {
     return json_object_set_new(data, key, part) == 0;
 }
 
-static json_t *gather(struct mp_query *query, uint64_t top, bool show_arguments,
-                      struct mp_error *err)
+static json_t *collect_data(struct mp_query *query, uint64_t top, bool show_arguments,
+                            struct mp_error *err)
 {
     struct mp_html_overview overview;
     json_auto_t *data = json_object();
     mp_query_keep(query, MP_EVERY_FIELD);
     /* The recording comes last, since any view may add a warning. */
-    bool gathered = mp_html_overview_init(&overview, query, err) &&
-                    add_part(data, "objects", mp_html_objects(&overview, err)) &&
-                    add_part(data, "details", mp_html_details(&overview, err)) &&
-                    add_part(data, "flame", mp_html_flame(&overview, err)) &&
-                    add_part(data, "layouts", mp_html_layouts(&overview, err)) &&
-                    add_part(data, "contended", mp_html_contended(&overview, err)) &&
-                    add_part(data, "views", mp_html_tables(query, top)) &&
-                    add_part(data, "recording", mp_html_recording(&overview, show_arguments));
+    bool collected = mp_html_overview_init(&overview, query, err) &&
+                     add_part(data, "objects", mp_html_objects(&overview, err)) &&
+                     add_part(data, "details", mp_html_details(&overview, err)) &&
+                     add_part(data, "flame", mp_html_flame(&overview, err)) &&
+                     add_part(data, "layouts", mp_html_layouts(&overview, err)) &&
+                     add_part(data, "contended", mp_html_contended(&overview, err)) &&
+                     add_part(data, "views", mp_html_tables(query, top)) &&
+                     add_part(data, "recording", mp_html_recording(&overview, show_arguments));
     mp_html_overview_clear(&overview);
-    return gathered ? json_incref(data) : NULL;
+    return collected ? json_incref(data) : NULL;
 }
 
-/* Only a "<" can end a script element, or begin a comment in it. */
+/* Escapes "<", the only character that can end a script element or begin a comment in it. */
 static int append_escaped(const char *json, size_t length, void *page)
 {
     for (size_t i = 0; i < length; i++) {
@@ -69,7 +70,8 @@ static char *hash_source(const char *source)
     return g_base64_encode(digest, length);
 }
 
-/* The page's policy names the hashes of its own style and script, and allows nothing else. */
+/* Expands one @@name@@ of the template. The hashes go into the Content-Security-Policy, which
+ * allows this style and script and nothing else. */
 static void fill_slot(GString *page, const char *name, const json_t *data)
 {
     if (g_str_has_prefix(name, "data")) {
@@ -85,7 +87,7 @@ static void fill_slot(GString *page, const char *name, const json_t *data)
 char *mp_html_render(struct mp_query *query, uint64_t top, bool show_arguments,
                      struct mp_error *err)
 {
-    json_auto_t *data = gather(query, top, show_arguments, err);
+    json_auto_t *data = collect_data(query, top, show_arguments, err);
     if (!data)
         return NULL;
     GString *page = g_string_new(NULL);

@@ -1,4 +1,5 @@
-/* html.h: a whole capture as one web page that needs nothing else. */
+/* html.h: a whole capture as one self-contained web page. Uses the query from the calling thread.
+ */
 #ifndef MP_HTML_H
 #define MP_HTML_H
 

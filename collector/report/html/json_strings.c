@@ -33,8 +33,8 @@ json_t *mp_html_source_line(const struct mp_frame *frame)
     const struct mp_module *module = frame->function->module;
     if (!frame->file || !frame->line)
         return mp_html_text(module ? module->name : NULL);
-    g_autofree char *place = g_strdup_printf("%s:%u", basename(frame->file), frame->line);
-    return mp_html_text(place);
+    g_autofree char *text = g_strdup_printf("%s:%u", basename(frame->file), frame->line);
+    return mp_html_text(text);
 }
 
 json_t *mp_html_thread(const struct mp_thread *thread)

@@ -1,4 +1,5 @@
-/* json_strings.h: the profiled program's text as JSON strings that are fit to show. */
+/* json_strings.h: the profiled program's text as JSON strings that are safe to show. The caller
+ * owns each result. These keep no state. */
 #ifndef MP_JSON_STRINGS_H
 #define MP_JSON_STRINGS_H
 
@@ -6,9 +7,9 @@
 
 #include <jansson.h>
 
-/* Control characters are spelled out, as on a terminal. NULL gives null. */
+/* Control characters are escaped, as for a terminal. NULL gives null. */
 json_t *mp_html_text(const char *text);
-/* The same for a name, which loses its template arguments, and then its end, if it is long. */
+/* The same for a name. A long one loses its template arguments, and is cut if still too long. */
 json_t *mp_html_symbol(const char *name);
 /* "file.c:12", or else the module's name, or else null. */
 json_t *mp_html_source_line(const struct mp_frame *frame);

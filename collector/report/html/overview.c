@@ -52,7 +52,7 @@ static bool add_sample(const struct mp_sample *sample, void *context)
     return true;
 }
 
-/* A round width, so that the ends of a selected range are round too. */
+/* Chooses a round width, so that the ends of a selected range are round numbers too. */
 static uint64_t choose_bin_ns(uint64_t span_ns)
 {
     static const unsigned tenths[] = {10, 20, 25, 40, 50};
@@ -80,7 +80,7 @@ bool mp_html_overview_init(struct mp_html_overview *overview, struct mp_query *q
     *overview = (struct mp_html_overview){.query = query, .first_ns = UINT64_MAX};
     mp_key_ranks_init(&overview->sites);
     mp_key_ranks_init(&overview->objects);
-    /* Only the totals tells whether samples are weighed by their latency. */
+    /* Whether samples are weighed by their latency is known only once they have been counted. */
     if ((query->kind == MP_SAMPLES_ACCESSES && !mp_query_count(query, err)) ||
         !mp_html_scan(overview, 0, add_sample, overview, err))
         return false;

@@ -1,8 +1,10 @@
-/* overview.h: a first look at the samples, which settles the bins and what gets a place. */
+/* overview.h: the first scan of the samples, which chooses the time bins and the sites to list. It
+ * borrows the query. Use from one thread at a time. */
 #ifndef MP_OVERVIEW_H
 #define MP_OVERVIEW_H
 
 #include "report/html/count_grid.h"
+#include "report/html/key_ranks.h"
 #include "report/query/query.h"
 
 enum mp_html_activity {
@@ -16,10 +18,11 @@ enum mp_html_activity {
 struct mp_html_overview {
     struct mp_query *query;
     struct mp_key_ranks sites;
-    struct mp_key_ranks objects; /* every sampled one has a place */
+    struct mp_key_ranks objects; /* all the sampled ones, by samples */
     uint64_t first_ns, last_ns;
-    uint64_t start_ns; /* the moment from which people are told times */
-    uint64_t origin_ns, bin_ns;
+    uint64_t start_ns;  /* shown as time 0 */
+    uint64_t origin_ns; /* where the first bin begins */
+    uint64_t bin_ns;
     size_t bins;
 };
 
@@ -34,7 +37,7 @@ bool mp_html_scan(const struct mp_html_overview *overview, uint32_t fields,
 size_t mp_html_bin(const struct mp_html_overview *overview, const struct mp_sample *sample);
 uint64_t mp_html_weight(const struct mp_html_overview *overview, const struct mp_sample *sample);
 enum mp_html_activity mp_html_activity(const struct mp_sample *sample);
-/* The site that the objects view charges the sample to, or NULL. */
+/* The site that the objects view counts the sample under, or NULL. */
 const struct mp_alloc_site *mp_html_site(const struct mp_html_overview *overview,
                                          const struct mp_sample *sample);
 

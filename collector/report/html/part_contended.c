@@ -1,44 +1,44 @@
-/* contended.c: the heaviest contended cache lines, and what each thread does to them. */
+/* part_contended.c: the heaviest contended cache lines, and what each thread does to them. */
 #include "report/analysis/sharing.h"
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"
 
-enum { MAX_LINES = 20, MAX_SIDES = 16 };
+enum { MAX_LINES = 20, MAX_USERS = 16 };
 
-static json_t *describe_side(const struct mp_html_overview *overview,
-                             const struct mp_line_user *side)
+static json_t *describe_user(const struct mp_html_overview *overview,
+                             const struct mp_line_user *user)
 {
-    size_t rank = mp_key_ranks_get(&overview->sites, side->site);
+    size_t rank = mp_key_ranks_get(&overview->sites, user->site);
     bool is_listed = rank < overview->sites.keys->len;
     /* clang-format off */
     return json_pack("{so so so? so so so? s[oo] sb sb sI}",
-        "thread",  mp_html_thread(side->thread),
-        "object",  mp_html_symbol(side->site ? side->site->name : NULL),
+        "thread",  mp_html_thread(user->thread),
+        "object",  mp_html_symbol(user->site ? user->site->name : NULL),
         "site",    is_listed ? json_integer((json_int_t)rank) : NULL,
-        "type",    mp_html_symbol(side->type ? side->type->name : NULL),
-        "field",   mp_html_symbol(side->field),
-        "byte",    side->site ? json_integer((json_int_t)(side->address % MP_LINE_BYTES)) : NULL,
-        "code",    mp_html_symbol(side->frame->function->name), mp_html_source_line(side->frame),
-        "atomic",  side->locked,
-        "writes",  side->weight.stores > 0,
-        "samples", (json_int_t)side->weight.samples);
+        "type",    mp_html_symbol(user->type ? user->type->name : NULL),
+        "field",   mp_html_symbol(user->field),
+        "byte",    user->site ? json_integer((json_int_t)(user->address % MP_LINE_BYTES)) : NULL,
+        "code",    mp_html_symbol(user->frame->function->name), mp_html_source_line(user->frame),
+        "atomic",  user->locked,
+        "writes",  user->weight.stores > 0,
+        "samples", (json_int_t)user->weight.samples);
     /* clang-format on */
 }
 
 static json_t *describe_line(const struct mp_html_overview *overview,
                              const struct mp_shared_line *line)
 {
-    const struct mp_line_user *sides = (const void *)line->users->data;
+    const struct mp_line_user *users = (const void *)line->users->data;
     json_t *list = json_array();
-    for (size_t i = 0; i < MIN(line->users->len, MAX_SIDES); i++)
-        json_array_append_new(list, describe_side(overview, &sides[i]));
-    uint64_t address = sides->address - sides->address % MP_LINE_BYTES;
+    for (size_t i = 0; i < MIN(line->users->len, MAX_USERS); i++)
+        json_array_append_new(list, describe_user(overview, &users[i]));
+    uint64_t address = users->address - users->address % MP_LINE_BYTES;
     int omitted = (int)(line->users->len - json_array_size(list));
     /* clang-format off */
     return json_pack("{ss sf so? si so si}",
         "verdict", mp_verdict_name(line->verdict),
         "percent", mp_weight_percent(overview->query, &line->weight),
-        "address", sides->site ? mp_html_address(address) : NULL,
+        "address", users->site ? mp_html_address(address) : NULL,
         "threads", (int)line->thread_count,
         "sides",   list,
         "omitted", omitted);

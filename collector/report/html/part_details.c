@@ -1,5 +1,5 @@
-/* details.c: for each of the heaviest sites, the code that accessed it, and where and when each
- * thread did. One scan finds the axes, and a second fills the grids. */
+/* part_details.c: for each of the heaviest sites, the code that accessed it, and where and when
+ * each thread did. One scan finds the axes, and a second fills the grids. */
 #include "report/html/axis.h"
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"
@@ -24,15 +24,15 @@ struct site_detail {
     struct mp_key_ranks lines, threads;
     GHashTable *extent;
     struct mp_html_axis rows, columns;
-    struct mp_count_grid *code, *heat, *pages;
-    uint64_t unplaced, estimated;
+    struct mp_count_grid *code, *heat, *pages; /* see Detail in page/data.d.ts */
+    uint64_t without_offset, estimated;        /* samples */
 };
 
 struct site_details {
     const struct mp_html_overview *overview;
     struct site_detail of_rank[MAX_SITES];
     size_t count;
-    GHashTable *lines;         /* by a text that is the same for instructions of one line */
+    GHashTable *lines;         /* by a key that all the instructions of a source line share */
     GHashTable *line_of_stack; /* a cache */
 };
 
@@ -74,7 +74,7 @@ static struct site_detail *detail_of(struct site_details *details, const struct 
     return rank < details->count ? &details->of_rank[rank] : NULL;
 }
 
-/* The address of any other sample only says which block it was in. */
+/* Whether the address is accurate. With MP_RESOLUTION_OBJECT it only identifies the block. */
 static bool has_offset(const struct mp_sample *sample)
 {
     return sample->has_address && sample->access.resolution != MP_RESOLUTION_OBJECT;
@@ -92,7 +92,7 @@ static bool measure_sample(const struct mp_sample *sample, void *context)
         mp_key_ranks_add(&detail->threads, sample->thread, 1);
         mp_html_extent_add(detail->extent, sample);
     }
-    detail->unplaced += !has_offset(sample);
+    detail->without_offset += !has_offset(sample);
     detail->estimated += sample->access.resolution == MP_RESOLUTION_ESTIMATED;
     return true;
 }
@@ -121,7 +121,7 @@ static bool count_sample(const struct mp_sample *sample, void *context)
         return true;
     size_t thread = mp_key_ranks_get(&detail->threads, sample->thread);
     ++*mp_count_grid_at(detail->pages, thread, mp_html_axis_step(&detail->columns, sample));
-    /* A cell holds its samples, above one bit for each colour of thread that was there. */
+    /* A cell's low bits mark the threads that were there, and its high bits count the samples. */
     uint64_t *cell = mp_count_grid_at(detail->heat, mp_html_axis_step(&detail->rows, sample), bin);
     *cell = (*cell + (1U << HEAT_COLOURS)) | 1U << MIN(thread, HEAT_COLOURS - 1);
     return true;
@@ -153,7 +153,7 @@ static json_t *describe_detail(const struct site_detail *detail)
         "heat",      mp_count_grid_json(detail->heat),
         "pageAxis",  mp_html_axis_json(&detail->columns),
         "pages",     mp_count_grid_json(detail->pages),
-        "unplaced",  (json_int_t)detail->unplaced,
+        "unplaced",  (json_int_t)detail->without_offset,
         "estimated", (json_int_t)detail->estimated);
     /* clang-format on */
 }

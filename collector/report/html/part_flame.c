@@ -1,11 +1,12 @@
-/* flame.c: the heaviest calls of the call tree, each with its weight by activity and time. */
+/* part_flame.c: the heaviest calls of the call tree, each with its weight by activity and time. */
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"
 #include "report/query/calltree.h"
+#include "util/search.h"
 
 enum { MAX_CALLS = 2000 };
 
-struct flame {
+struct flame_graph {
     const struct mp_html_overview *overview;
     struct mp_calltree *tree;
     GArray *weights; /* of uint64_t, by node */
@@ -14,9 +15,9 @@ struct flame {
     struct mp_count_grid *grid;
 };
 
-static bool weigh_sample(const struct mp_sample *sample, void *context)
+static bool add_weight(const struct mp_sample *sample, void *context)
 {
-    struct flame *flame = context;
+    struct flame_graph *flame = context;
     uint32_t node = mp_calltree_add(flame->tree, sample->stack);
     g_array_set_size(flame->weights, mp_calltree_size(flame->tree));
     g_array_index(flame->weights, uint64_t, node) += mp_html_weight(flame->overview, sample);
@@ -26,11 +27,11 @@ static bool weigh_sample(const struct mp_sample *sample, void *context)
 static int descending(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a < b) - (a > b);
+    return MP_COMPARE(b, a);
 }
 
-/* Adds each call's weight to its callers. Returns the weight that a call must pass to be kept. */
-static uint64_t find_threshold(struct flame *flame)
+/* Adds each call's weight to its callers. Returns the weight that a call must exceed to be kept. */
+static uint64_t find_threshold(struct flame_graph *flame)
 {
     uint64_t *weights = &g_array_index(flame->weights, uint64_t, 0);
     for (uint32_t node = flame->node_count - 1; node > MP_CALL_ROOT; node--)
@@ -43,7 +44,7 @@ static uint64_t find_threshold(struct flame *flame)
 }
 
 /* Each call is [its caller's row, name, module]. */
-static json_t *choose_calls(struct flame *flame, uint64_t threshold)
+static json_t *choose_calls(struct flame_graph *flame, uint64_t threshold)
 {
     json_t *calls = json_pack("[[isn]]", -1, "all");
     for (uint32_t node = MP_CALL_CUT; node < flame->node_count; node++) {
@@ -63,7 +64,7 @@ static json_t *choose_calls(struct flame *flame, uint64_t threshold)
 
 static bool count_sample(const struct mp_sample *sample, void *context)
 {
-    struct flame *flame = context;
+    struct flame_graph *flame = context;
     uint32_t node = mp_calltree_add(flame->tree, sample->stack);
     size_t row = node < flame->node_count ? flame->rows[node] : 0;
     *mp_count_grid_at(flame->grid, row * MP_HTML_ACTIVITIES + mp_html_activity(sample),
@@ -72,9 +73,9 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     return true;
 }
 
-static json_t *describe_flame(struct flame *flame, struct mp_error *err)
+static json_t *describe_flame(struct flame_graph *flame, struct mp_error *err)
 {
-    if (!mp_html_scan(flame->overview, MP_NEED(STACK), weigh_sample, flame, err))
+    if (!mp_html_scan(flame->overview, MP_NEED(STACK), add_weight, flame, err))
         return NULL;
     flame->node_count = mp_calltree_size(flame->tree);
     g_array_set_size(flame->weights, flame->node_count);
@@ -91,9 +92,9 @@ static json_t *describe_flame(struct flame *flame, struct mp_error *err)
 
 json_t *mp_html_flame(const struct mp_html_overview *overview, struct mp_error *err)
 {
-    struct flame flame = {.overview = overview,
-                          .tree = mp_calltree_new(overview->query->profile),
-                          .weights = g_array_new(false, true, sizeof(uint64_t))};
+    struct flame_graph flame = {.overview = overview,
+                                .tree = mp_calltree_new(overview->query->profile),
+                                .weights = g_array_new(false, true, sizeof(uint64_t))};
     json_t *described = describe_flame(&flame, err);
     g_free(flame.grid);
     g_free(flame.rows);

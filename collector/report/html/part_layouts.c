@@ -1,4 +1,5 @@
-/* layouts.c: the types that the heaviest sites hold, member by member, the cold ones included. */
+/* part_layouts.c: the types that the heaviest sites hold, member by member, the cold ones included.
+ */
 #include "report/analysis/fields.h"
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"
@@ -20,7 +21,7 @@ static json_t *describe_field(const struct mp_query *query, const struct mp_fiel
     /* clang-format on */
 }
 
-/* A type with too many members keeps its hottest. */
+/* Of a type with too many members, only the most sampled are listed. */
 static json_t *describe_fields(const struct mp_query *query, const GArray *fields)
 {
     struct mp_key_ranks ranks;
@@ -38,18 +39,18 @@ static json_t *describe_fields(const struct mp_query *query, const GArray *field
     return list;
 }
 
-static json_t *describe_shape(const struct mp_query *query, const struct mp_site_type *shape,
-                              size_t rank)
+static json_t *describe_layout(const struct mp_query *query, const struct mp_site_type *layout,
+                               size_t rank)
 {
-    size_t omitted = shape->fields->len - MIN(shape->fields->len, MAX_FIELDS);
+    size_t omitted = layout->fields->len - MIN(layout->fields->len, MAX_FIELDS);
     /* clang-format off */
     return json_pack("{si so sI so si sI}",
         "site",     (int)rank,
-        "type",     mp_html_symbol(shape->type->name),
-        "bytes",    (json_int_t)shape->type->bytes,
-        "fields",   describe_fields(query, shape->fields),
+        "type",     mp_html_symbol(layout->type->name),
+        "bytes",    (json_int_t)layout->type->bytes,
+        "fields",   describe_fields(query, layout->fields),
         "omitted",  (int)omitted,
-        "unplaced", (json_int_t)shape->unplaced.samples);
+        "unplaced", (json_int_t)layout->unplaced.samples);
     /* clang-format on */
 }
 
@@ -59,14 +60,14 @@ json_t *mp_html_layouts(const struct mp_html_overview *overview, struct mp_error
     if (!fields)
         return NULL;
     size_t site_count = overview->sites.keys->len;
-    g_autofree size_t *given = g_new0(size_t, site_count + 1);
+    g_autofree size_t *per_site = g_new0(size_t, site_count + 1);
     json_t *list = json_array();
     for (size_t i = 0; i < fields->types->len && json_array_size(list) < MAX_LAYOUTS; i++) {
-        const struct mp_site_type *shape = fields->types->pdata[i];
-        size_t rank = mp_key_ranks_get(&overview->sites, shape->site);
-        if (rank < site_count && shape->type && mp_type_has_members(shape->type) &&
-            given[rank]++ < MAX_PER_SITE)
-            json_array_append_new(list, describe_shape(overview->query, shape, rank));
+        const struct mp_site_type *layout = fields->types->pdata[i];
+        size_t rank = mp_key_ranks_get(&overview->sites, layout->site);
+        if (rank < site_count && layout->type && mp_type_has_members(layout->type) &&
+            per_site[rank]++ < MAX_PER_SITE)
+            json_array_append_new(list, describe_layout(overview->query, layout, rank));
     }
     return list;
 }

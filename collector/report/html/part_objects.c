@@ -1,4 +1,4 @@
-/* objects.c: the heaviest sites, and how they and all the samples spread over time. */
+/* part_objects.c: the heaviest sites, and how they and all the samples spread over time. */
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"
 
@@ -26,7 +26,7 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     return true;
 }
 
-/* Innermost first. A null ends a stack that goes on. */
+/* Innermost first. A final null means that further frames are missing. */
 static json_t *describe_stack(const struct mp_stack *stack, size_t max_frames)
 {
     json_t *frames = json_array();

@@ -1,4 +1,4 @@
-/* recording.c: what was measured, and how far to trust it. */
+/* part_recording.c: what was measured, and how far to trust it. */
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"
 #include "report/output/capture_header.h"

@@ -1,4 +1,4 @@
-/* tables.c: every view, through a sink that keeps its rows as JSON. */
+/* part_tables.c: every view, through a sink that keeps its rows as JSON. */
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"
 #include "report/output/sink_json.h"
@@ -107,7 +107,8 @@ static void end(struct mp_sink *sink)
 static json_t *describe_view(const struct mp_view *view, struct mp_query *query,
                              struct mp_view_options options)
 {
-    /* For people, these spread each entry over several rows, which sorting would part. */
+    /* For people, these two views spread an entry over several rows, which sorting would separate.
+     */
     bool for_people = view != &mp_sharing_view && view != &mp_advice_view;
     g_autofree char *name =
         g_strjoin(" --by ", view->name, options.unit ? view->units[options.unit] : NULL, NULL);
@@ -125,7 +126,7 @@ static json_t *describe_view(const struct mp_view *view, struct mp_query *query,
     return self.described;
 }
 
-static bool is_drawn(const struct mp_view *view, const char *unit)
+static bool is_plotted(const struct mp_view *view, const char *unit)
 {
     return view == &mp_numa_view && (g_str_equal(unit, "matrix") || g_str_equal(unit, "thread"));
 }
@@ -136,9 +137,9 @@ json_t *mp_html_tables(struct mp_query *query, uint64_t top)
     for (const struct mp_view *const *view = mp_views; *view; view++) {
         struct mp_view_options options = {.top = top ? top : MAX_ROWS};
         json_array_append_new(tables, describe_view(*view, query, options));
-        options.top = MAX_ROWS; /* a picture needs all of its cells */
+        options.top = MAX_ROWS; /* a plot needs all of its cells */
         for (options.unit = 1; (*view)->units && (*view)->units[options.unit]; options.unit++) {
-            if (is_drawn(*view, (*view)->units[options.unit]))
+            if (is_plotted(*view, (*view)->units[options.unit]))
                 json_array_append_new(tables, describe_view(*view, query, options));
         }
     }

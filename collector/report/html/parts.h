@@ -1,7 +1,8 @@
 /* parts.h: the parts of the page's data, which page/data.d.ts describes.
  *
  * Samples are binned, and every list has a limit, so the page does not grow with the capture.
- * The caller owns each result; NULL is a failure, with *err filled. */
+ * The caller owns each result; NULL is a failure, with *err filled. Use from one thread at a time.
+ */
 #ifndef MP_PARTS_H
 #define MP_PARTS_H
 
@@ -15,7 +16,7 @@ json_t *mp_html_details(const struct mp_html_overview *overview, struct mp_error
 json_t *mp_html_flame(const struct mp_html_overview *overview, struct mp_error *err);
 json_t *mp_html_layouts(const struct mp_html_overview *overview, struct mp_error *err);
 json_t *mp_html_contended(const struct mp_html_overview *overview, struct mp_error *err);
-/* A view that cannot be shown gets its reason in place of rows. */
+/* A view that fails gets the error as its note, and no rows. */
 json_t *mp_html_tables(struct mp_query *query, uint64_t top);
 
 #endif

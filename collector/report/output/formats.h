@@ -40,6 +40,4 @@ extern const struct mp_format mp_text_format, mp_json_format, mp_csv_format;
 /* NULL-terminated. The first is the default. */
 extern const struct mp_format *const mp_formats[];
 
-const struct mp_format *mp_format_find(const char *name); /* NULL if there is none */
-
 #endif

@@ -39,7 +39,7 @@ static void fit_columns(const struct mp_view_snapshot *snapshot, const GPtrArray
     for (; total > screen_width; total--) {
         size_t *widest = NULL;
         for (size_t column = 0; column < snapshot->column_count; column++) {
-            if (snapshot->columns[column].type >= MP_CELL_TEXT &&
+            if (mp_cell_type_is_text(snapshot->columns[column].type) &&
                 widths[column] > (widest ? *widest : MIN_TEXT_WIDTH))
                 widest = &widths[column];
         }
@@ -55,7 +55,7 @@ static void append_cell(GString *line, const char *cell, enum mp_cell_type type,
     g_autoptr(GString) text = on_one_line(cell);
     mp_terminal_elide(terminal, text, width);
     int padding = (int)(width - MIN(width, mp_terminal_width(text->str)));
-    bool flush_left = type >= MP_CELL_TEXT || type == MP_CELL_BAR;
+    bool flush_left = mp_cell_type_is_text(type) || type == MP_CELL_BAR;
     g_string_append_printf(line, " %*s%s%*s ", flush_left ? 0 : padding, "", text->str,
                            flush_left ? padding : 0, "");
 }

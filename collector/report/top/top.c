@@ -26,7 +26,7 @@ static void draw_tabs(const struct mp_top *top, int y)
     for (size_t tab = 0; tab < MP_TOP_TABS; tab++) {
         bool is_current = tab == top->tab;
         attrset(is_current ? A_REVERSE : A_NORMAL);
-        printw(is_current ? "[%zu %s]" : " %zu %s ", tab + 1, mp_top_tabs[tab].view);
+        printw(is_current ? "[%zu %s]" : " %zu %s ", tab + 1, mp_top_tabs[tab].view->name);
     }
     attrset(A_BOLD);
     printw("  %s", !top->is_live ? "finished" : top->frozen ? "frozen" : "live");
@@ -37,15 +37,15 @@ static void draw_tabs(const struct mp_top *top, int y)
 
 static void draw_table(struct mp_top *top, int y, int height)
 {
-    int count = (int)top->rows->len, room = MAX(height - 1, 1);
+    int count = (int)top->rows->len, max_rows = MAX(height - 1, 1);
     if (count == 0) {
         const char *reason = top->snapshot->rows->len ? "no row matches" : top->snapshot->note;
         put_line(top, y, reason ? reason : "no samples yet", A_NORMAL);
         return;
     }
-    top->first_row = CLAMP(top->first_row, MAX(top->cursor - room + 1, 0), top->cursor);
+    top->first_row = CLAMP(top->first_row, MAX(top->cursor - max_rows + 1, 0), top->cursor);
     g_autoptr(GPtrArray) visible = g_ptr_array_new();
-    for (int i = top->first_row; i < MIN(count, top->first_row + room); i++)
+    for (int i = top->first_row; i < MIN(count, top->first_row + max_rows); i++)
         g_ptr_array_add(visible, top->rows->pdata[i]);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     mp_screen_add_table(lines, top->snapshot, visible, top->sorted_column, &top->terminal);
@@ -109,7 +109,7 @@ static void type_into_filter(struct mp_top *top, int key)
     mp_top_select_rows(top);
 }
 
-/* How many lines the key moves by; 0 if it is no such key. */
+/* How many lines the key moves the cursor by; 0 for any other key. */
 static int movement(int key)
 {
     enum { FAR = 1 << 20 };

@@ -1,4 +1,5 @@
-/* top.h: the live screen. It rereads a capture while its collector writes it. */
+/* top.h: the live screen, which rereads a capture while its collector writes it. It uses curses, so
+ * call it from the main thread only. */
 #ifndef MP_TOP_H
 #define MP_TOP_H
 

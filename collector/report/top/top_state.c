@@ -5,13 +5,14 @@
 #include "util/clock.h"
 
 const struct mp_top_tab mp_top_tabs[MP_TOP_TABS] = {
-    {"objects", "functions", MP_BY_OBJECT},
-    {"functions", "objects", MP_BY_FUNCTION},
-    {"threads", "objects", MP_BY_THREAD},
-    {.view = "sched"},
+    {&mp_objects_view, &mp_functions_view, MP_BY_OBJECT},
+    {&mp_functions_view, &mp_objects_view, MP_BY_FUNCTION},
+    {&mp_threads_view, &mp_objects_view, MP_BY_THREAD},
+    {.view = &mp_sched_view},
 };
 
-static struct mp_view_snapshot *load(const struct mp_top *top, const char *view,
+/* Adds the limit to recent samples, if it is on, and clears the criteria afterwards. */
+static struct mp_view_snapshot *load(const struct mp_top *top, const struct mp_view *view,
                                      struct mp_criteria *criteria)
 {
     uint64_t since_ns = mp_now_ns() - MP_MILLISECONDS(MP_TOP_RECENT_SECONDS * 1000);
@@ -27,7 +28,8 @@ static struct mp_view_snapshot *load(const struct mp_top *top, const char *view,
         mp_query_close(query);
     }
     options.criteria = criteria;
-    struct mp_view_snapshot *snapshot = mp_snapshot_load(top->path, view, &options, &top->terminal);
+    struct mp_view_snapshot *snapshot =
+        mp_view_snapshot_load(top->path, view, &options, &top->terminal);
     mp_criteria_clear(criteria);
     return snapshot;
 }
@@ -42,28 +44,30 @@ void mp_top_select_rows(struct mp_top *top)
     if (top->rows)
         g_ptr_array_unref(top->rows);
     top->rows =
-        mp_snapshot_select(top->snapshot, top->filter->str, top->sorted_column, top->reversed);
+        mp_view_snapshot_select(top->snapshot, top->filter->str, top->sorted_column, top->reversed);
     top->cursor = CLAMP(top->cursor, 0, MAX((int)top->rows->len - 1, 0));
 }
 
 void mp_top_reload(struct mp_top *top)
 {
-    /* At the top the cursor stays put, so that the screen shows what leads now. */
+    /* The cursor follows its row, except on the first row, where it stays to show the new leader.
+     */
     const struct mp_snapshot_row *selected = top->cursor > 0 ? row_at_cursor(top) : NULL;
     struct mp_view_snapshot *previous = top->snapshot;
     top->is_live = mp_reader_state(top->path) != MP_CAPTURE_FINISHED;
     top->snapshot = load(top, mp_top_tabs[top->tab].view, &(struct mp_criteria){0});
     mp_top_select_rows(top);
-    for (int i = (int)top->rows->len - 1, was = top->cursor; selected && selected->name && i >= 0;
-         i--) {
+    /* Of several rows with that name, take the nearest at or above the old position, if any. */
+    for (int i = (int)top->rows->len - 1, old_cursor = top->cursor;
+         selected && selected->name && i >= 0; i--) {
         const struct mp_snapshot_row *row = top->rows->pdata[i];
         if (g_strcmp0(row->name, selected->name) != 0 || g_strcmp0(row->tid, selected->tid) != 0)
             continue;
         top->cursor = i;
-        if (i <= was)
+        if (i <= old_cursor)
             break;
     }
-    mp_snapshot_free(previous);
+    mp_view_snapshot_free(previous);
 }
 
 void mp_top_switch_tab(struct mp_top *top, size_t tab)
@@ -95,13 +99,13 @@ static void add_related(struct mp_top *top, const struct mp_top_tab *tab, const 
     if (!mp_criteria_add(&criteria, tab->related_by, value, &ignored))
         return;
     struct mp_view_snapshot *snapshot = load(top, tab->related_view, &criteria);
-    g_autoptr(GPtrArray) rows = mp_snapshot_select(snapshot, "", MP_SNAPSHOT_UNSORTED, false);
+    g_autoptr(GPtrArray) rows = mp_view_snapshot_select(snapshot, "", MP_SNAPSHOT_UNSORTED, false);
     g_ptr_array_set_size(rows, (int)MIN(rows->len, MAX_RELATED_ROWS));
     if (rows->len) {
         mp_screen_add_table(top->details, snapshot, rows, MP_SNAPSHOT_UNSORTED, &top->terminal);
         g_ptr_array_add(top->details, g_strdup(""));
     }
-    mp_snapshot_free(snapshot);
+    mp_view_snapshot_free(snapshot);
 }
 
 void mp_top_open_row(struct mp_top *top)
@@ -125,6 +129,6 @@ void mp_top_clear(struct mp_top *top)
 {
     g_clear_pointer(&top->rows, g_ptr_array_unref);
     g_clear_pointer(&top->details, g_ptr_array_unref);
-    g_clear_pointer(&top->snapshot, mp_snapshot_free);
+    g_clear_pointer(&top->snapshot, mp_view_snapshot_free);
     g_string_free(top->filter, TRUE);
 }

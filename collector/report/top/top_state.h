@@ -1,4 +1,5 @@
-/* state.h: what the live screen shows, apart from the drawing and the keys. */
+/* top_state.h: the state of the live screen, without the drawing and the keys. It owns everything
+ * except the path. Use from one thread at a time. */
 #ifndef MP_TOP_STATE_H
 #define MP_TOP_STATE_H
 
@@ -7,9 +8,9 @@
 enum { MP_TOP_TABS = 4, MP_TOP_RECENT_SECONDS = 5 };
 
 struct mp_top_tab {
-    const char *view;
-    /* An opened row also shows this view, narrowed to the row. NULL for none. */
-    const char *related_view;
+    const struct mp_view *view;
+    /* An opened row also shows this view, filtered to the row. NULL for none. */
+    const struct mp_view *related_view;
     enum mp_criterion related_by;
 };
 extern const struct mp_top_tab mp_top_tabs[MP_TOP_TABS];
@@ -32,7 +33,7 @@ struct mp_top {
 
 /* Reads the capture again, keeping the cursor on its row. */
 void mp_top_reload(struct mp_top *top);
-/* After a change of order or filter. */
+/* Sorts and filters the rows again. */
 void mp_top_select_rows(struct mp_top *top);
 void mp_top_switch_tab(struct mp_top *top, size_t tab);
 void mp_top_sort_by_next_column(struct mp_top *top);

@@ -35,19 +35,14 @@ static void set_note(struct mp_view_snapshot *snapshot, const char *text)
     snapshot->note = g_string_free(note, FALSE);
 }
 
-static const char *keep_label(struct mp_view_snapshot *snapshot, const char *label)
-{
-    return label ? g_string_chunk_insert_const(snapshot->labels, label) : NULL;
-}
-
 static void begin(struct mp_sink *sink, const struct mp_table *table)
 {
     struct mp_view_snapshot *snapshot = ((struct snapshot_sink *)sink)->snapshot;
     snapshot->column_count = table->column_count;
     for (size_t i = 0; i < table->column_count; i++) {
         const struct mp_column *column = &table->columns[i];
-        snapshot->columns[i] = (struct mp_column){
-            keep_label(snapshot, column->key), keep_label(snapshot, column->title), column->type};
+        snapshot->columns[i] = (struct mp_column){g_intern_string(column->key),
+                                                  g_intern_string(column->title), column->type};
     }
     if (table->note)
         set_note(snapshot, table->note);
@@ -63,10 +58,9 @@ static struct mp_snapshot_cell copy_cell(const struct snapshot_sink *self, enum 
         mp_append_cell(self->terminal, mp_query_start_ns(self->query), text, type, cell);
     if (cell->aside)
         mp_append_symbol(g_string_append(text, "  "), cell->aside);
-    bool is_real = type == MP_CELL_PERCENT || type == MP_CELL_MEAN || type == MP_CELL_BAR;
-    double value = !cell->known || type >= MP_CELL_TEXT ? -1
-                   : is_real                            ? cell->real
-                                                        : (double)cell->number;
+    double value = -1;
+    if (cell->known && !mp_cell_type_is_text(type))
+        value = mp_cell_type_is_real(type) ? cell->real : (double)cell->number;
     return (struct mp_snapshot_cell){g_string_free(text, FALSE), value};
 }
 
@@ -87,9 +81,8 @@ static void add_row(struct mp_sink *sink, const struct mp_cell *cells)
     g_ptr_array_add(snapshot->rows, row);
 }
 
-static void end(struct mp_sink *sink)
+static void end(struct mp_sink *sink G_GNUC_UNUSED)
 {
-    (void)sink;
 }
 
 /* Adds the lines that the text format prints above the table, or else the warnings. */
@@ -124,33 +117,29 @@ static bool fill(struct mp_view_snapshot *snapshot, struct mp_query *query,
     return true;
 }
 
-struct mp_view_snapshot *mp_snapshot_load(const char *path, const char *view_name,
-                                          const struct mp_query_options *options,
-                                          const struct mp_terminal *terminal)
+struct mp_view_snapshot *mp_view_snapshot_load(const char *path, const struct mp_view *view,
+                                               const struct mp_query_options *options,
+                                               const struct mp_terminal *terminal)
 {
     struct mp_view_snapshot *snapshot = g_new(struct mp_view_snapshot, 1);
     *snapshot = (struct mp_view_snapshot){.header = g_ptr_array_new_with_free_func(g_free),
                                           .warnings = g_ptr_array_new_with_free_func(g_free),
-                                          .rows = g_ptr_array_new_with_free_func(free_row),
-                                          .labels = g_string_chunk_new(256)};
+                                          .rows = g_ptr_array_new_with_free_func(free_row)};
     struct mp_error err;
-    const struct mp_view *view = mp_view_find(view_name);
-    mp_fail(&err, NULL, "there is no %s view", view_name);
-    struct mp_query *query = view ? mp_query_open(path, options, &err) : NULL;
+    struct mp_query *query = mp_query_open(path, options, &err);
     if (!query || !fill(snapshot, query, view, terminal, &err))
         set_note(snapshot, err.message);
     mp_query_close(query);
     return snapshot;
 }
 
-void mp_snapshot_free(struct mp_view_snapshot *snapshot)
+void mp_view_snapshot_free(struct mp_view_snapshot *snapshot)
 {
     if (!snapshot)
         return;
     g_ptr_array_unref(snapshot->header);
     g_ptr_array_unref(snapshot->warnings);
     g_ptr_array_unref(snapshot->rows);
-    g_string_chunk_free(snapshot->labels);
     g_free(snapshot->note);
     g_free(snapshot);
 }
@@ -170,9 +159,9 @@ static int compare_rows(const void *left_pointer, const void *right_pointer, voi
     if (order->column != MP_SNAPSHOT_UNSORTED) {
         const struct mp_snapshot_cell *one = &left->cells[order->column];
         const struct mp_snapshot_cell *other = &right->cells[order->column];
-        result = order->snapshot->columns[order->column].type >= MP_CELL_TEXT
+        result = mp_cell_type_is_text(order->snapshot->columns[order->column].type)
                      ? g_ascii_strcasecmp(one->text, other->text)
-                     : (one->value < other->value) - (one->value > other->value);
+                     : MP_COMPARE(other->value, one->value);
     }
     if (result == 0)
         result = MP_COMPARE(left->rank, right->rank);
@@ -189,8 +178,8 @@ static bool contains(const struct mp_view_snapshot *snapshot, const struct mp_sn
     return false;
 }
 
-GPtrArray *mp_snapshot_select(const struct mp_view_snapshot *snapshot, const char *text, int column,
-                              bool reversed)
+GPtrArray *mp_view_snapshot_select(const struct mp_view_snapshot *snapshot, const char *text,
+                                   int column, bool reversed)
 {
     GPtrArray *rows = g_ptr_array_new();
     for (guint i = 0; i < snapshot->rows->len; i++) {

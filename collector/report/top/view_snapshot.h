@@ -1,5 +1,5 @@
-/* snapshot.h: one view of a capture, copied out as text, so that no reader keeps the capture open.
- */
+/* view_snapshot.h: one view of a capture, copied as text so that the capture can be closed between
+ * reloads. A snapshot owns its strings. Use from one thread at a time. */
 #ifndef MP_VIEW_SNAPSHOT_H
 #define MP_VIEW_SNAPSHOT_H
 
@@ -23,19 +23,18 @@ struct mp_view_snapshot {
     size_t column_count;
     GPtrArray *rows;
     char *note; /* why there are no rows, or why the capture could not be read; may be NULL */
-    GStringChunk *labels;
 };
 
-/* Never fails: what went wrong becomes the note. */
-struct mp_view_snapshot *mp_snapshot_load(const char *path, const char *view_name,
-                                          const struct mp_query_options *options,
-                                          const struct mp_terminal *terminal);
-void mp_snapshot_free(struct mp_view_snapshot *snapshot); /* accepts NULL */
+/* Never fails: an error becomes the note. */
+struct mp_view_snapshot *mp_view_snapshot_load(const char *path, const struct mp_view *view,
+                                               const struct mp_query_options *options,
+                                               const struct mp_terminal *terminal);
+void mp_view_snapshot_free(struct mp_view_snapshot *snapshot); /* accepts NULL */
 
 enum { MP_SNAPSHOT_UNSORTED = -1 };
-/* The rows that contain text, whatever its case: numbers falling and names rising unless reversed.
- * The rows are borrowed. */
-GPtrArray *mp_snapshot_select(const struct mp_view_snapshot *snapshot, const char *text, int column,
-                              bool reversed);
+/* Returns the rows that contain text, ignoring case, sorted by a column: numbers descending and
+ * names ascending, unless reversed. The caller owns the array, which borrows the rows. */
+GPtrArray *mp_view_snapshot_select(const struct mp_view_snapshot *snapshot, const char *text,
+                                   int column, bool reversed);
 
 #endif

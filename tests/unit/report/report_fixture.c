@@ -137,8 +137,11 @@ const char *report_as(const char *format, const char *view)
     char *text = NULL;
     size_t length = 0;
     FILE *out = open_memstream(&text, &length);
+    const struct mp_format *const *named = mp_formats;
+    while (strcmp((*named)->name, format) != 0)
+        named++;
     struct mp_sink *sink =
-        mp_format_find(format)->open(mp_capture_document(query), (struct mp_streams){out, out});
+        (*named)->open(mp_capture_document(query), (struct mp_streams){out, out});
     cr_assert(mp_view_render(mp_view_find(view), query, &capture.rows, sink, &err), "%s",
               err.message);
     sink->free(sink);

@@ -1,6 +1,6 @@
 // The data that the C files in the folder above put into the page.
 
-/** Its cells other than 0, in row order: the distance from the one before, then the value. */
+/** Lists the non-zero cells in row order: the distance from the previous one, then the value. */
 interface PackedGrid {
   rows: number;
   columns: number;
@@ -47,7 +47,7 @@ interface Site {
   /** Otherwise bytes and blocks are upper bounds. */
   exact: boolean;
   stacks: number;
-  /** Innermost first. A null ends a stack that goes on. */
+  /** Innermost first. A final null means that further frames are missing. */
   stack: (Frame | null)[];
 }
 
@@ -100,7 +100,7 @@ interface Layout {
   unplaced: number;
 }
 
-interface Side {
+interface LineUser {
   thread: Thread;
   object: string | null;
   site: number | null;
@@ -119,7 +119,7 @@ interface ContendedLine {
   percent: number;
   address: string | null;
   threads: number;
-  sides: Side[];
+  sides: LineUser[];
   omitted: number;
 }
 

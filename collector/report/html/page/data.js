@@ -1,11 +1,11 @@
-// data.js: the embedded data, and the time range through which it is seen.
+// data.js: the embedded data, and the selected time range.
 "use strict";
 
 /** @type {ReportData} */
 const report = JSON.parse(document.getElementById("data")?.textContent ?? "");
 const recording = report.recording;
 
-/** The selected bins: from the first, up to but without the last. */
+/** The selected bins: `from` is included, and `to` is not. */
 const range = { from: 0, to: recording.bins };
 
 function isWholeRun() {
@@ -22,9 +22,9 @@ function sum(numbers) {
   return numbers.reduce((total, number) => total + number, 0);
 }
 
-/** @param {number[]} numbers @returns {number} at least 1, so that it can divide */
-function peak(numbers) {
-  return numbers.reduce((most, number) => Math.max(most, number), 1);
+/** @param {number[]} numbers @returns {number} at least 1, so that it is safe to divide by */
+function maxOrOne(numbers) {
+  return numbers.reduce((max, number) => Math.max(max, number), 1);
 }
 
 /** @param {PackedGrid} grid @returns {number[][]} */
@@ -50,8 +50,8 @@ function sumInRange(grid) {
   return sums;
 }
 
-/** The weight that shares are of. */
-function wholeWeight() {
+/** The weight that counts as 100%. */
+function totalWeight() {
   return Math.max(1, isWholeRun() ? recording.totalWeight : sum(sumInRange(report.objects.activity)));
 }
 

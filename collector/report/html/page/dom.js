@@ -1,4 +1,4 @@
-// dom.js: building blocks. The program's text reaches the page only as text nodes.
+// dom.js: helpers that build elements. The program's text reaches the page only as text nodes.
 
 /** @typedef {Node | string | null | false | undefined} Child */
 
@@ -13,12 +13,12 @@ function make(tag, classes, ...children) {
   if (classes) {
     element.className = classes;
   }
-  fill(element, ...children);
+  setChildren(element, ...children);
   return element;
 }
 
 /** @param {Element} element @param {...Child} children */
-function fill(element, ...children) {
+function setChildren(element, ...children) {
   element.replaceChildren(.../** @type {(Node | string)[]} */ (children.filter(Boolean)));
 }
 
@@ -27,21 +27,21 @@ function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
-/** @param {string} classes @param {Child} label @param {() => void} act */
-function button(classes, label, act) {
+/** @param {string} classes @param {Child} label @param {() => void} handler */
+function button(classes, label, handler) {
   const element = make("button", classes, label);
   element.type = "button";
-  element.addEventListener("click", act);
+  element.addEventListener("click", handler);
   return element;
 }
 
-/** @param {string} label @param {() => void} act */
-function searchBox(label, act) {
+/** @param {string} label @param {() => void} handler */
+function searchBox(label, handler) {
   const input = make("input", "");
   input.type = "search";
   input.placeholder = label;
   input.setAttribute("aria-label", label);
-  input.addEventListener("input", act);
+  input.addEventListener("input", handler);
   return input;
 }
 
@@ -54,12 +54,12 @@ function hint(...children) {
 const painters = new WeakMap();
 
 /**
- * Has an element drawn when it is shown, and whenever the range, the theme or the width changes.
- * @template {Element} Live
- * @param {Live} element
+ * Calls paint when the element is shown, and whenever the range, the theme or the width changes.
+ * @template {Element} Target
+ * @param {Target} element
  * @param {() => void} paint
  */
-function live(element, paint) {
+function autoRedraw(element, paint) {
   element.classList.add("live");
   painters.set(element, paint);
   return element;
@@ -70,12 +70,12 @@ function repaint(root = document.body) {
   root.querySelectorAll(".live").forEach((element) => painters.get(element)?.());
 }
 
-/** Says whether a panel follows the time range, once there is one. @param {boolean} follows */
+/** While a range is selected, shows whether a panel follows it. @param {boolean} follows */
 function scopeBadge(follows) {
   const badge = make("span", follows ? "badge ranged" : "badge");
-  return live(badge, () => {
+  return autoRedraw(badge, () => {
     badge.hidden = isWholeRun();
-    badge.textContent = follows ? spellBins(range.from, range.to) : "whole run";
+    badge.textContent = follows ? formatBins(range.from, range.to) : "whole run";
   });
 }
 
@@ -95,11 +95,11 @@ function legend(entries) {
   return make("ul", "legend", ...items);
 }
 
-/** The legend of a shade that runs from few to many. @param {string} colour @param {string} most */
-function rampLegend(colour, most) {
+/** The legend of a colour gradient from 1 to max. @param {string} colour @param {string} max */
+function rampLegend(colour, max) {
   const ramp = make("span", "swatch ramp");
   ramp.style.setProperty("--colour", `var(${colour})`);
-  return make("ul", "legend", make("li", "", "1", ramp, most));
+  return make("ul", "legend", make("li", "", "1", ramp, max));
 }
 
 /** @param {number} percent */

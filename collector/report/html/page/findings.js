@@ -1,10 +1,10 @@
-// findings.js: the advice, on which the report opens.
+// findings.js: the advice, shown first in the report.
 
-const FINDINGS_IN_VIEW = 3;
+const FINDINGS_SHOWN = 3;
 
 /** @param {Record<string, any>} advice a row of the advice view */
 function drawFinding({ percent, finding, object, code, evidence, change }) {
-  const isUnique = siteNames.includes(object) && !namesakes.has(object);
+  const isUnique = siteNames.includes(object) && !duplicateNames.has(object);
   const link = objectLink(object, isUnique ? siteNames.indexOf(object) : null);
   const reasons = definitions([
     ["in", link],
@@ -12,14 +12,14 @@ function drawFinding({ percent, finding, object, code, evidence, change }) {
     ["why", evidence],
     ["fix", change],
   ]);
-  const stake = make("span", "stake", spellPercent(percent));
-  return make("article", "finding", make("h3", "", stake, finding), make("dl", "listing", ...reasons));
+  const share = make("span", "share", formatPercent(percent));
+  return make("article", "finding", make("h3", "", share, finding), make("dl", "listing", ...reasons));
 }
 
 function findingsCard() {
   const findings = recordsOf("advice").map(drawFinding);
-  const rest = findings.splice(FINDINGS_IN_VIEW);
-  const more = make("summary", "", spellMany(rest.length, "more finding"));
+  const rest = findings.splice(FINDINGS_SHOWN);
+  const more = make("summary", "", formatPlural(rest.length, "more finding"));
   const note = findView("advice")?.note;
   return card(
     "Findings",

@@ -14,7 +14,7 @@ const FLAME_COLOURS = ["--memory-tint", "--compute-tint", "--unknown-tint", "--k
  * @property {HTMLElement} [box] while it is drawn
  */
 
-function growCalls() {
+function buildCalls() {
   /** @type {Call[]} */
   const calls = [];
   for (const [caller, name, module] of report.flame.calls) {
@@ -26,7 +26,7 @@ function growCalls() {
 }
 
 /** @param {Call[]} calls */
-function weighCalls(calls) {
+function sumCallWeights(calls) {
   const own = sumInRange(report.flame.weights);
   const count = FLAME_COLOURS.length;
   calls.forEach((call, i) => (call.weights = own.slice(i * count, (i + 1) * count)));
@@ -44,19 +44,19 @@ function splitBackground(weights) {
 }
 
 class Flame {
-  calls = growCalls();
+  calls = buildCalls();
   zoomed = this.calls[0];
   whole = 1;
-  graph = live(make("div", "flame"), () => this.draw());
+  graph = autoRedraw(make("div", "flame"), () => this.draw());
   readout = make("p", "flame-readout");
   search = searchBox("Find a function", () => this.draw());
   reset = button("", "Zoom out", () => this.zoom(this.calls[0]));
 
   /** @param {Call} call */
   describe(call) {
-    const share = spellPercent((100 * sum(call.weights)) / this.whole);
-    const facts = `${call.module ? ` in ${call.module}` : ""}: ${share}, ${spellActivities(call.weights)}`;
-    fill(this.readout, make("code", "", call.name), facts);
+    const share = formatPercent((100 * sum(call.weights)) / this.whole);
+    const facts = `${call.module ? ` in ${call.module}` : ""}: ${share}, ${formatActivities(call.weights)}`;
+    setChildren(this.readout, make("code", "", call.name), facts);
   }
 
   /** @param {Call} call */
@@ -68,12 +68,12 @@ class Flame {
 
   /** @param {Call} call @param {KeyboardEvent} event */
   step(call, event) {
-    const peers = call.caller?.callees.filter((peer) => peer.box) ?? [];
+    const siblings = call.caller?.callees.filter((sibling) => sibling.box) ?? [];
     const next = {
       ArrowUp: call.caller,
       ArrowDown: call.callees.find((callee) => callee.box),
-      ArrowLeft: peers[peers.indexOf(call) - 1],
-      ArrowRight: peers[peers.indexOf(call) + 1],
+      ArrowLeft: siblings[siblings.indexOf(call) - 1],
+      ArrowRight: siblings[siblings.indexOf(call) + 1],
     }[event.key];
     if (event.key === "Escape") {
       this.zoom(this.calls[0]);
@@ -85,9 +85,9 @@ class Flame {
 
   /** @param {Call} call @param {number} depth @param {number} left @param {number} width */
   addBox(call, depth, left, width) {
-    const wanted = this.search.value.trim().toLowerCase();
-    const found = call.name.toLowerCase().includes(wanted) ? "found" : "faded";
-    const box = button(wanted && found, call.name, () => this.zoom(call));
+    const query = this.search.value.trim().toLowerCase();
+    const found = call.name.toLowerCase().includes(query) ? "found" : "faded";
+    const box = button(query && found, call.name, () => this.zoom(call));
     box.tabIndex = call === this.zoomed ? 0 : -1;
     Object.assign(box.style, {
       top: `${depth * FLAME_ROW_HEIGHT}px`,
@@ -119,10 +119,10 @@ class Flame {
   }
 
   draw() {
-    weighCalls(this.calls);
-    this.whole = wholeWeight();
+    sumCallWeights(this.calls);
+    this.whole = totalWeight();
     this.calls.forEach((call) => (call.box = undefined));
-    fill(this.graph);
+    setChildren(this.graph);
     const callers = [];
     for (let call = this.zoomed.caller; call; call = call.caller) {
       callers.unshift(call);
@@ -145,9 +145,9 @@ function flamePanel() {
     flame.readout,
     flame.graph,
     hint(
-      `Callers are above their callees, and width is ${spellMeasure()}. `,
+      `Callers are above their callees, and width is ${formatMeasure()}. `,
       "Click or Enter zooms in, Escape zooms out, and the arrow keys move.",
-      threshold > 0 && ` Calls of up to ${spellWeight(threshold)} are counted in their callers.`,
+      threshold > 0 && ` Calls of up to ${formatWeight(threshold)} are counted in their callers.`,
     ),
   );
 }

@@ -7,8 +7,8 @@ function numberFact(key) {
 }
 
 /** @param {number | null} ns */
-function spellKnownDuration(ns) {
-  return ns !== null && ns >= 0 && spellDuration(ns);
+function formatKnownDuration(ns) {
+  return ns !== null && ns >= 0 && formatDuration(ns);
 }
 
 function timeSplit() {
@@ -38,23 +38,23 @@ function showHeader() {
       "not sampled",
       recording.unsampled > 0 && `${Math.round((100 * recording.unsampled) / recording.totalWeight)}%`,
     ],
-    ["wall", spellKnownDuration(start !== null && end !== null ? end - start : null)],
-    ["user", spellKnownDuration(numberFact("user_ns"))],
-    ["system", spellKnownDuration(numberFact("system_ns"))],
+    ["wall", formatKnownDuration(start !== null && end !== null ? end - start : null)],
+    ["user", formatKnownDuration(numberFact("user_ns"))],
+    ["system", formatKnownDuration(numberFact("system_ns"))],
     ["source", recording.source],
-    ["samples", spellCount(recording.samples)],
-    ["lost", spellCount(recording.lost)],
-    ["allocation records lost", recording.lostRecords > 0 && spellCount(recording.lostRecords)],
+    ["samples", formatCount(recording.samples)],
+    ["lost", formatCount(recording.lost)],
+    ["allocation records lost", recording.lostRecords > 0 && formatCount(recording.lostRecords)],
   ]);
-  fill(byId("figures"), ...figures);
-  fill(
+  setChildren(byId("figures"), ...figures);
+  setChildren(
     byId("meaning"),
     recording.meaning && `A sample is ${recording.meaning}. `,
-    `Shares are of ${spellMeasure()}.`,
+    `Shares are of ${formatMeasure()}.`,
     recording.filters && make("strong", "", ` Filtered by ${recording.filters}.`),
   );
   const warnings = recording.warnings.map((text) => make("li", "", make("b", "", "Warning: "), text));
-  fill(byId("warnings"), ...warnings);
+  setChildren(byId("warnings"), ...warnings);
 }
 
 function recordingPanel() {

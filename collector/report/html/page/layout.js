@@ -27,11 +27,11 @@ function byteRuler() {
 }
 
 /** @param {Field} field */
-function spellField(field) {
+function formatField(field) {
   return field.name ?? `+${field.offset}`;
 }
 
-/** A member of an array stands for all of its elements. @param {Layout} layout @returns {Field[]} */
+/** An array is drawn as one box for all its elements. @param {Layout} layout @returns {Field[]} */
 function drawnMembers(layout) {
   const members = layout.fields.filter((field) => field.member);
   let arrayEnd = 0;
@@ -45,8 +45,8 @@ function drawnMembers(layout) {
   });
 }
 
-/** @param {Layout} layout @param {number} line @param {number} most samples in a field */
-function drawLine(layout, line, most) {
+/** @param {Layout} layout @param {number} line @param {number} max samples in a field */
+function drawLine(layout, line, max) {
   const start = line * LINE_BYTES;
   const boxes = drawnMembers(layout).flatMap((field) => {
     const first = Math.max(field.offset - start, 0);
@@ -54,17 +54,17 @@ function drawLine(layout, line, most) {
     if (first >= end) {
       return [];
     }
-    const box = byteBox("member", first, end, spellField(field));
-    const samples = spellMany(field.samples, "sample");
+    const box = byteBox("member", first, end, formatField(field));
+    const samples = formatPlural(field.samples, "sample");
     box.title = field.name ? `${field.name}: ${samples}` : "further elements, counted in the first";
-    box.style.setProperty("--heat", `${field.samples ? 15 + (85 * field.samples) / most : 0}%`);
+    box.style.setProperty("--heat", `${field.samples ? 15 + (85 * field.samples) / max : 0}%`);
     return [box];
   });
   const used = Math.max(0, Math.min(layout.bytes - start, LINE_BYTES));
   return make("div", "cache-line", byteBox("padding", 0, used, null), ...boxes);
 }
 
-/** All of a small type's lines, or those where a large one's hottest members begin.
+/** All lines of a small type; of a large one, those where its hottest members begin.
  * @param {Layout} layout */
 function linesToDraw(layout) {
   const count = Math.max(1, Math.ceil(layout.bytes / LINE_BYTES));
@@ -77,33 +77,33 @@ function linesToDraw(layout) {
 
 /** @param {Layout} layout */
 function layoutCard(layout) {
-  const most = peak(layout.fields.map((field) => field.samples));
+  const max = maxOrOne(layout.fields.map((field) => field.samples));
   const lines = linesToDraw(layout);
   const picture = lines.flatMap((line) => [
     make("span", "hint", `line ${line}`),
-    drawLine(layout, line, most),
+    drawLine(layout, line, max),
   ]);
   const rows = layout.fields
     .filter((field) => field.samples > 0)
     .sort((a, b) => b.percent - a.percent)
     .map((field, id) => {
-      const name = annotated(spellField(field), field.member ? null : "a wider access, not drawn");
+      const name = cellWithAside(formatField(field), field.member ? null : "a wider access, not drawn");
       return { id, cells: [field.percent, name, field.offset, field.bytes || null, field.samples] };
     });
   const caption = hint(
-    `${spellBytes(layout.bytes)}. A row is a cache line, if the struct begins at one; padding is hatched.`,
+    `${formatBytes(layout.bytes)}. A row is a cache line, if the struct begins at one; padding is hatched.`,
     lines.length * LINE_BYTES < layout.bytes && " Only the hottest lines are drawn.",
     layout.fields.some((field) => field.array) && " An array's elements are counted together.",
-    layout.omitted > 0 && ` Left out, and so hatched too: ${spellMany(layout.omitted, "colder member")}.`,
-    layout.unplaced > 0 && ` With no known offset: ${spellMany(layout.unplaced, "sample")}.`,
+    layout.omitted > 0 && ` Left out, and so hatched too: ${formatPlural(layout.omitted, "colder member")}.`,
+    layout.unplaced > 0 && ` With no known offset: ${formatPlural(layout.unplaced, "sample")}.`,
   );
   return card(
     `Layout of ${layout.type}`,
     "run",
     make("div", "layout", make("span", "hint", "byte"), byteRuler(), ...picture),
-    make("div", "tools", caption, rampLegend("--memory-tint", spellMany(most, "sample"))),
+    make("div", "tools", caption, rampLegend("--memory-tint", formatPlural(max, "sample"))),
     rows.length > 0 && new Table(FIELD_COLUMNS, { filters: false }).show(rows).element,
-    rows.length > 0 && hint(`Shares are of all ${spellMeasure()}.`),
+    rows.length > 0 && hint(`Shares are of all ${formatMeasure()}.`),
   );
 }
 

@@ -22,7 +22,7 @@ const tabButtons = TABS.map((tab, i) => button(tab.empty ? "empty" : "", tab.nam
 /** @param {number} index */
 function showTab(index) {
   tabButtons.forEach((tab, i) => tab.setAttribute("aria-current", String(i === index)));
-  fill(byId("content"), (TABS[index].panel ??= TABS[index].build()));
+  setChildren(byId("content"), (TABS[index].panel ??= TABS[index].build()));
   repaint();
 }
 
@@ -34,7 +34,7 @@ function setTheme(dark) {
 }
 
 /** @param {KeyboardEvent} event */
-function followShortcut(event) {
+function handleShortcut(event) {
   if (event.target instanceof HTMLInputElement || event.ctrlKey || event.metaKey || event.altKey) {
     return;
   }
@@ -56,10 +56,10 @@ function start() {
     setTheme(!document.documentElement.classList.contains("dark")),
   );
   addEventListener("resize", () => repaint());
-  addEventListener("keydown", followShortcut);
+  addEventListener("keydown", handleShortcut);
   showHeader();
   showTimeline();
-  fill(byId("tabs"), ...tabButtons);
+  setChildren(byId("tabs"), ...tabButtons);
   showTab(0);
 }
 

@@ -1,6 +1,6 @@
-// numa.js: which CPU nodes accessed which memory nodes, and the objects and threads behind that.
+// numa.js: which CPU nodes accessed which memory nodes, overall and by object and thread.
 
-/** The matrix view has a column for each memory node, or on a large machine a row.
+/** The matrix view has a column for each memory node, or a row on a large machine.
  * @returns {{cpu: number | null, memory: number | null, percent: number}[]} */
 function nodeTraffic() {
   const view = findView("numa --by matrix");
@@ -18,15 +18,15 @@ function nodeTraffic() {
 
 function matrixCard() {
   const traffic = nodeTraffic();
-  const most = peak(traffic.map(({ percent }) => percent));
+  const max = maxOrOne(traffic.map(({ percent }) => percent));
   const nodes = [...new Set(traffic.flatMap(({ cpu, memory }) => [cpu, memory]))];
   nodes.sort((a, b) => (a ?? Infinity) - (b ?? Infinity));
   const cell = (/** @type {number | null} */ cpu, /** @type {number | null} */ memory) => {
     const percent = traffic.find((t) => t.cpu === cpu && t.memory === memory)?.percent ?? 0;
     const colour = cpu === null || memory === null ? "unknown" : cpu === memory ? "compute" : "memory";
-    const element = make("td", "", spellPercent(percent));
+    const element = make("td", "", formatPercent(percent));
     element.style.setProperty("--colour", `var(--${colour}-tint)`);
-    element.style.setProperty("--heat", `${percent ? 20 + (80 * percent) / most : 0}%`);
+    element.style.setProperty("--heat", `${percent ? 20 + (80 * percent) / max : 0}%`);
     return element;
   };
   const heading = (/** @type {string} */ kind, /** @type {number | null} */ node) =>
@@ -43,7 +43,7 @@ function matrixCard() {
       ["--memory-tint", "remote"],
     ]),
     traffic.length > 0 && make("div", "scroll", make("table", "matrix", head, ...rows)),
-    hint(`Shares are of ${spellMeasure()}. `, findView("numa --by matrix")?.note),
+    hint(`Shares are of ${formatMeasure()}. `, findView("numa --by matrix")?.note),
   );
 }
 

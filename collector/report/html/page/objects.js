@@ -1,4 +1,4 @@
-// objects.js: the ranked objects, and all that is known of the chosen one.
+// objects.js: the ranked objects, and the details of the selected one.
 
 /** @type {Column[]} */
 const OBJECT_COLUMNS = [
@@ -18,15 +18,15 @@ const CODE_COLUMNS = [
 ];
 
 const siteNames = report.objects.sites.map((site) => site.name);
-const namesakes = new Set(siteNames.filter((name, id) => siteNames.indexOf(name) !== id));
+const duplicateNames = new Set(siteNames.filter((name, id) => siteNames.indexOf(name) !== id));
 
 /** @param {Value} value @param {string | null} aside @returns {Cell} */
-function annotated(value, aside, atMost = false) {
+function cellWithAside(value, aside, atMost = false) {
   return value === null ? null : { value, aside, atMost };
 }
 
-/** What tells a site from its like. @param {Site} site @param {boolean} withCaller */
-function spellOrigin(site, withCaller) {
+/** Details that tell similar sites apart. @param {Site} site @param {boolean} withCaller */
+function formatOrigin(site, withCaller) {
   const inLibrary = site.stacks === 0 && site.module?.includes(".so");
   const module = inLibrary && site.module?.split("/").pop();
   const parts = [
@@ -47,15 +47,15 @@ function objectWeights() {
 function objectRows() {
   const samples = sumInRange(report.objects.samples);
   const weights = objectWeights();
-  const whole = wholeWeight();
+  const whole = totalWeight();
   return report.objects.sites
     .map((site, id) => ({
       id,
       cells: [
         (100 * weights[id]) / whole,
-        annotated(site.name, spellOrigin(site, namesakes.has(site.name))),
-        annotated(site.bytes, null, !site.exact),
-        annotated(site.blocks, null, !site.exact),
+        cellWithAside(site.name, formatOrigin(site, duplicateNames.has(site.name))),
+        cellWithAside(site.bytes, null, !site.exact),
+        cellWithAside(site.blocks, null, !site.exact),
         samples[id],
       ],
     }))
@@ -64,13 +64,13 @@ function objectRows() {
 }
 
 function explainObjectShares() {
-  const others = (100 * objectWeights()[report.objects.sites.length]) / wholeWeight();
+  const others = (100 * objectWeights()[report.objects.sites.length]) / totalWeight();
   const part = recording.filters ? " in the range that passes the filters" : " in the range";
   return [
-    `Shares are of ${spellMeasure()}${isWholeRun() ? "" : part}.`,
+    `Shares are of ${formatMeasure()}${isWholeRun() ? "" : part}.`,
     "Size and blocks are the peak of the whole run.",
     report.objects.sites.some((site) => !site.exact) && "≤ marks a sum of separate peaks.",
-    others > 0 && `Objects too light to list have ${spellPercent(others)} in all.`,
+    others > 0 && `Objects too light to list have ${formatPercent(others)} in all.`,
   ]
     .filter(Boolean)
     .join(" ");
@@ -83,7 +83,7 @@ function stackCard(site) {
       ? make("li", "", make("code", "", frame[0]), make("span", "hint", frame[1]))
       : make("li", "hint", "further callers are not shown"),
   );
-  const several = site.stacks > 1 && `The most sampled of its ${spellCount(site.stacks)} stacks. `;
+  const several = site.stacks > 1 && `The most sampled of its ${formatCount(site.stacks)} stacks. `;
   const list = make("ol", "stack scroll", ...frames);
   return card("Allocation stack", "run", list, hint(several, "Innermost call first."));
 }
@@ -91,20 +91,20 @@ function stackCard(site) {
 /** @param {Detail} detail */
 function codeCard(detail) {
   const table = new Table(CODE_COLUMNS, { filters: false });
-  live(table.element, () => {
+  autoRedraw(table.element, () => {
     const weights = sumInRange(detail.code);
     const rows = weights.map((weight, id) => {
       const { own, inner } = detail.places[id] ?? { own: ["(other lines)", null], inner: null };
       const share = (100 * weight) / sum(weights);
-      return { id, cells: [share, ...own, inner && annotated(inner[0], inner[1])] };
+      return { id, cells: [share, ...own, inner && cellWithAside(inner[0], inner[1])] };
     });
     table.show(rows.filter(({ id }) => weights[id]).sort((a, b) => weights[b.id] - weights[a.id]));
   });
   return card("Accessed by", "range", table.element, hint("Shares are of this object alone."));
 }
 
-/** The objects view's estimate of the footprint, if just one of its rows fits. @param {Site} site */
-function spellTouched(site) {
+/** The footprint in the objects view, if exactly one row matches. @param {Site} site */
+function formatTouched(site) {
   const [row, other] = recordsOf("objects").filter(
     ({ name, via, callers }) =>
       name === site.name && via === site.via && (callers[0] ?? null) === site.caller,
@@ -112,20 +112,20 @@ function spellTouched(site) {
   if (other || !row?.touched_bytes) {
     return null;
   }
-  return `${row.touched_is_lower_bound ? "at least" : "about"} ${spellBytes(row.touched_bytes)}`;
+  return `${row.touched_is_lower_bound ? "at least" : "about"} ${formatBytes(row.touched_bytes)}`;
 }
 
 /** @param {Site} site */
 function siteHeading(site) {
   const bound = site.exact ? "" : "≤ ";
   const facts = definitions([
-    ["size", site.bytes !== null && bound + spellBytes(site.bytes)],
-    ["touched", spellTouched(site)],
-    ["blocks", site.blocks !== null && bound + spellCount(site.blocks)],
-    ["allocations", site.allocations !== null && spellCount(site.allocations)],
+    ["size", site.bytes !== null && bound + formatBytes(site.bytes)],
+    ["touched", formatTouched(site)],
+    ["blocks", site.blocks !== null && bound + formatCount(site.blocks)],
+    ["allocations", site.allocations !== null && formatCount(site.allocations)],
     ["module", site.module?.split("/").pop()],
   ]);
-  const origin = make("span", "hint", spellOrigin(site, true));
+  const origin = make("span", "hint", formatOrigin(site, true));
   const title = make("h2", "", make("code", "", site.name), origin);
   return make("section", "card", title, make("dl", "facts", ...facts));
 }
@@ -154,7 +154,7 @@ const objectTable = new Table(OBJECT_COLUMNS, { choose: chooseObject });
 /** @param {number} id */
 function chooseObject(id) {
   objectTable.mark(id);
-  fill(objectDetail, ...objectCards(id));
+  setChildren(objectDetail, ...objectCards(id));
   repaint(objectDetail);
 }
 
@@ -174,7 +174,7 @@ function objectsPanel() {
     return card("Objects", "run", hint(findView("objects")?.note));
   }
   const caption = hint();
-  live(objectTable.element, () => {
+  autoRedraw(objectTable.element, () => {
     objectTable.show(objectRows());
     caption.textContent = explainObjectShares();
   });

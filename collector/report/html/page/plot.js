@@ -14,23 +14,23 @@ function prepareCanvas(canvas, height) {
   canvas.style.height = `${height}px`;
   canvas.width = canvas.clientWidth * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
-  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.font = `10.5px ${styleOf("--mono")}`;
-  pen.textBaseline = "middle";
-  return pen;
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.scale(devicePixelRatio, devicePixelRatio);
+  context.font = `10.5px ${styleOf("--mono")}`;
+  context.textBaseline = "middle";
+  return context;
 }
 
-/** How strongly to paint a count. @param {number} count @param {number} most */
-function shade(count, most) {
-  return most > 1 ? 0.3 + (0.7 * Math.log(count)) / Math.log(most) : 1;
+/** The opacity for a count. @param {number} count @param {number} max */
+function shade(count, max) {
+  return max > 1 ? 0.3 + (0.7 * Math.log(count)) / Math.log(max) : 1;
 }
 
-/** The least round number of steps that leaves room for a label.
- * @param {number} least @param {number[]} factors by which the candidates grow, in turn */
-function roundStride(least, factors) {
+/** The smallest round number of steps that is at least min.
+ * @param {number} min @param {number[]} factors by which the candidates grow, in turn */
+function roundStride(min, factors) {
   let stride = 1;
-  for (let i = 0; stride < least; i++) {
+  for (let i = 0; stride < min; i++) {
     stride *= factors[i % factors.length];
   }
   return stride;
@@ -65,9 +65,9 @@ class Plot {
   row = 0;
   column = 0;
 
-  /** @param {string} label @param {() => Scene} compose */
-  constructor(label, compose) {
-    this.scene = compose();
+  /** @param {string} label @param {() => Scene} makeScene */
+  constructor(label, makeScene) {
+    this.scene = makeScene();
     this.canvas.tabIndex = 0;
     this.canvas.setAttribute("role", "img");
     this.canvas.setAttribute("aria-label", `${label}; the arrow keys read it out`);
@@ -78,8 +78,8 @@ class Plot {
     this.canvas.addEventListener("pointerdown", follow);
     this.canvas.addEventListener("focus", () => this.point(this.row, this.column));
     this.canvas.addEventListener("keydown", (event) => this.step(event));
-    this.element = live(make("div", "plot", this.canvas, this.cursor, this.readout), () => {
-      this.scene = compose();
+    this.element = autoRedraw(make("div", "plot", this.canvas, this.cursor, this.readout), () => {
+      this.scene = makeScene();
       this.draw();
     });
   }
@@ -96,35 +96,35 @@ class Plot {
 
   draw() {
     const { rows, rowHeight, margin } = this.scene;
-    const pen = prepareCanvas(this.canvas, rows * rowHeight + AXIS_HEIGHT);
-    pen.fillStyle = styleOf("--well");
-    pen.fillRect(margin, 0, this.canvas.clientWidth, rows * rowHeight);
-    this.drawLabels(pen);
-    this.drawCells(pen);
+    const context = prepareCanvas(this.canvas, rows * rowHeight + AXIS_HEIGHT);
+    context.fillStyle = styleOf("--inset");
+    context.fillRect(margin, 0, this.canvas.clientWidth, rows * rowHeight);
+    this.drawLabels(context);
+    this.drawCells(context);
     this.point(this.row, this.column);
   }
 
-  /** @param {CanvasRenderingContext2D} pen */
-  drawLabels(pen) {
+  /** @param {CanvasRenderingContext2D} context */
+  drawLabels(context) {
     const { rows, columns, rowHeight, margin, rowLabel, columnLabel } = this.scene;
     const width = this.columnWidth;
-    pen.fillStyle = styleOf("--muted");
+    context.fillStyle = styleOf("--muted");
     for (let column = 0; column < columns; column++) {
       const label = columnLabel(column, width);
       const x = margin + column * width;
-      if (label && x + pen.measureText(label).width + 4 < margin + columns * width) {
-        pen.fillRect(Math.round(x), rows * rowHeight, 1, 6);
-        pen.fillText(label, x + 4, rows * rowHeight + 11);
+      if (label && x + context.measureText(label).width + 4 < margin + columns * width) {
+        context.fillRect(Math.round(x), rows * rowHeight, 1, 6);
+        context.fillText(label, x + 4, rows * rowHeight + 11);
       }
     }
-    pen.textAlign = "right";
+    context.textAlign = "right";
     for (let row = 0; row < rows; row++) {
-      pen.fillText(rowLabel(row) ?? "", margin - 8, Math.max(6, (row + 0.5) * rowHeight), margin - 8);
+      context.fillText(rowLabel(row) ?? "", margin - 8, Math.max(6, (row + 0.5) * rowHeight), margin - 8);
     }
   }
 
-  /** @param {CanvasRenderingContext2D} pen */
-  drawCells(pen) {
+  /** @param {CanvasRenderingContext2D} context */
+  drawCells(context) {
     const { rows, columns, rowHeight, margin, stripes } = this.scene;
     const width = this.columnWidth;
     const height = rowHeight - (rowHeight > 8 ? 1 : 0);
@@ -136,10 +136,10 @@ class Plot {
       const right = Math.round(margin + (column + 1) * width) - (width > 6 ? 1 : 0);
       let bottom = (row + 1) * rowHeight;
       for (const [colour, opacity, part] of stripes(row, column)) {
-        pen.fillStyle = colours[colour] ??= styleOf(colour);
-        pen.globalAlpha = opacity;
+        context.fillStyle = colours[colour] ??= styleOf(colour);
+        context.globalAlpha = opacity;
         bottom -= part * height;
-        pen.fillRect(left, bottom, right - left, part * height);
+        context.fillRect(left, bottom, right - left, part * height);
       }
     }
   }

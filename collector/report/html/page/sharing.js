@@ -1,4 +1,4 @@
-// sharing.js: each contended cache line, with the bytes at which its threads work.
+// sharing.js: each contended cache line, with the bytes that its threads access.
 
 const VERDICTS = {
   false: ["False sharing", "The threads use different bytes of one cache line."],
@@ -6,33 +6,33 @@ const VERDICTS = {
   waiting: ["Spin-wait", "The threads loop until another changes the value."],
 };
 
-/** @param {ContendedLine} line @param {Side} side */
-function spellAccess(line, side) {
+/** @param {ContendedLine} line @param {LineUser} user */
+function formatAccess(line, user) {
   if (line.verdict === "waiting") {
     return "spins";
   }
-  return side.atomic ? "atomic" : side.writes ? "writes" : "reads";
+  return user.atomic ? "atomic" : user.writes ? "writes" : "reads";
 }
 
-/** @param {ContendedLine} line @param {Side} side */
-function drawSide(line, side) {
+/** @param {ContendedLine} line @param {LineUser} user */
+function drawLineUser(line, user) {
   const threads = [...new Set(line.sides.map(({ thread }) => thread.id))];
-  const rank = threads.indexOf(side.thread.id);
-  const marker = side.byte !== null && byteBox("marker", side.byte, side.byte + 1, null);
+  const rank = threads.indexOf(user.thread.id);
+  const marker = user.byte !== null && byteBox("marker", user.byte, user.byte + 1, null);
   if (marker) {
-    marker.style.background = `var(${threadColour(side.thread, rank)})`;
+    marker.style.background = `var(${threadColour(user.thread, rank)})`;
   }
-  const where = side.field ?? (side.byte === null ? "" : `byte ${side.byte}`);
-  const elsewhere = side.object !== line.sides[0].object && side.object;
+  const where = user.field ?? (user.byte === null ? "" : `byte ${user.byte}`);
+  const elsewhere = user.object !== line.sides[0].object && user.object;
   return [
-    make("span", "", spellThread(side.thread), make("span", "aside", spellMany(side.samples, "sample"))),
+    make("span", "", formatThread(user.thread), make("span", "aside", formatPlural(user.samples, "sample"))),
     make("div", "cache-line", marker),
     make(
       "span",
       "",
-      `${spellAccess(line, side)} `,
+      `${formatAccess(line, user)} `,
       make("code", "", where, elsewhere && ` of ${elsewhere}`),
-      make("code", "aside", side.code.filter(Boolean).join(" ")),
+      make("code", "aside", user.code.filter(Boolean).join(" ")),
     ),
   ];
 }
@@ -41,14 +41,14 @@ function drawSide(line, side) {
 function contendedCard(line) {
   const [title, meaning] = VERDICTS[line.verdict];
   const { object, site, type } = line.sides[0];
-  const facts = [type, line.address && `line at ${line.address}`, spellMany(line.threads, "thread")];
+  const facts = [type, line.address && `line at ${line.address}`, formatPlural(line.threads, "thread")];
   const ruler = [make("span", "hint", "first byte accessed"), byteRuler(), make("span", "")];
   return card(
-    `${title}: ${spellPercent(line.percent)} of ${spellMeasure()}`,
+    `${title}: ${formatPercent(line.percent)} of ${formatMeasure()}`,
     "run",
     make("p", "", object && objectLink(object, site), " ", facts.filter(Boolean).join(", "), ". ", meaning),
-    make("div", "layout sides", ...ruler, ...line.sides.flatMap((side) => drawSide(line, side))),
-    line.omitted > 0 && hint(`And ${spellCount(line.omitted)} more.`),
+    make("div", "layout sides", ...ruler, ...line.sides.flatMap((user) => drawLineUser(line, user))),
+    line.omitted > 0 && hint(`And ${formatCount(line.omitted)} more.`),
   );
 }
 

@@ -4,26 +4,26 @@ const TEXT_TYPES = ["text", "symbol", "symbols"];
 const SHORT_TEXT = 24; // characters that are kept on one line
 
 /** @param {Column} column @param {Value} value */
-function spellValue(column, value) {
+function formatValue(column, value) {
   if (typeof value !== "number") {
     return Array.isArray(value) ? value.join(" ← ") : (value ?? "");
   }
   /** @type {Record<string, (number: number) => string>} */
-  const spellers = {
+  const formatters = {
     id: String,
-    bytes: spellBytes,
-    duration: spellDuration,
-    percent: spellPercent,
+    bytes: formatBytes,
+    duration: formatDuration,
+    percent: formatPercent,
     flag: (flag) => (flag ? "yes" : "no"),
     instant: (ns) => `${((ns - recording.startNs) / 1e9).toFixed(6)} s`,
   };
-  return (spellers[column.type] ?? spellCount)(value);
+  return (formatters[column.type] ?? formatCount)(value);
 }
 
 /** @param {Column} column @param {Cell} cell */
 function tableCell(column, cell) {
   const { value, aside, atMost } = cellParts(cell);
-  const text = (atMost ? "≤ " : "") + spellValue(column, value);
+  const text = (atMost ? "≤ " : "") + formatValue(column, value);
   const type = TEXT_TYPES.includes(column.type) ? column.type : "number";
   return make(
     "td",
@@ -91,31 +91,31 @@ class Table {
     this.shown = [...this.columns.keys()].filter(
       (i) => this.columns[i].title !== null && rows.some((row) => row.cells[i] !== null),
     );
-    fill(this.head, ...this.shown.map((i) => this.headings[i]));
+    setChildren(this.head, ...this.shown.map((i) => this.headings[i]));
     this.draw();
     return this;
   }
 
-  /** @param {Row} row @param {string} wanted */
-  matches(row, wanted) {
+  /** @param {Row} row @param {string} query */
+  matches(row, query) {
     return this.shown?.some((i) => {
       const { value, aside } = cellParts(row.cells[i]);
-      return `${spellValue(this.columns[i], value)} ${aside ?? ""}`.toLowerCase().includes(wanted);
+      return `${formatValue(this.columns[i], value)} ${aside ?? ""}`.toLowerCase().includes(query);
     });
   }
 
   draw() {
-    const wanted = this.filter.value.trim().toLowerCase();
-    const rows = this.rows.filter((row) => !wanted || this.matches(row, wanted));
+    const query = this.filter.value.trim().toLowerCase();
+    const rows = this.rows.filter((row) => !query || this.matches(row, query));
     if (this.sortColumn >= 0) {
       const column = this.columns[this.sortColumn];
       const valueOf = (/** @type {Row} */ row) => cellParts(row.cells[this.sortColumn]).value;
       rows.sort((a, b) => (this.descending ? -1 : 1) * compareValues(column, valueOf(a), valueOf(b)));
     }
-    fill(this.body, ...rows.map((row) => this.line(row)));
+    setChildren(this.body, ...rows.map((row) => this.line(row)));
     this.mark(this.chosenId);
-    const all = spellMany(this.rows.length, "row");
-    this.status.textContent = wanted ? `${spellCount(rows.length)} of ${all}` : all;
+    const all = formatPlural(this.rows.length, "row");
+    this.status.textContent = query ? `${formatCount(rows.length)} of ${all}` : all;
   }
 
   /** @param {Row} row */

@@ -9,11 +9,11 @@ const ACTIVITY_NAMES = [
 ];
 
 /** @param {number[]} weights by activity */
-function spellActivities(weights) {
-  const spell = (/** @type {number} */ weight, /** @type {number} */ i) =>
+function formatActivities(weights) {
+  const format = (/** @type {number} */ weight, /** @type {number} */ i) =>
     weight ? [`${Math.round((100 * weight) / sum(weights))}% ${ACTIVITY_NAMES[i]}`] : [];
-  const split = recording.kind === "time" ? weights.flatMap(spell) : [];
-  return [spellWeight(sum(weights)), ...split].join(", ");
+  const split = recording.kind === "time" ? weights.flatMap(format) : [];
+  return [formatWeight(sum(weights)), ...split].join(", ");
 }
 
 /** @param {string[]} colours by activity */
@@ -34,7 +34,7 @@ function selectRange(from, to) {
 function timelineScene() {
   const activity = unpack(report.objects.activity);
   const bins = activity[0].map((_, bin) => activity.map((row) => row[bin]));
-  const most = peak(bins.map(sum));
+  const max = maxOrOne(bins.map(sum));
   return {
     rows: 1,
     columns: recording.bins,
@@ -44,9 +44,9 @@ function timelineScene() {
     columnLabel: timeTicks(0),
     stripes: (_, bin) => {
       const opacity = bin >= range.from && bin < range.to ? 1 : 0.22;
-      return bins[bin].map((weight, i) => [ACTIVITY_COLOURS[i], opacity, weight / most]);
+      return bins[bin].map((weight, i) => [ACTIVITY_COLOURS[i], opacity, weight / max]);
     },
-    describe: (_, bin) => `${spellBins(bin, bin + 1)}: ${spellActivities(bins[bin])}`,
+    describe: (_, bin) => `${formatBins(bin, bin + 1)}: ${formatActivities(bins[bin])}`,
   };
 }
 
@@ -81,13 +81,13 @@ function showTimeline() {
   makeSelectable(plot);
   const status = make("span", "hint");
   const reset = button("", "Whole run", () => selectRange(0, recording.bins));
-  const tools = live(make("div", "tools", activityLegend(ACTIVITY_COLOURS), status, reset), () => {
-    const samples = spellMany(sumInRange(report.objects.allSamples)[0], "sample");
+  const tools = autoRedraw(make("div", "tools", activityLegend(ACTIVITY_COLOURS), status, reset), () => {
+    const samples = formatPlural(sumInRange(report.objects.allSamples)[0], "sample");
     reset.disabled = isWholeRun();
     status.textContent = isWholeRun()
       ? "Drag, or use Shift and the arrow keys, to select a time range."
-      : `${spellBins(range.from, range.to)}, ${samples}. Panels marked “whole run” do not follow it.`;
+      : `${formatBins(range.from, range.to)}, ${samples}. Panels marked “whole run” do not follow it.`;
   });
-  fill(byId("timeline"), tools, plot.element);
+  setChildren(byId("timeline"), tools, plot.element);
   byId("timeline").hidden = report.objects.allSamples.cells.length === 0;
 }

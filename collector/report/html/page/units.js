@@ -1,19 +1,19 @@
-// units.js: numbers as people read them.
+// units.js: formats numbers for display.
 
 const COUNT_FORMAT = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
 /** @param {number} count */
-function spellCount(count) {
+function formatCount(count) {
   return COUNT_FORMAT.format(count);
 }
 
 /** @param {number} count @param {string} noun */
-function spellMany(count, noun) {
-  return `${spellCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+function formatPlural(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** @param {number} amount @param {number} factor @param {string[]} units */
-function spellScaled(amount, factor, units) {
+function formatScaled(amount, factor, units) {
   let unit = 0;
   for (; amount >= factor && unit < units.length - 1; unit++) {
     amount /= factor;
@@ -22,32 +22,32 @@ function spellScaled(amount, factor, units) {
 }
 
 /** @param {number} bytes */
-function spellBytes(bytes) {
-  return spellScaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]);
+function formatBytes(bytes) {
+  return formatScaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]);
 }
 
 /** @param {number} ns */
-function spellDuration(ns) {
-  return spellScaled(ns, 1000, ["ns", "µs", "ms", "s"]);
+function formatDuration(ns) {
+  return formatScaled(ns, 1000, ["ns", "µs", "ms", "s"]);
 }
 
 /** @param {number} percent */
-function spellPercent(percent) {
+function formatPercent(percent) {
   return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
 }
 
 /** @param {number} weight */
-function spellWeight(weight) {
-  return spellMany(weight, recording.byLatency ? "cycle" : "sample");
+function formatWeight(weight) {
+  return formatPlural(weight, recording.byLatency ? "cycle" : "sample");
 }
 
 /** @param {number} from @param {number} to both bins */
-function spellBins(from, to) {
+function formatBins(from, to) {
   return `${binStart(from) / 1e9}–${binStart(to) / 1e9} s`;
 }
 
-/** What a share is of. */
-function spellMeasure() {
+/** The quantity that percentages refer to. */
+function formatMeasure() {
   if (recording.byLatency) {
     return "summed latency";
   }

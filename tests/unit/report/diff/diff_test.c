@@ -47,17 +47,18 @@ Test(diff_noise, equal_amounts_raise_one_false_alarm_in_a_hundred)
     const double means[] = {1, 5, 50, 500};
     for (size_t i = 0; i < G_N_ELEMENTS(means); i++)
         assert_rare(alarms((struct mp_runs){{1, 1}, ones}, means[i], means[i], 0));
-    cr_assert_gt(alarms((struct mp_runs){{1, 1}, ones}, 500, 500, 0), 0.3, "the test is too timid");
+    cr_assert_gt(alarms((struct mp_runs){{1, 1}, ones}, 500, 500, 0), 0.3,
+                 "the test is too conservative");
 }
 
-Test(diff_noise, unequal_sampling_rates_raise_no_more)
+Test(diff_noise, unequal_sampling_rates_raise_no_more_false_alarms)
 {
     const double scales[] = {1, 40};
     assert_rare(alarms((struct mp_runs){{1, 1}, scales}, 20, 20, 0));
     assert_rare(alarms((struct mp_runs){{1, 1}, scales}, 400, 400, 0));
 }
 
-Test(diff_noise, several_runs_take_in_the_spread_that_fools_a_single_one)
+Test(diff_noise, several_runs_allow_for_the_spread_between_runs)
 {
     cr_assert_gt(alarms((struct mp_runs){{1, 1}, ones}, 300, 300, 0.2), 25);
     assert_rare(alarms((struct mp_runs){{2, 2}, ones}, 300, 300, 0.2));
@@ -71,7 +72,7 @@ Test(diff_noise, a_real_change_is_found)
     cr_assert_gt(alarms((struct mp_runs){{5, 5}, ones}, 300, 420, 0.03), 98);
 }
 
-Test(diff_noise, a_row_among_many_must_stray_further)
+Test(diff_noise, noise_grows_with_the_number_of_rows)
 {
     struct mp_runs runs = {{1, 1}, ones};
     const struct mp_weight_sum sums[] = {{100, 100}, {150, 150}};
@@ -89,7 +90,7 @@ Test(diff_noise, one_slow_access_is_weaker_evidence_than_many_quick_ones)
     cr_assert(!mp_change_is_significant(&one) && mp_change_is_significant(&many));
 }
 
-Test(diff_noise, exact_counts_differ_by_one)
+Test(diff_noise, exact_counts_that_differ_by_one_are_significant)
 {
     struct mp_runs runs = {{1, 1}, ones};
     struct mp_change change =
@@ -172,7 +173,7 @@ Test(diff_drift, a_small_or_moved_row_does_not_make_drift_a_regression)
     }
 }
 
-Test(diff_names, lose_what_the_compiler_added_and_nothing_else)
+Test(diff_names, only_compiler_suffixes_are_removed)
 {
     const char *cases[][2] = {
         {"walk.constprop.0.isra.0", "walk"},
@@ -205,8 +206,7 @@ static void add_sites(struct mp_matcher *matcher, enum mp_side side, const char 
     }
 }
 
-/* A site is a letter and its blocks' size. A pair is two letters, with - for none, * for a
- * merge_group. */
+/* A site is a letter and its block size. A pair is two letters: - for none, * if merged. */
 static void assert_pairs(const char *before, const char *after, const char *expected)
 {
     struct mp_runs runs = {{1, 1}, ones};
@@ -230,7 +230,7 @@ Test(diff_pairs, resized_sites_keep_their_order)
     assert_pairs("a10 b20", "A20 B40", "aA bB");
 }
 
-Test(diff_pairs, shuffled_sites_are_told_by_their_sizes)
+Test(diff_pairs, reordered_sites_are_paired_by_size)
 {
     assert_pairs("a10 b20 c30", "C30 A10 B20", "aA bB cC");
 }
@@ -241,7 +241,7 @@ Test(diff_pairs, a_new_or_removed_site_does_not_shift_its_neighbours)
     assert_pairs("a10 b20 c30", "A10 C30", "b- aA cC");
 }
 
-Test(diff_pairs, sites_that_nothing_tells_apart_are_taken_together)
+Test(diff_pairs, indistinguishable_sites_are_merged)
 {
     assert_pairs("a10 b10 c30", "A10 N10 B10 C30", "** cC");
 }

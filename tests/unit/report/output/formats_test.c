@@ -30,14 +30,14 @@ Test(formats, no_view_passes_on_control_characters_or_invalid_utf8)
     assert_contains(report_as("text", "threads"), "a\\x1b[2J\\x0d\\x7f\uFFFD\\u009b\\u200f\"z");
 }
 
-Test(formats, json_gives_back_the_very_text)
+Test(formats, json_preserves_any_text)
 {
     const char *name = "</script>\"\\\n\033 é 表";
     name_everything(name);
     assert_value(report_rows("threads"), 0, "name", name);
 }
 
-Test(formats, csv_quotes_fields_and_disarms_formulas)
+Test(formats, csv_quotes_fields_and_escapes_formulas)
 {
     name_everything("=cmd(\"a\",1)");
     assert_contains(report_as("csv", "regions"),

@@ -1,0 +1,22 @@
+/* key_ranks.h: sums weights by key, then ranks the heaviest keys. Keys are borrowed, and compared
+ * as pointers. Use from one thread at a time. */
+#ifndef MP_KEY_RANKS_H
+#define MP_KEY_RANKS_H
+
+#include <glib.h>
+#include <stdint.h>
+
+struct mp_key_ranks {
+    GHashTable *entries;
+    GPtrArray *keys; /* after finish: the ranked keys, heaviest first */
+};
+
+void mp_key_ranks_init(struct mp_key_ranks *ranks);
+void mp_key_ranks_clear(struct mp_key_ranks *ranks);
+void mp_key_ranks_add(struct mp_key_ranks *ranks, const void *key, uint64_t weight);
+/* Ranks up to limit keys. Of two with equal weights, the one that was added first wins. */
+void mp_key_ranks_finish(struct mp_key_ranks *ranks, size_t limit);
+/* Call after finish. Every unranked key gives keys->len. */
+size_t mp_key_ranks_get(const struct mp_key_ranks *ranks, const void *key);
+
+#endif
