@@ -149,52 +149,30 @@ static int make_request(const struct report_arguments *arguments, int argc, char
     return 0;
 }
 
-/* Wraps the format's sink, to erase the progress line before any output. */
-struct progress_sink {
-    struct mp_sink sink;
-    struct mp_sink *format;
-    struct mp_progress progress;
-    bool quiet;
-};
-
-static void show_progress(void *context, uint64_t done, uint64_t total)
+static void show_progress(void *progress, uint64_t done, uint64_t total)
 {
-    struct progress_sink *self = context;
-    if (!self->quiet)
-        mp_progress_update(&self->progress, done, total);
+    mp_progress_update(progress, done, total);
 }
 
-static void begin_table(struct mp_sink *sink, const struct mp_table *table)
+static void erase_progress(void *context)
 {
-    struct progress_sink *self = (struct progress_sink *)sink;
-    mp_progress_finish(&self->progress);
+    struct mp_progress *progress = context;
+    mp_progress_finish(progress);
     /* From now on the progress line would mix with the rows, unless they go to a file. */
     struct stat status;
-    self->quiet = fstat(STDOUT_FILENO, &status) != 0 || !S_ISREG(status.st_mode);
-    self->format->begin(self->format, table);
-}
-
-static void add_row(struct mp_sink *sink, const struct mp_cell *cells)
-{
-    struct progress_sink *self = (struct progress_sink *)sink;
-    self->format->row(self->format, cells);
-}
-
-static void end_table(struct mp_sink *sink)
-{
-    struct progress_sink *self = (struct progress_sink *)sink;
-    mp_progress_finish(&self->progress);
-    self->format->end(self->format);
+    progress->enabled &= fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 static bool print_view(const struct report_request *request, struct mp_query *query,
-                       struct progress_sink *self, struct mp_error *err)
+                       struct mp_progress *progress, struct mp_error *err)
 {
-    self->format =
-        request->format->open(mp_capture_document(query), (struct mp_streams){stdout, stderr});
-    self->sink.for_people = self->format->for_people;
-    bool rendered = mp_view_render(request->view, query, &request->rows, &self->sink, err);
-    self->format->free(self->format);
+    struct mp_document document = mp_capture_document(query);
+    document.before_output = erase_progress;
+    document.context = progress;
+    struct mp_sink *sink =
+        mp_format_open(request->format, document, (struct mp_streams){stdout, stderr});
+    bool rendered = mp_view_render(request->view, query, &request->rows, sink, err);
+    sink->free(sink);
     return rendered;
 }
 
@@ -207,15 +185,15 @@ static bool print_html(const struct report_request *request, struct mp_query *qu
     return page != NULL;
 }
 
-static bool print_report(struct report_request *request, struct progress_sink *self,
+static bool print_report(struct report_request *request, struct mp_progress *progress,
                          struct mp_error *err)
 {
-    request->query.progress = (struct mp_progress_hook){show_progress, self};
+    request->query.progress = (struct mp_progress_hook){show_progress, progress};
     struct mp_query *query = mp_query_open_all(request->paths, &request->query, err);
     if (!query)
         return false;
     bool printed = mp_output_file_open(request->output, request->paths, err) &&
-                   (request->format ? print_view(request, query, self, err)
+                   (request->format ? print_view(request, query, progress, err)
                                     : print_html(request, query, err)) &&
                    mp_output_file_commit(err);
     mp_output_file_close();
@@ -234,11 +212,11 @@ static int report(const struct report_arguments *arguments, int argc, char **arg
 
     static char buffer[OUTPUT_BUFFER_BYTES];
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
-    struct progress_sink sink = {.sink = {.begin = begin_table, .row = add_row, .end = end_table}};
+    struct mp_progress progress;
     struct mp_error err;
-    mp_progress_start(&sink.progress, "reading samples");
-    bool printed = print_report(&request, &sink, &err);
-    mp_progress_finish(&sink.progress);
+    mp_progress_start(&progress, "reading samples");
+    bool printed = print_report(&request, &progress, &err);
+    mp_progress_finish(&progress);
     return printed ? 0 : mp_cli_fail(MP_EXIT_FAILURE, &err);
 }
 

@@ -23,10 +23,9 @@ static size_t rows_to_show(const struct mp_diff *diff, const struct mp_diff_outp
     return options->top ? MIN(options->top, count) : count;
 }
 
-/* The row borrows its names. */
 static struct mp_diff_row row_of_total(const struct mp_diff_total *total)
 {
-    char *title = (char *)total->info->title;
+    const char *title = total->info->title;
     return (struct mp_diff_row){.name = title, .before_name = title, .change = total->change};
 }
 
@@ -240,7 +239,7 @@ void mp_diff_print(const struct mp_diff *diff, const struct mp_diff_output_optio
                                    .make_meta = make_meta,
                                    .warnings = diff->warnings,
                                    .verbose = true};
-    struct mp_sink *sink = options->format->open(document, streams);
+    struct mp_sink *sink = mp_format_open(options->format, document, streams);
     (sink->for_people ? print_for_people : print_for_programs)(diff, options, sink);
     sink->free(sink);
 }

@@ -67,8 +67,7 @@ double mp_drift_allow_in_tables(struct mp_change *total, GArray *const *tables, 
     const struct mp_change alone = *total;
     double significant = mp_change_is_significant(&alone) ? fabs(amount) : 0;
     for (size_t i = 0; i < count; i++) {
-        /* A significant change in some rows is not drift, even if it is a small part of the total.
-         */
+        /* A significant change in some rows is not drift, however small a part of the total. */
         struct mp_change changed = allow_in_table(tables[i], &alone);
         if (mp_change_is_significant(&alone) || !mp_change_is_significant(&changed) ||
             mp_change_amount(&changed) * amount <= 0)

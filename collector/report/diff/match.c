@@ -24,12 +24,6 @@ struct mp_matcher {
     GArray *rows, *sums; /* used while finishing; run_count sums for each row */
 };
 
-static void free_entry(void *entry)
-{
-    mp_stable_key_clear(&((struct match_entry *)entry)->key);
-    g_free(entry);
-}
-
 static void free_group(void *data)
 {
     struct match_group *group = data;
@@ -45,7 +39,7 @@ struct mp_matcher *mp_matcher_new(const struct mp_runs *runs)
         .runs = runs,
         .run_count = runs->count[MP_BEFORE] + runs->count[MP_AFTER],
         .groups = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_group),
-        .entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_entry),
+        .entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .sums = g_array_new(false, true, sizeof(struct mp_weight_sum)),
     };
     return matcher;
@@ -65,7 +59,7 @@ static void add_to_group(struct mp_matcher *matcher, enum mp_side side, struct m
     if (!group) {
         group = g_new(struct match_group, 1);
         *group = (struct match_group){{g_ptr_array_new(), g_ptr_array_new()}};
-        g_hash_table_insert(matcher->groups, entry->key.group, group);
+        g_hash_table_insert(matcher->groups, (char *)entry->key.group, group);
     }
     g_ptr_array_add(group->members[side], entry);
 }
@@ -77,7 +71,6 @@ void mp_matcher_add(struct mp_matcher *matcher, size_t run, struct mp_stable_key
     g_autofree char *id = g_strdup_printf("%d%s\n%s", side, key.order, key.group);
     struct match_entry *entry = g_hash_table_lookup(matcher->entries, id);
     if (entry) {
-        mp_stable_key_clear(&key);
         entry->block_bytes = entry->block_bytes == block_bytes ? block_bytes : 0;
     } else {
         entry = g_malloc0(sizeof *entry + matcher->run_count * sizeof sum);
@@ -118,10 +111,10 @@ static void pair(struct mp_matcher *matcher, struct match_entry *before, struct 
     if (!has_weight)
         return;
     const struct mp_stable_key *shown = &(after ? after : before)->key;
-    struct mp_diff_row row = {.name = g_strdup(shown->name),
-                              .before_name = before ? g_strdup(before->key.name) : NULL,
+    struct mp_diff_row row = {.name = shown->name,
+                              .before_name = before ? before->key.name : NULL,
                               .kind = shown->kind,
-                              .detail = g_strdup(shown->detail)};
+                              .detail = shown->detail};
     g_array_append_val(matcher->rows, row);
 }
 
@@ -135,12 +128,11 @@ static void merge_group(struct mp_matcher *matcher, const struct match_group *gr
     if (!has_weight)
         return;
     const struct match_entry *any = group->members[MP_AFTER]->pdata[0];
-    struct mp_diff_row row = {.name = g_strdup(any->key.group_name),
-                              .before_name = g_strdup(any->key.group_name),
-                              .kind = any->key.kind,
-                              .detail = g_strdup_printf("sites taken together: %u before, %u after",
-                                                        group->members[MP_BEFORE]->len,
-                                                        group->members[MP_AFTER]->len)};
+    g_autofree char *detail =
+        g_strdup_printf("sites taken together: %u before, %u after", group->members[MP_BEFORE]->len,
+                        group->members[MP_AFTER]->len);
+    struct mp_diff_row row = {any->key.group_name, any->key.group_name, g_intern_string(detail),
+                              .kind = any->key.kind};
     g_array_append_val(matcher->rows, row);
 }
 
@@ -237,23 +229,14 @@ static int by_change(const void *left, const void *right)
     const struct mp_diff_row *a = left, *b = right;
     double first = fabs(mp_change_amount(&a->change)), second = fabs(mp_change_amount(&b->change));
     if (first != second)
-        return first > second ? -1 : 1;
+        return MP_COMPARE(second, first);
     int order = strcmp(a->name, b->name);
     return order ? order : g_strcmp0(a->detail, b->detail);
-}
-
-static void clear_row(void *data)
-{
-    struct mp_diff_row *row = data;
-    g_free(row->name);
-    g_free(row->before_name);
-    g_free(row->detail);
 }
 
 GArray *mp_matcher_finish(struct mp_matcher *matcher)
 {
     GArray *rows = matcher->rows = g_array_new(false, false, sizeof(struct mp_diff_row));
-    g_array_set_clear_func(rows, clear_row);
     g_hash_table_foreach(matcher->groups, pair_group, matcher);
     for (size_t i = 0; i < rows->len; i++)
         g_array_index(rows, struct mp_diff_row, i).change =

@@ -6,12 +6,12 @@
 #include "report/diff/noise.h"
 #include "report/diff/stable_key.h"
 
-/* Owns its strings, except for kind. */
+/* Its strings are interned. */
 struct mp_diff_row {
-    char *name;        /* as in the later build, if that has it */
-    char *before_name; /* NULL if it has no counterpart before */
-    char *detail;      /* may be NULL */
-    const char *kind;  /* NULL for a function */
+    const char *name;        /* as in the later build, if that has it */
+    const char *before_name; /* NULL if it has no counterpart before */
+    const char *detail;      /* may be NULL */
+    const char *kind;        /* NULL for a function */
     struct mp_change change;
 };
 
@@ -21,7 +21,7 @@ struct mp_matcher;
 struct mp_matcher *mp_matcher_new(const struct mp_runs *runs);
 void mp_matcher_free(struct mp_matcher *matcher);
 
-/* Takes ownership of the key. block_bytes is the mean size of a site's blocks, or 0. Add sites
+/* block_bytes is the mean size of a site's blocks, or 0. Add sites
  * without weight too, since they fix the order of their neighbours. */
 void mp_matcher_add(struct mp_matcher *matcher, size_t run, struct mp_stable_key key,
                     uint64_t block_bytes, struct mp_weight_sum sum);

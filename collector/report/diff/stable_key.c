@@ -51,13 +51,10 @@ struct mp_stable_key mp_stable_key_of_function(const struct mp_builds *builds,
                                                const struct mp_function *function)
 {
     bool ordered = true;
-    char *name = function->named ? stable_name(function->name)
-                                 : stable_offset(builds, function->name, &ordered);
-    return (struct mp_stable_key){.group = g_strdup(name),
-                                  .order = g_strdup(""),
-                                  .name = name,
-                                  .group_name = g_strdup(name),
-                                  .ordered = true};
+    g_autofree char *stable = function->named ? stable_name(function->name)
+                                              : stable_offset(builds, function->name, &ordered);
+    const char *name = g_intern_string(stable);
+    return (struct mp_stable_key){name, "", name, name, .ordered = true};
 }
 
 /* Parses "function (file:line)", "function (module+0x12)" or "module+0x12". Returns the function's
@@ -76,25 +73,30 @@ static char *split_frame(const struct mp_builds *builds, const char *frame, GStr
     return stable_name(function);
 }
 
-static void set_allocation_key(const struct mp_builds *builds, const struct mp_alloc_site *site,
-                               struct mp_stable_key *key)
+static struct mp_stable_key allocation_key(const struct mp_builds *builds,
+                                           const struct mp_alloc_site *site, const char *kind)
 {
-    GString *order = g_string_new(NULL), *group = g_string_new(NULL);
-    GString *detail = g_string_new(site->via);
-    key->name = g_strdup(site->name);
-    key->group_name = split_frame(builds, site->name, order, &key->ordered);
-    g_string_printf(group, "%s\n%s\n%s", key->kind, site->via ? site->via : "", key->group_name);
+    g_autoptr(GString) order = g_string_new(NULL);
+    g_autoptr(GString) group = g_string_new(NULL);
+    g_autoptr(GString) detail = g_string_new(site->via);
+    bool ordered = true;
+    g_autofree char *group_name = split_frame(builds, site->name, order, &ordered);
+    g_string_printf(group, "%s\n%s\n%s", kind, site->via ? site->via : "", group_name);
     for (size_t i = 0; i < site->callers->len; i++) {
         const char *caller = site->callers->pdata[i];
-        g_autofree char *function = split_frame(builds, caller, order, &key->ordered);
+        g_autofree char *function = split_frame(builds, caller, order, &ordered);
         g_string_append_printf(group, "\n%s", function);
         g_string_append_printf(detail, "%sfrom %s", detail->len ? ", " : "", caller);
     }
     if (site->file)
         g_string_append_printf(group, "\n%s", basename(site->file));
-    key->group = g_string_free(group, false);
-    key->order = g_string_free(order, false);
-    key->detail = g_string_free(detail, detail->len == 0);
+    return (struct mp_stable_key){.group = g_intern_string(group->str),
+                                  .order = g_intern_string(order->str),
+                                  .name = g_intern_string(site->name),
+                                  .group_name = g_intern_string(group_name),
+                                  .detail = detail->len ? g_intern_string(detail->str) : NULL,
+                                  .kind = kind,
+                                  .ordered = ordered};
 }
 
 /* Removes the parts of a name that vary between runs or builds: the id in "[tls:1234]", the module
@@ -119,23 +121,12 @@ static char *stable_data_name(const struct mp_builds *builds, const struct mp_al
 struct mp_stable_key mp_stable_key_of_site(const struct mp_builds *builds,
                                            const struct mp_alloc_site *site)
 {
-    struct mp_stable_key key = {.kind = mp_memory_kind_name(site->kind), .ordered = true};
-    if (site->stack_count > 0 && site->kind != MP_MEMORY_NAMED) {
-        set_allocation_key(builds, site, &key);
-        return key;
-    }
-    key.name = stable_data_name(builds, site);
-    key.group_name = g_strdup(key.name);
-    key.group = g_strconcat(key.kind, "\n", key.name, NULL);
-    key.order = g_strdup("");
-    return key;
-}
-
-void mp_stable_key_clear(struct mp_stable_key *key)
-{
-    g_free(key->group);
-    g_free(key->order);
-    g_free(key->name);
-    g_free(key->detail);
-    g_free(key->group_name);
+    const char *kind = mp_memory_kind_name(site->kind);
+    if (site->stack_count > 0 && site->kind != MP_MEMORY_NAMED)
+        return allocation_key(builds, site, kind);
+    g_autofree char *stable = stable_data_name(builds, site);
+    g_autofree char *group = g_strconcat(kind, "\n", stable, NULL);
+    const char *name = g_intern_string(stable);
+    return (struct mp_stable_key){g_intern_string(group), "", name, name, .kind = kind,
+                                  .ordered = true};
 }

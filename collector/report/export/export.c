@@ -27,12 +27,13 @@ static gboolean same_group(const void *left, const void *right)
 
 static const char *field_of(const struct export_grouper *grouper, const struct mp_sample *sample)
 {
-    struct mp_typed_offset spot = mp_field_resolver_find(grouper->resolver, sample);
-    if (!spot.type || spot.offset < 0 || !mp_type_has_members(spot.type))
+    struct mp_typed_offset typed = mp_field_resolver_find(grouper->resolver, sample);
+    if (!typed.type || typed.offset < 0 || !mp_type_has_members(typed.type))
         return NULL;
-    struct mp_member_path part =
-        mp_members_find(spot.type, spot.offset, sample->access.size_bytes, grouper->names);
-    g_autofree char *field = part.name ? g_strconcat(spot.type->name, ".", part.name, NULL) : NULL;
+    struct mp_member_path member =
+        mp_members_find(typed.type, typed.offset, sample->access.size_bytes, grouper->names);
+    g_autofree char *field =
+        member.name ? g_strconcat(typed.type->name, ".", member.name, NULL) : NULL;
     return g_intern_string(field);
 }
 

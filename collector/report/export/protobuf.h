@@ -21,8 +21,7 @@ static inline void mp_protobuf_number(GString *out, unsigned field, uint64_t val
     mp_protobuf_varint(out, value);
 }
 
-/* Appends a length-delimited field (a text, an inner message or packed numbers), and frees bytes.
- */
+/* Appends a length-delimited field (a text, a message or packed numbers), and frees bytes. */
 static inline void mp_protobuf_bytes_take(GString *out, unsigned field, GString *bytes)
 {
     mp_protobuf_varint(out, field << MP_PROTOBUF_TYPE_BITS | MP_PROTOBUF_DELIMITED);

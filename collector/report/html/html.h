@@ -1,5 +1,4 @@
-/* html.h: a whole capture as one self-contained web page. Uses the query from the calling thread.
- */
+/* html.h: a whole capture as one self-contained web page. Keeps no state. */
 #ifndef MP_HTML_H
 #define MP_HTML_H
 

@@ -1,5 +1,4 @@
-/* part_layouts.c: the types that the heaviest sites hold, member by member, the cold ones included.
- */
+/* part_layouts.c: the types that the heaviest sites hold, with their hot and cold members. */
 #include "report/analysis/fields.h"
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"

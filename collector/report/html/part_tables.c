@@ -107,8 +107,7 @@ static void end(struct mp_sink *sink)
 static json_t *describe_view(const struct mp_view *view, struct mp_query *query,
                              struct mp_view_options options)
 {
-    /* For people, these two views spread an entry over several rows, which sorting would separate.
-     */
+    /* For people, these two spread an entry over several rows, which sorting would separate. */
     bool for_people = view != &mp_sharing_view && view != &mp_advice_view;
     g_autofree char *name =
         g_strjoin(" --by ", view->name, options.unit ? view->units[options.unit] : NULL, NULL);

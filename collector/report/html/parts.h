@@ -1,7 +1,7 @@
 /* parts.h: the parts of the page's data, which page/data.d.ts describes.
  *
  * Samples are binned, and every list has a limit, so the page does not grow with the capture.
- * The caller owns each result; NULL is a failure, with *err filled. Use from one thread at a time.
+ * The caller owns each result; NULL is a failure, with *err filled. These keep no state.
  */
 #ifndef MP_PARTS_H
 #define MP_PARTS_H

@@ -1,5 +1,5 @@
-/* formats.h: the table of output formats. Each opens a sink for the rows of any view or comparison.
- * A new format is one sink_*.c file and one entry in formats.c. */
+/* formats.h: the table of output formats, which write the rows of any view or comparison. A new
+ * format is one sink_*.c file and one entry in formats.c. Use from one thread at a time. */
 #ifndef MP_FORMATS_H
 #define MP_FORMATS_H
 
@@ -22,6 +22,9 @@ struct mp_document {
     /* The style of `memprof diff`, which saves no room: JSON gives each value a line, CSV quotes
      * every text, and asides keep their template arguments. */
     bool verbose;
+    /* Called before a table begins and before it ends, to erase a progress line. May be NULL. */
+    void (*before_output)(void *context);
+    void *context;
 };
 
 struct mp_streams {
@@ -29,15 +32,33 @@ struct mp_streams {
     FILE *diagnostics; /* for the warnings, if the format has no place for them */
 };
 
+struct mp_format_sink {
+    struct mp_sink sink;
+    const struct mp_format *format;
+    struct mp_document document;
+    struct mp_streams streams;
+    const struct mp_table *table; /* the one last begun */
+    GString *line, *field;        /* scratch space */
+    void *state;                  /* the format's own; starts as state_bytes of zeros */
+};
+
 struct mp_format {
     const char *name;
-    /* Borrows what the arguments point to until sink->free. Write errors are left in the stream. */
-    struct mp_sink *(*open)(struct mp_document document, struct mp_streams streams);
+    void (*begin)(struct mp_format_sink *self);
+    void (*row)(struct mp_format_sink *self, const struct mp_cell *cells);
+    void (*end)(struct mp_format_sink *self);
+    GDestroyNotify clear_state; /* may be NULL */
+    size_t state_bytes;
     uint64_t default_top; /* 0 for all rows */
+    bool for_people;
 };
 
 extern const struct mp_format mp_text_format, mp_json_format, mp_csv_format;
 /* NULL-terminated. The first is the default. */
 extern const struct mp_format *const mp_formats[];
+
+/* Borrows what the arguments point to until sink->free. Write errors are left in the stream. */
+struct mp_sink *mp_format_open(const struct mp_format *format, struct mp_document document,
+                               struct mp_streams streams);
 
 #endif

@@ -5,14 +5,6 @@
 
 #include <string.h>
 
-struct csv_sink {
-    struct mp_sink sink;
-    struct mp_document document;
-    struct mp_streams streams;
-    const struct mp_table *table;
-    GString *line, *field;
-};
-
 /* The text has been escaped, so it holds no line break. */
 static void append_field(GString *line, const char *text, bool always_quote)
 {
@@ -32,7 +24,8 @@ static void append_field(GString *line, const char *text, bool always_quote)
     mp_append(line, "\"");
 }
 
-static void append_cell(struct csv_sink *self, enum mp_cell_type type, const struct mp_cell *cell)
+static void append_cell(struct mp_format_sink *self, enum mp_cell_type type,
+                        const struct mp_cell *cell)
 {
     if (!mp_cell_type_is_text(type)) {
         mp_append_number(self->line, type, cell);
@@ -49,9 +42,8 @@ static void append_cell(struct csv_sink *self, enum mp_cell_type type, const str
 }
 
 /* Writes the line of keys if cells is NULL. */
-static void add_row(struct mp_sink *sink, const struct mp_cell *cells)
+static void add_row(struct mp_format_sink *self, const struct mp_cell *cells)
 {
-    struct csv_sink *self = (struct csv_sink *)sink;
     GString *line = mp_string_clear(self->line);
     for (size_t i = 0; i < self->table->column_count; i++) {
         const struct mp_column *column = &self->table->columns[i];
@@ -67,16 +59,14 @@ static void add_row(struct mp_sink *sink, const struct mp_cell *cells)
     fwrite(line->str, 1, line->len, self->streams.out);
 }
 
-static void begin(struct mp_sink *sink, const struct mp_table *table)
+static void begin(struct mp_format_sink *self)
 {
-    ((struct csv_sink *)sink)->table = table;
-    add_row(sink, NULL);
+    add_row(self, NULL);
 }
 
 /* CSV has no place for the warnings or the note, and they must not be lost. */
-static void end(struct mp_sink *sink)
+static void end(struct mp_format_sink *self)
 {
-    struct csv_sink *self = (struct csv_sink *)sink;
     struct mp_terminal terminal = mp_terminal_detect(self->streams.diagnostics);
     fflush(self->streams.out);
     if (self->table->note)
@@ -84,23 +74,4 @@ static void end(struct mp_sink *sink)
     mp_terminal_print_warnings(&terminal, self->document.warnings);
 }
 
-static void free_sink(struct mp_sink *sink)
-{
-    struct csv_sink *self = (struct csv_sink *)sink;
-    g_string_free(self->line, true);
-    g_string_free(self->field, true);
-    g_free(self);
-}
-
-static struct mp_sink *open_sink(struct mp_document document, struct mp_streams streams)
-{
-    struct csv_sink *self = g_new(struct csv_sink, 1);
-    *self = (struct csv_sink){.sink = {begin, add_row, end, free_sink, .for_people = false},
-                              .document = document,
-                              .streams = streams,
-                              .line = g_string_new(NULL),
-                              .field = g_string_new(NULL)};
-    return &self->sink;
-}
-
-const struct mp_format mp_csv_format = {.name = "csv", .open = open_sink};
+const struct mp_format mp_csv_format = {.name = "csv", .begin = begin, .row = add_row, .end = end};

@@ -7,14 +7,9 @@
 #include "report/output/cell_text.h"
 #include "report/output/formats.h"
 
-struct json_sink {
-    struct mp_sink sink;
-    struct mp_document document;
-    FILE *out;
-    const struct mp_table *table;
+struct json_state {
     GString *labels[MP_MAX_COLUMNS]; /* each key, with its punctuation */
     uint64_t rows;
-    GString *line;
     json_t *tree; /* the whole of a verbose document; NULL for any other */
 };
 
@@ -100,75 +95,65 @@ json_t *mp_json_row(const struct mp_table *table, const struct mp_cell *cells)
     return row;
 }
 
-static void begin(struct mp_sink *sink, const struct mp_table *table)
+static void begin(struct mp_format_sink *self)
 {
-    struct json_sink *self = (struct json_sink *)sink;
+    struct json_state *state = self->state;
+    const struct mp_table *table = self->table;
     json_t *meta = self->document.make_meta(self->document.subject, table);
-    self->table = table;
     if (self->document.verbose) {
-        self->tree = json_pack("{so s[]}", "meta", meta, "rows");
+        state->tree = json_pack("{so s[]}", "meta", meta, "rows");
         return;
     }
     const char *lead = "{";
     for (size_t i = 0; i < table->column_count; i++) {
         if (table->columns[i].key) {
-            self->labels[i] = g_string_new(NULL);
-            g_string_printf(self->labels[i], "%s\"%s\": ", lead, table->columns[i].key);
+            state->labels[i] = g_string_new(NULL);
+            g_string_printf(state->labels[i], "%s\"%s\": ", lead, table->columns[i].key);
             lead = ", ";
         }
     }
     append_value(self->line, meta, JSON_INDENT(2));
-    fprintf(self->out, "{\"meta\": %s,\n\"rows\": [", self->line->str);
+    fprintf(self->streams.out, "{\"meta\": %s,\n\"rows\": [", self->line->str);
 }
 
-static void add_row(struct mp_sink *sink, const struct mp_cell *cells)
+static void add_row(struct mp_format_sink *self, const struct mp_cell *cells)
 {
-    struct json_sink *self = (struct json_sink *)sink;
-    if (self->tree) {
-        json_array_append_new(json_object_get(self->tree, "rows"), mp_json_row(self->table, cells));
+    struct json_state *state = self->state;
+    if (state->tree) {
+        json_array_append_new(json_object_get(state->tree, "rows"),
+                              mp_json_row(self->table, cells));
         return;
     }
-    GString *line = g_string_assign(self->line, self->rows++ ? ",\n  " : "\n  ");
+    GString *line = g_string_assign(self->line, state->rows++ ? ",\n  " : "\n  ");
     for (size_t i = 0; i < self->table->column_count; i++) {
-        if (!self->labels[i])
+        if (!state->labels[i])
             continue;
-        mp_append_bytes(line, self->labels[i]->str, self->labels[i]->len);
+        mp_append_bytes(line, state->labels[i]->str, state->labels[i]->len);
         append_cell(line, self->table->columns[i].type, &cells[i]);
     }
     mp_append(line, "}");
-    fwrite(line->str, 1, line->len, self->out);
+    fwrite(line->str, 1, line->len, self->streams.out);
 }
 
-static void end(struct mp_sink *sink)
+static void end(struct mp_format_sink *self)
 {
-    struct json_sink *self = (struct json_sink *)sink;
-    if (self->tree)
-        append_value(self->line, g_steal_pointer(&self->tree),
+    struct json_state *state = self->state;
+    if (state->tree)
+        append_value(self->line, g_steal_pointer(&state->tree),
                      JSON_INDENT(1) | JSON_REAL_PRECISION(MP_REAL_DIGITS));
     else
         g_string_assign(self->line, "\n]}");
-    fprintf(self->out, "%s\n", self->line->str);
+    fprintf(self->streams.out, "%s\n", self->line->str);
 }
 
-static void free_sink(struct mp_sink *sink)
+static void clear_state(void *data)
 {
-    struct json_sink *self = (struct json_sink *)sink;
+    struct json_state *state = data;
     for (size_t i = 0; i < MP_MAX_COLUMNS; i++)
-        if (self->labels[i])
-            g_string_free(self->labels[i], true);
-    json_decref(self->tree);
-    g_string_free(self->line, true);
-    g_free(self);
+        if (state->labels[i])
+            g_string_free(state->labels[i], true);
+    json_decref(state->tree);
 }
 
-static struct mp_sink *open_sink(struct mp_document document, struct mp_streams streams)
-{
-    struct json_sink *self = g_new(struct json_sink, 1);
-    *self = (struct json_sink){.sink = {begin, add_row, end, free_sink, .for_people = false},
-                               .document = document,
-                               .out = streams.out,
-                               .line = g_string_new(NULL)};
-    return &self->sink;
-}
-
-const struct mp_format mp_json_format = {.name = "json", .open = open_sink};
+const struct mp_format mp_json_format = {
+    "json", begin, add_row, end, clear_state, .state_bytes = sizeof(struct json_state)};

@@ -50,8 +50,7 @@ void mp_top_select_rows(struct mp_top *top)
 
 void mp_top_reload(struct mp_top *top)
 {
-    /* The cursor follows its row, except on the first row, where it stays to show the new leader.
-     */
+    /* The cursor follows its row, unless it is at the top, where it shows whichever leads now. */
     const struct mp_snapshot_row *selected = top->cursor > 0 ? row_at_cursor(top) : NULL;
     struct mp_view_snapshot *previous = top->snapshot;
     top->is_live = mp_reader_state(top->path) != MP_CAPTURE_FINISHED;

@@ -47,7 +47,7 @@ bool mp_summary_print(const char *capture_path, FILE *out, struct mp_error *err)
     if (!query)
         return false;
     struct mp_sink *sink =
-        mp_text_format.open(mp_capture_document(query), (struct mp_streams){out, out});
+        mp_format_open(&mp_text_format, mp_capture_document(query), (struct mp_streams){out, out});
     struct mp_view_options options = {.top = SUMMARY_ROWS};
     bool is_machine = g_strcmp0(mp_profile_text(query->profile, "transport"), "machine") == 0;
     bool rendered = mp_view_render(is_machine ? &mp_processes_view : &mp_objects_view, query,

@@ -141,7 +141,7 @@ const char *report_as(const char *format, const char *view)
     while (strcmp((*named)->name, format) != 0)
         named++;
     struct mp_sink *sink =
-        (*named)->open(mp_capture_document(query), (struct mp_streams){out, out});
+        mp_format_open(*named, mp_capture_document(query), (struct mp_streams){out, out});
     cr_assert(mp_view_render(mp_view_find(view), query, &capture.rows, sink, &err), "%s",
               err.message);
     sink->free(sink);

@@ -188,7 +188,6 @@ Test(diff_names, only_compiler_suffixes_are_removed)
         struct mp_function function = {.name = cases[i][0], .named = true};
         struct mp_stable_key key = mp_stable_key_of_function(NULL, &function);
         cr_expect_str_eq(key.group, cases[i][1], "%s gave %s", cases[i][0], key.group);
-        mp_stable_key_clear(&key);
     }
 }
 
@@ -196,10 +195,11 @@ static void add_sites(struct mp_matcher *matcher, enum mp_side side, const char 
 {
     g_auto(GStrv) sites = g_strsplit(list, " ", 0);
     for (size_t i = 0; sites[i]; i++) {
-        struct mp_stable_key key = {.group = g_strdup("main"),
-                                    .order = g_strdup_printf("%zu", i),
-                                    .name = g_strndup(sites[i], 1),
-                                    .group_name = g_strdup("*"),
+        g_autofree char *order = g_strdup_printf("%zu", i);
+        struct mp_stable_key key = {.group = "main",
+                                    .order = g_intern_string(order),
+                                    .name = g_intern_string((char[]){sites[i][0], 0}),
+                                    .group_name = "*",
                                     .ordered = true};
         mp_matcher_add(matcher, side, key, g_ascii_strtoull(sites[i] + 1, NULL, 10),
                        (struct mp_weight_sum){1, 1});
