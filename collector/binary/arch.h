@@ -6,6 +6,7 @@
 #ifndef MP_ARCH_H
 #define MP_ARCH_H
 
+#include "binary/elf/image.h"
 #include "memprof_arch.h"
 
 #include <stdbool.h>
@@ -92,5 +93,40 @@ struct mp_arch_emulation {
 };
 
 extern const struct mp_arch_emulation mp_arch_emulation;
+
+/* ---- Stack frames without CFI: arch/ARCH_frames.c ---- */
+
+/* The addresses at which a frame keeps what its caller needs. */
+struct mp_frame_layout {
+    uint64_t return_slot;
+    uint64_t fp_slot; /* 0 if the register still holds the caller's frame pointer */
+    uint64_t caller_sp;
+};
+
+/* Reads on from the next instruction to run, up to the return. False if the code does not tell. */
+bool mp_arch_frame_from_code(const uint8_t *code, size_t size, uint64_t sp,
+                             struct mp_frame_layout *layout);
+/* False if the value cannot be a frame pointer. */
+bool mp_arch_frame_from_pointer(uint64_t fp, struct mp_frame_layout *layout);
+
+/* ---- What the linker and the loader lay out: arch/ARCH_linker.c ---- */
+
+/* Whether the file holds code of this architecture. No other can be decoded or unwound. */
+static inline bool mp_image_is_decodable(const struct mp_image *image)
+{
+    const GElf_Ehdr *header = mp_image_header(image);
+    return MP_ARCH_HAS_REGISTERS && header->e_machine == mp_arch.elf_machine &&
+           header->e_ident[EI_CLASS] == ELFCLASS64;
+}
+
+/* How far below the thread pointer the file's TLS block starts if it is the executable, and how
+ * long the block is. False if it has none. */
+bool mp_arch_tls_block(const struct mp_image *image, uint64_t *distance, uint64_t *size);
+/* The GOT slot through which the PLT stub at a link address jumps; 0 if it is in no stub. */
+uint64_t mp_arch_plt_slot(const struct mp_image *image, uint64_t address);
+/* Whether a relocation's addend is a function that chooses the implementation to call. */
+bool mp_arch_is_ifunc_relocation(const GElf_Rela *relocation);
+/* Where a function jumps if that jump is all its code; otherwise 0. */
+uint64_t mp_arch_thunk_target(const struct mp_image *image, uint64_t start, uint64_t size);
 
 #endif

@@ -184,27 +184,29 @@ struct mp_control_flow *mp_control_flow_open_excerpt(struct mp_image *image, con
     return function;
 }
 
-struct mp_control_flows *mp_control_flows_open(struct mp_image *image)
+static void free_control_flows(void *pointer)
 {
-    struct mp_control_flows *functions = g_new(struct mp_control_flows, 1);
+    struct mp_control_flows *functions = pointer;
+    g_hash_table_unref(functions->by_start);
+    g_free(functions);
+}
+
+struct mp_control_flows *mp_image_functions(struct mp_image *image)
+{
+    struct mp_control_flows *functions = mp_image_cache(image, MP_IMAGE_CONTROL_FLOW);
+    if (functions)
+        return functions;
+    functions = g_new(struct mp_control_flows, 1);
     functions->image = image;
     functions->by_start =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)mp_control_flow_close);
-    return functions;
-}
-
-void mp_control_flows_close(struct mp_control_flows *functions)
-{
-    if (!functions)
-        return;
-    g_hash_table_unref(functions->by_start);
-    g_free(functions);
+    return mp_image_set_cache(image, MP_IMAGE_CONTROL_FLOW, functions, free_control_flows);
 }
 
 struct mp_control_flow *mp_control_flows_find(struct mp_control_flows *functions, uint64_t address,
                                               enum mp_reason *reason)
 {
-    const struct mp_extent *extent = mp_bounds_function(mp_image_bounds(functions->image), address);
+    const struct mp_extent *extent = mp_bounds_function(functions->image, address);
     if (!extent || extent->end - extent->start > MAX_FUNCTION_BYTES) {
         *reason = MP_REASON_NO_FUNCTION_START;
         return NULL;

@@ -27,8 +27,7 @@ struct mp_control_flow {
 
 struct mp_control_flows;
 
-struct mp_control_flows *mp_control_flows_open(struct mp_image *image);
-void mp_control_flows_close(struct mp_control_flows *functions); /* accepts NULL */
+struct mp_control_flows *mp_image_functions(struct mp_image *image); /* the image owns them */
 /* Lives until close. NULL, with *reason set, if it has no known bounds or cannot be read. */
 struct mp_control_flow *mp_control_flows_find(struct mp_control_flows *functions, uint64_t address,
                                               enum mp_reason *reason);

@@ -44,8 +44,7 @@ static bool is_constant_address(const struct mp_mapped_instruction *site, uint64
 
 static bool may_precede_its_table(const struct mp_mapped_instruction *site, uint64_t address)
 {
-    const struct mp_extent *next =
-        mp_bounds_next_variable(mp_image_bounds(site->function->image), address);
+    const struct mp_extent *next = mp_bounds_next_variable(site->function->image, address);
     return next && next->start != address && next->start - address <= FOLDED_INDEX_BYTES;
 }
 

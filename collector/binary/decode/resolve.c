@@ -1,6 +1,7 @@
 #include "binary/decode/resolve.h"
 
 #include "binary/decode/effective_address.h"
+#include "binary/decode/instruction_cache.h"
 #include "binary/decode/predecessor.h"
 #include "binary/decode/run_ahead.h"
 

@@ -2,30 +2,6 @@
 
 #include "util/search.h"
 
-#include <gelf.h>
-
-struct mp_bounds {
-    Elf *elf;
-    GArray *frames, *functions, *variables; /* struct mp_extent, sorted; NULL until needed */
-};
-
-struct mp_bounds *mp_bounds_open(Elf *elf)
-{
-    struct mp_bounds *bounds = g_new0(struct mp_bounds, 1);
-    bounds->elf = elf;
-    return bounds;
-}
-
-void mp_bounds_close(struct mp_bounds *bounds)
-{
-    if (!bounds)
-        return;
-    g_clear_pointer(&bounds->frames, g_array_unref);
-    g_clear_pointer(&bounds->functions, g_array_unref);
-    g_clear_pointer(&bounds->variables, g_array_unref);
-    g_free(bounds);
-}
-
 static int compare_starts(const void *left, const void *right)
 {
     const struct mp_extent *a = left, *b = right;
@@ -43,54 +19,35 @@ static void list_symbols(Elf_Data *table, int type, GArray *extents)
     }
 }
 
-static GArray *read_symbols(Elf *elf, int type)
+/* The struct mp_extent of each symbol of a type, by start. */
+static const GArray *get_symbols(struct mp_image *image, enum mp_image_cache which, int type)
 {
-    GArray *extents = g_array_new(false, false, sizeof(struct mp_extent));
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        if (gelf_getshdr(section, &header) &&
-            (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
+    GArray *extents = mp_image_cache(image, which);
+    if (extents)
+        return extents;
+    extents = g_array_new(false, false, sizeof(struct mp_extent));
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = mp_image_next_section(image, section, &header));)
+        if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
             list_symbols(elf_getdata(section, NULL), type, extents);
-    }
     g_array_sort(extents, compare_starts);
-    return extents;
+    return mp_image_set_cache(image, which, extents, (GDestroyNotify)g_array_unref);
 }
 
-static guint count_starting_before(const GArray *extents, uint64_t address)
+const struct mp_extent *mp_bounds_function(struct mp_image *image, uint64_t address)
 {
-    return address > 0 ? MP_COUNT_UP_TO(extents, struct mp_extent, start, address - 1) : 0;
-}
-
-static const struct mp_extent *find_covering(const GArray *extents, uint64_t address)
-{
-    guint count = count_starting_before(extents, address + 1);
-    if (count == 0)
-        return NULL;
-    const struct mp_extent *extent = &g_array_index(extents, struct mp_extent, count - 1);
-    return address < extent->end ? extent : NULL;
-}
-
-const struct mp_extent *mp_bounds_function(struct mp_bounds *bounds, uint64_t address)
-{
-    if (!bounds->frames) {
-        bounds->frames = g_array_new(false, false, sizeof(struct mp_extent));
-        mp_frame_section_list(bounds->elf, bounds->frames);
-        g_array_sort(bounds->frames, compare_starts);
-    }
-    const struct mp_extent *extent = find_covering(bounds->frames, address);
+    const struct mp_extent *extent = mp_frame_table_extent(image, address);
     if (extent)
         return extent;
-    if (!bounds->functions)
-        bounds->functions = read_symbols(bounds->elf, STT_FUNC);
-    return find_covering(bounds->functions, address);
+    const GArray *functions = get_symbols(image, MP_IMAGE_FUNCTION_SYMBOLS, STT_FUNC);
+    size_t count = MP_COUNT_UP_TO(functions, struct mp_extent, start, address);
+    extent = count ? &g_array_index(functions, struct mp_extent, count - 1) : NULL;
+    return extent && address < extent->end ? extent : NULL;
 }
 
-const struct mp_extent *mp_bounds_next_variable(struct mp_bounds *bounds, uint64_t address)
+const struct mp_extent *mp_bounds_next_variable(struct mp_image *image, uint64_t address)
 {
-    if (!bounds->variables)
-        bounds->variables = read_symbols(bounds->elf, STT_OBJECT);
-    guint index = count_starting_before(bounds->variables, address);
-    if (index == bounds->variables->len)
-        return NULL;
-    return &g_array_index(bounds->variables, struct mp_extent, index);
+    const GArray *variables = get_symbols(image, MP_IMAGE_VARIABLE_SYMBOLS, STT_OBJECT);
+    size_t index = address ? MP_COUNT_UP_TO(variables, struct mp_extent, start, address - 1) : 0;
+    return index < variables->len ? &g_array_index(variables, struct mp_extent, index) : NULL;
 }

@@ -1,168 +1,291 @@
 #include "binary/elf/cfi.h"
 
-#include "binary/elf/eh_frame.h"
-#include "memprof_arch.h"
+#include "binary/elf/cfi_filter.h"
 
-#include <dwarf.h>
-#include <stdlib.h>
 #include <string.h>
 
-struct mp_frame_rules {
-    Elf *elf;
-    Dwarf_CFI *eh_frame;
-    struct mp_isolated_section unnamed_eh_frame;
-    GHashTable *by_address; /* to struct mp_frame_rule, or to NULL where there is none */
-    struct {
-        bool tried;
-        struct mp_isolated_section section;
-        Dwarf *dwarf;
-    } debug_frame;
-};
+/* Where libunwind sees the filtered CFI. No stack can be there. */
+#define TABLE_ADDRESS (UINT64_C(1) << 62)
 
-static void free_frame_rule(void *pointer)
+/* libunwind exports this for remote unwinders, but does not declare it. */
+#define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
+int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
+                        unw_proc_info_t *info, int need_unwind_info, void *cursor);
+
+/* ---- What libunwind calls back ---- */
+
+static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info,
+                          int need_unwind_info, void *cursor)
 {
-    struct mp_frame_rule *rule = pointer;
-    if (!rule)
-        return;
-    g_free(rule->cfa.operations);
-    for (int i = 0; i < rule->register_count; i++)
-        g_free(rule->registers[i].operations);
+    unw_dyn_info_t table = {
+        .end_ip = ip + 1,
+        .format = UNW_INFO_FORMAT_IP_OFFSET,
+        .u.rti = {.segbase = TABLE_ADDRESS, .table_data = TABLE_ADDRESS, .table_len = 1}};
+    return search_unwind_table(space, ip, &table, info, need_unwind_info, cursor);
+}
+
+/* NOLINTBEGIN(readability-non-const-parameter): libunwind fixes the signature. */
+static int get_dyn_info_list_addr(unw_addr_space_t space, unw_word_t *address, void *cursor)
+{
+    (void)space, (void)address, (void)cursor;
+    return -UNW_ENOINFO;
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
+static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
+                      void *context)
+{
+    (void)space;
+    const struct mp_cfi_cursor *cursor = context;
+    if (write || (unsigned)number > MP_PC || !(cursor->known >> number & 1))
+        return -UNW_EBADREG;
+    *value = cursor->registers.value[number];
+    return 0;
+}
+
+/* Compilers leave a register's rule in force after the epilogue has popped it. Its slot is then
+ * below the stack copy, and the register itself has the value. */
+static int read_popped_slot(struct mp_cfi_cursor *cursor, unw_word_t address, unw_word_t *value)
+{
+    unw_save_loc_t saved;
+    for (int number = 0; cursor->applied_count > 0 && number < MP_PC; number++)
+        if (unw_get_save_loc(&cursor->after_first_step, number, &saved) == 0 &&
+            saved.type == UNW_SLT_MEMORY && saved.u.addr == address)
+            return access_reg(NULL, number, value, false, cursor);
+    return -UNW_EINVAL;
+}
+
+static bool read_word(const uint8_t *bytes, size_t size, uint64_t offset, unw_word_t *value)
+{
+    if (offset >= size || size - offset < sizeof *value)
+        return false;
+    memcpy(value, bytes + offset, sizeof *value);
+    return true;
+}
+
+static bool read_stack(const struct mp_cfi_cursor *cursor, uint64_t address, uint64_t *value)
+{
+    return read_word(cursor->stack, cursor->stack_bytes, address - cursor->stack_address, value);
+}
+
+static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
+                      void *context)
+{
+    (void)space, (void)write; /* nothing here asks libunwind to write */
+    struct mp_cfi_cursor *cursor = context;
+    if (read_stack(cursor, address, value))
+        return 0;
+    const GByteArray *table = cursor->table;
+    if (table && read_word(table->data, table->len, address - TABLE_ADDRESS, value)) {
+        cursor->has_read_table = true;
+        return 0;
+    }
+    *value = 1;
+    if (cursor->is_probe)
+        return 0;
+    return address < cursor->stack_address ? read_popped_slot(cursor, address, value) : -UNW_EINVAL;
+}
+
+/* All threads share it. It never changes, since libunwind's own cache is not used. */
+static unw_addr_space_t get_address_space(void)
+{
+    static unw_addr_space_t space;
+    static unw_accessors_t accessors = {.find_proc_info = find_proc_info,
+                                        .get_dyn_info_list_addr = get_dyn_info_list_addr,
+                                        .access_mem = access_mem,
+                                        .access_reg = access_reg};
+    if (g_once_init_enter(&space))
+        g_once_init_leave(&space, unw_create_addr_space(&accessors, 0));
+    return space;
+}
+
+/* ---- Stepping ---- */
+
+void mp_cfi_cursor_start(struct mp_cfi_cursor *cursor, const struct mp_registers *registers,
+                         uint32_t known)
+{
+    cursor->registers = *registers;
+    cursor->known = known;
+    cursor->pc = registers->value[MP_PC];
+    cursor->sp = registers->value[MP_SP];
+    cursor->fp = registers->value[MP_FP];
+    cursor->knows_fp = known >> MP_FP & 1;
+    cursor->is_probe = false;
+    cursor->applied_count = cursor->deferred_count = 0;
+}
+
+static bool get_register(struct mp_cfi_cursor *cursor, int number, uint64_t *value)
+{
+    return unw_get_reg(&cursor->current, number, value) == 0;
+}
+
+static unw_save_loc_t get_location(struct mp_cfi_cursor *cursor, int number)
+{
+    unw_save_loc_t location = {.type = UNW_SLT_NONE};
+    unw_get_save_loc(&cursor->current, number, &location);
+    return location;
+}
+
+static bool apply_rule(struct mp_cfi_cursor *cursor, const struct mp_cfi_rule *rule)
+{
+    if (cursor->applied_count == 0)
+        unw_init_remote(&cursor->current, get_address_space(), cursor);
+    cursor->table = rule->table;
+    if (unw_apply_reg_state(&cursor->current, (void *)rule->state) <= 0)
+        return false;
+    if (cursor->applied_count++ == 0)
+        cursor->after_first_step = cursor->current;
+    return true;
+}
+
+/* libunwind takes the CFA for the caller's stack pointer, which is wrong in longjmp and setcontext.
+ * It has no way to set that register, so the cursor starts again. */
+static bool restore_sp(struct mp_cfi_cursor *cursor)
+{
+    struct mp_registers caller = {0};
+    uint32_t known = 0;
+    for (int number = 0; number <= MP_PC; number++)
+        known |= (uint32_t)get_register(cursor, number, &caller.value[number]) << number;
+    unw_save_loc_t saved = get_location(cursor, MP_SP);
+    uint64_t *sp = &caller.value[MP_SP];
+    if (!(saved.type == UNW_SLT_MEMORY && read_stack(cursor, saved.u.addr, sp)) &&
+        !(saved.type == UNW_SLT_REG && access_reg(NULL, saved.u.regnum, sp, false, cursor) == 0))
+        return false;
+    mp_cfi_cursor_start(cursor, &caller, known);
+    return true;
+}
+
+static bool step_with_libunwind(struct mp_cfi_cursor *cursor, const struct mp_cfi_rule *rule)
+{
+    for (size_t i = 0; i < cursor->deferred_count; i++)
+        if (!apply_rule(cursor, cursor->deferred[i]))
+            return false;
+    cursor->deferred_count = 0;
+    if (!apply_rule(cursor, rule))
+        return false;
+    if (rule->restores_sp)
+        return restore_sp(cursor);
+    cursor->knows_fp = get_register(cursor, MP_FP, &cursor->fp);
+    return get_register(cursor, MP_PC, &cursor->pc) && get_register(cursor, MP_SP, &cursor->sp);
+}
+
+bool mp_cfi_cursor_step(struct mp_cfi_cursor *cursor, const struct mp_cfi_rule *rule)
+{
+    if (!rule->is_simple || cursor->deferred_count == MP_CFI_MAX_DEFERRED ||
+        (rule->cfa.base == MP_FP && !cursor->knows_fp))
+        return step_with_libunwind(cursor, rule);
+    cursor->deferred[cursor->deferred_count++] = rule;
+    uint64_t cfa = (rule->cfa.base == MP_FP ? cursor->fp : cursor->sp) + rule->cfa.offset;
+    /* A slot below the stack pointer has been popped; see read_popped_slot. */
+    if (rule->fp_offset && cfa + rule->fp_offset >= cursor->sp)
+        cursor->knows_fp = read_stack(cursor, cfa + rule->fp_offset, &cursor->fp);
+    cursor->sp = cfa;
+    return read_stack(cursor, cfa + rule->pc_offset, &cursor->pc);
+}
+
+/* ---- Making and caching rules ---- */
+
+static int copy_state(void *context, void *state, size_t size, unw_word_t start, unw_word_t end)
+{
+    (void)start, (void)end;
+    struct mp_cfi_rule **rule = context;
+    *rule = g_malloc0(sizeof **rule + size);
+    memcpy((*rule)->state, state, size);
+    return -UNW_ESTOPUNWIND;
+}
+
+/* False unless the register is saved in memory near the CFA. */
+static bool get_slot(unw_save_loc_t location, uint64_t cfa, int32_t *offset)
+{
+    *offset = (int32_t)(location.u.addr - cfa);
+    return location.type == UNW_SLT_MEMORY && *offset != 0 && cfa + *offset == location.u.addr;
+}
+
+static bool is_unchanged(unw_save_loc_t location, int number)
+{
+    return location.type == UNW_SLT_REG && location.u.regnum == number;
+}
+
+/* libunwind's state is opaque. To learn what a rule says, this applies it to a made-up frame: the
+ * registers are far apart, so that the CFA shows its base, and all memory holds 1. */
+static bool probe_rule(struct mp_cfi_rule *rule, struct mp_cfi_cursor *cursor)
+{
+    enum { SPACING_BITS = 40 };
+    uint64_t *registers = cursor->registers.value, cfa, pc;
+    for (int number = 0; number <= MP_PC; number++)
+        registers[number] = (uint64_t)(number + 1) << SPACING_BITS;
+    unw_init_remote(&cursor->current, get_address_space(), cursor);
+    cursor->is_probe = true;
+    cursor->has_read_table = false;
+    int result = unw_apply_reg_state(&cursor->current, rule->state);
+    if (result < 0 || !get_register(cursor, MP_SP, &cfa) || !get_register(cursor, MP_PC, &pc) ||
+        pc == registers[MP_PC])
+        return false;
+    rule->is_first_frame = result == 0;
+    rule->restores_sp = !is_unchanged(get_location(cursor, MP_SP), MP_SP);
+    rule->cfa = (struct mp_cfa){MP_PC, (int32_t)cfa};
+    uint64_t base = ((cfa - rule->cfa.offset) >> SPACING_BITS) - 1;
+    if (!cursor->has_read_table && base < MP_PC && cfa == registers[base] + rule->cfa.offset)
+        rule->cfa.base = (int)base;
+    unw_save_loc_t fp = get_location(cursor, MP_FP);
+    rule->is_simple = (rule->cfa.base == MP_SP || rule->cfa.base == MP_FP) && !rule->restores_sp &&
+                      get_slot(get_location(cursor, MP_PC), cfa, &rule->pc_offset) &&
+                      (is_unchanged(fp, MP_FP) || get_slot(fp, cfa, &rule->fp_offset));
+    return true;
+}
+
+static struct mp_cfi_rule *make_rule(struct mp_image *image, uint64_t address)
+{
+    struct mp_fde fde;
+    if (!mp_frame_table_find(image, address, &fde))
+        return NULL;
+    g_autoptr(GByteArray) table = mp_cfi_filter(&fde, address);
+    if (!table)
+        return NULL;
+    struct mp_cfi_rule *rule = NULL;
+    struct mp_cfi_cursor cursor;
+    cursor.stack_address = cursor.stack_bytes = 0;
+    mp_cfi_cursor_start(&cursor, &(struct mp_registers){0}, UINT32_MAX);
+    cursor.table = table;
+    unw_init_remote(&cursor.current, get_address_space(), &cursor);
+    unw_reg_states_iterate(&cursor.current, copy_state, &rule);
+    if (!rule || !probe_rule(rule, &cursor)) {
+        g_free(rule);
+        return NULL;
+    }
+    rule->table = cursor.has_read_table ? g_steal_pointer(&table) : NULL;
+    rule->is_signal_frame = strchr(fde.cie.augmentation, 'S') != NULL;
+    return rule;
+}
+
+static void free_rule(void *pointer)
+{
+    struct mp_cfi_rule *rule = pointer;
+    if (rule && rule->table)
+        g_byte_array_unref(rule->table);
     g_free(rule);
 }
 
-struct mp_frame_rules *mp_frame_rules_open(Elf *elf)
+const struct mp_cfi_rule *mp_cfi_find(struct mp_image *image, uint64_t address)
 {
-    struct mp_frame_rules *rules = g_new0(struct mp_frame_rules, 1);
-    rules->elf = elf;
-    if (!mp_frame_section_is_named(elf)) {
-        rules->unnamed_eh_frame = mp_frame_section_isolate_eh(elf);
-        elf = rules->unnamed_eh_frame.elf;
-    }
-    rules->eh_frame = elf ? dwarf_getcfi_elf(elf) : NULL;
-    rules->by_address = g_hash_table_new_full(NULL, NULL, NULL, free_frame_rule);
-    return rules;
-}
-
-void mp_frame_rules_close(struct mp_frame_rules *rules)
-{
+    GHashTable *rules = mp_image_cache(image, MP_IMAGE_CFI); /* by address; NULL for no rule */
     if (!rules)
-        return;
-    g_hash_table_unref(rules->by_address);
-    dwarf_cfi_end(rules->eh_frame);
-    dwarf_end(rules->debug_frame.dwarf);
-    mp_isolated_section_close(&rules->debug_frame.section);
-    mp_isolated_section_close(&rules->unnamed_eh_frame);
-    g_free(rules);
-}
-
-static Dwarf_CFI *debug_frame(struct mp_frame_rules *rules)
-{
-    if (!rules->debug_frame.tried) {
-        rules->debug_frame.tried = true;
-        rules->debug_frame.section = mp_frame_section_isolate_debug(rules->elf);
-        if (rules->debug_frame.section.elf)
-            rules->debug_frame.dwarf =
-                dwarf_begin_elf(rules->debug_frame.section.elf, DWARF_C_READ, NULL);
-    }
-    return rules->debug_frame.dwarf ? dwarf_getcfi(rules->debug_frame.dwarf) : NULL;
-}
-
-static bool fits_offset(Dwarf_Word offset)
-{
-    return (int64_t)offset == (int32_t)offset;
-}
-
-static struct mp_rule expression_rule(int kind, int number, const Dwarf_Op *operations,
-                                      size_t count)
-{
-    count = count <= UINT16_MAX ? count : 0; /* an empty expression has no value */
-    return (struct mp_rule){kind, number, count, 0,
-                            g_memdup2(operations, count * sizeof *operations)};
-}
-
-static struct mp_rule cfa_rule(const Dwarf_Op *operations, size_t count)
-{
-    const Dwarf_Op *first = &operations[0];
-    if (count == 1 && first->atom == DW_OP_bregx && first->number < MP_RIP &&
-        fits_offset(first->number2))
-        return (struct mp_rule){MP_RULE_OFFSET, first->number, .offset = (int32_t)first->number2};
-    return expression_rule(MP_RULE_COMPUTED_VALUE, 0, operations, count);
-}
-
-static struct mp_rule register_rule(int number, const Dwarf_Op *operations, size_t count)
-{
-    const Dwarf_Op *last = &operations[count - 1];
-    if (count == 2 && operations[0].atom == DW_OP_call_frame_cfa &&
-        last->atom == DW_OP_plus_uconst && fits_offset(last->number))
-        return (struct mp_rule){MP_RULE_OFFSET, number, .offset = (int32_t)last->number};
-    if (last->atom == DW_OP_stack_value)
-        return expression_rule(MP_RULE_COMPUTED_VALUE, number, operations, count - 1);
-    return expression_rule(last->atom == DW_OP_regx ? MP_RULE_COMPUTED_VALUE : MP_RULE_SAVED_AT,
-                           number, operations, count);
-}
-
-/* The caller's stack pointer is the CFA unless a rule says otherwise. */
-static bool is_default_rule(int number, const Dwarf_Op *operations, size_t count)
-{
-    return number == MP_RSP && count == 2 && operations[0].atom == DW_OP_call_frame_cfa &&
-           operations[1].atom == DW_OP_stack_value;
-}
-
-static struct mp_frame_rule *translate(Dwarf_Frame *frame)
-{
-    struct mp_frame_rule head = {0};
-    Dwarf_Op *operations;
-    size_t count;
-    if (dwarf_frame_info(frame, NULL, NULL, &head.is_signal_frame) != MP_RIP ||
-        dwarf_frame_cfa(frame, &operations, &count) != 0 || count == 0)
-        return NULL;
-    head.cfa = cfa_rule(operations, count);
-
-    struct mp_rule registers[MP_RIP + 1];
-    for (int number = 0; number <= MP_RIP; number++) {
-        Dwarf_Op room[3];
-        if (dwarf_frame_register(frame, number, room, &operations, &count) != 0)
-            continue;
-        if (count == 0 && number == MP_RIP)
-            head.is_first_frame = operations != NULL;
-        else if (count > 0 && !is_default_rule(number, operations, count))
-            registers[head.register_count++] = register_rule(number, operations, count);
-    }
-    size_t register_bytes = head.register_count * sizeof *registers;
-    struct mp_frame_rule *rule = g_malloc(sizeof head + register_bytes);
-    *rule = head;
-    memcpy(rule->registers, registers, register_bytes);
-    return rule;
-}
-
-static struct mp_frame_rule *read_rule(Dwarf_CFI *cfi, uint64_t address)
-{
-    Dwarf_Frame *frame;
-    if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) != 0)
-        return NULL;
-    struct mp_frame_rule *rule = translate(frame);
-    free(frame);
-    return rule;
-}
-
-const struct mp_frame_rule *mp_frame_rules_find(struct mp_frame_rules *rules, uint64_t address)
-{
+        rules = mp_image_set_cache(image, MP_IMAGE_CFI,
+                                   g_hash_table_new_full(NULL, NULL, NULL, free_rule),
+                                   (GDestroyNotify)g_hash_table_unref);
     void *key = GSIZE_TO_POINTER(address), *rule;
-    if (g_hash_table_lookup_extended(rules->by_address, key, NULL, &rule))
-        return rule;
-    rule = read_rule(rules->eh_frame, address);
-    /* Go, and C built without unwind tables, have .eh_frame for their start-up code at most. */
-    if (!rule)
-        rule = read_rule(debug_frame(rules), address);
-    g_hash_table_insert(rules->by_address, key, rule);
+    if (!g_hash_table_lookup_extended(rules, key, NULL, &rule)) {
+        rule = make_rule(image, address);
+        g_hash_table_insert(rules, key, rule);
+    }
     return rule;
 }
 
 bool mp_cfi_find_cfa(struct mp_image *image, uint64_t address, struct mp_cfa *cfa)
 {
-    const struct mp_frame_rule *rule = mp_frame_rules_find(mp_image_frame_rules(image), address);
-    if (!rule || rule->cfa.kind != MP_RULE_OFFSET)
+    const struct mp_cfi_rule *rule = mp_cfi_find(image, address);
+    if (!rule || rule->cfa.base == MP_PC)
         return false;
-    *cfa = (struct mp_cfa){rule->cfa.number, rule->cfa.offset};
+    *cfa = rule->cfa;
     return true;
 }

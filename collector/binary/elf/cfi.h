@@ -1,42 +1,23 @@
-/* cfi.h: how to get from a frame to its caller's, for each link address of one ELF file.
- * libdw interprets the call frame information once per address. Use from one thread at a time. */
+/* cfi.h: steps from a frame to its caller by the call frame information (CFI) of an ELF file.
+ *
+ * This is the only module that uses libunwind, through its remote interface. libunwind works out a
+ * rule once for each address, and the image caches it until close.
+ *
+ * Having libunwind apply every rule makes unwinding three times as slow. So the cache
+ * also notes where a "simple" rule finds the caller's PC, SP and FP, as libunwind's own fast trace
+ * does for local stacks. libunwind catches up on those steps when another kind of rule comes.
+ *
+ * Use an image, or a cursor, from one thread at a time. */
 #ifndef MP_CFI_H
 #define MP_CFI_H
 
 #include "binary/elf/image.h"
+#include "memprof_arch.h"
 
-#include <elfutils/libdw.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include <glib.h>
+#include <libunwind.h>
 
-enum mp_rule_kind {
-    MP_RULE_OFFSET,   /* a register plus the offset, for the CFA; else saved at CFA + offset */
-    MP_RULE_SAVED_AT, /* saved at the address that the expression gives */
-    MP_RULE_COMPUTED_VALUE, /* the expression's value */
-};
-
-struct mp_rule {
-    uint8_t kind;   /* enum mp_rule_kind */
-    uint8_t number; /* enum mp_register: the one restored, or the CFA's base */
-    uint16_t operation_count;
-    int32_t offset;
-    Dwarf_Op *operations;
-};
-
-struct mp_frame_rule {
-    struct mp_rule cfa;
-    bool is_first_frame;  /* it declares that there is no return address */
-    bool is_signal_frame; /* the "caller" was interrupted, and made no call */
-    uint8_t register_count;
-    struct mp_rule registers[]; /* those that the frame changed; MP_RIP is the return address */
-};
-
-struct mp_frame_rules;
-
-struct mp_frame_rules *mp_frame_rules_open(Elf *elf);    /* borrows elf */
-void mp_frame_rules_close(struct mp_frame_rules *rules); /* accepts NULL */
-/* The rule lives until close. NULL if the file has none for the address. */
-const struct mp_frame_rule *mp_frame_rules_find(struct mp_frame_rules *rules, uint64_t address);
+enum { MP_CFI_MAX_DEFERRED = 256 };
 
 /* The canonical frame address: the caller's stack pointer, as a register plus an offset. */
 struct mp_cfa {
@@ -44,7 +25,49 @@ struct mp_cfa {
     int32_t offset;
 };
 
-/* False if the file has no CFI for the link address, or gives the CFA by an expression. */
+/* How to find the caller of the code at one address. */
+struct mp_cfi_rule {
+    bool is_first_frame;  /* it declares that there is no return address */
+    bool is_signal_frame; /* the "caller" was interrupted, and made no call */
+
+    /* The rest is private. */
+    bool restores_sp;             /* the caller's stack pointer is not the CFA */
+    bool is_simple;               /* the CFA's base is SP or FP, and the two offsets are valid */
+    int32_t pc_offset, fp_offset; /* of their slots, from the CFA; 0 if FP is unchanged */
+    struct mp_cfa cfa;            /* the base is MP_PC if it has no such form */
+    GByteArray *table; /* from mp_cfi_filter, if the rule has expressions, which lie in it */
+    uint64_t state[];  /* libunwind's */
+};
+
+/* NULL if the file has no usable CFI for the link address. The image must be decodable. */
+const struct mp_cfi_rule *mp_cfi_find(struct mp_image *image, uint64_t address);
+/* False if there is no rule for the link address, or it uses a DWARF expression. */
 bool mp_cfi_find_cfa(struct mp_image *image, uint64_t address, struct mp_cfa *cfa);
+
+/* One frame of a copied stack. Set the first three members, then start it. It must not move. */
+struct mp_cfi_cursor {
+    const uint8_t *stack;
+    uint64_t stack_address;
+    size_t stack_bytes;
+
+    uint64_t pc, sp, fp; /* of the current frame */
+    bool knows_fp;
+
+    /* The rest is private. */
+    struct mp_registers registers; /* at the start */
+    uint32_t known;
+    const GByteArray *table;
+    bool has_read_table, is_probe;
+    size_t applied_count, deferred_count;
+    unw_cursor_t current, after_first_step;
+    const struct mp_cfi_rule *deferred[MP_CFI_MAX_DEFERRED]; /* steps that libunwind has not made */
+};
+
+/* known has a bit for each register whose value is given, and includes MP_PC and MP_SP. */
+void mp_cfi_cursor_start(struct mp_cfi_cursor *cursor, const struct mp_registers *registers,
+                         uint32_t known);
+/* Moves to the caller. False if that needs a lost register or memory outside the copy; the cursor
+ * must then be started again. */
+bool mp_cfi_cursor_step(struct mp_cfi_cursor *cursor, const struct mp_cfi_rule *rule);
 
 #endif

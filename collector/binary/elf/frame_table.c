@@ -1,46 +1,45 @@
-#include "binary/elf/eh_frame.h"
+#include "binary/elf/frame_table.h"
+
+#include "util/radix_sort.h"
+#include "util/search.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
-#include <gelf.h>
 #include <string.h>
 
-/* A place in a section that is loaded at a link address. */
-struct cursor {
-    const uint8_t *at, *end;
-    const uint8_t *section;
-    uint64_t section_address;
+struct indexed_fde {
+    struct mp_extent code;
+    Dwarf_Off offset;
 };
 
-static Elf_Scn *find_section(Elf *elf, const char *wanted, GElf_Shdr *header)
-{
-    size_t names;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (!gelf_getshdr(section, header) || header->sh_type == SHT_NOBITS)
-            continue;
-        if (g_strcmp0(elf_strptr(elf, names, header->sh_name), wanted) == 0)
-            return section;
-    }
-    return NULL;
-}
+/* Either .eh_frame or .debug_frame. */
+struct frame_table {
+    const unsigned char *ident;
+    Elf_Data *data; /* NULL if the file has no such section */
+    uint64_t address;
+    bool is_eh_frame;
+    GArray *fdes; /* struct indexed_fde, by start */
 
-/* Reads the fixed-width DW_EH_PE encodings, which are all that linkers emit for addresses. */
-static bool read_encoded(struct cursor *cursor, uint8_t encoding, uint64_t *value)
+    /* The CIE that was read last. Most FDEs have the same one as their neighbour. */
+    Dwarf_Off cie_offset;
+    Dwarf_CFI_Entry cie;
+    uint8_t address_encoding;
+};
+
+/* Reads the fixed-width DW_EH_PE encodings, which are all that linkers emit for addresses.
+ * `here` is the link address of the first byte. */
+static bool read_encoded(struct mp_bytes *bytes, uint8_t encoding, uint64_t here, uint64_t *value)
 {
     static const uint8_t widths[8] = {
         [DW_EH_PE_absptr] = 8, [DW_EH_PE_udata2] = 2, [DW_EH_PE_udata4] = 4, [DW_EH_PE_udata8] = 8};
     int width = widths[encoding & 7];
-    if (width == 0 || cursor->end - cursor->at < width)
+    if (width == 0 || !mp_bytes_skip(bytes, width))
         return false;
     *value = 0;
-    memcpy(value, cursor->at, width);
+    memcpy(value, bytes->at - width, width);
     if ((encoding & DW_EH_PE_signed) && width < 8 && *value >> (8 * width - 1))
         *value |= UINT64_MAX << (8 * width);
     if ((encoding & 0x70) == DW_EH_PE_pcrel)
-        *value += cursor->section_address + (uint64_t)(cursor->at - cursor->section);
-    cursor->at += width;
+        *value += here;
     return true;
 }
 
@@ -49,132 +48,151 @@ static uint8_t address_encoding(const Dwarf_CIE *cie)
     if (cie->augmentation[0] != 'z' || !cie->augmentation_data)
         return DW_EH_PE_absptr;
     const uint8_t *data = cie->augmentation_data;
-    struct cursor cursor = {data, data + cie->augmentation_data_size, data, 0};
-    for (const char *letter = cie->augmentation + 1; *letter && cursor.at < cursor.end; letter++) {
+    struct mp_bytes bytes = {data, data + cie->augmentation_data_size};
+    for (const char *letter = cie->augmentation + 1; *letter && bytes.at < bytes.end; letter++) {
         uint64_t personality;
         if (*letter == 'R')
-            return *cursor.at;
+            return *bytes.at;
         if (*letter == 'L')
-            cursor.at++;
-        else if (*letter == 'P' && !read_encoded(&cursor, *cursor.at++, &personality))
+            bytes.at++;
+        else if (*letter == 'P' && !read_encoded(&bytes, *bytes.at++, 0, &personality))
             return DW_EH_PE_omit;
     }
     return DW_EH_PE_absptr;
 }
 
-static bool read_eh_frame_address(Elf *elf, uint64_t *address)
+/* Returns the offset of the next entry; 0 at the end, or if this one is damaged. */
+static Dwarf_Off read_entry(const struct frame_table *table, Dwarf_Off offset,
+                            Dwarf_CFI_Entry *entry)
 {
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-        if (segment.p_type != PT_GNU_EH_FRAME)
-            continue;
-        Elf_Data *data = elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, 12, ELF_T_BYTE);
-        if (!data)
-            return false;
-        const uint8_t *header = data->d_buf; /* a version, three encodings, then the address */
-        struct cursor cursor = {header + 4, header + data->d_size, header, segment.p_vaddr};
-        return read_encoded(&cursor, header[1], address);
-    }
-    return false;
+    Dwarf_Off next;
+    if (!table->data || offset >= table->data->d_size ||
+        dwarf_next_cfi(table->ident, table->data, table->is_eh_frame, offset, &next, entry) != 0)
+        return 0;
+    return next;
 }
 
-static Elf_Data *read_eh_frame(Elf *elf, uint64_t *address)
+static bool load_cie(struct frame_table *table, Dwarf_Off offset)
 {
-    GElf_Shdr header;
-    Elf_Scn *section = find_section(elf, ".eh_frame", &header);
-    if (section) {
-        *address = header.sh_addr;
-        return elf_rawdata(section, NULL);
+    Dwarf_CFI_Entry entry;
+    if (offset == table->cie_offset)
+        return true;
+    if (!read_entry(table, offset, &entry) || !dwarf_cfi_cie_p(&entry))
+        return false;
+    table->cie_offset = offset;
+    table->cie = entry;
+    table->address_encoding = address_encoding(&entry.cie);
+    return true;
+}
+
+/* Reads the start of an FDE, and loads its CIE. *rest is what follows. */
+static bool read_code_range(struct frame_table *table, const Dwarf_CFI_Entry *entry,
+                            struct mp_extent *code, struct mp_bytes *rest)
+{
+    if (dwarf_cfi_cie_p(entry) || !load_cie(table, entry->fde.CIE_pointer))
+        return false;
+    *rest = (struct mp_bytes){entry->fde.start, entry->fde.end};
+    uint64_t here = table->address + (uint64_t)(rest->at - (const uint8_t *)table->data->d_buf);
+    uint64_t length;
+    if (!read_encoded(rest, table->address_encoding, here, &code->start) ||
+        !read_encoded(rest, table->address_encoding & 0x0f, 0, &length))
+        return false;
+    code->end = code->start + length;
+    return code->end > code->start;
+}
+
+/* The linker's own index is not used, since static executables and .debug_frame have none.
+ * Large libraries have 100,000 entries, hence the radix sort. */
+static void index_fdes(struct frame_table *table)
+{
+    g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct indexed_fde));
+    Dwarf_CFI_Entry entry;
+    for (Dwarf_Off at = 0, next; (next = read_entry(table, at, &entry)) > at; at = next) {
+        struct indexed_fde fde = {.offset = at};
+        struct mp_bytes rest;
+        if (read_code_range(table, &entry, &fde.code, &rest))
+            g_array_append_val(found, fde);
     }
-    if (!read_eh_frame_address(elf, address))
+    const struct indexed_fde *fdes = (const void *)found->data;
+    g_autofree struct mp_keyed *order = g_new(struct mp_keyed, found->len);
+    for (guint i = 0; i < found->len; i++)
+        order[i] = (struct mp_keyed){fdes[i].code.start, i};
+    mp_sort_keyed(order, found->len);
+    table->fdes = g_array_set_size(g_array_new(false, false, sizeof *fdes), found->len);
+    for (guint i = 0; i < found->len; i++)
+        g_array_index(table->fdes, struct indexed_fde, i) = fdes[order[i].index];
+}
+
+/* For a file without section headers. */
+static Elf_Data *find_eh_frame_by_segment(const struct mp_image *image, uint64_t *address)
+{
+    const GElf_Phdr *segment = mp_image_segment(image, PT_GNU_EH_FRAME);
+    uint8_t header[12]; /* a version, three encodings, then the address */
+    struct mp_bytes bytes = {header + 4, header + sizeof header};
+    if (!segment || mp_image_read(image, segment->p_vaddr, header, sizeof header) < sizeof header ||
+        !read_encoded(&bytes, header[1], segment->p_vaddr + 4, address))
         return NULL;
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-        uint64_t offset = *address - segment.p_vaddr;
-        if (segment.p_type == PT_LOAD && offset < segment.p_filesz)
-            return elf_getdata_rawchunk(elf, (int64_t)(segment.p_offset + offset),
-                                        segment.p_filesz - offset, ELF_T_BYTE);
-    }
-    return NULL;
+    return mp_image_read_to_end(image, *address);
 }
 
-void mp_frame_section_list(Elf *elf, GArray *extents)
+static void free_table(void *pointer)
 {
-    uint64_t address;
-    Elf_Data *data = read_eh_frame(elf, &address);
-    const unsigned char *ident = (const unsigned char *)elf_getident(elf, NULL);
-    if (!data || !data->d_buf || !ident)
-        return;
-    Dwarf_CFI_Entry entry, common;
-    Dwarf_Off next, unused;
-    for (Dwarf_Off at = 0; dwarf_next_cfi(ident, data, true, at, &next, &entry) == 0; at = next) {
-        if (dwarf_cfi_cie_p(&entry) || entry.fde.CIE_pointer >= data->d_size ||
-            dwarf_next_cfi(ident, data, true, entry.fde.CIE_pointer, &unused, &common) != 0 ||
-            !dwarf_cfi_cie_p(&common))
-            continue;
-        uint8_t encoding = address_encoding(&common.cie);
-        struct cursor cursor = {entry.fde.start, entry.fde.end, data->d_buf, address};
-        uint64_t start, length;
-        if (read_encoded(&cursor, encoding, &start) &&
-            read_encoded(&cursor, encoding & 0x0f, &length) && start + length > start)
-            g_array_append_vals(extents, &(struct mp_extent){start, start + length}, 1);
-    }
+    struct frame_table *table = pointer;
+    g_array_unref(table->fdes);
+    g_free(table);
 }
 
-bool mp_frame_section_is_named(Elf *elf)
+static struct frame_table *get_table(struct mp_image *image, enum mp_image_cache which)
 {
+    struct frame_table *table = mp_image_cache(image, which);
+    if (table)
+        return table;
+    table = g_new(struct frame_table, 1);
+    *table = (struct frame_table){.ident = mp_image_header(image)->e_ident,
+                                  .is_eh_frame = which == MP_IMAGE_EH_FRAME,
+                                  .cie_offset = DW_CIE_ID_64};
     GElf_Shdr header;
-    return find_section(elf, ".eh_frame", &header) != NULL;
+    table->data =
+        mp_image_section_data(image, table->is_eh_frame ? ".eh_frame" : ".debug_frame", &header);
+    if (table->data)
+        table->address = header.sh_addr;
+    else if (table->is_eh_frame)
+        table->data = find_eh_frame_by_segment(image, &table->address);
+    index_fdes(table);
+    return mp_image_set_cache(image, which, table, free_table);
 }
 
-static struct mp_isolated_section isolate(Elf *elf, const char *name, const Elf_Data *data,
-                                          uint64_t address)
+static const struct indexed_fde *find_indexed(const struct frame_table *table, uint64_t address)
 {
-    struct front {
-        Elf64_Ehdr header;
-        Elf64_Shdr sections[3];
-        char names[16];
-    } front = {0};
-    if (!data || !data->d_buf || !gelf_getehdr(elf, &front.header))
-        return (struct mp_isolated_section){0};
-    g_strlcpy(front.names + 1, name, sizeof front.names - 1);
-    front.header.e_phoff = front.header.e_phnum = 0;
-    front.header.e_shoff = offsetof(struct front, sections);
-    front.header.e_shnum = G_N_ELEMENTS(front.sections);
-    front.header.e_shstrndx = 1;
-    front.sections[1] = (Elf64_Shdr){.sh_type = SHT_STRTAB,
-                                     .sh_offset = offsetof(struct front, names),
-                                     .sh_size = sizeof front.names};
-    front.sections[2] = (Elf64_Shdr){.sh_name = 1,
-                                     .sh_addr = address,
-                                     .sh_type = SHT_PROGBITS,
-                                     .sh_offset = sizeof front,
-                                     .sh_size = data->d_size};
-    size_t size = sizeof front + data->d_size;
-    char *file = g_malloc(size);
-    memcpy(file, &front, sizeof front);
-    memcpy(file + sizeof front, data->d_buf, data->d_size);
-    return (struct mp_isolated_section){elf_memory(file, size), file};
+    size_t count = MP_COUNT_UP_TO(table->fdes, struct indexed_fde, code.start, address);
+    const struct indexed_fde *fde =
+        count ? &g_array_index(table->fdes, struct indexed_fde, count - 1) : NULL;
+    return fde && address < fde->code.end ? fde : NULL;
 }
 
-struct mp_isolated_section mp_frame_section_isolate_eh(Elf *elf)
+const struct mp_extent *mp_frame_table_extent(struct mp_image *image, uint64_t address)
 {
-    uint64_t address = 0;
-    const Elf_Data *data = read_eh_frame(elf, &address);
-    return isolate(elf, ".eh_frame", data, address);
+    const struct indexed_fde *fde = find_indexed(get_table(image, MP_IMAGE_EH_FRAME), address);
+    return fde ? &fde->code : NULL;
 }
 
-struct mp_isolated_section mp_frame_section_isolate_debug(Elf *elf)
+static bool find_in(struct frame_table *table, uint64_t address, struct mp_fde *fde)
 {
-    GElf_Shdr header;
-    Elf_Scn *section = find_section(elf, ".debug_frame", &header);
-    if (!section || ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0))
-        return (struct mp_isolated_section){0};
-    return isolate(elf, ".debug_frame", elf_getdata(section, NULL), 0);
+    const struct indexed_fde *indexed = find_indexed(table, address);
+    Dwarf_CFI_Entry entry;
+    if (!indexed || !read_entry(table, indexed->offset, &entry) ||
+        !read_code_range(table, &entry, &fde->code, &fde->instructions))
+        return false;
+    fde->cie = table->cie.cie;
+    uint64_t augmentation_bytes = fde->cie.fde_augmentation_data_size;
+    return (fde->cie.augmentation[0] != 'z' ||
+            mp_bytes_read_leb128(&fde->instructions, &augmentation_bytes)) &&
+           mp_bytes_skip(&fde->instructions, augmentation_bytes);
 }
 
-void mp_isolated_section_close(struct mp_isolated_section *section)
+/* Go, and C built without unwind tables, have .eh_frame for their start-up code at most. */
+bool mp_frame_table_find(struct mp_image *image, uint64_t address, struct mp_fde *fde)
 {
-    elf_end(section->elf);
-    g_free(section->bytes);
+    return find_in(get_table(image, MP_IMAGE_EH_FRAME), address, fde) ||
+           find_in(get_table(image, MP_IMAGE_DEBUG_FRAME), address, fde);
 }

@@ -1,30 +1,51 @@
-/* eh_frame.h: finding an ELF file's call frame information, and the code that it covers. */
-#ifndef MP_EH_FRAME_H
-#define MP_EH_FRAME_H
+/* frame_table.h: finds a function's entry (FDE) in the call frame information (CFI) of an ELF file.
+ * Each section is indexed on first use, and the image owns the index and the results.
+ * Use from one thread at a time. */
+#ifndef MP_FRAME_TABLE_H
+#define MP_FRAME_TABLE_H
 
-#include <glib.h>
-#include <libelf.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "binary/elf/image.h"
+
+#include <elfutils/libdw.h>
 
 struct mp_extent {
     uint64_t start, end;
 };
 
-/* Appends a struct mp_extent for each entry of .eh_frame, which needs no section headers. */
-void mp_frame_section_list(Elf *elf, GArray *extents);
-
-bool mp_frame_section_is_named(Elf *elf); /* whether a section header names .eh_frame */
-
-/* An ELF file in memory that holds one section of another. Given the original, libdw would read
- * and inflate every debug section, or read the whole file to find an unnamed .eh_frame. */
-struct mp_isolated_section {
-    Elf *elf; /* NULL if there was no such section */
-    char *bytes;
+/* Untrusted bytes that have not been read yet. */
+struct mp_bytes {
+    const uint8_t *at, *end;
 };
 
-struct mp_isolated_section mp_frame_section_isolate_eh(Elf *elf);
-struct mp_isolated_section mp_frame_section_isolate_debug(Elf *elf);
-void mp_isolated_section_close(struct mp_isolated_section *section);
+struct mp_fde {
+    struct mp_extent code; /* link addresses */
+    Dwarf_CIE cie;         /* the part that it shares with other functions */
+    struct mp_bytes instructions;
+};
+
+/* The code of the .eh_frame entry that covers a link address; NULL if there is none. */
+const struct mp_extent *mp_frame_table_extent(struct mp_image *image, uint64_t address);
+/* Looks in .eh_frame, which needs no section headers, and then in .debug_frame. */
+bool mp_frame_table_find(struct mp_image *image, uint64_t address, struct mp_fde *fde);
+
+/* Both return false if there are too few bytes. */
+static inline bool mp_bytes_skip(struct mp_bytes *bytes, uint64_t count)
+{
+    if (bytes->at > bytes->end || count > (size_t)(bytes->end - bytes->at))
+        return false;
+    bytes->at += count;
+    return true;
+}
+
+static inline bool mp_bytes_read_leb128(struct mp_bytes *bytes, uint64_t *value)
+{
+    *value = 0;
+    for (unsigned shift = 0; shift < 64 && bytes->at < bytes->end; shift += 7) {
+        *value |= (uint64_t)(*bytes->at & 0x7f) << shift;
+        if (!(*bytes->at++ & 0x80))
+            return true;
+    }
+    return false;
+}
 
 #endif

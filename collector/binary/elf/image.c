@@ -1,76 +1,28 @@
 #include "binary/elf/image.h"
 
-#include "binary/decode/control_flow.h"
-#include "binary/decode/instruction.h"
-#include "binary/elf/bounds.h"
-#include "binary/elf/cfi.h"
-
-#include <gelf.h>
+#include <elfutils/libdwelf.h>
 #include <glib.h>
-#include <string.h>
 #include <unistd.h>
-
-enum { MAX_NOTE_BYTES = 1 << 16, RECENT_INSTRUCTIONS = 61 };
-
-struct recent_instruction {
-    uint64_t address;
-    bool is_valid;
-    struct mp_instruction decoded;
-};
 
 struct mp_image {
     int fd;
+    bool owns_fd;
     Elf *elf;
     GElf_Ehdr header;
-    GArray *segments; /* GElf_Phdr, the loadable ones */
-    GElf_Phdr tls;
-    bool has_interpreter;
+    GArray *loadable, *other_segments; /* GElf_Phdr */
     char *build_id;
-    struct mp_bounds *bounds;
-    struct mp_frame_rules *frame_rules;
-    struct mp_control_flows *functions;
-    struct recent_instruction *recent; /* by address modulo their number */
+    struct {
+        void *data;
+        void (*destroy)(void *data);
+    } caches[MP_IMAGE_CACHE_COUNT];
 };
 
-static char *to_hexadecimal(const uint8_t *bytes, size_t count)
+char *mp_build_id_to_hex(const void *bytes, size_t count)
 {
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < count; i++)
-        g_string_append_printf(text, "%02x", bytes[i]);
+        g_string_append_printf(text, "%02x", ((const uint8_t *)bytes)[i]);
     return g_string_free(text, false);
-}
-
-static char *read_build_id(Elf *elf, const GElf_Phdr *notes)
-{
-    Elf_Data *data =
-        elf_getdata_rawchunk(elf, (int64_t)notes->p_offset, MIN(notes->p_filesz, MAX_NOTE_BYTES),
-                             notes->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
-    if (!data)
-        return NULL;
-    const uint8_t *bytes = data->d_buf;
-    GElf_Nhdr note;
-    size_t name, value;
-    for (size_t at = 0; (at = gelf_getnote(data, at, &note, &name, &value)) != 0;)
-        if (note.n_type == NT_GNU_BUILD_ID && note.n_descsz > 0 &&
-            note.n_namesz == sizeof ELF_NOTE_GNU &&
-            memcmp(bytes + name, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0)
-            return to_hexadecimal(bytes + value, note.n_descsz);
-    return NULL;
-}
-
-static void read_program_headers(struct mp_image *image)
-{
-    GElf_Phdr header;
-    for (int i = 0; i < image->header.e_phnum && gelf_getphdr(image->elf, i, &header); i++) {
-        if (header.p_type == PT_LOAD && header.p_vaddr + header.p_memsz > header.p_vaddr)
-            g_array_append_val(image->segments, header);
-        else if (header.p_type == PT_TLS)
-            image->tls = header;
-        else if (header.p_type == PT_INTERP)
-            image->has_interpreter = true;
-        else if (header.p_type == PT_NOTE && !image->build_id)
-            image->build_id = read_build_id(image->elf, &header);
-    }
 }
 
 /* No linker compresses the section names. If a corrupt file claims so, libelf leaks a copy of
@@ -86,38 +38,73 @@ static void distrust_compressed_names(Elf *elf)
     }
 }
 
+static struct mp_image *open_file(int fd, bool owns_fd)
+{
+    struct mp_image *image = g_new(struct mp_image, 1);
+    elf_version(EV_CURRENT);
+    /* Not ELF_C_READ_MMAP: truncating a mapped file would kill the collector with SIGBUS. */
+    *image = (struct mp_image){.fd = fd,
+                               .owns_fd = owns_fd,
+                               .elf = elf_begin(fd, ELF_C_READ, NULL),
+                               .loadable = g_array_new(false, false, sizeof(GElf_Phdr)),
+                               .other_segments = g_array_new(false, false, sizeof(GElf_Phdr))};
+    if (!gelf_getehdr(image->elf, &image->header)) {
+        mp_image_close(image);
+        return NULL;
+    }
+    distrust_compressed_names(image->elf);
+    GElf_Phdr segment;
+    for (int i = 0; i < image->header.e_phnum && gelf_getphdr(image->elf, i, &segment); i++) {
+        if (segment.p_type != PT_LOAD)
+            g_array_append_val(image->other_segments, segment);
+        else if (segment.p_vaddr + segment.p_memsz > segment.p_vaddr)
+            g_array_append_val(image->loadable, segment);
+    }
+    const void *id;
+    ssize_t id_bytes = dwelf_elf_gnu_build_id(image->elf, &id);
+    image->build_id = id_bytes > 0 ? mp_build_id_to_hex(id, id_bytes) : NULL;
+    return image;
+}
+
 struct mp_image *mp_image_open(int fd, struct mp_error *err)
 {
-    elf_version(EV_CURRENT);
-    struct mp_image *image = g_new0(struct mp_image, 1);
-    image->fd = fd;
-    image->segments = g_array_new(false, false, sizeof(GElf_Phdr));
-    /* Not ELF_C_READ_MMAP: truncating a mapped file would kill the collector with SIGBUS. */
-    image->elf = elf_begin(fd, ELF_C_READ, NULL);
-    bool is_elf = image->elf && gelf_getehdr(image->elf, &image->header);
-    if (is_elf) {
-        distrust_compressed_names(image->elf);
-        read_program_headers(image);
-    }
-    if (image->segments->len > 0)
+    struct mp_image *image = open_file(fd, false);
+    if (image && image->loadable->len > 0)
         return image;
-    mp_fail(err, NULL, is_elf ? "the ELF file has no loadable segment" : "not an ELF file");
+    mp_fail(err, NULL, image ? "the ELF file has no loadable segment" : "not an ELF file");
     mp_image_close(image);
     return NULL;
+}
+
+struct mp_image *mp_image_adopt(int fd)
+{
+    return fd >= 0 ? open_file(fd, true) : NULL;
 }
 
 void mp_image_close(struct mp_image *image)
 {
     if (!image)
         return;
-    mp_control_flows_close(image->functions);
-    mp_frame_rules_close(image->frame_rules);
-    mp_bounds_close(image->bounds);
+    for (int i = 0; i < MP_IMAGE_CACHE_COUNT; i++)
+        if (image->caches[i].data)
+            image->caches[i].destroy(image->caches[i].data);
     elf_end(image->elf);
-    g_array_unref(image->segments);
-    g_free(image->recent);
+    if (image->owns_fd)
+        close(image->fd);
+    g_array_unref(image->loadable);
+    g_array_unref(image->other_segments);
     g_free(image->build_id);
     g_free(image);
+}
+
+Elf *mp_image_elf(const struct mp_image *image)
+{
+    return image->elf;
+}
+
+const GElf_Ehdr *mp_image_header(const struct mp_image *image)
+{
+    return &image->header;
 }
 
 const char *mp_image_build_id(const struct mp_image *image)
@@ -125,9 +112,23 @@ const char *mp_image_build_id(const struct mp_image *image)
     return image->build_id;
 }
 
+bool mp_image_is_fixed(const struct mp_image *image)
+{
+    return image->header.e_type == ET_EXEC;
+}
+
+const GElf_Phdr *mp_image_segment(const struct mp_image *image, GElf_Word type)
+{
+    const GArray *segments = type == PT_LOAD ? image->loadable : image->other_segments;
+    for (guint i = 0; i < segments->len; i++)
+        if (g_array_index(segments, GElf_Phdr, i).p_type == type)
+            return &g_array_index(segments, GElf_Phdr, i);
+    return NULL;
+}
+
 bool mp_image_has_interpreter(const struct mp_image *image)
 {
-    return image->has_interpreter;
+    return mp_image_segment(image, PT_INTERP) != NULL;
 }
 
 bool mp_image_bias(const struct mp_image *image, uint64_t start, uint64_t file_offset,
@@ -135,8 +136,8 @@ bool mp_image_bias(const struct mp_image *image, uint64_t start, uint64_t file_o
 {
     uint64_t page_mask = ~((uint64_t)getpagesize() - 1);
     int best_fit = -1;
-    for (guint i = 0; i < image->segments->len; i++) {
-        const GElf_Phdr *segment = &g_array_index(image->segments, GElf_Phdr, i);
+    for (guint i = 0; i < image->loadable->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(image->loadable, GElf_Phdr, i);
         uint64_t first_page = segment->p_offset & page_mask;
         if (file_offset < first_page || file_offset >= segment->p_offset + segment->p_filesz)
             continue;
@@ -155,44 +156,17 @@ void mp_image_span(const struct mp_image *image, uint64_t *start, uint64_t *end)
 {
     *start = UINT64_MAX;
     *end = 0;
-    for (guint i = 0; i < image->segments->len; i++) {
-        const GElf_Phdr *segment = &g_array_index(image->segments, GElf_Phdr, i);
+    for (guint i = 0; i < image->loadable->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(image->loadable, GElf_Phdr, i);
         *start = MIN(*start, segment->p_vaddr);
         *end = MAX(*end, segment->p_vaddr + segment->p_memsz);
     }
 }
 
-bool mp_image_tls_block(const struct mp_image *image, uint64_t *distance, uint64_t *size)
-{
-    const GElf_Phdr *tls = &image->tls;
-    if (tls->p_memsz == 0)
-        return false;
-    /* The thread pointer is aligned, and the block keeps its link address's misalignment. */
-    uint64_t padding = -(tls->p_vaddr + tls->p_memsz) & (MAX(tls->p_align, 1) - 1);
-    *distance = tls->p_memsz + padding;
-    *size = tls->p_memsz;
-    return true;
-}
-
-bool mp_image_is_decodable(const struct mp_image *image)
-{
-    return image->header.e_machine == EM_X86_64 && image->header.e_ident[EI_CLASS] == ELFCLASS64;
-}
-
-bool mp_image_is_fixed(const struct mp_image *image)
-{
-    return image->header.e_type == ET_EXEC;
-}
-
-uint64_t mp_image_entry_point(const struct mp_image *image)
-{
-    return image->header.e_entry;
-}
-
 static const GElf_Phdr *segment_holding(const struct mp_image *image, uint64_t address)
 {
-    for (guint i = 0; i < image->segments->len; i++) {
-        const GElf_Phdr *segment = &g_array_index(image->segments, GElf_Phdr, i);
+    for (guint i = 0; i < image->loadable->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(image->loadable, GElf_Phdr, i);
         if (address - segment->p_vaddr < segment->p_filesz)
             return segment;
     }
@@ -210,18 +184,14 @@ size_t mp_image_read(const struct mp_image *image, uint64_t address, void *buffe
     return got < 0 ? 0 : (size_t)got;
 }
 
-const struct mp_instruction *mp_image_decode(struct mp_image *image, uint64_t address)
+Elf_Data *mp_image_read_to_end(const struct mp_image *image, uint64_t address)
 {
-    if (!image->recent)
-        image->recent = g_new0(struct recent_instruction, RECENT_INSTRUCTIONS);
-    struct recent_instruction *recent = &image->recent[address % RECENT_INSTRUCTIONS];
-    if (!recent->is_valid || recent->address != address) {
-        uint8_t bytes[MP_MAX_INSTRUCTION_BYTES];
-        size_t size = mp_image_read(image, address, bytes, sizeof bytes);
-        recent->address = address;
-        recent->is_valid = mp_instruction_decode(bytes, size, address, &recent->decoded);
-    }
-    return recent->is_valid ? &recent->decoded : NULL;
+    const GElf_Phdr *segment = segment_holding(image, address);
+    if (!segment)
+        return NULL;
+    uint64_t offset = address - segment->p_vaddr;
+    return elf_getdata_rawchunk(image->elf, (int64_t)(segment->p_offset + offset),
+                                segment->p_filesz - offset, ELF_T_BYTE);
 }
 
 bool mp_image_is_constant(const struct mp_image *image, uint64_t address)
@@ -230,23 +200,71 @@ bool mp_image_is_constant(const struct mp_image *image, uint64_t address)
     return segment && !(segment->p_flags & PF_W);
 }
 
-struct mp_bounds *mp_image_bounds(struct mp_image *image)
+Elf_Scn *mp_image_next_section(const struct mp_image *image, Elf_Scn *previous, GElf_Shdr *header)
 {
-    if (!image->bounds)
-        image->bounds = mp_bounds_open(image->elf);
-    return image->bounds;
+    for (Elf_Scn *section = previous; image && (section = elf_nextscn(image->elf, section));)
+        if (gelf_getshdr(section, header))
+            return section;
+    return NULL;
 }
 
-struct mp_frame_rules *mp_image_frame_rules(struct mp_image *image)
+/* Searches by name, or by type if name is NULL. */
+static Elf_Scn *find_section(const struct mp_image *image, const char *name, GElf_Word type,
+                             GElf_Shdr *header)
 {
-    if (!image->frame_rules)
-        image->frame_rules = mp_frame_rules_open(image->elf);
-    return image->frame_rules;
+    GElf_Shdr ignored;
+    header = header ? header : &ignored;
+    for (Elf_Scn *section = NULL; (section = mp_image_next_section(image, section, header));)
+        if (header->sh_type != SHT_NOBITS &&
+            (name ? g_strcmp0(mp_image_section_name(image, header), name) == 0
+                  : header->sh_type == type))
+            return section;
+    return NULL;
 }
 
-struct mp_control_flows *mp_image_functions(struct mp_image *image)
+Elf_Scn *mp_image_section(const struct mp_image *image, const char *name, GElf_Shdr *header)
 {
-    if (!image->functions)
-        image->functions = mp_control_flows_open(image);
-    return image->functions;
+    return find_section(image, name, SHT_NULL, header);
+}
+
+Elf_Scn *mp_image_section_of_type(const struct mp_image *image, GElf_Word type, GElf_Shdr *header)
+{
+    return find_section(image, NULL, type, header);
+}
+
+Elf_Data *mp_image_section_data(const struct mp_image *image, const char *name, GElf_Shdr *header)
+{
+    GElf_Shdr ignored;
+    header = header ? header : &ignored;
+    Elf_Scn *section = mp_image_section(image, name, header);
+    if (!section || ((header->sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0))
+        return NULL;
+    Elf_Data *data = elf_getdata(section, NULL);
+    return data && data->d_buf ? data : NULL;
+}
+
+const char *mp_image_section_name(const struct mp_image *image, const GElf_Shdr *header)
+{
+    size_t names;
+    if (elf_getshdrstrndx(image->elf, &names) != 0)
+        return NULL;
+    return elf_strptr(image->elf, names, header->sh_name);
+}
+
+bool mp_image_has_dwarf(const struct mp_image *image)
+{
+    return mp_image_section(image, ".debug_info", NULL) ||
+           mp_image_section(image, ".zdebug_info", NULL);
+}
+
+void *mp_image_cache(const struct mp_image *image, enum mp_image_cache which)
+{
+    return image->caches[which].data;
+}
+
+void *mp_image_set_cache(struct mp_image *image, enum mp_image_cache which, void *cache,
+                         void (*destroy)(void *cache))
+{
+    image->caches[which].destroy = destroy;
+    return image->caches[which].data = cache;
 }

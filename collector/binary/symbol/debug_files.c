@@ -11,9 +11,9 @@
 struct mp_debug {
     struct mp_credentials owner;
     const struct mp_debug_search *search;
-    struct mp_elf_file *binary, *separate;
-    struct mp_elf_file *shared; /* what dwz factored out of a package's debug files */
-    char *dwarf_path;           /* of the file that holds the DWARF */
+    struct mp_image *binary, *separate;
+    struct mp_image *shared; /* what dwz factored out of a package's debug files */
+    char *dwarf_path;        /* of the file that holds the DWARF */
     Dwarf *dwarf, *shared_dwarf;
     bool dwarf_tried;
 };
@@ -35,15 +35,15 @@ static bool has_crc(int fd, GElf_Word expected)
     return count == 0 && crc == expected;
 }
 
-static struct mp_elf_file *open_if_wanted(int fd, const struct wanted *wanted)
+static struct mp_image *open_if_wanted(int fd, const struct wanted *wanted)
 {
-    struct mp_elf_file *file = mp_elf_file_open(fd);
+    struct mp_image *file = mp_image_adopt(fd);
     if (!file)
         return NULL;
-    if (wanted->build_id ? g_strcmp0(file->build_id, wanted->build_id) == 0
+    if (wanted->build_id ? g_strcmp0(mp_image_build_id(file), wanted->build_id) == 0
                          : has_crc(fd, wanted->crc))
         return file;
-    mp_elf_file_close(file);
+    mp_image_close(file);
     return NULL;
 }
 
@@ -76,21 +76,20 @@ static GPtrArray *candidate_paths(const struct mp_debug *debug, const char *buil
     return paths;
 }
 
-static bool adds_names(const struct mp_debug *debug, const struct mp_elf_file *file)
+static bool adds_names(const struct mp_debug *debug, const struct mp_image *file)
 {
-    GElf_Shdr header;
-    return mp_elf_file_has_dwarf(file) || mp_elf_file_section(file, ".debug_str", &header) ||
-           (mp_elf_file_section_of_type(file, SHT_SYMTAB, &header) &&
-            !mp_elf_file_section_of_type(debug->binary, SHT_SYMTAB, &header));
+    return mp_image_has_dwarf(file) || mp_image_section(file, ".debug_str", NULL) ||
+           (mp_image_section_of_type(file, SHT_SYMTAB, NULL) &&
+            !mp_image_section_of_type(debug->binary, SHT_SYMTAB, NULL));
 }
 
 /* If found_path is not NULL, it is replaced by the path at which the file was found. */
-static struct mp_elf_file *find_file(const struct mp_debug *debug, const struct wanted *wanted,
-                                     const char *referrer, const char *link, char **found_path)
+static struct mp_image *find_file(const struct mp_debug *debug, const struct wanted *wanted,
+                                  const char *referrer, const char *link, char **found_path)
 {
     g_autoptr(GPtrArray) paths = candidate_paths(debug, wanted->build_id, referrer, link);
     for (size_t i = 0; i < paths->len; i++) {
-        struct mp_elf_file *file =
+        struct mp_image *file =
             open_if_wanted(mp_credentials_open(&debug->owner, paths->pdata[i]), wanted);
         if (file && adds_names(debug, file)) {
             if (found_path) {
@@ -99,7 +98,7 @@ static struct mp_elf_file *find_file(const struct mp_debug *debug, const struct 
             }
             return file;
         }
-        mp_elf_file_close(file);
+        mp_image_close(file);
     }
     if (!debug->search->fetch || !wanted->build_id)
         return NULL;
@@ -115,13 +114,13 @@ struct mp_debug *mp_debug_open(int fd, const char *path, const char *build_id,
     debug->owner = *owner;
     debug->search = search;
     debug->dwarf_path = g_strdup(path);
-    debug->binary = build_id ? open_if_wanted(fd, &wanted) : mp_elf_file_open(fd);
+    debug->binary = build_id ? open_if_wanted(fd, &wanted) : mp_image_adopt(fd);
     const char *link = NULL;
     if (debug->binary) {
-        wanted.build_id = debug->binary->build_id;
-        link = dwelf_elf_gnu_debuglink(debug->binary->elf, &wanted.crc);
+        wanted.build_id = mp_image_build_id(debug->binary);
+        link = dwelf_elf_gnu_debuglink(mp_image_elf(debug->binary), &wanted.crc);
     }
-    if (!mp_elf_file_has_dwarf(debug->binary))
+    if (!mp_image_has_dwarf(debug->binary))
         debug->separate = find_file(debug, &wanted, path, link, &debug->dwarf_path);
     if (!debug->binary && !debug->separate)
         g_clear_pointer(&debug, mp_debug_close);
@@ -134,19 +133,19 @@ void mp_debug_close(struct mp_debug *debug)
         return;
     dwarf_end(debug->dwarf);
     dwarf_end(debug->shared_dwarf);
-    mp_elf_file_close(debug->shared);
-    mp_elf_file_close(debug->separate);
-    mp_elf_file_close(debug->binary);
+    mp_image_close(debug->shared);
+    mp_image_close(debug->separate);
+    mp_image_close(debug->binary);
     g_free(debug->dwarf_path);
     g_free(debug);
 }
 
-const struct mp_elf_file *mp_debug_binary(const struct mp_debug *debug)
+struct mp_image *mp_debug_binary(const struct mp_debug *debug)
 {
     return debug->binary;
 }
 
-const struct mp_elf_file *mp_debug_separate_file(const struct mp_debug *debug)
+const struct mp_image *mp_debug_separate_file(const struct mp_debug *debug)
 {
     return debug->separate;
 }
@@ -159,13 +158,12 @@ static bool attach_shared_dwarf(struct mp_debug *debug)
     ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(debug->dwarf, &link, &id);
     if (id_bytes <= 0)
         return id_bytes == 0;
-    g_autofree char *build_id = mp_build_id_spell(id, id_bytes);
+    g_autofree char *build_id = mp_build_id_to_hex(id, id_bytes);
     debug->shared =
         find_file(debug, &(struct wanted){.build_id = build_id}, debug->dwarf_path, link, NULL);
-    GElf_Shdr header;
-    if (!debug->shared || mp_elf_file_section(debug->shared, ".gnu_debugaltlink", &header))
+    if (!debug->shared || mp_image_section(debug->shared, ".gnu_debugaltlink", NULL))
         return false;
-    debug->shared_dwarf = dwarf_begin_elf(debug->shared->elf, DWARF_C_READ, NULL);
+    debug->shared_dwarf = dwarf_begin_elf(mp_image_elf(debug->shared), DWARF_C_READ, NULL);
     if (debug->shared_dwarf)
         dwarf_setalt(debug->dwarf, debug->shared_dwarf);
     return debug->shared_dwarf != NULL;
@@ -173,11 +171,11 @@ static bool attach_shared_dwarf(struct mp_debug *debug)
 
 Dwarf *mp_debug_dwarf(struct mp_debug *debug)
 {
-    const struct mp_elf_file *file = debug->separate ? debug->separate : debug->binary;
-    if (debug->dwarf_tried || !mp_elf_file_has_dwarf(file))
+    const struct mp_image *file = debug->separate ? debug->separate : debug->binary;
+    if (debug->dwarf_tried || !mp_image_has_dwarf(file))
         return debug->dwarf;
     debug->dwarf_tried = true;
-    debug->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    debug->dwarf = dwarf_begin_elf(mp_image_elf(file), DWARF_C_READ, NULL);
     if (debug->dwarf && !attach_shared_dwarf(debug)) {
         dwarf_end(debug->dwarf);
         debug->dwarf = NULL;

@@ -3,7 +3,7 @@
 #ifndef MP_DEBUG_FILES_H
 #define MP_DEBUG_FILES_H
 
-#include "binary/elf/elf_file.h"
+#include "binary/elf/image.h"
 #include "util/credentials.h"
 
 #include <elfutils/libdw.h>
@@ -27,8 +27,8 @@ struct mp_debug *mp_debug_open(int fd, const char *path, const char *build_id,
 void mp_debug_close(struct mp_debug *debug); /* accepts NULL */
 
 /* Either may be NULL, but not both. */
-const struct mp_elf_file *mp_debug_binary(const struct mp_debug *debug);
-const struct mp_elf_file *mp_debug_separate_file(const struct mp_debug *debug);
+struct mp_image *mp_debug_binary(const struct mp_debug *debug);
+const struct mp_image *mp_debug_separate_file(const struct mp_debug *debug);
 
 /* Reads and inflates the DWARF on first use. NULL if there is none, or it is damaged. */
 Dwarf *mp_debug_dwarf(struct mp_debug *debug);

@@ -1,6 +1,6 @@
 #include "binary/symbol/fetch.h"
 
-#include "binary/elf/elf_file.h"
+#include "binary/elf/image.h"
 #include "util/credentials.h"
 
 #include <dlfcn.h>
@@ -40,13 +40,13 @@ void mp_fetcher_free(struct mp_fetcher *fetcher)
 /* Of the files with one build id, one with DWARF is best, and one with symbols will do. */
 static void consider_file(struct mp_fetcher *fetcher, const char *path)
 {
-    struct mp_elf_file *file = mp_elf_file_open(mp_credentials_open(&fetcher->self, path));
-    GElf_Shdr header;
-    if (file && file->build_id &&
-        (mp_elf_file_has_dwarf(file) || (mp_elf_file_section_of_type(file, SHT_SYMTAB, &header) &&
-                                         !g_hash_table_contains(fetcher->paths, file->build_id))))
-        g_hash_table_insert(fetcher->paths, g_strdup(file->build_id), g_strdup(path));
-    mp_elf_file_close(file);
+    struct mp_image *file = mp_image_adopt(mp_credentials_open(&fetcher->self, path));
+    if (file && mp_image_build_id(file) &&
+        (mp_image_has_dwarf(file) ||
+         (mp_image_section_of_type(file, SHT_SYMTAB, NULL) &&
+          !g_hash_table_contains(fetcher->paths, mp_image_build_id(file)))))
+        g_hash_table_insert(fetcher->paths, g_strdup(mp_image_build_id(file)), g_strdup(path));
+    mp_image_close(file);
 }
 
 static void search_folders(struct mp_fetcher *fetcher)

@@ -1,19 +1,15 @@
 #include "binary/symbol/folds.h"
 
-#include "binary/decode/instruction.h"
+#include "binary/arch.h"
 #include "binary/symbol/demangle.h"
 
 #include <dwarf.h>
 #include <string.h>
 
-enum {
-    MOST_NAMES_SPELLED = 8,   /* hundreds of trivial functions may share one body */
-    MOST_FORWARDER_BYTES = 9, /* a landing mark and a jump */
-};
+enum { MOST_NAMES_SPELLED = 8 }; /* hundreds of trivial functions may share one body */
 
 struct mp_folds {
     struct mp_symtab *symtab;
-    struct mp_image *image;
     struct mp_scopes *scopes;
     struct mp_definitions *definitions;
     bool linker_folds;
@@ -32,64 +28,47 @@ static void free_fold(void *pointer)
 }
 
 /* GNU ld, which leaves no mark, cannot fold. */
-static bool is_from_folding_linker(const struct mp_elf_file *file)
+static bool is_from_folding_linker(const struct mp_image *file)
 {
-    GElf_Shdr header;
-    if (!file)
-        return false;
-    Elf_Scn *section = mp_elf_file_section(file, ".comment", &header);
-    const Elf_Data *comment = section ? elf_getdata(section, NULL) : NULL;
-    return mp_elf_file_section(file, ".note.gnu.gold-version", &header) ||
-           (comment && comment->d_buf &&
-            (memmem(comment->d_buf, comment->d_size, "LLD", 3) ||
-             memmem(comment->d_buf, comment->d_size, "mold ", 5)));
+    const Elf_Data *comment = mp_image_section_data(file, ".comment", NULL);
+    return mp_image_section(file, ".note.gnu.gold-version", NULL) ||
+           (comment && (memmem(comment->d_buf, comment->d_size, "LLD", 3) ||
+                        memmem(comment->d_buf, comment->d_size, "mold ", 5)));
 }
 
-/* 0 unless the function is nothing but a jump. */
-static uint64_t jump_target(const struct mp_image *image, uint64_t start)
+static void list_jumps(struct mp_folds *folds, const struct mp_image *binary)
 {
-    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
-    uint8_t bytes[MOST_FORWARDER_BYTES] = {0};
-    mp_image_read(image, start, bytes, sizeof bytes);
-    size_t at = memcmp(bytes, endbr64, sizeof endbr64) == 0 ? sizeof endbr64 : 0;
-    struct mp_instruction jump;
-    return mp_instruction_decode(bytes + at, sizeof bytes - at, start + at, &jump) &&
-                   jump.operation == MP_OP_JUMP
-               ? jump.target
-               : 0;
-}
-
-static void list_jumps(struct mp_folds *folds)
-{
-    g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    mp_symtab_list_short(folds->symtab, MOST_FORWARDER_BYTES, starts);
-    for (size_t i = 0; i < starts->len; i++) {
-        uint64_t start = g_array_index(starts, uint64_t, i);
-        void *target = GSIZE_TO_POINTER(jump_target(folds->image, start));
+    const GArray *functions = mp_symtab_functions(folds->symtab);
+    for (size_t i = 0; i < functions->len; i++) {
+        const struct mp_span *span = &g_array_index(functions, struct mp_span, i);
+        if (i > 0 && span[-1].start == span->start)
+            continue;
+        uint64_t target = mp_arch_thunk_target(binary, span->start, span->end - span->start);
+        void *key = GSIZE_TO_POINTER(target);
         if (!target)
             continue;
-        GSList *known = g_hash_table_lookup(folds->jumps, target);
-        g_hash_table_steal(folds->jumps, target);
-        g_hash_table_insert(folds->jumps, target, g_slist_prepend(known, GSIZE_TO_POINTER(start)));
+        GSList *known = g_hash_table_lookup(folds->jumps, key);
+        g_hash_table_steal(folds->jumps, key);
+        g_hash_table_insert(folds->jumps, key,
+                            g_slist_prepend(known, GSIZE_TO_POINTER(span->start)));
     }
 }
 
 struct mp_folds *mp_folds_open(const struct mp_debug *debug, struct mp_symtab *symtab,
-                               struct mp_image *image, struct mp_scopes *scopes,
-                               struct mp_definitions *definitions)
+                               struct mp_scopes *scopes, struct mp_definitions *definitions)
 {
     struct mp_folds *folds = g_new(struct mp_folds, 1);
     *folds = (struct mp_folds){
         .symtab = symtab,
-        .image = image,
         .scopes = scopes,
         .definitions = definitions,
         .linker_folds = is_from_folding_linker(mp_debug_binary(debug)) ||
                         is_from_folding_linker(mp_debug_separate_file(debug)),
         .jumps = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_slist_free),
         .by_start = g_hash_table_new_full(NULL, NULL, NULL, free_fold)};
-    if (scopes && image && mp_image_is_decodable(image))
-        list_jumps(folds);
+    const struct mp_image *binary = mp_debug_binary(debug);
+    if (scopes && binary && mp_image_is_decodable(binary))
+        list_jumps(folds, binary);
     return folds;
 }
 

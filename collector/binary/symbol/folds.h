@@ -4,7 +4,6 @@
 #ifndef MP_FOLDS_H
 #define MP_FOLDS_H
 
-#include "binary/elf/image.h"
 #include "binary/symbol/definitions.h"
 
 struct mp_twin {
@@ -25,10 +24,9 @@ struct mp_fold {
 
 struct mp_folds;
 
-/* Borrows all. image may be NULL, and so may scopes and definitions together. */
+/* Borrows all. scopes and definitions may both be NULL. */
 struct mp_folds *mp_folds_open(const struct mp_debug *debug, struct mp_symtab *symtab,
-                               struct mp_image *image, struct mp_scopes *scopes,
-                               struct mp_definitions *definitions);
+                               struct mp_scopes *scopes, struct mp_definitions *definitions);
 void mp_folds_close(struct mp_folds *folds); /* accepts NULL */
 
 /* NULL unless several functions share the code at a link address. */

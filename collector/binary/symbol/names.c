@@ -11,7 +11,6 @@ struct mp_names {
     struct mp_debug *debug;
     struct mp_symtab *symtab;
     struct mp_scopes *scopes;
-    struct mp_image *image;
     struct mp_typing *typing;
     struct mp_definitions *definitions;
     struct mp_folds *folds;
@@ -36,7 +35,6 @@ void mp_names_close(struct mp_names *names)
     mp_typing_close(names->typing);
     mp_folds_close(names->folds);
     mp_definitions_close(names->definitions);
-    mp_image_close(names->image);
     mp_scopes_close(names->scopes);
     mp_symtab_close(names->symtab);
     mp_debug_close(names->debug);
@@ -87,11 +85,7 @@ static void load_scopes(struct mp_names *names)
 
 struct mp_image *mp_names_image(struct mp_names *names)
 {
-    const struct mp_elf_file *binary = names->debug ? mp_debug_binary(names->debug) : NULL;
-    struct mp_error ignored;
-    if (!names->image && binary)
-        names->image = mp_image_open(binary->fd, &ignored);
-    return names->image;
+    return names->debug ? mp_debug_binary(names->debug) : NULL;
 }
 
 /* NULL for a module that cannot be read. */
@@ -99,8 +93,8 @@ static struct mp_folds *folds_of(struct mp_names *names)
 {
     load_scopes(names);
     if (!names->folds && names->debug)
-        names->folds = mp_folds_open(names->debug, names->symtab, mp_names_image(names),
-                                     names->scopes, names->definitions);
+        names->folds =
+            mp_folds_open(names->debug, names->symtab, names->scopes, names->definitions);
     return names->folds;
 }
 
@@ -156,8 +150,7 @@ struct mp_typing *mp_names_typing(struct mp_names *names)
 static uint64_t function_start(struct mp_names *names, uint64_t address)
 {
     struct mp_image *image = mp_names_image(names);
-    const struct mp_extent *function =
-        image ? mp_bounds_function(mp_image_bounds(image), address) : NULL;
+    const struct mp_extent *function = image ? mp_bounds_function(image, address) : NULL;
     return function ? function->start : address;
 }
 
@@ -216,30 +209,20 @@ bool mp_code_frames(struct mp_code code, GArray *frames)
     return true;
 }
 
-static uint64_t tls_template_address(Elf *elf)
-{
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-        if (segment.p_type == PT_TLS)
-            return segment.p_vaddr;
-    }
-    return 0;
-}
-
 static bool find_section(struct mp_names *names, uint64_t address, bool thread_local,
                          struct mp_symbol *data)
 {
-    const struct mp_elf_file *file = mp_debug_binary(names->debug);
+    const struct mp_image *file = mp_debug_binary(names->debug);
     if (!file)
         file = mp_debug_separate_file(names->debug);
-    uint64_t origin = thread_local ? tls_template_address(file->elf) : 0;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) ||
-            origin + address - header.sh_addr >= header.sh_size ||
+    const GElf_Phdr *tls = thread_local ? mp_image_segment(file, PT_TLS) : NULL;
+    uint64_t origin = tls ? tls->p_vaddr : 0;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = mp_image_next_section(file, section, &header));) {
+        if (!(header.sh_flags & SHF_ALLOC) || origin + address - header.sh_addr >= header.sh_size ||
             thread_local != ((header.sh_flags & SHF_TLS) != 0))
             continue;
-        const char *name = mp_elf_file_section_name(file, &header);
+        const char *name = mp_image_section_name(file, &header);
         if (!name)
             return false;
         *data = (struct mp_symbol){keep(names, g_strconcat(names->module, " ", name, NULL)),

@@ -4,8 +4,8 @@
 
 #include "binary/symbol/symtab.h"
 
-/* "name@plt", to be freed with g_free; NULL unless the address is in a stub of an x86-64 binary.
+/* "name@plt", to be freed with g_free; NULL unless the address is in a stub.
  * binary may be NULL. */
-char *mp_plt_name(const struct mp_elf_file *binary, struct mp_symtab *symtab, uint64_t address);
+char *mp_plt_name(const struct mp_image *binary, struct mp_symtab *symtab, uint64_t address);
 
 #endif

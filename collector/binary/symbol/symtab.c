@@ -1,7 +1,6 @@
 #include "binary/symbol/symtab.h"
 
 #include "binary/symbol/demangle.h"
-#include "binary/symbol/spans.h"
 
 #include <string.h>
 
@@ -40,16 +39,17 @@ static GArray *spans_for(const struct mp_symtab *symtab, const GElf_Sym *symbol)
     }
 }
 
-static bool load_table(struct mp_symtab *symtab, const struct mp_elf_file *file, GElf_Word type)
+static bool load_table(struct mp_symtab *symtab, const struct mp_image *file, GElf_Word type)
 {
     GElf_Shdr header;
-    Elf_Scn *section = mp_elf_file_section_of_type(file, type, &header);
+    Elf_Scn *section = mp_image_section_of_type(file, type, &header);
     Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
     GElf_Sym symbol;
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
         GArray *spans = spans_for(symtab, &symbol);
         struct entry entry = {
-            .linker_name = spans ? elf_strptr(file->elf, header.sh_link, symbol.st_name) : NULL,
+            .linker_name =
+                spans ? elf_strptr(mp_image_elf(file), header.sh_link, symbol.st_name) : NULL,
             .bytes = symbol.st_size,
             .local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
             .stands_in = GELF_ST_BIND(symbol.st_info) == STB_WEAK ||
@@ -177,12 +177,7 @@ void mp_symtab_names_at(struct mp_symtab *symtab, uint64_t address, GArray *name
     }
 }
 
-void mp_symtab_list_short(const struct mp_symtab *symtab, uint64_t most_bytes, GArray *starts)
+const GArray *mp_symtab_functions(const struct mp_symtab *symtab)
 {
-    const GArray *code = symtab->spans[MP_SYMBOL_CODE];
-    for (size_t i = 0; i < code->len; i++) {
-        const struct mp_span *span = &g_array_index(code, struct mp_span, i);
-        if (span->end - span->start <= most_bytes && (i == 0 || span[-1].start != span->start))
-            g_array_append_val(starts, span->start);
-    }
+    return symtab->spans[MP_SYMBOL_CODE];
 }

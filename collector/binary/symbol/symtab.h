@@ -3,8 +3,7 @@
 #define MP_SYMTAB_H
 
 #include "binary/symbol/debug_files.h"
-
-#include <glib.h>
+#include "binary/symbol/spans.h"
 
 struct mp_symtab;
 
@@ -34,7 +33,7 @@ struct mp_code_name {
 };
 /* Appends a struct mp_code_name for each symbol that starts at the address, most public first. */
 void mp_symtab_names_at(struct mp_symtab *symtab, uint64_t address, GArray *names);
-/* Appends the start, a uint64_t, of each function of at most so many bytes. */
-void mp_symtab_list_short(const struct mp_symtab *symtab, uint64_t most_bytes, GArray *starts);
+/* The struct mp_span of each function symbol, by start. Lives until close. */
+const GArray *mp_symtab_functions(const struct mp_symtab *symtab);
 
 #endif

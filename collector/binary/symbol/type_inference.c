@@ -144,15 +144,14 @@ static struct mp_pointee variable_on_stack(struct mp_typing *typing,
                                            bool *indirect)
 {
     const struct mp_memory_operand *memory = &site->instruction->memory;
-    const struct mp_frame_rule *rule = mp_frame_rules_find(
-        mp_image_frame_rules(site->function->image), site->instruction->address);
-    bool knows_cfa =
-        rule && rule->cfa.kind == MP_RULE_OFFSET && (int)rule->cfa.number == (int)memory->base;
+    struct mp_cfa cfa;
+    bool knows_cfa = mp_cfi_find_cfa(site->function->image, site->instruction->address, &cfa) &&
+                     cfa.base == memory->base;
     const GArray *homes = homes_at(typing, scope);
     for (size_t i = 0; i < homes->len; i++) {
         struct mp_home *home = &g_array_index(homes, struct mp_home, i);
         bool by_cfa = knows_cfa && home->base == MP_BASE_CFA;
-        int64_t offset = memory->displacement - home->offset - (by_cfa ? rule->cfa.offset : 0);
+        int64_t offset = memory->displacement - home->offset - (by_cfa ? cfa.offset : 0);
         if (home->kind == MP_HOME_VALUE || (!by_cfa && home->base != memory->base) || offset < 0)
             continue;
         const struct mp_type *type = mp_types_of(typing->types, &home->variable);
@@ -198,14 +197,14 @@ static struct mp_pointee trace_operand(struct mp_typing *typing,
     if (memory->addressing != MP_ADDRESSING_FLAT)
         return unknown;
     uint64_t stride = indexed ? memory->scale * mp_data_flow_factor(site, memory->index) : 0;
-    if (memory->base == MP_RIP || memory->base == MP_NO_REGISTER) {
-        uint64_t origin = memory->base == MP_RIP ? mp_instruction_end(instruction) : 0;
+    if (memory->base == MP_PC || memory->base == MP_NO_REGISTER) {
+        uint64_t origin = memory->base == MP_PC ? mp_instruction_end(instruction) : 0;
         return moved(global_at(typing, origin + memory->displacement, instruction->address), 0,
                      stride);
     }
-    if (memory->base == MP_RSP || memory->base == MP_RBP) {
+    if (memory->base == MP_SP || memory->base == MP_FP) {
         struct mp_pointee local = variable_on_stack(typing, site, instruction->address, indirect);
-        if (local.type || memory->base == MP_RSP)
+        if (local.type || memory->base == MP_SP)
             return moved(local, 0, stride);
     }
     if (indexed && memory->scale == 1)

@@ -1,7 +1,6 @@
 #include "binary/unwind/skid.h"
 
 #include "binary/decode/mapped_code.h"
-#include "binary/elf/cfi.h"
 #include "binary/unwind/unwind.h"
 
 enum {
@@ -36,7 +35,7 @@ static uint64_t destination(struct mp_sample_code *inquiry,
         return branch->target + site->bias;
     uint64_t slot = mp_instruction_end(branch) + site->bias + (uint64_t)branch->memory.displacement;
     uint64_t value;
-    return branch->memory.base == MP_RIP && mp_sample_code_read_later(inquiry, slot, 8, &value)
+    return branch->memory.base == MP_PC && mp_sample_code_read_later(inquiry, slot, 8, &value)
                ? value
                : 0;
 }
@@ -211,17 +210,6 @@ size_t mp_skid_rewind(const struct mp_snapshot *snapshot, uint64_t access_ip, ui
     return 1 + kept;
 }
 
-static bool is_signal_frame(const struct mp_snapshot *snapshot, uint64_t address)
-{
-    uint64_t bias;
-    struct mp_image *image = snapshot->find_image(snapshot->process, address, &bias);
-    const struct mp_frame_rule *rule =
-        image && mp_image_is_decodable(image)
-            ? mp_frame_rules_find(mp_image_frame_rules(image), address - bias)
-            : NULL;
-    return rule && rule->is_signal_frame;
-}
-
 /* A call made during the skid overwrites the return address of one that has ended. Mends such
  * frames where it can, and returns how many can be trusted. */
 static size_t check_callers(struct mp_sample_code *inquiry, struct mp_mapped_instruction callee,
@@ -229,7 +217,7 @@ static size_t check_callers(struct mp_sample_code *inquiry, struct mp_mapped_ins
 {
     for (size_t i = 1; i < MIN(count, SKID_FRAMES); i++) {
         struct mp_mapped_instruction call;
-        if (is_signal_frame(inquiry->snapshot, addresses[i]))
+        if (mp_is_signal_frame(inquiry->snapshot, addresses[i]))
             break;
         if (!find_frame(inquiry, addresses, i, &call) || call.instruction->operation != MP_OP_CALL)
             return i;
@@ -246,12 +234,13 @@ static size_t check_callers(struct mp_sample_code *inquiry, struct mp_mapped_ins
 static bool step_over(const struct mp_mapped_instruction *access, struct mp_snapshot *snapshot)
 {
     const struct mp_instruction *instruction = access->instruction;
-    if (instruction->operation == MP_OP_CALL && snapshot->stack_bytes >= 8) {
-        snapshot->registers.value[MP_RSP] += 8;
-        snapshot->stack += 8;
-        snapshot->stack_bytes -= 8;
+    size_t pushed = mp_arch.call_push_bytes;
+    if (instruction->operation == MP_OP_CALL && snapshot->stack_bytes >= pushed) {
+        snapshot->registers.value[MP_SP] += pushed;
+        snapshot->stack += pushed;
+        snapshot->stack_bytes -= pushed;
     } else if (mp_instruction_falls_through(instruction)) {
-        snapshot->registers.value[MP_RIP] += instruction->length;
+        snapshot->registers.value[MP_PC] += instruction->length;
     }
     return instruction->operation != MP_OP_RETURN;
 }
@@ -291,7 +280,7 @@ size_t mp_skid_unwind(const struct mp_snapshot *snapshot, const struct mp_skid *
     uint64_t interrupt_ip = skid->interrupt_ip != skid->access_ip ? skid->interrupt_ip : 0;
     if (interrupt_ip && !skid->has_access_registers) {
         struct mp_snapshot interrupt = *snapshot;
-        interrupt.registers.value[MP_RIP] = interrupt_ip;
+        interrupt.registers.value[MP_PC] = interrupt_ip;
         size_t count = mp_unwind(&interrupt, addresses, capacity, complete);
         return mp_skid_rewind(snapshot, skid->access_ip, addresses, count, capacity, complete);
     }

@@ -2,100 +2,60 @@
 
 #include "binary/decode/instruction.h"
 #include "binary/elf/bounds.h"
-#include "binary/unwind/frame.h"
-#include "binary/unwind/return_scan.h"
+#include "binary/elf/cfi.h"
 
 enum {
-    ALL_REGISTERS = (1 << (MP_RIP + 1)) - 1,
-    /* Start-up code without frame rules, such as the dynamic loader's, is shorter than this. */
+    /* Start-up code without CFI, such as the dynamic loader's, is shorter than this. */
     ENTRY_CODE_BYTES = 96,
     LOOKAHEAD_BYTES = 128,
     TRAMPOLINE_BYTES = 16,
+    MAX_CALL_BYTES = 8,
 };
 
-/* Where a frame's code is. */
-struct place {
-    struct mp_image *image; /* NULL for generated code */
-    uint64_t link_address;
-    const struct mp_frame_rule *rule;
+struct stack_walk {
+    const struct mp_snapshot *snapshot;
+    bool was_interrupted; /* the PC is the next instruction to run, not a return address */
+    struct mp_cfi_cursor cursor;
 };
 
-static uint64_t code_address(const struct mp_unwind_frame *frame)
+static uint64_t code_address(const struct stack_walk *walk)
 {
-    return frame->value[MP_RIP] - !frame->was_interrupted;
+    return walk->cursor.pc - !walk->was_interrupted;
 }
 
-static struct place locate(const struct mp_snapshot *snapshot, uint64_t address)
+static const struct mp_cfi_rule *find_rule(const struct mp_snapshot *snapshot, uint64_t address)
 {
-    uint64_t bias = 0;
-    struct place place = {.image = snapshot->find_image(snapshot->process, address, &bias)};
-    place.link_address = address - bias;
-    if (place.image && mp_image_is_decodable(place.image))
-        place.rule = mp_frame_rules_find(mp_image_frame_rules(place.image), place.link_address);
-    return place;
+    uint64_t bias;
+    struct mp_image *image = snapshot->find_image(snapshot->process, address, &bias);
+    return image && mp_image_is_decodable(image) ? mp_cfi_find(image, address - bias) : NULL;
 }
 
-static bool is_first_frame(const struct place *place, const struct mp_unwind_frame *frame)
+bool mp_is_signal_frame(const struct mp_snapshot *snapshot, uint64_t address)
 {
-    if (place->rule)
-        return place->rule->is_first_frame;
-    /* Code without rules must be the entry point's own, with the zero frame pointer of the ABI. */
-    uint64_t entry = place->image ? mp_image_entry_point(place->image) : 0, frame_pointer;
-    if (entry == 0 || place->link_address - entry >= ENTRY_CODE_BYTES ||
-        !mp_frame_register(frame, MP_RBP, &frame_pointer) || frame_pointer != 0)
-        return false;
-    struct mp_bounds *bounds = mp_image_bounds(place->image);
-    return mp_bounds_function(bounds, place->link_address) == mp_bounds_function(bounds, entry);
+    const struct mp_cfi_rule *rule = find_rule(snapshot, address);
+    return rule && rule->is_signal_frame;
 }
 
-static bool find_cfa(const struct mp_snapshot *snapshot, const struct mp_unwind_frame *frame,
-                     const struct mp_rule *rule, uint64_t *cfa)
+static bool step_by_rule(struct stack_walk *walk, const struct mp_cfi_rule *rule)
 {
-    if (rule->kind != MP_RULE_OFFSET)
-        return mp_frame_evaluate(frame, snapshot, rule, 0, cfa);
-    if (!mp_frame_register(frame, rule->number, cfa))
-        return false;
-    *cfa += (uint64_t)rule->offset;
-    return true;
-}
-
-static bool restore_register(const struct mp_snapshot *snapshot,
-                             const struct mp_unwind_frame *frame, const struct mp_rule *rule,
-                             uint64_t cfa, uint64_t *value)
-{
-    if (rule->kind == MP_RULE_COMPUTED_VALUE)
-        return mp_frame_evaluate(frame, snapshot, rule, cfa, value);
-    uint64_t slot = cfa + (uint64_t)rule->offset;
-    if (rule->kind == MP_RULE_SAVED_AT && !mp_frame_evaluate(frame, snapshot, rule, cfa, &slot))
-        return false;
-    /* Compilers leave a register's rule in force after the epilogue has popped it. */
-    if (frame->was_interrupted && slot < frame->value[MP_RSP] && rule->number != MP_RIP)
-        return mp_frame_register(frame, rule->number, value);
-    return mp_snapshot_read_stack(snapshot, slot, value, sizeof *value);
-}
-
-static bool step_by_rule(const struct mp_snapshot *snapshot, const struct mp_frame_rule *rule,
-                         const struct mp_unwind_frame *frame, struct mp_unwind_frame *caller)
-{
-    uint64_t cfa;
-    if (!find_cfa(snapshot, frame, &rule->cfa, &cfa))
-        return false;
-    *caller = *frame;
-    caller->value[MP_RSP] = cfa;
-    caller->known = (frame->known & mp_arch.callee_saved) | 1U << MP_RSP;
-    caller->was_interrupted = rule->is_signal_frame;
-    for (int i = 0; i < rule->register_count; i++) {
-        const struct mp_rule *saved = &rule->registers[i];
-        if (restore_register(snapshot, frame, saved, cfa, &caller->value[saved->number]))
-            caller->known |= 1U << saved->number;
-        else
-            caller->known &= ~(1U << saved->number);
-    }
     /* The stack must shrink, except past a handler's own stack or in vfork, which pops its
      * return address into a register. */
-    uint64_t least = frame->value[MP_RSP] + !frame->was_interrupted;
-    return (caller->known >> MP_RIP & 1) && (caller->known >> MP_RSP & 1) &&
-           (rule->is_signal_frame || caller->value[MP_RSP] >= least);
+    uint64_t least_sp = rule->is_signal_frame ? 0 : walk->cursor.sp + !walk->was_interrupted;
+    walk->was_interrupted = rule->is_signal_frame;
+    return mp_cfi_cursor_step(&walk->cursor, rule) && walk->cursor.sp >= least_sp;
+}
+
+/* ---- Code without CFI. libunwind would guess here too, but without checking its guess. ---- */
+
+/* Whether the frame is the entry point's own, with the zero frame pointer that the ABI asks for. */
+static bool is_entry_frame(const struct stack_walk *walk)
+{
+    uint64_t bias, address = code_address(walk);
+    struct mp_image *image = walk->snapshot->find_image(walk->snapshot->process, address, &bias);
+    uint64_t entry = image ? mp_image_header(image)->e_entry : 0;
+    return entry != 0 && address - bias - entry < ENTRY_CODE_BYTES && walk->cursor.knows_fp &&
+           walk->cursor.fp == 0 &&
+           mp_bounds_function(image, address - bias) == mp_bounds_function(image, entry);
 }
 
 /* Returns how many bytes there were to read. */
@@ -112,35 +72,14 @@ static size_t read_code(const struct mp_snapshot *snapshot, uint64_t address, ui
     return snapshot->read_later(snapshot->process, address, bytes, size) ? size : 0;
 }
 
-/* Without a rule a return address is a guess, and counts only if a call ends there. */
+/* Without CFI a return address is a guess. It counts only if a call ends there. */
 static bool is_return_address(const struct mp_snapshot *snapshot, uint64_t address)
 {
-    if (!mp_is_user_address(address))
-        return false;
-    struct place place = locate(snapshot, address - 1);
-    if (place.rule && place.rule->is_signal_frame)
-        return true;
-    uint8_t bytes[8];
-    return read_code(snapshot, address - sizeof bytes, bytes, sizeof bytes) == sizeof bytes &&
-           mp_instruction_call_ends(bytes, sizeof bytes);
-}
-
-/* Takes the return address from a slot, and the caller's stack to begin just above it. */
-static bool return_through(const struct mp_snapshot *snapshot, uint64_t slot,
-                           uint64_t frame_pointer, struct mp_unwind_frame *caller)
-{
-    *caller = (struct mp_unwind_frame){.known = 1U << MP_RIP | 1U << MP_RSP | 1U << MP_RBP};
-    caller->value[MP_RBP] = frame_pointer;
-    caller->value[MP_RSP] = slot + 8;
-    return mp_snapshot_read_stack(snapshot, slot, &caller->value[MP_RIP], 8) &&
-           is_return_address(snapshot, caller->value[MP_RIP]);
-}
-
-static bool look_ahead(const struct mp_snapshot *snapshot, uint64_t ip,
-                       struct mp_return_scan *found)
-{
-    uint8_t bytes[LOOKAHEAD_BYTES];
-    return mp_return_scan(bytes, read_code(snapshot, ip, bytes, sizeof bytes), found);
+    uint8_t bytes[MAX_CALL_BYTES];
+    return mp_is_user_address(address) &&
+           (mp_is_signal_frame(snapshot, address - 1) ||
+            (read_code(snapshot, address - sizeof bytes, bytes, sizeof bytes) == sizeof bytes &&
+             mp_instruction_call_ends(bytes, sizeof bytes)));
 }
 
 /* CPython names each Python function by a few generated instructions that only make one call, and
@@ -153,44 +92,57 @@ static bool is_trampoline(const struct mp_snapshot *snapshot, uint64_t address)
            end - start <= TRAMPOLINE_BYTES;
 }
 
-static bool step_without_rule(const struct mp_snapshot *snapshot,
-                              const struct mp_unwind_frame *frame, struct mp_unwind_frame *caller)
+/* In a leaf, a prologue or an epilogue the frame pointer is the caller's, and following it would
+ * skip the caller. So the code is read first, wherever the frame may be one of those. */
+static bool guess_layout(const struct stack_walk *walk, struct mp_frame_layout *layout)
 {
-    uint64_t pointer, saved, top = frame->value[MP_RSP];
-    struct mp_return_scan found;
-    if (!mp_frame_register(frame, MP_RBP, &pointer))
+    uint8_t code[LOOKAHEAD_BYTES];
+    return ((walk->was_interrupted || is_trampoline(walk->snapshot, code_address(walk))) &&
+            mp_arch_frame_from_code(code,
+                                    read_code(walk->snapshot, walk->cursor.pc, code, sizeof code),
+                                    walk->cursor.sp, layout)) ||
+           (walk->cursor.fp >= walk->cursor.sp &&
+            mp_arch_frame_from_pointer(walk->cursor.fp, layout));
+}
+
+static bool step_without_rule(struct stack_walk *walk)
+{
+    struct mp_registers caller = {.value[MP_FP] = walk->cursor.fp};
+    uint64_t *fp = &caller.value[MP_FP], *pc = &caller.value[MP_PC];
+    struct mp_frame_layout layout;
+    if (!walk->cursor.knows_fp || !guess_layout(walk, &layout) ||
+        (layout.fp_slot &&
+         !mp_snapshot_read_stack(walk->snapshot, layout.fp_slot, fp, sizeof *fp)) ||
+        !mp_snapshot_read_stack(walk->snapshot, layout.return_slot, pc, sizeof *pc) ||
+        !is_return_address(walk->snapshot, *pc))
         return false;
-    if ((frame->was_interrupted || is_trampoline(snapshot, code_address(frame))) &&
-        look_ahead(snapshot, frame->value[MP_RIP], &found))
-        return (found.frame_pointer_offset < 0 ||
-                mp_snapshot_read_stack(snapshot, top + found.frame_pointer_offset, &pointer, 8)) &&
-               return_through(snapshot, top + found.return_offset, pointer, caller);
-    return pointer >= top && pointer % 8 == 0 &&
-           mp_snapshot_read_stack(snapshot, pointer, &saved, 8) &&
-           return_through(snapshot, pointer + 8, saved, caller);
+    caller.value[MP_SP] = layout.caller_sp;
+    walk->was_interrupted = false;
+    mp_cfi_cursor_start(&walk->cursor, &caller, 1U << MP_PC | 1U << MP_SP | 1U << MP_FP);
+    return true;
 }
 
 size_t mp_unwind(const struct mp_snapshot *snapshot, uint64_t *addresses, size_t capacity,
                  bool *complete)
 {
-    struct mp_unwind_frame frame = {.known = ALL_REGISTERS, .was_interrupted = true};
-    memcpy(frame.value, snapshot->registers.value, sizeof frame.value);
+    struct stack_walk walk; /* not cleared, since the cursor is large */
+    walk.snapshot = snapshot;
+    walk.cursor.stack_address = snapshot->registers.value[MP_SP];
+    walk.was_interrupted = true;
+    walk.cursor.stack = snapshot->stack;
+    walk.cursor.stack_bytes = snapshot->stack_bytes;
+    mp_cfi_cursor_start(&walk.cursor, &snapshot->registers, UINT32_MAX);
     *complete = false;
     size_t count = 0;
     while (count < capacity) {
-        addresses[count++] = code_address(&frame);
+        addresses[count++] = code_address(&walk);
         if (!MP_ARCH_HAS_REGISTERS)
             break;
-        struct place place = locate(snapshot, code_address(&frame));
-        *complete = is_first_frame(&place, &frame);
-        if (*complete)
+        const struct mp_cfi_rule *rule = find_rule(snapshot, code_address(&walk));
+        *complete = rule ? rule->is_first_frame : is_entry_frame(&walk);
+        if (*complete || !(rule ? step_by_rule(&walk, rule) : step_without_rule(&walk)) ||
+            !mp_is_user_address(walk.cursor.pc))
             break;
-        struct mp_unwind_frame caller;
-        bool stepped = place.rule ? step_by_rule(snapshot, place.rule, &frame, &caller)
-                                  : step_without_rule(snapshot, &frame, &caller);
-        if (!stepped || !mp_is_user_address(caller.value[MP_RIP]))
-            break;
-        frame = caller;
     }
     return count;
 }

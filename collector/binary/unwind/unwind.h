@@ -1,4 +1,5 @@
-/* unwind.h: a call stack from a sample's registers and stack copy, without frame pointers. */
+/* unwind.h: the call stack of a sample, from its registers and its copy of the stack. Code with CFI
+ * needs no frame pointers. Call it from the thread that uses the snapshot's images. */
 #ifndef MP_UNWIND_H
 #define MP_UNWIND_H
 
@@ -9,5 +10,8 @@
  * *complete tells whether the thread's first frame was reached. */
 size_t mp_unwind(const struct mp_snapshot *snapshot, uint64_t *addresses, size_t capacity,
                  bool *complete);
+
+/* Whether one of those addresses is in the code that a signal handler returns to. */
+bool mp_is_signal_frame(const struct mp_snapshot *snapshot, uint64_t address);
 
 #endif

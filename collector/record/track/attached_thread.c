@@ -30,7 +30,7 @@ static void add_tls_block(void *total, const struct mp_range *range)
 {
     const struct mp_image *image = ((const struct mp_loaded_module *)range->value)->module->image;
     uint64_t distance, size;
-    if (image && mp_image_tls_block(image, &distance, &size))
+    if (image && mp_arch_tls_block(image, &distance, &size))
         *(uint64_t *)total += distance;
 }
 

@@ -1,4 +1,5 @@
 /* attribute.c: finds what lay at a sample's address at its time. */
+#include "binary/arch.h"
 #include "record/track/tracked_process.h"
 
 #include <string.h>
@@ -86,7 +87,7 @@ static void find_thread_local(const struct mp_tracked_thread *thread, struct mp_
     const struct mp_loaded_module *program = mp_address_space_executable(&thread->process->space);
     uint64_t distance, size;
     if (!program || !program->module->image ||
-        !mp_image_tls_block(program->module->image, &distance, &size))
+        !mp_arch_tls_block(program->module->image, &distance, &size))
         return;
     uint64_t offset = sample->access.address - (thread->thread_pointer - distance);
     if (offset < size) {

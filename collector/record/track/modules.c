@@ -76,12 +76,10 @@ static bool has_build_id(int fd, const struct mp_map *map)
 {
     struct mp_error ignored;
     struct mp_image *image = mp_image_open(fd, &ignored);
-    g_autoptr(GString) wanted = g_string_new(NULL);
-    for (size_t i = 0; i < map->build_id_bytes; i++)
-        g_string_append_printf(wanted, "%02x", map->build_id[i]);
+    g_autofree char *wanted = mp_build_id_to_hex(map->build_id, map->build_id_bytes);
     /* perf.data pads short ids with zeros. */
     const char *found = image ? mp_image_build_id(image) : NULL;
-    bool same = found && g_str_has_prefix(wanted->str, found);
+    bool same = found && g_str_has_prefix(wanted, found);
     mp_image_close(image);
     return same;
 }

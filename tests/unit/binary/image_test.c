@@ -80,7 +80,7 @@ Test(image, a_dynamic_executable_has_an_interpreter_and_a_bias)
     uint64_t bias, distance, length;
     cr_expect(mp_image_bias(image, 0x7000000, 0, false, &bias) && bias == 0x7000000);
     cr_expect_not(mp_image_bias(image, 0x7000000, size + 65536, true, &bias));
-    cr_expect_not(mp_image_tls_block(image, &distance, &length));
+    cr_expect_not(mp_arch_tls_block(image, &distance, &length));
     cr_expect_eq(lseek(fd, 0, SEEK_CUR), 0);
 }
 
@@ -115,12 +115,12 @@ Test(image, function_bounds_and_frame_rules_need_no_section_headers)
     header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
     cr_assert(open_copy(bytes, size));
     uint64_t length, start = target_symbol(path, "outer", &length);
-    const struct mp_extent *extent = mp_bounds_function(mp_image_bounds(image), start + 3);
+    const struct mp_extent *extent = mp_bounds_function(image, start + 3);
     cr_expect(extent && extent->start == start && extent->end == start + length);
     if (!mp_image_is_decodable(image))
         return;
-    const struct mp_frame_rule *rule = mp_frame_rules_find(mp_image_frame_rules(image), start);
-    cr_expect(rule && rule->cfa.number == MP_RSP && rule->cfa.offset == 8);
+    struct mp_cfa cfa;
+    cr_expect(mp_cfi_find_cfa(image, start, &cfa) && cfa.base == MP_SP && cfa.offset == 8);
 }
 
 Test(image, other_files_are_refused)

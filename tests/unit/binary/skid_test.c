@@ -49,8 +49,8 @@ static bool is_same_function(const struct mp_snapshot *snapshot, uint64_t left, 
 {
     uint64_t bias;
     struct mp_image *image = snapshot->find_image(snapshot->process, left, &bias);
-    return image && mp_bounds_function(mp_image_bounds(image), left - bias) ==
-                        mp_bounds_function(mp_image_bounds(image), right - bias);
+    return image &&
+           mp_bounds_function(image, left - bias) == mp_bounds_function(image, right - bias);
 }
 
 static void judge(const struct mp_snapshot *sample, const struct mp_skid *skid,

@@ -1,6 +1,6 @@
 #include "workshop.h"
 
-#include "binary/elf/elf_file.h"
+#include "binary/elf/image.h"
 
 #include <fcntl.h>
 #include <sqlite3.h>
@@ -100,10 +100,11 @@ uint32_t workshop_module(struct mp_writer *writer, const char *binary)
 {
     struct mp_credentials self = mp_credentials_self();
     g_autofree char *path = g_canonicalize_filename(binary, NULL);
-    struct mp_elf_file *file = mp_elf_file_open(open(binary, O_RDONLY | O_CLOEXEC));
+    int fd = open(binary, O_RDONLY | O_CLOEXEC);
+    struct mp_image *file = mp_image_adopt(fd);
     cr_assert(file);
-    uint32_t id = mp_writer_module(writer, path, file->build_id, file->fd, &self);
-    mp_elf_file_close(file);
+    uint32_t id = mp_writer_module(writer, path, mp_image_build_id(file), fd, &self);
+    mp_image_close(file);
     return id;
 }
 

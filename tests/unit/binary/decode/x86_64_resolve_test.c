@@ -2,8 +2,8 @@
 #include <criterion/criterion.h>
 #include <unistd.h>
 
-#include "record/track/heap_check.h"
 #include "../tracee.h"
+#include "record/track/heap_check.h"
 
 enum { LOAD = MP_DIRECTION_LOAD, STORE = MP_DIRECTION_STORE };
 enum { STACK = 2048 }; /* where in `table` the fixtures' stack pointer starts */
@@ -108,7 +108,7 @@ Test(resolve, a_thread_local_operand_needs_the_thread_pointer)
     struct mp_access access = sample("thread_local").access;
     uint64_t bias, distance, size;
     struct mp_image *image = tracee->snapshot.find_image(tracee, symbol("main"), &bias);
-    cr_assert(mp_image_tls_block(image, &distance, &size));
+    cr_assert(mp_arch_tls_block(image, &distance, &size));
     cr_expect_eq(access.resolution, MP_RESOLUTION_EXACT);
     cr_expect_eq(access.address, tracee->snapshot.thread_pointer - distance + symbol("counter"));
     tracee->snapshot.thread_pointer = 0;
