@@ -39,7 +39,7 @@ static char *stable_offset(const struct mp_builds *builds, const char *text, boo
 {
     const char *plus = g_strrstr(text, "+0x");
     g_autofree char *module = plus ? g_strndup(text, plus - text) : NULL;
-    enum mp_build_state state = mp_builds_state(builds, module);
+    enum mp_build_state state = module ? mp_builds_state(builds, module) : MP_BUILD_ABSENT;
     if (state == MP_BUILD_SAME)
         return g_strdup(text);
     *ordered = false;
@@ -110,7 +110,7 @@ static char *stable_data_name(const struct mp_builds *builds, const struct mp_al
         return g_strdup(name);
     const char *file = *name == '/' ? basename(name) : name, *space = strrchr(file, ' ');
     g_autofree char *module = space ? g_strndup(file, space - file) : NULL;
-    bool is_section = mp_builds_state(builds, module) != MP_BUILD_ABSENT;
+    bool is_section = module && mp_builds_state(builds, module) != MP_BUILD_ABSENT;
     if (is_section || (*name == '/' && mp_builds_state(builds, file) != MP_BUILD_ABSENT)) {
         g_autofree char *alias = module_alias(builds, is_section ? module : file);
         return g_strconcat(alias, is_section ? space : "", NULL);

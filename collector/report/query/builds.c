@@ -67,7 +67,7 @@ void mp_builds_free(struct mp_builds *builds)
 
 enum mp_build_state mp_builds_state(const struct mp_builds *builds, const char *name)
 {
-    const struct module_build *build = name ? g_hash_table_lookup(builds->by_name, name) : NULL;
+    const struct module_build *build = g_hash_table_lookup(builds->by_name, name);
     if (!build)
         return MP_BUILD_ABSENT;
     if (build->captures < builds->captures)

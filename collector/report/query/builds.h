@@ -17,7 +17,7 @@ struct mp_builds;
 /* paths is NULL-terminated. The caller owns the result. NULL on failure. */
 struct mp_builds *mp_builds_read(const char *const *paths, struct mp_error *err);
 void mp_builds_free(struct mp_builds *builds); /* accepts NULL */
-/* name is the last part of the module's path, or NULL. */
+/* name is the last part of the module's path. */
 enum mp_build_state mp_builds_state(const struct mp_builds *builds, const char *name);
 
 #endif
