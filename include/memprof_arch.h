@@ -5,7 +5,9 @@
  *                           come first, with their DWARF numbers, and MP_PC follows them.
  *   MP_SP, MP_FP, MP_FLAGS  the stack pointer, frame pointer and condition flags among them
  *   MP_ARCH_HAS_REGISTERS   0 where samples carry no registers, so that no address is recovered
- *   mp_arch_cycle_counter   a cheap time stamp */
+ *   mp_arch_cycle_counter   a cheap time stamp
+ *   MP_ARCH_CLOCKSOURCE     the kernel's name for that counter, which is used only if the kernel
+ *                           uses it too */
 #ifndef MEMPROF_ARCH_H
 #define MEMPROF_ARCH_H
 

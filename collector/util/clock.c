@@ -46,7 +46,7 @@ void mp_clock_start(struct mp_clock *clock)
                         NULL, NULL);
     *clock = (struct mp_clock){.anchor = read_both()};
     clock->latest = clock->anchor;
-    if (!MP_ARCH_HAS_REGISTERS || g_strcmp0(source, "tsc\n") != 0)
+    if (g_strcmp0(source, MP_ARCH_CLOCKSOURCE "\n") != 0)
         return;
     while (clock->latest.ns - clock->anchor.ns < FIRST_BASELINE_NS)
         clock->latest = read_both();

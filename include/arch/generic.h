@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define MP_ARCH_HAS_REGISTERS 0
+#define MP_ARCH_CLOCKSOURCE "none"
 
 enum mp_register { MP_SP, MP_FP, MP_PC, MP_FLAGS, MP_REGISTER_COUNT };
 

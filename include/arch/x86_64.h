@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define MP_ARCH_HAS_REGISTERS 1
+#define MP_ARCH_CLOCKSOURCE "tsc"
 
 /* In DWARF order. */
 enum mp_register {

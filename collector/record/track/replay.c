@@ -311,7 +311,7 @@ void mp_replay_sample(struct mp_replay *replay, const struct mp_record_sample *r
         .kind = MP_PERF_SAMPLE,
         .time_ns = time_ns,
         .cpu = (int32_t)record->header.argument,
-        .sample = {.ip = record->registers.value[MP_RIP],
+        .sample = {.ip = record->registers.value[MP_PC],
                    .registers = record->registers,
                    .has_registers = true,
                    .stack = record->stack,

@@ -45,7 +45,7 @@ static struct mp_snapshot take_snapshot(struct mp_tracked_thread *thread,
                                         const struct mp_perf_sample *sample)
 {
     if (!thread->areas_searched && sample->has_registers)
-        mp_thread_find_areas(thread, sample->registers.value[MP_RSP]);
+        mp_thread_find_areas(thread, sample->registers.value[MP_SP]);
     return (struct mp_snapshot){.registers = sample->registers,
                                 .thread_pointer = thread->thread_pointer,
                                 .stack = sample->stack,

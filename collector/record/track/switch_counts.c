@@ -106,7 +106,7 @@ void mp_thread_switch(struct mp_tracked_thread *thread, uint32_t role,
         schedule->state = MP_SWITCHES_LOST;
         schedule->ip = schedule->stack_id = 0;
     } else if (role == MP_ROLE_SWITCH_SITES) {
-        schedule->ip = record->sample.registers.value[MP_RIP];
+        schedule->ip = record->sample.registers.value[MP_PC];
     } else if (!is_paused) {
         schedule->stack_id = mp_thread_stack(thread, &record->sample);
     }
