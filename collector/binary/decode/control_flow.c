@@ -13,11 +13,6 @@ enum {
     RESYNC_BYTES = 32,     /* decoding from a wrong start finds true boundaries within this */
 };
 
-struct mp_control_flows {
-    struct mp_image *image;
-    GHashTable *by_start;
-};
-
 static bool starts_instruction(const struct mp_control_flow *function, uint64_t address)
 {
     return address >= function->start && address < function->end &&
@@ -109,9 +104,8 @@ static void scan(struct mp_control_flow *function)
     }
 }
 
-/* Takes over the bytes. */
-static struct mp_control_flow *open_function(struct mp_image *image, uint8_t *bytes, size_t size,
-                                             uint64_t start)
+struct mp_control_flow *mp_control_flow_open(struct mp_image *image, const uint8_t *bytes,
+                                             size_t size, uint64_t start)
 {
     struct mp_control_flow *function = g_new(struct mp_control_flow, 1);
     *function = (struct mp_control_flow){
@@ -119,19 +113,13 @@ static struct mp_control_flow *open_function(struct mp_image *image, uint8_t *by
         .start = start,
         .end = start + size,
         .indirect_jumps = g_array_new(false, false, sizeof(uint64_t)),
+        .bytes = g_memdup2(bytes, size),
         .marks = g_malloc0(size),
         .jumps = g_array_new(false, false, sizeof(struct mp_jump)),
         .decoded = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
-    function->bytes = bytes;
     scan(function);
     return function;
-}
-
-struct mp_control_flow *mp_control_flow_open_generated(const uint8_t *bytes, size_t size,
-                                                       uint64_t start)
-{
-    return open_function(NULL, g_memdup2(bytes, size), size, start);
 }
 
 void mp_control_flow_close(struct mp_control_flow *function)
@@ -179,52 +167,40 @@ struct mp_control_flow *mp_control_flow_open_excerpt(struct mp_image *image, con
         return NULL;
     size_t skip = (size_t)(agreed - votes);
     struct mp_control_flow *function =
-        open_function(image, g_memdup2(bytes + skip, size - skip), size - skip, start + skip);
+        mp_control_flow_open(image, bytes + skip, size - skip, start + skip);
     function->is_excerpt = true;
     return function;
 }
 
-static void free_control_flows(void *pointer)
+/* The functions that were decoded so far, by their start. */
+static GHashTable *cached_functions(struct mp_image *image)
 {
-    struct mp_control_flows *functions = pointer;
-    g_hash_table_unref(functions->by_start);
-    g_free(functions);
-}
-
-struct mp_control_flows *mp_image_functions(struct mp_image *image)
-{
-    struct mp_control_flows *functions = mp_image_cache(image, MP_IMAGE_CONTROL_FLOW);
+    GHashTable *functions = mp_image_cache(image, MP_IMAGE_CONTROL_FLOW);
     if (functions)
         return functions;
-    functions = g_new(struct mp_control_flows, 1);
-    functions->image = image;
-    functions->by_start =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)mp_control_flow_close);
-    return mp_image_set_cache(image, MP_IMAGE_CONTROL_FLOW, functions, free_control_flows);
+    functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)mp_control_flow_close);
+    return mp_image_set_cache(image, MP_IMAGE_CONTROL_FLOW, functions,
+                              (GDestroyNotify)g_hash_table_unref);
 }
 
-struct mp_control_flow *mp_control_flows_find(struct mp_control_flows *functions, uint64_t address,
-                                              enum mp_reason *reason)
+enum mp_reason mp_control_flow_find(struct mp_image *image, uint64_t address,
+                                    struct mp_control_flow **function)
 {
-    const struct mp_extent *extent = mp_bounds_function(functions->image, address);
-    if (!extent || extent->end - extent->start > MAX_FUNCTION_BYTES) {
-        *reason = MP_REASON_NO_FUNCTION_START;
-        return NULL;
-    }
+    const struct mp_extent *extent = mp_bounds_function(image, address);
+    *function = NULL;
+    if (!extent || extent->end - extent->start > MAX_FUNCTION_BYTES)
+        return MP_REASON_NO_FUNCTION_START;
     void *key = GSIZE_TO_POINTER(extent->start);
-    struct mp_control_flow *function = g_hash_table_lookup(functions->by_start, key);
-    if (function)
-        return function;
+    *function = g_hash_table_lookup(cached_functions(image), key);
+    if (*function)
+        return MP_REASON_NONE;
     size_t size = extent->end - extent->start;
-    uint8_t *bytes = g_malloc(size);
-    if (mp_image_read(functions->image, extent->start, bytes, size) != size) {
-        g_free(bytes);
-        *reason = MP_REASON_NO_CODE;
-        return NULL;
-    }
-    function = open_function(functions->image, bytes, size, extent->start);
-    g_hash_table_insert(functions->by_start, key, function);
-    return function;
+    g_autofree uint8_t *bytes = g_malloc(size);
+    if (mp_image_read(image, extent->start, bytes, size) != size)
+        return MP_REASON_NO_CODE;
+    *function = mp_control_flow_open(image, bytes, size, extent->start);
+    g_hash_table_insert(cached_functions(image), key, *function);
+    return MP_REASON_NONE;
 }
 
 const struct mp_instruction *mp_control_flow_at(struct mp_control_flow *function, uint64_t address)
@@ -261,9 +237,8 @@ static void add_jumps_from_neighbours(struct mp_control_flow *function)
         uint64_t to = g_array_index(function->jumps, struct mp_jump, i).to;
         if (to >= function->start && to < function->end)
             continue;
-        enum mp_reason ignored;
-        struct mp_control_flow *other =
-            mp_control_flows_find(mp_image_functions(function->image), to, &ignored);
+        struct mp_control_flow *other;
+        mp_control_flow_find(function->image, to, &other);
         if (!other || other == function || !g_hash_table_add(seen, other))
             continue;
         for (guint j = 0; j < other->jumps->len; j++) {

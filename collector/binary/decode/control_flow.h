@@ -25,20 +25,18 @@ struct mp_control_flow {
     bool has_jumps_from_neighbours;
 };
 
-struct mp_control_flows;
+/* The function around an address, which the image owns. NULL, with a reason, if it has no known
+ * bounds or cannot be read. */
+enum mp_reason mp_control_flow_find(struct mp_image *image, uint64_t address,
+                                    struct mp_control_flow **function);
 
-struct mp_control_flows *mp_image_functions(struct mp_image *image); /* the image owns them */
-/* Lives until close. NULL, with *reason set, if it has no known bounds or cannot be read. */
-struct mp_control_flow *mp_control_flows_find(struct mp_control_flows *functions, uint64_t address,
-                                              enum mp_reason *reason);
-
-/* For code without known bounds. Copies the bytes, which begin at start and surround the
+/* For a whole function that is not to be cached. Copies the bytes. The caller closes it. */
+struct mp_control_flow *mp_control_flow_open(struct mp_image *image, const uint8_t *bytes,
+                                             size_t size, uint64_t start);
+/* The same for code without known bounds. The bytes begin at start and surround the
  * instruction at address. NULL if the ways to decode up to that instruction disagree. */
 struct mp_control_flow *mp_control_flow_open_excerpt(struct mp_image *image, const uint8_t *bytes,
                                                      size_t size, uint64_t start, uint64_t address);
-/* For the whole of a generated function. Copies the bytes. */
-struct mp_control_flow *mp_control_flow_open_generated(const uint8_t *bytes, size_t size,
-                                                       uint64_t start);
 void mp_control_flow_close(struct mp_control_flow *function);
 
 /* The instruction that starts, or that ends, at the address; NULL if the function has none. */

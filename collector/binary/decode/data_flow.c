@@ -27,12 +27,10 @@ static void enqueue(struct code_search *search, const struct mp_mapped_instructi
 
 bool mp_data_flow_site(struct mp_image *image, uint64_t address, struct mp_mapped_instruction *site)
 {
-    enum mp_reason ignored;
-    if (!mp_image_is_decodable(image))
-        return false;
-    *site = (struct mp_mapped_instruction){
-        mp_control_flows_find(mp_image_functions(image), address, &ignored), 0, 0};
-    site->instruction = site->function ? mp_control_flow_at(site->function, address) : NULL;
+    *site = (struct mp_mapped_instruction){0};
+    if (mp_image_is_decodable(image) &&
+        mp_control_flow_find(image, address, &site->function) == MP_REASON_NONE)
+        site->instruction = mp_control_flow_at(site->function, address);
     return site->instruction != NULL;
 }
 

@@ -109,7 +109,7 @@ static bool open_generated(struct mp_sample_code *code, uint64_t inside, uint64_
         !snapshot->find_generated(snapshot->process, inside, &start, &end) ||
         end - start > sizeof bytes || !read_code(snapshot, NULL, start, bytes, end - start))
         return false;
-    *function = mp_control_flow_open_generated(bytes, end - start, start);
+    *function = mp_control_flow_open(NULL, bytes, end - start, start);
     code->excerpts = g_slist_prepend(code->excerpts, *function);
     return inside == boundary ? mp_control_flow_at(*function, boundary) != NULL
                               : mp_control_flow_before(*function, boundary) != NULL;
@@ -129,8 +129,7 @@ static enum mp_reason find_function(struct mp_sample_code *code, uint64_t inside
     }
     if (!mp_image_is_decodable(image))
         return MP_REASON_NO_CODE;
-    enum mp_reason reason = MP_REASON_NONE;
-    site->function = mp_control_flows_find(mp_image_functions(image), inside - site->bias, &reason);
+    enum mp_reason reason = mp_control_flow_find(image, inside - site->bias, &site->function);
     if (reason == MP_REASON_NO_FUNCTION_START)
         return open_excerpt(code, image, boundary - site->bias, &site->function);
     return reason;
@@ -160,10 +159,8 @@ bool mp_mapped_move(const struct mp_mapped_instruction *from, uint64_t link_addr
                     struct mp_mapped_instruction *to)
 {
     struct mp_control_flow *function = from->function;
-    enum mp_reason ignored;
     if (function->image && (link_address < function->start || link_address >= function->end))
-        function =
-            mp_control_flows_find(mp_image_functions(function->image), link_address, &ignored);
+        mp_control_flow_find(function->image, link_address, &function);
     const struct mp_instruction *instruction =
         function ? mp_control_flow_at(function, link_address) : NULL;
     if (instruction)
