@@ -1,12 +1,32 @@
 /* advice.h: what to change in a program, or why there is nothing to say. docs/advice.md gives the
- * rules with their reasons. Wrong advice is worse than none, so each rule stays silent in doubt. */
+ * rules with their reasons. Wrong advice is worse than none, so a rule in doubt says nothing. */
 #ifndef MP_ADVICE_H
 #define MP_ADVICE_H
 
 #include "report/query/query.h"
 
+/* The rules: a kind of finding, its name, and the function that looks for it. A new rule is a row
+ * here and a file rule_*.c. Findings with equal shares stay in this order. */
+/* clang-format off */
+#define MP_ADVICE_RULES(RULE)                                                   \
+    RULE(SPARSE_STRUCT,        "sparse struct",        mp_rule_hot_fields)      \
+    RULE(POINTER_CHASING,      "pointer chasing",      mp_rule_pointer_chasing) \
+    RULE(FALSE_SHARING,        "false sharing",        mp_rule_contention)      \
+    RULE(CONTENDED_ATOMIC,     "contended atomic",     mp_rule_contention)      \
+    RULE(REMOTE_PLACEMENT,     "remote placement",     mp_rule_numa)            \
+    RULE(USED_IN_TURNS,        "used in turns",        mp_rule_numa)            \
+    RULE(READ_ACROSS_NODES,    "read across nodes",    mp_rule_numa)            \
+    RULE(WRITTEN_ACROSS_NODES, "written across nodes", mp_rule_numa)            \
+    RULE(RANDOM_ACCESS,        "random access",        mp_rule_huge_pages)
+/* clang-format on */
+
+#define MP_FINDING_ENUMERATOR(kind, name, function) MP_FINDING_##kind,
+enum mp_finding_kind { MP_ADVICE_RULES(MP_FINDING_ENUMERATOR) MP_FINDING_KIND_COUNT };
+
+const char *mp_finding_kind_name(enum mp_finding_kind kind);
+
 struct mp_finding {
-    const char *kind; /* "false sharing" */
+    enum mp_finding_kind kind;
     const struct mp_alloc_site *site;
     const char *code; /* the most sampled access: "function (file:line)" */
     const char *evidence, *change;
@@ -22,8 +42,7 @@ struct mp_advice {
     GStringChunk *strings;
 };
 
-/* Borrows the query until it is freed. NULL on failure. */
-struct mp_advice *mp_advice_find(struct mp_query *query, struct mp_error *err);
-void mp_advice_free(struct mp_advice *advice); /* accepts NULL */
+/* The query owns the result. NULL on failure. */
+const struct mp_advice *mp_advice_of(struct mp_query *query, struct mp_error *err);
 
 #endif

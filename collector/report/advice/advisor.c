@@ -7,22 +7,22 @@ enum {
     LEAST_CPU_PERCENT = 5, /* a smaller gain is lost in the noise between two runs */
 };
 
-bool mp_advisor_matters(const struct mp_advisor *inquiry, uint64_t samples, double percent)
+bool mp_advisor_matters(const struct mp_advisor *advisor, uint64_t samples, double percent)
 {
-    return samples >= LEAST_SAMPLES && percent * inquiry->user_fraction >= LEAST_CPU_PERCENT;
+    return samples >= LEAST_SAMPLES && percent * advisor->user_fraction >= LEAST_CPU_PERCENT;
 }
 
-const char *mp_advisor_text(struct mp_advisor *inquiry, const char *format, ...)
+const char *mp_advisor_text(struct mp_advisor *advisor, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    return g_string_chunk_insert(inquiry->advice->strings, text);
+    return g_string_chunk_insert(advisor->advice->strings, text);
 }
 
 /* For an access inside memcpy or std::atomic, the line that called it. */
-static const struct mp_frame *authors_frame(const struct mp_sites *sites,
+static const struct mp_frame *program_frame(const struct mp_sites *sites,
                                             const struct mp_stack *stack)
 {
     const struct mp_function *accessor = mp_sites_accessor(sites, stack);
@@ -43,28 +43,29 @@ static const struct mp_frame *authors_frame(const struct mp_sites *sites,
     return innermost;
 }
 
-const char *mp_advisor_code(struct mp_advisor *inquiry, const struct mp_stack *stack)
+const char *mp_advisor_code(struct mp_advisor *advisor, const struct mp_stack *stack)
 {
-    const struct mp_frame *frame = authors_frame(inquiry->query->sites, stack);
+    const struct mp_frame *frame = program_frame(advisor->query->sites, stack);
     if (!frame->file)
         return frame->function->name;
     g_autofree char *file = g_path_get_basename(frame->file);
-    return mp_advisor_text(inquiry, "%s (%s:%u)", frame->function->name, file, frame->line);
+    return mp_advisor_text(advisor, "%s (%s:%u)", frame->function->name, file, frame->line);
 }
 
-void mp_advisor_report(struct mp_advisor *inquiry, struct mp_finding finding)
+void mp_advisor_report(struct mp_advisor *advisor, struct mp_finding finding)
 {
-    if (mp_advisor_matters(inquiry, finding.samples, finding.percent))
-        g_array_append_val(inquiry->advice->findings, finding);
+    finding.kind = advisor->kind;
+    if (mp_advisor_matters(advisor, finding.samples, finding.percent))
+        g_array_append_val(advisor->advice->findings, finding);
 }
 
-struct mp_finding mp_advisor_accuse(struct mp_advisor *inquiry, const struct mp_candidate *suspect,
-                                    const char *kind)
+struct mp_finding mp_advisor_finding(struct mp_advisor *advisor,
+                                     const struct mp_candidate *candidate)
 {
     return (struct mp_finding){
-        .kind = kind,
-        .site = suspect->site,
-        .code = mp_advisor_code(inquiry, mp_candidate_hotspot(suspect, 0)->stack),
-        .samples = suspect->weight.samples,
-        .percent = mp_weight_percent(inquiry->query, &suspect->weight)};
+
+        .site = candidate->site,
+        .code = mp_advisor_code(advisor, mp_candidate_hotspot(candidate, 0)->stack),
+        .samples = candidate->weight.samples,
+        .percent = mp_weight_percent(advisor->query, &candidate->weight)};
 }

@@ -1,9 +1,10 @@
-/* advisor.h: what the rules in this folder start from, and how they report. */
+/* advisor.h: what the rules in this folder start from, and how they report. advice.c owns the
+ * advisor, and lends it to one rule at a time. */
 #ifndef MP_ADVISOR_H
 #define MP_ADVISOR_H
 
 #include "report/advice/advice.h"
-#include "report/analysis/fields.h"
+#include "report/analysis/field_resolver.h"
 #include "report/analysis/footprint.h"
 
 /* The samples of one instruction at one offset in a site's blocks or structs. */
@@ -11,7 +12,7 @@ struct mp_hotspot {
     struct mp_weight weight;
     const struct mp_stack *stack;     /* of one of them */
     const struct mp_annotation *code; /* may be NULL */
-    struct mp_typed_offset spot;      /* a bare offset beyond any small block is not known */
+    struct mp_typed_offset where;     /* without members, a large offset counts as not known */
     uint16_t size_bytes;
 };
 
@@ -27,43 +28,48 @@ struct mp_candidate {
 struct mp_advisor {
     struct mp_query *query;
     struct mp_advice *advice;
-    struct mp_topology topology;
+    enum mp_finding_kind kind; /* what the current rule is to look for */
+    const struct mp_topology *topology;
     double user_fraction; /* of the CPU time; 1 where not known */
     uint64_t cache_bytes; /* the largest cache; a generous guess where not known */
     uint64_t left_out;    /* the most samples that a rule could not use, for lack of an address */
     uint64_t undecided_lines; /* see struct mp_sharing */
-    GArray *suspects;
-    uint64_t busy_bytes; /* what the sites that take time may touch, together */
-    double busy_percent; /* their share */
-    const struct mp_field_resolver *resolver; /* NULL without suspects */
+    GArray *candidates;       /* of struct mp_candidate */
+    uint64_t busy_bytes;      /* what the sites that take time may touch, together */
+    double busy_percent;      /* their share */
+    const struct mp_field_resolver *resolver; /* NULL without candidates */
 };
 
 /* Fills in the last four members. */
-bool mp_candidates_find(struct mp_advisor *inquiry, struct mp_error *err);
+bool mp_candidates_find(struct mp_advisor *advisor, struct mp_error *err);
 
 /* Whether so many samples, with this share, are worth a change to the program. */
-bool mp_advisor_matters(const struct mp_advisor *inquiry, uint64_t samples, double percent);
+bool mp_advisor_matters(const struct mp_advisor *advisor, uint64_t samples, double percent);
 /* These texts live as long as the advice. */
-const char *mp_advisor_text(struct mp_advisor *inquiry, const char *format, ...)
+const char *mp_advisor_text(struct mp_advisor *advisor, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
-const char *mp_advisor_code(struct mp_advisor *inquiry, const struct mp_stack *stack);
-/* Adds the finding if it matters. */
-void mp_advisor_report(struct mp_advisor *inquiry, struct mp_finding finding);
-/* A finding that has all but its evidence and change. */
-struct mp_finding mp_advisor_accuse(struct mp_advisor *inquiry, const struct mp_candidate *suspect,
-                                    const char *kind);
+const char *mp_advisor_code(struct mp_advisor *advisor, const struct mp_stack *stack);
+/* A finding for the candidate that lacks only its evidence and change. */
+struct mp_finding mp_advisor_finding(struct mp_advisor *advisor,
+                                     const struct mp_candidate *candidate);
+/* Adds the finding, as one of the current kind, if it matters. */
+void mp_advisor_report(struct mp_advisor *advisor, struct mp_finding finding);
 
-/* The rules. */
-bool mp_advise_on_contention(struct mp_advisor *inquiry, struct mp_error *err);
-bool mp_advise_on_nodes(struct mp_advisor *inquiry, struct mp_error *err);
-bool mp_advise_on_pages(struct mp_advisor *inquiry, struct mp_error *err);
-void mp_advise_on_fields(struct mp_advisor *inquiry, const struct mp_candidate *suspect);
-void mp_advise_on_chasing(struct mp_advisor *inquiry, const struct mp_candidate *suspect);
+/* A rule fails only if the capture cannot be read. */
+#define MP_DECLARE_RULE(kind, name, function)                                                      \
+    bool function(struct mp_advisor *advisor, struct mp_error *err);
+MP_ADVICE_RULES(MP_DECLARE_RULE)
 
-static inline const struct mp_hotspot *mp_candidate_hotspot(const struct mp_candidate *suspect,
+static inline struct mp_candidate *mp_advisor_candidate(const struct mp_advisor *advisor,
+                                                        size_t index)
+{
+    return &g_array_index(advisor->candidates, struct mp_candidate, index);
+}
+
+static inline const struct mp_hotspot *mp_candidate_hotspot(const struct mp_candidate *candidate,
                                                             size_t index)
 {
-    return &g_array_index(suspect->hotspots, struct mp_hotspot, index);
+    return &g_array_index(candidate->hotspots, struct mp_hotspot, index);
 }
 
 /* 0 for a site that was not allocated. */

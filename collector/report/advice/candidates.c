@@ -1,4 +1,4 @@
-/* candidates.c: finds the sites that may be waiting for main memory, and where they are accessed.
+/* candidates.c: finds the sites that may be waiting for main memory, and the code that uses them.
  */
 #include "report/advice/advisor.h"
 #include "report/query/group_by.h"
@@ -10,174 +10,165 @@ enum {
     LEAST_MEAN_LATENCY_CYCLES = 50,
 };
 
-#define WATCHED_FIELDS                                                                             \
+#define HOTSPOT_NEEDS                                                                              \
     (MP_FIELD_RESOLVER_NEEDS | MP_NEED(THREAD) | MP_NEED(DIRECTION) | MP_NEED(LATENCY))
 
-struct dossier {
-    GHashTable *hotspots, *processes; /* both are sets */
+struct candidate_sets {
+    GHashTable *hotspots, *processes;
 };
 
-struct watching {
-    const struct mp_advisor *inquiry;
-    struct dossier *dossiers; /* one for each suspect */
+struct candidate_scan {
+    const struct mp_advisor *advisor;
+    struct candidate_sets *sets; /* one for each candidate */
 };
 
-static bool by_site(const struct mp_query *query, const struct mp_sample *sample,
-                    struct mp_group *group)
+static void clear_candidate(void *candidate)
 {
-    const struct mp_alloc_site *site = mp_sites_of_object(query->sites, sample->object);
-    group->key = site ? site->id : 0;
-    return site != NULL;
+    g_clear_pointer(&((struct mp_candidate *)candidate)->hotspots, g_array_unref);
 }
 
-static void clear_suspect(void *suspect)
+static bool list_candidates(struct mp_advisor *advisor, struct mp_error *err)
 {
-    g_clear_pointer(&((struct mp_candidate *)suspect)->hotspots, g_array_unref);
-}
-
-static bool list_suspects(struct mp_advisor *inquiry, struct mp_error *err)
-{
-    struct mp_query *query = inquiry->query;
-    g_autoptr(GArray) tallies =
-        mp_group_by(query, &(struct mp_grouping){MP_NEED(OBJECT), by_site}, err);
-    for (guint i = 0; tallies && i < tallies->len; i++) {
-        const struct mp_group_totals *tally = &g_array_index(tallies, struct mp_group_totals, i);
-        struct mp_candidate suspect = {.site = mp_sites_find(query->sites, tally->key)};
-        uint64_t bytes = mp_footprint_limit_bytes(suspect.site);
-        double percent = mp_group_percent(query, tally);
+    struct mp_query *query = advisor->query;
+    g_autoptr(GArray) groups = mp_group_by_site(query, false, err);
+    for (guint i = 0; groups && i < groups->len; i++) {
+        const struct mp_group_totals *group = &g_array_index(groups, struct mp_group_totals, i);
+        struct mp_candidate candidate = {.site = mp_sites_find(query->sites, group->key)};
+        uint64_t bytes = mp_footprint_limit_bytes(candidate.site);
+        double percent = mp_group_percent(query, group);
         if (!bytes || percent < LEAST_BUSY_PERCENT)
             continue;
-        inquiry->busy_percent += percent;
-        if (bytes > inquiry->cache_bytes / 2 &&
-            mp_advisor_matters(inquiry, tally->samples, percent))
-            g_array_append_val(inquiry->suspects, suspect);
+        advisor->busy_percent += percent;
+        if (bytes > advisor->cache_bytes / 2 &&
+            mp_advisor_matters(advisor, group->samples, percent))
+            g_array_append_val(advisor->candidates, candidate);
         else
-            inquiry->busy_bytes += bytes;
+            advisor->busy_bytes += bytes;
     }
-    return tallies != NULL;
+    return groups != NULL;
 }
 
 static guint hash_hotspot(const void *pointer)
 {
     const struct mp_hotspot *hotspot = pointer;
-    return hotspot->stack->location->id * 1021 + (guint)hotspot->spot.offset;
+    return hotspot->stack->location->id * 1021 + (guint)hotspot->where.offset;
 }
 
 static gboolean is_same_hotspot(const void *a, const void *b)
 {
     const struct mp_hotspot *left = a, *right = b;
-    return left->stack->location == right->stack->location && left->spot.type == right->spot.type &&
-           left->spot.offset == right->spot.offset;
+    return left->stack->location == right->stack->location &&
+           left->where.type == right->where.type && left->where.offset == right->where.offset;
 }
 
-static struct mp_hotspot *hotspot_for(struct dossier *dossier,
+static struct mp_hotspot *hotspot_for(struct candidate_sets *sets,
                                       const struct mp_field_resolver *resolver,
                                       const struct mp_sample *sample)
 {
     struct mp_hotspot key = {
         .stack = sample->stack,
         .code = mp_annotations_of_access(mp_field_resolver_annotations(resolver), sample),
-        .spot = mp_field_resolver_find(resolver, sample),
+        .where = mp_field_resolver_find(resolver, sample),
         .size_bytes = sample->access.size_bytes};
-    if (key.spot.offset > MOST_BARE_OFFSET &&
-        !(key.spot.type && mp_type_has_members(key.spot.type)))
-        key.spot.offset = -1;
-    struct mp_hotspot *hotspot = g_hash_table_lookup(dossier->hotspots, &key);
+    if (key.where.offset > MOST_BARE_OFFSET &&
+        !(key.where.type && mp_type_has_members(key.where.type)))
+        key.where.offset = -1;
+    struct mp_hotspot *hotspot = g_hash_table_lookup(sets->hotspots, &key);
     if (!hotspot) {
         hotspot = g_memdup2(&key, sizeof key);
-        g_hash_table_add(dossier->hotspots, hotspot);
+        g_hash_table_add(sets->hotspots, hotspot);
     }
     return hotspot;
 }
 
-static bool watch(const struct mp_sample *sample, void *context)
+static bool add_sample(const struct mp_sample *sample, void *context)
 {
-    const struct watching *watching = context;
-    const struct mp_advisor *inquiry = watching->inquiry;
-    const struct mp_alloc_site *site = mp_sites_of_object(inquiry->query->sites, sample->object);
-    for (guint i = 0; i < inquiry->suspects->len; i++) {
-        struct mp_candidate *suspect = &g_array_index(inquiry->suspects, struct mp_candidate, i);
-        if (suspect->site != site)
+    const struct candidate_scan *scan = context;
+    const struct mp_advisor *advisor = scan->advisor;
+    const struct mp_alloc_site *site = mp_sites_of_object(advisor->query->sites, sample->object);
+    for (guint i = 0; i < advisor->candidates->len; i++) {
+        struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
+        if (candidate->site != site)
             continue;
-        mp_weight_add_sample(&suspect->weight, sample);
-        mp_weight_add_sample(
-            &hotspot_for(&watching->dossiers[i], inquiry->resolver, sample)->weight, sample);
-        g_hash_table_add(watching->dossiers[i].processes, (void *)sample->thread->process);
+        mp_weight_add_sample(&candidate->weight, sample);
+        mp_weight_add_sample(&hotspot_for(&scan->sets[i], advisor->resolver, sample)->weight,
+                             sample);
+        g_hash_table_add(scan->sets[i].processes, (void *)sample->thread->process);
     }
     return true;
 }
 
-static int by_heat(const void *a, const void *b)
+static int heaviest_first(const void *a, const void *b)
 {
     const struct mp_hotspot *left = a, *right = b;
     int order = mp_weight_compare(&left->weight, &right->weight);
     return order ? order : (int)(left->stack->location->id - right->stack->location->id);
 }
 
-static void conclude(struct mp_advisor *inquiry, struct mp_candidate *suspect,
-                     const struct dossier *dossier, const GArray *footprints)
+static void finish_candidate(struct mp_advisor *advisor, struct mp_candidate *candidate,
+                             const struct candidate_sets *sets, const GArray *footprints)
 {
-    suspect->hotspots = g_array_new(FALSE, FALSE, sizeof(struct mp_hotspot));
+    candidate->hotspots = g_array_new(FALSE, FALSE, sizeof(struct mp_hotspot));
     GHashTableIter each;
-    g_hash_table_iter_init(&each, dossier->hotspots);
+    g_hash_table_iter_init(&each, sets->hotspots);
     for (void *hotspot; g_hash_table_iter_next(&each, &hotspot, NULL);)
-        g_array_append_vals(suspect->hotspots, hotspot, 1);
-    g_array_sort(suspect->hotspots, by_heat);
+        g_array_append_vals(candidate->hotspots, hotspot, 1);
+    g_array_sort(candidate->hotspots, heaviest_first);
 
     /* Many small processes, one after the other, add up to a size that none of them had. */
-    suspect->footprint = g_array_index(footprints, struct mp_footprint, suspect->site->id);
-    struct mp_coverage *touched = &suspect->footprint.touched;
-    touched->bytes /= MAX(g_hash_table_size(dossier->processes), 1);
+    candidate->footprint = g_array_index(footprints, struct mp_footprint, candidate->site->id);
+    struct mp_coverage *touched = &candidate->footprint.touched;
+    touched->bytes /= MAX(g_hash_table_size(sets->processes), 1);
     bool is_estimated = touched->bytes && !touched->lower_bound;
-    inquiry->busy_bytes += is_estimated ? touched->bytes : mp_footprint_limit_bytes(suspect->site);
+    advisor->busy_bytes +=
+        is_estimated ? touched->bytes : mp_footprint_limit_bytes(candidate->site);
 }
 
 /* Among other data that overflows the cache, a site cannot count on more than half of it. */
-static bool exceeds_cache(const struct mp_advisor *inquiry, const struct mp_candidate *suspect)
+static bool exceeds_cache(const struct mp_advisor *advisor, const struct mp_candidate *candidate)
 {
-    const struct mp_weight *weight = &suspect->weight;
+    const struct mp_weight *weight = &candidate->weight;
     bool hits =
-        mp_query_weighs_latency(inquiry->query) &&
+        mp_query_weighs_latency(advisor->query) &&
         weight->latency_cycles < LEAST_MEAN_LATENCY_CYCLES * (weight->samples - weight->stores);
-    return !hits && inquiry->busy_bytes > inquiry->cache_bytes &&
-           suspect->footprint.touched.bytes > inquiry->cache_bytes / 2;
+    return !hits && advisor->busy_bytes > advisor->cache_bytes &&
+           candidate->footprint.touched.bytes > advisor->cache_bytes / 2;
 }
 
-static bool examine_suspects(struct mp_advisor *inquiry, const GArray *footprints,
-                             struct mp_error *err)
+static bool examine_candidates(struct mp_advisor *advisor, const GArray *footprints,
+                               struct mp_error *err)
 {
-    guint count = inquiry->suspects->len;
-    g_autofree struct dossier *dossiers = g_new(struct dossier, count);
+    guint count = advisor->candidates->len;
+    g_autofree struct candidate_sets *sets = g_new(struct candidate_sets, count);
     for (guint i = 0; i < count; i++)
-        dossiers[i] =
-            (struct dossier){g_hash_table_new_full(hash_hotspot, is_same_hotspot, g_free, NULL),
-                             g_hash_table_new(NULL, NULL)};
-    bool scanned = mp_query_scan(inquiry->query, WATCHED_FIELDS, watch,
-                                 &(struct watching){inquiry, dossiers}, err);
+        sets[i] = (struct candidate_sets){
+            g_hash_table_new_full(hash_hotspot, is_same_hotspot, g_free, NULL),
+            g_hash_table_new(NULL, NULL)};
+    bool scanned = mp_query_scan(advisor->query, HOTSPOT_NEEDS, add_sample,
+                                 &(struct candidate_scan){advisor, sets}, err);
     for (guint i = 0; i < count; i++) {
-        conclude(inquiry, &g_array_index(inquiry->suspects, struct mp_candidate, i), &dossiers[i],
-                 footprints);
-        g_hash_table_unref(dossiers[i].hotspots);
-        g_hash_table_unref(dossiers[i].processes);
+        finish_candidate(advisor, mp_advisor_candidate(advisor, i), &sets[i], footprints);
+        g_hash_table_unref(sets[i].hotspots);
+        g_hash_table_unref(sets[i].processes);
     }
     for (guint i = 0; i < count; i++) {
-        struct mp_candidate *suspect = &g_array_index(inquiry->suspects, struct mp_candidate, i);
-        suspect->exceeds_cache = exceeds_cache(inquiry, suspect);
+        struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
+        candidate->exceeds_cache = exceeds_cache(advisor, candidate);
     }
     return scanned;
 }
 
-bool mp_candidates_find(struct mp_advisor *inquiry, struct mp_error *err)
+bool mp_candidates_find(struct mp_advisor *advisor, struct mp_error *err)
 {
-    inquiry->suspects = g_array_new(FALSE, FALSE, sizeof(struct mp_candidate));
-    g_array_set_clear_func(inquiry->suspects, clear_suspect);
-    if (!list_suspects(inquiry, err))
+    advisor->candidates = g_array_new(FALSE, FALSE, sizeof(struct mp_candidate));
+    g_array_set_clear_func(advisor->candidates, clear_candidate);
+    if (!list_candidates(advisor, err))
         return false;
-    if (inquiry->suspects->len == 0)
+    if (advisor->candidates->len == 0)
         return true;
     /* The rules for large objects need to know where in them the samples fell. */
-    inquiry->left_out += inquiry->query->totals.by_resolution[MP_RESOLUTION_OBJECT];
-    inquiry->resolver = mp_field_resolver_of(inquiry->query, WATCHED_FIELDS, err);
-    const GArray *footprints = inquiry->resolver ? mp_footprints_of(inquiry->query, err) : NULL;
-    return footprints && examine_suspects(inquiry, footprints, err);
+    advisor->left_out += advisor->query->totals.by_resolution[MP_RESOLUTION_OBJECT];
+    advisor->resolver = mp_field_resolver_of(advisor->query, HOTSPOT_NEEDS, err);
+    const GArray *footprints = advisor->resolver ? mp_footprints_of(advisor->query, err) : NULL;
+    return footprints && examine_candidates(advisor, footprints, err);
 }

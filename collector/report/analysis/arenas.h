@@ -1,12 +1,13 @@
-/* arenas.h: finds arenas, the blocks that a program's own allocator carves up, and splits them. */
+/* arenas.h: finds arenas, the blocks that a program's own allocator divides up, and splits their
+ * samples by function and type. */
 #ifndef MP_ARENAS_H
 #define MP_ARENAS_H
 
 #include "report/query/annotations.h"
-#include "report/query/site_index.h"
+#include "report/query/weight.h"
 
 struct mp_arena_part {
-    struct mp_sample_sum load;
+    struct mp_weight weight; /* without the stores */
     const struct mp_alloc_site *site;
     const struct mp_function *function; /* NULL if not split by function */
     const struct mp_type *type;         /* NULL where not known, or not split by type */
@@ -14,19 +15,13 @@ struct mp_arena_part {
     const char *evidence;               /* why the site counts as an arena */
 };
 
-enum mp_arena_split { MP_SPLIT_BY_FUNCTION = 1, MP_SPLIT_BY_TYPE = 2 }; /* a bit set */
+enum mp_arena_split { MP_SPLIT_BY_BOTH, MP_SPLIT_BY_FUNCTION, MP_SPLIT_BY_TYPE, MP_SPLIT_COUNT };
 
-/* An array of struct mp_arena_part, heaviest first, which the caller owns. */
-GArray *mp_arenas_split(const struct mp_object_samples *sightings, unsigned split);
+/* An array of struct mp_arena_part, heaviest first, which the caller owns. NULL on failure. */
+GArray *mp_arenas_split(struct mp_query *query, enum mp_arena_split split, struct mp_error *err);
 
-/* The struct that an instruction accesses, or NULL. Accepts NULL. */
-static inline const struct mp_type *mp_arenas_struct(const struct mp_annotation *code)
-{
-    return code && code->type && code->type->kind == MP_TYPE_STRUCT ? code->type : NULL;
-}
-
-/* Why a site counts as an arena, as a string literal; NULL if it does not. types are the votes (see
- * votes.h) of its samples for the structs that they accessed, or NULL. */
+/* Why a site counts as an arena, as a string literal; NULL if it does not. types counts the structs
+ * that its samples accessed (see key_counts.h), and may be NULL. */
 const char *mp_arenas_evidence(const struct mp_alloc_site *site, const GArray *types);
 
 #endif

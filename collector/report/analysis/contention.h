@@ -1,38 +1,37 @@
 /* contention.h: whether two threads used one cache line at the same time, and the same bytes of it.
  *
  * When one thread is sampled on the line, the other's sample nearest in time should be on it as
- * often as any of its samples are. If they take turns, it is far more seldom. */
+ * often as any of its samples are. If they take turns, it is on the line far less often. */
 #ifndef MP_CONTENTION_H
 #define MP_CONTENTION_H
 
-#include "report/analysis/field_resolver.h"
-#include "report/query/shared_mappings.h"
+#include "report/query/query.h"
 
-/* A sample whose address is exact, or a steady estimate. */
-struct mp_touch {
-    struct mp_byte line;
+/* What one sample did to a cache line. Its address is exact, or a stable estimate. */
+struct mp_line_access {
+
     uint64_t time_ns, address;
     uint64_t used, written; /* a bit for each byte of the line, the code around it included */
     const struct mp_thread *thread;
     const struct mp_stack *stack;
     const struct mp_alloc_site *site;
-    struct mp_typed_offset spot;
+    uint32_t number; /* the sample's */
     uint32_t block_id, latency_cycles;
-    uint32_t tick; /* its place among the thread's */
+    uint32_t tick; /* its index in the thread's ticks */
     int16_t cpu;
-    uint16_t size_bytes;
+
     bool locked, hitm;
 };
 
 /* Any sample: proof that its thread was running. */
 struct mp_tick {
     uint64_t time_ns;
-    const struct mp_touch *touch; /* may be NULL */
+    const struct mp_line_access *access; /* NULL unless it is on the line that is being judged */
 };
 
-/* One thread's use of one block's part of a line. Its touches show that the block was alive. */
+/* One thread's use of one block's part of a line. Its accesses show that the block was alive. */
 struct mp_contender {
-    const struct mp_touch *touches; /* in time order; at least one */
+    const struct mp_line_access *accesses; /* in time order; at least one */
     size_t count;
     const GArray *ticks; /* all of the thread's, in time order */
 };

@@ -1,42 +1,43 @@
 #include "report/analysis/field_resolver.h"
 
-enum { MOST_WITNESSES = 128, AGREEMENT_PERCENT = 90 };
+enum { MOST_OBSERVATIONS = 128, AGREEMENT_PERCENT = 90 };
 
-/* One sample's claim that a value of some type lies in a block. */
-struct witness {
+/* What one sample shows: that a value of some type lies in a block. */
+struct type_observation {
     const struct mp_type *type;
     int64_t start; /* negative where not known */
     uint32_t block_id;
-    uint64_t block_bytes; /* looked up only for the witnesses that are kept */
+    uint64_t block_bytes; /* looked up only for the observations that are kept */
 };
 
 /* The type that a block or global starts with. */
-struct content {
+struct block_content {
     const struct mp_type *type;
     bool repeats;
 };
 
-struct hearing {
-    GArray *witnesses; /* a fair selection */
-    uint32_t heard;
-    struct content verdict;
+struct site_types {
+    GArray *observations; /* a uniform selection of all */
+    uint32_t observed;
+    struct block_content content;
 };
 
 struct mp_field_resolver {
     struct mp_query *query;
-    struct mp_annotations *annotations;
-    GHashTable *hearings; /* by site */
-    GRand *dice;          /* with a fixed seed, so that a report can be repeated */
+    const struct mp_annotations *annotations;
+    GHashTable *by_site; /* by site */
+    GRand *random;       /* with a fixed seed, so that a report can be repeated */
 };
 
-static struct witness witness_of(const struct mp_annotation *code, const struct mp_sample *sample)
+static struct type_observation observation_of(const struct mp_annotation *code,
+                                              const struct mp_sample *sample)
 {
     bool has_start = code->type_offset >= 0 && sample->offset >= 0;
-    return (struct witness){code->type, has_start ? sample->offset - code->type_offset : -1,
-                            sample->block_id, 0};
+    return (struct type_observation){
+        code->type, has_start ? sample->offset - code->type_offset : -1, sample->block_id, 0};
 }
 
-static bool hear(const struct mp_sample *sample, void *context)
+static bool observe(const struct mp_sample *sample, void *context)
 {
     struct mp_field_resolver *resolver = context;
     const struct mp_annotation *code = mp_annotations_of_access(resolver->annotations, sample);
@@ -44,71 +45,73 @@ static bool hear(const struct mp_sample *sample, void *context)
     /* Anything may be read as bytes. */
     if (!site || !sample->block_id || !code || !code->type || code->type->bytes == 1)
         return true;
-    struct hearing *hearing = g_hash_table_lookup(resolver->hearings, site);
-    if (!hearing) {
-        hearing = g_new0(struct hearing, 1);
-        hearing->witnesses = g_array_new(FALSE, FALSE, sizeof(struct witness));
-        g_hash_table_insert(resolver->hearings, (void *)site, hearing);
+    struct site_types *site_types = g_hash_table_lookup(resolver->by_site, site);
+    if (!site_types) {
+        site_types = g_new0(struct site_types, 1);
+        site_types->observations = g_array_new(FALSE, FALSE, sizeof(struct type_observation));
+        g_hash_table_insert(resolver->by_site, (void *)site, site_types);
     }
-    struct witness witness = witness_of(code, sample);
-    uint32_t seat = g_rand_int(resolver->dice) % ++hearing->heard;
-    if (hearing->witnesses->len < MOST_WITNESSES)
-        g_array_append_val(hearing->witnesses, witness);
-    else if (seat < MOST_WITNESSES)
-        g_array_index(hearing->witnesses, struct witness, seat) = witness;
+    struct type_observation seen = observation_of(code, sample);
+    uint32_t slot = g_rand_int(resolver->random) % ++site_types->observed;
+    if (site_types->observations->len < MOST_OBSERVATIONS)
+        g_array_append_val(site_types->observations, seen);
+    else if (slot < MOST_OBSERVATIONS)
+        g_array_index(site_types->observations, struct type_observation, slot) = seen;
     return true;
 }
 
-static bool covers(struct content content, int64_t offset)
+static bool covers(struct block_content content, int64_t offset)
 {
     return content.type && offset >= 0 &&
            (content.repeats || (uint64_t)offset < content.type->bytes ||
             mp_type_is_open_ended(content.type));
 }
 
-static bool contradicts(struct content content, const struct witness *witness)
+static bool contradicts(struct block_content content, const struct type_observation *seen)
 {
     const struct mp_type *type = content.type;
-    if (mp_type_has_members(type) && !mp_type_has_members(witness->type))
+    if (mp_type_has_members(type) && !mp_type_has_members(seen->type))
         return false;
-    if (witness->start < 0)
-        return type != witness->type && type->bytes <= witness->type->bytes;
-    if (!covers(content, witness->start))
+    if (seen->start < 0)
+        return type != seen->type && type->bytes <= seen->type->bytes;
+    if (!covers(content, seen->start))
         return true;
-    uint64_t offset = content.repeats ? witness->start % type->bytes : (uint64_t)witness->start;
+    uint64_t offset = content.repeats ? seen->start % type->bytes : (uint64_t)seen->start;
     for (; type; type = mp_type_enter(type, &offset)) {
-        if (type->kind == MP_TYPE_UNION || (type == witness->type && offset == 0))
+        if (type->kind == MP_TYPE_UNION || (type == seen->type && offset == 0))
             return false;
     }
     return true;
 }
 
-/* A block that starts with a type may go on with anything, so an array takes more to prove. */
-static struct content claim_of(const struct witness *witness)
+/* Anything may follow the type that a block starts with, so an array needs more evidence. */
+static struct block_content guess_content(const struct type_observation *seen)
 {
-    uint64_t bytes = witness->type->bytes;
-    bool fills_block = witness->block_bytes == bytes ||
-                       (witness->start < 0 && mp_type_is_open_ended(witness->type));
-    if (witness->block_bytes >= bytes && (witness->start == 0 || fills_block))
-        return (struct content){witness->type, false};
-    if (mp_type_is_open_ended(witness->type) || witness->block_bytes % bytes != 0 ||
-        (witness->start > 0 && witness->start % bytes != 0))
-        return (struct content){0};
-    return (struct content){witness->type, true};
+    uint64_t bytes = seen->type->bytes;
+    bool fills_block =
+        seen->block_bytes == bytes || (seen->start < 0 && mp_type_is_open_ended(seen->type));
+    if (seen->block_bytes >= bytes && (seen->start == 0 || fills_block))
+        return (struct block_content){seen->type, false};
+    if (mp_type_is_open_ended(seen->type) || seen->block_bytes % bytes != 0 ||
+        (seen->start > 0 && seen->start % bytes != 0))
+        return (struct block_content){0};
+    return (struct block_content){seen->type, true};
 }
 
-static bool is_agreed(struct content claim, const GArray *witnesses)
+static bool is_agreed(struct block_content guess, const GArray *observations)
 {
     size_t against = 0, relevant = 0;
-    for (size_t i = 0; i < witnesses->len; i++) {
-        const struct witness *witness = &g_array_index(witnesses, struct witness, i);
-        relevant += mp_type_has_members(witness->type) || !mp_type_has_members(claim.type);
-        against += contradicts(claim, witness);
+    for (size_t i = 0; i < observations->len; i++) {
+        const struct type_observation *seen =
+            &g_array_index(observations, struct type_observation, i);
+        relevant += mp_type_has_members(seen->type) || !mp_type_has_members(guess.type);
+        against += contradicts(guess, seen);
     }
     return (relevant - against) * 100 >= relevant * AGREEMENT_PERCENT;
 }
 
-static uint64_t scope_of(struct content content)
+/* Among the guesses that the samples agree with, the one that explains the most is taken. */
+static uint64_t rank_of(struct block_content content)
 {
     if (!content.type)
         return 0;
@@ -116,58 +119,61 @@ static uint64_t scope_of(struct content content)
            content.repeats;
 }
 
-static bool decide(const struct mp_profile *profile, struct hearing *hearing, struct mp_error *err)
+static bool decide(const struct mp_profile *profile, struct site_types *site_types,
+                   struct mp_error *err)
 {
-    for (size_t i = 0; i < hearing->witnesses->len; i++) {
-        struct witness *witness = &g_array_index(hearing->witnesses, struct witness, i);
+    for (size_t i = 0; i < site_types->observations->len; i++) {
+        struct type_observation *seen =
+            &g_array_index(site_types->observations, struct type_observation, i);
         struct mp_block block;
-        if (!mp_profile_block(profile, witness->block_id, &block, err))
+        if (!mp_profile_block(profile, seen->block_id, &block, err))
             return false;
-        witness->block_bytes = block.bytes;
-        struct content claim = claim_of(witness);
-        if (scope_of(claim) > scope_of(hearing->verdict) && is_agreed(claim, hearing->witnesses))
-            hearing->verdict = claim;
+        seen->block_bytes = block.bytes;
+        struct block_content guess = guess_content(seen);
+        if (rank_of(guess) > rank_of(site_types->content) &&
+            is_agreed(guess, site_types->observations))
+            site_types->content = guess;
     }
     return true;
 }
 
-static void free_hearing(void *pointer)
+static void free_site_types(void *pointer)
 {
-    struct hearing *hearing = pointer;
-    g_array_unref(hearing->witnesses);
-    g_free(hearing);
+    struct site_types *site_types = pointer;
+    g_array_unref(site_types->observations);
+    g_free(site_types);
 }
 
-static void free_placer(void *pointer)
+static void free_resolver(void *pointer)
 {
     struct mp_field_resolver *resolver = pointer;
-    g_rand_free(resolver->dice);
-    g_hash_table_unref(resolver->hearings);
-    mp_annotations_free(resolver->annotations);
+    g_rand_free(resolver->random);
+    g_hash_table_unref(resolver->by_site);
+
     g_free(resolver);
 }
 
-static void *hold_hearings(struct mp_query *query, struct mp_error *err)
+static void *infer_types(struct mp_query *query, struct mp_error *err)
 {
     struct mp_field_resolver *resolver = g_new(struct mp_field_resolver, 1);
-    *resolver = (struct mp_field_resolver){query, mp_annotations_load(query->profile, err),
-                                           g_hash_table_new_full(NULL, NULL, NULL, free_hearing),
+    *resolver = (struct mp_field_resolver){query, mp_annotations_of(query, err),
+                                           g_hash_table_new_full(NULL, NULL, NULL, free_site_types),
                                            g_rand_new_with_seed(1)};
-    bool ok =
-        resolver->annotations && mp_query_scan(query, MP_FIELD_RESOLVER_NEEDS, hear, resolver, err);
+    bool ok = resolver->annotations &&
+              mp_query_scan(query, MP_FIELD_RESOLVER_NEEDS, observe, resolver, err);
     GHashTableIter each;
-    g_hash_table_iter_init(&each, resolver->hearings);
-    for (void *hearing; ok && g_hash_table_iter_next(&each, NULL, &hearing);)
-        ok = decide(query->profile, hearing, err);
+    g_hash_table_iter_init(&each, resolver->by_site);
+    for (void *site_types; ok && g_hash_table_iter_next(&each, NULL, &site_types);)
+        ok = decide(query->profile, site_types, err);
     if (!ok)
-        g_clear_pointer(&resolver, free_placer);
+        g_clear_pointer(&resolver, free_resolver);
     return resolver;
 }
 
 const struct mp_field_resolver *mp_field_resolver_of(struct mp_query *query, uint32_t fields,
                                                      struct mp_error *err)
 {
-    static const struct mp_analysis analysis = {hold_hearings, free_placer};
+    static const struct mp_analysis analysis = {infer_types, free_resolver};
     mp_query_keep(query, MP_FIELD_RESOLVER_NEEDS | fields);
     return mp_query_result(query, &analysis, err);
 }
@@ -177,15 +183,15 @@ const struct mp_annotations *mp_field_resolver_annotations(const struct mp_field
     return resolver->annotations;
 }
 
-static struct content content_of(const struct mp_field_resolver *resolver,
-                                 const struct mp_object *object)
+static struct block_content content_of(const struct mp_field_resolver *resolver,
+                                       const struct mp_object *object)
 {
     const struct mp_type *declared = mp_annotations_of_object(resolver->annotations, object);
     if (declared)
-        return (struct content){mp_type_element(declared), declared->element != NULL};
-    const struct hearing *hearing =
-        g_hash_table_lookup(resolver->hearings, mp_sites_of_object(resolver->query->sites, object));
-    return hearing ? hearing->verdict : (struct content){0};
+        return (struct block_content){mp_type_element(declared), declared->element != NULL};
+    const struct site_types *site_types =
+        g_hash_table_lookup(resolver->by_site, mp_sites_of_object(resolver->query->sites, object));
+    return site_types ? site_types->content : (struct block_content){0};
 }
 
 /* An estimate is from another execution, which shares only the displacement with this one. */
@@ -201,15 +207,15 @@ struct mp_typed_offset mp_field_resolver_find(const struct mp_field_resolver *re
                                               const struct mp_sample *sample)
 {
     const struct mp_annotation *code = mp_annotations_of_access(resolver->annotations, sample);
-    struct content content = content_of(resolver, sample->object);
+    struct block_content content = content_of(resolver, sample->object);
     int64_t offset = certain_offset(code, sample);
     if (code && code->type && mp_type_has_members(code->type)) {
-        struct witness witness = witness_of(code, sample);
+        struct type_observation seen = observation_of(code, sample);
         bool tells_offset =
             code->type_offset >= 0 && sample->access.resolution != MP_RESOLUTION_OBJECT;
-        bool overrules = !content.type || contradicts(content, &witness);
+        bool code_decides = !content.type || contradicts(content, &seen);
         /* Code that cannot tell the offset may be walking something else that starts there. */
-        if (code->type_offset >= 0 && (overrules || (offset < 0 && tells_offset)))
+        if (code->type_offset >= 0 && (code_decides || (offset < 0 && tells_offset)))
             return (struct mp_typed_offset){code->type, tells_offset ? code->type_offset : -1};
     }
     if (offset < 0 || !content.type || !mp_type_has_members(content.type))

@@ -19,8 +19,8 @@ struct mp_typed_offset {
 
 struct mp_field_resolver;
 
-/* It takes a scan, which keeps the fields that the caller's own scans will read. The query owns the
- * resolver and the types that it gives. NULL on failure. */
+/* Makes a scan, which also stores the fields that the caller's own scans will read. The query owns
+ * the resolver and the types that it gives. NULL on failure. */
 const struct mp_field_resolver *mp_field_resolver_of(struct mp_query *query, uint32_t fields,
                                                      struct mp_error *err);
 

@@ -1,16 +1,10 @@
-/* fields.h: samples by object, type and member. */
+/* fields.h: samples by site, type and member. */
 #ifndef MP_FIELDS_H
 #define MP_FIELDS_H
 
 #include "report/analysis/field_resolver.h"
 #include "report/analysis/members.h"
-
-enum { MP_LINE_BYTES = 64 };
-
-struct mp_weight {
-    uint64_t samples, stores;
-    uint64_t latency_cycles; /* the sum */
-};
+#include "report/query/weight.h"
 
 struct mp_field_weight {
     struct mp_member_path part; /* without members, only an offset in the block: its name is NULL */
@@ -29,7 +23,7 @@ struct mp_site_type {
 };
 
 struct mp_fields {
-    GPtrArray *types; /* heaviest first */
+    GPtrArray *types; /* of struct mp_site_type, heaviest first */
 
     /* Private. */
     const struct mp_field_resolver *resolver;
@@ -38,13 +32,5 @@ struct mp_fields {
 
 /* The query owns the result. NULL on failure. */
 const struct mp_fields *mp_fields_of(struct mp_query *query, struct mp_error *err);
-
-/* Reads the latency and direction fields. */
-void mp_weight_add_sample(struct mp_weight *weight, const struct mp_sample *sample);
-void mp_weight_add(struct mp_weight *sum, const struct mp_weight *part);
-/* The share of all samples, or of all latency where the query weighs that. */
-double mp_weight_percent(const struct mp_query *query, const struct mp_weight *weight);
-/* For sorting, heaviest first. */
-int mp_weight_compare(const struct mp_weight *a, const struct mp_weight *b);
 
 #endif

@@ -1,14 +1,14 @@
-/* flow.h: who accessed which object when, from its allocation to its release. */
+/* flow.h: which threads accessed each site when, from its allocation to its release. */
 #ifndef MP_FLOW_H
 #define MP_FLOW_H
 
-#include "report/query/site_index.h"
+#include "report/analysis/traffic.h"
 
 enum mp_flow_event { MP_FLOW_ALLOCATE, MP_FLOW_FIRST_TOUCH, MP_FLOW_ACCESS, MP_FLOW_RELEASE };
 
-/* An access or first touch is a spell of one thread, on one node, in one function, on one site. */
+/* Events of one kind without a long pause: in one thread, node and function, and on one site. */
 struct mp_episode {
-    struct mp_sample_sum load; /* zero for an allocation or release */
+    struct mp_numa_weight weight; /* zero for an allocation or release */
     enum mp_flow_event event;
     uint64_t start_ns, end_ns;
     const struct mp_alloc_site *site;
@@ -19,14 +19,16 @@ struct mp_episode {
 };
 
 struct mp_flow {
-    GArray *episodes; /* of struct mp_episode, by start; the caller owns it */
-    uint64_t gap_ns;  /* a longer pause ends an episode */
-    bool has_lifetimes;
+    GArray *episodes;   /* of struct mp_episode, by start; the caller owns it */
+    uint64_t gap_ns;    /* a longer pause ends an episode */
+    bool has_lifetimes; /* allocations, first touches and releases are included */
+    unsigned site_count;
     uint64_t omitted; /* later episodes, beyond most_episodes */
 };
 
-/* Allocations, first touches and releases are given where the sightings are of a few sites only.
- * With most_episodes other than 0, the gap grows until they fit, if it can bring that about. */
-struct mp_flow mp_flow_find(const struct mp_object_samples *sightings, uint64_t most_episodes);
+/* Includes lifetimes if only a few sites were sampled. With most_episodes other than 0, the gap is
+ * doubled until the episodes fit, unless no gap would make them. */
+bool mp_flow_find(struct mp_query *query, uint64_t most_episodes, struct mp_flow *flow,
+                  struct mp_error *err);
 
 #endif

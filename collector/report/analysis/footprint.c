@@ -2,15 +2,15 @@
 
 #include "report/analysis/arenas.h"
 #include "report/analysis/key_counts.h"
-#include "util/search.h"
 
 enum {
     LEAST_SAMPLES = 20,
     MOST_ADDRESSES = 1 << 15, /* kept for one site */
     STREAMS = 1 << 12,
-    PROCESS_SHIFT = 48,  /* above any address in user space */
-    LONGEST_STALL = 3,   /* in samples */
-    BLIND_FRACTION = 10, /* with more samples lacking an offset, the rest may be a biased few */
+    PROCESS_SHIFT = 48, /* above any address in user space */
+    LONGEST_STALL = 3,  /* in samples */
+    OFFSETLESS_FRACTION =
+        10, /* with more samples lacking an offset, the rest may be a biased few */
     LEAST_STEPS = 30,
     FASTEST_SWEEP_BYTES_PER_NS = 32,
     LEAST_ONE_WAY_PERCENT = 85,
@@ -23,52 +23,53 @@ const char *const mp_order_names[MP_ORDER_COUNT] = {
     [MP_ORDER_SEQUENTIAL] = "sequential", [MP_ORDER_SCATTERED] = "scattered"};
 
 /* The samples of one instruction, in one thread, on one site. */
-struct stream {
+struct access_stream {
     uint32_t site_id, thread_id, location_id;
     uint64_t time_ns, address, lowest, highest;
     int direction;    /* of the last step */
     unsigned repeats; /* of the address, in a row */
 };
 
-struct survey {
-    GArray *addresses;               /* a uniform selection of all */
-    GArray *types;                   /* votes for the structs that were accessed; may be NULL */
-    uint64_t samples, blind_samples; /* with and without an offset */
-    uint64_t sweeping_samples;       /* at instructions that step through their data */
+struct site_stats {
+    GArray *addresses;                /* a uniform selection of all */
+    GArray *types;                    /* counts of the structs that were accessed; may be NULL */
+    uint64_t samples, without_offset; /* with and without an offset */
+    uint64_t sweeping_samples;        /* at instructions that step through their data */
     struct mp_weight weight;
     uint64_t step_pairs, reversals;
-    uint64_t telling_steps, jumps, reach_bytes; /* of steps too brief for a sweep to come round */
+    uint64_t brief_steps, jumps, reach_bytes; /* of steps too brief for a sweep to wrap around */
     /* Steps too brief for a sweep to reach every sector, by how far round the extent they went. */
     uint64_t sectors[SECTORS], sector_steps, sector_reach_bytes;
 };
 
-struct surveying {
+struct footprint_scan {
     const struct mp_query *query;
-    struct survey *surveys; /* by site id */
+    struct site_stats *sites; /* by site id */
     const struct mp_annotations *annotations;
     GRand *random;
-    struct stream streams[STREAMS];
+    struct access_stream streams[STREAMS];
 };
 
-static void keep_address(struct surveying *surveying, struct survey *survey, uint64_t address)
+static void keep_address(struct footprint_scan *scan, struct site_stats *stats, uint64_t address)
 {
-    if (!survey->addresses)
-        survey->addresses = g_array_new(false, false, sizeof address);
-    if (survey->samples++ < MOST_ADDRESSES) {
-        g_array_append_val(survey->addresses, address);
+    if (!stats->addresses)
+        stats->addresses = g_array_new(false, false, sizeof address);
+    if (stats->samples++ < MOST_ADDRESSES) {
+        g_array_append_val(stats->addresses, address);
         return;
     }
-    uint64_t place = g_rand_int(surveying->random) % survey->samples;
+    uint64_t place = g_rand_int(scan->random) % stats->samples;
     if (place < MOST_ADDRESSES)
-        g_array_index(survey->addresses, uint64_t, place) = address;
+        g_array_index(stats->addresses, uint64_t, place) = address;
 }
 
-static void take_step(struct survey *survey, struct stream *stream, const struct mp_sample *sample)
+static void take_step(struct site_stats *stats, struct access_stream *stream,
+                      const struct mp_sample *sample)
 {
     uint64_t address = sample->access.address;
     int direction = MP_COMPARE(address, stream->address);
-    survey->step_pairs += stream->direction != 0;
-    survey->reversals += stream->direction != 0 && direction != stream->direction;
+    stats->step_pairs += stream->direction != 0;
+    stats->reversals += stream->direction != 0 && direction != stream->direction;
     stream->lowest = MIN(stream->lowest, address);
     stream->highest = MAX(stream->highest, address);
 
@@ -76,100 +77,100 @@ static void take_step(struct survey *survey, struct stream *stream, const struct
     uint64_t distance = direction > 0 ? address - stream->address : stream->address - address;
     uint64_t reach = (sample->time_ns - stream->time_ns) * FASTEST_SWEEP_BYTES_PER_NS;
     if (reach < extent / 4) {
-        survey->telling_steps++;
-        survey->reach_bytes += reach;
-        survey->jumps += MIN(distance, extent - distance) > reach;
+        stats->brief_steps++;
+        stats->reach_bytes += reach;
+        stats->jumps += MIN(distance, extent - distance) > reach;
     }
     if (reach < extent / SECTORS * (SECTORS - 2)) {
         uint64_t forward = direction > 0 ? distance : extent - distance;
-        survey->sectors[forward / (extent / SECTORS + 1)]++;
-        survey->sector_steps++;
-        survey->sector_reach_bytes += reach;
+        stats->sectors[forward / (extent / SECTORS + 1)]++;
+        stats->sector_steps++;
+        stats->sector_reach_bytes += reach;
     }
     stream->direction = direction;
 }
 
 /* False for the repeats of a stall, which would make the pages seem fewer than they are. */
-static bool follow_stream(struct surveying *surveying, uint32_t site_id,
+static bool follow_stream(struct footprint_scan *scan, uint32_t site_id,
                           const struct mp_sample *sample)
 {
     uint32_t thread_id = sample->thread->id, location_id = sample->stack->location->id;
-    struct stream *stream =
-        &surveying->streams[(site_id * 1021 + thread_id * 61 + location_id) % STREAMS];
+    struct access_stream *stream =
+        &scan->streams[(site_id * 1021 + thread_id * 61 + location_id) % STREAMS];
     uint64_t address = sample->access.address;
     bool goes_on = stream->site_id == site_id && stream->thread_id == thread_id &&
                    stream->location_id == location_id;
     stream->repeats = goes_on && stream->address == address ? stream->repeats + 1 : 0;
     if (goes_on && !stream->repeats)
-        take_step(&surveying->surveys[site_id], stream, sample);
+        take_step(&scan->sites[site_id], stream, sample);
     else if (!goes_on)
-        *stream =
-            (struct stream){site_id, thread_id, location_id, .lowest = address, .highest = address};
+        *stream = (struct access_stream){site_id, thread_id, location_id, .lowest = address,
+                                         .highest = address};
     stream->time_ns = sample->time_ns;
     stream->address = address;
     return stream->repeats == 0 || stream->repeats > LONGEST_STALL;
 }
 
-static void note_code(const struct surveying *surveying, struct survey *survey,
+static void note_code(const struct footprint_scan *scan, struct site_stats *stats,
                       const struct mp_sample *sample)
 {
     const struct mp_annotation *code =
-        mp_annotations_of_location(surveying->annotations, sample->stack->location);
-    const struct mp_type *type = mp_arenas_struct(code);
-    survey->sweeping_samples += code && code->sweeps;
-    if (type && !survey->types)
-        survey->types = mp_votes_new();
+        mp_annotations_of_location(scan->annotations, sample->stack->location);
+    const struct mp_type *type = mp_annotation_struct(code);
+    stats->sweeping_samples += code && code->sweeps;
+    if (type && !stats->types)
+        stats->types = mp_key_counts_new();
     if (type)
-        mp_votes_add(survey->types, (uintptr_t)type);
+        mp_key_counts_add(stats->types, (uintptr_t)type);
 }
 
 static bool add_sample(const struct mp_sample *sample, void *context)
 {
-    struct surveying *surveying = context;
-    const struct mp_alloc_site *site = mp_sites_of_object(surveying->query->sites, sample->object);
-    if (!site || !mp_access_has_address(&sample->access))
+    struct footprint_scan *scan = context;
+    const struct mp_alloc_site *site = mp_query_site(scan->query, sample);
+    if (!site)
         return true;
-    mp_weight_add_sample(&surveying->surveys[site->id].weight, sample);
-    note_code(surveying, &surveying->surveys[site->id], sample);
+    struct site_stats *stats = &scan->sites[site->id];
+    mp_weight_add_sample(&stats->weight, sample);
+    note_code(scan, stats, sample);
     if (sample->access.resolution == MP_RESOLUTION_OBJECT)
-        surveying->surveys[site->id].blind_samples++;
-    else if (follow_stream(surveying, site->id, sample))
-        keep_address(surveying, &surveying->surveys[site->id],
+        stats->without_offset++;
+    else if (follow_stream(scan, site->id, sample))
+        keep_address(scan, stats,
                      sample->access.address ^ (uint64_t)sample->thread->process->id
                                                   << PROCESS_SHIFT);
     return true;
 }
 
 /* Tells random accesses from sweeps in objects too small for jumps to do so. */
-static bool lands_everywhere(const struct survey *survey, uint64_t touched_bytes)
+static bool lands_everywhere(const struct site_stats *stats, uint64_t touched_bytes)
 {
     for (size_t i = 0; i < SECTORS; i++) {
-        if (survey->sectors[i] < MAX(LEAST_SECTOR_STEPS, survey->sector_steps / SECTORS / 2))
+        if (stats->sectors[i] < MAX(LEAST_SECTOR_STEPS, stats->sector_steps / SECTORS / 2))
             return false;
     }
-    return touched_bytes > survey->sector_reach_bytes / MAX(survey->sector_steps, 1);
+    return touched_bytes > stats->sector_reach_bytes / MAX(stats->sector_steps, 1);
 }
 
-/* A sweep that comes round now and then reverses twice each time. */
-static enum mp_order judge_order(const struct survey *survey, uint64_t touched_bytes)
+/* Each time that a sweep wraps around, its direction reverses twice. */
+static enum mp_access_order judge_order(const struct site_stats *stats, uint64_t touched_bytes)
 {
-    if (survey->step_pairs >= LEAST_STEPS &&
-        100 * survey->reversals <=
-            (uint64_t)2 * (100 - LEAST_ONE_WAY_PERCENT) * survey->step_pairs &&
-        100 * survey->jumps < LEAST_JUMP_PERCENT * MAX(survey->telling_steps, 1))
+    if (stats->step_pairs >= LEAST_STEPS &&
+        100 * stats->reversals <= (uint64_t)2 * (100 - LEAST_ONE_WAY_PERCENT) * stats->step_pairs &&
+        100 * stats->jumps < LEAST_JUMP_PERCENT * MAX(stats->brief_steps, 1))
         return MP_ORDER_SEQUENTIAL;
     /* Sweeps of rows that are chosen at random leave the same samples as random accesses. */
-    if (2 * survey->sweeping_samples > survey->weight.samples)
+    if (2 * stats->sweeping_samples > stats->weight.samples)
         return MP_ORDER_UNCLEAR;
     /* A few small blocks that lie far apart make jumps too. */
-    bool is_scattered = survey->telling_steps >= LEAST_STEPS &&
-                        100 * survey->jumps >= LEAST_JUMP_PERCENT * survey->telling_steps &&
-                        touched_bytes > survey->reach_bytes / survey->telling_steps;
-    return is_scattered || lands_everywhere(survey, touched_bytes) ? MP_ORDER_SCATTERED
-                                                                   : MP_ORDER_UNCLEAR;
+    bool is_scattered = stats->brief_steps >= LEAST_STEPS &&
+                        100 * stats->jumps >= LEAST_JUMP_PERCENT * stats->brief_steps &&
+                        touched_bytes > stats->reach_bytes / stats->brief_steps;
+    return is_scattered || lands_everywhere(stats, touched_bytes) ? MP_ORDER_SCATTERED
+                                                                  : MP_ORDER_UNCLEAR;
 }
 
-/* A single sweep never repeats a page, which would pass for a sign of boundless size. */
+/* Caps the estimate. A single sweep never repeats a page, which would suggest a boundless size. */
 static uint64_t spanned_bytes(const uint64_t *sorted, size_t count, uint32_t grain_bytes)
 {
     uint64_t grains = 1;
@@ -180,69 +181,67 @@ static uint64_t spanned_bytes(const uint64_t *sorted, size_t count, uint32_t gra
     return grains * grain_bytes;
 }
 
-static struct mp_footprint conclude(const struct survey *survey, const struct mp_alloc_site *site)
+static struct mp_footprint estimate_footprint(const struct site_stats *stats,
+                                              const struct mp_alloc_site *site)
 {
     const char *arena =
-        survey->samples || survey->types ? mp_arenas_evidence(site, survey->types) : NULL;
-    if (survey->samples < LEAST_SAMPLES)
-        return (struct mp_footprint){.weight = survey->weight, .arena = arena};
-    uint64_t *addresses = &g_array_index(survey->addresses, uint64_t, 0);
-    size_t count = survey->addresses->len;
+        stats->samples || stats->types ? mp_arenas_evidence(site, stats->types) : NULL;
+    if (stats->samples < LEAST_SAMPLES)
+        return (struct mp_footprint){.weight = stats->weight, .arena = arena};
+    uint64_t *addresses = &g_array_index(stats->addresses, uint64_t, 0);
+    size_t count = stats->addresses->len;
     struct mp_coverage touched = mp_coverage_estimate(addresses, count);
     touched.bytes = MIN(touched.bytes, spanned_bytes(addresses, count, touched.grain_bytes));
-    touched.lower_bound |= survey->blind_samples * BLIND_FRACTION > survey->samples;
+    touched.lower_bound |= stats->without_offset * OFFSETLESS_FRACTION > stats->samples;
     uint64_t limit = mp_footprint_limit_bytes(site);
     if (limit && touched.bytes >= limit)
         touched = (struct mp_coverage){limit, touched.grain_bytes, false};
-    return (struct mp_footprint){touched, survey->weight, judge_order(survey, touched.bytes),
-                                 arena};
+    return (struct mp_footprint){touched, stats->weight, judge_order(stats, touched.bytes), arena};
 }
 
-static void *survey_sites(struct mp_query *query, struct mp_error *err)
+static void *find_footprints(struct mp_query *query, struct mp_error *err)
 {
-    struct mp_annotations *annotations = mp_annotations_load(query->profile, err);
+    const struct mp_annotations *annotations = mp_annotations_of(query, err);
     if (!annotations)
         return NULL;
     uint32_t count = mp_sites_count(query->sites) + 1;
-    g_autofree struct survey *surveys = g_new0(struct survey, count);
+    g_autofree struct site_stats *sites = g_new0(struct site_stats, count);
     g_autoptr(GRand) random = g_rand_new_with_seed(1); /* so that a report can be repeated */
-    g_autofree struct surveying *surveying = g_new0(struct surveying, 1);
-    surveying->query = query;
-    surveying->surveys = surveys;
-    surveying->annotations = annotations;
-    surveying->random = random;
-    bool scanned = mp_query_scan(query,
-                                 MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(STACK) |
-                                     MP_NEED(RESOLUTION) | MP_NEED(ADDRESS) | MP_NEED(OBJECT) |
-                                     (query->kind == MP_SAMPLES_ACCESSES ? MP_NEED(LATENCY) : 0),
-                                 add_sample, surveying, err);
+    g_autofree struct footprint_scan *scan = g_new0(struct footprint_scan, 1);
+    scan->query = query;
+    scan->sites = sites;
+    scan->annotations = annotations;
+    scan->random = random;
+    uint32_t fields = MP_SITE_NEEDS | MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(STACK) |
+                      MP_NEED(ADDRESS) | mp_query_available(query, MP_NEED(LATENCY));
+    bool scanned = mp_query_scan(query, fields, add_sample, scan, err);
 
     g_autoptr(GArray) footprints = g_array_new(false, true, sizeof(struct mp_footprint));
     g_array_set_size(footprints, count);
     for (uint32_t id = 1; id < count; id++) {
         g_array_index(footprints, struct mp_footprint, id) =
-            conclude(&surveys[id], mp_sites_find(query->sites, id));
-        g_clear_pointer(&surveys[id].addresses, g_array_unref);
-        g_clear_pointer(&surveys[id].types, g_array_unref);
+            estimate_footprint(&sites[id], mp_sites_find(query->sites, id));
+        g_clear_pointer(&sites[id].addresses, g_array_unref);
+        g_clear_pointer(&sites[id].types, g_array_unref);
     }
-    mp_annotations_free(annotations);
+
     return scanned ? g_steal_pointer(&footprints) : NULL;
 }
 
 const GArray *mp_footprints_of(struct mp_query *query, struct mp_error *err)
 {
-    static const struct mp_analysis analysis = {survey_sites, (GDestroyNotify)g_array_unref};
+    static const struct mp_analysis analysis = {find_footprints, (GDestroyNotify)g_array_unref};
     return mp_query_result(query, &analysis, err);
 }
 
-/* Of a lower bound, only the size of the whole site can show that it fits. */
+/* A footprint that is only a lower bound is known to fit only if the whole site does. */
 int mp_footprint_cache_level(const struct mp_footprint *footprint, const struct mp_alloc_site *site,
                              const struct mp_topology *topology)
 {
     const struct mp_coverage *touched = &footprint->touched;
     uint64_t limit = mp_footprint_limit_bytes(site);
     unsigned level = mp_topology_cache_for(topology, touched->bytes);
-    if (!touched->bytes || !mp_topology_largest_cache_bytes(topology))
+    if (!touched->bytes || !topology->largest_cache_bytes)
         return -1;
     if (!touched->lower_bound || level == 0)
         return (int)level;

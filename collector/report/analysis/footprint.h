@@ -4,12 +4,11 @@
 #define MP_FOOTPRINT_H
 
 #include "report/analysis/coverage.h"
-#include "report/analysis/fields.h"
-#include "report/query/query.h"
 #include "report/query/topology.h"
+#include "report/query/weight.h"
 
-enum mp_order {
-    MP_ORDER_UNCLEAR, /* as it must be for an object that can be swept between two samples */
+enum mp_access_order {
+    MP_ORDER_UNCLEAR, /* always so for an object that can be swept between two samples */
     MP_ORDER_SEQUENTIAL,
     MP_ORDER_SCATTERED, /* at random, or in strides too long for any prefetcher */
     MP_ORDER_COUNT
@@ -19,7 +18,7 @@ extern const char *const mp_order_names[MP_ORDER_COUNT]; /* NULL for MP_ORDER_UN
 struct mp_footprint {
     struct mp_coverage touched; /* at most the site's size; all zero with too few samples */
     struct mp_weight weight;    /* without the stores */
-    enum mp_order order;
+    enum mp_access_order order;
     const char *arena; /* see mp_arenas_evidence */
 };
 

@@ -1,42 +1,42 @@
 #include "report/analysis/key_counts.h"
 
-GArray *mp_votes_new(void)
+GArray *mp_key_counts_new(void)
 {
-    return g_array_new(FALSE, FALSE, sizeof(struct mp_vote));
+    return g_array_new(FALSE, FALSE, sizeof(struct mp_key_count));
 }
 
-void mp_votes_add(GArray *votes, uintptr_t key)
+void mp_key_counts_add(GArray *counts, uintptr_t key)
 {
     guint index = 0;
-    while (index < votes->len && g_array_index(votes, struct mp_vote, index).key != key)
+    while (index < counts->len && g_array_index(counts, struct mp_key_count, index).key != key)
         index++;
-    if (index == votes->len)
-        g_array_append_vals(votes, &(struct mp_vote){.key = key}, 1);
-    struct mp_vote *all = &g_array_index(votes, struct mp_vote, 0);
-    struct mp_vote vote = {key, all[index].count + 1};
-    for (; index > 0 && all[index - 1].count < vote.count; index--)
+    if (index == counts->len)
+        g_array_append_vals(counts, &(struct mp_key_count){.key = key}, 1);
+    struct mp_key_count *all = &g_array_index(counts, struct mp_key_count, 0);
+    struct mp_key_count counted = {key, all[index].count + 1};
+    for (; index > 0 && all[index - 1].count < counted.count; index--)
         all[index] = all[index - 1];
-    all[index] = vote;
+    all[index] = counted;
 }
 
-uint64_t mp_votes_total(const GArray *votes)
+uint64_t mp_key_counts_total(const GArray *counts)
 {
     uint64_t total = 0;
-    for (guint i = 0; i < votes->len; i++)
-        total += g_array_index(votes, struct mp_vote, i).count;
+    for (guint i = 0; i < counts->len; i++)
+        total += g_array_index(counts, struct mp_key_count, i).count;
     return total;
 }
 
-struct mp_vote mp_votes_winner(const GArray *votes)
+struct mp_key_count mp_key_counts_commonest(const GArray *counts)
 {
-    return votes->len ? g_array_index(votes, struct mp_vote, 0) : (struct mp_vote){0};
+    return counts->len ? g_array_index(counts, struct mp_key_count, 0) : (struct mp_key_count){0};
 }
 
-double mp_votes_diversity(const GArray *votes)
+double mp_key_counts_diversity(const GArray *counts)
 {
-    double total = (double)mp_votes_total(votes), alike = 0;
-    for (guint i = 0; i < votes->len; i++) {
-        double count = (double)g_array_index(votes, struct mp_vote, i).count;
+    double total = (double)mp_key_counts_total(counts), alike = 0;
+    for (guint i = 0; i < counts->len; i++) {
+        double count = (double)g_array_index(counts, struct mp_key_count, i).count;
         alike += count * (count - 1);
     }
     return total > 1 ? 1 - alike / (total * (total - 1)) : 0;

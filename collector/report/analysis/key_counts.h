@@ -5,18 +5,18 @@
 #include <glib.h>
 #include <stdint.h>
 
-struct mp_vote {
+struct mp_key_count {
     uintptr_t key;
     uint64_t count;
 };
 
-/* Votes are a GArray of struct mp_vote, the commonest key first. */
-GArray *mp_votes_new(void);
-void mp_votes_add(GArray *votes, uintptr_t key);
-uint64_t mp_votes_total(const GArray *votes);
-/* All zero if there are no votes. */
-struct mp_vote mp_votes_winner(const GArray *votes);
-/* The chance that two different votes, drawn at random, have different keys. */
-double mp_votes_diversity(const GArray *votes);
+/* Makes a GArray of struct mp_key_count, which the caller owns. The commonest key stays first. */
+GArray *mp_key_counts_new(void);
+void mp_key_counts_add(GArray *counts, uintptr_t key);
+uint64_t mp_key_counts_total(const GArray *counts);
+/* All zero if nothing was counted. */
+struct mp_key_count mp_key_counts_commonest(const GArray *counts);
+/* The chance that two different occurrences, drawn at random, have different keys. */
+double mp_key_counts_diversity(const GArray *counts);
 
 #endif

@@ -4,7 +4,7 @@
 
 enum { MOST_LISTED = 4096 };
 
-/* The insides of std::atomic<long> or Cell<u64> are not the author's business. */
+/* The insides of std::atomic<long> or Cell<u64> are of no interest to the user. */
 static bool is_library_wrapper(const struct mp_type *type)
 {
     static const char *const prefixes[] = {"std::", "__gnu_cxx::", "core::", "alloc::"};
@@ -28,14 +28,14 @@ static void append_member(GString *name, const struct mp_member *member)
         }
 }
 
-struct descent {
+struct member_walk {
     GString *name;
     const char *separator;
     struct mp_member_path part;
     uint64_t offset, size_bytes; /* of the access, in part.type */
 };
 
-static void name_several(struct descent *at, const struct mp_member *first,
+static void name_several(struct member_walk *at, const struct mp_member *first,
                          const struct mp_member *last)
 {
     bool are_bits = first->bits && last->bits;
@@ -48,7 +48,7 @@ static void name_several(struct descent *at, const struct mp_member *first,
     at->part.type = NULL;
 }
 
-static void enter_member(struct descent *at, const struct mp_member *member)
+static void enter_member(struct member_walk *at, const struct mp_member *member)
 {
     /* A library's bases, and anonymous structs, only lengthen the name. */
     bool is_silent = !member->name && member->type->kind == MP_TYPE_STRUCT &&
@@ -66,7 +66,7 @@ static void enter_member(struct descent *at, const struct mp_member *member)
 }
 
 /* False once the access can be placed no further. */
-static bool descend_struct(struct descent *at)
+static bool descend_struct(struct member_walk *at)
 {
     const struct mp_type *type = at->part.type;
     const struct mp_member *first = NULL, *last = NULL;
@@ -90,7 +90,7 @@ static bool descend_struct(struct descent *at)
     return !first->name || !is_library_wrapper(first->type);
 }
 
-static bool descend(struct descent *at)
+static bool descend(struct member_walk *at)
 {
     const struct mp_type *type = at->part.type;
     if (!type->element)
@@ -107,7 +107,7 @@ struct mp_member_path mp_members_find(const struct mp_type *type, uint64_t offse
                                       uint64_t size_bytes, GStringChunk *strings)
 {
     g_autoptr(GString) name = g_string_new(NULL);
-    struct descent at = {
+    struct member_walk at = {
         name, "", {.type = type, .bytes = type->bytes}, offset, MAX(size_bytes, 1)};
     while (descend(&at))
         continue;
@@ -115,7 +115,7 @@ struct mp_member_path mp_members_find(const struct mp_type *type, uint64_t offse
     return at.part;
 }
 
-struct listing {
+struct member_lister {
     const struct mp_type *root;
     GStringChunk *strings;
     GArray *parts;
@@ -123,18 +123,18 @@ struct listing {
 };
 
 /* NOLINTNEXTLINE(misc-no-recursion): types nest only MP_TYPE_MOST_NESTING deep */
-static void list_parts(struct listing *listing, const struct mp_type *type, uint64_t offset)
+static void list_parts(struct member_lister *lister, const struct mp_type *type, uint64_t offset)
 {
     type = mp_type_element(type);
-    if (listing->visited++ > MOST_LISTED)
+    if (lister->visited++ > MOST_LISTED)
         return;
     if (type->kind == MP_TYPE_STRUCT && type->member_count > 0) {
         for (uint32_t i = 0; i < type->member_count; i++)
-            list_parts(listing, type->members[i].type, offset + type->members[i].offset);
+            list_parts(lister, type->members[i].type, offset + type->members[i].offset);
         return;
     }
-    GArray *parts = listing->parts;
-    struct mp_member_path part = mp_members_find(listing->root, offset, 1, listing->strings);
+    GArray *parts = lister->parts;
+    struct mp_member_path part = mp_members_find(lister->root, offset, 1, lister->strings);
     if (parts->len == 0 ||
         g_array_index(parts, struct mp_member_path, parts->len - 1).name != part.name)
         g_array_append_val(parts, part);
@@ -142,8 +142,8 @@ static void list_parts(struct listing *listing, const struct mp_type *type, uint
 
 GArray *mp_members_list(const struct mp_type *type, GStringChunk *strings)
 {
-    struct listing listing = {type, strings,
-                              g_array_new(FALSE, FALSE, sizeof(struct mp_member_path)), 0};
-    list_parts(&listing, type, 0);
-    return listing.parts;
+    struct member_lister lister = {type, strings,
+                                   g_array_new(FALSE, FALSE, sizeof(struct mp_member_path)), 0};
+    list_parts(&lister, type, 0);
+    return lister.parts;
 }

@@ -1,4 +1,4 @@
-/* members.h: names the part of a type that an access falls in, as the program's author would. */
+/* members.h: names the part of a type that an access falls in, as the program's source would. */
 #ifndef MP_MEMBERS_H
 #define MP_MEMBERS_H
 

@@ -1,33 +1,34 @@
-/* pages.h: the pages of objects: who used each, and when they were first seen. */
+/* pages.h: the pages of objects: which threads used each, and when it was first sampled. */
 #ifndef MP_PAGES_H
 #define MP_PAGES_H
 
-#include "report/query/site_index.h"
+#include "report/query/weight.h"
 
 enum mp_page_use { MP_PAGE_UNCLEAR, MP_PAGE_PRIVATE, MP_PAGE_SHARED, MP_PAGE_USES };
 
 /* One page of a site, or a run of them. */
 struct mp_page {
-    struct mp_sample_sum load;
+    struct mp_weight weight; /* without the stores */
     const struct mp_alloc_site *site;
     const struct mp_process *process;
     uint64_t address, bytes;
     uint64_t first_ns, last_ns;
     enum mp_page_use use;
-    GArray *threads;                  /* votes for struct mp_thread pointers; see votes.h */
-    GArray *cpu_nodes, *memory_nodes; /* votes for the nodes that are known */
+    GArray *threads;                  /* counts of struct mp_thread pointers; see key_counts.h */
+    GArray *cpu_nodes, *memory_nodes; /* counts of the nodes that are known */
 };
 
 struct mp_pages {
     GArray *heaviest; /* of struct mp_page, in that order; the caller owns it */
     uint64_t omitted; /* beyond most_pages */
     uint64_t by_use[MP_PAGE_USES];
+    unsigned site_count;
 };
 
 /* Neighbouring pages are joined until each site has at most most_runs rows in a process. Both
  * limits may be 0, for none. */
-struct mp_pages mp_pages_find(const struct mp_object_samples *sightings, unsigned most_runs,
-                              uint64_t most_pages);
+bool mp_pages_find(struct mp_query *query, unsigned most_runs, uint64_t most_pages,
+                   struct mp_pages *pages, struct mp_error *err);
 
 struct mp_page_period {
     uint64_t start_ns, end_ns;
@@ -37,8 +38,12 @@ struct mp_page_period {
     bool knows_faults;
 };
 
-/* An array of that many equal struct mp_page_period, which the caller owns; none without sightings.
- */
-GArray *mp_pages_over_time(const struct mp_object_samples *sightings, unsigned count);
+/* An array of that many equal struct mp_page_period, which the caller owns. It is empty if no
+ * sample fell on an object. NULL on failure. */
+GArray *mp_pages_over_time(struct mp_query *query, unsigned count, struct mp_error *err);
+
+/* Identifies the sample's page, and sorts by process and then address. Reads those two fields. */
+uint64_t mp_page_key(const struct mp_sample *sample);
+guint mp_page_key_hash(const void *key); /* for such a key cast to a pointer */
 
 #endif

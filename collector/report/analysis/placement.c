@@ -1,10 +1,15 @@
 #include "report/analysis/placement.h"
 
 #include "report/analysis/key_counts.h"
+#include "report/analysis/pages.h"
+#include "report/analysis/usage.h"
+#include "report/query/annotations.h"
+#include "report/query/site_index.h"
+#include "report/query/topology.h"
 
 enum {
     LEAST_REMOTE_PERCENT = 20,
-    /* A store seldom holds a thread up, so it is rare among time samples even where it is not. */
+    /* A store seldom stalls a thread, so time samples show far fewer stores than there are. */
     WRITTEN_PERCENT_OF_TIME = 1,
     WRITTEN_PERCENT_OF_ACCESSES = 5,
     EVEN_SPREAD_MARGIN_PERCENT = 15,
@@ -23,109 +28,129 @@ const char *const mp_pattern_names[MP_PATTERN_COUNT] = {
     [MP_PATTERN_SHARED_WRITTEN] = "shared, written",
 };
 
-static double winner_percent(const GArray *votes)
+static double commonest_percent(const GArray *counts)
 {
-    return 100.0 * (double)mp_votes_winner(votes).count / (double)MAX(mp_votes_total(votes), 1);
+    return 100.0 * (double)mp_key_counts_commonest(counts).count /
+           (double)MAX(mp_key_counts_total(counts), 1);
 }
 
-static struct mp_actor actor_of(const GArray *threads)
+static struct mp_main_thread main_thread_of(const GArray *threads)
 {
-    return (struct mp_actor){(const struct mp_thread *)mp_votes_winner(threads).key,
-                             winner_percent(threads), threads->len};
+    return (struct mp_main_thread){(const struct mp_thread *)mp_key_counts_commonest(threads).key,
+                                   commonest_percent(threads), threads->len};
 }
 
-static void vote_for_node(GArray *nodes, int node)
+static void count_node(GArray *nodes, int node)
 {
     if (node != MP_NO_NODE)
-        mp_votes_add(nodes, node);
+        mp_key_counts_add(nodes, node);
 }
 
 static int commonest_node(const GArray *nodes)
 {
-    return nodes->len ? (int)mp_votes_winner(nodes).key : MP_NO_NODE;
+    return nodes->len ? (int)mp_key_counts_commonest(nodes).key : MP_NO_NODE;
 }
 
-static void describe_use(const struct mp_object_samples *sightings,
-                         const struct mp_site_samples *history,
-                         struct mp_object_placement *placement)
-{
-    g_autoptr(GArray) users = mp_votes_new();
-    g_autoptr(GArray) allocators = mp_votes_new();
-    g_autoptr(GArray) nodes = mp_votes_new();
-    for (guint i = 0; i < history->sightings->len; i++) {
-        const struct mp_object_sample *sighting = history->sightings->pdata[i];
-        const struct mp_block *block = mp_object_samples_block(sightings, sighting->block_id);
-        mp_votes_add(users, (uintptr_t)sighting->thread);
-        if (block && block->thread)
-            mp_votes_add(allocators, (uintptr_t)block->thread);
-        vote_for_node(nodes, sighting->page_node);
-    }
-    placement->user = actor_of(users);
-    placement->allocator = actor_of(allocators);
-    placement->memory_node = commonest_node(nodes);
-    placement->memory_node_percent = winner_percent(nodes);
-}
+struct placement_inputs {
+    const struct mp_query *query;
+    const struct mp_topology *topology;
+    const struct mp_annotations *annotations;
+    GArray *blocks;
+    const struct mp_site_index *first_touches;
+    uint32_t fields;
+};
 
-static void describe_first_touch(const struct mp_site_samples *history,
+/* What one site's samples show, beyond what its placement holds. */
+struct placement_evidence {
+    bool has_first_touches; /* enough to tell who placed it */
+    uint64_t foreign;       /* samples on pages that another thread placed */
+    struct mp_object_usage usage;
+};
+
+static void describe_first_touch(const struct mp_query *query, const struct mp_site_samples *faults,
                                  struct mp_object_placement *placement)
 {
-    g_autoptr(GArray) threads = mp_votes_new();
-    g_autoptr(GArray) functions = mp_votes_new();
-    g_autoptr(GArray) nodes = mp_votes_new();
-    for (guint i = 0; i < history->first_touches->len; i++) {
-        const struct mp_object_sample *sighting = history->first_touches->pdata[i];
-        mp_votes_add(threads, (uintptr_t)sighting->thread);
-        mp_votes_add(functions, (uintptr_t)sighting->accessor);
-        vote_for_node(nodes, sighting->cpu_node);
+    g_autoptr(GArray) threads = mp_key_counts_new();
+    g_autoptr(GArray) functions = mp_key_counts_new();
+    g_autoptr(GArray) nodes = mp_key_counts_new();
+    for (guint i = 0; i < faults->numbers->len; i++) {
+        struct mp_sample fault = mp_site_sample(faults, i, MP_FIRST_TOUCH_FIELDS);
+        mp_key_counts_add(threads, (uintptr_t)fault.thread);
+        mp_key_counts_add(functions, (uintptr_t)mp_sites_accessor(query->sites, fault.stack));
+        count_node(nodes, mp_sample_cpu_node(query->profile, &fault));
     }
-    placement->first_toucher = actor_of(threads);
-    placement->first_touched_in = (const struct mp_function *)mp_votes_winner(functions).key;
+    placement->first_toucher = main_thread_of(threads);
+    placement->first_touched_in =
+        (const struct mp_function *)mp_key_counts_commonest(functions).key;
     placement->first_touch_node = commonest_node(nodes);
 }
 
-static uint64_t count_page_moves(const struct mp_site_samples *history)
+/* pages holds the block and the node of each page's latest sample. */
+static bool has_page_moved(GHashTable *pages, const struct mp_sample *sample)
 {
-    g_autoptr(GHashTable) latest =
-        g_hash_table_new(mp_object_sample_hash_page, mp_object_sample_is_on_same_page);
-    uint64_t moves = 0;
-    for (guint i = 0; i < history->sightings->len; i++) {
-        struct mp_object_sample *sighting = history->sightings->pdata[i];
-        if (!sighting->knows_page || sighting->page_node == MP_NO_NODE)
-            continue;
-        const struct mp_object_sample *earlier = g_hash_table_lookup(latest, sighting);
-        moves += earlier && earlier->block_id == sighting->block_id &&
-                 earlier->page_node != sighting->page_node;
-        g_hash_table_add(latest, sighting);
-    }
-    return moves;
+    if (!mp_sample_knows_page(sample) || sample->page_node == MP_NO_NODE)
+        return false;
+    void *key = GSIZE_TO_POINTER(mp_page_key(sample));
+    uint64_t now = (uint64_t)(sample->page_node + 1) << 32 | sample->block_id;
+    uint64_t earlier = GPOINTER_TO_SIZE(g_hash_table_lookup(pages, key));
+    if (earlier != now)
+        g_hash_table_insert(pages, key, GSIZE_TO_POINTER(now));
+    return earlier && earlier != now && (uint32_t)earlier == sample->block_id;
 }
 
-/* The first touch places a page. The allocator makes that of a small block, but not of a large. */
-static bool would_be_placed_elsewhere(const struct mp_object_samples *sightings,
-                                      const struct mp_site_samples *history,
-                                      const struct mp_object_placement *placement)
+/* The first touch places a page. For a small block the allocator makes that touch, and for a large
+ * one the toucher does, which may be NULL. */
+static bool was_placed_by_other_thread(const struct mp_sample *sample, const struct mp_block *block,
+                                       const struct mp_thread *toucher)
 {
-    const struct mp_actor *toucher = &placement->first_toucher;
-    bool one_touched_all = history->first_touches->len >= LEAST_FIRST_TOUCHES &&
-                           toucher->percent >= LEAST_PLACED_PERCENT;
-    uint64_t foreign = 0;
-    for (guint i = 0; i < history->sightings->len; i++) {
-        const struct mp_object_sample *sighting = history->sightings->pdata[i];
-        const struct mp_block *block = mp_object_samples_block(sightings, sighting->block_id);
-        const struct mp_thread *toucher_thread = block && block->bytes < MP_PAGE_BYTES
-                                                     ? block->thread
-                                                 : one_touched_all ? toucher->thread
-                                                                   : NULL;
-        foreign += toucher_thread && toucher_thread != sighting->thread &&
-                   toucher_thread->process == sighting->thread->process;
-    }
-    return 100 * foreign >= (uint64_t)LEAST_FOREIGN_PERCENT * history->sightings->len;
+    const struct mp_thread *placer =
+        block && block->bytes < MP_PAGE_BYTES ? block->thread : toucher;
+    return placer && placer != sample->thread && placer->process == sample->thread->process;
 }
 
-static enum mp_pattern pattern_of_usage(const struct mp_object_samples *sightings,
-                                        struct mp_object_usage usage)
+static void describe_use(const struct placement_inputs *inputs,
+                         const struct mp_site_samples *samples,
+                         struct mp_object_placement *placement, struct placement_evidence *evidence)
 {
-    enum mp_sample_kind kind = sightings->query->kind;
+    const struct mp_query *query = inputs->query;
+    bool one_touched_all =
+        evidence->has_first_touches && placement->first_toucher.percent >= LEAST_PLACED_PERCENT;
+    const struct mp_thread *toucher = one_touched_all ? placement->first_toucher.thread : NULL;
+    g_autoptr(GArray) users = mp_key_counts_new();
+    g_autoptr(GArray) allocators = mp_key_counts_new();
+    g_autoptr(GArray) nodes = mp_key_counts_new();
+    g_autoptr(GArray) points = mp_usage_points_new();
+    g_autoptr(GHashTable) pages = g_hash_table_new(mp_page_key_hash, NULL);
+    struct mp_process_overlap overlap = {0};
+    for (guint i = 0; i < samples->numbers->len; i++) {
+        struct mp_sample sample = mp_site_sample(samples, i, inputs->fields);
+        const struct mp_block *block = mp_sample_block(inputs->blocks, &sample);
+        mp_numa_weight_add_sample(&placement->weight, query, &sample);
+        mp_key_counts_add(users, (uintptr_t)sample.thread);
+        if (block && block->thread)
+            mp_key_counts_add(allocators, (uintptr_t)block->thread);
+        count_node(nodes, sample.page_node);
+        placement->page_moves += !placement->predicted && has_page_moved(pages, &sample);
+        evidence->foreign += was_placed_by_other_thread(&sample, block, toucher);
+        mp_process_overlap_note(&overlap, samples->site, &sample);
+        int user = placement->predicted ? (int)sample.thread->id
+                                        : mp_sample_cpu_node(query->profile, &sample);
+        /* Page faults show placement, but not use. */
+        if (user != MP_NO_NODE && query->kind != MP_SAMPLES_FAULTS)
+            mp_usage_points_add(points, &sample, user,
+                                mp_annotations_writes(inputs->annotations, &sample));
+    }
+    placement->user = main_thread_of(users);
+    placement->allocator = main_thread_of(allocators);
+    placement->memory_node = commonest_node(nodes);
+    placement->memory_node_percent = commonest_percent(nodes);
+    evidence->usage = mp_usage_classify(points);
+    if (evidence->usage.kind == MP_USAGE_PRIVATE && overlap.found)
+        evidence->usage.kind = MP_USAGE_UNCLEAR;
+}
+
+static enum mp_pattern pattern_of_usage(enum mp_sample_kind kind, struct mp_object_usage usage)
+{
     int written = kind == MP_SAMPLES_TIME ? WRITTEN_PERCENT_OF_TIME : WRITTEN_PERCENT_OF_ACCESSES;
     if (usage.kind == MP_USAGE_CONCURRENT)
         return usage.store_percent < written ? MP_PATTERN_SHARED_READ : MP_PATTERN_SHARED_WRITTEN;
@@ -134,61 +159,73 @@ static enum mp_pattern pattern_of_usage(const struct mp_object_samples *sighting
     return usage.kind == MP_USAGE_PRIVATE ? MP_PATTERN_PLACED_ELSEWHERE : MP_PATTERN_UNCLEAR;
 }
 
-static enum mp_pattern predict(const struct mp_object_samples *sightings,
-                               const struct mp_site_samples *history,
-                               const struct mp_object_placement *placement, enum mp_pattern pattern)
+static enum mp_pattern predict(const struct mp_object_placement *placement,
+                               const struct placement_evidence *evidence, enum mp_pattern pattern)
 {
     if (pattern != MP_PATTERN_PLACED_ELSEWHERE ||
-        would_be_placed_elsewhere(sightings, history, placement))
+        100 * evidence->foreign >= LEAST_FOREIGN_PERCENT * placement->weight.all.samples)
         return pattern;
-    bool placer_is_known = history->first_touches->len >= LEAST_FIRST_TOUCHES ||
-                           (placement->user.thread_count == 1 &&
-                            placement->user.thread == placement->allocator.thread);
+    bool placer_is_known =
+        evidence->has_first_touches || (placement->user.thread_count == 1 &&
+                                        placement->user.thread == placement->allocator.thread);
     return placer_is_known ? MP_PATTERN_LOCAL : MP_PATTERN_UNCLEAR;
 }
 
-static enum mp_pattern judge(const struct mp_object_samples *sightings,
-                             const struct mp_object_placement *placement, enum mp_pattern pattern)
+static enum mp_pattern judge(const struct mp_object_placement *placement, unsigned node_count,
+                             enum mp_pattern pattern)
 {
-    if (placement->load.placed_samples < MP_LEAST_PATTERN_SAMPLES)
+    if (placement->weight.placed_samples < MP_LEAST_PATTERN_SAMPLES)
         return MP_PATTERN_UNCLEAR;
-    if (mp_sample_sum_remote_percent(&placement->load) < LEAST_REMOTE_PERCENT)
+    if (mp_numa_weight_remote_percent(&placement->weight) < LEAST_REMOTE_PERCENT)
         return MP_PATTERN_LOCAL;
-    double even_percent = 100.0 / MAX(sightings->topology.node_count, 1);
+    double even_percent = 100.0 / MAX(node_count, 1);
     bool is_spread = placement->memory_node != MP_NO_NODE &&
                      placement->memory_node_percent <= even_percent + EVEN_SPREAD_MARGIN_PERCENT;
     return pattern == MP_PATTERN_SHARED_WRITTEN && is_spread ? MP_PATTERN_INTERLEAVED : pattern;
 }
 
-static struct mp_object_placement examine(const struct mp_object_samples *sightings,
-                                          const struct mp_site_samples *history)
+static struct mp_object_placement examine(const struct placement_inputs *inputs,
+                                          const struct mp_site_samples *samples)
 {
-    struct mp_object_placement placement = {.load = history->load,
-                                            .site = history->site,
-                                            .predicted = sightings->topology.node_count == 1};
-    describe_use(sightings, history, &placement);
-    describe_first_touch(history, &placement);
-    placement.page_moves = placement.predicted ? 0 : count_page_moves(history);
-    if (sightings->query->kind == MP_SAMPLES_FAULTS) /* they show placement, but not use */
+    unsigned node_count = inputs->topology->node_count;
+    const struct mp_site_samples *faults = &inputs->first_touches->by_id[samples->site->id];
+    struct mp_object_placement placement = {.site = samples->site, .predicted = node_count == 1};
+    struct placement_evidence evidence = {.has_first_touches =
+                                              faults->numbers->len >= LEAST_FIRST_TOUCHES};
+    describe_first_touch(inputs->query, faults, &placement);
+    describe_use(inputs, samples, &placement, &evidence);
+    if (inputs->query->kind == MP_SAMPLES_FAULTS)
         return placement;
-    struct mp_object_usage usage =
-        mp_usage_classify(history, placement.predicted ? MP_PARTY_THREAD : MP_PARTY_NODE);
-    if (usage.kind == MP_USAGE_PRIVATE && mp_usage_crosses_processes(sightings, history))
-        usage.kind = MP_USAGE_UNCLEAR;
-    enum mp_pattern pattern = pattern_of_usage(sightings, usage);
-    placement.store_percent = usage.store_percent;
-    placement.pattern = placement.predicted ? predict(sightings, history, &placement, pattern)
-                                            : judge(sightings, &placement, pattern);
+    enum mp_pattern pattern = pattern_of_usage(inputs->query->kind, evidence.usage);
+    placement.store_percent = evidence.usage.store_percent;
+    placement.pattern = placement.predicted ? predict(&placement, &evidence, pattern)
+                                            : judge(&placement, node_count, pattern);
     return placement;
 }
 
-GArray *mp_placements_find(const struct mp_object_samples *sightings)
+static void *find_placements(struct mp_query *query, struct mp_error *err)
 {
+    uint32_t fields = MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(STACK) | MP_NEED(RESOLUTION) |
+                      MP_NEED(ADDRESS) | MP_NEED(REGION) | MP_NEED(BLOCK) | MP_NEED(DIRECTION) |
+                      mp_query_available(query, MP_NUMA_WEIGHT_NEEDS);
+    struct placement_inputs inputs = {query, .fields = fields};
+    const struct mp_site_index *index = mp_site_index_of(query, fields, err);
+    if (!index || !(inputs.topology = mp_topology_of(query, err)) ||
+        !(inputs.annotations = mp_annotations_of(query, err)) ||
+        !(inputs.blocks = mp_query_blocks(query, err)) ||
+        !(inputs.first_touches = mp_site_index_of_first_touches(query, err)))
+        return NULL;
     GArray *placements = g_array_new(false, false, sizeof(struct mp_object_placement));
-    for (guint i = 0; i < sightings->histories->len; i++) {
-        struct mp_object_placement placement = examine(sightings, sightings->histories->pdata[i]);
+    for (guint i = 0; i < index->sampled->len; i++) {
+        struct mp_object_placement placement = examine(&inputs, index->sampled->pdata[i]);
         g_array_append_val(placements, placement);
     }
-    g_array_sort(placements, mp_sample_sum_heaviest_first);
+    g_array_sort(placements, mp_weight_compare);
     return placements;
+}
+
+const GArray *mp_placements_of(struct mp_query *query, struct mp_error *err)
+{
+    static const struct mp_analysis analysis = {find_placements, (GDestroyNotify)g_array_unref};
+    return mp_query_result(query, &analysis, err);
 }

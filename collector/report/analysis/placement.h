@@ -1,9 +1,9 @@
-/* placement.h: for each object, who placed it, who uses it, and what that makes of it under NUMA.
- */
+/* placement.h: for each site, which threads allocated, first touched and used it, and how that
+ * suits a machine with several NUMA nodes. */
 #ifndef MP_PLACEMENT_H
 #define MP_PLACEMENT_H
 
-#include "report/analysis/usage.h"
+#include "report/analysis/traffic.h"
 
 enum mp_pattern {
     MP_PATTERN_UNCLEAR,
@@ -21,18 +21,19 @@ enum mp_pattern {
 extern const char *const mp_pattern_names[MP_PATTERN_COUNT];
 
 /* The thread that did most of something. */
-struct mp_actor {
+struct mp_main_thread {
     const struct mp_thread *thread; /* NULL where not known */
-    double percent;                 /* its part */
-    unsigned thread_count;          /* of all who took part */
+    double percent;                 /* its share */
+    unsigned thread_count;          /* of all the threads that did some of it */
 };
 
 struct mp_object_placement {
-    struct mp_sample_sum load;
+    struct mp_numa_weight weight;
     const struct mp_alloc_site *site;
     enum mp_pattern pattern;
-    bool predicted; /* on one node: what would come of it if each thread had a node of its own */
-    struct mp_actor allocator, first_toucher, user;
+    bool predicted; /* on one node: the pattern is what would happen if each thread had a node of
+                       its own */
+    struct mp_main_thread allocator, first_toucher, user;
     const struct mp_function *first_touched_in; /* may be NULL */
     int first_touch_node, memory_node;          /* the commonest; may be MP_NO_NODE */
     double memory_node_percent;
@@ -40,12 +41,7 @@ struct mp_object_placement {
     uint64_t page_moves;  /* that were seen */
 };
 
-/* An array of struct mp_object_placement, heaviest first, which the caller owns. */
-GArray *mp_placements_find(const struct mp_object_samples *sightings);
-
-static inline bool mp_pattern_needs_change(enum mp_pattern pattern)
-{
-    return pattern >= MP_PATTERN_PLACED_ELSEWHERE;
-}
+/* An array of struct mp_object_placement, heaviest first, which the query owns. NULL on failure. */
+const GArray *mp_placements_of(struct mp_query *query, struct mp_error *err);
 
 #endif

@@ -2,9 +2,17 @@
 
 #include "capture/sites/roles.h"
 #include "report/analysis/line_accesses.h"
+#include "report/analysis/members.h"
 
-/* Each party is tried against the heaviest few, so that many threads cost no more than linearly. */
-enum { MOST_RIVALS = 16, FEWEST_WAITS = 5 };
+/* Each contender is compared with the heaviest few, so the cost grows linearly with the threads. */
+enum { MOST_COMPARED = 16, FEWEST_WAITS = 5 };
+
+struct sharing_finder {
+    struct mp_sharing *sharing;
+    const struct mp_query *query;
+    const struct mp_field_resolver *resolver;
+    struct mp_line_index index;
+};
 
 const char *mp_verdict_name(enum mp_verdict verdict)
 {
@@ -13,37 +21,7 @@ const char *mp_verdict_name(enum mp_verdict verdict)
     return names[verdict];
 }
 
-/* How many touches from the first on are like it. */
-static size_t run_length(const struct mp_touch *first, const struct mp_touch *end,
-                         bool (*are_alike)(const struct mp_touch *, const struct mp_touch *))
-{
-    size_t count = 1;
-    while (first + count < end && are_alike(first, first + count))
-        count++;
-    return count;
-}
-
-static bool have_same_line(const struct mp_touch *a, const struct mp_touch *b)
-{
-    return a->line.memory == b->line.memory && a->line.offset == b->line.offset;
-}
-
-static bool have_same_thread(const struct mp_touch *a, const struct mp_touch *b)
-{
-    return a->thread == b->thread;
-}
-
-static bool have_same_party(const struct mp_touch *a, const struct mp_touch *b)
-{
-    return a->thread == b->thread && a->block_id == b->block_id;
-}
-
-static bool have_same_function(const struct mp_touch *a, const struct mp_touch *b)
-{
-    return mp_touch_function(a) == mp_touch_function(b);
-}
-
-static const struct mp_frame *authors_frame(const struct mp_location *location)
+static const struct mp_frame *program_frame(const struct mp_location *location)
 {
     const struct mp_frame *frame = location->frames;
     while (frame < mp_location_outermost(location) && mp_role_is_system_file(frame->file))
@@ -51,185 +29,181 @@ static const struct mp_frame *authors_frame(const struct mp_location *location)
     return frame;
 }
 
-/* The touch whose location is the commonest. Those with an address go first. */
-static const struct mp_touch *typical_touch(const GPtrArray *touches)
+/* The access whose location is the commonest. Those with an address go first. */
+static const struct mp_line_access *typical_access(const GPtrArray *accesses)
 {
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
-    const struct mp_touch *typical = touches->pdata[0];
+    const struct mp_line_access *typical = accesses->pdata[0];
     size_t most = 0;
-    for (size_t i = 0; i < touches->len; i++) {
-        const struct mp_touch *touch = touches->pdata[i];
-        void *location = (void *)touch->stack->location;
+    for (size_t i = 0; i < accesses->len; i++) {
+        const struct mp_line_access *access = accesses->pdata[i];
+        void *location = (void *)access->stack->location;
         size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, location)) + 1;
         g_hash_table_insert(counts, location, GSIZE_TO_POINTER(count));
-        size_t weight = count + (touch->site ? touches->len : 0);
+        size_t weight = count + (access->site ? accesses->len : 0);
         if (weight > most) {
             most = weight;
-            typical = touch;
+            typical = access;
         }
     }
     return typical;
 }
 
-static void add_side(struct mp_sharing *sharing, struct mp_shared_line *line,
-                     const GPtrArray *touches)
+static void find_field(struct sharing_finder *finder, uint32_t number, struct mp_line_user *user)
 {
-    const struct mp_touch *typical = typical_touch(touches);
-    struct mp_typed_offset spot = typical->spot;
-    struct mp_line_user side = {.thread = typical->thread,
+    struct mp_sample sample = mp_query_sample(finder->query, number, MP_FIELD_RESOLVER_NEEDS);
+    sample.access.resolution = MP_RESOLUTION_EXACT; /* an estimate here is a stable one */
+    struct mp_typed_offset where = mp_field_resolver_find(finder->resolver, &sample);
+    user->type = where.type;
+    user->offset = where.offset;
+    if (where.type && mp_type_has_members(where.type) && where.offset >= 0)
+        user->field = mp_members_find(where.type, where.offset, sample.access.size_bytes,
+                                      finder->sharing->strings)
+                          .name;
+}
+
+static void add_user(struct sharing_finder *finder, struct mp_shared_line *line,
+                     const GPtrArray *accesses)
+{
+    const struct mp_line_access *typical = typical_access(accesses);
+
+    struct mp_line_user user = {.thread = typical->thread,
                                 .site = typical->site,
-                                .type = spot.type,
-                                .offset = spot.offset,
+                                .offset = -1,
                                 .address = typical->address,
                                 .block_id = typical->block_id,
                                 .location = typical->stack->location,
                                 .stack = typical->stack,
-                                .frame = authors_frame(typical->stack->location)};
-    if (spot.type && mp_type_has_members(spot.type) && spot.offset >= 0)
-        side.field =
-            mp_members_find(spot.type, spot.offset, typical->size_bytes, sharing->strings).name;
-    for (size_t i = 0; i < touches->len; i++) {
-        const struct mp_touch *touch = touches->pdata[i];
-        bool writes = touch->written >> touch->address % MP_LINE_BYTES & 1;
-        mp_weight_add(&side.weight, &(struct mp_weight){1, writes, touch->latency_cycles});
-        side.locked |= touch->locked;
-        line->hitms += touch->hitm;
+                                .frame = program_frame(typical->stack->location)};
+    if (typical->site)
+        find_field(finder, typical->number, &user);
+    for (size_t i = 0; i < accesses->len; i++) {
+        const struct mp_line_access *access = accesses->pdata[i];
+        bool writes = access->written >> access->address % MP_LINE_BYTES & 1;
+        mp_weight_add(&user.weight, &(struct mp_weight){1, writes, access->latency_cycles});
+        user.locked |= access->locked;
+        line->hitms += access->hitm;
     }
-    mp_weight_add(&line->weight, &side.weight);
-    g_array_append_val(line->users, side);
+    mp_weight_add(&line->weight, &user.weight);
+    g_array_append_val(line->users, user);
 }
 
-/* One side for each address, or for a wait one in all. */
-static void add_party(struct mp_sharing *sharing, struct mp_shared_line *line,
-                      const struct mp_contender *party)
+/* One user for each address, or for a wait one in all. */
+static void add_contender(struct sharing_finder *finder, struct mp_shared_line *line,
+                          const struct mp_contender *contender)
 {
     GPtrArray *by_byte[MP_LINE_BYTES] = {0};
-    for (size_t i = 0; i < party->count; i++) {
-        const struct mp_touch *touch = &party->touches[i];
-        size_t byte = line->verdict == MP_VERDICT_WAITING ? 0 : touch->address % MP_LINE_BYTES;
+    for (size_t i = 0; i < contender->count; i++) {
+        const struct mp_line_access *access = &contender->accesses[i];
+        size_t byte = line->verdict == MP_VERDICT_WAITING ? 0 : access->address % MP_LINE_BYTES;
         if (!by_byte[byte])
             by_byte[byte] = g_ptr_array_new();
-        g_ptr_array_add(by_byte[byte], (void *)touch);
+        g_ptr_array_add(by_byte[byte], (void *)access);
     }
     for (size_t byte = 0; byte < MP_LINE_BYTES; byte++) {
-        g_autoptr(GPtrArray) touches = by_byte[byte];
-        if (touches)
-            add_side(sharing, line, touches);
+        g_autoptr(GPtrArray) accesses = by_byte[byte];
+        if (accesses)
+            add_user(finder, line, accesses);
     }
 }
 
-static int by_side_heat(const void *a, const void *b)
-{
-    return mp_weight_compare(&((const struct mp_line_user *)a)->weight,
-                             &((const struct mp_line_user *)b)->weight);
-}
-
-static void add_line(struct mp_sharing *sharing, enum mp_verdict verdict, const GArray *parties)
+static void add_line(struct sharing_finder *finder, enum mp_verdict verdict,
+                     const GArray *contenders)
 {
     struct mp_shared_line line = {.verdict = verdict,
                                   .users = g_array_new(FALSE, FALSE, sizeof(struct mp_line_user))};
     g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
-    const struct mp_touch *first = g_array_index(parties, struct mp_contender, 0).touches;
-    for (size_t i = 0; i < parties->len; i++) {
-        const struct mp_contender *party = &g_array_index(parties, struct mp_contender, i);
-        const struct mp_touch *touch = party->touches;
-        bool elsewhere = touch->thread->process != first->thread->process;
-        add_party(sharing, &line, party);
-        line.thread_count += g_hash_table_add(threads, (void *)touch->thread);
+    const struct mp_line_access *first = g_array_index(contenders, struct mp_contender, 0).accesses;
+    for (size_t i = 0; i < contenders->len; i++) {
+        const struct mp_contender *contender = &g_array_index(contenders, struct mp_contender, i);
+        const struct mp_line_access *access = contender->accesses;
+        bool elsewhere = access->thread->process != first->thread->process;
+        add_contender(finder, &line, contender);
+        line.thread_count += g_hash_table_add(threads, (void *)access->thread);
         line.between_processes |= elsewhere;
         line.between_blocks |= verdict != MP_VERDICT_WAITING && !elsewhere &&
-                               (touch->block_id != first->block_id || touch->site != first->site);
+                               (access->block_id != first->block_id || access->site != first->site);
     }
-    g_array_sort(line.users, by_side_heat);
-    g_array_append_val(sharing->lines, line);
+    g_array_sort(line.users, mp_weight_compare);
+    g_array_append_val(finder->sharing->lines, line);
 }
 
-static int by_count(const void *a, const void *b)
+static int by_count(const void *left, const void *right)
 {
-    size_t left = ((const struct mp_contender *)a)->count,
-           right = ((const struct mp_contender *)b)->count;
-    return (left < right) - (left > right);
+    const struct mp_contender *a = left, *b = right;
+    return MP_COMPARE(b->count, a->count);
 }
 
-/* Heaviest first. */
-static GArray *list_parties(const struct mp_touches *all, const struct mp_touch *at, size_t count,
-                            bool (*are_alike)(const struct mp_touch *, const struct mp_touch *))
+/* One for each thread, or for each thread and block. Heaviest first. */
+static GArray *list_contenders(const struct mp_line_index *index, const struct mp_line_access *all,
+                               size_t count, bool by_block)
 {
-    GArray *parties = g_array_new(FALSE, FALSE, sizeof(struct mp_contender));
-    for (const struct mp_touch *end = at + count; at < end; at += count) {
-        count = run_length(at, end, are_alike);
-        struct mp_contender party = {at, count, g_hash_table_lookup(all->ticks, at->thread)};
-        if (count >= MP_FEWEST_TOUCHES)
-            g_array_append_val(parties, party);
+    GArray *contenders = g_array_new(FALSE, FALSE, sizeof(struct mp_contender));
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && all[end].thread == all[first].thread &&
+               (!by_block || all[end].block_id == all[first].block_id))
+            end++;
+        struct mp_contender contender = {&all[first], end - first,
+                                         g_hash_table_lookup(index->ticks, all[first].thread)};
+        if (contender.count >= MP_FEWEST_LINE_ACCESSES)
+            g_array_append_val(contenders, contender);
     }
-    g_array_sort(parties, by_count);
-    return parties;
+    g_array_sort(contenders, by_count);
+    return contenders;
 }
 
-static bool has_writer_and_rival(const GArray *parties)
+static bool has_writer_and_other_thread(const GArray *contenders)
 {
-    const struct mp_contender *party = (const void *)parties->data;
-    bool has_writer = false, has_rival = false;
-    for (size_t i = 0; i < parties->len; i++) {
-        has_rival |= party[i].touches->thread != party->touches->thread;
-        for (size_t j = 0; j < party[i].count; j++)
-            has_writer |= party[i].touches[j].written != 0;
+    const struct mp_contender *contender = (const void *)contenders->data;
+    bool has_writer = false, has_other_thread = false;
+    for (size_t i = 0; i < contenders->len; i++) {
+        has_other_thread |= contender[i].accesses->thread != contender->accesses->thread;
+        for (size_t j = 0; j < contender[i].count; j++)
+            has_writer |= contender[i].accesses[j].written != 0;
     }
-    return has_writer && has_rival;
+    return has_writer && has_other_thread;
 }
 
 /* A line can have both verdicts: two threads share a counter, and a third suffers beside it. */
-static void judge_line(struct mp_sharing *sharing, const GArray *parties, uint64_t longest_gap_ns)
+static void judge_line(struct sharing_finder *finder, const GArray *contenders)
 {
-    const struct mp_contender *party = (const void *)parties->data;
-    g_autofree unsigned *verdicts = g_new0(unsigned, parties->len);
-    for (size_t i = 0; i < MIN(parties->len, MOST_RIVALS); i++) {
-        for (size_t j = i + 1; j < parties->len; j++) {
-            enum mp_verdict verdict = mp_contention_judge(&party[i], &party[j], longest_gap_ns);
+    const struct mp_contender *contender = (const void *)contenders->data;
+    g_autofree unsigned *verdicts = g_new0(unsigned, contenders->len);
+    for (size_t i = 0; i < MIN(contenders->len, MOST_COMPARED); i++) {
+        for (size_t j = i + 1; j < contenders->len; j++) {
+            enum mp_verdict verdict =
+                mp_contention_judge(&contender[i], &contender[j], finder->index.longest_gap_ns);
             verdicts[i] |= 1U << verdict;
             verdicts[j] |= 1U << verdict;
         }
     }
     for (enum mp_verdict verdict = MP_VERDICT_FALSE; verdict <= MP_VERDICT_TRUE; verdict++) {
         g_autoptr(GArray) involved = g_array_new(FALSE, FALSE, sizeof(struct mp_contender));
-        for (size_t i = 0; i < parties->len; i++) {
+        for (size_t i = 0; i < contenders->len; i++) {
             if (verdicts[i] >> verdict & 1)
-                g_array_append_val(involved, party[i]);
+                g_array_append_val(involved, contender[i]);
         }
         if (involved->len > 0)
-            add_line(sharing, verdict, involved);
+            add_line(finder, verdict, involved);
     }
 }
 
-static void find_contention(struct mp_sharing *sharing, const struct mp_touches *all)
+static void find_contention(const struct mp_line_access *accesses, size_t count, void *context)
 {
-    for (size_t i = 0, count; i < all->on_lines->len; i += count) {
-        const struct mp_touch *at = &g_array_index(all->on_lines, struct mp_touch, i);
-        count = run_length(at, at + (all->on_lines->len - i), have_same_line);
-        if (at->thread == at[count - 1].thread)
-            continue;
-        g_autoptr(GArray) parties = list_parties(all, at, count, have_same_party);
-        guint found = sharing->lines->len;
-        judge_line(sharing, parties, all->longest_gap_ns);
-        sharing->undecided += sharing->lines->len == found && has_writer_and_rival(parties);
-    }
+    struct sharing_finder *finder = context;
+    struct mp_sharing *sharing = finder->sharing;
+    g_autoptr(GArray) contenders = list_contenders(&finder->index, accesses, count, true);
+    guint found = sharing->lines->len;
+    judge_line(finder, contenders);
+    sharing->undecided += sharing->lines->len == found && has_writer_and_other_thread(contenders);
 }
 
-static void find_waits(struct mp_sharing *sharing, const struct mp_touches *all)
+static void find_waits(const struct mp_line_access *accesses, size_t count, void *context)
 {
-    for (size_t i = 0, count; i < all->waiting->len; i += count) {
-        const struct mp_touch *at = &g_array_index(all->waiting, struct mp_touch, i);
-        count = run_length(at, at + (all->waiting->len - i), have_same_function);
-        g_autoptr(GArray) parties = list_parties(all, at, count, have_same_thread);
-        if (count >= FEWEST_WAITS && parties->len > 0)
-            add_line(sharing, MP_VERDICT_WAITING, parties);
-    }
-}
-
-static int by_line_heat(const void *a, const void *b)
-{
-    return mp_weight_compare(&((const struct mp_shared_line *)a)->weight,
-                             &((const struct mp_shared_line *)b)->weight);
+    struct sharing_finder *finder = context;
+    g_autoptr(GArray) contenders = list_contenders(&finder->index, accesses, count, false);
+    if (count >= FEWEST_WAITS && contenders->len > 0)
+        add_line(finder, MP_VERDICT_WAITING, contenders);
 }
 
 static void clear_line(void *line)
@@ -247,7 +221,8 @@ static void free_sharing(void *pointer)
 
 static void *analyse(struct mp_query *query, struct mp_error *err)
 {
-    const struct mp_field_resolver *resolver = mp_field_resolver_of(query, MP_TOUCHES_NEEDS, err);
+    const struct mp_field_resolver *resolver =
+        mp_field_resolver_of(query, MP_LINE_ACCESS_NEEDS, err);
     if (!resolver)
         return NULL;
     struct mp_sharing *sharing = g_new(struct mp_sharing, 1);
@@ -255,16 +230,17 @@ static void *analyse(struct mp_query *query, struct mp_error *err)
         (struct mp_sharing){.lines = g_array_new(FALSE, FALSE, sizeof(struct mp_shared_line)),
                             .strings = g_string_chunk_new(1024)};
     g_array_set_clear_func(sharing->lines, clear_line);
-    struct mp_touches touches;
-    if (mp_touches_gather(&touches, query, resolver, err)) {
-        sharing->left_out = touches.left_out;
-        find_contention(sharing, &touches);
-        find_waits(sharing, &touches);
-        g_array_sort(sharing->lines, by_line_heat);
+    struct sharing_finder finder = {.sharing = sharing, .query = query, .resolver = resolver};
+    struct mp_line_index *index = &finder.index;
+    if (mp_line_index_build(index, query, mp_field_resolver_annotations(resolver), err)) {
+        sharing->left_out = index->left_out;
+        mp_line_index_each(index, index->on_lines, find_contention, &finder);
+        mp_line_index_each(index, index->waiting, find_waits, &finder);
+        g_array_sort(sharing->lines, mp_weight_compare);
     } else {
         g_clear_pointer(&sharing, free_sharing);
     }
-    mp_touches_clear(&touches);
+    mp_line_index_clear(index);
     return sharing;
 }
 

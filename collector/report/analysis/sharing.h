@@ -2,11 +2,13 @@
 #ifndef MP_SHARING_H
 #define MP_SHARING_H
 
+#include "binary/symbol/type_layout.h"
 #include "report/analysis/contention.h"
-#include "report/analysis/fields.h"
+#include "report/query/weight.h"
 
 /* What one thread does to one place in the line. */
 struct mp_line_user {
+    struct mp_weight weight; /* stores are those that write, or whose code does */
     const struct mp_thread *thread;
     const struct mp_alloc_site *site;   /* NULL only for a wait whose address was never sampled */
     const struct mp_type *type;         /* may be NULL */
@@ -16,15 +18,14 @@ struct mp_line_user {
     uint32_t block_id;                  /* 0 for none */
     const struct mp_location *location; /* the most sampled one */
     const struct mp_stack *stack;       /* of one sample there */
-    const struct mp_frame *frame;       /* its innermost outside the system's headers */
-    struct mp_weight weight;            /* stores are those that write, or whose code does */
+    const struct mp_frame *frame;       /* the location's innermost outside the system's headers */
     bool locked;
 };
 
 /* A contended line; or, for MP_VERDICT_WAITING, one function's spin-waits. */
 struct mp_shared_line {
-    enum mp_verdict verdict;
     struct mp_weight weight;
+    enum mp_verdict verdict;
     uint64_t hitms;
     uint32_t thread_count;
     bool between_processes, between_blocks;
@@ -44,5 +45,11 @@ struct mp_sharing {
 const struct mp_sharing *mp_sharing_of(struct mp_query *query, struct mp_error *err);
 
 const char *mp_verdict_name(enum mp_verdict verdict); /* "false", "true" or "waiting" */
+
+static inline const struct mp_line_user *mp_line_user_at(const struct mp_shared_line *line,
+                                                         size_t index)
+{
+    return &g_array_index(line->users, struct mp_line_user, index);
+}
 
 #endif

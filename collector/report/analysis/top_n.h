@@ -1,4 +1,5 @@
-/* top_n.h: the first few of many items, in memory that does not grow with the rest. */
+/* top_n.h: the first few of many items, in memory that does not grow with the rest. The caller
+ * owns the array. */
 #ifndef MP_TOP_N_H
 #define MP_TOP_N_H
 
@@ -13,7 +14,7 @@ struct mp_top_n {
 
     /* These start zeroed. */
     uint64_t offered;
-    bool is_cut; /* the item at the limit is the one to beat */
+    bool is_cut; /* a new item must sort before the one at the limit */
 };
 
 void mp_top_n_offer(struct mp_top_n *list, const void *item);

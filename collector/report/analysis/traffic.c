@@ -1,46 +1,109 @@
 #include "report/analysis/traffic.h"
 
-static uint64_t key_of(const struct mp_object_sample *sighting, unsigned keys)
+void mp_numa_weight_add_sample(struct mp_numa_weight *weight, const struct mp_query *query,
+                               const struct mp_sample *sample)
 {
-    uint64_t id = keys & MP_PER_THREAD     ? sighting->thread->id
-                  : keys & MP_PER_FUNCTION ? sighting->accessor->id
-                  : keys & MP_PER_REGION   ? sighting->region_id
-                                           : 0;
-    uint64_t cpu_node = keys & MP_PER_CPU_NODE ? (uint16_t)sighting->cpu_node : 0;
-    uint64_t page_node = keys & MP_PER_MEMORY_NODE ? (uint16_t)sighting->page_node : 0;
-    return cpu_node << 48 | page_node << 32 | id;
+    enum mp_locality locality = mp_sample_locality(query->profile, sample);
+    uint64_t amount = mp_query_weighs_latency(query) ? sample->access.latency_cycles : 1;
+    mp_weight_add_sample(&weight->all, sample);
+    weight->placed_samples += locality != MP_LOCALITY_UNKNOWN;
+    weight->local += locality == MP_LOCALITY_LOCAL ? amount : 0;
+    weight->remote += locality == MP_LOCALITY_REMOTE ? amount : 0;
 }
 
-static bool changes_node(GHashTable *latest_of_thread, const struct mp_object_sample *sighting)
+double mp_numa_weight_remote_percent(const struct mp_numa_weight *weight)
 {
-    if (sighting->cpu_node == MP_NO_NODE)
-        return false;
-    const struct mp_object_sample *earlier =
-        g_hash_table_lookup(latest_of_thread, sighting->thread);
-    if (earlier && earlier->cpu_node == sighting->cpu_node)
-        return false;
-    g_hash_table_insert(latest_of_thread, (void *)sighting->thread, (void *)sighting);
-    return earlier != NULL;
+    return 100.0 * (double)weight->remote / (double)MAX(weight->local + weight->remote, 1);
 }
 
-GArray *mp_traffic_sum(const struct mp_object_samples *sightings, unsigned keys)
+/* Finds the sum that agrees with the part in the keys, or starts one. */
+static struct mp_traffic *sum_for(GArray *sums, GHashTable *indexes, const struct mp_traffic *part,
+                                  unsigned keys)
+{
+    uint64_t owner = keys & MP_PER_OWNER ? part->owner_id : 0;
+    uint64_t cpu = keys & MP_PER_CPU_NODE ? part->cpu_node + 1 : 0;
+    uint64_t memory = keys & MP_PER_MEMORY_NODE ? part->memory_node + 1 : 0;
+    void *key =
+        GSIZE_TO_POINTER((owner * (MP_MOST_NODES + 1) + cpu) * (MP_MOST_NODES + 1) + memory);
+    guint position = GPOINTER_TO_UINT(g_hash_table_lookup(indexes, key));
+    if (!position) {
+        struct mp_traffic empty = *part;
+        empty.weight = (struct mp_numa_weight){0};
+        empty.node_changes = 0;
+        position = g_array_append_val(sums, empty)->len;
+        g_hash_table_insert(indexes, key, GUINT_TO_POINTER(position));
+    }
+    return &g_array_index(sums, struct mp_traffic, position - 1);
+}
+
+struct traffic_scan {
+    const struct mp_query *query;
+    enum mp_traffic_owner owner;
+    GArray *parts;
+    GHashTable *indexes, *node_of_thread; /* the values in both are plus one */
+};
+
+static bool changes_node(GHashTable *node_of_thread, const struct mp_thread *thread, int node)
+{
+    int earlier = GPOINTER_TO_INT(g_hash_table_lookup(node_of_thread, thread)) - 1;
+    if (node == MP_NO_NODE || node == earlier)
+        return false;
+    return !g_hash_table_insert(node_of_thread, (void *)thread, GINT_TO_POINTER(node + 1));
+}
+
+static bool add_sample(const struct mp_sample *sample, void *context)
+{
+    struct traffic_scan *scan = context;
+    if (!mp_query_site(scan->query, sample))
+        return true;
+    struct mp_traffic part = {.cpu_node = mp_sample_cpu_node(scan->query->profile, sample),
+                              .memory_node = sample->page_node,
+                              .thread = sample->thread};
+    if (scan->owner == MP_OWNER_THREAD) {
+        part.owner_id = sample->thread->id;
+    } else if (scan->owner == MP_OWNER_FUNCTION) {
+        const struct mp_function *accessor = mp_sites_accessor(scan->query->sites, sample->stack);
+        part.owner_id = accessor->id;
+        part.name = accessor->name;
+    } else if (scan->owner == MP_OWNER_REGION && sample->region) {
+        part.owner_id = sample->region->id;
+        part.name = sample->region->name;
+    }
+    struct mp_traffic *sum = sum_for(scan->parts, scan->indexes, &part,
+                                     MP_PER_OWNER | MP_PER_CPU_NODE | MP_PER_MEMORY_NODE);
+    mp_numa_weight_add_sample(&sum->weight, scan->query, sample);
+    sum->node_changes += changes_node(scan->node_of_thread, sample->thread, part.cpu_node);
+    return true;
+}
+
+GArray *mp_traffic_find(struct mp_query *query, enum mp_traffic_owner owner, struct mp_error *err)
+{
+    uint32_t fields = mp_query_available(query, MP_SITE_NEEDS | MP_NUMA_WEIGHT_NEEDS) |
+                      MP_NEED(THREAD) | (owner == MP_OWNER_FUNCTION ? MP_NEED(STACK) : 0) |
+                      (owner == MP_OWNER_REGION ? MP_NEED(REGION) : 0);
+    g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct mp_traffic));
+    g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) node_of_thread = g_hash_table_new(NULL, NULL);
+    struct traffic_scan scan = {query, owner, parts, indexes, node_of_thread};
+    /* The load comes first, since only the totals tell whether samples are weighed by latency. */
+    bool scanned =
+        mp_query_load(query, fields, err) && mp_query_scan(query, fields, add_sample, &scan, err);
+    return scanned ? g_steal_pointer(&parts) : NULL;
+}
+
+GArray *mp_traffic_sum(const GArray *parts, unsigned keys)
 {
     GArray *sums = g_array_new(false, false, sizeof(struct mp_traffic));
-    g_autoptr(GHashTable) places = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    g_autoptr(GHashTable) latest_of_thread = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < sightings->all->len; i++) {
-        const struct mp_object_sample *sighting =
-            &g_array_index(sightings->all, struct mp_object_sample, i);
-        uint64_t key = key_of(sighting, keys);
-        guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, &key));
-        if (!place) {
-            place = g_array_append_vals(sums, &(struct mp_traffic){.example = sighting}, 1)->len;
-            g_hash_table_insert(places, g_memdup2(&key, sizeof key), GUINT_TO_POINTER(place));
-        }
-        struct mp_traffic *sum = &g_array_index(sums, struct mp_traffic, place - 1);
-        mp_sample_sum_add(&sum->load, sightings, sighting);
-        sum->node_changes += changes_node(latest_of_thread, sighting);
+    g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < parts->len; i++) {
+        const struct mp_traffic *part = &g_array_index(parts, struct mp_traffic, i);
+        struct mp_traffic *sum = sum_for(sums, indexes, part, keys);
+        mp_weight_add(&sum->weight.all, &part->weight.all);
+        sum->weight.placed_samples += part->weight.placed_samples;
+        sum->weight.local += part->weight.local;
+        sum->weight.remote += part->weight.remote;
+        sum->node_changes += part->node_changes;
     }
-    g_array_sort(sums, mp_sample_sum_heaviest_first);
+    g_array_sort(sums, mp_weight_compare);
     return sums;
 }

@@ -1,15 +1,13 @@
-/* usage.h: whether several parties (threads, or nodes) use the same parts of an object, and when.
+/* usage.h: whether several users (threads, or nodes) access the same parts of an object, and when.
  *
- * Sparse samples seldom meet on a page, so both questions are put to neighbours: sorted by address,
- * and then by time, how often do two in a row belong to different parties, compared with chance? */
+ * Samples are too sparse to meet on many pages. So they are sorted by address, and then by time,
+ * and the changes of user between neighbours are compared with what chance would give. */
 #ifndef MP_USAGE_H
 #define MP_USAGE_H
 
-#include "report/query/site_index.h"
+#include "report/query/query.h"
 
 enum { MP_LEAST_PATTERN_SAMPLES = 30 };
-
-enum mp_party { MP_PARTY_THREAD, MP_PARTY_NODE };
 
 enum mp_usage_kind {
     MP_USAGE_UNCLEAR,    /* too few samples to tell */
@@ -24,11 +22,22 @@ struct mp_object_usage {
     double store_percent; /* of the samples */
 };
 
-struct mp_object_usage mp_usage_classify(const struct mp_site_samples *history,
-                                         enum mp_party party);
-/* Whether several processes used the site in memory that they may have in common. Addresses do not
- * show which parts they share, so then no part can be called private. */
-bool mp_usage_crosses_processes(const struct mp_object_samples *sightings,
-                                const struct mp_site_samples *history);
+/* Collects what the classification needs of one site's samples. The caller owns the array. */
+GArray *mp_usage_points_new(void);
+/* user is a thread's id, or a node. Reads the time, thread, resolution, address and block. */
+void mp_usage_points_add(GArray *points, const struct mp_sample *sample, uint32_t user,
+                         bool writes);
+/* Uses up the points. */
+struct mp_object_usage mp_usage_classify(GArray *points);
+
+/* Whether several processes used a site in memory that they may have in common. Addresses do not
+ * show which parts they share, so then no part can be called private. Starts zeroed. */
+struct mp_process_overlap {
+    bool found;
+    const struct mp_process *latest;
+};
+/* Reads the thread and region fields. */
+void mp_process_overlap_note(struct mp_process_overlap *overlap, const struct mp_alloc_site *site,
+                             const struct mp_sample *sample);
 
 #endif

@@ -136,8 +136,8 @@ static bool load_neighbour(sqlite3_stmt *row, void *context)
 {
     struct mp_annotations *self = context;
     struct mp_annotation *annotation = mp_catalog_find(self->locations, number(row, 0));
-    struct mp_neighbour neighbour = {(int16_t)number(row, 1), (uint16_t)number(row, 2),
-                                     number(row, 3)};
+    struct mp_adjacent_access neighbour = {(int16_t)number(row, 1), (uint16_t)number(row, 2),
+                                           number(row, 3)};
     if (!annotation)
         return true;
     if (neighbour.direction == MP_NEXT_ROUND) {
@@ -162,7 +162,18 @@ static void clear_annotation(void *pointer)
     g_clear_pointer(&((struct mp_annotation *)pointer)->neighbours, g_array_unref);
 }
 
-struct mp_annotations *mp_annotations_load(const struct mp_profile *profile, struct mp_error *err)
+static void free_annotations(void *pointer)
+{
+    struct mp_annotations *annotations = pointer;
+    g_array_unref(annotations->locations);
+    g_hash_table_unref(annotations->objects);
+    g_hash_table_unref(annotations->types);
+    g_hash_table_unref(annotations->by_digest);
+    g_string_chunk_free(annotations->strings);
+    g_free(annotations);
+}
+
+static void *load_annotations(struct mp_query *query, struct mp_error *err)
 {
     struct mp_annotations *self = g_new(struct mp_annotations, 1);
     *self = (struct mp_annotations){.by_digest = g_hash_table_new_full(NULL, NULL, NULL, free_type),
@@ -171,7 +182,7 @@ struct mp_annotations *mp_annotations_load(const struct mp_profile *profile, str
                                     .locations = mp_catalog_new(sizeof(struct mp_annotation)),
                                     .strings = g_string_chunk_new(4096)};
     g_array_set_clear_func(self->locations, clear_annotation);
-    struct mp_reader *reader = profile->reader;
+    struct mp_reader *reader = query->profile->reader;
     if (mp_reader_each(reader, types_sql, load_type, &(struct type_loader){.self = self}, err) &&
         mp_reader_each(reader, "SELECT object_id, type_id FROM object_type", load_object, self,
                        err) &&
@@ -182,20 +193,14 @@ struct mp_annotations *mp_annotations_load(const struct mp_profile *profile, str
         mp_reader_each(reader, "SELECT location_id, offset, size, direction FROM nearby_access",
                        load_neighbour, self, err))
         return self;
-    mp_annotations_free(self);
+    free_annotations(self);
     return NULL;
 }
 
-void mp_annotations_free(struct mp_annotations *annotations)
+const struct mp_annotations *mp_annotations_of(struct mp_query *query, struct mp_error *err)
 {
-    if (!annotations)
-        return;
-    g_array_unref(annotations->locations);
-    g_hash_table_unref(annotations->objects);
-    g_hash_table_unref(annotations->types);
-    g_hash_table_unref(annotations->by_digest);
-    g_string_chunk_free(annotations->strings);
-    g_free(annotations);
+    static const struct mp_analysis analysis = {load_annotations, free_annotations};
+    return mp_query_result(query, &analysis, err);
 }
 
 const struct mp_type *mp_annotations_of_object(const struct mp_annotations *annotations,
@@ -223,4 +228,14 @@ const struct mp_annotation *mp_annotations_of_access(const struct mp_annotations
                        ? access->size_bytes > 0
                        : found->displacement == access->displacement;
     return is_same ? found : NULL;
+}
+
+bool mp_annotations_writes(const struct mp_annotations *annotations, const struct mp_sample *sample)
+{
+    const struct mp_annotation *code =
+        mp_annotations_of_location(annotations, sample->stack->location);
+    unsigned directions = sample->access.direction;
+    for (guint i = 0; code && code->neighbours && i < code->neighbours->len; i++)
+        directions |= g_array_index(code->neighbours, struct mp_adjacent_access, i).direction;
+    return directions & MP_DIRECTION_STORE;
 }

@@ -1,5 +1,6 @@
-/* branches.h: a query's samples as a call tree that is opened one level at a time. A whole
- * bottom-up tree has a branch for every tail of every stack, which is too many to hold. */
+/* branches.h: a query's samples as a call tree that is expanded one level at a time. A whole
+ * bottom-up tree has a branch for every tail of every stack, which is too many to hold. The caller
+ * owns the tree. Use from one thread. */
 #ifndef MP_BRANCHES_H
 #define MP_BRANCHES_H
 

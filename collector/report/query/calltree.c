@@ -7,7 +7,7 @@ struct mp_calltree {
     GArray *calls;
     uint32_t *of_stack; /* for each of the profile's stacks; MP_CALL_ROOT until it is added */
     GPtrArray *pending;
-    /* An open-addressed set of nodes. GHashTable would need a key for each of millions. */
+    /* An open-addressed set of nodes. A GHashTable would allocate millions of keys. */
     uint32_t *slots;
     unsigned slot_bits;
 };
@@ -20,6 +20,14 @@ uint32_t mp_calltree_size(const struct mp_calltree *tree)
 struct mp_call mp_calltree_call(const struct mp_calltree *tree, uint32_t node)
 {
     return g_array_index(tree->calls, struct mp_call, node);
+}
+
+bool mp_calltree_names(const struct mp_calltree *tree, uint32_t node, GPtrArray *names)
+{
+    g_ptr_array_set_size(names, 0);
+    for (; node > MP_CALL_CUT; node = mp_calltree_call(tree, node).parent)
+        g_ptr_array_add(names, (char *)mp_calltree_call(tree, node).function->name);
+    return node == MP_CALL_CUT;
 }
 
 static uint32_t *slot_for(const struct mp_calltree *tree, struct mp_call call)
@@ -62,7 +70,7 @@ static uint32_t descend(struct mp_calltree *tree, uint32_t node, const struct mp
 
 static uint32_t *node_of(const struct mp_calltree *tree, const struct mp_stack *stack)
 {
-    return &tree->of_stack[stack - (const struct mp_stack *)(void *)tree->profile->stacks->data];
+    return &tree->of_stack[mp_catalog_index(tree->profile->stacks, stack)];
 }
 
 uint32_t mp_calltree_add(struct mp_calltree *tree, const struct mp_stack *stack)

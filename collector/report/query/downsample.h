@@ -1,5 +1,5 @@
-/* downsample.h: brings captures to one sampling rate as they are merged. A sample has no weight, so
- * the faster captures give up a fair part of theirs. */
+/* downsample.h: brings captures to one sampling rate as they are merged. All samples count the
+ * same, so a capture with a higher rate loses an evenly spread part of its samples. */
 #ifndef MP_DOWNSAMPLE_H
 #define MP_DOWNSAMPLE_H
 
@@ -13,17 +13,18 @@ struct mp_rates {
 };
 
 /* Starts zeroed. */
-struct mp_thinning {
+struct mp_downsampling {
     struct mp_rates slowest;
-    char *words; /* for the slowest main rate; the caller frees them */
+    char *rate_text; /* describes the slowest main rate; the caller frees it */
     /* What the merged capture had before the latest copy. */
     int64_t last_sample, last_first_touch, lost_samples;
 };
 
 /* Call for every capture before the first is copied. */
-bool mp_thinning_survey(struct mp_thinning *thinning, const char *path, struct mp_error *err);
+bool mp_downsample_add_rates(struct mp_downsampling *downsampling, const char *path,
+                             struct mp_error *err);
 /* Call after each copy, while the merged meta table holds that capture's header alone. */
-bool mp_thinning_apply(struct mp_thinning *thinning, struct mp_reader *merged,
-                       struct mp_error *err);
+bool mp_downsample_apply(struct mp_downsampling *downsampling, struct mp_reader *merged,
+                         struct mp_error *err);
 
 #endif

@@ -10,25 +10,25 @@ static const struct mp_process *process_at(const struct mp_profile *profile, siz
     return &g_array_index(profile->processes, struct mp_process, index);
 }
 
-static void spell_host(const void *profile, size_t index, GPtrArray *names)
+static void add_host_names(const void *profile, size_t index, GPtrArray *names)
 {
     if (process_at(profile, index)->host)
         g_ptr_array_add(names, g_strdup(process_at(profile, index)->host));
 }
 
-static void spell_pid(const void *profile, size_t index, GPtrArray *names)
+static void add_pid_names(const void *profile, size_t index, GPtrArray *names)
 {
     const struct mp_process *process = process_at(profile, index);
     g_ptr_array_add(names, g_strdup_printf("%d (%s)", process->pid, process->name));
     g_ptr_array_add(names, g_strdup_printf("%d", process->pid));
 }
 
-static void spell_comm(const void *profile, size_t index, GPtrArray *names)
+static void add_comm_names(const void *profile, size_t index, GPtrArray *names)
 {
     g_ptr_array_add(names, g_strdup(process_at(profile, index)->name));
 }
 
-static void spell_thread(const void *context, size_t index, GPtrArray *names)
+static void add_thread_names(const void *context, size_t index, GPtrArray *names)
 {
     const struct mp_profile *profile = context;
     const struct mp_thread *thread = &g_array_index(profile->threads, struct mp_thread, index);
@@ -37,7 +37,7 @@ static void spell_thread(const void *context, size_t index, GPtrArray *names)
     g_ptr_array_add(names, g_strdup(thread->name));
 }
 
-/* Text reports drop template arguments, and what they show must be accepted. */
+/* Text reports drop template arguments, and a filter must accept the names that they show. */
 static void add_symbol(GPtrArray *names, char *symbol)
 {
     g_ptr_array_add(names, symbol);
@@ -45,14 +45,14 @@ static void add_symbol(GPtrArray *names, char *symbol)
         g_ptr_array_add(names, mp_name_without_templates(symbol));
 }
 
-static void spell_function(const void *context, size_t index, GPtrArray *names)
+static void add_function_names(const void *context, size_t index, GPtrArray *names)
 {
     const struct mp_profile *profile = context;
     add_symbol(names, g_strdup(g_array_index(profile->functions, struct mp_function, index).name));
 }
 
-/* "make_node (list.c:30)" also answers to "make_node" and "list.c:30". */
-static void spell_site(const void *sites, size_t index, GPtrArray *names)
+/* "make_node (list.c:30)" is also called "make_node" and "list.c:30". */
+static void add_site_names(const void *sites, size_t index, GPtrArray *names)
 {
     const char *name = mp_sites_find(sites, index + 1)->name, *place = g_strrstr(name, " (");
     add_symbol(names, g_strdup(name));
@@ -62,14 +62,14 @@ static void spell_site(const void *sites, size_t index, GPtrArray *names)
     }
 }
 
-static void spell_phase(const void *context, size_t index, GPtrArray *names)
+static void add_phase_names(const void *context, size_t index, GPtrArray *names)
 {
     const struct mp_profile *profile = context;
     g_ptr_array_add(names, g_strdup(g_array_index(profile->marks, struct mp_mark, index).name));
 }
 
-/* "remote DRAM" also answers to "remote-dram". */
-static void spell_level(const void *context, size_t index, GPtrArray *names)
+/* "remote DRAM" is also called "remote-dram". */
+static void add_level_names(const void *context, size_t index, GPtrArray *names)
 {
     const char *name = ((const struct mp_profile *)context)->terms[MP_TERM_LEVEL][index];
     if (!name)
@@ -78,26 +78,28 @@ static void spell_level(const void *context, size_t index, GPtrArray *names)
     g_ptr_array_add(names, g_strdelimit(g_ascii_strdown(name, -1), " ", '-'));
 }
 
-struct mp_candidates mp_aliases_for(enum mp_criterion criterion, const struct mp_profile *profile,
-                                    const struct mp_sites *sites)
+struct mp_name_list mp_filter_names_for(enum mp_criterion criterion,
+                                        const struct mp_profile *profile,
+                                        const struct mp_sites *sites)
 {
     size_t processes = profile->processes->len;
     switch (criterion) {
     case MP_BY_HOST:
-        return (struct mp_candidates){"host", processes, spell_host, profile};
+        return (struct mp_name_list){"host", processes, add_host_names, profile};
     case MP_BY_PID:
-        return (struct mp_candidates){"process", processes, spell_pid, profile};
+        return (struct mp_name_list){"process", processes, add_pid_names, profile};
     case MP_BY_COMM:
-        return (struct mp_candidates){"command", processes, spell_comm, profile};
+        return (struct mp_name_list){"command", processes, add_comm_names, profile};
     case MP_BY_THREAD:
-        return (struct mp_candidates){"thread", profile->threads->len, spell_thread, profile};
+        return (struct mp_name_list){"thread", profile->threads->len, add_thread_names, profile};
     case MP_BY_OBJECT:
-        return (struct mp_candidates){"object", mp_sites_count(sites), spell_site, sites};
+        return (struct mp_name_list){"object", mp_sites_count(sites), add_site_names, sites};
     case MP_BY_PHASE:
-        return (struct mp_candidates){"phase", profile->marks->len, spell_phase, profile};
+        return (struct mp_name_list){"phase", profile->marks->len, add_phase_names, profile};
     case MP_BY_LEVEL:
-        return (struct mp_candidates){"level", MP_LEVEL_COUNT, spell_level, profile};
+        return (struct mp_name_list){"level", MP_LEVEL_COUNT, add_level_names, profile};
     default:
-        return (struct mp_candidates){"function", profile->functions->len, spell_function, profile};
+        return (struct mp_name_list){"function", profile->functions->len, add_function_names,
+                                     profile};
     }
 }

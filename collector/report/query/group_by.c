@@ -8,52 +8,60 @@
  * keeps that array short for every ordinary capture. */
 enum { CACHE_BITS = 16 };
 
-struct counting {
+struct grouper {
     const struct mp_query *query;
     const struct mp_grouping *grouping;
-    GArray *tallies;
-    struct recent {
-        uint32_t index; /* into tallies, plus one */
-        uint32_t check; /* more of the hash, which spares a look at the wrong tally */
+    GArray *groups;
+    struct recent_group {
+        uint32_t index; /* into groups, plus one */
+        uint32_t check; /* more bits of the hash, which avoid a cache miss on the wrong group */
     } recent[1 << CACHE_BITS];
 };
 
-static struct mp_group_totals *tally_at(GArray *tallies, size_t index)
+static struct mp_group_totals *group_at(GArray *groups, size_t index)
 {
-    return &g_array_index(tallies, struct mp_group_totals, index);
+    return &g_array_index(groups, struct mp_group_totals, index);
 }
 
-static struct mp_group_totals *tally_for(struct counting *counting, struct mp_group group)
+static struct mp_group_totals *group_for(struct grouper *grouper, uint64_t key, uint32_t detail)
 {
-    uint64_t hash = mp_hash_bits(group.key + mp_hash_bits(group.detail, 64), CACHE_BITS + 32);
-    struct recent *recent = &counting->recent[hash >> 32];
-    GArray *tallies = counting->tallies;
+    uint64_t hash = mp_hash_bits(key + mp_hash_bits(detail, 64), CACHE_BITS + 32);
+    struct recent_group *recent = &grouper->recent[hash >> 32];
+    GArray *groups = grouper->groups;
     if (recent->index > 0 && recent->check == (uint32_t)hash) {
-        struct mp_group_totals *tally = tally_at(tallies, recent->index - 1);
-        if (tally->key == group.key && tally->detail == group.detail)
-            return tally;
+        struct mp_group_totals *group = group_at(groups, recent->index - 1);
+        if (group->key == key && group->detail == detail)
+            return group;
     }
-    struct mp_group_totals fresh = {.key = group.key, .detail = group.detail};
-    g_array_append_val(tallies, fresh);
-    *recent = (struct recent){tallies->len, (uint32_t)hash};
-    return tally_at(tallies, tallies->len - 1);
+    struct mp_group_totals fresh = {.key = key, .detail = detail};
+    g_array_append_val(groups, fresh);
+    *recent = (struct recent_group){groups->len, (uint32_t)hash};
+    return group_at(groups, groups->len - 1);
+}
+
+static uint32_t detail_of(const struct grouper *grouper, const struct mp_sample *sample)
+{
+    const struct mp_sites *sites = grouper->query->sites;
+    if (grouper->grouping->accessor_as_detail)
+        return mp_sites_accessor(sites, sample->stack)->id;
+    return sample->object ? mp_sites_of_object(sites, sample->object)->id : 0;
 }
 
 static bool count_sample(const struct mp_sample *sample, void *context)
 {
-    struct counting *counting = context;
-    struct mp_group group = {0};
-    if (!counting->grouping->classify(counting->query, sample, &group))
+    struct grouper *grouper = context;
+    uint64_t key = grouper->grouping->key_of(sample);
+    if (key == MP_NO_GROUP)
         return true;
-    struct mp_group_totals *tally = tally_for(counting, group);
-    tally->samples++;
-    tally->latency_cycles += sample->access.latency_cycles;
-    tally->with_latency += sample->access.has_latency;
-    tally->with_address += mp_access_has_address(&sample->access);
-    tally->computing += sample->access.resolution == MP_RESOLUTION_COMPUTE;
-    tally->stores += (sample->access.direction & MP_DIRECTION_STORE) != 0;
-    tally->with_tlb += sample->access.tlb != MP_TLB_UNKNOWN;
-    tally->tlb_misses += sample->access.tlb == MP_TLB_MISS;
+    struct mp_group_totals *group = group_for(grouper, key, detail_of(grouper, sample));
+    group->samples++;
+    group->latency_cycles += sample->access.latency_cycles;
+    group->with_latency += sample->access.has_latency;
+    group->with_address += mp_access_has_address(&sample->access);
+    group->computing += sample->access.resolution == MP_RESOLUTION_COMPUTE;
+    group->stores += (sample->access.direction & MP_DIRECTION_STORE) != 0;
+    group->with_tlb += sample->access.tlb != MP_TLB_UNKNOWN;
+    group->tlb_misses += sample->access.tlb == MP_TLB_MISS;
     return true;
 }
 
@@ -69,23 +77,18 @@ static void add(struct mp_group_totals *sum, const struct mp_group_totals *part)
     sum->tlb_misses += part->tlb_misses;
 }
 
-static int compare(uint64_t a, uint64_t b)
-{
-    return MP_COMPARE(a, b);
-}
-
 static int by_group(const void *left, const void *right)
 {
     const struct mp_group_totals *a = left, *b = right;
-    return a->key != b->key ? compare(a->key, b->key) : compare(a->detail, b->detail);
+    return a->key != b->key ? MP_COMPARE(a->key, b->key) : MP_COMPARE(a->detail, b->detail);
 }
 
 /* Latency is read only from hardware samples, so elsewhere the counts decide. */
 static int heaviest_first(const void *left, const void *right)
 {
     const struct mp_group_totals *a = left, *b = right;
-    return a->latency_cycles != b->latency_cycles ? compare(b->latency_cycles, a->latency_cycles)
-                                                  : compare(b->samples, a->samples);
+    return a->latency_cycles != b->latency_cycles ? MP_COMPARE(b->latency_cycles, a->latency_cycles)
+                                                  : MP_COMPARE(b->samples, a->samples);
 }
 
 /* Puts row order[i].index at i, by following each cycle, since a copy would double the memory. */
@@ -104,37 +107,37 @@ static void rearrange(struct mp_group_totals *rows, struct mp_keyed *order, size
     }
 }
 
-enum order { BY_GROUP, HEAVIEST_FIRST };
+enum group_order { BY_GROUP, HEAVIEST_FIRST };
 
-static void sort_tallies(GArray *tallies, enum order by)
+static void sort_groups(GArray *groups, enum group_order by)
 {
-    struct mp_group_totals *rows = (void *)tallies->data;
-    g_autofree struct mp_keyed *order = g_new(struct mp_keyed, tallies->len);
-    for (uint32_t i = 0; i < tallies->len; i++)
+    struct mp_group_totals *rows = (void *)groups->data;
+    g_autofree struct mp_keyed *order = g_new(struct mp_keyed, groups->len);
+    for (uint32_t i = 0; i < groups->len; i++)
         order[i] = (struct mp_keyed){by == BY_GROUP ? rows[i].detail : ~rows[i].samples, i};
-    mp_sort_keyed(order, tallies->len);
-    for (uint32_t i = 0; i < tallies->len; i++) {
+    mp_sort_keyed(order, groups->len);
+    for (uint32_t i = 0; i < groups->len; i++) {
         const struct mp_group_totals *row = &rows[order[i].index];
         order[i].key = by == BY_GROUP ? row->key : ~row->latency_cycles;
     }
-    mp_sort_keyed(order, tallies->len);
-    rearrange(rows, order, tallies->len);
+    mp_sort_keyed(order, groups->len);
+    rearrange(rows, order, groups->len);
 }
 
 /* These two sum the run that starts at *next, and move *next past it. */
-static struct mp_group_totals fold_detail(GArray *tallies, size_t *next)
+static struct mp_group_totals fold_detail(GArray *groups, size_t *next)
 {
-    struct mp_group_totals sum = *tally_at(tallies, (*next)++);
-    while (*next < tallies->len && by_group(&sum, tally_at(tallies, *next)) == 0)
-        add(&sum, tally_at(tallies, (*next)++));
+    struct mp_group_totals sum = *group_at(groups, (*next)++);
+    while (*next < groups->len && by_group(&sum, group_at(groups, *next)) == 0)
+        add(&sum, group_at(groups, (*next)++));
     return sum;
 }
 
-static struct mp_group_totals fold_key(GArray *tallies, size_t *next)
+static struct mp_group_totals fold_key(GArray *groups, size_t *next)
 {
-    struct mp_group_totals sum = {.key = tally_at(tallies, *next)->key}, heaviest = {0};
-    while (*next < tallies->len && tally_at(tallies, *next)->key == sum.key) {
-        struct mp_group_totals part = fold_detail(tallies, next);
+    struct mp_group_totals sum = {.key = group_at(groups, *next)->key}, heaviest = {0};
+    while (*next < groups->len && group_at(groups, *next)->key == sum.key) {
+        struct mp_group_totals part = fold_detail(groups, next);
         add(&sum, &part);
         if (part.detail != 0 && heaviest_first(&part, &heaviest) < 0)
             heaviest = part;
@@ -146,37 +149,46 @@ static struct mp_group_totals fold_key(GArray *tallies, size_t *next)
 GArray *mp_group_by(struct mp_query *query, const struct mp_grouping *grouping,
                     struct mp_error *err)
 {
-    return mp_group_by_regrouped(query, grouping, (struct mp_regrouping){0}, err);
-}
-
-GArray *mp_group_by_regrouped(struct mp_query *query, const struct mp_grouping *grouping,
-                              struct mp_regrouping regrouping, struct mp_error *err)
-{
-    g_autoptr(GArray) tallies = g_array_new(false, false, sizeof(struct mp_group_totals));
-    g_autofree struct counting *counting = g_new0(struct counting, 1);
-    counting->query = query;
-    counting->grouping = grouping;
-    counting->tallies = tallies;
-    uint32_t fields = grouping->fields | MP_NEED(RESOLUTION);
+    g_autoptr(GArray) groups = g_array_new(false, false, sizeof(struct mp_group_totals));
+    g_autofree struct grouper *grouper = g_new0(struct grouper, 1);
+    grouper->query = query;
+    grouper->grouping = grouping;
+    grouper->groups = groups;
+    uint32_t fields = grouping->fields | MP_SITE_NEEDS;
     if (query->kind == MP_SAMPLES_ACCESSES)
         fields |= MP_NEED(LATENCY) | MP_NEED(DIRECTION);
-    if (!mp_query_scan(query, fields, count_sample, counting, err))
+    if (!mp_query_scan(query, fields, count_sample, grouper, err))
         return NULL;
 
-    for (size_t i = 0; regrouping.rekey && i < tallies->len; i++)
-        tally_at(tallies, i)->key = regrouping.rekey(tally_at(tallies, i), regrouping.context);
-    sort_tallies(tallies, BY_GROUP);
+    for (size_t i = 0; grouping->rekey && i < groups->len; i++)
+        group_at(groups, i)->key = grouping->rekey(group_at(groups, i), grouping->context);
+    sort_groups(groups, BY_GROUP);
     size_t kept = 0;
-    for (size_t next = 0; next < tallies->len; kept++)
-        *tally_at(tallies, kept) = fold_key(tallies, &next);
-    g_array_set_size(tallies, kept);
-    sort_tallies(tallies, HEAVIEST_FIRST);
-    return g_steal_pointer(&tallies);
+    for (size_t next = 0; next < groups->len; kept++)
+        *group_at(groups, kept) = fold_key(groups, &next);
+    g_array_set_size(groups, kept);
+    sort_groups(groups, HEAVIEST_FIRST);
+    return g_steal_pointer(&groups);
 }
 
-double mp_group_percent(const struct mp_query *query, const struct mp_group_totals *tally)
+static uint64_t any_object(const struct mp_sample *sample)
 {
-    if (mp_query_weighs_latency(query))
-        return 100.0 * (double)tally->latency_cycles / (double)query->totals.latency_cycles;
-    return 100.0 * tally->samples / (double)mp_query_whole(query);
+    return sample->object ? 0 : MP_NO_GROUP;
+}
+
+static uint64_t any_addressed_object(const struct mp_sample *sample)
+{
+    return mp_access_has_address(&sample->access) ? any_object(sample) : MP_NO_GROUP;
+}
+
+static uint64_t site_as_key(const struct mp_group_totals *part, void *context G_GNUC_UNUSED)
+{
+    return part->detail;
+}
+
+GArray *mp_group_by_site(struct mp_query *query, bool needs_address, struct mp_error *err)
+{
+    struct mp_grouping grouping = {.key_of = needs_address ? any_addressed_object : any_object,
+                                   .rekey = site_as_key};
+    return mp_group_by(query, &grouping, err);
 }

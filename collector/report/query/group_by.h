@@ -1,43 +1,41 @@
-/* group_by.h: groups samples by a key, and ranks the groups. */
+/* group_by.h: groups the selected samples by a key, and ranks the groups. */
 #ifndef MP_GROUP_BY_H
 #define MP_GROUP_BY_H
 
 #include "report/query/query.h"
 
-struct mp_group {
-    uint64_t key;
-    uint32_t detail; /* such as an object's accessor; a tally keeps that with the most weight */
-};
+#define MP_NO_GROUP UINT64_MAX
 
 struct mp_group_totals {
     uint64_t key;
     uint64_t latency_cycles; /* the sum */
-    uint32_t detail;         /* the heaviest other than 0, or else 0 */
+    /* The id of the site with the most weight in the group, or of the accessor; 0 for none. */
+    uint32_t detail;
     uint32_t samples;
     uint32_t with_latency, with_address, computing, stores;
     uint32_t with_tlb, tlb_misses; /* if the grouping reads that field */
 };
 
 struct mp_grouping {
-    uint32_t fields; /* those that classify reads */
-    /* Returns false to leave the sample out. The group arrives zeroed. */
-    bool (*classify)(const struct mp_query *query, const struct mp_sample *sample,
-                     struct mp_group *group);
-};
-
-/* Joins groups once the scan is over, where the true key is too slow to find for each sample. */
-struct mp_regrouping {
-    uint64_t (*rekey)(const struct mp_group_totals *part,
-                      void *context); /* NULL to keep the keys */
+    uint32_t fields;                                    /* those that key_of reads */
+    uint64_t (*key_of)(const struct mp_sample *sample); /* MP_NO_GROUP to leave the sample out */
+    bool accessor_as_detail;                            /* see mp_sites_accessor */
+    /* Replaces the keys after the scan, which joins groups. It is for keys that are too slow to
+     * find for each sample. May be NULL. */
+    uint64_t (*rekey)(const struct mp_group_totals *part, void *context);
     void *context;
 };
 
 /* An array of struct mp_group_totals, heaviest first, which the caller owns. NULL on failure. */
 GArray *mp_group_by(struct mp_query *query, const struct mp_grouping *grouping,
                     struct mp_error *err);
-GArray *mp_group_by_regrouped(struct mp_query *query, const struct mp_grouping *grouping,
-                              struct mp_regrouping regrouping, struct mp_error *err);
-/* The share of all samples, or of all latency where the query weighs that. */
-double mp_group_percent(const struct mp_query *query, const struct mp_group_totals *tally);
+/* The same, with site ids as keys. A sample may have an object without having an address. */
+GArray *mp_group_by_site(struct mp_query *query, bool needs_address, struct mp_error *err);
+
+static inline double mp_group_percent(const struct mp_query *query,
+                                      const struct mp_group_totals *group)
+{
+    return mp_query_percent(query, group->samples, group->latency_cycles);
+}
 
 #endif

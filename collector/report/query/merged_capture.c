@@ -8,12 +8,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* What all the captures' headers say, until it is boiled down to one. */
+/* every_meta collects the headers of all the captures, until they are merged into one. */
 static const char set_up[] =
     "CREATE TABLE process_host (process_id INTEGER PRIMARY KEY, host TEXT);"
     "CREATE TEMP TABLE every_meta (key, value);";
 
-static const char wind_up[] =
+static const char merge_headers[] =
     "INSERT INTO meta SELECT key, CASE"
     "   WHEN key IN (SELECT key FROM additive) THEN CAST(total(value) AS INTEGER)"
     "   WHEN key IN ('end_ns', 'tick_ns') THEN max(value) ELSE min(value) END"
@@ -33,10 +33,10 @@ static const char additive[] = "CREATE TEMP VIEW additive (key) AS"
                                " VALUES ('user_ns'), ('system_ns'), ('sampling_user_ns'), "
                                "('own_samples'), ('kernel_samples');";
 
-struct merging {
+struct capture_merge {
     struct mp_reader *merged;
-    struct mp_copier *copier;
-    struct mp_thinning thinning;
+    struct mp_row_copier *copier;
+    struct mp_downsampling downsampling;
     GHashTable *files;   /* a set of devices and inodes */
     GHashTable *hosts;   /* name -> struct mp_host_shift */
     GHashTable *aligned; /* the set of those whose shift is settled */
@@ -45,21 +45,21 @@ struct merging {
     uint64_t start_ns;
 };
 
-struct header {
+struct capture_identity {
     char *host, *source;
     uint64_t start_ns;
 };
 
 static bool take_header(sqlite3_stmt *row, void *context)
 {
-    struct header *header = context;
+    struct capture_identity *header = context;
     header->host = g_strdup((const char *)sqlite3_column_text(row, 0));
     header->source = g_strdup((const char *)sqlite3_column_text(row, 1));
     header->start_ns = sqlite3_column_int64(row, 2);
     return false;
 }
 
-/* The rate of the source "event" names the event, which is as much a part of the source. */
+/* The rate of the source "event" names the event, and different events cannot be merged. */
 static const char header_query[] =
     "SELECT (SELECT value FROM meta WHERE key = 'host'),"
     " (SELECT iif(value = 'event', printf('event (%s)', (SELECT value FROM meta WHERE key = "
@@ -67,7 +67,7 @@ static const char header_query[] =
     "   value) FROM meta WHERE key = 'source'),"
     " coalesce((SELECT value FROM meta WHERE key = 'start_ns'), (SELECT min(time_ns) FROM sample))";
 
-static bool check_new_file(struct merging *merging, const char *path, struct mp_error *err)
+static bool check_new_file(struct capture_merge *merging, const char *path, struct mp_error *err)
 {
     struct stat status;
     if (stat(path, &status) != 0)
@@ -78,7 +78,7 @@ static bool check_new_file(struct merging *merging, const char *path, struct mp_
 }
 
 /* A capture that was cut off before its first program has no source, and no samples. */
-static bool check_source(struct merging *merging, const char *path, const char *source,
+static bool check_source(struct capture_merge *merging, const char *path, const char *source,
                          struct mp_error *err)
 {
     if (source && !merging->source) {
@@ -91,9 +91,9 @@ static bool check_source(struct merging *merging, const char *path, const char *
                    merging->first_path, merging->source, path, source);
 }
 
-/* The clocks of two hosts have nothing in common, so their recordings are made to start together.
- */
-static struct mp_host_shift host_of(struct merging *merging, const struct header *header)
+/* The clocks of two hosts are unrelated, so their recordings are shifted to start together. */
+static struct mp_host_shift host_of(struct capture_merge *merging,
+                                    const struct capture_identity *header)
 {
     if (merging->start_ns == 0)
         merging->start_ns = header->start_ns;
@@ -108,13 +108,13 @@ static struct mp_host_shift host_of(struct merging *merging, const struct header
     return *host;
 }
 
-static bool run(struct merging *merging, const char *sql, struct mp_error *err)
+static bool run(struct capture_merge *merging, const char *sql, struct mp_error *err)
 {
     return mp_reader_run(merging->merged, sql, err);
 }
 
-/* Moves the header that was just copied out of the next one's way. */
-static bool set_header_aside(struct merging *merging, const char *host, uint64_t shift_ns,
+/* Moves the header that was just copied to every_meta, which makes room for the next. */
+static bool set_header_aside(struct capture_merge *merging, const char *host, uint64_t shift_ns,
                              struct mp_error *err)
 {
     char *sql =
@@ -127,10 +127,10 @@ static bool set_header_aside(struct merging *merging, const char *host, uint64_t
     return done;
 }
 
-static bool add_capture(struct merging *merging, const char *path, struct mp_error *err)
+static bool add_capture(struct capture_merge *merging, const char *path, struct mp_error *err)
 {
     struct mp_reader *reader = mp_reader_open(path, err);
-    struct header header = {0};
+    struct capture_identity header = {0};
     bool good = reader && check_new_file(merging, path, err) &&
                 mp_reader_each(reader, header_query, take_header, &header, err) &&
                 check_source(merging, path, header.source, err);
@@ -138,8 +138,8 @@ static bool add_capture(struct merging *merging, const char *path, struct mp_err
         if (!header.host)
             header.host = g_strdup_printf("(host of %s)", path);
         struct mp_host_shift host = host_of(merging, &header);
-        good = mp_copier_copy(merging->copier, reader, host, err) &&
-               mp_thinning_apply(&merging->thinning, merging->merged, err) &&
+        good = mp_row_copier_copy(merging->copier, reader, host, err) &&
+               mp_downsample_apply(&merging->downsampling, merging->merged, err) &&
                set_header_aside(merging, header.host, host.shift_ns, err);
     }
     g_free(header.host);
@@ -148,13 +148,13 @@ static bool add_capture(struct merging *merging, const char *path, struct mp_err
     return good;
 }
 
-static bool merge(struct merging *merging, const char *const *paths, struct mp_error *err)
+static bool merge(struct capture_merge *merging, const char *const *paths, struct mp_error *err)
 {
-    merging->copier = mp_copier_new(merging->merged, err);
+    merging->copier = mp_row_copier_new(merging->merged, err);
     if (!merging->copier || !run(merging, set_up, err) || !run(merging, additive, err))
         return false;
     for (const char *const *path = paths; *path; path++) {
-        if (!mp_thinning_survey(&merging->thinning, *path, err))
+        if (!mp_downsample_add_rates(&merging->downsampling, *path, err))
             return false;
     }
     size_t count = 0;
@@ -162,23 +162,24 @@ static bool merge(struct merging *merging, const char *const *paths, struct mp_e
         if (!add_capture(merging, paths[count], err))
             return false;
     }
-    g_autofree char *tally = g_strdup_printf("INSERT INTO meta VALUES ('captures', %zu)", count);
-    return run(merging, tally, err) && run(merging, wind_up, err);
+    g_autofree char *count_sql =
+        g_strdup_printf("INSERT INTO meta VALUES ('captures', %zu)", count);
+    return run(merging, count_sql, err) && run(merging, merge_headers, err);
 }
 
-struct mp_reader *mp_union_open(const char *const *paths, struct mp_error *err)
+struct mp_reader *mp_merged_capture_open(const char *const *paths, struct mp_error *err)
 {
     g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) aligned = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) hosts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    struct merging merging = {.merged = mp_reader_open_blank("the merged capture", err),
-                              .files = files,
-                              .hosts = hosts,
-                              .aligned = aligned};
+    struct capture_merge merging = {.merged = mp_reader_open_blank("the merged capture", err),
+                                    .files = files,
+                                    .hosts = hosts,
+                                    .aligned = aligned};
     bool merged = merging.merged && merge(&merging, paths, err);
-    mp_copier_free(merging.copier);
+    mp_row_copier_free(merging.copier);
     g_free(merging.source);
-    g_free(merging.thinning.words);
+    g_free(merging.downsampling.rate_text);
     if (merged)
         return merging.merged;
     mp_reader_close(merging.merged);

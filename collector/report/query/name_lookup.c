@@ -26,14 +26,14 @@ static bool fits(const char *pattern, const char *name)
     return fnmatch(pattern, name, 0) == 0;
 }
 
-static bool choose(const struct mp_candidates *candidates, const char *pattern,
+static bool choose(const struct mp_name_list *list, const char *pattern,
                    bool (*matches)(const char *pattern, const char *name), bool *chosen)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     bool found = false;
-    for (size_t i = 0; i < candidates->count; i++) {
+    for (size_t i = 0; i < list->count; i++) {
         g_ptr_array_set_size(names, 0);
-        candidates->spell(candidates->context, i, names);
+        list->add_names(list->context, i, names);
         for (size_t n = 0; n < names->len; n++) {
             if (matches(pattern, names->pdata[n]))
                 found = chosen[i] = true;
@@ -83,14 +83,14 @@ static void clear_suggestion(void *suggestion)
     g_free(((struct suggestion *)suggestion)->name);
 }
 
-static GArray *rank(const struct mp_candidates *candidates, const char *pattern)
+static GArray *rank(const struct mp_name_list *list, const char *pattern)
 {
     GArray *ranked = g_array_new(false, false, sizeof(struct suggestion));
     g_array_set_clear_func(ranked, clear_suggestion);
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    for (size_t i = 0; i < candidates->count; i++) {
+    for (size_t i = 0; i < list->count; i++) {
         g_ptr_array_set_size(names, 0);
-        candidates->spell(candidates->context, i, names);
+        list->add_names(list->context, i, names);
         if (names->len == 0)
             continue;
         struct suggestion suggestion = {distance_to(pattern, names), g_strdup(names->pdata[0])};
@@ -100,7 +100,8 @@ static GArray *rank(const struct mp_candidates *candidates, const char *pattern)
     return ranked;
 }
 
-/* The name is untrusted. What stands in for its parts still matches it as a pattern. */
+/* The name is untrusted, so it is shortened with "*" and unprintable characters become "?". The
+ * result still matches it as a shell pattern. */
 static void append_quoted(GString *out, const char *name)
 {
     g_autofree char *valid = g_utf8_make_valid(name, -1);
@@ -113,12 +114,12 @@ static void append_quoted(GString *out, const char *name)
     g_string_append(out, *at ? "*'" : "'");
 }
 
-static void fail_with_suggestions(const struct mp_candidates *candidates, const char *pattern,
+static void fail_with_suggestions(const struct mp_name_list *list, const char *pattern,
                                   struct mp_error *err)
 {
-    g_autoptr(GArray) ranked = rank(candidates, pattern);
+    g_autoptr(GArray) ranked = rank(list, pattern);
     g_autoptr(GString) typed = g_string_new(NULL);
-    g_autoptr(GString) list = g_string_new(NULL);
+    g_autoptr(GString) nearest = g_string_new(NULL);
     append_quoted(typed, pattern);
     /* Once there is a likely one, unlikely ones would only distract from it. */
     size_t likely = strlen(pattern) / 3 + 1, given = 0;
@@ -127,24 +128,23 @@ static void fail_with_suggestions(const struct mp_candidates *candidates, const 
         if (all[i].distance > likely && all[0].distance <= likely)
             break;
         if (i == 0 || strcmp(all[i].name, all[i - 1].name) != 0) {
-            append_quoted(list, all[i].name);
+            append_quoted(nearest, all[i].name);
             given++;
         }
     }
     if (given == 0)
-        mp_fail(err, NULL, "the capture has no %s %s, nor any other", candidates->noun, typed->str);
+        mp_fail(err, NULL, "the capture has no %s %s, nor any other", list->noun, typed->str);
     else
-        mp_fail(err, NULL, "the capture has no %s %s; the nearest %s %s", candidates->noun,
-                typed->str, given == 1 ? "is" : "are", list->str);
+        mp_fail(err, NULL, "the capture has no %s %s; the nearest %s %s", list->noun, typed->str,
+                given == 1 ? "is" : "are", nearest->str);
 }
 
-bool *mp_lookup(const struct mp_candidates *candidates, char *const *patterns, struct mp_error *err)
+bool *mp_name_lookup(const struct mp_name_list *list, char *const *patterns, struct mp_error *err)
 {
-    g_autofree bool *chosen = g_new0(bool, candidates->count + 1);
+    g_autofree bool *chosen = g_new0(bool, list->count + 1);
     for (; *patterns; patterns++) {
-        if (!choose(candidates, *patterns, equals, chosen) &&
-            !choose(candidates, *patterns, fits, chosen)) {
-            fail_with_suggestions(candidates, *patterns, err);
+        if (!choose(list, *patterns, equals, chosen) && !choose(list, *patterns, fits, chosen)) {
+            fail_with_suggestions(list, *patterns, err);
             return NULL;
         }
     }

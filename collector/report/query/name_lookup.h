@@ -1,4 +1,5 @@
-/* name_lookup.h: finds things by the names that a user typed, and suggests near ones for a slip. */
+/* name_lookup.h: finds things by the names that a user typed, and suggests similar ones after a
+ * typo. */
 #ifndef MP_NAME_LOOKUP_H
 #define MP_NAME_LOOKUP_H
 
@@ -6,17 +7,16 @@
 
 #include <glib.h>
 
-struct mp_candidates {
+struct mp_name_list {
     const char *noun; /* for the error: "function" */
     size_t count;
     /* Adds a thing's names, which the array then owns. The first is the one to suggest. */
-    void (*spell)(const void *context, size_t index, GPtrArray *names);
+    void (*add_names)(const void *context, size_t index, GPtrArray *names);
     const void *context;
 };
 
-/* Returns a flag for each candidate, which the caller frees: whether a name of it equals one of the
+/* Returns a flag for each thing, which the caller frees: whether a name of it equals one of the
  * patterns or, where none does, matches it as a shell pattern. NULL if a pattern finds nothing. */
-bool *mp_lookup(const struct mp_candidates *candidates, char *const *patterns,
-                struct mp_error *err);
+bool *mp_name_lookup(const struct mp_name_list *list, char *const *patterns, struct mp_error *err);
 
 #endif

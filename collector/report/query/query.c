@@ -18,13 +18,6 @@ const struct mp_loss_effect mp_loss_effects[MP_LOSS_COUNT] = {
     [MP_LOSS_STREAMS] = {"processes dropped for sending damaged records", false},
 };
 
-/* A scan that takes the totals on its way, since a pass of its own would cost as much again. */
-struct counting {
-    struct mp_query *query;
-    mp_sample_visitor *visit; /* NULL once it has seen enough */
-    void *context;
-};
-
 static void count_sample(struct mp_query_totals *totals, const struct mp_sample *sample)
 {
     totals->samples++;
@@ -35,33 +28,25 @@ static void count_sample(struct mp_query_totals *totals, const struct mp_sample 
     totals->latency_cycles += sample->access.latency_cycles;
 }
 
-static bool is_selected(const struct mp_sample *sample, const void *context)
+static bool is_selected(const struct mp_sample *sample, void *selection)
 {
-    const struct mp_query *query = context;
-    const struct mp_filter *filter = query->options.filter;
-    return (!query->selection || mp_selection_accepts(query->selection, sample)) &&
-           (!filter || filter->accepts(sample, filter->context));
+    return mp_selection_accepts(selection, sample);
 }
 
-static bool count_and_visit(const struct mp_sample *sample, void *context)
+/* The filter of the first scan, which takes the totals on its way to spare a scan for them. */
+static bool count_and_select(const struct mp_sample *sample, void *context)
 {
-    struct counting *counting = context;
-    struct mp_query *query = counting->query;
+    struct mp_query *query = context;
     struct mp_query_totals *totals = &query->totals;
     if (totals->recorded++ == 0 || sample->time_ns < totals->first_ns)
         totals->first_ns = sample->time_ns;
     mp_disorder_note(&totals->disorder, sample->time_ns);
-    bool selected = is_selected(sample, query);
+    bool selected = !query->selection || mp_selection_accepts(query->selection, sample);
     if (selected || !mp_query_is_relative(query))
         count_sample(totals, sample);
-    if (!selected) {
-        totals->doubtful += query->selection && mp_selection_doubts(query->selection, sample);
-        return true;
-    }
-    totals->selected++;
-    if (counting->visit && !counting->visit(sample, counting->context))
-        counting->visit = NULL;
-    return true;
+    totals->selected += selected;
+    totals->node_unknown += !selected && mp_selection_lacks_node(query->selection, sample);
+    return selected;
 }
 
 G_GNUC_PRINTF(2, 3) static void warn(struct mp_query *query, const char *format, ...)
@@ -79,7 +64,7 @@ static void warn_of_recording(struct mp_query *query)
         warn(query, "the capture is incomplete: recording was cut off, or is still going on");
     for (size_t i = 0; i < profile->warnings->len; i++)
         warn(query, "%s", (const char *)profile->warnings->pdata[i]);
-    /* Each source refuses the other's option, and an import was recorded with neither. */
+    /* A source takes either --frequency or --period, and an import was recorded with neither. */
     const char *remedy = !mp_profile_fact(profile, "started") ? ""
                          : mp_profile_fact(profile, "frequency_hz")
                              ? "; a lower --frequency may help"
@@ -96,18 +81,18 @@ static uint64_t count_unsampled(const struct mp_query *query)
 {
     if (query->kind == MP_SAMPLES_TIME)
         return mp_unsampled_count(query->profile, query->totals.recorded);
-    /* The fastest faults are the ones lost, so what is left is no fair sample. */
+    /* Faults are lost where they come fastest, so the remaining ones cannot stand for them. */
     return query->kind == MP_SAMPLES_FAULTS && !query->first_touch ? query->lost_samples : 0;
 }
 
 static void warn_of_own_time(struct mp_query *query)
 {
-    const struct mp_fact *own = mp_profile_fact(query->profile, "own_samples");
+    int64_t own = mp_profile_number(query->profile, "own_samples", 0);
     uint64_t recorded = query->totals.recorded;
-    if (query->kind != MP_SAMPLES_TIME || !own || own->number < FEW_SAMPLES / 4)
+    if (query->kind != MP_SAMPLES_TIME || own < FEW_SAMPLES / 4)
         return;
-    uint64_t whole = own->number + recorded + count_unsampled(query);
-    double percent = 100.0 * (double)own->number / (double)whole;
+    uint64_t whole = own + recorded + count_unsampled(query);
+    double percent = 100.0 * (double)own / (double)whole;
     if (percent >= NOTABLE_OWN_PERCENT)
         warn(query,
              "memprof's own code took %.0f%% of the user time, which the shares leave out; the "
@@ -121,50 +106,73 @@ static void warn_of_samples(struct mp_query *query)
     uint64_t samples = query->totals.samples;
     if (samples > 0 && samples < FEW_SAMPLES && query->kind != MP_SAMPLES_FAULTS)
         warn(query, "with so few samples the shares are rough; a longer run gives better ones");
-    if (query->totals.doubtful > 0)
+    if (query->totals.node_unknown > 0)
         warn(query, "accesses left out by the filter because their node is not known: %s",
-             mp_spell_count(query->totals.doubtful).text);
+             mp_spell_count(query->totals.node_unknown).text);
 }
 
-/* The scan borrows *filter, which joins the user's criteria and the caller's filter. */
-static struct mp_scan plan_scan(struct mp_query *query, uint32_t fields, struct mp_filter *filter)
+static struct mp_scan plan_scan(const struct mp_query *query, uint32_t fields)
 {
-    *filter = (struct mp_filter){.accepts = is_selected, .context = query};
+    struct mp_scan scan = {
+        .fields = fields, .first_touch = query->first_touch, .progress = query->options.progress};
     if (query->selection)
-        filter->fields |= mp_selection_fields(query->selection);
-    if (query->options.filter)
-        filter->fields |= query->options.filter->fields;
-    return (struct mp_scan){.fields = fields,
-                            .first_touch = query->first_touch,
-                            .filter = query->selection || query->options.filter ? filter : NULL,
-                            .shelf = &query->shelf,
-                            .progress = query->options.progress};
+        scan.filter = (struct mp_filter){mp_selection_fields(query->selection), is_selected,
+                                         query->selection};
+    if (!(fields & ~mp_sample_store_fields(query->store)))
+        scan.source = query->store;
+    return scan;
+}
+
+struct optional_visitor {
+    mp_sample_visitor *visit; /* NULL once it has seen enough */
+    void *context;
+};
+
+/* The totals and the store need every sample, so their scan goes on when the visitor stops. */
+static bool visit_to_end(const struct mp_sample *sample, void *context)
+{
+    struct optional_visitor *visitor = context;
+    if (visitor->visit && !visitor->visit(sample, visitor->context))
+        visitor->visit = NULL;
+    return true;
 }
 
 bool mp_query_scan(struct mp_query *query, uint32_t fields, mp_sample_visitor *visit, void *context,
                    struct mp_error *err)
 {
-    struct mp_filter filter;
-    struct mp_scan scan = plan_scan(query, fields, &filter);
-    if (query->counted)
+    struct mp_scan scan = plan_scan(query, fields);
+    if (query->kept_fields && !scan.source) {
+        query->kept_fields |= fields;
+        scan.destination = mp_sample_store_new(query->profile, query->kept_fields);
+    } else if (query->counted) {
         return !visit || mp_scan_run(query->profile, &scan, visit, context, err);
-
-    scan.fields |= MP_NEED(TIME) | MP_NEED(STACK) | MP_NEED(RESOLUTION) | MP_NEED(REASON) |
-                   (query->kind == MP_SAMPLES_ACCESSES ? MP_NEED(LATENCY) : 0) | filter.fields;
-    scan.filter = NULL;
-    struct counting counting = {query, visit, context};
-    query->totals = (struct mp_query_totals){0};
-    query->counted = mp_scan_run(query->profile, &scan, count_and_visit, &counting, err);
-    if (!query->counted)
+    }
+    if (!query->counted) {
+        uint32_t counted_fields = MP_NEED(TIME) | MP_NEED(STACK) | MP_NEED(RESOLUTION) |
+                                  MP_NEED(REASON) | mp_query_available(query, MP_NEED(LATENCY));
+        scan.filter =
+            (struct mp_filter){scan.filter.fields | counted_fields, count_and_select, query};
+        query->totals = (struct mp_query_totals){0};
+    }
+    if (!mp_scan_run(query->profile, &scan, visit_to_end,
+                     &(struct optional_visitor){visit, context}, err)) {
+        mp_sample_store_free(scan.destination);
         return false;
-    query->totals.unsampled = mp_query_is_relative(query) ? 0 : count_unsampled(query);
-    warn_of_samples(query);
+    }
+    /* The new store has all that the old one had, under the same numbers. */
+    mp_sample_store_free(query->store);
+    query->store = scan.destination;
+    if (!query->counted) {
+        query->counted = true;
+        query->totals.unsampled = mp_query_is_relative(query) ? 0 : count_unsampled(query);
+        warn_of_samples(query);
+    }
     return true;
 }
 
 bool mp_query_count(struct mp_query *query, struct mp_error *err)
 {
-    return mp_query_scan(query, 0, NULL, NULL, err);
+    return query->counted || mp_query_scan(query, 0, NULL, NULL, err);
 }
 
 bool mp_query_scan_by_time(struct mp_query *query, uint32_t fields, uint64_t limit,
@@ -172,18 +180,30 @@ bool mp_query_scan_by_time(struct mp_query *query, uint32_t fields, uint64_t lim
 {
     if (!mp_query_count(query, err))
         return false;
-    struct mp_filter filter;
-    struct mp_scan scan = plan_scan(query, fields, &filter);
+    struct mp_scan scan = plan_scan(query, fields | MP_NEED(TIME));
     scan.limit = limit;
     return mp_reorder_scan(query->profile, scan, &query->totals.disorder, visit, context, err);
 }
 
 void mp_query_keep(struct mp_query *query, uint32_t fields)
 {
-    query->shelf.wanted |= fields;
+    query->kept_fields |= fields;
 }
 
-struct result {
+bool mp_query_load(struct mp_query *query, uint32_t fields, struct mp_error *err)
+{
+    mp_query_keep(query, fields);
+    return mp_query_scan(query, fields, NULL, NULL, err);
+}
+
+double mp_query_percent(const struct mp_query *query, uint64_t samples, uint64_t latency_cycles)
+{
+    if (mp_query_weighs_latency(query))
+        return 100.0 * (double)latency_cycles / (double)query->totals.latency_cycles;
+    return 100.0 * (double)samples / (double)mp_query_whole(query);
+}
+
+struct analysis_result {
     const struct mp_analysis *analysis;
     void *value;
 };
@@ -192,10 +212,10 @@ const void *mp_query_result(struct mp_query *query, const struct mp_analysis *an
                             struct mp_error *err)
 {
     for (guint i = 0; i < query->results->len; i++) {
-        if (g_array_index(query->results, struct result, i).analysis == analysis)
-            return g_array_index(query->results, struct result, i).value;
+        if (g_array_index(query->results, struct analysis_result, i).analysis == analysis)
+            return g_array_index(query->results, struct analysis_result, i).value;
     }
-    struct result result = {analysis, analysis->run(query, err)};
+    struct analysis_result result = {analysis, analysis->run(query, err)};
     if (result.value)
         g_array_prepend_val(query->results, result); /* freed before those that it builds on */
     return result.value;
@@ -203,14 +223,24 @@ const void *mp_query_result(struct mp_query *query, const struct mp_analysis *an
 
 static void clear_result(void *pointer)
 {
-    struct result *result = pointer;
+    struct analysis_result *result = pointer;
     result->analysis->free(result->value);
+}
+
+static void *load_blocks(struct mp_query *query, struct mp_error *err)
+{
+    return mp_profile_load_blocks(query->profile, err);
+}
+
+GArray *mp_query_blocks(struct mp_query *query, struct mp_error *err)
+{
+    static const struct mp_analysis analysis = {load_blocks, (GDestroyNotify)g_array_unref};
+    return (GArray *)mp_query_result(query, &analysis, err);
 }
 
 uint64_t mp_query_start_ns(const struct mp_query *query)
 {
-    const struct mp_fact *start = mp_profile_fact(query->profile, "start_ns");
-    return start ? (uint64_t)start->number : query->totals.first_ns;
+    return mp_profile_number(query->profile, "start_ns", (int64_t)query->totals.first_ns);
 }
 
 static bool apply_criteria(struct mp_query *query, struct mp_error *err)
@@ -229,19 +259,14 @@ static void describe_recording(struct mp_query *query)
     const struct mp_profile *profile = query->profile;
     enum mp_sample_kind kind = mp_sample_kind_parse(mp_profile_text(profile, "sample_kind"));
     const char *source = mp_profile_text(profile, "source");
-    const struct mp_fact *complete = mp_profile_fact(profile, "complete");
-    query->complete = complete && complete->number;
+    query->complete = mp_profile_number(profile, "complete", 0);
     query->lost_samples = mp_profile_loss(profile, "samples");
     query->lost_records = mp_profile_loss(profile, "hook_records");
 
     /* Where faults were the main source, they are in the main table. */
-    bool only_faults = kind == MP_SAMPLES_FAULTS;
-    query->first_touch = query->options.faults && !only_faults;
+    query->first_touch = query->options.faults && kind != MP_SAMPLES_FAULTS;
     query->source = query->first_touch ? "faults" : source ? source : "unknown";
-    if (only_faults || query->first_touch)
-        query->kind = MP_SAMPLES_FAULTS;
-    else
-        query->kind = kind;
+    query->kind = query->first_touch ? MP_SAMPLES_FAULTS : kind;
 }
 
 struct mp_query *mp_query_open(const char *path, const struct mp_query_options *options,
@@ -253,8 +278,9 @@ struct mp_query *mp_query_open(const char *path, const struct mp_query_options *
 struct mp_query *mp_query_open_all(const char *const *paths, const struct mp_query_options *options,
                                    struct mp_error *err)
 {
-    struct mp_profile *profile = paths[1] ? mp_profile_open_merged(mp_union_open(paths, err), err)
-                                          : mp_profile_open(paths[0], err);
+    struct mp_profile *profile =
+        paths[1] ? mp_profile_open_merged(mp_merged_capture_open(paths, err), err)
+                 : mp_profile_open(paths[0], err);
     if (!profile)
         return NULL;
     struct mp_query *query = g_new(struct mp_query, 1);
@@ -263,7 +289,7 @@ struct mp_query *mp_query_open_all(const char *const *paths, const struct mp_que
         .profile = profile,
         .sites = mp_sites_new(profile, &options->naming),
         .warnings = g_ptr_array_new_with_free_func(g_free),
-        .results = g_array_new(false, false, sizeof(struct result)),
+        .results = g_array_new(false, false, sizeof(struct analysis_result)),
     };
     g_array_set_clear_func(query->results, clear_result);
     describe_recording(query);
@@ -279,7 +305,7 @@ void mp_query_close(struct mp_query *query)
     if (!query)
         return;
     g_array_unref(query->results);
-    mp_column_cache_empty(&query->shelf);
+    mp_sample_store_free(query->store);
     g_ptr_array_unref(query->warnings);
     mp_selection_free(query->selection);
     g_free(query->filters);

@@ -1,9 +1,10 @@
-/* query.h: a capture, opened for one report. Views read everything through this. */
+/* query.h: a capture, opened for one report, with the user's filters applied. Views read everything
+ * through this. The query owns all that it hands out. Use from one thread. */
 #ifndef MP_QUERY_H
 #define MP_QUERY_H
 
 #include "report/query/reorder.h"
-#include "report/query/sample_store.h"
+
 #include "report/query/selection.h"
 #include "report/query/unsampled.h"
 
@@ -11,18 +12,17 @@
 struct mp_query_options {
     bool faults; /* look at first touches of pages instead of the main source */
     struct mp_naming naming;
-    const struct mp_filter *filter;     /* may be NULL */
-    const struct mp_criteria *criteria; /* the user's filters, on top of that; may be NULL */
+    const struct mp_criteria *criteria; /* the user's filters; may be NULL */
     struct mp_progress_hook progress;
 };
 
-/* Of the samples that shares are of: all of them, unless the criteria are relative. */
+/* Sums over all the samples, or over the selected ones if the criteria are relative. */
 struct mp_query_totals {
     uint64_t samples, complete_stacks;
-    uint64_t unsampled; /* the user time or faults that were missed, in samples */
-    uint64_t selected;  /* those that pass the filter */
-    uint64_t recorded;  /* all, in any case */
-    uint64_t doubtful;  /* left out because their node is not known */
+    uint64_t unsampled;    /* the user time or faults that were missed, in samples */
+    uint64_t selected;     /* those that pass the filter */
+    uint64_t recorded;     /* all, even if the criteria are relative */
+    uint64_t node_unknown; /* those that fail the filter only because their node is not known */
     uint64_t by_resolution[MP_RESOLUTION_COUNT];
     uint64_t by_reason[MP_REASON_COUNT];
     uint64_t latency_cycles; /* the sum */
@@ -32,7 +32,7 @@ struct mp_query_totals {
 
 struct mp_loss_effect {
     const char *consequence;
-    bool follows_rate; /* fewer samples would lessen it */
+    bool follows_rate; /* a lower sampling rate would reduce the loss */
 };
 extern const struct mp_loss_effect mp_loss_effects[MP_LOSS_COUNT];
 
@@ -53,7 +53,8 @@ struct mp_query {
     char *filters; /* as on a command line */
 
     /* For query.c alone. */
-    struct mp_column_cache shelf;
+    uint32_t kept_fields;
+    struct mp_sample_store *store; /* the selected samples; NULL until a scan has kept them */
     GArray *results;
 };
 
@@ -74,8 +75,18 @@ bool mp_query_scan_by_time(struct mp_query *query, uint32_t fields, uint64_t lim
  * begins its table before any scan calls this first. */
 bool mp_query_count(struct mp_query *query, struct mp_error *err);
 
-/* Says that several scans will follow, which read these fields, so that the first keeps them. */
+/* Says that these fields will be read more than once, so that the next scan stores them. */
 void mp_query_keep(struct mp_query *query, uint32_t fields);
+/* The same, but makes that scan now, unless the fields are stored already. */
+bool mp_query_load(struct mp_query *query, uint32_t fields, struct mp_error *err);
+/* Reads stored fields of the sample to which a scan gave that number. */
+static inline struct mp_sample mp_query_sample(const struct mp_query *query, uint32_t number,
+                                               uint32_t fields)
+{
+    struct mp_sample sample;
+    mp_sample_store_read(query->store, number, fields, &sample);
+    return sample;
+}
 
 struct mp_analysis {
     void *(*run)(struct mp_query *query, struct mp_error *err); /* NULL on failure */
@@ -85,7 +96,17 @@ struct mp_analysis {
 const void *mp_query_result(struct mp_query *query, const struct mp_analysis *analysis,
                             struct mp_error *err);
 
-/* The moment from which people are told times. */
+/* A catalog of all the blocks, loaded on first use. NULL on failure. */
+GArray *mp_query_blocks(struct mp_query *query, struct mp_error *err);
+
+/* The sample's block among those, or NULL. */
+static inline const struct mp_block *mp_sample_block(GArray *blocks, const struct mp_sample *sample)
+{
+    const struct mp_block *block = mp_catalog_find(blocks, sample->block_id);
+    return block && block->object ? block : NULL;
+}
+
+/* Times for people count from this moment. */
 uint64_t mp_query_start_ns(const struct mp_query *query);
 
 static inline bool mp_query_is_relative(const struct mp_query *query)
@@ -93,7 +114,29 @@ static inline bool mp_query_is_relative(const struct mp_query *query)
     return query->selection && query->options.criteria->relative;
 }
 
-/* What a share of samples is out of. */
+/* Drops the fields that only hardware samples have, unless these are such samples. */
+static inline uint32_t mp_query_available(const struct mp_query *query, uint32_t fields)
+{
+    uint32_t hardware =
+        MP_NEED(LATENCY) | MP_NEED(LEVEL) | MP_NEED(TLB) | MP_NEED(SNOOP) | MP_NEED(REMOTE);
+    return query->kind == MP_SAMPLES_ACCESSES ? fields : fields & ~hardware;
+}
+
+/* The site that the sample accessed. NULL if it has no address, or no object. */
+static inline const struct mp_alloc_site *mp_query_site(const struct mp_query *query,
+                                                        const struct mp_sample *sample)
+{
+    return mp_access_has_address(&sample->access) ? mp_sites_of_object(query->sites, sample->object)
+                                                  : NULL;
+}
+
+/* The samples that may have been at an access, but have no address. */
+static inline uint64_t mp_query_unknown_samples(const struct mp_query *query)
+{
+    return query->totals.by_resolution[MP_RESOLUTION_UNKNOWN];
+}
+
+/* The number of samples that makes 100%. */
 static inline uint64_t mp_query_whole(const struct mp_query *query)
 {
     return MAX(query->totals.samples + query->totals.unsampled, 1);
@@ -104,10 +147,10 @@ static inline double mp_query_unsampled_percent(const struct mp_query *query)
     return 100.0 * (double)query->totals.unsampled / (double)mp_query_whole(query);
 }
 
-/* The missed time that belongs among the rows. No filter selects it. */
+/* The missed time that a table shows as a row, in samples. No filter selects it. */
 static inline uint64_t mp_query_unsampled_row(const struct mp_query *query)
 {
-    return query->selection || query->options.filter ? 0 : query->totals.unsampled;
+    return query->selection ? 0 : query->totals.unsampled;
 }
 
 /* Hardware samples count cache hits too, so they are weighed by their latency. */
@@ -115,5 +158,8 @@ static inline bool mp_query_weighs_latency(const struct mp_query *query)
 {
     return query->kind == MP_SAMPLES_ACCESSES && query->totals.latency_cycles > 0;
 }
+
+/* A share of all the samples, or of all the latency where the query weighs that. */
+double mp_query_percent(const struct mp_query *query, uint64_t samples, uint64_t latency_cycles);
 
 #endif

@@ -22,7 +22,7 @@ void mp_disorder_note(struct mp_disorder *disorder, uint64_t time_ns)
     disorder->window = MAX(disorder->window, needed);
 }
 
-struct window {
+struct reorder_window {
     GArray *samples;
     size_t width;
     uint64_t left; /* samples that the visitor still wants */
@@ -36,7 +36,7 @@ static int by_time(const void *left, const void *right)
     return MP_COMPARE(a->time_ns, b->time_ns);
 }
 
-static void release(struct window *window, size_t count)
+static void flush(struct reorder_window *window, size_t count)
 {
     g_array_sort(window->samples, by_time);
     for (size_t i = 0; i < count && window->left > 0; i++) {
@@ -46,12 +46,12 @@ static void release(struct window *window, size_t count)
     g_array_remove_range(window->samples, 0, count);
 }
 
-static bool hold(const struct mp_sample *sample, void *context)
+static bool buffer_sample(const struct mp_sample *sample, void *context)
 {
-    struct window *window = context;
+    struct reorder_window *window = context;
     g_array_append_vals(window->samples, sample, 1);
     if (window->samples->len == 2 * window->width)
-        release(window, window->width);
+        flush(window, window->width);
     return window->left > 0;
 }
 
@@ -64,12 +64,12 @@ bool mp_reorder_scan(const struct mp_profile *profile, struct mp_scan scan,
         return mp_scan_run(profile, &scan, visit, context, err);
 
     g_autoptr(GArray) samples = g_array_new(false, false, sizeof(struct mp_sample));
-    struct window window = {samples, disorder->window, scan.limit ? scan.limit : UINT64_MAX, visit,
-                            context};
-    scan.fields |= MP_NEED(TIME);
+    struct reorder_window window = {samples, disorder->window, scan.limit ? scan.limit : UINT64_MAX,
+                                    visit, context};
+
     scan.limit = 0;
-    if (!mp_scan_run(profile, &scan, hold, &window, err))
+    if (!mp_scan_run(profile, &scan, buffer_sample, &window, err))
         return false;
-    release(&window, samples->len);
+    flush(&window, samples->len);
     return true;
 }

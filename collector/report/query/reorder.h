@@ -1,5 +1,5 @@
-/* reorder.h: puts nearly ordered samples in time order. Processes interleave only a little in a
- * capture, so a window does in one pass what would otherwise take a sort of the whole table. */
+/* reorder.h: puts nearly ordered samples in time order. The processes in a capture are only a
+ * little out of step, so a sliding window can replace a sort of the whole table. */
 #ifndef MP_REORDER_H
 #define MP_REORDER_H
 
@@ -15,7 +15,8 @@ struct mp_disorder {
 };
 void mp_disorder_note(struct mp_disorder *disorder, uint64_t time_ns);
 
-/* mp_scan_run, in time order. The disorder is that of all samples in the scan's table. */
+/* mp_scan_run, in time order. The scan must read the time. The disorder must have been measured
+ * over all the samples in its table. */
 bool mp_reorder_scan(const struct mp_profile *profile, struct mp_scan scan,
                      const struct mp_disorder *disorder, mp_sample_visitor *visit, void *context,
                      struct mp_error *err);

@@ -1,44 +1,26 @@
-/* sample_store.h: columns of samples, packed in memory. A report that reads the samples several
- * times pays for SQLite only once. */
+/* sample_store.h: samples packed in memory, for reports that read them more than once or out of
+ * order. Analyses refer to a sample by its number here, and keep no copies. Use from one thread. */
 #ifndef MP_SAMPLE_STORE_H
 #define MP_SAMPLE_STORE_H
 
-#include "report/query/scan.h"
+#include "report/query/sample_fields.h"
 
-enum { MP_COLUMN_BATCH_SAMPLES = 64 };
+struct mp_sample_store;
 
-struct mp_column_part {
-    uint64_t known; /* a bit for each value */
-    int64_t values[MP_COLUMN_BATCH_SAMPLES];
-};
+/* Keeps the given fields, a set of MP_NEED(). Borrows the profile. */
+struct mp_sample_store *mp_sample_store_new(const struct mp_profile *profile, uint32_t fields);
+void mp_sample_store_free(struct mp_sample_store *store); /* accepts NULL */
 
-/* Consecutive samples, as the capture holds them. */
-struct mp_column_batch {
-    size_t count;
-    struct mp_column_part columns[MP_FIELD_COUNT];
-};
+/* Samples are numbered from 0 as they are added. Finish adding before the first is read. */
+void mp_sample_store_add(struct mp_sample_store *store, const struct mp_raw_sample *raw);
+void mp_sample_store_finish(struct mp_sample_store *store);
 
-/* Starts zeroed. */
-struct mp_column_cache {
-    uint32_t wanted; /* the fields that a scan should keep, beside its own */
-    uint32_t fields; /* those that are here for every sample */
-    uint64_t count;
-    GString *columns[MP_FIELD_COUNT];
-};
-
-/* Starts zeroed. */
-struct mp_column_cursor {
-    uint64_t taken;
-    size_t offsets[MP_FIELD_COUNT];
-};
-
-/* Every batch has the same fields, and all but the last are full. */
-void mp_column_cache_add(struct mp_column_cache *shelf, uint32_t fields,
-                         const struct mp_column_batch *batch);
-/* False after the last batch. */
-bool mp_column_cache_take(const struct mp_column_cache *shelf, uint32_t fields,
-                          struct mp_column_cursor *cursor, struct mp_column_batch *batch);
-/* Drops the samples, and remembers what is wanted. */
-void mp_column_cache_empty(struct mp_column_cache *shelf);
+uint32_t mp_sample_store_fields(const struct mp_sample_store *store); /* 0 for NULL */
+uint32_t mp_sample_store_count(const struct mp_sample_store *store);
+/* Takes constant time. */
+void mp_sample_store_read(const struct mp_sample_store *store, uint32_t number, uint32_t fields,
+                          struct mp_sample *sample);
+/* Starts loading a sample that will soon be read. */
+void mp_sample_store_prefetch(const struct mp_sample_store *store, uint32_t number);
 
 #endif

@@ -18,20 +18,20 @@ struct mp_selection {
     const char *table;
     uint32_t given; /* a set of criteria */
     uint32_t fields;
-    bool *chosen[MP_FIRST_RANGE];       /* in the order of mp_aliases_for */
+    bool *chosen[MP_FIRST_RANGE];       /* in the order of mp_filter_names_for */
     GArray *ranges[MP_CRITERION_COUNT]; /* of struct mp_interval */
     bool *stacks[MP_FIRST_RANGE];       /* for the criteria that name functions */
     uint64_t start_ns;
 };
 
-static const struct need {
+static const struct criterion_needs {
     uint32_t fields;
     /* An SQL condition that some sample must meet, and what it means if none does. */
     const char *evidence, *lack, *remedy;
 } needs[MP_CRITERION_COUNT] = {
 #define LOCALITY                                                                                   \
     {                                                                                              \
-        MP_NEED(CPU) | MP_NEED(PAGE_NODE) | MP_NEED(LEVEL) | MP_NEED(REMOTE),                      \
+        MP_LOCALITY_NEEDS,                                                                         \
             MP_PAGE_NODE_SQL " NOTNULL AND cpu IN (SELECT id FROM cpu WHERE node NOTNULL)"         \
                              " OR level NOTNULL",                                                  \
             "the nodes of both its CPU and its memory", NEEDS_NODES                                \
@@ -46,7 +46,7 @@ static const struct need {
     [MP_BY_THREAD] = {.fields = MP_NEED(THREAD)},
     [MP_BY_FUNCTION] = {.fields = MP_NEED(STACK)},
     [MP_BY_CALLER] = {.fields = MP_NEED(STACK)},
-    [MP_BY_OBJECT] = {.fields = MP_NEED(OBJECT) | MP_NEED(RESOLUTION)},
+    [MP_BY_OBJECT] = {.fields = MP_SITE_NEEDS},
     [MP_BY_PHASE] = {MP_NEED(THREAD) | MP_NEED(TIME), "EXISTS (SELECT 1 FROM mark)", "its phase",
                      "a program begins one with memprof_mark() from memprof.h"},
     [MP_BY_LEVEL] = {MP_NEED(LEVEL), "level NOTNULL", "a cache level", NEEDS_HARDWARE},
@@ -161,7 +161,7 @@ bool mp_selection_accepts(const struct mp_selection *selection, const struct mp_
     return meets_all(selection, selection->given, sample);
 }
 
-bool mp_selection_doubts(const struct mp_selection *selection, const struct mp_sample *sample)
+bool mp_selection_lacks_node(const struct mp_selection *selection, const struct mp_sample *sample)
 {
     if (!(selection->given & NODE_CRITERIA) || !mp_access_has_address(&sample->access))
         return false;
@@ -224,9 +224,9 @@ static bool *choose_stacks(const struct mp_selection *selection, enum mp_criteri
 static bool choose_names(struct mp_selection *selection, enum mp_criterion criterion,
                          char *const *values, struct mp_error *err)
 {
-    struct mp_candidates candidates =
-        mp_aliases_for(criterion, selection->profile, selection->sites);
-    selection->chosen[criterion] = mp_lookup(&candidates, values, err);
+    struct mp_name_list candidates =
+        mp_filter_names_for(criterion, selection->profile, selection->sites);
+    selection->chosen[criterion] = mp_name_lookup(&candidates, values, err);
     if (!selection->chosen[criterion])
         return false;
     if (criterion == MP_BY_FUNCTION || criterion == MP_BY_CALLER)
@@ -240,8 +240,8 @@ static bool take_number(sqlite3_stmt *row, void *number)
     return false;
 }
 
-static bool ask(const struct mp_selection *selection, const char *what, const char *condition,
-                int64_t *answer, struct mp_error *err)
+static bool select_number(const struct mp_selection *selection, const char *what,
+                          const char *condition, int64_t *answer, struct mp_error *err)
 {
     g_autofree char *sql =
         g_strdup_printf("SELECT %s FROM %s s WHERE %s LIMIT 1", what, selection->table, condition);
@@ -252,19 +252,19 @@ static bool ask(const struct mp_selection *selection, const char *what, const ch
 static bool check_answerable(const struct mp_selection *selection, enum mp_criterion criterion,
                              struct mp_error *err)
 {
-    const struct need *need = &needs[criterion];
+    const struct criterion_needs *need = &needs[criterion];
     int64_t has_samples = 0, answerable = 0;
     if (!need->evidence)
         return true;
-    if (!ask(selection, "1", "1", &has_samples, err) ||
-        !ask(selection, "1", need->evidence, &answerable, err))
+    if (!select_number(selection, "1", "1", &has_samples, err) ||
+        !select_number(selection, "1", need->evidence, &answerable, err))
         return false;
     return answerable || !has_samples ||
            mp_fail(err, need->remedy, "this capture cannot answer --%s: no sample tells %s",
                    mp_criterion_spellings[criterion].option, need->lack);
 }
 
-/* A node may have memory but no CPUs, so any number goes for that of the memory. */
+/* A node may have memory but no CPUs, so --memory-node is not checked. */
 static bool check_machine_has(const struct mp_selection *selection, enum mp_criterion criterion,
                               struct mp_interval range, struct mp_error *err)
 {
@@ -296,7 +296,7 @@ static bool choose_ranges(struct mp_selection *selection, enum mp_criterion crit
         return true;
     const struct mp_fact *start = mp_profile_fact(selection->profile, "start_ns");
     int64_t start_ns = start ? start->number : 0;
-    bool known = start || ask(selection, "min(time_ns)", "1", &start_ns, err);
+    bool known = start || select_number(selection, "min(time_ns)", "1", &start_ns, err);
     selection->start_ns = start_ns;
     return known;
 }

@@ -1,4 +1,5 @@
-/* selection.h: a user's criteria, applied to one profile. */
+/* selection.h: a user's criteria, applied to one profile. The caller owns a selection, which never
+ * changes once it is made. */
 #ifndef MP_SELECTION_H
 #define MP_SELECTION_H
 
@@ -19,10 +20,10 @@ void mp_selection_free(struct mp_selection *selection); /* accepts NULL */
 uint32_t mp_selection_fields(const struct mp_selection *selection);
 bool mp_selection_accepts(const struct mp_selection *selection, const struct mp_sample *sample);
 /* Whether the sample fails only because a node that was asked about is not known. */
-bool mp_selection_doubts(const struct mp_selection *selection, const struct mp_sample *sample);
+bool mp_selection_lacks_node(const struct mp_selection *selection, const struct mp_sample *sample);
 
-/* For rows that are not samples. Each judges by the criteria that concern its kind of thing, and
- * accepts all for a NULL selection. A thread is judged with its process. */
+/* For rows that are not samples. Each applies only the criteria about its kind of thing, and
+ * accepts everything for a NULL selection. A thread's process must pass too. */
 bool mp_selection_has_site(const struct mp_selection *selection, const struct mp_alloc_site *site);
 bool mp_selection_has_process(const struct mp_selection *selection,
                               const struct mp_process *process);

@@ -3,12 +3,12 @@
 #include "capture/reader.h"
 #include "util/search.h"
 
-struct mapping {
+struct shared_range {
     uint64_t time_ns, start, end, memory, offset;
 };
 
-struct mp_mappings {
-    GHashTable *lists; /* of struct mapping in time order, by process and region */
+struct mp_shared_mappings {
+    GHashTable *lists; /* of struct shared_range in time order, by process and region */
 };
 
 static void *key_of(uint32_t process_id, uint32_t region_id)
@@ -18,42 +18,46 @@ static void *key_of(uint32_t process_id, uint32_t region_id)
 
 static bool load_mapping(sqlite3_stmt *row, void *context)
 {
-    struct mp_mappings *mappings = context;
+    struct mp_shared_mappings *mappings = context;
     uint64_t cells[7];
     for (size_t i = 0; i < G_N_ELEMENTS(cells); i++)
         cells[i] = sqlite3_column_int64(row, (int)i);
     GArray *list = g_hash_table_lookup(mappings->lists, key_of(cells[0], cells[1]));
     if (!list) {
-        list = g_array_new(FALSE, FALSE, sizeof(struct mapping));
+        list = g_array_new(FALSE, FALSE, sizeof(struct shared_range));
         g_hash_table_insert(mappings->lists, key_of(cells[0], cells[1]), list);
     }
-    struct mapping mapping = {cells[2], cells[3], cells[4], cells[5], cells[6]};
+    struct shared_range mapping = {cells[2], cells[3], cells[4], cells[5], cells[6]};
     g_array_append_val(list, mapping);
     return true;
 }
 
-struct mp_mappings *mp_mappings_load(const struct mp_profile *profile, struct mp_error *err)
+static void free_mappings(void *mappings)
 {
-    struct mp_mappings *mappings = g_new(struct mp_mappings, 1);
-    mappings->lists = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    if (!mp_reader_each(profile->reader,
-                        "SELECT process_id, region_id, time_ns, start, end, memory, offset"
-                        " FROM shared_mapping ORDER BY time_ns",
-                        load_mapping, mappings, err))
-        g_clear_pointer(&mappings, mp_mappings_free);
-    return mappings;
-}
-
-void mp_mappings_free(struct mp_mappings *mappings)
-{
-    if (!mappings)
-        return;
-    g_hash_table_unref(mappings->lists);
+    g_hash_table_unref(((struct mp_shared_mappings *)mappings)->lists);
     g_free(mappings);
 }
 
-struct mp_byte mp_mappings_locate(const struct mp_mappings *mappings,
-                                  const struct mp_sample *sample)
+static void *load_mappings(struct mp_query *query, struct mp_error *err)
+{
+    struct mp_shared_mappings *mappings = g_new(struct mp_shared_mappings, 1);
+    mappings->lists = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    if (!mp_reader_each(query->profile->reader,
+                        "SELECT process_id, region_id, time_ns, start, end, memory, offset"
+                        " FROM shared_mapping ORDER BY time_ns",
+                        load_mapping, mappings, err))
+        g_clear_pointer(&mappings, free_mappings);
+    return mappings;
+}
+
+const struct mp_shared_mappings *mp_shared_mappings_of(struct mp_query *query, struct mp_error *err)
+{
+    static const struct mp_analysis analysis = {load_mappings, free_mappings};
+    return mp_query_result(query, &analysis, err);
+}
+
+struct mp_memory_position mp_shared_mappings_locate(const struct mp_shared_mappings *mappings,
+                                                    const struct mp_sample *sample)
 {
     const struct mp_process *process = sample->thread->process;
     uint64_t address = sample->access.address;
@@ -62,12 +66,12 @@ struct mp_byte mp_mappings_locate(const struct mp_mappings *mappings,
             ? g_hash_table_lookup(mappings->lists, key_of(process->id, sample->region->id))
             : NULL;
     uint64_t host = list && process->host ? g_str_hash(process->host) : 0;
-    for (size_t i = list ? MP_COUNT_UP_TO(list, struct mapping, time_ns, sample->time_ns) : 0;
+    for (size_t i = list ? MP_COUNT_UP_TO(list, struct shared_range, time_ns, sample->time_ns) : 0;
          i-- > 0;) {
-        const struct mapping *mapping = &g_array_index(list, struct mapping, i);
+        const struct shared_range *mapping = &g_array_index(list, struct shared_range, i);
         if (address >= mapping->start && address < mapping->end)
-            return (struct mp_byte){(mapping->memory ^ host << 16) | UINT64_C(1) << 63,
-                                    address - mapping->start + mapping->offset};
+            return (struct mp_memory_position){(mapping->memory ^ host << 16) | UINT64_C(1) << 63,
+                                               address - mapping->start + mapping->offset};
     }
-    return (struct mp_byte){process->id, address};
+    return (struct mp_memory_position){process->id, address};
 }

@@ -2,21 +2,23 @@
 #ifndef MP_SHARED_MAPPINGS_H
 #define MP_SHARED_MAPPINGS_H
 
-#include "report/query/scan.h"
+#include "report/query/query.h"
 
-/* The fields that mp_mappings_locate reads. */
-#define MP_MAPPINGS_NEEDS (MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(ADDRESS) | MP_NEED(REGION))
+/* The fields that mp_shared_mappings_locate reads. */
+#define MP_SHARED_MAPPINGS_NEEDS                                                                   \
+    (MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(ADDRESS) | MP_NEED(REGION))
 
-/* Equal for the same byte, whoever accesses it. A fork's private copy is other memory. */
-struct mp_byte {
+/* The same for one byte in every process that maps it. A forked child's private copy differs. */
+struct mp_memory_position {
     uint64_t memory, offset;
 };
 
-struct mp_mappings;
+struct mp_shared_mappings;
 
-struct mp_mappings *mp_mappings_load(const struct mp_profile *profile, struct mp_error *err);
-void mp_mappings_free(struct mp_mappings *mappings); /* accepts NULL */
-struct mp_byte mp_mappings_locate(const struct mp_mappings *mappings,
-                                  const struct mp_sample *sample);
+/* The query owns them. NULL on failure. */
+const struct mp_shared_mappings *mp_shared_mappings_of(struct mp_query *query,
+                                                       struct mp_error *err);
+struct mp_memory_position mp_shared_mappings_locate(const struct mp_shared_mappings *mappings,
+                                                    const struct mp_sample *sample);
 
 #endif

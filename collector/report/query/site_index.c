@@ -1,235 +1,122 @@
 #include "report/query/site_index.h"
 
-#include "report/analysis/arenas.h"
-#include "report/query/group_by.h"
-#include "util/search.h"
+enum { PREFETCH_DISTANCE = 8 };
 
-struct loading {
-    struct mp_object_samples *sightings;
-    uint32_t *faults_of_block; /* runs beside the blocks */
-};
-
-static const uint32_t fields = MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(CPU) | MP_NEED(STACK) |
-                               MP_NEED(RESOLUTION) | MP_NEED(ADDRESS) | MP_NEED(REGION) |
-                               MP_NEED(OBJECT) | MP_NEED(BLOCK) | MP_NEED(DIRECTION) |
-                               MP_NEED(PAGE_NODE);
-static const uint32_t hardware_fields = MP_NEED(LATENCY) | MP_NEED(LEVEL) | MP_NEED(REMOTE);
-
-/* A time sample seldom lands on a store, but often on the load that goes with it. */
-static bool stores_nearby(const struct mp_annotation *code)
+static struct mp_site_index *new_index(const struct mp_query *query, bool has_own_store)
 {
-    for (guint i = 0; code && code->neighbours && i < code->neighbours->len; i++) {
-        if (g_array_index(code->neighbours, struct mp_neighbour, i).direction & MP_DIRECTION_STORE)
-            return true;
-    }
-    return false;
+    uint32_t count = mp_sites_count(query->sites);
+    struct mp_site_index *index = g_new(struct mp_site_index, 1);
+    *index = (struct mp_site_index){g_ptr_array_new(), g_new0(struct mp_site_samples, count + 1),
+                                    .query = query};
+    if (has_own_store)
+        index->own_store = mp_sample_store_new(query->profile, MP_FIRST_TOUCH_FIELDS);
+    for (uint32_t id = 1; id <= count; id++)
+        index->by_id[id] = (struct mp_site_samples){
+            mp_sites_find(query->sites, id), g_array_new(false, false, sizeof(uint32_t)),
+            has_own_store ? &index->own_store : &query->store};
+    return index;
 }
 
-static void append(struct loading *loading, GArray *array, const struct mp_sample *sample)
+static void free_index(void *pointer)
 {
-    const struct mp_object_samples *sightings = loading->sightings;
-    const struct mp_profile *profile = sightings->query->profile;
-    const struct mp_sites *sites = sightings->query->sites;
-    const struct mp_annotation *code =
-        mp_annotations_of_location(sightings->annotations, sample->stack->location);
-    struct mp_sample checked = *sample;
-    checked.page_node = mp_node_if_valid(sample->page_node);
-    struct mp_object_sample sighting = {
-        .time_ns = sample->time_ns,
-        .address = sample->access.address,
-        .thread = sample->thread,
-        .accessor = mp_sites_accessor(sites, sample->stack),
-        .site_id = mp_sites_of_object(sites, sample->object)->id,
-        .block_id = sample->block_id,
-        .region_id = sample->region ? sample->region->id : 0,
-        .latency_cycles = sample->access.latency_cycles,
-        .type = mp_arenas_struct(code),
-        .cpu_node = (int16_t)mp_node_if_valid(mp_profile_cpu_node(profile, sample->cpu)),
-        .page_node = (int16_t)checked.page_node,
-        .locality = mp_sample_locality(profile, &checked),
-        .stores = sample->access.direction & MP_DIRECTION_STORE || stores_nearby(code),
-        .knows_page = sample->access.resolution != MP_RESOLUTION_OBJECT,
-    };
-    g_array_append_val(array, sighting);
+    struct mp_site_index *index = pointer;
+    for (uint32_t id = 1; id <= mp_sites_count(index->query->sites); id++)
+        g_array_unref(index->by_id[id].numbers);
+    g_ptr_array_unref(index->sampled);
+    mp_sample_store_free(index->own_store);
+    g_free(index->by_id);
+    g_free(index);
 }
 
 static bool add_sample(const struct mp_sample *sample, void *context)
 {
-    struct loading *loading = context;
-    if (sample->object && mp_access_has_address(&sample->access))
-        append(loading, loading->sightings->all, sample);
+    struct mp_site_index *index = context;
+    const struct mp_alloc_site *site = mp_query_site(index->query, sample);
+    if (site && g_array_append_vals(index->by_id[site->id].numbers, &sample->number, 1)->len == 1)
+        g_ptr_array_add(index->sampled, &index->by_id[site->id]);
     return true;
 }
 
-/* Faults beyond one for each page are no first touches, but such as NUMA balancing causes. */
-static bool add_fault(const struct mp_sample *sample, void *context)
+static void *index_samples(struct mp_query *query, struct mp_error *err)
 {
-    struct loading *loading = context;
-    struct mp_object_samples *sightings = loading->sightings;
-    const struct mp_alloc_site *site = mp_sites_of_object(sightings->query->sites, sample->object);
-    if (!site || !mp_access_has_address(&sample->access) ||
-        !mp_object_samples_of_site(sightings, site->id))
+    struct mp_site_index *index = new_index(query, false);
+    if (!mp_query_scan(query, MP_SITE_NEEDS, add_sample, index, err))
+        g_clear_pointer(&index, free_index);
+    return index;
+}
+
+const struct mp_site_index *mp_site_index_of(struct mp_query *query, uint32_t fields,
+                                             struct mp_error *err)
+{
+    static const struct mp_analysis analysis = {index_samples, free_index};
+    mp_query_keep(query, fields);
+    const struct mp_site_index *index = mp_query_result(query, &analysis, err);
+    return index && mp_query_load(query, fields, err) ? index : NULL;
+}
+
+static bool are_faults_main_source(const struct mp_query *query)
+{
+    return query->kind == MP_SAMPLES_FAULTS && !query->first_touch;
+}
+
+uint64_t mp_first_touch_period(const struct mp_query *query)
+{
+    bool is_main = are_faults_main_source(query);
+    int64_t period = mp_profile_number(query->profile, is_main ? "period" : "fault_period", 0);
+    return period > 0 ? period : is_main;
+}
+
+struct fault_filter {
+    const struct mp_query *query;
+    GArray *blocks;
+    uint32_t *faults_of_block; /* in the order of the blocks */
+    uint64_t period;
+};
+
+/* A block has one first touch for each page. Further faults have causes such as NUMA balancing. */
+static bool is_first_touch(const struct mp_sample *sample, void *context)
+{
+    struct fault_filter *filter = context;
+    if (!mp_query_site(filter->query, sample))
+        return false;
+    const struct mp_block *block = mp_catalog_find(filter->blocks, sample->block_id);
+    if (!block)
         return true;
-    const struct mp_block *block = mp_catalog_find(sightings->blocks, sample->block_id);
-    uint64_t earlier =
-        block ? loading->faults_of_block[mp_catalog_index(sightings->blocks, block)]++ : 0;
-    if (!block || earlier * sightings->fault_period <= block->bytes / MP_PAGE_BYTES)
-        append(loading, sightings->faults, sample);
-    return true;
+    uint64_t earlier = filter->faults_of_block[mp_catalog_index(filter->blocks, block)]++;
+    return earlier * filter->period <= block->bytes / MP_PAGE_BYTES;
 }
 
-static void free_history(void *data)
+static void *index_first_touches(struct mp_query *query, struct mp_error *err)
 {
-    struct mp_site_samples *history = data;
-    g_ptr_array_unref(history->sightings);
-    g_ptr_array_unref(history->first_touches);
-    g_free(history);
+    GArray *blocks = mp_query_blocks(query, err);
+    if (!blocks)
+        return NULL;
+    struct mp_site_index *index = new_index(query, true);
+    g_autofree uint32_t *faults_of_block = g_new0(uint32_t, blocks->len);
+    struct fault_filter filter = {query, blocks, faults_of_block, mp_first_touch_period(query)};
+    struct mp_scan scan = {.fields = MP_SITE_NEEDS,
+                           .first_touch = !are_faults_main_source(query),
+                           .filter = {MP_NEED(BLOCK), is_first_touch, &filter},
+                           .destination = index->own_store};
+    if (!mp_scan_run(query->profile, &scan, add_sample, index, err))
+        g_clear_pointer(&index, free_index);
+    return index;
 }
 
-static struct mp_site_samples *history_for(struct mp_object_samples *sightings, uint32_t site_id)
+const struct mp_site_index *mp_site_index_of_first_touches(struct mp_query *query,
+                                                           struct mp_error *err)
 {
-    struct mp_site_samples *history = sightings->history_of_site[site_id];
-    if (history)
-        return history;
-    history = g_new(struct mp_site_samples, 1);
-    *history = (struct mp_site_samples){
-        {0}, mp_sites_find(sightings->query->sites, site_id), g_ptr_array_new(), g_ptr_array_new()};
-    g_ptr_array_add(sightings->histories, history);
-    sightings->history_of_site[site_id] = history;
-    return history;
-}
-
-static uint64_t fact_or(const struct mp_profile *profile, const char *key, uint64_t fallback)
-{
-    const struct mp_fact *fact = mp_profile_fact(profile, key);
-    return fact && fact->is_number && fact->number > 0 ? (uint64_t)fact->number : fallback;
-}
-
-static bool load_samples(struct loading *loading, struct mp_query *query, struct mp_error *err)
-{
-    struct mp_object_samples *sightings = loading->sightings;
-    uint32_t needed = fields | (query->kind == MP_SAMPLES_ACCESSES ? hardware_fields : 0);
-    if (!mp_query_scan(query, needed, add_sample, loading, err))
-        return false;
-    for (guint i = 0; i < sightings->all->len; i++) {
-        struct mp_object_sample *sighting =
-            &g_array_index(sightings->all, struct mp_object_sample, i);
-        struct mp_site_samples *history = history_for(sightings, sighting->site_id);
-        g_ptr_array_add(history->sightings, sighting);
-        mp_sample_sum_add(&history->load, sightings, sighting);
-    }
-    return true;
-}
-
-static bool load_faults(struct loading *loading, const struct mp_query *query, struct mp_error *err)
-{
-    struct mp_object_samples *sightings = loading->sightings;
-    bool are_main_source = query->kind == MP_SAMPLES_FAULTS && !query->first_touch;
-    sightings->fault_period =
-        fact_or(query->profile, are_main_source ? "period" : "fault_period", are_main_source);
-    struct mp_scan scan = {.fields = fields, .first_touch = !are_main_source};
-    g_autofree uint32_t *faults_of_block = g_new0(uint32_t, sightings->blocks->len);
-    loading->faults_of_block = faults_of_block;
-    if (!mp_scan_run(query->profile, &scan, add_fault, loading, err))
-        return false;
-    for (guint i = 0; i < sightings->faults->len; i++) {
-        struct mp_object_sample *sighting =
-            &g_array_index(sightings->faults, struct mp_object_sample, i);
-        g_ptr_array_add(history_for(sightings, sighting->site_id)->first_touches, sighting);
-    }
-    return true;
-}
-
-static void free_sightings(void *pointer)
-{
-    struct mp_object_samples *sightings = pointer;
-    mp_annotations_free(sightings->annotations);
-    g_array_unref(sightings->all);
-    g_ptr_array_unref(sightings->histories);
-    g_array_unref(sightings->faults);
-    g_clear_pointer(&sightings->blocks, g_array_unref);
-    g_free(sightings->history_of_site);
-    g_free(sightings);
-}
-
-static void *load_sightings(struct mp_query *query, struct mp_error *err)
-{
-    struct mp_object_samples *sightings = g_new(struct mp_object_samples, 1);
-    *sightings = (struct mp_object_samples){
-        .query = query,
-        .annotations = mp_annotations_load(query->profile, err),
-        .all = g_array_new(false, false, sizeof(struct mp_object_sample)),
-        .histories = g_ptr_array_new_with_free_func(free_history),
-        .faults = g_array_new(false, false, sizeof(struct mp_object_sample)),
-        .history_of_site = g_new0(struct mp_site_samples *, mp_sites_count(query->sites) + 1),
-    };
-    sightings->blocks = sightings->annotations ? mp_profile_load_blocks(query->profile, err) : NULL;
-    struct loading loading = {.sightings = sightings};
-    if (!sightings->blocks || !mp_topology_load(&sightings->topology, query->profile, err) ||
-        !load_samples(&loading, query, err) || !load_faults(&loading, query, err))
-        g_clear_pointer(&sightings, free_sightings);
-    return sightings;
-}
-
-const struct mp_object_samples *mp_object_samples_of(struct mp_query *query, struct mp_error *err)
-{
-    static const struct mp_analysis analysis = {load_sightings, free_sightings};
+    static const struct mp_analysis analysis = {index_first_touches, free_index};
     return mp_query_result(query, &analysis, err);
 }
 
-const struct mp_site_samples *mp_object_samples_of_site(const struct mp_object_samples *sightings,
-                                                        uint32_t site_id)
+struct mp_sample mp_site_sample(const struct mp_site_samples *samples, size_t index,
+                                uint32_t fields)
 {
-    return sightings->history_of_site[site_id];
-}
-
-const struct mp_block *mp_object_samples_block(const struct mp_object_samples *sightings,
-                                               uint32_t block_id)
-{
-    const struct mp_block *block = mp_catalog_find(sightings->blocks, block_id);
-    return block && block->object ? block : NULL;
-}
-
-guint mp_object_sample_hash_page(const void *sighting)
-{
-    const struct mp_object_sample *self = sighting;
-    return (guint)(self->address / MP_PAGE_BYTES) + self->thread->process->id * 1000003;
-}
-
-gboolean mp_object_sample_is_on_same_page(const void *left, const void *right)
-{
-    const struct mp_object_sample *a = left, *b = right;
-    return a->address / MP_PAGE_BYTES == b->address / MP_PAGE_BYTES &&
-           a->thread->process == b->thread->process;
-}
-
-void mp_sample_sum_add(struct mp_sample_sum *load, const struct mp_object_samples *sightings,
-                       const struct mp_object_sample *sighting)
-{
-    uint64_t weight = mp_query_weighs_latency(sightings->query) ? sighting->latency_cycles : 1;
-    load->samples++;
-    load->stores += sighting->stores;
-    load->latency_cycles += sighting->latency_cycles;
-    load->placed_samples += sighting->locality != MP_LOCALITY_UNKNOWN;
-    load->local += sighting->locality == MP_LOCALITY_LOCAL ? weight : 0;
-    load->remote += sighting->locality == MP_LOCALITY_REMOTE ? weight : 0;
-}
-
-double mp_sample_sum_percent(const struct mp_sample_sum *load, const struct mp_query *query)
-{
-    return mp_group_percent(query,
-                            &(struct mp_group_totals){.samples = (uint32_t)load->samples,
-                                                      .latency_cycles = load->latency_cycles});
-}
-
-double mp_sample_sum_remote_percent(const struct mp_sample_sum *load)
-{
-    return 100.0 * (double)load->remote / (double)MAX(load->local + load->remote, 1);
-}
-
-int mp_sample_sum_heaviest_first(const void *left, const void *right)
-{
-    const struct mp_sample_sum *a = left, *b = right;
-    return a->latency_cycles != b->latency_cycles ? MP_COMPARE(b->latency_cycles, a->latency_cycles)
-                                                  : MP_COMPARE(b->samples, a->samples);
+    const uint32_t *numbers = (const void *)samples->numbers->data;
+    if (index + PREFETCH_DISTANCE < samples->numbers->len)
+        mp_sample_store_prefetch(*samples->store, numbers[index + PREFETCH_DISTANCE]);
+    struct mp_sample sample;
+    mp_sample_store_read(*samples->store, numbers[index], fields, &sample);
+    return sample;
 }

@@ -6,7 +6,7 @@
 #include "report/query/query.h"
 
 struct mp_switch_total {
-    uint64_t id;   /* a hash of the functions' names, which is what tells tallies apart */
+    uint64_t id;   /* a hash of the functions' names, which tells the totals apart */
     uint32_t node; /* of the call tree */
     uint64_t voluntary, preempted, estimated;
     uint64_t cpu_ns, wait_ns;
@@ -17,7 +17,7 @@ struct mp_switch_total {
 
 /* An array of struct mp_switch_total for the selected threads, in no order, which the caller owns.
  * Adds the stacks to the tree. NULL on failure. */
-GArray *mp_switches_tally(const struct mp_query *query, struct mp_calltree *tree,
-                          struct mp_error *err);
+GArray *mp_switch_totals_load(const struct mp_query *query, struct mp_calltree *tree,
+                              struct mp_error *err);
 
 #endif

@@ -16,22 +16,25 @@ static bool count_node(sqlite3_stmt *row G_GNUC_UNUSED, void *context)
     return true;
 }
 
-bool mp_topology_load(struct mp_topology *topology, const struct mp_profile *profile,
-                      struct mp_error *err)
+static void *load_topology(struct mp_query *query, struct mp_error *err)
 {
-    static const struct {
-        const char *sql;
-        bool (*visit)(sqlite3_stmt *row, void *context);
-    } tables[] = {
-        {"SELECT level, bytes FROM cache", add_cache},
-        {"SELECT node FROM cpu WHERE node NOT NULL UNION SELECT node FROM node_memory", count_node},
-    };
-    *topology = (struct mp_topology){0};
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-        if (!mp_reader_each(profile->reader, tables[i].sql, tables[i].visit, topology, err))
-            return false;
-    }
-    return true;
+    struct mp_reader *reader = query->profile->reader;
+    struct mp_topology topology = {0};
+    if (!mp_reader_each(reader, "SELECT level, bytes FROM cache", add_cache, &topology, err) ||
+        !mp_reader_each(
+            reader, "SELECT node FROM cpu WHERE node NOT NULL UNION SELECT node FROM node_memory",
+            count_node, &topology, err))
+        return NULL;
+    for (unsigned level = 1; level <= MP_CACHE_LEVELS; level++)
+        topology.largest_cache_bytes =
+            MAX(topology.largest_cache_bytes, topology.cache_bytes[level]);
+    return g_memdup2(&topology, sizeof topology);
+}
+
+const struct mp_topology *mp_topology_of(struct mp_query *query, struct mp_error *err)
+{
+    static const struct mp_analysis analysis = {load_topology, g_free};
+    return mp_query_result(query, &analysis, err);
 }
 
 unsigned mp_topology_cache_for(const struct mp_topology *topology, uint64_t bytes)
@@ -41,12 +44,4 @@ unsigned mp_topology_cache_for(const struct mp_topology *topology, uint64_t byte
             return level;
     }
     return 0;
-}
-
-uint64_t mp_topology_largest_cache_bytes(const struct mp_topology *topology)
-{
-    uint64_t largest = 0;
-    for (unsigned level = 1; level <= MP_CACHE_LEVELS; level++)
-        largest = MAX(largest, topology->cache_bytes[level]);
-    return largest;
 }

@@ -6,8 +6,7 @@ enum { NOISE_DEVIATIONS = 3, NOISE_TICKS = 3, NOISE_PERCENT = 2 };
 
 static double fact(const struct mp_profile *profile, const char *key)
 {
-    const struct mp_fact *found = mp_profile_fact(profile, key);
-    return found && found->is_number ? (double)found->number : 0;
+    return (double)mp_profile_number(profile, key, 0);
 }
 
 uint64_t mp_unsampled_count(const struct mp_profile *profile, uint64_t samples)

@@ -1,63 +1,137 @@
 #include "report/view/listing.h"
 
-#include "report/view/ranking.h"
+#include "util/units.h"
 
-void mp_listing_render(const struct mp_listing *listing, const struct mp_query *query,
-                       const struct mp_view_options *options, struct mp_sink *sink)
+#include <string.h>
+
+static const char *choose_note(const struct mp_listing *listing, const struct mp_query *query)
 {
-    GArray *items = listing->items;
-    uint64_t shown = mp_view_limit(options, items->len);
-    const char *note = mp_ranking_why_no_samples(query);
-    if (!note && items->len == 0)
-        note = listing->if_empty ? listing->if_empty : "No sample fell on an object.";
-    struct mp_table table = {.columns = listing->columns,
+    if (!listing->needs_no_samples && mp_why_no_samples(query))
+        return mp_why_no_samples(query);
+    return listing->items->len == 0 && listing->if_empty ? listing->if_empty : listing->note;
+}
+
+bool mp_listing_render(const struct mp_listing *listing, const struct mp_view_request *request)
+{
+    struct mp_column columns[MP_MAX_COLUMNS];
+    for (size_t i = 0; i < listing->column_count; i++) {
+        columns[i] = listing->columns[i];
+        if (listing->hidden_columns >> i & 1)
+            columns[i].title = NULL;
+    }
+    GArray *items = (GArray *)listing->items;
+    uint64_t shown = mp_view_limit(request->options, items->len);
+    struct mp_table table = {.columns = columns,
                              .column_count = listing->column_count,
                              .omitted_rows = items->len - shown + listing->omitted,
-                             .note = note ? note : listing->note};
-    GStringChunk *texts = g_string_chunk_new(MP_PAGE_BYTES);
-    sink->begin(sink, &table);
+                             .note = choose_note(listing, request->query)};
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    struct mp_row row = {.listing = listing,
+                         .request = request,
+                         .query = request->query,
+                         .context = listing->context,
+                         .for_people = request->sink->for_people,
+                         .texts = texts,
+                         .lists = lists};
+    request->sink->begin(request->sink, &table);
     for (size_t i = 0; i < shown; i++) {
-        struct mp_cell cells[MP_MAX_COLUMNS] = {0};
-        listing->describe(&(struct mp_listed_row){
-            query, items->data + i * g_array_get_element_size(items), cells, texts});
-        sink->row(sink, cells);
-        g_string_chunk_clear(texts);
+        row.item = items->data + i * g_array_get_element_size(items);
+        listing->describe(&row, row.cells);
+        if (row.failed)
+            return false;
+        mp_row_next(&row);
     }
-    sink->end(sink);
-    g_string_chunk_free(texts);
+    if (listing->describe_last) {
+        listing->describe_last(&row, row.cells);
+        mp_row_next(&row);
+    }
+    request->sink->end(request->sink);
+    return true;
 }
 
-void mp_listing_set_load(const struct mp_listed_row *row, const struct mp_sample_sum *load)
+void mp_row_next(struct mp_row *row)
 {
-    row->cells[0] = mp_cell_real_if(true, mp_sample_sum_percent(load, row->query));
-    row->cells[1] = mp_cell_number(load->samples);
+    row->request->sink->row(row->request->sink, row->cells);
+    memset(row->cells, 0, sizeof row->cells);
+    g_ptr_array_set_size(row->texts, 0);
+    row->used_lists = 0;
 }
 
-struct mp_cell mp_listing_text(const struct mp_listed_row *row, const char *format, ...)
+struct mp_cell mp_row_text(struct mp_row *row, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    return mp_cell_text(g_string_chunk_insert(row->texts, text));
+    g_ptr_array_add(row->texts, text);
+    return mp_cell_text(text);
 }
 
-struct mp_cell mp_listing_remote_cell(const struct mp_sample_sum *load)
+GPtrArray *mp_row_list(struct mp_row *row)
 {
-    return mp_cell_real_if(load->local + load->remote > 0, mp_sample_sum_remote_percent(load));
+    if (row->used_lists == row->lists->len)
+        g_ptr_array_add(row->lists, g_ptr_array_new());
+    GPtrArray *list = row->lists->pdata[row->used_lists++];
+    g_ptr_array_set_size(list, 0);
+    return list;
 }
 
-struct mp_cell mp_listing_site_cell(const struct mp_alloc_site *site)
+void mp_row_set_weight(struct mp_row *row, const struct mp_weight *weight)
+{
+    row->cells[MP_SHARE_COLUMN] = mp_cell_real_if(true, mp_weight_percent(row->query, weight));
+    row->cells[MP_SAMPLES_COLUMN] = mp_cell_number(weight->samples);
+}
+
+struct mp_cell mp_remote_cell(const struct mp_numa_weight *weight)
+{
+    return mp_cell_real_if(weight->local + weight->remote > 0,
+                           mp_numa_weight_remote_percent(weight));
+}
+
+struct mp_cell mp_site_cell(const struct mp_alloc_site *site)
 {
     return (struct mp_cell){.known = true, .text = site->name, .aside = site->via};
 }
 
-struct mp_cell mp_listing_tid_cell(const struct mp_thread *thread)
+struct mp_cell mp_tid_cell(const struct mp_thread *thread)
 {
     return thread && thread->id ? mp_cell_number(thread->tid) : (struct mp_cell){0};
 }
 
-struct mp_cell mp_listing_node_cell(int node)
+struct mp_cell mp_node_cell(int node)
 {
     return mp_cell_number_if(node != MP_NO_NODE, node);
+}
+
+void mp_aside_append(GString *aside, const char *lead, const char *text)
+{
+    if (text)
+        g_string_append_printf(aside, "%s%s%s", aside->len ? ", " : "", lead, text);
+}
+
+void mp_note_left_out(GString *note, const struct mp_query *query, uint64_t count)
+{
+    if (count > 0)
+        g_string_append_printf(note, "%sLeft out for lack of a certain address: %s of %s samples.",
+                               note->len ? " " : "", mp_spell_count(count).text,
+                               mp_spell_count(query->totals.samples).text);
+}
+
+const char *mp_why_no_samples(const struct mp_query *query)
+{
+    if (query->totals.recorded > 0)
+        return query->totals.selected > 0 ? NULL : "No sample passes the filters.";
+    if (query->first_touch)
+        return "No page faults were sampled; record with --source faults to see every one.";
+    return "No samples were taken: the program may have used too little CPU time in user mode.";
+}
+
+char *mp_note_cut_stacks(const struct mp_query *query)
+{
+    uint64_t cut = query->totals.samples - query->totals.complete_stacks;
+    if (cut == 0)
+        return NULL;
+    return g_strdup_printf("Stacks marked 'cut' lack their outermost callers: %s of %s samples.",
+                           mp_spell_count(cut).text, mp_spell_count(query->totals.samples).text);
 }

@@ -1,7 +1,7 @@
 #include "report/view/stack_tree.h"
 
 #include "report/query/branches.h"
-#include "report/view/ranking.h"
+#include "report/view/listing.h"
 
 /* Each weight takes this run of columns. */
 enum { SHARE, MEMORY, COMPUTING, SAMPLES, MEMORY_SAMPLES, COMPUTE_SAMPLES, WEIGHT_COLUMNS };
@@ -35,87 +35,86 @@ static const struct mp_column columns[COLUMNS] = {
 };
 
 /* A branch that has been opened. */
-struct fork {
+struct open_branch {
     GArray *children;
-    GPtrArray *chosen; /* under --top, the forks of the first children: those that are given */
+    GPtrArray *chosen; /* under --top, the nodes of the first children: those that are given */
     size_t next;       /* child to give */
     size_t margin;     /* the length of the drawing to the left of the children */
 };
 
-struct tree {
+struct tree_writer {
     const struct mp_query *query;
     const struct mp_view_options *options;
     struct mp_branches *branches;
 };
 
-static struct fork *open_fork(struct tree *tree, const struct mp_branch *branch)
+static struct open_branch *open_node(struct tree_writer *tree, const struct mp_branch *branch)
 {
-    struct fork *fork = g_new0(struct fork, 1);
-    fork->children = mp_branches_open(tree->branches, branch);
-    fork->chosen = tree->options->top ? g_ptr_array_new() : NULL;
-    return fork;
+    struct open_branch *node = g_new0(struct open_branch, 1);
+    node->children = mp_branches_open(tree->branches, branch);
+    node->chosen = tree->options->top ? g_ptr_array_new() : NULL;
+    return node;
 }
 
-static void free_fork(struct fork *fork)
+static void free_node(struct open_branch *node)
 {
-    g_array_unref(fork->children);
-    g_clear_pointer(&fork->chosen, g_ptr_array_unref);
-    g_free(fork);
+    g_array_unref(node->children);
+    g_clear_pointer(&node->chosen, g_ptr_array_unref);
+    g_free(node);
 }
 
-static const struct mp_branch *next_candidate(const struct fork *fork)
+static const struct mp_branch *next_candidate(const struct open_branch *node)
 {
-    return &g_array_index(fork->children, struct mp_branch, fork->chosen->len);
+    return &g_array_index(node->children, struct mp_branch, node->chosen->len);
 }
 
 /* Bottom-up, distant callers count for less, or one function's would take all the rows. */
-static double claim_of(const struct tree *tree, const struct fork *fork)
+static double priority_of(const struct tree_writer *tree, const struct open_branch *node)
 {
-    const struct mp_branch *branch = next_candidate(fork);
+    const struct mp_branch *branch = next_candidate(node);
     double rank = (double)mp_branches_rank(tree->branches, branch);
     return tree->options->tree == MP_TREE_BOTTOM_UP ? rank / branch->depth / branch->depth : rank;
 }
 
-static int strongest_first(const void *left, const void *right, void *tree)
+static int by_priority(const void *left, const void *right, void *tree)
 {
-    double a = claim_of(tree, left), b = claim_of(tree, right);
-    return (a < b) - (a > b);
+    double a = priority_of(tree, left), b = priority_of(tree, right);
+    return MP_COMPARE(b, a);
 }
 
-static void offer(struct tree *tree, GSequence *queue, struct fork *fork)
+static void offer(struct tree_writer *tree, GSequence *queue, struct open_branch *node)
 {
-    if (fork->chosen->len < fork->children->len)
-        g_sequence_insert_sorted(queue, fork, strongest_first, tree);
+    if (node->chosen->len < node->children->len)
+        g_sequence_insert_sorted(queue, node, by_priority, tree);
 }
 
 /* Picks the heaviest rows. Returns how many branches are left out. */
-static uint64_t choose_rows(struct tree *tree, struct fork *root)
+static uint64_t choose_rows(struct tree_writer *tree, struct open_branch *root)
 {
     g_autoptr(GSequence) queue = g_sequence_new(NULL);
-    uint64_t passed_over = root->children->len;
+    uint64_t left_out = root->children->len;
     offer(tree, queue, root);
-    for (uint64_t rows = 0; rows < tree->options->top && passed_over > 0; rows++) {
+    for (uint64_t rows = 0; rows < tree->options->top && left_out > 0; rows++) {
         GSequenceIter *first = g_sequence_get_begin_iter(queue);
-        struct fork *parent = g_sequence_get(first);
-        struct fork *child = open_fork(tree, next_candidate(parent));
+        struct open_branch *parent = g_sequence_get(first);
+        struct open_branch *child = open_node(tree, next_candidate(parent));
         g_sequence_remove(first);
         g_ptr_array_add(parent->chosen, child);
-        passed_over = passed_over - 1 + child->children->len;
+        left_out = left_out - 1 + child->children->len;
         offer(tree, queue, parent);
         offer(tree, queue, child);
     }
-    return passed_over;
+    return left_out;
 }
 
 static void describe_weight(const struct mp_query *query, const struct mp_branch_weight *weight,
                             bool for_people, struct mp_cell *cells)
 {
-    struct mp_group_totals tally = {.samples = weight->samples,
-                                    .latency_cycles = weight->latency_cycles};
     bool shown = weight->samples > 0 || !for_people;
     bool split = shown && query->kind == MP_SAMPLES_TIME;
     double scale = 100.0 / (double)mp_query_whole(query);
-    cells[SHARE] = mp_cell_real_if(shown, mp_group_percent(query, &tally));
+    cells[SHARE] =
+        mp_cell_real_if(shown, mp_query_percent(query, weight->samples, weight->latency_cycles));
     cells[MEMORY] = mp_cell_real_if(split, scale * weight->at_memory);
     cells[COMPUTING] = mp_cell_real_if(split, scale * weight->computing);
     cells[SAMPLES] = mp_cell_number(weight->samples);
@@ -123,8 +122,8 @@ static void describe_weight(const struct mp_query *query, const struct mp_branch
     cells[COMPUTE_SAMPLES] = mp_cell_number(weight->computing);
 }
 
-static void give_row(const struct tree *tree, const struct mp_branch *branch, GString *drawing,
-                     struct mp_sink *sink)
+static void write_row(const struct tree_writer *tree, const struct mp_branch *branch,
+                      GString *drawing, struct mp_sink *sink)
 {
     const char *name = branch->function ? branch->function->name : "(cut)";
     struct mp_cell cells[COLUMNS];
@@ -137,20 +136,20 @@ static void give_row(const struct tree *tree, const struct mp_branch *branch, GS
     sink->row(sink, cells);
 }
 
-/* Only a choice of paths moves the names to the right, so that deep stacks stay on the screen. */
-static void give_rows(struct tree *tree, struct fork *root, struct mp_sink *sink)
+/* Names are indented only where the tree branches, so that deep stacks stay on the screen. */
+static void write_rows(struct tree_writer *tree, struct open_branch *root, struct mp_sink *sink)
 {
     g_autoptr(GPtrArray) path = g_ptr_array_new();
     g_autoptr(GString) drawing = g_string_new(NULL);
     g_ptr_array_add(path, root);
     while (path->len > 0) {
-        struct fork *fork = path->pdata[path->len - 1];
-        size_t given = fork->chosen ? fork->chosen->len : fork->children->len, index = fork->next++;
+        struct open_branch *node = path->pdata[path->len - 1];
+        size_t given = node->chosen ? node->chosen->len : node->children->len, index = node->next++;
         if (index == given) {
-            free_fork(g_ptr_array_steal_index(path, path->len - 1));
+            free_node(g_ptr_array_steal_index(path, path->len - 1));
             continue;
         }
-        const struct mp_branch *branch = &g_array_index(fork->children, struct mp_branch, index);
+        const struct mp_branch *branch = &g_array_index(node->children, struct mp_branch, index);
         const char *joint = "", *below = "";
         if (path->len == 1) {
             below = "  ";
@@ -158,15 +157,16 @@ static void give_rows(struct tree *tree, struct fork *root, struct mp_sink *sink
             joint = index + 1 < given ? "|- " : "`- ";
             below = index + 1 < given ? "|  " : "   ";
         }
-        give_row(tree, branch, g_string_append(g_string_truncate(drawing, fork->margin), joint),
-                 sink);
-        struct fork *child = fork->chosen ? fork->chosen->pdata[index] : open_fork(tree, branch);
-        child->margin = g_string_append(g_string_truncate(drawing, fork->margin), below)->len;
+        write_row(tree, branch, g_string_append(g_string_truncate(drawing, node->margin), joint),
+                  sink);
+        struct open_branch *child =
+            node->chosen ? node->chosen->pdata[index] : open_node(tree, branch);
+        child->margin = g_string_append(g_string_truncate(drawing, node->margin), below)->len;
         g_ptr_array_add(path, child);
     }
 }
 
-static void give_unsampled_row(const struct mp_query *query, struct mp_sink *sink)
+static void write_unsampled_row(const struct mp_query *query, struct mp_sink *sink)
 {
     struct mp_cell cells[COLUMNS] = {0};
     cells[TOTAL + SHARE] = cells[SELF + SHARE] =
@@ -177,26 +177,28 @@ static void give_unsampled_row(const struct mp_query *query, struct mp_sink *sin
     sink->row(sink, cells);
 }
 
-bool mp_tree_render(struct mp_query *query, const struct mp_view_options *options,
-                    struct mp_sink *sink, struct mp_error *err)
+bool mp_stack_tree_render(const struct mp_view_request *request)
 {
-    struct tree tree = {query, options,
-                        mp_branches_new(query, options->tree == MP_TREE_BOTTOM_UP, err)};
+    struct mp_query *query = request->query;
+    const struct mp_view_options *options = request->options;
+    struct mp_sink *sink = request->sink;
+    struct tree_writer tree = {
+        query, options, mp_branches_new(query, options->tree == MP_TREE_BOTTOM_UP, request->err)};
     if (!tree.branches)
         return false;
-    struct mp_branch trunk = mp_branches_root(tree.branches);
-    struct fork *root = open_fork(&tree, &trunk);
-    g_autofree char *cuts = mp_ranking_count_cut_stacks(query);
+    struct mp_branch root_branch = mp_branches_root(tree.branches);
+    struct open_branch *root = open_node(&tree, &root_branch);
+    g_autofree char *cuts = mp_note_cut_stacks(query);
     struct mp_table table = {
         .columns = columns,
         .column_count = COLUMNS,
         .omitted_rows = options->top ? choose_rows(&tree, root) : 0,
-        .note = query->totals.selected > 0 ? cuts : mp_ranking_why_no_samples(query),
+        .note = query->totals.selected > 0 ? cuts : mp_why_no_samples(query),
     };
     sink->begin(sink, &table);
-    give_rows(&tree, root, sink);
+    write_rows(&tree, root, sink);
     if (mp_query_unsampled_row(query))
-        give_unsampled_row(query, sink);
+        write_unsampled_row(query, sink);
     sink->end(sink);
     mp_branches_free(tree.branches);
     return true;

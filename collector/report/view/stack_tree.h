@@ -4,7 +4,6 @@
 
 #include "report/view/view.h"
 
-bool mp_tree_render(struct mp_query *query, const struct mp_view_options *options,
-                    struct mp_sink *sink, struct mp_error *err);
+bool mp_stack_tree_render(const struct mp_view_request *request);
 
 #endif

@@ -10,7 +10,7 @@
 enum { SUMMARY_ROWS = 10, SUMMARY_FINDINGS = 3 };
 
 /* As it would be typed after "memprof report". */
-static char *spell_path(const char *path)
+static char *quote_path(const char *path)
 {
     g_autofree char *operand = g_strconcat(path[0] == '-' ? "./" : "", path, NULL);
     bool plain = strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-+") == strlen(path);
@@ -19,7 +19,7 @@ static char *spell_path(const char *path)
 
 static bool print_advice(struct mp_query *query, FILE *out, struct mp_error *err)
 {
-    struct mp_advice *advice = mp_advice_find(query, err);
+    const struct mp_advice *advice = mp_advice_of(query, err);
     if (!advice)
         return false;
     struct mp_terminal terminal = mp_terminal_detect(out);
@@ -30,14 +30,14 @@ static bool print_advice(struct mp_query *query, FILE *out, struct mp_error *err
         const struct mp_finding *finding = &g_array_index(advice->findings, struct mp_finding, i);
         g_autofree char *object = mp_name_without_templates(finding->site->name);
         g_autofree char *code = mp_name_without_templates(finding->code);
-        mp_terminal_say(&terminal, MP_STYLE_BOLD, "advice: %s (%.0f%%) in %s, at %s", finding->kind,
-                        finding->percent, object, code);
+        mp_terminal_say(&terminal, MP_STYLE_BOLD, "advice: %s (%.0f%%) in %s, at %s",
+                        mp_finding_kind_name(finding->kind), finding->percent, object, code);
         mp_terminal_say(&terminal, MP_STYLE_PLAIN, "fix: %s", finding->change);
     }
     if (count > 0)
         mp_terminal_say(&terminal, MP_STYLE_DIM, "'memprof report --view advice' gives %s",
                         count > SUMMARY_FINDINGS ? "more, and the evidence" : "the evidence");
-    mp_advice_free(advice);
+
     return true;
 }
 
@@ -59,7 +59,7 @@ bool mp_summary_print(const char *capture_path, FILE *out, struct mp_error *err)
     if (!rendered)
         return false;
 
-    g_autofree char *path = spell_path(capture_path);
+    g_autofree char *path = quote_path(capture_path);
     struct mp_terminal terminal = mp_terminal_detect(out);
     terminal.width = SIZE_MAX; /* a command must stay on one line to be copied */
     mp_terminal_say(&terminal, MP_STYLE_PLAIN, "%s; for more: memprof report %s",

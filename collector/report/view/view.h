@@ -1,4 +1,5 @@
-/* view.h: the table of views. A new view is one file and one row in view.c. */
+/* view.h: the table of views. A view reads a query and writes one table to a sink. It keeps no
+ * state between calls. */
 #ifndef MP_VIEW_H
 #define MP_VIEW_H
 
@@ -15,23 +16,51 @@ struct mp_view_options {
     size_t unit;  /* an index into the view's units */
 };
 
+/* What a view is called with. All of it is borrowed. */
+struct mp_view_request {
+    struct mp_query *query;
+    const struct mp_view_options *options;
+    struct mp_sink *sink;
+    struct mp_error *err;
+};
+
 struct mp_view {
     const char *name, *summary;
     const char *const *units; /* what --by takes, the default first; NULL-terminated, or NULL */
     /* One of these two is set. */
     const struct mp_ranking *ranking;
-    bool (*render)(struct mp_query *query, const struct mp_view_options *options,
-                   struct mp_sink *sink, struct mp_error *err);
+    bool (*render)(const struct mp_view_request *request);
     const char *const *orders; /* what --sort takes, the default first; NULL-terminated, or NULL */
 };
 
-extern const struct mp_view mp_numa_view, mp_flow_view, mp_pages_view, mp_footprint_view,
-    mp_arenas_view;
-extern const struct mp_view mp_objects_view, mp_regions_view, mp_functions_view, mp_threads_view,
-    mp_samples_view, mp_levels_view, mp_latency_view;
-extern const struct mp_view mp_stacks_view, mp_lines_view, mp_allocations_view;
-extern const struct mp_view mp_fields_view, mp_sharing_view, mp_advice_view;
-extern const struct mp_view mp_processes_view, mp_sched_view;
+/* A new view is a row here, and a file view_NAME.c that defines mp_NAME_view. */
+/* clang-format off */
+#define MP_VIEWS(VIEW) \
+    VIEW(objects)      \
+    VIEW(regions)      \
+    VIEW(functions)    \
+    VIEW(stacks)       \
+    VIEW(lines)        \
+    VIEW(allocations)  \
+    VIEW(fields)       \
+    VIEW(sharing)      \
+    VIEW(threads)      \
+    VIEW(processes)    \
+    VIEW(sched)        \
+    VIEW(samples)      \
+    VIEW(levels)       \
+    VIEW(latency)      \
+    VIEW(numa)         \
+    VIEW(flow)         \
+    VIEW(pages)        \
+    VIEW(footprint)    \
+    VIEW(arenas)       \
+    VIEW(advice)
+/* clang-format on */
+
+#define MP_DECLARE_VIEW(name) extern const struct mp_view mp_##name##_view;
+MP_VIEWS(MP_DECLARE_VIEW)
+
 /* NULL-terminated. The first is the default. */
 extern const struct mp_view *const mp_views[];
 

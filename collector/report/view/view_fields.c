@@ -1,11 +1,9 @@
 /* view_fields.c: samples by struct member. */
 #include "report/analysis/fields.h"
-#include "report/view/ranking.h"
+#include "report/view/listing.h"
 
 enum {
-    PERCENT,
-    SAMPLES,
-    STORES,
+    STORES = MP_WEIGHT_COLUMN_COUNT,
     TYPE,
     FIELD,
     LABEL,
@@ -20,8 +18,7 @@ enum {
 };
 
 static const struct mp_column columns[COLUMNS] = {
-    [PERCENT] = {"percent", "share", MP_CELL_PERCENT},
-    [SAMPLES] = {"samples", "samples", MP_CELL_COUNT},
+    MP_WEIGHT_COLUMNS("samples"),
     [STORES] = {"stores", NULL, MP_CELL_COUNT},
     [TYPE] = {"type", "type", MP_CELL_SYMBOL},
     [FIELD] = {"field", NULL, MP_CELL_TEXT},
@@ -35,38 +32,39 @@ static const struct mp_column columns[COLUMNS] = {
     [OBJECT] = {"object", "object", MP_CELL_SYMBOL},
 };
 
-struct row {
-    const struct mp_site_type *shape;
+struct field_item {
+    const struct mp_site_type *site_type;
     const struct mp_weight *weight;
     const struct mp_member_path *part; /* NULL for samples without a place */
 };
 
-static void add_row(GArray *rows, struct row row)
+static void add_item(GArray *items, struct field_item item)
 {
-    if (row.weight->samples > 0)
-        g_array_append_val(rows, row);
+    if (item.weight->samples > 0)
+        g_array_append_val(items, item);
 }
 
-static int by_heat(const void *a, const void *b)
+static int heaviest_first(const void *a, const void *b)
 {
-    return mp_weight_compare(((const struct row *)a)->weight, ((const struct row *)b)->weight);
+    return mp_weight_compare(((const struct field_item *)a)->weight,
+                             ((const struct field_item *)b)->weight);
 }
 
-static GArray *list_rows(const struct mp_fields *fields)
+static GArray *list_items(const struct mp_fields *fields)
 {
-    GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct row));
+    GArray *items = g_array_new(FALSE, FALSE, sizeof(struct field_item));
     for (size_t i = 0; i < fields->types->len; i++) {
-        const struct mp_site_type *shape = fields->types->pdata[i];
-        for (size_t j = 0; j < shape->fields->len; j++) {
+        const struct mp_site_type *site_type = fields->types->pdata[i];
+        for (size_t j = 0; j < site_type->fields->len; j++) {
             const struct mp_field_weight *field =
-                &g_array_index(shape->fields, struct mp_field_weight, j);
-            add_row(rows, (struct row){shape, &field->weight, &field->part});
+                &g_array_index(site_type->fields, struct mp_field_weight, j);
+            add_item(items, (struct field_item){site_type, &field->weight, &field->part});
         }
-        add_row(rows, (struct row){shape, &shape->scattered, NULL});
-        add_row(rows, (struct row){shape, &shape->unplaced, NULL});
+        add_item(items, (struct field_item){site_type, &site_type->scattered, NULL});
+        add_item(items, (struct field_item){site_type, &site_type->unplaced, NULL});
     }
-    g_array_sort(rows, by_heat);
-    return rows;
+    g_array_sort(items, heaviest_first);
+    return items;
 }
 
 static void describe_part(const struct mp_member_path *part, struct mp_cell *cells)
@@ -81,49 +79,33 @@ static void describe_part(const struct mp_member_path *part, struct mp_cell *cel
     cells[CROSSES] = mp_cell_number(crosses);
 }
 
-static void give_row(const struct mp_query *query, const struct row *row, struct mp_sink *sink)
+static void describe(struct mp_row *row, struct mp_cell *cells)
 {
-    const struct mp_type *type = row->shape->type;
-    struct mp_cell cells[COLUMNS] = {
-        [PERCENT] = mp_cell_real_if(true, mp_weight_percent(query, row->weight)),
-        [SAMPLES] = mp_cell_number(row->weight->samples),
-        [STORES] = mp_cell_number(row->weight->stores),
-        [TYPE] = mp_cell_text(type ? type->name : NULL),
-        [LABEL] = mp_cell_text(row->weight == &row->shape->unplaced ? "(offset unknown)"
-                                                                    : "(many offsets)"),
-        [TYPE_BYTES] = mp_cell_number_if(type, type ? type->bytes : 0),
-        [OBJECT] = mp_cell_text(row->shape->site->name),
-    };
-    if (row->part)
-        describe_part(row->part, cells);
-    sink->row(sink, cells);
+    const struct field_item *item = row->item;
+    const struct mp_type *type = item->site_type->type;
+    bool is_unplaced = item->weight == &item->site_type->unplaced;
+    mp_row_set_weight(row, item->weight);
+    cells[STORES] = mp_cell_number(item->weight->stores);
+    cells[TYPE] = mp_cell_text(type ? type->name : NULL);
+    cells[LABEL] = mp_cell_text(is_unplaced ? "(offset unknown)" : "(many offsets)");
+    cells[TYPE_BYTES] = mp_cell_number_if(type, type ? type->bytes : 0);
+    cells[OBJECT] = mp_cell_text(item->site_type->site->name);
+    if (item->part)
+        describe_part(item->part, cells);
 }
 
-static const char *note_on(const struct mp_query *query, const GArray *rows)
+static bool render(const struct mp_view_request *request)
 {
-    const char *why = mp_ranking_why_no_samples(query);
-    if (why || rows->len == 0)
-        return why ? why : "No sample has an address.";
-    const struct mp_site_type *heaviest = g_array_index(rows, struct row, 0).shape;
-    return heaviest->type ? NULL
-                          : "Without a type, offsets are from the start of the block. Types need "
-                            "debug information: build with -g, or see 'memprof symbolize'.";
-}
-
-static bool render(struct mp_query *query, const struct mp_view_options *options,
-                   struct mp_sink *sink, struct mp_error *err)
-{
-    const struct mp_fields *fields = mp_fields_of(query, err);
+    const struct mp_fields *fields = mp_fields_of(request->query, request->err);
     if (!fields)
         return false;
-    g_autoptr(GArray) rows = list_rows(fields);
-    size_t shown = mp_view_limit(options, rows->len);
-    struct mp_table table = {columns, COLUMNS, rows->len - shown, note_on(query, rows)};
-    sink->begin(sink, &table);
-    for (size_t i = 0; i < shown; i++)
-        give_row(query, &g_array_index(rows, struct row, i), sink);
-    sink->end(sink);
-    return true;
+    g_autoptr(GArray) items = list_items(fields);
+    struct mp_listing listing = {columns, COLUMNS, items, describe,
+                                 .if_empty = "No sample has an address."};
+    if (items->len > 0 && !g_array_index(items, struct field_item, 0).site_type->type)
+        listing.note = "Without a type, offsets are from the start of the block. Types need debug "
+                       "information: build with -g, or see 'memprof symbolize'.";
+    return mp_listing_render(&listing, request);
 }
 
 const struct mp_view mp_fields_view = {

@@ -1,10 +1,11 @@
 /* view_flow.c: the life of an object, or of a thread, in time order. The filters say which. */
 #include "report/analysis/flow.h"
+#include "report/query/topology.h"
 #include "report/view/listing.h"
 #include "util/units.h"
 
 enum {
-    START = MP_LOAD_COLUMN_COUNT,
+    START = MP_WEIGHT_COLUMN_COUNT,
     END,
     EVENT,
     BLOCKS,
@@ -20,7 +21,7 @@ enum {
 };
 
 static const struct mp_column columns[COLUMNS] = {
-    MP_LOAD_COLUMNS(NULL),
+    MP_WEIGHT_COLUMNS(NULL),
     [START] = {"start_ns", "from", MP_CELL_INSTANT},
     [END] = {"end_ns", "to", MP_CELL_INSTANT},
     [EVENT] = {"event", "event", MP_CELL_TEXT},
@@ -35,7 +36,7 @@ static const struct mp_column columns[COLUMNS] = {
     [OBJECT] = {"object", "object", MP_CELL_SYMBOL},
 };
 
-static void describe(const struct mp_listed_row *row)
+static void describe(struct mp_row *row, struct mp_cell *cells)
 {
     static const char *const events[] = {[MP_FLOW_ALLOCATE] = "allocate",
                                          [MP_FLOW_FIRST_TOUCH] = "first touch",
@@ -43,52 +44,50 @@ static void describe(const struct mp_listed_row *row)
                                          [MP_FLOW_RELEASE] = "release"};
     const struct mp_episode *episode = row->item;
     const struct mp_thread *thread = episode->thread;
-    struct mp_cell *cells = row->cells;
     bool has_faults_only = row->query->kind == MP_SAMPLES_FAULTS;
     if (episode->event == (has_faults_only ? MP_FLOW_FIRST_TOUCH : MP_FLOW_ACCESS)) {
-        mp_listing_set_load(row, &episode->load);
-        cells[REMOTE] = mp_listing_remote_cell(&episode->load);
-        cells[STORES] = mp_cell_number(episode->load.stores);
+        mp_row_set_weight(row, &episode->weight.all);
+        cells[REMOTE] = mp_remote_cell(&episode->weight);
+        cells[STORES] = mp_cell_number(episode->weight.all.stores);
     }
     cells[START] = mp_cell_number(episode->start_ns);
     cells[END] = mp_cell_number(episode->end_ns);
     cells[EVENT] = mp_cell_text(events[episode->event]);
     if (episode->blocks > 1)
-        cells[EVENT].aside = mp_listing_text(row, "%s", mp_spell_count(episode->blocks).text).text;
+        cells[EVENT].aside = mp_row_text(row, "%s", mp_spell_count(episode->blocks).text).text;
     cells[BLOCKS] = mp_cell_number_if(episode->blocks > 0, episode->blocks);
-    cells[TID] = mp_listing_tid_cell(thread);
+    cells[TID] = mp_tid_cell(thread);
     if (thread) {
         cells[PID] = mp_cell_number(thread->process->pid);
         cells[THREAD] = mp_cell_text(thread->name);
     }
-    cells[NODE] = mp_listing_node_cell(episode->cpu_node);
+    cells[NODE] = mp_node_cell(episode->cpu_node);
     cells[FUNCTION] = mp_cell_text(episode->function ? episode->function->name : NULL);
     cells[OBJECT] = mp_cell_text(episode->site->name);
 }
 
-static bool render(struct mp_query *query, const struct mp_view_options *options,
-                   struct mp_sink *sink, struct mp_error *err)
+static bool render(const struct mp_view_request *request)
 {
-    const struct mp_object_samples *sightings = mp_object_samples_of(query, err);
-    if (!sightings)
+    const struct mp_topology *topology = mp_topology_of(request->query, request->err);
+    struct mp_flow flow;
+    if (!topology || !mp_flow_find(request->query, request->options->top, &flow, request->err))
         return false;
-    struct mp_flow flow = mp_flow_find(sightings, options->top);
-    struct mp_column shown[COLUMNS];
-    memcpy(shown, columns, sizeof shown);
-    if (sightings->topology.node_count == 1)
-        shown[NODE].title = shown[REMOTE].title = NULL;
-    if (sightings->histories->len == 1)
-        shown[OBJECT].title = NULL;
+    g_autoptr(GArray) episodes = flow.episodes;
     g_autofree char *note = g_strdup_printf(
         "A pause of more than %s ends a row.%s", mp_spell_duration(flow.gap_ns).text,
         flow.has_lifetimes ? ""
                            : " --object NAME follows one object from allocation to release, "
                              "and --thread one thread.");
-    mp_listing_render(&(struct mp_listing){shown, COLUMNS, flow.episodes, describe, .note = note,
-                                           .omitted = flow.omitted},
-                      sightings->query, options, sink);
-    g_array_unref(flow.episodes);
-    return true;
+    struct mp_listing listing = {columns,
+                                 COLUMNS,
+                                 episodes,
+                                 describe,
+                                 .note = note,
+                                 .if_empty = MP_NO_OBJECTS_NOTE,
+                                 .omitted = flow.omitted};
+    listing.hidden_columns = (topology->node_count == 1 ? 1U << NODE | 1U << REMOTE : 0) |
+                             (flow.site_count == 1 ? 1U << OBJECT : 0);
+    return mp_listing_render(&listing, request);
 }
 
 const struct mp_view mp_flow_view = {

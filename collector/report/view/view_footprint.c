@@ -1,11 +1,10 @@
 /* view_footprint.c: how much of each object was touched, beside the sizes of the caches. */
 #include "report/analysis/footprint.h"
-#include "report/analysis/left_out.h"
 #include "report/view/listing.h"
 #include "util/units.h"
 
 enum {
-    BYTES = MP_LOAD_COLUMN_COUNT,
+    BYTES = MP_WEIGHT_COLUMN_COUNT,
     TOUCHED_TEXT,
     TOUCHED,
     LOWER_BOUND,
@@ -17,7 +16,7 @@ enum {
 };
 
 static const struct mp_column columns[COLUMNS] = {
-    MP_LOAD_COLUMNS("samples"),
+    MP_WEIGHT_COLUMNS("samples"),
     [BYTES] = {"bytes", "size", MP_CELL_BYTES},
     [TOUCHED_TEXT] = {NULL, "touched", MP_CELL_TEXT},
     [TOUCHED] = {"touched_bytes", NULL, MP_CELL_BYTES},
@@ -28,35 +27,34 @@ static const struct mp_column columns[COLUMNS] = {
     [NAME] = {"name", "object", MP_CELL_SYMBOL},
 };
 
-struct item {
-    struct mp_sample_sum load;
+struct footprint_item {
+    struct mp_weight weight;
     const struct mp_alloc_site *site;
     const struct mp_footprint *footprint;
-    int cache_level;
 };
 
-static void describe(const struct mp_listed_row *row)
+static void describe(struct mp_row *row, struct mp_cell *cells)
 {
     static const char *const fits[] = {"no cache", "L1", "L2", "L3", "L4"};
-    const struct item *item = row->item;
+    const struct footprint_item *item = row->item;
     const struct mp_alloc_site *site = item->site;
     const struct mp_footprint *footprint = item->footprint;
-    struct mp_cell *cells = row->cells;
     const struct mp_coverage *touched = &footprint->touched;
     uint64_t bytes = mp_footprint_limit_bytes(site);
-    mp_listing_set_load(row, &item->load);
+    mp_row_set_weight(row, &item->weight);
     cells[BYTES] = mp_cell_number_if(bytes > 0, bytes);
     cells[BYTES].upper_bound = !mp_site_peak_is_exact(site);
     cells[ORDER] = mp_cell_text(mp_order_names[footprint->order]);
-    cells[NAME] = mp_listing_site_cell(site);
+    cells[NAME] = mp_site_cell(site);
     if (!touched->bytes)
         return;
-    cells[TOUCHED_TEXT] = mp_listing_text(row, "%s%s", touched->lower_bound ? ">=" : "",
-                                          mp_spell_bytes(touched->bytes).text);
+    cells[TOUCHED_TEXT] = mp_row_text(row, "%s%s", touched->lower_bound ? ">=" : "",
+                                      mp_spell_bytes(touched->bytes).text);
     cells[TOUCHED] = mp_cell_number(touched->bytes);
     cells[LOWER_BOUND] = mp_cell_number(touched->lower_bound);
     cells[GRAIN] = mp_cell_number(touched->grain_bytes);
-    cells[FITS] = mp_cell_text(item->cache_level >= 0 ? fits[item->cache_level] : NULL);
+    int level = mp_footprint_cache_level(footprint, site, row->context);
+    cells[FITS] = mp_cell_text(level >= 0 ? fits[level] : NULL);
 }
 
 static char *make_note(const struct mp_query *query, const struct mp_topology *topology)
@@ -69,33 +67,34 @@ static char *make_note(const struct mp_query *query, const struct mp_topology *t
     }
     g_string_append(text, text->len ? ". " : "The sizes of the caches are not known. ");
     g_string_append(text, "Footprints are estimates; >= marks a lower bound.");
-    mp_left_out_append(text, query, mp_left_out_unknown(query));
+    mp_note_left_out(text, query, mp_query_unknown_samples(query));
     return g_string_free(text, false);
 }
 
-static bool render(struct mp_query *query, const struct mp_view_options *options,
-                   struct mp_sink *sink, struct mp_error *err)
+static bool render(const struct mp_view_request *request)
 {
-    const GArray *footprints = mp_footprints_of(query, err);
-    struct mp_topology topology = {0};
-    if (!footprints || !mp_topology_load(&topology, query->profile, err))
+    struct mp_query *query = request->query;
+    const GArray *footprints = mp_footprints_of(query, request->err);
+    const struct mp_topology *topology = footprints ? mp_topology_of(query, request->err) : NULL;
+    if (!topology)
         return false;
-    g_autoptr(GArray) items = g_array_new(false, false, sizeof(struct item));
+    g_autoptr(GArray) items = g_array_new(false, false, sizeof(struct footprint_item));
     for (uint32_t id = 1; id < footprints->len; id++) {
         const struct mp_footprint *footprint = &g_array_index(footprints, struct mp_footprint, id);
-        const struct mp_alloc_site *site = mp_sites_find(query->sites, id);
-        struct item item = {{.samples = footprint->weight.samples,
-                             .latency_cycles = footprint->weight.latency_cycles},
-                            site,
-                            footprint,
-                            mp_footprint_cache_level(footprint, site, &topology)};
-        g_array_append_vals(items, &item, item.load.samples > 0);
+        struct footprint_item item = {footprint->weight, mp_sites_find(query->sites, id),
+                                      footprint};
+        g_array_append_vals(items, &item, item.weight.samples > 0);
     }
-    g_array_sort(items, mp_sample_sum_heaviest_first);
-    g_autofree char *note = make_note(query, &topology);
-    mp_listing_render(&(struct mp_listing){columns, COLUMNS, items, describe, .note = note}, query,
-                      options, sink);
-    return true;
+    g_array_sort(items, mp_weight_compare);
+    g_autofree char *note = make_note(query, topology);
+    struct mp_listing listing = {columns,
+                                 COLUMNS,
+                                 items,
+                                 describe,
+                                 (void *)topology,
+                                 .note = note,
+                                 .if_empty = MP_NO_OBJECTS_NOTE};
+    return mp_listing_render(&listing, request);
 }
 
 const struct mp_view mp_footprint_view = {

@@ -1,9 +1,7 @@
-/* view_functions.c: the functions that held the sampled instructions, with what was inlined into
- * them.
- */
+/* view_functions.c: the functions of the sampled instructions, with what was inlined into them. */
 #include "report/view/ranking.h"
 
-enum { MEMORY, NAME, MODULE_NAME, OBJECT, MODULE, COMPUTING, COLUMNS };
+enum { MEMORY = MP_RANKING_COLUMN_COUNT, NAME, MODULE_NAME, OBJECT, MODULE, COMPUTING, COLUMNS };
 
 static const struct mp_column columns[COLUMNS] = {
     [MEMORY] = {"memory_percent", "memory", MP_CELL_PERCENT},
@@ -14,39 +12,35 @@ static const struct mp_column columns[COLUMNS] = {
     [COMPUTING] = {"compute_samples", NULL, MP_CELL_COUNT},
 };
 
-static bool classify(const struct mp_query *query, const struct mp_sample *sample,
-                     struct mp_group *group)
+static uint64_t key_of(const struct mp_sample *sample)
 {
-    group->key = mp_location_outermost(sample->stack->location)->function->id;
-    group->detail = mp_ranking_site_id(query, sample);
-    return true;
+    return mp_location_outermost(sample->stack->location)->function->id;
 }
 
-static bool describe(const struct mp_ranked_row *row, struct mp_cell *cells,
-                     struct mp_error *err G_GNUC_UNUSED)
+static void describe(struct mp_row *row, struct mp_cell *cells)
 {
     const struct mp_function *function =
-        mp_catalog_find(row->query->profile->functions, (int64_t)row->tally->key);
-    cells[MEMORY] = mp_ranking_memory_cell(row);
+        mp_catalog_find(row->query->profile->functions, (int64_t)row->group->key);
+    cells[MEMORY] = mp_memory_cell(row);
     cells[NAME] = mp_cell_text(function ? function->name : "?");
-    cells[OBJECT] = mp_ranking_main_object_cell(row);
-    cells[COMPUTING] = mp_cell_number(row->tally->computing);
+    cells[OBJECT] = mp_main_object_cell(row);
+    cells[COMPUTING] = mp_cell_number(row->group->computing);
     if (function && function->module) {
         cells[MODULE_NAME] = mp_cell_text(function->module->name);
         cells[MODULE] = mp_cell_text(function->module->path);
     }
-    return true;
 }
+
+static const struct mp_ranking ranking = {
+    .grouping = {MP_NEED(STACK), key_of},
+    .columns = columns,
+    .column_count = COLUMNS,
+    .describe = describe,
+    .hides_samples = true,
+};
 
 const struct mp_view mp_functions_view = {
     .name = "functions",
     .summary = "the code that was running, and its main object",
-    .ranking =
-        &(const struct mp_ranking){
-            .grouping = {MP_NEED(STACK) | MP_NEED(OBJECT), classify},
-            .columns = columns,
-            .column_count = COLUMNS,
-            .describe = describe,
-            .hides_samples = true,
-        },
+    .ranking = &ranking,
 };

@@ -1,7 +1,17 @@
 /* view_lines.c: the source lines of the sampled instructions. */
 #include "report/view/ranking.h"
 
-enum { MEMORY, NAME, FUNCTION, OBJECT, PATH, LINE, MODULE, COMPUTING, COLUMNS };
+enum {
+    MEMORY = MP_RANKING_COLUMN_COUNT,
+    NAME,
+    FUNCTION,
+    OBJECT,
+    PATH,
+    LINE,
+    MODULE,
+    COMPUTING,
+    COLUMNS
+};
 
 static const struct mp_column columns[COLUMNS] = {
     [MEMORY] = {"memory_percent", "memory", MP_CELL_PERCENT},
@@ -14,7 +24,7 @@ static const struct mp_column columns[COLUMNS] = {
     [COMPUTING] = {"compute_samples", NULL, MP_CELL_COUNT},
 };
 
-struct lines {
+struct line_joiner {
     const struct mp_profile *profile;
     GHashTable *locations; /* a set, with one location to stand for each line */
 };
@@ -32,16 +42,14 @@ static gboolean is_same_line(const void *left, const void *right)
     return a->file == b->file && a->line == b->line && a->function == b->function;
 }
 
-static bool classify(const struct mp_query *query, const struct mp_sample *sample,
-                     struct mp_group *group)
+static uint64_t key_of(const struct mp_sample *sample)
 {
-    *group = (struct mp_group){sample->stack->location->id, mp_ranking_site_id(query, sample)};
-    return true;
+    return sample->stack->location->id;
 }
 
 static uint64_t join_line(const struct mp_group_totals *part, void *context)
 {
-    struct lines *lines = context;
+    struct line_joiner *lines = context;
     struct mp_location *location = mp_catalog_find(lines->profile->locations, (int64_t)part->key);
     if (!location)
         return 0;
@@ -51,46 +59,40 @@ static uint64_t join_line(const struct mp_group_totals *part, void *context)
     return first ? first->id : location->id;
 }
 
-static bool describe(const struct mp_ranked_row *row, struct mp_cell *cells,
-                     struct mp_error *err G_GNUC_UNUSED)
+static void describe(struct mp_row *row, struct mp_cell *cells)
 {
     const struct mp_location *location =
-        mp_catalog_find(row->query->profile->locations, (int64_t)row->tally->key);
-    cells[MEMORY] = mp_ranking_memory_cell(row);
+        mp_catalog_find(row->query->profile->locations, (int64_t)row->group->key);
+    cells[MEMORY] = mp_memory_cell(row);
     cells[NAME] = mp_cell_text("?");
-    cells[OBJECT] = mp_ranking_main_object_cell(row);
-    cells[COMPUTING] = mp_cell_number(row->tally->computing);
+    cells[OBJECT] = mp_main_object_cell(row);
+    cells[COMPUTING] = mp_cell_number(row->group->computing);
     if (!location)
-        return true;
+        return;
     const struct mp_frame *frame = location->frames;
     const struct mp_module *module = frame->function->module;
     bool has_line = frame->file && frame->line;
-    if (has_line)
-        g_string_printf(row->scratch, "%s:%u", basename(frame->file), frame->line);
-    else
-        g_string_printf(row->scratch, "(no line%s%s)", module ? " in " : "",
-                        module ? module->name : "");
-    cells[NAME] = mp_cell_text(row->scratch->str);
+    cells[NAME] = has_line ? mp_row_text(row, "%s:%u", basename(frame->file), frame->line)
+                           : mp_row_text(row, "(no line%s%s)", module ? " in " : "",
+                                         module ? module->name : "");
     cells[FUNCTION] = mp_cell_text(frame->function->name);
     cells[PATH] = mp_cell_text(frame->file);
     cells[LINE] = mp_cell_number_if(has_line, frame->line);
     cells[MODULE] = mp_cell_text(module ? module->path : NULL);
-    return true;
 }
 
-static bool render(struct mp_query *query, const struct mp_view_options *options,
-                   struct mp_sink *sink, struct mp_error *err)
+static bool render(const struct mp_view_request *request)
 {
     g_autoptr(GHashTable) locations = g_hash_table_new(hash_line, is_same_line);
     struct mp_ranking ranking = {
-        .grouping = {MP_NEED(STACK) | MP_NEED(OBJECT), classify},
-        .regrouping = {join_line, &(struct lines){query->profile, locations}},
+        .grouping = {MP_NEED(STACK), key_of, .rekey = join_line,
+                     .context = &(struct line_joiner){request->query->profile, locations}},
         .columns = columns,
         .column_count = COLUMNS,
         .describe = describe,
         .hides_samples = true,
     };
-    return mp_ranking_render(&ranking, query, options, sink, err);
+    return mp_ranking_render(&ranking, request);
 }
 
 const struct mp_view mp_lines_view = {

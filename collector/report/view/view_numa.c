@@ -1,16 +1,16 @@
-/* view_numa.c: local and remote accesses, and what makes each object's remote. */
-#include "report/analysis/left_out.h"
+/* view_numa.c: local and remote accesses, and why those to each object are remote. */
 #include "report/analysis/placement.h"
-#include "report/analysis/traffic.h"
-#include "report/view/listing.h"
+#include "report/query/topology.h"
 #include "report/view/numa_traffic.h"
 #include "util/units.h"
 
 enum { BY_OBJECT, BY_MATRIX, BY_THREAD, BY_FUNCTION, BY_REGION };
-static const char *const units[] = {"object", "matrix", "thread", "function", "region", NULL};
+static const char *const units[] = {
+    [BY_OBJECT] = "object",     [BY_MATRIX] = "matrix", [BY_THREAD] = "thread",
+    [BY_FUNCTION] = "function", [BY_REGION] = "region", NULL};
 
 enum {
-    REMOTE = MP_LOAD_COLUMN_COUNT,
+    REMOTE = MP_WEIGHT_COLUMN_COUNT,
     LOCAL,
     PLACED_SAMPLES,
     PATTERN,
@@ -34,7 +34,7 @@ enum {
 };
 
 static const struct mp_column object_columns[COLUMNS] = {
-    MP_LOAD_COLUMNS(NULL),
+    MP_WEIGHT_COLUMNS(NULL),
     [REMOTE] = {"remote_percent", "remote", MP_CELL_PERCENT},
     [LOCAL] = {"local_percent", NULL, MP_CELL_PERCENT},
     [PLACED_SAMPLES] = {"placed_samples", NULL, MP_CELL_COUNT},
@@ -57,36 +57,35 @@ static const struct mp_column object_columns[COLUMNS] = {
     [PAGE_MOVES] = {"page_moves", NULL, MP_CELL_COUNT},
 };
 
-static struct mp_cell actor_cell(const struct mp_listed_row *row, const struct mp_actor *actor)
+static struct mp_cell main_thread_cell(struct mp_row *row, const struct mp_main_thread *who)
 {
-    if (actor->thread_count > 1)
-        return mp_listing_text(row, "%d +%u", actor->thread->tid, actor->thread_count - 1);
-    return actor->thread ? mp_listing_text(row, "%d", actor->thread->tid) : (struct mp_cell){0};
+    if (who->thread_count > 1)
+        return mp_row_text(row, "%d +%u", who->thread->tid, who->thread_count - 1);
+    return who->thread ? mp_row_text(row, "%d", who->thread->tid) : (struct mp_cell){0};
 }
 
-static void describe_object(const struct mp_listed_row *row)
+static void describe_object(struct mp_row *row, struct mp_cell *cells)
 {
     const struct mp_object_placement *object = row->item;
     const struct mp_function *toucher = object->first_touched_in;
-    struct mp_cell *cells = row->cells;
-    mp_listing_set_load(row, &object->load);
-    cells[REMOTE] = mp_listing_remote_cell(&object->load);
+    mp_row_set_weight(row, &object->weight.all);
+    cells[REMOTE] = mp_remote_cell(&object->weight);
     cells[LOCAL] = mp_cell_real_if(cells[REMOTE].known, 100 - cells[REMOTE].real);
-    cells[PLACED_SAMPLES] = mp_cell_number(object->load.placed_samples);
+    cells[PLACED_SAMPLES] = mp_cell_number(object->weight.placed_samples);
     cells[PATTERN] = mp_cell_text(mp_pattern_names[object->pattern]);
     cells[PREDICTED] = mp_cell_number(object->predicted);
-    cells[ALLOCATOR_TEXT] = actor_cell(row, &object->allocator);
-    cells[TOUCHER_TEXT] = actor_cell(row, &object->first_toucher);
-    cells[USER_TEXT] = actor_cell(row, &object->user);
-    cells[NAME] = mp_listing_site_cell(object->site);
+    cells[ALLOCATOR_TEXT] = main_thread_cell(row, &object->allocator);
+    cells[TOUCHER_TEXT] = main_thread_cell(row, &object->first_toucher);
+    cells[USER_TEXT] = main_thread_cell(row, &object->user);
+    cells[NAME] = mp_site_cell(object->site);
     cells[KIND] = mp_cell_text(mp_memory_kind_name(object->site->kind));
-    cells[ALLOCATOR] = mp_listing_tid_cell(object->allocator.thread);
-    cells[TOUCHER] = mp_listing_tid_cell(object->first_toucher.thread);
+    cells[ALLOCATOR] = mp_tid_cell(object->allocator.thread);
+    cells[TOUCHER] = mp_tid_cell(object->first_toucher.thread);
     cells[TOUCHER_FUNCTION] = mp_cell_text(toucher ? toucher->name : NULL);
-    cells[TOUCHER_NODE] = mp_listing_node_cell(object->first_touch_node);
-    cells[USER] = mp_listing_tid_cell(object->user.thread);
+    cells[TOUCHER_NODE] = mp_node_cell(object->first_touch_node);
+    cells[USER] = mp_tid_cell(object->user.thread);
     cells[USER_COUNT] = mp_cell_number(object->user.thread_count);
-    cells[MEMORY_NODE] = mp_listing_node_cell(object->memory_node);
+    cells[MEMORY_NODE] = mp_node_cell(object->memory_node);
     cells[MEMORY_NODE_SHARE] =
         mp_cell_real_if(cells[MEMORY_NODE].known, object->memory_node_percent);
     cells[STORES] = mp_cell_real_if(row->query->kind != MP_SAMPLES_FAULTS, object->store_percent);
@@ -98,79 +97,84 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static void append_totals(GString *note, const struct mp_object_samples *sightings,
-                          const GArray *objects)
+static void append_totals(GString *note, const struct mp_query *query, unsigned node_count,
+                          const GArray *parts, const GArray *objects)
 {
-    g_autoptr(GArray) sums = mp_traffic_sum(sightings, 0);
+    g_autoptr(GArray) sums = mp_traffic_sum(parts, 0);
     const struct mp_traffic *total = &g_array_index(sums, struct mp_traffic, 0);
-    const struct mp_sample_sum *load = &total->load;
-    if (load->local + load->remote == 0) {
+    const struct mp_numa_weight *weight = &total->weight;
+    if (weight->local + weight->remote == 0) {
         g_string_append(note, "The nodes are unknown: neither physical addresses nor move_pages "
                               "told where the sampled pages were, or the CPUs' nodes are missing.");
         return;
     }
-    uint64_t moves = 0, unplaced = load->samples - load->placed_samples;
+    uint64_t moves = 0, unplaced = weight->all.samples - weight->placed_samples;
     for (guint i = 0; i < objects->len; i++)
         moves += g_array_index(objects, struct mp_object_placement, i).page_moves;
     static const char *const measures[] = {[MP_SAMPLES_TIME] = "time at memory accesses",
                                            [MP_SAMPLES_ACCESSES] = "accesses",
                                            [MP_SAMPLES_FAULTS] = "faults"};
-    g_string_append_printf(
-        note, "Remote: %.1f%% of the %s.", mp_sample_sum_remote_percent(load),
-        mp_query_weighs_latency(sightings->query) ? "latency" : measures[sightings->query->kind]);
+    g_string_append_printf(note, "Remote: %.1f%% of the %s.", mp_numa_weight_remote_percent(weight),
+                           mp_query_weighs_latency(query) ? "latency" : measures[query->kind]);
     if (unplaced)
         g_string_append_printf(note, " Node unknown: %s of %s samples.",
-                               mp_spell_count(unplaced).text, mp_spell_count(load->samples).text);
-    if (sightings->topology.node_count > 1)
+                               mp_spell_count(unplaced).text,
+                               mp_spell_count(weight->all.samples).text);
+    if (node_count > 1)
         g_string_append_printf(note, " Seen: %s change%s of a thread's node, %s page move%s.",
                                mp_spell_count(total->node_changes).text,
                                plural(total->node_changes), mp_spell_count(moves).text,
                                plural(moves));
 }
 
-static void list_objects(const struct mp_object_samples *sightings, GArray *objects, GString *note,
-                         const struct mp_view_options *options, struct mp_sink *sink)
+static bool list_objects(const GArray *objects, bool has_one_node, GString *note,
+                         const struct mp_view_request *request)
 {
     struct mp_column columns[COLUMNS];
     memcpy(columns, object_columns, sizeof columns);
-    if (sightings->topology.node_count == 1) {
+    if (has_one_node) {
         columns[REMOTE].title = NULL;
         columns[PATTERN].title = "prediction";
         g_string_append(note, " The patterns are a prediction: what would happen if each thread "
                               "ran on a node of its own.");
     }
-    if (sink->for_people)
+    if (request->sink->for_people)
         g_string_append(note, " The thread ids are of who mostly allocated, first touched and used "
                               "each object; +N counts the others.");
-    mp_listing_render(
-        &(struct mp_listing){columns, COLUMNS, objects, describe_object, .note = note->str},
-        sightings->query, options, sink);
+    struct mp_listing listing = {columns,           COLUMNS,
+                                 objects,           describe_object,
+                                 .note = note->str, .if_empty = MP_NO_OBJECTS_NOTE};
+    return mp_listing_render(&listing, request);
 }
 
-static bool render(struct mp_query *query, const struct mp_view_options *options,
-                   struct mp_sink *sink, struct mp_error *err)
+static bool render(const struct mp_view_request *request)
 {
-    static const unsigned keys[] = {
-        [BY_THREAD] = MP_PER_THREAD, [BY_FUNCTION] = MP_PER_FUNCTION, [BY_REGION] = MP_PER_REGION};
-    const struct mp_object_samples *sightings = mp_object_samples_of(query, err);
-    if (!sightings)
+    static const enum mp_traffic_owner owners[] = {[BY_THREAD] = MP_OWNER_THREAD,
+                                                   [BY_FUNCTION] = MP_OWNER_FUNCTION,
+                                                   [BY_REGION] = MP_OWNER_REGION};
+    struct mp_query *query = request->query;
+    const struct mp_topology *topology = mp_topology_of(query, request->err);
+    if (!topology)
         return false;
-    g_autoptr(GArray) objects = mp_placements_find(sightings);
-    g_autoptr(GString) note = g_string_new(NULL);
-    if (sightings->topology.node_count == 1)
-        g_string_append(note, "The machine has one NUMA node, so nothing was remote.");
-    else if (objects->len > 0)
-        append_totals(note, sightings, objects);
-    if (sightings->topology.node_count != 1 || options->unit == BY_OBJECT)
-        mp_left_out_append(note, query, mp_left_out_unknown(query));
+    /* With several nodes, the note needs both the objects and the traffic. */
+    bool has_one_node = topology->node_count == 1, by_object = request->options->unit == BY_OBJECT;
+    enum mp_traffic_owner owner = owners[request->options->unit];
+    const GArray *objects = NULL;
+    g_autoptr(GArray) traffic = NULL;
+    if ((!has_one_node || by_object) && !(objects = mp_placements_of(query, request->err)))
+        return false;
+    if ((!has_one_node || !by_object) && !(traffic = mp_traffic_find(query, owner, request->err)))
+        return false;
 
-    if (options->unit == BY_OBJECT)
-        list_objects(sightings, objects, note, options, sink);
-    else if (options->unit == BY_MATRIX || options->unit == BY_THREAD)
-        mp_numa_list_matrix(sightings, keys[options->unit], note->str, options, sink);
-    else
-        mp_numa_list_shares(sightings, keys[options->unit], note->str, options, sink);
-    return true;
+    g_autoptr(GString) note = g_string_new(NULL);
+    if (has_one_node)
+        g_string_append(note, "The machine has one NUMA node, so nothing was remote.");
+    else if (traffic->len > 0)
+        append_totals(note, query, topology->node_count, traffic, objects);
+    if (!has_one_node || by_object)
+        mp_note_left_out(note, query, mp_query_unknown_samples(query));
+    return by_object ? list_objects(objects, has_one_node, note, request)
+                     : mp_numa_list_traffic(traffic, owner, note->str, request);
 }
 
 const struct mp_view mp_numa_view = {

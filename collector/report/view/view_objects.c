@@ -5,14 +5,14 @@
 
 #include <string.h>
 
-/* Telling a row from its namesakes takes a look at each, which a long listing cannot afford. */
+/* Rows of one name are told apart by comparing all pairs, which is too slow for a long table. */
 enum { MAX_COMPARED_ROWS = 1000 };
 
 /* Footprints take a second scan, which a larger capture leaves to the footprint view. */
-enum { MAX_SURVEYED_SAMPLES = 300 * 1000 };
+enum { MAX_FOOTPRINT_SAMPLES = 300 * 1000 };
 
 enum {
-    BYTES,
+    BYTES = MP_RANKING_COLUMN_COUNT,
     SMALL_PART,
     BLOCKS,
     ADDRESS,
@@ -73,7 +73,7 @@ struct whole_stack {
 };
 
 /* A site's row shows the stack of its most sampled object. */
-struct members {
+struct site_objects {
     struct mp_query *query;
     uint32_t *samples;                 /* for each of the profile's objects */
     const struct mp_object **heaviest; /* by site id */
@@ -83,24 +83,21 @@ struct members {
 /* A key has the site's id in its low half, and the block's, if any, in its high half. Until the
  * scan is over, it has the object's id in place of the site's. */
 static const struct mp_alloc_site *site_of(const struct mp_query *query,
-                                           const struct mp_group_totals *tally)
+                                           const struct mp_group_totals *group)
 {
-    return mp_sites_find(query->sites, (uint32_t)tally->key);
+    return mp_sites_find(query->sites, (uint32_t)group->key);
 }
 
-static bool classify(const struct mp_query *query, const struct mp_sample *sample,
-                     struct mp_group *group)
+static uint64_t key_of(const struct mp_sample *sample)
 {
     if (!sample->object || !mp_access_has_address(&sample->access))
-        return false;
-    group->key = (uint64_t)sample->block_id << 32 | sample->object->id;
-    group->detail = mp_sites_accessor(query->sites, sample->stack)->id;
-    return true;
+        return MP_NO_GROUP;
+    return (uint64_t)sample->block_id << 32 | sample->object->id;
 }
 
 static uint64_t join_site(const struct mp_group_totals *part, void *context)
 {
-    struct members *members = context;
+    struct site_objects *members = context;
     GArray *objects = members->query->profile->objects;
     const struct mp_object *object = mp_catalog_find(objects, (uint32_t)part->key);
     uint32_t site_id = mp_sites_of_object(members->query->sites, object)->id;
@@ -117,21 +114,17 @@ static bool look_alike(const struct mp_alloc_site *a, const struct mp_alloc_site
            g_strcmp0(a->file, b->file) == 0;
 }
 
-static void append_aside(GString *aside, const char *lead, const char *text)
-{
-    if (text)
-        g_string_append_printf(aside, "%s%s%s", aside->len ? ", " : "", lead, text);
-}
-
 /* Adds as many callers as it takes to tell the site from the rows of the same name. */
-static void append_distinction(GString *aside, const struct mp_ranked_row *row,
-                               const struct mp_alloc_site *site)
+static void append_distinguishing_callers(GString *aside, struct mp_row *row,
+                                          const struct mp_alloc_site *site)
 {
-    size_t needed = row->shown_count > MAX_COMPARED_ROWS ? site->callers->len : 0;
+    const GArray *groups = row->listing->items;
+    size_t shown = mp_view_limit(row->request->options, groups->len);
+    size_t needed = shown > MAX_COMPARED_ROWS ? site->callers->len : 0;
     bool in_other_module = false;
-    for (size_t i = 0; row->shown_count <= MAX_COMPARED_ROWS && i < row->shown_count; i++) {
+    for (size_t i = 0; shown <= MAX_COMPARED_ROWS && i < shown; i++) {
         const struct mp_alloc_site *other =
-            site_of(row->query, &g_array_index(row->tallies, struct mp_group_totals, i));
+            site_of(row->query, &g_array_index(groups, struct mp_group_totals, i));
         if (!look_alike(site, other))
             continue;
         size_t same = 0;
@@ -142,16 +135,16 @@ static void append_distinction(GString *aside, const struct mp_ranked_row *row,
         in_other_module |= site->module != other->module;
     }
     for (size_t i = 0; i < needed; i++)
-        append_aside(aside, "from ", site->callers->pdata[i]);
+        mp_aside_append(aside, "from ", site->callers->pdata[i]);
     const char *landmark = mp_site_landmark(site);
     if (landmark && !strstr(aside->str, landmark))
-        append_aside(aside, "under ", landmark);
-    /* A library's global, such as libc's "lock", would pass for the program's own. */
+        mp_aside_append(aside, "under ", landmark);
+    /* A library's global, such as libc's "lock", would look like the program's own. */
     const char *module = site->module ? basename(site->module) : "";
     bool in_library =
         site->stack_count == 0 && strstr(module, ".so") && !strstr(site->name, module);
     if (*module && (in_other_module || in_library))
-        append_aside(aside, "in ", module);
+        mp_aside_append(aside, "in ", module);
 }
 
 static void describe_size(const struct mp_alloc_site *site, struct mp_cell *cells)
@@ -168,10 +161,10 @@ static void describe_size(const struct mp_alloc_site *site, struct mp_cell *cell
     cells[ALLOCATED_BYTES] = mp_cell_number_if(allocated, allocations->bytes);
 }
 
-static void describe_stack(const struct mp_ranked_row *row, const struct mp_object *object,
+static void describe_stack(struct mp_row *row, const struct mp_object *object,
                            struct mp_cell *cells)
 {
-    const struct members *members = row->context;
+    const struct site_objects *members = row->context;
     if (row->for_people || !object)
         return;
     struct whole_stack *stack =
@@ -184,21 +177,20 @@ static void describe_stack(const struct mp_ranked_row *row, const struct mp_obje
     cells[STACK] = mp_cell_list(stack->names);
 }
 
-static bool describe_footprint(const struct mp_ranked_row *row, const struct mp_alloc_site *site,
-                               struct mp_cell *cells, struct mp_error *err)
+static bool describe_footprint(struct mp_row *row, const struct mp_alloc_site *site,
+                               struct mp_cell *cells)
 {
-    struct members *members = row->context;
-    if (row->query->totals.recorded > MAX_SURVEYED_SAMPLES) {
+    if (row->query->totals.recorded > MAX_FOOTPRINT_SAMPLES) {
         cells[ARENA] = mp_cell_number_if(mp_arenas_evidence(site, NULL), true);
         return true;
     }
-    const GArray *footprints = mp_footprints_of(members->query, err);
+    const GArray *footprints = mp_footprints_of(row->query, row->request->err);
     if (!footprints)
         return false;
     const struct mp_footprint *footprint =
         &g_array_index(footprints, struct mp_footprint, site->id);
     cells[ARENA] = mp_cell_number(footprint->arena || mp_arenas_evidence(site, NULL));
-    if (footprint->touched.bytes && !(row->tally->key >> 32)) {
+    if (footprint->touched.bytes && !(row->group->key >> 32)) {
         cells[TOUCHED] = mp_cell_number(footprint->touched.bytes);
         cells[TOUCHED_IS_BOUND] = mp_cell_number(footprint->touched.lower_bound);
         /* People are told only where it differs much from the size. */
@@ -209,11 +201,10 @@ static bool describe_footprint(const struct mp_ranked_row *row, const struct mp_
     return true;
 }
 
-static bool describe_block(const struct mp_ranked_row *row, uint32_t id, struct mp_cell *cells,
-                           struct mp_error *err)
+static bool describe_block(struct mp_row *row, uint32_t id, struct mp_cell *cells)
 {
     struct mp_block block;
-    if (!mp_profile_block(row->query->profile, id, &block, err))
+    if (!mp_profile_block(row->query->profile, id, &block, row->request->err))
         return false;
     describe_stack(row, block.object, cells);
     bool found = block.object != NULL;
@@ -229,11 +220,11 @@ static bool describe_block(const struct mp_ranked_row *row, uint32_t id, struct 
     return true;
 }
 
-static bool describe(const struct mp_ranked_row *row, struct mp_cell *cells, struct mp_error *err)
+static void describe(struct mp_row *row, struct mp_cell *cells)
 {
     const struct mp_profile *profile = row->query->profile;
-    const struct mp_alloc_site *site = site_of(row->query, row->tally);
-    const struct mp_function *accessor = mp_catalog_find(profile->functions, row->tally->detail);
+    const struct mp_alloc_site *site = site_of(row->query, row->group);
+    const struct mp_function *accessor = mp_catalog_find(profile->functions, row->group->detail);
     cells[KIND] = mp_cell_text(mp_memory_kind_name(site->kind));
     cells[NAME] = mp_cell_text(site->name);
     cells[ACCESSOR] = mp_cell_text(accessor ? accessor->name : NULL);
@@ -243,44 +234,45 @@ static bool describe(const struct mp_ranked_row *row, struct mp_cell *cells, str
     cells[STACKS] = mp_cell_number(site->stack_count);
     cells[MODULE] = mp_cell_text(site->module);
     cells[MAPPED_FILE] = mp_cell_text(site->file);
-    if (!describe_footprint(row, site, cells, err))
-        return false;
+    row->failed = !describe_footprint(row, site, cells);
     if (row->for_people) {
+        g_autoptr(GString) aside = g_string_new(NULL);
         if (cells[ARENA].known && cells[ARENA].number && !(site->via && strstr(site->via, "arena")))
-            append_aside(row->scratch, "", "arena");
-        append_aside(row->scratch, "", site->via);
-        append_aside(row->scratch, "maps ", site->file);
-        append_distinction(row->scratch, row, site);
-        cells[NAME].aside = row->scratch->len ? row->scratch->str : NULL;
+            mp_aside_append(aside, "", "arena");
+        mp_aside_append(aside, "", site->via);
+        mp_aside_append(aside, "maps ", site->file);
+        append_distinguishing_callers(aside, row, site);
+        cells[NAME].aside = aside->len ? mp_row_text(row, "%s", aside->str).text : NULL;
     }
-    uint32_t block_id = row->tally->key >> 32;
-    if (block_id)
-        return describe_block(row, block_id, cells, err);
-    describe_stack(row, ((const struct members *)row->context)->heaviest[site->id], cells);
+    uint32_t block_id = row->group->key >> 32;
+    if (block_id) {
+        row->failed |= !describe_block(row, block_id, cells);
+        return;
+    }
+    describe_stack(row, ((const struct site_objects *)row->context)->heaviest[site->id], cells);
     describe_size(site, cells);
-    return true;
 }
 
-static bool render(struct mp_query *query, const struct mp_view_options *options,
-                   struct mp_sink *sink, struct mp_error *err)
+static bool render(const struct mp_view_request *request)
 {
-    uint32_t fields = MP_NEED(STACK) | MP_NEED(OBJECT) | (options->by_block ? MP_NEED(BLOCK) : 0);
+    struct mp_query *query = request->query;
+    bool by_block = request->options->by_block;
+    uint32_t fields = MP_NEED(STACK) | (by_block ? MP_NEED(BLOCK) : 0);
     g_autofree uint32_t *samples = g_new0(uint32_t, query->profile->objects->len);
     g_autofree const struct mp_object **heaviest =
         g_new0(const struct mp_object *, mp_sites_count(query->sites) + 1);
     g_autofree struct whole_stack *stacks =
         g_new0(struct whole_stack, query->profile->objects->len);
-    struct members members = {query, samples, heaviest, .stacks = stacks};
+    struct site_objects members = {query, samples, heaviest, .stacks = stacks};
     struct mp_ranking ranking = {
-        .grouping = {fields, classify},
-        .regrouping = {join_site, &members},
+        .grouping = {fields, key_of, .accessor_as_detail = true, join_site, &members},
         .columns = columns,
-        .column_count = options->by_block ? BLOCK_COLUMNS : SITE_COLUMNS,
+        .column_count = by_block ? BLOCK_COLUMNS : SITE_COLUMNS,
         .describe = describe,
         .hides_samples = true,
         .if_empty = "No sample fell on an object; --view functions shows where the time went.",
     };
-    bool rendered = mp_ranking_render(&ranking, query, options, sink, err);
+    bool rendered = mp_ranking_render(&ranking, request);
     for (size_t i = 0; i < query->profile->objects->len; i++)
         g_clear_pointer(&stacks[i].names, g_ptr_array_unref);
     return rendered;

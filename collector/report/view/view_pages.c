@@ -1,20 +1,20 @@
 /* view_pages.c: the pages of objects, with the threads and nodes that used them. */
 #include "report/analysis/key_counts.h"
-#include "report/analysis/left_out.h"
 #include "report/analysis/pages.h"
+#include "report/query/topology.h"
 #include "report/view/listing.h"
-#include "util/search.h"
 #include "util/units.h"
 
 #include <inttypes.h>
 
 enum { BY_PAGE, BY_RANGE, BY_TIME };
-static const char *const units[] = {"page", "range", "time", NULL};
+static const char *const units[] = {
+    [BY_PAGE] = "page", [BY_RANGE] = "range", [BY_TIME] = "time", NULL};
 
 enum { RANGES = 16, PERIODS = 20 };
 
 enum {
-    PID = MP_LOAD_COLUMN_COUNT,
+    PID = MP_WEIGHT_COLUMN_COUNT,
     ADDRESS,
     BYTES,
     USE,
@@ -29,7 +29,7 @@ enum {
 };
 
 static const struct mp_column columns[COLUMNS] = {
-    MP_LOAD_COLUMNS("samples"),
+    MP_WEIGHT_COLUMNS("samples"),
     [PID] = {"pid", NULL, MP_CELL_ID},
     [ADDRESS] = {"address", "address", MP_CELL_ADDRESS},
     [BYTES] = {"bytes", "size", MP_CELL_BYTES},
@@ -43,26 +43,25 @@ static const struct mp_column columns[COLUMNS] = {
     [OBJECT] = {"object", "object", MP_CELL_SYMBOL},
 };
 
-static struct mp_cell votes_cell(const struct mp_listed_row *row, const GArray *votes,
-                                 bool are_threads)
+static struct mp_cell counts_cell(struct mp_row *row, const GArray *counts, bool are_threads)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    for (guint i = 0; i < votes->len; i++) {
-        const struct mp_vote *vote = &g_array_index(votes, struct mp_vote, i);
-        g_string_append_printf(
-            text, "%s%d:%" PRIu64, i ? " " : "",
-            are_threads ? ((const struct mp_thread *)vote->key)->tid : (int)vote->key, vote->count);
+    for (guint i = 0; i < counts->len; i++) {
+        const struct mp_key_count *counted = &g_array_index(counts, struct mp_key_count, i);
+        g_string_append_printf(text, "%s%d:%" PRIu64, i ? " " : "",
+                               are_threads ? ((const struct mp_thread *)counted->key)->tid
+                                           : (int)counted->key,
+                               counted->count);
     }
-    return votes->len ? mp_listing_text(row, "%s", text->str) : (struct mp_cell){0};
+    return counts->len ? mp_row_text(row, "%s", text->str) : (struct mp_cell){0};
 }
 
-static void describe_page(const struct mp_listed_row *row)
+static void describe_page(struct mp_row *row, struct mp_cell *cells)
 {
     static const char *const uses[MP_PAGE_USES] = {
         [MP_PAGE_PRIVATE] = "private", [MP_PAGE_SHARED] = "shared"};
     const struct mp_page *page = row->item;
-    struct mp_cell *cells = row->cells;
-    mp_listing_set_load(row, &page->load);
+    mp_row_set_weight(row, &page->weight);
     cells[PID] = mp_cell_number(page->process->pid);
     cells[ADDRESS] = mp_cell_number(page->address);
     cells[BYTES] = mp_cell_number(page->bytes);
@@ -70,14 +69,14 @@ static void describe_page(const struct mp_listed_row *row)
     cells[THREADS] = mp_cell_number(page->threads->len);
     cells[FIRST] = mp_cell_number(page->first_ns);
     cells[LAST] = mp_cell_number(page->last_ns);
-    cells[MEMORY_NODE] = votes_cell(row, page->memory_nodes, false);
-    cells[BY_CPU_NODE] = votes_cell(row, page->cpu_nodes, false);
-    cells[BY_THREAD] = votes_cell(row, page->threads, true);
+    cells[MEMORY_NODE] = counts_cell(row, page->memory_nodes, false);
+    cells[BY_CPU_NODE] = counts_cell(row, page->cpu_nodes, false);
+    cells[BY_THREAD] = counts_cell(row, page->threads, true);
     cells[OBJECT] = mp_cell_text(page->site->name);
 }
 
-static char *sum_up(const struct mp_query *query, const uint64_t counts[MP_PAGE_USES],
-                    bool by_range)
+static char *make_note(const struct mp_query *query, const uint64_t counts[MP_PAGE_USES],
+                       bool by_range)
 {
     bool is_sparse =
         !by_range && counts[MP_PAGE_UNCLEAR] > counts[MP_PAGE_PRIVATE] + counts[MP_PAGE_SHARED];
@@ -87,9 +86,9 @@ static char *sum_up(const struct mp_query *query, const uint64_t counts[MP_PAGE_
                     mp_spell_count(counts[MP_PAGE_SHARED]).text,
                     mp_spell_count(counts[MP_PAGE_UNCLEAR]).text,
                     is_sparse ? " --by range joins neighbouring pages." : "");
-    mp_left_out_append(note, query,
-                       mp_left_out_unknown(query) +
-                           query->totals.by_resolution[MP_RESOLUTION_OBJECT]);
+    mp_note_left_out(note, query,
+                     mp_query_unknown_samples(query) +
+                         query->totals.by_resolution[MP_RESOLUTION_OBJECT]);
     return g_string_free(note, false);
 }
 
@@ -102,26 +101,30 @@ static int by_address(const void *left, const void *right)
                                     : MP_COMPARE(a->address, b->address);
 }
 
-static void list_pages(const struct mp_object_samples *sightings,
-                       const struct mp_view_options *options, struct mp_sink *sink)
+static bool list_pages(const struct mp_view_request *request)
 {
-    bool by_range = options->unit == BY_RANGE;
-    struct mp_pages found = mp_pages_find(sightings, by_range ? RANGES : 0, options->top);
+    struct mp_query *query = request->query;
+    bool by_range = request->options->unit == BY_RANGE;
+    const struct mp_topology *topology = mp_topology_of(query, request->err);
+    struct mp_pages found;
+    if (!topology ||
+        !mp_pages_find(query, by_range ? RANGES : 0, request->options->top, &found, request->err))
+        return false;
     g_autoptr(GArray) pages = found.heaviest;
-    if (by_range && sink->for_people)
+    if (by_range && request->sink->for_people)
         g_array_sort(pages, by_address);
-    struct mp_column shown[COLUMNS];
-    memcpy(shown, columns, sizeof shown);
-    if (!by_range)
-        shown[BYTES].title = NULL;
-    if (sightings->topology.node_count == 1)
-        shown[MEMORY_NODE].title = shown[BY_CPU_NODE].title = NULL;
-    if (sightings->histories->len == 1)
-        shown[OBJECT].title = NULL;
-    g_autofree char *note = sum_up(sightings->query, found.by_use, by_range);
-    mp_listing_render(&(struct mp_listing){shown, COLUMNS, pages, describe_page, .note = note,
-                                           .omitted = found.omitted},
-                      sightings->query, options, sink);
+    g_autofree char *note = make_note(query, found.by_use, by_range);
+    struct mp_listing listing = {columns,
+                                 COLUMNS,
+                                 pages,
+                                 describe_page,
+                                 .note = note,
+                                 .if_empty = MP_NO_OBJECTS_NOTE,
+                                 .omitted = found.omitted};
+    listing.hidden_columns =
+        (by_range ? 0 : 1U << BYTES) | (found.site_count == 1 ? 1U << OBJECT : 0) |
+        (topology->node_count == 1 ? 1U << MEMORY_NODE | 1U << BY_CPU_NODE : 0);
+    return mp_listing_render(&listing, request);
 }
 
 static const struct mp_column period_columns[] = {
@@ -130,34 +133,30 @@ static const struct mp_column period_columns[] = {
     {"new_pages", "new pages", MP_CELL_COUNT}, {"faults", "faults", MP_CELL_COUNT},
 };
 
-static void describe_period(const struct mp_listed_row *row)
+static void describe_period(struct mp_row *row, struct mp_cell *cells)
 {
     const struct mp_page_period *period = row->item;
-    const struct mp_cell cells[G_N_ELEMENTS(period_columns)] = {
+    const struct mp_cell own[G_N_ELEMENTS(period_columns)] = {
         mp_cell_number(period->start_ns),  mp_cell_number(period->end_ns),
         mp_cell_number(period->samples),   mp_cell_number(period->pages),
         mp_cell_number(period->new_pages), mp_cell_number_if(period->knows_faults, period->faults),
     };
-    memcpy(row->cells, cells, sizeof cells);
+    memcpy(cells, own, sizeof own);
 }
 
-static bool render(struct mp_query *query, const struct mp_view_options *options,
-                   struct mp_sink *sink, struct mp_error *err)
+static bool render(const struct mp_view_request *request)
 {
-    const struct mp_object_samples *sightings = mp_object_samples_of(query, err);
-    if (!sightings)
-        return false;
-    if (options->unit != BY_TIME) {
-        list_pages(sightings, options, sink);
-        return true;
-    }
-    g_autoptr(GArray) periods = mp_pages_over_time(sightings, PERIODS);
-    mp_listing_render(
-        &(struct mp_listing){period_columns, G_N_ELEMENTS(period_columns), periods, describe_period,
-                             .note = "Pages are those that were sampled; faults are estimated "
-                                     "from the sampled ones."},
-        sightings->query, options, sink);
-    return true;
+    if (request->options->unit != BY_TIME)
+        return list_pages(request);
+    g_autoptr(GArray) periods = mp_pages_over_time(request->query, PERIODS, request->err);
+    struct mp_listing listing = {
+        period_columns,
+        G_N_ELEMENTS(period_columns),
+        periods,
+        describe_period,
+        .note = "Pages are those that were sampled; faults are estimated from the sampled ones.",
+        .if_empty = MP_NO_OBJECTS_NOTE};
+    return periods && mp_listing_render(&listing, request);
 }
 
 const struct mp_view mp_pages_view = {

@@ -1,8 +1,17 @@
-/* view_processes.c: the sampled processes. One that went through exec has a row for each program.
- */
+/* view_processes.c: the sampled processes. One that called exec has a row for each program. */
 #include "report/view/ranking.h"
 
-enum { KERNEL, MEMORY, PID, NAME, OBJECT, KERNEL_SAMPLES, GENERATION, HOST, COLUMNS };
+enum {
+    KERNEL = MP_RANKING_COLUMN_COUNT,
+    MEMORY,
+    PID,
+    NAME,
+    OBJECT,
+    KERNEL_SAMPLES,
+    GENERATION,
+    HOST,
+    COLUMNS
+};
 
 static const struct mp_column columns[COLUMNS] = {
     [KERNEL] = {"kernel_percent", "kernel", MP_CELL_PERCENT},
@@ -16,12 +25,9 @@ static const struct mp_column columns[COLUMNS] = {
 };
 
 /* Until the scan is over, a key's lowest bit tells the samples that were taken in the kernel. */
-static bool classify(const struct mp_query *query, const struct mp_sample *sample,
-                     struct mp_group *group)
+static uint64_t key_of(const struct mp_sample *sample)
 {
-    group->key = (uint64_t)sample->thread->process->id << 1 | sample->ip >> 63;
-    group->detail = mp_ranking_site_id(query, sample);
-    return true;
+    return (uint64_t)sample->thread->process->id << 1 | sample->ip >> 63;
 }
 
 static uint64_t join_modes(const struct mp_group_totals *part, void *kernel_samples)
@@ -33,40 +39,37 @@ static uint64_t join_modes(const struct mp_group_totals *part, void *kernel_samp
     return part->key >> 1;
 }
 
-static bool describe(const struct mp_ranked_row *row, struct mp_cell *cells,
-                     struct mp_error *err G_GNUC_UNUSED)
+static void describe(struct mp_row *row, struct mp_cell *cells)
 {
     const struct mp_profile *profile = row->query->profile;
     const struct mp_process *process =
-        mp_catalog_find(profile->processes, (int64_t)row->tally->key);
+        mp_catalog_find(profile->processes, (int64_t)row->group->key);
     uint32_t in_kernel =
-        GPOINTER_TO_UINT(g_hash_table_lookup(row->context, GUINT_TO_POINTER(row->tally->key)));
+        GPOINTER_TO_UINT(g_hash_table_lookup(row->context, GUINT_TO_POINTER(row->group->key)));
     bool kernel_was_sampled = g_hash_table_size(row->context) > 0;
-    cells[KERNEL] = mp_cell_real_if(kernel_was_sampled, 100.0 * in_kernel / row->tally->samples);
+    cells[KERNEL] = mp_cell_real_if(kernel_was_sampled, 100.0 * in_kernel / row->group->samples);
     cells[KERNEL_SAMPLES] = mp_cell_number_if(kernel_was_sampled, in_kernel);
-    cells[MEMORY] = mp_ranking_memory_cell(row);
-    cells[OBJECT] = mp_ranking_main_object_cell(row);
+    cells[MEMORY] = mp_memory_cell(row);
+    cells[OBJECT] = mp_main_object_cell(row);
     cells[NAME] = mp_cell_text(process ? process->name : "?");
     if (process) {
         cells[PID] = mp_cell_number(process->pid);
         cells[GENERATION] = mp_cell_number(process->generation);
         cells[HOST] = mp_cell_text(process->host);
     }
-    return true;
 }
 
-static bool render(struct mp_query *query, const struct mp_view_options *options,
-                   struct mp_sink *sink, struct mp_error *err)
+static bool render(const struct mp_view_request *request)
 {
     g_autoptr(GHashTable) kernel_samples = g_hash_table_new(NULL, NULL);
     struct mp_ranking ranking = {
-        .grouping = {MP_NEED(THREAD) | MP_NEED(IP) | MP_NEED(OBJECT), classify},
-        .regrouping = {join_modes, kernel_samples},
+        .grouping = {MP_NEED(THREAD) | MP_NEED(IP), key_of, .rekey = join_modes,
+                     .context = kernel_samples},
         .columns = columns,
         .column_count = COLUMNS,
         .describe = describe,
     };
-    return mp_ranking_render(&ranking, query, options, sink, err);
+    return mp_ranking_render(&ranking, request);
 }
 
 const struct mp_view mp_processes_view = {

@@ -1,5 +1,5 @@
 /* view_samples.c: every sample, streamed in time order. */
-#include "report/view/ranking.h"
+#include "report/view/listing.h"
 
 enum {
     TIME,
@@ -42,17 +42,12 @@ static const struct mp_column columns[COLUMNS] = {
     [HOST] = {"host", "host", MP_CELL_TEXT},
 };
 
-struct listing {
-    const struct mp_query *query;
-    struct mp_sink *sink;
-};
-
 static bool list_sample(const struct mp_sample *sample, void *context)
 {
-    struct listing *listing = context;
-    const struct mp_profile *profile = listing->query->profile;
+    const struct mp_view_request *request = context;
+    const struct mp_profile *profile = request->query->profile;
     const struct mp_access *access = &sample->access;
-    const struct mp_alloc_site *site = mp_sites_of_object(listing->query->sites, sample->object);
+    const struct mp_alloc_site *site = mp_sites_of_object(request->query->sites, sample->object);
     struct mp_cell cells[COLUMNS] = {
         [TIME] = mp_cell_number(sample->time_ns),
         [PID] = mp_cell_number_if(sample->thread->process->id, sample->thread->process->pid),
@@ -72,29 +67,29 @@ static bool list_sample(const struct mp_sample *sample, void *context)
         [OFFSET] = mp_cell_number_if(sample->offset >= 0, sample->offset),
         [HOST] = mp_cell_text(sample->thread->process->host),
     };
-    listing->sink->row(listing->sink, cells);
+    request->sink->row(request->sink, cells);
     return true;
 }
 
-static bool render(struct mp_query *query, const struct mp_view_options *options,
-                   struct mp_sink *sink, struct mp_error *err)
+static bool render(const struct mp_view_request *request)
 {
+    struct mp_query *query = request->query;
     uint32_t fields = MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(CPU) | MP_NEED(IP) |
                       MP_NEED(STACK) | MP_NEED(RESOLUTION) | MP_NEED(REASON) | MP_NEED(ADDRESS) |
-                      MP_NEED(OBJECT) | MP_NEED(OFFSET) | MP_NEED(DIRECTION);
-    if (query->kind == MP_SAMPLES_ACCESSES)
-        fields |= MP_NEED(LATENCY) | MP_NEED(LEVEL) | MP_NEED(TLB) | MP_NEED(SNOOP);
-    if (!mp_query_count(query, err))
+                      MP_NEED(OBJECT) | MP_NEED(OFFSET) | MP_NEED(DIRECTION) | MP_NEED(LATENCY) |
+                      MP_NEED(LEVEL) | MP_NEED(TLB) | MP_NEED(SNOOP);
+    if (!mp_query_count(query, request->err))
         return false;
     uint64_t selected = query->totals.selected;
-    struct listing listing = {query, sink};
+
     struct mp_table table = {columns, query->profile->has_several_hosts ? COLUMNS : HOST,
-                             selected - mp_view_limit(options, selected),
-                             mp_ranking_why_no_samples(query)};
-    sink->begin(sink, &table);
-    if (!mp_query_scan_by_time(query, fields, options->top, list_sample, &listing, err))
+                             selected - mp_view_limit(request->options, selected),
+                             mp_why_no_samples(query)};
+    request->sink->begin(request->sink, &table);
+    if (!mp_query_scan_by_time(query, mp_query_available(query, fields), request->options->top,
+                               list_sample, (void *)request, request->err))
         return false;
-    sink->end(sink);
+    request->sink->end(request->sink);
     return true;
 }
 

@@ -1,6 +1,6 @@
 /* view_sched.c: the stacks at which threads left the CPU. */
 #include "report/query/switch_totals.h"
-#include "report/view/view.h"
+#include "report/view/listing.h"
 #include "util/units.h"
 
 #include <string.h>
@@ -49,24 +49,14 @@ static const struct mp_column columns[COLUMNS] = {
     [TRUNCATED] = {"truncated", NULL, MP_CELL_FLAG},
 };
 
-struct frames {
-    GPtrArray *names; /* innermost first */
-    size_t kernel_count;
-    bool truncated;
-};
-
-static void list_frames(const struct mp_calltree *tree, uint32_t node, struct frames *frames)
+static size_t count_kernel_frames(const struct mp_calltree *tree, uint32_t node)
 {
-    *frames = (struct frames){.names = frames->names};
-    g_ptr_array_set_size(frames->names, 0);
-    while (node > MP_CALL_CUT) {
-        struct mp_call call = mp_calltree_call(tree, node);
-        const struct mp_module *module = call.function->module;
-        g_ptr_array_add(frames->names, (char *)call.function->name);
-        frames->kernel_count += module && strcmp(module->path, "[kernel]") == 0;
-        node = call.parent;
+    size_t count = 0;
+    for (; node > MP_CALL_CUT; node = mp_calltree_call(tree, node).parent) {
+        const struct mp_module *module = mp_calltree_call(tree, node).function->module;
+        count += module && strcmp(module->path, "[kernel]") == 0;
     }
-    frames->truncated = node == MP_CALL_CUT;
+    return count;
 }
 
 static bool is_start_up(const char *function)
@@ -77,47 +67,47 @@ static bool is_start_up(const char *function)
 /* Every kernel stack starts in the scheduler and ends in the same entry code, which would push the
  * program's frames off the screen. People get the kernel function that asked to wait, and nothing
  * of the C library's start-up. */
-static void abridge(const struct frames *frames, GPtrArray *shown)
+static void abridge(const GPtrArray *names, size_t kernel, GPtrArray *shown)
 {
-    size_t first = 0, kernel = frames->kernel_count;
-    while (first + 1 < kernel && strstr(frames->names->pdata[first], "schedule"))
+    size_t first = 0;
+    while (first + 1 < kernel && strstr(names->pdata[first], "schedule"))
         first++;
-    bool has_user_part = frames->names->len > kernel;
-    g_ptr_array_set_size(shown, 0);
-    for (size_t i = first; i < frames->names->len; i++) {
-        if (i > kernel && is_start_up(frames->names->pdata[i]))
+    bool has_user_part = names->len > kernel;
+
+    for (size_t i = first; i < names->len; i++) {
+        if (i > kernel && is_start_up(names->pdata[i]))
             break;
         if (i == first || i >= kernel || !has_user_part)
-            g_ptr_array_add(shown, frames->names->pdata[i]);
+            g_ptr_array_add(shown, names->pdata[i]);
     }
 }
 
-static void add_row(struct mp_sink *sink, const struct mp_switch_total *tally,
-                    const struct frames *frames, const GPtrArray *abridged)
+static void describe(struct mp_row *row, struct mp_cell *cells)
 {
-    g_autofree char *id = g_strdup_printf("%08x", (uint32_t)(tally->id ^ tally->id >> 32));
-    const struct mp_thread *thread = tally->main_thread;
-    g_autofree char *threads = g_strdup_printf("%s +%u", thread->name, tally->threads - 1);
-    const struct mp_cell cells[COLUMNS] = {
-        [ID] = mp_cell_text(id),
-        [CPU] = mp_cell_real_if(true, (double)tally->cpu_ns / 1e6),
-        [WAIT] = mp_cell_real_if(true, (double)tally->wait_ns / 1e6),
-        [SWITCHES] = mp_cell_number(tally->voluntary + tally->preempted),
-        [VOLUNTARY] = mp_cell_number(tally->voluntary),
-        [PREEMPTED] = mp_cell_number(tally->preempted),
-        [ESTIMATED] = mp_cell_number(tally->estimated),
-        [CPU_NS] = mp_cell_number(tally->cpu_ns),
-        [WAIT_NS] = mp_cell_number(tally->wait_ns),
-        [THREAD] = mp_cell_text(sink->for_people && tally->threads > 1 ? threads : thread->name),
-        [PID] = mp_cell_number(thread->process->pid),
-        [TID] = mp_cell_number(thread->tid),
-        [THREADS] = mp_cell_number(tally->threads),
-        [CALLERS] = mp_cell_list(abridged),
-        [STACK] = mp_cell_list(frames->names),
-        [KERNEL_FRAMES] = mp_cell_number(frames->kernel_count),
-        [TRUNCATED] = mp_cell_number(frames->truncated),
-    };
-    sink->row(sink, cells);
+    const struct mp_switch_total *total = row->item;
+    const struct mp_thread *thread = total->main_thread;
+    GPtrArray *names = mp_row_list(row), *abridged = mp_row_list(row);
+    size_t kernel_frames = count_kernel_frames(row->context, total->node);
+    cells[TRUNCATED] = mp_cell_number(mp_calltree_names(row->context, total->node, names));
+    abridge(names, kernel_frames, abridged);
+    cells[ID] = mp_row_text(row, "%08x", (uint32_t)(total->id ^ total->id >> 32));
+    cells[CPU] = mp_cell_real_if(true, (double)total->cpu_ns / 1e6);
+    cells[WAIT] = mp_cell_real_if(true, (double)total->wait_ns / 1e6);
+    cells[SWITCHES] = mp_cell_number(total->voluntary + total->preempted);
+    cells[VOLUNTARY] = mp_cell_number(total->voluntary);
+    cells[PREEMPTED] = mp_cell_number(total->preempted);
+    cells[ESTIMATED] = mp_cell_number(total->estimated);
+    cells[CPU_NS] = mp_cell_number(total->cpu_ns);
+    cells[WAIT_NS] = mp_cell_number(total->wait_ns);
+    cells[THREAD] = row->for_people && total->threads > 1
+                        ? mp_row_text(row, "%s +%u", thread->name, total->threads - 1)
+                        : mp_cell_text(thread->name);
+    cells[PID] = mp_cell_number(thread->process->pid);
+    cells[TID] = mp_cell_number(thread->tid);
+    cells[THREADS] = mp_cell_number(total->threads);
+    cells[CALLERS] = mp_cell_list(abridged);
+    cells[STACK] = mp_cell_list(names);
+    cells[KERNEL_FRAMES] = mp_cell_number(kernel_frames);
 }
 
 static int compare_times(const void *left, const void *right, void *options)
@@ -125,7 +115,7 @@ static int compare_times(const void *left, const void *right, void *options)
     const struct mp_switch_total *a = left, *b = right;
     bool by_wait = ((const struct mp_view_options *)options)->order == BY_WAIT;
     uint64_t a_ns = by_wait ? a->wait_ns : a->cpu_ns, b_ns = by_wait ? b->wait_ns : b->cpu_ns;
-    return (a_ns < b_ns) - (a_ns > b_ns);
+    return MP_COMPARE(b_ns, a_ns);
 }
 
 static bool has_callers(const struct mp_calltree *tree, uint32_t node)
@@ -137,19 +127,19 @@ static bool has_callers(const struct mp_calltree *tree, uint32_t node)
 }
 
 /* The caller frees it. */
-static char *explain(const struct mp_query *query, const struct mp_calltree *tree,
-                     const GArray *tallies)
+static char *make_note(const struct mp_query *query, const struct mp_calltree *tree,
+                       const GArray *totals)
 {
     uint64_t switches = 0, estimated = 0;
     bool has_stand_ins = false;
-    for (guint i = 0; i < tallies->len; i++) {
-        const struct mp_switch_total *tally = &g_array_index(tallies, struct mp_switch_total, i);
-        switches += tally->voluntary + tally->preempted;
-        estimated += tally->estimated;
-        has_stand_ins |= tally->estimated > 0 && has_callers(tree, tally->node);
+    for (guint i = 0; i < totals->len; i++) {
+        const struct mp_switch_total *total = &g_array_index(totals, struct mp_switch_total, i);
+        switches += total->voluntary + total->preempted;
+        estimated += total->estimated;
+        has_stand_ins |= total->estimated > 0 && has_callers(tree, total->node);
     }
     const char *stacks = mp_profile_text(query->profile, "switch_stacks");
-    if (!stacks && tallies->len == 0)
+    if (!stacks && totals->len == 0)
         return g_strdup("No samples of context switches were taken; record with --sched.");
     GString *note = g_string_new("cpu is the time used before these switches, and wait the time "
                                  "off the CPU after them.");
@@ -172,36 +162,22 @@ static char *explain(const struct mp_query *query, const struct mp_calltree *tre
     return g_string_free(note, false);
 }
 
-static void give_rows(const struct mp_query *query, const struct mp_calltree *tree,
-                      const GArray *tallies, size_t shown, struct mp_sink *sink)
+static bool render(const struct mp_view_request *request)
 {
-    g_autofree char *note = explain(query, tree, tallies);
-    struct mp_table table = {columns, COLUMNS, tallies->len - shown, note};
-    g_autoptr(GPtrArray) names = g_ptr_array_new(), abridged = g_ptr_array_new();
-    struct frames frames = {.names = names};
-    sink->begin(sink, &table);
-    for (size_t i = 0; i < shown; i++) {
-        const struct mp_switch_total *tally = &g_array_index(tallies, struct mp_switch_total, i);
-        list_frames(tree, tally->node, &frames);
-        abridge(&frames, abridged);
-        add_row(sink, tally, &frames, abridged);
-    }
-    sink->end(sink);
-}
-
-static bool render(struct mp_query *query, const struct mp_view_options *options,
-                   struct mp_sink *sink, struct mp_error *err)
-{
-    if (!mp_query_count(query, err))
+    struct mp_query *query = request->query;
+    if (!mp_query_count(query, request->err))
         return false;
     struct mp_calltree *tree = mp_calltree_new(query->profile);
-    g_autoptr(GArray) tallies = mp_switches_tally(query, tree, err);
-    if (tallies) {
-        g_array_sort_with_data(tallies, compare_times, (void *)options);
-        give_rows(query, tree, tallies, mp_view_limit(options, tallies->len), sink);
+    g_autoptr(GArray) totals = mp_switch_totals_load(query, tree, request->err);
+    if (totals) {
+        g_array_sort_with_data(totals, compare_times, (void *)request->options);
+        g_autofree char *note = make_note(query, tree, totals);
+        mp_listing_render(&(struct mp_listing){columns, COLUMNS, totals, describe, tree,
+                                               .note = note, .needs_no_samples = true},
+                          request);
     }
     mp_calltree_free(tree);
-    return tallies != NULL;
+    return totals != NULL;
 }
 
 const struct mp_view mp_sched_view = {

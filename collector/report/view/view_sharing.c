@@ -1,18 +1,15 @@
 /* view_sharing.c: contended cache lines. Programs get a row for each line, with lists that have an
- * entry for each side; people get a row for each side. */
-#include "report/analysis/left_out.h"
+ * entry for each user; people get a row for each user. */
 #include "report/analysis/sharing.h"
-#include "report/view/ranking.h"
+#include "report/view/listing.h"
 #include "util/units.h"
 
 #include <inttypes.h>
 
-enum { MOST_SIDES_SHOWN = 6 };
+enum { MOST_USERS_SHOWN = 6 };
 
 enum {
-    PERCENT,
-    SAMPLES,
-    VERDICT,
+    VERDICT = MP_WEIGHT_COLUMN_COUNT,
     TID,
     ACCESS,
     FIELD,
@@ -28,13 +25,11 @@ enum {
     FIELDS,
     SOURCES,
     OBJECTS,
-    COLUMNS,
-    FIRST_LIST = THREADS
+    COLUMNS
 };
 
 static const struct mp_column columns[COLUMNS] = {
-    [PERCENT] = {"percent", "share", MP_CELL_PERCENT},
-    [SAMPLES] = {"samples", NULL, MP_CELL_COUNT},
+    MP_WEIGHT_COLUMNS(NULL),
     [VERDICT] = {"verdict", "sharing", MP_CELL_TEXT},
     [TID] = {NULL, "tid", MP_CELL_ID},
     [ACCESS] = {NULL, "access", MP_CELL_TEXT},
@@ -53,103 +48,88 @@ static const struct mp_column columns[COLUMNS] = {
     [OBJECTS] = {"objects", NULL, MP_CELL_SYMBOLS},
 };
 
-static const struct mp_line_user *side_of(const struct mp_shared_line *line, size_t index)
-{
-    return &g_array_index(line->users, struct mp_line_user, index);
-}
-
-static const char *access_of(const struct mp_shared_line *line, const struct mp_line_user *side)
+static const char *access_of(const struct mp_shared_line *line, const struct mp_line_user *user)
 {
     if (line->verdict == MP_VERDICT_WAITING)
         return "spins";
-    return side->locked ? "atomic" : side->weight.stores ? "writes" : "reads";
+    return user->locked ? "atomic" : user->weight.stores ? "writes" : "reads";
 }
 
-static char *spell_field(const struct mp_line_user *side)
+static struct mp_cell field_cell(struct mp_row *row, const struct mp_line_user *user)
 {
-    if (side->field)
-        return g_strdup(side->field);
-    return side->offset >= 0 ? g_strdup_printf("+%" PRId64, side->offset) : g_strdup("");
+    if (user->field)
+        return mp_cell_text(user->field);
+    return user->offset >= 0 ? mp_row_text(row, "+%" PRId64, user->offset) : mp_cell_text("");
 }
 
-static char *spell_source(const struct mp_frame *frame)
+static struct mp_cell source_cell(struct mp_row *row, const struct mp_frame *frame)
 {
     if (!frame->file)
-        return g_strdup(frame->function->name);
+        return mp_cell_text(frame->function->name);
     g_autofree char *file = g_path_get_basename(frame->file);
-    return g_strdup_printf("%s (%s:%u)", frame->function->name, file, frame->line);
+    return mp_row_text(row, "%s (%s:%u)", frame->function->name, file, frame->line);
 }
 
-static void describe_line(const struct mp_query *query, const struct mp_shared_line *line,
-                          struct mp_cell *cells)
+static void describe_users_as_lists(struct mp_row *row, struct mp_cell *cells)
 {
-    const struct mp_line_user *top = side_of(line, 0);
-    cells[PERCENT] = mp_cell_real_if(true, mp_weight_percent(query, &line->weight));
-    cells[SAMPLES] = mp_cell_number(line->weight.samples);
+    const struct mp_shared_line *line = row->item;
+    GPtrArray *lists[COLUMNS];
+    for (int column = THREADS; column <= OBJECTS; column++) {
+        lists[column] = mp_row_list(row);
+        cells[column] = mp_cell_list(lists[column]);
+    }
+    for (size_t i = 0; i < line->users->len; i++) {
+        const struct mp_line_user *user = mp_line_user_at(line, i);
+        g_ptr_array_add(lists[THREADS], (char *)mp_row_text(row, "%d", user->thread->tid).text);
+        g_ptr_array_add(lists[ACCESSES], (char *)access_of(line, user));
+        g_ptr_array_add(lists[FIELDS], (char *)field_cell(row, user).text);
+        g_ptr_array_add(lists[SOURCES], (char *)source_cell(row, user->frame).text);
+        g_ptr_array_add(lists[OBJECTS], (char *)(user->site ? user->site->name : ""));
+    }
+}
+
+static void describe_users_as_rows(struct mp_row *row, struct mp_cell *cells)
+{
+    const struct mp_shared_line *line = row->item;
+    size_t shown = MIN(line->users->len, MOST_USERS_SHOWN);
+    for (size_t i = 0; i < shown; i++) {
+        const struct mp_line_user *user = mp_line_user_at(line, i);
+        cells[TID] = mp_cell_number(user->thread->tid);
+        cells[ACCESS] = mp_cell_text(access_of(line, user));
+        cells[FIELD] = field_cell(row, user);
+        cells[SOURCE] = source_cell(row, user->frame);
+        if (user->site && (i == 0 || line->between_blocks)) {
+            cells[OBJECT] = mp_cell_text(user->site->name);
+            cells[OBJECT].aside = user->field ? user->type->name : NULL;
+        }
+        if (i + 1 < line->users->len)
+            mp_row_next(row);
+    }
+    if (shown < line->users->len)
+        cells[SOURCE] = mp_row_text(row, "and %zu more, %u threads in all",
+                                    line->users->len - shown, line->thread_count);
+}
+
+static void describe(struct mp_row *row, struct mp_cell *cells)
+{
+    const struct mp_shared_line *line = row->item;
+    const struct mp_line_user *top = mp_line_user_at(line, 0);
+    mp_row_set_weight(row, &line->weight);
     cells[VERDICT] = mp_cell_text(mp_verdict_name(line->verdict));
     cells[OBJECT] = mp_cell_text(top->site ? top->site->name : "(address not sampled)");
     cells[TYPE] = mp_cell_text(top->type ? top->type->name : NULL);
     cells[ADDRESS] = mp_cell_number_if(top->site, top->address / MP_LINE_BYTES * MP_LINE_BYTES);
-    cells[HITM] = mp_cell_number_if(query->kind == MP_SAMPLES_ACCESSES, line->hitms);
+    cells[HITM] = mp_cell_number_if(row->query->kind == MP_SAMPLES_ACCESSES, line->hitms);
     cells[THREAD_COUNT] = mp_cell_number(line->thread_count);
     cells[BETWEEN_PROCESSES] = mp_cell_number(line->between_processes);
-}
-
-static void give_lists(const struct mp_shared_line *line, struct mp_cell *cells,
-                       struct mp_sink *sink)
-{
-    GPtrArray *lists[COLUMNS];
-    for (int column = FIRST_LIST; column < COLUMNS; column++) {
-        lists[column] = g_ptr_array_new_with_free_func(g_free);
-        cells[column] = mp_cell_list(lists[column]);
-    }
-    for (size_t i = 0; i < line->users->len; i++) {
-        const struct mp_line_user *side = side_of(line, i);
-        g_ptr_array_add(lists[THREADS], g_strdup_printf("%d", side->thread->tid));
-        g_ptr_array_add(lists[ACCESSES], g_strdup(access_of(line, side)));
-        g_ptr_array_add(lists[FIELDS], spell_field(side));
-        g_ptr_array_add(lists[SOURCES], spell_source(side->frame));
-        g_ptr_array_add(lists[OBJECTS], g_strdup(side->site ? side->site->name : ""));
-    }
-    sink->row(sink, cells);
-    for (int column = FIRST_LIST; column < COLUMNS; column++)
-        g_ptr_array_unref(lists[column]);
-}
-
-static void give_sides(const struct mp_shared_line *line, struct mp_cell *cells,
-                       struct mp_sink *sink)
-{
-    size_t shown = MIN(line->users->len, MOST_SIDES_SHOWN);
-    for (size_t i = 0; i < shown; i++) {
-        const struct mp_line_user *side = side_of(line, i);
-        g_autofree char *field = spell_field(side), *source = spell_source(side->frame);
-        cells[TID] = mp_cell_number(side->thread->tid);
-        cells[ACCESS] = mp_cell_text(access_of(line, side));
-        cells[FIELD] = mp_cell_text(field);
-        cells[SOURCE] = mp_cell_text(source);
-        if (side->site && (i == 0 || line->between_blocks)) {
-            cells[OBJECT] = mp_cell_text(side->site->name);
-            cells[OBJECT].aside = side->field ? side->type->name : NULL;
-        }
-        sink->row(sink, cells);
-        memset(cells, 0, COLUMNS * sizeof *cells);
-    }
-    if (shown < line->users->len) {
-        g_autofree char *rest = g_strdup_printf("and %zu more, %u threads in all",
-                                                line->users->len - shown, line->thread_count);
-        cells[SOURCE] = mp_cell_text(rest);
-        sink->row(sink, cells);
-    }
+    (row->for_people ? describe_users_as_rows : describe_users_as_lists)(row, cells);
 }
 
 static void write_note(GString *note, const struct mp_query *query,
                        const struct mp_sharing *sharing)
 {
-    const char *why_empty = mp_ranking_why_no_samples(query);
-    if (!why_empty && query->kind == MP_SAMPLES_FAULTS)
-        why_empty = "Page faults cannot show contention; record with another source.";
-    if (why_empty) {
-        g_string_append(note, why_empty);
+    if (query->kind == MP_SAMPLES_FAULTS) {
+        g_string_append(note, "Page faults cannot show contention; record with another source.");
         return;
     }
     bool saw_all = !sharing->left_out && !query->totals.unsampled && !query->lost_samples &&
@@ -164,32 +144,19 @@ static void write_note(GString *note, const struct mp_query *query,
                                "%sLines that one thread wrote and another used, but not provably "
                                "at the same time: %s.",
                                note->len ? " " : "", mp_spell_count(sharing->undecided).text);
-    mp_left_out_append(note, query, sharing->left_out);
+    mp_note_left_out(note, query, sharing->left_out);
 }
 
-static bool render(struct mp_query *query, const struct mp_view_options *options,
-                   struct mp_sink *sink, struct mp_error *err)
+static bool render(const struct mp_view_request *request)
 {
-    const struct mp_sharing *sharing = mp_sharing_of(query, err);
+    const struct mp_sharing *sharing = mp_sharing_of(request->query, request->err);
     if (!sharing)
         return false;
-    size_t count = sharing->lines->len, shown = mp_view_limit(options, count);
     g_autoptr(GString) note = g_string_new(NULL);
-    write_note(note, query, sharing);
-    struct mp_table table = {columns, COLUMNS, count - shown, note->len ? note->str : NULL};
-    sink->begin(sink, &table);
-    for (size_t i = 0; i < shown; i++) {
-        const struct mp_shared_line *line =
-            &g_array_index(sharing->lines, struct mp_shared_line, i);
-        struct mp_cell cells[COLUMNS] = {0};
-        describe_line(query, line, cells);
-        if (sink->for_people)
-            give_sides(line, cells, sink);
-        else
-            give_lists(line, cells, sink);
-    }
-    sink->end(sink);
-    return true;
+    write_note(note, request->query, sharing);
+    struct mp_listing listing = {columns, COLUMNS, sharing->lines, describe,
+                                 .note = note->len ? note->str : NULL};
+    return mp_listing_render(&listing, request);
 }
 
 const struct mp_view mp_sharing_view = {

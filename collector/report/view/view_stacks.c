@@ -1,9 +1,18 @@
-/* view_stacks.c: whole call stacks, as a list. tree.c has the trees. */
+/* view_stacks.c: whole call stacks, as a list.  stack_tree.c has the trees. */
 #include "report/query/calltree.h"
 #include "report/view/ranking.h"
 #include "report/view/stack_tree.h"
 
-enum { MEMORY, CUT, STACK, TRUNCATED, OBJECT, AT_MEMORY, COMPUTING, COLUMNS };
+enum {
+    MEMORY = MP_RANKING_COLUMN_COUNT,
+    CUT,
+    STACK,
+    TRUNCATED,
+    OBJECT,
+    AT_MEMORY,
+    COMPUTING,
+    COLUMNS
+};
 
 static const struct mp_column columns[COLUMNS] = {
     [MEMORY] = {"memory_percent", "memory", MP_CELL_PERCENT},
@@ -15,64 +24,52 @@ static const struct mp_column columns[COLUMNS] = {
     [COMPUTING] = {"compute_samples", NULL, MP_CELL_COUNT},
 };
 
-struct listing {
+struct stack_joiner {
     const struct mp_profile *profile;
     struct mp_calltree *tree;
-    GPtrArray *names;
 };
 
-static bool classify(const struct mp_query *query, const struct mp_sample *sample,
-                     struct mp_group *group)
+static uint64_t key_of(const struct mp_sample *sample)
 {
-    *group = (struct mp_group){sample->stack->id, mp_ranking_site_id(query, sample)};
-    return true;
+    return sample->stack->id;
 }
 
 static uint64_t node_of_stack(const struct mp_group_totals *part, void *context)
 {
-    struct listing *listing = context;
-    return mp_calltree_add(listing->tree, mp_profile_stack(listing->profile, (int64_t)part->key));
+    struct stack_joiner *joiner = context;
+    return mp_calltree_add(joiner->tree, mp_profile_stack(joiner->profile, (int64_t)part->key));
 }
 
-static bool describe(const struct mp_ranked_row *row, struct mp_cell *cells,
-                     struct mp_error *err G_GNUC_UNUSED)
+static void describe(struct mp_row *row, struct mp_cell *cells)
 {
-    struct listing *listing = row->context;
-    uint32_t node = row->tally->key;
-    g_ptr_array_set_size(listing->names, 0);
-    while (node > MP_CALL_CUT) {
-        struct mp_call call = mp_calltree_call(listing->tree, node);
-        g_ptr_array_add(listing->names, (char *)call.function->name);
-        node = call.parent;
-    }
-    cells[MEMORY] = mp_ranking_memory_cell(row);
-    cells[CUT] = mp_cell_text(node == MP_CALL_CUT ? "cut" : NULL);
-    cells[STACK] = mp_cell_list(listing->names);
-    cells[TRUNCATED] = mp_cell_number(node == MP_CALL_CUT);
-    cells[OBJECT] = mp_ranking_main_object_cell(row);
-    cells[AT_MEMORY] = mp_cell_number(row->tally->with_address);
-    cells[COMPUTING] = mp_cell_number(row->tally->computing);
-    return true;
+    struct stack_joiner *joiner = row->context;
+    GPtrArray *names = mp_row_list(row);
+    bool is_cut = mp_calltree_names(joiner->tree, row->group->key, names);
+    cells[MEMORY] = mp_memory_cell(row);
+    cells[CUT] = mp_cell_text(is_cut ? "cut" : NULL);
+    cells[STACK] = mp_cell_list(names);
+    cells[TRUNCATED] = mp_cell_number(is_cut);
+    cells[OBJECT] = mp_main_object_cell(row);
+    cells[AT_MEMORY] = mp_cell_number(row->group->with_address);
+    cells[COMPUTING] = mp_cell_number(row->group->computing);
 }
 
-static bool render(struct mp_query *query, const struct mp_view_options *options,
-                   struct mp_sink *sink, struct mp_error *err)
+static bool render(const struct mp_view_request *request)
 {
-    if (options->tree != MP_TREE_NONE)
-        return mp_tree_render(query, options, sink, err);
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    struct listing listing = {query->profile, mp_calltree_new(query->profile), names};
+    if (request->options->tree != MP_TREE_NONE)
+        return mp_stack_tree_render(request);
+    const struct mp_profile *profile = request->query->profile;
+    struct stack_joiner joiner = {profile, mp_calltree_new(profile)};
     struct mp_ranking ranking = {
-        .grouping = {MP_NEED(STACK) | MP_NEED(OBJECT), classify},
-        .regrouping = {node_of_stack, &listing},
+        .grouping = {MP_NEED(STACK), key_of, .rekey = node_of_stack, .context = &joiner},
         .columns = columns,
         .column_count = COLUMNS,
         .describe = describe,
         .hides_samples = true,
-        .make_note = mp_ranking_count_cut_stacks,
+        .make_note = mp_note_cut_stacks,
     };
-    bool rendered = mp_ranking_render(&ranking, query, options, sink, err);
-    mp_calltree_free(listing.tree);
+    bool rendered = mp_ranking_render(&ranking, request);
+    mp_calltree_free(joiner.tree);
     return rendered;
 }
 

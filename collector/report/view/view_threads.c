@@ -1,7 +1,18 @@
 /* view_threads.c: the sampled threads. One that went through exec has a row for each program. */
 #include "report/view/ranking.h"
 
-enum { MEMORY, HOST_NAME, PID, TID, PROCESS, NAME, OBJECT, GENERATION, HOST, COLUMNS };
+enum {
+    MEMORY = MP_RANKING_COLUMN_COUNT,
+    HOST_NAME,
+    PID,
+    TID,
+    PROCESS,
+    NAME,
+    OBJECT,
+    GENERATION,
+    HOST,
+    COLUMNS
+};
 
 static const struct mp_column columns[COLUMNS] = {
     [MEMORY] = {"memory_percent", "memory", MP_CELL_PERCENT},
@@ -15,19 +26,16 @@ static const struct mp_column columns[COLUMNS] = {
     [HOST] = {"host", NULL, MP_CELL_TEXT},
 };
 
-static bool classify(const struct mp_query *query, const struct mp_sample *sample,
-                     struct mp_group *group)
+static uint64_t key_of(const struct mp_sample *sample)
 {
-    *group = (struct mp_group){sample->thread->id, mp_ranking_site_id(query, sample)};
-    return true;
+    return sample->thread->id;
 }
 
-static bool describe(const struct mp_ranked_row *row, struct mp_cell *cells,
-                     struct mp_error *err G_GNUC_UNUSED)
+static void describe(struct mp_row *row, struct mp_cell *cells)
 {
     const struct mp_thread *thread =
-        mp_profile_thread(row->query->profile, (int64_t)row->tally->key);
-    cells[MEMORY] = mp_ranking_memory_cell(row);
+        mp_profile_thread(row->query->profile, (int64_t)row->group->key);
+    cells[MEMORY] = mp_memory_cell(row);
     cells[HOST] = mp_cell_text(thread->process->host);
     if (row->query->profile->has_several_hosts)
         cells[HOST_NAME] = cells[HOST];
@@ -35,19 +43,19 @@ static bool describe(const struct mp_ranked_row *row, struct mp_cell *cells,
     cells[TID] = mp_cell_number_if(thread->id, thread->tid);
     cells[PROCESS] = mp_cell_text(thread->process->name);
     cells[NAME] = mp_cell_text(thread->name);
-    cells[OBJECT] = mp_ranking_main_object_cell(row);
+    cells[OBJECT] = mp_main_object_cell(row);
     cells[GENERATION] = mp_cell_number(thread->process->generation);
-    return true;
 }
+
+static const struct mp_ranking ranking = {
+    .grouping = {MP_NEED(THREAD), key_of},
+    .columns = columns,
+    .column_count = COLUMNS,
+    .describe = describe,
+};
 
 const struct mp_view mp_threads_view = {
     .name = "threads",
     .summary = "threads, with their processes",
-    .ranking =
-        &(const struct mp_ranking){
-            .grouping = {MP_NEED(THREAD) | MP_NEED(OBJECT), classify},
-            .columns = columns,
-            .column_count = COLUMNS,
-            .describe = describe,
-        },
+    .ranking = &ranking,
 };

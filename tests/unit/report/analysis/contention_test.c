@@ -7,8 +7,8 @@ enum { FIRST_WORD = 0x00ff, SECOND_WORD = 0xff00 };
 
 struct worker {
     struct mp_thread thread;
-    struct mp_touch touches[TICKS];
-    struct mp_touch pattern;
+    struct mp_line_access accesses[TICKS];
+    struct mp_line_access pattern;
     uint64_t phase_ns, period_ns;
     unsigned percent; /* of its samples that are on the line while it has its turn */
     unsigned percent_out_of_turn;
@@ -35,21 +35,21 @@ TestSuite(contention, .init = set_up);
 static struct mp_contender sample_worker(size_t index, GArray *ticks)
 {
     struct worker *worker = &workers[index];
-    g_autoptr(GRand) dice = g_rand_new_with_seed(index);
-    struct mp_contender party = {worker->touches, 0, ticks};
+    g_autoptr(GRand) random = g_rand_new_with_seed(index);
+    struct mp_contender contender = {worker->accesses, 0, ticks};
     for (uint32_t i = 0; i < TICKS; i++) {
         struct mp_tick tick = {worker->phase_ns + i * worker->period_ns, NULL};
         bool has_turn = !turn_ns || tick.time_ns / turn_ns % 2 == index;
-        if (g_rand_int(dice) % 100 < (has_turn ? worker->percent : worker->percent_out_of_turn)) {
-            struct mp_touch *touch = &worker->touches[party.count++];
-            *touch = worker->pattern;
-            touch->time_ns = tick.time_ns;
-            touch->tick = i;
-            tick.touch = touch;
+        if (g_rand_int(random) % 100 < (has_turn ? worker->percent : worker->percent_out_of_turn)) {
+            struct mp_line_access *access = &worker->accesses[contender.count++];
+            *access = worker->pattern;
+            access->time_ns = tick.time_ns;
+            access->tick = i;
+            tick.access = access;
         }
         g_array_append_val(ticks, tick);
     }
-    return party;
+    return contender;
 }
 
 static enum mp_verdict verdict(void)

@@ -10,7 +10,7 @@ static int by_rank(const void *a, const void *b)
     return *(const int *)a / 1000 - *(const int *)b / 1000;
 }
 
-Test(shortlist, keeps_what_a_stable_sort_would_put_first)
+Test(top_n, keeps_what_a_stable_sort_would_put_first)
 {
     static const unsigned limits[] = {0, 1, 7, ITEMS - 1, ITEMS, ITEMS + 1};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);

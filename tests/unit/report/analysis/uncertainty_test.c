@@ -1,7 +1,7 @@
 /* What the views conclude from uncertain samples, and what they admit to having left out. */
 #include "../report_fixture.h"
 
-CAPTURE_SUITE(doubts);
+CAPTURE_SUITE(uncertainty);
 
 enum { BASE = 1 << 28, TICKS = 1000 };
 
@@ -44,7 +44,7 @@ static void assert_no_verdict(void)
     assert_contains(note_of("sharing"), "not ruled out");
 }
 
-Test(doubts, steady_estimates_show_false_sharing)
+Test(uncertainty, steady_estimates_show_false_sharing)
 {
     sample_both("0", "8", MP_RESOLUTION_ESTIMATED);
     assert_value(report_rows("sharing"), 0, "verdict", "false");
@@ -52,7 +52,7 @@ Test(doubts, steady_estimates_show_false_sharing)
 }
 
 /* The threads take turns, but the reader's pointer was read at unrelated times. */
-Test(doubts, estimates_that_keep_changing_show_nothing)
+Test(uncertainty, estimates_that_keep_changing_show_nothing)
 {
     sample_both("ms / 7 % 2 * 512", "8 + ms / 20 % 2 * 256", MP_RESOLUTION_ESTIMATED);
     assert_no_verdict();
@@ -61,13 +61,13 @@ Test(doubts, estimates_that_keep_changing_show_nothing)
 }
 
 /* The reader takes the line over at 500 ms, which a late look at its pointer shows too early. */
-Test(doubts, an_estimate_that_runs_ahead_of_a_hand_over_shows_nothing)
+Test(uncertainty, an_estimate_that_runs_ahead_of_a_hand_over_shows_nothing)
 {
     sample_both("(ms >= 500) * 512", "8 + (ms < 460) * 256", MP_RESOLUTION_ESTIMATED);
     assert_no_verdict();
 }
 
-Test(doubts, a_written_line_without_a_verdict_is_no_all_clear)
+Test(uncertainty, a_written_line_without_a_verdict_is_no_all_clear)
 {
     sample_both("0", "8", MP_RESOLUTION_EXACT);
     capture_sql("UPDATE sample SET cpu = 1");
@@ -75,7 +75,7 @@ Test(doubts, a_written_line_without_a_verdict_is_no_all_clear)
     assert_contains(note_of("advice"), "not ruled out");
 }
 
-Test(doubts, views_say_what_they_left_out)
+Test(uncertainty, views_say_what_they_left_out)
 {
     static const char *const views[] = {"sharing", "advice",    "numa",
                                         "pages",   "footprint", "arenas"};
@@ -91,14 +91,14 @@ Test(doubts, views_say_what_they_left_out)
         assert_contains(note_of(views[i]), "300 of 2,000 samples");
 }
 
-Test(doubts, lost_samples_leave_no_all_clear)
+Test(uncertainty, lost_samples_leave_no_all_clear)
 {
     sample_both("0", "256", MP_RESOLUTION_EXACT);
     capture_sql("REPLACE INTO loss VALUES ('samples', 500)");
     assert_no_verdict();
 }
 
-Test(doubts, a_buffer_that_may_be_used_unseen_is_not_hardly_touched)
+Test(uncertainty, a_buffer_that_may_be_used_unseen_is_not_hardly_touched)
 {
     capture_site("make_buffer", 64 << 20);
     capture_samples(capture_site("make_table", 32 << 20), 200);

@@ -91,7 +91,7 @@ Test(merged, types_join_and_the_shared_memory_of_two_hosts_does_not)
     capture_sql("VACUUM INTO %Q; REPLACE INTO meta VALUES ('host', 'south')", capture.other_path);
     struct mp_error err;
     struct mp_reader *merged =
-        mp_union_open((const char *const[]){capture.path, capture.other_path, NULL}, &err);
+        mp_merged_capture_open((const char *const[]){capture.path, capture.other_path, NULL}, &err);
     cr_assert(merged, "%s", err.message);
     sqlite3_stmt *row = mp_reader_prepare(
         merged,

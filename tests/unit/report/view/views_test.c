@@ -160,14 +160,10 @@ Test(views, first_touches_are_never_mixed_with_samples)
     assert_value(report_rows("objects"), 0, "percent", "100.0");
 }
 
-static bool is_late(const struct mp_sample *sample, const void *context G_GNUC_UNUSED)
-{
-    return sample->time_ns > 5;
-}
-
 Test(views, a_filter_selects_rows_and_leaves_the_total_alone)
 {
-    capture.query.filter = &(struct mp_filter){MP_NEED(TIME), is_late, NULL};
+    struct mp_criteria late = {.values[MP_BY_TIME] = (char *[]){(char *)"5ns-", NULL}};
+    capture.query.criteria = &late;
     assert_value(report_rows("objects"), 1, "percent", "10.0");
     capture.rows.top = 3;
     assert_value(report_rows("samples"), 2, "time_ns", "8");
