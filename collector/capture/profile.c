@@ -34,9 +34,9 @@ int64_t mp_profile_number(const struct mp_profile *profile, const char *key, int
     return fact && fact->is_number ? fact->number : fallback;
 }
 
-uint64_t mp_profile_loss(const struct mp_profile *profile, const char *kind)
+uint64_t mp_profile_loss(const struct mp_profile *profile, enum mp_loss kind)
 {
-    const struct mp_fact *fact = find_fact(profile->losses, kind);
+    const struct mp_fact *fact = find_fact(profile->losses, mp_loss_name(kind));
     return fact ? fact->number : 0;
 }
 
@@ -74,8 +74,8 @@ static void read_block(const struct mp_profile *profile, sqlite3_value **values,
 {
     *block = (struct mp_block){
         .id = (uint32_t)sqlite3_value_int64(values[0]),
-        .object = mp_catalog_find(profile->objects, sqlite3_value_int64(values[1])),
-        .thread = mp_catalog_find(profile->threads, sqlite3_value_int64(values[2])),
+        .object = mp_id_array_find(profile->objects, sqlite3_value_int64(values[1])),
+        .thread = mp_id_array_find(profile->threads, sqlite3_value_int64(values[2])),
         .address = sqlite3_value_int64(values[3]),
         .bytes = sqlite3_value_int64(values[4]),
         .start_ns = sqlite3_value_int64(values[5]),
@@ -108,7 +108,7 @@ struct block_loading {
 static bool add_block(sqlite3_value **values, void *context)
 {
     const struct block_loading *loading = context;
-    struct mp_block *block = mp_catalog_add(loading->blocks, sqlite3_value_int64(values[0]));
+    struct mp_block *block = mp_id_array_add(loading->blocks, sqlite3_value_int64(values[0]));
     if (block)
         read_block(loading->profile, values, block);
     return true;
@@ -116,7 +116,7 @@ static bool add_block(sqlite3_value **values, void *context)
 
 GArray *mp_profile_load_blocks(const struct mp_profile *profile, struct mp_error *err)
 {
-    g_autoptr(GArray) blocks = mp_catalog_new(sizeof(struct mp_block));
+    g_autoptr(GArray) blocks = mp_id_array_new(sizeof(struct mp_block));
     bool read = mp_reader_sweep(profile->reader, MP_BLOCK_COLUMNS, "block", add_block,
                                 &(struct block_loading){profile, blocks}, err);
     return read ? g_steal_pointer(&blocks) : NULL;

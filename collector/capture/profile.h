@@ -7,9 +7,9 @@
 #ifndef MP_PROFILE_H
 #define MP_PROFILE_H
 
-#include "capture/catalog.h"
 #include "capture/enum_names.h"
 #include "util/error.h"
+#include "util/id_array.h"
 
 struct mp_process {
     uint32_t id, generation;
@@ -143,7 +143,7 @@ const struct mp_fact *mp_profile_fact(const struct mp_profile *profile, const ch
 const char *mp_profile_text(const struct mp_profile *profile, const char *key);
 /* Returns the fallback if the key is missing or its value is not a number. */
 int64_t mp_profile_number(const struct mp_profile *profile, const char *key, int64_t fallback);
-uint64_t mp_profile_loss(const struct mp_profile *profile, const char *kind);
+uint64_t mp_profile_loss(const struct mp_profile *profile, enum mp_loss kind);
 /* The capture's name for an enum value of access.h; NULL for 0, which means "not known". */
 const char *mp_profile_term(const struct mp_profile *profile, enum mp_term term, uint8_t code);
 
@@ -159,7 +159,7 @@ const struct mp_stack *mp_profile_stack(const struct mp_profile *profile, int64_
 /* Blocks are too many to load for every report, so this reads one from the capture. */
 bool mp_profile_block(const struct mp_profile *profile, uint32_t id, struct mp_block *block,
                       struct mp_error *err);
-/* A catalog of them all, which the caller owns. NULL on failure. */
+/* Loads all blocks into an id array, which the caller owns. NULL on failure. */
 GArray *mp_profile_load_blocks(const struct mp_profile *profile, struct mp_error *err);
 
 typedef void mp_allocation_visitor(const struct mp_object *object, const struct mp_process *process,

@@ -12,9 +12,9 @@ static const struct mp_frame missing_frame = {.function = &missing_function};
 static const struct mp_location missing_location = {.frame_count = 1, .frames = &missing_frame};
 static const struct mp_stack missing_stack = {.location = &missing_location};
 
-static const void *find_or(GArray *catalog, int64_t id, const void *placeholder)
+static const void *find_or(GArray *array, int64_t id, const void *placeholder)
 {
-    const void *row = mp_catalog_find(catalog, id);
+    const void *row = mp_id_array_find(array, id);
     return row ? row : placeholder;
 }
 
@@ -71,7 +71,7 @@ static void load_term(struct mp_profile *profile, sqlite3_stmt *row)
 
 static void load_process(struct mp_profile *profile, sqlite3_stmt *row)
 {
-    struct mp_process *process = mp_catalog_add(profile->processes, number(row, 0));
+    struct mp_process *process = mp_id_array_add(profile->processes, number(row, 0));
     if (!process)
         return;
     process->pid = (int32_t)number(row, 1);
@@ -82,7 +82,7 @@ static void load_process(struct mp_profile *profile, sqlite3_stmt *row)
 
 static void load_host(struct mp_profile *profile, sqlite3_stmt *row)
 {
-    struct mp_process *process = mp_catalog_find(profile->processes, number(row, 0));
+    struct mp_process *process = mp_id_array_find(profile->processes, number(row, 0));
     if (!process)
         return;
     process->host = text_or(profile, row, 1, NULL);
@@ -92,7 +92,7 @@ static void load_host(struct mp_profile *profile, sqlite3_stmt *row)
 
 static void load_thread(struct mp_profile *profile, sqlite3_stmt *row)
 {
-    struct mp_thread *thread = mp_catalog_add(profile->threads, number(row, 0));
+    struct mp_thread *thread = mp_id_array_add(profile->threads, number(row, 0));
     if (!thread)
         return;
     thread->process = find_or(profile->processes, number(row, 1), &missing_process);
@@ -116,7 +116,7 @@ static void load_cpu(struct mp_profile *profile, sqlite3_stmt *row)
 
 static void load_module(struct mp_profile *profile, sqlite3_stmt *row)
 {
-    struct mp_module *module = mp_catalog_add(profile->modules, number(row, 0));
+    struct mp_module *module = mp_id_array_add(profile->modules, number(row, 0));
     if (!module)
         return;
     module->path = text_or(profile, row, 1, "?");
@@ -127,24 +127,24 @@ static void load_module(struct mp_profile *profile, sqlite3_stmt *row)
 
 static void load_function(struct mp_profile *profile, sqlite3_stmt *row)
 {
-    struct mp_function *function = mp_catalog_add(profile->functions, number(row, 0));
+    struct mp_function *function = mp_id_array_add(profile->functions, number(row, 0));
     if (!function)
         return;
-    function->module = mp_catalog_find(profile->modules, number(row, 1));
+    function->module = mp_id_array_find(profile->modules, number(row, 1));
     function->name = text_or(profile, row, 2, "?");
     function->named = number(row, 3);
 }
 
 static void load_location(struct mp_profile *profile, sqlite3_stmt *row)
 {
-    struct mp_location *location = mp_catalog_add(profile->locations, number(row, 0));
+    struct mp_location *location = mp_id_array_add(profile->locations, number(row, 0));
     if (location)
         location->address = number(row, 1);
 }
 
 static void load_frame(struct mp_profile *profile, sqlite3_stmt *row)
 {
-    struct mp_location *location = mp_catalog_find(profile->locations, number(row, 0));
+    struct mp_location *location = mp_id_array_find(profile->locations, number(row, 0));
     if (!location)
         return;
     struct mp_frame frame = {
@@ -180,7 +180,7 @@ static bool load_stack(sqlite3_value **values, void *context)
 {
     struct stack_loading *loading = context;
     struct mp_stack *stack =
-        mp_catalog_add(loading->profile->stacks, sqlite3_value_int64(values[0]));
+        mp_id_array_add(loading->profile->stacks, sqlite3_value_int64(values[0]));
     if (!stack)
         return true;
     int64_t caller = sqlite3_value_int64(values[1]);
@@ -201,7 +201,7 @@ static bool load_stacks(struct mp_profile *profile, struct mp_error *err)
         return false;
     for (size_t i = 0; i < caller_ids->len; i++) {
         struct mp_stack *stack = &g_array_index(profile->stacks, struct mp_stack, i);
-        stack->caller = mp_catalog_find(profile->stacks, g_array_index(caller_ids, uint32_t, i));
+        stack->caller = mp_id_array_find(profile->stacks, g_array_index(caller_ids, uint32_t, i));
         stack->complete |= stack->caller && stack->caller->complete;
     }
     return true;
@@ -209,7 +209,7 @@ static bool load_stacks(struct mp_profile *profile, struct mp_error *err)
 
 static void load_region(struct mp_profile *profile, sqlite3_stmt *row)
 {
-    struct mp_region *region = mp_catalog_add(profile->regions, number(row, 0));
+    struct mp_region *region = mp_id_array_add(profile->regions, number(row, 0));
     if (!region)
         return;
     region->kind = mp_memory_kind_parse((const char *)sqlite3_column_text(row, 1));
@@ -219,13 +219,13 @@ static void load_region(struct mp_profile *profile, sqlite3_stmt *row)
 
 static void load_object(struct mp_profile *profile, sqlite3_stmt *row)
 {
-    struct mp_object *object = mp_catalog_add(profile->objects, number(row, 0));
+    struct mp_object *object = mp_id_array_add(profile->objects, number(row, 0));
     if (!object)
         return;
     object->kind = mp_memory_kind_parse((const char *)sqlite3_column_text(row, 1));
     object->name = text_or(profile, row, 2, NULL);
-    object->stack = mp_catalog_find(profile->stacks, number(row, 3));
-    object->module = mp_catalog_find(profile->modules, number(row, 4));
+    object->stack = mp_id_array_find(profile->stacks, number(row, 3));
+    object->module = mp_id_array_find(profile->modules, number(row, 4));
     object->bytes = number(row, 5);
 }
 
@@ -305,14 +305,14 @@ static struct mp_profile *read_profile(struct mp_reader *reader, bool merged, st
         .facts = g_array_new(false, false, sizeof(struct mp_fact)),
         .losses = g_array_new(false, false, sizeof(struct mp_fact)),
         .warnings = g_ptr_array_new(),
-        .processes = mp_catalog_new(sizeof(struct mp_process)),
-        .threads = mp_catalog_new(sizeof(struct mp_thread)),
-        .modules = mp_catalog_new(sizeof(struct mp_module)),
-        .functions = mp_catalog_new(sizeof(struct mp_function)),
-        .locations = mp_catalog_new(sizeof(struct mp_location)),
-        .stacks = mp_catalog_new(sizeof(struct mp_stack)),
-        .regions = mp_catalog_new(sizeof(struct mp_region)),
-        .objects = mp_catalog_new(sizeof(struct mp_object)),
+        .processes = mp_id_array_new(sizeof(struct mp_process)),
+        .threads = mp_id_array_new(sizeof(struct mp_thread)),
+        .modules = mp_id_array_new(sizeof(struct mp_module)),
+        .functions = mp_id_array_new(sizeof(struct mp_function)),
+        .locations = mp_id_array_new(sizeof(struct mp_location)),
+        .stacks = mp_id_array_new(sizeof(struct mp_stack)),
+        .regions = mp_id_array_new(sizeof(struct mp_region)),
+        .objects = mp_id_array_new(sizeof(struct mp_object)),
         .marks = g_array_new(false, false, sizeof(struct mp_mark)),
         .cpu_nodes = g_array_new(false, false, sizeof(int32_t)),
         .reader = reader,
@@ -376,7 +376,7 @@ struct allocation_pass {
 static bool visit_allocation(sqlite3_stmt *row, void *context)
 {
     const struct allocation_pass *pass = context;
-    const struct mp_object *object = mp_catalog_find(pass->profile->objects, number(row, 0));
+    const struct mp_object *object = mp_id_array_find(pass->profile->objects, number(row, 0));
     struct mp_allocations part = {
         .calls = number(row, 2),
         .bytes = number(row, 3),

@@ -1,7 +1,8 @@
-/* text_hash.h: a hash of names that is the same in every run, so that ids may be made from it. */
-#ifndef MP_TEXT_HASH_H
-#define MP_TEXT_HASH_H
+/* hash.h: hashes that are the same in every run, so that ids may be made from them. */
+#ifndef MP_HASH_H
+#define MP_HASH_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define MP_TEXT_HASH_START UINT64_C(0xcbf29ce484222325)
@@ -13,6 +14,13 @@ static inline uint64_t mp_text_hash(uint64_t hash, const char *text)
         hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
     while (*text++);
     return hash;
+}
+
+/* Spreads a key over a table of 2^bits slots. */
+static inline size_t mp_hash_bits(uint64_t key, unsigned bits)
+{
+    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+    return key * golden_ratio >> (64 - bits);
 }
 
 #endif

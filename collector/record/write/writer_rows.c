@@ -1,7 +1,7 @@
 /* writer_rows.c: the calls of writer.h that assign ids and queue rows. */
 #include "record/write/writer_state.h"
 
-#include "util/text_hash.h"
+#include "util/hash.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

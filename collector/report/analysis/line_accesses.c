@@ -1,6 +1,7 @@
 #include "report/analysis/line_accesses.h"
 
 #include "report/analysis/stable_addresses.h"
+#include "util/hash.h"
 #include "util/search.h"
 
 #include <string.h>

@@ -56,7 +56,7 @@ static bool check_complete(const struct compared_capture *capture, struct mp_err
                        "%s is empty: it has no samples", capture->path);
     const struct mp_diff_request *request = capture->comparison->diff->request;
     for (enum mp_loss loss = 0; request->for_gate && loss < MP_LOSS_COUNT; loss++) {
-        uint64_t count = mp_profile_loss(query->profile, mp_loss_name(loss));
+        uint64_t count = mp_profile_loss(query->profile, loss);
         bool of_samples = loss == MP_LOSS_SAMPLES;
         if (count > (of_samples ? query->totals.recorded * TOLERATED_LOSS_PERCENT / 100 : 0))
             return mp_fail(err, "record it again, or compare without --fail-above",

@@ -1,6 +1,7 @@
 #include "report/html/axis.h"
 
 #include "report/html/json_strings.h"
+#include "util/hash.h"
 #include "util/search.h"
 
 /* Addresses are collected in chunks of 1 MiB. A gap wider than a chunk is left out. */

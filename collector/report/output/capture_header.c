@@ -157,7 +157,7 @@ static json_t *make_meta(const void *subject, const struct mp_table *table)
     json_t *warnings = mp_json_texts(query->warnings->pdata, query->warnings->len, json_string);
     json_t *losses = mp_json_facts(query->profile->losses, json_string);
     for (enum mp_loss loss = 0; loss < MP_LOSS_COUNT; loss++)
-        set_count(losses, mp_loss_name(loss), mp_profile_loss(query->profile, mp_loss_name(loss)));
+        set_count(losses, mp_loss_name(loss), mp_profile_loss(query->profile, loss));
     if (query->first_touch) {
         json_object_set_new(meta, "sample_kind", json_string("faults"));
         json_object_set_new(meta, "source_meaning", json_string(mp_sample_meaning(query)));

@@ -119,7 +119,7 @@ static bool load_object(sqlite3_stmt *row, void *context)
 static bool load_instruction(sqlite3_stmt *row, void *context)
 {
     struct mp_annotations *self = context;
-    struct mp_annotation *annotation = mp_catalog_add(self->locations, number(row, 0));
+    struct mp_annotation *annotation = mp_id_array_add(self->locations, number(row, 0));
     if (!annotation)
         return true;
     const struct stored_type *stored = type_at(self, row, 5);
@@ -135,7 +135,7 @@ static bool load_instruction(sqlite3_stmt *row, void *context)
 static bool load_neighbour(sqlite3_stmt *row, void *context)
 {
     struct mp_annotations *self = context;
-    struct mp_annotation *annotation = mp_catalog_find(self->locations, number(row, 0));
+    struct mp_annotation *annotation = mp_id_array_find(self->locations, number(row, 0));
     struct mp_adjacent_access neighbour = {(int16_t)number(row, 1), (uint16_t)number(row, 2),
                                            number(row, 3)};
     if (!annotation)
@@ -179,7 +179,7 @@ static void *load_annotations(struct mp_query *query, struct mp_error *err)
     *self = (struct mp_annotations){.by_digest = g_hash_table_new_full(NULL, NULL, NULL, free_type),
                                     .types = g_hash_table_new(NULL, NULL),
                                     .objects = g_hash_table_new(NULL, NULL),
-                                    .locations = mp_catalog_new(sizeof(struct mp_annotation)),
+                                    .locations = mp_id_array_new(sizeof(struct mp_annotation)),
                                     .strings = g_string_chunk_new(4096)};
     g_array_set_clear_func(self->locations, clear_annotation);
     struct mp_reader *reader = query->profile->reader;
@@ -212,7 +212,7 @@ const struct mp_type *mp_annotations_of_object(const struct mp_annotations *anno
 const struct mp_annotation *mp_annotations_of_location(const struct mp_annotations *annotations,
                                                        const struct mp_location *location)
 {
-    return mp_catalog_find(annotations->locations, location->id);
+    return mp_id_array_find(annotations->locations, location->id);
 }
 
 const struct mp_annotation *mp_annotations_of_access(const struct mp_annotations *annotations,

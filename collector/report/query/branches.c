@@ -46,7 +46,7 @@ static bool weigh_sample(const struct mp_sample *sample, void *context)
 {
     struct stack_weights *by_stack = context;
     const struct mp_access *access = &sample->access;
-    size_t index = sample->stack->id ? mp_catalog_index(by_stack->stacks, sample->stack)
+    size_t index = sample->stack->id ? mp_id_array_index(by_stack->stacks, sample->stack)
                                      : by_stack->stacks->len;
     add_weight(&by_stack->weights[index],
                &(struct mp_branch_weight){access->latency_cycles, 1, mp_access_has_address(access),

@@ -1,5 +1,7 @@
 #include "report/query/calltree.h"
 
+#include "util/hash.h"
+
 enum { FIRST_SLOT_BITS = 10 };
 
 struct mp_calltree {
@@ -70,7 +72,7 @@ static uint32_t descend(struct mp_calltree *tree, uint32_t node, const struct mp
 
 static uint32_t *node_of(const struct mp_calltree *tree, const struct mp_stack *stack)
 {
-    return &tree->of_stack[mp_catalog_index(tree->profile->stacks, stack)];
+    return &tree->of_stack[mp_id_array_index(tree->profile->stacks, stack)];
 }
 
 uint32_t mp_calltree_add(struct mp_calltree *tree, const struct mp_stack *stack)

@@ -1,5 +1,6 @@
 #include "report/query/group_by.h"
 
+#include "util/hash.h"
 #include "util/radix_sort.h"
 #include "util/search.h"
 

@@ -12,7 +12,7 @@ static bool take_page_size(sqlite3_stmt *row, void *context)
 {
     struct page_search *search = context;
     const struct mp_object *object =
-        mp_catalog_find(search->query->profile->objects, sqlite3_column_int64(row, 0));
+        mp_id_array_find(search->query->profile->objects, sqlite3_column_int64(row, 0));
     if (mp_sites_of_object(search->query->sites, object) == search->site)
         search->huge_percent = MAX(search->huge_percent, sqlite3_column_double(row, 1));
     return true;

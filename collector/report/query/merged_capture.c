@@ -1,8 +1,9 @@
 #include "report/query/merged_capture.h"
 
-#include "capture/catalog.h"
 #include "report/query/downsample.h"
 #include "report/query/row_copier.h"
+#include "util/hash.h"
+#include "util/id_array.h"
 
 #include <glib.h>
 #include <string.h>

@@ -70,7 +70,7 @@ static void warn_of_recording(struct mp_query *query)
                              ? "; a lower --frequency may help"
                              : "; a larger --period may help";
     for (enum mp_loss loss = 0; loss < MP_LOSS_COUNT; loss++) {
-        uint64_t count = mp_profile_loss(profile, mp_loss_name(loss));
+        uint64_t count = mp_profile_loss(profile, loss);
         if (count > 0)
             warn(query, "%s: %s%s", mp_loss_effects[loss].consequence, mp_spell_count(count).text,
                  mp_loss_effects[loss].follows_rate ? remedy : "");
@@ -260,8 +260,8 @@ static void describe_recording(struct mp_query *query)
     enum mp_sample_kind kind = mp_sample_kind_parse(mp_profile_text(profile, "sample_kind"));
     const char *source = mp_profile_text(profile, "source");
     query->complete = mp_profile_number(profile, "complete", 0);
-    query->lost_samples = mp_profile_loss(profile, "samples");
-    query->lost_records = mp_profile_loss(profile, "hook_records");
+    query->lost_samples = mp_profile_loss(profile, MP_LOSS_SAMPLES);
+    query->lost_records = mp_profile_loss(profile, MP_LOSS_HOOK_RECORDS);
 
     /* Where faults were the main source, they are in the main table. */
     query->first_touch = query->options.faults && kind != MP_SAMPLES_FAULTS;

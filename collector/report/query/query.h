@@ -102,7 +102,7 @@ GArray *mp_query_blocks(struct mp_query *query, struct mp_error *err);
 /* The sample's block among those, or NULL. */
 static inline const struct mp_block *mp_sample_block(GArray *blocks, const struct mp_sample *sample)
 {
-    const struct mp_block *block = mp_catalog_find(blocks, sample->block_id);
+    const struct mp_block *block = mp_id_array_find(blocks, sample->block_id);
     return block && block->object ? block : NULL;
 }
 

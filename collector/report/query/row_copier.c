@@ -1,7 +1,7 @@
 #include "report/query/row_copier.h"
 
-#include "capture/catalog.h"
 #include "capture/schema.h"
+#include "util/id_array.h"
 
 #include <string.h>
 
@@ -91,7 +91,7 @@ static int64_t renumber(const struct target_table *table, int64_t id)
 {
     if (!table->ids)
         return id > 0 && id <= UINT32_MAX ? table->earlier_ids + id : 0;
-    const struct renumbering *found = mp_catalog_find(table->renumberings, id);
+    const struct renumbering *found = mp_id_array_find(table->renumberings, id);
     return found ? found->new_id : 0;
 }
 
@@ -139,7 +139,7 @@ static int64_t choose_id(struct table_copy *copy, sqlite3_stmt *row)
         if (joins)
             g_hash_table_insert(table->ids, g_strdup(identity), GUINT_TO_POINTER(new_id));
     }
-    struct renumbering *renumbering = mp_catalog_add(table->renumberings, id);
+    struct renumbering *renumbering = mp_id_array_add(table->renumberings, id);
     if (renumbering)
         renumbering->new_id = new_id;
     return new_id;
@@ -287,7 +287,7 @@ static bool add_table(struct mp_row_copier *copier, struct copy_rule rule, struc
         .rule = rule,
         .columns = g_ptr_array_new_with_free_func(g_free),
         .ids = rule.identity ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) : NULL,
-        .renumberings = mp_catalog_new(sizeof(struct renumbering)),
+        .renumberings = mp_id_array_new(sizeof(struct renumbering)),
     };
     g_ptr_array_add(copier->tables, table);
     return list_columns(copier->target, table->name, table->columns, err);

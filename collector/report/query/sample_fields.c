@@ -37,8 +37,8 @@ static void set_field(const struct mp_profile *profile, struct mp_sample *sample
     case MP_FIELD_CPU:    sample->cpu = (int32_t)value; break;
     case MP_FIELD_IP:     sample->ip = value; break;
     case MP_FIELD_STACK:  sample->stack = mp_profile_stack(profile, value); break;
-    case MP_FIELD_REGION: sample->region = mp_catalog_find(profile->regions, value); break;
-    case MP_FIELD_OBJECT: sample->object = mp_catalog_find(profile->objects, value); break;
+    case MP_FIELD_REGION: sample->region = mp_id_array_find(profile->regions, value); break;
+    case MP_FIELD_OBJECT: sample->object = mp_id_array_find(profile->objects, value); break;
     case MP_FIELD_BLOCK:  sample->block_id = value; break;
     case MP_FIELD_OFFSET: sample->offset = value; break;
     case MP_FIELD_PAGE_NODE: sample->page_node = node_if_valid(value); break;

@@ -79,7 +79,7 @@ static bool in_ranges(const struct mp_selection *selection, enum mp_criterion cr
 
 static bool is_chosen(const bool *chosen, GArray *catalog, const void *row)
 {
-    return *(const uint32_t *)row != 0 && chosen[mp_catalog_index(catalog, row)];
+    return *(const uint32_t *)row != 0 && chosen[mp_id_array_index(catalog, row)];
 }
 
 static bool in_phase(const struct mp_selection *selection, const struct mp_sample *sample)
@@ -87,7 +87,7 @@ static bool in_phase(const struct mp_selection *selection, const struct mp_sampl
     const struct mp_profile *profile = selection->profile;
     const struct mp_mark *mark =
         mp_profile_phase(profile, sample->thread->process, sample->time_ns);
-    return mark && selection->chosen[MP_BY_PHASE][mp_catalog_index(profile->marks, mark)];
+    return mark && selection->chosen[MP_BY_PHASE][mp_id_array_index(profile->marks, mark)];
 }
 
 static bool has_locality(const struct mp_selection *selection, const struct mp_sample *sample)

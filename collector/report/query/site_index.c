@@ -79,10 +79,10 @@ static bool is_first_touch(const struct mp_sample *sample, void *context)
     struct fault_filter *filter = context;
     if (!mp_query_site(filter->query, sample))
         return false;
-    const struct mp_block *block = mp_catalog_find(filter->blocks, sample->block_id);
+    const struct mp_block *block = mp_id_array_find(filter->blocks, sample->block_id);
     if (!block)
         return true;
-    uint64_t earlier = filter->faults_of_block[mp_catalog_index(filter->blocks, block)]++;
+    uint64_t earlier = filter->faults_of_block[mp_id_array_index(filter->blocks, block)]++;
     return earlier * filter->period <= block->bytes / MP_PAGE_BYTES;
 }
 

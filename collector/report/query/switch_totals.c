@@ -1,7 +1,7 @@
 #include "report/query/switch_totals.h"
 
 #include "capture/reader.h"
-#include "util/text_hash.h"
+#include "util/hash.h"
 
 enum { THREAD, STACK, VOLUNTARY, PREEMPTED, ESTIMATED, CPU, WAIT };
 

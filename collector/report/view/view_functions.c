@@ -20,7 +20,7 @@ static uint64_t key_of(const struct mp_sample *sample)
 static void describe(struct mp_row *row, struct mp_cell *cells)
 {
     const struct mp_function *function =
-        mp_catalog_find(row->query->profile->functions, (int64_t)row->group->key);
+        mp_id_array_find(row->query->profile->functions, (int64_t)row->group->key);
     cells[MEMORY] = mp_memory_cell(row);
     cells[NAME] = mp_cell_text(function ? function->name : "?");
     cells[OBJECT] = mp_main_object_cell(row);

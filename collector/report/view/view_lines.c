@@ -50,7 +50,7 @@ static uint64_t key_of(const struct mp_sample *sample)
 static uint64_t join_line(const struct mp_group_totals *part, void *context)
 {
     struct line_joiner *lines = context;
-    struct mp_location *location = mp_catalog_find(lines->profile->locations, (int64_t)part->key);
+    struct mp_location *location = mp_id_array_find(lines->profile->locations, (int64_t)part->key);
     if (!location)
         return 0;
     const struct mp_location *first = g_hash_table_lookup(lines->locations, location);
@@ -62,7 +62,7 @@ static uint64_t join_line(const struct mp_group_totals *part, void *context)
 static void describe(struct mp_row *row, struct mp_cell *cells)
 {
     const struct mp_location *location =
-        mp_catalog_find(row->query->profile->locations, (int64_t)row->group->key);
+        mp_id_array_find(row->query->profile->locations, (int64_t)row->group->key);
     cells[MEMORY] = mp_memory_cell(row);
     cells[NAME] = mp_cell_text("?");
     cells[OBJECT] = mp_main_object_cell(row);

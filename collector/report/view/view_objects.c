@@ -99,11 +99,11 @@ static uint64_t join_site(const struct mp_group_totals *part, void *context)
 {
     struct site_objects *members = context;
     GArray *objects = members->query->profile->objects;
-    const struct mp_object *object = mp_catalog_find(objects, (uint32_t)part->key);
+    const struct mp_object *object = mp_id_array_find(objects, (uint32_t)part->key);
     uint32_t site_id = mp_sites_of_object(members->query->sites, object)->id;
-    uint32_t samples = members->samples[mp_catalog_index(objects, object)] += part->samples;
+    uint32_t samples = members->samples[mp_id_array_index(objects, object)] += part->samples;
     const struct mp_object **heaviest = &members->heaviest[site_id];
-    if (!*heaviest || samples > members->samples[mp_catalog_index(objects, *heaviest)])
+    if (!*heaviest || samples > members->samples[mp_id_array_index(objects, *heaviest)])
         *heaviest = object;
     return part->key - object->id + site_id;
 }
@@ -168,7 +168,7 @@ static void describe_stack(struct mp_row *row, const struct mp_object *object,
     if (row->for_people || !object)
         return;
     struct whole_stack *stack =
-        &members->stacks[mp_catalog_index(row->query->profile->objects, object)];
+        &members->stacks[mp_id_array_index(row->query->profile->objects, object)];
     if (!stack->names) {
         stack->names = g_ptr_array_new();
         stack->shared_frames = mp_sites_whole_stack(row->query->sites, object, stack->names);
@@ -224,7 +224,7 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 {
     const struct mp_profile *profile = row->query->profile;
     const struct mp_alloc_site *site = site_of(row->query, row->group);
-    const struct mp_function *accessor = mp_catalog_find(profile->functions, row->group->detail);
+    const struct mp_function *accessor = mp_id_array_find(profile->functions, row->group->detail);
     cells[KIND] = mp_cell_text(mp_memory_kind_name(site->kind));
     cells[NAME] = mp_cell_text(site->name);
     cells[ACCESSOR] = mp_cell_text(accessor ? accessor->name : NULL);

@@ -43,7 +43,7 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 {
     const struct mp_profile *profile = row->query->profile;
     const struct mp_process *process =
-        mp_catalog_find(profile->processes, (int64_t)row->group->key);
+        mp_id_array_find(profile->processes, (int64_t)row->group->key);
     uint32_t in_kernel =
         GPOINTER_TO_UINT(g_hash_table_lookup(row->context, GUINT_TO_POINTER(row->group->key)));
     bool kernel_was_sampled = g_hash_table_size(row->context) > 0;

@@ -19,7 +19,7 @@ static uint64_t key_of(const struct mp_sample *sample)
 static void describe(struct mp_row *row, struct mp_cell *cells)
 {
     const struct mp_region *region =
-        mp_catalog_find(row->query->profile->regions, (int64_t)row->group->key);
+        mp_id_array_find(row->query->profile->regions, (int64_t)row->group->key);
     cells[BYTES] = mp_cell_number_if(region->bytes > 0, region->bytes);
     cells[KIND] = mp_cell_text(mp_memory_kind_name(region->kind));
     cells[NAME] = mp_cell_text(region->name);

@@ -155,7 +155,7 @@ static char *make_note(const struct mp_query *query, const struct mp_calltree *t
             has_stand_ins
                 ? "and the version that recorded this let that of a like switch stand in."
                 : "so their rows have no callers, and the rows with callers do not count them.");
-    if (mp_profile_loss(query->profile, "samples") > 0)
+    if (mp_profile_loss(query->profile, MP_LOSS_SAMPLES) > 0)
         g_string_append(note, " Switches and times around lost records are missing.");
     if (query->filters)
         g_string_append(note, " Only filters on hosts, processes and threads apply to switches.");
