@@ -1,5 +1,5 @@
 /* cmd_symbolize.c: `memprof symbolize`, which applies debug files to a capture afterwards. */
-#include "binary/symbol/fetch.h"
+#include "binary/symbol/debug_fetcher.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "record/write/resymbolize.h"
@@ -74,8 +74,8 @@ static int symbolize(const char *capture, const char *const *dirs)
     mp_progress_start(&progress, "reading debug files");
     g_autoptr(GArray) modules = mp_capture_symbolize(capture, &options, &err);
     mp_progress_finish(&progress);
-    if (mp_fetcher_trouble(fetcher))
-        mp_cli_say("warning: could not use DEBUGINFOD_URLS: %s", mp_fetcher_trouble(fetcher));
+    if (mp_fetcher_error(fetcher))
+        mp_cli_say("warning: could not use DEBUGINFOD_URLS: %s", mp_fetcher_error(fetcher));
     mp_fetcher_free(fetcher);
     return modules ? summarize(modules, capture) : mp_cli_fail(MP_EXIT_FAILURE, &err);
 }

@@ -1,4 +1,4 @@
-#include "workshop.h"
+#include "scratch_dir.h"
 
 #include "binary/elf/image.h"
 
@@ -9,7 +9,7 @@
 static char *folder;
 static GStringChunk *results;
 
-void workshop_enter(void)
+void scratch_enter(void)
 {
     folder = g_dir_make_tmp("memprof-test-XXXXXX", NULL);
     cr_assert(folder && chdir(folder) == 0);
@@ -19,19 +19,19 @@ void workshop_enter(void)
     g_setenv("DEBUGINFOD_CACHE_PATH", cache, TRUE);
 }
 
-void workshop_leave(void)
+void scratch_leave(void)
 {
-    workshop_shell("cd / && rm -r '%s'", folder);
+    scratch_shell("cd / && rm -r '%s'", folder);
     g_clear_pointer(&results, g_string_chunk_free);
     g_clear_pointer(&folder, g_free);
 }
 
-void workshop_write(const char *name, const char *text)
+void scratch_write(const char *name, const char *text)
 {
     cr_assert(g_file_set_contents(name, text, -1, NULL));
 }
 
-const char *workshop_shell(const char *format, ...)
+const char *scratch_shell(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -47,9 +47,9 @@ const char *workshop_shell(const char *format, ...)
     return g_string_chunk_insert(results, g_strchomp(output));
 }
 
-uint64_t workshop_address(const char *binary, const char *pattern)
+uint64_t scratch_address(const char *binary, const char *pattern)
 {
-    return g_ascii_strtoull(workshop_shell("nm %s | grep -E ' %s$'", binary, pattern), NULL, 16);
+    return g_ascii_strtoull(scratch_shell("nm %s | grep -E ' %s$'", binary, pattern), NULL, 16);
 }
 
 static int append_row(void *text, int count, char **values, char **names)
@@ -60,7 +60,7 @@ static int append_row(void *text, int count, char **values, char **names)
     return 0;
 }
 
-const char *workshop_query(const char *capture, const char *sql)
+const char *scratch_query(const char *capture, const char *sql)
 {
     sqlite3 *db;
     g_autoptr(GString) text = g_string_new(NULL);
@@ -72,7 +72,7 @@ const char *workshop_query(const char *capture, const char *sql)
     return g_string_chunk_insert(results, text->str + (text->len > 0));
 }
 
-void workshop_require(const char *program)
+void scratch_require(const char *program)
 {
     char *path = g_find_program_in_path(program);
     if (!path)
@@ -80,7 +80,7 @@ void workshop_require(const char *program)
     g_free(path);
 }
 
-struct mp_writer *workshop_writer(const char *capture)
+struct mp_writer *scratch_writer(const char *capture)
 {
     struct mp_error err;
     struct mp_writer *writer = mp_writer_open(capture, &(struct mp_writer_options){0}, &err);
@@ -90,13 +90,13 @@ struct mp_writer *workshop_writer(const char *capture)
     return writer;
 }
 
-void workshop_finish(struct mp_writer *writer)
+void scratch_finish(struct mp_writer *writer)
 {
     struct mp_error err;
     cr_assert(mp_writer_close(writer, true, &err), "%s", err.message);
 }
 
-uint32_t workshop_module(struct mp_writer *writer, const char *binary)
+uint32_t scratch_module(struct mp_writer *writer, const char *binary)
 {
     struct mp_credentials self = mp_credentials_self();
     g_autofree char *path = g_canonicalize_filename(binary, NULL);
@@ -108,7 +108,7 @@ uint32_t workshop_module(struct mp_writer *writer, const char *binary)
     return id;
 }
 
-struct mp_sample_row workshop_sample(uint32_t stack_id)
+struct mp_sample_row scratch_sample(uint32_t stack_id)
 {
     return (struct mp_sample_row){.thread_id = 1,
                                   .stack_id = stack_id,

@@ -1,4 +1,4 @@
-#include "binary/symbol/fetch.h"
+#include "binary/symbol/debug_fetcher.h"
 
 #include "binary/elf/image.h"
 #include "util/credentials.h"
@@ -102,7 +102,7 @@ int mp_fetcher_open(void *context, const char *build_id)
     return MAX(fd, -1);
 }
 
-const char *mp_fetcher_trouble(const struct mp_fetcher *fetcher)
+const char *mp_fetcher_error(const struct mp_fetcher *fetcher)
 {
     return fetcher->trouble;
 }

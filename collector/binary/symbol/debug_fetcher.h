@@ -1,7 +1,8 @@
-/* fetch.h: the slow ways to find a debug file by build id, which recording never uses: searching
- * whole folders, then asking the servers in DEBUGINFOD_URLS. Use from one thread at a time. */
-#ifndef MP_FETCH_H
-#define MP_FETCH_H
+/* debug_fetcher.h: the slow ways to find a debug file by build id, which recording never uses:
+ * searching whole folders, then asking the servers in DEBUGINFOD_URLS. Use from one thread at a
+ * time. */
+#ifndef MP_DEBUG_FETCHER_H
+#define MP_DEBUG_FETCHER_H
 
 struct mp_fetcher;
 
@@ -12,6 +13,6 @@ void mp_fetcher_free(struct mp_fetcher *fetcher);
 /* For mp_debug_search.fetch, with a fetcher as the context. */
 int mp_fetcher_open(void *context, const char *build_id);
 /* Why the servers could not be asked; NULL if they all answered, if only with "not found". */
-const char *mp_fetcher_trouble(const struct mp_fetcher *fetcher);
+const char *mp_fetcher_error(const struct mp_fetcher *fetcher);
 
 #endif

@@ -183,7 +183,7 @@ Dwarf *mp_debug_dwarf(struct mp_debug *debug)
     return debug->dwarf;
 }
 
-bool mp_debug_dwarf_is_packed(const struct mp_debug *debug)
+bool mp_debug_dwarf_is_slow(const struct mp_debug *debug)
 {
     return !debug->dwarf_tried && g_str_has_prefix(debug->dwarf_path, SYSTEM_DEBUG_DIR "/");
 }

@@ -34,6 +34,6 @@ const struct mp_image *mp_debug_separate_file(const struct mp_debug *debug);
 Dwarf *mp_debug_dwarf(struct mp_debug *debug);
 /* Whether the DWARF is that of a system package and has not been read yet. Those are compressed:
  * libc's takes longer to inflate than a short program takes to run. */
-bool mp_debug_dwarf_is_packed(const struct mp_debug *debug);
+bool mp_debug_dwarf_is_slow(const struct mp_debug *debug);
 
 #endif

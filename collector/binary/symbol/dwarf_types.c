@@ -208,7 +208,7 @@ const struct mp_type *mp_types_of(struct mp_types *types, Dwarf_Die *variable)
 {
     Dwarf_Die die = *variable;
     const char *alias;
-    if (!go_to_type(&die, &alias) || types->depth == MP_TYPE_MOST_NESTING)
+    if (!go_to_type(&die, &alias) || types->depth == MP_TYPE_MAX_NESTING)
         return NULL;
     struct entry *entry = g_hash_table_lookup(types->entries, die.addr);
     if (!entry) {

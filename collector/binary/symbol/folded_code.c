@@ -1,4 +1,4 @@
-#include "binary/symbol/folds.h"
+#include "binary/symbol/folded_code.h"
 
 #include "binary/arch.h"
 #include "binary/symbol/demangle.h"
@@ -8,18 +8,18 @@
 
 enum { MOST_NAMES_SPELLED = 8 }; /* hundreds of trivial functions may share one body */
 
-struct mp_folds {
+struct mp_fold_index {
     struct mp_symtab *symtab;
     struct mp_scopes *scopes;
     struct mp_definitions *definitions;
     bool linker_folds;
     GHashTable *jumps;    /* by target, a GSList of the functions that are only a jump to it */
-    GHashTable *by_start; /* struct mp_fold; NULL for the code of one function */
+    GHashTable *by_start; /* struct mp_folded_code; NULL for the code of one function */
 };
 
 static void free_fold(void *pointer)
 {
-    struct mp_fold *fold = pointer;
+    struct mp_folded_code *fold = pointer;
     if (!fold)
         return;
     g_free((char *)fold->names);
@@ -36,7 +36,7 @@ static bool is_from_folding_linker(const struct mp_image *file)
                         memmem(comment->d_buf, comment->d_size, "mold ", 5)));
 }
 
-static void list_jumps(struct mp_folds *folds, const struct mp_image *binary)
+static void list_jumps(struct mp_fold_index *folds, const struct mp_image *binary)
 {
     const GArray *functions = mp_symtab_functions(folds->symtab);
     for (size_t i = 0; i < functions->len; i++) {
@@ -54,11 +54,12 @@ static void list_jumps(struct mp_folds *folds, const struct mp_image *binary)
     }
 }
 
-struct mp_folds *mp_folds_open(const struct mp_debug *debug, struct mp_symtab *symtab,
-                               struct mp_scopes *scopes, struct mp_definitions *definitions)
+struct mp_fold_index *mp_fold_index_open(const struct mp_debug *debug, struct mp_symtab *symtab,
+                                         struct mp_scopes *scopes,
+                                         struct mp_definitions *definitions)
 {
-    struct mp_folds *folds = g_new(struct mp_folds, 1);
-    *folds = (struct mp_folds){
+    struct mp_fold_index *folds = g_new(struct mp_fold_index, 1);
+    *folds = (struct mp_fold_index){
         .symtab = symtab,
         .scopes = scopes,
         .definitions = definitions,
@@ -72,7 +73,7 @@ struct mp_folds *mp_folds_open(const struct mp_debug *debug, struct mp_symtab *s
     return folds;
 }
 
-void mp_folds_close(struct mp_folds *folds)
+void mp_fold_index_close(struct mp_fold_index *folds)
 {
     if (!folds)
         return;
@@ -82,7 +83,7 @@ void mp_folds_close(struct mp_folds *folds)
 }
 
 /* Where a function's address may be compared, GCC folds it into a jump, and describes no code. */
-static void add_forwarders(struct mp_folds *folds, uint64_t start, GArray *symbols)
+static void add_forwarders(struct mp_fold_index *folds, uint64_t start, GArray *symbols)
 {
     Dwarf_Die function;
     for (GSList *jump = g_hash_table_lookup(folds->jumps, GSIZE_TO_POINTER(start)); jump;
@@ -122,7 +123,7 @@ static void drop_repeats(GArray *symbols)
 }
 
 /* Only by a linker that folds, or by GCC, which leaves public C functions their own addresses. */
-static bool may_be_folded(const struct mp_folds *folds, const GArray *symbols, uint64_t start)
+static bool may_be_folded(const struct mp_fold_index *folds, const GArray *symbols, uint64_t start)
 {
     size_t plausible = 0, mangled = 0;
     bool is_private_or_forwarded = false;
@@ -141,15 +142,16 @@ static bool may_be_folded(const struct mp_folds *folds, const GArray *symbols, u
 }
 
 /* With debug information, a C name is a function's only if the source defines it. */
-static void add_twins(struct mp_folds *folds, const struct mp_code_name *symbol, uint64_t start,
-                      GArray *twins)
+static void add_twins(struct mp_fold_index *folds, const struct mp_code_name *symbol,
+                      uint64_t start, GArray *twins)
 {
     Dwarf_Die function;
     bool has_dwarf = folds->scopes && mp_scopes_function(folds->scopes, start, &function);
     g_autoptr(GArray) dies = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
     if (folds->definitions)
         mp_definitions_find(folds->definitions, symbol, start, dies);
-    struct mp_twin twin = {.name = symbol->name, .is_forwarder = symbol->address != start};
+    struct mp_folded_function twin = {.name = symbol->name,
+                                      .is_forwarder = symbol->address != start};
     if (dies->len == 0 && !twin.is_forwarder &&
         (mp_is_mangled(symbol->linker_name) || (!has_dwarf && !looks_like_alias(symbol))))
         g_array_append_val(twins, twin);
@@ -165,10 +167,11 @@ static void add_twins(struct mp_folds *folds, const struct mp_code_name *symbol,
 
 static int by_name(const void *left, const void *right)
 {
-    return strcmp(((const struct mp_twin *)left)->name, ((const struct mp_twin *)right)->name);
+    return strcmp(((const struct mp_folded_function *)left)->name,
+                  ((const struct mp_folded_function *)right)->name);
 }
 
-static char *spell_names(const struct mp_fold *fold)
+static char *spell_names(const struct mp_folded_code *fold)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     GString *names = g_string_new(NULL);
@@ -182,7 +185,7 @@ static char *spell_names(const struct mp_fold *fold)
     return g_string_free(names, FALSE);
 }
 
-static struct mp_fold *examine(struct mp_folds *folds, uint64_t start)
+static struct mp_folded_code *examine(struct mp_fold_index *folds, uint64_t start)
 {
     g_autoptr(GArray) symbols = g_array_new(FALSE, FALSE, sizeof(struct mp_code_name));
     mp_symtab_names_at(folds->symtab, start, symbols);
@@ -191,7 +194,7 @@ static struct mp_fold *examine(struct mp_folds *folds, uint64_t start)
         drop_repeats(symbols);
     if (symbols->len < 2 || !may_be_folded(folds, symbols, start))
         return NULL;
-    g_autoptr(GArray) twins = g_array_new(FALSE, FALSE, sizeof(struct mp_twin));
+    g_autoptr(GArray) twins = g_array_new(FALSE, FALSE, sizeof(struct mp_folded_function));
     size_t functions = 0;
     for (size_t i = 0; i < symbols->len; i++) {
         guint before = twins->len;
@@ -201,7 +204,7 @@ static struct mp_fold *examine(struct mp_folds *folds, uint64_t start)
     if (functions < 2)
         return NULL;
     g_array_sort(twins, by_name);
-    struct mp_fold *fold = g_new0(struct mp_fold, 1);
+    struct mp_folded_code *fold = g_new0(struct mp_folded_code, 1);
     fold->start = start;
     fold->twins = g_array_steal(twins, &fold->twin_count);
     fold->names = spell_names(fold);
@@ -212,7 +215,7 @@ static struct mp_fold *examine(struct mp_folds *folds, uint64_t start)
     return fold;
 }
 
-const struct mp_fold *mp_folds_find(struct mp_folds *folds, uint64_t address)
+const struct mp_folded_code *mp_fold_index_find(struct mp_fold_index *folds, uint64_t address)
 {
     struct mp_symbol symbol;
     void *fold;
@@ -227,7 +230,7 @@ const struct mp_fold *mp_folds_find(struct mp_folds *folds, uint64_t address)
 }
 
 /* Given that their names are equal, as are those of overloads and of private functions. */
-static bool is_callee(const struct mp_twin *twin, Dwarf_Die callee)
+static bool is_callee(const struct mp_folded_function *twin, Dwarf_Die callee)
 {
     Dwarf_Die own = twin->die;
     if (!twin->is_described)
@@ -245,12 +248,12 @@ static bool is_callee(const struct mp_twin *twin, Dwarf_Die callee)
     return own.addr == callee.addr;
 }
 
-const struct mp_twin *mp_fold_called(const struct mp_fold *fold, Dwarf_Die *callee,
-                                     const char *callee_name)
+const struct mp_folded_function *mp_folded_code_callee(const struct mp_folded_code *fold,
+                                                       Dwarf_Die *callee, const char *callee_name)
 {
-    const struct mp_twin *found = NULL;
+    const struct mp_folded_function *found = NULL;
     for (size_t i = 0; i < fold->twin_count; i++) {
-        const struct mp_twin *twin = &fold->twins[i];
+        const struct mp_folded_function *twin = &fold->twins[i];
         if (strcmp(twin->name, callee_name) != 0 || !is_callee(twin, *callee))
             continue;
         if (found && found->die.addr != twin->die.addr)

@@ -1,39 +1,40 @@
-/* folds.h: the code that several functions share, because the linker or the compiler found them
- * identical. Such functions are "twins". Aliases, which are names of one function, are not.
+/* folded_code.h: the code that several functions share, because the linker or the compiler found
+ * them identical. Such functions are "twins". Aliases, which are names of one function, are not.
  * Everything here lives until close. Use from one thread at a time. */
-#ifndef MP_FOLDS_H
-#define MP_FOLDS_H
+#ifndef MP_FOLDED_CODE_H
+#define MP_FOLDED_CODE_H
 
 #include "binary/symbol/definitions.h"
 
-struct mp_twin {
+struct mp_folded_function {
     const char *name;
     Dwarf_Die die;
     bool is_described; /* die is its definition */
     bool is_forwarder; /* its symbol is on a jump to the shared code */
-    const struct mp_fold *fold;
+    const struct mp_folded_code *fold;
 };
 
-struct mp_fold {
+struct mp_folded_code {
     uint64_t start;
     const char *names; /* "a or b" */
     size_t twin_count; /* at least two */
-    struct mp_twin *twins;
+    struct mp_folded_function *twins;
     bool has_forwarders;
 };
 
-struct mp_folds;
+struct mp_fold_index;
 
 /* Borrows all. scopes and definitions may both be NULL. */
-struct mp_folds *mp_folds_open(const struct mp_debug *debug, struct mp_symtab *symtab,
-                               struct mp_scopes *scopes, struct mp_definitions *definitions);
-void mp_folds_close(struct mp_folds *folds); /* accepts NULL */
+struct mp_fold_index *mp_fold_index_open(const struct mp_debug *debug, struct mp_symtab *symtab,
+                                         struct mp_scopes *scopes,
+                                         struct mp_definitions *definitions);
+void mp_fold_index_close(struct mp_fold_index *folds); /* accepts NULL */
 
 /* NULL unless several functions share the code at a link address. */
-const struct mp_fold *mp_folds_find(struct mp_folds *folds, uint64_t address);
+const struct mp_folded_code *mp_fold_index_find(struct mp_fold_index *folds, uint64_t address);
 /* The twin that runs when the source calls this function, which may be of another module. NULL if
  * that cannot be told. */
-const struct mp_twin *mp_fold_called(const struct mp_fold *fold, Dwarf_Die *callee,
-                                     const char *callee_name);
+const struct mp_folded_function *mp_folded_code_callee(const struct mp_folded_code *fold,
+                                                       Dwarf_Die *callee, const char *callee_name);
 
 #endif

@@ -1,4 +1,4 @@
-#include "binary/symbol/twin_frames.h"
+#include "binary/symbol/folded_frames.h"
 
 #include "util/search.h"
 
@@ -37,11 +37,11 @@ struct stretch {
     int end_line;
 };
 
-static struct stretch stretch_of(struct mp_scopes *scopes, const struct mp_twin *twin)
+static struct stretch stretch_of(struct mp_scopes *scopes, const struct mp_folded_function *twin)
 {
     struct stretch stretch = {origin_of(scopes, twin->die), INT_MAX};
     for (size_t i = 0; i < twin->fold->twin_count; i++) {
-        const struct mp_twin *rival = &twin->fold->twins[i];
+        const struct mp_folded_function *rival = &twin->fold->twins[i];
         struct origin other = rival->is_described ? origin_of(scopes, rival->die) : stretch.first;
         if (other.line > stretch.first.line && g_strcmp0(other.file, stretch.first.file) == 0)
             stretch.end_line = MIN(stretch.end_line, other.line);
@@ -63,7 +63,8 @@ static bool starts_by(const void *rows, size_t index, const void *address)
 
 /* Linkers keep the rows of every twin, and libdw mixes those of one unit. A row is the twin's if it
  * lies in its stretch of the source. */
-static struct mp_source_frame own_line(struct mp_scopes *scopes, const struct mp_twin *twin,
+static struct mp_source_frame own_line(struct mp_scopes *scopes,
+                                       const struct mp_folded_function *twin,
                                        Dwarf_Die described_in, uint64_t address)
 {
     struct stretch stretch = stretch_of(scopes, twin);
@@ -87,11 +88,11 @@ static struct mp_source_frame own_line(struct mp_scopes *scopes, const struct mp
     return (struct mp_source_frame){0};
 }
 
-static bool has_rival_source(struct mp_scopes *scopes, const struct mp_twin *twin)
+static bool has_rival_source(struct mp_scopes *scopes, const struct mp_folded_function *twin)
 {
     struct origin own = origin_of(scopes, twin->die);
     for (size_t i = 0; i < twin->fold->twin_count; i++) {
-        const struct mp_twin *rival = &twin->fold->twins[i];
+        const struct mp_folded_function *rival = &twin->fold->twins[i];
         if (!rival->is_described || !are_same_origin(own, origin_of(scopes, rival->die)))
             return true;
     }
@@ -104,8 +105,8 @@ static struct mp_source_frame *frame_at(GArray *frames, size_t index)
 }
 
 /* The DWARF describes the code as this twin's, but the innermost line may be another's. */
-static void add_own_frames(struct mp_scopes *scopes, const struct mp_twin *twin, Dwarf_Die *code,
-                           uint64_t address, GArray *frames)
+static void add_own_frames(struct mp_scopes *scopes, const struct mp_folded_function *twin,
+                           Dwarf_Die *code, uint64_t address, GArray *frames)
 {
     mp_scopes_frames_in(scopes, code, address, frames);
     if (frames->len == 0 || !has_rival_source(scopes, twin))
@@ -118,8 +119,8 @@ static void add_own_frames(struct mp_scopes *scopes, const struct mp_twin *twin,
 
 /* The DWARF describes the code as another twin's, whose inlined calls may not be this one's. The
  * instances of a template have their lines in common. */
-static struct mp_source_frame borrow_line(struct mp_scopes *scopes, const struct mp_twin *twin,
-                                          uint64_t address)
+static struct mp_source_frame borrow_line(struct mp_scopes *scopes,
+                                          const struct mp_folded_function *twin, uint64_t address)
 {
     Dwarf_Die code;
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct mp_source_frame));
@@ -133,10 +134,10 @@ static struct mp_source_frame borrow_line(struct mp_scopes *scopes, const struct
                                           : (struct mp_source_frame){0};
 }
 
-void mp_twin_frames(struct mp_scopes *scopes, const struct mp_fold *fold,
-                    const struct mp_twin *twin, uint64_t address, GArray *frames)
+void mp_folded_frames(struct mp_scopes *scopes, const struct mp_folded_code *fold,
+                      const struct mp_folded_function *twin, uint64_t address, GArray *frames)
 {
-    const struct mp_twin *source = twin ? twin : fold->twins;
+    const struct mp_folded_function *source = twin ? twin : fold->twins;
     bool knows_source = source->is_described && (twin || !has_rival_source(scopes, source));
     Dwarf_Die function = source->die, code;
     g_array_set_size(frames, 0);

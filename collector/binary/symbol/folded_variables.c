@@ -1,8 +1,8 @@
 /* Only one twin's variables may have locations. The parameters of another arrive in the same places
  * if they are of the same kinds, and the rest follows from tracing the code. */
-#include "binary/symbol/twin_variables.h"
+#include "binary/symbol/folded_variables.h"
 
-#include "binary/symbol/variables.h"
+#include "binary/symbol/local_variables.h"
 
 #include <dwarf.h>
 
@@ -41,8 +41,8 @@ static bool find_position(const GArray *parameters, Dwarf_Die variable, size_t *
     return false;
 }
 
-GArray *mp_twin_variables(struct mp_scopes *scopes, struct mp_types *types,
-                          const struct mp_twin *twin, uint64_t address)
+GArray *mp_folded_variables(struct mp_scopes *scopes, struct mp_types *types,
+                            const struct mp_folded_function *twin, uint64_t address)
 {
     Dwarf_Die function = twin->die, code;
     if (twin->is_described && mp_scopes_code_of(scopes, &function, address, &code))

@@ -1,12 +1,12 @@
-/* twin_variables.h: the variables of code that several functions share. */
-#ifndef MP_TWIN_VARIABLES_H
-#define MP_TWIN_VARIABLES_H
+/* folded_variables.h: the variables of code that several functions share. */
+#ifndef MP_FOLDED_VARIABLES_H
+#define MP_FOLDED_VARIABLES_H
 
 #include "binary/symbol/dwarf_types.h"
-#include "binary/symbol/folds.h"
+#include "binary/symbol/folded_code.h"
 
 /* As mp_variables_in, for the code as that of one twin. */
-GArray *mp_twin_variables(struct mp_scopes *scopes, struct mp_types *types,
-                          const struct mp_twin *twin, uint64_t address);
+GArray *mp_folded_variables(struct mp_scopes *scopes, struct mp_types *types,
+                            const struct mp_folded_function *twin, uint64_t address);
 
 #endif

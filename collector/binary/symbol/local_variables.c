@@ -1,4 +1,4 @@
-#include "binary/symbol/variables.h"
+#include "binary/symbol/local_variables.h"
 
 #include <dwarf.h>
 

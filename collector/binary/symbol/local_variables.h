@@ -1,6 +1,6 @@
-/* variables.h: where DWARF says that variables are. Use from one thread at a time. */
-#ifndef MP_VARIABLES_H
-#define MP_VARIABLES_H
+/* local_variables.h: where DWARF says that variables are. Use from one thread at a time. */
+#ifndef MP_LOCAL_VARIABLES_H
+#define MP_LOCAL_VARIABLES_H
 
 #include "binary/symbol/scopes.h"
 

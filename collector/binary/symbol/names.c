@@ -1,8 +1,8 @@
 #include "binary/symbol/names.h"
 
 #include "binary/elf/bounds.h"
+#include "binary/symbol/folded_frames.h"
 #include "binary/symbol/plt.h"
-#include "binary/symbol/twin_frames.h"
 
 #include <inttypes.h>
 
@@ -11,9 +11,9 @@ struct mp_names {
     struct mp_debug *debug;
     struct mp_symtab *symtab;
     struct mp_scopes *scopes;
-    struct mp_typing *typing;
+    struct mp_inference *typing;
     struct mp_definitions *definitions;
-    struct mp_folds *folds;
+    struct mp_fold_index *folds;
     GStringChunk *strings;
     bool hurried;
 };
@@ -32,8 +32,8 @@ void mp_names_close(struct mp_names *names)
 {
     if (!names)
         return;
-    mp_typing_close(names->typing);
-    mp_folds_close(names->folds);
+    mp_inference_close(names->typing);
+    mp_fold_index_close(names->folds);
     mp_definitions_close(names->definitions);
     mp_scopes_close(names->scopes);
     mp_symtab_close(names->symtab);
@@ -43,7 +43,7 @@ void mp_names_close(struct mp_names *names)
     g_free(names);
 }
 
-void mp_names_hurry(struct mp_names *names)
+void mp_names_skip_slow_dwarf(struct mp_names *names)
 {
     names->hurried = true;
 }
@@ -73,8 +73,7 @@ static const char *keep(struct mp_names *names, char *text)
 
 static void load_scopes(struct mp_names *names)
 {
-    if (names->scopes || !names->debug ||
-        (names->hurried && mp_debug_dwarf_is_packed(names->debug)))
+    if (names->scopes || !names->debug || (names->hurried && mp_debug_dwarf_is_slow(names->debug)))
         return;
     Dwarf *dwarf = mp_debug_dwarf(names->debug);
     if (!dwarf)
@@ -89,18 +88,18 @@ struct mp_image *mp_names_image(struct mp_names *names)
 }
 
 /* NULL for a module that cannot be read. */
-static struct mp_folds *folds_of(struct mp_names *names)
+static struct mp_fold_index *folds_of(struct mp_names *names)
 {
     load_scopes(names);
     if (!names->folds && names->debug)
         names->folds =
-            mp_folds_open(names->debug, names->symtab, names->scopes, names->definitions);
+            mp_fold_index_open(names->debug, names->symtab, names->scopes, names->definitions);
     return names->folds;
 }
 
-static const struct mp_fold *fold_at(struct mp_names *names, uint64_t address)
+static const struct mp_folded_code *fold_at(struct mp_names *names, uint64_t address)
 {
-    return folds_of(names) ? mp_folds_find(names->folds, address) : NULL;
+    return folds_of(names) ? mp_fold_index_find(names->folds, address) : NULL;
 }
 
 bool mp_names_is_shared(struct mp_names *names, uint64_t address)
@@ -108,10 +107,12 @@ bool mp_names_is_shared(struct mp_names *names, uint64_t address)
     return fold_at(names, address) != NULL;
 }
 
-const struct mp_twin *mp_code_twin(struct mp_code code)
+const struct mp_folded_function *mp_code_folded_function(struct mp_code code)
 {
-    const struct mp_fold *fold = code.twin ? fold_at(code.names, code.address) : NULL;
-    return fold && code.twin <= fold->twin_count ? &fold->twins[code.twin - 1] : NULL;
+    const struct mp_folded_code *fold =
+        code.function_number ? fold_at(code.names, code.address) : NULL;
+    return fold && code.function_number <= fold->twin_count ? &fold->twins[code.function_number - 1]
+                                                            : NULL;
 }
 
 /* The calls in shared code are described only for a twin whose code is. */
@@ -119,31 +120,32 @@ static bool find_caller(struct mp_code call, Dwarf_Die *caller)
 {
     if (!fold_at(call.names, call.address))
         return call.names->scopes && mp_scopes_function(call.names->scopes, call.address, caller);
-    const struct mp_twin *twin = mp_code_twin(call);
+    const struct mp_folded_function *twin = mp_code_folded_function(call);
     if (!twin || !twin->is_described)
         return false;
     Dwarf_Die function = twin->die;
     return mp_scopes_code_of(call.names->scopes, &function, call.address, caller);
 }
 
-uint32_t mp_names_called_twin(struct mp_names *names, uint64_t address, struct mp_code call)
+uint32_t mp_names_called_function(struct mp_names *names, uint64_t address, struct mp_code call)
 {
-    const struct mp_fold *fold = fold_at(names, address);
+    const struct mp_folded_code *fold = fold_at(names, address);
     Dwarf_Die caller, callee;
     if (!fold || !find_caller(call, &caller) ||
         !mp_definitions_callee(call.names->definitions, &caller, call.address, &callee))
         return 0;
     const char *name = mp_scopes_function_name(call.names->scopes, callee);
-    const struct mp_twin *twin = name ? mp_fold_called(fold, &callee, name) : NULL;
+    const struct mp_folded_function *twin =
+        name ? mp_folded_code_callee(fold, &callee, name) : NULL;
     return twin ? (uint32_t)(twin - fold->twins) + 1 : 0;
 }
 
-struct mp_typing *mp_names_typing(struct mp_names *names)
+struct mp_inference *mp_names_inference(struct mp_names *names)
 {
     load_scopes(names);
     if (!names->typing && names->scopes)
-        names->typing = mp_typing_open(mp_debug_dwarf(names->debug), names->scopes, names->symtab,
-                                       folds_of(names));
+        names->typing = mp_inference_open(mp_debug_dwarf(names->debug), names->scopes,
+                                          names->symtab, folds_of(names));
     return names->typing;
 }
 
@@ -177,9 +179,9 @@ static const char *outermost_name(struct mp_names *names, uint64_t address, cons
 
 bool mp_names_code(struct mp_names *names, uint64_t address, GArray *frames)
 {
-    const struct mp_fold *fold = fold_at(names, address);
+    const struct mp_folded_code *fold = fold_at(names, address);
     if (fold) {
-        mp_twin_frames(names->scopes, fold, NULL, address, frames);
+        mp_folded_frames(names->scopes, fold, NULL, address, frames);
         return true;
     }
     g_array_set_size(frames, 0);
@@ -202,10 +204,10 @@ bool mp_names_code(struct mp_names *names, uint64_t address, GArray *frames)
 
 bool mp_code_frames(struct mp_code code, GArray *frames)
 {
-    const struct mp_twin *twin = mp_code_twin(code);
+    const struct mp_folded_function *twin = mp_code_folded_function(code);
     if (!twin)
         return mp_names_code(code.names, code.address, frames);
-    mp_twin_frames(code.names->scopes, twin->fold, twin, code.address, frames);
+    mp_folded_frames(code.names->scopes, twin->fold, twin, code.address, frames);
     return true;
 }
 

@@ -15,9 +15,9 @@ struct mp_names;
 struct mp_names *mp_names_open(const char *path, struct mp_debug *debug);
 void mp_names_close(struct mp_names *names); /* accepts NULL */
 
-/* Does without DWARF that is slow to load (see mp_debug_dwarf_is_packed): functions keep their
+/* Does without DWARF that is slow to load (see mp_debug_dwarf_is_slow): functions keep their
  * names, and lose their lines and inlined calls. */
-void mp_names_hurry(struct mp_names *names);
+void mp_names_skip_slow_dwarf(struct mp_names *names);
 
 bool mp_names_readable(const struct mp_names *names);
 bool mp_names_has_symbols(const struct mp_names *names); /* not just the exported ones */
@@ -33,14 +33,15 @@ bool mp_names_code(struct mp_names *names, uint64_t address, GArray *frames);
 struct mp_code {
     struct mp_names *names;
     uint64_t address;
-    uint32_t twin;
+    uint32_t function_number;
 };
 bool mp_names_is_shared(struct mp_names *names, uint64_t address);
 /* The twin of shared code that a call leads to, given the call's last byte; 0 if not known. */
-uint32_t mp_names_called_twin(struct mp_names *names, uint64_t address, struct mp_code call);
+uint32_t mp_names_called_function(struct mp_names *names, uint64_t address, struct mp_code call);
 /* As mp_names_code, with the one name of the twin. */
 bool mp_code_frames(struct mp_code code, GArray *frames);
-const struct mp_twin *mp_code_twin(struct mp_code code); /* NULL for none; lives until close */
+const struct mp_folded_function *
+mp_code_folded_function(struct mp_code code); /* NULL for none; lives until close */
 
 enum mp_data_match { MP_DATA_NOTHING, MP_DATA_SECTION, MP_DATA_SYMBOL };
 /* The symbol that covers the address, or else its section, named like "libfoo.so .rodata". If
@@ -50,6 +51,6 @@ enum mp_data_match mp_names_data(struct mp_names *names, uint64_t address, bool 
 
 /* These two live until close. NULL without the binary, and without DWARF. */
 struct mp_image *mp_names_image(struct mp_names *names);
-struct mp_typing *mp_names_typing(struct mp_names *names);
+struct mp_inference *mp_names_inference(struct mp_names *names);
 
 #endif

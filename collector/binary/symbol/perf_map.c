@@ -209,7 +209,7 @@ void mp_perf_map_switch_file(struct mp_perf_map *map, int fd)
     map->fd = fd;
 }
 
-uint64_t mp_perf_map_edition(const struct mp_perf_map *map)
+uint64_t mp_perf_map_generation(const struct mp_perf_map *map)
 {
     return map->edition;
 }

@@ -37,7 +37,7 @@ bool mp_perf_map_was_replaced(const struct mp_perf_map *map, uint64_t address);
  */
 const struct mp_generated *mp_perf_map_find(const struct mp_perf_map *map, uint64_t address);
 /* Changes whenever an address loses its name, or gets one back after a replacement. */
-uint64_t mp_perf_map_edition(const struct mp_perf_map *map);
+uint64_t mp_perf_map_generation(const struct mp_perf_map *map);
 /* The number of the first line that was skipped as malformed; 0 if there is none. */
 uint64_t mp_perf_map_first_bad_line(const struct mp_perf_map *map);
 

@@ -1,29 +1,30 @@
 #include "binary/symbol/type_inference.h"
 
 #include "binary/elf/cfi.h"
-#include "binary/symbol/twin_variables.h"
-#include "binary/symbol/variables.h"
+#include "binary/symbol/folded_variables.h"
+#include "binary/symbol/local_variables.h"
 
 enum { MOST_STEPS = 24, MOST_DEPTH = 8, MOST_REMEMBERED = 4096, MOST_TWINS_ASKED = 32 };
 
-struct mp_typing {
+struct mp_inference {
     struct mp_scopes *scopes;
     struct mp_symtab *symtab;
     struct mp_types *types;
     struct mp_globals *globals;
-    struct mp_folds *folds;
-    const struct mp_twin *twin; /* whose code the present question is about; may be NULL */
-    GHashTable *homes;          /* results of list_homes for that twin, by address */
-    int steps, depth;           /* spent on the present question */
+    struct mp_fold_index *folds;
+    const struct mp_folded_function
+        *twin;         /* whose code the present question is about; may be NULL */
+    GHashTable *homes; /* results of list_homes for that twin, by address */
+    int steps, depth;  /* spent on the present question */
 };
 
 static const struct mp_pointee unknown;
 
-struct mp_typing *mp_typing_open(Dwarf *dwarf, struct mp_scopes *scopes, struct mp_symtab *symtab,
-                                 struct mp_folds *folds)
+struct mp_inference *mp_inference_open(Dwarf *dwarf, struct mp_scopes *scopes,
+                                       struct mp_symtab *symtab, struct mp_fold_index *folds)
 {
-    struct mp_typing *typing = g_new(struct mp_typing, 1);
-    *typing = (struct mp_typing){
+    struct mp_inference *typing = g_new(struct mp_inference, 1);
+    *typing = (struct mp_inference){
         .scopes = scopes,
         .symtab = symtab,
         .folds = folds,
@@ -33,7 +34,7 @@ struct mp_typing *mp_typing_open(Dwarf *dwarf, struct mp_scopes *scopes, struct 
     return typing;
 }
 
-void mp_typing_close(struct mp_typing *typing)
+void mp_inference_close(struct mp_inference *typing)
 {
     if (!typing)
         return;
@@ -43,8 +44,9 @@ void mp_typing_close(struct mp_typing *typing)
     g_free(typing);
 }
 
-const struct mp_type *mp_typing_global(struct mp_typing *typing, const struct mp_symbol *symbol,
-                                       bool thread_local, uint64_t user)
+const struct mp_type *mp_inference_global(struct mp_inference *typing,
+                                          const struct mp_symbol *symbol, bool thread_local,
+                                          uint64_t user)
 {
     Dwarf_Die variable;
     if (!mp_globals_find(typing->globals, symbol->address, thread_local, user, &variable))
@@ -56,17 +58,17 @@ const struct mp_type *mp_typing_global(struct mp_typing *typing, const struct mp
     return may_be_shorter || (type && type->bytes == symbol->bytes) ? type : NULL;
 }
 
-static GArray *list_homes(struct mp_typing *typing, uint64_t address)
+static GArray *list_homes(struct mp_inference *typing, uint64_t address)
 {
     if (typing->twin)
-        return mp_twin_variables(typing->scopes, typing->types, typing->twin, address);
+        return mp_folded_variables(typing->scopes, typing->types, typing->twin, address);
     Dwarf_Die function;
-    bool is_known = !mp_folds_find(typing->folds, address) &&
+    bool is_known = !mp_fold_index_find(typing->folds, address) &&
                     mp_scopes_function(typing->scopes, address, &function);
     return mp_variables_in(is_known ? &function : NULL, address);
 }
 
-static const GArray *homes_at(struct mp_typing *typing, uint64_t address)
+static const GArray *homes_at(struct mp_inference *typing, uint64_t address)
 {
     GArray *homes = g_hash_table_lookup(typing->homes, GSIZE_TO_POINTER(address));
     if (!homes) {
@@ -99,7 +101,7 @@ static struct mp_pointee better(struct mp_pointee a, struct mp_pointee b)
 }
 
 /* Where the pointer that is stored at an address leads. */
-static struct mp_pointee dereference(struct mp_typing *typing, struct mp_pointee at)
+static struct mp_pointee dereference(struct mp_inference *typing, struct mp_pointee at)
 {
     if (!at.type)
         return unknown;
@@ -118,7 +120,7 @@ static struct mp_pointee dereference(struct mp_typing *typing, struct mp_pointee
     return (struct mp_pointee){.type = mp_types_target(typing->types, type)};
 }
 
-static struct mp_pointee variable_in(struct mp_typing *typing, uint64_t address, int number)
+static struct mp_pointee variable_in(struct mp_inference *typing, uint64_t address, int number)
 {
     const GArray *homes = homes_at(typing, address);
     struct mp_pointee best = unknown;
@@ -139,7 +141,7 @@ static struct mp_pointee variable_in(struct mp_typing *typing, uint64_t address,
 
 /* The variable in the stack frame at a register plus a displacement. With *indirect set, the slot
  * holds the variable's address instead. */
-static struct mp_pointee variable_on_stack(struct mp_typing *typing,
+static struct mp_pointee variable_on_stack(struct mp_inference *typing,
                                            const struct mp_mapped_instruction *site, uint64_t scope,
                                            bool *indirect)
 {
@@ -164,21 +166,21 @@ static struct mp_pointee variable_on_stack(struct mp_typing *typing,
     return unknown;
 }
 
-static struct mp_pointee global_at(struct mp_typing *typing, uint64_t address, uint64_t user)
+static struct mp_pointee global_at(struct mp_inference *typing, uint64_t address, uint64_t user)
 {
     struct mp_symbol symbol;
     if (!mp_symtab_find(typing->symtab, MP_SYMBOL_DATA, address, &symbol))
         return unknown;
-    return (struct mp_pointee){mp_typing_global(typing, &symbol, false, user),
+    return (struct mp_pointee){mp_inference_global(typing, &symbol, false, user),
                                (int64_t)(address - symbol.address), 0};
 }
 
 /* NOLINTBEGIN(misc-no-recursion): a value comes from other values; MOST_DEPTH bounds how far. */
-static struct mp_pointee trace(struct mp_typing *typing, const struct mp_mapped_instruction *site,
-                               int number);
+static struct mp_pointee trace(struct mp_inference *typing,
+                               const struct mp_mapped_instruction *site, int number);
 
 /* Either of two registers that are added may be the pointer. */
-static struct mp_pointee trace_sum(struct mp_typing *typing,
+static struct mp_pointee trace_sum(struct mp_inference *typing,
                                    const struct mp_mapped_instruction *site, int left, int right)
 {
     struct mp_pointee found = trace(typing, site, left);
@@ -187,7 +189,7 @@ static struct mp_pointee trace_sum(struct mp_typing *typing,
     return moved(trace(typing, site, right), 0, mp_data_flow_factor(site, left));
 }
 
-static struct mp_pointee trace_operand(struct mp_typing *typing,
+static struct mp_pointee trace_operand(struct mp_inference *typing,
                                        const struct mp_mapped_instruction *site, bool *indirect)
 {
     const struct mp_instruction *instruction = site->instruction;
@@ -222,7 +224,7 @@ static int64_t constant_step(const struct mp_instruction *instruction)
                                                       : 0;
 }
 
-static struct mp_pointee trace_result(struct mp_typing *typing,
+static struct mp_pointee trace_result(struct mp_inference *typing,
                                       const struct mp_mapped_instruction *site)
 {
     const struct mp_instruction *instruction = site->instruction;
@@ -264,7 +266,7 @@ static bool merge(struct mp_pointee *all, struct mp_pointee one)
     return all->type == one.type;
 }
 
-static struct mp_pointee trace_writers(struct mp_typing *typing,
+static struct mp_pointee trace_writers(struct mp_inference *typing,
                                        const struct mp_mapped_instruction *site, int number)
 {
     struct mp_writers writers;
@@ -290,8 +292,8 @@ static struct mp_pointee trace_writers(struct mp_typing *typing,
 }
 
 /* Where a register points just before the site. */
-static struct mp_pointee trace(struct mp_typing *typing, const struct mp_mapped_instruction *site,
-                               int number)
+static struct mp_pointee trace(struct mp_inference *typing,
+                               const struct mp_mapped_instruction *site, int number)
 {
     if (typing->depth == MOST_DEPTH || typing->steps == MOST_STEPS)
         return unknown;
@@ -304,9 +306,9 @@ static struct mp_pointee trace(struct mp_typing *typing, const struct mp_mapped_
 }
 /* NOLINTEND(misc-no-recursion) */
 
-static struct mp_pointee type_access(struct mp_typing *typing,
+static struct mp_pointee type_access(struct mp_inference *typing,
                                      const struct mp_mapped_instruction *site,
-                                     const struct mp_twin *twin)
+                                     const struct mp_folded_function *twin)
 {
     if (g_hash_table_size(typing->homes) > MOST_REMEMBERED || twin != typing->twin)
         g_hash_table_remove_all(typing->homes);
@@ -328,11 +330,12 @@ static struct mp_pointee type_access(struct mp_typing *typing,
     return found.offset >= 0 && (found.offset < bytes || open_ended) ? found : unknown;
 }
 
-struct mp_pointee mp_typing_access(struct mp_typing *typing,
-                                   const struct mp_mapped_instruction *site,
-                                   const struct mp_twin *twin)
+struct mp_pointee mp_inference_access(struct mp_inference *typing,
+                                      const struct mp_mapped_instruction *site,
+                                      const struct mp_folded_function *twin)
 {
-    const struct mp_fold *fold = mp_folds_find(typing->folds, site->instruction->address);
+    const struct mp_folded_code *fold =
+        mp_fold_index_find(typing->folds, site->instruction->address);
     if (twin || !fold || fold->twin_count > MOST_TWINS_ASKED)
         return type_access(typing, site, twin);
     struct mp_pointee agreed = type_access(typing, site, fold->twins);

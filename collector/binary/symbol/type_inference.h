@@ -5,10 +5,10 @@
 #define MP_TYPE_INFERENCE_H
 
 #include "binary/decode/data_flow.h"
-#include "binary/symbol/folds.h"
+#include "binary/symbol/folded_code.h"
 #include "binary/symbol/type_layout.h"
 
-struct mp_typing;
+struct mp_inference;
 
 /* An address: `offset` bytes into a value of the type, plus an unknown multiple of stride. */
 struct mp_pointee {
@@ -18,19 +18,20 @@ struct mp_pointee {
 };
 
 /* Borrows its arguments. */
-struct mp_typing *mp_typing_open(Dwarf *dwarf, struct mp_scopes *scopes, struct mp_symtab *symtab,
-                                 struct mp_folds *folds);
-void mp_typing_close(struct mp_typing *typing); /* accepts NULL */
+struct mp_inference *mp_inference_open(Dwarf *dwarf, struct mp_scopes *scopes,
+                                       struct mp_symtab *symtab, struct mp_fold_index *folds);
+void mp_inference_close(struct mp_inference *typing); /* accepts NULL */
 
 /* The type is never an array. If the stride is a multiple of its size, the offset lies within it or
  * in its flexible array; otherwise the stride is 1 and the offset means nothing. In code that
  * several functions share, the type is that of twin; if that is NULL, the one on which all agree.
  */
-struct mp_pointee mp_typing_access(struct mp_typing *typing,
-                                   const struct mp_mapped_instruction *site,
-                                   const struct mp_twin *twin);
+struct mp_pointee mp_inference_access(struct mp_inference *typing,
+                                      const struct mp_mapped_instruction *site,
+                                      const struct mp_folded_function *twin);
 /* NULL where not known. user is the link address of code that accesses it, or 0. */
-const struct mp_type *mp_typing_global(struct mp_typing *typing, const struct mp_symbol *symbol,
-                                       bool thread_local, uint64_t user);
+const struct mp_type *mp_inference_global(struct mp_inference *typing,
+                                          const struct mp_symbol *symbol, bool thread_local,
+                                          uint64_t user);
 
 #endif

@@ -9,7 +9,7 @@
 
 /* The numbers are stored in captures. A Rust enum with data is a union. */
 enum mp_type_kind { MP_TYPE_SCALAR, MP_TYPE_POINTER, MP_TYPE_STRUCT, MP_TYPE_UNION, MP_TYPE_ARRAY };
-enum { MP_TYPE_MOST_NESTING = 32 };
+enum { MP_TYPE_MAX_NESTING = 32 };
 
 struct mp_member {
     const char *name; /* NULL for a base class, or an anonymous struct or union */

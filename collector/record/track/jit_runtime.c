@@ -123,7 +123,7 @@ uint64_t mp_jit_version(struct mp_tracked_process *process)
     if (!process->jit.perf_map)
         return 0;
     update_perf_map(process);
-    return 1 + mp_perf_map_edition(process->jit.perf_map);
+    return 1 + mp_perf_map_generation(process->jit.perf_map);
 }
 
 void mp_jit_note_mapping(struct mp_tracked_process *process, uint64_t start, uint64_t end,

@@ -28,11 +28,12 @@ bool mp_annotate_instruction(const struct mp_annotator *annotator, uint32_t loca
         return false;
     struct mp_pointee pointee = {0};
     if (memory->direction && site.instruction->operation != MP_OP_STRING) {
-        struct mp_typing *typing = mp_names_typing(annotator->names);
-        if (typing)
-            pointee = mp_typing_access(
-                typing, &site,
-                mp_code_twin((struct mp_code){annotator->names, address, observed.twin}));
+        struct mp_inference *inference = mp_names_inference(annotator->names);
+        if (inference)
+            pointee =
+                mp_inference_access(inference, &site,
+                                    mp_code_folded_function((struct mp_code){
+                                        annotator->names, address, observed.function_number}));
         add_nearby(annotator->rows, location_id, &site);
     }
     uint32_t type_id =
@@ -48,9 +49,9 @@ bool mp_annotate_instruction(const struct mp_annotator *annotator, uint32_t loca
 void mp_annotate_global(const struct mp_annotator *annotator, uint32_t object_id,
                         const struct mp_symbol *symbol, bool thread_local, uint64_t user)
 {
-    struct mp_typing *typing = mp_names_typing(annotator->names);
+    struct mp_inference *inference = mp_names_inference(annotator->names);
     const struct mp_type *type =
-        typing ? mp_typing_global(typing, symbol, thread_local, user) : NULL;
+        inference ? mp_inference_global(inference, symbol, thread_local, user) : NULL;
     if (type)
         mp_rows_add(annotator->rows, MP_ROW_OBJECT_TYPE, object_id,
                     mp_symbol_ids_type(annotator->ids, annotator->rows, type));

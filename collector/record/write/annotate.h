@@ -13,8 +13,8 @@ struct mp_annotator {
 
 /* What the recording has shown about an instruction; all zero where that is not known. */
 struct mp_observed {
-    uint32_t twin;       /* as in struct mp_code */
-    bool passes_through; /* threads seldom wait in its loop */
+    uint32_t function_number; /* as in struct mp_code */
+    bool passes_through;      /* threads seldom wait in its loop */
 };
 
 /* Both replace the rows of an earlier call, and add none where nothing is known. */

@@ -17,13 +17,13 @@ struct module_names {
     uint64_t unnamed_samples, unnamed_sites;
 };
 
-/* The linker may fold identical functions, called twins, into one piece of code. Such code gets an
- * extra location for each twin that a caller is seen to call. So the location ids in the capture
- * differ from those that the writer assigned, which are called place ids here. */
+/* The linker may fold identical functions into one piece of code. Such code gets an extra location
+ * for each of them that a caller is seen to call. So the location ids in the capture differ from
+ * those that the writer assigned, which are called place ids here. */
 struct named_location {
     uint64_t address;
     struct mp_spin *spin; /* the spin loop that it is in, once annotated; may be NULL */
-    uint32_t module_id, twin;
+    uint32_t module_id, function_number;
     bool named, annotated, is_shared;
 };
 
@@ -36,8 +36,8 @@ struct mp_symbolizer {
     GArray *locations;             /* by id */
     GArray *ids_of_places;         /* location ids, by place id */
     GArray *ids_of_stacks;         /* the id of each stack's innermost location */
-    struct mp_pair_ids twins;      /* the id of a shared location, and a twin */
-    GArray *ids_of_twins;          /* location ids, by the id of that pair */
+    struct mp_pair_ids folded;     /* the id of a shared location, and a function number */
+    GArray *ids_of_folded;         /* location ids, by the id of that pair */
     GHashTable *annotated_globals; /* their object ids */
     GArray *frames;
     uint64_t samples, sites;
@@ -93,7 +93,7 @@ struct mp_symbolizer *mp_symbolizer_new(const char *const *debug_dirs, atomic_ui
         g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct named_location)), 1);
     symbolizer->ids_of_places = new_id_map();
     symbolizer->ids_of_stacks = new_id_map();
-    symbolizer->ids_of_twins = new_id_map();
+    symbolizer->ids_of_folded = new_id_map();
     symbolizer->annotated_globals = g_hash_table_new(NULL, NULL);
     symbolizer->frames = g_array_new(FALSE, FALSE, sizeof(struct mp_source_frame));
     symbolizer->progress = progress;
@@ -106,8 +106,8 @@ void mp_symbolizer_free(struct mp_symbolizer *symbolizer)
     g_array_unref(symbolizer->locations);
     g_array_unref(symbolizer->ids_of_places);
     g_array_unref(symbolizer->ids_of_stacks);
-    g_array_unref(symbolizer->ids_of_twins);
-    mp_pair_ids_free(&symbolizer->twins);
+    g_array_unref(symbolizer->ids_of_folded);
+    mp_pair_ids_free(&symbolizer->folded);
     g_hash_table_unref(symbolizer->annotated_globals);
     g_array_unref(symbolizer->frames);
     mp_spin_loops_free(symbolizer->spins);
@@ -142,7 +142,7 @@ static struct mp_names *names_of(struct mp_symbolizer *symbolizer, struct module
     module->names = mp_names_open(file->path, debug);
     module->readable = debug != NULL;
     if (symbolizer->hurried)
-        mp_names_hurry(module->names);
+        mp_names_skip_slow_dwarf(module->names);
     return module->names;
 }
 
@@ -155,7 +155,7 @@ static struct mp_code code_at(struct mp_symbolizer *symbolizer,
                               const struct named_location *location)
 {
     return (struct mp_code){names_of(symbolizer, module_by_id(symbolizer, location->module_id)),
-                            location->address, location->twin};
+                            location->address, location->function_number};
 }
 
 /* Adds a location with the frames in symbolizer->frames. Returns its id. */
@@ -189,30 +189,30 @@ static void name_place(struct mp_symbolizer *symbolizer, struct mp_write_batch *
     g_array_append_val(symbolizer->ids_of_places, id);
 }
 
-/* For folded code, returns the location of the twin that this caller calls. Otherwise returns
+/* For folded code, returns the location of the function that this caller calls. Otherwise returns
  * id. */
-static uint32_t choose_twin(struct mp_symbolizer *symbolizer, struct mp_rows *rows, uint32_t id,
-                            uint32_t caller_id)
+static uint32_t choose_folded_function(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
+                                       uint32_t id, uint32_t caller_id)
 {
     struct named_location location = *location_by_id(symbolizer, id);
     const struct named_location *caller = location_by_id(symbolizer, caller_id);
     /* A label, such as that of generated code, has no module to look the call up in. */
     if (!location.is_shared || !caller_id || !module_by_id(symbolizer, caller->module_id)->names)
         return id;
-    location.twin = mp_names_called_twin(code_at(symbolizer, &location).names, location.address,
-                                         code_at(symbolizer, caller));
-    if (!location.twin)
+    location.function_number = mp_names_called_function(
+        code_at(symbolizer, &location).names, location.address, code_at(symbolizer, caller));
+    if (!location.function_number)
         return id;
     bool is_new;
-    uint32_t pair = mp_pair_ids_intern(&symbolizer->twins, id, location.twin, &is_new);
+    uint32_t pair = mp_pair_ids_intern(&symbolizer->folded, id, location.function_number, &is_new);
     if (is_new) {
         location.annotated = false;
         location.spin = NULL;
         mp_code_frames(code_at(symbolizer, &location), symbolizer->frames);
-        uint32_t twin_id = add_location(symbolizer, rows, location);
-        g_array_append_val(symbolizer->ids_of_twins, twin_id);
+        uint32_t new_id = add_location(symbolizer, rows, location);
+        g_array_append_val(symbolizer->ids_of_folded, new_id);
     }
-    return mapped_id(symbolizer->ids_of_twins, pair);
+    return mapped_id(symbolizer->ids_of_folded, pair);
 }
 
 /* Each row holds a caller's stack id and a place id. Replaces the place id with a location id. */
@@ -221,8 +221,9 @@ static void name_stacks(struct mp_symbolizer *symbolizer, struct mp_rows *rows)
     GArray *cells = rows->cells[MP_ROW_STACK];
     for (size_t i = 0; i < cells->len; i += 2) {
         uint64_t *row = &g_array_index(cells, uint64_t, i);
-        uint32_t id = choose_twin(symbolizer, rows, mapped_id(symbolizer->ids_of_places, row[1]),
-                                  mapped_id(symbolizer->ids_of_stacks, row[0]));
+        uint32_t id =
+            choose_folded_function(symbolizer, rows, mapped_id(symbolizer->ids_of_places, row[1]),
+                                   mapped_id(symbolizer->ids_of_stacks, row[0]));
         g_array_append_val(symbolizer->ids_of_stacks, id);
         row[1] = id;
     }
@@ -245,7 +246,7 @@ static void annotate_location(struct mp_symbolizer *symbolizer, struct mp_rows *
 {
     struct named_location *location = location_by_id(symbolizer, id);
     struct mp_annotator annotator = annotator_for(symbolizer, rows, location->module_id);
-    struct mp_observed observed = {location->twin,
+    struct mp_observed observed = {location->function_number,
                                    location->spin && !mp_spin_waits(location->spin)};
     struct mp_mapped_instruction site;
     location->annotated = true;

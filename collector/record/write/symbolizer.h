@@ -14,7 +14,7 @@ struct mp_symbolizer *mp_symbolizer_new(const char *const *debug_dirs, atomic_ui
                                         atomic_ullong *progress);
 void mp_symbolizer_free(struct mp_symbolizer *symbolizer);
 
-/* See mp_names_hurry. */
+/* See mp_names_skip_slow_dwarf. */
 void mp_symbolizer_hurry(struct mp_symbolizer *symbolizer);
 /* Adds to batch->rows. Batches must come in the order in which they were filled. */
 void mp_symbolizer_name(struct mp_symbolizer *symbolizer, struct mp_write_batch *batch,

@@ -9,7 +9,7 @@
 enum {
     COMMIT_INTERVAL_US = 1000000,
     /* The first commit loads debug information, which is best done while the target still runs. A
-     * recording that ends sooner skips the slowest part: see mp_names_hurry. */
+     * recording that ends sooner skips the slowest part: see mp_names_skip_slow_dwarf. */
     FIRST_COMMIT_US = 400000,
     EAGER_BATCH_SIZE = 32768, /* a batch this large is committed at once */
     MAX_BATCH_SAMPLES = 65536,

@@ -122,7 +122,7 @@ struct member_lister {
     size_t visited;
 };
 
-/* NOLINTNEXTLINE(misc-no-recursion): types nest only MP_TYPE_MOST_NESTING deep */
+/* NOLINTNEXTLINE(misc-no-recursion): types nest only MP_TYPE_MAX_NESTING deep */
 static void list_parts(struct member_lister *lister, const struct mp_type *type, uint64_t offset)
 {
     type = mp_type_element(type);

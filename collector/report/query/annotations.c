@@ -47,7 +47,7 @@ static struct stored_type *type_at(const struct mp_annotations *self, sqlite3_st
 /* Only finished types can be parts, so even a damaged capture yields no cycle. */
 static const struct mp_type *take_part(struct stored_type *whole, const struct stored_type *part)
 {
-    if (!part || part == whole || part->nesting >= MP_TYPE_MOST_NESTING)
+    if (!part || part == whole || part->nesting >= MP_TYPE_MAX_NESTING)
         return NULL;
     whole->nesting = MAX(whole->nesting, part->nesting + 1);
     return &part->type;

@@ -1,5 +1,5 @@
 /* A capture's file: who may write it, and what is left when things go wrong. */
-#include "../binary/workshop.h"
+#include "../scratch_dir.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -8,12 +8,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-TestSuite(db_writer, .init = workshop_enter, .fini = workshop_leave, .timeout = 120);
+TestSuite(db_writer, .init = scratch_enter, .fini = scratch_leave, .timeout = 120);
 
 static void add_samples(struct mp_writer *writer, int count)
 {
     struct mp_sample_row row =
-        workshop_sample(mp_writer_stack(writer, &(struct mp_place){0, 16}, 1, true));
+        scratch_sample(mp_writer_stack(writer, &(struct mp_place){0, 16}, 1, true));
     for (int i = 0; i < count; i++)
         mp_writer_sample(writer, &row);
 }
@@ -39,28 +39,28 @@ static void expect_refusal(const char *path, bool overwrite, int cause, const ch
 
 Test(db_writer, a_finished_capture_is_one_private_file)
 {
-    struct mp_writer *writer = workshop_writer("out");
+    struct mp_writer *writer = scratch_writer("out");
     assert_query("out", "SELECT value FROM meta WHERE key = 'complete'", "0");
-    cr_expect_str_eq(workshop_shell("cat out-recording"), "private");
-    workshop_finish(writer);
-    cr_expect_str_eq(workshop_shell("stat -c '%%n %%a' *"), "out 600");
+    cr_expect_str_eq(scratch_shell("cat out-recording"), "private");
+    scratch_finish(writer);
+    cr_expect_str_eq(scratch_shell("stat -c '%%n %%a' *"), "out 600");
     assert_query("out", "SELECT value FROM meta WHERE key = 'complete'; PRAGMA journal_mode",
                  "1;delete");
 }
 
 Test(db_writer, a_name_that_is_special_to_sqlite_is_just_a_name)
 {
-    workshop_finish(workshop_writer("file:a?mode=memory"));
+    scratch_finish(scratch_writer("file:a?mode=memory"));
     assert_query("./file:a?mode=memory", "SELECT name FROM process", "app");
 }
 
 Test(db_writer, an_existing_file_is_replaced_only_on_request)
 {
-    workshop_write("out", "precious");
+    scratch_write("out", "precious");
     expect_refusal("out", false, EEXIST, "already exists");
-    cr_expect_str_eq(workshop_shell("cat *"), "precious");
+    cr_expect_str_eq(scratch_shell("cat *"), "precious");
     struct mp_error err;
-    workshop_finish(mp_writer_open("out", &(struct mp_writer_options){.overwrite = true}, &err));
+    scratch_finish(mp_writer_open("out", &(struct mp_writer_options){.overwrite = true}, &err));
     assert_query("out", "SELECT count(*) FROM sample", "0");
 }
 
@@ -75,42 +75,42 @@ static struct mp_writer *open_over(const char *path)
 
 Test(db_writer, a_file_stays_until_its_successor_is_finished)
 {
-    workshop_write("out", "precious");
+    scratch_write("out", "precious");
     mp_writer_discard(open_over("out"));
-    cr_expect_str_eq(workshop_shell("cat *"), "precious");
+    cr_expect_str_eq(scratch_shell("cat *"), "precious");
     struct mp_writer *writer = open_over("out");
     add_samples(writer, 3);
     wait_for_commit(writer);
-    cr_expect_str_eq(workshop_shell("cat out"), "precious");
-    workshop_finish(writer);
-    cr_expect_str_eq(workshop_shell("stat -c '%%n %%a' *"), "out 600");
+    cr_expect_str_eq(scratch_shell("cat out"), "precious");
+    scratch_finish(writer);
+    cr_expect_str_eq(scratch_shell("stat -c '%%n %%a' *"), "out 600");
     assert_query("out", "SELECT count(*) FROM sample", "3");
 }
 
 Test(db_writer, the_journal_of_a_replaced_file_goes_with_it)
 {
-    workshop_shell("echo old | tee out out-journal out-wal");
-    workshop_finish(open_over("out"));
-    cr_expect_str_eq(workshop_shell("ls"), "out");
+    scratch_shell("echo old | tee out out-journal out-wal");
+    scratch_finish(open_over("out"));
+    cr_expect_str_eq(scratch_shell("ls"), "out");
 }
 
 Test(db_writer, what_is_not_a_regular_file_is_left_alone)
 {
-    const char *before = workshop_shell("mkdir folder; mkfifo pipe; ln -s pipe link; ls -l");
+    const char *before = scratch_shell("mkdir folder; mkfifo pipe; ln -s pipe link; ls -l");
     expect_refusal("folder", true, EINVAL, "a directory");
     expect_refusal("pipe", true, EINVAL, "not a regular file");
     expect_refusal("link", true, EINVAL, "a symbolic link");
     expect_refusal("", true, EINVAL, "not a file name");
     expect_refusal("missing/out", true, ENOENT, "missing/out");
-    cr_expect_str_eq(workshop_shell("ls -l"), before);
+    cr_expect_str_eq(scratch_shell("ls -l"), before);
 }
 
 Test(db_writer, a_capture_has_one_writer)
 {
-    struct mp_writer *writer = workshop_writer("out");
+    struct mp_writer *writer = scratch_writer("out");
     expect_refusal("out", true, EBUSY, "another memprof");
     add_samples(writer, 3);
-    workshop_finish(writer);
+    scratch_finish(writer);
     assert_query("out", "SELECT count(*) FROM sample", "3");
 }
 
@@ -131,12 +131,12 @@ Test(db_writer, a_killed_writer_leaves_its_last_commit)
                  "SELECT count(*), function FROM samples",
                  "0;5|[unknown]+0x10");
     struct mp_error err;
-    workshop_finish(mp_writer_open("out", &(struct mp_writer_options){.overwrite = true}, &err));
+    scratch_finish(mp_writer_open("out", &(struct mp_writer_options){.overwrite = true}, &err));
 }
 
 Test(db_writer, a_stuck_reader_neither_stops_the_writer_nor_sees_a_change)
 {
-    struct mp_writer *writer = workshop_writer("out");
+    struct mp_writer *writer = scratch_writer("out");
     add_samples(writer, 2);
     wait_for_commit(writer);
     sqlite3 *db;
@@ -145,18 +145,18 @@ Test(db_writer, a_stuck_reader_neither_stops_the_writer_nor_sees_a_change)
     sqlite3_prepare_v2(db, "SELECT * FROM sample", -1, &query, NULL);
     cr_assert_eq(sqlite3_step(query), SQLITE_ROW);
     add_samples(writer, 3);
-    workshop_finish(writer);
+    scratch_finish(writer);
     assert_query("out", "SELECT count(*) FROM sample", "5");
     cr_expect_eq(sqlite3_step(query), SQLITE_ROW);
     cr_expect_eq(sqlite3_step(query), SQLITE_DONE);
     sqlite3_finalize(query);
     sqlite3_close(db);
-    cr_expect_str_eq(workshop_shell("stat -c '%%n %%a' *"), "out 600");
+    cr_expect_str_eq(scratch_shell("stat -c '%%n %%a' *"), "out 600");
 }
 
 Test(db_writer, what_was_committed_survives_running_out_of_room)
 {
-    struct mp_writer *writer = workshop_writer("out");
+    struct mp_writer *writer = scratch_writer("out");
     struct mp_error err;
     add_samples(writer, 10);
     wait_for_commit(writer);
@@ -178,7 +178,7 @@ Test(db_writer, what_was_committed_survives_running_out_of_room)
 
 Test(db_writer, removing_the_capture_is_noticed)
 {
-    struct mp_writer *writer = workshop_writer("out");
+    struct mp_writer *writer = scratch_writer("out");
     struct mp_error err;
     cr_assert_eq(unlink("out"), 0);
     cr_assert_not(mp_writer_close(writer, true, &err));

@@ -1,5 +1,5 @@
 /* Real sessions, several in one process, which must leave that process as they found it. */
-#include "../binary/workshop.h"
+#include "../scratch_dir.h"
 #include "record/session.h"
 
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-TestSuite(session, .init = workshop_enter, .fini = workshop_leave);
+TestSuite(session, .init = scratch_enter, .fini = scratch_leave);
 
 static void handle_signal(int number)
 {
@@ -57,18 +57,18 @@ static void assert_caller_is_unchanged(const char *before)
     g_autofree char *after = describe_caller();
     cr_assert_str_eq(after, before);
     cr_assert_eq(waitpid(-1, NULL, WNOHANG), -1, "a child is left");
-    cr_assert_str_eq(workshop_shell("cat printed"), "");
+    cr_assert_str_eq(scratch_shell("cat printed"), "");
 }
 
 Test(session, a_command_is_recorded_twice_in_one_process)
 {
-    workshop_write("app.c", "#include <stdlib.h>\n"
-                            "void *make_block(void) { return malloc(1000); }\n"
-                            "int main(int argc, char **argv) {\n"
-                            "    for (int i = 0; i < atoi(argv[1]); i++) make_block();\n"
-                            "    return atoi(argv[1]);\n"
-                            "}\n");
-    workshop_shell("cc -g -o app app.c");
+    scratch_write("app.c", "#include <stdlib.h>\n"
+                           "void *make_block(void) { return malloc(1000); }\n"
+                           "int main(int argc, char **argv) {\n"
+                           "    for (int i = 0; i < atoi(argv[1]); i++) make_block();\n"
+                           "    return atoi(argv[1]);\n"
+                           "}\n");
+    scratch_shell("cc -g -o app app.c");
     prepare_caller();
     g_autofree char *before = describe_caller();
     pid_t own_child = fork();
@@ -93,8 +93,8 @@ Test(session, a_command_is_recorded_twice_in_one_process)
 
 Test(session, a_failed_start_is_returned_and_leaves_nothing_behind)
 {
-    workshop_write("taken", "");
-    workshop_shell("echo '#!/no/such/interpreter' >script && chmod +x script");
+    scratch_write("taken", "");
+    scratch_shell("echo '#!/no/such/interpreter' >script && chmod +x script");
     prepare_caller();
     g_autofree char *before = describe_caller();
     const struct mp_session_options taken = {.output = "taken"}, unused = {.output = "unused"};

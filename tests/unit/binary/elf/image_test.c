@@ -4,11 +4,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "../tracee.h"
 #include "binary/decode/resolve.h"
 #include "binary/elf/bounds.h"
 #include "binary/elf/cfi.h"
 #include "binary/unwind/unwind.h"
-#include "tracee.h"
 
 /* A copy of a target program, which a test may damage. */
 static char *path, *bytes;

@@ -1,6 +1,6 @@
 /* Unwinds one made-up stack through CFI that compilers seldom or never write. */
+#include "../../scratch_dir.h"
 #include "binary/unwind/unwind.h"
-#include "workshop.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -19,10 +19,10 @@ static void close_image(void)
 static void leave(void)
 {
     close_image();
-    workshop_leave();
+    scratch_leave();
 }
 
-TestSuite(cfi, .init = workshop_enter, .fini = leave, .timeout = 120);
+TestSuite(cfi, .init = scratch_enter, .fini = leave, .timeout = 120);
 
 static struct mp_image *find_image(void *process, uint64_t address, uint64_t *bias)
 {
@@ -41,14 +41,14 @@ static bool unwinds(const char *section, const char *inner, const char *outer)
                         "outer: .cfi_startproc; .cfi_def_cfa_offset 32; %s; nop; .cfi_endproc\n"
                         "first: .cfi_startproc; .cfi_undefined rip; nop; .cfi_endproc\n",
                         section, inner, outer);
-    workshop_write("frames.s", source);
-    workshop_shell("cc -shared -nostdlib -Wa,--noexecstack -o frames.so frames.s 2>&1");
+    scratch_write("frames.s", source);
+    scratch_shell("cc -shared -nostdlib -Wa,--noexecstack -o frames.so frames.s 2>&1");
     close_image();
     struct mp_error err;
     fd = open("frames.so", O_RDONLY);
     image = mp_image_open(fd, &err);
     cr_assert(image);
-    uint64_t pc = BIAS + workshop_address("frames.so", "inner"), frames[4];
+    uint64_t pc = BIAS + scratch_address("frames.so", "inner"), frames[4];
     const uint64_t stack[STACK_WORDS] = {[0] = pc + 2, [4] = pc + 3};
     const struct mp_snapshot snapshot = {
         .registers

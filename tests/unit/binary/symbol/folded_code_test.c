@@ -1,7 +1,7 @@
 /* Functions with identical code, which linkers and compilers fold into one. */
-#include "workshop.h"
+#include "../../scratch_dir.h"
 
-TestSuite(folding, .init = workshop_enter, .fini = workshop_leave, .timeout = 120);
+TestSuite(folding, .init = scratch_enter, .fini = scratch_leave, .timeout = 120);
 
 static const char twins[] =
     "struct Dropped { long pad[15], age; };\n"
@@ -22,9 +22,9 @@ static const char twins[] =
 static uint64_t call_in(const char *function)
 {
     const char *next =
-        workshop_shell("objdump -dC --no-show-raw-insn app | sed -n '/<%s[(>].*:$/,$p'"
-                       " | grep -m1 -A1 -w call | tail -1",
-                       function);
+        scratch_shell("objdump -dC --no-show-raw-insn app | sed -n '/<%s[(>].*:$/,$p'"
+                      " | grep -m1 -A1 -w call | tail -1",
+                      function);
     return g_ascii_strtoull(next, NULL, 16) - 1;
 }
 
@@ -32,14 +32,14 @@ static uint64_t call_in(const char *function)
  * the type that it accesses. */
 static const char *sample_at(uint64_t address, const char *caller)
 {
-    workshop_shell("rm -f capture");
-    struct mp_writer *writer = workshop_writer("capture");
-    uint32_t module = workshop_module(writer, "app");
+    scratch_shell("rm -f capture");
+    struct mp_writer *writer = scratch_writer("capture");
+    uint32_t module = scratch_module(writer, "app");
     const struct mp_place places[] = {{module, address}, {module, caller ? call_in(caller) : 0}};
-    struct mp_sample_row row = workshop_sample(mp_writer_stack(writer, places, 1 + !!caller, true));
+    struct mp_sample_row row = scratch_sample(mp_writer_stack(writer, places, 1 + !!caller, true));
     mp_writer_sample(writer, &row);
-    workshop_finish(writer);
-    return workshop_query(
+    scratch_finish(writer);
+    return scratch_query(
         "capture", "SELECT function, coalesce(line, '-'), coalesce(t.name, '-') FROM samples"
                    " JOIN stack k ON k.id = stack_id LEFT JOIN instruction USING (location_id)"
                    " LEFT JOIN type t ON t.id = type_id");
@@ -47,14 +47,14 @@ static const char *sample_at(uint64_t address, const char *caller)
 
 static void expect_sample(const char *symbol, const char *caller, const char *expected)
 {
-    const char *found = sample_at(workshop_address("app", symbol), caller);
+    const char *found = sample_at(scratch_address("app", symbol), caller);
     cr_expect(g_pattern_match_simple(expected, found), "got '%s', not '%s'", found, expected);
 }
 
 static void build(const char *file, const char *source, const char *command)
 {
-    workshop_write(file, source);
-    workshop_shell("%s -O2 -fcf-protection=none -o app %s", command, file);
+    scratch_write(file, source);
+    scratch_shell("%s -O2 -fcf-protection=none -o app %s", command, file);
 }
 
 static void expect_twins_told_apart(const char *linker)
@@ -63,7 +63,7 @@ static void expect_twins_told_apart(const char *linker)
                                           {"app.c", "gcc -gdwarf-4 -fno-ipa-icf"},
                                           {"app.cpp", "g++ -g -fno-ipa-icf"}};
     g_autofree char *program = g_strconcat("ld.", linker, NULL);
-    workshop_require(program);
+    scratch_require(program);
     for (size_t i = 0; i < G_N_ELEMENTS(ways); i++) {
         g_autofree char *command = g_strdup_printf("%s -fuse-ld=%s " FOLD, ways[i][1], linker);
         build(ways[i][0], twins, command);
@@ -87,16 +87,16 @@ Test(folding, the_call_site_tells_the_twins_of_gold_apart)
 
 Test(folding, without_debug_information_all_names_are_given)
 {
-    workshop_require("ld.gold");
+    scratch_require("ld.gold");
     build("app.c", twins, "gcc -fno-ipa-icf -fuse-ld=gold " FOLD);
     expect_sample("ages", "via_scores", "ages or scores|*");
 }
 
 Test(folding, twins_in_other_files_and_overloads_keep_their_types)
 {
-    workshop_require("ld.lld");
-    workshop_write("one.cpp", "struct A { long x; };\nlong get(A *a) { return a->x; }\n");
-    workshop_write("two.cpp", "struct B { long y; };\n\nlong get(B *b) { return b->y; }\n");
+    scratch_require("ld.lld");
+    scratch_write("one.cpp", "struct A { long x; };\nlong get(A *a) { return a->x; }\n");
+    scratch_write("two.cpp", "struct B { long y; };\n\nlong get(B *b) { return b->y; }\n");
     build("app.cpp",
           "struct A; struct B; long get(A *), get(B *);\n"
           "__attribute__((noinline)) long use(B *b) { return get(b) + 1; }\n"
@@ -108,7 +108,7 @@ Test(folding, twins_in_other_files_and_overloads_keep_their_types)
 
 Test(folding, instances_of_a_template_keep_their_common_line)
 {
-    workshop_require("ld.lld");
+    scratch_require("ld.lld");
     build("app.cpp",
           "struct A { long x; }; struct B { long x; };\n"
           "template <class T> __attribute__((noipa)) long get(T *t) { return t->x; }\n"
@@ -134,7 +134,7 @@ static const char gcc_twins[] =
 Test(folding, gcc_folds_private_functions_into_aliases)
 {
     build("app.c", gcc_twins, "gcc -g -DLINKAGE=static");
-    cr_assert_eq(workshop_address("app", "one"), workshop_address("app", "two"));
+    cr_assert_eq(scratch_address("app", "one"), scratch_address("app", "two"));
     expect_sample("one", "via_two", "two|*");
     expect_sample("one", "main", "one|4|*");
     expect_sample("one", NULL, "one or two|*");
@@ -143,14 +143,14 @@ Test(folding, gcc_folds_private_functions_into_aliases)
 Test(folding, gcc_folds_public_functions_into_jumps_and_hides_their_calls)
 {
     build("app.c", gcc_twins, "gcc -g -DLINKAGE=");
-    if (!*workshop_shell("objdump -d app | grep -A2 '<two>:' | grep 'jmp.*<one>' || true"))
+    if (!*scratch_shell("objdump -d app | grep -A2 '<two>:' | grep 'jmp.*<one>' || true"))
         cr_skip_test("this compiler did not fold the functions");
     expect_sample("one", "via_two", "one or two|*");
 }
 
 Test(folding, aliases_stay_one_name)
 {
-    workshop_require("ld.gold");
+    scratch_require("ld.gold");
     build("app.cpp",
           "extern \"C\" { long take(long n) { return n * 3; }\n"
           "long also_take(long) __attribute__((alias(\"take\")));\n"
@@ -174,7 +174,7 @@ Test(folding, the_c_librarys_aliases_stay_one_name)
 
 Test(folding, an_allocators_aliases_stay_one_name)
 {
-    workshop_require("ld.gold");
+    scratch_require("ld.gold");
     build("app.c",
           "void *malloc(unsigned long n) { return (char *)0 + n; }\n"
           "void *my_malloc(unsigned long) __attribute__((alias(\"malloc\")));\n"
@@ -185,9 +185,9 @@ Test(folding, an_allocators_aliases_stay_one_name)
 
 Test(folding, aliases_in_assembly_stay_one_name)
 {
-    workshop_write("copy.s", ".text\n.type copy, @function\n.type move, @function\n"
-                             "copy:\nmove:\nnop\nret\n.size copy, 2\n.size move, 2\n"
-                             ".section .note.GNU-stack\n");
+    scratch_write("copy.s", ".text\n.type copy, @function\n.type move, @function\n"
+                            "copy:\nmove:\nnop\nret\n.size copy, 2\n.size move, 2\n"
+                            ".section .note.GNU-stack\n");
     build("app.c", "int main(void) { return 0; }\n", "gcc -g copy.s");
     expect_sample("move", NULL, "copy|*");
 }

@@ -1,11 +1,11 @@
 #include "binary/symbol/names.h"
 
-#include "workshop.h"
+#include "../../scratch_dir.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-TestSuite(names, .init = workshop_enter, .fini = workshop_leave, .timeout = 120);
+TestSuite(names, .init = scratch_enter, .fini = scratch_leave, .timeout = 120);
 
 /* The label `here` marks an instruction inside two inlined calls. */
 static const char program[] =
@@ -21,8 +21,8 @@ static const char inlined_frames[] = "inner app.c:2, middle app.c:3, outer app.c
 
 static void build(const char *compiler_and_flags)
 {
-    workshop_write("app.c", program);
-    workshop_shell("%s -O2 -o app app.c", compiler_and_flags);
+    scratch_write("app.c", program);
+    scratch_shell("%s -O2 -o app app.c", compiler_and_flags);
 }
 
 static struct mp_names *open_names(const char *binary)
@@ -73,52 +73,52 @@ Test(names, inlined_calls_have_their_own_frames_and_lines)
     const char *const ways[] = {"gcc -g", "gcc -gdwarf-4 -no-pie", "gcc -g -gz", "gcc -g -flto"};
     for (size_t i = 0; i < G_N_ELEMENTS(ways); i++) {
         build(ways[i]);
-        expect_code("app", workshop_address("app", "here"), inlined_frames);
+        expect_code("app", scratch_address("app", "here"), inlined_frames);
     }
 }
 
 Test(names, clang_binaries_need_no_address_table)
 {
-    workshop_require("clang");
+    scratch_require("clang");
     build("clang -g");
-    workshop_shell("objcopy -R .debug_aranges app");
-    expect_code("app", workshop_address("app", "here"), inlined_frames);
-    expect_data(workshop_address("app", "main.cache"), false, "cache");
+    scratch_shell("objcopy -R .debug_aranges app");
+    expect_code("app", scratch_address("app", "here"), inlined_frames);
+    expect_data(scratch_address("app", "main.cache"), false, "cache");
 }
 
 Test(names, private_cxx_functions_are_qualified)
 {
-    workshop_write("app.cpp", "namespace shop { namespace { struct Cart {\n"
-                              "void add(int) { __asm__ volatile(\"nop\\nhere: nop\"); } }; }\n"
-                              "inline void fill(long) { Cart().add(1); }\n"
-                              "__attribute__((noinline)) void run(char) { fill(2); } }\n"
-                              "int main() { shop::run(1); }\n");
-    workshop_shell("g++ -g -O2 -o app app.cpp");
-    expect_code("app", workshop_address("app", "here"),
+    scratch_write("app.cpp", "namespace shop { namespace { struct Cart {\n"
+                             "void add(int) { __asm__ volatile(\"nop\\nhere: nop\"); } }; }\n"
+                             "inline void fill(long) { Cart().add(1); }\n"
+                             "__attribute__((noinline)) void run(char) { fill(2); } }\n"
+                             "int main() { shop::run(1); }\n");
+    scratch_shell("g++ -g -O2 -o app app.cpp");
+    expect_code("app", scratch_address("app", "here"),
                 "shop::(anonymous namespace)::Cart::add app.cpp:2, shop::fill app.cpp:3, "
                 "shop::run app.cpp:4");
 }
 
 Test(names, fortran_routines_have_their_source_names)
 {
-    workshop_require("gfortran");
-    workshop_write("app.f90", "module solver\nreal :: grid(100)\ncontains\nsubroutine step()\n"
-                              "grid = 1\nend subroutine\nend module\n"
-                              "program heat\nuse solver\ncall step()\nend program\n");
-    workshop_shell("gfortran -g -o app app.f90");
-    expect_code("app", workshop_address("app", "__solver_MOD_step"), "solver::step app.f90:4");
-    expect_code("app", workshop_address("app", "MAIN__"), "heat app.f90:8");
-    expect_data(workshop_address("app", "__solver_MOD_grid"), false, "solver::grid");
+    scratch_require("gfortran");
+    scratch_write("app.f90", "module solver\nreal :: grid(100)\ncontains\nsubroutine step()\n"
+                             "grid = 1\nend subroutine\nend module\n"
+                             "program heat\nuse solver\ncall step()\nend program\n");
+    scratch_shell("gfortran -g -o app app.f90");
+    expect_code("app", scratch_address("app", "__solver_MOD_step"), "solver::step app.f90:4");
+    expect_code("app", scratch_address("app", "MAIN__"), "heat app.f90:8");
+    expect_data(scratch_address("app", "__solver_MOD_grid"), false, "solver::grid");
 }
 
 Test(names, the_public_alias_is_preferred)
 {
-    workshop_write("lib.c", "int __lib_get(void) { return 1; }\n"
-                            "#define ALIAS __attribute__((alias(\"__lib_get\")))\n"
-                            "int get_value(void) ALIAS __attribute__((weak));\n"
-                            "static int g(void) ALIAS __attribute__((used));\n");
-    workshop_shell("gcc -g -shared -o lib.so lib.c");
-    expect_code("lib.so", workshop_address("lib.so", "__lib_get"), "get_value lib.c:1");
+    scratch_write("lib.c", "int __lib_get(void) { return 1; }\n"
+                           "#define ALIAS __attribute__((alias(\"__lib_get\")))\n"
+                           "int get_value(void) ALIAS __attribute__((weak));\n"
+                           "static int g(void) ALIAS __attribute__((used));\n");
+    scratch_shell("gcc -g -shared -o lib.so lib.c");
+    expect_code("lib.so", scratch_address("lib.so", "__lib_get"), "get_value lib.c:1");
 }
 
 Test(names, stubs_are_named_for_what_they_call)
@@ -129,7 +129,7 @@ Test(names, stubs_are_named_for_what_they_call)
     const char *const ways[] = {"gcc -s", "gcc -fcf-protection -Wl,-z,ibtplt"};
     for (size_t i = 0; i < G_N_ELEMENTS(ways); i++) {
         build(ways[i]);
-        const char *label = workshop_shell("objdump -d app | grep '<puts@plt>:'");
+        const char *label = scratch_shell("objdump -d app | grep '<puts@plt>:'");
         expect_code("app", g_ascii_strtoull(label, NULL, 16) + 4, "puts@plt");
     }
 }
@@ -137,8 +137,8 @@ Test(names, stubs_are_named_for_what_they_call)
 Test(names, stripped_code_is_not_given_a_neighbours_name)
 {
     build("gcc -fno-toplevel-reorder -Wl,--export-dynamic-symbol=outer");
-    uint64_t here = workshop_address("app", "here"), start = workshop_address("app", "main");
-    workshop_shell("strip app");
+    uint64_t here = scratch_address("app", "here"), start = scratch_address("app", "main");
+    scratch_shell("strip app");
     g_autofree char *expected = g_strdup_printf("app+0x%" G_GINT64_MODIFIER "x", start);
     expect_code("app", here, "outer");
     expect_code("app", start + 8, expected);
@@ -147,13 +147,13 @@ Test(names, stripped_code_is_not_given_a_neighbours_name)
 Test(names, data_is_named_by_symbol_or_else_by_section)
 {
     build("gcc");
-    uint64_t table = workshop_address("app", "table"), spare = workshop_address("app", "spare");
+    uint64_t table = scratch_address("app", "table"), spare = scratch_address("app", "spare");
     expect_data(table + 799, false, "table");
-    expect_data(workshop_address("app", "cache.0"), false, "cache");
-    expect_data(workshop_address("app", "counter") + 8, true, "counter");
+    expect_data(scratch_address("app", "cache.0"), false, "cache");
+    expect_data(scratch_address("app", "counter") + 8, true, "counter");
     expect_data(spare, true, "spare");
-    expect_data(workshop_address("app", "_IO_stdin_used") + 5, false, "app .rodata");
-    workshop_shell("strip app");
+    expect_data(scratch_address("app", "_IO_stdin_used") + 5, false, "app .rodata");
+    scratch_shell("strip app");
     expect_data(table, false, "app .bss");
     expect_data(spare, true, "app .tbss");
 }
@@ -161,33 +161,33 @@ Test(names, data_is_named_by_symbol_or_else_by_section)
 Test(names, debug_files_are_found_by_build_id)
 {
     build("gcc -g -Wl,--build-id=0xabcdef12");
-    uint64_t here = workshop_address("app", "here");
-    workshop_shell("mkdir -p debug/.build-id/ab; objcopy --only-keep-debug "
-                   "--compress-debug-sections app debug/.build-id/ab/cdef12.debug; strip app");
+    uint64_t here = scratch_address("app", "here");
+    scratch_shell("mkdir -p debug/.build-id/ab; objcopy --only-keep-debug "
+                  "--compress-debug-sections app debug/.build-id/ab/cdef12.debug; strip app");
     expect_code("app", here, inlined_frames);
-    workshop_shell("gcc -g -O2 -Wl,--build-id=0xabcdef13 -o debug/.build-id/ab/cdef12.debug app.c");
+    scratch_shell("gcc -g -O2 -Wl,--build-id=0xabcdef13 -o debug/.build-id/ab/cdef12.debug app.c");
     expect_code("app", here, "app+0x*");
 }
 
 Test(names, a_debuglink_is_checked_by_its_checksum)
 {
     build("gcc -g -Wl,--build-id=none");
-    uint64_t here = workshop_address("app", "here");
-    workshop_shell("objcopy --only-keep-debug app app.dbg; strip app;"
-                   "objcopy --add-gnu-debuglink=app.dbg app; mkdir .debug; mv app.dbg .debug");
+    uint64_t here = scratch_address("app", "here");
+    scratch_shell("objcopy --only-keep-debug app app.dbg; strip app;"
+                  "objcopy --add-gnu-debuglink=app.dbg app; mkdir .debug; mv app.dbg .debug");
     expect_code("app", here, inlined_frames);
-    workshop_shell("echo >> .debug/app.dbg");
+    scratch_shell("echo >> .debug/app.dbg");
     expect_code("app", here, "app+0x*");
 }
 
 Test(names, what_dwz_shares_between_files_is_found)
 {
-    workshop_require("dwz");
+    scratch_require("dwz");
     build("gcc -g");
-    uint64_t here = workshop_address("app", "here");
-    workshop_shell("cp app twin; dwz -m common.debug app twin");
+    uint64_t here = scratch_address("app", "here");
+    scratch_shell("cp app twin; dwz -m common.debug app twin");
     expect_code("app", here, inlined_frames);
-    workshop_shell("rm common.debug");
+    scratch_shell("rm common.debug");
     expect_code("app", here, "outer");
 }
 
@@ -197,19 +197,19 @@ Test(names, discarded_code_lends_no_lines_to_live_code)
     for (int i = 0; i < 2000; i++)
         g_string_append(source, "v++;\n");
     g_string_append(source, "}\nint main(void) { __asm__(\".fill 64\\nhere: nop\"); }\n");
-    workshop_write("app.c", source->str);
-    workshop_shell("gcc -g -ffunction-sections -Wl,--gc-sections -o app app.c");
-    expect_code("app", workshop_address("app", "here") - 16, "main");
+    scratch_write("app.c", source->str);
+    scratch_shell("gcc -g -ffunction-sections -Wl,--gc-sections -o app app.c");
+    expect_code("app", scratch_address("app", "here") - 16, "main");
 }
 
 Test(names, in_a_hurry_system_libraries_keep_their_names_but_not_their_lines)
 {
     build("gcc");
-    const char *libc = workshop_shell("ldd app | grep -o '/[^ ]*/libc.so.6'");
+    const char *libc = scratch_shell("ldd app | grep -o '/[^ ]*/libc.so.6'");
     uint64_t address =
-        g_ascii_strtoull(workshop_shell("nm -D %s | grep ' malloc@'", libc), NULL, 16);
+        g_ascii_strtoull(scratch_shell("nm -D %s | grep ' malloc@'", libc), NULL, 16);
     struct mp_names *names = open_names(libc);
-    mp_names_hurry(names);
+    mp_names_skip_slow_dwarf(names);
     g_autofree char *text = spell_code(names, address);
     bool has_debug_file = mp_names_has_symbols(names);
     mp_names_close(names);
@@ -222,14 +222,14 @@ Test(names, in_a_hurry_system_libraries_keep_their_names_but_not_their_lines)
 Test(names, damaged_dwarf_costs_only_lines)
 {
     build("gcc -g");
-    workshop_shell("objcopy --update-section .debug_info=app.c app");
-    expect_code("app", workshop_address("app", "here"), "outer");
+    scratch_shell("objcopy --update-section .debug_info=app.c app");
+    expect_code("app", scratch_address("app", "here"), "outer");
 }
 
 Test(names, a_file_truncated_while_open_does_no_harm)
 {
     build("gcc -g");
-    uint64_t here = workshop_address("app", "here");
+    uint64_t here = scratch_address("app", "here");
     struct mp_names *names = open_names("app");
     cr_assert_eq(truncate("app", 0), 0);
     g_autofree char *text = spell_code(names, here);
@@ -240,7 +240,7 @@ Test(names, a_file_truncated_while_open_does_no_harm)
 Test(names, every_address_gets_a_name_whatever_the_damage)
 {
     build("gcc -g");
-    uint64_t here = workshop_address("app", "here"), table = workshop_address("app", "table");
+    uint64_t here = scratch_address("app", "here"), table = scratch_address("app", "table");
     g_autofree char *original = NULL;
     size_t bytes;
     cr_assert(g_file_get_contents("app", &original, &bytes, NULL));

@@ -2,11 +2,11 @@
  * interrupt came a number of instructions later. */
 #include <criterion/criterion.h>
 
+#include "../tracee.h"
 #include "binary/decode/instruction.h"
 #include "binary/elf/bounds.h"
 #include "binary/unwind/skid.h"
 #include "binary/unwind/unwind.h"
-#include "tracee.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 /* The scenes are in tests/targets/known-stacks.c. */
 #include <criterion/criterion.h>
 
+#include "../tracee.h"
 #include "binary/unwind/unwind.h"
-#include "tracee.h"
 
 enum { MAX_DEPTH = 64 };
 

@@ -1,9 +1,9 @@
 /* Messages that depend on each other arrive on separate connections. */
 #include "../../../collector_rig.h"
-#include "../../binary/workshop.h"
+#include "../../scratch_dir.h"
 #include "record/ingest/connection.h"
 
-TestSuite(connection, .init = workshop_enter, .fini = workshop_leave);
+TestSuite(connection, .init = scratch_enter, .fini = scratch_leave);
 
 static void send_hello(int link, uint64_t token, uint64_t parent_token)
 {

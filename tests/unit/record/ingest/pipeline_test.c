@@ -1,8 +1,8 @@
 /* From a client's records to a capture, through the collector's own socket, rings and merge. */
 #include "../../../collector_rig.h"
-#include "../../binary/workshop.h"
-#include "../source/fake_host.h"
+#include "../../scratch_dir.h"
 #include "../perf_builder.h"
+#include "../source/fake_host.h"
 #include "record/ingest/client.h"
 #include "record/source/plan.h"
 #include "report/view/summary.h"
@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-TestSuite(pipeline, .init = workshop_enter, .fini = workshop_leave);
+TestSuite(pipeline, .init = scratch_enter, .fini = scratch_leave);
 
 #define LOAD_FROM(level, number)                                                                   \
     (PERF_MEM_S(OP, LOAD) | PERF_MEM_S(LVL, HIT) | PERF_MEM_S(LVL, level) |                        \
@@ -71,20 +71,20 @@ Test(pipeline, ibs_records_reach_the_report_with_names_latency_and_level)
 {
     enum { COLD = 0x10000000, HOT = 0x20000000, BYTES = 4096 };
     plan_ibs();
-    workshop_write("app.c", "void make_cold(void) {}\nvoid make_hot(void) {}\nint main(void) {}\n");
-    workshop_shell("cc -no-pie -Wl,-Ttext-segment=0x400000 -o app app.c");
+    scratch_write("app.c", "void make_cold(void) {}\nvoid make_hot(void) {}\nint main(void) {}\n");
+    scratch_shell("cc -no-pie -Wl,-Ttext-segment=0x400000 -o app app.c");
     g_autoptr(GByteArray) script = g_byte_array_new();
     script_hello(script, SCRIPT_PID, 1, 0);
     script_record(script, 0, (struct mp_record){.type = MP_RECORD_MAPS}, (uint64_t[]){0}, 0,
-                  workshop_shell("echo 401000-402000 r-xp 1000 0:0 $(stat -c %%i app) $PWD/app"));
+                  scratch_shell("echo 401000-402000 r-xp 1000 0:0 $(stat -c %%i app) $PWD/app"));
     script_thread(script, 0, SCRIPT_PID, 1);
-    script_stack(script, 0, 1, 2, workshop_address("app", "make_cold"));
-    script_stack(script, 0, 2, 2, workshop_address("app", "make_hot"));
+    script_stack(script, 0, 1, 2, scratch_address("app", "make_cold"));
+    script_stack(script, 0, 2, 2, scratch_address("app", "make_hot"));
     SCRIPT_RECORD(script, 0, ALLOC, 1, 3, NULL, COLD, BYTES);
     SCRIPT_RECORD(script, 0, ALLOC, 2, 3, NULL, HOT, BYTES);
 
     g_autoptr(GByteArray) records = g_byte_array_new();
-    uint64_t ip = workshop_address("app", "main");
+    uint64_t ip = scratch_address("app", "main");
     const struct built_sample cold = {ip, COLD + 8, 400, .data_source = LOAD_FROM(LOC_RAM, RAM)},
                               hot = {ip, HOT + 16, 14, .data_source = LOAD_FROM(L2, L2)};
     for (int i = 0; i < 40; i++)

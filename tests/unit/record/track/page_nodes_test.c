@@ -1,5 +1,5 @@
 /* The folders in /sys are made up, so that the kernel is asked even on a machine with one node. */
-#include "../../binary/workshop.h"
+#include "../../scratch_dir.h"
 #include "record/track/page_nodes.h"
 #include "util/clock.h"
 
@@ -25,11 +25,11 @@ static void aim_at(pid_t pid)
 
 static void open_machine(const char *node_folders)
 {
-    workshop_shell("mkdir -p sys/devices/system/node sys/devices/system/memory && "
-                   "cd sys/devices/system && echo 1000 > memory/block_size_bytes && "
-                   "cd node && mkdir -p %s",
-                   node_folders);
-    writer = workshop_writer("out");
+    scratch_shell("mkdir -p sys/devices/system/node sys/devices/system/memory && "
+                  "cd sys/devices/system && echo 1000 > memory/block_size_bytes && "
+                  "cd node && mkdir -p %s",
+                  node_folders);
+    writer = scratch_writer("out");
     nodes = mp_page_nodes_open(writer, ".");
     aim_at(getpid());
 }
@@ -37,7 +37,7 @@ static void open_machine(const char *node_folders)
 static void finish(void)
 {
     mp_page_nodes_close(nodes);
-    workshop_finish(writer);
+    scratch_finish(writer);
 }
 
 static struct mp_sample_row sample_at(const void *address)
@@ -82,7 +82,7 @@ static void filter_move_pages(uint32_t action)
         cr_skip_test("seccomp filters cannot be installed here");
 }
 
-TestSuite(page_nodes, .init = workshop_enter, .fini = workshop_leave);
+TestSuite(page_nodes, .init = scratch_enter, .fini = scratch_leave);
 
 Test(page_nodes, one_node_needs_no_call)
 {

@@ -1,28 +1,28 @@
 /* What the writer puts into a capture. db_writer_test.c is about the file itself. */
-#include "../../binary/workshop.h"
+#include "../../scratch_dir.h"
 #include "record/write/host_info.h"
 
-TestSuite(writer, .init = workshop_enter, .fini = workshop_leave, .timeout = 120);
+TestSuite(writer, .init = scratch_enter, .fini = scratch_leave, .timeout = 120);
 
 static uint32_t build_app(struct mp_writer *writer, const char *flags)
 {
-    workshop_write("app.c", "long table[100];\nvoid make(void) {}\nint main(void) { make(); }\n");
-    workshop_shell("gcc -g -o full app.c; objcopy %s full app", flags);
-    return workshop_module(writer, "app");
+    scratch_write("app.c", "long table[100];\nvoid make(void) {}\nint main(void) { make(); }\n");
+    scratch_shell("gcc -g -o full app.c; objcopy %s full app", flags);
+    return scratch_module(writer, "app");
 }
 
 static uint32_t stack_in_make(struct mp_writer *writer, uint32_t module)
 {
-    const struct mp_place places[] = {{module, workshop_address("full", "make")},
-                                      {module, workshop_address("full", "main")}};
+    const struct mp_place places[] = {{module, scratch_address("full", "make")},
+                                      {module, scratch_address("full", "main")}};
     return mp_writer_stack(writer, places, 2, true);
 }
 
 Test(writer, views_show_a_sample_with_all_its_names)
 {
-    struct mp_writer *writer = workshop_writer("out");
+    struct mp_writer *writer = scratch_writer("out");
     uint32_t module = build_app(writer, "");
-    struct mp_sample_row row = workshop_sample(stack_in_make(writer, module));
+    struct mp_sample_row row = scratch_sample(stack_in_make(writer, module));
     row.region_id = mp_writer_region(writer, MP_MEMORY_HEAP, "[heap]", 4096);
     row.object_id = mp_writer_object(writer, MP_MEMORY_HEAP, NULL, row.stack_id, 0);
     row.block_id = mp_writer_block(writer, &(struct mp_block_row){row.object_id, 1, 4096, 64, 5});
@@ -37,7 +37,7 @@ Test(writer, views_show_a_sample_with_all_its_names)
     mp_writer_totals(writer, row.object_id, 1, &(struct mp_totals){.calls = 2, .bytes = 128});
     mp_writer_mark(writer, 7, 1, "load");
     mp_writer_release_module(writer, module);
-    workshop_finish(writer);
+    scratch_finish(writer);
 
     assert_query(
         "out",
@@ -54,25 +54,25 @@ Test(writer, views_show_a_sample_with_all_its_names)
 
 Test(writer, globals_are_found_by_address)
 {
-    struct mp_writer *writer = workshop_writer("out");
+    struct mp_writer *writer = scratch_writer("out");
     uint32_t module = build_app(writer, "");
-    struct mp_sample_row row = workshop_sample(stack_in_make(writer, module));
+    struct mp_sample_row row = scratch_sample(stack_in_make(writer, module));
     row.object_id = mp_writer_object(writer, MP_MEMORY_FILE, "fallback", 0, 0);
-    row.global = (struct mp_place){module, workshop_address("app", "table") + 24};
+    row.global = (struct mp_place){module, scratch_address("app", "table") + 24};
     mp_writer_sample(writer, &row);
     row.access.resolution = MP_RESOLUTION_OBJECT;
     mp_writer_sample(writer, &row);
     struct mp_credentials self = mp_credentials_self();
     row.global.module_id = mp_writer_module(writer, "/gone", NULL, -1, &self);
     mp_writer_sample(writer, &row);
-    workshop_finish(writer);
+    scratch_finish(writer);
     assert_query("out", "SELECT kind, object, offset FROM samples",
                  "global|table|24;global|table|;file|fallback|");
 }
 
 Test(writer, equal_stacks_share_an_id_and_others_never_do)
 {
-    struct mp_writer *writer = workshop_writer("out");
+    struct mp_writer *writer = scratch_writer("out");
     g_autoptr(GHashTable) ids = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) keys = g_hash_table_new(NULL, NULL);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -92,23 +92,23 @@ Test(writer, equal_stacks_share_an_id_and_others_never_do)
             cr_assert_fail("round %d got a wrong id", round);
         g_hash_table_insert(ids, id, GSIZE_TO_POINTER(key));
     }
-    workshop_finish(writer);
+    scratch_finish(writer);
     assert_query("out", "SELECT count(*) FROM stack WHERE caller_id IS NULL", "3");
     assert_query("out", "SELECT count(*) FROM stack WHERE caller_id = 0", "3");
 }
 
 static const char *warnings_with_share(const char *capture, int stripped_samples)
 {
-    struct mp_writer *writer = workshop_writer(capture);
+    struct mp_writer *writer = scratch_writer(capture);
     uint32_t stripped = stack_in_make(writer, build_app(writer, "--strip-all"));
-    uint32_t named = stack_in_make(writer, workshop_module(writer, "full"));
+    uint32_t named = stack_in_make(writer, scratch_module(writer, "full"));
     for (int i = 0; i < 1000; i++) {
-        struct mp_sample_row row = workshop_sample(i >= 1000 - stripped_samples ? stripped : named);
+        struct mp_sample_row row = scratch_sample(i >= 1000 - stripped_samples ? stripped : named);
         mp_writer_sample(writer, &row);
     }
-    workshop_finish(writer);
-    return workshop_query(capture,
-                          "SELECT text LIKE '%/app has no symbols%symbolize%' FROM warning");
+    scratch_finish(writer);
+    return scratch_query(capture,
+                         "SELECT text LIKE '%/app has no symbols%symbolize%' FROM warning");
 }
 
 Test(writer, missing_symbols_are_mentioned_only_where_they_matter)
@@ -119,25 +119,25 @@ Test(writer, missing_symbols_are_mentioned_only_where_they_matter)
 
 Test(writer, a_module_used_again_after_its_release_is_still_named)
 {
-    struct mp_writer *writer = workshop_writer("first");
+    struct mp_writer *writer = scratch_writer("first");
     struct mp_error err;
     uint32_t module = build_app(writer, "");
     mp_writer_release_module(writer, module);
     cr_assert(mp_writer_rotate(writer, "second", &err));
-    cr_assert_eq(workshop_module(writer, "app"), module);
+    cr_assert_eq(scratch_module(writer, "app"), module);
     mp_writer_release_module(writer, module);
-    cr_assert_eq(workshop_module(writer, "app"), module);
+    cr_assert_eq(scratch_module(writer, "app"), module);
     cr_assert(mp_writer_rotate(writer, "third", &err));
-    workshop_shell("rm app");
+    scratch_shell("rm app");
     stack_in_make(writer, module);
-    workshop_finish(writer);
+    scratch_finish(writer);
     assert_query("third", "SELECT name FROM function ORDER BY name", "main;make");
 }
 
 Test(writer, rotation_keeps_ids_and_leaves_the_past_behind)
 {
-    struct mp_writer *writer = workshop_writer("first");
-    struct mp_sample_row row = workshop_sample(stack_in_make(writer, build_app(writer, "")));
+    struct mp_writer *writer = scratch_writer("first");
+    struct mp_sample_row row = scratch_sample(stack_in_make(writer, build_app(writer, "")));
     row.object_id = mp_writer_object(writer, MP_MEMORY_HEAP, NULL, row.stack_id, 0);
     struct mp_block_row block = {row.object_id, 1, 4096, 64, 5};
     mp_writer_end_block(writer, mp_writer_block(writer, &block), 6);
@@ -171,27 +171,27 @@ static uint32_t stack_through_wrapper(struct mp_writer *writer)
 
 Test(writer, sites_have_the_reports_names_while_recording_and_after_rotation)
 {
-    struct mp_writer *writer = workshop_writer("first");
+    struct mp_writer *writer = scratch_writer("first");
     uint32_t stack = stack_through_wrapper(writer);
     mp_writer_object(writer, MP_MEMORY_HEAP, NULL, stack, 0);
     mp_writer_object(writer, MP_MEMORY_MMAP, "/data", stack, 0);
     mp_writer_object(writer, MP_MEMORY_NAMED, "pool", stack, 0);
     const char *sql = "SELECT name, mapped_file FROM objects", *names = "make|;make|/data;pool|";
-    while (strcmp(workshop_query("first", sql), names) != 0)
+    while (strcmp(scratch_query("first", sql), names) != 0)
         g_usleep(50000);
     struct mp_error err;
     cr_assert(mp_writer_rotate(writer, "second", &err), "%s", err.message);
     assert_query("first", sql, names);
     assert_query("second", sql, names);
-    workshop_finish(writer);
+    scratch_finish(writer);
 }
 
 Test(writer, warnings_are_stored_once_and_are_limited)
 {
-    struct mp_writer *writer = workshop_writer("out");
+    struct mp_writer *writer = scratch_writer("out");
     for (int i = 0; i < 1000; i++)
         mp_writer_warn(writer, "warning %d", i / 2);
-    workshop_finish(writer);
+    scratch_finish(writer);
     assert_query("out", "SELECT count(*), sum(text LIKE '%left out') FROM warning", "101|1");
 }
 
@@ -199,9 +199,9 @@ Test(writer, warnings_are_stored_once_and_are_limited)
 Test(writer, a_sample_takes_at_most_100_bytes)
 {
     enum { SAMPLES = 100000 };
-    struct mp_writer *writer = workshop_writer("out");
+    struct mp_writer *writer = scratch_writer("out");
     struct mp_sample_row row =
-        workshop_sample(mp_writer_stack(writer, &(struct mp_place){0}, 1, true));
+        scratch_sample(mp_writer_stack(writer, &(struct mp_place){0}, 1, true));
     row.object_id = mp_writer_object(writer, MP_MEMORY_HEAP, NULL, row.stack_id, 0);
     row.access = (struct mp_access){.size_bytes = 8, .direction = 1, .base_register = 3};
     row.ip = 0x555555554000;
@@ -214,23 +214,22 @@ Test(writer, a_sample_takes_at_most_100_bytes)
         mp_writer_sample(writer, &row);
         mp_writer_end_block(writer, row.block_id, row.time_ns + 1);
     }
-    workshop_finish(writer);
+    scratch_finish(writer);
     assert_query("out", "SELECT count(*) FROM sample", "100000");
-    cr_assert_leq(g_ascii_strtoull(workshop_shell("stat -c %%s out"), NULL, 10), 100 * SAMPLES);
+    cr_assert_leq(g_ascii_strtoull(scratch_shell("stat -c %%s out"), NULL, 10), 100 * SAMPLES);
 }
 
 Test(writer, the_machine_is_described_from_sysfs)
 {
-    workshop_shell(
-        "mkdir -p proc sys/devices/system; printf 'model name\t: Chip 9\n' >proc/cpuinfo;"
-        "cd sys/devices/system; mkdir -p memory cpu/cpu1 cpu/cpu2 cpu/cpufreq"
-        " node/node0/cpu0 node/node1/cpu1 node/node0/memory0 node/node0/memory1"
-        " node/node1/memory2 node/node0/memory10; echo 10 >memory/block_size_bytes;"
-        "cache() { mkdir -p $1; echo $2 >$1/type; echo $3 >$1/level; echo $4 >$1/size; };"
-        "cache cpu/cpu0/cache/index0 Data 1 48K;"
-        "cache cpu/cpu0/cache/index1 Instruction 1 32K;"
-        "cache cpu/cpu0/cache/index2 Unified 2 1024K");
-    workshop_finish(workshop_writer("out"));
+    scratch_shell("mkdir -p proc sys/devices/system; printf 'model name\t: Chip 9\n' >proc/cpuinfo;"
+                  "cd sys/devices/system; mkdir -p memory cpu/cpu1 cpu/cpu2 cpu/cpufreq"
+                  " node/node0/cpu0 node/node1/cpu1 node/node0/memory0 node/node0/memory1"
+                  " node/node1/memory2 node/node0/memory10; echo 10 >memory/block_size_bytes;"
+                  "cache() { mkdir -p $1; echo $2 >$1/type; echo $3 >$1/level; echo $4 >$1/size; };"
+                  "cache cpu/cpu0/cache/index0 Data 1 48K;"
+                  "cache cpu/cpu0/cache/index1 Instruction 1 32K;"
+                  "cache cpu/cpu0/cache/index2 Unified 2 1024K");
+    scratch_finish(scratch_writer("out"));
     struct mp_rows rows;
     sqlite3 *db;
     mp_rows_init(&rows);
@@ -246,7 +245,7 @@ Test(writer, the_machine_is_described_from_sysfs)
 
 Test(writer, every_code_has_a_word)
 {
-    workshop_finish(workshop_writer("out"));
+    scratch_finish(scratch_writer("out"));
     g_autofree char *expected =
         g_strdup_printf("3;%d;%d;%d;%d;%d", MP_LEVEL_COUNT - 1, MP_REASON_COUNT - 1,
                         MP_RESOLUTION_COUNT, MP_SNOOP_COUNT - 1, MP_TLB_COUNT - 1);
