@@ -75,7 +75,8 @@ struct mp_access {
     uint8_t reason;       /* enum mp_reason */
     uint8_t direction;    /* enum mp_direction; 0 where not known */
     uint8_t level, tlb, snoop;
-    /* Not stored: where the sampled registers take the code, counted from the sample's location. */
+    /* Not stored. In a spin loop: where the sampled registers take the code next, as an offset from
+     * the sample's location. */
     int16_t lookahead;
     bool has_lookahead;
     bool has_latency;

@@ -13,7 +13,7 @@ struct stored_type {
 struct mp_annotations {
     GHashTable *by_digest;       /* owns the types */
     GHashTable *types, *objects; /* both from ids to types */
-    GArray *locations;           /* a catalog of struct mp_annotation */
+    GArray *locations;           /* an id array of struct mp_annotation */
     GStringChunk *strings;
 };
 

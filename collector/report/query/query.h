@@ -96,7 +96,7 @@ struct mp_analysis {
 const void *mp_query_result(struct mp_query *query, const struct mp_analysis *analysis,
                             struct mp_error *err);
 
-/* A catalog of all the blocks, loaded on first use. NULL on failure. */
+/* An id array of all the blocks, loaded on first use. NULL on failure. */
 GArray *mp_query_blocks(struct mp_query *query, struct mp_error *err);
 
 /* The sample's block among those, or NULL. */

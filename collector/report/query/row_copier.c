@@ -50,7 +50,7 @@ struct target_table {
     int64_t last_id, earlier_ids; /* in the target: now, and before the current capture */
     /* Where the rule has an identity. */
     GHashTable *ids;      /* identity -> id */
-    GArray *renumberings; /* a catalog, for the current capture */
+    GArray *renumberings; /* an id array, for the current capture */
 };
 
 struct mp_row_copier {

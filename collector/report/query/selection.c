@@ -77,9 +77,9 @@ static bool in_ranges(const struct mp_selection *selection, enum mp_criterion cr
     return false;
 }
 
-static bool is_chosen(const bool *chosen, GArray *catalog, const void *row)
+static bool is_chosen(const bool *chosen, GArray *array, const void *row)
 {
-    return *(const uint32_t *)row != 0 && chosen[mp_id_array_index(catalog, row)];
+    return *(const uint32_t *)row != 0 && chosen[mp_id_array_index(array, row)];
 }
 
 static bool in_phase(const struct mp_selection *selection, const struct mp_sample *sample)
