@@ -1,5 +1,6 @@
-/* snapshot.h: a thread at the moment of a sample, and the way from there into its process.
- * The unwinder and the address resolver both work from this. */
+/* snapshot.h: a thread's registers and stack at the moment of a sample, with callbacks that read
+ * its process. The unwinder and the address resolver both work from this. A snapshot borrows all
+ * that it points to. Use it from the thread that uses the process's images. */
 #ifndef MP_SNAPSHOT_H
 #define MP_SNAPSHOT_H
 

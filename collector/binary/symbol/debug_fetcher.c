@@ -18,7 +18,7 @@ struct mp_fetcher {
     debuginfod_client *client;
     __typeof__(debuginfod_find_debuginfo) *find;
     __typeof__(debuginfod_end) *end;
-    const char *trouble;
+    const char *error;
 };
 
 struct mp_fetcher *mp_fetcher_new(const char *const *dirs)
@@ -37,7 +37,7 @@ void mp_fetcher_free(struct mp_fetcher *fetcher)
     g_free(fetcher);
 }
 
-/* Of the files with one build id, one with DWARF is best, and one with symbols will do. */
+/* Among files with the same build id, prefer one with DWARF, and else take one with symbols. */
 static void consider_file(struct mp_fetcher *fetcher, const char *path)
 {
     struct mp_image *file = mp_image_adopt(mp_credentials_open(&fetcher->self, path));
@@ -80,7 +80,7 @@ static void start_client(struct mp_fetcher *fetcher)
         fetcher->client = begin && fetcher->find && fetcher->end ? begin() : NULL;
     }
     if (!fetcher->client)
-        fetcher->trouble = "libdebuginfod.so.1 is not installed";
+        fetcher->error = "libdebuginfod.so.1 is not installed";
 }
 
 int mp_fetcher_open(void *context, const char *build_id)
@@ -98,11 +98,11 @@ int mp_fetcher_open(void *context, const char *build_id)
         return -1;
     int fd = fetcher->find(fetcher->client, (const unsigned char *)build_id, 0, NULL);
     if (fd < 0 && fd != -ENOENT)
-        fetcher->trouble = g_strerror(-fd);
+        fetcher->error = g_strerror(-fd);
     return MAX(fd, -1);
 }
 
 const char *mp_fetcher_error(const struct mp_fetcher *fetcher)
 {
-    return fetcher->trouble;
+    return fetcher->error;
 }

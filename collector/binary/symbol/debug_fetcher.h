@@ -1,6 +1,6 @@
 /* debug_fetcher.h: the slow ways to find a debug file by build id, which recording never uses:
- * searching whole folders, then asking the servers in DEBUGINFOD_URLS. Use from one thread at a
- * time. */
+ * searching whole folders, then asking the servers in DEBUGINFOD_URLS. The caller owns an
+ * mp_fetcher. Use from one thread at a time. */
 #ifndef MP_DEBUG_FETCHER_H
 #define MP_DEBUG_FETCHER_H
 

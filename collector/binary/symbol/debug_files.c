@@ -18,8 +18,8 @@ struct mp_debug {
     bool dwarf_tried;
 };
 
-/* What tells the right debug file: the build id, or without one the debuglink's checksum. */
-struct wanted {
+/* Identifies the right debug file: the build id, or without one the debuglink's checksum. */
+struct file_identity {
     const char *build_id;
     GElf_Word crc;
 };
@@ -35,7 +35,7 @@ static bool has_crc(int fd, GElf_Word expected)
     return count == 0 && crc == expected;
 }
 
-static struct mp_image *open_if_wanted(int fd, const struct wanted *wanted)
+static struct mp_image *open_if_wanted(int fd, const struct file_identity *wanted)
 {
     struct mp_image *file = mp_image_adopt(fd);
     if (!file)
@@ -84,7 +84,7 @@ static bool adds_names(const struct mp_debug *debug, const struct mp_image *file
 }
 
 /* If found_path is not NULL, it is replaced by the path at which the file was found. */
-static struct mp_image *find_file(const struct mp_debug *debug, const struct wanted *wanted,
+static struct mp_image *find_file(const struct mp_debug *debug, const struct file_identity *wanted,
                                   const char *referrer, const char *link, char **found_path)
 {
     g_autoptr(GPtrArray) paths = candidate_paths(debug, wanted->build_id, referrer, link);
@@ -110,7 +110,7 @@ struct mp_debug *mp_debug_open(int fd, const char *path, const char *build_id,
                                const struct mp_debug_search *search)
 {
     struct mp_debug *debug = g_new0(struct mp_debug, 1);
-    struct wanted wanted = {.build_id = build_id};
+    struct file_identity wanted = {.build_id = build_id};
     debug->owner = *owner;
     debug->search = search;
     debug->dwarf_path = g_strdup(path);
@@ -150,7 +150,7 @@ const struct mp_image *mp_debug_separate_file(const struct mp_debug *debug)
     return debug->separate;
 }
 
-/* Left to itself, libdw would open whatever path the file names, with our rights. */
+/* Otherwise libdw would open any path that the file names, with our rights. */
 static bool attach_shared_dwarf(struct mp_debug *debug)
 {
     const char *link;
@@ -159,8 +159,8 @@ static bool attach_shared_dwarf(struct mp_debug *debug)
     if (id_bytes <= 0)
         return id_bytes == 0;
     g_autofree char *build_id = mp_build_id_to_hex(id, id_bytes);
-    debug->shared =
-        find_file(debug, &(struct wanted){.build_id = build_id}, debug->dwarf_path, link, NULL);
+    debug->shared = find_file(debug, &(struct file_identity){.build_id = build_id},
+                              debug->dwarf_path, link, NULL);
     if (!debug->shared || mp_image_section(debug->shared, ".gnu_debugaltlink", NULL))
         return false;
     debug->shared_dwarf = dwarf_begin_elf(mp_image_elf(debug->shared), DWARF_C_READ, NULL);
@@ -176,10 +176,8 @@ Dwarf *mp_debug_dwarf(struct mp_debug *debug)
         return debug->dwarf;
     debug->dwarf_tried = true;
     debug->dwarf = dwarf_begin_elf(mp_image_elf(file), DWARF_C_READ, NULL);
-    if (debug->dwarf && !attach_shared_dwarf(debug)) {
-        dwarf_end(debug->dwarf);
-        debug->dwarf = NULL;
-    }
+    if (debug->dwarf && !attach_shared_dwarf(debug))
+        g_clear_pointer(&debug->dwarf, dwarf_end);
     return debug->dwarf;
 }
 

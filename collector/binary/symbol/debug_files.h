@@ -1,5 +1,6 @@
 /* debug_files.h: the files that describe one module: the binary, its separate debug file and their
- * DWARF. Opening reads headers only. Use from one thread at a time. */
+ * DWARF. Opening reads headers only. The caller owns an mp_debug, and results live until close.
+ * Use from one thread at a time. */
 #ifndef MP_DEBUG_FILES_H
 #define MP_DEBUG_FILES_H
 

@@ -1,4 +1,5 @@
-/* demangle.h: turns a linker's name into the one that the author wrote. */
+/* demangle.h: turns a linker's name into the one that the author wrote. It keeps no state, so any
+ * thread may use it. */
 #ifndef MP_DEMANGLE_H
 #define MP_DEMANGLE_H
 

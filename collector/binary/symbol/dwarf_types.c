@@ -5,13 +5,13 @@
 #include <dwarf.h>
 
 /* These bound the work that damaged DWARF can cause. */
-enum { MOST_ALIASES = 32, MOST_MEMBERS = 4096, MOST_NAME_PARTS = 6 };
-#define MOST_BYTES (UINT64_C(1) << 47)
+enum { MAX_ALIASES = 32, MAX_MEMBERS = 4096, MAX_NAME_PARTS = 6 };
+#define MAX_BYTES (UINT64_C(1) << 47)
 
-struct entry {
+struct cached_type {
     struct mp_type type;
     Dwarf_Die die;
-    bool is_whole; /* false while it is being read, and if that failed */
+    bool is_complete; /* false while it is being read, and if that failed */
 };
 
 struct mp_types {
@@ -22,7 +22,7 @@ struct mp_types {
 
 static void free_entry(void *pointer)
 {
-    struct entry *entry = pointer;
+    struct cached_type *entry = pointer;
     g_free((char *)entry->type.name);
     g_free(entry->type.members);
     g_free(entry);
@@ -53,14 +53,14 @@ static bool follow(Dwarf_Die *die, unsigned name)
 static bool read_number(Dwarf_Die *die, unsigned name, Dwarf_Word *value)
 {
     Dwarf_Attribute attribute;
-    return dwarf_formudata(dwarf_attr(die, name, &attribute), value) == 0 && *value < MOST_BYTES;
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), value) == 0 && *value < MAX_BYTES;
 }
 
 /* Goes to the DIE's type, past qualifiers and typedefs. *alias is the last typedef's name. */
 static bool go_to_type(Dwarf_Die *die, const char **alias)
 {
     *alias = NULL;
-    for (int i = 0; i < MOST_ALIASES && follow(die, DW_AT_type); i++) {
+    for (int i = 0; i < MAX_ALIASES && follow(die, DW_AT_type); i++) {
         int tag = dwarf_tag(die);
         if (tag == DW_TAG_typedef) {
             *alias = dwarf_diename(die);
@@ -94,10 +94,10 @@ static enum mp_type_kind kind_of(Dwarf_Die *die)
     }
 }
 
-static char *spell_name(struct mp_types *types, Dwarf_Die die, const char *alias)
+static char *format_name(struct mp_types *types, Dwarf_Die die, const char *alias)
 {
     g_autoptr(GString) suffix = g_string_new(NULL);
-    for (int i = 0; i < MOST_NAME_PARTS && !dwarf_diename(&die); i++) {
+    for (int i = 0; i < MAX_NAME_PARTS && !dwarf_diename(&die); i++) {
         bool is_array = dwarf_tag(&die) == DW_TAG_array_type;
         if (!is_array && kind_of(&die) != MP_TYPE_POINTER)
             break;
@@ -158,13 +158,13 @@ static void remove_overlaps(GArray *members)
 }
 
 /* NOLINTBEGIN(misc-no-recursion): types nest, and types->depth bounds how far. */
-static void read_members(struct mp_types *types, struct entry *entry)
+static void read_members(struct mp_types *types, struct cached_type *entry)
 {
     struct mp_type *type = &entry->type;
     GArray *members = g_array_new(FALSE, FALSE, sizeof(struct mp_member));
     Dwarf_Die die;
     bool more = dwarf_child(&entry->die, &die) == 0;
-    for (int i = 0; more && i < MOST_MEMBERS; i++, more = dwarf_siblingof(&die, &die) == 0) {
+    for (int i = 0; more && i < MAX_MEMBERS; i++, more = dwarf_siblingof(&die, &die) == 0) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_variant_part)
             type->kind = MP_TYPE_UNION;
@@ -185,14 +185,14 @@ static void read_members(struct mp_types *types, struct entry *entry)
     type->members = (void *)g_array_free(members, FALSE);
 }
 
-static bool read_layout(struct mp_types *types, struct entry *entry)
+static bool read_layout(struct mp_types *types, struct cached_type *entry)
 {
     struct mp_type *type = &entry->type;
     Dwarf_Word bytes = 0;
     type->kind = kind_of(&entry->die);
     if (type->kind == MP_TYPE_POINTER)
         bytes = sizeof(void *);
-    else if (dwarf_aggregate_size(&entry->die, &bytes) != 0 || bytes >= MOST_BYTES)
+    else if (dwarf_aggregate_size(&entry->die, &bytes) != 0 || bytes >= MAX_BYTES)
         bytes = 0;
     type->bytes = bytes;
     if (type->kind == MP_TYPE_ARRAY) {
@@ -210,22 +210,22 @@ const struct mp_type *mp_types_of(struct mp_types *types, Dwarf_Die *variable)
     const char *alias;
     if (!go_to_type(&die, &alias) || types->depth == MP_TYPE_MAX_NESTING)
         return NULL;
-    struct entry *entry = g_hash_table_lookup(types->entries, die.addr);
+    struct cached_type *entry = g_hash_table_lookup(types->entries, die.addr);
     if (!entry) {
-        entry = g_new0(struct entry, 1);
+        entry = g_new0(struct cached_type, 1);
         entry->die = die;
         g_hash_table_insert(types->entries, die.addr, entry);
-        entry->type.name = spell_name(types, die, alias);
+        entry->type.name = format_name(types, die, alias);
         types->depth++;
-        entry->is_whole = read_layout(types, entry);
+        entry->is_complete = read_layout(types, entry);
         types->depth--;
     }
-    return entry->is_whole ? &entry->type : NULL;
+    return entry->is_complete ? &entry->type : NULL;
 }
 /* NOLINTEND(misc-no-recursion) */
 
 const struct mp_type *mp_types_target(struct mp_types *types, const struct mp_type *pointer)
 {
-    Dwarf_Die die = ((const struct entry *)pointer)->die;
+    Dwarf_Die die = ((const struct cached_type *)pointer)->die;
     return pointer->kind == MP_TYPE_POINTER ? mp_types_of(types, &die) : NULL;
 }

@@ -1,5 +1,6 @@
-/* dwarf_types.h: reads types from DWARF, each once. What a pointer leads to is read only on
- * request, so one type does not bring in the whole program's. Use from one thread at a time. */
+/* dwarf_types.h: reads types from DWARF, each once. A pointer's target is read only on request, so
+ * one type does not bring in the whole program's. The caller owns an mp_types. Use from one thread
+ * at a time. */
 #ifndef MP_DWARF_TYPES_H
 #define MP_DWARF_TYPES_H
 

@@ -6,14 +6,14 @@
 #include <dwarf.h>
 #include <string.h>
 
-enum { MOST_NAMES_SPELLED = 8 }; /* hundreds of trivial functions may share one body */
+enum { MAX_NAMES_LISTED = 8 }; /* hundreds of trivial functions may share one body */
 
 struct mp_fold_index {
     struct mp_symtab *symtab;
     struct mp_scopes *scopes;
     struct mp_definitions *definitions;
     bool linker_folds;
-    GHashTable *jumps;    /* by target, a GSList of the functions that are only a jump to it */
+    GHashTable *thunks;   /* by target, a GSList of the functions that are only a jump to it */
     GHashTable *by_start; /* struct mp_folded_code; NULL for the code of one function */
 };
 
@@ -23,11 +23,11 @@ static void free_fold(void *pointer)
     if (!fold)
         return;
     g_free((char *)fold->names);
-    g_free(fold->twins);
+    g_free(fold->functions);
     g_free(fold);
 }
 
-/* GNU ld, which leaves no mark, cannot fold. */
+/* gold, lld and mold can fold, and each leaves its mark. GNU ld does neither. */
 static bool is_from_folding_linker(const struct mp_image *file)
 {
     const Elf_Data *comment = mp_image_section_data(file, ".comment", NULL);
@@ -36,7 +36,7 @@ static bool is_from_folding_linker(const struct mp_image *file)
                         memmem(comment->d_buf, comment->d_size, "mold ", 5)));
 }
 
-static void list_jumps(struct mp_fold_index *folds, const struct mp_image *binary)
+static void list_thunks(struct mp_fold_index *folds, const struct mp_image *binary)
 {
     const GArray *functions = mp_symtab_functions(folds->symtab);
     for (size_t i = 0; i < functions->len; i++) {
@@ -47,9 +47,9 @@ static void list_jumps(struct mp_fold_index *folds, const struct mp_image *binar
         void *key = GSIZE_TO_POINTER(target);
         if (!target)
             continue;
-        GSList *known = g_hash_table_lookup(folds->jumps, key);
-        g_hash_table_steal(folds->jumps, key);
-        g_hash_table_insert(folds->jumps, key,
+        GSList *known = g_hash_table_lookup(folds->thunks, key);
+        g_hash_table_steal(folds->thunks, key);
+        g_hash_table_insert(folds->thunks, key,
                             g_slist_prepend(known, GSIZE_TO_POINTER(span->start)));
     }
 }
@@ -65,11 +65,11 @@ struct mp_fold_index *mp_fold_index_open(const struct mp_debug *debug, struct mp
         .definitions = definitions,
         .linker_folds = is_from_folding_linker(mp_debug_binary(debug)) ||
                         is_from_folding_linker(mp_debug_separate_file(debug)),
-        .jumps = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_slist_free),
+        .thunks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_slist_free),
         .by_start = g_hash_table_new_full(NULL, NULL, NULL, free_fold)};
     const struct mp_image *binary = mp_debug_binary(debug);
     if (scopes && binary && mp_image_is_decodable(binary))
-        list_jumps(folds, binary);
+        list_thunks(folds, binary);
     return folds;
 }
 
@@ -77,27 +77,28 @@ void mp_fold_index_close(struct mp_fold_index *folds)
 {
     if (!folds)
         return;
-    g_hash_table_unref(folds->jumps);
+    g_hash_table_unref(folds->thunks);
     g_hash_table_unref(folds->by_start);
     g_free(folds);
 }
 
-/* Where a function's address may be compared, GCC folds it into a jump, and describes no code. */
-static void add_forwarders(struct mp_fold_index *folds, uint64_t start, GArray *symbols)
+/* If a function's address may be compared, GCC leaves a jump there, with no DWARF for it. */
+static void add_thunks(struct mp_fold_index *folds, uint64_t start, GArray *symbols)
 {
     Dwarf_Die function;
-    for (GSList *jump = g_hash_table_lookup(folds->jumps, GSIZE_TO_POINTER(start)); jump;
+    for (GSList *jump = g_hash_table_lookup(folds->thunks, GSIZE_TO_POINTER(start)); jump;
          jump = jump->next) {
         if (!mp_scopes_function(folds->scopes, GPOINTER_TO_SIZE(jump->data), &function))
             mp_symtab_names_at(folds->symtab, GPOINTER_TO_SIZE(jump->data), symbols);
     }
 }
 
-/* C libraries give a function many such names. "_MOD_" marks a Fortran module's. */
+/* C libraries give a function many aliases that are weak or start with "_". Fortran module
+ * functions start so too, but have "_MOD_" in their names. */
 static bool looks_like_alias(const struct mp_code_name *symbol)
 {
     return !mp_is_mangled(symbol->linker_name) && !strstr(symbol->linker_name, "_MOD_") &&
-           (symbol->linker_name[0] == '_' || symbol->stands_in);
+           (symbol->linker_name[0] == '_' || symbol->is_weak_or_ifunc);
 }
 
 /* An allocator offers one function under its own name and the standard's. */
@@ -122,11 +123,12 @@ static void drop_repeats(GArray *symbols)
     g_array_set_size(symbols, kept);
 }
 
-/* Only by a linker that folds, or by GCC, which leaves public C functions their own addresses. */
+/* A linker that folds can fold anything. GCC also folds, but lets public C functions keep their
+ * own addresses. */
 static bool may_be_folded(const struct mp_fold_index *folds, const GArray *symbols, uint64_t start)
 {
     size_t plausible = 0, mangled = 0;
-    bool is_private_or_forwarded = false;
+    bool is_private_or_thunk = false;
     for (size_t i = 0; i < symbols->len; i++) {
         const struct mp_code_name *symbol = &g_array_index(symbols, struct mp_code_name, i);
         if (is_allocator_entry(symbol))
@@ -135,33 +137,31 @@ static bool may_be_folded(const struct mp_fold_index *folds, const GArray *symbo
             continue;
         plausible++;
         mangled += mp_is_mangled(symbol->linker_name);
-        is_private_or_forwarded |= symbol->is_local || symbol->address != start;
+        is_private_or_thunk |= symbol->is_local || symbol->address != start;
     }
-    return folds->linker_folds ||
-           (plausible > 1 && (is_private_or_forwarded || mangled == plausible));
+    return folds->linker_folds || (plausible > 1 && (is_private_or_thunk || mangled == plausible));
 }
 
 /* With debug information, a C name is a function's only if the source defines it. */
-static void add_twins(struct mp_fold_index *folds, const struct mp_code_name *symbol,
-                      uint64_t start, GArray *twins)
+static void add_functions(struct mp_fold_index *folds, const struct mp_code_name *symbol,
+                          uint64_t start, GArray *functions)
 {
     Dwarf_Die function;
     bool has_dwarf = folds->scopes && mp_scopes_function(folds->scopes, start, &function);
     g_autoptr(GArray) dies = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
     if (folds->definitions)
         mp_definitions_find(folds->definitions, symbol, start, dies);
-    struct mp_folded_function twin = {.name = symbol->name,
-                                      .is_forwarder = symbol->address != start};
-    if (dies->len == 0 && !twin.is_forwarder &&
+    struct mp_folded_function folded = {.name = symbol->name, .is_thunk = symbol->address != start};
+    if (dies->len == 0 && !folded.is_thunk &&
         (mp_is_mangled(symbol->linker_name) || (!has_dwarf && !looks_like_alias(symbol))))
-        g_array_append_val(twins, twin);
+        g_array_append_val(functions, folded);
     for (size_t i = 0; i < dies->len; i++) {
-        twin.die = g_array_index(dies, Dwarf_Die, i);
-        twin.is_described = true;
-        const char *in_dwarf = mp_scopes_function_name(folds->scopes, twin.die);
+        folded.die = g_array_index(dies, Dwarf_Die, i);
+        folded.is_described = true;
+        const char *in_dwarf = mp_scopes_function_name(folds->scopes, folded.die);
         if (in_dwarf && mp_scopes_is_fortran(folds->scopes, start))
-            twin.name = in_dwarf;
-        g_array_append_val(twins, twin);
+            folded.name = in_dwarf;
+        g_array_append_val(functions, folded);
     }
 }
 
@@ -171,46 +171,46 @@ static int by_name(const void *left, const void *right)
                   ((const struct mp_folded_function *)right)->name);
 }
 
-static char *spell_names(const struct mp_folded_code *fold)
+static char *join_names(const struct mp_folded_code *fold)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     GString *names = g_string_new(NULL);
-    for (size_t i = 0; i < fold->twin_count; i++) {
-        const char *name = fold->twins[i].name;
-        if (g_hash_table_add(seen, (char *)name) && g_hash_table_size(seen) <= MOST_NAMES_SPELLED)
+    for (size_t i = 0; i < fold->function_count; i++) {
+        const char *name = fold->functions[i].name;
+        if (g_hash_table_add(seen, (char *)name) && g_hash_table_size(seen) <= MAX_NAMES_LISTED)
             g_string_append_printf(names, "%s%s", names->len ? " or " : "", name);
     }
-    if (g_hash_table_size(seen) > MOST_NAMES_SPELLED)
-        g_string_append_printf(names, " or %u more", g_hash_table_size(seen) - MOST_NAMES_SPELLED);
+    if (g_hash_table_size(seen) > MAX_NAMES_LISTED)
+        g_string_append_printf(names, " or %u more", g_hash_table_size(seen) - MAX_NAMES_LISTED);
     return g_string_free(names, FALSE);
 }
 
-static struct mp_folded_code *examine(struct mp_fold_index *folds, uint64_t start)
+static struct mp_folded_code *make_fold(struct mp_fold_index *folds, uint64_t start)
 {
     g_autoptr(GArray) symbols = g_array_new(FALSE, FALSE, sizeof(struct mp_code_name));
     mp_symtab_names_at(folds->symtab, start, symbols);
-    add_forwarders(folds, start, symbols);
+    add_thunks(folds, start, symbols);
     if (symbols->len > 1)
         drop_repeats(symbols);
     if (symbols->len < 2 || !may_be_folded(folds, symbols, start))
         return NULL;
-    g_autoptr(GArray) twins = g_array_new(FALSE, FALSE, sizeof(struct mp_folded_function));
-    size_t functions = 0;
+    g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(struct mp_folded_function));
+    size_t matched_symbols = 0;
     for (size_t i = 0; i < symbols->len; i++) {
-        guint before = twins->len;
-        add_twins(folds, &g_array_index(symbols, struct mp_code_name, i), start, twins);
-        functions += twins->len > before;
+        guint before = functions->len;
+        add_functions(folds, &g_array_index(symbols, struct mp_code_name, i), start, functions);
+        matched_symbols += functions->len > before;
     }
-    if (functions < 2)
+    if (matched_symbols < 2)
         return NULL;
-    g_array_sort(twins, by_name);
+    g_array_sort(functions, by_name);
     struct mp_folded_code *fold = g_new0(struct mp_folded_code, 1);
     fold->start = start;
-    fold->twins = g_array_steal(twins, &fold->twin_count);
-    fold->names = spell_names(fold);
-    for (size_t i = 0; i < fold->twin_count; i++) {
-        fold->twins[i].fold = fold;
-        fold->has_forwarders |= fold->twins[i].is_forwarder;
+    fold->functions = g_array_steal(functions, &fold->function_count);
+    fold->names = join_names(fold);
+    for (size_t i = 0; i < fold->function_count; i++) {
+        fold->functions[i].fold = fold;
+        fold->has_thunks |= fold->functions[i].is_thunk;
     }
     return fold;
 }
@@ -223,17 +223,17 @@ const struct mp_folded_code *mp_fold_index_find(struct mp_fold_index *folds, uin
         return NULL;
     void *key = GSIZE_TO_POINTER(symbol.address);
     if (!g_hash_table_lookup_extended(folds->by_start, key, NULL, &fold)) {
-        fold = examine(folds, symbol.address);
+        fold = make_fold(folds, symbol.address);
         g_hash_table_insert(folds->by_start, key, fold);
     }
     return fold;
 }
 
-/* Given that their names are equal, as are those of overloads and of private functions. */
-static bool is_callee(const struct mp_folded_function *twin, Dwarf_Die callee)
+/* The names are equal already, but so are those of overloads and of private functions. */
+static bool is_callee(const struct mp_folded_function *folded, Dwarf_Die callee)
 {
-    Dwarf_Die own = twin->die;
-    if (!twin->is_described)
+    Dwarf_Die own = folded->die;
+    if (!folded->is_described)
         return true;
     const char *mangled = mp_die_mangled_name(&callee), *own_mangled = mp_die_mangled_name(&own);
     if (mangled && own_mangled) {
@@ -243,23 +243,21 @@ static bool is_callee(const struct mp_folded_function *twin, Dwarf_Die callee)
     }
     if (dwarf_hasattr(&callee, DW_AT_declaration))
         return dwarf_hasattr_integrate(&own, DW_AT_external);
-    mp_die_follow(&callee, DW_AT_abstract_origin);
-    mp_die_follow(&own, DW_AT_abstract_origin);
-    return own.addr == callee.addr;
+    return mp_die_origin(own) == mp_die_origin(callee);
 }
 
 const struct mp_folded_function *mp_folded_code_callee(const struct mp_folded_code *fold,
                                                        Dwarf_Die *callee, const char *callee_name)
 {
     const struct mp_folded_function *found = NULL;
-    for (size_t i = 0; i < fold->twin_count; i++) {
-        const struct mp_folded_function *twin = &fold->twins[i];
-        if (strcmp(twin->name, callee_name) != 0 || !is_callee(twin, *callee))
+    for (size_t i = 0; i < fold->function_count; i++) {
+        const struct mp_folded_function *folded = &fold->functions[i];
+        if (strcmp(folded->name, callee_name) != 0 || !is_callee(folded, *callee))
             continue;
-        if (found && found->die.addr != twin->die.addr)
+        if (found && found->die.addr != folded->die.addr)
             return NULL;
-        found = twin;
+        found = folded;
     }
-    /* GCC inlines a forwarder without a trace, and the call then names the other function. */
-    return found && (found->is_forwarder || !fold->has_forwarders) ? found : NULL;
+    /* GCC may inline a thunk without a trace, and the call then names the other function. */
+    return found && (found->is_thunk || !fold->has_thunks) ? found : NULL;
 }

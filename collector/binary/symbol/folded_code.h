@@ -1,6 +1,6 @@
-/* folded_code.h: the code that several functions share, because the linker or the compiler found
- * them identical. Such functions are "twins". Aliases, which are names of one function, are not.
- * Everything here lives until close. Use from one thread at a time. */
+/* folded_code.h: code that several functions share, because the linker or the compiler found them
+ * identical (identical code folding). Aliases, which are names of one function, do not count.
+ * The caller owns the index, and all results live until close. Use from one thread at a time. */
 #ifndef MP_FOLDED_CODE_H
 #define MP_FOLDED_CODE_H
 
@@ -10,16 +10,16 @@ struct mp_folded_function {
     const char *name;
     Dwarf_Die die;
     bool is_described; /* die is its definition */
-    bool is_forwarder; /* its symbol is on a jump to the shared code */
+    bool is_thunk;     /* its symbol is on a lone jump to the shared code */
     const struct mp_folded_code *fold;
 };
 
 struct mp_folded_code {
     uint64_t start;
-    const char *names; /* "a or b" */
-    size_t twin_count; /* at least two */
-    struct mp_folded_function *twins;
-    bool has_forwarders;
+    const char *names;     /* "a or b" */
+    size_t function_count; /* at least two */
+    struct mp_folded_function *functions;
+    bool has_thunks;
 };
 
 struct mp_fold_index;
@@ -32,8 +32,8 @@ void mp_fold_index_close(struct mp_fold_index *folds); /* accepts NULL */
 
 /* NULL unless several functions share the code at a link address. */
 const struct mp_folded_code *mp_fold_index_find(struct mp_fold_index *folds, uint64_t address);
-/* The twin that runs when the source calls this function, which may be of another module. NULL if
- * that cannot be told. */
+/* Which of the folded functions runs when the source calls callee, which may be declared in
+ * another module. NULL if that cannot be told. */
 const struct mp_folded_function *mp_folded_code_callee(const struct mp_folded_code *fold,
                                                        Dwarf_Die *callee, const char *callee_name);
 

@@ -6,9 +6,9 @@
 #include <string.h>
 
 /* The list gives no sizes, and code that was loaded later may lie in its gaps. */
-enum { MOST_FUNCTION_BYTES = 128 << 10 };
+enum { MAX_FUNCTION_BYTES = 128 << 10 };
 
-struct symbol {
+struct kernel_symbol {
     uint64_t start;
     const char *name; /* NULL for data, which ends the function before it */
 };
@@ -20,7 +20,7 @@ struct mp_kernel_names {
 
 static int compare_starts(const void *left, const void *right)
 {
-    const struct symbol *a = left, *b = right;
+    const struct kernel_symbol *a = left, *b = right;
     return MP_COMPARE(a->start, b->start);
 }
 
@@ -28,7 +28,7 @@ static int compare_starts(const void *left, const void *right)
 static void add_line(GArray *symbols, char *line)
 {
     char *rest;
-    struct symbol symbol = {.start = g_ascii_strtoull(line, &rest, 16)};
+    struct kernel_symbol symbol = {.start = g_ascii_strtoull(line, &rest, 16)};
     if (!symbol.start || strnlen(rest, 4) < 4)
         return;
     char *name = rest + 3;
@@ -40,7 +40,7 @@ static void add_line(GArray *symbols, char *line)
 struct mp_kernel_names *mp_kernel_names_open(const char *path)
 {
     struct mp_kernel_names *names = g_new0(struct mp_kernel_names, 1);
-    names->symbols = g_array_new(FALSE, FALSE, sizeof(struct symbol));
+    names->symbols = g_array_new(FALSE, FALSE, sizeof(struct kernel_symbol));
     g_file_get_contents(path, &names->text, NULL, NULL);
     for (char *rest = names->text, *line; (line = strsep(&rest, "\n")) != NULL;)
         add_line(names->symbols, line);
@@ -64,10 +64,8 @@ bool mp_kernel_names_are_hidden(const struct mp_kernel_names *names)
 
 const char *mp_kernel_names_find(const struct mp_kernel_names *names, uint64_t address)
 {
-    const struct symbol *symbols = (const void *)names->symbols->data;
-    size_t low = MP_COUNT_UP_TO(names->symbols, struct symbol, start, address);
-    if (low == 0 || !symbols[low - 1].name ||
-        address - symbols[low - 1].start >= MOST_FUNCTION_BYTES)
-        return NULL;
-    return symbols[low - 1].name;
+    const struct kernel_symbol *symbols = (const void *)names->symbols->data;
+    size_t low = MP_COUNT_UP_TO(names->symbols, struct kernel_symbol, start, address);
+    bool is_near = low > 0 && address - symbols[low - 1].start < MAX_FUNCTION_BYTES;
+    return is_near ? symbols[low - 1].name : NULL;
 }

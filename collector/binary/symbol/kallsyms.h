@@ -1,4 +1,5 @@
-/* kallsyms.h: the names of the running kernel's functions. */
+/* kallsyms.h: the names of the running kernel's functions. The caller owns the table. It does not
+ * change once it is open, so any thread may search it. */
 #ifndef MP_KALLSYMS_H
 #define MP_KALLSYMS_H
 

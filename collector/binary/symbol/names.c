@@ -11,11 +11,11 @@ struct mp_names {
     struct mp_debug *debug;
     struct mp_symtab *symtab;
     struct mp_scopes *scopes;
-    struct mp_inference *typing;
+    struct mp_inference *inference;
     struct mp_definitions *definitions;
     struct mp_fold_index *folds;
     GStringChunk *strings;
-    bool hurried;
+    bool skips_slow_dwarf;
 };
 
 struct mp_names *mp_names_open(const char *path, struct mp_debug *debug)
@@ -32,7 +32,7 @@ void mp_names_close(struct mp_names *names)
 {
     if (!names)
         return;
-    mp_inference_close(names->typing);
+    mp_inference_close(names->inference);
     mp_fold_index_close(names->folds);
     mp_definitions_close(names->definitions);
     mp_scopes_close(names->scopes);
@@ -45,12 +45,7 @@ void mp_names_close(struct mp_names *names)
 
 void mp_names_skip_slow_dwarf(struct mp_names *names)
 {
-    names->hurried = true;
-}
-
-bool mp_names_readable(const struct mp_names *names)
-{
-    return names->debug != NULL;
+    names->skips_slow_dwarf = true;
 }
 
 bool mp_names_has_symbols(const struct mp_names *names)
@@ -64,7 +59,7 @@ bool mp_names_has_lines(const struct mp_names *names)
 }
 
 /* Takes over text, which may be NULL. */
-static const char *keep(struct mp_names *names, char *text)
+static const char *intern(struct mp_names *names, char *text)
 {
     const char *kept = text ? g_string_chunk_insert_const(names->strings, text) : NULL;
     g_free(text);
@@ -73,7 +68,8 @@ static const char *keep(struct mp_names *names, char *text)
 
 static void load_scopes(struct mp_names *names)
 {
-    if (names->scopes || !names->debug || (names->hurried && mp_debug_dwarf_is_slow(names->debug)))
+    if (names->scopes || !names->debug ||
+        (names->skips_slow_dwarf && mp_debug_dwarf_is_slow(names->debug)))
         return;
     Dwarf *dwarf = mp_debug_dwarf(names->debug);
     if (!dwarf)
@@ -111,19 +107,20 @@ const struct mp_folded_function *mp_code_folded_function(struct mp_code code)
 {
     const struct mp_folded_code *fold =
         code.function_number ? fold_at(code.names, code.address) : NULL;
-    return fold && code.function_number <= fold->twin_count ? &fold->twins[code.function_number - 1]
-                                                            : NULL;
+    return fold && code.function_number <= fold->function_count
+               ? &fold->functions[code.function_number - 1]
+               : NULL;
 }
 
-/* The calls in shared code are described only for a twin whose code is. */
+/* In folded code, the calls are described only if that function's code is. */
 static bool find_caller(struct mp_code call, Dwarf_Die *caller)
 {
     if (!fold_at(call.names, call.address))
         return call.names->scopes && mp_scopes_function(call.names->scopes, call.address, caller);
-    const struct mp_folded_function *twin = mp_code_folded_function(call);
-    if (!twin || !twin->is_described)
+    const struct mp_folded_function *folded = mp_code_folded_function(call);
+    if (!folded || !folded->is_described)
         return false;
-    Dwarf_Die function = twin->die;
+    Dwarf_Die function = folded->die;
     return mp_scopes_code_of(call.names->scopes, &function, call.address, caller);
 }
 
@@ -135,18 +132,18 @@ uint32_t mp_names_called_function(struct mp_names *names, uint64_t address, stru
         !mp_definitions_callee(call.names->definitions, &caller, call.address, &callee))
         return 0;
     const char *name = mp_scopes_function_name(call.names->scopes, callee);
-    const struct mp_folded_function *twin =
+    const struct mp_folded_function *folded =
         name ? mp_folded_code_callee(fold, &callee, name) : NULL;
-    return twin ? (uint32_t)(twin - fold->twins) + 1 : 0;
+    return folded ? (uint32_t)(folded - fold->functions) + 1 : 0;
 }
 
 struct mp_inference *mp_names_inference(struct mp_names *names)
 {
     load_scopes(names);
-    if (!names->typing && names->scopes)
-        names->typing = mp_inference_open(mp_debug_dwarf(names->debug), names->scopes,
-                                          names->symtab, folds_of(names));
-    return names->typing;
+    if (!names->inference && names->scopes)
+        names->inference = mp_inference_open(mp_debug_dwarf(names->debug), names->scopes,
+                                             names->symtab, folds_of(names));
+    return names->inference;
 }
 
 static uint64_t function_start(struct mp_names *names, uint64_t address)
@@ -167,10 +164,10 @@ static const char *outermost_name(struct mp_names *names, uint64_t address, cons
     if (in_dwarf)
         return in_dwarf;
     const char *stub =
-        keep(names, mp_plt_name(mp_debug_binary(names->debug), names->symtab, address));
+        intern(names, mp_plt_name(mp_debug_binary(names->debug), names->symtab, address));
     if (stub)
         return stub;
-    /* Assembly often leaves a symbol's size out, but has frame rules that give it. */
+    /* Assembly often leaves a symbol's size out, but its CFI gives it. */
     uint64_t start = function_start(names, address);
     if (mp_symtab_find(names->symtab, MP_SYMBOL_CODE, start, &symbol) && symbol.bytes == 0)
         return symbol.name;
@@ -197,17 +194,17 @@ bool mp_names_code(struct mp_names *names, uint64_t address, GArray *frames)
         last->function = "[kernel]";
         return false;
     }
-    last->function = keep(
+    last->function = intern(
         names, g_strdup_printf("%s+0x%" PRIx64, names->module, function_start(names, address)));
     return false;
 }
 
 bool mp_code_frames(struct mp_code code, GArray *frames)
 {
-    const struct mp_folded_function *twin = mp_code_folded_function(code);
-    if (!twin)
+    const struct mp_folded_function *folded = mp_code_folded_function(code);
+    if (!folded)
         return mp_names_code(code.names, code.address, frames);
-    mp_folded_frames(code.names->scopes, twin->fold, twin, code.address, frames);
+    mp_folded_frames(code.names->scopes, folded->fold, folded, code.address, frames);
     return true;
 }
 
@@ -227,7 +224,7 @@ static bool find_section(struct mp_names *names, uint64_t address, bool thread_l
         const char *name = mp_image_section_name(file, &header);
         if (!name)
             return false;
-        *data = (struct mp_symbol){keep(names, g_strconcat(names->module, " ", name, NULL)),
+        *data = (struct mp_symbol){intern(names, g_strconcat(names->module, " ", name, NULL)),
                                    header.sh_addr - origin, header.sh_size};
         return true;
     }

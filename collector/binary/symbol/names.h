@@ -1,6 +1,6 @@
-/* names.h: what to call the code and data at a link address in one module. This is the folder's
- * front door. It loads what it needs on first use, and a damaged file only costs names. Strings
- * live until close. Use from one thread at a time. */
+/* names.h: the names of the code and data at link addresses in one module. Other folders use this
+ * one through here. It loads what it needs on first use, and a damaged file only costs names.
+ * The caller owns an mp_names, and strings live until close. Use from one thread at a time. */
 #ifndef MP_NAMES_H
 #define MP_NAMES_H
 
@@ -15,11 +15,10 @@ struct mp_names;
 struct mp_names *mp_names_open(const char *path, struct mp_debug *debug);
 void mp_names_close(struct mp_names *names); /* accepts NULL */
 
-/* Does without DWARF that is slow to load (see mp_debug_dwarf_is_slow): functions keep their
- * names, and lose their lines and inlined calls. */
+/* Skips DWARF that is slow to load (see mp_debug_dwarf_is_slow). Functions keep their names, and
+ * lose their lines and inlined calls. */
 void mp_names_skip_slow_dwarf(struct mp_names *names);
 
-bool mp_names_readable(const struct mp_names *names);
 bool mp_names_has_symbols(const struct mp_names *names); /* not just the exported ones */
 bool mp_names_has_lines(const struct mp_names *names);   /* in the look-ups so far */
 
@@ -28,20 +27,20 @@ bool mp_names_has_lines(const struct mp_names *names);   /* in the look-ups so f
  * gets all their names. */
 bool mp_names_code(struct mp_names *names, uint64_t address, GArray *frames);
 
-/* An instruction. Where several functions share it, `twin` may say whose it is: a number from 1 up,
- * which holds for the same module even after it has been opened again. Otherwise it is 0. */
+/* An instruction. In folded code, function_number may say which function's it is. The numbers
+ * start at 1, and stay the same when the module is opened again. Otherwise it is 0. */
 struct mp_code {
     struct mp_names *names;
     uint64_t address;
     uint32_t function_number;
 };
 bool mp_names_is_shared(struct mp_names *names, uint64_t address);
-/* The twin of shared code that a call leads to, given the call's last byte; 0 if not known. */
+/* The number of the folded function that a call leads to, given its last byte; 0 if not known. */
 uint32_t mp_names_called_function(struct mp_names *names, uint64_t address, struct mp_code call);
-/* As mp_names_code, with the one name of the twin. */
+/* As mp_names_code, but names only the chosen function of folded code. */
 bool mp_code_frames(struct mp_code code, GArray *frames);
-const struct mp_folded_function *
-mp_code_folded_function(struct mp_code code); /* NULL for none; lives until close */
+/* NULL if none is chosen. Lives until close. */
+const struct mp_folded_function *mp_code_folded_function(struct mp_code code);
 
 enum mp_data_match { MP_DATA_NOTHING, MP_DATA_SECTION, MP_DATA_SYMBOL };
 /* The symbol that covers the address, or else its section, named like "libfoo.so .rodata". If
@@ -49,7 +48,7 @@ enum mp_data_match { MP_DATA_NOTHING, MP_DATA_SECTION, MP_DATA_SYMBOL };
 enum mp_data_match mp_names_data(struct mp_names *names, uint64_t address, bool thread_local,
                                  struct mp_symbol *data);
 
-/* These two live until close. NULL without the binary, and without DWARF. */
+/* Both live until close. The first is NULL without the binary, and the second without DWARF. */
 struct mp_image *mp_names_image(struct mp_names *names);
 struct mp_inference *mp_names_inference(struct mp_names *names);
 

@@ -1,6 +1,7 @@
 #include "binary/symbol/perf_map.h"
 
 #include "util/ranges.h"
+#include "util/search.h"
 
 #include <glib.h>
 #include <string.h>
@@ -8,10 +9,10 @@
 #include <unistd.h>
 
 enum {
-    MOST_LINE_BYTES = 1024, /* a longer name is cut */
-    MOST_FUNCTION_BYTES = 1 << 30,
-    MOST_ENTRIES = 1 << 21,
-    MOST_BYTES_PER_UPDATE = 64 << 20,
+    MAX_LINE_BYTES = 1024, /* a longer name is cut */
+    MAX_FUNCTION_BYTES = 1 << 30,
+    MAX_ENTRIES = 1 << 21,
+    MAX_BYTES_PER_UPDATE = 64 << 20,
     TAIL_BYTES = 128,
     FILE_CLOCK_LAG_US = 20 * 1000, /* files get their times from the tick */
 };
@@ -23,16 +24,16 @@ struct mp_perf_map {
     uint64_t line_count, first_bad_line;
     GTree *entries;             /* disjoint, each keyed by its start */
     struct mp_ranges *replaced; /* NULL if the latest update replaced nothing */
-    uint64_t updates, edition;
+    uint64_t updates, generation;
     int64_t written_by_us;
-    char tail[TAIL_BYTES]; /* what lay just before offset, as far as there was anything */
+    char tail[TAIL_BYTES]; /* the bytes just before offset, as they were last read */
 };
 
 static int compare_addresses(const void *left, const void *right, void *unused)
 {
     (void)unused;
     const uint64_t *a = left, *b = right;
-    return (*a > *b) - (*a < *b);
+    return MP_COMPARE(*a, *b);
 }
 
 struct mp_perf_map *mp_perf_map_open(int fd)
@@ -84,7 +85,7 @@ static void replace(struct mp_perf_map *map, uint64_t start, uint64_t last)
         mp_ranges_set(map->replaced, old->start, old->end, no_value);
         g_rc_box_release(no_value);
         g_tree_remove(map->entries, &old->start);
-        map->edition++;
+        map->generation++;
     }
 }
 
@@ -95,7 +96,7 @@ void mp_perf_map_forget(struct mp_perf_map *map, uint64_t start, uint64_t end, i
         end = old->start;
         if (old->update < map->updates || map->written_by_us < before_us) {
             g_tree_remove(map->entries, &old->start);
-            map->edition++;
+            map->generation++;
         }
     }
 }
@@ -114,7 +115,7 @@ static bool add_entry(struct mp_perf_map *map, char *line)
 {
     uint64_t start, size;
     if (!take_number(&line, &start) || !take_number(&line, &size) || !*line ||
-        size > MOST_FUNCTION_BYTES || start + size < start)
+        size > MAX_FUNCTION_BYTES || start + size < start)
         return false;
     if (size == 0)
         return true;
@@ -124,7 +125,7 @@ static bool add_entry(struct mp_perf_map *map, char *line)
         return true;
     }
     replace(map, start, start + size - 1);
-    if (g_tree_nnodes(map->entries) == MOST_ENTRIES)
+    if (g_tree_nnodes(map->entries) == MAX_ENTRIES)
         return true;
     size_t name_bytes = strlen(line) + 1;
     struct mp_generated *entry = g_malloc(sizeof *entry + name_bytes);
@@ -141,7 +142,7 @@ static void add_text(struct mp_perf_map *map, const char *text, const char *end)
     for (const char *newline; text < end; text = newline + 1) {
         newline = memchr(text, '\n', end - text);
         size_t length = (newline ? newline : end) - text;
-        g_string_append_len(map->line, text, (gssize)MIN(length, MOST_LINE_BYTES - map->line->len));
+        g_string_append_len(map->line, text, (gssize)MIN(length, MAX_LINE_BYTES - map->line->len));
         if (!newline)
             return;
         map->line_count++;
@@ -162,8 +163,8 @@ static bool read_tail(const struct mp_perf_map *map, char *tail)
     return pread(map->fd, tail, bytes, map->offset - (off_t)bytes) == (ssize_t)bytes;
 }
 
-/* The size would not tell, since the file may have grown past its former end already. */
-static bool was_written_afresh(const struct mp_perf_map *map)
+/* Compares contents, not sizes: a rewritten file may have grown past its former end already. */
+static bool was_rewritten(const struct mp_perf_map *map)
 {
     char tail[TAIL_BYTES];
     return !read_tail(map, tail) || memcmp(tail, map->tail, tail_bytes(map)) != 0;
@@ -175,19 +176,19 @@ void mp_perf_map_update(struct mp_perf_map *map)
     if (fstat(map->fd, &status) != 0)
         return;
     map->updates++;
-    map->edition += map->replaced != NULL;
+    map->generation += map->replaced != NULL;
     g_clear_pointer(&map->replaced, mp_ranges_close);
     map->written_by_us =
         CLAMP(status.st_mtim.tv_sec, 0, INT64_MAX / 2 / G_USEC_PER_SEC) * G_USEC_PER_SEC +
         status.st_mtim.tv_nsec / 1000 + FILE_CLOCK_LAG_US;
-    if (was_written_afresh(map)) {
+    if (was_rewritten(map)) {
         replace(map, 0, UINT64_MAX);
         map->offset = 0;
         map->line_count = 0;
         g_string_truncate(map->line, 0);
     }
     char text[16 << 10];
-    off_t start = map->offset, end = MIN(status.st_size, start + MOST_BYTES_PER_UPDATE);
+    off_t start = map->offset, end = MIN(status.st_size, start + MAX_BYTES_PER_UPDATE);
     for (ssize_t got; map->offset < end &&
                       (got = pread(map->fd, text, MIN(sizeof text, (size_t)(end - map->offset)),
                                    map->offset)) > 0;
@@ -211,7 +212,7 @@ void mp_perf_map_switch_file(struct mp_perf_map *map, int fd)
 
 uint64_t mp_perf_map_generation(const struct mp_perf_map *map)
 {
-    return map->edition;
+    return map->generation;
 }
 
 uint64_t mp_perf_map_first_bad_line(const struct mp_perf_map *map)

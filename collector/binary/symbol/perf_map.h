@@ -1,8 +1,9 @@
 /* perf_map.h: the names that a runtime gives its generated code, as lines of "START SIZE name" in
- * a file that it keeps adding to. The file is untrusted. Use from one thread at a time.
+ * a file that it keeps adding to. The file is untrusted. The caller owns an mp_perf_map. Use from
+ * one thread at a time.
  *
- * Lines have no times. All that is known is that an update's lines were written since the update
- * before, so the answers here are those that hold throughout that interval. */
+ * Lines have no time stamps. We know only that a line was written between two updates, so a name
+ * is given only if it was right for that whole interval. */
 #ifndef MP_PERF_MAP_H
 #define MP_PERF_MAP_H
 
@@ -13,7 +14,7 @@ struct mp_perf_map;
 
 struct mp_generated {
     uint64_t start, end;
-    uint64_t update; /* the number of the one that last read its line */
+    uint64_t update; /* the number of the update that last read its line */
     char name[];
 };
 
@@ -21,20 +22,19 @@ struct mp_perf_map *mp_perf_map_open(int fd);    /* takes over fd */
 void mp_perf_map_close(struct mp_perf_map *map); /* accepts NULL */
 
 /* Reads the whole lines that have been added. Each replaces the entries that it overlaps, and a
- * file that was written afresh replaces all. */
+ * file that was rewritten replaces all. */
 void mp_perf_map_update(struct mp_perf_map *map);
-/* Whether the file has lost its name, so that another may have taken its place. */
+/* Whether the file was deleted, so that another may have taken its place. */
 bool mp_perf_map_is_unlinked(const struct mp_perf_map *map);
 /* Takes over fd, for the next update to read instead. */
 void mp_perf_map_switch_file(struct mp_perf_map *map, int fd);
-/* Drops the entries that overlap [start, end) and were surely written before that real time, which
- * lies within the latest update's interval or before the first. */
+/* Drops the entries that overlap [start, end) and were surely written before before_us. That is a
+ * real time, within the interval of the latest update or before the first update. */
 void mp_perf_map_forget(struct mp_perf_map *map, uint64_t start, uint64_t end, int64_t before_us);
 
-/* Whether the latest update took a name from the address. */
+/* Whether the latest update removed an entry that covered the address. */
 bool mp_perf_map_was_replaced(const struct mp_perf_map *map, uint64_t address);
-/* Borrowed until the next change; NULL if no entry covers the address, or one was replaced there.
- */
+/* Borrowed until the next change. NULL if no entry covers the address, or it was replaced. */
 const struct mp_generated *mp_perf_map_find(const struct mp_perf_map *map, uint64_t address);
 /* Changes whenever an address loses its name, or gets one back after a replacement. */
 uint64_t mp_perf_map_generation(const struct mp_perf_map *map);

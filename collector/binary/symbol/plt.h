@@ -1,4 +1,5 @@
-/* plt.h: names for the linker's call stubs, which have no symbols. */
+/* plt.h: names for the linker's call stubs, which have no symbols. It keeps no state. Use its
+ * arguments from one thread at a time. */
 #ifndef MP_PLT_H
 #define MP_PLT_H
 

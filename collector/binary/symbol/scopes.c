@@ -12,12 +12,12 @@ enum { MAX_NESTING = 256, MAX_REFERENCES = 16, MAX_QUALIFIERS = 32 };
 #define NO_SCOPE SIZE_MAX
 
 /* A function's code, or one inlined copy of it. */
-struct scope {
+struct code_scope {
     Dwarf_Die die;
     size_t caller; /* the scope into which it was inlined; always a lower index */
 };
 
-struct unit {
+struct indexed_unit {
     Dwarf_Die die;
     GArray *scopes, *spans; /* NULL until indexed */
     uint64_t discarded_end; /* see note_discarded */
@@ -25,7 +25,8 @@ struct unit {
 };
 
 struct mp_scopes {
-    GHashTable *units;   /* by the address of the unit's DIE, as are the next two by theirs */
+    /* The keys of the three tables are the addresses of DIEs. */
+    GHashTable *units;
     GHashTable *parents; /* the namespace, type or function around a declaration */
     GHashTable *names;
     GPtrArray *code_units;
@@ -35,7 +36,7 @@ struct mp_scopes {
 
 static void free_unit(void *pointer)
 {
-    struct unit *unit = pointer;
+    struct indexed_unit *unit = pointer;
     g_clear_pointer(&unit->scopes, g_array_unref);
     g_clear_pointer(&unit->spans, g_array_unref);
     g_free(unit);
@@ -48,12 +49,12 @@ static bool is_fortran(int language)
            language == DW_LANG_Fortran08;
 }
 
-static struct unit *unit_for(struct mp_scopes *scopes, Dwarf_Die *die)
+static struct indexed_unit *unit_for(struct mp_scopes *scopes, Dwarf_Die *die)
 {
-    struct unit *unit = g_hash_table_lookup(scopes->units, die->addr);
+    struct indexed_unit *unit = g_hash_table_lookup(scopes->units, die->addr);
     if (!unit) {
         int language = dwarf_srclang(die);
-        unit = g_new0(struct unit, 1);
+        unit = g_new0(struct indexed_unit, 1);
         unit->die = *die;
         unit->fortran = is_fortran(language);
         unit->qualifies_names = language != DW_LANG_C && language != DW_LANG_C89 &&
@@ -61,6 +62,12 @@ static struct unit *unit_for(struct mp_scopes *scopes, Dwarf_Die *die)
         g_hash_table_insert(scopes->units, die->addr, unit);
     }
     return unit;
+}
+
+static struct indexed_unit *unit_of(struct mp_scopes *scopes, Dwarf_Die *die)
+{
+    Dwarf_Die unit_die;
+    return dwarf_diecu(die, &unit_die, NULL, NULL) ? unit_for(scopes, &unit_die) : NULL;
 }
 
 static bool add_ranges(GArray *spans, Dwarf_Die *die, size_t value)
@@ -85,8 +92,8 @@ struct mp_scopes *mp_scopes_open(Dwarf *dwarf)
     scopes->unit_spans = mp_spans_new();
     scopes->paths = g_string_chunk_new(4096);
     Dwarf_Die die;
-    for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &die, NULL) == 0;) {
-        if (die.addr && add_ranges(scopes->unit_spans, &die, scopes->code_units->len))
+    for (struct mp_unit_list list = {.dwarf = dwarf}; mp_unit_list_next(&list, &die);) {
+        if (add_ranges(scopes->unit_spans, &die, scopes->code_units->len))
             g_ptr_array_add(scopes->code_units, unit_for(scopes, &die));
     }
     mp_spans_sort(scopes->unit_spans);
@@ -112,25 +119,25 @@ static bool is_qualifier(int tag)
            tag == DW_TAG_structure_type || tag == DW_TAG_union_type || tag == DW_TAG_subprogram;
 }
 
-/* The lines of a discarded function stay in the table, from address 0 up, and libdw mixes them with
- * those of the code that really lies there. No line below their end can be trusted. */
-static void note_discarded(struct unit *unit, Dwarf_Die *function)
+/* A discarded function keeps its rows in the line table, from address 0 up. libdw mixes them with
+ * the rows of the code that really lies there, so no line below their end can be trusted. */
+static void note_discarded(struct indexed_unit *unit, Dwarf_Die *function)
 {
     Dwarf_Addr start, end;
     if (dwarf_lowpc(function, &start) == 0 && start == 0 && dwarf_highpc(function, &end) == 0)
         unit->discarded_end = MAX(unit->discarded_end, end);
 }
 
-/* Where the walk over a unit stands at one depth. */
-struct level {
+/* The position of the walk over a unit, at one depth. */
+struct walk_level {
     Dwarf_Die die;
     void *qualifier;
     size_t scope;
 };
 
 /* Indexes one DIE. True, with *inner filled in, if its children may matter. */
-static bool visit(struct mp_scopes *scopes, struct unit *unit, struct level *at,
-                  struct level *inner)
+static bool index_die(struct mp_scopes *scopes, struct indexed_unit *unit, struct walk_level *at,
+                      struct walk_level *inner)
 {
     int tag = dwarf_tag(&at->die);
     bool is_code = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
@@ -146,7 +153,7 @@ static bool visit(struct mp_scopes *scopes, struct unit *unit, struct level *at,
         g_hash_table_insert(scopes->parents, at->die.addr, at->qualifier);
     bool in_live_code = tag == DW_TAG_subprogram || at->scope != NO_SCOPE;
     if (is_code && in_live_code && add_ranges(unit->spans, &at->die, unit->scopes->len)) {
-        struct scope scope = {at->die, inner->scope};
+        struct code_scope scope = {at->die, inner->scope};
         inner->scope = unit->scopes->len;
         g_array_append_val(unit->scopes, scope);
     } else if (tag == DW_TAG_subprogram) {
@@ -155,21 +162,21 @@ static bool visit(struct mp_scopes *scopes, struct unit *unit, struct level *at,
     return true;
 }
 
-static void index_unit(struct mp_scopes *scopes, struct unit *unit)
+static void index_unit(struct mp_scopes *scopes, struct indexed_unit *unit)
 {
     if (unit->scopes)
         return;
-    unit->scopes = g_array_new(FALSE, FALSE, sizeof(struct scope));
+    unit->scopes = g_array_new(FALSE, FALSE, sizeof(struct code_scope));
     unit->spans = mp_spans_new();
-    struct level levels[MAX_NESTING];
-    levels[0] = (struct level){.scope = NO_SCOPE};
+    struct walk_level levels[MAX_NESTING];
+    levels[0] = (struct walk_level){.scope = NO_SCOPE};
     int depth = dwarf_child(&unit->die, &levels[0].die) == 0 ? 0 : -1;
     const char *last = NULL;
     /* A damaged sibling link could lead back over what has been walked. */
     while (depth >= 0 && (uintptr_t)levels[depth].die.addr > (uintptr_t)last) {
-        struct level *at = &levels[depth];
+        struct walk_level *at = &levels[depth];
         last = at->die.addr;
-        if (depth + 1 < MAX_NESTING && visit(scopes, unit, at, at + 1) &&
+        if (depth + 1 < MAX_NESTING && index_die(scopes, unit, at, at + 1) &&
             dwarf_child(&at->die, &at[1].die) == 0) {
             depth++;
             continue;
@@ -178,22 +185,6 @@ static void index_unit(struct mp_scopes *scopes, struct unit *unit)
             depth--;
     }
     mp_spans_sort(unit->spans);
-}
-
-bool mp_die_follow(Dwarf_Die *die, unsigned attribute)
-{
-    Dwarf_Attribute reference;
-    Dwarf_Die target;
-    if (!dwarf_formref_die(dwarf_attr(die, attribute, &reference), &target))
-        return false;
-    *die = target;
-    return true;
-}
-
-bool mp_die_go_to_sibling(Dwarf_Die *die)
-{
-    uintptr_t before = (uintptr_t)die->addr;
-    return dwarf_siblingof(die, die) == 0 && (uintptr_t)die->addr > before;
 }
 
 static void go_to_declaration(Dwarf_Die *die)
@@ -206,24 +197,14 @@ static void go_to_declaration(Dwarf_Die *die)
 
 static bool go_to_parent(struct mp_scopes *scopes, Dwarf_Die *die)
 {
-    Dwarf_Die unit_die;
     go_to_declaration(die);
-    if (!dwarf_diecu(die, &unit_die, NULL, NULL))
+    struct indexed_unit *unit = unit_of(scopes, die);
+    if (!unit)
         return false;
-    struct unit *unit = unit_for(scopes, &unit_die);
     if (unit->qualifies_names)
         index_unit(scopes, unit);
     void *parent = g_hash_table_lookup(scopes->parents, die->addr);
     return parent && dwarf_die_addr_die(dwarf_cu_getdwarf(die->cu), parent, die);
-}
-
-const char *mp_die_mangled_name(Dwarf_Die *die)
-{
-    Dwarf_Attribute attribute;
-    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
-    if (!name)
-        name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute));
-    return name && mp_is_mangled(name) ? name : NULL;
 }
 
 /* GCC gives no mangled name to what is private to a file, such as a lambda. */
@@ -256,7 +237,7 @@ const char *mp_scopes_function_name(struct mp_scopes *scopes, Dwarf_Die function
     return name;
 }
 
-static const char *full_path(struct mp_scopes *scopes, struct unit *unit, const char *file)
+static const char *full_path(struct mp_scopes *scopes, struct indexed_unit *unit, const char *file)
 {
     if (!file || g_path_is_absolute(file))
         return file;
@@ -268,19 +249,14 @@ static const char *full_path(struct mp_scopes *scopes, struct unit *unit, const 
     return g_string_chunk_insert_const(scopes->paths, path);
 }
 
-static struct unit *unit_of(struct mp_scopes *scopes, Dwarf_Die *die)
-{
-    Dwarf_Die unit_die;
-    return dwarf_diecu(die, &unit_die, NULL, NULL) ? unit_for(scopes, &unit_die) : NULL;
-}
-
 const char *mp_scopes_path(struct mp_scopes *scopes, Dwarf_Die *die, const char *file)
 {
-    struct unit *unit = unit_of(scopes, die);
+    struct indexed_unit *unit = unit_of(scopes, die);
     return unit ? full_path(scopes, unit, file) : file;
 }
 
-static struct mp_source_frame line_at(struct mp_scopes *scopes, struct unit *unit, uint64_t address)
+static struct mp_source_frame line_at(struct mp_scopes *scopes, struct indexed_unit *unit,
+                                      uint64_t address)
 {
     Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
     int number;
@@ -290,7 +266,7 @@ static struct mp_source_frame line_at(struct mp_scopes *scopes, struct unit *uni
         .file = full_path(scopes, unit, dwarf_linesrc(line, NULL, NULL)), .line = number};
 }
 
-static struct mp_source_frame call_site(struct mp_scopes *scopes, struct unit *unit,
+static struct mp_source_frame call_site(struct mp_scopes *scopes, struct indexed_unit *unit,
                                         Dwarf_Die *inlined)
 {
     struct mp_source_frame frame = {0};
@@ -305,9 +281,9 @@ static struct mp_source_frame call_site(struct mp_scopes *scopes, struct unit *u
     return frame;
 }
 
-static Dwarf_Die *function_around(const struct unit *unit, size_t index)
+static Dwarf_Die *function_around(const struct indexed_unit *unit, size_t index)
 {
-    struct scope *scopes = (void *)unit->scopes->data;
+    struct code_scope *scopes = (void *)unit->scopes->data;
     while (scopes[index].caller != NO_SCOPE)
         index = scopes[index].caller;
     return &scopes[index].die;
@@ -315,7 +291,8 @@ static Dwarf_Die *function_around(const struct unit *unit, size_t index)
 
 /* Inlined calls are indexed after their callers, so the innermost has the highest index. code may
  * be NULL, for any function's. */
-static size_t innermost_scope(const struct unit *unit, uint64_t address, const Dwarf_Die *code)
+static size_t innermost_scope(const struct indexed_unit *unit, uint64_t address,
+                              const Dwarf_Die *code)
 {
     size_t innermost = NO_SCOPE;
     for (const struct mp_span *span = NULL; (span = mp_spans_next(unit->spans, address, span));) {
@@ -326,8 +303,9 @@ static size_t innermost_scope(const struct unit *unit, uint64_t address, const D
     return innermost;
 }
 
-/* Several units claim an inline function of which the linker kept one copy: the first unit's. */
-static struct unit *unit_at(const struct mp_scopes *scopes, uint64_t address)
+/* When the linker keeps one copy of an inline function, every unit that had a copy claims it.
+ * The copy is that of the first unit. */
+static struct indexed_unit *unit_at(const struct mp_scopes *scopes, uint64_t address)
 {
     size_t first = SIZE_MAX;
     for (const struct mp_span *span = NULL;
@@ -336,15 +314,15 @@ static struct unit *unit_at(const struct mp_scopes *scopes, uint64_t address)
     return first == SIZE_MAX ? NULL : scopes->code_units->pdata[first];
 }
 
-static void append_frames(struct mp_scopes *scopes, struct unit *unit, const Dwarf_Die *code,
-                          uint64_t address, GArray *frames)
+static void append_frames(struct mp_scopes *scopes, struct indexed_unit *unit,
+                          const Dwarf_Die *code, uint64_t address, GArray *frames)
 {
     if (!unit)
         return;
     index_unit(scopes, unit);
     struct mp_source_frame frame = line_at(scopes, unit, address);
     for (size_t index = innermost_scope(unit, address, code); index != NO_SCOPE;) {
-        struct scope *scope = &g_array_index(unit->scopes, struct scope, index);
+        struct code_scope *scope = &g_array_index(unit->scopes, struct code_scope, index);
         frame.function = mp_scopes_function_name(scopes, scope->die);
         index = scope->caller;
         if (index == NO_SCOPE)
@@ -378,8 +356,8 @@ static bool are_same_function(Dwarf_Die a, Dwarf_Die b)
     return a.addr == b.addr;
 }
 
-static bool find_code_in_unit(const struct unit *unit, Dwarf_Die *function, uint64_t address,
-                              Dwarf_Die *code)
+static bool find_code_in_unit(const struct indexed_unit *unit, Dwarf_Die *function,
+                              uint64_t address, Dwarf_Die *code)
 {
     for (const struct mp_span *span = NULL; (span = mp_spans_next(unit->spans, address, span));) {
         *code = *function_around(unit, span->value);
@@ -392,10 +370,10 @@ static bool find_code_in_unit(const struct unit *unit, Dwarf_Die *function, uint
 bool mp_scopes_code_of(struct mp_scopes *scopes, Dwarf_Die *function, uint64_t address,
                        Dwarf_Die *code)
 {
-    const struct unit *own = unit_of(scopes, function), *first = unit_at(scopes, address);
+    const struct indexed_unit *own = unit_of(scopes, function), *first = unit_at(scopes, address);
     for (const struct mp_span *span = NULL;
          (span = mp_spans_next(scopes->unit_spans, address, span));) {
-        struct unit *unit = scopes->code_units->pdata[span->value];
+        struct indexed_unit *unit = scopes->code_units->pdata[span->value];
         /* Thousands of units may claim an inline function, too many to index. */
         if (!unit || (unit != own && unit != first))
             continue;
@@ -408,13 +386,13 @@ bool mp_scopes_code_of(struct mp_scopes *scopes, Dwarf_Die *function, uint64_t a
 
 bool mp_scopes_is_fortran(struct mp_scopes *scopes, uint64_t address)
 {
-    struct unit *unit = unit_at(scopes, address);
+    struct indexed_unit *unit = unit_at(scopes, address);
     return unit && unit->fortran;
 }
 
 bool mp_scopes_function(struct mp_scopes *scopes, uint64_t address, Dwarf_Die *function)
 {
-    struct unit *unit = unit_at(scopes, address);
+    struct indexed_unit *unit = unit_at(scopes, address);
     if (!unit)
         return false;
     index_unit(scopes, unit);
@@ -424,17 +402,24 @@ bool mp_scopes_function(struct mp_scopes *scopes, uint64_t address, Dwarf_Die *f
     return index != NO_SCOPE;
 }
 
+bool mp_scopes_unit(struct mp_scopes *scopes, uint64_t address, Dwarf_Die *unit)
+{
+    Dwarf_Die function;
+    return mp_scopes_function(scopes, address, &function) &&
+           dwarf_diecu(&function, unit, NULL, NULL);
+}
+
 char *mp_scopes_type_name(struct mp_scopes *scopes, Dwarf_Die *type)
 {
     const char *plain = dwarf_diename(type);
     int tag = dwarf_tag(type);
-    Dwarf_Die die;
-    if (!plain || !is_qualifier(tag) || !dwarf_diecu(type, &die, NULL, NULL))
+    const struct indexed_unit *unit = plain && is_qualifier(tag) ? unit_of(scopes, type) : NULL;
+    if (!unit)
         return g_strdup(plain);
-    if (!unit_for(scopes, &die)->qualifies_names)
+    if (!unit->qualifies_names)
         return g_strconcat(tag == DW_TAG_union_type ? "union " : "struct ", plain, NULL);
     GString *name = g_string_new(plain);
-    die = *type;
+    Dwarf_Die die = *type;
     for (int i = 0; i < MAX_QUALIFIERS && go_to_parent(scopes, &die); i++) {
         if (dwarf_tag(&die) == DW_TAG_subprogram)
             break;

@@ -23,10 +23,10 @@ static int compare_starts(const void *left, const void *right)
 void mp_spans_sort(GArray *spans)
 {
     g_array_sort(spans, compare_starts);
-    uint64_t reach = 0;
+    uint64_t max_end = 0;
     for (size_t i = 0; i < spans->len; i++) {
         struct mp_span *span = &g_array_index(spans, struct mp_span, i);
-        reach = span->reach = MAX(reach, span->end);
+        max_end = span->max_end = MAX(max_end, span->end);
     }
 }
 
@@ -36,7 +36,7 @@ const struct mp_span *mp_spans_next(const GArray *spans, uint64_t address,
     const struct mp_span *all = (const void *)spans->data;
     size_t left =
         previous ? (size_t)(previous - all) : MP_COUNT_UP_TO(spans, struct mp_span, start, address);
-    for (; left > 0 && all[left - 1].reach > address; left--) {
+    for (; left > 0 && all[left - 1].max_end > address; left--) {
         if (all[left - 1].end > address)
             return &all[left - 1];
     }

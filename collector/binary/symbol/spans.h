@@ -1,4 +1,5 @@
-/* spans.h: address ranges that may nest or overlap, added once and then searched. */
+/* spans.h: address ranges that may nest or overlap, added once and then searched. They are a GArray
+ * that the caller owns. Once it is sorted, any thread may search it. */
 #ifndef MP_SPANS_H
 #define MP_SPANS_H
 
@@ -7,7 +8,7 @@
 
 struct mp_span {
     uint64_t start, end;
-    uint64_t reach; /* the highest end of this span and those sorted before it */
+    uint64_t max_end; /* the highest end of this span and those sorted before it */
     size_t value;
 };
 

@@ -4,11 +4,11 @@
 
 #include <string.h>
 
-struct entry {
+struct symtab_entry {
     const char *linker_name; /* owned by libelf */
     char *name;              /* made on first use */
     uint64_t bytes;
-    bool local, stands_in;
+    bool local, is_weak_or_ifunc;
 };
 
 struct mp_symtab {
@@ -17,9 +17,9 @@ struct mp_symtab {
     bool full;
 };
 
-static struct entry *entry_of(const struct mp_symtab *symtab, const struct mp_span *span)
+static struct symtab_entry *entry_of(const struct mp_symtab *symtab, const struct mp_span *span)
 {
-    return &g_array_index(symtab->entries, struct entry, span->value);
+    return &g_array_index(symtab->entries, struct symtab_entry, span->value);
 }
 
 static GArray *spans_for(const struct mp_symtab *symtab, const GElf_Sym *symbol)
@@ -47,13 +47,13 @@ static bool load_table(struct mp_symtab *symtab, const struct mp_image *file, GE
     GElf_Sym symbol;
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
         GArray *spans = spans_for(symtab, &symbol);
-        struct entry entry = {
+        struct symtab_entry entry = {
             .linker_name =
                 spans ? elf_strptr(mp_image_elf(file), header.sh_link, symbol.st_name) : NULL,
             .bytes = symbol.st_size,
             .local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
-            .stands_in = GELF_ST_BIND(symbol.st_info) == STB_WEAK ||
-                         GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC,
+            .is_weak_or_ifunc = GELF_ST_BIND(symbol.st_info) == STB_WEAK ||
+                                GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC,
         };
         if (!entry.linker_name || !entry.linker_name[0])
             continue;
@@ -67,7 +67,7 @@ static bool load_table(struct mp_symtab *symtab, const struct mp_image *file, GE
 struct mp_symtab *mp_symtab_open(const struct mp_debug *debug)
 {
     struct mp_symtab *symtab = g_new0(struct mp_symtab, 1);
-    symtab->entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
+    symtab->entries = g_array_new(FALSE, FALSE, sizeof(struct symtab_entry));
     for (size_t kind = 0; kind < MP_SYMBOL_KIND_COUNT; kind++)
         symtab->spans[kind] = mp_spans_new();
     symtab->full = load_table(symtab, mp_debug_separate_file(debug), SHT_SYMTAB) ||
@@ -84,7 +84,7 @@ void mp_symtab_close(struct mp_symtab *symtab)
     if (!symtab)
         return;
     for (size_t i = 0; i < symtab->entries->len; i++)
-        g_free(g_array_index(symtab->entries, struct entry, i).name);
+        g_free(g_array_index(symtab->entries, struct symtab_entry, i).name);
     for (size_t kind = 0; kind < MP_SYMBOL_KIND_COUNT; kind++)
         g_array_unref(symtab->spans[kind]);
     g_array_unref(symtab->entries);
@@ -97,7 +97,7 @@ bool mp_symtab_is_full(const struct mp_symtab *symtab)
 }
 
 /* Lowest for the alias that a programmer would call: sized, exported, plain and short. */
-static uint64_t obscurity(const struct entry *entry)
+static uint64_t alias_rank(const struct symtab_entry *entry)
 {
     uint64_t underscores = MIN(strspn(entry->linker_name, "_"), 255);
     uint64_t length = (uint32_t)strcspn(entry->linker_name, "@");
@@ -105,10 +105,10 @@ static uint64_t obscurity(const struct entry *entry)
            length;
 }
 
-static bool is_better_alias(const struct entry *entry, const struct entry *best)
+static bool is_better_alias(const struct symtab_entry *entry, const struct symtab_entry *best)
 {
-    if (obscurity(entry) != obscurity(best))
-        return obscurity(entry) < obscurity(best);
+    if (alias_rank(entry) != alias_rank(best))
+        return alias_rank(entry) < alias_rank(best);
     return strcmp(entry->linker_name, best->linker_name) < 0;
 }
 
@@ -123,15 +123,17 @@ static bool has_function(const struct mp_symtab *symtab, const char *name, size_
     return false;
 }
 
-static char *spell(const struct mp_symtab *symtab, enum mp_symbol_kind kind,
-                   const struct entry *entry)
+static const char *name_of(const struct mp_symtab *symtab, enum mp_symbol_kind kind,
+                           struct symtab_entry *entry)
 {
+    if (entry->name)
+        return entry->name;
     g_autofree char *name = mp_demangle(entry->linker_name);
     const char *dot = strchr(name, '.');
     /* Clang calls a static local "function.variable". */
-    if (kind != MP_SYMBOL_CODE && entry->local && dot && has_function(symtab, name, dot - name))
-        return mp_demangle(dot + 1);
-    return g_steal_pointer(&name);
+    bool is_static_local =
+        kind != MP_SYMBOL_CODE && entry->local && dot && has_function(symtab, name, dot - name);
+    return entry->name = is_static_local ? mp_demangle(dot + 1) : g_steal_pointer(&name);
 }
 
 bool mp_symtab_find(struct mp_symtab *symtab, enum mp_symbol_kind kind, uint64_t address,
@@ -141,21 +143,20 @@ bool mp_symtab_find(struct mp_symtab *symtab, enum mp_symbol_kind kind, uint64_t
     const struct mp_span *innermost = mp_spans_next(spans, address, NULL);
     if (!innermost)
         return false;
-    struct entry *best = entry_of(symtab, innermost);
+    struct symtab_entry *best = entry_of(symtab, innermost);
     for (const struct mp_span *span = innermost;
          (span = mp_spans_next(spans, address, span)) && span->start == innermost->start;) {
         if (is_better_alias(entry_of(symtab, span), best))
             best = entry_of(symtab, span);
     }
-    if (!best->name)
-        best->name = spell(symtab, kind, best);
-    *symbol = (struct mp_symbol){best->name, innermost->start, best->bytes};
+    *symbol = (struct mp_symbol){name_of(symtab, kind, best), innermost->start, best->bytes};
     return true;
 }
 
 static int most_public_first(const void *left, const void *right)
 {
-    const struct entry *a = *(struct entry *const *)left, *b = *(struct entry *const *)right;
+    const struct symtab_entry *a = *(struct symtab_entry *const *)left,
+                              *b = *(struct symtab_entry *const *)right;
     return is_better_alias(b, a) - is_better_alias(a, b);
 }
 
@@ -168,11 +169,9 @@ void mp_symtab_names_at(struct mp_symtab *symtab, uint64_t address, GArray *name
         g_ptr_array_add(entries, entry_of(symtab, span));
     g_ptr_array_sort(entries, most_public_first);
     for (size_t i = 0; i < entries->len; i++) {
-        struct entry *entry = entries->pdata[i];
-        if (!entry->name)
-            entry->name = spell(symtab, MP_SYMBOL_CODE, entry);
-        struct mp_code_name name = {entry->name, entry->linker_name, address, entry->local,
-                                    entry->stands_in};
+        struct symtab_entry *entry = entries->pdata[i];
+        struct mp_code_name name = {name_of(symtab, MP_SYMBOL_CODE, entry), entry->linker_name,
+                                    address, entry->local, entry->is_weak_or_ifunc};
         g_array_append_val(names, name);
     }
 }

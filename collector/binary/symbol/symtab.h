@@ -1,4 +1,5 @@
-/* symtab.h: the ELF symbols of one module, by link address. Use from one thread at a time. */
+/* symtab.h: the ELF symbols of one module, by link address. The caller owns an mp_symtab.
+ * Use from one thread at a time. */
 #ifndef MP_SYMTAB_H
 #define MP_SYMTAB_H
 
@@ -29,7 +30,7 @@ struct mp_code_name {
     const char *name, *linker_name;
     uint64_t address;
     bool is_local;
-    bool stands_in; /* it is weak, or is on the function that chooses its implementation */
+    bool is_weak_or_ifunc;
 };
 /* Appends a struct mp_code_name for each symbol that starts at the address, most public first. */
 void mp_symtab_names_at(struct mp_symtab *symtab, uint64_t address, GArray *names);

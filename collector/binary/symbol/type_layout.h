@@ -1,6 +1,6 @@
 /* type_layout.h: the layout of a type in the profiled program, whatever its language. The same
- * structures come from DWARF while recording, and from a capture for a report. They never form a
- * cycle. */
+ * structures come from DWARF while recording, and from a capture for a report. Whoever read them
+ * owns them. They never form a cycle, and any thread may read them. */
 #ifndef MP_TYPE_LAYOUT_H
 #define MP_TYPE_LAYOUT_H
 

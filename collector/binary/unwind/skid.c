@@ -9,44 +9,41 @@ enum {
     MAX_FOLLOWED_JUMPS = 16,
 };
 
-enum answer { NO, MAYBE, YES };
+enum certainty { NO, MAYBE, YES };
 
-static bool holds(const struct mp_mapped_instruction *site, uint64_t address)
+static bool function_contains(const struct mp_mapped_instruction *site, uint64_t address)
 {
     return address - site->bias >= site->function->start &&
            address - site->bias < site->function->end;
 }
 
 /* The interrupted instruction for the first frame, and the call for the others. */
-static bool find_frame(struct mp_sample_code *inquiry, const uint64_t *addresses, size_t index,
+static bool find_frame(struct mp_sample_code *code, const uint64_t *addresses, size_t index,
                        struct mp_mapped_instruction *site)
 {
-    return (index == 0
-                ? mp_mapped_find(inquiry, addresses[0], site)
-                : mp_mapped_find_before(inquiry, addresses[index] + 1, site)) == MP_REASON_NONE;
+    return (index == 0 ? mp_mapped_find(code, addresses[0], site)
+                       : mp_mapped_find_before(code, addresses[index] + 1, site)) == MP_REASON_NONE;
 }
 
 /* Where a call or jump goes; 0 if that depends on registers. */
-static uint64_t destination(struct mp_sample_code *inquiry,
-                            const struct mp_mapped_instruction *site)
+static uint64_t destination(struct mp_sample_code *code, const struct mp_mapped_instruction *site)
 {
     const struct mp_instruction *branch = site->instruction;
     if (branch->target)
         return branch->target + site->bias;
     uint64_t slot = mp_instruction_end(branch) + site->bias + (uint64_t)branch->memory.displacement;
     uint64_t value;
-    return branch->memory.base == MP_PC && mp_sample_code_read_later(inquiry, slot, 8, &value)
-               ? value
-               : 0;
+    return branch->memory.base == MP_PC && mp_sample_code_read_later(code, slot, 8, &value) ? value
+                                                                                            : 0;
 }
 
-struct targets {
+struct jump_targets {
     uint64_t addresses[MAX_FOLLOWED_JUMPS];
     size_t count;
     bool has_unknown;
 };
 
-static void add_target(struct targets *targets, uint64_t address)
+static void add_target(struct jump_targets *targets, uint64_t address)
 {
     for (size_t i = 0; i < targets->count; i++) {
         if (targets->addresses[i] == address)
@@ -58,39 +55,39 @@ static void add_target(struct targets *targets, uint64_t address)
         targets->has_unknown = true;
 }
 
-/* Where the code entered here may go without a call: through a stub, a tail call or a cold part. */
-static void add_exits(struct mp_sample_code *inquiry, const struct mp_mapped_instruction *entry,
-                      struct targets *targets)
+/* Adds where a function may go without a call: through a stub, a tail call or a cold part. */
+static void add_exits(struct mp_sample_code *code, const struct mp_mapped_instruction *entry,
+                      struct jump_targets *targets)
 {
     const struct mp_instruction *first = entry->instruction;
     struct mp_mapped_instruction jump = *entry;
     if (first->operation == MP_OP_OTHER && !first->written_registers && !first->memory.direction)
-        mp_mapped_move(entry, mp_instruction_end(first), &jump); /* past a landing mark */
+        mp_mapped_move(entry, mp_instruction_end(first), &jump); /* past a branch target marker */
     if (jump.instruction->operation == MP_OP_JUMP && !jump.instruction->target) {
-        add_target(targets, destination(inquiry, &jump));
+        add_target(targets, destination(code, &jump));
         return;
     }
     const struct mp_control_flow *function = entry->function;
     for (guint i = 0; i < function->jumps->len; i++) {
         uint64_t to = g_array_index(function->jumps, struct mp_jump, i).to + entry->bias;
-        if (!holds(entry, to))
+        if (!function_contains(entry, to))
             add_target(targets, to);
     }
     targets->has_unknown |= function->is_excerpt || function->indirect_jumps->len > 0;
 }
 
-/* Whether a call leads into the function that holds a site. */
-static enum answer calls(struct mp_sample_code *inquiry, const struct mp_mapped_instruction *call,
-                         const struct mp_mapped_instruction *callee)
+/* Whether a call leads into the function that contains a site. */
+static enum certainty calls(struct mp_sample_code *code, const struct mp_mapped_instruction *call,
+                            const struct mp_mapped_instruction *callee)
 {
-    struct targets targets = {.has_unknown = callee->function->is_excerpt};
-    add_target(&targets, destination(inquiry, call));
+    struct jump_targets targets = {.has_unknown = callee->function->is_excerpt};
+    add_target(&targets, destination(code, call));
     for (size_t i = 0; i < targets.count; i++) {
         struct mp_mapped_instruction entry;
-        if (holds(callee, targets.addresses[i]))
+        if (function_contains(callee, targets.addresses[i]))
             return YES;
-        if (mp_mapped_find(inquiry, targets.addresses[i], &entry) == MP_REASON_NONE)
-            add_exits(inquiry, &entry, &targets);
+        if (mp_mapped_find(code, targets.addresses[i], &entry) == MP_REASON_NONE)
+            add_exits(code, &entry, &targets);
         else
             targets.has_unknown = true;
     }
@@ -98,13 +95,13 @@ static enum answer calls(struct mp_sample_code *inquiry, const struct mp_mapped_
 }
 
 /* The instructions that may have run before one in the same call, nearest first. */
-struct history {
+struct earlier_sites {
     struct mp_mapped_instruction sites[MAX_SEARCHED_INSTRUCTIONS];
     size_t count;
     bool reaches_entry, has_gaps;
 };
 
-static void remember(struct history *history, const struct mp_mapped_instruction *site)
+static void add_site(struct earlier_sites *history, const struct mp_mapped_instruction *site)
 {
     for (size_t i = 0; i < history->count; i++) {
         if (history->sites[i].instruction == site->instruction)
@@ -116,52 +113,54 @@ static void remember(struct history *history, const struct mp_mapped_instruction
         history->has_gaps = true;
 }
 
-static void remember_predecessors(struct history *history, const struct mp_mapped_instruction *site)
+static void add_predecessors(struct earlier_sites *history,
+                             const struct mp_mapped_instruction *site)
 {
     uint64_t address = site->instruction->address;
     struct mp_mapped_instruction earlier;
     if (mp_mapped_above(site, &earlier))
-        remember(history, &earlier);
+        add_site(history, &earlier);
     size_t count;
     const struct mp_jump *jumps = mp_control_flow_jumps_to(site->function, address, &count);
     for (size_t i = 0; i < count; i++) {
         if (mp_mapped_move(site, jumps[i].from, &earlier))
-            remember(history, &earlier);
+            add_site(history, &earlier);
     }
     history->reaches_entry |= mp_mapped_is_entry(site);
     history->has_gaps |=
         site->function->is_excerpt || mp_control_flow_is_table_target(site->function, address);
 }
 
-/* False if a later site in the access's function must belong to another call of it. */
+/* Whether `later` can be reached from the access without leaving the function. */
 static bool may_follow(const struct mp_mapped_instruction *access,
                        const struct mp_mapped_instruction *later)
 {
     if (mp_mapped_address(later) > mp_mapped_address(access))
         return true;
-    struct history history = {0};
-    remember_predecessors(&history, later);
+    struct earlier_sites history = {0};
+    add_predecessors(&history, later);
     for (size_t i = 0; i < history.count; i++) {
         if (mp_mapped_address(&history.sites[i]) == mp_mapped_address(access))
             return true;
-        remember_predecessors(&history, &history.sites[i]);
+        add_predecessors(&history, &history.sites[i]);
     }
     return history.has_gaps;
 }
 
-/* Finds the call of a function that has just returned, and stores an address inside it. It looks
- * past no other call, which might be the true caller. MAYBE: the call was made further out. */
-static enum answer find_finished_call(struct mp_sample_code *inquiry,
-                                      const struct mp_mapped_instruction *later,
-                                      const struct mp_mapped_instruction *callee, uint64_t *address)
+/* Finds the call of a function that has just returned, and stores an address inside it. The search
+ * stops at any other call, which might be the true caller. MAYBE: an outer frame made the call. */
+static enum certainty find_finished_call(struct mp_sample_code *code,
+                                         const struct mp_mapped_instruction *later,
+                                         const struct mp_mapped_instruction *callee,
+                                         uint64_t *address)
 {
-    struct history history = {0};
-    remember_predecessors(&history, later);
+    struct earlier_sites history = {0};
+    add_predecessors(&history, later);
     for (size_t i = 0; i < history.count; i++) {
         const struct mp_mapped_instruction *site = &history.sites[i];
         if (site->instruction->operation != MP_OP_CALL) {
-            remember_predecessors(&history, site);
-        } else if (calls(inquiry, site, callee) == YES) {
+            add_predecessors(&history, site);
+        } else if (calls(code, site, callee) == YES) {
             *address = mp_mapped_address(site) + site->instruction->length - 1;
             return YES;
         }
@@ -169,24 +168,23 @@ static enum answer find_finished_call(struct mp_sample_code *inquiry,
     return history.reaches_entry ? MAYBE : NO;
 }
 
-/* Returns the first frame that is a caller of the access, after moving it back to that call; or
- * SIZE_MAX if it cannot be told. */
-static size_t find_caller(struct mp_sample_code *inquiry,
-                          const struct mp_mapped_instruction *access, uint64_t *addresses,
-                          size_t count)
+/* Returns the index of the first frame that is a caller of the access, and moves that frame back to
+ * the call. SIZE_MAX if it cannot be told. */
+static size_t find_caller(struct mp_sample_code *code, const struct mp_mapped_instruction *access,
+                          uint64_t *addresses, size_t count)
 {
     size_t reach = MIN(count, SKID_FRAMES);
     struct mp_mapped_instruction site;
     for (size_t i = 0; i < reach; i++) {
-        if (holds(access, addresses[i]) && find_frame(inquiry, addresses, i, &site) &&
+        if (function_contains(access, addresses[i]) && find_frame(code, addresses, i, &site) &&
             may_follow(access, &site))
             return i + 1;
     }
-    for (size_t i = 0; i < reach && find_frame(inquiry, addresses, i, &site); i++) {
-        bool left_by_jump =
-            i > 0 && !holds(access, addresses[i - 1]) && calls(inquiry, &site, access) == YES;
-        enum answer found =
-            left_by_jump ? YES : find_finished_call(inquiry, &site, access, &addresses[i]);
+    for (size_t i = 0; i < reach && find_frame(code, addresses, i, &site); i++) {
+        bool left_by_jump = i > 0 && !function_contains(access, addresses[i - 1]) &&
+                            calls(code, &site, access) == YES;
+        enum certainty found =
+            left_by_jump ? YES : find_finished_call(code, &site, access, &addresses[i]);
         if (found != MAYBE)
             return found == YES ? i : SIZE_MAX;
     }
@@ -196,12 +194,12 @@ static size_t find_caller(struct mp_sample_code *inquiry,
 size_t mp_skid_rewind(const struct mp_snapshot *snapshot, uint64_t access_ip, uint64_t *addresses,
                       size_t count, size_t capacity, bool *complete)
 {
-    struct mp_sample_code inquiry = {.snapshot = snapshot};
+    struct mp_sample_code code = {.snapshot = snapshot};
     struct mp_mapped_instruction access;
-    size_t caller = 1; /* without the code, there is no telling that the thread left the function */
-    if (addresses[0] != access_ip && mp_mapped_find(&inquiry, access_ip, &access) == MP_REASON_NONE)
-        caller = find_caller(&inquiry, &access, addresses, count);
-    mp_sample_code_finish(&inquiry);
+    size_t caller = 1; /* without the code, assume that the thread stayed in the function */
+    if (addresses[0] != access_ip && mp_mapped_find(&code, access_ip, &access) == MP_REASON_NONE)
+        caller = find_caller(&code, &access, addresses, count);
+    mp_sample_code_finish(&code);
     size_t kept = caller <= count ? MIN(count - caller, capacity - 1) : 0;
     *complete &= caller <= count && kept == count - caller;
     if (kept > 0)
@@ -210,27 +208,27 @@ size_t mp_skid_rewind(const struct mp_snapshot *snapshot, uint64_t access_ip, ui
     return 1 + kept;
 }
 
-/* A call made during the skid overwrites the return address of one that has ended. Mends such
- * frames where it can, and returns how many can be trusted. */
-static size_t check_callers(struct mp_sample_code *inquiry, struct mp_mapped_instruction callee,
+/* A call made during the skid overwrites the return address of one that has ended. This repairs
+ * such frames where it can, and returns how many frames can be trusted. */
+static size_t check_callers(struct mp_sample_code *code, struct mp_mapped_instruction callee,
                             uint64_t *addresses, size_t count)
 {
     for (size_t i = 1; i < MIN(count, SKID_FRAMES); i++) {
         struct mp_mapped_instruction call;
-        if (mp_is_signal_frame(inquiry->snapshot, addresses[i]))
+        if (mp_is_signal_frame(code->snapshot, addresses[i]))
             break;
-        if (!find_frame(inquiry, addresses, i, &call) || call.instruction->operation != MP_OP_CALL)
+        if (!find_frame(code, addresses, i, &call) || call.instruction->operation != MP_OP_CALL)
             return i;
-        if (calls(inquiry, &call, &callee) == NO &&
-            find_finished_call(inquiry, &call, &callee, &addresses[i]) != YES)
+        if (calls(code, &call, &callee) == NO &&
+            find_finished_call(code, &call, &callee, &addresses[i]) != YES)
             return i;
         callee = call;
     }
     return count;
 }
 
-/* Makes the instruction pointer and the stack pointer agree. False if the return address is gone.
- */
+/* The registers are from after the access, but the PC is from before. This makes the PC and the
+ * SP agree. False if the return address is gone. */
 static bool step_over(const struct mp_mapped_instruction *access, struct mp_snapshot *snapshot)
 {
     const struct mp_instruction *instruction = access->instruction;
@@ -245,30 +243,30 @@ static bool step_over(const struct mp_mapped_instruction *access, struct mp_snap
     return instruction->operation != MP_OP_RETURN;
 }
 
-static bool has_stayed(struct mp_sample_code *inquiry, const struct mp_mapped_instruction *access,
-                       uint64_t interrupt_ip)
+static bool stayed_in_call(struct mp_sample_code *code, const struct mp_mapped_instruction *access,
+                           uint64_t interrupt_ip)
 {
     struct mp_mapped_instruction later;
-    return holds(access, interrupt_ip) &&
-           mp_mapped_find(inquiry, interrupt_ip, &later) == MP_REASON_NONE &&
+    return function_contains(access, interrupt_ip) &&
+           mp_mapped_find(code, interrupt_ip, &later) == MP_REASON_NONE &&
            may_follow(access, &later);
 }
 
-static size_t unwind_from_access(struct mp_sample_code *inquiry, uint64_t access_ip,
+static size_t unwind_from_access(struct mp_sample_code *code, uint64_t access_ip,
                                  uint64_t interrupt_ip, uint64_t *addresses, size_t capacity,
                                  bool *complete)
 {
-    struct mp_snapshot after = *inquiry->snapshot;
+    struct mp_snapshot after = *code->snapshot;
     struct mp_mapped_instruction access;
-    if (mp_mapped_find(inquiry, access_ip, &access) != MP_REASON_NONE)
+    if (mp_mapped_find(code, access_ip, &access) != MP_REASON_NONE)
         return mp_unwind(&after, addresses, capacity, complete);
     *complete = false;
     size_t count =
         step_over(&access, &after) ? mp_unwind(&after, addresses, capacity, complete) : 1;
     addresses[0] = access_ip;
-    if (has_stayed(inquiry, &access, interrupt_ip))
+    if (stayed_in_call(code, &access, interrupt_ip))
         return count;
-    size_t trusted = check_callers(inquiry, access, addresses, count);
+    size_t trusted = check_callers(code, access, addresses, count);
     *complete &= trusted == count;
     return trusted;
 }
@@ -284,9 +282,9 @@ size_t mp_skid_unwind(const struct mp_snapshot *snapshot, const struct mp_skid *
         size_t count = mp_unwind(&interrupt, addresses, capacity, complete);
         return mp_skid_rewind(snapshot, skid->access_ip, addresses, count, capacity, complete);
     }
-    struct mp_sample_code inquiry = {.snapshot = snapshot};
+    struct mp_sample_code code = {.snapshot = snapshot};
     size_t count =
-        unwind_from_access(&inquiry, skid->access_ip, interrupt_ip, addresses, capacity, complete);
-    mp_sample_code_finish(&inquiry);
+        unwind_from_access(&code, skid->access_ip, interrupt_ip, addresses, capacity, complete);
+    mp_sample_code_finish(&code);
     return count;
 }

@@ -1,5 +1,6 @@
-/* skid.h: the call stack of a load or store that the hardware tagged. Its interrupt comes some
- * instructions later, when the thread may have called or returned, and the stack is copied then. */
+/* skid.h: the call stack of a load or store that the hardware sampled. The interrupt, which copies
+ * the stack, comes some instructions later (the skid), when the thread may have called or returned.
+ * It keeps no state. Call it from the thread that uses the snapshot's images. */
 #ifndef MP_SKID_H
 #define MP_SKID_H
 

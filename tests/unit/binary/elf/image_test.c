@@ -59,7 +59,7 @@ static bool read_nothing(void *process, uint64_t address, void *buffer, size_t l
 static struct mp_access sample_at(uint64_t ip)
 {
     uint64_t stack[32] = {0}, frames[8];
-    struct mp_snapshot snapshot = {.registers.value = {[MP_RIP] = ip, [MP_RSP] = 0x7000000},
+    struct mp_snapshot snapshot = {.registers.value = {[MP_PC] = ip, [MP_SP] = 0x7000000},
                                    .stack = (const uint8_t *)stack,
                                    .stack_bytes = sizeof stack,
                                    .find_image = find_copy,

@@ -3,7 +3,7 @@
 
 TestSuite(folding, .init = scratch_enter, .fini = scratch_leave, .timeout = 120);
 
-static const char twins[] =
+static const char functions[] =
     "struct Dropped { long pad[15], age; };\n"
     "struct Kept { long pad[15], score; };\n"
     "#define APART __attribute__((noinline))\n"
@@ -57,7 +57,7 @@ static void build(const char *file, const char *source, const char *command)
     scratch_shell("%s -O2 -fcf-protection=none -o app %s", command, file);
 }
 
-static void expect_twins_told_apart(const char *linker)
+static void expect_functions_told_apart(const char *linker)
 {
     static const char *const ways[][2] = {{"app.c", "gcc -g -fno-ipa-icf"},
                                           {"app.c", "gcc -gdwarf-4 -fno-ipa-icf"},
@@ -66,7 +66,7 @@ static void expect_twins_told_apart(const char *linker)
     scratch_require(program);
     for (size_t i = 0; i < G_N_ELEMENTS(ways); i++) {
         g_autofree char *command = g_strdup_printf("%s -fuse-ld=%s " FOLD, ways[i][1], linker);
-        build(ways[i][0], twins, command);
+        build(ways[i][0], functions, command);
         const char *symbol = i == 2 ? "_Z4agesP7Dropped" : "ages";
         expect_sample(symbol, "via_scores", "scores|7|*Kept");
         expect_sample(symbol, "via_ages", "ages|5|*Dropped");
@@ -75,24 +75,24 @@ static void expect_twins_told_apart(const char *linker)
     }
 }
 
-Test(folding, the_call_site_tells_the_twins_of_lld_apart)
+Test(folding, the_call_site_tells_the_functions_of_lld_apart)
 {
-    expect_twins_told_apart("lld");
+    expect_functions_told_apart("lld");
 }
 
-Test(folding, the_call_site_tells_the_twins_of_gold_apart)
+Test(folding, the_call_site_tells_the_functions_of_gold_apart)
 {
-    expect_twins_told_apart("gold");
+    expect_functions_told_apart("gold");
 }
 
 Test(folding, without_debug_information_all_names_are_given)
 {
     scratch_require("ld.gold");
-    build("app.c", twins, "gcc -fno-ipa-icf -fuse-ld=gold " FOLD);
+    build("app.c", functions, "gcc -fno-ipa-icf -fuse-ld=gold " FOLD);
     expect_sample("ages", "via_scores", "ages or scores|*");
 }
 
-Test(folding, twins_in_other_files_and_overloads_keep_their_types)
+Test(folding, functions_in_other_files_and_overloads_keep_their_types)
 {
     scratch_require("ld.lld");
     scratch_write("one.cpp", "struct A { long x; };\nlong get(A *a) { return a->x; }\n");
@@ -120,7 +120,7 @@ Test(folding, instances_of_a_template_keep_their_common_line)
 }
 
 /* The bodies are too long for GCC to copy them back. */
-static const char gcc_twins[] =
+static const char gcc_functions[] =
     "struct row { long x; }; int printf(const char *, ...);\n"
     "#define SAY(n) if (x == n) printf(\"%ld %p %d\", x, r, n);\n"
     "#define BODY { long x = r->x; SAY(1) SAY(20) SAY(300) SAY(4000) SAY(50000) SAY(7) return x; "
@@ -133,7 +133,7 @@ static const char gcc_twins[] =
 
 Test(folding, gcc_folds_private_functions_into_aliases)
 {
-    build("app.c", gcc_twins, "gcc -g -DLINKAGE=static");
+    build("app.c", gcc_functions, "gcc -g -DLINKAGE=static");
     cr_assert_eq(scratch_address("app", "one"), scratch_address("app", "two"));
     expect_sample("one", "via_two", "two|*");
     expect_sample("one", "main", "one|4|*");
@@ -142,7 +142,7 @@ Test(folding, gcc_folds_private_functions_into_aliases)
 
 Test(folding, gcc_folds_public_functions_into_jumps_and_hides_their_calls)
 {
-    build("app.c", gcc_twins, "gcc -g -DLINKAGE=");
+    build("app.c", gcc_functions, "gcc -g -DLINKAGE=");
     if (!*scratch_shell("objdump -d app | grep -A2 '<two>:' | grep 'jmp.*<one>' || true"))
         cr_skip_test("this compiler did not fold the functions");
     expect_sample("one", "via_two", "one or two|*");

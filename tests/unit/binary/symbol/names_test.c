@@ -191,7 +191,7 @@ Test(names, what_dwz_shares_between_files_is_found)
     expect_code("app", here, "outer");
 }
 
-Test(names, discarded_code_lends_no_lines_to_live_code)
+Test(names, discarded_code_gives_no_lines_to_live_code)
 {
     g_autoptr(GString) source = g_string_new("volatile int v;\nvoid unused(void) {\n");
     for (int i = 0; i < 2000; i++)
@@ -202,7 +202,7 @@ Test(names, discarded_code_lends_no_lines_to_live_code)
     expect_code("app", scratch_address("app", "here") - 16, "main");
 }
 
-Test(names, in_a_hurry_system_libraries_keep_their_names_but_not_their_lines)
+Test(names, without_slow_dwarf_system_libraries_keep_their_names_but_not_their_lines)
 {
     build("gcc");
     const char *libc = scratch_shell("ldd app | grep -o '/[^ ]*/libc.so.6'");

@@ -1,5 +1,3 @@
-/* The lists that name code outside ELF files: perf maps and kallsyms. */
-#include "binary/symbol/kallsyms.h"
 #include "binary/symbol/perf_map.h"
 
 #include <criterion/criterion.h>
@@ -22,7 +20,7 @@ static void close_file(void)
     mp_perf_map_close(map);
 }
 
-TestSuite(code_lists, .init = open_file, .fini = close_file);
+TestSuite(perf_map, .init = open_file, .fini = close_file);
 
 static void append(const char *text)
 {
@@ -36,7 +34,7 @@ static const char *name_at(uint64_t address)
     return code ? code->name : "none";
 }
 
-Test(code_lists, a_perf_map_line_counts_once_it_is_whole)
+Test(perf_map, a_perf_map_line_counts_once_it_is_whole)
 {
     append("1000 20 JS:*one a.js:1\n0x2000 0x10 tw");
     cr_assert_str_eq(name_at(0x101f), "JS:*one a.js:1");
@@ -47,7 +45,7 @@ Test(code_lists, a_perf_map_line_counts_once_it_is_whole)
     cr_assert_eq(mp_perf_map_first_bad_line(map), 0);
 }
 
-Test(code_lists, a_later_entry_ends_the_whole_of_those_that_it_overlaps)
+Test(perf_map, a_later_entry_ends_the_whole_of_those_that_it_overlaps)
 {
     append("1000 100 a\n1100 100 b\n1200 100 c\n10f0 20 new\n");
     /* Until the next reading, nothing tells which of the two a sample was in. */
@@ -59,7 +57,7 @@ Test(code_lists, a_later_entry_ends_the_whole_of_those_that_it_overlaps)
     cr_assert_str_eq(name_at(0x1200), "c");
 }
 
-Test(code_lists, malformed_lines_leave_the_others_alone)
+Test(perf_map, malformed_lines_leave_the_others_alone)
 {
     g_autofree char *endless = g_strnfill(100000, 'f');
     append("1000 10 good\n1000\n1000 10\n1000 -1 x\nzz 1 x\n0 ffffffffffff all\n");
@@ -68,32 +66,4 @@ Test(code_lists, malformed_lines_leave_the_others_alone)
     cr_assert_eq(mp_perf_map_first_bad_line(map), 2);
     cr_assert_str_eq(name_at(0x1000), "good");
     cr_assert_str_eq(name_at(0x2000), "after");
-}
-
-static struct mp_kernel_names *open_kernel_names(const char *text)
-{
-    append(text);
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);
-    return mp_kernel_names_open(path);
-}
-
-Test(code_lists, kernel_functions_end_at_the_next_symbol)
-{
-    struct mp_kernel_names *names = open_kernel_names("ffffffffc0000000 t probe\t[driver]\n"
-                                                      "ffffffff81000000 T first.isra.0\n"
-                                                      "ffffffff81000100 D table\n");
-    cr_assert_str_eq(mp_kernel_names_find(names, 0xffffffff810000ff), "first");
-    cr_assert_str_eq(mp_kernel_names_find(names, 0xffffffffc0000010), "probe");
-    cr_assert_null(mp_kernel_names_find(names, 0xffffffff81000100));
-    cr_assert_null(mp_kernel_names_find(names, 0xffffffff80000000));
-    cr_assert_null(mp_kernel_names_find(names, 0xffffffffd0000000));
-    mp_kernel_names_close(names);
-}
-
-Test(code_lists, hidden_kernel_addresses_name_nothing)
-{
-    struct mp_kernel_names *names = open_kernel_names("0000000000000000 T first\n");
-    cr_assert(mp_kernel_names_are_hidden(names));
-    cr_assert_null(mp_kernel_names_find(names, 0xffffffff81000000));
-    mp_kernel_names_close(names);
 }

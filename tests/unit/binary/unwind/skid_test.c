@@ -77,16 +77,16 @@ static void sample_now(struct tracee *tracee, enum hardware hardware, const stru
 {
     static uint8_t stack[COPY_BYTES];
     struct mp_snapshot sample = tracee->snapshot;
-    const struct mp_skid skid = {access->frames[0], sample.registers.value[MP_RIP],
+    const struct mp_skid skid = {access->frames[0], sample.registers.value[MP_PC],
                                  hardware == PEBS};
     if (hardware == PEBS) {
         sample.registers = next->registers;
         ssize_t copied =
-            pread(tracee->memory, stack, sizeof stack, (off_t)next->registers.value[MP_RSP]);
+            pread(tracee->memory, stack, sizeof stack, (off_t)next->registers.value[MP_SP]);
         sample.stack = stack;
         sample.stack_bytes = MAX(copied, 0);
     }
-    sample.registers.value[MP_RIP] = skid.access_ip;
+    sample.registers.value[MP_PC] = skid.access_ip;
     judge(&sample, &skid, access, tally);
 }
 

@@ -42,7 +42,7 @@ Test(unwind, the_main_thread_reaches_its_entry_point)
 {
     unwind_scene("known-stacks", NULL);
     expect_own_frames("inner outer main _start");
-    cr_expect_eq(frames[0], tracee->snapshot.registers.value[MP_RIP]);
+    cr_expect_eq(frames[0], tracee->snapshot.registers.value[MP_PC]);
     cr_expect(complete);
 }
 

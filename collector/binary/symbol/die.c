@@ -1,0 +1,61 @@
+#include "binary/symbol/die.h"
+
+#include "binary/symbol/demangle.h"
+
+#include <dwarf.h>
+
+enum { MAX_WALK_DEPTH = 64 };
+
+bool mp_die_follow(Dwarf_Die *die, unsigned attribute)
+{
+    Dwarf_Attribute reference;
+    Dwarf_Die target;
+    if (!dwarf_formref_die(dwarf_attr(die, attribute, &reference), &target))
+        return false;
+    *die = target;
+    return true;
+}
+
+void *mp_die_origin(Dwarf_Die die)
+{
+    mp_die_follow(&die, DW_AT_abstract_origin);
+    return die.addr;
+}
+
+const char *mp_die_mangled_name(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+    if (!name)
+        name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute));
+    return name && mp_is_mangled(name) ? name : NULL;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by depth */
+static void walk(Dwarf_Die *parent, mp_die_visitor *visit, void *context, int depth)
+{
+    Dwarf_Die die;
+    for (bool more = dwarf_child(parent, &die) == 0; more;) {
+        if (visit(context, &die, dwarf_tag(&die)) && depth < MAX_WALK_DEPTH)
+            walk(&die, visit, context, depth + 1);
+        /* A damaged sibling link could lead backwards. */
+        uintptr_t previous = (uintptr_t)die.addr;
+        more = dwarf_siblingof(&die, &die) == 0 && (uintptr_t)die.addr > previous;
+    }
+}
+
+void mp_die_walk(Dwarf_Die *parent, mp_die_visitor *visit, void *context)
+{
+    walk(parent, visit, context, 0);
+}
+
+bool mp_unit_list_next(struct mp_unit_list *list, Dwarf_Die *unit)
+{
+    while (!list->has_ended &&
+           dwarf_get_units(list->dwarf, list->last, &list->last, NULL, NULL, unit, NULL) == 0) {
+        if (unit->addr) /* libdw gives no DIE for a kind of unit that it does not know */
+            return true;
+    }
+    list->has_ended = true;
+    return false;
+}

@@ -1,0 +1,30 @@
+/* die.h: moves among DWARF's debugging information entries (DIEs), which may be damaged. The Dwarf
+ * owns all results. Use one Dwarf from one thread at a time. */
+#ifndef MP_DIE_H
+#define MP_DIE_H
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+
+/* Moves to the DIE that an attribute refers to. False, without moving, if there is none. */
+bool mp_die_follow(Dwarf_Die *die, unsigned attribute);
+/* Equal for all the inlined copies and clones of one function or variable. */
+void *mp_die_origin(Dwarf_Die die);
+/* NULL unless the DIE has a C++ or Rust linker name. */
+const char *mp_die_mangled_name(Dwarf_Die *die);
+
+/* Returns whether to visit the DIE's children too. */
+typedef bool mp_die_visitor(void *context, Dwarf_Die *die, int tag);
+/* Visits what lies inside a DIE, in order, down to a fixed depth. */
+void mp_die_walk(Dwarf_Die *parent, mp_die_visitor *visit, void *context);
+
+/* A position in the list of compilation units. Set dwarf, and leave the rest zero. */
+struct mp_unit_list {
+    Dwarf *dwarf;
+    Dwarf_CU *last;
+    bool has_ended;
+};
+
+bool mp_unit_list_next(struct mp_unit_list *list, Dwarf_Die *unit); /* false after the last */
+
+#endif

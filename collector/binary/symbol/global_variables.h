@@ -1,0 +1,17 @@
+/* global_variables.h: finds the DIE of a global or static variable by its address. The caller owns
+ * an mp_globals. Use from one thread at a time. */
+#ifndef MP_GLOBAL_VARIABLES_H
+#define MP_GLOBAL_VARIABLES_H
+
+#include "binary/symbol/scopes.h"
+
+struct mp_globals;
+
+struct mp_globals *mp_globals_open(Dwarf *dwarf, struct mp_scopes *scopes); /* borrows both */
+void mp_globals_close(struct mp_globals *globals);                          /* accepts NULL */
+/* The variable that starts at a link address, or at an offset in the TLS block. Units are read only
+ * until it is found, beginning with that of the code at `user`, which may be 0. */
+bool mp_globals_find(struct mp_globals *globals, uint64_t address, bool thread_local, uint64_t user,
+                     Dwarf_Die *variable);
+
+#endif
