@@ -1,5 +1,6 @@
 /* advice.h: what to change in a program, or why there is nothing to say. docs/advice.md gives the
- * rules with their reasons. Wrong advice is worse than none, so a rule in doubt says nothing. */
+ * rules with their reasons. Wrong advice is worse than none, so a rule in doubt says nothing.
+ * Use from the query's thread. */
 #ifndef MP_ADVICE_H
 #define MP_ADVICE_H
 

@@ -1,5 +1,5 @@
 /* advisor.h: what the rules in this folder start from, and how they report. advice.c owns the
- * advisor, and lends it to one rule at a time. */
+ * advisor, and lends it to one rule at a time. Use from the query's thread. */
 #ifndef MP_ADVISOR_H
 #define MP_ADVISOR_H
 

@@ -1,5 +1,4 @@
-/* candidates.c: finds the sites that may be waiting for main memory, and the code that uses them.
- */
+/* candidates.c: finds the sites that may be waiting for main memory, and who accesses them. */
 #include "report/advice/advisor.h"
 #include "report/query/group_by.h"
 

@@ -83,7 +83,6 @@ static void explain_false_sharing(struct mp_advisor *advisor,
     const char *one = apart ? top->site->name : describe_place(advisor, top);
     const char *other = apart ? second->site->name : describe_place(advisor, second);
     bool alike = g_str_equal(one, other);
-
     finding->evidence = mp_advisor_text(
         advisor,
         "%u threads use different bytes of %s at once: one %s %s, while another %s %s in %s",
@@ -107,7 +106,6 @@ static void explain_false_sharing(struct mp_advisor *advisor,
 static void explain_atomic(struct mp_advisor *advisor, const struct contended_site *contended,
                            struct mp_finding *finding)
 {
-
     finding->evidence = mp_advisor_text(
         advisor, "%u threads update %s at once with atomic instructions, which take turns",
         contended->worst->thread_count,

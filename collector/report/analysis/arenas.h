@@ -1,5 +1,5 @@
 /* arenas.h: finds arenas, the blocks that a program's own allocator divides up, and splits their
- * samples by function and type. */
+ * samples by function and type. Use from the query's thread. */
 #ifndef MP_ARENAS_H
 #define MP_ARENAS_H
 

@@ -1,7 +1,8 @@
 /* contention.h: whether two threads used one cache line at the same time, and the same bytes of it.
  *
  * When one thread is sampled on the line, the other's sample nearest in time should be on it as
- * often as any of its samples are. If they take turns, it is on the line far less often. */
+ * often as any of its samples are. If they take turns, it is on the line far less often.
+ * The judgement only borrows its arguments, and keeps no state. */
 #ifndef MP_CONTENTION_H
 #define MP_CONTENTION_H
 
@@ -19,7 +20,6 @@ struct mp_line_access {
     uint32_t block_id, latency_cycles;
     uint32_t tick; /* its index in the thread's ticks */
     int16_t cpu;
-
     bool locked, hitm;
 };
 

@@ -6,7 +6,6 @@
 #include <math.h>
 
 enum {
-
     LEAST_DOUBLES = 10, /* which leave an error of about a third */
     RARE_FRACTION = 20, /* with fewer singles than one sample in so many, nearly all was seen */
 };

@@ -1,5 +1,6 @@
 /* coverage.h: how many cache lines or pages were touched, judged from how often samples repeat one.
- * Statisticians call this the unseen species problem, and the estimator is Chao's (1984). */
+ * Statisticians call this the unseen species problem, and the estimator is Chao's (1984).
+ * It keeps no state. */
 #ifndef MP_COVERAGE_H
 #define MP_COVERAGE_H
 

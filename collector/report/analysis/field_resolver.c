@@ -25,7 +25,7 @@ struct site_types {
 struct mp_field_resolver {
     struct mp_query *query;
     const struct mp_annotations *annotations;
-    GHashTable *by_site; /* by site */
+    GHashTable *by_site; /* of struct site_types */
     GRand *random;       /* with a fixed seed, so that a report can be repeated */
 };
 
@@ -149,7 +149,6 @@ static void free_resolver(void *pointer)
     struct mp_field_resolver *resolver = pointer;
     g_rand_free(resolver->random);
     g_hash_table_unref(resolver->by_site);
-
     g_free(resolver);
 }
 

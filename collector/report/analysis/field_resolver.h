@@ -1,6 +1,6 @@
 /* field_resolver.h: finds the type that a sample fell in, and its offset there. A global has its
  * variable's type, and an allocation site the one on which its sampled instructions agree. Failing
- * both, a sample has the type that its own instruction accesses. */
+ * both, a sample has the type that its own instruction accesses. Use from the query's thread. */
 #ifndef MP_FIELD_RESOLVER_H
 #define MP_FIELD_RESOLVER_H
 

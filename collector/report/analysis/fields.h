@@ -1,4 +1,4 @@
-/* fields.h: samples by site, type and member. */
+/* fields.h: samples by site, type and member. Use from the query's thread. */
 #ifndef MP_FIELDS_H
 #define MP_FIELDS_H
 

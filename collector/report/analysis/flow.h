@@ -1,4 +1,5 @@
-/* flow.h: which threads accessed each site when, from its allocation to its release. */
+/* flow.h: which threads accessed each site when, from its allocation to its release.
+ * Use from the query's thread. */
 #ifndef MP_FLOW_H
 #define MP_FLOW_H
 

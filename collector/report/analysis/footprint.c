@@ -224,7 +224,6 @@ static void *find_footprints(struct mp_query *query, struct mp_error *err)
         g_clear_pointer(&sites[id].addresses, g_array_unref);
         g_clear_pointer(&sites[id].types, g_array_unref);
     }
-
     return scanned ? g_steal_pointer(&footprints) : NULL;
 }
 

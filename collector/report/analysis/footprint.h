@@ -1,5 +1,5 @@
 /* footprint.h: how much of each object was touched, and in what order. Takes one scan, and memory
- * that does not grow with the samples. */
+ * that does not grow with the samples. Use from the query's thread. */
 #ifndef MP_FOOTPRINT_H
 #define MP_FOOTPRINT_H
 

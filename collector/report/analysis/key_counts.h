@@ -1,4 +1,5 @@
-/* key_counts.h: counts how often each of a few keys occurs, such as threads or nodes. */
+/* key_counts.h: counts how often each of a few keys occurs, such as threads or nodes.
+ * Use from one thread. */
 #ifndef MP_KEY_COUNTS_H
 #define MP_KEY_COUNTS_H
 

@@ -1,5 +1,6 @@
 /* line_accesses.h: an index of the samples on the cache lines that threads may contend for, and of
- * those in spin-waits. The caller owns the index, which borrows the query. */
+ * those in spin-waits. The caller owns the index, which borrows the query.
+ * Use from the query's thread. */
 #ifndef MP_LINE_ACCESSES_H
 #define MP_LINE_ACCESSES_H
 

@@ -1,4 +1,5 @@
-/* members.h: names the part of a type that an access falls in, as the program's source would. */
+/* members.h: names the part of a type that an access falls in, as the program's source would.
+ * It keeps no state. */
 #ifndef MP_MEMBERS_H
 #define MP_MEMBERS_H
 

@@ -1,4 +1,5 @@
-/* pages.h: the pages of objects: which threads used each, and when it was first sampled. */
+/* pages.h: the pages of objects: which threads used each, and when it was first sampled.
+ * Use from the query's thread. */
 #ifndef MP_PAGES_H
 #define MP_PAGES_H
 

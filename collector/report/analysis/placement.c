@@ -103,9 +103,10 @@ static bool has_page_moved(GHashTable *pages, const struct mp_sample *sample)
 static bool was_placed_by_other_thread(const struct mp_sample *sample, const struct mp_block *block,
                                        const struct mp_thread *toucher)
 {
-    const struct mp_thread *placer =
+    const struct mp_thread *placed_by =
         block && block->bytes < MP_PAGE_BYTES ? block->thread : toucher;
-    return placer && placer != sample->thread && placer->process == sample->thread->process;
+    return placed_by && placed_by != sample->thread &&
+           placed_by->process == sample->thread->process;
 }
 
 static void describe_use(const struct placement_inputs *inputs,
@@ -165,10 +166,10 @@ static enum mp_pattern predict(const struct mp_object_placement *placement,
     if (pattern != MP_PATTERN_PLACED_ELSEWHERE ||
         100 * evidence->foreign >= LEAST_FOREIGN_PERCENT * placement->weight.all.samples)
         return pattern;
-    bool placer_is_known =
+    bool is_placement_known =
         evidence->has_first_touches || (placement->user.thread_count == 1 &&
                                         placement->user.thread == placement->allocator.thread);
-    return placer_is_known ? MP_PATTERN_LOCAL : MP_PATTERN_UNCLEAR;
+    return is_placement_known ? MP_PATTERN_LOCAL : MP_PATTERN_UNCLEAR;
 }
 
 static enum mp_pattern judge(const struct mp_object_placement *placement, unsigned node_count,

@@ -1,5 +1,5 @@
 /* placement.h: for each site, which threads allocated, first touched and used it, and how that
- * suits a machine with several NUMA nodes. */
+ * suits a machine with several NUMA nodes. Use from the query's thread. */
 #ifndef MP_PLACEMENT_H
 #define MP_PLACEMENT_H
 

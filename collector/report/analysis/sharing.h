@@ -1,4 +1,5 @@
-/* sharing.h: the cache lines that threads contend for, and the loops in which they wait. */
+/* sharing.h: the cache lines that threads contend for, and the loops in which they wait.
+ * Use from the query's thread. */
 #ifndef MP_SHARING_H
 #define MP_SHARING_H
 

@@ -1,5 +1,5 @@
 /* top_n.h: the first few of many items, in memory that does not grow with the rest. The caller
- * owns the array. */
+ * owns the array. Use from one thread. */
 #ifndef MP_TOP_N_H
 #define MP_TOP_N_H
 
@@ -9,7 +9,7 @@
 
 struct mp_top_n {
     GArray *items;  /* starts empty */
-    uint64_t limit; /* 0 for none */
+    uint64_t limit; /* 0 for none, which may be replaced by a limit at any time */
     GCompareFunc compare;
 
     /* These start zeroed. */

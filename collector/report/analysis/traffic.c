@@ -11,6 +11,14 @@ void mp_numa_weight_add_sample(struct mp_numa_weight *weight, const struct mp_qu
     weight->remote += locality == MP_LOCALITY_REMOTE ? amount : 0;
 }
 
+void mp_numa_weight_add(struct mp_numa_weight *sum, const struct mp_numa_weight *part)
+{
+    mp_weight_add(&sum->all, &part->all);
+    sum->placed_samples += part->placed_samples;
+    sum->local += part->local;
+    sum->remote += part->remote;
+}
+
 double mp_numa_weight_remote_percent(const struct mp_numa_weight *weight)
 {
     return 100.0 * (double)weight->remote / (double)MAX(weight->local + weight->remote, 1);
@@ -98,10 +106,7 @@ GArray *mp_traffic_sum(const GArray *parts, unsigned keys)
     for (guint i = 0; i < parts->len; i++) {
         const struct mp_traffic *part = &g_array_index(parts, struct mp_traffic, i);
         struct mp_traffic *sum = sum_for(sums, indexes, part, keys);
-        mp_weight_add(&sum->weight.all, &part->weight.all);
-        sum->weight.placed_samples += part->weight.placed_samples;
-        sum->weight.local += part->weight.local;
-        sum->weight.remote += part->weight.remote;
+        mp_numa_weight_add(&sum->weight, &part->weight);
         sum->node_changes += part->node_changes;
     }
     g_array_sort(sums, mp_weight_compare);

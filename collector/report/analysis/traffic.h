@@ -1,4 +1,4 @@
-/* traffic.h: accesses between NUMA nodes, summed in several ways. */
+/* traffic.h: accesses between NUMA nodes, summed in several ways. Use from the query's thread. */
 #ifndef MP_TRAFFIC_H
 #define MP_TRAFFIC_H
 
@@ -14,6 +14,7 @@ struct mp_numa_weight {
 #define MP_NUMA_WEIGHT_NEEDS (MP_LOCALITY_NEEDS | MP_NEED(LATENCY))
 void mp_numa_weight_add_sample(struct mp_numa_weight *weight, const struct mp_query *query,
                                const struct mp_sample *sample);
+void mp_numa_weight_add(struct mp_numa_weight *sum, const struct mp_numa_weight *part);
 /* Of the placed weight; 0 where there is none. */
 double mp_numa_weight_remote_percent(const struct mp_numa_weight *weight);
 

@@ -1,7 +1,8 @@
 /* usage.h: whether several users (threads, or nodes) access the same parts of an object, and when.
  *
  * Samples are too sparse to meet on many pages. So they are sorted by address, and then by time,
- * and the changes of user between neighbours are compared with what chance would give. */
+ * and the changes of user between neighbours are compared with what chance would give.
+ * Use from one thread. */
 #ifndef MP_USAGE_H
 #define MP_USAGE_H
 

@@ -1,5 +1,5 @@
 /* annotations.h: what a capture says about types, and about the code at its sampled locations. The
- * query owns all of it. */
+ * query owns all of it. Use from the query's thread. */
 #ifndef MP_ANNOTATIONS_H
 #define MP_ANNOTATIONS_H
 
@@ -40,9 +40,8 @@ const struct mp_annotation *mp_annotations_of_location(const struct mp_annotatio
 const struct mp_annotation *mp_annotations_of_access(const struct mp_annotations *annotations,
                                                      const struct mp_sample *sample);
 
-/* Whether the sample's access writes, or one that is always made with it. A time sample seldom
- * lands on a store, but often on the load that goes with it. Reads the stack and direction fields.
- */
+/* Whether the access writes, or one that is always made with it. A time sample seldom lands on a
+ * store, but often on the load that goes with it. Reads the stack and direction fields. */
 bool mp_annotations_writes(const struct mp_annotations *annotations,
                            const struct mp_sample *sample);
 

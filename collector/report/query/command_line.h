@@ -1,5 +1,5 @@
 /* command_line.h: the recorded command, for files that users share. Its arguments may hold
- * passwords, so they are included only on request. */
+ * passwords, so they are included only on request. It keeps no state. */
 #ifndef MP_COMMAND_LINE_H
 #define MP_COMMAND_LINE_H
 

@@ -1,6 +1,6 @@
 /* criteria.h: the filters that a user asked for, before any capture has been opened. A sample must
  * meet every criterion that is given, and meets one by matching any of its values. A struct
- * mp_criteria owns its values. */
+ * mp_criteria owns its values. Use from one thread. */
 #ifndef MP_CRITERIA_H
 #define MP_CRITERIA_H
 

@@ -1,5 +1,6 @@
 /* downsample.h: brings captures to one sampling rate as they are merged. All samples count the
- * same, so a capture with a higher rate loses an evenly spread part of its samples. */
+ * same, so a capture with a higher rate loses an evenly spread part of its samples.
+ * Use from one thread. */
 #ifndef MP_DOWNSAMPLE_H
 #define MP_DOWNSAMPLE_H
 

@@ -1,4 +1,5 @@
-/* filter_names.h: the names by which a filter may refer to the things in a profile. */
+/* filter_names.h: the names by which a filter may refer to the things in a profile. A list borrows
+ * the profile and the sites. Use from one thread. */
 #ifndef MP_FILTER_NAMES_H
 #define MP_FILTER_NAMES_H
 

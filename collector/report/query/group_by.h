@@ -1,4 +1,5 @@
-/* group_by.h: groups the selected samples by a key, and ranks the groups. */
+/* group_by.h: groups the selected samples by a key, and ranks the groups.
+ * Use from the query's thread. */
 #ifndef MP_GROUP_BY_H
 #define MP_GROUP_BY_H
 

@@ -1,4 +1,4 @@
-/* huge_pages.h: how much of a site was on huge pages while it was recorded. */
+/* huge_pages.h: how much of a site was on huge pages while it was recorded. It keeps no state. */
 #ifndef MP_HUGE_PAGES_H
 #define MP_HUGE_PAGES_H
 

@@ -109,11 +109,6 @@ static struct mp_host_shift host_of(struct capture_merge *merging,
     return *host;
 }
 
-static bool run(struct capture_merge *merging, const char *sql, struct mp_error *err)
-{
-    return mp_reader_run(merging->merged, sql, err);
-}
-
 /* Moves the header that was just copied to every_meta, which makes room for the next. */
 static bool set_header_aside(struct capture_merge *merging, const char *host, uint64_t shift_ns,
                              struct mp_error *err)
@@ -123,7 +118,7 @@ static bool set_header_aside(struct capture_merge *merging, const char *host, ui
                         "UPDATE meta SET value = value + %lld WHERE key IN ('start_ns', 'end_ns');"
                         "INSERT INTO every_meta SELECT key, value FROM meta; DELETE FROM meta",
                         host, (long long)shift_ns);
-    bool done = run(merging, sql, err);
+    bool done = mp_reader_run(merging->merged, sql, err);
     sqlite3_free(sql);
     return done;
 }
@@ -152,7 +147,8 @@ static bool add_capture(struct capture_merge *merging, const char *path, struct 
 static bool merge(struct capture_merge *merging, const char *const *paths, struct mp_error *err)
 {
     merging->copier = mp_row_copier_new(merging->merged, err);
-    if (!merging->copier || !run(merging, set_up, err) || !run(merging, additive, err))
+    if (!merging->copier || !mp_reader_run(merging->merged, set_up, err) ||
+        !mp_reader_run(merging->merged, additive, err))
         return false;
     for (const char *const *path = paths; *path; path++) {
         if (!mp_downsample_add_rates(&merging->downsampling, *path, err))
@@ -165,7 +161,8 @@ static bool merge(struct capture_merge *merging, const char *const *paths, struc
     }
     g_autofree char *count_sql =
         g_strdup_printf("INSERT INTO meta VALUES ('captures', %zu)", count);
-    return run(merging, count_sql, err) && run(merging, merge_headers, err);
+    return mp_reader_run(merging->merged, count_sql, err) &&
+           mp_reader_run(merging->merged, merge_headers, err);
 }
 
 struct mp_reader *mp_merged_capture_open(const char *const *paths, struct mp_error *err)

@@ -1,4 +1,5 @@
-/* merged_capture.h: several captures as one, so that no view needs to know how many there are. */
+/* merged_capture.h: several captures as one, so that no view needs to know how many there are.
+ * Use from one thread. */
 #ifndef MP_MERGED_CAPTURE_H
 #define MP_MERGED_CAPTURE_H
 

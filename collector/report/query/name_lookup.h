@@ -1,5 +1,5 @@
 /* name_lookup.h: finds things by the names that a user typed, and suggests similar ones after a
- * typo. */
+ * typo. It keeps no state. */
 #ifndef MP_NAME_LOOKUP_H
 #define MP_NAME_LOOKUP_H
 

@@ -4,7 +4,6 @@
 #define MP_QUERY_H
 
 #include "report/query/reorder.h"
-
 #include "report/query/selection.h"
 #include "report/query/unsampled.h"
 

@@ -1,5 +1,6 @@
 /* reorder.h: puts nearly ordered samples in time order. The processes in a capture are only a
- * little out of step, so a sliding window can replace a sort of the whole table. */
+ * little out of step, so a sliding window can replace a sort of the whole table. The window lasts
+ * for one scan. Use from one thread. */
 #ifndef MP_REORDER_H
 #define MP_REORDER_H
 

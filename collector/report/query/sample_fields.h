@@ -1,5 +1,5 @@
 /* sample_fields.h: a sample as a capture stores it, and as reports read it. Its pointers borrow
- * from the profile. */
+ * from the profile. Use from one thread. */
 #ifndef MP_SAMPLE_FIELDS_H
 #define MP_SAMPLE_FIELDS_H
 

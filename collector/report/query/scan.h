@@ -1,5 +1,6 @@
 /* scan.h: streams the samples of one table, from the capture or from a store, to a visitor.
- * Views and analyses scan through query.h. A scan only borrows what it is given. */
+ * Views and analyses scan through query.h. A scan only borrows what it is given.
+ * Use from one thread. */
 #ifndef MP_SCAN_H
 #define MP_SCAN_H
 

@@ -1,5 +1,5 @@
 /* selection.h: a user's criteria, applied to one profile. The caller owns a selection, which never
- * changes once it is made. */
+ * changes once it is made. Use from one thread. */
 #ifndef MP_SELECTION_H
 #define MP_SELECTION_H
 

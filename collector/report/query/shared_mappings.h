@@ -1,4 +1,5 @@
-/* shared_mappings.h: tells which addresses, in different processes, are the same memory. */
+/* shared_mappings.h: tells which addresses, in different processes, are the same memory.
+ * Use from the query's thread. */
 #ifndef MP_SHARED_MAPPINGS_H
 #define MP_SHARED_MAPPINGS_H
 

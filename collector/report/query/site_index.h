@@ -1,5 +1,5 @@
 /* site_index.h: the numbers of each site's samples in the sample store, for analyses that take one
- * site at a time. The query owns the indexes. */
+ * site at a time. The query owns the indexes. Use from the query's thread. */
 #ifndef MP_SITE_INDEX_H
 #define MP_SITE_INDEX_H
 

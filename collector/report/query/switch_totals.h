@@ -1,4 +1,5 @@
-/* switch_totals.h: a capture's context switches, added up by call stack. */
+/* switch_totals.h: a capture's context switches, added up by call stack.
+ * Use from the query's thread. */
 #ifndef MP_SWITCH_TOTALS_H
 #define MP_SWITCH_TOTALS_H
 

@@ -1,4 +1,5 @@
-/* topology.h: the NUMA nodes and caches of the machine on which a capture was recorded. */
+/* topology.h: the NUMA nodes and caches of the machine on which a capture was recorded.
+ * Use from the query's thread. */
 #ifndef MP_TOPOLOGY_H
 #define MP_TOPOLOGY_H
 

@@ -1,4 +1,4 @@
-/* unsampled.h: the user time that no sample stands for. */
+/* unsampled.h: the user time that no sample stands for. It keeps no state. */
 #ifndef MP_UNSAMPLED_H
 #define MP_UNSAMPLED_H
 

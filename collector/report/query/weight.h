@@ -1,4 +1,4 @@
-/* weight.h: what a set of samples adds up to. Most analyses rank their results by it. */
+/* weight.h: what a set of samples adds up to, as a plain value. Analyses rank results by it. */
 #ifndef MP_WEIGHT_H
 #define MP_WEIGHT_H
 

@@ -1,5 +1,6 @@
 /* listing.h: writes an array of items as a table, with --top and the notes that all views share.
- * A view only says which cells an item has. A listing borrows all that it is given. */
+ * A view only says which cells an item has. A listing borrows all that it is given.
+ * Use from the query's thread. */
 #ifndef MP_LISTING_H
 #define MP_LISTING_H
 

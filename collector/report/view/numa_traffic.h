@@ -1,5 +1,5 @@
 /* numa_traffic.h: the tables of the numa view that are sums of traffic. They borrow the parts,
- * which mp_traffic_find gave for the same owner. */
+ * which mp_traffic_find gave for the same owner. Use from the query's thread. */
 #ifndef MP_NUMA_TRAFFIC_H
 #define MP_NUMA_TRAFFIC_H
 

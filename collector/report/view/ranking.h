@@ -1,5 +1,5 @@
 /* ranking.h: a listing whose items are groups of samples, heaviest first. It borrows all that it
- * is given. */
+ * is given. Use from the query's thread. */
 #ifndef MP_RANKING_H
 #define MP_RANKING_H
 

@@ -1,4 +1,5 @@
-/* stack_tree.h: the stacks view as a top-down or bottom-up tree, with one row for each branch. */
+/* stack_tree.h: the stacks view as a top-down or bottom-up tree, with one row for each branch.
+ * Use from the query's thread. */
 #ifndef MP_STACK_TREE_H
 #define MP_STACK_TREE_H
 

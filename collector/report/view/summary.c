@@ -37,7 +37,6 @@ static bool print_advice(struct mp_query *query, FILE *out, struct mp_error *err
     if (count > 0)
         mp_terminal_say(&terminal, MP_STYLE_DIM, "'memprof report --view advice' gives %s",
                         count > SUMMARY_FINDINGS ? "more, and the evidence" : "the evidence");
-
     return true;
 }
 

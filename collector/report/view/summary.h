@@ -1,4 +1,4 @@
-/* summary.h: what `memprof run` prints when the program has ended. */
+/* summary.h: what `memprof run` prints when the program has ended. It keeps no state. */
 #ifndef MP_SUMMARY_H
 #define MP_SUMMARY_H
 

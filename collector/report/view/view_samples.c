@@ -81,7 +81,6 @@ static bool render(const struct mp_view_request *request)
     if (!mp_query_count(query, request->err))
         return false;
     uint64_t selected = query->totals.selected;
-
     struct mp_table table = {columns, query->profile->has_several_hosts ? COLUMNS : HOST,
                              selected - mp_view_limit(request->options, selected),
                              mp_why_no_samples(query)};

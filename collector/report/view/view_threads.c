@@ -1,4 +1,4 @@
-/* view_threads.c: the sampled threads. One that went through exec has a row for each program. */
+/* view_threads.c: the sampled threads. One that called exec has a row for each program. */
 #include "report/view/ranking.h"
 
 enum {

@@ -55,10 +55,10 @@ static void use_halves(void)
         add(1 + i % 2, i % 2 * (TABLE_BYTES / 2) + anywhere() / 2, 0, LOAD);
 }
 
-static void use_in_spells(int spell, int direction)
+static void use_in_turns(int length, int direction)
 {
     for (int i = 0; i < SAMPLES; i++)
-        add(1 + i / spell % 2, anywhere_near(), 0, direction);
+        add(1 + i / length % 2, anywhere_near(), 0, direction);
 }
 
 #define assert_pattern(expected) assert_value(report_rows("numa"), 0, "pattern", expected)
@@ -73,10 +73,10 @@ Test(placement, halves_on_one_node_are_placed_elsewhere)
     assert_pattern("local");
 }
 
-Test(placement, long_spells_are_turns)
+Test(placement, long_runs_of_one_thread_are_turns)
 {
     make_table("make | main", 2);
-    use_in_spells(SAMPLES / 4, STORE);
+    use_in_turns(SAMPLES / 4, STORE);
     assert_pattern("used in turns");
 }
 
@@ -91,7 +91,7 @@ Test(placement, set_up_by_another_thread_is_no_turn)
 Test(placement, concurrent_use_is_told_apart_by_its_stores)
 {
     make_table("make | main", 2);
-    use_in_spells(1, LOAD);
+    use_in_turns(1, LOAD);
     assert_pattern("shared, read-mostly");
     capture_sql("INSERT INTO instruction (location_id, displacement, has_index, spins) "
                 "SELECT location_id, 0, 0, 0 FROM stack WHERE id = %d;"
@@ -208,7 +208,7 @@ Test(placement, flow_runs_from_allocation_to_release)
 {
     make_table("make | main", 2);
     add_to("first_touch", 1, 0, 0, STORE);
-    use_in_spells(SAMPLES / 4, LOAD);
+    use_in_turns(SAMPLES / 4, LOAD);
     capture_sql("UPDATE block SET end_ns = %lld", now_ns + 1);
     const char *const expected[][2] = {
         {"allocate", "100"}, {"first touch", "100"}, {"access", "100"},  {"access", "101"},
