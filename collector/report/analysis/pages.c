@@ -210,7 +210,7 @@ static bool count_sample(const struct mp_sample *sample, void *context)
 
 GArray *mp_pages_over_time(struct mp_query *query, unsigned count, struct mp_error *err)
 {
-    uint32_t fields = PAGE_KEY_NEEDS | MP_SITE_NEEDS | MP_NEED(TIME);
+    uint32_t fields = PAGE_KEY_NEEDS | MP_NEED(OBJECT) | MP_NEED(TIME);
     const struct mp_site_index *index = mp_site_index_of(query, fields, err);
     const struct mp_site_index *faults = index ? mp_site_index_of_first_touches(query, err) : NULL;
     if (!faults)

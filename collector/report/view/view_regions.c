@@ -27,7 +27,7 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 }
 
 static const struct mp_ranking ranking = {
-    .grouping = {MP_NEED(REGION), key_of},
+    .grouping = {.fields = MP_NEED(REGION), .key_of = key_of},
     .columns = columns,
     .column_count = COLUMNS,
     .describe = describe,
