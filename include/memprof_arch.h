@@ -8,8 +8,7 @@
  *   mp_arch_cycle_counter   a cheap time stamp
  *   MP_ARCH_CLOCKSOURCE     the kernel's name for that counter, which is used only if the kernel
  *                           uses it too */
-#ifndef MEMPROF_ARCH_H
-#define MEMPROF_ARCH_H
+#pragma once
 
 #include MP_ARCH_HEADER
 
@@ -18,5 +17,3 @@
 struct mp_registers {
     uint64_t value[MP_REGISTER_COUNT];
 };
-
-#endif

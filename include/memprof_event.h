@@ -1,7 +1,6 @@
 /* memprof_event.h: the perf events that the collector asks each thread to open. They are plain
  * data, sent in the welcome. */
-#ifndef MEMPROF_EVENT_H
-#define MEMPROF_EVENT_H
+#pragma once
 
 #include <linux/perf_event.h>
 #include <stdint.h>
@@ -24,5 +23,3 @@ struct mp_event {
     };
 };
 _Static_assert(sizeof(struct mp_event) == 200, "wire layout");
-
-#endif

@@ -4,8 +4,7 @@
  *
  * A hook stamps and publishes a release before the real call, and an allocation after it. So of two
  * records about one address, the earlier is always visible before the later is stamped. */
-#ifndef MEMPROF_RECORDS_H
-#define MEMPROF_RECORDS_H
+#pragma once
 
 #include "memprof_arch.h"
 #include "memprof_wire.h"
@@ -126,5 +125,3 @@ struct mp_record_name_range {
 _Static_assert(sizeof(struct mp_record_range) == 32, "record layout");
 _Static_assert(sizeof(struct mp_record_thread) == 80, "record layout");
 _Static_assert(sizeof(struct mp_record_sample) == 32 + 8 * MP_REGISTER_COUNT, "record layout");
-
-#endif

@@ -3,8 +3,7 @@
  * The process creates it as a sealed, sparse file: a header, struct mp_shared_memory, and then
  * rings of hook records. A ring has one writer at a time, and one reader. The collector creates the
  * control page, and shares that one page with all its clients. */
-#ifndef MEMPROF_SHARED_MEMORY_H
-#define MEMPROF_SHARED_MEMORY_H
+#pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -123,5 +122,3 @@ static inline uint32_t mp_socket_hash(const char *path)
         hash = (hash ^ (uint8_t)*path++) * 16777619U;
     return hash;
 }
-
-#endif

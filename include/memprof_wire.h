@@ -1,7 +1,6 @@
 /* memprof_wire.h: the messages on the collector's socket. Each is a header and `bytes` of payload,
  * in the machine's byte order. Readers check every length and skip types that they do not know. */
-#ifndef MEMPROF_WIRE_H
-#define MEMPROF_WIRE_H
+#pragma once
 
 #include "memprof_event.h"
 
@@ -146,5 +145,3 @@ static inline void mp_event_fit(struct mp_event *event, const struct mp_tier *ti
     event->attr.wakeup_watermark = tier->ring_pages * page_bytes / 4;
     event->attr.disabled = paused && event->role != MP_ROLE_TRACKER;
 }
-
-#endif

@@ -1,8 +1,7 @@
 /* arch.h: all that the library needs to know about the architecture. The files arch/NAME_*.c
  * define these functions, and the Makefile builds those of one NAME. Each function is about the
  * calling thread, takes no lock, allocates nothing and may be called from a signal handler. */
-#ifndef MP_PRELOAD_ARCH_H
-#define MP_PRELOAD_ARCH_H
+#pragma once
 
 #include "hook.h"
 #include "memprof_records.h"
@@ -38,5 +37,3 @@ void mp_arch_copy_registers(struct mp_registers *registers, const ucontext_t *co
 uintptr_t mp_arch_jump_stack_pointer(const struct __jmp_buf_tag *target);
 /* Sets thread_pointer, tls_start and tls_end, or leaves them 0 if they are not known. */
 void mp_arch_describe_tls(struct mp_record_thread *record);
-
-#endif

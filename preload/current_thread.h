@@ -1,7 +1,6 @@
 /* current_thread.h: what the library knows about the calling thread. All of it is thread-local, and
  * each function is about the thread that calls it. */
-#ifndef MP_CURRENT_THREAD_H
-#define MP_CURRENT_THREAD_H
+#pragma once
 
 #include "hook.h"
 
@@ -48,5 +47,3 @@ MP_INLINE bool mp_thread_stack_holds(uintptr_t address)
 
 /* How many bytes of stack can be read from address upwards, up to max_bytes. */
 size_t mp_thread_readable_stack(uintptr_t address, size_t max_bytes);
-
-#endif

@@ -1,7 +1,6 @@
 /* environment.h: keeps LD_PRELOAD and memprof's variables in the environment of every new program.
  * Any thread may launch one. A repaired copy lives only until the callback returns. */
-#ifndef MP_ENVIRONMENT_H
-#define MP_ENVIRONMENT_H
+#pragma once
 
 /* The constructor calls this once. It adds the collector's socket to environ, for system() and
  * popen(). */
@@ -16,5 +15,3 @@ int mp_environment_launch(char *const environment[],
  * which may be NULL, or with a longer command that repairs the environment first. */
 void mp_environment_run_shell(const char *command, void (*run)(const char *command, void *context),
                               void *context);
-
-#endif

@@ -1,6 +1,5 @@
 /* hook.h: the macros that hooks are written with. docs/architecture.md has the rules for hooks. */
-#ifndef MP_HOOK_H
-#define MP_HOOK_H
+#pragma once
 
 #include <stdatomic.h>
 #include <stdint.h>
@@ -36,5 +35,3 @@ struct mp_caller {
 
 /* Put this after a call to prevent a tail call, so that the hook's frame stays on the stack. */
 #define MP_KEEP_FRAME() atomic_signal_fence(memory_order_seq_cst)
-
-#endif

@@ -2,8 +2,7 @@
  * libraries' dynamic symbol tables. Unlike dlsym this never allocates or locks. So it is safe only
  * at start-up, before another thread can load or unload a library. The results belong to the
  * loader. */
-#ifndef MP_LINKMAP_H
-#define MP_LINKMAP_H
+#pragma once
 
 #include "hook.h"
 
@@ -27,5 +26,3 @@ void *mp_linkmap_libc_function(const char *name);
  * Entries may be NULL. A name that a loaded library refers to weakly stays visible, and its entry
  * becomes NULL. If the table cannot be made writable, nothing is hidden. */
 void mp_linkmap_hide_exports(const char **names, size_t count);
-
-#endif

@@ -1,8 +1,7 @@
 /* real_functions.h: the functions that the hooks forward to, in libc or in another preloaded
  * allocator. The first hook to run looks them up. After that the table does not change, and any
  * thread may read it. */
-#ifndef MP_REAL_FUNCTIONS_H
-#define MP_REAL_FUNCTIONS_H
+#pragma once
 
 #include "hook.h"
 
@@ -85,5 +84,3 @@ MP_INLINE const struct mp_real *mp_real(void)
 
 /* The real function behind a hook that MP_RENAMED_HOOK defined. */
 #define MP_REAL_OF_RENAMED(name) ((__typeof__(mp_hook_##name) *)mp_real()->name)
-
-#endif

@@ -1,8 +1,7 @@
 /* seccomp_filter.h: works out which system calls the program's seccomp filters allow. Filters
  * outlive exec, so this decides whether a new program may load the library. Any thread may call
  * these, and no filter is retained. */
-#ifndef MP_SECCOMP_FILTER_H
-#define MP_SECCOMP_FILTER_H
+#pragma once
 
 #include <linux/filter.h>
 #include <stdbool.h>
@@ -20,5 +19,3 @@ bool mp_seccomp_filter_allows_library(const struct sock_fprog *filter);
 void mp_seccomp_filter_note_installed(const struct sock_fprog *filter);
 /* Whether every filter installed so far allows the library. */
 bool mp_seccomp_filter_all_allow_library(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* settings.h: what the process was started with. It is read once at start-up, because programs
  * change their environment and overwrite their arguments. After start-up any thread may read it. */
-#ifndef MP_SETTINGS_H
-#define MP_SETTINGS_H
+#pragma once
 
 #include "hook.h"
 #include "memprof_wire.h"
@@ -25,5 +24,3 @@ struct mp_settings {
 extern MP_HIDDEN struct mp_settings mp_settings;
 
 void mp_settings_read(void);
-
-#endif

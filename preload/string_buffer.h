@@ -1,7 +1,6 @@
 /* string_buffer.h: builds short strings in the caller's buffer, where printf might allocate or use
  * much stack. Safe in any thread or signal handler. */
-#ifndef MP_STRING_BUFFER_H
-#define MP_STRING_BUFFER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -33,5 +32,3 @@ static inline const char *mp_environment_value(const char *entry, const char *na
     size_t length = strlen(name);
     return strncmp(entry, name, length) == 0 && entry[length] == '=' ? entry + length + 1 : NULL;
 }
-
-#endif

@@ -2,8 +2,7 @@
  * cancellation points, leave errno alone, reach no hook, and return a negated error number on
  * failure. Once the program has installed a seccomp filter, they are forbidden: each fails with
  * EPERM without reaching the kernel. */
-#ifndef MP_SYS_H
-#define MP_SYS_H
+#pragma once
 
 #include "memprof_wire.h"
 
@@ -74,5 +73,3 @@ uint64_t mp_sys_limit(int resource);
 uint64_t mp_sys_block_signals(void);
 void mp_sys_restore_signals(uint64_t mask);
 #define MP_NO_MASK UINT64_MAX /* no real mask holds SIGKILL */
-
-#endif

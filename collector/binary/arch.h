@@ -3,8 +3,7 @@
  * The answers are in files whose names start with the architecture's, such as arch/x86_64_abi.c,
  * and the Makefile builds only those of one. The generic_*.c files stand in for an architecture
  * that has none. Nothing here keeps state, so any thread may use it. */
-#ifndef MP_ARCH_H
-#define MP_ARCH_H
+#pragma once
 
 #include "binary/elf/image.h"
 #include "memprof_arch.h"
@@ -128,5 +127,3 @@ uint64_t mp_arch_plt_slot(const struct mp_image *image, uint64_t address);
 bool mp_arch_is_ifunc_relocation(const GElf_Rela *relocation);
 /* Where a function jumps if that jump is all its code; otherwise 0. */
 uint64_t mp_arch_thunk_target(const struct mp_image *image, uint64_t start, uint64_t size);
-
-#endif

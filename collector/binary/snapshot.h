@@ -1,8 +1,7 @@
 /* snapshot.h: a thread's registers and stack at the moment of a sample, with callbacks that read
  * its process. The unwinder and the address resolver both work from this. A snapshot borrows all
  * that it points to. Use it from the thread that uses the process's images. */
-#ifndef MP_SNAPSHOT_H
-#define MP_SNAPSHOT_H
+#pragma once
 
 #include "binary/arch.h"
 #include "binary/elf/image.h"
@@ -40,5 +39,3 @@ static inline bool mp_is_user_address(uint64_t address)
 {
     return address >= 0x10000 && address < mp_arch.user_space_end;
 }
-
-#endif

@@ -2,8 +2,7 @@
  *
  * The first failure is described in the error that was given to mp_db_editor_open. After it,
  * queries find nothing and changes fail, so a caller need only check the changes. */
-#ifndef MP_DB_EDITOR_H
-#define MP_DB_EDITOR_H
+#pragma once
 
 #include "capture/symbol_ids.h"
 #include "util/error.h"
@@ -51,5 +50,3 @@ struct mp_profile *mp_db_editor_profile(struct mp_db_editor *editor);
 bool mp_db_editor_apply(struct mp_db_editor *editor, const struct mp_rows *rows);
 /* Applies these last rows, and makes all changes permanent. */
 bool mp_db_editor_commit(struct mp_db_editor *editor, const struct mp_rows *rows);
-
-#endif

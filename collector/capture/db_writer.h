@@ -1,7 +1,6 @@
 /* db_writer.h: the SQLite file of a capture that is being recorded. It uses a rollback journal,
  * which needs no shared memory and so works on NFS. Use from one thread at a time. */
-#ifndef MP_DB_WRITER_H
-#define MP_DB_WRITER_H
+#pragma once
 
 #include "capture/row_buffer.h"
 #include "util/error.h"
@@ -33,5 +32,3 @@ struct mp_profile *mp_db_writer_profile(struct mp_db_writer *writer, struct mp_e
 uint64_t mp_db_writer_bytes(const struct mp_db_writer *writer);
 /* Whether it lies beside a file that it is to overwrite. */
 bool mp_db_writer_is_replacement(const struct mp_db_writer *writer);
-
-#endif

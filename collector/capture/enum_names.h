@@ -1,7 +1,6 @@
 /* enum_names.h: the enums whose values a capture stores as text, and their names. Code compares the
  * enums; the names, which are string literals, are only for the capture and for output. */
-#ifndef MP_ENUM_NAMES_H
-#define MP_ENUM_NAMES_H
+#pragma once
 
 /* Of an object or a region. schema.sql says what each means. */
 enum mp_memory_kind {
@@ -49,5 +48,3 @@ enum mp_sample_kind mp_sample_kind_parse(const char *name);
 struct mp_rows;
 /* Adds the rows of the table `term`, which holds the names of the enums in access.h. */
 void mp_enum_names_add(struct mp_rows *rows);
-
-#endif

@@ -7,8 +7,7 @@
  *
  * A capture that is to replace a file is written beside it, under its path plus
  * MP_CAPTURE_REPLACEMENT_SUFFIX. The word in the lock file then ends in that suffix too. */
-#ifndef MP_CAPTURE_FORMAT_H
-#define MP_CAPTURE_FORMAT_H
+#pragma once
 
 enum {
     MP_CAPTURE_APPLICATION_ID = 0x4d505246, /* "MPRF" */
@@ -19,5 +18,3 @@ enum {
 #define MP_CAPTURE_REPLACEMENT_SUFFIX "-replacement"
 /* What SQLite keeps beside a database in mid-write. */
 #define MP_CAPTURE_JOURNAL_SUFFIXES "-journal", "-wal"
-
-#endif

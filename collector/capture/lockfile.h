@@ -1,6 +1,5 @@
 /* lockfile.h: the lock that gives a capture one writer at a time. format.h describes its file. */
-#ifndef MP_LOCKFILE_H
-#define MP_LOCKFILE_H
+#pragma once
 
 #include "util/error.h"
 
@@ -20,5 +19,3 @@ struct mp_lock_state mp_lockfile_state(const char *path);
 
 /* A path that stays valid if the process changes its folder. The caller frees it with g_free. */
 char *mp_absolute_path(const char *path);
-
-#endif

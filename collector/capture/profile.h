@@ -4,8 +4,7 @@
  * The profile owns all that it points to. Its strings are valid UTF-8, but come from the profiled
  * program and may hold any character. A pointer is NULL only where a comment says so: a dangling
  * reference, as in a damaged capture, gets a placeholder named "?". */
-#ifndef MP_PROFILE_H
-#define MP_PROFILE_H
+#pragma once
 
 #include "capture/enum_names.h"
 #include "util/error.h"
@@ -180,5 +179,3 @@ static inline bool mp_allocations_peak_is_exact(const struct mp_allocations *all
 {
     return allocations->parts <= 1 || allocations->live_bytes == allocations->peak_bytes;
 }
-
-#endif

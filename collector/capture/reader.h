@@ -1,7 +1,6 @@
 /* reader.h: opens a capture for SQL queries, without ever changing it or holding up its collector.
  * Use a reader from one thread at a time. */
-#ifndef MP_CAPTURE_READER_H
-#define MP_CAPTURE_READER_H
+#pragma once
 
 #include "util/error.h"
 
@@ -38,5 +37,3 @@ bool mp_reader_sweep(struct mp_reader *reader, const char *columns, const char *
 bool mp_reader_run(struct mp_reader *reader, const char *sql, struct mp_error *err);
 /* Describes the failure of the last statement. Returns false. */
 bool mp_reader_fail(struct mp_reader *reader, struct mp_error *err);
-
-#endif

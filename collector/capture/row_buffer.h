@@ -1,7 +1,6 @@
 /* row_buffer.h: collects rows in memory before they are inserted, so that the capture is locked
  * only while they are. Use from one thread at a time. */
-#ifndef MP_ROW_BUFFER_H
-#define MP_ROW_BUFFER_H
+#pragma once
 
 #include <glib.h>
 #include <sqlite3.h>
@@ -83,5 +82,3 @@ static inline uint64_t mp_cell_nonzero(uint64_t value)
 
 /* Call within a transaction. On failure the cause is in sqlite3_errmsg(db). */
 bool mp_rows_insert(const struct mp_rows *rows, sqlite3 *db);
-
-#endif

@@ -1,6 +1,5 @@
 /* schema.h: puts the tables and views of schema.sql into a database. */
-#ifndef MP_CAPTURE_SCHEMA_H
-#define MP_CAPTURE_SCHEMA_H
+#pragma once
 
 #include <sqlite3.h>
 #include <stdbool.h>
@@ -23,5 +22,3 @@
 bool mp_schema_create(sqlite3 *db);
 /* If the capture lacks the table `site`, adds it, empty, and replaces the views that use it. */
 bool mp_schema_upgrade(sqlite3 *db);
-
-#endif

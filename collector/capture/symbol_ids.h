@@ -1,7 +1,6 @@
 /* symbol_ids.h: gives ids to the functions, files, globals and types that look-ups find, and makes
  * the rows for those that are new. Use from one thread at a time. */
-#ifndef MP_SYMBOL_IDS_H
-#define MP_SYMBOL_IDS_H
+#pragma once
 
 #include "binary/symbol/names.h"
 #include "capture/row_buffer.h"
@@ -26,5 +25,3 @@ uint32_t mp_symbol_ids_global(struct mp_symbol_ids *ids, struct mp_rows *rows, u
  * cached in the type, so a type must never be passed to a second mp_symbol_ids. */
 uint32_t mp_symbol_ids_type(struct mp_symbol_ids *ids, struct mp_rows *rows,
                             const struct mp_type *type);
-
-#endif

@@ -1,7 +1,6 @@
 /* vfs.h: wraps SQLite's file access to remember why a write failed. SQLite forgets the cause while
  * it rolls back, and says only "disk I/O error". May be called from any thread. */
-#ifndef MP_CAPTURE_VFS_H
-#define MP_CAPTURE_VFS_H
+#pragma once
 
 /* These two give a name for sqlite3_open_v2. */
 const char *mp_vfs(void);
@@ -13,5 +12,3 @@ const char *mp_vfs_unsynced(void);
 
 /* The errno value behind a status that this thread just got; 0 unless a write failed. */
 int mp_vfs_write_error(int status);
-
-#endif

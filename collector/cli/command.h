@@ -1,6 +1,5 @@
 /* command.h: what the subcommands share. This layer alone prints errors and picks exit statuses. */
-#ifndef MP_CLI_COMMAND_H
-#define MP_CLI_COMMAND_H
+#pragma once
 
 #include "util/error.h"
 
@@ -36,5 +35,3 @@ int mp_cli_export(int argc, char **argv);
 int mp_cli_symbolize(int argc, char **argv);
 int mp_cli_import(int argc, char **argv);
 int mp_cli_doctor(int argc, char **argv);
-
-#endif

@@ -1,7 +1,6 @@
 /* progress.h: one line on standard error that says how far slow work has come. It appears only on
  * a terminal, and only once the work has taken a second. Use from one thread at a time. */
-#ifndef MP_CLI_PROGRESS_H
-#define MP_CLI_PROGRESS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -20,5 +19,3 @@ void mp_progress_start(struct mp_progress *progress, const char *label);
 void mp_progress_update(struct mp_progress *progress, uint64_t done, uint64_t total);
 /* Erases the line. A later update draws it again. */
 void mp_progress_finish(struct mp_progress *progress);
-
-#endif

@@ -1,6 +1,5 @@
 /* report_options.h: the options that report, diff and export share. Use from the main thread. */
-#ifndef MP_CLI_REPORT_OPTIONS_H
-#define MP_CLI_REPORT_OPTIONS_H
+#pragma once
 
 #include "report/output/formats.h"
 #include "report/query/criteria.h"
@@ -23,5 +22,3 @@ int mp_cli_choose(const char *command, const char *what, const char *name,
 /* The same for a format, returning NULL. The error also lists `extra`, unless that is NULL. */
 const struct mp_format *mp_cli_choose_format(const char *command, const char *name,
                                              const char *extra);
-
-#endif

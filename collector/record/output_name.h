@@ -1,6 +1,5 @@
 /* output_name.h: the names of capture files. The caller frees each result. Thread-safe. */
-#ifndef MP_OUTPUT_NAME_H
-#define MP_OUTPUT_NAME_H
+#pragma once
 
 #include <sys/types.h>
 
@@ -11,5 +10,3 @@ char *mp_output_name_for(const char *program);
 char *mp_output_name_expand(const char *pattern, pid_t pid);
 /* "app.memprof" for 1, "app-2.memprof" for 2, and so on. */
 char *mp_output_name_numbered(const char *path, unsigned number);
-
-#endif

@@ -1,7 +1,6 @@
 /* saved_state.h: the process-wide settings that a session changes, saved so that it can put them
  * back. The signal mask is the calling thread's. */
-#ifndef MP_SAVED_STATE_H
-#define MP_SAVED_STATE_H
+#pragma once
 
 #include <signal.h>
 #include <sys/resource.h>
@@ -18,5 +17,3 @@ void mp_state_save(struct mp_saved_state *saved);
 void mp_state_prepare_collector(void);
 /* Discards pending signals that were blocked only after the save, except SIGCHLD. */
 void mp_state_restore(const struct mp_saved_state *saved);
-
-#endif

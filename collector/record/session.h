@@ -6,8 +6,7 @@
  * nothing and never exits. When it ends, it restores the signal mask, signal dispositions and
  * resource limits, and discards the signals that it held back. It borrows its options until then.
  */
-#ifndef MP_SESSION_H
-#define MP_SESSION_H
+#pragma once
 
 #include "record/ingest/collector.h"
 
@@ -98,5 +97,3 @@ bool mp_session_finish(struct mp_session *session, struct mp_session_result *res
 char *mp_session_control(const char *socket_path, enum mp_control_request request,
                          struct mp_error *err);
 char *mp_session_find_capture(const char *socket_path, struct mp_error *err);
-
-#endif

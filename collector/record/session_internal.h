@@ -1,7 +1,6 @@
 /* session_internal.h: the state and the steps that all kinds of session share. For the files of
  * this folder only. Threading is as in session.h. */
-#ifndef MP_SESSION_INTERNAL_H
-#define MP_SESSION_INTERNAL_H
+#pragma once
 
 #include "record/ingest/listener.h"
 #include "record/saved_state.h"
@@ -43,5 +42,3 @@ bool mp_session_close(struct mp_session *session, enum mp_collector_end reason,
                       struct mp_error *err);
 /* The same, but removes the capture. A file that it was to overwrite stays. */
 void mp_session_discard(struct mp_session *session);
-
-#endif

@@ -1,7 +1,6 @@
 /* target.h: the process of a launched command. It is forked at once, but waits to exec until the
  * collector listens. Call the functions in the order given, from one thread. */
-#ifndef MP_TARGET_H
-#define MP_TARGET_H
+#pragma once
 
 #include "memprof_wire.h"
 #include "util/error.h"
@@ -46,5 +45,3 @@ struct mp_target_result mp_target_wait(struct mp_target *target, bool reaps_all,
                                        int *collector_status);
 /* Ends and reaps a child that never ran the command. */
 void mp_target_close(struct mp_target *target);
-
-#endif

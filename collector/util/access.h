@@ -1,7 +1,6 @@
 /* access.h: the description of a sampled access, which every stage uses. The values of these enums
  * are stored in captures: append, never renumber. */
-#ifndef MP_ACCESS_H
-#define MP_ACCESS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -88,5 +87,3 @@ static inline bool mp_access_has_address(const struct mp_access *access)
 {
     return access->resolution <= MP_RESOLUTION_ESTIMATED;
 }
-
-#endif

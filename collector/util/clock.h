@@ -1,7 +1,6 @@
 /* clock.h: the recording's clock, and the conversion of the hooks' cycle counts to it. Use each
  * struct mp_clock from one thread at a time. */
-#ifndef MP_CLOCK_H
-#define MP_CLOCK_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -32,5 +31,3 @@ static inline uint64_t mp_clock_to_ns(const struct mp_clock *clock, uint64_t cyc
     __extension__ __int128 scaled = (int64_t)(cycles - clock->latest.cycles);
     return clock->latest.ns + (uint64_t)(scaled * clock->ns_per_cycle >> 32);
 }
-
-#endif

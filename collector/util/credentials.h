@@ -1,7 +1,6 @@
 /* credentials.h: opens files on a client's behalf, with no more rights than the client has. May be
  * called from any thread. */
-#ifndef MP_CREDENTIALS_H
-#define MP_CREDENTIALS_H
+#pragma once
 
 #include <stddef.h>
 #include <sys/types.h>
@@ -20,5 +19,3 @@ struct mp_credentials mp_credentials_self(void);
 /* Opens a regular file for reading, never a device or FIFO. Affects the calling thread alone.
  * Returns -1 with errno set on failure. */
 int mp_credentials_open(const struct mp_credentials *who, const char *path);
-
-#endif

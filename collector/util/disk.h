@@ -1,7 +1,6 @@
 /* disk.h: copies and syncs files, and explains why one could not be written. May be called from any
  * thread. */
-#ifndef MP_DISK_H
-#define MP_DISK_H
+#pragma once
 
 #include "util/error.h"
 
@@ -12,5 +11,3 @@ void mp_sync_folder_of(const char *path);
 
 /* Fills *err for a file that cannot be written for the reason `cause`, and sets errno to it. */
 bool mp_fail_to_write(struct mp_error *err, const char *path, int cause);
-
-#endif

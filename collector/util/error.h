@@ -1,6 +1,5 @@
 /* error.h: what failed and what to do about it. Only the command layer prints these. */
-#ifndef MP_ERROR_H
-#define MP_ERROR_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -12,5 +11,3 @@ struct mp_error {
 /* Fills *err without allocating. Always returns false, so callers can return it. */
 bool mp_fail(struct mp_error *err, const char *remedy, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-
-#endif

@@ -1,6 +1,5 @@
 /* futex.h: waits on a word of memory that is shared with other processes, and wakes its waiters. */
-#ifndef MP_FUTEX_H
-#define MP_FUTEX_H
+#pragma once
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -20,5 +19,3 @@ static inline void mp_futex_wake(_Atomic uint32_t *word)
 {
     syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* hash.h: hashes that are the same in every run, so that ids may be made from them. */
-#ifndef MP_HASH_H
-#define MP_HASH_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -22,5 +21,3 @@ static inline size_t mp_hash_bits(uint64_t key, unsigned bits)
     const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
     return key * golden_ratio >> (64 - bits);
 }
-
-#endif

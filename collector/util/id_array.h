@@ -1,7 +1,6 @@
 /* id_array.h: an array of structs that are found by id, such as the rows of a capture's table. The
  * caller owns it, and frees it with g_array_unref. */
-#ifndef MP_ID_ARRAY_H
-#define MP_ID_ARRAY_H
+#pragma once
 
 #include <glib.h>
 #include <stdbool.h>
@@ -19,5 +18,3 @@ static inline size_t mp_id_array_index(GArray *array, const void *row)
 {
     return (size_t)((const char *)row - array->data) / g_array_get_element_size(array);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* kernel_files.h: reads the small text files and numbered folders of /proc and /sys. The caller
  * owns each result. May be called from any thread. */
-#ifndef MP_KERNEL_FILES_H
-#define MP_KERNEL_FILES_H
+#pragma once
 
 #include <glib.h>
 #include <stdint.h>
@@ -13,5 +12,3 @@ uint64_t mp_read_number(const char *folder, const char *name, unsigned base);
 /* The number N, as int32_t, of each entry called prefixN, in the order that the kernel lists them.
  */
 GArray *mp_numbered_entries(const char *folder, const char *prefix);
-
-#endif

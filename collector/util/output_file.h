@@ -1,7 +1,6 @@
 /* output_file.h: the -o of a command that otherwise writes to standard output. An existing file is
  * replaced only once the new one is complete. The state is global: use it once, from one thread. */
-#ifndef MP_OUTPUT_FILE_H
-#define MP_OUTPUT_FILE_H
+#pragma once
 
 #include "util/error.h"
 
@@ -13,5 +12,3 @@ bool mp_output_file_open(const char *path, const char *const *captures, struct m
 bool mp_output_file_commit(struct mp_error *err);
 /* Removes the temporary file, unless it was committed. */
 void mp_output_file_close(void);
-
-#endif

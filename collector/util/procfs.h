@@ -1,8 +1,7 @@
 /* procfs.h: facts about running processes. Ids are those of the collector's PID namespace, unless
  * they are called inner. A process may end at any moment, so any call may fail; none reports an
  * error. The caller owns each result. May be called from any thread. */
-#ifndef MP_PROCFS_H
-#define MP_PROCFS_H
+#pragma once
 
 #include "memprof_wire.h"
 #include "util/credentials.h"
@@ -51,5 +50,3 @@ pid_t mp_procfs_outer_tid(pid_t pid, pid_t inner_tid);
 
 /* The processes whose list of mappings holds this text. */
 GArray *mp_procfs_find_mapping(const char *text);
-
-#endif

@@ -1,7 +1,6 @@
 /* radix_sort.h: sorts by a 64-bit key. With millions of rows, a sort that compares would take most
  * of a report's time. */
-#ifndef MP_RADIX_SORT_H
-#define MP_RADIX_SORT_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -13,5 +12,3 @@ struct __attribute__((packed, aligned(4))) mp_keyed {
 
 /* Lowest key first. Items with equal keys keep their order. */
 void mp_sort_keyed(struct mp_keyed *items, size_t count);
-
-#endif

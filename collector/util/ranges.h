@@ -1,7 +1,6 @@
 /* ranges.h: disjoint address ranges, each with a value, that split as mappings do.
  * Use from one thread at a time. */
-#ifndef MP_RANGES_H
-#define MP_RANGES_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -40,5 +39,3 @@ void *mp_ranges_value(const struct mp_ranges *ranges, uint64_t address);
  * ranges. */
 void mp_ranges_visit(const struct mp_ranges *ranges, uint64_t start, uint64_t end,
                      mp_range_visitor *visit, void *context);
-
-#endif

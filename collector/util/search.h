@@ -1,6 +1,5 @@
 /* search.h: comparing and binary search. Unlike bsearch, these also tell where a key would go. */
-#ifndef MP_SEARCH_H
-#define MP_SEARCH_H
+#pragma once
 
 #include <glib.h>
 #include <stdbool.h>
@@ -44,5 +43,3 @@ static inline bool mp_member_is_within(const void *items, size_t index, const vo
 #define MP_COUNT_UP_TO(array, type, member, limit)                                                 \
     mp_count_before((array)->data, (array)->len, mp_member_is_within,                              \
                     &(struct mp_member_limit){sizeof(type), offsetof(type, member), (limit)})
-
-#endif

@@ -1,6 +1,5 @@
 /* units.h: sizes, durations and counts as people write and read them. */
-#ifndef MP_UNITS_H
-#define MP_UNITS_H
+#pragma once
 
 #include "util/error.h"
 
@@ -18,5 +17,3 @@ struct mp_spelling {
 struct mp_spelling mp_spell_bytes(uint64_t bytes); /* "1.5 MiB" */
 struct mp_spelling mp_spell_duration(uint64_t ns); /* "3.6 s", "12 ms" */
 struct mp_spelling mp_spell_count(uint64_t count); /* "3,041" */
-
-#endif

@@ -1,7 +1,6 @@
 /* generic.h: stands in for an architecture without a header of its own. Include memprof_arch.h
  * instead. */
-#ifndef MEMPROF_GENERIC_H
-#define MEMPROF_GENERIC_H
+#pragma once
 
 #include <stdint.h>
 
@@ -14,5 +13,3 @@ static inline uint64_t mp_arch_cycle_counter(void)
 {
     return 0; /* never asked for: stamps come from the clock */
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* x86_64.h: the registers and the cycle counter of x86-64. Include memprof_arch.h instead. */
-#ifndef MEMPROF_X86_64_H
-#define MEMPROF_X86_64_H
+#pragma once
 
 #include <stdint.h>
 
@@ -38,5 +37,3 @@ static inline uint64_t mp_arch_cycle_counter(void)
 {
     return __builtin_ia32_rdtsc();
 }
-
-#endif

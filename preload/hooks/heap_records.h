@@ -1,7 +1,6 @@
 /* heap_records.h: writes the records of heap blocks to the calling thread's ring, for the malloc
  * and operator new hooks. hook_malloc.c defines the functions that are not inline. */
-#ifndef MP_HEAP_RECORDS_H
-#define MP_HEAP_RECORDS_H
+#pragma once
 
 #include "transport/ring_writer.h"
 
@@ -62,5 +61,3 @@ void mp_heap_record_free(const void *block);
  * once. */
 void mp_heap_record_begin_outer_call(void);
 void mp_heap_record_end_outer_call(const void *block, size_t size, struct mp_caller caller);
-
-#endif

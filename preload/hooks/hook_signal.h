@@ -1,7 +1,6 @@
 /* hook_signal.h: for calls such as sigsetjmp and setcontext, which save and restore the calling
  * thread's signal mask without going through sigprocmask. */
-#ifndef MP_HOOK_SIGNAL_H
-#define MP_HOOK_SIGNAL_H
+#pragma once
 
 #include <signal.h>
 
@@ -9,5 +8,3 @@
  * thread. */
 void mp_signal_mask_saving(sigset_t *saved);
 void mp_signal_mask_restoring(const sigset_t *saved);
-
-#endif

@@ -1,7 +1,6 @@
 /* hook_syscall.h: what the syscall() hook does in place of the calls that other hooks cover. Each
  * makes the system call for the calling thread, and returns and sets errno as syscall() does. */
-#ifndef MP_HOOK_SYSCALL_H
-#define MP_HOOK_SYSCALL_H
+#pragma once
 
 #include <stddef.h>
 
@@ -12,5 +11,3 @@ long mp_syscall_mremap(void *old, size_t old_size, size_t size, long flags, void
 long mp_syscall_fork(long number);
 /* In hook_seccomp.c. */
 long mp_syscall_prctl_or_seccomp(long number, long a, long b, long c, long d, long e);
-
-#endif

@@ -1,8 +1,7 @@
 /* perf_events.h: a thread opens its own perf events and sends them to the collector, which maps
  * their perf ring. With the stream transport the thread maps the rings itself, and the copy thread
  * reads them. The state is part of the thread's ring writer. */
-#ifndef MP_PERF_EVENTS_H
-#define MP_PERF_EVENTS_H
+#pragma once
 
 #include "memprof_wire.h"
 
@@ -34,5 +33,3 @@ bool mp_perf_events_released(const struct mp_ring_writer *writer);
 /* Waits until the collector has acted on memprof_start, or is not worth waiting for. */
 void mp_perf_events_await_enabling(const struct mp_channel *channel);
 void mp_perf_events_close(struct mp_ring_writer *writer);
-
-#endif

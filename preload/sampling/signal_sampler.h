@@ -4,8 +4,7 @@
  * The signal is SIGURG. It is ignored by default, so a stray one cannot kill after exec. We keep it
  * unblocked even when the program blocks it, because a pending one would cut a later wait short.
  * hook_signal.c shows the program the handlers and masks that it asked for. */
-#ifndef MP_SIGNAL_SAMPLER_H
-#define MP_SIGNAL_SAMPLER_H
+#pragma once
 
 #include "hook.h"
 #include "sys.h"
@@ -56,5 +55,3 @@ void mp_signal_sampler_resume_all(void);
 bool mp_signal_sampler_has_handler(void);
 /* Reads and replaces the action that the program set for the signal. Either may be NULL. */
 void mp_signal_sampler_exchange_action(const struct sigaction *wanted, struct sigaction *old);
-
-#endif

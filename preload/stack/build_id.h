@@ -1,7 +1,6 @@
 /* build_id.h: reads a loaded file's build id, by which a collector on another file system finds its
  * own copy. Any thread may call it. */
-#ifndef MP_BUILD_ID_H
-#define MP_BUILD_ID_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -12,5 +11,3 @@ enum { MP_BUILD_ID_TEXT_BYTES = 2 * 32 + 1 };
  * mapped. memory_fd is /proc/self/mem: a direct read would crash if another thread unloaded the
  * file. */
 bool mp_build_id_read(int memory_fd, uintptr_t header, char text[MP_BUILD_ID_TEXT_BYTES]);
-
-#endif

@@ -3,8 +3,7 @@
  * also after a load, if there are no kernel records or the collector needs build ids.
  *
  * Any thread may call these. The send functions take a writer that the caller has entered. */
-#ifndef MP_LOADED_CODE_H
-#define MP_LOADED_CODE_H
+#pragma once
 
 #include "hook.h"
 
@@ -29,5 +28,3 @@ MP_INLINE void mp_loaded_code_watch_loader(void)
 
 void mp_loaded_code_send_first(struct mp_ring_writer *writer);
 void mp_loaded_code_send_if_changed(struct mp_ring_writer *writer);
-
-#endif

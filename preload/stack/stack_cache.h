@@ -4,8 +4,7 @@
  * Most allocations come from a stack that was seen before. A cached stack keeps the stack words
  * that its walk depended on, so one pass of comparisons recognises it, without a walk. The
  * comparison is exact: two different stacks never share an id. */
-#ifndef MP_STACK_CACHE_H
-#define MP_STACK_CACHE_H
+#pragma once
 
 #include "arch.h"
 #include "stack/loaded_code.h"
@@ -74,5 +73,3 @@ MP_INLINE uint32_t mp_stack_cache_identify(struct mp_ring_writer *writer,
         return cached->id;
     return mp_stack_cache_search(writer, caller);
 }
-
-#endif

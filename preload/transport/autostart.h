@@ -1,11 +1,8 @@
 /* autostart.h: starts a private collector for a process tree that found no daemon. */
-#ifndef MP_AUTOSTART_H
-#define MP_AUTOSTART_H
+#pragma once
 
 #include <stdbool.h>
 
 /* On success mp_settings.socket names the new collector's socket. Whether or not it succeeds, the
  * user gets one line on standard error. Call at start-up only, with signals blocked. */
 bool mp_autostart_collector(void);
-
-#endif

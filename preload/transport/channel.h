@@ -3,8 +3,7 @@
  *
  * Any thread may call these. Once a channel is published it never changes and is never freed, so a
  * pointer to it stays valid. */
-#ifndef MP_CHANNEL_H
-#define MP_CHANNEL_H
+#pragma once
 
 #include "hook.h"
 #include "memprof_shared_memory.h"
@@ -40,5 +39,3 @@ uint64_t mp_channel_stamp(const struct mp_channel *channel);
 struct mp_ring *mp_channel_map_ring(struct mp_channel *channel, uint32_t index);
 bool mp_channel_is_paused(const struct mp_channel *channel);
 void mp_channel_wake_collector(const struct mp_channel *channel);
-
-#endif

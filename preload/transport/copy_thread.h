@@ -1,8 +1,7 @@
 /* copy_thread.h: the `stream` transport, in which a thread of ours copies records from the rings to
  * the socket. A process has at most one such thread. With the `rings` transport there is none, and
  * start, flush and stop do nothing. */
-#ifndef MP_COPY_THREAD_H
-#define MP_COPY_THREAD_H
+#pragma once
 
 #include "transport/channel.h"
 
@@ -16,5 +15,3 @@ void mp_copy_thread_flush(void);
 /* Call before installing a seccomp filter that would apply to the copy thread too. */
 void mp_copy_thread_stop(void);
 void mp_copy_thread_after_fork(void);
-
-#endif

@@ -10,8 +10,7 @@
  *     }
  *
  * The hot path writes only to memory that no other thread writes. */
-#ifndef MP_RING_WRITER_H
-#define MP_RING_WRITER_H
+#pragma once
 
 #include "current_thread.h"
 #include "memprof_records.h"
@@ -131,5 +130,3 @@ void mp_ring_writer_record_usage(void);
  * began. Call this before each slice of the wait: it charges the time to a budget that all threads
  * share. */
 bool mp_ring_writer_may_wait(const struct mp_channel *channel, uint64_t since_stamp);
-
-#endif

@@ -1,7 +1,6 @@
 /* socket.h: the library's end of the collector's socket. Any thread may call these. Nothing blocks,
  * except the wait for a welcome. The caller closes every descriptor that it gets. */
-#ifndef MP_SOCKET_H
-#define MP_SOCKET_H
+#pragma once
 
 #include "memprof_wire.h"
 
@@ -21,5 +20,3 @@ enum mp_hello_answer mp_socket_await_welcome(int socket_fd, struct mp_welcome *w
 
 /* Changes when a new collector takes over the socket's path; 0 if nothing is there. */
 uint64_t mp_socket_identity(void);
-
-#endif

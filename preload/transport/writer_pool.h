@@ -1,8 +1,7 @@
 /* writer_pool.h: owns this process's ring writers, and lends them to threads. Any thread may call
  * these, and none takes a lock. A writer passes to a new thread only once the kernel says that its
  * owner is gone, so the owner's last destructor can still use it. */
-#ifndef MP_WRITER_POOL_H
-#define MP_WRITER_POOL_H
+#pragma once
 
 #include "sys.h"
 
@@ -35,5 +34,3 @@ void mp_writer_pool_force_slow_path(void);
 void mp_writer_pool_inherit_busy(bool inherited);
 /* In the child: frees every writer that no interrupted hook is using. */
 void mp_writer_pool_after_fork(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* measure.h: runs commands for the benchmark, in a scratch folder. Any failure ends the benchmark.
  * Command lines are split as a shell would, and leading NAME=VALUE words set the environment. */
-#ifndef MP_BENCH_MEASURE_H
-#define MP_BENCH_MEASURE_H
+#pragma once
 
 #include <glib.h>
 #include <stdbool.h>
@@ -46,5 +45,3 @@ void bench_workloads(const struct settings *settings);
 void bench_limits(const struct settings *settings);
 void bench_advice(const struct settings *settings);
 bool is_selected(const struct settings *settings, const char *name);
-
-#endif

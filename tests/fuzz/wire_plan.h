@@ -1,6 +1,5 @@
 /* wire_plan.h: the events of the fuzzed collector, for which the seeds write records. */
-#ifndef TESTS_FUZZ_WIRE_PLAN_H
-#define TESTS_FUZZ_WIRE_PLAN_H
+#pragma once
 
 #include "record/source/plan.h"
 
@@ -18,5 +17,3 @@ static inline struct mp_plan wire_plan(void)
     mp_plan_add(&plan, MP_ROLE_FAULTS, &faults, MP_NO_LEADER);
     return plan;
 }
-
-#endif

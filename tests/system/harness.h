@@ -3,8 +3,7 @@
  * Each test has a process and a scratch folder of its own, which is its working directory. Whatever
  * these functions return lives until the test ends, and what they cannot do fails the test.
  * With MEMPROF_TEST_KEEP set, the scratch folder is kept and named. */
-#ifndef MP_TESTS_HARNESS_H
-#define MP_TESTS_HARNESS_H
+#pragma once
 
 #include <criterion/criterion.h>
 #include <glib.h>
@@ -130,5 +129,3 @@ int64_t sampled_processes(const char *capture, const char *pattern);
         suite##_##name("signal");                                                                  \
     }                                                                                              \
     static void suite##_##name(const char *source)
-
-#endif

@@ -1,6 +1,5 @@
 /* scenario.h: checks on the targets that are built from tests/targets/scenario.h. */
-#ifndef MP_TESTS_SCENARIO_H
-#define MP_TESTS_SCENARIO_H
+#pragma once
 
 #include "harness.h"
 
@@ -26,5 +25,3 @@ static inline json_t *check_evidence(const char *source, const char *line)
     assert_sampled(objects, "name", "make_evidence", LEAST_SAMPLES);
     return objects;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* service.h: a daemon on the test's own socket, and programs that report to it. */
-#ifndef MP_TESTS_SERVICE_H
-#define MP_TESTS_SERVICE_H
+#pragma once
 
 #include "harness.h"
 
@@ -38,5 +37,3 @@ pid_t child_named(pid_t parent, const char *name);
 void need_root(const char *reason);
 /* Returns an unshare command that makes these namespaces, as this user can; or skips the test. */
 const char *need_namespaces(const char *options);
-
-#endif

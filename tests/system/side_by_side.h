@@ -1,6 +1,5 @@
 /* side_by_side.h: for tests in which two threads must run at the same time. */
-#ifndef MP_TESTS_SIDE_BY_SIDE_H
-#define MP_TESTS_SIDE_BY_SIDE_H
+#pragma once
 
 #include "harness.h"
 
@@ -26,5 +25,3 @@ static inline const char *record_side_by_side(const char *line)
     cr_skip_test("the machine is too busy to run two threads side by side");
     return NULL;
 }
-
-#endif

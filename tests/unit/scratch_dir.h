@@ -1,6 +1,5 @@
 /* scratch_dir.h: a temporary folder in which a test builds programs and writes captures. */
-#ifndef MP_TESTS_SCRATCH_DIR_H
-#define MP_TESTS_SCRATCH_DIR_H
+#pragma once
 
 #include "record/write/writer.h"
 
@@ -29,5 +28,3 @@ uint32_t scratch_module(struct mp_writer *writer, const char *binary);
 struct mp_sample_row scratch_sample(uint32_t stack_id);
 
 #define assert_query(capture, sql, expected) cr_assert_str_eq(scratch_query(capture, sql), expected)
-
-#endif

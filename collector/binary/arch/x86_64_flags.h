@@ -1,6 +1,5 @@
 /* x86_64_flags.h: the bits of rflags, and condition codes. Only for the x86_64_* files. */
-#ifndef MP_X86_64_FLAGS_H
-#define MP_X86_64_FLAGS_H
+#pragma once
 
 enum mp_flag {
     MP_FLAG_CARRY = 1 << 0,
@@ -13,5 +12,3 @@ enum mp_flag {
 };
 
 enum { MP_CONDITION_OTHER = 16 }; /* the values below it are the condition codes of the opcodes */
-
-#endif

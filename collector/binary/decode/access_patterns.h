@@ -1,7 +1,6 @@
 /* access_patterns.h: what the code around an instruction does whenever that instruction runs.
  * Keeps no state. Use an image from one thread at a time. */
-#ifndef MP_ACCESS_PATTERNS_H
-#define MP_ACCESS_PATTERNS_H
+#pragma once
 
 #include "binary/decode/data_flow.h"
 
@@ -21,5 +20,3 @@ size_t mp_access_patterns_nearby(const struct mp_mapped_instruction *site,
 int mp_access_patterns_step(const struct mp_mapped_instruction *site);
 /* Whether the site is in a loop that only waits for another thread. */
 bool mp_access_patterns_spins(const struct mp_mapped_instruction *site);
-
-#endif

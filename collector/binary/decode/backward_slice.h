@@ -1,8 +1,7 @@
 /* backward_slice.h: the last few instructions before a sample, and the registers between them.
  * From the last instruction, a slice reaches back for as long as there is only one way in.
  * It borrows its mp_sample_code. Use from one thread at a time. */
-#ifndef MP_BACKWARD_SLICE_H
-#define MP_BACKWARD_SLICE_H
+#pragma once
 
 #include "binary/decode/emulator.h"
 
@@ -30,5 +29,3 @@ bool mp_slice_follow(struct mp_slice *slice, struct mp_sample_code *code,
 struct mp_bits mp_slice_address(struct mp_slice *slice, size_t step, enum mp_value_source values);
 /* The latest instruction before a step that wrote a register; NULL if none did. */
 const struct mp_instruction *mp_slice_writer(const struct mp_slice *slice, size_t step, int number);
-
-#endif

@@ -1,7 +1,6 @@
 /* control_flow.h: the instructions of one function and the jumps between them, by link address.
  * An image caches its functions. Use from one thread at a time. */
-#ifndef MP_CONTROL_FLOW_H
-#define MP_CONTROL_FLOW_H
+#pragma once
 
 #include "binary/decode/instruction.h"
 #include "binary/elf/image.h"
@@ -48,5 +47,3 @@ const struct mp_jump *mp_control_flow_jumps_to(struct mp_control_flow *function,
                                                size_t *count);
 /* Whether the address is in something that looks like one of the function's jump tables. */
 bool mp_control_flow_is_table_target(const struct mp_control_flow *function, uint64_t address);
-
-#endif

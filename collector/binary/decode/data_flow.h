@@ -1,8 +1,7 @@
 /* data_flow.h: where a register's value comes from, and which loop an instruction is in, from the
  * code alone. Sites here have no bias, so their addresses are link addresses. They live as long as
  * their image. Use an image from one thread at a time. */
-#ifndef MP_DATA_FLOW_H
-#define MP_DATA_FLOW_H
+#pragma once
 
 #include "binary/decode/mapped_code.h"
 
@@ -28,5 +27,3 @@ uint64_t mp_data_flow_factor(const struct mp_mapped_instruction *site, int numbe
  * length, or 0 if there is none of at most max_length instructions. */
 size_t mp_data_flow_loop(const struct mp_mapped_instruction *site,
                          struct mp_mapped_instruction *loop, size_t max_length);
-
-#endif

@@ -1,7 +1,6 @@
 /* effective_address.h: the best address that can be found for one access in a backward slice.
  * Keeps no state. */
-#ifndef MP_EFFECTIVE_ADDRESS_H
-#define MP_EFFECTIVE_ADDRESS_H
+#pragma once
 
 #include "binary/decode/backward_slice.h"
 #include "binary/decode/resolve.h"
@@ -11,5 +10,3 @@
 void mp_effective_address(struct mp_slice *slice, size_t step,
                           const struct mp_mapped_instruction *sampled,
                           struct mp_resolved *resolved);
-
-#endif

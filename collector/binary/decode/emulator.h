@@ -1,7 +1,6 @@
 /* emulator.h: runs single instructions, forwards or backwards, on partly known registers.
  * It has no memory: the caller says what an instruction loads. A state is a plain value. */
-#ifndef MP_EMULATOR_H
-#define MP_EMULATOR_H
+#pragma once
 
 #include "binary/decode/known_bits.h"
 #include "binary/decode/mapped_code.h"
@@ -34,5 +33,3 @@ struct mp_bits mp_emulator_run(struct mp_emulator *state, const struct mp_mapped
  * memory operand then. False if that contradicts what was known. */
 bool mp_emulator_undo(struct mp_emulator *before, const struct mp_mapped_instruction *site,
                       const struct mp_emulator *after, struct mp_bits memory);
-
-#endif

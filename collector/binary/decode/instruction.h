@@ -1,7 +1,6 @@
 /* instruction.h: one machine instruction, reduced to what finding an address needs. The form is the
  * same for every architecture; mp_instruction_decode in binary/arch.h fills it in. Plain values. */
-#ifndef MP_INSTRUCTION_H
-#define MP_INSTRUCTION_H
+#pragma once
 
 #include "binary/arch.h"
 #include "util/access.h"
@@ -111,5 +110,3 @@ static inline void mp_instruction_describe(const struct mp_instruction *instruct
     access->base_register = memory->base;
     access->displacement = memory->displacement;
 }
-
-#endif

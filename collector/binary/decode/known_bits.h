@@ -1,6 +1,5 @@
 /* known_bits.h: arithmetic on 64-bit values of which only some bits are known. */
-#ifndef MP_KNOWN_BITS_H
-#define MP_KNOWN_BITS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -116,5 +115,3 @@ static inline bool mp_bits_learn(struct mp_bits *bits, struct mp_bits other)
     bits->known |= other.known;
     return true;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* mapped_code.h: instructions as they are mapped in a sampled process, and the ways from one to
  * another. Use from one thread at a time. */
-#ifndef MP_MAPPED_CODE_H
-#define MP_MAPPED_CODE_H
+#pragma once
 
 #include "binary/decode/control_flow.h"
 #include "binary/snapshot.h"
@@ -54,5 +53,3 @@ static inline uint64_t mp_mapped_address(const struct mp_mapped_instruction *sit
 {
     return site->instruction->address + site->bias;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* predecessor.h: the instructions that may have run just before a sampled one. Keeps no state. */
-#ifndef MP_PREDECESSOR_H
-#define MP_PREDECESSOR_H
+#pragma once
 
 #include "binary/decode/mapped_code.h"
 
@@ -8,5 +7,3 @@
  * call. False if there may be others that could not be found. */
 bool mp_predecessors_list(struct mp_sample_code *code, const struct mp_mapped_instruction *sampled,
                           GArray *steps);
-
-#endif

@@ -3,8 +3,7 @@
  * The sample is at the instruction after the access. predecessor.h lists what may have run last,
  * backward_slice.h recovers the registers before each candidate, and effective_address.h finds its
  * address. The candidates must agree. Keeps no state. Use an image from one thread at a time. */
-#ifndef MP_RESOLVE_H
-#define MP_RESOLVE_H
+#pragma once
 
 #include "binary/snapshot.h"
 #include "util/access.h"
@@ -29,5 +28,3 @@ void mp_describe_access(const struct mp_snapshot *snapshot, uint64_t instruction
 /* Whether the instruction at a run-time address is a software prefetch, which some hardware reports
  * as a load. False too if it cannot be read. */
 bool mp_is_prefetch(const struct mp_snapshot *snapshot, uint64_t ip);
-
-#endif

@@ -1,6 +1,5 @@
 /* run_ahead.h: emulates forwards from a sample, to see what runs next. Keeps no state. */
-#ifndef MP_RUN_AHEAD_H
-#define MP_RUN_AHEAD_H
+#pragma once
 
 #include "binary/decode/emulator.h"
 
@@ -22,5 +21,3 @@ bool mp_run_ahead_again(struct mp_sample_code *code, const struct mp_mapped_inst
  * nothing to wait for. 0 unless a conditional jump was decided on the way, or ran last. */
 uint64_t mp_look_ahead(const struct mp_snapshot *snapshot,
                        const struct mp_mapped_instruction *sampled, bool follows_branch);
-
-#endif

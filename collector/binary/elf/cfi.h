@@ -8,8 +8,7 @@
  * does for local stacks. libunwind catches up on those steps when another kind of rule comes.
  *
  * Use an image, or a cursor, from one thread at a time. */
-#ifndef MP_CFI_H
-#define MP_CFI_H
+#pragma once
 
 #include "binary/elf/image.h"
 #include "memprof_arch.h"
@@ -69,5 +68,3 @@ void mp_cfi_cursor_start(struct mp_cfi_cursor *cursor, const struct mp_registers
 /* Moves to the caller. False if that needs a lost register or memory outside the copy; the cursor
  * must then be started again. */
 bool mp_cfi_cursor_step(struct mp_cfi_cursor *cursor, const struct mp_cfi_rule *rule);
-
-#endif

@@ -4,8 +4,7 @@
  * libunwind 1.6 trusts its input: a bad register number makes it read out of bounds, and a DWARF
  * expression can loop or raise SIGFPE. It also fails on valid input: .debug_frame in another
  * address space, version 4 CIEs, DW_CFA_val_offset and rules for vector registers. */
-#ifndef MP_CFI_FILTER_H
-#define MP_CFI_FILTER_H
+#pragma once
 
 #include "binary/elf/frame_table.h"
 
@@ -15,5 +14,3 @@
  * count from its start. It describes one byte of code at address 0, which stands for the given link
  * address. The caller owns it. NULL if the CFI is damaged or not safe. */
 GByteArray *mp_cfi_filter(const struct mp_fde *fde, uint64_t address);
-
-#endif

@@ -1,8 +1,7 @@
 /* frame_table.h: finds a function's entry (FDE) in the call frame information (CFI) of an ELF file.
  * Each section is indexed on first use, and the image owns the index and the results.
  * Use from one thread at a time. */
-#ifndef MP_FRAME_TABLE_H
-#define MP_FRAME_TABLE_H
+#pragma once
 
 #include "binary/elf/image.h"
 
@@ -47,5 +46,3 @@ static inline bool mp_bytes_read_leb128(struct mp_bytes *bytes, uint64_t *value)
     }
     return false;
 }
-
-#endif

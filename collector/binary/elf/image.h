@@ -5,8 +5,7 @@
  *
  * A "link address" is an ELF virtual address. Adding a mapping's bias gives the run-time address.
  */
-#ifndef MP_IMAGE_H
-#define MP_IMAGE_H
+#pragma once
 
 #include "util/error.h"
 
@@ -81,5 +80,3 @@ void *mp_image_cache(const struct mp_image *image, enum mp_image_cache which); /
 /* Returns cache. Closing the image passes it to destroy. */
 void *mp_image_set_cache(struct mp_image *image, enum mp_image_cache which, void *cache,
                          void (*destroy)(void *cache));
-
-#endif

@@ -1,8 +1,7 @@
 /* debug_fetcher.h: the slow ways to find a debug file by build id, which recording never uses:
  * searching whole folders, then asking the servers in DEBUGINFOD_URLS. The caller owns an
  * mp_fetcher. Use from one thread at a time. */
-#ifndef MP_DEBUG_FETCHER_H
-#define MP_DEBUG_FETCHER_H
+#pragma once
 
 struct mp_fetcher;
 
@@ -14,5 +13,3 @@ void mp_fetcher_free(struct mp_fetcher *fetcher);
 int mp_fetcher_open(void *context, const char *build_id);
 /* Why the servers could not be asked; NULL if they all answered, if only with "not found". */
 const char *mp_fetcher_error(const struct mp_fetcher *fetcher);
-
-#endif

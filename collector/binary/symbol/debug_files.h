@@ -1,8 +1,7 @@
 /* debug_files.h: the files that describe one module: the binary, its separate debug file and their
  * DWARF. Opening reads headers only. The caller owns an mp_debug, and results live until close.
  * Use from one thread at a time. */
-#ifndef MP_DEBUG_FILES_H
-#define MP_DEBUG_FILES_H
+#pragma once
 
 #include "binary/elf/image.h"
 #include "util/credentials.h"
@@ -36,5 +35,3 @@ Dwarf *mp_debug_dwarf(struct mp_debug *debug);
 /* Whether the DWARF is that of a system package and has not been read yet. Those are compressed:
  * libc's takes longer to inflate than a short program takes to run. */
 bool mp_debug_dwarf_is_slow(const struct mp_debug *debug);
-
-#endif

@@ -1,8 +1,7 @@
 /* definitions.h: finds a function's DIE by its name, and the function that a call names. Folded
  * code needs both, since its address does not identify a function. The caller owns an
  * mp_definitions. Use from one thread at a time. */
-#ifndef MP_DEFINITIONS_H
-#define MP_DEFINITIONS_H
+#pragma once
 
 #include "binary/symbol/scopes.h"
 #include "binary/symbol/symtab.h"
@@ -23,5 +22,3 @@ void mp_definitions_find(struct mp_definitions *definitions, const struct mp_cod
  * declaration. False for an indirect call, and where the compiler did not say. */
 bool mp_definitions_callee(struct mp_definitions *definitions, Dwarf_Die *caller, uint64_t address,
                            Dwarf_Die *callee);
-
-#endif

@@ -1,7 +1,6 @@
 /* demangle.h: turns a linker's name into the one that the author wrote. It keeps no state, so any
  * thread may use it. */
-#ifndef MP_DEMANGLE_H
-#define MP_DEMANGLE_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -13,5 +12,3 @@ char *mp_demangle(const char *symbol);
 /* Equal for the parts, clones and variants of one function, such as a C++ constructor's, and
  * different for overloads. The caller frees it with g_free. */
 char *mp_demangle_signature(const char *symbol);
-
-#endif

@@ -1,7 +1,6 @@
 /* die.h: moves among DWARF's debugging information entries (DIEs), which may be damaged. The Dwarf
  * owns all results. Use one Dwarf from one thread at a time. */
-#ifndef MP_DIE_H
-#define MP_DIE_H
+#pragma once
 
 #include <elfutils/libdw.h>
 #include <stdbool.h>
@@ -26,5 +25,3 @@ struct mp_unit_list {
 };
 
 bool mp_unit_list_next(struct mp_unit_list *list, Dwarf_Die *unit); /* false after the last */
-
-#endif

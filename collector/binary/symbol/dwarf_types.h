@@ -1,8 +1,7 @@
 /* dwarf_types.h: reads types from DWARF, each once. A pointer's target is read only on request, so
  * one type does not bring in the whole program's. The caller owns an mp_types. Use from one thread
  * at a time. */
-#ifndef MP_DWARF_TYPES_H
-#define MP_DWARF_TYPES_H
+#pragma once
 
 #include "binary/symbol/scopes.h"
 #include "binary/symbol/type_layout.h"
@@ -15,5 +14,3 @@ void mp_types_close(struct mp_types *types);              /* accepts NULL */
 /* Types live until close. Both return NULL for void, and for what is incomplete or damaged. */
 const struct mp_type *mp_types_of(struct mp_types *types, Dwarf_Die *variable);
 const struct mp_type *mp_types_target(struct mp_types *types, const struct mp_type *pointer);
-
-#endif

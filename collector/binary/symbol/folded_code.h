@@ -1,8 +1,7 @@
 /* folded_code.h: code that several functions share, because the linker or the compiler found them
  * identical (identical code folding). Aliases, which are names of one function, do not count.
  * The caller owns the index, and all results live until close. Use from one thread at a time. */
-#ifndef MP_FOLDED_CODE_H
-#define MP_FOLDED_CODE_H
+#pragma once
 
 #include "binary/symbol/definitions.h"
 
@@ -36,5 +35,3 @@ const struct mp_folded_code *mp_fold_index_find(struct mp_fold_index *folds, uin
  * another module. NULL if that cannot be told. */
 const struct mp_folded_function *mp_folded_code_callee(const struct mp_folded_code *fold,
                                                        Dwarf_Die *callee, const char *callee_name);
-
-#endif

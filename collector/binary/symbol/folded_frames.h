@@ -1,7 +1,6 @@
 /* folded_frames.h: the source lines of code that several functions share. It keeps no state. Use
  * its arguments from one thread at a time. */
-#ifndef MP_FOLDED_FRAMES_H
-#define MP_FOLDED_FRAMES_H
+#pragma once
 
 #include "binary/symbol/folded_code.h"
 
@@ -9,5 +8,3 @@
  * frame with all the names, which has a line only if they agree on it. scopes may be NULL. */
 void mp_folded_frames(struct mp_scopes *scopes, const struct mp_folded_code *fold,
                       const struct mp_folded_function *folded, uint64_t address, GArray *frames);
-
-#endif

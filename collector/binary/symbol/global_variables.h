@@ -1,7 +1,6 @@
 /* global_variables.h: finds the DIE of a global or static variable by its address. The caller owns
  * an mp_globals. Use from one thread at a time. */
-#ifndef MP_GLOBAL_VARIABLES_H
-#define MP_GLOBAL_VARIABLES_H
+#pragma once
 
 #include "binary/symbol/scopes.h"
 
@@ -13,5 +12,3 @@ void mp_globals_close(struct mp_globals *globals);                          /* a
  * until it is found, beginning with that of the code at `user`, which may be 0. */
 bool mp_globals_find(struct mp_globals *globals, uint64_t address, bool thread_local, uint64_t user,
                      Dwarf_Die *variable);
-
-#endif

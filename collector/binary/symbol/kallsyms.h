@@ -1,7 +1,6 @@
 /* kallsyms.h: the names of the running kernel's functions. The caller owns the table. It does not
  * change once it is open, so any thread may search it. */
-#ifndef MP_KALLSYMS_H
-#define MP_KALLSYMS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -16,5 +15,3 @@ void mp_kernel_names_close(struct mp_kernel_names *names); /* accepts NULL */
 bool mp_kernel_names_are_hidden(const struct mp_kernel_names *names);
 /* Lives until close. NULL if no function covers the address. */
 const char *mp_kernel_names_find(const struct mp_kernel_names *names, uint64_t address);
-
-#endif

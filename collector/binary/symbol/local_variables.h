@@ -1,7 +1,6 @@
 /* local_variables.h: where DWARF says that a function's variables are. It keeps no state. Use one
  * Dwarf from one thread at a time. */
-#ifndef MP_LOCAL_VARIABLES_H
-#define MP_LOCAL_VARIABLES_H
+#pragma once
 
 #include "binary/symbol/scopes.h"
 
@@ -26,5 +25,3 @@ struct mp_variable_place {
  * inlined calls. The caller owns the array of struct mp_variable_place; it is empty if function is
  * NULL. */
 GArray *mp_variables_in(Dwarf_Die *function, uint64_t address);
-
-#endif

@@ -1,8 +1,7 @@
 /* names.h: the names of the code and data at link addresses in one module. Other folders use this
  * one through here. It loads what it needs on first use, and a damaged file only costs names.
  * The caller owns an mp_names, and strings live until close. Use from one thread at a time. */
-#ifndef MP_NAMES_H
-#define MP_NAMES_H
+#pragma once
 
 #include "binary/symbol/debug_files.h"
 #include "binary/symbol/scopes.h"
@@ -51,5 +50,3 @@ enum mp_data_match mp_names_data(struct mp_names *names, uint64_t address, bool 
 /* Both live until close. The first is NULL without the binary, and the second without DWARF. */
 struct mp_image *mp_names_image(struct mp_names *names);
 struct mp_inference *mp_names_inference(struct mp_names *names);
-
-#endif

@@ -4,8 +4,7 @@
  *
  * Lines have no time stamps. We know only that a line was written between two updates, so a name
  * is given only if it was right for that whole interval. */
-#ifndef MP_PERF_MAP_H
-#define MP_PERF_MAP_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -40,5 +39,3 @@ const struct mp_generated *mp_perf_map_find(const struct mp_perf_map *map, uint6
 uint64_t mp_perf_map_generation(const struct mp_perf_map *map);
 /* The number of the first line that was skipped as malformed; 0 if there is none. */
 uint64_t mp_perf_map_first_bad_line(const struct mp_perf_map *map);
-
-#endif

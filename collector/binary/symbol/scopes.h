@@ -1,8 +1,7 @@
 /* scopes.h: the functions, inlined calls and source lines at a link address, from DWARF. Each
  * compilation unit is indexed on first use. The caller owns an mp_scopes, and its strings live
  * until close. Use from one thread at a time. */
-#ifndef MP_SCOPES_H
-#define MP_SCOPES_H
+#pragma once
 
 #include "binary/symbol/die.h"
 
@@ -42,5 +41,3 @@ const char *mp_scopes_path(struct mp_scopes *scopes, Dwarf_Die *die, const char 
 /* As its language writes it: "struct node", "app::Node". NULL if it has no name; otherwise the
  * caller frees it with g_free. */
 char *mp_scopes_type_name(struct mp_scopes *scopes, Dwarf_Die *type);
-
-#endif

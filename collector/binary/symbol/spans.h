@@ -1,7 +1,6 @@
 /* spans.h: address ranges that may nest or overlap, added once and then searched. They are a GArray
  * that the caller owns. Once it is sorted, any thread may search it. */
-#ifndef MP_SPANS_H
-#define MP_SPANS_H
+#pragma once
 
 #include <glib.h>
 #include <stdint.h>
@@ -20,5 +19,3 @@ void mp_spans_sort(GArray *spans); /* between the last addition and the first se
  * the first; NULL follows the last. */
 const struct mp_span *mp_spans_next(const GArray *spans, uint64_t address,
                                     const struct mp_span *previous);
-
-#endif

@@ -1,7 +1,6 @@
 /* symtab.h: the ELF symbols of one module, by link address. The caller owns an mp_symtab.
  * Use from one thread at a time. */
-#ifndef MP_SYMTAB_H
-#define MP_SYMTAB_H
+#pragma once
 
 #include "binary/symbol/debug_files.h"
 #include "binary/symbol/spans.h"
@@ -36,5 +35,3 @@ struct mp_code_name {
 void mp_symtab_names_at(struct mp_symtab *symtab, uint64_t address, GArray *names);
 /* The struct mp_span of each function symbol, by start. Lives until close. */
 const GArray *mp_symtab_functions(const struct mp_symtab *symtab);
-
-#endif

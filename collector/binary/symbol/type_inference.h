@@ -2,8 +2,7 @@
  * register's type is that of the variable in it, or follows from the instructions that filled it.
  * The caller owns an mp_inference, and types live until close.
  * Use from one thread at a time. */
-#ifndef MP_TYPE_INFERENCE_H
-#define MP_TYPE_INFERENCE_H
+#pragma once
 
 #include "binary/decode/data_flow.h"
 #include "binary/symbol/folded_code.h"
@@ -33,5 +32,3 @@ struct mp_pointee mp_inference_access(struct mp_inference *inference,
 const struct mp_type *mp_inference_global(struct mp_inference *inference,
                                           const struct mp_symbol *symbol, bool thread_local,
                                           uint64_t user);
-
-#endif

@@ -1,8 +1,7 @@
 /* type_layout.h: the layout of a type in the profiled program, whatever its language. The same
  * structures come from DWARF while recording, and from a capture for a report. Whoever read them
  * owns them. They never form a cycle, and any thread may read them. */
-#ifndef MP_TYPE_LAYOUT_H
-#define MP_TYPE_LAYOUT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -50,5 +49,3 @@ const struct mp_type *mp_type_element(const struct mp_type *type);
 /* The element or member at *offset, which becomes an offset in that. NULL in a scalar, a union, a
  * bit field or padding. */
 const struct mp_type *mp_type_enter(const struct mp_type *type, uint64_t *offset);
-
-#endif

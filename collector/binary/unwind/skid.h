@@ -1,8 +1,7 @@
 /* skid.h: the call stack of a load or store that the hardware sampled. The interrupt, which copies
  * the stack, comes some instructions later (the skid), when the thread may have called or returned.
  * It keeps no state. Call it from the thread that uses the snapshot's images. */
-#ifndef MP_SKID_H
-#define MP_SKID_H
+#pragma once
 
 #include "binary/snapshot.h"
 
@@ -22,5 +21,3 @@ size_t mp_skid_unwind(const struct mp_snapshot *snapshot, const struct mp_skid *
  * returns the new count. Clears *complete if it cuts the stack. */
 size_t mp_skid_rewind(const struct mp_snapshot *snapshot, uint64_t access_ip, uint64_t *addresses,
                       size_t count, size_t capacity, bool *complete);
-
-#endif

@@ -1,7 +1,6 @@
 /* unwind.h: the call stack of a sample, from its registers and its copy of the stack. Code with CFI
  * needs no frame pointers. Call it from the thread that uses the snapshot's images. */
-#ifndef MP_UNWIND_H
-#define MP_UNWIND_H
+#pragma once
 
 #include "binary/snapshot.h"
 
@@ -13,5 +12,3 @@ size_t mp_unwind(const struct mp_snapshot *snapshot, uint64_t *addresses, size_t
 
 /* Whether one of those addresses is in the code that a signal handler returns to. */
 bool mp_is_signal_frame(const struct mp_snapshot *snapshot, uint64_t address);
-
-#endif

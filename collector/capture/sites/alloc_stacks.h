@@ -1,8 +1,7 @@
 /* alloc_stacks.h: finds the origin of each allocation stack: its first frame that means something
  * to the program's author. Most frames are judged by name (see roles.h). Further wrappers are
  * detected from all of a profile's stacks together. Use from one thread at a time. */
-#ifndef MP_ALLOC_STACKS_H
-#define MP_ALLOC_STACKS_H
+#pragma once
 
 #include "capture/sites/roles.h"
 
@@ -33,5 +32,3 @@ static inline bool mp_role_is_meaningful(enum mp_role role)
 {
     return role <= MP_ROLE_MAYBE_WRAPPER;
 }
-
-#endif

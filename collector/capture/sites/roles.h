@@ -1,7 +1,6 @@
 /* roles.h: classifies a function as the program's own, an allocation wrapper, a library function or
  * an allocator, by its name and module alone. May be called from any thread. */
-#ifndef MP_ROLES_H
-#define MP_ROLES_H
+#pragma once
 
 #include "capture/profile.h"
 
@@ -26,5 +25,3 @@ struct mp_container {
 };
 /* The standard container of which a library function is a member. */
 struct mp_container mp_role_container(const struct mp_function *function);
-
-#endif

@@ -1,8 +1,7 @@
 /* site_rows.h: the rows of the table `site`, which give each allocation site the same name in SQL
  * as in a report. A name can depend on all of a capture's stacks, so all rows are worked out anew
  * each time, at a cost that grows with the number of stacks. */
-#ifndef MP_SITE_ROWS_H
-#define MP_SITE_ROWS_H
+#pragma once
 
 #include "capture/db_writer.h"
 
@@ -10,5 +9,3 @@
 bool mp_site_rows_add(struct mp_rows *rows, struct mp_profile *profile);
 /* Brings the table up to date in a capture that is being recorded. */
 bool mp_site_rows_commit(struct mp_db_writer *writer, struct mp_error *err);
-
-#endif

@@ -1,8 +1,7 @@
 /* sites.h: groups objects into allocation sites, and names those. Allocation stacks that agree in
  * their first meaningful frames are one site; any other object is a site of its own. Sites and
  * their strings live until mp_sites_free. Use from one thread at a time. */
-#ifndef MP_SITES_H
-#define MP_SITES_H
+#pragma once
 
 #include "capture/profile.h"
 
@@ -63,5 +62,3 @@ static inline bool mp_site_peak_is_exact(const struct mp_alloc_site *site)
 {
     return mp_allocations_peak_is_exact(&site->allocations);
 }
-
-#endif

@@ -1,8 +1,7 @@
 /* compressed.h: the records inside those that `perf record -z` writes. All the payloads of a file
  * form one zstd stream, and a record may begin in one and end in the next.
  * The caller owns the decompressor. Use from one thread at a time. */
-#ifndef MP_COMPRESSED_H
-#define MP_COMPRESSED_H
+#pragma once
 
 #include <linux/perf_event.h>
 #include <stdbool.h>
@@ -20,5 +19,3 @@ void mp_decompressor_close(struct mp_decompressor *decompressor); /* accepts NUL
 /* Reads each record that the payload completes. False at the first damage. */
 bool mp_decompressor_feed(struct mp_decompressor *decompressor, const void *payload, size_t size);
 bool mp_decompressor_is_inside_record(const struct mp_decompressor *decompressor);
-
-#endif

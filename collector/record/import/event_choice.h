@@ -1,7 +1,6 @@
 /* event_choice.h: which of a perf.data file's events make up the profile, and as which source.
  * Percentages mean something only among samples of one kind, so the other events are left out. */
-#ifndef MP_EVENT_CHOICE_H
-#define MP_EVENT_CHOICE_H
+#pragma once
 
 #include "record/import/perf_file.h"
 #include "record/source/source.h"
@@ -14,5 +13,3 @@ struct mp_event_choice {
 
 /* Also marks the file's events that are kept. False if the file has no samples. */
 bool mp_event_choice_make(struct mp_perf_file *file, struct mp_event_choice *choice);
-
-#endif

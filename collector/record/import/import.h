@@ -1,6 +1,5 @@
 /* import.h: turns a perf.data file into a capture. The request is borrowed for the call. */
-#ifndef MP_IMPORT_H
-#define MP_IMPORT_H
+#pragma once
 
 #include "record/import/perf_file.h"
 
@@ -24,5 +23,3 @@ struct mp_import_result {
 /* Makes no capture if the input is of no use. */
 bool mp_import(const struct mp_import_request *request, struct mp_import_result *result,
                struct mp_error *err);
-
-#endif

@@ -1,7 +1,6 @@
 /* perf_features.h: what the feature sections of a perf.data file say about the recorded machine.
  * The sections are untrusted. The struct owns its strings and tables. Use from one thread. */
-#ifndef MP_PERF_FEATURES_H
-#define MP_PERF_FEATURES_H
+#pragma once
 
 #include "record/source/cursor.h"
 #include "record/source/host.h"
@@ -34,5 +33,3 @@ bool mp_perf_features_read_build_ids(struct mp_perf_features *features, struct m
 
 /* Whether it was recorded on the architecture that this build is for, or does not say. */
 bool mp_perf_features_are_native(const struct mp_perf_features *features);
-
-#endif

@@ -1,8 +1,7 @@
 /* perf_file.h: the records of a perf.data file, in file or pipe format, in time order.
  * The bytes are untrusted. They are borrowed until close, and records point into them.
  * Use from one thread at a time. */
-#ifndef MP_PERF_FILE_H
-#define MP_PERF_FILE_H
+#pragma once
 
 #include "memprof_event.h"
 #include "record/import/compressed.h"
@@ -60,5 +59,3 @@ static inline struct mp_perf_event *mp_perf_file_event(const struct mp_perf_file
 }
 /* As perf names it, or "event" if the file does not. */
 const char *mp_perf_file_event_name(const struct mp_perf_file *file, size_t number);
-
-#endif

@@ -1,7 +1,6 @@
 /* resample.h: turns samples of differing periods into samples of one period. Unless given -c, perf
  * varies the period to hold its rate steady, while every view counts samples. Keeps no state. */
-#ifndef MP_RESAMPLE_H
-#define MP_RESAMPLE_H
+#pragma once
 
 #include <glib.h>
 #include <stdint.h>
@@ -19,5 +18,3 @@ uint64_t mp_periods_common(const struct mp_periods *periods);
 /* How many samples of the common period one sample becomes: period / common on average, and 1 if
  * either is 0. */
 uint64_t mp_resample(GRand *random, uint64_t period, uint64_t common);
-
-#endif

@@ -1,7 +1,6 @@
 /* spool.h: keeps bytes in a nameless temporary file, since a recording may be larger than memory.
  * Start from a zeroed struct, and end with mp_spool_finish. Use from one thread at a time. */
-#ifndef MP_SPOOL_H
-#define MP_SPOOL_H
+#pragma once
 
 #include "util/error.h"
 
@@ -18,5 +17,3 @@ struct mp_spool {
 void mp_spool_append(struct mp_spool *spool, const void *bytes, size_t size);
 /* Ends the spool, and returns what it holds. NULL on any failure; name is for that message. */
 GMappedFile *mp_spool_finish(struct mp_spool *spool, const char *name, struct mp_error *err);
-
-#endif

@@ -1,8 +1,7 @@
 /* adopt.h: follows processes that belong to the recording but never say hello, such as static
  * programs. The collector samples them from outside, and sees their regions and globals but no
  * allocations. Hold the collector's lock. */
-#ifndef MP_ADOPT_H
-#define MP_ADOPT_H
+#pragma once
 
 #include "record/ingest/client.h"
 
@@ -30,5 +29,3 @@ void mp_adopt_count_unfollowed(struct mp_collector *collector, pid_t pid);
 /* Adopts the expected processes whose time to say hello is up. */
 void mp_adopt_overdue(struct mp_collector *collector);
 unsigned mp_adopt_count_living(const struct mp_collector *collector);
-
-#endif

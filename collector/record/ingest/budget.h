@@ -2,8 +2,7 @@
  *
  * The kernel charges a ring first to a pool that all of the user's processes share, and the rest to
  * the limit of the process that maps it. A budget is a plain value, without a lock of its own. */
-#ifndef MP_BUDGET_H
-#define MP_BUDGET_H
+#pragma once
 
 #include "memprof_wire.h"
 #include "record/source/source.h"
@@ -27,5 +26,3 @@ void mp_budget_tiers(const struct mp_budget *budget, const struct mp_plan *plan,
                      struct mp_tier *tiers);
 /* The largest next ring that leaves room for many more. */
 uint32_t mp_budget_most_ring_pages(const struct mp_budget *budget);
-
-#endif

@@ -1,7 +1,6 @@
 /* client.h: one running program image, and the draining of its rings. The collector owns its
  * clients. Hold the collector's lock. */
-#ifndef MP_CLIENT_H
-#define MP_CLIENT_H
+#pragma once
 
 #include "record/ingest/perf_ring.h"
 #include "record/ingest/ring_mapping.h"
@@ -61,5 +60,3 @@ void mp_client_reject(struct mp_client *client, const char *what_was_wrong);
 /* False once it is known to have exited, or to run another program. */
 bool mp_client_has_image(const struct mp_client *client);
 bool mp_client_is_sampling(const struct mp_client *client);
-
-#endif

@@ -1,7 +1,6 @@
 /* client_threads.h: opens, switches and closes the perf rings of one client's threads. Thread ids
  * are those that the client sees. Hold the collector's lock. */
-#ifndef MP_CLIENT_THREADS_H
-#define MP_CLIENT_THREADS_H
+#pragma once
 
 #include "record/ingest/client.h"
 
@@ -41,5 +40,3 @@ void mp_threads_drain(struct mp_client *client);
 void mp_threads_read_batch(struct mp_client *client, const struct mp_records_header *batch,
                            const uint8_t *bytes, size_t size);
 void mp_threads_close_all(struct mp_client *client);
-
-#endif

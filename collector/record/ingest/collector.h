@@ -1,7 +1,6 @@
 /* collector.h: receives records from programs and the kernel, and passes them through the merge to
  * a writer. It runs threads of its own. Call these functions from one thread. */
-#ifndef MP_COLLECTOR_H
-#define MP_COLLECTOR_H
+#pragma once
 
 #include "memprof_wire.h"
 #include "record/source/source.h"
@@ -59,5 +58,3 @@ bool mp_collector_rotate(struct mp_collector *collector, const char *path, struc
 void mp_collector_note_total(struct mp_collector *collector, const struct mp_usage *usage);
 /* Hands all that is left to the writer. Programs that live on go unrecorded from here. */
 struct mp_collector_outcome mp_collector_close(struct mp_collector *collector);
-
-#endif

@@ -1,7 +1,6 @@
 /* connection.h: the collector's end of the socket: framing, descriptors and the peer's identity.
  * The collector owns its connections. Hold the collector's lock. */
-#ifndef MP_CONNECTION_H
-#define MP_CONNECTION_H
+#pragma once
 
 #include "record/ingest/descriptors.h"
 #include "record/ingest/ingest.h"
@@ -32,5 +31,3 @@ void mp_connection_send(const struct mp_connection *connection, enum mp_message_
  * close the connection. */
 bool mp_connection_refuse(const struct mp_connection *connection, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-
-#endif

@@ -1,7 +1,6 @@
 /* descriptors.h: file descriptors that travel over a Unix socket. The receiver owns them. Use each
  * set from one thread at a time. */
-#ifndef MP_DESCRIPTORS_H
-#define MP_DESCRIPTORS_H
+#pragma once
 
 #include "memprof_event.h"
 
@@ -24,5 +23,3 @@ void mp_descriptors_close(struct mp_descriptors *descriptors);
 
 /* Whether the kernel's name for an open file matches a glob pattern. */
 bool mp_descriptor_is_named(int fd, const char *pattern);
-
-#endif

@@ -6,8 +6,7 @@
  * whole first period, later ones are thinned to the usual rate, and soon it gets the usual period.
  * That costs interrupts, so it begins only once a few threads have proved brief. Hold the
  * collector's lock. */
-#ifndef MP_FIRST_SAMPLE_H
-#define MP_FIRST_SAMPLE_H
+#pragma once
 
 #include "record/source/perf_record.h"
 
@@ -36,5 +35,3 @@ uint64_t mp_first_sample_discount(const struct mp_first_sample *state, uint64_t 
 void mp_first_sample_advance(struct mp_perf_ring *ring);
 /* For the ring of a thread that has ended. */
 void mp_first_sample_note_end(struct mp_collector *collector, const struct mp_perf_ring *ring);
-
-#endif

@@ -1,7 +1,6 @@
 /* handover.h: answers a thread that has just started, and waits for its perf ring. Hold the
  * collector's lock. */
-#ifndef MP_HANDOVER_H
-#define MP_HANDOVER_H
+#pragma once
 
 #include "record/ingest/client.h"
 
@@ -10,5 +9,3 @@ void mp_handover_receive(struct mp_client *client, const struct mp_events *messa
                          struct mp_descriptors *received);
 /* For the thread that writes this record ring, and could not open its own events. */
 void mp_handover_open_for(struct mp_client *client, struct mp_ring *record_ring);
-
-#endif

@@ -2,8 +2,7 @@
  * the lock. One is woken by descriptors and timeouts, and the other by a futex in the control page,
  * which a client wakes when its ring is filling up. Neither ever waits for the merge, a client or
  * the disk. */
-#ifndef MP_INGEST_H
-#define MP_INGEST_H
+#pragma once
 
 #include "record/ingest/budget.h"
 #include "record/ingest/collector.h"
@@ -72,5 +71,3 @@ void mp_ingest_add_copy(struct mp_collector *collector, enum mp_chunk_kind kind,
 bool mp_ingest_admits(const struct mp_collector *collector, uid_t user);
 void mp_ingest_warn_of_late_start(const struct mp_collector *collector, const char *program);
 void mp_ingest_set_paused(struct mp_collector *collector, bool paused);
-
-#endif

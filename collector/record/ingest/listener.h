@@ -1,7 +1,6 @@
 /* listener.h: creates, finds and removes the collector's socket. Use each listener from one thread
  * at a time. */
-#ifndef MP_LISTENER_H
-#define MP_LISTENER_H
+#pragma once
 
 #include "util/error.h"
 
@@ -27,5 +26,3 @@ void mp_listener_remove_private(const char *path);
 
 /* Connects to a collector of this user or root. -1 on failure. */
 int mp_listener_dial(const char *path, struct mp_error *err);
-
-#endif

@@ -1,7 +1,6 @@
 /* messages.h: handles each message on the socket. All of them are untrusted. Hold the collector's
  * lock. */
-#ifndef MP_MESSAGES_H
-#define MP_MESSAGES_H
+#pragma once
 
 #include "record/ingest/connection.h"
 
@@ -9,5 +8,3 @@
  * them. False once the connection has served its purpose, or has been refused. */
 bool mp_message_handle(struct mp_connection *connection, unsigned type, const uint8_t *payload,
                        size_t bytes);
-
-#endif

@@ -1,7 +1,6 @@
 /* perf_buffer.h: one mapping that the kernel writes perf records to. Use from one thread at a time.
  */
-#ifndef MP_PERF_BUFFER_H
-#define MP_PERF_BUFFER_H
+#pragma once
 
 #include <linux/perf_event.h>
 #include <stdbool.h>
@@ -27,5 +26,3 @@ bool mp_perf_buffer_drain(struct mp_perf_buffer *buffer, mp_perf_buffer_reader *
                           void *context);
 bool mp_perf_buffer_read_copy(const uint8_t *bytes, size_t size, mp_perf_buffer_reader *read_record,
                               void *context);
-
-#endif

@@ -1,7 +1,6 @@
 /* perf_drain.h: reads a perf ring, counts its losses, and copies the records that the merge needs
  * into chunks. client is NULL for a CPU's ring. Hold the collector's lock. */
-#ifndef MP_PERF_DRAIN_H
-#define MP_PERF_DRAIN_H
+#pragma once
 
 #include "record/ingest/client.h"
 
@@ -14,5 +13,3 @@ void mp_perf_drain_and_close(struct mp_collector *collector, struct mp_client *c
 /* For records that came by the stream transport. False if they are corrupt. */
 bool mp_perf_drain_copy(struct mp_client *client, struct mp_perf_ring *ring, const uint8_t *bytes,
                         size_t size);
-
-#endif

@@ -1,7 +1,6 @@
 /* perf_ring.h: a set of perf events and the buffers that they share, for one thread or one CPU.
  * Hold the collector's lock. */
-#ifndef MP_PERF_RING_H
-#define MP_PERF_RING_H
+#pragma once
 
 #include "record/ingest/descriptors.h"
 #include "record/ingest/first_sample.h"
@@ -78,5 +77,3 @@ typedef void mp_perf_ring_visitor(void *context, uint32_t event_index,
 bool mp_perf_ring_drain(struct mp_perf_ring *ring, mp_perf_ring_visitor *visit, void *context);
 bool mp_perf_ring_read_copy(const struct mp_perf_ring *ring, const uint8_t *bytes, size_t size,
                             mp_perf_ring_visitor *visit, void *context);
-
-#endif

@@ -3,8 +3,7 @@
  * The shared memory has room for every thread that the process may ever have, which is gigabytes.
  * Only the rings in use are mapped, so that the collector fits under a limit on address space. Use
  * from one thread at a time. */
-#ifndef MP_RING_MAPPING_H
-#define MP_RING_MAPPING_H
+#pragma once
 
 #include "memprof_shared_memory.h"
 
@@ -26,5 +25,3 @@ static inline struct mp_ring *mp_ring_mapping_at(const struct mp_ring_mapping *m
 {
     return (struct mp_ring *)(mapping->start + (uint64_t)index * MP_RING_STRIDE);
 }
-
-#endif

@@ -3,8 +3,7 @@
  * A thread can switch 200,000 times a second. So the kernel gets credit for a few copies at a time,
  * and stops the event when that is used up. A thread that seldom switches never runs out. Hold the
  * collector's lock. */
-#ifndef MP_SWITCH_THROTTLE_H
-#define MP_SWITCH_THROTTLE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -22,5 +21,3 @@ struct mp_switch_throttle {
 void mp_switch_throttle_note(struct mp_switch_throttle *throttle, uint32_t role);
 /* Call for a new ring, and after each drain. */
 void mp_switch_throttle_renew(struct mp_perf_ring *ring, uint64_t now_ns);
-
-#endif

@@ -1,8 +1,7 @@
 /* waitlist.h: a client's threads that have no ring, for lack of locked memory or descriptors. They
  * get the rings that become free, and busy ones take those of idle threads. Hold the collector's
  * lock. */
-#ifndef MP_WAITLIST_H
-#define MP_WAITLIST_H
+#pragma once
 
 #include "record/ingest/client.h"
 
@@ -12,5 +11,3 @@ bool mp_waitlist_add(struct mp_client *client, pid_t tid, pid_t outer_tid);
 void mp_waitlist_serve(struct mp_client *client);
 /* Reads each waiting thread's CPU time, so call it only periodically. */
 void mp_waitlist_favour_busy(struct mp_client *client);
-
-#endif

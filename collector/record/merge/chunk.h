@@ -1,8 +1,7 @@
 /* chunk.h: what ingest hands to the merge thread, which then owns it. A stream is one program
  * image, known by a number that the collector assigned. Its chunks begin with one BEGIN and end
  * with one END. */
-#ifndef MP_CHUNK_H
-#define MP_CHUNK_H
+#pragma once
 
 #include "memprof_records.h"
 #include "memprof_shared_memory.h"
@@ -78,5 +77,3 @@ struct mp_round {
     bool paused;
     size_t bytes;
 };
-
-#endif

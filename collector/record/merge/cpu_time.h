@@ -1,7 +1,6 @@
 /* cpu_time.h: the CPU time of a recording, by which reports tell how much the samples missed. A
  * plain value, without a lock of its own. */
-#ifndef MP_CPU_TIME_H
-#define MP_CPU_TIME_H
+#pragma once
 
 #include "memprof_wire.h"
 #include "record/write/writer.h"
@@ -17,5 +16,3 @@ void mp_cpu_time_add(struct mp_cpu_time *time, struct mp_usage *last, const stru
 /* Takes in a total that the kernel keeps, which also covers processes that nobody followed. */
 void mp_cpu_time_raise(struct mp_cpu_time *time, const struct mp_usage *least);
 void mp_cpu_time_write(const struct mp_cpu_time *time, struct mp_writer *writer);
-
-#endif

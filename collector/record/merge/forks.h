@@ -1,7 +1,6 @@
 /* forks.h: snapshots of a parent's address space at a fork, kept until the child's stream begins. A
  * random token names each fork. Use from the merge thread. */
-#ifndef MP_FORKS_H
-#define MP_FORKS_H
+#pragma once
 
 #include "memprof_shared_memory.h"
 #include "record/track/tracked_process.h"
@@ -30,5 +29,3 @@ struct mp_fork_snapshot *mp_forks_claim(struct mp_forks *forks, uint64_t token, 
 void mp_fork_snapshot_free(struct mp_fork_snapshot *snapshot); /* accepts NULL */
 /* Frees those made before this time, and returns how many children never came. */
 unsigned mp_forks_expire(struct mp_forks *forks, uint64_t before_ns);
-
-#endif

@@ -1,7 +1,6 @@
 /* merger.h: the thread that turns rounds of drained records into a capture. It owns the tracker,
  * and is the only caller of the writer's single-threaded functions. */
-#ifndef MP_MERGER_H
-#define MP_MERGER_H
+#pragma once
 
 #include "record/merge/chunk.h"
 #include "record/merge/cpu_time.h"
@@ -26,5 +25,3 @@ bool mp_merger_is_idle(struct mp_merger *merger);
 uint32_t mp_merger_next_rejected(struct mp_merger *merger);
 /* Waits for the merge to reach this point, and switches to a new capture there. */
 bool mp_merger_rotate(struct mp_merger *merger, const char *path, struct mp_error *err);
-
-#endif

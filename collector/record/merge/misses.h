@@ -1,6 +1,5 @@
 /* misses.h: tells the capture what a recording could not see, and why. Thread-safe. */
-#ifndef MP_MISSES_H
-#define MP_MISSES_H
+#pragma once
 
 #include "memprof_shared_memory.h"
 #include "record/write/writer.h"
@@ -9,5 +8,3 @@
 void mp_misses_count_threads(struct mp_writer *writer, uint64_t count, uint64_t causes);
 /* Marks the counts of allocations as too low. The cause completes "allocations were missed as". */
 void mp_misses_note_allocations(struct mp_writer *writer, const char *cause);
-
-#endif

@@ -3,8 +3,7 @@
  * Streams are merged apart, as only fork ties one process to another. So a stopped process holds up
  * no other, and the capture's time stamps give the one order across them all. Use from the merge
  * thread. */
-#ifndef MP_ORDERED_EVENTS_H
-#define MP_ORDERED_EVENTS_H
+#pragma once
 
 #include "record/merge/chunk.h"
 #include "record/merge/cpu_time.h"
@@ -52,5 +51,3 @@ enum mp_ordered_events_state {
  * them. CORRUPT is returned once, and later records are discarded. */
 enum mp_ordered_events_state mp_ordered_events_advance(struct mp_ordered_events *events);
 void mp_ordered_events_close(struct mp_ordered_events *events);
-
-#endif

@@ -1,7 +1,6 @@
 /* pid_router.h: hands the records of many processes to the tracker, knowing each only by its pid.
  * Feed it records in time order. Use from the tracker's thread. */
-#ifndef MP_PID_ROUTER_H
-#define MP_PID_ROUTER_H
+#pragma once
 
 #include "record/track/tracker.h"
 
@@ -19,5 +18,3 @@ void mp_pid_router_feed_switch(struct mp_pid_router *router, uint32_t role,
                                const struct mp_perf_record *record, bool is_paused);
 /* Ends the processes that still run. */
 void mp_pid_router_close(struct mp_pid_router *router, uint64_t end_ns);
-
-#endif

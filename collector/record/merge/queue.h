@@ -1,7 +1,6 @@
 /* queue.h: the records of one ring that wait for their turn, and a heap of such queues by time. Use
  * from the merge thread. */
-#ifndef MP_QUEUE_H
-#define MP_QUEUE_H
+#pragma once
 
 #include "record/merge/chunk.h"
 #include "record/track/replay.h"
@@ -21,5 +20,3 @@ void mp_queues_reorder_first(GPtrArray *heap);
 void mp_queues_remove_first(GPtrArray *heap);
 /* The time of the second earliest queue; UINT64_MAX if there is none. */
 uint64_t mp_queues_second_ns(const GPtrArray *heap);
-
-#endif

@@ -1,7 +1,6 @@
 /* system_wide.h: the records of all CPUs, put into time order and routed to their processes.
  * Their chunks belong to no stream. Use from the merge thread. */
-#ifndef MP_SYSTEM_WIDE_H
-#define MP_SYSTEM_WIDE_H
+#pragma once
 
 #include "record/merge/ordered_events.h"
 
@@ -14,5 +13,3 @@ void mp_system_wide_merge_add(struct mp_system_wide_merge *merge, struct mp_chun
 /* Applies the records from before the context's clock. */
 void mp_system_wide_merge_advance(struct mp_system_wide_merge *merge);
 void mp_system_wide_merge_close(struct mp_system_wide_merge *merge);
-
-#endif

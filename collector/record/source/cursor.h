@@ -1,7 +1,6 @@
 /* cursor.h: reads untrusted bytes in order. Reading past the end yields zeros or NULL and sets
  * `overrun`, so a parser checks once, when it has finished. The bytes are borrowed. */
-#ifndef MP_CURSOR_H
-#define MP_CURSOR_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -63,5 +62,3 @@ static inline const char *mp_cursor_string(struct mp_cursor *cursor, uint64_t fi
     cursor->overrun = true;
     return "";
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* host.h: the machine on which a source is chosen: sysfs, the CPU and perf_event_open.
  * Tests supply a fake one. A host owns nothing and never changes, so any thread may use it. */
-#ifndef MP_HOST_H
-#define MP_HOST_H
+#pragma once
 
 #include "util/error.h"
 
@@ -51,5 +50,3 @@ bool mp_host_blames_paranoid(const struct mp_error *err);
  * fails with MP_KILLED. False if no child could be run. Call it before starting threads. */
 bool mp_host_probe(void (*probe)(const struct mp_host *host, void *result), void *result,
                    size_t result_bytes, struct mp_error *err);
-
-#endif

@@ -1,7 +1,6 @@
 /* perf_record.h: the one parser of the kernel's perf records, for live rings and perf.data alike.
  * Input is untrusted. Pointers in a parsed record borrow from the bytes given. Keeps no state. */
-#ifndef MP_PERF_RECORD_H
-#define MP_PERF_RECORD_H
+#pragma once
 
 #include "binary/arch.h"
 #include "util/access.h"
@@ -84,5 +83,3 @@ bool mp_perf_parse(const struct perf_event_attr *attr, const void *bytes, size_t
 /* The id of the event that wrote a record, where all events have PERF_SAMPLE_IDENTIFIER and
  * sample_id_all, as those of a plan do. False if the record is too short. */
 bool mp_perf_identifier(const void *bytes, size_t size, uint64_t *id);
-
-#endif

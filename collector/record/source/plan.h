@@ -1,6 +1,5 @@
 /* plan.h: the steps from which each source builds its plan. They change only their arguments. */
-#ifndef MP_PLAN_H
-#define MP_PLAN_H
+#pragma once
 
 #include "record/source/source.h"
 
@@ -48,5 +47,3 @@ void mp_plan_note(struct mp_plan *plan, const char *format, ...)
 void mp_plan_note_min_latency(struct mp_plan *plan, uint64_t cycles, bool has_stores);
 void mp_plan_set_rate(struct mp_plan *plan, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-
-#endif

@@ -1,7 +1,6 @@
 /* pmu.h: encodes hardware events, from what sysfs says about a PMU or with libpfm4.
  * A PMU is named as in /sys/bus/event_source/devices. libpfm4 must be used from one thread. */
-#ifndef MP_PMU_H
-#define MP_PMU_H
+#pragma once
 
 #include "record/source/host.h"
 
@@ -19,5 +18,3 @@ bool mp_pmu_encode(const struct mp_host *host, const char *pmu, const char *name
                    struct perf_event_attr *attr);
 /* The same for a name that libpfm4 knows on this CPU. On failure *cause is a constant string. */
 bool mp_pmu_encode_with_libpfm(const char *name, struct perf_event_attr *attr, const char **cause);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * A source is a struct mp_source in a file of its own, and a row in mp_arch_sources or, if it needs
  * no hardware, in source.c. Sources are constants and plans are plain values. */
-#ifndef MP_SOURCE_H
-#define MP_SOURCE_H
+#pragma once
 
 #include "capture/enum_names.h"
 #include "memprof_event.h"
@@ -131,5 +130,3 @@ bool mp_source_try(const struct mp_host *host, const struct mp_source *source, s
 /* As mp_plan_choose, for any host, and in the calling process. */
 bool mp_plan_choose_on(const struct mp_host *host, const struct mp_source_options *options,
                        struct mp_plan *plan, struct mp_error *err);
-
-#endif

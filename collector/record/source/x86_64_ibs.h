@@ -1,7 +1,6 @@
 /* x86_64_ibs.h: decodes the samples of AMD's Instruction-Based Sampling, from the fields that the
  * kernel fills in or from the raw registers. Keeps no state. */
-#ifndef MP_X86_64_IBS_H
-#define MP_X86_64_IBS_H
+#pragma once
 
 #include "record/source/source.h"
 
@@ -19,5 +18,3 @@ uint32_t mp_ibs_quirks(struct mp_cpu cpu);
 /* The `decode` of the source. Prefers the raw registers, where the sample has them. */
 bool mp_ibs_decode(const struct mp_plan *plan, const struct mp_perf_sample *sample,
                    struct mp_access *access);
-
-#endif

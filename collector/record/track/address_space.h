@@ -1,7 +1,6 @@
 /* address_space.h: one address space as the kernel sees it: its regions, and the modules loaded in
  * it. Private to the tracker and its thread. */
-#ifndef MP_ADDRESS_SPACE_H
-#define MP_ADDRESS_SPACE_H
+#pragma once
 
 #include "record/track/modules.h"
 #include "util/ranges.h"
@@ -72,5 +71,3 @@ struct mp_loaded_module *mp_address_space_data(const struct mp_address_space *sp
                                                const struct mp_mapped_region *region);
 struct mp_loaded_module *mp_address_space_executable(const struct mp_address_space *space);
 struct mp_place mp_address_space_place(struct mp_address_space *space, uint64_t code_address);
-
-#endif

@@ -1,7 +1,6 @@
 /* block_chunk.h: up to 32 leaves in address order. Forked block maps share whole chunks, which are
  * reference-counted. Private to the block map. */
-#ifndef MP_BLOCK_CHUNK_H
-#define MP_BLOCK_CHUNK_H
+#pragma once
 
 #include "record/track/block_leaf.h"
 
@@ -37,5 +36,3 @@ static inline bool mp_block_chunk_is_sparse(const struct mp_block_chunk *chunk)
 {
     return chunk->block_count < (chunk->leaf_count - 1) * MP_SPARSE_SLOTS;
 }
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Removing a block only clears its bit. The slot keeps its start, so the starts stay sorted, and an
  * allocator that reuses the address gets the slot back without moving anything. */
-#ifndef MP_BLOCK_LEAF_H
-#define MP_BLOCK_LEAF_H
+#pragma once
 
 #include <string.h>
 
@@ -144,5 +143,3 @@ static inline unsigned mp_leaf_insert(struct mp_leaf *leaf, unsigned rank,
     mp_leaf_write(leaf, slot, block);
     return slot;
 }
-
-#endif

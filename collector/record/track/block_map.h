@@ -1,6 +1,5 @@
 /* block_map.h: the live heap blocks of one process. Use a map and its forks from one thread. */
-#ifndef MP_BLOCK_MAP_H
-#define MP_BLOCK_MAP_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -42,5 +41,3 @@ void mp_blocks_set_row(struct mp_blocks *blocks, uint64_t start, uint32_t row);
 
 /* The storage of all maps together, with what is shared counted once. */
 size_t mp_blocks_total_bytes(void);
-
-#endif

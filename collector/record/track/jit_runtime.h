@@ -1,7 +1,6 @@
 /* jit_runtime.h: names generated code from the process's /tmp/perf-PID.map, and suggests settings
  * for CPython. Private to the tracker and its thread. */
-#ifndef MP_JIT_RUNTIME_H
-#define MP_JIT_RUNTIME_H
+#pragma once
 
 #include "binary/symbol/perf_map.h"
 #include "record/track/tracker.h"
@@ -35,5 +34,3 @@ void mp_jit_note_mapping(struct mp_tracked_process *process, uint64_t start, uin
                          bool executable);
 /* Once CPython has enough samples, warns about the settings that would show more of it. */
 void mp_jit_note_sample(struct mp_tracked_process *process, uint64_t ip);
-
-#endif

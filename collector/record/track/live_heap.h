@@ -1,8 +1,7 @@
 /* live_heap.h: the memory that a process has allocated and not released, with totals for each site.
  * It holds heap blocks and spans. A span is a mapping, or a range named through memprof.h; unlike a
  * block, it can be split. Private to the tracker and its thread. */
-#ifndef MP_LIVE_HEAP_H
-#define MP_LIVE_HEAP_H
+#pragma once
 
 #include "record/track/block_map.h"
 #include "record/write/writer.h"
@@ -82,5 +81,3 @@ void mp_live_heap_restore_in_child(struct mp_live_heap *child, const struct mp_l
 /* The capture's row for a live block or span, which is written on first use. */
 uint32_t mp_live_heap_block_row(struct mp_live_heap *heap, const struct mp_live_block *block);
 uint32_t mp_live_heap_span_row(struct mp_live_heap *heap, const struct mp_live_span *span);
-
-#endif

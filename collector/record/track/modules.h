@@ -1,7 +1,6 @@
 /* modules.h: the ELF files that processes have mapped, opened once and shared between them. Use
  * from one thread. */
-#ifndef MP_MODULES_H
-#define MP_MODULES_H
+#pragma once
 
 #include "binary/elf/image.h"
 #include "record/track/tracker.h"
@@ -30,5 +29,3 @@ struct mp_mapped_module *mp_modules_acquire(struct mp_modules *modules, const st
                                             const struct mp_credentials *owner);
 void mp_module_release(struct mp_mapped_module *module);
 uint32_t mp_module_id(struct mp_mapped_module *module);
-
-#endif

@@ -3,8 +3,7 @@
  * The kernel can be asked only about the present, which is a little later than the sample. The
  * longest such lag is stored as the meta key page_node_lag_ns. If a block was released within that
  * time, the answer may be about the block that replaced it, and readers must discard it. */
-#ifndef MP_PAGE_NODES_H
-#define MP_PAGE_NODES_H
+#pragma once
 
 #include "record/track/tracker.h"
 
@@ -20,5 +19,3 @@ void mp_page_nodes_close(struct mp_page_nodes *nodes);
 /* For a sample with an address, of the process behind handles. -1 where it cannot be told. */
 int32_t mp_page_nodes_find(struct mp_page_nodes *nodes, const struct mp_process_handles *handles,
                            const struct mp_sample_row *sample);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Only smaps tells, and reading it walks the page tables, which holds up the target's own mmap
  * calls. So it is read seldom, and never for a very large process. */
-#ifndef MP_PAGE_SIZES_H
-#define MP_PAGE_SIZES_H
+#pragma once
 
 #include "record/track/tracker.h"
 
@@ -16,5 +15,3 @@ void mp_page_sizes_close(struct mp_page_sizes *sizes);
 /* Takes each sample with an address, once it has been attributed. */
 void mp_page_sizes_note(struct mp_page_sizes *sizes, const struct mp_process_handles *handles,
                         const struct mp_sample_row *sample);
-
-#endif

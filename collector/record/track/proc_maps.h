@@ -1,6 +1,5 @@
 /* proc_maps.h: reads and parses /proc/PID/maps. May be called from any thread. */
-#ifndef MP_PROC_MAPS_H
-#define MP_PROC_MAPS_H
+#pragma once
 
 #include "record/source/perf_record.h"
 
@@ -9,5 +8,3 @@ char *mp_proc_maps_read(int maps_fd);
 /* Skips lines that are malformed. A line may end with a tab and the file's build id. */
 void mp_proc_maps_parse(const char *text, void (*visit)(void *context, const struct mp_map *map),
                         void *context);
-
-#endif

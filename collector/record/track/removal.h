@@ -2,8 +2,7 @@
  * tracker and its thread.
  *
  * A hook records a release before the real call, which may then fail or only move the memory. */
-#ifndef MP_REMOVAL_H
-#define MP_REMOVAL_H
+#pragma once
 
 #include "record/track/tracked_process.h"
 
@@ -36,5 +35,3 @@ void mp_removal_undo(struct mp_removal *removal, struct mp_tracked_process *proc
  * is grown, to fit. Clears the removal. */
 void mp_removal_move(struct mp_removal *removal, struct mp_tracked_process *process, uint64_t start,
                      uint64_t end, uint64_t time_ns);
-
-#endif

@@ -1,7 +1,6 @@
 /* replay.h: applies the hook records from one ring to a tracked process. The records are untrusted.
  * Use from the tracker's thread. */
-#ifndef MP_REPLAY_H
-#define MP_REPLAY_H
+#pragma once
 
 #include "memprof_records.h"
 #include "record/track/removal.h"
@@ -35,5 +34,3 @@ void mp_replay_release(struct mp_replay *replay, const struct mp_record_value *r
 bool mp_replay_record(struct mp_replay *replay, const struct mp_record *record, uint64_t time_ns);
 void mp_replay_sample(struct mp_replay *replay, const struct mp_record_sample *record,
                       uint64_t time_ns);
-
-#endif

@@ -1,7 +1,6 @@
 /* switch_counts.h: adds up context switches by thread and stack as they happen, so that a capture
  * does not grow with their number. Private to the tracker and its thread. */
-#ifndef MP_SWITCH_COUNTS_H
-#define MP_SWITCH_COUNTS_H
+#pragma once
 
 #include "record/track/tracker.h"
 
@@ -22,5 +21,3 @@ struct mp_schedule {
 /* Counts the time slice or the wait that the thread is in when it ends. */
 void mp_switch_counts_end_thread(struct mp_tracked_thread *thread, uint64_t time_ns);
 void mp_switch_counts_flush(struct mp_tracker *tracker);
-
-#endif

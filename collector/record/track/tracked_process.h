@@ -1,6 +1,5 @@
 /* tracked_process.h: the state behind tracker.h, for this folder and record/merge/. */
-#ifndef MP_TRACKED_PROCESS_H
-#define MP_TRACKED_PROCESS_H
+#pragma once
 
 #include "binary/symbol/kallsyms.h"
 #include "memprof_shared_memory.h"
@@ -101,5 +100,3 @@ void mp_thread_find_areas(struct mp_tracked_thread *thread, uint64_t stack_point
 /* Fills in the region, object, block and node at the sample's address and time. */
 void mp_thread_attribute(struct mp_tracked_thread *thread, bool in_allocator,
                          struct mp_sample_row *sample);
-
-#endif

@@ -1,7 +1,6 @@
 /* tracker.h: follows processes through time and charges each sample to what lay at its address.
  * Feed each process its events in time order. Use everything here from one thread. */
-#ifndef MP_TRACKER_H
-#define MP_TRACKER_H
+#pragma once
 
 #include "record/source/source.h"
 #include "record/write/writer.h"
@@ -66,5 +65,3 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
 /* For a record for which mp_is_about_switches holds. While paused, nothing is counted. */
 void mp_thread_switch(struct mp_tracked_thread *thread, uint32_t role,
                       const struct mp_perf_record *record, bool is_paused);
-
-#endif

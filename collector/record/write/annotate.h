@@ -1,7 +1,6 @@
 /* annotate.h: makes the rows that the views `fields` and `sharing` need: what each sampled
  * instruction does, and the types of what was accessed. Use from one thread at a time. */
-#ifndef MP_ANNOTATE_H
-#define MP_ANNOTATE_H
+#pragma once
 
 #include "capture/symbol_ids.h"
 
@@ -25,5 +24,3 @@ bool mp_annotate_instruction(const struct mp_annotator *annotator, uint32_t loca
 /* user is the link address of code in the same module that accesses the global, or 0. */
 void mp_annotate_global(const struct mp_annotator *annotator, uint32_t object_id,
                         const struct mp_symbol *symbol, bool thread_local, uint64_t user);
-
-#endif

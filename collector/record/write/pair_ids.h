@@ -1,8 +1,7 @@
 /* pair_ids.h: gives each distinct pair of numbers an id, from 1 up, in about 20 bytes a pair. Every
  * frame of every stack is looked up here, and a GHashTable would cost an allocation and more cache
  * misses. Use from one thread at a time. */
-#ifndef MP_PAIR_IDS_H
-#define MP_PAIR_IDS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -22,5 +21,3 @@ struct mp_pair_ids {
 uint32_t mp_pair_ids_intern(struct mp_pair_ids *pairs, uint32_t first, uint64_t second,
                             bool *is_new);
 void mp_pair_ids_free(struct mp_pair_ids *pairs);
-
-#endif

@@ -1,7 +1,6 @@
 /* resymbolize.h: adds to a finished capture the names that could not be found while recording. This
  * is the work of `memprof symbolize`. */
-#ifndef MP_RESYMBOLIZE_H
-#define MP_RESYMBOLIZE_H
+#pragma once
 
 #include "binary/symbol/debug_files.h"
 #include "util/error.h"
@@ -26,5 +25,3 @@ struct mp_symbolize_options {
  * caller unrefs; NULL on failure. */
 GArray *mp_capture_symbolize(const char *path, const struct mp_symbolize_options *options,
                              struct mp_error *err);
-
-#endif

@@ -1,8 +1,7 @@
 /* spin_loops.h: tells spin loops in which threads really wait from those that they pass straight
  * through, as at a free lock. Each sample in a loop counts as a vote: its thread is about to repeat
  * the loop, or to leave it. Use from one thread at a time. */
-#ifndef MP_SPIN_LOOPS_H
-#define MP_SPIN_LOOPS_H
+#pragma once
 
 #include "binary/decode/data_flow.h"
 #include "util/access.h"
@@ -22,5 +21,3 @@ void mp_spin_vote(struct mp_spin *spin, uint64_t address, const struct mp_access
 bool mp_spin_waits(const struct mp_spin *spin);
 /* Counts the votes, and appends the uint32_t ids of the locations whose verdict has changed. */
 void mp_spin_loops_review(struct mp_spin_loops *spins, GArray *changed);
-
-#endif

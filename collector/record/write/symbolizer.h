@@ -1,7 +1,6 @@
 /* symbolizer.h: looks up the functions, lines, globals and types for a batch's locations and
  * samples, and makes their rows. All debug information is loaded here, on the writer's thread. */
-#ifndef MP_SYMBOLIZER_H
-#define MP_SYMBOLIZER_H
+#pragma once
 
 #include "record/write/write_batch.h"
 
@@ -22,5 +21,3 @@ void mp_symbolizer_name(struct mp_symbolizer *symbolizer, struct mp_write_batch 
 
 /* The warning about a module that lacks names. The caller frees it with g_free. */
 char *mp_symbolizer_warning(const char *path, bool readable);
-
-#endif

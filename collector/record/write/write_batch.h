@@ -1,7 +1,6 @@
 /* write_batch.h: what the writer's callers queue between two commits. The writer's lock guards a
  * batch until its thread takes it. */
-#ifndef MP_WRITE_BATCH_H
-#define MP_WRITE_BATCH_H
+#pragma once
 
 #include "capture/row_buffer.h"
 #include "record/write/writer.h"
@@ -34,5 +33,3 @@ struct mp_write_batch *mp_write_batch_new(void);
 void mp_write_batch_free(struct mp_write_batch *batch);
 /* How many things it holds. */
 size_t mp_write_batch_size(const struct mp_write_batch *batch);
-
-#endif

@@ -3,8 +3,7 @@
  *
  * Call from one thread at a time, except where noted. Strings are copied. Ids start at 1, and 0
  * stands for none. After a failure, such as a full disk, calls go on working and write nothing. */
-#ifndef MP_WRITER_H
-#define MP_WRITER_H
+#pragma once
 
 #include "capture/enum_names.h"
 #include "util/access.h"
@@ -153,5 +152,3 @@ struct mp_sample_row {
 };
 /* Waits while the queue is very long, so that memory stays bounded. */
 void mp_writer_sample(struct mp_writer *writer, const struct mp_sample_row *row);
-
-#endif

@@ -3,8 +3,7 @@
  *   writer.c         opens, rotates and closes the capture;
  *   writer_rows.c    assigns ids and fills the batch, on the caller's thread;
  *   writer_thread.c  symbolizes and commits that batch about once a second, on its own thread. */
-#ifndef MP_WRITER_STATE_H
-#define MP_WRITER_STATE_H
+#pragma once
 
 #include "capture/db_writer.h"
 #include "record/write/pair_ids.h"
@@ -73,5 +72,3 @@ struct mp_write_batch *mp_writer_lock(struct mp_writer *writer);
 struct mp_write_batch *mp_writer_lock_with_room(struct mp_writer *writer);
 /* Also wakes the thread if there is work for it. */
 void mp_writer_unlock(struct mp_writer *writer);
-
-#endif

@@ -1,8 +1,7 @@
 /* advice.h: what to change in a program, or why there is nothing to say. docs/advice.md gives the
  * rules with their reasons. Wrong advice is worse than none, so a rule in doubt says nothing.
  * Use from the query's thread. */
-#ifndef MP_ADVICE_H
-#define MP_ADVICE_H
+#pragma once
 
 #include "report/query/query.h"
 
@@ -45,5 +44,3 @@ struct mp_advice {
 
 /* The query owns the result. NULL on failure. */
 const struct mp_advice *mp_advice_of(struct mp_query *query, struct mp_error *err);
-
-#endif

@@ -1,7 +1,6 @@
 /* advisor.h: what the rules in this folder start from, and how they report. advice.c owns the
  * advisor, and lends it to one rule at a time. Use from the query's thread. */
-#ifndef MP_ADVISOR_H
-#define MP_ADVISOR_H
+#pragma once
 
 #include "report/advice/advice.h"
 #include "report/analysis/field_resolver.h"
@@ -77,5 +76,3 @@ static inline uint64_t mp_site_mean_block_bytes(const struct mp_alloc_site *site
 {
     return site->allocations.bytes / MAX(site->allocations.calls, 1);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* arenas.h: finds arenas, the blocks that a program's own allocator divides up, and splits their
  * samples by function and type. Use from the query's thread. */
-#ifndef MP_ARENAS_H
-#define MP_ARENAS_H
+#pragma once
 
 #include "report/query/annotations.h"
 #include "report/query/weight.h"
@@ -23,5 +22,3 @@ GArray *mp_arenas_split(struct mp_query *query, enum mp_arena_split split, struc
 /* Why a site counts as an arena, as a string literal; NULL if it does not. types counts the structs
  * that its samples accessed (see key_counts.h), and may be NULL. */
 const char *mp_arenas_evidence(const struct mp_alloc_site *site, const GArray *types);
-
-#endif

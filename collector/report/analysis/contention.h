@@ -3,8 +3,7 @@
  * When one thread is sampled on the line, the other's sample nearest in time should be on it as
  * often as any of its samples are. If they take turns, it is on the line far less often.
  * The judgement only borrows its arguments, and keeps no state. */
-#ifndef MP_CONTENTION_H
-#define MP_CONTENTION_H
+#pragma once
 
 #include "report/query/query.h"
 
@@ -41,5 +40,3 @@ enum mp_verdict { MP_VERDICT_NONE, MP_VERDICT_FALSE, MP_VERDICT_TRUE, MP_VERDICT
 /* A thread whose samples are further apart than longest_gap_ns may have slept in between. */
 enum mp_verdict mp_contention_judge(const struct mp_contender *a, const struct mp_contender *b,
                                     uint64_t longest_gap_ns);
-
-#endif

@@ -1,8 +1,7 @@
 /* coverage.h: how many cache lines or pages were touched, judged from how often samples repeat one.
  * Statisticians call this the unseen species problem, and the estimator is Chao's (1984).
  * It keeps no state. */
-#ifndef MP_COVERAGE_H
-#define MP_COVERAGE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -16,5 +15,3 @@ struct mp_coverage {
 
 /* Sorts the addresses, of which there must be at least one. */
 struct mp_coverage mp_coverage_estimate(uint64_t *addresses, size_t count);
-
-#endif

@@ -1,8 +1,7 @@
 /* field_resolver.h: finds the type that a sample fell in, and its offset there. A global has its
  * variable's type, and an allocation site the one on which its sampled instructions agree. Failing
  * both, a sample has the type that its own instruction accesses. Use from the query's thread. */
-#ifndef MP_FIELD_RESOLVER_H
-#define MP_FIELD_RESOLVER_H
+#pragma once
 
 #include "report/query/annotations.h"
 #include "report/query/query.h"
@@ -28,5 +27,3 @@ const struct mp_annotations *
 mp_field_resolver_annotations(const struct mp_field_resolver *resolver);
 struct mp_typed_offset mp_field_resolver_find(const struct mp_field_resolver *resolver,
                                               const struct mp_sample *sample);
-
-#endif

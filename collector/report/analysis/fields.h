@@ -1,6 +1,5 @@
 /* fields.h: samples by site, type and member. Use from the query's thread. */
-#ifndef MP_FIELDS_H
-#define MP_FIELDS_H
+#pragma once
 
 #include "report/analysis/field_resolver.h"
 #include "report/analysis/members.h"
@@ -32,5 +31,3 @@ struct mp_fields {
 
 /* The query owns the result. NULL on failure. */
 const struct mp_fields *mp_fields_of(struct mp_query *query, struct mp_error *err);
-
-#endif

@@ -1,7 +1,6 @@
 /* flow.h: which threads accessed each site when, from its allocation to its release.
  * Use from the query's thread. */
-#ifndef MP_FLOW_H
-#define MP_FLOW_H
+#pragma once
 
 #include "report/analysis/traffic.h"
 
@@ -31,5 +30,3 @@ struct mp_flow {
  * doubled until the episodes fit, unless no gap would make them. */
 bool mp_flow_find(struct mp_query *query, uint64_t most_episodes, struct mp_flow *flow,
                   struct mp_error *err);
-
-#endif

@@ -1,7 +1,6 @@
 /* footprint.h: how much of each object was touched, and in what order. Takes one scan, and memory
  * that does not grow with the samples. Use from the query's thread. */
-#ifndef MP_FOOTPRINT_H
-#define MP_FOOTPRINT_H
+#pragma once
 
 #include "report/analysis/coverage.h"
 #include "report/query/topology.h"
@@ -34,5 +33,3 @@ static inline uint64_t mp_footprint_limit_bytes(const struct mp_alloc_site *site
 {
     return site->allocations.parts ? site->allocations.peak_bytes : site->bytes;
 }
-
-#endif

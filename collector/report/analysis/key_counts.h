@@ -1,7 +1,6 @@
 /* key_counts.h: counts how often each of a few keys occurs, such as threads or nodes.
  * Use from one thread. */
-#ifndef MP_KEY_COUNTS_H
-#define MP_KEY_COUNTS_H
+#pragma once
 
 #include <glib.h>
 #include <stdint.h>
@@ -19,5 +18,3 @@ uint64_t mp_key_counts_total(const GArray *counts);
 struct mp_key_count mp_key_counts_commonest(const GArray *counts);
 /* The chance that two different occurrences, drawn at random, have different keys. */
 double mp_key_counts_diversity(const GArray *counts);
-
-#endif

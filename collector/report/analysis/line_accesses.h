@@ -1,8 +1,7 @@
 /* line_accesses.h: an index of the samples on the cache lines that threads may contend for, and of
  * those in spin-waits. The caller owns the index, which borrows the query.
  * Use from the query's thread. */
-#ifndef MP_LINE_ACCESSES_H
-#define MP_LINE_ACCESSES_H
+#pragma once
 
 #include "report/analysis/contention.h"
 #include "report/analysis/field_resolver.h"
@@ -38,5 +37,3 @@ typedef void mp_line_visitor(const struct mp_line_access *accesses, size_t count
 /* Visits the groups of on_lines or of waiting, except those on lines that only one thread used. */
 void mp_line_index_each(const struct mp_line_index *index, const GArray *entries,
                         mp_line_visitor *visit, void *context);
-
-#endif

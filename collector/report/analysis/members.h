@@ -1,7 +1,6 @@
 /* members.h: names the part of a type that an access falls in, as the program's source would.
  * It keeps no state. */
-#ifndef MP_MEMBERS_H
-#define MP_MEMBERS_H
+#pragma once
 
 #include "binary/symbol/type_layout.h"
 
@@ -20,5 +19,3 @@ struct mp_member_path mp_members_find(const struct mp_type *type, uint64_t offse
                                       uint64_t size_bytes, GStringChunk *strings);
 /* Every innermost part, by offset. The caller owns the array. */
 GArray *mp_members_list(const struct mp_type *type, GStringChunk *strings);
-
-#endif

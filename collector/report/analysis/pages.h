@@ -1,7 +1,6 @@
 /* pages.h: the pages of objects: which threads used each, and when it was first sampled.
  * Use from the query's thread. */
-#ifndef MP_PAGES_H
-#define MP_PAGES_H
+#pragma once
 
 #include "report/query/weight.h"
 
@@ -46,5 +45,3 @@ GArray *mp_pages_over_time(struct mp_query *query, unsigned count, struct mp_err
 /* Identifies the sample's page, and sorts by process and then address. Reads those two fields. */
 uint64_t mp_page_key(const struct mp_sample *sample);
 guint mp_page_key_hash(const void *key); /* for such a key cast to a pointer */
-
-#endif

@@ -1,7 +1,6 @@
 /* placement.h: for each site, which threads allocated, first touched and used it, and how that
  * suits a machine with several NUMA nodes. Use from the query's thread. */
-#ifndef MP_PLACEMENT_H
-#define MP_PLACEMENT_H
+#pragma once
 
 #include "report/analysis/traffic.h"
 
@@ -43,5 +42,3 @@ struct mp_object_placement {
 
 /* An array of struct mp_object_placement, heaviest first, which the query owns. NULL on failure. */
 const GArray *mp_placements_of(struct mp_query *query, struct mp_error *err);
-
-#endif

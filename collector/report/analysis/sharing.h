@@ -1,7 +1,6 @@
 /* sharing.h: the cache lines that threads contend for, and the loops in which they wait.
  * Use from the query's thread. */
-#ifndef MP_SHARING_H
-#define MP_SHARING_H
+#pragma once
 
 #include "binary/symbol/type_layout.h"
 #include "report/analysis/contention.h"
@@ -52,5 +51,3 @@ static inline const struct mp_line_user *mp_line_user_at(const struct mp_shared_
 {
     return &g_array_index(line->users, struct mp_line_user, index);
 }
-
-#endif

@@ -3,8 +3,7 @@
  * An estimate may rest on a pointer that was read some milliseconds after the sample. If a thread's
  * instruction had the same estimate well before the sample too, and seldom has another, then the
  * pointer did not change in between. The caller owns the object. Use from one thread. */
-#ifndef MP_STABLE_ADDRESSES_H
-#define MP_STABLE_ADDRESSES_H
+#pragma once
 
 #include "report/query/scan.h"
 
@@ -17,5 +16,3 @@ void mp_stable_addresses_free(struct mp_stable_addresses *stable);
  * Both read the time, thread, stack and address. */
 void mp_stable_addresses_note(struct mp_stable_addresses *stable, const struct mp_sample *sample);
 bool mp_stable_addresses_holds(struct mp_stable_addresses *stable, const struct mp_sample *sample);
-
-#endif

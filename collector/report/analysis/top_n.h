@@ -1,7 +1,6 @@
 /* top_n.h: the first few of many items, in memory that does not grow with the rest. The caller
  * owns the array. Use from one thread. */
-#ifndef MP_TOP_N_H
-#define MP_TOP_N_H
+#pragma once
 
 #include <glib.h>
 #include <stdbool.h>
@@ -20,5 +19,3 @@ struct mp_top_n {
 void mp_top_n_offer(struct mp_top_n *list, const void *item);
 /* Sorts the items; equal ones stay in the order of their offers. Returns how many were left out. */
 uint64_t mp_top_n_close(struct mp_top_n *list);
-
-#endif

@@ -1,6 +1,5 @@
 /* traffic.h: accesses between NUMA nodes, summed in several ways. Use from the query's thread. */
-#ifndef MP_TRAFFIC_H
-#define MP_TRAFFIC_H
+#pragma once
 
 #include "report/query/weight.h"
 
@@ -38,5 +37,3 @@ GArray *mp_traffic_find(struct mp_query *query, enum mp_traffic_owner owner, str
 enum { MP_PER_OWNER = 1, MP_PER_CPU_NODE = 2, MP_PER_MEMORY_NODE = 4 }; /* a bit set */
 /* Joins the parts that agree in the keys. The caller owns the array, which is heaviest first. */
 GArray *mp_traffic_sum(const GArray *parts, unsigned keys);
-
-#endif

@@ -3,8 +3,7 @@
  * Samples are too sparse to meet on many pages. So they are sorted by address, and then by time,
  * and the changes of user between neighbours are compared with what chance would give.
  * Use from one thread. */
-#ifndef MP_USAGE_H
-#define MP_USAGE_H
+#pragma once
 
 #include "report/query/query.h"
 
@@ -40,5 +39,3 @@ struct mp_process_overlap {
 /* Reads the thread and region fields. */
 void mp_process_overlap_note(struct mp_process_overlap *overlap, const struct mp_alloc_site *site,
                              const struct mp_sample *sample);
-
-#endif

@@ -1,7 +1,6 @@
 /* diff.h: what changed between the captures taken before a change and those taken after it. Use a
  * comparison from one thread at a time. */
-#ifndef MP_DIFF_H
-#define MP_DIFF_H
+#pragma once
 
 #include "report/diff/match.h"
 #include "report/query/query.h"
@@ -65,5 +64,3 @@ enum mp_gate_verdict {
 /* Tests the total against a limit on its growth. Also gives the growth that is not noise. */
 enum mp_gate_verdict mp_diff_gate(const struct mp_diff *diff, double limit_percent,
                                   double *significant_percent);
-
-#endif

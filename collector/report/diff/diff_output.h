@@ -1,6 +1,5 @@
 /* diff_output.h: prints a comparison as tables, through any output format. Keeps no state. */
-#ifndef MP_DIFF_OUTPUT_H
-#define MP_DIFF_OUTPUT_H
+#pragma once
 
 #include "report/diff/diff.h"
 #include "report/output/formats.h"
@@ -16,5 +15,3 @@ struct mp_diff_output_options {
 /* Write errors are left in the stream. */
 void mp_diff_print(const struct mp_diff *diff, const struct mp_diff_output_options *options,
                    struct mp_streams streams);
-
-#endif

@@ -1,7 +1,6 @@
 /* match.h: collects the weight that each run gave to each object or function, and pairs those
  * before the change with those after it. Use a matcher from one thread at a time. */
-#ifndef MP_MATCH_H
-#define MP_MATCH_H
+#pragma once
 
 #include "report/diff/noise.h"
 #include "report/diff/stable_key.h"
@@ -27,5 +26,3 @@ void mp_matcher_add(struct mp_matcher *matcher, size_t run, struct mp_stable_key
                     uint64_t block_bytes, struct mp_weight_sum sum);
 /* An array of struct mp_diff_row, largest change first, which the caller owns. Call it once. */
 GArray *mp_matcher_finish(struct mp_matcher *matcher);
-
-#endif

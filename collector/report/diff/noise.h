@@ -1,7 +1,6 @@
 /* noise.h: tests whether an amount differs between two sets of runs by more than chance explains.
  * These keep no state. */
-#ifndef MP_NOISE_H
-#define MP_NOISE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -45,5 +44,3 @@ static inline double mp_change_percent(const struct mp_change *change)
     double amount = mp_change_amount(change);
     return amount == 0 ? 0 : 100 * amount / change->mean[MP_BEFORE];
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* stable_key.h: identifies a function or an allocation site in a way that survives a rebuild, in
  * which lines and addresses move. Any thread may call these. */
-#ifndef MP_STABLE_KEY_H
-#define MP_STABLE_KEY_H
+#pragma once
 
 #include "capture/sites/sites.h"
 #include "report/query/builds.h"
@@ -20,5 +19,3 @@ struct mp_stable_key mp_stable_key_of_function(const struct mp_builds *builds,
                                                const struct mp_function *function);
 struct mp_stable_key mp_stable_key_of_site(const struct mp_builds *builds,
                                            const struct mp_alloc_site *site);
-
-#endif

@@ -1,7 +1,6 @@
 /* export.h: a capture's samples in the formats that other tools read. Use an export from one thread
  * at a time. */
-#ifndef MP_EXPORT_H
-#define MP_EXPORT_H
+#pragma once
 
 #include "report/query/query.h"
 
@@ -31,5 +30,3 @@ bool mp_export_group_samples(struct mp_export *export, struct mp_error *err);
 /* Write errors are left in the stream. */
 void mp_export_pprof(const struct mp_export *export, FILE *out);
 void mp_export_folded(const struct mp_export *export, FILE *out);
-
-#endif

@@ -1,6 +1,5 @@
 /* protobuf.h: appends the fields of a protocol buffer to a string of bytes. These keep no state. */
-#ifndef MP_PROTOBUF_H
-#define MP_PROTOBUF_H
+#pragma once
 
 #include <glib.h>
 #include <stdbool.h>
@@ -29,5 +28,3 @@ static inline void mp_protobuf_bytes_take(GString *out, unsigned field, GString 
     g_string_append_len(out, bytes->str, (gssize)bytes->len);
     g_string_free(bytes, true);
 }
-
-#endif

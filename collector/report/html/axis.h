@@ -1,7 +1,6 @@
 /* axis.h: maps an object's addresses to one axis of a plot. Its blocks may lie terabytes apart, or
  * in several processes, so wide gaps between them are left out. Use from one thread at a time. */
-#ifndef MP_AXIS_H
-#define MP_AXIS_H
+#pragma once
 
 #include "report/query/scan.h"
 
@@ -24,5 +23,3 @@ void mp_html_axis_init(struct mp_html_axis *axis, GHashTable *extent, uint64_t m
 void mp_html_axis_clear(struct mp_html_axis *axis); /* accepts a zeroed one */
 size_t mp_html_axis_step(const struct mp_html_axis *axis, const struct mp_sample *sample);
 json_t *mp_html_axis_json(const struct mp_html_axis *axis);
-
-#endif

@@ -1,6 +1,5 @@
 /* count_grid.h: a two-dimensional array of sums. Use from one thread at a time. */
-#ifndef MP_COUNT_GRID_H
-#define MP_COUNT_GRID_H
+#pragma once
 
 #include <glib.h>
 #include <jansson.h>
@@ -20,5 +19,3 @@ static inline uint64_t *mp_count_grid_at(struct mp_count_grid *grid, size_t row,
 {
     return &grid->cells[row * grid->columns + column];
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* html.h: a whole capture as one self-contained web page. Keeps no state. */
-#ifndef MP_HTML_H
-#define MP_HTML_H
+#pragma once
 
 #include "report/query/query.h"
 
@@ -10,5 +9,3 @@ enum { MP_HTML_DEFAULT_TOP = 200 };
  * On failure: NULL, with *err filled. */
 char *mp_html_render(struct mp_query *query, uint64_t top, bool show_arguments,
                      struct mp_error *err);
-
-#endif

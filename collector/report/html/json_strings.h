@@ -1,7 +1,6 @@
 /* json_strings.h: the profiled program's text as JSON strings that are safe to show. The caller
  * owns each result. These keep no state. */
-#ifndef MP_JSON_STRINGS_H
-#define MP_JSON_STRINGS_H
+#pragma once
 
 #include "capture/profile.h"
 
@@ -15,5 +14,3 @@ json_t *mp_html_symbol(const char *name);
 json_t *mp_html_source_line(const struct mp_frame *frame);
 json_t *mp_html_thread(const struct mp_thread *thread);
 json_t *mp_html_address(uint64_t address);
-
-#endif

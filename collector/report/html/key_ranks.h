@@ -1,7 +1,6 @@
 /* key_ranks.h: sums weights by key, then ranks the heaviest keys. Keys are borrowed, and compared
  * as pointers. Use from one thread at a time. */
-#ifndef MP_KEY_RANKS_H
-#define MP_KEY_RANKS_H
+#pragma once
 
 #include <glib.h>
 #include <stdint.h>
@@ -18,5 +17,3 @@ void mp_key_ranks_add(struct mp_key_ranks *ranks, const void *key, uint64_t weig
 void mp_key_ranks_finish(struct mp_key_ranks *ranks, size_t limit);
 /* Call after finish. Every unranked key gives keys->len. */
 size_t mp_key_ranks_get(const struct mp_key_ranks *ranks, const void *key);
-
-#endif

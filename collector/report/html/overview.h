@@ -1,7 +1,6 @@
 /* overview.h: the first scan of the samples, which chooses the time bins and the sites to list. It
  * borrows the query. Use from one thread at a time. */
-#ifndef MP_OVERVIEW_H
-#define MP_OVERVIEW_H
+#pragma once
 
 #include "report/html/count_grid.h"
 #include "report/html/key_ranks.h"
@@ -40,5 +39,3 @@ enum mp_html_activity mp_html_activity(const struct mp_sample *sample);
 /* The site that the objects view counts the sample under, or NULL. */
 const struct mp_alloc_site *mp_html_site(const struct mp_html_overview *overview,
                                          const struct mp_sample *sample);
-
-#endif

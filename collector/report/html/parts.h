@@ -3,8 +3,7 @@
  * Samples are binned, and every list has a limit, so the page does not grow with the capture.
  * The caller owns each result; NULL is a failure, with *err filled. These keep no state.
  */
-#ifndef MP_PARTS_H
-#define MP_PARTS_H
+#pragma once
 
 #include "report/html/overview.h"
 
@@ -18,5 +17,3 @@ json_t *mp_html_layouts(const struct mp_html_overview *overview, struct mp_error
 json_t *mp_html_contended(const struct mp_html_overview *overview, struct mp_error *err);
 /* A view that fails gets the error as its note, and no rows. */
 json_t *mp_html_tables(struct mp_query *query, uint64_t top);
-
-#endif

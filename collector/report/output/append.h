@@ -1,7 +1,6 @@
 /* append.h: inline versions of GString's appends, since a long listing makes hundreds of millions
  * of short ones. They keep no state. */
-#ifndef MP_APPEND_H
-#define MP_APPEND_H
+#pragma once
 
 #include <glib.h>
 #include <string.h>
@@ -32,5 +31,3 @@ static inline GString *mp_string_clear(GString *text)
     text->str[text->len = 0] = '\0';
     return text;
 }
-
-#endif

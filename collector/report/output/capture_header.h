@@ -1,7 +1,6 @@
 /* capture_header.h: what a report says about its capture, around the rows: what was measured, and
  * how far to trust it. These keep no state. */
-#ifndef MP_CAPTURE_HEADER_H
-#define MP_CAPTURE_HEADER_H
+#pragma once
 
 #include "report/output/formats.h"
 #include "report/query/query.h"
@@ -13,5 +12,3 @@ struct mp_document mp_capture_document(const struct mp_query *query);
 json_t *mp_json_facts(const GArray *facts, json_t *(*convert)(const char *text));
 json_t *mp_json_resolutions(const struct mp_query *query);
 const char *mp_sample_meaning(const struct mp_query *query); /* NULL if the capture does not say */
-
-#endif

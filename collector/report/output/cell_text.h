@@ -1,6 +1,5 @@
 /* cell_text.h: turns cells into text, for people or for programs. These keep no state. */
-#ifndef MP_CELL_TEXT_H
-#define MP_CELL_TEXT_H
+#pragma once
 
 #include "report/output/table.h"
 #include "report/output/terminal.h"
@@ -14,5 +13,3 @@ void mp_append_cell(const struct mp_terminal *terminal, uint64_t start_ns, GStri
 void mp_append_symbol(GString *out, const char *symbol);
 /* A long symbol without its template arguments, which the caller frees; NULL for any other. */
 char *mp_symbol_shorten(const char *symbol);
-
-#endif

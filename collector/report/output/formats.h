@@ -1,7 +1,6 @@
 /* formats.h: the table of output formats, which write the rows of any view or comparison. A new
  * format is one sink_*.c file and one entry in formats.c. Use from one thread at a time. */
-#ifndef MP_FORMATS_H
-#define MP_FORMATS_H
+#pragma once
 
 #include "report/output/table.h"
 #include "report/output/terminal.h"
@@ -60,5 +59,3 @@ extern const struct mp_format *const mp_formats[];
 /* Borrows what the arguments point to until sink->free. Write errors are left in the stream. */
 struct mp_sink *mp_format_open(const struct mp_format *format, struct mp_document document,
                                struct mp_streams streams);
-
-#endif

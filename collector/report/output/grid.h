@@ -1,7 +1,6 @@
 /* grid.h: aligns rows of text under their titles, within the width of the terminal. The first rows
  * decide the layout, and later ones are streamed. Use a grid from one thread at a time. */
-#ifndef MP_GRID_H
-#define MP_GRID_H
+#pragma once
 
 #include "report/output/table.h"
 #include "report/output/terminal.h"
@@ -20,5 +19,3 @@ void mp_grid_free(struct mp_grid *grid); /* accepts NULL */
 struct mp_grid_cell *mp_grid_add_row(struct mp_grid *grid);
 /* Prints the rows that are still held back. */
 void mp_grid_flush(struct mp_grid *grid);
-
-#endif

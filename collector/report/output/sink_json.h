@@ -1,6 +1,5 @@
 /* sink_json.h: pieces of JSON, for the meta object of a document. The caller owns each result. */
-#ifndef MP_SINK_JSON_H
-#define MP_SINK_JSON_H
+#pragma once
 
 #include "report/output/table.h"
 
@@ -12,5 +11,3 @@ json_t *mp_json_text(const char *text);
 json_t *mp_json_texts(const void *texts, size_t count, json_t *(*convert)(const char *text));
 /* A row as an object, just as the JSON format writes it. */
 json_t *mp_json_row(const struct mp_table *table, const struct mp_cell *cells);
-
-#endif

@@ -1,7 +1,6 @@
 /* table.h: what a view or a comparison produces, whatever the format: typed columns, then rows of
  * cells. Tables and cells own nothing. Use a sink from one thread at a time. */
-#ifndef MP_TABLE_H
-#define MP_TABLE_H
+#pragma once
 
 #include <glib.h>
 #include <stdbool.h>
@@ -98,5 +97,3 @@ static inline struct mp_cell mp_cell_list(const GPtrArray *list)
 {
     return (struct mp_cell){.known = true, .list = list};
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* terminal.h: shows untrusted text on a terminal: escapes, measures, shortens and wraps it. A
  * terminal borrows its stream. Any thread may call these. */
-#ifndef MP_TERMINAL_H
-#define MP_TERMINAL_H
+#pragma once
 
 #include <glib.h>
 #include <stdbool.h>
@@ -36,5 +35,3 @@ void mp_terminal_say(const struct mp_terminal *terminal, const char *style, cons
     G_GNUC_PRINTF(3, 4);
 /* Prints each string as a paragraph that starts with "warning: ". */
 void mp_terminal_print_warnings(const struct mp_terminal *terminal, const GPtrArray *warnings);
-
-#endif

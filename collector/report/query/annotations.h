@@ -1,7 +1,6 @@
 /* annotations.h: what a capture says about types, and about the code at its sampled locations. The
  * query owns all of it. Use from the query's thread. */
-#ifndef MP_ANNOTATIONS_H
-#define MP_ANNOTATIONS_H
+#pragma once
 
 #include "binary/symbol/type_layout.h"
 #include "report/query/query.h"
@@ -50,5 +49,3 @@ static inline const struct mp_type *mp_annotation_struct(const struct mp_annotat
 {
     return code && code->type && code->type->kind == MP_TYPE_STRUCT ? code->type : NULL;
 }
-
-#endif

@@ -1,8 +1,7 @@
 /* branches.h: a query's samples as a call tree that is expanded one level at a time. A whole
  * bottom-up tree has a branch for every tail of every stack, which is too many to hold. The caller
  * owns the tree. Use from one thread. */
-#ifndef MP_BRANCHES_H
-#define MP_BRANCHES_H
+#pragma once
 
 #include "report/query/query.h"
 
@@ -31,5 +30,3 @@ struct mp_branch mp_branches_root(const struct mp_branches *branches);
 GArray *mp_branches_open(struct mp_branches *branches, const struct mp_branch *branch);
 /* What branches are ranked by: self bottom-up and total top-down, in cycles or samples. */
 uint64_t mp_branches_rank(const struct mp_branches *branches, const struct mp_branch *branch);
-
-#endif

@@ -1,7 +1,6 @@
 /* builds.h: which modules several captures have in common, and whether those were rebuilt between
  * them. Once read, it may be used from any thread. */
-#ifndef MP_BUILDS_H
-#define MP_BUILDS_H
+#pragma once
 
 #include "util/error.h"
 
@@ -19,5 +18,3 @@ struct mp_builds *mp_builds_read(const char *const *paths, struct mp_error *err)
 void mp_builds_free(struct mp_builds *builds); /* accepts NULL */
 /* name is the last part of the module's path. */
 enum mp_build_state mp_builds_state(const struct mp_builds *builds, const char *name);
-
-#endif

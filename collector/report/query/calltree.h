@@ -1,7 +1,6 @@
 /* calltree.h: a tree of calls between functions. Stacks that differ only in their instructions or
  * lines end at the same node. The caller owns a tree. Use from one thread. */
-#ifndef MP_CALLTREE_H
-#define MP_CALLTREE_H
+#pragma once
 
 #include "capture/profile.h"
 
@@ -27,5 +26,3 @@ uint32_t mp_calltree_size(const struct mp_calltree *tree);
 struct mp_call mp_calltree_call(const struct mp_calltree *tree, uint32_t node);
 /* Sets names to those of the node's function and its callers. Returns whether the stack was cut. */
 bool mp_calltree_names(const struct mp_calltree *tree, uint32_t node, GPtrArray *names);
-
-#endif

@@ -1,8 +1,7 @@
 /* criteria.h: the filters that a user asked for, before any capture has been opened. A sample must
  * meet every criterion that is given, and meets one by matching any of its values. A struct
  * mp_criteria owns its values. Use from one thread. */
-#ifndef MP_CRITERIA_H
-#define MP_CRITERIA_H
+#pragma once
 
 #include "util/error.h"
 
@@ -60,5 +59,3 @@ struct mp_interval {
 };
 bool mp_criterion_parse_range(enum mp_criterion criterion, const char *text,
                               struct mp_interval *range);
-
-#endif

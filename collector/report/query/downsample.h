@@ -1,8 +1,7 @@
 /* downsample.h: brings captures to one sampling rate as they are merged. All samples count the
  * same, so a capture with a higher rate loses an evenly spread part of its samples.
  * Use from one thread. */
-#ifndef MP_DOWNSAMPLE_H
-#define MP_DOWNSAMPLE_H
+#pragma once
 
 #include "capture/reader.h"
 
@@ -27,5 +26,3 @@ bool mp_downsample_add_rates(struct mp_downsampling *downsampling, const char *p
 /* Call after each copy, while the merged meta table holds that capture's header alone. */
 bool mp_downsample_apply(struct mp_downsampling *downsampling, struct mp_reader *merged,
                          struct mp_error *err);
-
-#endif

@@ -1,7 +1,6 @@
 /* filter_names.h: the names by which a filter may refer to the things in a profile. A list borrows
  * the profile and the sites. Use from one thread. */
-#ifndef MP_FILTER_NAMES_H
-#define MP_FILTER_NAMES_H
+#pragma once
 
 #include "capture/sites/sites.h"
 #include "report/query/criteria.h"
@@ -12,5 +11,3 @@
 struct mp_name_list mp_filter_names_for(enum mp_criterion criterion,
                                         const struct mp_profile *profile,
                                         const struct mp_sites *sites);
-
-#endif

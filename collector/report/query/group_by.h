@@ -1,7 +1,6 @@
 /* group_by.h: groups the selected samples by a key, and ranks the groups.
  * Use from the query's thread. */
-#ifndef MP_GROUP_BY_H
-#define MP_GROUP_BY_H
+#pragma once
 
 #include "report/query/query.h"
 
@@ -38,5 +37,3 @@ static inline double mp_group_percent(const struct mp_query *query,
 {
     return mp_query_percent(query, group->samples, group->latency_cycles);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* merged_capture.h: several captures as one, so that no view needs to know how many there are.
  * Use from one thread. */
-#ifndef MP_MERGED_CAPTURE_H
-#define MP_MERGED_CAPTURE_H
+#pragma once
 
 #include "capture/reader.h"
 
@@ -9,5 +8,3 @@
  * process_host (process_id, host), and the meta key "captures". The caller closes it.
  * Fails if their sources differ. */
 struct mp_reader *mp_merged_capture_open(const char *const *paths, struct mp_error *err);
-
-#endif

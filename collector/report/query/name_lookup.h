@@ -1,7 +1,6 @@
 /* name_lookup.h: finds things by the names that a user typed, and suggests similar ones after a
  * typo. It keeps no state. */
-#ifndef MP_NAME_LOOKUP_H
-#define MP_NAME_LOOKUP_H
+#pragma once
 
 #include "util/error.h"
 
@@ -18,5 +17,3 @@ struct mp_name_list {
 /* Returns a flag for each thing, which the caller frees: whether a name of it equals one of the
  * patterns or, where none does, matches it as a shell pattern. NULL if a pattern finds nothing. */
 bool *mp_name_lookup(const struct mp_name_list *list, char *const *patterns, struct mp_error *err);
-
-#endif

@@ -1,7 +1,6 @@
 /* query.h: a capture, opened for one report, with the user's filters applied. Views read everything
  * through this. The query owns all that it hands out. Use from one thread. */
-#ifndef MP_QUERY_H
-#define MP_QUERY_H
+#pragma once
 
 #include "report/query/reorder.h"
 #include "report/query/selection.h"
@@ -160,5 +159,3 @@ static inline bool mp_query_weighs_latency(const struct mp_query *query)
 
 /* A share of all the samples, or of all the latency where the query weighs that. */
 double mp_query_percent(const struct mp_query *query, uint64_t samples, uint64_t latency_cycles);
-
-#endif

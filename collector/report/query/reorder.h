@@ -1,8 +1,7 @@
 /* reorder.h: puts nearly ordered samples in time order. The processes in a capture are only a
  * little out of step, so a sliding window can replace a sort of the whole table. The window lasts
  * for one scan. Use from one thread. */
-#ifndef MP_REORDER_H
-#define MP_REORDER_H
+#pragma once
 
 #include "report/query/scan.h"
 
@@ -21,5 +20,3 @@ void mp_disorder_note(struct mp_disorder *disorder, uint64_t time_ns);
 bool mp_reorder_scan(const struct mp_profile *profile, struct mp_scan scan,
                      const struct mp_disorder *disorder, mp_sample_visitor *visit, void *context,
                      struct mp_error *err);
-
-#endif

@@ -4,8 +4,7 @@
  * refers to the table X, any *_type_id to type, and parent_id and caller_id to their own; time_ns,
  * start_ns and end_ns are instants. A table whose equal rows must be joined needs a rule in
  * row_copier.c. The caller owns a copier. Use from one thread. */
-#ifndef MP_ROW_COPIER_H
-#define MP_ROW_COPIER_H
+#pragma once
 
 #include "capture/reader.h"
 
@@ -26,5 +25,3 @@ struct mp_host_shift {
 /* Where captures disagree about the machine, a CPU's node and a cache's size become -1. */
 bool mp_row_copier_copy(struct mp_row_copier *copier, struct mp_reader *source,
                         struct mp_host_shift host, struct mp_error *err);
-
-#endif

@@ -1,7 +1,6 @@
 /* sample_fields.h: a sample as a capture stores it, and as reports read it. Its pointers borrow
  * from the profile. Use from one thread. */
-#ifndef MP_SAMPLE_FIELDS_H
-#define MP_SAMPLE_FIELDS_H
+#pragma once
 
 #include "capture/profile.h"
 #include "util/access.h"
@@ -88,5 +87,3 @@ static inline bool mp_sample_knows_page(const struct mp_sample *sample)
 {
     return sample->access.resolution != MP_RESOLUTION_OBJECT;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* sample_store.h: samples packed in memory, for reports that read them more than once or out of
  * order. Analyses refer to a sample by its number here, and keep no copies. Use from one thread. */
-#ifndef MP_SAMPLE_STORE_H
-#define MP_SAMPLE_STORE_H
+#pragma once
 
 #include "report/query/sample_fields.h"
 
@@ -22,5 +21,3 @@ void mp_sample_store_read(const struct mp_sample_store *store, uint32_t number, 
                           struct mp_sample *sample);
 /* Starts loading a sample that will soon be read. */
 void mp_sample_store_prefetch(const struct mp_sample_store *store, uint32_t number);
-
-#endif

@@ -1,8 +1,7 @@
 /* scan.h: streams the samples of one table, from the capture or from a store, to a visitor.
  * Views and analyses scan through query.h. A scan only borrows what it is given.
  * Use from one thread. */
-#ifndef MP_SCAN_H
-#define MP_SCAN_H
+#pragma once
 
 #include "report/query/sample_store.h"
 
@@ -31,5 +30,3 @@ struct mp_scan {
 
 bool mp_scan_run(const struct mp_profile *profile, const struct mp_scan *scan,
                  mp_sample_visitor *visit, void *context, struct mp_error *err);
-
-#endif

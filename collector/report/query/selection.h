@@ -1,7 +1,6 @@
 /* selection.h: a user's criteria, applied to one profile. The caller owns a selection, which never
  * changes once it is made. Use from one thread. */
-#ifndef MP_SELECTION_H
-#define MP_SELECTION_H
+#pragma once
 
 #include "capture/sites/sites.h"
 #include "report/query/criteria.h"
@@ -28,5 +27,3 @@ bool mp_selection_has_site(const struct mp_selection *selection, const struct mp
 bool mp_selection_has_process(const struct mp_selection *selection,
                               const struct mp_process *process);
 bool mp_selection_has_thread(const struct mp_selection *selection, const struct mp_thread *thread);
-
-#endif

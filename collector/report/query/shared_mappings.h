@@ -1,7 +1,6 @@
 /* shared_mappings.h: tells which addresses, in different processes, are the same memory.
  * Use from the query's thread. */
-#ifndef MP_SHARED_MAPPINGS_H
-#define MP_SHARED_MAPPINGS_H
+#pragma once
 
 #include "report/query/query.h"
 
@@ -21,5 +20,3 @@ const struct mp_shared_mappings *mp_shared_mappings_of(struct mp_query *query,
                                                        struct mp_error *err);
 struct mp_memory_position mp_shared_mappings_locate(const struct mp_shared_mappings *mappings,
                                                     const struct mp_sample *sample);
-
-#endif

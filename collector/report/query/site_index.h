@@ -1,7 +1,6 @@
 /* site_index.h: the numbers of each site's samples in the sample store, for analyses that take one
  * site at a time. The query owns the indexes. Use from the query's thread. */
-#ifndef MP_SITE_INDEX_H
-#define MP_SITE_INDEX_H
+#pragma once
 
 #include "report/query/query.h"
 
@@ -35,5 +34,3 @@ uint64_t mp_first_touch_period(const struct mp_query *query);
 /* Fastest when index goes up by one each time. */
 struct mp_sample mp_site_sample(const struct mp_site_samples *samples, size_t index,
                                 uint32_t fields);
-
-#endif

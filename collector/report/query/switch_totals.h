@@ -1,7 +1,6 @@
 /* switch_totals.h: a capture's context switches, added up by call stack.
  * Use from the query's thread. */
-#ifndef MP_SWITCH_TOTALS_H
-#define MP_SWITCH_TOTALS_H
+#pragma once
 
 #include "report/query/calltree.h"
 #include "report/query/query.h"
@@ -20,5 +19,3 @@ struct mp_switch_total {
  * Adds the stacks to the tree. NULL on failure. */
 GArray *mp_switch_totals_load(const struct mp_query *query, struct mp_calltree *tree,
                               struct mp_error *err);
-
-#endif

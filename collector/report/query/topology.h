@@ -1,7 +1,6 @@
 /* topology.h: the NUMA nodes and caches of the machine on which a capture was recorded.
  * Use from the query's thread. */
-#ifndef MP_TOPOLOGY_H
-#define MP_TOPOLOGY_H
+#pragma once
 
 #include "report/query/query.h"
 
@@ -18,5 +17,3 @@ const struct mp_topology *mp_topology_of(struct mp_query *query, struct mp_error
 
 /* The first level of cache that could hold so many bytes; 0 for none. */
 unsigned mp_topology_cache_for(const struct mp_topology *topology, uint64_t bytes);
-
-#endif

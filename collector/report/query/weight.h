@@ -1,6 +1,5 @@
 /* weight.h: what a set of samples adds up to, as a plain value. Analyses rank results by it. */
-#ifndef MP_WEIGHT_H
-#define MP_WEIGHT_H
+#pragma once
 
 #include "report/query/query.h"
 #include "util/search.h"
@@ -38,5 +37,3 @@ static inline int mp_weight_compare(const void *left, const void *right)
     return a->latency_cycles != b->latency_cycles ? MP_COMPARE(b->latency_cycles, a->latency_cycles)
                                                   : MP_COMPARE(b->samples, a->samples);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* screen_lines.h: formats a snapshot as lines of text, which the given array then owns. These keep
  * no state. */
-#ifndef MP_SCREEN_LINES_H
-#define MP_SCREEN_LINES_H
+#pragma once
 
 #include "report/top/view_snapshot.h"
 
@@ -14,5 +13,3 @@ void mp_screen_add_table(GPtrArray *lines, const struct mp_view_snapshot *snapsh
 /* Every value of one row, each on its own line. */
 void mp_screen_add_fields(GPtrArray *lines, const struct mp_view_snapshot *snapshot,
                           const struct mp_snapshot_row *row);
-
-#endif

@@ -1,7 +1,6 @@
 /* top_state.h: the state of the live screen, without the drawing and the keys. It owns everything
  * except the path. Use from one thread at a time. */
-#ifndef MP_TOP_STATE_H
-#define MP_TOP_STATE_H
+#pragma once
 
 #include "report/top/view_snapshot.h"
 
@@ -39,5 +38,3 @@ void mp_top_switch_tab(struct mp_top *top, size_t tab);
 void mp_top_sort_by_next_column(struct mp_top *top);
 void mp_top_open_row(struct mp_top *top);
 void mp_top_clear(struct mp_top *top);
-
-#endif

@@ -1,7 +1,6 @@
 /* view_snapshot.h: one view of a capture, copied as text so that the capture can be closed between
  * reloads. A snapshot owns its strings. Use from one thread at a time. */
-#ifndef MP_VIEW_SNAPSHOT_H
-#define MP_VIEW_SNAPSHOT_H
+#pragma once
 
 #include "report/output/terminal.h"
 #include "report/view/view.h"
@@ -36,5 +35,3 @@ enum { MP_SNAPSHOT_UNSORTED = -1 };
  * names ascending, unless reversed. The caller owns the array, which borrows the rows. */
 GPtrArray *mp_view_snapshot_select(const struct mp_view_snapshot *snapshot, const char *text,
                                    int column, bool reversed);
-
-#endif

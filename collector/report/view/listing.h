@@ -1,8 +1,7 @@
 /* listing.h: writes an array of items as a table, with --top and the notes that all views share.
  * A view only says which cells an item has. A listing borrows all that it is given.
  * Use from the query's thread. */
-#ifndef MP_LISTING_H
-#define MP_LISTING_H
+#pragma once
 
 #include "report/analysis/traffic.h"
 #include "report/query/group_by.h"
@@ -75,5 +74,3 @@ const char *mp_why_no_samples(const struct mp_query *query);
 void mp_note_left_out(GString *note, const struct mp_query *query, uint64_t count);
 /* A note, which the caller frees; NULL if all stacks are whole. */
 char *mp_note_cut_stacks(const struct mp_query *query);
-
-#endif

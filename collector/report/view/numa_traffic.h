@@ -1,7 +1,6 @@
 /* numa_traffic.h: the tables of the numa view that are sums of traffic. They borrow the parts,
  * which mp_traffic_find gave for the same owner. Use from the query's thread. */
-#ifndef MP_NUMA_TRAFFIC_H
-#define MP_NUMA_TRAFFIC_H
+#pragma once
 
 #include "report/view/listing.h"
 
@@ -9,5 +8,3 @@
  * each function or region. */
 bool mp_numa_list_traffic(const GArray *parts, enum mp_traffic_owner owner, const char *note,
                           const struct mp_view_request *request);
-
-#endif

@@ -1,7 +1,6 @@
 /* ranking.h: a listing whose items are groups of samples, heaviest first. It borrows all that it
  * is given. Use from the query's thread. */
-#ifndef MP_RANKING_H
-#define MP_RANKING_H
+#pragma once
 
 #include "report/view/listing.h"
 
@@ -26,5 +25,3 @@ bool mp_ranking_render(const struct mp_ranking *ranking, const struct mp_view_re
 struct mp_cell mp_main_object_cell(const struct mp_row *row);
 /* How much of a group's time was at memory accesses; not known unless samples weigh time. */
 struct mp_cell mp_memory_cell(const struct mp_row *row);
-
-#endif

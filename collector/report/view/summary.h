@@ -1,6 +1,5 @@
 /* summary.h: what `memprof run` prints when the program has ended. It keeps no state. */
-#ifndef MP_SUMMARY_H
-#define MP_SUMMARY_H
+#pragma once
 
 #include "util/error.h"
 
@@ -8,5 +7,3 @@
 
 /* The header lines, the top objects, the warnings, the top advice, and where the capture is. */
 bool mp_summary_print(const char *capture_path, FILE *out, struct mp_error *err);
-
-#endif

@@ -1,7 +1,6 @@
 /* view.h: the table of views. A view reads a query and writes one table to a sink. It keeps no
  * state between calls. */
-#ifndef MP_VIEW_H
-#define MP_VIEW_H
+#pragma once
 
 #include "report/output/table.h"
 #include "report/query/query.h"
@@ -74,5 +73,3 @@ static inline uint64_t mp_view_limit(const struct mp_view_options *options, uint
 {
     return options->top ? MIN(options->top, rows) : rows;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* tracee.h: one of tests/targets under ptrace, so that a test can sample it at any instruction. */
-#ifndef TESTS_TRACEE_H
-#define TESTS_TRACEE_H
+#pragma once
 
 #include "binary/snapshot.h"
 
@@ -29,5 +28,3 @@ void tracee_step(struct tracee *tracee);
 void tracee_jump(struct tracee *tracee, uint64_t ip, uint64_t stack_pointer);
 /* Whether a run-time address lies in the named function of the executable. */
 bool tracee_is_in(struct tracee *tracee, uint64_t address, const char *function);
-
-#endif

@@ -1,7 +1,6 @@
 /* perf_builder.h: writes perf records and perf.data files, for tests and the fuzzers' seeds.
  * It shares no code with the parser. */
-#ifndef TESTS_PERF_BUILDER_H
-#define TESTS_PERF_BUILDER_H
+#pragma once
 
 #include <glib.h>
 #include <linux/perf_event.h>
@@ -69,5 +68,3 @@ GByteArray *build_perf_data(enum built_format format, const struct perf_event_at
 
 /* The layout of `perf mem record`. */
 struct perf_event_attr built_memory_event(uint32_t type, uint64_t config);
-
-#endif

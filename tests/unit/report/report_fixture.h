@@ -1,6 +1,5 @@
 /* report_fixture.h: captures made with plain SQL, so that a test states exactly what is in one. */
-#ifndef MP_TESTS_REPORT_FIXTURE_H
-#define MP_TESTS_REPORT_FIXTURE_H
+#pragma once
 
 #include "report/view/view.h"
 
@@ -41,5 +40,3 @@ const char *value_of(json_t *rows, int row, const char *key);
 
 #define assert_value(rows, row, key, expected) cr_assert_str_eq(value_of(rows, row, key), expected)
 #define assert_contains(text, part) cr_assert(strstr(text, part), "no '%s' in:\n%s", part, text)
-
-#endif

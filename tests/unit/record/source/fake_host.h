@@ -1,7 +1,6 @@
 /* fake_host.h: machines that we do not have: a sysfs tree, and a perf_event_open that applies the
  * rules of one kernel release and notes each attempt. One exists at a time. */
-#ifndef TESTS_FAKE_HOST_H
-#define TESTS_FAKE_HOST_H
+#pragma once
 
 #include "record/source/host.h"
 #include "record/source/source.h"
@@ -38,5 +37,3 @@ struct fake_host *fake_host_boot(struct fake_machine machine);
 void fake_host_remove(void);
 /* Leaves the outcome in plan or err. */
 bool fake_host_choose(struct fake_host *fake, struct mp_source_options options);
-
-#endif
