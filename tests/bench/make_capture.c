@@ -88,13 +88,13 @@ static void add_program(void)
     struct mp_credentials owner = {.uid = geteuid(), .gid = getegid()};
     maker.module_id = mp_writer_module(maker.writer, "/usr/bin/server", NULL, fd, &owner);
     close(fd);
-    maker.region_id = mp_writer_region(maker.writer, "heap", "[heap]", 0);
+    maker.region_id = mp_writer_region(maker.writer, MP_MEMORY_HEAP, "[heap]", 0);
     maker.paths[0] = vary(maker.paths[0], 0, 8);
     for (int i = 1; i < PATHS; i++)
         maker.paths[i] = vary(maker.paths[any_below(i)], any_below(3), 1 + any_below(4));
     for (int i = 0; i < SITES; i++)
         maker.sites[i].block.object_id =
-            mp_writer_object(maker.writer, "heap", NULL, maker.paths[any_below(PATHS)].stack_id, 0);
+            mp_writer_object(maker.writer, MP_MEMORY_HEAP, NULL, maker.paths[any_below(PATHS)].stack_id, 0);
 }
 
 static void add_process(int index)
