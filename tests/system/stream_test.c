@@ -101,10 +101,27 @@ Test(stream, a_target_outlives_its_stopped_and_then_killed_collector)
     assert_succeeds(target);
 }
 
+Test(stream, a_target_that_ends_while_the_collector_is_stopped_is_reported)
+{
+    struct process *daemon = start_daemon("");
+    struct process *target = start("MEMPROF_TRANSPORT=stream %s follows-steps make use say:ready "
+                                   "await:go flood:300000",
+                                   under_daemon());
+    WAIT_UNTIL(target, file_exists("ready"));
+    freeze(pid_of(daemon));
+    write_file("go", "");
+    assert_succeeds(target);
+    kill(pid_of(daemon), SIGCONT);
+    stop_daemon(daemon);
+    assert_warned("capture", "follows-steps ended while the collector or its relay was stalled");
+    cr_assert_eq(losses("capture", "processes"), 1);
+}
+
 Test(stream, a_run_can_choose_it)
 {
     need_source("signal");
     struct profile streamed = profile("--transport stream", "follows-steps make use");
     assert_status(streamed.outcome, 0);
     cr_assert_geq(samples_in(streamed.capture, "make_first"), 10);
+    cr_assert_eq(losses(streamed.capture, "processes"), 0);
 }

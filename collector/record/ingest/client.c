@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { EXEC_CHECK_MS = 250, UNHOOKED_REPORT_MS = 900 };
+enum { EXEC_CHECK_MS = 250, UNHOOKED_REPORT_MS = 900, STALL_MS = 400 };
 
 /* A stream begins from an exec, a fork or a spawn; whichever it was, find the stream before it. */
 static void find_parent(struct mp_collector *collector, struct mp_stream_start *start)
@@ -181,6 +181,15 @@ static void report_missing_library(struct mp_client *client)
                        : "It is static or setuid, or could not reach the library or the collector");
 }
 
+/* A program does not wait for a stalled socket when it exits, and its counts of dropped records are
+ * then lost with the records. The only sign is that its last bytes came long after they were sent.
+ */
+static bool ended_in_a_stall(const struct mp_client *client)
+{
+    uint64_t reported_ns = client->last_report_ns - client->first_report_ns;
+    return client->last_input_ns > client->start_ns + reported_ns + MP_MILLISECONDS(STALL_MS);
+}
+
 void mp_client_end(struct mp_client *client, enum mp_client_end how)
 {
     struct mp_collector *collector = client->collector;
@@ -191,8 +200,14 @@ void mp_client_end(struct mp_client *client, enum mp_client_end how)
                        "the collector had no address space left for the threads of %s, so the rest "
                        "of its run is missing; raise the collector's ulimit -v",
                        client->name);
-    if (client->lacks_room ||
-        (client->is_remote && !client->has_sent_progress && !client->is_corrupt))
+    bool is_cut = client->is_remote && !client->is_corrupt && ended_in_a_stall(client);
+    if (is_cut)
+        mp_writer_warn(collector->writer,
+                       "%s ended while the collector or its relay was stalled, so the end of its "
+                       "run may be missing; record it again",
+                       client->name);
+    if (client->lacks_room || is_cut ||
+        (client->is_remote && !client->first_report_ns && !client->is_corrupt))
         mp_writer_add_loss(collector->writer, MP_LOSS_PROCESSES, 1);
     if (how == MP_CLIENT_GONE) {
         report_missing_library(client);

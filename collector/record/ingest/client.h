@@ -36,8 +36,10 @@ struct mp_client {
     bool was_active;                    /* since the last periodic work */
     bool was_reported; /* as running without the library, or needs no such warning */
     bool was_sampled, is_corrupt;
-    bool lacks_room;        /* our address space has no room for its record rings */
-    bool has_sent_progress; /* the stream transport has sent more than its hello */
+    bool lacks_room; /* our address space has no room for its record rings */
+
+    /* With the stream transport. The reports' times are on the client's clock; 0 before any. */
+    uint64_t first_report_ns, last_report_ns, last_input_ns;
 };
 
 /* Takes over what *start owns, and ends the client that had the same process before. */

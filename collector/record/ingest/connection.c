@@ -120,6 +120,8 @@ static bool read_messages(struct mp_connection *connection)
         if (got <= 0)
             return got < 0 && errno == EAGAIN;
         total += (size_t)got;
+        if (connection->client)
+            connection->client->last_input_ns = connection->collector->clock.latest.ns;
     }
     connection->watch.is_ready = true;
     return true;

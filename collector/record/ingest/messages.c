@@ -238,9 +238,13 @@ bool mp_message_handle(struct mp_connection *connection, unsigned type, const ui
         return mp_connection_refuse(connection, "a message before any hello");
     if (type == MP_MESSAGE_RECORDS || type == MP_MESSAGE_SAMPLES)
         return handle_batch(connection, type, payload, bytes);
-    client->has_sent_progress |= type == MP_MESSAGE_PROGRESS;
-    if (type == MP_MESSAGE_PROGRESS)
-        mp_ingest_add_copy(connection->collector, MP_CHUNK_PROGRESS, client->stream, 0, payload,
-                           sizeof(struct mp_progress_report));
+    if (type == MP_MESSAGE_PROGRESS) {
+        const struct mp_progress_report *report = (const struct mp_progress_report *)payload;
+        client->last_report_ns = MAX(report->time_ns, 1);
+        if (!client->first_report_ns)
+            client->first_report_ns = client->last_report_ns;
+        mp_ingest_add_copy(connection->collector, MP_CHUNK_PROGRESS, client->stream, 0, report,
+                           sizeof *report);
+    }
     return true;
 }
