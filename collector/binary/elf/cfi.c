@@ -75,8 +75,7 @@ static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *va
     struct mp_cfi_cursor *cursor = context;
     if (read_stack(cursor, address, value))
         return 0;
-    const GByteArray *table = cursor->table;
-    if (table && read_word(table->data, table->len, address - TABLE_ADDRESS, value)) {
+    if (read_word(cursor->table, cursor->table_bytes, address - TABLE_ADDRESS, value)) {
         cursor->has_read_table = true;
         return 0;
     }
@@ -130,7 +129,7 @@ static bool apply_rule(struct mp_cfi_cursor *cursor, const struct mp_cfi_rule *r
 {
     if (cursor->applied_count == 0)
         unw_init_remote(&cursor->current, get_address_space(), cursor);
-    cursor->table = rule->table;
+    cursor->table = g_bytes_get_data(rule->table, &cursor->table_bytes);
     if (unw_apply_reg_state(&cursor->current, (void *)rule->state) <= 0)
         return false;
     if (cursor->applied_count++ == 0)
@@ -234,49 +233,77 @@ static bool probe_rule(struct mp_cfi_rule *rule, struct mp_cfi_cursor *cursor)
     return true;
 }
 
-static struct mp_cfi_rule *make_rule(struct mp_image *image, uint64_t address)
+/* The rule borrows the table. */
+static struct mp_cfi_rule *make_rule(GBytes *table, bool is_signal_frame)
 {
-    struct mp_fde fde;
-    if (!mp_frame_table_find(image, address, &fde))
-        return NULL;
-    g_autoptr(GByteArray) table = mp_cfi_filter(&fde, address);
-    if (!table)
-        return NULL;
     struct mp_cfi_rule *rule = NULL;
     struct mp_cfi_cursor cursor;
     cursor.stack_address = cursor.stack_bytes = 0;
     mp_cfi_cursor_start(&cursor, &(struct mp_registers){0}, UINT32_MAX);
-    cursor.table = table;
+    cursor.table = g_bytes_get_data(table, &cursor.table_bytes);
     unw_init_remote(&cursor.current, get_address_space(), &cursor);
     unw_reg_states_iterate(&cursor.current, copy_state, &rule);
     if (!rule || !probe_rule(rule, &cursor)) {
         g_free(rule);
         return NULL;
     }
-    rule->table = cursor.has_read_table ? g_steal_pointer(&table) : NULL;
-    rule->is_signal_frame = strchr(fde.cie.augmentation, 'S') != NULL;
+    rule->table = table;
+    rule->is_signal_frame = is_signal_frame;
     return rule;
 }
 
-static void free_rule(void *pointer)
+/* The values are rules, or NULL where there is none. Making a rule costs libunwind four system
+ * calls, so addresses with the same filtered CFI share one. */
+struct rule_cache {
+    GHashTable *by_address;
+    GHashTable *by_table[2]; /* these own the rules; the second has those of signal frames */
+};
+
+static void free_cache(void *pointer)
 {
-    struct mp_cfi_rule *rule = pointer;
-    if (rule && rule->table)
-        g_byte_array_unref(rule->table);
-    g_free(rule);
+    struct rule_cache *cache = pointer;
+    g_hash_table_unref(cache->by_address);
+    g_hash_table_unref(cache->by_table[0]);
+    g_hash_table_unref(cache->by_table[1]);
+    g_free(cache);
+}
+
+static struct rule_cache *get_cache(struct mp_image *image)
+{
+    struct rule_cache *cache = mp_image_cache(image, MP_IMAGE_CFI);
+    if (cache)
+        return cache;
+    cache = g_new(struct rule_cache, 1);
+    cache->by_address = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(cache->by_table); i++)
+        cache->by_table[i] = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
+                                                   (GDestroyNotify)g_bytes_unref, g_free);
+    return mp_image_set_cache(image, MP_IMAGE_CFI, cache, free_cache);
+}
+
+static void *read_rule(struct rule_cache *cache, struct mp_image *image, uint64_t address)
+{
+    struct mp_fde fde;
+    if (!mp_frame_table_find(image, address, &fde))
+        return NULL;
+    g_autoptr(GBytes) table = mp_cfi_filter(&fde, address);
+    bool is_signal_frame = strchr(fde.cie.augmentation, 'S') != NULL;
+    GHashTable *rules = cache->by_table[is_signal_frame];
+    void *rule = NULL;
+    if (table && !g_hash_table_lookup_extended(rules, table, NULL, &rule)) {
+        rule = make_rule(table, is_signal_frame);
+        g_hash_table_insert(rules, g_bytes_ref(table), rule);
+    }
+    return rule;
 }
 
 const struct mp_cfi_rule *mp_cfi_find(struct mp_image *image, uint64_t address)
 {
-    GHashTable *rules = mp_image_cache(image, MP_IMAGE_CFI); /* by address; NULL for no rule */
-    if (!rules)
-        rules = mp_image_set_cache(image, MP_IMAGE_CFI,
-                                   g_hash_table_new_full(NULL, NULL, NULL, free_rule),
-                                   (GDestroyNotify)g_hash_table_unref);
+    struct rule_cache *cache = get_cache(image);
     void *key = GSIZE_TO_POINTER(address), *rule;
-    if (!g_hash_table_lookup_extended(rules, key, NULL, &rule)) {
-        rule = make_rule(image, address);
-        g_hash_table_insert(rules, key, rule);
+    if (!g_hash_table_lookup_extended(cache->by_address, key, NULL, &rule)) {
+        rule = read_rule(cache, image, address);
+        g_hash_table_insert(cache->by_address, key, rule);
     }
     return rule;
 }

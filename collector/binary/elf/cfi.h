@@ -3,7 +3,7 @@
  * This is the only module that uses libunwind, through its remote interface. libunwind works out a
  * rule once for each address, and the image caches it until close.
  *
- * Having libunwind apply every rule makes unwinding three times as slow. So the cache
+ * Having libunwind apply every rule makes unwinding nearly twice as slow. So the cache
  * also notes where a "simple" rule finds the caller's PC, SP and FP, as libunwind's own fast trace
  * does for local stacks. libunwind catches up on those steps when another kind of rule comes.
  *
@@ -34,8 +34,8 @@ struct mp_cfi_rule {
     bool is_simple;               /* the CFA's base is SP or FP, and the two offsets are valid */
     int32_t pc_offset, fp_offset; /* of their slots, from the CFA; 0 if FP is unchanged */
     struct mp_cfa cfa;            /* the base is MP_PC if it has no such form */
-    GByteArray *table; /* from mp_cfi_filter, if the rule has expressions, which lie in it */
-    uint64_t state[];  /* libunwind's */
+    GBytes *table;                /* from mp_cfi_filter; the state points to expressions in it */
+    uint64_t state[];             /* libunwind's */
 };
 
 /* NULL if the file has no usable CFI for the link address. The image must be decodable. */
@@ -55,7 +55,8 @@ struct mp_cfi_cursor {
     /* The rest is private. */
     struct mp_registers registers; /* at the start */
     uint32_t known;
-    const GByteArray *table;
+    const uint8_t *table; /* of the rule that libunwind is working on */
+    size_t table_bytes;
     bool has_read_table, is_probe;
     size_t applied_count, deferred_count;
     unw_cursor_t current, after_first_step;

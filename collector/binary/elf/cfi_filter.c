@@ -3,6 +3,7 @@
 #include "memprof_arch.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 enum { MAX_REMEMBERED_STATES = 64 };
 
@@ -139,7 +140,7 @@ struct __attribute__((packed)) fde_header {
     uint64_t function_address, function_bytes;
 };
 
-GByteArray *mp_cfi_filter(const struct mp_fde *fde, uint64_t address)
+GBytes *mp_cfi_filter(const struct mp_fde *fde, uint64_t address)
 {
     const Dwarf_CIE *cie = &fde->cie;
     const struct mp_bytes initial = {cie->initial_instructions, cie->initial_instructions_end};
@@ -151,7 +152,7 @@ GByteArray *mp_cfi_filter(const struct mp_fde *fde, uint64_t address)
         cie->code_alignment_factor == 0 || cie->data_alignment_factor < -64 ||
         cie->data_alignment_factor > 63)
         return NULL;
-    g_autofree uint8_t *start = g_malloc0(capacity);
+    g_autofree uint8_t *start = g_malloc(capacity);
     uint8_t *cie_start = start + offsetof(struct table_and_cie, length);
     uint8_t *fde_start = copy_instructions(start + sizeof(struct table_and_cie), initial, 0);
     uint8_t *end = fde_start
@@ -160,6 +161,7 @@ GByteArray *mp_cfi_filter(const struct mp_fde *fde, uint64_t address)
                        : NULL;
     if (!end)
         return NULL;
+    memset(end, 0, sizeof(uint64_t));
     /* A length does not count its own field. */
     *(struct table_and_cie *)start =
         (struct table_and_cie){.fde_offset = (int32_t)(fde_start - start),
@@ -173,6 +175,5 @@ GByteArray *mp_cfi_filter(const struct mp_fde *fde, uint64_t address)
         (struct fde_header){.length = end - fde_start - sizeof(uint32_t),
                             .distance_to_cie = fde_start + sizeof(uint32_t) - cie_start,
                             .function_bytes = 1};
-    size_t size = end - start + sizeof(uint64_t); /* libunwind reads whole words */
-    return g_byte_array_new_take(g_memdup2(start, size), size);
+    return g_bytes_new(start, end - start + sizeof(uint64_t)); /* libunwind reads whole words */
 }

@@ -13,4 +13,4 @@
 /* The result holds a search table of one entry, as in .eh_frame_hdr, then a CIE and an FDE. Offsets
  * count from its start. It describes one byte of code at address 0, which stands for the given link
  * address. The caller owns it. NULL if the CFI is damaged or not safe. */
-GByteArray *mp_cfi_filter(const struct mp_fde *fde, uint64_t address);
+GBytes *mp_cfi_filter(const struct mp_fde *fde, uint64_t address);
