@@ -37,7 +37,7 @@ static bool is_safe_expression(struct mp_bytes bytes)
     for (bool safe = true; safe;) {
         if (bytes.at == bytes.end)
             return true;
-        uint64_t operand;
+        uint64_t number, operand;
         uint8_t operation = *bytes.at++;
         if (operation >= DW_OP_const1u && operation <= DW_OP_const8s)
             safe = mp_bytes_skip(&bytes, 1U << (operation - DW_OP_const1u) / 2);
@@ -46,7 +46,7 @@ static bool is_safe_expression(struct mp_bytes bytes)
                  (operation >= DW_OP_breg0 && operation <= DW_OP_breg31))
             safe = mp_bytes_read_leb128(&bytes, &operand);
         else if (operation == DW_OP_bregx)
-            safe = mp_bytes_read_leb128(&bytes, &operand) && mp_bytes_read_leb128(&bytes, &operand);
+            safe = mp_bytes_read_leb128(&bytes, &number) && mp_bytes_read_leb128(&bytes, &operand);
         else
             safe = operation == DW_OP_deref ||
                    (operation >= DW_OP_dup && operation <= DW_OP_lit31 && operation != DW_OP_pick &&
