@@ -69,6 +69,20 @@ Test(import, finds_addresses_in_timer_samples_that_have_registers)
     assert_sampled(objects, "name", "histogram", 5);
 }
 
+/* The loader first maps all of such a library as code, and then its data over that. */
+Test(import, a_library_that_begins_with_code_keeps_its_names)
+{
+    need_perf();
+    need_source("timer");
+    run_ok("cc -O1 -g -shared -fPIC -Wl,-z,noseparate-code -I'%s' -o plugin.so '%s'",
+           checkout_path("tests/awkward"), checkout_path("tests/targets/hammers-as-plugin.c"));
+    run_ok(RECORD " -d -e cpu-clock:u -c 1000000 --user-regs follows-steps plugin:./plugin.so");
+    run_ok("memprof import perf.data -o imported");
+    const char *live = profile("--source timer", "follows-steps plugin:./plugin.so").capture;
+    assert_sampled(view("imported", "objects"), "name", "plugin_table", 20);
+    assert_sampled(view(live, "objects"), "name", "plugin_table", 20);
+}
+
 Test(import, has_the_cache_sizes_that_a_run_on_the_same_machine_has)
 {
     static const char sizes[] = "SELECT coalesce(sum(level * bytes + line_bytes), 0) FROM cache";

@@ -163,6 +163,17 @@ void mp_image_span(const struct mp_image *image, uint64_t *start, uint64_t *end)
     }
 }
 
+uint64_t mp_image_code_end(const struct mp_image *image)
+{
+    uint64_t end = 0;
+    for (guint i = 0; i < image->loadable->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(image->loadable, GElf_Phdr, i);
+        if (segment->p_flags & PF_X)
+            end = MAX(end, segment->p_vaddr + segment->p_filesz);
+    }
+    return end;
+}
+
 static const GElf_Phdr *segment_holding(const struct mp_image *image, uint64_t address)
 {
     for (guint i = 0; i < image->loadable->len; i++) {

@@ -43,6 +43,8 @@ bool mp_image_bias(const struct mp_image *image, uint64_t start, uint64_t file_o
                    bool executable, uint64_t *bias);
 /* The link addresses that the loadable segments span, .bss included. */
 void mp_image_span(const struct mp_image *image, uint64_t *start, uint64_t *end);
+/* The link address at which the last executable segment ends; 0 if there is none. */
+uint64_t mp_image_code_end(const struct mp_image *image);
 /* Copies the bytes at a link address, up to the end of their segment. Returns how many it got. */
 size_t mp_image_read(const struct mp_image *image, uint64_t address, void *buffer, size_t size);
 /* All the bytes from a link address to the end of its segment; NULL if there are none. */

@@ -139,6 +139,11 @@ static void load(struct mp_address_space *space, const struct mp_map *map)
         mp_image_span(module->image, &found.start, &found.end);
         found.start = MIN(found.start + found.bias, map->start);
         found.end = MAX(found.end + found.bias, map->end);
+        /* If a file begins with code, the loader maps all of it as code and then its data on top.
+         */
+        uint64_t code_end = mp_image_code_end(module->image) + found.bias;
+        if (code_end > map->start)
+            found.code_end = MIN(code_end, map->end);
     }
     /* Keep a module that is loaded already. A late listing may show its file as deleted, even
      * though it was opened in time. */
