@@ -52,11 +52,18 @@ void mp_row_next(struct mp_row *row);
 struct mp_cell mp_row_text(struct mp_row *row, const char *format, ...) G_GNUC_PRINTF(2, 3);
 GPtrArray *mp_row_list(struct mp_row *row);
 
+/* A view lists its columns once, each as COLUMN(INDEX, key, title, type). MP_DEFINE_COLUMNS turns
+ * that list into the array `columns`, and an enum of the indexes that ends with COLUMNS. */
+#define MP_COLUMN_INDEX(index, key, title, type) index,
+#define MP_COLUMN_ENTRY(index, key, title, type) {key, title, type},
+#define MP_DEFINE_COLUMNS(LIST)                                                                    \
+    enum { LIST(MP_COLUMN_INDEX) COLUMNS };                                                        \
+    static const struct mp_column columns[COLUMNS] = {LIST(MP_COLUMN_ENTRY)}
+
 /* The two columns that most tables begin with, and their cells. */
-/* clang-format off */
-#define MP_WEIGHT_COLUMNS(samples_title) \
-    {"percent", "share", MP_CELL_PERCENT}, {"samples", samples_title, MP_CELL_COUNT}
-/* clang-format on */
+#define MP_WEIGHT_COLUMNS(COLUMN, samples_title)                                                   \
+    COLUMN(SHARE, "percent", "share", MP_CELL_PERCENT)                                             \
+    COLUMN(SAMPLES, "samples", samples_title, MP_CELL_COUNT)
 enum { MP_SHARE_COLUMN, MP_SAMPLES_COLUMN, MP_WEIGHT_COLUMN_COUNT };
 void mp_row_set_weight(struct mp_row *row, const struct mp_weight *weight);
 

@@ -18,7 +18,8 @@ enum {
 };
 
 static const struct mp_column matrix_columns[MATRIX_COLUMNS] = {
-    MP_WEIGHT_COLUMNS("samples"),
+    [MP_SHARE_COLUMN] = {"percent", "share", MP_CELL_PERCENT},
+    [MP_SAMPLES_COLUMN] = {"samples", "samples", MP_CELL_COUNT},
     [PID] = {"pid", NULL, MP_CELL_ID},
     [TID] = {"tid", "tid", MP_CELL_ID},
     [CPU_NODE] = {"cpu_node", "CPU node", MP_CELL_ID},
@@ -144,7 +145,8 @@ bool mp_numa_list_traffic(const GArray *parts, enum mp_traffic_owner owner, cons
     if (owner == MP_OWNER_NONE || owner == MP_OWNER_THREAD)
         return list_matrix(parts, owner == MP_OWNER_THREAD ? sums : NULL, note, request);
     const struct mp_column columns[SHARE_COLUMNS] = {
-        MP_WEIGHT_COLUMNS("samples"),
+        [MP_SHARE_COLUMN] = {"percent", "share", MP_CELL_PERCENT},
+        [MP_SAMPLES_COLUMN] = {"samples", "samples", MP_CELL_COUNT},
         [LOCAL] = {"local_percent", "local", MP_CELL_PERCENT},
         [REMOTE] = {"remote_percent", "remote", MP_CELL_PERCENT},
         [PLACED_SAMPLES] = {"placed_samples", NULL, MP_CELL_COUNT},

@@ -1,14 +1,6 @@
 #include "report/view/ranking.h"
 
-#include <string.h>
-
-enum { MEAN_LATENCY = MP_WEIGHT_COLUMN_COUNT, STORES };
-
-static const struct mp_column leading_columns[MP_RANKING_COLUMN_COUNT] = {
-    MP_WEIGHT_COLUMNS("samples"),
-    [MEAN_LATENCY] = {"mean_latency", "latency", MP_CELL_MEAN},
-    [STORES] = {"stores", "stores", MP_CELL_COUNT},
-};
+enum { MP_RANKING_COLUMNS(MP_COLUMN_INDEX) LEADING_COLUMNS };
 
 struct ranked_listing {
     struct mp_listing listing;
@@ -23,7 +15,7 @@ static void describe_unsampled(struct mp_row *row, struct mp_cell *cells)
     g_ptr_array_add(stack, (void *)MP_UNSAMPLED_NAME);
     cells[MP_SHARE_COLUMN] = mp_cell_real_if(true, mp_query_unsampled_percent(row->query));
     cells[MP_SAMPLES_COLUMN] = mp_cell_number(0);
-    for (size_t i = MP_RANKING_COLUMN_COUNT; i < row->listing->column_count; i++) {
+    for (size_t i = LEADING_COLUMNS; i < row->listing->column_count; i++) {
         const struct mp_column *column = &row->listing->columns[i];
         if (g_strcmp0(column->key, "name") == 0)
             cells[i] = mp_cell_text(MP_UNSAMPLED_NAME);
@@ -70,13 +62,10 @@ bool mp_ranking_render(const struct mp_ranking *ranking, const struct mp_view_re
     if (ranking->in_key_order && request->sink->for_people && shown > 0)
         qsort(all, shown, sizeof *all, by_key);
 
-    struct mp_column columns[MP_MAX_COLUMNS];
-    memcpy(columns, ranking->columns, ranking->column_count * sizeof *columns);
-    memcpy(columns, leading_columns, sizeof leading_columns);
     g_autofree char *note = ranking->make_note ? ranking->make_note(query) : NULL;
     struct ranked_listing ranked = {
-        {columns, ranking->column_count, groups, describe_group, ranking->grouping.context, note,
-         ranking->if_empty,
+        {ranking->columns, ranking->column_count, groups, describe_group, ranking->grouping.context,
+         note, ranking->if_empty,
          .hidden_columns = (ranking->hides_samples && !is_hardware) << MP_SAMPLES_COLUMN},
         .ranking = ranking};
     uint64_t unsampled = ranking->needs_hardware ? 0 : mp_query_unsampled_row(query);

@@ -4,8 +4,11 @@
 
 #include "report/view/listing.h"
 
-/* The ranking provides the first columns: the share, samples, mean latency and stores. */
-enum { MP_RANKING_COLUMN_COUNT = 4 };
+/* A ranking's columns begin with these, whose cells it fills itself. */
+#define MP_RANKING_COLUMNS(COLUMN)                                                                 \
+    MP_WEIGHT_COLUMNS(COLUMN, "samples")                                                           \
+    COLUMN(MEAN_LATENCY, "mean_latency", "latency", MP_CELL_MEAN)                                  \
+    COLUMN(STORES, "stores", "stores", MP_CELL_COUNT)
 
 struct mp_ranking {
     struct mp_grouping grouping; /* its context is that of the rows too */

@@ -11,46 +11,25 @@ enum {
     UNSEEN_RATIO = 10,
 };
 
-enum {
-    PEAK,
-    CALLS,
-    BYTES,
-    LEAKED,
-    SHARE,
-    NAME,
-    REMARK,
-    SAMPLES,
-    KIND,
-    PEAK_BLOCKS,
-    PEAK_EXACT,
-    LEAKED_BLOCKS,
-    IDLE,
-    VIA,
-    CALLERS,
-    STACK,
-    SHARED_FRAMES,
-    COLUMNS
-};
-
-static const struct mp_column columns[COLUMNS] = {
-    [PEAK] = {"peak_bytes", "peak", MP_CELL_BYTES},
-    [CALLS] = {"calls", "calls", MP_CELL_COUNT},
-    [BYTES] = {"bytes", "in all", MP_CELL_BYTES},
-    [LEAKED] = {"live_bytes", "not freed", MP_CELL_BYTES},
-    [SHARE] = {"percent", "share", MP_CELL_PERCENT},
-    [NAME] = {"name", "site", MP_CELL_SYMBOL},
-    [REMARK] = {NULL, "", MP_CELL_TEXT},
-    [SAMPLES] = {"samples", NULL, MP_CELL_COUNT},
-    [KIND] = {"kind", NULL, MP_CELL_TEXT},
-    [PEAK_BLOCKS] = {"peak_blocks", NULL, MP_CELL_COUNT},
-    [PEAK_EXACT] = {"peak_exact", NULL, MP_CELL_FLAG},
-    [LEAKED_BLOCKS] = {"live_blocks", NULL, MP_CELL_COUNT},
-    [IDLE] = {"hardly_touched", NULL, MP_CELL_FLAG},
-    [VIA] = {"via", NULL, MP_CELL_TEXT},
-    [CALLERS] = {"callers", NULL, MP_CELL_SYMBOLS},
-    [STACK] = {"stack", NULL, MP_CELL_SYMBOLS},
-    [SHARED_FRAMES] = {"shared_frames", NULL, MP_CELL_COUNT},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    COLUMN(PEAK, "peak_bytes", "peak", MP_CELL_BYTES)                                              \
+    COLUMN(CALLS, "calls", "calls", MP_CELL_COUNT)                                                 \
+    COLUMN(BYTES, "bytes", "in all", MP_CELL_BYTES)                                                \
+    COLUMN(LEAKED, "live_bytes", "not freed", MP_CELL_BYTES)                                       \
+    COLUMN(SHARE, "percent", "share", MP_CELL_PERCENT)                                             \
+    COLUMN(NAME, "name", "site", MP_CELL_SYMBOL)                                                   \
+    COLUMN(REMARK, NULL, "", MP_CELL_TEXT)                                                         \
+    COLUMN(SAMPLES, "samples", NULL, MP_CELL_COUNT)                                                \
+    COLUMN(KIND, "kind", NULL, MP_CELL_TEXT)                                                       \
+    COLUMN(PEAK_BLOCKS, "peak_blocks", NULL, MP_CELL_COUNT)                                        \
+    COLUMN(PEAK_EXACT, "peak_exact", NULL, MP_CELL_FLAG)                                           \
+    COLUMN(LEAKED_BLOCKS, "live_blocks", NULL, MP_CELL_COUNT)                                      \
+    COLUMN(IDLE, "hardly_touched", NULL, MP_CELL_FLAG)                                             \
+    COLUMN(VIA, "via", NULL, MP_CELL_TEXT)                                                         \
+    COLUMN(CALLERS, "callers", NULL, MP_CELL_SYMBOLS)                                              \
+    COLUMN(STACK, "stack", NULL, MP_CELL_SYMBOLS)                                                  \
+    COLUMN(SHARED_FRAMES, "shared_frames", NULL, MP_CELL_COUNT)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 enum { BY_PEAK, BY_CALLS, BY_BYTES, BY_NOT_FREED, BY_SHARE, ORDERS };
 static const char *const orders[ORDERS + 1] = {"peak", "calls", "bytes", "not-freed", "share"};

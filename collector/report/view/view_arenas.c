@@ -5,16 +5,14 @@
 static const char *const units[MP_SPLIT_COUNT + 1] = {
     [MP_SPLIT_BY_BOTH] = "both", [MP_SPLIT_BY_FUNCTION] = "function", [MP_SPLIT_BY_TYPE] = "type"};
 
-enum { OF_ARENA = MP_WEIGHT_COLUMN_COUNT, FUNCTION, TYPE, ARENA, EVIDENCE, COLUMNS };
-
-static const struct mp_column columns[COLUMNS] = {
-    MP_WEIGHT_COLUMNS(NULL),
-    [OF_ARENA] = {"percent_of_arena", "of arena", MP_CELL_PERCENT},
-    [FUNCTION] = {"function", "function", MP_CELL_SYMBOL},
-    [TYPE] = {"type", "type", MP_CELL_SYMBOL},
-    [ARENA] = {"object", "arena", MP_CELL_SYMBOL},
-    [EVIDENCE] = {"evidence", NULL, MP_CELL_TEXT},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_WEIGHT_COLUMNS(COLUMN, NULL)                                                                \
+    COLUMN(OF_ARENA, "percent_of_arena", "of arena", MP_CELL_PERCENT)                              \
+    COLUMN(FUNCTION, "function", "function", MP_CELL_SYMBOL)                                       \
+    COLUMN(TYPE, "type", "type", MP_CELL_SYMBOL)                                                   \
+    COLUMN(ARENA, "object", "arena", MP_CELL_SYMBOL)                                               \
+    COLUMN(EVIDENCE, "evidence", NULL, MP_CELL_TEXT)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 static void describe(struct mp_row *row, struct mp_cell *cells)
 {

@@ -2,35 +2,20 @@
 #include "report/analysis/fields.h"
 #include "report/view/listing.h"
 
-enum {
-    STORES = MP_WEIGHT_COLUMN_COUNT,
-    TYPE,
-    FIELD,
-    LABEL,
-    FIELD_TYPE,
-    OFFSET,
-    BYTES,
-    LINE,
-    CROSSES,
-    TYPE_BYTES,
-    OBJECT,
-    COLUMNS
-};
-
-static const struct mp_column columns[COLUMNS] = {
-    MP_WEIGHT_COLUMNS("samples"),
-    [STORES] = {"stores", NULL, MP_CELL_COUNT},
-    [TYPE] = {"type", "type", MP_CELL_SYMBOL},
-    [FIELD] = {"field", NULL, MP_CELL_TEXT},
-    [LABEL] = {NULL, "field", MP_CELL_TEXT},
-    [FIELD_TYPE] = {"field_type", NULL, MP_CELL_SYMBOL},
-    [OFFSET] = {"offset", "offset", MP_CELL_ID},
-    [BYTES] = {"bytes", "size", MP_CELL_ID},
-    [LINE] = {"cache_line", "line", MP_CELL_ID},
-    [CROSSES] = {"crosses_line", NULL, MP_CELL_FLAG},
-    [TYPE_BYTES] = {"type_bytes", NULL, MP_CELL_BYTES},
-    [OBJECT] = {"object", "object", MP_CELL_SYMBOL},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_WEIGHT_COLUMNS(COLUMN, "samples")                                                           \
+    COLUMN(STORES, "stores", NULL, MP_CELL_COUNT)                                                  \
+    COLUMN(TYPE, "type", "type", MP_CELL_SYMBOL)                                                   \
+    COLUMN(FIELD, "field", NULL, MP_CELL_TEXT)                                                     \
+    COLUMN(LABEL, NULL, "field", MP_CELL_TEXT)                                                     \
+    COLUMN(FIELD_TYPE, "field_type", NULL, MP_CELL_SYMBOL)                                         \
+    COLUMN(OFFSET, "offset", "offset", MP_CELL_ID)                                                 \
+    COLUMN(BYTES, "bytes", "size", MP_CELL_ID)                                                     \
+    COLUMN(LINE, "cache_line", "line", MP_CELL_ID)                                                 \
+    COLUMN(CROSSES, "crosses_line", NULL, MP_CELL_FLAG)                                            \
+    COLUMN(TYPE_BYTES, "type_bytes", NULL, MP_CELL_BYTES)                                          \
+    COLUMN(OBJECT, "object", "object", MP_CELL_SYMBOL)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 struct field_item {
     const struct mp_site_type *site_type;

@@ -4,37 +4,21 @@
 #include "report/view/listing.h"
 #include "util/units.h"
 
-enum {
-    START = MP_WEIGHT_COLUMN_COUNT,
-    END,
-    EVENT,
-    BLOCKS,
-    PID,
-    TID,
-    THREAD,
-    NODE,
-    REMOTE,
-    STORES,
-    FUNCTION,
-    OBJECT,
-    COLUMNS
-};
-
-static const struct mp_column columns[COLUMNS] = {
-    MP_WEIGHT_COLUMNS(NULL),
-    [START] = {"start_ns", "from", MP_CELL_INSTANT},
-    [END] = {"end_ns", "to", MP_CELL_INSTANT},
-    [EVENT] = {"event", "event", MP_CELL_TEXT},
-    [BLOCKS] = {"blocks", NULL, MP_CELL_COUNT},
-    [PID] = {"pid", NULL, MP_CELL_ID},
-    [TID] = {"tid", "tid", MP_CELL_ID},
-    [THREAD] = {"thread", NULL, MP_CELL_TEXT},
-    [NODE] = {"cpu_node", "node", MP_CELL_ID},
-    [REMOTE] = {"remote_percent", "remote", MP_CELL_PERCENT},
-    [STORES] = {"stores", NULL, MP_CELL_COUNT},
-    [FUNCTION] = {"function", "function", MP_CELL_SYMBOL},
-    [OBJECT] = {"object", "object", MP_CELL_SYMBOL},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_WEIGHT_COLUMNS(COLUMN, NULL)                                                                \
+    COLUMN(START, "start_ns", "from", MP_CELL_INSTANT)                                             \
+    COLUMN(END, "end_ns", "to", MP_CELL_INSTANT)                                                   \
+    COLUMN(EVENT, "event", "event", MP_CELL_TEXT)                                                  \
+    COLUMN(BLOCKS, "blocks", NULL, MP_CELL_COUNT)                                                  \
+    COLUMN(PID, "pid", NULL, MP_CELL_ID)                                                           \
+    COLUMN(TID, "tid", "tid", MP_CELL_ID)                                                          \
+    COLUMN(THREAD, "thread", NULL, MP_CELL_TEXT)                                                   \
+    COLUMN(NODE, "cpu_node", "node", MP_CELL_ID)                                                   \
+    COLUMN(REMOTE, "remote_percent", "remote", MP_CELL_PERCENT)                                    \
+    COLUMN(STORES, "stores", NULL, MP_CELL_COUNT)                                                  \
+    COLUMN(FUNCTION, "function", "function", MP_CELL_SYMBOL)                                       \
+    COLUMN(OBJECT, "object", "object", MP_CELL_SYMBOL)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 static void describe(struct mp_row *row, struct mp_cell *cells)
 {

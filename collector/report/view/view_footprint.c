@@ -3,29 +3,17 @@
 #include "report/view/listing.h"
 #include "util/units.h"
 
-enum {
-    BYTES = MP_WEIGHT_COLUMN_COUNT,
-    TOUCHED_TEXT,
-    TOUCHED,
-    LOWER_BOUND,
-    GRAIN,
-    FITS,
-    ORDER,
-    NAME,
-    COLUMNS
-};
-
-static const struct mp_column columns[COLUMNS] = {
-    MP_WEIGHT_COLUMNS("samples"),
-    [BYTES] = {"bytes", "size", MP_CELL_BYTES},
-    [TOUCHED_TEXT] = {NULL, "touched", MP_CELL_TEXT},
-    [TOUCHED] = {"touched_bytes", NULL, MP_CELL_BYTES},
-    [LOWER_BOUND] = {"touched_is_lower_bound", NULL, MP_CELL_FLAG},
-    [GRAIN] = {"grain_bytes", NULL, MP_CELL_BYTES},
-    [FITS] = {"fits", "fits in", MP_CELL_TEXT},
-    [ORDER] = {"order", "order", MP_CELL_TEXT},
-    [NAME] = {"name", "object", MP_CELL_SYMBOL},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_WEIGHT_COLUMNS(COLUMN, "samples")                                                           \
+    COLUMN(BYTES, "bytes", "size", MP_CELL_BYTES)                                                  \
+    COLUMN(TOUCHED_TEXT, NULL, "touched", MP_CELL_TEXT)                                            \
+    COLUMN(TOUCHED, "touched_bytes", NULL, MP_CELL_BYTES)                                          \
+    COLUMN(LOWER_BOUND, "touched_is_lower_bound", NULL, MP_CELL_FLAG)                              \
+    COLUMN(GRAIN, "grain_bytes", NULL, MP_CELL_BYTES)                                              \
+    COLUMN(FITS, "fits", "fits in", MP_CELL_TEXT)                                                  \
+    COLUMN(ORDER, "order", "order", MP_CELL_TEXT)                                                  \
+    COLUMN(NAME, "name", "object", MP_CELL_SYMBOL)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 struct footprint_item {
     struct mp_weight weight;

@@ -1,16 +1,15 @@
 /* view_functions.c: the functions of the sampled instructions, with what was inlined into them. */
 #include "report/view/ranking.h"
 
-enum { MEMORY = MP_RANKING_COLUMN_COUNT, NAME, MODULE_NAME, OBJECT, MODULE, COMPUTING, COLUMNS };
-
-static const struct mp_column columns[COLUMNS] = {
-    [MEMORY] = {"memory_percent", "memory", MP_CELL_PERCENT},
-    [NAME] = {"name", "function", MP_CELL_SYMBOL},
-    [MODULE_NAME] = {NULL, "module", MP_CELL_TEXT},
-    [OBJECT] = {"object", "main object", MP_CELL_SYMBOL},
-    [MODULE] = {"module", NULL, MP_CELL_TEXT},
-    [COMPUTING] = {"compute_samples", NULL, MP_CELL_COUNT},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_RANKING_COLUMNS(COLUMN)                                                                     \
+    COLUMN(MEMORY, "memory_percent", "memory", MP_CELL_PERCENT)                                    \
+    COLUMN(NAME, "name", "function", MP_CELL_SYMBOL)                                               \
+    COLUMN(MODULE_NAME, NULL, "module", MP_CELL_TEXT)                                              \
+    COLUMN(OBJECT, "object", "main object", MP_CELL_SYMBOL)                                        \
+    COLUMN(MODULE, "module", NULL, MP_CELL_TEXT)                                                   \
+    COLUMN(COMPUTING, "compute_samples", NULL, MP_CELL_COUNT)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 static uint64_t key_of(const struct mp_sample *sample)
 {

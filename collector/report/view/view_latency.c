@@ -3,15 +3,14 @@
 
 #include <inttypes.h>
 
-enum { NAME = MP_RANKING_COLUMN_COUNT, BAR, OBJECT, MIN_CYCLES, MAX_CYCLES, COLUMNS };
-
-static const struct mp_column columns[COLUMNS] = {
-    [NAME] = {"name", "cycles", MP_CELL_TEXT},
-    [BAR] = {NULL, "", MP_CELL_BAR},
-    [OBJECT] = {"object", "main object", MP_CELL_SYMBOL},
-    [MIN_CYCLES] = {"min_cycles", NULL, MP_CELL_COUNT},
-    [MAX_CYCLES] = {"max_cycles", NULL, MP_CELL_COUNT},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_RANKING_COLUMNS(COLUMN)                                                                     \
+    COLUMN(NAME, "name", "cycles", MP_CELL_TEXT)                                                   \
+    COLUMN(BAR, NULL, "", MP_CELL_BAR)                                                             \
+    COLUMN(OBJECT, "object", "main object", MP_CELL_SYMBOL)                                        \
+    COLUMN(MIN_CYCLES, "min_cycles", NULL, MP_CELL_COUNT)                                          \
+    COLUMN(MAX_CYCLES, "max_cycles", NULL, MP_CELL_COUNT)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 /* The key is the number of bits in the latency. */
 static uint64_t key_of(const struct mp_sample *sample)

@@ -1,13 +1,12 @@
 /* view_levels.c: which cache or memory served the accesses, and how often the TLB missed. */
 #include "report/view/ranking.h"
 
-enum { NAME = MP_RANKING_COLUMN_COUNT, TLB_MISSES, OBJECT, COLUMNS };
-
-static const struct mp_column columns[COLUMNS] = {
-    [NAME] = {"name", "level", MP_CELL_TEXT},
-    [TLB_MISSES] = {"tlb_misses", "TLB misses", MP_CELL_COUNT},
-    [OBJECT] = {"object", "main object", MP_CELL_SYMBOL},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_RANKING_COLUMNS(COLUMN)                                                                     \
+    COLUMN(NAME, "name", "level", MP_CELL_TEXT)                                                    \
+    COLUMN(TLB_MISSES, "tlb_misses", "TLB misses", MP_CELL_COUNT)                                  \
+    COLUMN(OBJECT, "object", "main object", MP_CELL_SYMBOL)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 /* Keys put the levels in order of distance, with the unknown one last. */
 static uint64_t key_of(const struct mp_sample *sample)

@@ -1,28 +1,17 @@
 /* view_lines.c: the source lines of the sampled instructions. */
 #include "report/view/ranking.h"
 
-enum {
-    MEMORY = MP_RANKING_COLUMN_COUNT,
-    NAME,
-    FUNCTION,
-    OBJECT,
-    PATH,
-    LINE,
-    MODULE,
-    COMPUTING,
-    COLUMNS
-};
-
-static const struct mp_column columns[COLUMNS] = {
-    [MEMORY] = {"memory_percent", "memory", MP_CELL_PERCENT},
-    [NAME] = {"name", "line", MP_CELL_TEXT},
-    [FUNCTION] = {"function", "function", MP_CELL_SYMBOL},
-    [OBJECT] = {"object", "main object", MP_CELL_SYMBOL},
-    [PATH] = {"file", NULL, MP_CELL_TEXT},
-    [LINE] = {"line", NULL, MP_CELL_ID},
-    [MODULE] = {"module", NULL, MP_CELL_TEXT},
-    [COMPUTING] = {"compute_samples", NULL, MP_CELL_COUNT},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_RANKING_COLUMNS(COLUMN)                                                                     \
+    COLUMN(MEMORY, "memory_percent", "memory", MP_CELL_PERCENT)                                    \
+    COLUMN(NAME, "name", "line", MP_CELL_TEXT)                                                     \
+    COLUMN(FUNCTION, "function", "function", MP_CELL_SYMBOL)                                       \
+    COLUMN(OBJECT, "object", "main object", MP_CELL_SYMBOL)                                        \
+    COLUMN(PATH, "file", NULL, MP_CELL_TEXT)                                                       \
+    COLUMN(LINE, "line", NULL, MP_CELL_ID)                                                         \
+    COLUMN(MODULE, "module", NULL, MP_CELL_TEXT)                                                   \
+    COLUMN(COMPUTING, "compute_samples", NULL, MP_CELL_COUNT)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 struct line_joiner {
     const struct mp_profile *profile;

@@ -9,53 +9,29 @@ static const char *const units[] = {
     [BY_OBJECT] = "object",     [BY_MATRIX] = "matrix", [BY_THREAD] = "thread",
     [BY_FUNCTION] = "function", [BY_REGION] = "region", NULL};
 
-enum {
-    REMOTE = MP_WEIGHT_COLUMN_COUNT,
-    LOCAL,
-    PLACED_SAMPLES,
-    PATTERN,
-    PREDICTED,
-    ALLOCATOR_TEXT,
-    TOUCHER_TEXT,
-    USER_TEXT,
-    NAME,
-    KIND,
-    ALLOCATOR,
-    TOUCHER,
-    TOUCHER_FUNCTION,
-    TOUCHER_NODE,
-    USER,
-    USER_COUNT,
-    MEMORY_NODE,
-    MEMORY_NODE_SHARE,
-    STORES,
-    PAGE_MOVES,
-    COLUMNS
-};
-
-static const struct mp_column object_columns[COLUMNS] = {
-    MP_WEIGHT_COLUMNS(NULL),
-    [REMOTE] = {"remote_percent", "remote", MP_CELL_PERCENT},
-    [LOCAL] = {"local_percent", NULL, MP_CELL_PERCENT},
-    [PLACED_SAMPLES] = {"placed_samples", NULL, MP_CELL_COUNT},
-    [PATTERN] = {"pattern", "pattern", MP_CELL_TEXT},
-    [PREDICTED] = {"predicted", NULL, MP_CELL_FLAG},
-    [ALLOCATOR_TEXT] = {NULL, "allocator", MP_CELL_TEXT},
-    [TOUCHER_TEXT] = {NULL, "toucher", MP_CELL_TEXT},
-    [USER_TEXT] = {NULL, "user", MP_CELL_TEXT},
-    [NAME] = {"name", "object", MP_CELL_SYMBOL},
-    [KIND] = {"kind", NULL, MP_CELL_TEXT},
-    [ALLOCATOR] = {"allocated_by", NULL, MP_CELL_ID},
-    [TOUCHER] = {"first_touched_by", NULL, MP_CELL_ID},
-    [TOUCHER_FUNCTION] = {"first_touched_in", NULL, MP_CELL_SYMBOL},
-    [TOUCHER_NODE] = {"first_touch_node", NULL, MP_CELL_ID},
-    [USER] = {"used_by", NULL, MP_CELL_ID},
-    [USER_COUNT] = {"threads", NULL, MP_CELL_COUNT},
-    [MEMORY_NODE] = {"memory_node", NULL, MP_CELL_ID},
-    [MEMORY_NODE_SHARE] = {"memory_node_percent", NULL, MP_CELL_PERCENT},
-    [STORES] = {"store_percent", NULL, MP_CELL_PERCENT},
-    [PAGE_MOVES] = {"page_moves", NULL, MP_CELL_COUNT},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_WEIGHT_COLUMNS(COLUMN, NULL)                                                                \
+    COLUMN(REMOTE, "remote_percent", "remote", MP_CELL_PERCENT)                                    \
+    COLUMN(LOCAL, "local_percent", NULL, MP_CELL_PERCENT)                                          \
+    COLUMN(PLACED_SAMPLES, "placed_samples", NULL, MP_CELL_COUNT)                                  \
+    COLUMN(PATTERN, "pattern", "pattern", MP_CELL_TEXT)                                            \
+    COLUMN(PREDICTED, "predicted", NULL, MP_CELL_FLAG)                                             \
+    COLUMN(ALLOCATOR_TEXT, NULL, "allocator", MP_CELL_TEXT)                                        \
+    COLUMN(TOUCHER_TEXT, NULL, "toucher", MP_CELL_TEXT)                                            \
+    COLUMN(USER_TEXT, NULL, "user", MP_CELL_TEXT)                                                  \
+    COLUMN(NAME, "name", "object", MP_CELL_SYMBOL)                                                 \
+    COLUMN(KIND, "kind", NULL, MP_CELL_TEXT)                                                       \
+    COLUMN(ALLOCATOR, "allocated_by", NULL, MP_CELL_ID)                                            \
+    COLUMN(TOUCHER, "first_touched_by", NULL, MP_CELL_ID)                                          \
+    COLUMN(TOUCHER_FUNCTION, "first_touched_in", NULL, MP_CELL_SYMBOL)                             \
+    COLUMN(TOUCHER_NODE, "first_touch_node", NULL, MP_CELL_ID)                                     \
+    COLUMN(USER, "used_by", NULL, MP_CELL_ID)                                                      \
+    COLUMN(USER_COUNT, "threads", NULL, MP_CELL_COUNT)                                             \
+    COLUMN(MEMORY_NODE, "memory_node", NULL, MP_CELL_ID)                                           \
+    COLUMN(MEMORY_NODE_SHARE, "memory_node_percent", NULL, MP_CELL_PERCENT)                        \
+    COLUMN(STORES, "store_percent", NULL, MP_CELL_PERCENT)                                         \
+    COLUMN(PAGE_MOVES, "page_moves", NULL, MP_CELL_COUNT)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 static struct mp_cell main_thread_cell(struct mp_row *row, const struct mp_main_thread *who)
 {
@@ -130,20 +106,20 @@ static void append_totals(GString *note, const struct mp_query *query, unsigned 
 static bool list_objects(const GArray *objects, bool has_one_node, GString *note,
                          const struct mp_view_request *request)
 {
-    struct mp_column columns[COLUMNS];
-    memcpy(columns, object_columns, sizeof columns);
+    struct mp_column shown[COLUMNS];
+    memcpy(shown, columns, sizeof shown);
     if (has_one_node) {
-        columns[REMOTE].title = NULL;
-        columns[PATTERN].title = "prediction";
+        shown[REMOTE].title = NULL;
+        shown[PATTERN].title = "prediction";
         g_string_append(note, " The patterns are a prediction: what would happen if each thread "
                               "ran on a node of its own.");
     }
     if (request->sink->for_people)
         g_string_append(note, " The thread ids are of who mostly allocated, first touched and used "
                               "each object; +N counts the others.");
-    struct mp_listing listing = {columns,           COLUMNS,
-                                 objects,           describe_object,
-                                 .note = note->str, .if_empty = MP_NO_OBJECTS_NOTE};
+    struct mp_listing listing = {
+        shown,           COLUMNS,           objects,
+        describe_object, .note = note->str, .if_empty = MP_NO_OBJECTS_NOTE};
     return mp_listing_render(&listing, request);
 }
 

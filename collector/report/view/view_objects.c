@@ -11,61 +11,34 @@ enum { MAX_COMPARED_ROWS = 1000 };
 /* Footprints take a second scan, which a larger capture leaves to the footprint view. */
 enum { MAX_FOOTPRINT_SAMPLES = 300 * 1000 };
 
-enum {
-    BYTES = MP_RANKING_COLUMN_COUNT,
-    SMALL_PART,
-    BLOCKS,
-    ADDRESS,
-    KIND,
-    NAME,
-    ACCESSOR,
-    VIA,
-    CALLERS,
-    STACK,
-    SHARED_FRAMES,
-    STACKS,
-    MODULE,
-    MAPPED_FILE,
-    BYTES_EXACT,
-    ALLOCATIONS,
-    ALLOCATED_BYTES,
-    TOUCHED,
-    TOUCHED_IS_BOUND,
-    ARENA,
-    SITE_COLUMNS,
-    PID = SITE_COLUMNS,
-    TID,
-    START,
-    END,
-    BLOCK_COLUMNS
-};
-
-static const struct mp_column columns[BLOCK_COLUMNS] = {
-    [BYTES] = {"bytes", "size", MP_CELL_BYTES},
-    [SMALL_PART] = {NULL, "touched", MP_CELL_BYTES},
-    [BLOCKS] = {"blocks", "blocks", MP_CELL_COUNT},
-    [ADDRESS] = {"address", "address", MP_CELL_ADDRESS},
-    [KIND] = {"kind", "kind", MP_CELL_TEXT},
-    [NAME] = {"name", "object", MP_CELL_SYMBOL},
-    [ACCESSOR] = {"accessed_by", "mostly accessed by", MP_CELL_SYMBOL},
-    [VIA] = {"via", NULL, MP_CELL_TEXT},
-    [CALLERS] = {"callers", NULL, MP_CELL_SYMBOLS},
-    [STACK] = {"stack", NULL, MP_CELL_SYMBOLS},
-    [SHARED_FRAMES] = {"shared_frames", NULL, MP_CELL_COUNT},
-    [STACKS] = {"stacks", NULL, MP_CELL_COUNT},
-    [MODULE] = {"module", NULL, MP_CELL_TEXT},
-    [MAPPED_FILE] = {"mapped_file", NULL, MP_CELL_TEXT},
-    [BYTES_EXACT] = {"bytes_exact", NULL, MP_CELL_FLAG},
-    [ALLOCATIONS] = {"allocations", NULL, MP_CELL_COUNT},
-    [ALLOCATED_BYTES] = {"allocated_bytes", NULL, MP_CELL_BYTES},
-    [TOUCHED] = {"touched_bytes", NULL, MP_CELL_BYTES},
-    [TOUCHED_IS_BOUND] = {"touched_is_lower_bound", NULL, MP_CELL_FLAG},
-    [ARENA] = {"arena", NULL, MP_CELL_FLAG},
-    [PID] = {"pid", NULL, MP_CELL_ID},
-    [TID] = {"tid", NULL, MP_CELL_ID},
-    [START] = {"start_ns", NULL, MP_CELL_INSTANT},
-    [END] = {"end_ns", NULL, MP_CELL_INSTANT},
-};
+/* The columns from PID on are only for --by block. */
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_RANKING_COLUMNS(COLUMN)                                                                     \
+    COLUMN(BYTES, "bytes", "size", MP_CELL_BYTES)                                                  \
+    COLUMN(SMALL_PART, NULL, "touched", MP_CELL_BYTES)                                             \
+    COLUMN(BLOCKS, "blocks", "blocks", MP_CELL_COUNT)                                              \
+    COLUMN(ADDRESS, "address", "address", MP_CELL_ADDRESS)                                         \
+    COLUMN(KIND, "kind", "kind", MP_CELL_TEXT)                                                     \
+    COLUMN(NAME, "name", "object", MP_CELL_SYMBOL)                                                 \
+    COLUMN(ACCESSOR, "accessed_by", "mostly accessed by", MP_CELL_SYMBOL)                          \
+    COLUMN(VIA, "via", NULL, MP_CELL_TEXT)                                                         \
+    COLUMN(CALLERS, "callers", NULL, MP_CELL_SYMBOLS)                                              \
+    COLUMN(STACK, "stack", NULL, MP_CELL_SYMBOLS)                                                  \
+    COLUMN(SHARED_FRAMES, "shared_frames", NULL, MP_CELL_COUNT)                                    \
+    COLUMN(STACKS, "stacks", NULL, MP_CELL_COUNT)                                                  \
+    COLUMN(MODULE, "module", NULL, MP_CELL_TEXT)                                                   \
+    COLUMN(MAPPED_FILE, "mapped_file", NULL, MP_CELL_TEXT)                                         \
+    COLUMN(BYTES_EXACT, "bytes_exact", NULL, MP_CELL_FLAG)                                         \
+    COLUMN(ALLOCATIONS, "allocations", NULL, MP_CELL_COUNT)                                        \
+    COLUMN(ALLOCATED_BYTES, "allocated_bytes", NULL, MP_CELL_BYTES)                                \
+    COLUMN(TOUCHED, "touched_bytes", NULL, MP_CELL_BYTES)                                          \
+    COLUMN(TOUCHED_IS_BOUND, "touched_is_lower_bound", NULL, MP_CELL_FLAG)                         \
+    COLUMN(ARENA, "arena", NULL, MP_CELL_FLAG)                                                     \
+    COLUMN(PID, "pid", NULL, MP_CELL_ID)                                                           \
+    COLUMN(TID, "tid", NULL, MP_CELL_ID)                                                           \
+    COLUMN(START, "start_ns", NULL, MP_CELL_INSTANT)                                               \
+    COLUMN(END, "end_ns", NULL, MP_CELL_INSTANT)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 struct whole_stack {
     GPtrArray *names;
@@ -267,7 +240,7 @@ static bool render(const struct mp_view_request *request)
     struct mp_ranking ranking = {
         .grouping = {fields, key_of, .accessor_as_detail = true, join_site, &members},
         .columns = columns,
-        .column_count = by_block ? BLOCK_COLUMNS : SITE_COLUMNS,
+        .column_count = by_block ? COLUMNS : PID,
         .describe = describe,
         .hides_samples = true,
         .if_empty = "No sample fell on an object; --view functions shows where the time went.",

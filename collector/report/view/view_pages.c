@@ -13,35 +13,20 @@ static const char *const units[] = {
 
 enum { RANGES = 16, PERIODS = 20 };
 
-enum {
-    PID = MP_WEIGHT_COLUMN_COUNT,
-    ADDRESS,
-    BYTES,
-    USE,
-    THREADS,
-    FIRST,
-    LAST,
-    MEMORY_NODE,
-    BY_CPU_NODE,
-    BY_THREAD,
-    OBJECT,
-    COLUMNS
-};
-
-static const struct mp_column columns[COLUMNS] = {
-    MP_WEIGHT_COLUMNS("samples"),
-    [PID] = {"pid", NULL, MP_CELL_ID},
-    [ADDRESS] = {"address", "address", MP_CELL_ADDRESS},
-    [BYTES] = {"bytes", "size", MP_CELL_BYTES},
-    [USE] = {"use", "use", MP_CELL_TEXT},
-    [THREADS] = {"threads", NULL, MP_CELL_COUNT},
-    [FIRST] = {"first_ns", NULL, MP_CELL_INSTANT},
-    [LAST] = {"last_ns", NULL, MP_CELL_INSTANT},
-    [MEMORY_NODE] = {"by_memory_node", "memory:samples", MP_CELL_TEXT},
-    [BY_CPU_NODE] = {"by_cpu_node", "node:samples", MP_CELL_TEXT},
-    [BY_THREAD] = {"by_thread", "tid:samples", MP_CELL_TEXT},
-    [OBJECT] = {"object", "object", MP_CELL_SYMBOL},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_WEIGHT_COLUMNS(COLUMN, "samples")                                                           \
+    COLUMN(PID, "pid", NULL, MP_CELL_ID)                                                           \
+    COLUMN(ADDRESS, "address", "address", MP_CELL_ADDRESS)                                         \
+    COLUMN(BYTES, "bytes", "size", MP_CELL_BYTES)                                                  \
+    COLUMN(USE, "use", "use", MP_CELL_TEXT)                                                        \
+    COLUMN(THREADS, "threads", NULL, MP_CELL_COUNT)                                                \
+    COLUMN(FIRST, "first_ns", NULL, MP_CELL_INSTANT)                                               \
+    COLUMN(LAST, "last_ns", NULL, MP_CELL_INSTANT)                                                 \
+    COLUMN(MEMORY_NODE, "by_memory_node", "memory:samples", MP_CELL_TEXT)                          \
+    COLUMN(BY_CPU_NODE, "by_cpu_node", "node:samples", MP_CELL_TEXT)                               \
+    COLUMN(BY_THREAD, "by_thread", "tid:samples", MP_CELL_TEXT)                                    \
+    COLUMN(OBJECT, "object", "object", MP_CELL_SYMBOL)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 static struct mp_cell counts_cell(struct mp_row *row, const GArray *counts, bool are_threads)
 {

@@ -1,28 +1,17 @@
 /* view_processes.c: the sampled processes. One that called exec has a row for each program. */
 #include "report/view/ranking.h"
 
-enum {
-    KERNEL = MP_RANKING_COLUMN_COUNT,
-    MEMORY,
-    PID,
-    NAME,
-    OBJECT,
-    KERNEL_SAMPLES,
-    GENERATION,
-    HOST,
-    COLUMNS
-};
-
-static const struct mp_column columns[COLUMNS] = {
-    [KERNEL] = {"kernel_percent", "kernel", MP_CELL_PERCENT},
-    [MEMORY] = {"memory_percent", "memory", MP_CELL_PERCENT},
-    [PID] = {"pid", "pid", MP_CELL_ID},
-    [NAME] = {"name", "process", MP_CELL_TEXT},
-    [OBJECT] = {"object", "main object", MP_CELL_SYMBOL},
-    [KERNEL_SAMPLES] = {"kernel_samples", NULL, MP_CELL_COUNT},
-    [GENERATION] = {"generation", NULL, MP_CELL_ID},
-    [HOST] = {"host", NULL, MP_CELL_TEXT},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_RANKING_COLUMNS(COLUMN)                                                                     \
+    COLUMN(KERNEL, "kernel_percent", "kernel", MP_CELL_PERCENT)                                    \
+    COLUMN(MEMORY, "memory_percent", "memory", MP_CELL_PERCENT)                                    \
+    COLUMN(PID, "pid", "pid", MP_CELL_ID)                                                          \
+    COLUMN(NAME, "name", "process", MP_CELL_TEXT)                                                  \
+    COLUMN(OBJECT, "object", "main object", MP_CELL_SYMBOL)                                        \
+    COLUMN(KERNEL_SAMPLES, "kernel_samples", NULL, MP_CELL_COUNT)                                  \
+    COLUMN(GENERATION, "generation", NULL, MP_CELL_ID)                                             \
+    COLUMN(HOST, "host", NULL, MP_CELL_TEXT)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 /* Until the scan is over, a key's lowest bit tells the samples that were taken in the kernel. */
 static uint64_t key_of(const struct mp_sample *sample)

@@ -1,14 +1,13 @@
 /* view_regions.c: the mappings that samples fell in. */
 #include "report/view/ranking.h"
 
-enum { BYTES = MP_RANKING_COLUMN_COUNT, KIND, NAME, OBJECT, COLUMNS };
-
-static const struct mp_column columns[COLUMNS] = {
-    [BYTES] = {"bytes", "size", MP_CELL_BYTES},
-    [KIND] = {"kind", "kind", MP_CELL_TEXT},
-    [NAME] = {"name", "region", MP_CELL_TEXT},
-    [OBJECT] = {"object", "main object", MP_CELL_SYMBOL},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_RANKING_COLUMNS(COLUMN)                                                                     \
+    COLUMN(BYTES, "bytes", "size", MP_CELL_BYTES)                                                  \
+    COLUMN(KIND, "kind", "kind", MP_CELL_TEXT)                                                     \
+    COLUMN(NAME, "name", "region", MP_CELL_TEXT)                                                   \
+    COLUMN(OBJECT, "object", "main object", MP_CELL_SYMBOL)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 static uint64_t key_of(const struct mp_sample *sample)
 {

@@ -1,46 +1,26 @@
 /* view_samples.c: every sample, streamed in time order. */
 #include "report/view/listing.h"
 
-enum {
-    TIME,
-    PID,
-    TID,
-    CPU,
-    IP,
-    RESOLUTION,
-    REASON,
-    ADDRESS,
-    ACCESS,
-    LATENCY,
-    LEVEL,
-    TLB,
-    SNOOP,
-    FUNCTION,
-    OBJECT,
-    OFFSET,
-    HOST, /* only where there are several */
-    COLUMNS
-};
-
-static const struct mp_column columns[COLUMNS] = {
-    [TIME] = {"time_ns", "seconds", MP_CELL_INSTANT},
-    [PID] = {"pid", NULL, MP_CELL_ID},
-    [TID] = {"tid", "tid", MP_CELL_ID},
-    [CPU] = {"cpu", NULL, MP_CELL_ID},
-    [IP] = {"ip", NULL, MP_CELL_ADDRESS},
-    [RESOLUTION] = {"resolution", "resolution", MP_CELL_TEXT},
-    [REASON] = {"reason", NULL, MP_CELL_TEXT},
-    [ADDRESS] = {"address", "address", MP_CELL_ADDRESS},
-    [ACCESS] = {"access", NULL, MP_CELL_TEXT},
-    [LATENCY] = {"latency", "latency", MP_CELL_COUNT},
-    [LEVEL] = {"level", "level", MP_CELL_TEXT},
-    [TLB] = {"tlb", NULL, MP_CELL_TEXT},
-    [SNOOP] = {"snoop", NULL, MP_CELL_TEXT},
-    [FUNCTION] = {"function", "function", MP_CELL_SYMBOL},
-    [OBJECT] = {"object", "object", MP_CELL_SYMBOL},
-    [OFFSET] = {"offset", NULL, MP_CELL_COUNT},
-    [HOST] = {"host", "host", MP_CELL_TEXT},
-};
+/* HOST is only for captures from several hosts. */
+#define COLUMN_LIST(COLUMN)                                                                        \
+    COLUMN(TIME, "time_ns", "seconds", MP_CELL_INSTANT)                                            \
+    COLUMN(PID, "pid", NULL, MP_CELL_ID)                                                           \
+    COLUMN(TID, "tid", "tid", MP_CELL_ID)                                                          \
+    COLUMN(CPU, "cpu", NULL, MP_CELL_ID)                                                           \
+    COLUMN(IP, "ip", NULL, MP_CELL_ADDRESS)                                                        \
+    COLUMN(RESOLUTION, "resolution", "resolution", MP_CELL_TEXT)                                   \
+    COLUMN(REASON, "reason", NULL, MP_CELL_TEXT)                                                   \
+    COLUMN(ADDRESS, "address", "address", MP_CELL_ADDRESS)                                         \
+    COLUMN(ACCESS, "access", NULL, MP_CELL_TEXT)                                                   \
+    COLUMN(LATENCY, "latency", "latency", MP_CELL_COUNT)                                           \
+    COLUMN(LEVEL, "level", "level", MP_CELL_TEXT)                                                  \
+    COLUMN(TLB, "tlb", NULL, MP_CELL_TEXT)                                                         \
+    COLUMN(SNOOP, "snoop", NULL, MP_CELL_TEXT)                                                     \
+    COLUMN(FUNCTION, "function", "function", MP_CELL_SYMBOL)                                       \
+    COLUMN(OBJECT, "object", "object", MP_CELL_SYMBOL)                                             \
+    COLUMN(OFFSET, "offset", NULL, MP_CELL_COUNT)                                                  \
+    COLUMN(HOST, "host", "host", MP_CELL_TEXT)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 static bool list_sample(const struct mp_sample *sample, void *context)
 {

@@ -8,46 +8,25 @@
 enum { BY_CPU, BY_WAIT };
 static const char *const orders[] = {[BY_CPU] = "cpu", [BY_WAIT] = "wait", NULL};
 
-enum {
-    ID,
-    CPU,
-    WAIT,
-    SWITCHES,
-    VOLUNTARY,
-    PREEMPTED,
-    ESTIMATED,
-    CPU_NS,
-    WAIT_NS,
-    THREAD,
-    PID,
-    TID,
-    THREADS,
-    CALLERS,
-    STACK,
-    KERNEL_FRAMES,
-    TRUNCATED,
-    COLUMNS
-};
-
-static const struct mp_column columns[COLUMNS] = {
-    [ID] = {"id", "id", MP_CELL_TEXT},
-    [CPU] = {NULL, "cpu ms", MP_CELL_MEAN},
-    [WAIT] = {NULL, "wait ms", MP_CELL_MEAN},
-    [SWITCHES] = {"switches", "switches", MP_CELL_COUNT},
-    [VOLUNTARY] = {"voluntary", NULL, MP_CELL_COUNT},
-    [PREEMPTED] = {"preempted", "preempted", MP_CELL_COUNT},
-    [ESTIMATED] = {"estimated", NULL, MP_CELL_COUNT},
-    [CPU_NS] = {"cpu_ns", NULL, MP_CELL_COUNT},
-    [WAIT_NS] = {"wait_ns", NULL, MP_CELL_COUNT},
-    [THREAD] = {"thread", "thread", MP_CELL_TEXT},
-    [PID] = {"pid", NULL, MP_CELL_ID},
-    [TID] = {"tid", NULL, MP_CELL_ID},
-    [THREADS] = {"threads", NULL, MP_CELL_COUNT},
-    [CALLERS] = {NULL, "stack", MP_CELL_SYMBOLS},
-    [STACK] = {"stack", NULL, MP_CELL_SYMBOLS},
-    [KERNEL_FRAMES] = {"kernel_frames", NULL, MP_CELL_COUNT},
-    [TRUNCATED] = {"truncated", NULL, MP_CELL_FLAG},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    COLUMN(ID, "id", "id", MP_CELL_TEXT)                                                           \
+    COLUMN(CPU, NULL, "cpu ms", MP_CELL_MEAN)                                                      \
+    COLUMN(WAIT, NULL, "wait ms", MP_CELL_MEAN)                                                    \
+    COLUMN(SWITCHES, "switches", "switches", MP_CELL_COUNT)                                        \
+    COLUMN(VOLUNTARY, "voluntary", NULL, MP_CELL_COUNT)                                            \
+    COLUMN(PREEMPTED, "preempted", "preempted", MP_CELL_COUNT)                                     \
+    COLUMN(ESTIMATED, "estimated", NULL, MP_CELL_COUNT)                                            \
+    COLUMN(CPU_NS, "cpu_ns", NULL, MP_CELL_COUNT)                                                  \
+    COLUMN(WAIT_NS, "wait_ns", NULL, MP_CELL_COUNT)                                                \
+    COLUMN(THREAD, "thread", "thread", MP_CELL_TEXT)                                               \
+    COLUMN(PID, "pid", NULL, MP_CELL_ID)                                                           \
+    COLUMN(TID, "tid", NULL, MP_CELL_ID)                                                           \
+    COLUMN(THREADS, "threads", NULL, MP_CELL_COUNT)                                                \
+    COLUMN(CALLERS, NULL, "stack", MP_CELL_SYMBOLS)                                                \
+    COLUMN(STACK, "stack", NULL, MP_CELL_SYMBOLS)                                                  \
+    COLUMN(KERNEL_FRAMES, "kernel_frames", NULL, MP_CELL_COUNT)                                    \
+    COLUMN(TRUNCATED, "truncated", NULL, MP_CELL_FLAG)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 static size_t count_kernel_frames(const struct mp_calltree *tree, uint32_t node)
 {

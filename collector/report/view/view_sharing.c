@@ -8,45 +8,25 @@
 
 enum { MOST_USERS_SHOWN = 6 };
 
-enum {
-    VERDICT = MP_WEIGHT_COLUMN_COUNT,
-    TID,
-    ACCESS,
-    FIELD,
-    SOURCE,
-    OBJECT,
-    TYPE,
-    ADDRESS,
-    HITM,
-    THREAD_COUNT,
-    BETWEEN_PROCESSES,
-    THREADS,
-    ACCESSES,
-    FIELDS,
-    SOURCES,
-    OBJECTS,
-    COLUMNS
-};
-
-static const struct mp_column columns[COLUMNS] = {
-    MP_WEIGHT_COLUMNS(NULL),
-    [VERDICT] = {"verdict", "sharing", MP_CELL_TEXT},
-    [TID] = {NULL, "tid", MP_CELL_ID},
-    [ACCESS] = {NULL, "access", MP_CELL_TEXT},
-    [FIELD] = {NULL, "field", MP_CELL_TEXT},
-    [SOURCE] = {NULL, "code", MP_CELL_SYMBOL},
-    [OBJECT] = {"object", "object", MP_CELL_SYMBOL},
-    [TYPE] = {"type", NULL, MP_CELL_SYMBOL},
-    [ADDRESS] = {"address", NULL, MP_CELL_ADDRESS},
-    [HITM] = {"hitm", NULL, MP_CELL_COUNT},
-    [THREAD_COUNT] = {"thread_count", NULL, MP_CELL_COUNT},
-    [BETWEEN_PROCESSES] = {"between_processes", NULL, MP_CELL_FLAG},
-    [THREADS] = {"threads", NULL, MP_CELL_SYMBOLS},
-    [ACCESSES] = {"accesses", NULL, MP_CELL_SYMBOLS},
-    [FIELDS] = {"fields", NULL, MP_CELL_SYMBOLS},
-    [SOURCES] = {"sources", NULL, MP_CELL_SYMBOLS},
-    [OBJECTS] = {"objects", NULL, MP_CELL_SYMBOLS},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_WEIGHT_COLUMNS(COLUMN, NULL)                                                                \
+    COLUMN(VERDICT, "verdict", "sharing", MP_CELL_TEXT)                                            \
+    COLUMN(TID, NULL, "tid", MP_CELL_ID)                                                           \
+    COLUMN(ACCESS, NULL, "access", MP_CELL_TEXT)                                                   \
+    COLUMN(FIELD, NULL, "field", MP_CELL_TEXT)                                                     \
+    COLUMN(SOURCE, NULL, "code", MP_CELL_SYMBOL)                                                   \
+    COLUMN(OBJECT, "object", "object", MP_CELL_SYMBOL)                                             \
+    COLUMN(TYPE, "type", NULL, MP_CELL_SYMBOL)                                                     \
+    COLUMN(ADDRESS, "address", NULL, MP_CELL_ADDRESS)                                              \
+    COLUMN(HITM, "hitm", NULL, MP_CELL_COUNT)                                                      \
+    COLUMN(THREAD_COUNT, "thread_count", NULL, MP_CELL_COUNT)                                      \
+    COLUMN(BETWEEN_PROCESSES, "between_processes", NULL, MP_CELL_FLAG)                             \
+    COLUMN(THREADS, "threads", NULL, MP_CELL_SYMBOLS)                                              \
+    COLUMN(ACCESSES, "accesses", NULL, MP_CELL_SYMBOLS)                                            \
+    COLUMN(FIELDS, "fields", NULL, MP_CELL_SYMBOLS)                                                \
+    COLUMN(SOURCES, "sources", NULL, MP_CELL_SYMBOLS)                                              \
+    COLUMN(OBJECTS, "objects", NULL, MP_CELL_SYMBOLS)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 static const char *access_of(const struct mp_shared_line *line, const struct mp_line_user *user)
 {

@@ -3,26 +3,16 @@
 #include "report/view/ranking.h"
 #include "report/view/stack_tree.h"
 
-enum {
-    MEMORY = MP_RANKING_COLUMN_COUNT,
-    CUT,
-    STACK,
-    TRUNCATED,
-    OBJECT,
-    AT_MEMORY,
-    COMPUTING,
-    COLUMNS
-};
-
-static const struct mp_column columns[COLUMNS] = {
-    [MEMORY] = {"memory_percent", "memory", MP_CELL_PERCENT},
-    [CUT] = {NULL, "", MP_CELL_TEXT},
-    [STACK] = {"stack", "stack", MP_CELL_SYMBOLS},
-    [TRUNCATED] = {"truncated", NULL, MP_CELL_FLAG},
-    [OBJECT] = {"object", NULL, MP_CELL_SYMBOL},
-    [AT_MEMORY] = {"memory_samples", NULL, MP_CELL_COUNT},
-    [COMPUTING] = {"compute_samples", NULL, MP_CELL_COUNT},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_RANKING_COLUMNS(COLUMN)                                                                     \
+    COLUMN(MEMORY, "memory_percent", "memory", MP_CELL_PERCENT)                                    \
+    COLUMN(CUT, NULL, "", MP_CELL_TEXT)                                                            \
+    COLUMN(STACK, "stack", "stack", MP_CELL_SYMBOLS)                                               \
+    COLUMN(TRUNCATED, "truncated", NULL, MP_CELL_FLAG)                                             \
+    COLUMN(OBJECT, "object", NULL, MP_CELL_SYMBOL)                                                 \
+    COLUMN(AT_MEMORY, "memory_samples", NULL, MP_CELL_COUNT)                                       \
+    COLUMN(COMPUTING, "compute_samples", NULL, MP_CELL_COUNT)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 struct stack_joiner {
     const struct mp_profile *profile;

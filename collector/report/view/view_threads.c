@@ -1,30 +1,18 @@
 /* view_threads.c: the sampled threads. One that called exec has a row for each program. */
 #include "report/view/ranking.h"
 
-enum {
-    MEMORY = MP_RANKING_COLUMN_COUNT,
-    HOST_NAME,
-    PID,
-    TID,
-    PROCESS,
-    NAME,
-    OBJECT,
-    GENERATION,
-    HOST,
-    COLUMNS
-};
-
-static const struct mp_column columns[COLUMNS] = {
-    [MEMORY] = {"memory_percent", "memory", MP_CELL_PERCENT},
-    [HOST_NAME] = {NULL, "host", MP_CELL_TEXT},
-    [PID] = {"pid", "pid", MP_CELL_ID},
-    [TID] = {"tid", "tid", MP_CELL_ID},
-    [PROCESS] = {"process", "process", MP_CELL_TEXT},
-    [NAME] = {"name", "thread", MP_CELL_TEXT},
-    [OBJECT] = {"object", "main object", MP_CELL_SYMBOL},
-    [GENERATION] = {"generation", NULL, MP_CELL_ID},
-    [HOST] = {"host", NULL, MP_CELL_TEXT},
-};
+#define COLUMN_LIST(COLUMN)                                                                        \
+    MP_RANKING_COLUMNS(COLUMN)                                                                     \
+    COLUMN(MEMORY, "memory_percent", "memory", MP_CELL_PERCENT)                                    \
+    COLUMN(HOST_NAME, NULL, "host", MP_CELL_TEXT)                                                  \
+    COLUMN(PID, "pid", "pid", MP_CELL_ID)                                                          \
+    COLUMN(TID, "tid", "tid", MP_CELL_ID)                                                          \
+    COLUMN(PROCESS, "process", "process", MP_CELL_TEXT)                                            \
+    COLUMN(NAME, "name", "thread", MP_CELL_TEXT)                                                   \
+    COLUMN(OBJECT, "object", "main object", MP_CELL_SYMBOL)                                        \
+    COLUMN(GENERATION, "generation", NULL, MP_CELL_ID)                                             \
+    COLUMN(HOST, "host", NULL, MP_CELL_TEXT)
+MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 static uint64_t key_of(const struct mp_sample *sample)
 {
