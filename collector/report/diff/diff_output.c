@@ -1,6 +1,5 @@
 #include "report/diff/diff_output.h"
 
-#include "report/output/sink_json.h"
 #include "util/units.h"
 
 #include <math.h>

@@ -3,7 +3,6 @@
  * The fields of a message may come in any order, so each string, mapping, function and location is
  * written when it is first needed. */
 #include "report/export/export.h"
-#include "report/export/protobuf.h"
 #include "report/output/terminal.h"
 #include "report/query/command_line.h"
 
@@ -21,6 +20,7 @@ enum {
     PROFILE_PERIOD = 12,
     PROFILE_COMMENT = 13,
 };
+enum { WIRE_VARINT = 0, WIRE_DELIMITED = 2, WIRE_TYPE_BITS = 3 };
 enum { ID = 1 }; /* of a mapping, location or function */
 enum { TYPE_NAME = 1, TYPE_UNIT = 2 };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };
@@ -37,6 +37,28 @@ struct pprof {
     uint64_t period_ns;               /* 0 unless samples weigh time */
     bool has_latency;
 };
+
+static void protobuf_varint(GString *out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        g_string_append_c(out, (char)(value | 0x80));
+    g_string_append_c(out, (char)value);
+}
+
+static void protobuf_number(GString *out, unsigned field, uint64_t value)
+{
+    protobuf_varint(out, field << WIRE_TYPE_BITS | WIRE_VARINT);
+    protobuf_varint(out, value);
+}
+
+/* Appends a length-delimited field (a text, a message or packed numbers), and frees bytes. */
+static void protobuf_bytes_take(GString *out, unsigned field, GString *bytes)
+{
+    protobuf_varint(out, field << WIRE_TYPE_BITS | WIRE_DELIMITED);
+    protobuf_varint(out, bytes->len);
+    g_string_append_len(out, bytes->str, (gssize)bytes->len);
+    g_string_free(bytes, true);
+}
 
 static uint64_t find_number(GHashTable *table, const void *key)
 {
@@ -58,7 +80,7 @@ static uint64_t string_index(struct pprof *self, const char *text)
         return number - 1;
     GString *escaped = g_string_new(NULL);
     mp_terminal_escape(escaped, text);
-    mp_protobuf_bytes_take(self->out, PROFILE_STRING, escaped);
+    protobuf_bytes_take(self->out, PROFILE_STRING, escaped);
     return assign_number(self->strings, g_strdup(text)) - 1;
 }
 
@@ -69,13 +91,13 @@ static uint64_t mapping_id(struct pprof *self, const struct mp_module *module)
         return id;
     id = assign_number(self->mappings, module);
     GString *mapping = g_string_new(NULL);
-    mp_protobuf_number(mapping, ID, id);
-    mp_protobuf_number(mapping, MAPPING_LIMIT, INT64_MAX); /* addresses are link-time ones */
-    mp_protobuf_number(mapping, MAPPING_FILE, string_index(self, module->path));
+    protobuf_number(mapping, ID, id);
+    protobuf_number(mapping, MAPPING_LIMIT, INT64_MAX); /* addresses are link-time ones */
+    protobuf_number(mapping, MAPPING_FILE, string_index(self, module->path));
     /* These flags stop pprof from symbolizing again, perhaps with the wrong build. */
     for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINES; flag++)
-        mp_protobuf_number(mapping, flag, true);
-    mp_protobuf_bytes_take(self->out, PROFILE_MAPPING, mapping);
+        protobuf_number(mapping, flag, true);
+    protobuf_bytes_take(self->out, PROFILE_MAPPING, mapping);
     return id;
 }
 
@@ -88,10 +110,10 @@ static uint64_t function_id(struct pprof *self, const struct mp_frame *frame)
         return id;
     id = assign_number(self->functions, g_steal_pointer(&key));
     GString *function = g_string_new(NULL);
-    mp_protobuf_number(function, ID, id);
-    mp_protobuf_number(function, FUNCTION_NAME, string_index(self, frame->function->name));
-    mp_protobuf_number(function, FUNCTION_FILE, string_index(self, file));
-    mp_protobuf_bytes_take(self->out, PROFILE_FUNCTION, function);
+    protobuf_number(function, ID, id);
+    protobuf_number(function, FUNCTION_NAME, string_index(self, frame->function->name));
+    protobuf_number(function, FUNCTION_FILE, string_index(self, file));
+    protobuf_bytes_take(self->out, PROFILE_FUNCTION, function);
     return id;
 }
 
@@ -102,17 +124,17 @@ static uint64_t location_id(struct pprof *self, const struct mp_location *place)
         return id;
     id = assign_number(self->locations, place);
     GString *location = g_string_new(NULL);
-    mp_protobuf_number(location, ID, id);
-    mp_protobuf_number(location, LOCATION_MAPPING,
-                       mapping_id(self, mp_location_outermost(place)->function->module));
-    mp_protobuf_number(location, LOCATION_ADDRESS, place->address);
+    protobuf_number(location, ID, id);
+    protobuf_number(location, LOCATION_MAPPING,
+                    mapping_id(self, mp_location_outermost(place)->function->module));
+    protobuf_number(location, LOCATION_ADDRESS, place->address);
     for (size_t i = 0; i < place->frame_count; i++) {
         GString *line = g_string_new(NULL);
-        mp_protobuf_number(line, LINE_FUNCTION, function_id(self, &place->frames[i]));
-        mp_protobuf_number(line, LINE_NUMBER, place->frames[i].line);
-        mp_protobuf_bytes_take(location, LOCATION_LINE, line);
+        protobuf_number(line, LINE_FUNCTION, function_id(self, &place->frames[i]));
+        protobuf_number(line, LINE_NUMBER, place->frames[i].line);
+        protobuf_bytes_take(location, LOCATION_LINE, line);
     }
-    mp_protobuf_bytes_take(self->out, PROFILE_LOCATION, location);
+    protobuf_bytes_take(self->out, PROFILE_LOCATION, location);
     return id;
 }
 
@@ -121,9 +143,9 @@ static void add_label(struct pprof *self, GString *sample, const char *key, cons
     if (!text || !*text)
         return;
     GString *label = g_string_new(NULL);
-    mp_protobuf_number(label, LABEL_KEY, string_index(self, key));
-    mp_protobuf_number(label, LABEL_TEXT, string_index(self, text));
-    mp_protobuf_bytes_take(sample, SAMPLE_LABEL, label);
+    protobuf_number(label, LABEL_KEY, string_index(self, key));
+    protobuf_number(label, LABEL_TEXT, string_index(self, text));
+    protobuf_bytes_take(sample, SAMPLE_LABEL, label);
 }
 
 static void add_labels(struct pprof *self, GString *sample, const struct mp_export_group *group)
@@ -143,24 +165,24 @@ static void add_sample(struct pprof *self, const struct mp_export_group *group)
 {
     GString *sample = g_string_new(NULL), *ids = g_string_new(NULL), *values = g_string_new(NULL);
     for (const struct mp_stack *stack = group->stack; stack; stack = stack->caller)
-        mp_protobuf_varint(ids, location_id(self, stack->location));
-    mp_protobuf_bytes_take(sample, SAMPLE_LOCATIONS, ids);
-    mp_protobuf_varint(values, group->samples);
+        protobuf_varint(ids, location_id(self, stack->location));
+    protobuf_bytes_take(sample, SAMPLE_LOCATIONS, ids);
+    protobuf_varint(values, group->samples);
     if (self->period_ns)
-        mp_protobuf_varint(values, group->samples * self->period_ns);
+        protobuf_varint(values, group->samples * self->period_ns);
     if (self->has_latency)
-        mp_protobuf_varint(values, group->latency_cycles);
-    mp_protobuf_bytes_take(sample, SAMPLE_VALUES, values);
+        protobuf_varint(values, group->latency_cycles);
+    protobuf_bytes_take(sample, SAMPLE_VALUES, values);
     add_labels(self, sample, group);
-    mp_protobuf_bytes_take(self->out, PROFILE_SAMPLE, sample);
+    protobuf_bytes_take(self->out, PROFILE_SAMPLE, sample);
 }
 
 static void add_type(struct pprof *self, unsigned field, const char *name, const char *unit)
 {
     GString *type = g_string_new(NULL);
-    mp_protobuf_number(type, TYPE_NAME, string_index(self, name));
-    mp_protobuf_number(type, TYPE_UNIT, string_index(self, unit));
-    mp_protobuf_bytes_take(self->out, field, type);
+    protobuf_number(type, TYPE_NAME, string_index(self, name));
+    protobuf_number(type, TYPE_UNIT, string_index(self, unit));
+    protobuf_bytes_take(self->out, field, type);
 }
 
 /* pprof shows the last type of value unless told otherwise. */
@@ -172,22 +194,21 @@ static void add_header(struct pprof *self, const struct mp_export *export)
     if (self->period_ns) {
         add_type(self, PROFILE_SAMPLE_TYPE, "cpu", "nanoseconds");
         add_type(self, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
-        mp_protobuf_number(self->out, PROFILE_PERIOD, self->period_ns);
+        protobuf_number(self->out, PROFILE_PERIOD, self->period_ns);
     }
     if (self->has_latency)
         add_type(self, PROFILE_SAMPLE_TYPE, "latency", "cycles");
     const struct mp_fact *start = mp_profile_fact(query->profile, "start_ns");
     const struct mp_fact *end = mp_profile_fact(query->profile, "end_ns");
     if (start && end && end->number > start->number)
-        mp_protobuf_number(self->out, PROFILE_DURATION_NS, (uint64_t)end->number - start->number);
+        protobuf_number(self->out, PROFILE_DURATION_NS, (uint64_t)end->number - start->number);
     g_autofree char *source = g_strdup_printf("memprof, %s source", query->source);
-    mp_protobuf_number(self->out, PROFILE_COMMENT, string_index(self, source));
+    protobuf_number(self->out, PROFILE_COMMENT, string_index(self, source));
     g_autofree char *command = mp_command_line(query->profile, export->show_arguments);
     if (command)
-        mp_protobuf_number(self->out, PROFILE_COMMENT, string_index(self, command));
+        protobuf_number(self->out, PROFILE_COMMENT, string_index(self, command));
     for (size_t i = 0; i < query->warnings->len; i++)
-        mp_protobuf_number(self->out, PROFILE_COMMENT,
-                           string_index(self, query->warnings->pdata[i]));
+        protobuf_number(self->out, PROFILE_COMMENT, string_index(self, query->warnings->pdata[i]));
 }
 
 /* pprof titles a profile after its first mapping, so that must be the program's. NULL if the stacks

@@ -1,7 +1,7 @@
 /* part_tables.c: every view, through a sink that keeps its rows as JSON. */
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"
-#include "report/output/sink_json.h"
+#include "report/output/formats.h"
 #include "report/view/view.h"
 
 #include <math.h>

@@ -1,6 +1,5 @@
 #include "report/output/capture_header.h"
 
-#include "report/output/sink_json.h"
 #include "util/units.h"
 
 #include <string.h>

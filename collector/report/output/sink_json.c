@@ -1,8 +1,6 @@
 /* sink_json.c: {"meta": {...}, "rows": [...]}, with one row to a line. Rows are streamed, so
  * Jansson builds only the meta object and the strings that need escapes. A verbose document is
  * short, and Jansson builds all of it. */
-#include "report/output/sink_json.h"
-
 #include "report/output/append.h"
 #include "report/output/cell_text.h"
 #include "report/output/formats.h"
