@@ -104,22 +104,13 @@ static int by_share(const void *left, const void *right)
     return MP_COMPARE(b->percent, a->percent);
 }
 
-static void free_advice(void *pointer)
-{
-    struct mp_advice *advice = pointer;
-    g_array_unref(advice->findings);
-    g_string_chunk_free(advice->strings);
-    g_free(advice);
-}
-
 static void *find_advice(struct mp_query *query, struct mp_error *err)
 {
     mp_query_keep(query, MP_LINE_ACCESS_NEEDS);
     if (!mp_query_count(query, err))
         return NULL;
-    struct mp_advice *advice = g_new(struct mp_advice, 1);
-    *advice = (struct mp_advice){.findings = g_array_new(FALSE, FALSE, sizeof(struct mp_finding)),
-                                 .strings = g_string_chunk_new(1024)};
+    struct mp_advice *advice = MP_QUERY_NEW0(query, struct mp_advice, 1);
+    advice->findings = mp_query_new_array(query, sizeof(struct mp_finding));
     struct mp_advisor advisor = {query, advice, .user_fraction = find_user_fraction(query),
                                  .left_out = mp_query_unknown_samples(query)};
     advice->why_none = why_not_look(&advisor);
@@ -127,17 +118,14 @@ static void *find_advice(struct mp_query *query, struct mp_error *err)
         return advice;
 
     if (!apply_rules(&advisor, err))
-        g_clear_pointer(&advice, free_advice);
-    else if (advice->findings->len == 0)
+        return NULL;
+    if (advice->findings->len == 0)
         advice->why_none = add_doubts(&advisor, why_nothing_found(&advisor));
-    else
-        g_array_sort(advice->findings, by_share);
-    g_clear_pointer(&advisor.candidates, g_array_unref);
+    g_array_sort(advice->findings, by_share);
     return advice;
 }
 
 const struct mp_advice *mp_advice_of(struct mp_query *query, struct mp_error *err)
 {
-    static const struct mp_analysis analysis = {find_advice, free_advice};
-    return mp_query_result(query, &analysis, err);
+    return mp_query_result(query, find_advice, err);
 }

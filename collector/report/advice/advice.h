@@ -37,9 +37,6 @@ struct mp_finding {
 struct mp_advice {
     GArray *findings;     /* struct mp_finding, heaviest first */
     const char *why_none; /* a clause; NULL if there are findings */
-
-    /* Private. */
-    GStringChunk *strings;
 };
 
 /* The query owns the result. NULL on failure. */

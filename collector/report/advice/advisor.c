@@ -18,7 +18,7 @@ const char *mp_advisor_text(struct mp_advisor *advisor, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    return g_string_chunk_insert(advisor->advice->strings, text);
+    return g_string_chunk_insert(advisor->query->strings, text);
 }
 
 /* For an access inside memcpy or std::atomic, the line that called it. */
@@ -63,7 +63,6 @@ struct mp_finding mp_advisor_finding(struct mp_advisor *advisor,
                                      const struct mp_candidate *candidate)
 {
     return (struct mp_finding){
-
         .site = candidate->site,
         .code = mp_advisor_code(advisor, mp_candidate_hotspot(candidate, 0)->stack),
         .samples = candidate->weight.samples,

@@ -19,9 +19,10 @@ struct mp_hotspot {
 struct mp_candidate {
     const struct mp_alloc_site *site;
     struct mp_weight weight;
-    struct mp_footprint footprint; /* of one process, on average */
-    bool exceeds_cache;            /* what was touched of it cannot stay there */
-    GArray *hotspots;              /* heaviest first; at least one */
+    struct mp_footprint footprint;       /* of one process, on average */
+    bool exceeds_cache;                  /* what was touched of it cannot stay there */
+    GArray *hotspots;                    /* heaviest first; at least one */
+    GHashTable *hotspot_set, *processes; /* for candidates.c alone, during its scan */
 };
 
 struct mp_advisor {

@@ -12,20 +12,6 @@ enum {
 #define HOTSPOT_NEEDS                                                                              \
     (MP_FIELD_RESOLVER_NEEDS | MP_NEED(THREAD) | MP_NEED(DIRECTION) | MP_NEED(LATENCY))
 
-struct candidate_sets {
-    GHashTable *hotspots, *processes;
-};
-
-struct candidate_scan {
-    const struct mp_advisor *advisor;
-    struct candidate_sets *sets; /* one for each candidate */
-};
-
-static void clear_candidate(void *candidate)
-{
-    g_clear_pointer(&((struct mp_candidate *)candidate)->hotspots, g_array_unref);
-}
-
 static bool list_candidates(struct mp_advisor *advisor, struct mp_error *err)
 {
     struct mp_query *query = advisor->query;
@@ -60,39 +46,37 @@ static gboolean is_same_hotspot(const void *a, const void *b)
            left->where.type == right->where.type && left->where.offset == right->where.offset;
 }
 
-static struct mp_hotspot *hotspot_for(struct candidate_sets *sets,
+static struct mp_hotspot *hotspot_for(GHashTable *hotspots,
                                       const struct mp_field_resolver *resolver,
                                       const struct mp_sample *sample)
 {
-    struct mp_hotspot key = {
-        .stack = sample->stack,
-        .code = mp_annotations_of_access(mp_field_resolver_annotations(resolver), sample),
-        .where = mp_field_resolver_find(resolver, sample),
-        .size_bytes = sample->access.size_bytes};
+    struct mp_hotspot key = {.stack = sample->stack,
+                             .code = mp_annotations_of_access(resolver->annotations, sample),
+                             .where = mp_field_resolver_find(resolver, sample),
+                             .size_bytes = sample->access.size_bytes};
     if (key.where.offset > MOST_BARE_OFFSET &&
         !(key.where.type && mp_type_has_members(key.where.type)))
         key.where.offset = -1;
-    struct mp_hotspot *hotspot = g_hash_table_lookup(sets->hotspots, &key);
+    struct mp_hotspot *hotspot = g_hash_table_lookup(hotspots, &key);
     if (!hotspot) {
         hotspot = g_memdup2(&key, sizeof key);
-        g_hash_table_add(sets->hotspots, hotspot);
+        g_hash_table_add(hotspots, hotspot);
     }
     return hotspot;
 }
 
 static bool add_sample(const struct mp_sample *sample, void *context)
 {
-    const struct candidate_scan *scan = context;
-    const struct mp_advisor *advisor = scan->advisor;
+    const struct mp_advisor *advisor = context;
     const struct mp_alloc_site *site = mp_sites_of_object(advisor->query->sites, sample->object);
     for (guint i = 0; i < advisor->candidates->len; i++) {
         struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
         if (candidate->site != site)
             continue;
         mp_weight_add_sample(&candidate->weight, sample);
-        mp_weight_add_sample(&hotspot_for(&scan->sets[i], advisor->resolver, sample)->weight,
-                             sample);
-        g_hash_table_add(scan->sets[i].processes, (void *)sample->thread->process);
+        struct mp_hotspot *hotspot = hotspot_for(candidate->hotspot_set, advisor->resolver, sample);
+        mp_weight_add_sample(&hotspot->weight, sample);
+        g_hash_table_add(candidate->processes, (void *)sample->thread->process);
     }
     return true;
 }
@@ -105,19 +89,20 @@ static int heaviest_first(const void *a, const void *b)
 }
 
 static void finish_candidate(struct mp_advisor *advisor, struct mp_candidate *candidate,
-                             const struct candidate_sets *sets, const GArray *footprints)
+                             const GArray *footprints)
 {
-    candidate->hotspots = g_array_new(FALSE, FALSE, sizeof(struct mp_hotspot));
+    candidate->hotspots = mp_query_new_array(advisor->query, sizeof(struct mp_hotspot));
     GHashTableIter each;
-    g_hash_table_iter_init(&each, sets->hotspots);
+    g_hash_table_iter_init(&each, candidate->hotspot_set);
     for (void *hotspot; g_hash_table_iter_next(&each, &hotspot, NULL);)
         g_array_append_vals(candidate->hotspots, hotspot, 1);
     g_array_sort(candidate->hotspots, heaviest_first);
+    g_clear_pointer(&candidate->hotspot_set, g_hash_table_unref);
 
     /* Many small processes, one after the other, add up to a size that none of them had. */
     candidate->footprint = g_array_index(footprints, struct mp_footprint, candidate->site->id);
     struct mp_coverage *touched = &candidate->footprint.touched;
-    touched->bytes /= MAX(g_hash_table_size(sets->processes), 1);
+    touched->bytes /= MAX(g_hash_table_size(candidate->processes), 1);
     bool is_estimated = touched->bytes && !touched->lower_bound;
     advisor->busy_bytes +=
         is_estimated ? touched->bytes : mp_footprint_limit_bytes(candidate->site);
@@ -138,18 +123,14 @@ static bool examine_candidates(struct mp_advisor *advisor, const GArray *footpri
                                struct mp_error *err)
 {
     guint count = advisor->candidates->len;
-    g_autofree struct candidate_sets *sets = g_new(struct candidate_sets, count);
-    for (guint i = 0; i < count; i++)
-        sets[i] = (struct candidate_sets){
-            g_hash_table_new_full(hash_hotspot, is_same_hotspot, g_free, NULL),
-            g_hash_table_new(NULL, NULL)};
-    bool scanned = mp_query_scan(advisor->query, HOTSPOT_NEEDS, add_sample,
-                                 &(struct candidate_scan){advisor, sets}, err);
     for (guint i = 0; i < count; i++) {
-        finish_candidate(advisor, mp_advisor_candidate(advisor, i), &sets[i], footprints);
-        g_hash_table_unref(sets[i].hotspots);
-        g_hash_table_unref(sets[i].processes);
+        struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
+        candidate->hotspot_set = g_hash_table_new_full(hash_hotspot, is_same_hotspot, g_free, NULL);
+        candidate->processes = mp_query_new_table(advisor->query);
     }
+    bool scanned = mp_query_scan(advisor->query, HOTSPOT_NEEDS, add_sample, advisor, err);
+    for (guint i = 0; i < count; i++)
+        finish_candidate(advisor, mp_advisor_candidate(advisor, i), footprints);
     for (guint i = 0; i < count; i++) {
         struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
         candidate->exceeds_cache = exceeds_cache(advisor, candidate);
@@ -159,8 +140,7 @@ static bool examine_candidates(struct mp_advisor *advisor, const GArray *footpri
 
 bool mp_candidates_find(struct mp_advisor *advisor, struct mp_error *err)
 {
-    advisor->candidates = g_array_new(FALSE, FALSE, sizeof(struct mp_candidate));
-    g_array_set_clear_func(advisor->candidates, clear_candidate);
+    advisor->candidates = mp_query_new_array(advisor->query, sizeof(struct mp_candidate));
     if (!list_candidates(advisor, err))
         return false;
     if (advisor->candidates->len == 0)

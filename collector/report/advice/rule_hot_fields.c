@@ -102,7 +102,7 @@ static void examine(struct mp_advisor *advisor, const struct mp_candidate *candi
         return;
     g_autofree bool *is_used = g_new0(bool, type->bytes);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    struct used_fields use = {type, is_used, names, .strings = advisor->advice->strings};
+    struct used_fields use = {type, is_used, names, .strings = advisor->query->strings};
     if (!measure(&use, candidate) || names->len == 0 || names->len > MOST_FIELDS ||
         use.bytes > MP_LINE_BYTES || use.bytes * LEAST_SHRINKAGE > use.lines * MP_LINE_BYTES)
         return;

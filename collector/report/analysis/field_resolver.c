@@ -22,13 +22,6 @@ struct site_types {
     struct block_content content;
 };
 
-struct mp_field_resolver {
-    struct mp_query *query;
-    const struct mp_annotations *annotations;
-    GHashTable *by_site; /* of struct site_types */
-    GRand *random;       /* with a fixed seed, so that a report can be repeated */
-};
-
 static struct type_observation observation_of(const struct mp_annotation *code,
                                               const struct mp_sample *sample)
 {
@@ -47,8 +40,9 @@ static bool observe(const struct mp_sample *sample, void *context)
         return true;
     struct site_types *site_types = g_hash_table_lookup(resolver->by_site, site);
     if (!site_types) {
-        site_types = g_new0(struct site_types, 1);
-        site_types->observations = g_array_new(FALSE, FALSE, sizeof(struct type_observation));
+        site_types = MP_QUERY_NEW0(resolver->query, struct site_types, 1);
+        site_types->observations =
+            mp_query_new_array(resolver->query, sizeof(struct type_observation));
         g_hash_table_insert(resolver->by_site, (void *)site, site_types);
     }
     struct type_observation seen = observation_of(code, sample);
@@ -137,49 +131,26 @@ static bool decide(const struct mp_profile *profile, struct site_types *site_typ
     return true;
 }
 
-static void free_site_types(void *pointer)
-{
-    struct site_types *site_types = pointer;
-    g_array_unref(site_types->observations);
-    g_free(site_types);
-}
-
-static void free_resolver(void *pointer)
-{
-    struct mp_field_resolver *resolver = pointer;
-    g_rand_free(resolver->random);
-    g_hash_table_unref(resolver->by_site);
-    g_free(resolver);
-}
-
 static void *infer_types(struct mp_query *query, struct mp_error *err)
 {
-    struct mp_field_resolver *resolver = g_new(struct mp_field_resolver, 1);
-    *resolver = (struct mp_field_resolver){query, mp_annotations_of(query, err),
-                                           g_hash_table_new_full(NULL, NULL, NULL, free_site_types),
-                                           g_rand_new_with_seed(1)};
+    struct mp_field_resolver *resolver = MP_QUERY_NEW0(query, struct mp_field_resolver, 1);
+    *resolver = (struct mp_field_resolver){
+        query, mp_annotations_of(query, err), mp_query_new_table(query),
+        mp_query_own(query, g_rand_new_with_seed(1), (GDestroyNotify)g_rand_free)};
     bool ok = resolver->annotations &&
               mp_query_scan(query, MP_FIELD_RESOLVER_NEEDS, observe, resolver, err);
     GHashTableIter each;
     g_hash_table_iter_init(&each, resolver->by_site);
     for (void *site_types; ok && g_hash_table_iter_next(&each, NULL, &site_types);)
         ok = decide(query->profile, site_types, err);
-    if (!ok)
-        g_clear_pointer(&resolver, free_resolver);
-    return resolver;
+    return ok ? resolver : NULL;
 }
 
 const struct mp_field_resolver *mp_field_resolver_of(struct mp_query *query, uint32_t fields,
                                                      struct mp_error *err)
 {
-    static const struct mp_analysis analysis = {infer_types, free_resolver};
     mp_query_keep(query, MP_FIELD_RESOLVER_NEEDS | fields);
-    return mp_query_result(query, &analysis, err);
-}
-
-const struct mp_annotations *mp_field_resolver_annotations(const struct mp_field_resolver *resolver)
-{
-    return resolver->annotations;
+    return mp_query_result(query, infer_types, err);
 }
 
 static struct block_content content_of(const struct mp_field_resolver *resolver,

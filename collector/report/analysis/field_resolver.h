@@ -4,7 +4,6 @@
 #pragma once
 
 #include "report/query/annotations.h"
-#include "report/query/query.h"
 
 /* The fields that mp_field_resolver_find reads. */
 #define MP_FIELD_RESOLVER_NEEDS                                                                    \
@@ -16,14 +15,19 @@ struct mp_typed_offset {
     int64_t offset;
 };
 
-struct mp_field_resolver;
+struct mp_field_resolver {
+    struct mp_query *query;
+    const struct mp_annotations *annotations;
+
+    /* For field_resolver.c alone. */
+    GHashTable *by_site;
+    GRand *random; /* with a fixed seed, so that a report can be repeated */
+};
 
 /* Makes a scan, which also stores the fields that the caller's own scans will read. The query owns
  * the resolver and the types that it gives. NULL on failure. */
 const struct mp_field_resolver *mp_field_resolver_of(struct mp_query *query, uint32_t fields,
                                                      struct mp_error *err);
 
-const struct mp_annotations *
-mp_field_resolver_annotations(const struct mp_field_resolver *resolver);
 struct mp_typed_offset mp_field_resolver_find(const struct mp_field_resolver *resolver,
                                               const struct mp_sample *sample);

@@ -11,8 +11,9 @@ struct type_counter {
 };
 
 struct field_scan {
-    struct mp_fields *fields;
-    const struct mp_query *query;
+    struct mp_query *query;
+    const struct mp_field_resolver *resolver;
+    GPtrArray *types;
     GHashTable *counters;
 };
 
@@ -52,14 +53,14 @@ static struct type_counter *counter_for(struct field_scan *scan, const struct mp
     struct type_counter *counter = g_hash_table_lookup(scan->counters, key);
     if (counter)
         return counter;
-    counter = g_new(struct type_counter, 1);
-    *counter =
-        (struct type_counter){*key, g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
-    counter->site_type.fields = g_array_new(FALSE, FALSE, sizeof(struct mp_field_weight));
+    counter = MP_QUERY_NEW0(scan->query, struct type_counter, 1);
+    *counter = (struct type_counter){*key, mp_query_new_table(scan->query),
+                                     mp_query_new_table(scan->query)};
+    counter->site_type.fields = mp_query_new_array(scan->query, sizeof(struct mp_field_weight));
     g_hash_table_add(scan->counters, counter);
-    g_ptr_array_add(scan->fields->types, counter);
+    g_ptr_array_add(scan->types, counter);
     if (has_members(key)) {
-        g_autoptr(GArray) parts = mp_members_list(key->type, scan->fields->strings);
+        g_autoptr(GArray) parts = mp_members_list(key->type, scan->query->strings);
         for (size_t i = 0; i < parts->len; i++)
             field_for(counter, &g_array_index(parts, struct mp_member_path, i))->is_listed = true;
     }
@@ -72,7 +73,7 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     const struct mp_alloc_site *site = mp_query_site(scan->query, sample);
     if (!site)
         return true;
-    struct mp_typed_offset where = mp_field_resolver_find(scan->fields->resolver, sample);
+    struct mp_typed_offset where = mp_field_resolver_find(scan->resolver, sample);
     struct type_counter *counter =
         counter_for(scan, &(struct mp_site_type){.site = site, .type = where.type});
     mp_weight_add_sample(&counter->site_type.weight, sample);
@@ -82,7 +83,7 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     }
     struct mp_member_path part = {.offset = where.offset, .bytes = sample->access.size_bytes};
     if (has_members(&counter->site_type))
-        part = mp_members_find(where.type, part.offset, part.bytes, scan->fields->strings);
+        part = mp_members_find(where.type, part.offset, part.bytes, scan->query->strings);
     mp_weight_add_sample(&field_for(counter, &part)->weight, sample);
     return true;
 }
@@ -113,47 +114,26 @@ static int heaviest_first(const void *a, const void *b)
                              &(*(struct mp_site_type *const *)b)->weight);
 }
 
-static void free_counter(void *pointer)
-{
-    struct type_counter *counter = pointer;
-    g_array_unref(counter->site_type.fields);
-    g_hash_table_unref(counter->by_name);
-    g_hash_table_unref(counter->by_offset);
-    g_free(counter);
-}
-
-static void free_fields(void *pointer)
-{
-    struct mp_fields *fields = pointer;
-    g_ptr_array_unref(fields->types);
-    g_string_chunk_free(fields->strings);
-    g_free(fields);
-}
-
 static void *analyse(struct mp_query *query, struct mp_error *err)
 {
     uint32_t needs = MP_FIELD_RESOLVER_NEEDS | MP_NEED(DIRECTION) | MP_NEED(LATENCY);
-    struct mp_fields *fields = g_new(struct mp_fields, 1);
-    *fields = (struct mp_fields){g_ptr_array_new_with_free_func(free_counter),
-                                 mp_field_resolver_of(query, needs, err), g_string_chunk_new(4096)};
+    const struct mp_field_resolver *resolver = mp_field_resolver_of(query, needs, err);
+    GPtrArray *types = mp_query_new_list(query);
     g_autoptr(GHashTable) counters = g_hash_table_new(hash_site_type, is_same_site_type);
-    if (!fields->resolver || !mp_query_scan(query, needs, count_sample,
-                                            &(struct field_scan){fields, query, counters}, err)) {
-        free_fields(fields);
+    struct field_scan scan = {query, resolver, types, counters};
+    if (!resolver || !mp_query_scan(query, needs, count_sample, &scan, err))
         return NULL;
-    }
-    for (size_t i = 0; i < fields->types->len; i++) {
-        struct mp_site_type *site_type = fields->types->pdata[i];
+    for (size_t i = 0; i < types->len; i++) {
+        struct mp_site_type *site_type = types->pdata[i];
         if (!has_members(site_type) && site_type->fields->len > MOST_OFFSETS)
             fold_offsets(site_type);
         g_array_sort(site_type->fields, by_offset);
     }
-    g_ptr_array_sort(fields->types, heaviest_first);
-    return fields;
+    g_ptr_array_sort(types, heaviest_first);
+    return types;
 }
 
-const struct mp_fields *mp_fields_of(struct mp_query *query, struct mp_error *err)
+const GPtrArray *mp_fields_of(struct mp_query *query, struct mp_error *err)
 {
-    static const struct mp_analysis analysis = {analyse, free_fields};
-    return mp_query_result(query, &analysis, err);
+    return mp_query_result(query, analyse, err);
 }

@@ -21,13 +21,5 @@ struct mp_site_type {
     GArray *fields;             /* struct mp_field_weight, by offset, the cold members included */
 };
 
-struct mp_fields {
-    GPtrArray *types; /* of struct mp_site_type, heaviest first */
-
-    /* Private. */
-    const struct mp_field_resolver *resolver;
-    GStringChunk *strings;
-};
-
-/* The query owns the result. NULL on failure. */
-const struct mp_fields *mp_fields_of(struct mp_query *query, struct mp_error *err);
+/* Of struct mp_site_type, heaviest first. The query owns them. NULL on failure. */
+const GPtrArray *mp_fields_of(struct mp_query *query, struct mp_error *err);

@@ -216,7 +216,7 @@ static void *find_footprints(struct mp_query *query, struct mp_error *err)
                       MP_NEED(ADDRESS) | mp_query_available(query, MP_NEED(LATENCY));
     bool scanned = mp_query_scan(query, fields, add_sample, scan, err);
 
-    g_autoptr(GArray) footprints = g_array_new(false, true, sizeof(struct mp_footprint));
+    GArray *footprints = mp_query_new_array(query, sizeof(struct mp_footprint));
     g_array_set_size(footprints, count);
     for (uint32_t id = 1; id < count; id++) {
         g_array_index(footprints, struct mp_footprint, id) =
@@ -224,13 +224,12 @@ static void *find_footprints(struct mp_query *query, struct mp_error *err)
         g_clear_pointer(&sites[id].addresses, g_array_unref);
         g_clear_pointer(&sites[id].types, g_array_unref);
     }
-    return scanned ? g_steal_pointer(&footprints) : NULL;
+    return scanned ? footprints : NULL;
 }
 
 const GArray *mp_footprints_of(struct mp_query *query, struct mp_error *err)
 {
-    static const struct mp_analysis analysis = {find_footprints, (GDestroyNotify)g_array_unref};
-    return mp_query_result(query, &analysis, err);
+    return mp_query_result(query, find_footprints, err);
 }
 
 /* A footprint that is only a lower bound is known to fit only if the whole site does. */

@@ -216,7 +216,7 @@ static void *find_placements(struct mp_query *query, struct mp_error *err)
         !(inputs.blocks = mp_query_blocks(query, err)) ||
         !(inputs.first_touches = mp_site_index_of_first_touches(query, err)))
         return NULL;
-    GArray *placements = g_array_new(false, false, sizeof(struct mp_object_placement));
+    GArray *placements = mp_query_new_array(query, sizeof(struct mp_object_placement));
     for (guint i = 0; i < index->sampled->len; i++) {
         struct mp_object_placement placement = examine(&inputs, index->sampled->pdata[i]);
         g_array_append_val(placements, placement);
@@ -227,6 +227,5 @@ static void *find_placements(struct mp_query *query, struct mp_error *err)
 
 const GArray *mp_placements_of(struct mp_query *query, struct mp_error *err)
 {
-    static const struct mp_analysis analysis = {find_placements, (GDestroyNotify)g_array_unref};
-    return mp_query_result(query, &analysis, err);
+    return mp_query_result(query, find_placements, err);
 }

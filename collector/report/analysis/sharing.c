@@ -9,7 +9,7 @@ enum { MOST_COMPARED = 16, FEWEST_WAITS = 5 };
 
 struct sharing_finder {
     struct mp_sharing *sharing;
-    const struct mp_query *query;
+    struct mp_query *query;
     const struct mp_field_resolver *resolver;
     struct mp_line_index index;
 };
@@ -58,7 +58,7 @@ static void find_field(struct sharing_finder *finder, uint32_t number, struct mp
     user->offset = where.offset;
     if (where.type && mp_type_has_members(where.type) && where.offset >= 0)
         user->field = mp_members_find(where.type, where.offset, sample.access.size_bytes,
-                                      finder->sharing->strings)
+                                      finder->query->strings)
                           .name;
 }
 
@@ -110,8 +110,9 @@ static void add_contender(struct sharing_finder *finder, struct mp_shared_line *
 static void add_line(struct sharing_finder *finder, enum mp_verdict verdict,
                      const GArray *contenders)
 {
-    struct mp_shared_line line = {.verdict = verdict,
-                                  .users = g_array_new(FALSE, FALSE, sizeof(struct mp_line_user))};
+    struct mp_shared_line line = {
+        .verdict = verdict,
+        .users = mp_query_new_array(finder->query, sizeof(struct mp_line_user))};
     g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
     const struct mp_line_access *first = g_array_index(contenders, struct mp_contender, 0).accesses;
     for (size_t i = 0; i < contenders->len; i++) {
@@ -206,46 +207,28 @@ static void find_waits(const struct mp_line_access *accesses, size_t count, void
         add_line(finder, MP_VERDICT_WAITING, contenders);
 }
 
-static void clear_line(void *line)
-{
-    g_array_unref(((struct mp_shared_line *)line)->users);
-}
-
-static void free_sharing(void *pointer)
-{
-    struct mp_sharing *sharing = pointer;
-    g_array_unref(sharing->lines);
-    g_string_chunk_free(sharing->strings);
-    g_free(sharing);
-}
-
 static void *analyse(struct mp_query *query, struct mp_error *err)
 {
     const struct mp_field_resolver *resolver =
         mp_field_resolver_of(query, MP_LINE_ACCESS_NEEDS, err);
     if (!resolver)
         return NULL;
-    struct mp_sharing *sharing = g_new(struct mp_sharing, 1);
-    *sharing =
-        (struct mp_sharing){.lines = g_array_new(FALSE, FALSE, sizeof(struct mp_shared_line)),
-                            .strings = g_string_chunk_new(1024)};
-    g_array_set_clear_func(sharing->lines, clear_line);
+    struct mp_sharing *sharing = MP_QUERY_NEW0(query, struct mp_sharing, 1);
+    sharing->lines = mp_query_new_array(query, sizeof(struct mp_shared_line));
     struct sharing_finder finder = {.sharing = sharing, .query = query, .resolver = resolver};
     struct mp_line_index *index = &finder.index;
-    if (mp_line_index_build(index, query, mp_field_resolver_annotations(resolver), err)) {
+    bool built = mp_line_index_build(index, query, resolver->annotations, err);
+    if (built) {
         sharing->left_out = index->left_out;
         mp_line_index_each(index, index->on_lines, find_contention, &finder);
         mp_line_index_each(index, index->waiting, find_waits, &finder);
         g_array_sort(sharing->lines, mp_weight_compare);
-    } else {
-        g_clear_pointer(&sharing, free_sharing);
     }
     mp_line_index_clear(index);
-    return sharing;
+    return built ? sharing : NULL;
 }
 
 const struct mp_sharing *mp_sharing_of(struct mp_query *query, struct mp_error *err)
 {
-    static const struct mp_analysis analysis = {analyse, free_sharing};
-    return mp_query_result(query, &analysis, err);
+    return mp_query_result(query, analyse, err);
 }

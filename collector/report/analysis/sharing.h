@@ -36,9 +36,6 @@ struct mp_sharing {
     GArray *lines;      /* struct mp_shared_line, heaviest first */
     uint64_t left_out;  /* the samples that may be at accesses, but show no certain line */
     uint64_t undecided; /* the lines that one thread wrote and another used, without a verdict */
-
-    /* Private. */
-    GStringChunk *strings;
 };
 
 /* The query owns the result. NULL on failure. */

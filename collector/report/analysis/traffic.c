@@ -4,7 +4,7 @@ void mp_numa_weight_add_sample(struct mp_numa_weight *weight, const struct mp_qu
                                const struct mp_sample *sample)
 {
     enum mp_locality locality = mp_sample_locality(query->profile, sample);
-    uint64_t amount = mp_query_weighs_latency(query) ? sample->access.latency_cycles : 1;
+    uint64_t amount = mp_query_weight(query, sample);
     mp_weight_add_sample(&weight->all, sample);
     weight->placed_samples += locality != MP_LOCALITY_UNKNOWN;
     weight->local += locality == MP_LOCALITY_LOCAL ? amount : 0;

@@ -148,13 +148,13 @@ static bool add_sample(const struct mp_sample *sample, void *context)
 {
     const struct compared_capture *capture = context;
     const struct mp_query *query = capture->query;
-    double weight = mp_query_weighs_latency(query) ? sample->access.latency_cycles : 1;
+    double weight = mp_query_weight(query, sample);
     add_weight(&capture->comparison->totals[MP_METRIC_TIME][capture->run], weight);
     const struct mp_function *function = mp_location_outermost(sample->stack->location)->function;
     add_weight(sum_for(capture->by_function, function), weight);
-    if (sample->object && mp_access_has_address(&sample->access))
-        add_weight(sum_for(capture->by_site, mp_sites_of_object(query->sites, sample->object)),
-                   weight);
+    const struct mp_alloc_site *site = mp_query_site(query, sample);
+    if (site)
+        add_weight(sum_for(capture->by_site, site), weight);
     return true;
 }
 

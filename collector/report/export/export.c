@@ -6,7 +6,6 @@
 struct export_grouper {
     const struct mp_query *query;
     const struct mp_field_resolver *resolver;
-    GStringChunk *names;
     GHashTable *by_key;
     GPtrArray *groups;
 };
@@ -30,8 +29,8 @@ static const char *field_of(const struct export_grouper *grouper, const struct m
     struct mp_typed_offset typed = mp_field_resolver_find(grouper->resolver, sample);
     if (!typed.type || typed.offset < 0 || !mp_type_has_members(typed.type))
         return NULL;
-    struct mp_member_path member =
-        mp_members_find(typed.type, typed.offset, sample->access.size_bytes, grouper->names);
+    struct mp_member_path member = mp_members_find(
+        typed.type, typed.offset, sample->access.size_bytes, grouper->query->strings);
     g_autofree char *field =
         member.name ? g_strconcat(typed.type->name, ".", member.name, NULL) : NULL;
     return g_intern_string(field);
@@ -42,8 +41,7 @@ static bool add_sample(const struct mp_sample *sample, void *context)
     struct export_grouper *grouper = context;
     struct mp_export_group key = {
         .stack = sample->stack, .thread = sample->thread, .resolution = sample->access.resolution};
-    if (mp_access_has_address(&sample->access))
-        key.site = mp_sites_of_object(grouper->query->sites, sample->object);
+    key.site = mp_query_site(grouper->query, sample);
     if (key.site)
         key.field = field_of(grouper, sample);
     struct mp_export_group *group = g_hash_table_lookup(grouper->by_key, &key);
@@ -83,9 +81,8 @@ bool mp_export_group_samples(struct mp_export *export, struct mp_error *err)
     const struct mp_field_resolver *resolver = mp_field_resolver_of(query, needs, err);
     if (!resolver)
         return false;
-    g_autoptr(GStringChunk) names = g_string_chunk_new(BUFSIZ);
     g_autoptr(GHashTable) by_key = g_hash_table_new(hash_group, same_group);
-    struct export_grouper grouper = {query, resolver, names, by_key, export->groups};
+    struct export_grouper grouper = {query, resolver, by_key, export->groups};
     if (!mp_query_scan(query, needs, add_sample, &grouper, err))
         return false;
     add_unsampled(export->groups, mp_query_unsampled_row(query));

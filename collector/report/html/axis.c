@@ -33,9 +33,10 @@ static struct axis_span span_of(const struct mp_sample *sample)
         sample->thread->process->id, sample->block_id, sample->block_id, address, address, 0};
 }
 
-GHashTable *mp_html_extent_new(void)
+GHashTable *mp_html_extent_new(struct mp_query *query)
 {
-    return g_hash_table_new_full(hash_chunk, same_chunk, g_free, NULL);
+    GHashTable *extent = g_hash_table_new_full(hash_chunk, same_chunk, g_free, NULL);
+    return mp_query_own(query, extent, (GDestroyNotify)g_hash_table_unref);
 }
 
 void mp_html_extent_add(GHashTable *extent, const struct mp_sample *sample)
@@ -67,9 +68,9 @@ static bool continues(const struct axis_span *span, const struct axis_span *next
            ((next->first - span->last) >> CHUNK_BITS == 0 || span->last_block == next->first_block);
 }
 
-static GArray *join_chunks(GHashTable *extent)
+static GArray *join_chunks(struct mp_query *query, GHashTable *extent)
 {
-    GArray *spans = g_array_new(false, false, sizeof(struct axis_span));
+    GArray *spans = mp_query_new_array(query, sizeof(struct axis_span));
     GList *chunks = g_list_sort(g_hash_table_get_keys(extent), compare_spans);
     for (GList *link = chunks; link; link = link->next) {
         const struct axis_span *chunk = link->data;
@@ -86,10 +87,11 @@ static GArray *join_chunks(GHashTable *extent)
     return spans;
 }
 
-void mp_html_axis_init(struct mp_html_axis *axis, GHashTable *extent, uint64_t min_step_bytes,
-                       size_t max_steps)
+void mp_html_axis_init(struct mp_html_axis *axis, struct mp_query *query, GHashTable *extent,
+                       uint64_t min_step_bytes, size_t max_steps)
 {
-    *axis = (struct mp_html_axis){.spans = join_chunks(extent), .step_bytes = min_step_bytes};
+    *axis =
+        (struct mp_html_axis){.spans = join_chunks(query, extent), .step_bytes = min_step_bytes};
     uint64_t bytes = 0;
     for (size_t i = 0; i < axis->spans->len; i++) {
         struct axis_span *span = &g_array_index(axis->spans, struct axis_span, i);
@@ -102,11 +104,6 @@ void mp_html_axis_init(struct mp_html_axis *axis, GHashTable *extent, uint64_t m
     while (last_position / axis->step_bytes >= max_steps)
         axis->step_bytes *= 2;
     axis->steps = last_position / axis->step_bytes + 1;
-}
-
-void mp_html_axis_clear(struct mp_html_axis *axis)
-{
-    g_clear_pointer(&axis->spans, g_array_unref);
 }
 
 static bool starts_at_or_before(const void *spans, size_t index, const void *point)

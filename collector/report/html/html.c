@@ -44,7 +44,6 @@ static json_t *collect_data(struct mp_query *query, uint64_t top, bool show_argu
                      add_part(data, "contended", mp_html_contended(&overview, err)) &&
                      add_part(data, "views", mp_html_tables(query, top)) &&
                      add_part(data, "recording", mp_html_recording(&overview, show_arguments));
-    mp_html_overview_clear(&overview);
     return collected ? json_incref(data) : NULL;
 }
 

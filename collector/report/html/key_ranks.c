@@ -7,16 +7,11 @@ struct ranked_key {
     size_t rank;
 };
 
-void mp_key_ranks_init(struct mp_key_ranks *ranks)
+struct mp_key_ranks mp_key_ranks_new(struct mp_query *query)
 {
-    ranks->entries = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    ranks->keys = g_ptr_array_new();
-}
-
-void mp_key_ranks_clear(struct mp_key_ranks *ranks)
-{
-    g_hash_table_unref(ranks->entries);
-    g_ptr_array_unref(ranks->keys);
+    GHashTable *entries = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    return (struct mp_key_ranks){mp_query_own(query, entries, (GDestroyNotify)g_hash_table_unref),
+                                 mp_query_new_list(query)};
 }
 
 void mp_key_ranks_add(struct mp_key_ranks *ranks, const void *key, uint64_t weight)

@@ -2,16 +2,14 @@
  * as pointers. Use from one thread at a time. */
 #pragma once
 
-#include <glib.h>
-#include <stdint.h>
+#include "report/query/query.h"
 
 struct mp_key_ranks {
     GHashTable *entries;
     GPtrArray *keys; /* after finish: the ranked keys, heaviest first */
 };
 
-void mp_key_ranks_init(struct mp_key_ranks *ranks);
-void mp_key_ranks_clear(struct mp_key_ranks *ranks);
+struct mp_key_ranks mp_key_ranks_new(struct mp_query *query); /* which owns the memory */
 void mp_key_ranks_add(struct mp_key_ranks *ranks, const void *key, uint64_t weight);
 /* Ranks up to limit keys. Of two with equal weights, the one that was added first wins. */
 void mp_key_ranks_finish(struct mp_key_ranks *ranks, size_t limit);

@@ -16,11 +16,6 @@ size_t mp_html_bin(const struct mp_html_overview *overview, const struct mp_samp
     return MIN((sample->time_ns - overview->origin_ns) / overview->bin_ns, overview->bins - 1);
 }
 
-uint64_t mp_html_weight(const struct mp_html_overview *overview, const struct mp_sample *sample)
-{
-    return mp_query_weighs_latency(overview->query) ? sample->access.latency_cycles : 1;
-}
-
 enum mp_html_activity mp_html_activity(const struct mp_sample *sample)
 {
     if (mp_access_has_address(&sample->access))
@@ -30,19 +25,11 @@ enum mp_html_activity mp_html_activity(const struct mp_sample *sample)
     return sample->access.resolution == MP_RESOLUTION_COMPUTE ? MP_HTML_COMPUTE : MP_HTML_UNKNOWN;
 }
 
-const struct mp_alloc_site *mp_html_site(const struct mp_html_overview *overview,
-                                         const struct mp_sample *sample)
-{
-    if (!mp_access_has_address(&sample->access))
-        return NULL;
-    return mp_sites_of_object(overview->query->sites, sample->object);
-}
-
 static bool add_sample(const struct mp_sample *sample, void *context)
 {
     struct mp_html_overview *overview = context;
-    const struct mp_alloc_site *site = mp_html_site(overview, sample);
-    uint64_t weight = mp_html_weight(overview, sample);
+    const struct mp_alloc_site *site = mp_query_site(overview->query, sample);
+    uint64_t weight = mp_query_weight(overview->query, sample);
     overview->first_ns = MIN(overview->first_ns, sample->time_ns);
     overview->last_ns = MAX(overview->last_ns, sample->time_ns);
     if (site) {
@@ -77,9 +64,10 @@ static void lay_out_bins(struct mp_html_overview *overview)
 bool mp_html_overview_init(struct mp_html_overview *overview, struct mp_query *query,
                            struct mp_error *err)
 {
-    *overview = (struct mp_html_overview){.query = query, .first_ns = UINT64_MAX};
-    mp_key_ranks_init(&overview->sites);
-    mp_key_ranks_init(&overview->objects);
+    *overview = (struct mp_html_overview){.query = query,
+                                          .sites = mp_key_ranks_new(query),
+                                          .objects = mp_key_ranks_new(query),
+                                          .first_ns = UINT64_MAX};
     /* Whether samples are weighed by their latency is known only once they have been counted. */
     if ((query->kind == MP_SAMPLES_ACCESSES && !mp_query_count(query, err)) ||
         !mp_html_scan(overview, 0, add_sample, overview, err))
@@ -88,10 +76,4 @@ bool mp_html_overview_init(struct mp_html_overview *overview, struct mp_query *q
     mp_key_ranks_finish(&overview->objects, SIZE_MAX);
     lay_out_bins(overview);
     return true;
-}
-
-void mp_html_overview_clear(struct mp_html_overview *overview)
-{
-    mp_key_ranks_clear(&overview->sites);
-    mp_key_ranks_clear(&overview->objects);
 }

@@ -1,5 +1,5 @@
-/* overview.h: the first scan of the samples, which chooses the time bins and the sites to list. It
- * borrows the query. Use from one thread at a time. */
+/* overview.h: the first scan of the samples, which chooses the time bins and the sites to list. The
+ * query owns its memory. Use from one thread at a time. */
 #pragma once
 
 #include "report/html/count_grid.h"
@@ -25,17 +25,11 @@ struct mp_html_overview {
     size_t bins;
 };
 
-/* The overview must be cleared, even after a failure. */
 bool mp_html_overview_init(struct mp_html_overview *overview, struct mp_query *query,
                            struct mp_error *err);
-void mp_html_overview_clear(struct mp_html_overview *overview);
 
-/* A scan that also reads what the functions below need. */
+/* A scan that also reads what mp_query_site, mp_query_weight and the functions below need. */
 bool mp_html_scan(const struct mp_html_overview *overview, uint32_t fields,
                   mp_sample_visitor *visit, void *context, struct mp_error *err);
 size_t mp_html_bin(const struct mp_html_overview *overview, const struct mp_sample *sample);
-uint64_t mp_html_weight(const struct mp_html_overview *overview, const struct mp_sample *sample);
 enum mp_html_activity mp_html_activity(const struct mp_sample *sample);
-/* The site that the objects view counts the sample under, or NULL. */
-const struct mp_alloc_site *mp_html_site(const struct mp_html_overview *overview,
-                                         const struct mp_sample *sample);

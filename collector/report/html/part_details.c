@@ -12,7 +12,6 @@ enum {
     HEAT_MIN_BYTES = 8,
     HEAT_COLOURS = 8, /* the last is for all further threads */
     PAGE_COLUMNS = 128,
-    PAGE_BYTES = 4096,
 };
 
 /* The program's own line, and the library or inlined code under it that made the access. */
@@ -70,14 +69,14 @@ static const struct access_line *line_of(struct site_details *details, const str
 static struct site_detail *detail_of(struct site_details *details, const struct mp_sample *sample)
 {
     const struct mp_html_overview *overview = details->overview;
-    size_t rank = mp_key_ranks_get(&overview->sites, mp_html_site(overview, sample));
+    size_t rank = mp_key_ranks_get(&overview->sites, mp_query_site(overview->query, sample));
     return rank < details->count ? &details->of_rank[rank] : NULL;
 }
 
 /* Whether the address is accurate. With MP_RESOLUTION_OBJECT it only identifies the block. */
 static bool has_offset(const struct mp_sample *sample)
 {
-    return sample->has_address && sample->access.resolution != MP_RESOLUTION_OBJECT;
+    return sample->has_address && mp_sample_knows_page(sample);
 }
 
 static bool measure_sample(const struct mp_sample *sample, void *context)
@@ -87,7 +86,7 @@ static bool measure_sample(const struct mp_sample *sample, void *context)
     if (!detail)
         return true;
     mp_key_ranks_add(&detail->lines, line_of(details, sample->stack),
-                     mp_html_weight(details->overview, sample));
+                     mp_query_weight(details->overview->query, sample));
     if (has_offset(sample)) {
         mp_key_ranks_add(&detail->threads, sample->thread, 1);
         mp_html_extent_add(detail->extent, sample);
@@ -97,15 +96,17 @@ static bool measure_sample(const struct mp_sample *sample, void *context)
     return true;
 }
 
-static void lay_out(struct site_detail *detail, size_t bins)
+static void lay_out(struct mp_query *query, struct site_detail *detail, size_t bins)
 {
     mp_key_ranks_finish(&detail->lines, MAX_LINES);
     mp_key_ranks_finish(&detail->threads, MAX_THREADS);
-    mp_html_axis_init(&detail->rows, detail->extent, HEAT_MIN_BYTES, HEAT_ROWS);
-    mp_html_axis_init(&detail->columns, detail->extent, PAGE_BYTES, PAGE_COLUMNS);
-    detail->code = mp_count_grid_new(detail->lines.keys->len + 1, bins);
-    detail->heat = mp_count_grid_new(detail->rows.steps, bins);
-    detail->pages = mp_count_grid_new(detail->threads.keys->len + 1, detail->columns.steps);
+    mp_html_axis_init(&detail->rows, query, detail->extent, HEAT_MIN_BYTES, HEAT_ROWS);
+    mp_html_axis_init(&detail->columns, query, detail->extent, MP_PAGE_BYTES, PAGE_COLUMNS);
+    detail->code =
+        mp_query_own(query, mp_count_grid_new(detail->lines.keys->len + 1, bins), g_free);
+    detail->heat = mp_query_own(query, mp_count_grid_new(detail->rows.steps, bins), g_free);
+    detail->pages = mp_query_own(
+        query, mp_count_grid_new(detail->threads.keys->len + 1, detail->columns.steps), g_free);
 }
 
 static bool count_sample(const struct mp_sample *sample, void *context)
@@ -116,7 +117,7 @@ static bool count_sample(const struct mp_sample *sample, void *context)
         return true;
     size_t bin = mp_html_bin(details->overview, sample);
     size_t line = mp_key_ranks_get(&detail->lines, line_of(details, sample->stack));
-    *mp_count_grid_at(detail->code, line, bin) += mp_html_weight(details->overview, sample);
+    *mp_count_grid_at(detail->code, line, bin) += mp_query_weight(details->overview->query, sample);
     if (!has_offset(sample))
         return true;
     size_t thread = mp_key_ranks_get(&detail->threads, sample->thread);
@@ -158,33 +159,6 @@ static json_t *describe_detail(const struct site_detail *detail)
     /* clang-format on */
 }
 
-static json_t *describe_details(struct site_details *details, struct mp_error *err)
-{
-    uint32_t fields = MP_NEED(STACK) | MP_NEED(THREAD) | MP_NEED(ADDRESS);
-    if (!mp_html_scan(details->overview, fields | MP_NEED(BLOCK), measure_sample, details, err))
-        return NULL;
-    for (size_t i = 0; i < details->count; i++)
-        lay_out(&details->of_rank[i], details->overview->bins);
-    if (!mp_html_scan(details->overview, fields, count_sample, details, err))
-        return NULL;
-    json_t *list = json_array();
-    for (size_t i = 0; i < details->count; i++)
-        json_array_append_new(list, describe_detail(&details->of_rank[i]));
-    return list;
-}
-
-static void clear_detail(struct site_detail *detail)
-{
-    mp_key_ranks_clear(&detail->lines);
-    mp_key_ranks_clear(&detail->threads);
-    mp_html_axis_clear(&detail->rows);
-    mp_html_axis_clear(&detail->columns);
-    g_hash_table_unref(detail->extent);
-    g_free(detail->code);
-    g_free(detail->heat);
-    g_free(detail->pages);
-}
-
 json_t *mp_html_details(const struct mp_html_overview *overview, struct mp_error *err)
 {
     g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -193,13 +167,21 @@ json_t *mp_html_details(const struct mp_html_overview *overview, struct mp_error
                                    .count = MIN(overview->sites.keys->len, MAX_SITES),
                                    .lines = lines,
                                    .line_of_stack = line_of_stack};
-    for (size_t i = 0; i < details.count; i++) {
-        mp_key_ranks_init(&details.of_rank[i].lines);
-        mp_key_ranks_init(&details.of_rank[i].threads);
-        details.of_rank[i].extent = mp_html_extent_new();
-    }
-    json_t *described = describe_details(&details, err);
+    struct mp_query *query = overview->query;
     for (size_t i = 0; i < details.count; i++)
-        clear_detail(&details.of_rank[i]);
-    return described;
+        details.of_rank[i] = (struct site_detail){mp_key_ranks_new(query), mp_key_ranks_new(query),
+                                                  .extent = mp_html_extent_new(query)};
+
+    uint32_t fields = MP_NEED(STACK) | MP_NEED(THREAD) | MP_NEED(ADDRESS);
+    if (!mp_html_scan(overview, fields | MP_NEED(BLOCK), measure_sample, &details, err))
+        return NULL;
+    for (size_t i = 0; i < details.count; i++)
+        lay_out(query, &details.of_rank[i], overview->bins);
+    if (!mp_html_scan(overview, fields, count_sample, &details, err))
+        return NULL;
+
+    json_t *list = json_array();
+    for (size_t i = 0; i < details.count; i++)
+        json_array_append_new(list, describe_detail(&details.of_rank[i]));
+    return list;
 }

@@ -20,7 +20,8 @@ static bool add_weight(const struct mp_sample *sample, void *context)
     struct flame_graph *flame = context;
     uint32_t node = mp_calltree_add(flame->tree, sample->stack);
     g_array_set_size(flame->weights, mp_calltree_size(flame->tree));
-    g_array_index(flame->weights, uint64_t, node) += mp_html_weight(flame->overview, sample);
+    g_array_index(flame->weights, uint64_t, node) +=
+        mp_query_weight(flame->overview->query, sample);
     return true;
 }
 
@@ -69,7 +70,7 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     size_t row = node < flame->node_count ? flame->rows[node] : 0;
     *mp_count_grid_at(flame->grid, row * MP_HTML_ACTIVITIES + mp_html_activity(sample),
                       mp_html_bin(flame->overview, sample)) +=
-        mp_html_weight(flame->overview, sample);
+        mp_query_weight(flame->overview->query, sample);
     return true;
 }
 

@@ -21,10 +21,9 @@ static json_t *describe_field(const struct mp_query *query, const struct mp_fiel
 }
 
 /* Of a type with too many members, only the most sampled are listed. */
-static json_t *describe_fields(const struct mp_query *query, const GArray *fields)
+static json_t *describe_fields(struct mp_query *query, const GArray *fields)
 {
-    struct mp_key_ranks ranks;
-    mp_key_ranks_init(&ranks);
+    struct mp_key_ranks ranks = mp_key_ranks_new(query);
     const struct mp_field_weight *all = (const void *)fields->data;
     for (size_t i = 0; i < fields->len; i++)
         mp_key_ranks_add(&ranks, &all[i], all[i].weight.samples);
@@ -34,11 +33,10 @@ static json_t *describe_fields(const struct mp_query *query, const GArray *field
         if (mp_key_ranks_get(&ranks, &all[i]) < ranks.keys->len)
             json_array_append_new(list, describe_field(query, &all[i]));
     }
-    mp_key_ranks_clear(&ranks);
     return list;
 }
 
-static json_t *describe_layout(const struct mp_query *query, const struct mp_site_type *layout,
+static json_t *describe_layout(struct mp_query *query, const struct mp_site_type *layout,
                                size_t rank)
 {
     size_t omitted = layout->fields->len - MIN(layout->fields->len, MAX_FIELDS);
@@ -55,14 +53,14 @@ static json_t *describe_layout(const struct mp_query *query, const struct mp_sit
 
 json_t *mp_html_layouts(const struct mp_html_overview *overview, struct mp_error *err)
 {
-    const struct mp_fields *fields = mp_fields_of(overview->query, err);
-    if (!fields)
+    const GPtrArray *types = mp_fields_of(overview->query, err);
+    if (!types)
         return NULL;
     size_t site_count = overview->sites.keys->len;
     g_autofree size_t *per_site = g_new0(size_t, site_count + 1);
     json_t *list = json_array();
-    for (size_t i = 0; i < fields->types->len && json_array_size(list) < MAX_LAYOUTS; i++) {
-        const struct mp_site_type *layout = fields->types->pdata[i];
+    for (size_t i = 0; i < types->len && json_array_size(list) < MAX_LAYOUTS; i++) {
+        const struct mp_site_type *layout = types->pdata[i];
         size_t rank = mp_key_ranks_get(&overview->sites, layout->site);
         if (rank < site_count && layout->type && mp_type_has_members(layout->type) &&
             per_site[rank]++ < MAX_PER_SITE)

@@ -13,9 +13,9 @@ struct time_series {
 static bool count_sample(const struct mp_sample *sample, void *context)
 {
     struct time_series *series = context;
-    const struct mp_alloc_site *site = mp_html_site(series->overview, sample);
+    const struct mp_alloc_site *site = mp_query_site(series->overview->query, sample);
     size_t bin = mp_html_bin(series->overview, sample);
-    uint64_t weight = mp_html_weight(series->overview, sample);
+    uint64_t weight = mp_query_weight(series->overview->query, sample);
     *mp_count_grid_at(series->activity, mp_html_activity(sample), bin) += weight;
     ++*mp_count_grid_at(series->all_samples, 0, bin);
     if (site) {

@@ -11,10 +11,9 @@ struct stored_type {
 };
 
 struct mp_annotations {
-    GHashTable *by_digest;       /* owns the types */
-    GHashTable *types, *objects; /* both from ids to types */
-    GArray *locations;           /* an id array of struct mp_annotation */
-    GStringChunk *strings;
+    struct mp_query *query;
+    GHashTable *by_digest, *types, *objects; /* to types; the last two from ids */
+    GArray *locations;                       /* an id array of struct mp_annotation */
 };
 
 static int64_t number(sqlite3_stmt *row, int column)
@@ -36,7 +35,7 @@ static char *text_at(struct mp_annotations *self, sqlite3_stmt *row, int column)
 {
     const char *text = (const char *)sqlite3_column_text(row, column);
     g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
-    return valid ? g_string_chunk_insert_const(self->strings, valid) : NULL;
+    return valid ? g_string_chunk_insert_const(self->query->strings, valid) : NULL;
 }
 
 static struct stored_type *type_at(const struct mp_annotations *self, sqlite3_stmt *row, int column)
@@ -71,7 +70,7 @@ static struct stored_type *begin_type(struct mp_annotations *self, sqlite3_stmt 
     struct stored_type *stored = g_hash_table_lookup(self->by_digest, digest);
     bool is_new = !stored;
     if (is_new) {
-        stored = g_new0(struct stored_type, 1);
+        stored = MP_QUERY_NEW0(self->query, struct stored_type, 1);
         stored->type = (struct mp_type){.id = number(row, 0),
                                         .kind = number(row, 2),
                                         .name = name ? name : "?",
@@ -80,7 +79,7 @@ static struct stored_type *begin_type(struct mp_annotations *self, sqlite3_stmt 
         stored->type.element = element && element->bytes ? element : NULL;
         if (!stored->type.element)
             stored->type.bytes = MAX(stored->type.bytes, 1);
-        stored->members = g_array_new(FALSE, FALSE, sizeof(struct mp_member));
+        stored->members = mp_query_new_array(self->query, sizeof(struct mp_member));
         g_hash_table_insert(self->by_digest, digest, stored);
     }
     g_hash_table_insert(self->types, GUINT_TO_POINTER(number(row, 0)), stored);
@@ -145,43 +144,20 @@ static bool load_neighbour(sqlite3_stmt *row, void *context)
         return true;
     }
     if (!annotation->neighbours)
-        annotation->neighbours = g_array_new(FALSE, FALSE, sizeof neighbour);
+        annotation->neighbours = mp_query_new_array(self->query, sizeof neighbour);
     g_array_append_val(annotation->neighbours, neighbour);
     return true;
 }
 
-static void free_type(void *pointer)
-{
-    struct stored_type *stored = pointer;
-    g_array_unref(stored->members);
-    g_free(stored);
-}
-
-static void clear_annotation(void *pointer)
-{
-    g_clear_pointer(&((struct mp_annotation *)pointer)->neighbours, g_array_unref);
-}
-
-static void free_annotations(void *pointer)
-{
-    struct mp_annotations *annotations = pointer;
-    g_array_unref(annotations->locations);
-    g_hash_table_unref(annotations->objects);
-    g_hash_table_unref(annotations->types);
-    g_hash_table_unref(annotations->by_digest);
-    g_string_chunk_free(annotations->strings);
-    g_free(annotations);
-}
-
 static void *load_annotations(struct mp_query *query, struct mp_error *err)
 {
-    struct mp_annotations *self = g_new(struct mp_annotations, 1);
-    *self = (struct mp_annotations){.by_digest = g_hash_table_new_full(NULL, NULL, NULL, free_type),
-                                    .types = g_hash_table_new(NULL, NULL),
-                                    .objects = g_hash_table_new(NULL, NULL),
-                                    .locations = mp_id_array_new(sizeof(struct mp_annotation)),
-                                    .strings = g_string_chunk_new(4096)};
-    g_array_set_clear_func(self->locations, clear_annotation);
+    struct mp_annotations *self = MP_QUERY_NEW0(query, struct mp_annotations, 1);
+    *self = (struct mp_annotations){.query = query,
+                                    .by_digest = mp_query_new_table(query),
+                                    .types = mp_query_new_table(query),
+                                    .objects = mp_query_new_table(query),
+                                    .locations =
+                                        mp_query_new_array(query, sizeof(struct mp_annotation))};
     struct mp_reader *reader = query->profile->reader;
     if (mp_reader_each(reader, types_sql, load_type, &(struct type_loader){.self = self}, err) &&
         mp_reader_each(reader, "SELECT object_id, type_id FROM object_type", load_object, self,
@@ -193,14 +169,12 @@ static void *load_annotations(struct mp_query *query, struct mp_error *err)
         mp_reader_each(reader, "SELECT location_id, offset, size, direction FROM nearby_access",
                        load_neighbour, self, err))
         return self;
-    free_annotations(self);
     return NULL;
 }
 
 const struct mp_annotations *mp_annotations_of(struct mp_query *query, struct mp_error *err)
 {
-    static const struct mp_analysis analysis = {load_annotations, free_annotations};
-    return mp_query_result(query, &analysis, err);
+    return mp_query_result(query, load_annotations, err);
 }
 
 const struct mp_type *mp_annotations_of_object(const struct mp_annotations *annotations,

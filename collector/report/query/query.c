@@ -203,39 +203,52 @@ double mp_query_percent(const struct mp_query *query, uint64_t samples, uint64_t
     return 100.0 * (double)samples / (double)mp_query_whole(query);
 }
 
-struct analysis_result {
-    const struct mp_analysis *analysis;
-    void *value;
-};
-
-const void *mp_query_result(struct mp_query *query, const struct mp_analysis *analysis,
-                            struct mp_error *err)
+const void *mp_query_result(struct mp_query *query, mp_analysis *analysis, struct mp_error *err)
 {
-    for (guint i = 0; i < query->results->len; i++) {
-        if (g_array_index(query->results, struct analysis_result, i).analysis == analysis)
-            return g_array_index(query->results, struct analysis_result, i).value;
+    void *result = g_hash_table_lookup(query->results, analysis);
+    if (!result) {
+        result = analysis(query, err);
+        g_hash_table_insert(query->results, analysis, result);
     }
-    struct analysis_result result = {analysis, analysis->run(query, err)};
-    if (result.value)
-        g_array_prepend_val(query->results, result); /* freed before those that it builds on */
-    return result.value;
+    return result;
 }
 
-static void clear_result(void *pointer)
+struct owned_value {
+    void *value;
+    GDestroyNotify free;
+};
+
+void *mp_query_own(struct mp_query *query, void *value, GDestroyNotify free_value)
 {
-    struct analysis_result *result = pointer;
-    result->analysis->free(result->value);
+    if (value)
+        g_array_append_vals(query->owned, &(struct owned_value){value, free_value}, 1);
+    return value;
+}
+
+GArray *mp_query_new_array(struct mp_query *query, size_t item_bytes)
+{
+    return mp_query_own(query, g_array_new(false, true, item_bytes), (GDestroyNotify)g_array_unref);
+}
+
+GPtrArray *mp_query_new_list(struct mp_query *query)
+{
+    return mp_query_own(query, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+}
+
+GHashTable *mp_query_new_table(struct mp_query *query)
+{
+    return mp_query_own(query, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
 }
 
 static void *load_blocks(struct mp_query *query, struct mp_error *err)
 {
-    return mp_profile_load_blocks(query->profile, err);
+    GArray *blocks = mp_profile_load_blocks(query->profile, err);
+    return mp_query_own(query, blocks, (GDestroyNotify)g_array_unref);
 }
 
 GArray *mp_query_blocks(struct mp_query *query, struct mp_error *err)
 {
-    static const struct mp_analysis analysis = {load_blocks, (GDestroyNotify)g_array_unref};
-    return (GArray *)mp_query_result(query, &analysis, err);
+    return (GArray *)mp_query_result(query, load_blocks, err);
 }
 
 uint64_t mp_query_start_ns(const struct mp_query *query)
@@ -289,9 +302,10 @@ struct mp_query *mp_query_open_all(const char *const *paths, const struct mp_que
         .profile = profile,
         .sites = mp_sites_new(profile, &options->naming),
         .warnings = g_ptr_array_new_with_free_func(g_free),
-        .results = g_array_new(false, false, sizeof(struct analysis_result)),
+        .strings = g_string_chunk_new(4096),
+        .results = g_hash_table_new(NULL, NULL),
+        .owned = g_array_new(false, false, sizeof(struct owned_value)),
     };
-    g_array_set_clear_func(query->results, clear_result);
     describe_recording(query);
     warn_of_recording(query);
     if (apply_criteria(query, err))
@@ -304,7 +318,13 @@ void mp_query_close(struct mp_query *query)
 {
     if (!query)
         return;
-    g_array_unref(query->results);
+    for (guint i = 0; i < query->owned->len; i++) {
+        struct owned_value owned = g_array_index(query->owned, struct owned_value, i);
+        owned.free(owned.value);
+    }
+    g_array_unref(query->owned);
+    g_hash_table_unref(query->results);
+    g_string_chunk_free(query->strings);
     mp_sample_store_free(query->store);
     g_ptr_array_unref(query->warnings);
     mp_selection_free(query->selection);

@@ -44,8 +44,9 @@ struct mp_query {
     bool counted;
     bool complete; /* recording was not cut off */
     uint64_t lost_samples, lost_records;
-    GPtrArray *warnings; /* the capture's own, and those that follow from its counts */
-    bool first_touch;    /* which table is read */
+    GPtrArray *warnings;   /* the capture's own, and those that follow from its counts */
+    GStringChunk *strings; /* for the results of analyses */
+    bool first_touch;      /* which table is read */
     /* These two are NULL if the user gave no filters. */
     struct mp_selection *selection;
     char *filters; /* as on a command line */
@@ -53,7 +54,8 @@ struct mp_query {
     /* For query.c alone. */
     uint32_t kept_fields;
     struct mp_sample_store *store; /* the selected samples; NULL until a scan has kept them */
-    GArray *results;
+    GHashTable *results;           /* by analysis */
+    GArray *owned;
 };
 
 struct mp_query *mp_query_open(const char *path, const struct mp_query_options *options,
@@ -86,13 +88,16 @@ static inline struct mp_sample mp_query_sample(const struct mp_query *query, uin
     return sample;
 }
 
-struct mp_analysis {
-    void *(*run)(struct mp_query *query, struct mp_error *err); /* NULL on failure */
-    GDestroyNotify free;
-};
-/* Runs the analysis on first use. The query owns the result, so that its views share it. */
-const void *mp_query_result(struct mp_query *query, const struct mp_analysis *analysis,
-                            struct mp_error *err);
+/* Runs the analysis on first use, so that the query's views share its result. NULL on failure. */
+typedef void *mp_analysis(struct mp_query *query, struct mp_error *err);
+const void *mp_query_result(struct mp_query *query, mp_analysis *analysis, struct mp_error *err);
+
+/* Memory for such results, which is freed when the query is closed. Returns value, even NULL. */
+void *mp_query_own(struct mp_query *query, void *value, GDestroyNotify free_value);
+#define MP_QUERY_NEW0(query, type, count) ((type *)mp_query_own(query, g_new0(type, count), g_free))
+GArray *mp_query_new_array(struct mp_query *query, size_t item_bytes); /* new items are zeroed */
+GPtrArray *mp_query_new_list(struct mp_query *query);
+GHashTable *mp_query_new_table(struct mp_query *query); /* its keys are compared as pointers */
 
 /* An id array of all the blocks, loaded on first use. NULL on failure. */
 GArray *mp_query_blocks(struct mp_query *query, struct mp_error *err);
@@ -155,6 +160,11 @@ static inline uint64_t mp_query_unsampled_row(const struct mp_query *query)
 static inline bool mp_query_weighs_latency(const struct mp_query *query)
 {
     return query->kind == MP_SAMPLES_ACCESSES && query->totals.latency_cycles > 0;
+}
+
+static inline uint64_t mp_query_weight(const struct mp_query *query, const struct mp_sample *sample)
+{
+    return mp_query_weighs_latency(query) ? sample->access.latency_cycles : 1;
 }
 
 /* A share of all the samples, or of all the latency where the query weighs that. */

@@ -8,6 +8,7 @@ struct shared_range {
 };
 
 struct mp_shared_mappings {
+    struct mp_query *query;
     GHashTable *lists; /* of struct shared_range in time order, by process and region */
 };
 
@@ -24,7 +25,7 @@ static bool load_mapping(sqlite3_stmt *row, void *context)
         cells[i] = sqlite3_column_int64(row, (int)i);
     GArray *list = g_hash_table_lookup(mappings->lists, key_of(cells[0], cells[1]));
     if (!list) {
-        list = g_array_new(FALSE, FALSE, sizeof(struct shared_range));
+        list = mp_query_new_array(mappings->query, sizeof(struct shared_range));
         g_hash_table_insert(mappings->lists, key_of(cells[0], cells[1]), list);
     }
     struct shared_range mapping = {cells[2], cells[3], cells[4], cells[5], cells[6]};
@@ -32,28 +33,21 @@ static bool load_mapping(sqlite3_stmt *row, void *context)
     return true;
 }
 
-static void free_mappings(void *mappings)
-{
-    g_hash_table_unref(((struct mp_shared_mappings *)mappings)->lists);
-    g_free(mappings);
-}
-
 static void *load_mappings(struct mp_query *query, struct mp_error *err)
 {
-    struct mp_shared_mappings *mappings = g_new(struct mp_shared_mappings, 1);
-    mappings->lists = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    struct mp_shared_mappings *mappings = MP_QUERY_NEW0(query, struct mp_shared_mappings, 1);
+    *mappings = (struct mp_shared_mappings){query, mp_query_new_table(query)};
     if (!mp_reader_each(query->profile->reader,
                         "SELECT process_id, region_id, time_ns, start, end, memory, offset"
                         " FROM shared_mapping ORDER BY time_ns",
                         load_mapping, mappings, err))
-        g_clear_pointer(&mappings, free_mappings);
+        return NULL;
     return mappings;
 }
 
 const struct mp_shared_mappings *mp_shared_mappings_of(struct mp_query *query, struct mp_error *err)
 {
-    static const struct mp_analysis analysis = {load_mappings, free_mappings};
-    return mp_query_result(query, &analysis, err);
+    return mp_query_result(query, load_mappings, err);
 }
 
 struct mp_memory_position mp_shared_mappings_locate(const struct mp_shared_mappings *mappings,

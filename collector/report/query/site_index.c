@@ -2,30 +2,22 @@
 
 enum { PREFETCH_DISTANCE = 8 };
 
-static struct mp_site_index *new_index(const struct mp_query *query, bool has_own_store)
+static struct mp_site_index *new_index(struct mp_query *query, bool has_own_store)
 {
     uint32_t count = mp_sites_count(query->sites);
-    struct mp_site_index *index = g_new(struct mp_site_index, 1);
-    *index = (struct mp_site_index){g_ptr_array_new(), g_new0(struct mp_site_samples, count + 1),
+    struct mp_site_index *index = MP_QUERY_NEW0(query, struct mp_site_index, 1);
+    *index = (struct mp_site_index){mp_query_new_list(query),
+                                    MP_QUERY_NEW0(query, struct mp_site_samples, count + 1),
                                     .query = query};
     if (has_own_store)
-        index->own_store = mp_sample_store_new(query->profile, MP_FIRST_TOUCH_FIELDS);
+        index->own_store =
+            mp_query_own(query, mp_sample_store_new(query->profile, MP_FIRST_TOUCH_FIELDS),
+                         (GDestroyNotify)mp_sample_store_free);
     for (uint32_t id = 1; id <= count; id++)
         index->by_id[id] = (struct mp_site_samples){
-            mp_sites_find(query->sites, id), g_array_new(false, false, sizeof(uint32_t)),
+            mp_sites_find(query->sites, id), mp_query_new_array(query, sizeof(uint32_t)),
             has_own_store ? &index->own_store : &query->store};
     return index;
-}
-
-static void free_index(void *pointer)
-{
-    struct mp_site_index *index = pointer;
-    for (uint32_t id = 1; id <= mp_sites_count(index->query->sites); id++)
-        g_array_unref(index->by_id[id].numbers);
-    g_ptr_array_unref(index->sampled);
-    mp_sample_store_free(index->own_store);
-    g_free(index->by_id);
-    g_free(index);
 }
 
 static bool add_sample(const struct mp_sample *sample, void *context)
@@ -40,17 +32,14 @@ static bool add_sample(const struct mp_sample *sample, void *context)
 static void *index_samples(struct mp_query *query, struct mp_error *err)
 {
     struct mp_site_index *index = new_index(query, false);
-    if (!mp_query_scan(query, MP_SITE_NEEDS, add_sample, index, err))
-        g_clear_pointer(&index, free_index);
-    return index;
+    return mp_query_scan(query, MP_SITE_NEEDS, add_sample, index, err) ? index : NULL;
 }
 
 const struct mp_site_index *mp_site_index_of(struct mp_query *query, uint32_t fields,
                                              struct mp_error *err)
 {
-    static const struct mp_analysis analysis = {index_samples, free_index};
     mp_query_keep(query, fields);
-    const struct mp_site_index *index = mp_query_result(query, &analysis, err);
+    const struct mp_site_index *index = mp_query_result(query, index_samples, err);
     return index && mp_query_load(query, fields, err) ? index : NULL;
 }
 
@@ -98,16 +87,13 @@ static void *index_first_touches(struct mp_query *query, struct mp_error *err)
                            .first_touch = !are_faults_main_source(query),
                            .filter = {MP_NEED(BLOCK), is_first_touch, &filter},
                            .destination = index->own_store};
-    if (!mp_scan_run(query->profile, &scan, add_sample, index, err))
-        g_clear_pointer(&index, free_index);
-    return index;
+    return mp_scan_run(query->profile, &scan, add_sample, index, err) ? index : NULL;
 }
 
 const struct mp_site_index *mp_site_index_of_first_touches(struct mp_query *query,
                                                            struct mp_error *err)
 {
-    static const struct mp_analysis analysis = {index_first_touches, free_index};
-    return mp_query_result(query, &analysis, err);
+    return mp_query_result(query, index_first_touches, err);
 }
 
 struct mp_sample mp_site_sample(const struct mp_site_samples *samples, size_t index,

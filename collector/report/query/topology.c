@@ -28,13 +28,12 @@ static void *load_topology(struct mp_query *query, struct mp_error *err)
     for (unsigned level = 1; level <= MP_CACHE_LEVELS; level++)
         topology.largest_cache_bytes =
             MAX(topology.largest_cache_bytes, topology.cache_bytes[level]);
-    return g_memdup2(&topology, sizeof topology);
+    return mp_query_own(query, g_memdup2(&topology, sizeof topology), g_free);
 }
 
 const struct mp_topology *mp_topology_of(struct mp_query *query, struct mp_error *err)
 {
-    static const struct mp_analysis analysis = {load_topology, g_free};
-    return mp_query_result(query, &analysis, err);
+    return mp_query_result(query, load_topology, err);
 }
 
 unsigned mp_topology_cache_for(const struct mp_topology *topology, uint64_t bytes)

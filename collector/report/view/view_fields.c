@@ -35,11 +35,11 @@ static int heaviest_first(const void *a, const void *b)
                              ((const struct field_item *)b)->weight);
 }
 
-static GArray *list_items(const struct mp_fields *fields)
+static GArray *list_items(const GPtrArray *types)
 {
     GArray *items = g_array_new(FALSE, FALSE, sizeof(struct field_item));
-    for (size_t i = 0; i < fields->types->len; i++) {
-        const struct mp_site_type *site_type = fields->types->pdata[i];
+    for (size_t i = 0; i < types->len; i++) {
+        const struct mp_site_type *site_type = types->pdata[i];
         for (size_t j = 0; j < site_type->fields->len; j++) {
             const struct mp_field_weight *field =
                 &g_array_index(site_type->fields, struct mp_field_weight, j);
@@ -81,10 +81,10 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 
 static bool render(const struct mp_view_request *request)
 {
-    const struct mp_fields *fields = mp_fields_of(request->query, request->err);
-    if (!fields)
+    const GPtrArray *types = mp_fields_of(request->query, request->err);
+    if (!types)
         return false;
-    g_autoptr(GArray) items = list_items(fields);
+    g_autoptr(GArray) items = list_items(types);
     struct mp_listing listing = {columns, COLUMNS, items, describe,
                                  .if_empty = "No sample has an address."};
     if (items->len > 0 && !g_array_index(items, struct field_item, 0).site_type->type)
