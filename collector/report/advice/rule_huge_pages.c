@@ -1,6 +1,5 @@
 /* rule_huge_pages.c: a large block that is accessed at random on small pages. */
 #include "report/advice/advisor.h"
-#include "report/query/huge_pages.h"
 #include "util/units.h"
 
 enum {

@@ -9,7 +9,6 @@
 
 /* What one sample did to a cache line. Its address is exact, or a stable estimate. */
 struct mp_line_access {
-
     uint64_t time_ns, address;
     uint64_t used, written; /* a bit for each byte of the line, the code around it included */
     const struct mp_thread *thread;

@@ -1,12 +1,26 @@
 #include "report/analysis/line_accesses.h"
 
-#include "report/analysis/stable_addresses.h"
+#include "util/clock.h"
 #include "util/hash.h"
 #include "util/search.h"
 
 #include <string.h>
 
 enum { GAP_PERCENT = 125, SHORT_GAP_PERCENTILE = 10, HARDWARE_GAP_NS = 10 * 1000 * 1000 };
+
+enum {
+    SETTLING_MS = 100, /* several of the collector's passes, each of which reads the pointer anew */
+    /* A pointer that moves faster than the passes changes at every other one, far more often. */
+    LEAST_MS_PER_CHANGE = 250,
+    FREE_CHANGES = 2, /* away and back once */
+};
+
+/* The estimates of one instruction in one thread. */
+struct estimate_series {
+    uint64_t first_ns, last_ns, changes;
+    uint64_t last_address;      /* in the first pass */
+    uint64_t address, since_ns; /* in the second: the current one, and when it first came */
+};
 
 /* Counts the accesses on the lines with one hash. A collision only keeps a line needlessly. */
 struct line_count {
@@ -23,7 +37,7 @@ struct line_entry {
 struct line_indexer {
     struct mp_line_index *index;
     const struct mp_shared_mappings *mappings;
-    struct mp_stable_addresses *stable;
+    GHashTable *estimates; /* of struct estimate_series, by thread and location */
     struct line_count *line_counts;
     unsigned hash_bits;
 };
@@ -50,6 +64,48 @@ static bool is_in_vdso(const struct mp_function *function)
     return function->module && strcmp(function->module->path, "[vdso]") == 0;
 }
 
+static struct estimate_series *series_of(GHashTable *estimates, const struct mp_sample *sample)
+{
+    /* The table hashes the lower half alone. */
+    uint32_t thread_id = sample->thread->id,
+             mixed = sample->stack->location->id + thread_id * 65599;
+    void *key = GSIZE_TO_POINTER((uint64_t)thread_id << 32 | mixed);
+    struct estimate_series *series = g_hash_table_lookup(estimates, key);
+    if (!series) {
+        series = g_new(struct estimate_series, 1);
+        *series = (struct estimate_series){.first_ns = sample->time_ns,
+                                           .last_address = sample->access.address,
+                                           .address = sample->access.address,
+                                           .since_ns = sample->time_ns};
+        g_hash_table_insert(estimates, key, series);
+    }
+    return series;
+}
+
+/* The first pass notes all the estimated samples, in time order. */
+static void note_estimate(GHashTable *estimates, const struct mp_sample *sample)
+{
+    struct estimate_series *series = series_of(estimates, sample);
+    series->changes += sample->access.address != series->last_address;
+    series->last_address = sample->access.address;
+    series->last_ns = sample->time_ns;
+}
+
+/* For the second pass: whether an estimate is as good as an exact address. It may rest on a pointer
+ * that was read some milliseconds after the sample. If a thread's instruction had the same estimate
+ * well before the sample too, and seldom has another, then the pointer did not change in between.
+ */
+static bool is_stable(GHashTable *estimates, const struct mp_sample *sample)
+{
+    struct estimate_series *series = series_of(estimates, sample);
+    if (series->address != sample->access.address)
+        series->since_ns = sample->time_ns;
+    series->address = sample->access.address;
+    uint64_t span_ns = series->last_ns - series->first_ns;
+    return series->changes <= FREE_CHANGES + span_ns / MP_MILLISECONDS(LEAST_MS_PER_CHANGE) &&
+           sample->time_ns >= series->since_ns + MP_MILLISECONDS(SETTLING_MS);
+}
+
 static bool names_line(const struct mp_sample *sample)
 {
     return mp_access_has_address(&sample->access) && mp_sample_knows_page(sample) && sample->object;
@@ -66,7 +122,7 @@ static bool count_access(const struct mp_sample *sample, void *context)
 {
     const struct line_indexer *indexer = context;
     if (sample->access.resolution == MP_RESOLUTION_ESTIMATED)
-        mp_stable_addresses_note(indexer->stable, sample);
+        note_estimate(indexer->estimates, sample);
     if (!names_line(sample))
         return true;
     struct line_count *line =
@@ -101,7 +157,7 @@ static bool add_entry(const struct mp_sample *sample, void *context)
     struct line_indexer *indexer = context;
     struct mp_line_index *index = indexer->index;
     bool is_doubtful = sample->access.resolution == MP_RESOLUTION_ESTIMATED &&
-                       !mp_stable_addresses_holds(indexer->stable, sample);
+                       !is_stable(indexer->estimates, sample);
     struct line_entry entry = {.thread_id = sample->thread->id,
                                .number = sample->number,
                                .tick = add_tick(index, sample),
@@ -192,14 +248,14 @@ bool mp_line_index_build(struct mp_line_index *index, struct mp_query *query,
         return true;
     unsigned hash_bits = g_bit_storage(query->totals.selected);
     g_autofree struct line_count *line_counts = g_new0(struct line_count, (size_t)1 << hash_bits);
-    struct line_indexer indexer = {index, mp_shared_mappings_of(query, err),
-                                   mp_stable_addresses_new(), line_counts, hash_bits};
+    g_autoptr(GHashTable) estimates = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct line_indexer indexer = {index, mp_shared_mappings_of(query, err), estimates, line_counts,
+                                   hash_bits};
     uint32_t fields = MP_SHARED_MAPPINGS_NEEDS | MP_SITE_NEEDS | MP_NEED(STACK);
     bool ok =
         indexer.mappings && mp_query_load(query, MP_LINE_ACCESS_NEEDS, err) &&
         mp_query_scan(query, fields, count_access, &indexer, err) &&
         mp_query_scan(query, fields | MP_NEED(BLOCK) | MP_NEED(LOCKED), add_entry, &indexer, err);
-    mp_stable_addresses_free(indexer.stable);
     g_array_sort(index->on_lines, compare_entries);
     g_array_sort(index->waiting, compare_entries);
     index->longest_gap_ns = find_longest_gap_ns(index, query);

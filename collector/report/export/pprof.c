@@ -3,8 +3,7 @@
  * The fields of a message may come in any order, so each string, mapping, function and location is
  * written when it is first needed. */
 #include "report/export/export.h"
-#include "report/output/terminal.h"
-#include "report/query/command_line.h"
+#include "report/output/capture_header.h"
 
 #include <zlib.h>
 

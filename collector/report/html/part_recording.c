@@ -2,7 +2,6 @@
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"
 #include "report/output/capture_header.h"
-#include "report/query/command_line.h"
 
 json_t *mp_html_recording(const struct mp_html_overview *overview, bool show_arguments)
 {

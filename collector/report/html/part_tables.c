@@ -16,28 +16,13 @@ struct table_sink {
     uint64_t omitted_rows;
 };
 
-static const char *type_name(enum mp_cell_type type)
-{
-    /* clang-format off */
-    switch (type) {
-    case MP_CELL_COUNT:   return "count";
-    case MP_CELL_ID:      return "id";
-    case MP_CELL_BYTES:   return "bytes";
-    case MP_CELL_ADDRESS: return "address";
-    case MP_CELL_INSTANT: return "instant";
-    case MP_CELL_FLAG:    return "flag";
-    case MP_CELL_PERCENT: return "percent";
-    case MP_CELL_REAL:
-    case MP_CELL_MEAN:    return "mean";
-    case MP_CELL_BAR:     return "bar";
-    case MP_CELL_FORMATTED:
-    case MP_CELL_TEXT:    return "text";
-    case MP_CELL_SYMBOL:  return "symbol";
-    case MP_CELL_SYMBOLS: return "symbols";
-    }
-    /* clang-format on */
-    return "count";
-}
+static const char *const type_names[] = {
+    [MP_CELL_COUNT] = "count",     [MP_CELL_ID] = "id",           [MP_CELL_BYTES] = "bytes",
+    [MP_CELL_ADDRESS] = "address", [MP_CELL_INSTANT] = "instant", [MP_CELL_FLAG] = "flag",
+    [MP_CELL_PERCENT] = "percent", [MP_CELL_MEAN] = "mean",       [MP_CELL_BAR] = "bar",
+    [MP_CELL_REAL] = "mean",       [MP_CELL_FORMATTED] = "text",  [MP_CELL_TEXT] = "text",
+    [MP_CELL_SYMBOL] = "symbol",   [MP_CELL_SYMBOLS] = "symbols",
+};
 
 static json_t *describe_value(enum mp_cell_type type, const struct mp_cell *cell)
 {
@@ -76,7 +61,7 @@ static void begin(struct mp_sink *sink, const struct mp_table *table)
     for (size_t i = 0; i < table->column_count; i++) {
         const struct mp_column *column = &table->columns[i];
         json_array_append_new(columns, json_pack("{ss? ss? ss}", "key", column->key, "title",
-                                                 column->title, "type", type_name(column->type)));
+                                                 column->title, "type", type_names[column->type]));
     }
     json_object_set_new(self->described, "columns", columns);
     self->table = table;

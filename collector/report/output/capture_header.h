@@ -12,3 +12,7 @@ struct mp_document mp_capture_document(const struct mp_query *query);
 json_t *mp_json_facts(const GArray *facts, json_t *(*convert)(const char *text));
 json_t *mp_json_resolutions(const struct mp_query *query);
 const char *mp_sample_meaning(const struct mp_query *query); /* NULL if the capture does not say */
+
+/* The recorded command, for files that users share. Its arguments may hold passwords, so they are
+ * included only on request. The caller frees it. NULL where the capture does not say. */
+char *mp_command_line(const struct mp_profile *profile, bool show_arguments);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 struct module_build {
-    char *id;
+    const char *id; /* interned */
     bool rebuilt;
     size_t captures, last_capture;
 };
@@ -15,12 +15,6 @@ struct mp_builds {
     GHashTable *by_name;
     size_t captures;
 };
-
-static void free_build(void *build)
-{
-    g_free(((struct module_build *)build)->id);
-    g_free(build);
-}
 
 static bool add_module(sqlite3_stmt *row, void *context)
 {
@@ -31,7 +25,7 @@ static bool add_module(sqlite3_stmt *row, void *context)
     struct module_build *build = g_hash_table_lookup(builds->by_name, name);
     if (!build) {
         build = g_new0(struct module_build, 1);
-        build->id = g_strdup(id);
+        build->id = g_intern_string(id);
         g_hash_table_insert(builds->by_name, g_strdup(name), build);
     }
     build->rebuilt |= !id || g_strcmp0(id, build->id) != 0;
@@ -43,7 +37,7 @@ static bool add_module(sqlite3_stmt *row, void *context)
 struct mp_builds *mp_builds_read(const char *const *paths, struct mp_error *err)
 {
     struct mp_builds *builds = g_new0(struct mp_builds, 1);
-    builds->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_build);
+    builds->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     for (; *paths; paths++) {
         builds->captures++;
         struct mp_reader *reader = mp_reader_open(*paths, err);

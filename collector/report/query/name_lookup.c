@@ -1,7 +1,9 @@
 #include "report/query/name_lookup.h"
 
+#include "capture/sites/function_names.h"
+#include "util/access.h"
+
 #include <fnmatch.h>
-#include <stdint.h>
 #include <string.h>
 
 enum {
@@ -16,6 +18,86 @@ struct suggestion {
     char *name;
 };
 
+/* The things that one criterion chooses among. */
+struct name_list {
+    const char *noun; /* for the error: "function" */
+    size_t count;
+    enum mp_criterion criterion;
+    const struct mp_profile *profile;
+    const struct mp_sites *sites;
+};
+
+/* Text reports drop template arguments, and a filter must accept the names that they show. */
+static void add_symbol(GPtrArray *names, char *symbol)
+{
+    g_ptr_array_add(names, symbol);
+    if (strchr(symbol, '<'))
+        g_ptr_array_add(names, mp_name_without_templates(symbol));
+}
+
+/* "make_node (list.c:30)" is also called "make_node" and "list.c:30". */
+static void add_site_names(GPtrArray *names, const char *name)
+{
+    const char *place = g_strrstr(name, " (");
+    add_symbol(names, g_strdup(name));
+    if (place && g_str_has_suffix(place, ")")) {
+        add_symbol(names, g_strndup(name, place - name));
+        g_ptr_array_add(names, g_strndup(place + 2, strlen(place + 2) - 1));
+    }
+}
+
+/* "remote DRAM" is also called "remote-dram". */
+static void add_level_names(GPtrArray *names, const char *name)
+{
+    if (!name)
+        return;
+    g_ptr_array_add(names, g_strdup(name));
+    g_ptr_array_add(names, g_strdelimit(g_ascii_strdown(name, -1), " ", '-'));
+}
+
+static void add_id_names(GPtrArray *names, int id, const char *name)
+{
+    g_ptr_array_add(names, g_strdup_printf("%d (%s)", id, name));
+    g_ptr_array_add(names, g_strdup_printf("%d", id));
+}
+
+/* Sets names to those of one thing. The first is the one to suggest. */
+static void find_names(const struct name_list *list, size_t index, GPtrArray *names)
+{
+    const struct mp_profile *profile = list->profile;
+    const struct mp_process *processes = (const void *)profile->processes->data;
+    const struct mp_thread *threads = (const void *)profile->threads->data;
+    g_ptr_array_set_size(names, 0);
+    switch (list->criterion) {
+    case MP_BY_HOST:
+        if (processes[index].host)
+            g_ptr_array_add(names, g_strdup(processes[index].host));
+        break;
+    case MP_BY_PID:
+        add_id_names(names, processes[index].pid, processes[index].name);
+        break;
+    case MP_BY_COMM:
+        g_ptr_array_add(names, g_strdup(processes[index].name));
+        break;
+    case MP_BY_THREAD:
+        add_id_names(names, threads[index].tid, threads[index].name);
+        g_ptr_array_add(names, g_strdup(threads[index].name));
+        break;
+    case MP_BY_OBJECT:
+        add_site_names(names, mp_sites_find(list->sites, index + 1)->name);
+        break;
+    case MP_BY_PHASE:
+        g_ptr_array_add(names, g_strdup(g_array_index(profile->marks, struct mp_mark, index).name));
+        break;
+    case MP_BY_LEVEL:
+        add_level_names(names, profile->terms[MP_TERM_LEVEL][index]);
+        break;
+    default:
+        add_symbol(names,
+                   g_strdup(g_array_index(profile->functions, struct mp_function, index).name));
+    }
+}
+
 static bool equals(const char *pattern, const char *name)
 {
     return strcmp(pattern, name) == 0;
@@ -26,14 +108,13 @@ static bool fits(const char *pattern, const char *name)
     return fnmatch(pattern, name, 0) == 0;
 }
 
-static bool choose(const struct mp_name_list *list, const char *pattern,
+static bool choose(const struct name_list *list, const char *pattern,
                    bool (*matches)(const char *pattern, const char *name), bool *chosen)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     bool found = false;
     for (size_t i = 0; i < list->count; i++) {
-        g_ptr_array_set_size(names, 0);
-        list->add_names(list->context, i, names);
+        find_names(list, i, names);
         for (size_t n = 0; n < names->len; n++) {
             if (matches(pattern, names->pdata[n]))
                 found = chosen[i] = true;
@@ -83,14 +164,13 @@ static void clear_suggestion(void *suggestion)
     g_free(((struct suggestion *)suggestion)->name);
 }
 
-static GArray *rank(const struct mp_name_list *list, const char *pattern)
+static GArray *rank(const struct name_list *list, const char *pattern)
 {
     GArray *ranked = g_array_new(false, false, sizeof(struct suggestion));
     g_array_set_clear_func(ranked, clear_suggestion);
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < list->count; i++) {
-        g_ptr_array_set_size(names, 0);
-        list->add_names(list->context, i, names);
+        find_names(list, i, names);
         if (names->len == 0)
             continue;
         struct suggestion suggestion = {distance_to(pattern, names), g_strdup(names->pdata[0])};
@@ -114,7 +194,7 @@ static void append_quoted(GString *out, const char *name)
     g_string_append(out, *at ? "*'" : "'");
 }
 
-static void fail_with_suggestions(const struct mp_name_list *list, const char *pattern,
+static void fail_with_suggestions(const struct name_list *list, const char *pattern,
                                   struct mp_error *err)
 {
     g_autoptr(GArray) ranked = rank(list, pattern);
@@ -139,12 +219,28 @@ static void fail_with_suggestions(const struct mp_name_list *list, const char *p
                 given == 1 ? "is" : "are", nearest->str);
 }
 
-bool *mp_name_lookup(const struct mp_name_list *list, char *const *patterns, struct mp_error *err)
+bool *mp_name_lookup(enum mp_criterion criterion, const struct mp_profile *profile,
+                     const struct mp_sites *sites, char *const *patterns, struct mp_error *err)
 {
-    g_autofree bool *chosen = g_new0(bool, list->count + 1);
+    const struct {
+        const char *noun;
+        size_t count;
+    } kinds[MP_FIRST_RANGE] = {
+        [MP_BY_HOST] = {"host", profile->processes->len},
+        [MP_BY_PID] = {"process", profile->processes->len},
+        [MP_BY_COMM] = {"command", profile->processes->len},
+        [MP_BY_THREAD] = {"thread", profile->threads->len},
+        [MP_BY_FUNCTION... MP_BY_CALLER] = {"function", profile->functions->len},
+        [MP_BY_OBJECT] = {"object", mp_sites_count(sites)},
+        [MP_BY_PHASE] = {"phase", profile->marks->len},
+        [MP_BY_LEVEL] = {"level", MP_LEVEL_COUNT},
+    };
+    struct name_list list = {kinds[criterion].noun, kinds[criterion].count, criterion, profile,
+                             sites};
+    g_autofree bool *chosen = g_new0(bool, list.count + 1);
     for (; *patterns; patterns++) {
-        if (!choose(list, *patterns, equals, chosen) && !choose(list, *patterns, fits, chosen)) {
-            fail_with_suggestions(list, *patterns, err);
+        if (!choose(&list, *patterns, equals, chosen) && !choose(&list, *patterns, fits, chosen)) {
+            fail_with_suggestions(&list, *patterns, err);
             return NULL;
         }
     }

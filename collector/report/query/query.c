@@ -3,8 +3,9 @@
 #include "report/query/merged_capture.h"
 #include "util/units.h"
 
-#include <string.h>
+#include <math.h>
 
+enum { NOISE_DEVIATIONS = 3, NOISE_TICKS = 3, NOISE_PERCENT = 2 };
 enum { NOTABLE_OWN_PERCENT = 10 };
 enum { FEW_SAMPLES = 100 }; /* below this, a share's standard error can pass 5 points */
 
@@ -77,10 +78,34 @@ static void warn_of_recording(struct mp_query *query)
     }
 }
 
+static double fact(const struct mp_profile *profile, const char *key)
+{
+    return (double)mp_profile_number(profile, key, 0);
+}
+
+/* In samples, for a capture that holds this many slices of time. 0 where the gap between them and
+ * the kernel's count of user time could be noise, or the capture does not tell. */
+static uint64_t count_missed_slices(const struct mp_profile *profile, uint64_t samples)
+{
+    double due_ns = fact(profile, "sampling_user_ns"), frequency_hz = fact(profile, "frequency_hz");
+    if (due_ns <= 0 || frequency_hz <= 0)
+        return 0;
+    double interval_ns = 1e9 / frequency_hz, tick_ns = fact(profile, "tick_ns");
+    double gap_ns = due_ns - ((double)samples + fact(profile, "own_samples")) * interval_ns;
+    /* The kernel divides CPU time into user and system time by where its ticks fall, and so do the
+     * samples. Each is a binomial draw. */
+    double system_ns = fact(profile, "system_ns");
+    double system_share = system_ns / MAX(system_ns + fact(profile, "user_ns"), 1);
+    double deviation_ns = sqrt(MAX((tick_ns + interval_ns) * due_ns * system_share, 0));
+    double noise_ns = MAX(NOISE_DEVIATIONS * deviation_ns, due_ns * NOISE_PERCENT / 100) +
+                      NOISE_TICKS * MAX(tick_ns, interval_ns);
+    return gap_ns > MAX(noise_ns, 0) ? (uint64_t)MIN(gap_ns / interval_ns, UINT32_MAX) : 0;
+}
+
 static uint64_t count_unsampled(const struct mp_query *query)
 {
     if (query->kind == MP_SAMPLES_TIME)
-        return mp_unsampled_count(query->profile, query->totals.recorded);
+        return count_missed_slices(query->profile, query->totals.recorded);
     /* Faults are lost where they come fastest, so the remaining ones cannot stand for them. */
     return query->kind == MP_SAMPLES_FAULTS && !query->first_touch ? query->lost_samples : 0;
 }

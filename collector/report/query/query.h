@@ -2,9 +2,9 @@
  * through this. The query owns all that it hands out. Use from one thread. */
 #pragma once
 
-#include "report/query/reorder.h"
 #include "report/query/selection.h"
-#include "report/query/unsampled.h"
+
+#define MP_UNSAMPLED_NAME "[not sampled]" /* of the user time that no sample stands for */
 
 /* What the pointers lead to is borrowed until the query is closed. */
 struct mp_query_options {

@@ -44,7 +44,7 @@ struct renumbering {
 };
 
 struct target_table {
-    char *name;
+    const char *name; /* interned */
     struct copy_rule rule;
     GPtrArray *columns;
     int64_t last_id, earlier_ids; /* in the target: now, and before the current capture */
@@ -275,7 +275,6 @@ static void free_table(void *data)
     g_clear_pointer(&table->ids, g_hash_table_unref);
     g_array_unref(table->renumberings);
     g_ptr_array_unref(table->columns);
-    g_free(table->name);
     g_free(table);
 }
 
@@ -283,7 +282,7 @@ static bool add_table(struct mp_row_copier *copier, struct copy_rule rule, struc
 {
     struct target_table *table = g_new(struct target_table, 1);
     *table = (struct target_table){
-        .name = g_strdup(rule.table),
+        .name = g_intern_string(rule.table),
         .rule = rule,
         .columns = g_ptr_array_new_with_free_func(g_free),
         .ids = rule.identity ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) : NULL,

@@ -2,7 +2,7 @@
 
 #include "capture/reader.h"
 #include "capture/schema.h"
-#include "report/query/filter_names.h"
+#include "report/query/name_lookup.h"
 
 #include <inttypes.h>
 
@@ -18,7 +18,7 @@ struct mp_selection {
     const char *table;
     uint32_t given; /* a set of criteria */
     uint32_t fields;
-    bool *chosen[MP_FIRST_RANGE];       /* in the order of mp_filter_names_for */
+    bool *chosen[MP_FIRST_RANGE];       /* in the order of mp_name_lookup */
     GArray *ranges[MP_CRITERION_COUNT]; /* of struct mp_interval */
     bool *stacks[MP_FIRST_RANGE];       /* for the criteria that name functions */
     uint64_t start_ns;
@@ -29,23 +29,8 @@ static const struct criterion_needs {
     /* An SQL condition that some sample must meet, and what it means if none does. */
     const char *evidence, *lack, *remedy;
 } needs[MP_CRITERION_COUNT] = {
-#define LOCALITY                                                                                   \
-    {                                                                                              \
-        MP_LOCALITY_NEEDS,                                                                         \
-            MP_PAGE_NODE_SQL " NOTNULL AND cpu IN (SELECT id FROM cpu WHERE node NOTNULL)"         \
-                             " OR level NOTNULL",                                                  \
-            "the nodes of both its CPU and its memory", NEEDS_NODES                                \
-    }
-#define DIRECTION                                                                                  \
-    {                                                                                              \
-        MP_NEED(DIRECTION), "direction", "whether it read or wrote", NULL                          \
-    }
-    [MP_BY_HOST] = {.fields = MP_NEED(THREAD)},
-    [MP_BY_PID] = {.fields = MP_NEED(THREAD)},
-    [MP_BY_COMM] = {.fields = MP_NEED(THREAD)},
-    [MP_BY_THREAD] = {.fields = MP_NEED(THREAD)},
-    [MP_BY_FUNCTION] = {.fields = MP_NEED(STACK)},
-    [MP_BY_CALLER] = {.fields = MP_NEED(STACK)},
+    [MP_BY_HOST... MP_BY_THREAD] = {.fields = MP_NEED(THREAD)},
+    [MP_BY_FUNCTION... MP_BY_CALLER] = {.fields = MP_NEED(STACK)},
     [MP_BY_OBJECT] = {.fields = MP_SITE_NEEDS},
     [MP_BY_PHASE] = {MP_NEED(THREAD) | MP_NEED(TIME), "EXISTS (SELECT 1 FROM mark)", "its phase",
                      "a program begins one with memprof_mark() from memprof.h"},
@@ -59,10 +44,13 @@ static const struct criterion_needs {
                        NULL},
     [MP_BY_TIME] = {.fields = MP_NEED(TIME)},
     [MP_BY_LATENCY] = {MP_NEED(LATENCY), "latency NOTNULL", "a latency", NEEDS_HARDWARE},
-    [MP_BY_LOCAL] = LOCALITY,
-    [MP_BY_REMOTE] = LOCALITY,
-    [MP_BY_LOADS] = DIRECTION,
-    [MP_BY_STORES] = DIRECTION,
+    [MP_BY_LOCAL... MP_BY_REMOTE] = {MP_LOCALITY_NEEDS,
+                                     MP_PAGE_NODE_SQL
+                                     " NOTNULL AND cpu IN (SELECT id FROM cpu WHERE node NOTNULL)"
+                                     " OR level NOTNULL",
+                                     "the nodes of both its CPU and its memory", NEEDS_NODES},
+    [MP_BY_LOADS...
+        MP_BY_STORES] = {MP_NEED(DIRECTION), "direction", "whether it read or wrote", NULL},
 };
 
 static bool in_ranges(const struct mp_selection *selection, enum mp_criterion criterion, bool known,
@@ -224,9 +212,8 @@ static bool *choose_stacks(const struct mp_selection *selection, enum mp_criteri
 static bool choose_names(struct mp_selection *selection, enum mp_criterion criterion,
                          char *const *values, struct mp_error *err)
 {
-    struct mp_name_list candidates =
-        mp_filter_names_for(criterion, selection->profile, selection->sites);
-    selection->chosen[criterion] = mp_name_lookup(&candidates, values, err);
+    selection->chosen[criterion] =
+        mp_name_lookup(criterion, selection->profile, selection->sites, values, err);
     if (!selection->chosen[criterion])
         return false;
     if (criterion == MP_BY_FUNCTION || criterion == MP_BY_CALLER)

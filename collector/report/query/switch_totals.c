@@ -8,14 +8,8 @@ enum { THREAD, STACK, VOLUNTARY, PREEMPTED, ESTIMATED, CPU, WAIT };
 struct switch_loader {
     const struct mp_query *query;
     struct mp_calltree *tree;
-    GArray *totals, *thread_times; /* with the same indexes */
-    GHashTable *indexes;           /* by id, each plus one */
-};
-
-/* Rows come thread by thread, and one thread may have several for a total. */
-struct thread_time {
-    const struct mp_thread *thread;
-    uint64_t time_ns;
+    GArray *totals;
+    GHashTable *indexes; /* by id, each plus one */
 };
 
 static uint64_t amount(sqlite3_stmt *row, int column)
@@ -23,17 +17,17 @@ static uint64_t amount(sqlite3_stmt *row, int column)
     return (uint64_t)MAX(sqlite3_column_int64(row, column), 0);
 }
 
-static void add_thread_time(struct mp_switch_total *total, struct thread_time *own,
-                            const struct mp_thread *thread, uint64_t time_ns)
+/* Rows come thread by thread, and one thread may have several for a total. */
+static void add_thread_time(struct mp_switch_total *total, const struct mp_thread *thread,
+                            uint64_t time_ns)
 {
-    if (own->thread != thread) {
-        *own = (struct thread_time){thread, 0};
-        total->threads++;
-    }
-    own->time_ns += time_ns;
-    if (own->time_ns >= total->main_thread_ns) {
+    bool is_new = total->latest_thread != thread;
+    total->threads += is_new;
+    total->latest_thread = thread;
+    total->latest_thread_ns = (is_new ? 0 : total->latest_thread_ns) + time_ns;
+    if (total->latest_thread_ns >= total->main_thread_ns) {
         total->main_thread = thread;
-        total->main_thread_ns = own->time_ns;
+        total->main_thread_ns = total->latest_thread_ns;
     }
 }
 
@@ -54,7 +48,6 @@ static size_t index_for(struct switch_loader *loader, const struct mp_stack *sta
     if (known)
         return known - 1;
     g_array_append_val(loader->totals, total);
-    g_array_set_size(loader->thread_times, loader->totals->len);
     g_hash_table_insert(loader->indexes, GSIZE_TO_POINTER(total.id),
                         GSIZE_TO_POINTER(loader->totals->len));
     return loader->totals->len - 1;
@@ -74,8 +67,7 @@ static bool add_row(sqlite3_stmt *row, void *context)
     total->estimated += amount(row, ESTIMATED);
     total->cpu_ns += amount(row, CPU);
     total->wait_ns += amount(row, WAIT);
-    add_thread_time(total, &g_array_index(loader->thread_times, struct thread_time, index), thread,
-                    amount(row, CPU) + amount(row, WAIT));
+    add_thread_time(total, thread, amount(row, CPU) + amount(row, WAIT));
     return true;
 }
 
@@ -83,13 +75,11 @@ GArray *mp_switch_totals_load(const struct mp_query *query, struct mp_calltree *
                               struct mp_error *err)
 {
     g_autoptr(GArray) totals = g_array_new(false, true, sizeof(struct mp_switch_total));
-    g_autoptr(GArray) thread_times = g_array_new(false, true, sizeof(struct thread_time));
     g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
     if (!mp_reader_each(query->profile->reader,
                         "SELECT thread_id, stack_id, voluntary, preempted, estimated, cpu_ns,"
                         " wait_ns FROM switch ORDER BY thread_id",
-                        add_row,
-                        &(struct switch_loader){query, tree, totals, thread_times, indexes}, err))
+                        add_row, &(struct switch_loader){query, tree, totals, indexes}, err))
         return NULL;
     return g_steal_pointer(&totals);
 }

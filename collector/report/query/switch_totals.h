@@ -13,6 +13,10 @@ struct mp_switch_total {
     const struct mp_thread *main_thread; /* the one with the most time here */
     uint64_t main_thread_ns;
     uint32_t threads;
+
+    /* For switch_totals.c alone. */
+    const struct mp_thread *latest_thread;
+    uint64_t latest_thread_ns;
 };
 
 /* An array of struct mp_switch_total for the selected threads, in no order, which the caller owns.

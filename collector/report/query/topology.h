@@ -1,4 +1,4 @@
-/* topology.h: the NUMA nodes and caches of the machine on which a capture was recorded.
+/* topology.h: the NUMA nodes, caches and page sizes of the machine on which a capture was recorded.
  * Use from the query's thread. */
 #pragma once
 
@@ -17,3 +17,8 @@ const struct mp_topology *mp_topology_of(struct mp_query *query, struct mp_error
 
 /* The first level of cache that could hold so many bytes; 0 for none. */
 unsigned mp_topology_cache_for(const struct mp_topology *topology, uint64_t bytes);
+
+/* How much of a site was on huge pages: the most that was seen, or -1 where the capture does not
+ * say. */
+bool mp_huge_page_percent(const struct mp_query *query, const struct mp_alloc_site *site,
+                          double *percent, struct mp_error *err);
