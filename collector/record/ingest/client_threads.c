@@ -38,7 +38,7 @@ void mp_threads_add(struct mp_client *client, struct mp_perf_ring *ring)
     mp_perf_ring_watch(client->collector, ring);
     mp_first_sample_begin(client->collector, ring,
                           client->shared && client->shared->threads_are_brief);
-    mp_switch_throttle_renew(ring, client->collector->clock.latest.ns);
+    mp_perf_ring_renew_throttle(ring, client->collector->clock.latest.ns);
     ring->used_ns = client->collector->clock.latest.ns;
     client->was_sampled = true;
 }

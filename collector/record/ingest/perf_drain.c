@@ -110,7 +110,6 @@ static void count_record(const struct chunk_builder *builder, uint32_t event_ind
     } else if (record->kind == MP_PERF_SAMPLE) {
         builder->ring->used_ns = record->time_ns;
         warn_if_cut(builder, &builder->ring->events[event_index], &record->sample);
-        mp_switch_throttle_note(&builder->ring->throttle, builder->ring->events[event_index].role);
     }
 }
 
@@ -151,7 +150,7 @@ void mp_perf_drain(struct mp_collector *collector, struct mp_client *client,
     bool is_valid = mp_perf_ring_drain(ring, take_record, &builder);
     finish_chunk(&builder);
     mp_first_sample_advance(ring);
-    mp_switch_throttle_renew(ring, collector->clock.latest.ns);
+    mp_perf_ring_renew_throttle(ring, collector->clock.latest.ns);
     if (!is_valid && client)
         mp_client_reject(client, "a damaged perf ring");
 }

@@ -6,9 +6,18 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+/* For the switch throttle. */
+enum {
+    NS_PER_COPY = 1000 * 1000,
+    SAVED_COPIES = 100,
+    RING_SHARE = 4,
+    LEAST_COPIES_PER_RING = 8, /* copies shrink with their ring */
+};
 
 static struct mp_perf_ring *new_ring(const struct mp_event *events, size_t event_count)
 {
@@ -25,10 +34,23 @@ static void update_budget(struct mp_collector *collector, const struct mp_perf_b
 {
     struct mp_budget *budget = &collector->budget;
     budget->ring_count += count;
-    budget->ring_bytes += count * mp_perf_buffer_mapped_bytes(buffer);
+    budget->ring_bytes += count * (buffer->data_bytes + getpagesize());
     if (budget->limit_bytes != UINT64_MAX)
         budget->pinned_bytes = mp_procfs_own_pinned_bytes();
     collector->control->most_ring_pages = mp_budget_most_ring_pages(budget);
+}
+
+static bool map_buffer(struct mp_collector *collector, struct mp_perf_buffer *buffer, int fd,
+                       size_t pages)
+{
+    void *control =
+        mmap(NULL, (pages + 1) * getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (control == MAP_FAILED)
+        return false;
+    *buffer =
+        (struct mp_perf_buffer){.control = control, .data_bytes = pages * getpagesize(), .fd = fd};
+    update_budget(collector, buffer, 1);
+    return true;
 }
 
 static void free_ring(struct mp_collector *collector, struct mp_perf_ring *ring)
@@ -37,7 +59,7 @@ static void free_ring(struct mp_collector *collector, struct mp_perf_ring *ring)
     for (struct mp_perf_buffer *buffer = ring->buffers; buffer < ring->buffers + MP_BUFFER_COUNT;
          buffer++) {
         if (buffer->control) {
-            mp_perf_buffer_unmap(buffer);
+            munmap(buffer->control, buffer->data_bytes + getpagesize());
             update_budget(collector, buffer, -1);
         }
     }
@@ -82,14 +104,12 @@ static bool map_ring(struct mp_collector *collector, struct mp_perf_ring *ring, 
     for (size_t i = 0; i < ring->event_count; i++) {
         int index = mp_perf_ring_buffer_of(ring, i);
         struct mp_perf_buffer *buffer = &ring->buffers[index];
-        if (buffer->control) {
-            if (ioctl(ring->fds[i], PERF_EVENT_IOC_SET_OUTPUT, buffer->fd) != 0)
-                return false;
-        } else if (mp_perf_buffer_map(buffer, ring->fds[i], pages_for(ring, index, pages))) {
-            update_budget(collector, buffer, 1);
-        } else {
+        bool has_output =
+            buffer->control
+                ? ioctl(ring->fds[i], PERF_EVENT_IOC_SET_OUTPUT, buffer->fd) == 0
+                : map_buffer(collector, buffer, ring->fds[i], pages_for(ring, index, pages));
+        if (!has_output)
             return false;
-        }
     }
     return true;
 }
@@ -208,16 +228,51 @@ void mp_perf_ring_set_enabled(struct mp_perf_ring *ring, bool enabled)
     }
 }
 
+static void note_sample(struct mp_switch_throttle *throttle, uint32_t role)
+{
+    throttle->saw_switch |= role == MP_ROLE_SWITCH_SITES;
+    throttle->saw_copy |= role == MP_ROLE_SWITCH_STACKS;
+    if (role == MP_ROLE_SWITCH_STACKS && throttle->credit > 0)
+        throttle->credit--;
+}
+
+static void renew_credit(struct mp_perf_ring *ring, size_t event, uint64_t now_ns)
+{
+    struct mp_switch_throttle *throttle = &ring->throttle;
+    /* Copies that were lost used up credit unseen. */
+    if (throttle->saw_switch && !throttle->saw_copy)
+        throttle->credit = 0;
+    throttle->saw_switch = throttle->saw_copy = false;
+
+    uint64_t copy_bytes = ring->events[event].attr.sample_stack_user;
+    uint64_t capacity = MAX(ring->buffers[MP_SOFTWARE_BUFFER].data_bytes / MAX(copy_bytes, 4096),
+                            LEAST_COPIES_PER_RING);
+    uint64_t earned = MIN((now_ns - throttle->paid_until_ns) / NS_PER_COPY, SAVED_COPIES);
+    uint64_t more = MIN(earned, capacity / RING_SHARE - throttle->credit);
+    if (more == 0 || ioctl(ring->fds[event], PERF_EVENT_IOC_REFRESH, (int)more) != 0)
+        return;
+    throttle->credit += more;
+    throttle->paid_until_ns = now_ns - (earned - more) * NS_PER_COPY;
+}
+
+void mp_perf_ring_renew_throttle(struct mp_perf_ring *ring, uint64_t now_ns)
+{
+    for (size_t i = 0; mp_perf_ring_is_mapped(ring) && ring->is_enabled && i < ring->event_count;
+         i++) {
+        if (ring->events[i].role == MP_ROLE_SWITCH_STACKS)
+            renew_credit(ring, i, now_ns);
+    }
+}
+
 struct ring_visitor {
-    const struct mp_perf_ring *ring;
+    struct mp_perf_ring *ring;
     mp_perf_ring_visitor *visit;
     void *context;
 };
 
-static bool read_record(void *context, const void *bytes, size_t size)
+static bool read_record(const struct ring_visitor *visitor, const void *bytes, size_t size)
 {
-    const struct ring_visitor *visitor = context;
-    const struct mp_perf_ring *ring = visitor->ring;
+    struct mp_perf_ring *ring = visitor->ring;
     uint64_t id;
     if (!mp_perf_identifier(bytes, size, &id))
         return false;
@@ -228,7 +283,40 @@ static bool read_record(void *context, const void *bytes, size_t size)
     if (index == ring->event_count ||
         !mp_perf_parse(&ring->events[index].attr, bytes, size, &record))
         return false;
+    if (record.kind == MP_PERF_SAMPLE)
+        note_sample(&ring->throttle, ring->events[index].role);
     visitor->visit(visitor->context, index, &record, bytes, size);
+    return true;
+}
+
+static bool has_valid_size(const struct perf_event_header *header, uint64_t available)
+{
+    return header->size >= sizeof *header && header->size % sizeof(uint64_t) == 0 &&
+           header->size <= available;
+}
+
+static bool drain_buffer(struct mp_perf_buffer *buffer, const struct ring_visitor *visitor)
+{
+    const uint8_t *data = (const uint8_t *)buffer->control + getpagesize();
+    /* Pairs with the kernel's release of data_head, as our release of data_tail with its read. */
+    uint64_t head = __atomic_load_n(&buffer->control->data_head, __ATOMIC_ACQUIRE);
+    if (head - buffer->tail > buffer->data_bytes)
+        return false;
+    while (buffer->tail != head) {
+        size_t start = buffer->tail % buffer->data_bytes, to_end = buffer->data_bytes - start;
+        struct perf_event_header header;
+        memcpy(&header, data + start, sizeof header);
+        if (!has_valid_size(&header, head - buffer->tail))
+            return false;
+        g_autofree uint8_t *joined = header.size > to_end ? g_malloc(header.size) : NULL;
+        if (joined)
+            memcpy(mempcpy(joined, data + start, to_end), data, header.size - to_end);
+        if (!read_record(visitor, joined ? joined : data + start, header.size))
+            return false;
+        /* At once, so that a full buffer takes records again while the rest is read. */
+        buffer->tail += header.size;
+        __atomic_store_n(&buffer->control->data_tail, buffer->tail, __ATOMIC_RELEASE);
+    }
     return true;
 }
 
@@ -236,16 +324,21 @@ bool mp_perf_ring_drain(struct mp_perf_ring *ring, mp_perf_ring_visitor *visit, 
 {
     struct ring_visitor visitor = {ring, visit, context};
     for (size_t i = 0; i < MP_BUFFER_COUNT; i++) {
-        if (ring->buffers[i].control &&
-            !mp_perf_buffer_drain(&ring->buffers[i], read_record, &visitor))
+        if (ring->buffers[i].control && !drain_buffer(&ring->buffers[i], &visitor))
             return false;
     }
     return true;
 }
 
-bool mp_perf_ring_read_copy(const struct mp_perf_ring *ring, const uint8_t *bytes, size_t size,
+bool mp_perf_ring_read_copy(struct mp_perf_ring *ring, const uint8_t *bytes, size_t size,
                             mp_perf_ring_visitor *visit, void *context)
 {
-    return mp_perf_buffer_read_copy(bytes, size, read_record,
-                                    &(struct ring_visitor){ring, visit, context});
+    struct ring_visitor visitor = {ring, visit, context};
+    struct perf_event_header header;
+    for (; size >= sizeof header; bytes += header.size, size -= header.size) {
+        memcpy(&header, bytes, sizeof header);
+        if (!has_valid_size(&header, size) || !read_record(&visitor, bytes, header.size))
+            return false;
+    }
+    return size == 0;
 }

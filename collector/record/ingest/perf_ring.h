@@ -5,12 +5,27 @@
 #include "record/ingest/descriptors.h"
 #include "record/ingest/first_sample.h"
 #include "record/ingest/ingest.h"
-#include "record/ingest/perf_buffer.h"
-#include "record/ingest/switch_throttle.h"
 
 /* Before Linux 6.2 a thread's hardware and software events live in different contexts, and cannot
  * write to one buffer. So they never share one. */
 enum { MP_SOFTWARE_BUFFER, MP_HARDWARE_BUFFER, MP_BUFFER_COUNT };
+
+/* One mapping that the kernel writes records to. */
+struct mp_perf_buffer {
+    struct perf_event_mmap_page *control; /* NULL while it is not mapped */
+    size_t data_bytes;
+    uint64_t tail; /* our own copy: a hostile client could map the control page */
+    int fd;        /* of the event that owns it; borrowed */
+};
+
+/* Keeps the stack copies of context switches from flooding a ring. A thread can switch 200,000
+ * times a second. So the kernel gets credit for a few copies at a time, and stops the event when
+ * that is used up. A thread that seldom switches never runs out. */
+struct mp_switch_throttle {
+    uint64_t paid_until_ns;
+    uint32_t credit; /* what the kernel has left, as far as we know */
+    bool saw_switch, saw_copy;
+};
 
 struct mp_perf_ring {
     const struct mp_event *events; /* the plan's */
@@ -68,6 +83,8 @@ void mp_perf_ring_watch(struct mp_collector *collector, struct mp_perf_ring *rin
 /* Whether a sample has been due since the events were opened, even if there was no ring for it. */
 bool mp_perf_ring_sample_was_due(const struct mp_perf_ring *ring);
 void mp_perf_ring_set_enabled(struct mp_perf_ring *ring, bool enabled);
+/* Gives the switch throttle new credit. Call for a new ring, and after each drain. */
+void mp_perf_ring_renew_throttle(struct mp_perf_ring *ring, uint64_t now_ns);
 
 /* record has been parsed; bytes are the whole of it, aligned, and borrowed for the call. */
 typedef void mp_perf_ring_visitor(void *context, uint32_t event_index,
@@ -75,5 +92,5 @@ typedef void mp_perf_ring_visitor(void *context, uint32_t event_index,
                                   size_t size);
 /* Both return false for corrupt data. */
 bool mp_perf_ring_drain(struct mp_perf_ring *ring, mp_perf_ring_visitor *visit, void *context);
-bool mp_perf_ring_read_copy(const struct mp_perf_ring *ring, const uint8_t *bytes, size_t size,
+bool mp_perf_ring_read_copy(struct mp_perf_ring *ring, const uint8_t *bytes, size_t size,
                             mp_perf_ring_visitor *visit, void *context);
