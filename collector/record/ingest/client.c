@@ -2,8 +2,6 @@
 
 #include "record/ingest/adopt.h"
 #include "record/ingest/client_threads.h"
-#include "record/ingest/handover.h"
-#include "record/ingest/waitlist.h"
 #include "record/merge/misses.h"
 #include "util/futex.h"
 #include "util/procfs.h"
@@ -140,7 +138,7 @@ static void drain_record_ring(struct mp_client *client, uint32_t index)
         client->was_active = true;
     }
     if (ring->needs_events)
-        mp_handover_open_for(client, ring);
+        mp_threads_open_for(client, ring);
     if (ring->spawned)
         mp_adopt_expect_child(client, atomic_exchange(&ring->spawned, 0));
 }
@@ -265,7 +263,7 @@ void mp_client_serve(struct mp_client *client)
 
 void mp_client_do_periodic_work(struct mp_client *client)
 {
-    mp_waitlist_favour_busy(client);
+    mp_threads_favour_busy(client);
     if (client->was_active)
         mp_client_send_usage(client);
     client->was_active = false;

@@ -26,7 +26,7 @@ struct mp_client {
     GArray *record_ring_tails; /* our own copies: the client can write to the shared ones */
     GHashTable *perf_rings;    /* by inner thread id, the one that the client sees */
     GHashTable *new_threads;   /* inner thread id to the time by which it should have events */
-    GHashTable *waiters;       /* by inner thread id; see waitlist.h */
+    GHashTable *waiters;       /* the threads that lacked room for a ring, by inner id */
     uint64_t closed_rings_seen;
     struct mp_tier tiers[MP_MAX_TIERS];
     unsigned brief_threads; /* how many in a row have ended with an almost empty ring */

@@ -1,7 +1,6 @@
 #include "record/ingest/client_threads.h"
 
 #include "record/ingest/perf_drain.h"
-#include "record/ingest/waitlist.h"
 #include "record/merge/misses.h"
 #include "util/futex.h"
 #include "util/procfs.h"
@@ -9,13 +8,25 @@
 #include <errno.h>
 #include <unistd.h>
 
-static void count_unsampled(struct mp_client *client, enum mp_opening failure)
+enum { BUSY_MS = 20, IDLE_MS = 500, MOST_WITHDRAWALS = 4 };
+
+/* A thread that has no ring, for lack of locked memory or descriptors. It stays on the waiting list
+ * once it has one, so that it is counted as unsampled only once. */
+struct waiter {
+    pid_t outer_tid;
+    uint64_t user_ns; /* at the last look */
+};
+
+/* Whether the failure may go away when another thread ends. */
+static bool is_shortage(enum mp_miss cause)
 {
-    static const enum mp_miss causes[] = {[MP_OPENING_NO_MEMORY] = MP_MISS_LOCKED_MEMORY,
-                                          [MP_OPENING_NO_DESCRIPTOR] = MP_MISS_DESCRIPTORS,
-                                          [MP_OPENING_GONE] = MP_MISS_LATE,
-                                          [MP_OPENING_REFUSED] = MP_MISS_REFUSED};
-    enum mp_miss cause = client->pid ? causes[failure] : MP_MISS_HIDDEN;
+    return cause == MP_MISS_LOCKED_MEMORY || cause == MP_MISS_DESCRIPTORS;
+}
+
+static void count_unsampled(struct mp_client *client, enum mp_miss cause)
+{
+    if (!client->pid)
+        cause = MP_MISS_HIDDEN;
     /* With the signal source, we get here only if the process has no library, or had no welcome. */
     if (client->collector->plan->uses_signal)
         cause = client->token ? MP_MISS_LATE : MP_MISS_UNHOOKED;
@@ -27,7 +38,17 @@ static void count_unsampled(struct mp_client *client, enum mp_opening failure)
     }
 }
 
-void mp_threads_add(struct mp_client *client, struct mp_perf_ring *ring)
+static void add_waiter(struct mp_client *client, pid_t tid, pid_t outer_tid, enum mp_miss shortage)
+{
+    struct waiter waiter = {.outer_tid = outer_tid};
+    mp_procfs_thread_user_ns(client->pid, outer_tid, &waiter.user_ns);
+    if (g_hash_table_insert(client->waiters, GINT_TO_POINTER(tid),
+                            g_memdup2(&waiter, sizeof waiter)))
+        count_unsampled(client, shortage);
+}
+
+/* Takes over the ring, and closes any that its thread had before. */
+static void add_ring(struct mp_client *client, struct mp_perf_ring *ring)
 {
     void *key = GINT_TO_POINTER(ring->owner);
     struct mp_perf_ring *former = g_hash_table_lookup(client->perf_rings, key);
@@ -43,24 +64,24 @@ void mp_threads_add(struct mp_client *client, struct mp_perf_ring *ring)
     client->was_sampled = true;
 }
 
-void mp_threads_add_remote(struct mp_client *client, const struct mp_events *message)
-{
-    struct mp_perf_ring *ring = mp_threads_next_tier(client)
-                                    ? mp_perf_ring_describe(client->collector->plan, message)
-                                    : NULL;
-    if (ring)
-        mp_threads_add(client, ring);
-    else
-        count_unsampled(client, MP_OPENING_NO_MEMORY);
-}
-
-const struct mp_tier *mp_threads_next_tier(const struct mp_client *client)
+/* The largest ring size that the client's next thread may have; NULL if it has too many threads. */
+static const struct mp_tier *next_tier(const struct mp_client *client)
 {
     uint32_t threads = g_hash_table_size(client->perf_rings) + 1;
     if (threads > MP_MAX_PERF_RINGS)
         return NULL;
     return mp_tier_for(client->tiers, threads,
                        mp_budget_most_ring_pages(&client->collector->budget));
+}
+
+void mp_threads_add_remote(struct mp_client *client, const struct mp_events *message)
+{
+    struct mp_perf_ring *ring =
+        next_tier(client) ? mp_perf_ring_describe(client->collector->plan, message) : NULL;
+    if (ring)
+        add_ring(client, ring);
+    else
+        count_unsampled(client, MP_MISS_LOCKED_MEMORY);
 }
 
 /* Root may sample any thread, but does so for a client only where the client could have. */
@@ -71,42 +92,54 @@ static bool belongs_to_owner(const struct mp_client *client)
            (mp_procfs_identity(client->pid, &now) && now.uid == client->owner.uid);
 }
 
-enum mp_opening mp_threads_try_open(struct mp_client *client, pid_t tid, pid_t outer_tid)
+static enum mp_miss cause_of(int error)
+{
+    if (error == EPERM || error == ENOMEM)
+        return MP_MISS_LOCKED_MEMORY;
+    if (error == EMFILE || error == ENFILE)
+        return MP_MISS_DESCRIPTORS;
+    return error == ESRCH ? MP_MISS_LATE : MP_MISS_REFUSED;
+}
+
+/* For a thread without a ring. A failure only sets *cause; MP_MISS_LATE means that it has ended. */
+static bool try_open(struct mp_client *client, pid_t tid, pid_t outer_tid, enum mp_miss *cause)
 {
     struct mp_collector *collector = client->collector;
     const struct mp_plan *plan = collector->plan;
     char name[MP_NAME_BYTES] = {0};
-    if (!client->pid || !mp_procfs_thread_name(client->pid, outer_tid, name))
-        return MP_OPENING_GONE;
-    const struct mp_tier *tier = mp_threads_next_tier(client);
-    if (!tier || !plan->thread_event_count || !belongs_to_owner(client))
-        return MP_OPENING_REFUSED;
+    bool exists = client->pid && mp_procfs_thread_name(client->pid, outer_tid, name);
+    const struct mp_tier *tier = next_tier(client);
+    if (!exists || !tier || !plan->thread_event_count || !belongs_to_owner(client)) {
+        *cause = exists ? MP_MISS_REFUSED : MP_MISS_LATE;
+        return false;
+    }
     struct mp_perf_ring *ring = NULL;
     /* EPERM is the locked-memory limit, which a smaller ring may fit. */
     do
         ring = mp_perf_ring_open(collector, plan->thread_events, plan->thread_event_count,
                                  outer_tid, -1, tier, !mp_client_is_sampling(client));
     while (!ring && errno == EPERM && ++tier < &client->tiers[MP_MAX_TIERS]);
-    if (!ring && (errno == EPERM || errno == ENOMEM))
-        return MP_OPENING_NO_MEMORY;
-    if (!ring && (errno == EMFILE || errno == ENFILE))
-        return MP_OPENING_NO_DESCRIPTOR;
-    if (!ring)
-        return errno == ESRCH ? MP_OPENING_GONE : MP_OPENING_REFUSED;
+    if (!ring) {
+        *cause = cause_of(errno);
+        return false;
+    }
     ring->owner = tid;
     /* Read the name again: a change before the ring existed left no record. */
     mp_procfs_thread_name(client->pid, outer_tid, name);
     mp_ingest_add_copy(collector, MP_CHUNK_THREAD, client->stream, tid, name, sizeof name);
-    mp_threads_add(client, ring);
-    return MP_OPENING_DONE;
+    add_ring(client, ring);
+    return true;
 }
 
 static void open_by_outer_tid(struct mp_client *client, pid_t tid, pid_t outer_tid, bool asked)
 {
-    enum mp_opening opening = mp_threads_try_open(client, tid, outer_tid);
-    if (opening == MP_OPENING_REFUSED || (opening == MP_OPENING_GONE && asked) ||
-        (mp_opening_lacks_room(opening) && mp_waitlist_add(client, tid, outer_tid)))
-        count_unsampled(client, opening);
+    enum mp_miss cause;
+    if (try_open(client, tid, outer_tid, &cause))
+        return;
+    if (is_shortage(cause))
+        add_waiter(client, tid, outer_tid, cause);
+    else if (cause == MP_MISS_REFUSED || asked)
+        count_unsampled(client, cause);
 }
 
 static pid_t outer_tid_of(const struct mp_client *client, pid_t tid)
@@ -114,20 +147,12 @@ static pid_t outer_tid_of(const struct mp_client *client, pid_t tid)
     return client->foreign_ids ? mp_procfs_outer_tid(client->pid, tid) : tid;
 }
 
-void mp_threads_open(struct mp_client *client, pid_t tid, bool asked)
+/* One that has ended already counts as unsampled only if it asked. */
+static void open_thread(struct mp_client *client, pid_t tid, bool asked)
 {
     g_hash_table_remove(client->new_threads, GINT_TO_POINTER(tid));
     if (!g_hash_table_contains(client->perf_rings, GINT_TO_POINTER(tid)))
         open_by_outer_tid(client, tid, outer_tid_of(client, tid), asked);
-}
-
-void mp_threads_withdraw(struct mp_client *client, pid_t tid, enum mp_opening shortage)
-{
-    struct mp_perf_ring *ring = g_hash_table_lookup(client->perf_rings, GINT_TO_POINTER(tid));
-    mp_perf_drain_and_close(client->collector, client, ring);
-    g_hash_table_remove(client->perf_rings, GINT_TO_POINTER(tid));
-    if (mp_waitlist_add(client, tid, outer_tid_of(client, tid)))
-        count_unsampled(client, shortage);
 }
 
 void mp_threads_open_all(struct mp_client *client)
@@ -139,6 +164,142 @@ void mp_threads_open_all(struct mp_client *client)
         if (!g_hash_table_contains(client->perf_rings, GINT_TO_POINTER(tid)))
             open_by_outer_tid(client, tid, outer_tid, false);
     }
+}
+
+/* False if the thread has stopped waiting. */
+static bool answer(struct mp_ring *record_ring, pid_t tid, enum mp_perf_ring_answer what)
+{
+    uint32_t expected = (uint32_t)tid;
+    if (!atomic_compare_exchange_strong(&record_ring->awaits_perf_ring, &expected, what))
+        return false;
+    mp_futex_wake(&record_ring->awaits_perf_ring);
+    return true;
+}
+
+void mp_threads_receive(struct mp_client *client, const struct mp_events *message,
+                        struct mp_descriptors *received)
+{
+    struct mp_ring *record_ring = mp_client_record_ring(client, message->ring_index);
+    if (!record_ring)
+        return;
+    const struct mp_tier *tier = next_tier(client);
+    bool fits = tier && message->ring_pages <= tier->ring_pages;
+    struct mp_perf_ring *ring =
+        fits ? mp_perf_ring_receive(client->collector, message, received) : NULL;
+    bool lacks_memory = !ring && (!fits || errno == EPERM);
+    mp_descriptors_close(received);
+    if (lacks_memory && message->ring_pages > client->tiers[MP_MAX_TIERS - 1].ring_pages &&
+        answer(record_ring, message->tid, MP_PERF_RING_TOO_LARGE))
+        return;
+    if (ring) {
+        /* Sampling may have been switched since the thread looked. */
+        mp_perf_ring_set_enabled(ring, mp_client_is_sampling(client));
+        add_ring(client, ring);
+    } else {
+        open_thread(client, message->tid, true);
+    }
+    /* A thread that went on without its ring has lost samples, and the kernel counted none. */
+    if (!answer(record_ring, message->tid, MP_PERF_RING_SETTLED) &&
+        (ring ? mp_perf_ring_sample_was_due(ring)
+              : g_hash_table_contains(client->perf_rings, GINT_TO_POINTER(message->tid))))
+        mp_misses_count_threads(client->collector->writer, 1, 1U << MP_MISS_LATE);
+}
+
+void mp_threads_open_for(struct mp_client *client, struct mp_ring *record_ring)
+{
+    pid_t tid = atomic_exchange(&record_ring->needs_events, 0);
+    open_thread(client, tid, true);
+    answer(record_ring, tid, MP_PERF_RING_SETTLED);
+}
+
+/* Gives waiting threads the rings that have become free. */
+static void serve_waiters(struct mp_client *client)
+{
+    if (client->closed_rings_seen == client->collector->closed_rings)
+        return;
+    client->closed_rings_seen = client->collector->closed_rings;
+    if (g_hash_table_size(client->waiters) == 0 || !mp_client_has_image(client))
+        return;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, client->waiters);
+    for (void *tid, *waiter; g_hash_table_iter_next(&each, &tid, &waiter);) {
+        enum mp_miss cause;
+        if (g_hash_table_contains(client->perf_rings, tid) ||
+            try_open(client, GPOINTER_TO_INT(tid), ((struct waiter *)waiter)->outer_tid, &cause))
+            continue;
+        if (is_shortage(cause))
+            return;
+        g_hash_table_iter_remove(&each);
+    }
+}
+
+/* Takes the ring of the thread that has been idle longest. All clients share one budget, so it may
+ * be any client's, if we can open its events again later. False if no thread is idle. */
+static bool withdraw_idlest(struct mp_collector *collector, enum mp_miss shortage)
+{
+    struct mp_client *owner = NULL;
+    struct mp_perf_ring *idlest = NULL;
+    GHashTableIter clients, rings;
+    g_hash_table_iter_init(&clients, collector->by_pid);
+    for (void *entry; g_hash_table_iter_next(&clients, NULL, &entry);) {
+        struct mp_client *client = entry;
+        g_hash_table_iter_init(&rings, client->perf_rings);
+        for (void *value; !client->is_remote && g_hash_table_iter_next(&rings, NULL, &value);) {
+            struct mp_perf_ring *ring = value;
+            if (!idlest || ring->used_ns < idlest->used_ns) {
+                idlest = ring;
+                owner = client;
+            }
+        }
+    }
+    if (!idlest || idlest->used_ns + MP_MILLISECONDS(IDLE_MS) > collector->clock.latest.ns)
+        return false;
+    pid_t tid = idlest->owner;
+    mp_perf_drain_and_close(collector, owner, idlest);
+    g_hash_table_remove(owner->perf_rings, GINT_TO_POINTER(tid));
+    add_waiter(owner, tid, outer_tid_of(owner, tid), shortage);
+    return true;
+}
+
+/* The ids of the waiting threads that have run since the last look. Forgets those that ended. */
+static GSList *find_busy(struct mp_client *client)
+{
+    GSList *busy = NULL;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, client->waiters);
+    for (void *tid, *value; g_hash_table_iter_next(&each, &tid, &value);) {
+        struct waiter *waiter = value;
+        uint64_t before_ns = waiter->user_ns;
+        if (g_hash_table_contains(client->perf_rings, tid))
+            continue;
+        if (!mp_procfs_thread_user_ns(client->pid, waiter->outer_tid, &waiter->user_ns))
+            g_hash_table_iter_remove(&each);
+        else if (waiter->user_ns >= before_ns + MP_MILLISECONDS(BUSY_MS))
+            busy = g_slist_prepend(busy, tid);
+    }
+    return busy;
+}
+
+/* False if no room could be made. */
+static bool make_room(struct mp_client *client, pid_t tid)
+{
+    const struct waiter *waiter = g_hash_table_lookup(client->waiters, GINT_TO_POINTER(tid));
+    for (int withdrawn = 0; mp_client_has_image(client); withdrawn++) {
+        enum mp_miss cause;
+        if (try_open(client, tid, waiter->outer_tid, &cause) || !is_shortage(cause))
+            return true;
+        if (withdrawn == MOST_WITHDRAWALS || !withdraw_idlest(client->collector, cause))
+            break;
+    }
+    return false;
+}
+
+void mp_threads_favour_busy(struct mp_client *client)
+{
+    g_autoptr(GSList) busy = mp_client_is_sampling(client) ? find_busy(client) : NULL;
+    const GSList *tid = busy;
+    while (tid && make_room(client, GPOINTER_TO_INT(tid->data)))
+        tid = tid->next;
 }
 
 /* A large ring is most of the cost of starting a thread, and brief threads have no use for one. */
@@ -195,9 +356,9 @@ void mp_threads_drain(struct mp_client *client)
     for (const GList *tid = tids; tid; tid = tid->next) {
         if ((uint64_t)g_hash_table_lookup(client->new_threads, tid->data) <=
             client->collector->clock.latest.ns)
-            mp_threads_open(client, GPOINTER_TO_INT(tid->data), false);
+            open_thread(client, GPOINTER_TO_INT(tid->data), false);
     }
-    mp_waitlist_serve(client);
+    serve_waiters(client);
 }
 
 void mp_threads_read_batch(struct mp_client *client, const struct mp_records_header *batch,

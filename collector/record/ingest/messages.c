@@ -1,7 +1,6 @@
 #include "record/ingest/messages.h"
 
 #include "record/ingest/client_threads.h"
-#include "record/ingest/handover.h"
 #include "record/merge/misses.h"
 #include "util/procfs.h"
 #include "util/units.h"
@@ -159,7 +158,7 @@ static bool handle_events(struct mp_connection *connection, const struct mp_even
     struct mp_client *client = g_hash_table_lookup(connection->collector->by_token, &events->token);
     if (client && !client->is_remote && client->pid == connection->peer_pid &&
         (client->pid || client->owner.uid == 0 || client->owner.uid == connection->peer.uid)) {
-        mp_handover_receive(client, events, &connection->received);
+        mp_threads_receive(client, events, &connection->received);
     }
     return false;
 }
