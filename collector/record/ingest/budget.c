@@ -1,5 +1,7 @@
 #include "record/ingest/budget.h"
 
+#include "util/kernel_files.h"
+
 #include <glib.h>
 #include <linux/capability.h>
 #include <string.h>
@@ -36,8 +38,7 @@ static bool root_is_unlimited(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    g_autofree char *users = NULL;
-    g_file_get_contents("/proc/self/uid_map", &users, NULL, NULL);
+    g_autofree char *users = mp_read_text("/proc/self", "uid_map");
     return syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective & 1U << CAP_IPC_LOCK) &&
            (!users || strstr(users, " 4294967295"));
 }
@@ -51,8 +52,7 @@ struct mp_budget mp_budget_read(bool is_root)
     /* Other processes may have used up the pool, so count on it only under a small limit. */
     if (limit.rlim_cur >= KIB(USUAL_LIMIT_KIB))
         return (struct mp_budget){.limit_bytes = limit.rlim_cur};
-    g_autofree char *text = NULL;
-    g_file_get_contents("/proc/sys/kernel/perf_event_mlock_kb", &text, NULL, NULL);
+    g_autofree char *text = mp_read_text("/proc/sys/kernel", "perf_event_mlock_kb");
     uint64_t per_cpu_bytes = KIB(text ? g_ascii_strtoull(text, NULL, 10) : DEFAULT_POOL_KIB);
     return (struct mp_budget){.limit_bytes = limit.rlim_cur,
                               .pool_bytes = per_cpu_bytes * sysconf(_SC_NPROCESSORS_ONLN)};

@@ -2,7 +2,8 @@
  */
 #include "record/ingest/adopt.h"
 #include "record/ingest/connection.h"
-#include "record/ingest/cpu_rings.h"
+#include "record/ingest/family_cpu_time.h"
+#include "record/ingest/perf_drain.h"
 #include "util/futex.h"
 
 #include <errno.h>
@@ -104,6 +105,16 @@ static void do_periodic_work(struct mp_collector *collector)
         unlink(collector->wait_count_path);
 }
 
+static void drain_cpu_rings(struct mp_collector *collector)
+{
+    for (guint i = 0; i < collector->cpu_rings->len; i++) {
+        struct mp_perf_ring *ring = collector->cpu_rings->pdata[i];
+        if (collector->plan->covers_machine && ring->is_enabled == collector->paused)
+            mp_perf_ring_set_enabled(ring, !collector->paused);
+        mp_perf_drain(collector, NULL, ring);
+    }
+}
+
 /* False if it had to leave work undone. */
 static bool run_pass(struct mp_collector *collector)
 {
@@ -129,7 +140,7 @@ static bool run_pass(struct mp_collector *collector)
     bool accepted_all = !collector->listener_watch.is_ready || mp_connections_accept(collector);
     collector->listener_watch.is_ready = false;
     check_limits(collector);
-    mp_cpu_rings_drain(collector);
+    drain_cpu_rings(collector);
     mp_ingest_each_client(collector, mp_client_serve);
     g_hash_table_remove_all(collector->recent_pids);
     if (!collector->closing)
@@ -223,6 +234,40 @@ static bool open_descriptors(struct mp_collector *collector, struct mp_error *er
     return true;
 }
 
+/* For the whole machine, or for a source that cannot follow a thread. Their samples are matched to
+ * clients by pid. */
+static bool open_cpu_rings(struct mp_collector *collector, struct mp_error *err)
+{
+    enum { MACHINE_RING_FACTOR = 4 };
+    const struct mp_plan *plan = collector->plan;
+    struct mp_tier tiers[MP_MAX_TIERS];
+    mp_budget_tiers(&collector->budget, plan, false, tiers);
+    tiers[0].ring_pages *= plan->covers_machine ? MACHINE_RING_FACTOR : 1;
+    for (int cpu = 0; plan->cpu_event_count && cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
+        struct mp_perf_ring *ring = NULL;
+        errno = EPERM;
+        for (size_t tier = 0; !ring && errno == EPERM && tier < MP_MAX_TIERS; tier++)
+            ring = mp_perf_ring_open(collector, plan->cpu_events, plan->cpu_event_count, -1, cpu,
+                                     &tiers[tier], plan->covers_machine);
+        if (!ring && errno == ENODEV) /* offline */
+            continue;
+        if (!ring)
+            return mp_fail(err, "'memprof doctor' shows what works here",
+                           "cannot open the %s source on CPU %d: %s", plan->source->name, cpu,
+                           g_strerror(errno));
+        mp_perf_ring_watch(collector, ring);
+        g_ptr_array_add(collector->cpu_rings, ring);
+    }
+    return true;
+}
+
+static void close_cpu_rings(struct mp_collector *collector)
+{
+    while (collector->cpu_rings->len)
+        mp_perf_drain_and_close(collector, NULL,
+                                g_ptr_array_steal_index_fast(collector->cpu_rings, 0));
+}
+
 /* Holding an event spares the clients a delay: while no task on the system has one, the next open
  * waits for an RCU grace period. */
 static int open_idle_event(const struct mp_plan *plan)
@@ -276,7 +321,7 @@ static void free_collector(struct mp_collector *collector)
     g_hash_table_destroy(collector->recent_pids);
     g_hash_table_destroy(collector->unfollowed_pids);
     g_hash_table_destroy(collector->expected);
-    mp_family_cpu_time_close(collector->family);
+    g_clear_pointer(&collector->family, g_array_unref);
     g_ptr_array_unref(collector->cpu_rings);
     g_ptr_array_unref(collector->round->chunks);
     g_free(collector->round);
@@ -315,8 +360,8 @@ struct mp_collector *mp_collector_open(const struct mp_collector_options *option
         open_wait_count(collector->wait_count_path, options->admitted_count > 0);
     g_mutex_init(&collector->lock);
     begin_round(collector);
-    if (!open_descriptors(collector, err) || !mp_cpu_rings_open(collector, err)) {
-        mp_cpu_rings_close(collector);
+    if (!open_descriptors(collector, err) || !open_cpu_rings(collector, err)) {
+        close_cpu_rings(collector);
         free_collector(collector);
         return NULL;
     }
@@ -396,15 +441,11 @@ struct mp_collector_outcome mp_collector_close(struct mp_collector *collector)
                                                g_hash_table_size(collector->clients) +
                                                mp_adopt_count_living(collector)};
     collector->control->closed = 1;
-    mp_cpu_rings_close(collector);
+    close_cpu_rings(collector);
     mp_connections_close_all(collector);
     mp_ingest_each_client(collector, end_client);
     submit_round(collector, collector->paused);
-    struct mp_cpu_time cpu_time = mp_merger_close(collector->merger);
-    /* The kernel's total misses children that detached, and ours those that we could not follow. */
-    mp_cpu_time_raise(&cpu_time, &collector->total);
-    if (!collector->plan->covers_machine)
-        mp_cpu_time_write(&cpu_time, collector->writer);
+    mp_merger_close(collector->merger, &collector->total);
     free_collector(collector);
     return outcome;
 }

@@ -2,7 +2,6 @@
 
 #include "record/ingest/adopt.h"
 #include "record/ingest/client.h"
-#include "record/ingest/messages.h"
 
 #include <errno.h>
 #include <string.h>
@@ -12,12 +11,26 @@
 
 enum { READ_BYTES = 256 << 10, MOST_BYTES_PER_PASS = 8 << 20, SILENCE_LIMIT_MS = 10 * 1000 };
 
+union descriptor_space {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(MP_MAX_EVENTS * sizeof(int))];
+};
+
 void mp_connection_send(const struct mp_connection *connection, enum mp_message_type type,
                         const void *payload, size_t bytes, int fd)
 {
     struct mp_message header = {MP_WIRE_VERSION, (uint16_t)type, (uint32_t)bytes};
     struct iovec parts[] = {{&header, sizeof header}, {(void *)payload, bytes}};
-    mp_descriptors_send(connection->fd, parts, G_N_ELEMENTS(parts), &fd, fd >= 0);
+    struct msghdr message = {.msg_iov = parts, .msg_iovlen = G_N_ELEMENTS(parts)};
+    union descriptor_space space = {.bytes = {0}};
+    if (fd >= 0) {
+        space.header = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        memcpy(space.bytes + CMSG_LEN(0), &fd, sizeof fd);
+        message.msg_control = &space;
+        message.msg_controllen = CMSG_SPACE(sizeof fd);
+    }
+    sendmsg(connection->fd, &message, MSG_NOSIGNAL);
 }
 
 static bool is_saying_hello(const struct mp_connection *connection)
@@ -64,6 +77,19 @@ static void close_connection(struct mp_connection *connection)
     g_free(connection);
 }
 
+/* Closes those that do not fit. */
+static void keep_descriptors(struct mp_descriptors *received, const struct cmsghdr *part)
+{
+    for (size_t i = 0; i < (part->cmsg_len - CMSG_LEN(0)) / sizeof(int); i++) {
+        int fd;
+        memcpy(&fd, CMSG_DATA(part) + i * sizeof fd, sizeof fd);
+        if (received->count < MP_MAX_EVENTS)
+            received->fds[received->count++] = fd;
+        else
+            close(fd);
+    }
+}
+
 /* Reads no further than the end of the current message, so that every payload is aligned and its
  * descriptors are the ones received. Returns as recvmsg does. */
 static ssize_t receive(struct mp_connection *connection, size_t wanted_length)
@@ -71,9 +97,16 @@ static ssize_t receive(struct mp_connection *connection, size_t wanted_length)
     GByteArray *input = connection->input;
     guint had = input->len;
     g_byte_array_set_size(input, MIN(wanted_length, had + READ_BYTES));
-    ssize_t got = mp_descriptors_receive(connection->fd, input->data + had, input->len - had,
-                                         &connection->received);
+    union descriptor_space space;
+    struct iovec data = {input->data + had, input->len - had};
+    struct msghdr message = {
+        .msg_iov = &data, .msg_iovlen = 1, .msg_control = &space, .msg_controllen = sizeof space};
+    ssize_t got = recvmsg(connection->fd, &message, MSG_CMSG_CLOEXEC);
     int cause = errno;
+    const struct cmsghdr *part = got > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+    if (part && part->cmsg_type == SCM_RIGHTS)
+        keep_descriptors(&connection->received, part);
+    connection->received.were_dropped |= got > 0 && (message.msg_flags & MSG_CTRUNC);
     g_byte_array_set_size(input, had + (guint)MAX(got, 0));
     errno = cause;
     return got;

@@ -2,7 +2,6 @@
  * The collector owns its connections. Hold the collector's lock. */
 #pragma once
 
-#include "record/ingest/descriptors.h"
 #include "record/ingest/ingest.h"
 
 struct mp_connection {
@@ -31,3 +30,8 @@ void mp_connection_send(const struct mp_connection *connection, enum mp_message_
  * close the connection. */
 bool mp_connection_refuse(const struct mp_connection *connection, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* In messages.c. payload is aligned, and borrowed for the call. Takes the connection's descriptors
+ * if it wants them. False once the connection has served its purpose, or has been refused. */
+bool mp_message_handle(struct mp_connection *connection, unsigned type, const uint8_t *payload,
+                       size_t bytes);

@@ -7,11 +7,6 @@ struct family_member {
     struct mp_usage usage; /* at the opening */
 };
 
-/* The process comes first, and then those of its descendants that are older than the recording. */
-struct mp_family_cpu_time {
-    GArray *members;
-};
-
 static bool read_member(pid_t pid, struct family_member *member)
 {
     struct mp_process_status status;
@@ -24,12 +19,12 @@ static bool read_member(pid_t pid, struct family_member *member)
     return true;
 }
 
-struct mp_family_cpu_time *mp_family_cpu_time_open(pid_t pid)
+/* The process comes first, and then those of its descendants that are older than the recording. */
+GArray *mp_family_cpu_time_open(pid_t pid)
 {
     g_autoptr(GArray) pids = mp_procfs_processes();
     g_autoptr(GArray) others = g_array_new(false, false, sizeof(struct family_member));
-    struct mp_family_cpu_time *family = g_new(struct mp_family_cpu_time, 1);
-    GArray *members = family->members = g_array_new(false, false, sizeof(struct family_member));
+    GArray *members = g_array_new(false, false, sizeof(struct family_member));
     for (guint i = 0; i < pids->len; i++) {
         struct family_member member;
         if (read_member(g_array_index(pids, pid_t, i), &member))
@@ -42,29 +37,22 @@ struct mp_family_cpu_time *mp_family_cpu_time_open(pid_t pid)
                 g_array_append_val(members, *other);
         }
     }
-    return family;
+    return members;
 }
 
-void mp_family_cpu_time_read(const struct mp_family_cpu_time *family, struct mp_usage *usage)
+void mp_family_cpu_time_read(const GArray *family, struct mp_usage *usage)
 {
-    const struct family_member *members = (const struct family_member *)family->members->data;
+    const struct family_member *members = (const struct family_member *)family->data;
     struct family_member now, descendant;
-    if (family->members->len == 0 || !read_member(members[0].pid, &now))
+    if (family->len == 0 || !read_member(members[0].pid, &now))
         return;
     /* Subtract the time from before the recording: the process's own, and that of each older
      * descendant that has ended since, which the kernel has added to it. */
-    for (guint i = 0; i < family->members->len; i++) {
+    for (guint i = 0; i < family->len; i++) {
         if (i > 0 && read_member(members[i].pid, &descendant))
             continue;
         now.usage.user_ns -= MIN(now.usage.user_ns, members[i].usage.user_ns);
         now.usage.system_ns -= MIN(now.usage.system_ns, members[i].usage.system_ns);
     }
     *usage = now.usage;
-}
-
-void mp_family_cpu_time_close(struct mp_family_cpu_time *family)
-{
-    if (family)
-        g_array_unref(family->members);
-    g_free(family);
 }

@@ -5,11 +5,10 @@
 
 #include "memprof_wire.h"
 
+#include <glib.h>
 #include <sys/types.h>
 
-struct mp_family_cpu_time;
-
-struct mp_family_cpu_time *mp_family_cpu_time_open(pid_t pid);
+/* The caller frees the result with g_array_unref. */
+GArray *mp_family_cpu_time_open(pid_t pid);
 /* The time since the opening. Leaves *usage alone once the process is gone. */
-void mp_family_cpu_time_read(const struct mp_family_cpu_time *family, struct mp_usage *usage);
-void mp_family_cpu_time_close(struct mp_family_cpu_time *family); /* accepts NULL */
+void mp_family_cpu_time_read(const GArray *family, struct mp_usage *usage);

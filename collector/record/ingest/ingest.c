@@ -21,6 +21,20 @@ void mp_ingest_close_watched(struct mp_collector *collector, int fd)
     close(fd);
 }
 
+void mp_descriptors_close(struct mp_descriptors *descriptors)
+{
+    while (descriptors->count > 0)
+        close(descriptors->fds[--descriptors->count]);
+}
+
+bool mp_descriptor_is_named(int fd, const char *pattern)
+{
+    char path[32];
+    g_snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    g_autofree char *name = g_file_read_link(path, NULL);
+    return name && g_pattern_match_simple(pattern, name);
+}
+
 void mp_ingest_each_client(struct mp_collector *collector, void (*visit)(struct mp_client *))
 {
     g_autoptr(GList) clients = g_hash_table_get_values(collector->clients);

@@ -6,7 +6,6 @@
 
 #include "record/ingest/budget.h"
 #include "record/ingest/collector.h"
-#include "record/ingest/family_cpu_time.h"
 #include "record/merge/merger.h"
 
 struct mp_client;
@@ -15,6 +14,13 @@ struct mp_client;
 struct mp_watch {
     bool is_ready;
     bool only_hangup; /* only a hang-up counts as ready, and not mere data */
+};
+
+/* Descriptors that came over the socket. The receiver owns them. */
+struct mp_descriptors {
+    int fds[MP_MAX_EVENTS];
+    size_t count;
+    bool were_dropped; /* by the kernel, as we had no free numbers for them */
 };
 
 struct mp_collector {
@@ -44,7 +50,7 @@ struct mp_collector {
     GPtrArray *cpu_rings;
     struct mp_budget budget;                   /* our own, with the rings that we have mapped */
     struct mp_budget root_budget, user_budget; /* without rings; they size a client's tiers */
-    struct mp_family_cpu_time *family;         /* of the process that we attached to, or NULL */
+    GArray *family;                            /* of the process that we attached to, or NULL */
     struct mp_usage total;                     /* as the kernel counts it, followed or not */
     uint64_t closed_rings;
     unsigned brief_threads; /* see first_sample.h */
@@ -59,6 +65,9 @@ struct mp_collector {
 void mp_ingest_watch(struct mp_collector *collector, int fd, struct mp_watch *watch);
 /* Also unwatches it, which close alone does not do while the client still has the file. */
 void mp_ingest_close_watched(struct mp_collector *collector, int fd);
+void mp_descriptors_close(struct mp_descriptors *descriptors);
+/* Whether the kernel's name for an open file matches a glob pattern. */
+bool mp_descriptor_is_named(int fd, const char *pattern);
 
 /* visit may end its client. */
 void mp_ingest_each_client(struct mp_collector *collector, void (*visit)(struct mp_client *));

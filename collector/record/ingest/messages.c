@@ -1,6 +1,6 @@
-#include "record/ingest/messages.h"
-
+/* messages.c: handles each message on the socket. All of them are untrusted. */
 #include "record/ingest/client_threads.h"
+#include "record/ingest/connection.h"
 #include "record/merge/misses.h"
 #include "util/procfs.h"
 #include "util/units.h"
@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>

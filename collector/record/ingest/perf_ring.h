@@ -2,7 +2,6 @@
  * Hold the collector's lock. */
 #pragma once
 
-#include "record/ingest/descriptors.h"
 #include "record/ingest/first_sample.h"
 #include "record/ingest/ingest.h"
 

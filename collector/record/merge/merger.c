@@ -253,7 +253,7 @@ static void queue_task(struct mp_merger *merger, struct merge_task task)
     g_async_queue_push(merger->tasks, g_memdup2(&task, sizeof task));
 }
 
-struct mp_cpu_time mp_merger_close(struct mp_merger *merger)
+void mp_merger_close(struct mp_merger *merger, const struct mp_usage *total)
 {
     queue_task(merger, (struct merge_task){0});
     g_thread_join(merger->thread);
@@ -263,9 +263,11 @@ struct mp_cpu_time mp_merger_close(struct mp_merger *merger)
     g_async_queue_unref(merger->rejected);
     g_tree_unref(merger->streams);
     g_hash_table_destroy(merger->ended);
-    struct mp_cpu_time cpu_time = merger->context.cpu_time;
+    /* The kernel's total misses children that detached, and ours those that we could not follow. */
+    mp_cpu_time_raise(&merger->context.cpu_time, total);
+    if (!merger->context.plan->covers_machine)
+        mp_cpu_time_write(&merger->context.cpu_time, merger->context.writer);
     g_free(merger);
-    return cpu_time;
 }
 
 void mp_merger_submit(struct mp_merger *merger, struct mp_round *round)

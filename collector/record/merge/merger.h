@@ -3,16 +3,15 @@
 #pragma once
 
 #include "record/merge/chunk.h"
-#include "record/merge/cpu_time.h"
 
 struct mp_merger;
 
 /* max_memory_bytes is 0 for no limit. */
 struct mp_merger *mp_merger_open(struct mp_writer *writer, const struct mp_plan *plan,
                                  uint64_t max_memory_bytes);
-/* Works off what is queued first. Every stream must have had its END. Returns the CPU time
- * of all processes. */
-struct mp_cpu_time mp_merger_close(struct mp_merger *merger);
+/* Works off what is queued first. Every stream must have had its END. total is the CPU time that
+ * the kernel counted for the recording, or zero. */
+void mp_merger_close(struct mp_merger *merger, const struct mp_usage *total);
 
 /* The rest may be called from any thread. */
 
