@@ -14,18 +14,16 @@ struct mp_fork_snapshot {
     uint64_t made_ns;
 };
 
-struct mp_forks;
+/* The snapshots by token. Free it with g_hash_table_destroy. */
+GHashTable *mp_forks_new(void);
 
-struct mp_forks *mp_forks_open(void);
-void mp_forks_close(struct mp_forks *forks);
-
-void mp_forks_begin(struct mp_forks *forks, uint64_t token, struct mp_tracked_process *parent,
+void mp_forks_begin(GHashTable *forks, uint64_t token, struct mp_tracked_process *parent,
                     enum mp_request request);
-void mp_forks_end(struct mp_forks *forks, uint64_t token, const struct mp_tracked_process *parent,
+void mp_forks_end(GHashTable *forks, uint64_t token, const struct mp_tracked_process *parent,
                   bool failed);
 /* The caller owns the result, which is NULL until the parent's fork has returned. Only the same
  * user, or root, may claim it. */
-struct mp_fork_snapshot *mp_forks_claim(struct mp_forks *forks, uint64_t token, uid_t claimant);
-void mp_fork_snapshot_free(struct mp_fork_snapshot *snapshot); /* accepts NULL */
+struct mp_fork_snapshot *mp_forks_claim(GHashTable *forks, uint64_t token, uid_t claimant);
+void mp_fork_snapshot_free(void *snapshot); /* accepts NULL */
 /* Frees those made before this time, and returns how many children never came. */
-unsigned mp_forks_expire(struct mp_forks *forks, uint64_t before_ns);
+unsigned mp_forks_expire(GHashTable *forks, uint64_t before_ns);

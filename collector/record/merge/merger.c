@@ -59,8 +59,9 @@ static int compare_numbers(const void *left, const void *right)
     return MP_COMPARE(left, right);
 }
 
-/* A stream waits a while for its parent to begin, and for the snapshot of a recorded fork. */
-static void try_to_begin(struct mp_merger *merger, struct mp_ordered_events *events, bool must)
+/* A stream waits a while for its parent to begin, and for the snapshot of a recorded fork. False
+ * while it waits. */
+static bool try_to_begin(struct mp_merger *merger, struct mp_ordered_events *events, bool must)
 {
     const struct mp_stream_start *start = mp_ordered_events_start(events);
     void *key = GUINT_TO_POINTER(start->parent_stream);
@@ -77,8 +78,10 @@ static void try_to_begin(struct mp_merger *merger, struct mp_ordered_events *eve
     bool may_wait =
         parent && !must &&
         merger->context.clock.latest.ns < start->arrived_ns + MP_MILLISECONDS(PARENT_WAIT_MS);
-    if (snapshot || !may_wait || (ancestor.row && !expects_snapshot))
+    bool is_ready = snapshot || !may_wait || (ancestor.row && !expects_snapshot);
+    if (is_ready)
         mp_ordered_events_begin(events, &ancestor, snapshot);
+    return is_ready;
 }
 
 static void advance_all(struct mp_merger *merger, bool is_last)
@@ -87,9 +90,7 @@ static void advance_all(struct mp_merger *merger, bool is_last)
     for (GTreeNode *node = g_tree_node_first(merger->streams); node;
          node = g_tree_node_next(node)) {
         struct mp_ordered_events *events = g_tree_node_value(node);
-        if (!mp_ordered_events_row(events))
-            try_to_begin(merger, events, is_last);
-        if (!mp_ordered_events_row(events))
+        if (!mp_ordered_events_as_ancestor(events).row && !try_to_begin(merger, events, is_last))
             continue;
         enum mp_ordered_events_state state = mp_ordered_events_advance(events);
         if (state == MP_ORDERED_EVENTS_CORRUPT) {
@@ -233,7 +234,7 @@ struct mp_merger *mp_merger_open(struct mp_writer *writer, const struct mp_plan 
     merger->context = (struct mp_merge_context){.tracker = mp_tracker_open(writer, plan),
                                                 .writer = writer,
                                                 .plan = plan,
-                                                .forks = mp_forks_open()};
+                                                .forks = mp_forks_new()};
     if (plan->covers_machine)
         merger->machine = mp_system_wide_merge_open(&merger->context);
     merger->tasks = g_async_queue_new();
@@ -257,7 +258,7 @@ void mp_merger_close(struct mp_merger *merger, const struct mp_usage *total)
 {
     queue_task(merger, (struct merge_task){0});
     g_thread_join(merger->thread);
-    mp_forks_close(merger->context.forks);
+    g_hash_table_destroy(merger->context.forks);
     mp_tracker_close(merger->context.tracker);
     g_async_queue_unref(merger->tasks);
     g_async_queue_unref(merger->rejected);

@@ -71,15 +71,10 @@ const struct mp_stream_start *mp_ordered_events_start(const struct mp_ordered_ev
     return &events->start;
 }
 
-uint32_t mp_ordered_events_row(const struct mp_ordered_events *events)
-{
-    return events->process ? events->process->row.id : 0;
-}
-
 struct mp_ancestor mp_ordered_events_as_ancestor(const struct mp_ordered_events *events)
 {
-    return (struct mp_ancestor){mp_ordered_events_row(events), events->start.hello.pid,
-                                events->usage};
+    return (struct mp_ancestor){events->process ? events->process->row.id : 0,
+                                events->start.hello.pid, events->usage};
 }
 
 static bool is_sampling(const struct mp_ordered_events *events)
@@ -278,7 +273,7 @@ static bool apply_rare(struct mp_ordered_events *events, struct mp_replay *repla
                        const struct mp_record *record, uint64_t time_ns)
 {
     const void *whole = record;
-    struct mp_forks *forks = events->context->forks;
+    GHashTable *forks = events->context->forks;
     if (!mp_record_is_whole(record))
         return false;
     switch (record->type) {

@@ -14,7 +14,7 @@ struct mp_merge_context {
     struct mp_tracker *tracker;
     struct mp_writer *writer;
     const struct mp_plan *plan;
-    struct mp_forks *forks;
+    GHashTable *forks;
     struct mp_cpu_time cpu_time;
     struct mp_clock clock;
     bool paused;
@@ -39,7 +39,7 @@ struct mp_ancestor {
 /* Creates the process, once its parent is known. Takes over snapshot, which may be NULL. */
 void mp_ordered_events_begin(struct mp_ordered_events *events, const struct mp_ancestor *parent,
                              struct mp_fork_snapshot *snapshot);
-uint32_t mp_ordered_events_row(const struct mp_ordered_events *events); /* 0 until then */
+/* Its row is 0 until then. */
 struct mp_ancestor mp_ordered_events_as_ancestor(const struct mp_ordered_events *events);
 
 enum mp_ordered_events_state {

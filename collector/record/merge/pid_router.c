@@ -237,9 +237,8 @@ void mp_pid_router_close(struct mp_pid_router *router, uint64_t end_ns)
 {
     apply_exits(router, 0);
     GHashTableIter routes;
-    void *route;
     g_hash_table_iter_init(&routes, router->routes);
-    while (g_hash_table_iter_next(&routes, NULL, &route))
+    for (void *route; g_hash_table_iter_next(&routes, NULL, &route);)
         end_route(route, end_ns);
     g_hash_table_unref(router->routes);
     g_free(router);
