@@ -102,25 +102,37 @@ static enum period_group group_of(const struct mp_perf_event *event, bool is_har
                                                                      : GROUP_SAMPLERS;
 }
 
+/* The mean, weighted by period. A recording at this fixed period would have the same precision, so
+ * the copies of a sample do not look like more evidence than there is. 0 if none is known. */
+static uint64_t common_period(const struct mp_periods *periods)
+{
+    if (periods->sum == 0)
+        return 0;
+    return (uint64_t)MIN(periods->sum_of_squares / periods->sum + 0.5L, (long double)INT64_MAX);
+}
+
 /* Returns the period of the stores, or 0. */
 static uint64_t choose_periods(struct mp_perf_file *file, bool is_hardware, struct mp_plan *plan)
 {
     struct mp_periods groups[GROUP_COUNT] = {0};
     for (size_t i = 0; i < file->events->len; i++) {
         const struct mp_perf_event *event = mp_perf_file_event(file, i);
-        if (event->is_kept)
-            mp_periods_merge(&groups[group_of(event, is_hardware)], &event->periods);
+        struct mp_periods *group = &groups[group_of(event, is_hardware)];
+        if (event->is_kept) {
+            group->sum += event->periods.sum;
+            group->sum_of_squares += event->periods.sum_of_squares;
+        }
     }
     if (plan->source->kind == MP_SAMPLES_TIME) /* the kernel never varies a clock's period */
         groups[GROUP_SAMPLERS] = (struct mp_periods){0};
     for (size_t i = 0; i < file->events->len; i++) {
         struct mp_perf_event *event = mp_perf_file_event(file, i);
-        event->common_period = mp_periods_common(&groups[group_of(event, is_hardware)]);
+        event->common_period = common_period(&groups[group_of(event, is_hardware)]);
     }
     plan->period =
-        mp_periods_common(&groups[groups[GROUP_SAMPLERS].sum > 0 ? GROUP_SAMPLERS : GROUP_STORES]);
-    plan->fault_period = mp_periods_common(&groups[GROUP_FAULTS]);
-    return mp_periods_common(&groups[GROUP_STORES]);
+        common_period(&groups[groups[GROUP_SAMPLERS].sum > 0 ? GROUP_SAMPLERS : GROUP_STORES]);
+    plan->fault_period = common_period(&groups[GROUP_FAULTS]);
+    return common_period(&groups[GROUP_STORES]);
 }
 
 static void describe_rate(const struct mp_perf_file *file, struct mp_event_choice *choice,

@@ -12,13 +12,13 @@ enum { RESAMPLING_SEED = 1 }; /* fixed, so that one file always gives one captur
 
 struct import {
     const struct mp_import_request *request;
+    struct mp_import_result *result;
     const struct mp_perf_file *file;
     struct mp_event_choice choice;
     struct mp_writer *writer;
     struct mp_pid_router *router;
     GRand *random;
-    uint64_t samples, recorded_samples, system_samples, throttles;
-    uint64_t lost_in_records, lost_in_totals;
+    uint64_t system_samples, throttles, lost_in_records, lost_in_totals;
 };
 
 static void write_header(const struct import *import)
@@ -72,6 +72,16 @@ static void write_counts(const struct import *import)
         mp_writer_meta_number(import->writer, "kernel_samples", (int64_t)import->system_samples);
 }
 
+/* Unless given -c, perf varies the period to hold its rate steady, while every view counts samples.
+ * Returns how many samples of the common period one sample becomes. The remainder is rounded at
+ * random, since carrying it over could fall in step with a loop. */
+static uint64_t resample(GRand *random, uint64_t period, uint64_t common)
+{
+    if (!period || !common)
+        return 1;
+    return period / common + (g_rand_double(random) * (double)common < (double)(period % common));
+}
+
 static void import_sample(struct import *import, const struct mp_perf_event *event,
                           struct mp_perf_record *record)
 {
@@ -88,10 +98,10 @@ static void import_sample(struct import *import, const struct mp_perf_event *eve
         if (plan->source->decode && !plan->source->decode(plan, &record->sample, &access))
             return;
     }
-    uint64_t copies = mp_resample(import->random, record->sample.period, event->common_period);
+    uint64_t copies = resample(import->random, record->sample.period, event->common_period);
     if (event->role == MP_ROLE_SAMPLER) {
-        import->recorded_samples++;
-        import->samples += copies;
+        import->result->recorded_samples++;
+        import->result->samples += copies;
     }
     record->sample.has_registers &= mp_perf_features_are_native(&import->file->features);
     while (copies-- > 0)
@@ -147,21 +157,18 @@ static bool explain_lack_of_samples(const char *name, const struct mp_perf_file 
 static bool import_file(const struct mp_import_request *request, struct mp_perf_file *file,
                         struct mp_import_result *result, struct mp_error *err)
 {
-    struct import import = {.request = request, .file = file};
+    struct import import = {.request = request, .result = result, .file = file};
     if (!mp_event_choice_make(file, &import.choice))
         return explain_lack_of_samples(request->name, file, err);
     struct mp_writer_options options = {.overwrite = request->overwrite};
     import.writer = mp_writer_open(request->output, &options, err);
     if (!import.writer)
         return false;
+    *result = (struct mp_import_result){.source = import.choice.plan.source->name};
     write_header(&import);
     write_warnings(&import);
     import_records(&import);
     write_counts(&import);
-
-    result->source = import.choice.plan.source->name;
-    result->samples = import.samples;
-    result->recorded_samples = import.recorded_samples;
     g_strlcpy(result->damage, file->damage, sizeof result->damage);
     return mp_writer_close(import.writer, !*file->damage, err);
 }

@@ -2,6 +2,8 @@
 
 #include "util/search.h"
 
+#include <zstd.h>
+
 /* The records that perf itself adds to the kernel's. */
 enum {
     RECORD_ATTR = 64,
@@ -24,6 +26,14 @@ struct perf_file_header {
     uint64_t size, event_bytes;
     struct perf_section events, data, unused;
     uint64_t features[FEATURE_WORDS];
+};
+
+/* All the payloads that `perf record -z` writes form one zstd stream, and a record may begin in one
+ * and end in the next. */
+struct mp_decompressor {
+    ZSTD_DStream *stream;
+    size_t filled;
+    uint8_t window[4 * UINT16_MAX]; /* holds any unfinished record, and more */
 };
 
 struct index_entry {
@@ -145,7 +155,8 @@ static bool index_kernel_record(struct mp_perf_file *file, const uint8_t *bytes,
     if (record.kind == MP_PERF_SAMPLE) {
         event->samples++;
         event->samples_with_address += record.sample.address != 0;
-        mp_periods_add(&event->periods, record.sample.period);
+        event->periods.sum += record.sample.period;
+        event->periods.sum_of_squares += (long double)record.sample.period * record.sample.period;
     }
     if (record.time_ns) {
         file->start_ns = file->start_ns ? MIN(file->start_ns, record.time_ns) : record.time_ns;
@@ -159,20 +170,48 @@ static bool index_kernel_record(struct mp_perf_file *file, const uint8_t *bytes,
     return true;
 }
 
-/* perf compresses only what it takes from the kernel's rings. */
-static bool index_decompressed_record(void *file, const uint8_t *bytes,
-                                      const struct perf_event_header *header)
+/* Leaves the start of an unfinished record at the front of the window. */
+static bool index_window(struct mp_perf_file *file)
 {
-    return header->type < RECORD_ATTR && index_kernel_record(file, bytes, header, true);
+    struct mp_decompressor *decompressor = file->decompressor;
+    const uint8_t *next = decompressor->window;
+    struct perf_event_header header;
+    while (decompressor->filled >= sizeof header) {
+        memcpy(&header, next, sizeof header);
+        if (header.size > decompressor->filled)
+            break;
+        /* perf compresses only what it takes from the kernel's rings. */
+        if (header.size < sizeof header || header.type >= RECORD_ATTR ||
+            !index_kernel_record(file, next, &header, true))
+            return false;
+        next += header.size;
+        decompressor->filled -= header.size;
+    }
+    memmove(decompressor->window, next, decompressor->filled);
+    return true;
 }
 
 static bool read_compressed(struct mp_perf_file *file, struct mp_cursor body, bool is_padded)
 {
     uint64_t size = is_padded ? mp_cursor_u64(&body) : body.left;
-    const uint8_t *payload = mp_cursor_take(&body, size, 1);
-    if (!file->decompressor)
-        file->decompressor = mp_decompressor_open(index_decompressed_record, file);
-    return payload && mp_decompressor_feed(file->decompressor, payload, size);
+    ZSTD_inBuffer input = {mp_cursor_take(&body, size, 1), size, 0};
+    if (!file->decompressor) {
+        file->decompressor = g_new0(struct mp_decompressor, 1);
+        file->decompressor->stream = ZSTD_createDStream();
+    }
+    struct mp_decompressor *decompressor = file->decompressor;
+    for (bool may_have_more = input.src && size > 0; may_have_more;) {
+        ZSTD_outBuffer output = {decompressor->window, sizeof decompressor->window,
+                                 decompressor->filled};
+        if (!decompressor->stream ||
+            ZSTD_isError(ZSTD_decompressStream(decompressor->stream, &output, &input)))
+            return false;
+        decompressor->filled = output.pos;
+        if (!index_window(file))
+            return false;
+        may_have_more = input.pos < input.size || output.pos == output.size;
+    }
+    return input.src != NULL;
 }
 
 /* Some records are followed by a payload that their size does not count, which this takes from
@@ -221,7 +260,7 @@ static void read_records(struct mp_perf_file *file, struct mp_cursor stream)
             return;
         }
     }
-    if (file->decompressor && mp_decompressor_is_inside_record(file->decompressor))
+    if (file->decompressor && file->decompressor->filled > 0)
         note_damage(file, "is cut off", stream.at - file->bytes);
 }
 
@@ -326,7 +365,9 @@ void mp_perf_file_close(struct mp_perf_file *file)
     g_array_unref(file->events);
     g_array_unref(file->index);
     g_hash_table_unref(file->event_of_id);
-    mp_decompressor_close(file->decompressor);
+    if (file->decompressor)
+        ZSTD_freeDStream(file->decompressor->stream);
+    g_free(file->decompressor);
     g_clear_pointer(&file->decompressed, g_mapped_file_unref);
     g_free(file);
 }

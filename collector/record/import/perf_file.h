@@ -4,13 +4,16 @@
 #pragma once
 
 #include "memprof_event.h"
-#include "record/import/compressed.h"
 #include "record/import/perf_features.h"
-#include "record/import/resample.h"
 #include "record/import/spool.h"
 #include "record/source/perf_record.h"
 
 enum { MP_DAMAGE_BYTES = 64 };
+
+/* Sums over the periods of some samples. */
+struct mp_periods {
+    long double sum, sum_of_squares;
+};
 
 struct mp_perf_event {
     struct perf_event_attr attr;
