@@ -1,6 +1,5 @@
 /* session.c: a session's life, from choosing the source to closing the capture. */
 #include "memprof_shared_memory.h"
-#include "record/output_name.h"
 #include "record/session_internal.h"
 #include "util/clock.h"
 #include "util/procfs.h"
@@ -25,19 +24,69 @@ static int open_signal_fd(void)
     return signalfd(-1, &handled, SFD_CLOEXEC);
 }
 
+/* "PROGRAM.memprof", without the program's folder. */
+static char *default_name(const char *program)
+{
+    g_autofree char *name = g_path_get_basename(program);
+    /* A login shell's name begins with a dash, which would read as an option. */
+    const char *plain = name + strspn(name, "-.");
+    return g_strconcat(*plain ? plain : "capture", ".memprof", NULL);
+}
+
+static const char *mpi_rank(void)
+{
+    static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK",   "PMI_RANK",
+                                            "MV2_COMM_WORLD_RANK",  "PALS_RANKID", "SLURM_PROCID"};
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
+        const char *rank = g_getenv(variables[i]);
+        if (rank && *rank && !rank[strspn(rank, "0123456789")])
+            return rank;
+    }
+    return "0";
+}
+
+static char *expand_name(const char *pattern, pid_t pid)
+{
+    GString *name = g_string_new(NULL);
+    for (const char *next = pattern; *next; next++) {
+        bool is_field = next[0] == '%' && next[1] && strchr("hpr%", next[1]);
+        next += is_field;
+        if (is_field && *next == 'h')
+            g_string_append(name, g_get_host_name());
+        else if (is_field && *next == 'p')
+            g_string_append_printf(name, "%d", pid);
+        else if (is_field && *next == 'r')
+            g_string_append(name, mpi_rank());
+        else
+            g_string_append_c(name, *next);
+    }
+    return g_string_free(name, FALSE);
+}
+
+/* "app.memprof" for 1, "app-2.memprof" for 2, and so on. */
+static char *numbered_name(const char *path, unsigned number)
+{
+    if (number == 1)
+        return g_strdup(path);
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *dot = strrchr(name, '.'),
+               *extension = dot && dot != name ? dot : strchr(name, '\0');
+    return g_strdup_printf("%.*s-%u%s", (int)(extension - path), path, number, extension);
+}
+
 static bool open_capture(struct mp_session *session, const struct mp_session_subject *subject,
                          struct mp_error *err)
 {
     const struct mp_session_options *options = &session->options;
-    session->first_path = options->output ? mp_output_name_expand(options->output, subject->pid)
-                                          : mp_output_name_for(subject->program);
+    session->first_path = options->output ? expand_name(options->output, subject->pid)
+                                          : default_name(subject->program);
     bool may_renumber =
         options->collector.ends_with_tree || (!options->output && !options->overwrite);
     const struct mp_writer_options writing = {
         .overwrite = options->overwrite, .daemon = options->collector.is_daemon, .this_host = true};
     for (unsigned number = 1;; number++) {
         g_free(session->path);
-        session->path = mp_output_name_numbered(session->first_path, number);
+        session->path = numbered_name(session->first_path, number);
         session->writer = mp_writer_open(session->path, &writing, err);
         if (session->writer || errno != EEXIST)
             return session->writer != NULL;
@@ -160,7 +209,7 @@ bool mp_session_rotate(struct mp_session *session, struct mp_error *err)
     g_autofree char *path = g_strdup(session->first_path);
     for (unsigned number = 2; access(path, F_OK) == 0 && number <= MOST_NUMBERED_NAMES; number++) {
         g_free(path);
-        path = mp_output_name_numbered(session->first_path, number);
+        path = numbered_name(session->first_path, number);
     }
     mp_writer_meta_number(session->writer, "end_ns", (int64_t)mp_now_ns());
     if (!mp_collector_rotate(session->collector, path, err))

@@ -15,7 +15,8 @@
 struct mp_session_options {
     struct mp_source_options source;
     struct mp_collector_options collector;
-    /* A pattern for mp_output_name_expand. NULL means PROGRAM.memprof, or the next free name. */
+    /* %h stands for the host's name, %p for the pid, %r for the MPI rank (0 outside MPI) and %% for
+     * %. Any other % stays as it is. NULL means PROGRAM.memprof, or the next free name. */
     const char *output;
     bool overwrite;
     bool use_stream; /* the stream transport instead of rings; mp_session_run only */
