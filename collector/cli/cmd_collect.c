@@ -21,11 +21,11 @@ static int serve(struct mp_session *session, bool rotates_on_hangup)
         if (mp_session_rotate(session, &err))
             mp_cli_say("now recording to %s", mp_session_describe(session).capture_path);
         else
-            mp_cli_fail(MP_EXIT_FAILURE, &err);
+            mp_cli_fail(&err);
     }
     struct mp_session_result result;
     if (!mp_session_finish(session, &result, &err))
-        return mp_cli_fail(MP_EXIT_FAILURE, &err);
+        return mp_cli_fail(&err);
     mp_cli_say("finished %s%s", result.capture_path,
                result.reason == MP_END_FILE_LIMIT ? ", which reached --max-size" : "");
     return 0;
@@ -56,7 +56,7 @@ static int run_daemon(const struct mp_session_options *options)
     struct mp_error err;
     struct mp_session *session = mp_session_open_daemon(options, &err);
     if (!session)
-        return mp_cli_fail(MP_EXIT_FAILURE, &err);
+        return mp_cli_fail(&err);
     struct mp_session_info info = mp_session_describe(session);
     mp_cli_say("listening on %s; recording to %s with the %s source", info.socket_path,
                info.capture_path, info.source_name);
@@ -87,7 +87,7 @@ static int run_private(struct mp_session_options *options, pid_t pid)
     struct mp_error err;
     struct mp_session *session = mp_session_open_tree(options, pid, &err);
     if (!session)
-        return mp_cli_fail(MP_EXIT_FAILURE, &err);
+        return mp_cli_fail(&err);
     struct mp_session_info info = mp_session_describe(session);
     mp_cli_say("recording to %s", info.capture_path);
     redirect_to_null(STDERR_FILENO);
@@ -100,9 +100,8 @@ int mp_cli_collect(int argc, char **argv)
 {
     struct mp_session_options options;
     int for_process = 0;
-    GOptionContext *context = g_option_context_new(NULL);
-    g_option_context_set_summary(
-        context,
+    GOptionContext *context = mp_cli_new_context(
+        NULL,
         "Runs the daemon, which records every program started with LD_PRELOAD=libmemprof.so.\n"
         "SIGTERM or Ctrl-C finishes the capture, and SIGHUP goes on in a new one.\n\n"
         "  memprof collect -o server.memprof\n"
@@ -110,11 +109,9 @@ int mp_cli_collect(int argc, char **argv)
     mp_cli_add_recording_options(context, &options);
     const GOptionEntry entries[] = {
         {"for-process", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_INT, &for_process, NULL, NULL}, {0}};
-    g_option_context_add_main_entries(context, entries, NULL);
-    if (!mp_cli_parse(context, &argc, &argv))
+    if (!mp_cli_parse(context, entries, &argc, &argv))
         return MP_EXIT_USAGE;
     if (argc > 1)
-        return mp_cli_misuse("collect",
-                             "unexpected '%s' (to record one command, use 'memprof run')", argv[1]);
+        return mp_cli_misuse("unexpected '%s' (to record one command, use 'memprof run')", argv[1]);
     return for_process ? run_private(&options, for_process) : run_daemon(&options);
 }

@@ -1,5 +1,4 @@
 /* cmd_diff.c: `memprof diff`, which compares captures and can fail a build on a regression. */
-#include "cli/await.h"
 #include "cli/command.h"
 #include "cli/report_options.h"
 #include "report/diff/diff_output.h"
@@ -43,21 +42,21 @@ static int divide_captures(int argc, char **argv, struct mp_diff_request *reques
     if (dividers == 0 && paths == MP_SIDES)
         request->count[MP_BEFORE] = request->count[MP_AFTER] = 1;
     if (dividers > 1 || request->count[MP_BEFORE] == 0 || request->count[MP_AFTER] == 0)
-        return mp_cli_misuse("diff", "give two captures, or several with one --vs between the "
-                                     "earlier and the later ones");
+        return mp_cli_misuse("give two captures, or several with one --vs between the "
+                             "earlier and the later ones");
     return 0;
 }
 
 static int choose_output(const struct diff_arguments *arguments, struct diff_job *job)
 {
-    const struct mp_format *format = mp_cli_choose_format("diff", arguments->format, NULL);
-    int view = format ? mp_cli_choose("diff", "view", arguments->view, mp_section_names) : -1;
+    const struct mp_format *format = mp_cli_choose_format(arguments->format, NULL);
+    int view = format ? mp_cli_choose("view", arguments->view, mp_section_names) : -1;
     if (view < 0)
         return MP_EXIT_USAGE;
     if (arguments->top < 0 && arguments->top != INT_MIN)
-        return mp_cli_misuse("diff", "--top takes a number from 0 up, not %d", arguments->top);
+        return mp_cli_misuse("--top takes a number from 0 up, not %d", arguments->top);
     if (view == MP_SECTION_FUNCTIONS && job->request.metric != MP_METRIC_TIME)
-        return mp_cli_misuse("diff", "--view functions applies only to --metric time");
+        return mp_cli_misuse("--view functions applies only to --metric time");
     int default_top = format == &mp_text_format ? DEFAULT_TOP_IN_TEXT : 0;
     job->output.format = format;
     job->output.top = arguments->top >= 0 ? arguments->top : default_top;
@@ -71,11 +70,11 @@ static int choose_metric(const struct diff_arguments *arguments, struct diff_job
     static const char *const names[] = {"time", "allocations", "bytes", NULL};
     static const enum mp_metric metrics[] = {MP_METRIC_TIME, MP_METRIC_ALLOCATIONS,
                                              MP_METRIC_BYTES};
-    int metric = mp_cli_choose("diff", "metric", arguments->metric, names);
+    int metric = mp_cli_choose("metric", arguments->metric, names);
     if (metric < 0)
         return MP_EXIT_USAGE;
     if (arguments->depth < 1)
-        return mp_cli_misuse("diff", "--depth takes a number from 1 up, not %d", arguments->depth);
+        return mp_cli_misuse("--depth takes a number from 1 up, not %d", arguments->depth);
     job->request.metric = metrics[metric];
     job->request.query.criteria = &arguments->criteria;
     job->request.query.naming =
@@ -92,7 +91,7 @@ static int read_limit(const char *text, struct diff_job *job)
     job->limit_percent = g_ascii_strtod(text, &end);
     if (end == text || (*end && strcmp(end, "%") != 0) || !isfinite(job->limit_percent) ||
         job->limit_percent < 0)
-        return mp_cli_misuse("diff", "--fail-above takes a percentage such as 5, not '%s'", text);
+        return mp_cli_misuse("--fail-above takes a percentage such as 5, not '%s'", text);
     return 0;
 }
 
@@ -124,13 +123,13 @@ static int compare(const struct diff_arguments *arguments, int argc, char **argv
     struct mp_error err;
     struct mp_diff *diff = mp_diff_compare(&job.request, &err);
     if (!diff)
-        return mp_cli_fail(MP_EXIT_FAILURE, &err);
+        return mp_cli_fail(&err);
     mp_diff_print(diff, &job.output, (struct mp_streams){stdout, stderr});
     bool written = (fflush(stdout) == 0 && !ferror(stdout)) ||
                    mp_fail(&err, NULL, "cannot write the comparison: %s", g_strerror(errno));
     int status = job.request.for_gate ? report_gate(diff, job.limit_percent) : 0;
     mp_diff_free(diff);
-    return written ? status : mp_cli_fail(MP_EXIT_FAILURE, &err);
+    return written ? status : mp_cli_fail(&err);
 }
 
 int mp_cli_diff(int argc, char **argv)
@@ -153,13 +152,13 @@ int mp_cli_diff(int argc, char **argv)
         mp_cli_alloc_fn_option(&arguments.alloc_fns),
         {0},
     };
-    GOptionContext *context = g_option_context_new("BEFORE... [--vs] AFTER...");
-    g_option_context_set_summary(
-        context, "Shows what changed, per object and function, between two builds or runs.\n"
-                 "With several captures a side, the noise between runs counts too.\n\n"
-                 "  memprof diff before.memprof after.memprof\n"
-                 "  memprof diff old-*.memprof --vs new-*.memprof --fail-above 5\n"
-                 "  memprof diff before.memprof after.memprof --metric allocations --fail-above 0");
+    GOptionContext *context = mp_cli_new_context(
+        "BEFORE... [--vs] AFTER...",
+        "Shows what changed, per object and function, between two builds or runs.\n"
+        "With several captures a side, the noise between runs counts too.\n\n"
+        "  memprof diff before.memprof after.memprof\n"
+        "  memprof diff old-*.memprof --vs new-*.memprof --fail-above 5\n"
+        "  memprof diff before.memprof after.memprof --metric allocations --fail-above 0");
     for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
         if (strcmp(argv[i], "--vs") == 0)
             argv[i] = divider;

@@ -87,19 +87,19 @@ static void print_machine(const struct diagnosis *diagnosis)
 
 int mp_cli_doctor(int argc, char **argv)
 {
-    GOptionContext *context = g_option_context_new(NULL);
-    g_option_context_set_summary(context, "Tries each sample source as this user, and gives the "
-                                          "cause and remedy for any that fails.\n\n"
-                                          "  memprof doctor");
-    if (!mp_cli_parse(context, &argc, &argv))
+    GOptionContext *context =
+        mp_cli_new_context(NULL, "Tries each sample source as this user, and gives the "
+                                 "cause and remedy for any that fails.\n\n"
+                                 "  memprof doctor");
+    if (!mp_cli_parse(context, (GOptionEntry[]){{0}}, &argc, &argv))
         return MP_EXIT_USAGE;
     if (argc > 1)
-        return mp_cli_misuse("doctor", "unexpected argument '%s'", argv[1]);
+        return mp_cli_misuse("unexpected argument '%s'", argv[1]);
 
     g_autofree struct diagnosis *diagnosis = g_new0(struct diagnosis, 1);
     struct mp_error err;
     if (!mp_host_probe(diagnose, diagnosis, sizeof *diagnosis, &err))
-        return mp_cli_fail(MP_EXIT_FAILURE, &err);
+        return mp_cli_fail(&err);
     const char *best = print_sources(diagnosis);
     putchar('\n');
     print_machine(diagnosis);

@@ -1,5 +1,4 @@
 /* cmd_export.c: `memprof export`, which writes a capture in another tool's format. */
-#include "cli/await.h"
 #include "cli/command.h"
 #include "cli/report_options.h"
 #include "report/export/export.h"
@@ -39,16 +38,16 @@ static void print_warnings(const struct mp_export *export)
 
 static int export(const struct export_arguments *arguments, int argc, char **argv)
 {
-    int format = mp_cli_choose("export", "format", arguments->format, format_names);
+    int format = mp_cli_choose("format", arguments->format, format_names);
     bool to_stdout = !arguments->output || strcmp(arguments->output, "-") == 0;
     if (format < 0)
         return MP_EXIT_USAGE;
     if (format == FOLDED && arguments->show_arguments)
-        return mp_cli_misuse("export", "--show-arguments applies only to --format pprof");
+        return mp_cli_misuse("--show-arguments applies only to --format pprof");
     if (argc != 2)
-        return mp_cli_misuse("export", "export takes one capture, but got %d", argc - 1);
+        return mp_cli_misuse("export takes one capture, but got %d", argc - 1);
     if (format == PPROF && to_stdout && isatty(STDOUT_FILENO))
-        return mp_cli_misuse("export", "pprof's format is binary, so name a file with -o");
+        return mp_cli_misuse("pprof's format is binary, so name a file with -o");
 
     mp_cli_await_capture(argv[1]);
     struct mp_query_options options = {
@@ -66,7 +65,7 @@ static int export(const struct export_arguments *arguments, int argc, char **arg
         print_warnings(&export);
     g_clear_pointer(&export.groups, g_ptr_array_unref);
     mp_query_close(export.query);
-    return exported ? 0 : mp_cli_fail(MP_EXIT_FAILURE, &err);
+    return exported ? 0 : mp_cli_fail(&err);
 }
 
 int mp_cli_export(int argc, char **argv)
@@ -85,14 +84,13 @@ int mp_cli_export(int argc, char **argv)
          "Put the command's arguments in a pprof file", NULL},
         {0},
     };
-    GOptionContext *context = g_option_context_new("FILE");
-    g_option_context_set_summary(
-        context, "Writes a capture's stacks for pprof or a flame graph tool.\n"
-                 "In pprof the object, field and thread are labels. In folded stacks the object\n"
-                 "is the last frame.\n\n"
-                 "  memprof export app.memprof --format pprof -o app.pb.gz\n"
-                 "  go tool pprof -top -tagleaf object app.pb.gz\n"
-                 "  memprof export app.memprof --format folded | flamegraph.pl > app.svg");
+    GOptionContext *context = mp_cli_new_context(
+        "FILE", "Writes a capture's stacks for pprof or a flame graph tool.\n"
+                "In pprof the object, field and thread are labels. In folded stacks the object\n"
+                "is the last frame.\n\n"
+                "  memprof export app.memprof --format pprof -o app.pb.gz\n"
+                "  go tool pprof -top -tagleaf object app.pb.gz\n"
+                "  memprof export app.memprof --format folded | flamegraph.pl > app.svg");
     bool parsed = mp_cli_parse_with_filters(context, entries, &arguments.criteria, &argc, &argv);
     int status = parsed ? export(&arguments, argc, argv) : MP_EXIT_USAGE;
     mp_cli_free_options(entries, &arguments.criteria);

@@ -71,11 +71,6 @@ static GMappedFile *map_input(int fd, const struct mp_import_request *request, s
     return input;
 }
 
-static void show_progress(void *progress, uint64_t done, uint64_t total)
-{
-    mp_progress_update(progress, done, total);
-}
-
 static int import_file(const char *path, const char *output, bool overwrite)
 {
     bool is_stdin = strcmp(path, "-") == 0;
@@ -84,7 +79,7 @@ static int import_file(const char *path, const char *output, bool overwrite)
         .name = is_stdin ? "standard input" : path,
         .output = output,
         .overwrite = overwrite,
-        .progress = show_progress,
+        .progress = mp_progress_update,
         .context = &progress,
     };
     struct mp_error err;
@@ -93,7 +88,7 @@ static int import_file(const char *path, const char *output, bool overwrite)
     if (fd >= 0)
         close(fd);
     if (!input)
-        return mp_cli_fail(MP_EXIT_FAILURE, &err);
+        return mp_cli_fail(&err);
     request.bytes = g_mapped_file_get_contents(input);
     request.size = g_mapped_file_get_length(input);
 
@@ -102,7 +97,7 @@ static int import_file(const char *path, const char *output, bool overwrite)
     bool imported = mp_import(&request, &result, &err);
     mp_progress_finish(&progress);
     if (!imported)
-        return mp_cli_fail(MP_EXIT_FAILURE, &err);
+        return mp_cli_fail(&err);
     if (*result.damage)
         mp_cli_say("%s %s, so the import is partial", request.name, result.damage);
     if (result.samples != result.recorded_samples)
@@ -123,18 +118,16 @@ int mp_cli_import(int argc, char **argv)
         {"force", 0, 0, G_OPTION_ARG_NONE, &force, "replace FILE if it exists", NULL},
         {0},
     };
-    GOptionContext *context = g_option_context_new("PERF_DATA -o FILE");
-    g_option_context_set_summary(
-        context, "Turns a recording made by perf into a capture.\n\n"
-                 "  perf mem record ./app && memprof import perf.data -o app.memprof\n"
-                 "  perf record -d -e page-faults -o - ./app | memprof import - -o "
-                 "app.memprof");
-    g_option_context_add_main_entries(context, entries, NULL);
-    if (!mp_cli_parse(context, &argc, &argv))
+    GOptionContext *context = mp_cli_new_context(
+        "PERF_DATA -o FILE", "Turns a recording made by perf into a capture.\n\n"
+                             "  perf mem record ./app && memprof import perf.data -o app.memprof\n"
+                             "  perf record -d -e page-faults -o - ./app | memprof import - -o "
+                             "app.memprof");
+    if (!mp_cli_parse(context, entries, &argc, &argv))
         return MP_EXIT_USAGE;
     if (argc != 2)
-        return mp_cli_misuse("import", "give one perf.data file, or - for standard input");
+        return mp_cli_misuse("give one perf.data file, or - for standard input");
     if (!output)
-        return mp_cli_misuse("import", "name the capture to write with -o FILE");
+        return mp_cli_misuse("name the capture to write with -o FILE");
     return import_file(argv[1], output, force);
 }

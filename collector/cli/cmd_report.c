@@ -1,5 +1,4 @@
 /* cmd_report.c: `memprof report`, which prints one view of one or more captures. */
-#include "cli/await.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/report_options.h"
@@ -49,13 +48,13 @@ static int choose_view(const char *name, struct report_request *request)
     g_autoptr(GString) names = g_string_new(NULL);
     for (const struct mp_view *const *view = mp_views; *view; view++)
         g_string_append_printf(names, "%s%s", names->len ? ", " : "", (*view)->name);
-    return mp_cli_misuse("report", "unknown view '%s' (there are %s)", name, names->str);
+    return mp_cli_misuse("unknown view '%s' (there are %s)", name, names->str);
 }
 
 static int choose_format(const char *name, struct report_request *request)
 {
     bool is_html = g_strcmp0(name, "html") == 0;
-    request->format = is_html ? NULL : mp_cli_choose_format("report", name, "html");
+    request->format = is_html ? NULL : mp_cli_choose_format(name, "html");
     request->rows.top = request->format ? request->format->default_top : MP_HTML_DEFAULT_TOP;
     return is_html || request->format ? 0 : MP_EXIT_USAGE;
 }
@@ -65,8 +64,7 @@ static int read_number(const char *option, const char *text, unsigned minimum, u
 {
     guint64 value = *number;
     if (text && !g_ascii_string_to_unsigned(text, 10, minimum, G_MAXUINT, &value, NULL))
-        return mp_cli_misuse("report", "%s takes a whole number from %u up, not '%s'", option,
-                             minimum, text);
+        return mp_cli_misuse("%s takes a whole number from %u up, not '%s'", option, minimum, text);
     *number = value;
     return 0;
 }
@@ -80,14 +78,14 @@ static int choose_unit(const char *unit, struct report_request *request)
         g_autofree char *names = g_strjoinv(", ", (char **)units);
         return units[request->rows.unit]
                    ? 0
-                   : mp_cli_misuse("report", "in the %s view --by takes one of %s, not '%s'",
+                   : mp_cli_misuse("in the %s view --by takes one of %s, not '%s'",
                                    request->view->name, names, unit);
     }
     request->rows.by_block = g_strcmp0(unit, "block") == 0;
     if (unit && !request->rows.by_block && strcmp(unit, "site") != 0)
-        return mp_cli_misuse("report", "--by takes site or block, not '%s'", unit);
+        return mp_cli_misuse("--by takes site or block, not '%s'", unit);
     if (request->rows.by_block && request->view != &mp_objects_view)
-        return mp_cli_misuse("report", "--by block applies only to the objects view");
+        return mp_cli_misuse("--by block applies only to the objects view");
     return 0;
 }
 
@@ -96,11 +94,11 @@ static int choose_tree(const char *direction, struct report_request *request)
     if (!direction)
         return 0;
     if (request->view != &mp_stacks_view)
-        return mp_cli_misuse("report", "--tree applies only to the stacks view");
+        return mp_cli_misuse("--tree applies only to the stacks view");
     request->rows.tree = strcmp(direction, "top-down") == 0 ? MP_TREE_TOP_DOWN : MP_TREE_BOTTOM_UP;
     request->rows.top *= TREE_ROWS_FACTOR;
     if (request->rows.tree == MP_TREE_BOTTOM_UP && strcmp(direction, "bottom-up") != 0)
-        return mp_cli_misuse("report", "--tree takes top-down or bottom-up, not '%s'", direction);
+        return mp_cli_misuse("--tree takes top-down or bottom-up, not '%s'", direction);
     return 0;
 }
 
@@ -110,8 +108,8 @@ static int choose_order(const char *key, struct report_request *request)
     if (!key)
         return 0;
     if (!orders)
-        return mp_cli_misuse("report", "the %s view has only one order", request->view->name);
-    int order = mp_cli_choose("report", "order", key, orders);
+        return mp_cli_misuse("the %s view has only one order", request->view->name);
+    int order = mp_cli_choose("order", key, orders);
     request->rows.order = MAX(order, 0);
     return order < 0 ? MP_EXIT_USAGE : 0;
 }
@@ -121,11 +119,11 @@ static int choose_output(const struct report_arguments *arguments, struct report
     request->output = arguments->output;
     request->show_arguments = arguments->show_arguments;
     if (request->format && request->show_arguments)
-        return mp_cli_misuse("report", "--show-arguments applies only to --format html");
+        return mp_cli_misuse("--show-arguments applies only to --format html");
     if (!request->format && (arguments->view || arguments->by || arguments->tree))
-        return mp_cli_misuse("report", "HTML has every view, so leave out --view, --by and --tree");
+        return mp_cli_misuse("HTML has every view, so leave out --view, --by and --tree");
     if (!request->format && !request->output && isatty(STDOUT_FILENO))
-        return mp_cli_misuse("report", "an HTML report is for a browser, so name a file with -o");
+        return mp_cli_misuse("an HTML report is for a browser, so name a file with -o");
     return 0;
 }
 
@@ -141,17 +139,12 @@ static int make_request(const struct report_arguments *arguments, int argc, char
         read_number("--depth", arguments->depth, 1, &depth))
         return MP_EXIT_USAGE;
     if (argc < 2)
-        return mp_cli_misuse("report", "no capture given");
+        return mp_cli_misuse("no capture given");
     request->paths = (const char *const *)argv + 1;
     request->query.criteria = &arguments->criteria;
     request->query.faults = arguments->faults;
     request->query.naming = (struct mp_naming){depth, (const char *const *)arguments->alloc_fns};
     return 0;
-}
-
-static void show_progress(void *progress, uint64_t done, uint64_t total)
-{
-    mp_progress_update(progress, done, total);
 }
 
 static void erase_progress(void *context)
@@ -188,7 +181,7 @@ static bool print_html(const struct report_request *request, struct mp_query *qu
 static bool print_report(struct report_request *request, struct mp_progress *progress,
                          struct mp_error *err)
 {
-    request->query.progress = (struct mp_progress_hook){show_progress, progress};
+    request->query.progress = (struct mp_progress_hook){mp_progress_update, progress};
     struct mp_query *query = mp_query_open_all(request->paths, &request->query, err);
     if (!query)
         return false;
@@ -217,7 +210,7 @@ static int report(const struct report_arguments *arguments, int argc, char **arg
     mp_progress_start(&progress, "reading samples");
     bool printed = print_report(&request, &progress, &err);
     mp_progress_finish(&progress);
-    return printed ? 0 : mp_cli_fail(MP_EXIT_FAILURE, &err);
+    return printed ? 0 : mp_cli_fail(&err);
 }
 
 int mp_cli_report(int argc, char **argv)
@@ -247,16 +240,16 @@ int mp_cli_report(int argc, char **argv)
         {0},
     };
     g_autofree char *views = describe_views();
-    GOptionContext *context = g_option_context_new("FILE...");
-    g_option_context_set_summary(
-        context, "Shows a capture, or several merged by site. --help-filters lists the filters.\n\n"
-                 "  memprof report app.memprof\n"
-                 "  memprof report app.memprof --format html -o app.html\n"
-                 "  memprof report app.memprof --view functions --top 5\n"
-                 "  memprof report app.memprof --view stacks --tree top-down --object table\n"
-                 "  memprof report rank*.memprof --phase solve --relative\n"
-                 "  memprof report app.memprof --alloc-fn pool_get --depth 3\n"
-                 "  memprof report app.memprof --view samples --format csv");
+    GOptionContext *context = mp_cli_new_context(
+        "FILE...",
+        "Shows a capture, or several merged by site. --help-filters lists the filters.\n\n"
+        "  memprof report app.memprof\n"
+        "  memprof report app.memprof --format html -o app.html\n"
+        "  memprof report app.memprof --view functions --top 5\n"
+        "  memprof report app.memprof --view stacks --tree top-down --object table\n"
+        "  memprof report rank*.memprof --phase solve --relative\n"
+        "  memprof report app.memprof --alloc-fn pool_get --depth 3\n"
+        "  memprof report app.memprof --view samples --format csv");
     g_option_context_set_description(context, views);
     bool parsed = mp_cli_parse_with_filters(context, entries, &arguments.criteria, &argc, &argv);
     int status = parsed ? report(&arguments, argc, argv) : MP_EXIT_USAGE;

@@ -32,9 +32,9 @@ static int run(const struct mp_session_options *options, char **command, bool qu
     /* Only now, since the command must not inherit this. */
     mp_cli_ignore_write_signals();
     if (!started)
-        return mp_cli_fail(MP_EXIT_FAILURE, &err);
+        return mp_cli_fail(&err);
     if (!quiet && !mp_summary_print(result.capture_path, stderr, &err))
-        mp_cli_fail(MP_EXIT_FAILURE, &err);
+        mp_cli_fail(&err);
     if (*result.unchanged_path)
         mp_cli_say("this run failed, so %s is unchanged; what was recorded is in %s",
                    result.unchanged_path, result.capture_path);
@@ -46,27 +46,26 @@ int mp_cli_run(int argc, char **argv)
     struct mp_session_options options;
     gboolean quiet = FALSE;
     g_autofree char *transport = NULL;
-    GOptionContext *context = g_option_context_new("[--] COMMAND [ARG...]");
+    GOptionContext *context = mp_cli_new_context(
+        "[--] COMMAND [ARG...]",
+        "Records a command and all that it starts, and prints which data it waited on.\n"
+        "The capture is COMMAND.memprof, or the next free name.\n\n"
+        "  memprof run ./app --its-option\n"
+        "  memprof run -o before.memprof --frequency 4000 make -j8");
     g_option_context_set_strict_posix(context, TRUE);
-    g_option_context_set_summary(
-        context, "Records a command and all that it starts, and prints which data it waited on.\n"
-                 "The capture is COMMAND.memprof, or the next free name.\n\n"
-                 "  memprof run ./app --its-option\n"
-                 "  memprof run -o before.memprof --frequency 4000 make -j8");
     mp_cli_add_recording_options(context, &options);
     const GOptionEntry entries[] = {
         {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print no summary", NULL},
         {"transport", 0, 0, G_OPTION_ARG_STRING, &transport,
          "How records reach the collector: rings (the default) or stream", "NAME"},
         {0}};
-    g_option_context_add_main_entries(context, entries, NULL);
-    if (!mp_cli_parse(context, &argc, &argv))
+    if (!mp_cli_parse(context, entries, &argc, &argv))
         return MP_EXIT_USAGE;
     if (argc < 2)
-        return mp_cli_misuse("run", "no command to record; try 'memprof-run ./app'");
+        return mp_cli_misuse("no command to record; try 'memprof-run ./app'");
     const char *chosen = transport ? transport : g_getenv("MEMPROF_TRANSPORT");
     options.use_stream = g_strcmp0(chosen, "stream") == 0;
     if (chosen && *chosen && !options.use_stream && strcmp(chosen, "rings") != 0)
-        return mp_cli_misuse("run", "unknown transport '%s': choose rings or stream", chosen);
+        return mp_cli_misuse("unknown transport '%s': choose rings or stream", chosen);
     return run(&options, argv + 1, quiet);
 }

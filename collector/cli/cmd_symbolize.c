@@ -3,27 +3,12 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "record/write/resymbolize.h"
-#include "report/output/terminal.h"
 
 #include <stdio.h>
 
-static void show_progress(void *progress, uint64_t done, uint64_t total)
-{
-    mp_progress_update(progress, done, total);
-}
-
-/* The text comes from the target, and must not steer the terminal. */
-static char *printable(const char *text)
-{
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    GString *escaped = g_string_new(NULL);
-    mp_terminal_escape(escaped, valid);
-    return g_string_free(escaped, FALSE);
-}
-
 static void print_module(const struct mp_symbolized *module)
 {
-    g_autofree char *path = printable(module->path);
+    g_autofree char *path = mp_cli_printable(module->path);
     if (module->gained_symbols || module->gained_lines) {
         printf("%s: added %s\n", path,
                !module->gained_lines    ? "names"
@@ -32,7 +17,7 @@ static void print_module(const struct mp_symbolized *module)
     } else if (!module->build_id && !module->had_symbols) {
         printf("%s: no build id to match a debug file by; link it with -Wl,--build-id\n", path);
     } else if (!module->had_symbols) {
-        g_autofree char *build_id = printable(module->build_id);
+        g_autofree char *build_id = mp_cli_printable(module->build_id);
         printf("%s: no debug file with build id %s\n", path, build_id);
     }
 }
@@ -50,7 +35,7 @@ static int summarize(const GArray *modules, const char *capture)
     if (gained)
         return 0;
     if (!missed) {
-        g_autofree char *path = printable(capture);
+        g_autofree char *path = mp_cli_printable(capture);
         printf("%s: nothing to add\n", path);
         return 0;
     }
@@ -58,7 +43,7 @@ static int summarize(const GArray *modules, const char *capture)
     mp_fail(&err, "name their folder with --debug-dir, or their server in DEBUGINFOD_URLS",
             "found no debug files for %s", capture);
     fflush(stdout);
-    return mp_cli_fail(MP_EXIT_FAILURE, &err);
+    return mp_cli_fail(&err);
 }
 
 static int symbolize(const char *capture, const char *const *dirs)
@@ -67,7 +52,7 @@ static int symbolize(const char *capture, const char *const *dirs)
     struct mp_fetcher *fetcher = mp_fetcher_new(dirs);
     struct mp_symbolize_options options = {
         .search = {.dirs = dirs, .fetch = mp_fetcher_open, .context = fetcher},
-        .progress = show_progress,
+        .progress = mp_progress_update,
         .context = &progress,
     };
     struct mp_error err;
@@ -77,7 +62,7 @@ static int symbolize(const char *capture, const char *const *dirs)
     if (mp_fetcher_error(fetcher))
         mp_cli_say("warning: could not use DEBUGINFOD_URLS: %s", mp_fetcher_error(fetcher));
     mp_fetcher_free(fetcher);
-    return modules ? summarize(modules, capture) : mp_cli_fail(MP_EXIT_FAILURE, &err);
+    return modules ? summarize(modules, capture) : mp_cli_fail(&err);
 }
 
 int mp_cli_symbolize(int argc, char **argv)
@@ -88,21 +73,18 @@ int mp_cli_symbolize(int argc, char **argv)
          "Search DIR and its subfolders; may be repeated", "DIR"},
         {0},
     };
-    GOptionContext *context = g_option_context_new("FILE");
-    g_option_context_set_summary(
-        context,
-        "Adds function names, source lines and globals to a capture of stripped binaries.\n"
-        "Debug files and unstripped copies are matched by build id.\n\n"
-        "  memprof symbolize app.memprof --debug-dir build/\n"
-        "  DEBUGINFOD_URLS=https://debuginfod.example.org memprof symbolize app.memprof");
-    g_option_context_add_main_entries(context, entries, NULL);
-    if (!mp_cli_parse(context, &argc, &argv))
+    GOptionContext *context = mp_cli_new_context(
+        "FILE", "Adds function names, source lines and globals to a capture of stripped binaries.\n"
+                "Debug files and unstripped copies are matched by build id.\n\n"
+                "  memprof symbolize app.memprof --debug-dir build/\n"
+                "  DEBUGINFOD_URLS=https://debuginfod.example.org memprof symbolize app.memprof");
+    if (!mp_cli_parse(context, entries, &argc, &argv))
         return MP_EXIT_USAGE;
     if (argc != 2)
-        return mp_cli_misuse("symbolize", "symbolize takes one capture, but got %d", argc - 1);
+        return mp_cli_misuse("symbolize takes one capture, but got %d", argc - 1);
     for (char **dir = dirs; dir && *dir; dir++) {
         if (!g_file_test(*dir, G_FILE_TEST_IS_DIR))
-            return mp_cli_misuse("symbolize", "--debug-dir %s is not a folder", *dir);
+            return mp_cli_misuse("--debug-dir %s is not a folder", *dir);
     }
     return symbolize(argv[1], (const char *const *)dirs);
 }

@@ -22,8 +22,9 @@ void mp_progress_start(struct mp_progress *progress, const char *label)
     };
 }
 
-void mp_progress_update(struct mp_progress *progress, uint64_t done, uint64_t total)
+void mp_progress_update(void *context, uint64_t done, uint64_t total)
 {
+    struct mp_progress *progress = context;
     int64_t now_us = g_get_monotonic_time();
     if (!progress->enabled || now_us < progress->next_draw_us)
         return;

@@ -15,7 +15,7 @@ struct mp_progress {
 bool mp_progress_is_possible(void);
 /* label, such as "naming samples", is borrowed until finish. */
 void mp_progress_start(struct mp_progress *progress, const char *label);
-/* Cheap enough to call often. With a total of 0, only the label is shown. */
-void mp_progress_update(struct mp_progress *progress, uint64_t done, uint64_t total);
+/* A callback, cheap enough to call often. With a total of 0, only the label is shown. */
+void mp_progress_update(void *progress, uint64_t done, uint64_t total);
 /* Erases the line. A later update draws it again. */
 void mp_progress_finish(struct mp_progress *progress);

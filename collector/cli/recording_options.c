@@ -75,7 +75,7 @@ static void show_error(void *context, const struct mp_error *err)
 {
     (void)context;
     mp_cli_ignore_write_signals();
-    mp_cli_fail(MP_EXIT_FAILURE, err);
+    mp_cli_fail(err);
 }
 
 void mp_cli_add_recording_options(GOptionContext *context, struct mp_session_options *options)

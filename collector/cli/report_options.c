@@ -1,6 +1,8 @@
 #include "cli/report_options.h"
 
+#include "capture/reader.h"
 #include "cli/command.h"
+#include "report/output/terminal.h"
 
 #include <string.h>
 
@@ -51,9 +53,8 @@ static GOptionGroup *new_filter_group(struct mp_criteria *criteria)
 bool mp_cli_parse_with_filters(GOptionContext *context, const GOptionEntry *entries,
                                struct mp_criteria *criteria, int *argc, char ***argv)
 {
-    g_option_context_add_main_entries(context, entries, NULL);
     g_option_context_add_group(context, new_filter_group(criteria));
-    return mp_cli_parse(context, argc, argv);
+    return mp_cli_parse(context, entries, argc, argv);
 }
 
 void mp_cli_free_options(const GOptionEntry *entries, struct mp_criteria *criteria)
@@ -67,26 +68,36 @@ void mp_cli_free_options(const GOptionEntry *entries, struct mp_criteria *criter
     mp_criteria_clear(criteria);
 }
 
-int mp_cli_choose(const char *command, const char *what, const char *name,
-                  const char *const *choices)
+int mp_cli_choose(const char *what, const char *name, const char *const *choices)
 {
     for (int i = 0; choices[i]; i++) {
         if (!name || strcmp(name, choices[i]) == 0)
             return i;
     }
     g_autofree char *list = g_strjoinv(", ", (char **)choices);
-    mp_cli_misuse(command, "unknown %s '%s' (there are %s)", what, name, list);
+    mp_cli_misuse("unknown %s '%s' (there are %s)", what, name, list);
     return -1;
 }
 
-const struct mp_format *mp_cli_choose_format(const char *command, const char *name,
-                                             const char *extra)
+const struct mp_format *mp_cli_choose_format(const char *name, const char *extra)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (const struct mp_format *const *format = mp_formats; *format; format++)
         g_ptr_array_add(names, (char *)(*format)->name);
     g_ptr_array_add(names, (char *)extra);
     g_ptr_array_add(names, NULL);
-    int index = mp_cli_choose(command, "format", name, (const char *const *)names->pdata);
+    int index = mp_cli_choose("format", name, (const char *const *)names->pdata);
     return index < 0 ? NULL : mp_formats[index];
+}
+
+void mp_cli_await_capture(const char *path)
+{
+    enum { POLL_US = 10000, SILENT_POLLS = 100 };
+    struct mp_terminal terminal = mp_terminal_detect(stderr);
+    for (unsigned polls = 0; mp_reader_state(path) == MP_CAPTURE_RECORDING; polls++) {
+        if (polls == SILENT_POLLS)
+            mp_terminal_say(&terminal, MP_STYLE_PLAIN,
+                            "memprof: waiting for the recording of %s to end", path);
+        g_usleep(POLL_US);
+    }
 }

@@ -1,4 +1,4 @@
-/* report_options.h: the options that report, diff and export share. Use from the main thread. */
+/* report_options.h: what report, diff and export share. Use from the main thread. */
 #pragma once
 
 #include "report/output/formats.h"
@@ -17,8 +17,10 @@ void mp_cli_free_options(const GOptionEntry *entries, struct mp_criteria *criter
 
 /* Returns the index of name among the NULL-terminated choices, or 0 if name is NULL. For an unknown
  * name, prints a usage error about `what` and returns -1. */
-int mp_cli_choose(const char *command, const char *what, const char *name,
-                  const char *const *choices);
+int mp_cli_choose(const char *what, const char *name, const char *const *choices);
 /* The same for a format, returning NULL. The error also lists `extra`, unless that is NULL. */
-const struct mp_format *mp_cli_choose_format(const char *command, const char *name,
-                                             const char *extra);
+const struct mp_format *mp_cli_choose_format(const char *name, const char *extra);
+
+/* Returns once no collector other than a daemon is writing the file, and says so if that takes a
+ * while. A preloaded program's private collector finishes only after the program has ended. */
+void mp_cli_await_capture(const char *path);
