@@ -5,10 +5,6 @@
 
 #include "record/ingest/client.h"
 
-struct mp_lineage {
-    uint32_t parent_stream, generation;
-};
-
 enum mp_adopt_when { MP_ADOPT_NOW, MP_ADOPT_AFTER_GRACE };
 
 /* Adopts the process unless it says hello first. parent is NULL for the recording's own target. */

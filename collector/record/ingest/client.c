@@ -8,12 +8,47 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 enum { EXEC_CHECK_MS = 250, UNHOOKED_REPORT_MS = 900, STALL_MS = 400 };
+
+/* 0 if it is not the library's shared memory. Without the seal, the client could shrink it and kill
+ * us with SIGBUS. */
+static uint32_t count_rings(int fd)
+{
+    struct stat status;
+    struct statfs system;
+    int seals = fcntl(fd, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &status) != 0 ||
+        fstatfs(fd, &system) != 0 || system.f_type != TMPFS_MAGIC ||
+        (uint64_t)status.st_size < mp_ring_offset(1) ||
+        (uint64_t)status.st_size > mp_ring_offset(MP_MAX_RINGS))
+        return 0;
+    return (uint32_t)((status.st_size - MP_SHARED_HEADER_BYTES) / MP_RING_STRIDE);
+}
+
+struct mp_shared_memory *mp_ring_mapping_open(struct mp_ring_mapping *mapping, int fd)
+{
+    uint32_t limit = count_rings(fd);
+    if (!limit) {
+        errno = EINVAL;
+        return NULL;
+    }
+    uint8_t *shared = mmap(NULL, mp_ring_offset(1), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (shared == MAP_FAILED)
+        return NULL;
+    madvise(shared, mp_ring_offset(1), MADV_DONTDUMP);
+    *mapping =
+        (struct mp_ring_mapping){shared + MP_SHARED_HEADER_BYTES, .mapped = 1, .limit = limit};
+    return (struct mp_shared_memory *)shared;
+}
 
 /* A stream begins from an exec, a fork or a spawn; whichever it was, find the stream before it. */
 static void find_parent(struct mp_collector *collector, struct mp_stream_start *start)
@@ -33,8 +68,7 @@ static void find_parent(struct mp_collector *collector, struct mp_stream_start *
         parent = g_hash_table_lookup(collector->by_pid, GINT_TO_POINTER(status.parent));
         lineage.parent_stream = parent ? parent->stream : 0;
     }
-    start->parent_stream = lineage.parent_stream;
-    start->generation = lineage.generation;
+    start->lineage = lineage;
 }
 
 static void watch_exit(struct mp_client *client)
@@ -55,7 +89,7 @@ struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stre
     *client = (struct mp_client){
         .collector = collector,
         .stream = ++collector->last_stream,
-        .generation = start->generation,
+        .generation = start->lineage.generation,
         .token = start->hello.token,
         .owner = start->owner,
         .pid = start->handles.local_pid,
@@ -103,19 +137,38 @@ void mp_client_reject(struct mp_client *client, const char *what_was_wrong)
                        client->name, what_was_wrong);
 }
 
+static struct mp_ring *ring_at(const struct mp_ring_mapping *mapping, uint32_t index)
+{
+    return (struct mp_ring *)(mapping->start + (uint64_t)index * MP_RING_STRIDE);
+}
+
+/* Maps the first count rings, which may move all of them. */
+static bool map_rings(struct mp_ring_mapping *mapping, uint32_t count)
+{
+    if (count <= mapping->mapped)
+        return true;
+    void *start = mremap(mapping->start, (size_t)mapping->mapped * MP_RING_STRIDE,
+                         (size_t)count * MP_RING_STRIDE, MREMAP_MAYMOVE);
+    if (start == MAP_FAILED)
+        return false;
+    mapping->start = start;
+    mapping->mapped = count;
+    return true;
+}
+
 struct mp_ring *mp_client_record_ring(struct mp_client *client, uint32_t index)
 {
     if (index >= client->record_rings.limit) {
         mp_client_reject(client, "an impossible number of rings");
         return NULL;
     }
-    client->lacks_room |= !mp_ring_mapping_reach(&client->record_rings, index + 1);
-    return client->lacks_room ? NULL : mp_ring_mapping_at(&client->record_rings, index);
+    client->lacks_room |= !map_rings(&client->record_rings, index + 1);
+    return client->lacks_room ? NULL : ring_at(&client->record_rings, index);
 }
 
 static void drain_record_ring(struct mp_client *client, uint32_t index)
 {
-    struct mp_ring *ring = mp_ring_mapping_at(&client->record_rings, index);
+    struct mp_ring *ring = ring_at(&client->record_rings, index);
     uint64_t *tail = &g_array_index(client->record_ring_tails, uint64_t, index);
     /* Pairs with the library's release of head, after it has written a record. */
     uint64_t head = atomic_load_explicit(&ring->head, memory_order_acquire);
@@ -220,7 +273,8 @@ void mp_client_end(struct mp_client *client, enum mp_client_end how)
     mp_ingest_close_watched(collector, client->pidfd);
     if (client->memory_fd >= 0)
         close(client->memory_fd);
-    mp_ring_mapping_close(&client->record_rings);
+    if (client->record_rings.start)
+        munmap(client->record_rings.start, (size_t)client->record_rings.mapped * MP_RING_STRIDE);
     g_array_unref(client->record_ring_tails);
     g_hash_table_destroy(client->perf_rings);
     g_hash_table_destroy(client->new_threads);

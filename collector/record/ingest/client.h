@@ -3,9 +3,15 @@
 #pragma once
 
 #include "record/ingest/perf_ring.h"
-#include "record/ingest/ring_mapping.h"
 
 enum { MP_MAX_PERF_RINGS = 1 << 15 }; /* of one client */
+
+/* The shared memory has room for every thread that the process may ever have, which is gigabytes.
+ * Only the rings in use are mapped, so that the collector fits under a limit on address space. */
+struct mp_ring_mapping {
+    uint8_t *start; /* NULL for a client without shared memory */
+    uint32_t mapped, limit;
+};
 
 struct mp_client {
     struct mp_collector *collector;
@@ -41,6 +47,11 @@ struct mp_client {
     /* With the stream transport. The reports' times are on the client's clock; 0 before any. */
     uint64_t first_report_ns, last_report_ns, last_input_ns;
 };
+
+/* Checks that the client's descriptor is sealed shared memory, and maps its first ring. Returns the
+ * header, a mapping of MP_SHARED_HEADER_BYTES that the caller owns. NULL with errno set; ENOMEM is
+ * our own limit, and anything else the client's fault. */
+struct mp_shared_memory *mp_ring_mapping_open(struct mp_ring_mapping *mapping, int fd);
 
 /* Takes over what *start owns, and ends the client that had the same process before. */
 struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stream_start *start);

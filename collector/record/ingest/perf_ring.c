@@ -59,6 +59,8 @@ static void free_ring(struct mp_collector *collector, struct mp_perf_ring *ring)
     for (struct mp_perf_buffer *buffer = ring->buffers; buffer < ring->buffers + MP_BUFFER_COUNT;
          buffer++) {
         if (buffer->control) {
+            /* Closing alone would not unwatch it while the client still has the file. */
+            epoll_ctl(collector->epoll, EPOLL_CTL_DEL, buffer->fd, NULL);
             munmap(buffer->control, buffer->data_bytes + getpagesize());
             update_budget(collector, buffer, -1);
         }
@@ -188,11 +190,6 @@ uint64_t mp_perf_ring_close(struct mp_collector *collector, struct mp_perf_ring 
             lost += counts.lost;
     }
     lost = mp_first_sample_discount(&ring->first_sample, lost - MIN(lost, ring->counted_lost));
-    /* Closing alone would not unwatch them while the client still has the files. */
-    for (size_t i = 0; i < MP_BUFFER_COUNT; i++) {
-        if (ring->buffers[i].control)
-            epoll_ctl(collector->epoll, EPOLL_CTL_DEL, ring->buffers[i].fd, NULL);
-    }
     collector->closed_rings++;
     free_ring(collector, ring);
     return lost;

@@ -40,11 +40,15 @@ static inline struct mp_chunk *mp_chunk_new(enum mp_chunk_kind kind, uint32_t st
     return chunk;
 }
 
+struct mp_lineage {
+    uint32_t parent_stream, generation;
+};
+
 /* The merge takes over the handles, the listing and the mapping of the shared memory's header. */
 struct mp_stream_start {
     struct mp_hello hello;
     uint64_t arrived_ns;
-    uint32_t parent_stream, generation;
+    struct mp_lineage lineage;
     struct mp_credentials owner;
     struct mp_process_handles handles;
     struct mp_shared_memory *shared; /* NULL with the stream transport, and without the library */

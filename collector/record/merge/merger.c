@@ -64,7 +64,7 @@ static int compare_numbers(const void *left, const void *right)
 static bool try_to_begin(struct mp_merger *merger, struct mp_ordered_events *events, bool must)
 {
     const struct mp_stream_start *start = mp_ordered_events_start(events);
-    void *key = GUINT_TO_POINTER(start->parent_stream);
+    void *key = GUINT_TO_POINTER(start->lineage.parent_stream);
     const struct mp_ordered_events *parent = g_tree_lookup(merger->streams, key);
     const struct ended_stream *ended = g_hash_table_lookup(merger->ended, key);
     const struct mp_ancestor ancestor = parent  ? mp_ordered_events_as_ancestor(parent)

@@ -107,7 +107,7 @@ void mp_ordered_events_begin(struct mp_ordered_events *events, const struct mp_a
     const struct mp_process_origin origin = {.pid = start->hello.pid,
                                              .parent_id =
                                                  snapshot ? snapshot->parent_row : parent->row,
-                                             .generation = start->generation,
+                                             .generation = start->lineage.generation,
                                              .name = start->hello.name,
                                              .command = start->hello.command,
                                              .time_ns = start->hello.time_ns,
