@@ -34,35 +34,33 @@ static bool is_same_file(const struct stat *input, const char *path)
            other.st_ino == input->st_ino;
 }
 
-static bool check_input(int fd, const struct mp_import_request *request, bool *is_regular,
+static bool check_input(int fd, const struct mp_import_request *request, struct stat *status,
                         struct mp_error *err)
 {
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0)
+    if (fd < 0 || fstat(fd, status) != 0)
         return mp_fail(err, errno == EACCES ? "only its owner can read what perf wrote" : NULL,
                        "cannot open %s: %s", request->name, g_strerror(errno));
-    if (S_ISDIR(status.st_mode))
+    if (S_ISDIR(status->st_mode))
         return mp_fail(err, "give a perf.data file, recorded without --threads or --kcore",
                        "%s is a directory", request->name);
-    if (S_ISCHR(status.st_mode))
+    if (S_ISCHR(status->st_mode))
         return mp_fail(err, "give a perf.data file, or pipe 'perf record -o -' into 'import -'",
                        "%s is a terminal or device", request->name);
-    if (is_same_file(&status, request->output))
+    if (is_same_file(status, request->output))
         return mp_fail(err, "give -o another name", "%s is the input itself", request->output);
     /* Now, rather than after a pipe has been drained. */
     if (!request->overwrite && access(request->output, F_OK) == 0)
         return mp_fail(err, "give -o another name, or add --force", "%s already exists",
                        request->output);
-    *is_regular = S_ISREG(status.st_mode);
     return true;
 }
 
 static GMappedFile *map_input(int fd, const struct mp_import_request *request, struct mp_error *err)
 {
-    bool is_regular = false;
-    if (!check_input(fd, request, &is_regular, err))
+    struct stat status = {0};
+    if (!check_input(fd, request, &status, err))
         return NULL;
-    if (!is_regular)
+    if (!S_ISREG(status.st_mode))
         return copy_stream(fd, request->name, err);
     g_autoptr(GError) error = NULL;
     GMappedFile *input = g_mapped_file_new_from_fd(fd, FALSE, &error);

@@ -26,8 +26,7 @@ struct report_request {
     const char *const *paths;
     const struct mp_view *view;
     const struct mp_format *format; /* NULL for HTML, which shows all the views */
-    const char *output;
-    bool show_arguments;
+    const struct report_arguments *arguments;
     struct mp_query_options query;
     struct mp_view_options rows;
 };
@@ -116,20 +115,18 @@ static int choose_order(const char *key, struct report_request *request)
 
 static int choose_output(const struct report_arguments *arguments, struct report_request *request)
 {
-    request->output = arguments->output;
-    request->show_arguments = arguments->show_arguments;
-    if (request->format && request->show_arguments)
+    if (request->format && arguments->show_arguments)
         return mp_cli_misuse("--show-arguments applies only to --format html");
     if (!request->format && (arguments->view || arguments->by || arguments->tree))
         return mp_cli_misuse("HTML has every view, so leave out --view, --by and --tree");
-    if (!request->format && !request->output && isatty(STDOUT_FILENO))
+    if (!request->format && !arguments->output && isatty(STDOUT_FILENO))
         return mp_cli_misuse("an HTML report is for a browser, so name a file with -o");
     return 0;
 }
 
-static int make_request(const struct report_arguments *arguments, int argc, char **argv,
-                        struct report_request *request)
+static int make_request(int argc, char **argv, struct report_request *request)
 {
+    const struct report_arguments *arguments = request->arguments;
     uint64_t depth = MP_DEFAULT_DEPTH;
     const char *view = !arguments->view && arguments->tree ? "stacks" : arguments->view;
     if (choose_view(view, request) || choose_format(arguments->format, request) ||
@@ -172,7 +169,8 @@ static bool print_view(const struct report_request *request, struct mp_query *qu
 static bool print_html(const struct report_request *request, struct mp_query *query,
                        struct mp_error *err)
 {
-    g_autofree char *page = mp_html_render(query, request->rows.top, request->show_arguments, err);
+    g_autofree char *page =
+        mp_html_render(query, request->rows.top, request->arguments->show_arguments, err);
     if (page)
         fputs(page, stdout);
     return page != NULL;
@@ -185,7 +183,7 @@ static bool print_report(struct report_request *request, struct mp_progress *pro
     struct mp_query *query = mp_query_open_all(request->paths, &request->query, err);
     if (!query)
         return false;
-    bool printed = mp_output_file_open(request->output, request->paths, err) &&
+    bool printed = mp_output_file_open(request->arguments->output, request->paths, err) &&
                    (request->format ? print_view(request, query, progress, err)
                                     : print_html(request, query, err)) &&
                    mp_output_file_commit(err);
@@ -196,10 +194,9 @@ static bool print_report(struct report_request *request, struct mp_progress *pro
 
 static int report(const struct report_arguments *arguments, int argc, char **argv)
 {
-    struct report_request request = {0};
-    int status = make_request(arguments, argc, argv, &request);
-    if (status != 0)
-        return status;
+    struct report_request request = {.arguments = arguments};
+    if (make_request(argc, argv, &request))
+        return MP_EXIT_USAGE;
     for (int i = 1; i < argc && !arguments->no_wait; i++)
         mp_cli_await_capture(argv[i]);
 

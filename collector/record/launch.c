@@ -33,6 +33,7 @@ struct launcher {
     const struct mp_session_options *options;
     char *const *command;
     char *library;
+    struct collector_reply reply;
     struct mp_target target;
     pid_t collector;
     int collector_status;
@@ -187,16 +188,6 @@ static char *find_library(struct mp_error *err)
     return NULL;
 }
 
-static bool fork_collector(struct launcher *launcher, struct mp_error *err)
-{
-    launcher->collector = mp_fork_with_channel(&launcher->channel, "the collector", err);
-    if (launcher->collector == 0) {
-        close(launcher->target.channel);
-        _exit(run_collector(launcher) ? 0 : 1);
-    }
-    return launcher->collector > 0;
-}
-
 static void send_update(const struct launcher *launcher, struct target_update update)
 {
     send(launcher->channel, &update, sizeof update, MSG_NOSIGNAL);
@@ -220,11 +211,16 @@ static bool await_collector(struct launcher *launcher, struct mp_error *err)
 }
 
 /* Lets the forked target exec, once the collector listens. False leaves no collector behind. */
-static bool start_target(struct launcher *launcher, struct collector_reply *reply,
-                         struct mp_error *err)
+static bool start_target(struct launcher *launcher, struct mp_error *err)
 {
-    if (!fork_collector(launcher, err))
+    struct collector_reply *reply = &launcher->reply;
+    launcher->collector = mp_fork_with_channel(&launcher->channel, "the collector", err);
+    if (launcher->collector < 0)
         return false;
+    if (launcher->collector == 0) {
+        close(launcher->target.channel);
+        _exit(run_collector(launcher) ? 0 : 1);
+    }
     if (TEMP_FAILURE_RETRY(recv(launcher->channel, reply, sizeof *reply, MSG_WAITALL)) !=
         sizeof *reply) {
         mp_fail(err, NULL, "the collector ended before the recording began");
@@ -251,8 +247,7 @@ static void locate_capture(const struct collector_reply *reply, struct mp_run_re
     g_strlcpy(result->unchanged_path, lies_beside ? reply->capture_path : "", PATH_MAX);
 }
 
-static void await_end(struct launcher *launcher, const struct collector_reply *reply,
-                      struct mp_run_result *result)
+static void await_end(struct launcher *launcher, struct mp_run_result *result)
 {
     const struct mp_session_options *options = launcher->options;
     struct mp_target_result ended = mp_target_wait(
@@ -261,13 +256,13 @@ static void await_end(struct launcher *launcher, const struct collector_reply *r
     struct mp_error err;
     if (!await_collector(launcher, &err)) {
         if (!options->collector.socket_path)
-            mp_listener_remove_private(reply->preload.socket);
+            mp_listener_remove_private(launcher->reply.preload.socket);
         report_error(launcher, &err);
     }
     result->status = ended.status;
     result->usage = ended.usage;
     result->capture_failed = launcher->collector_status != 0;
-    locate_capture(reply, result);
+    locate_capture(&launcher->reply, result);
 }
 
 bool mp_session_run(const struct mp_session_options *options, char *const *command,
@@ -276,14 +271,12 @@ bool mp_session_run(const struct mp_session_options *options, char *const *comma
     struct mp_saved_state saved;
     mp_state_save(&saved);
     struct launcher launcher = {.options = options, .command = command};
-    struct collector_reply reply;
     /* The target is forked first, so that it inherits the caller's signals and limits. */
     bool started = mp_target_find(&launcher.target, command[0], err) &&
                    (launcher.library = find_library(err)) != NULL &&
-                   mp_target_fork(&launcher.target, command, err) &&
-                   start_target(&launcher, &reply, err);
+                   mp_target_fork(&launcher.target, command, err) && start_target(&launcher, err);
     if (started)
-        await_end(&launcher, &reply, result);
+        await_end(&launcher, result);
     mp_target_close(&launcher.target);
     g_free(launcher.library);
     if (!options->owns_process)

@@ -7,8 +7,6 @@
 /* How useful an event is, best first. A rank below TIMER is an index into mp_arch_sources. */
 enum { TIMER = MP_MAX_SOURCES, OTHER_WITH_ADDRESSES, FAULTS, OTHER, UNUSED };
 
-enum { NS_PER_SECOND = 1000000000 };
-
 static struct mp_recorded_event recorded_event(const struct mp_perf_file *file, size_t number)
 {
     const struct mp_perf_features *features = &file->features;
@@ -143,7 +141,7 @@ static void describe_rate(const struct mp_perf_file *file, struct mp_event_choic
     const char *name = mp_perf_file_event_name(file, choice->main_event);
     uint64_t value = attr->sample_period; /* or the frequency, which shares its place */
     if (plan->source->kind == MP_SAMPLES_TIME) {
-        plan->frequency_hz = attr->freq ? value : NS_PER_SECOND / MAX(value, 1);
+        plan->frequency_hz = attr->freq ? value : MP_NS_PER_SECOND / MAX(value, 1);
         mp_plan_set_rate(plan, "%" PRIu64 " Hz per thread", plan->frequency_hz);
     } else if (!plan->period) {
         mp_plan_set_rate(plan, "about %" PRIu64 " Hz", value);

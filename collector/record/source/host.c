@@ -119,11 +119,11 @@ static int report_killed(const struct mp_host *host, const struct perf_event_att
 /* The coarse clock advances once a tick. */
 static unsigned measure_tick_hz(void)
 {
-    enum { COMMON_TICK_HZ = 250, NS_PER_SECOND = 1000000000 };
+    enum { COMMON_TICK_HZ = 250 };
     struct timespec tick;
     if (clock_getres(CLOCK_MONOTONIC_COARSE, &tick) != 0 || tick.tv_nsec == 0)
         return COMMON_TICK_HZ;
-    return (unsigned)((NS_PER_SECOND + tick.tv_nsec / 2) / tick.tv_nsec);
+    return (unsigned)((MP_NS_PER_SECOND + tick.tv_nsec / 2) / tick.tv_nsec);
 }
 
 static struct mp_host describe_this_machine(void)

@@ -7,6 +7,8 @@
 #include <linux/perf_event.h>
 #include <stddef.h>
 
+enum { MP_NS_PER_SECOND = 1000000000 };
+
 struct mp_cpu {
     unsigned family, model; /* as /proc/cpuinfo shows them */
 };

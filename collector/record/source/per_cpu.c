@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 /* One thread unwinds all samples, so by default the CPUs share this total rate. */
-enum { MACHINE_RATE_HZ = 8000, MIN_RATE_HZ = 50, NS_PER_SECOND = 1000000000 };
+enum { MACHINE_RATE_HZ = 8000, MIN_RATE_HZ = 50 };
 
 static void fit_timer(const struct mp_source_options *options, struct mp_plan *plan,
                       struct perf_event_attr *attr)
@@ -13,7 +13,7 @@ static void fit_timer(const struct mp_source_options *options, struct mp_plan *p
     uint64_t share_hz = MAX(MACHINE_RATE_HZ / sysconf(_SC_NPROCESSORS_ONLN), MIN_RATE_HZ);
     if (!options->frequency_hz)
         plan->frequency_hz = MIN(plan->frequency_hz, share_hz);
-    attr->sample_period = NS_PER_SECOND / plan->frequency_hz;
+    attr->sample_period = MP_NS_PER_SECOND / plan->frequency_hz;
     attr->exclude_idle = 1;
     mp_plan_set_rate(plan, "%" PRIu64 " Hz per CPU", plan->frequency_hz);
 }

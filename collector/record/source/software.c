@@ -8,7 +8,6 @@ enum {
     CPU_CLOCK_MAX_HZ = 100000, /* the kernel silently lengthens shorter periods */
     FIRST_SAMPLE_MAX_HZ = 10000,
     TIMER_STACK_BYTES = 24 * 1024,
-    NS_PER_SECOND = 1000000000,
 };
 
 static bool plan_frequency(const struct mp_host *host, const struct mp_source_options *options,
@@ -41,12 +40,12 @@ static bool plan_timer(const struct mp_host *host, const struct mp_source_option
         !mp_plan_add_tracker(host, plan, err))
         return false;
     struct perf_event_attr attr = mp_plan_event(plan, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
-    mp_plan_sample_stacks(host, &attr, NS_PER_SECOND / plan->frequency_hz, TIMER_STACK_BYTES);
+    mp_plan_sample_stacks(host, &attr, MP_NS_PER_SECOND / plan->frequency_hz, TIMER_STACK_BYTES);
     /* A new thread's first sample comes early, and needs the count. Even that rate stays at half
      * of the kernel's limit, so the event is never throttled. */
     attr.sample_type |= PERF_SAMPLE_READ;
     plan->least_period_ns =
-        (uint64_t)NS_PER_SECOND * 2 / CLAMP(allowed_hz, 1, FIRST_SAMPLE_MAX_HZ * 2);
+        (uint64_t)MP_NS_PER_SECOND * 2 / CLAMP(allowed_hz, 1, FIRST_SAMPLE_MAX_HZ * 2);
     if (!add_sampler(host, &attr, plan, err))
         return false;
     mp_plan_add_first_touches(host, plan);
