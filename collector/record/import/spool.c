@@ -3,7 +3,6 @@
 #include "util/disk.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static bool make_file(struct mp_spool *spool)

@@ -3,7 +3,6 @@
 #include "record/ingest/perf_ring.h"
 
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 enum {
     /* A life beyond this many periods loses under a tenth of its samples by rounding down. */

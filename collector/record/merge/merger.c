@@ -7,7 +7,6 @@
 #include "util/units.h"
 
 #include <malloc.h>
-#include <stdatomic.h>
 #include <string.h>
 
 enum {
