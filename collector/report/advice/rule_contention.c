@@ -16,7 +16,7 @@ static bool is_in_parallel_runtime(const struct mp_line_user *user)
 {
     static const char *const libraries[] = {"libgomp", "libomp", "libiomp",    "libtbb",
                                             "libmpi",  "libucp", "libopen-pal"};
-    const struct mp_module *module = mp_location_outermost(user->location)->function->module;
+    const struct mp_module *module = mp_location_outermost(user->stack->location)->function->module;
     for (size_t i = 0; module && i < G_N_ELEMENTS(libraries); i++) {
         if (g_str_has_prefix(module->name, libraries[i]))
             return true;

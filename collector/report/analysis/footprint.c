@@ -187,7 +187,7 @@ static struct mp_footprint estimate_footprint(const struct site_stats *stats,
     const char *arena =
         stats->samples || stats->types ? mp_arenas_evidence(site, stats->types) : NULL;
     if (stats->samples < LEAST_SAMPLES)
-        return (struct mp_footprint){.weight = stats->weight, .arena = arena};
+        return (struct mp_footprint){stats->weight, site, .arena = arena};
     uint64_t *addresses = &g_array_index(stats->addresses, uint64_t, 0);
     size_t count = stats->addresses->len;
     struct mp_coverage touched = mp_coverage_estimate(addresses, count);
@@ -196,7 +196,8 @@ static struct mp_footprint estimate_footprint(const struct site_stats *stats,
     uint64_t limit = mp_footprint_limit_bytes(site);
     if (limit && touched.bytes >= limit)
         touched = (struct mp_coverage){limit, touched.grain_bytes, false};
-    return (struct mp_footprint){touched, stats->weight, judge_order(stats, touched.bytes), arena};
+    return (struct mp_footprint){stats->weight, site, touched, judge_order(stats, touched.bytes),
+                                 arena};
 }
 
 static void *find_footprints(struct mp_query *query, struct mp_error *err)
@@ -233,11 +234,11 @@ const GArray *mp_footprints_of(struct mp_query *query, struct mp_error *err)
 }
 
 /* A footprint that is only a lower bound is known to fit only if the whole site does. */
-int mp_footprint_cache_level(const struct mp_footprint *footprint, const struct mp_alloc_site *site,
+int mp_footprint_cache_level(const struct mp_footprint *footprint,
                              const struct mp_topology *topology)
 {
     const struct mp_coverage *touched = &footprint->touched;
-    uint64_t limit = mp_footprint_limit_bytes(site);
+    uint64_t limit = mp_footprint_limit_bytes(footprint->site);
     unsigned level = mp_topology_cache_for(topology, touched->bytes);
     if (!touched->bytes || !topology->largest_cache_bytes)
         return -1;

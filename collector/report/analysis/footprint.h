@@ -15,8 +15,9 @@ enum mp_access_order {
 extern const char *const mp_order_names[MP_ORDER_COUNT]; /* NULL for MP_ORDER_UNCLEAR */
 
 struct mp_footprint {
+    struct mp_weight weight; /* without the stores */
+    const struct mp_alloc_site *site;
     struct mp_coverage touched; /* at most the site's size; all zero with too few samples */
-    struct mp_weight weight;    /* without the stores */
     enum mp_access_order order;
     const char *arena; /* see mp_arenas_evidence */
 };
@@ -25,7 +26,7 @@ struct mp_footprint {
 const GArray *mp_footprints_of(struct mp_query *query, struct mp_error *err);
 
 /* The first level of cache that would hold what was touched; 0 for none, and -1 where not known. */
-int mp_footprint_cache_level(const struct mp_footprint *footprint, const struct mp_alloc_site *site,
+int mp_footprint_cache_level(const struct mp_footprint *footprint,
                              const struct mp_topology *topology);
 
 /* The site's peak, or the size of what was not allocated; 0 where not known. */

@@ -19,6 +19,12 @@ void mp_key_counts_add(GArray *counts, uintptr_t key)
     all[index] = counted;
 }
 
+void mp_key_counts_add_node(GArray *nodes, int node)
+{
+    if (node != MP_NO_NODE)
+        mp_key_counts_add(nodes, node);
+}
+
 uint64_t mp_key_counts_total(const GArray *counts)
 {
     uint64_t total = 0;

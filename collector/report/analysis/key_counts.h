@@ -2,8 +2,7 @@
  * Use from one thread. */
 #pragma once
 
-#include <glib.h>
-#include <stdint.h>
+#include "report/query/sample_fields.h"
 
 struct mp_key_count {
     uintptr_t key;
@@ -13,6 +12,7 @@ struct mp_key_count {
 /* Makes a GArray of struct mp_key_count, which the caller owns. The commonest key stays first. */
 GArray *mp_key_counts_new(void);
 void mp_key_counts_add(GArray *counts, uintptr_t key);
+void mp_key_counts_add_node(GArray *nodes, int node); /* leaves out MP_NO_NODE */
 uint64_t mp_key_counts_total(const GArray *counts);
 /* All zero if nothing was counted. */
 struct mp_key_count mp_key_counts_commonest(const GArray *counts);

@@ -123,14 +123,11 @@ static struct mp_page describe(const struct mp_query *query, const struct page_r
                            .memory_nodes = mp_key_counts_new()};
     for (size_t i = 0; i < run->weight.samples; i++) {
         struct mp_sample sample = mp_query_sample(query, run->places[i].index, DETAIL_NEEDS);
-        int cpu_node = mp_sample_cpu_node(query->profile, &sample);
         page.first_ns = MIN(page.first_ns, sample.time_ns);
         page.last_ns = MAX(page.last_ns, sample.time_ns);
         mp_key_counts_add(page.threads, (uintptr_t)sample.thread);
-        if (cpu_node != MP_NO_NODE)
-            mp_key_counts_add(page.cpu_nodes, cpu_node);
-        if (sample.page_node != MP_NO_NODE)
-            mp_key_counts_add(page.memory_nodes, sample.page_node);
+        mp_key_counts_add_node(page.cpu_nodes, mp_sample_cpu_node(query->profile, &sample));
+        mp_key_counts_add_node(page.memory_nodes, sample.page_node);
     }
     return page;
 }

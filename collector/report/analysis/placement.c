@@ -40,12 +40,6 @@ static struct mp_main_thread main_thread_of(const GArray *threads)
                                    commonest_percent(threads), threads->len};
 }
 
-static void count_node(GArray *nodes, int node)
-{
-    if (node != MP_NO_NODE)
-        mp_key_counts_add(nodes, node);
-}
-
 static int commonest_node(const GArray *nodes)
 {
     return nodes->len ? (int)mp_key_counts_commonest(nodes).key : MP_NO_NODE;
@@ -77,7 +71,7 @@ static void describe_first_touch(const struct mp_query *query, const struct mp_s
         struct mp_sample fault = mp_site_sample(faults, i, MP_FIRST_TOUCH_FIELDS);
         mp_key_counts_add(threads, (uintptr_t)fault.thread);
         mp_key_counts_add(functions, (uintptr_t)mp_sites_accessor(query->sites, fault.stack));
-        count_node(nodes, mp_sample_cpu_node(query->profile, &fault));
+        mp_key_counts_add_node(nodes, mp_sample_cpu_node(query->profile, &fault));
     }
     placement->first_toucher = main_thread_of(threads);
     placement->first_touched_in =
@@ -130,7 +124,7 @@ static void describe_use(const struct placement_inputs *inputs,
         mp_key_counts_add(users, (uintptr_t)sample.thread);
         if (block && block->thread)
             mp_key_counts_add(allocators, (uintptr_t)block->thread);
-        count_node(nodes, sample.page_node);
+        mp_key_counts_add_node(nodes, sample.page_node);
         placement->page_moves += !placement->predicted && has_page_moved(pages, &sample);
         evidence->foreign += was_placed_by_other_thread(&sample, block, toucher);
         mp_process_overlap_note(&overlap, samples->site, &sample);

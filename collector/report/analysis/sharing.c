@@ -14,12 +14,8 @@ struct sharing_finder {
     struct mp_line_index index;
 };
 
-const char *mp_verdict_name(enum mp_verdict verdict)
-{
-    static const char *const names[] = {
-        [MP_VERDICT_FALSE] = "false", [MP_VERDICT_TRUE] = "true", [MP_VERDICT_WAITING] = "waiting"};
-    return names[verdict];
-}
+const char *const mp_verdict_names[] = {
+    [MP_VERDICT_FALSE] = "false", [MP_VERDICT_TRUE] = "true", [MP_VERDICT_WAITING] = "waiting"};
 
 static const struct mp_frame *program_frame(const struct mp_location *location)
 {
@@ -72,7 +68,6 @@ static void add_user(struct sharing_finder *finder, struct mp_shared_line *line,
                                 .offset = -1,
                                 .address = typical->address,
                                 .block_id = typical->block_id,
-                                .location = typical->stack->location,
                                 .stack = typical->stack,
                                 .frame = program_frame(typical->stack->location)};
     if (typical->site)

@@ -10,15 +10,14 @@
 struct mp_line_user {
     struct mp_weight weight; /* stores are those that write, or whose code does */
     const struct mp_thread *thread;
-    const struct mp_alloc_site *site;   /* NULL only for a wait whose address was never sampled */
-    const struct mp_type *type;         /* may be NULL */
-    const char *field;                  /* NULL without a type that has members */
-    int64_t offset;                     /* as in struct mp_typed_offset */
-    uint64_t address;                   /* in the thread's process; meaningful with a site */
-    uint32_t block_id;                  /* 0 for none */
-    const struct mp_location *location; /* the most sampled one */
-    const struct mp_stack *stack;       /* of one sample there */
-    const struct mp_frame *frame;       /* the location's innermost outside the system's headers */
+    const struct mp_alloc_site *site; /* NULL only for a wait whose address was never sampled */
+    const struct mp_type *type;       /* may be NULL */
+    const char *field;                /* NULL without a type that has members */
+    int64_t offset;                   /* as in struct mp_typed_offset */
+    uint64_t address;                 /* in the thread's process; meaningful with a site */
+    uint32_t block_id;                /* 0 for none */
+    const struct mp_stack *stack;     /* of one sample at the most sampled location */
+    const struct mp_frame *frame;     /* the location's innermost outside the system's headers */
     bool locked;
 };
 
@@ -41,7 +40,7 @@ struct mp_sharing {
 /* The query owns the result. NULL on failure. */
 const struct mp_sharing *mp_sharing_of(struct mp_query *query, struct mp_error *err);
 
-const char *mp_verdict_name(enum mp_verdict verdict); /* "false", "true" or "waiting" */
+extern const char *const mp_verdict_names[]; /* NULL for MP_VERDICT_NONE */
 
 static inline const struct mp_line_user *mp_line_user_at(const struct mp_shared_line *line,
                                                          size_t index)

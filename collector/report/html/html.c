@@ -1,7 +1,9 @@
 /* html.c: puts the style, the scripts and the data into page/report.html. */
 #include "report/html/html.h"
 
+#include "report/html/json_strings.h"
 #include "report/html/parts.h"
+#include "report/output/capture_header.h"
 
 /* html.mk rebuilds this file when one of these changes. The scripts share one scope, so each must
  * come after those that it uses while loading. */
@@ -23,6 +25,40 @@ extern const char mp_html_script[] __attribute__((visibility("hidden")));
 
 enum { SHA256_BYTES = 32, REAL_DIGITS = 7 };
 
+/* What was measured, and how far to trust it. */
+static json_t *describe_recording(const struct mp_html_overview *overview, bool show_arguments)
+{
+    const struct mp_query *query = overview->query;
+    const struct mp_query_totals *totals = &query->totals;
+    bool by_latency = mp_query_weighs_latency(query);
+    json_t *warnings = mp_json_texts(query->warnings->pdata, query->warnings->len, mp_html_text);
+    json_t *facts = mp_json_facts(query->profile->facts, mp_html_text);
+    g_autofree char *command = mp_command_line(query->profile, show_arguments);
+    if (command)
+        json_object_set_new(facts, "command", mp_html_text(command));
+    /* clang-format off */
+    return json_pack("{so so so ss sb so so so sI sI sI sI sI sI sI sI sI sI}",
+        "facts",       facts,
+        "source",      mp_html_text(query->source),
+        "meaning",     mp_html_text(mp_sample_meaning(query)),
+        "kind",        mp_sample_kind_name(query->kind),
+        "byLatency",   by_latency,
+        "filters",     mp_html_text(query->filters),
+        "warnings",    warnings,
+        "resolution",  mp_json_resolutions(query),
+        "samples",     (json_int_t)totals->recorded,
+        "inKernel",    (json_int_t)totals->by_reason[MP_REASON_IN_KERNEL],
+        "lost",        (json_int_t)query->lost_samples,
+        "lostRecords", (json_int_t)query->lost_records,
+        "unsampled",   (json_int_t)totals->unsampled,
+        "totalWeight", (json_int_t)(by_latency ? totals->latency_cycles : mp_query_whole(query)),
+        "startNs",     (json_int_t)overview->start_ns,
+        "firstBinNs",  (json_int_t)(overview->origin_ns - overview->start_ns),
+        "binNs",       (json_int_t)overview->bin_ns,
+        "bins",        (json_int_t)overview->bins);
+    /* clang-format on */
+}
+
 /* Fails if part is NULL. */
 static bool add_part(json_t *data, const char *key, json_t *part)
 {
@@ -43,7 +79,7 @@ static json_t *collect_data(struct mp_query *query, uint64_t top, bool show_argu
                      add_part(data, "layouts", mp_html_layouts(&overview, err)) &&
                      add_part(data, "contended", mp_html_contended(&overview, err)) &&
                      add_part(data, "views", mp_html_tables(query, top)) &&
-                     add_part(data, "recording", mp_html_recording(&overview, show_arguments));
+                     add_part(data, "recording", describe_recording(&overview, show_arguments));
     return collected ? json_incref(data) : NULL;
 }
 

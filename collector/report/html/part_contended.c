@@ -36,7 +36,7 @@ static json_t *describe_line(const struct mp_html_overview *overview,
     int omitted = (int)(line->users->len - json_array_size(list));
     /* clang-format off */
     return json_pack("{ss sf so? si so si}",
-        "verdict", mp_verdict_name(line->verdict),
+        "verdict", mp_verdict_names[line->verdict],
         "percent", mp_weight_percent(overview->query, &line->weight),
         "address", users->site ? mp_html_address(address) : NULL,
         "threads", (int)line->thread_count,

@@ -9,7 +9,6 @@
 
 #include <jansson.h>
 
-json_t *mp_html_recording(const struct mp_html_overview *overview, bool show_arguments);
 json_t *mp_html_objects(const struct mp_html_overview *overview, struct mp_error *err);
 json_t *mp_html_details(const struct mp_html_overview *overview, struct mp_error *err);
 json_t *mp_html_flame(const struct mp_html_overview *overview, struct mp_error *err);

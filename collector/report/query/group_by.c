@@ -162,7 +162,7 @@ GArray *mp_group_by(struct mp_query *query, const struct mp_grouping *grouping,
         return NULL;
 
     for (size_t i = 0; grouping->rekey && i < groups->len; i++)
-        group_at(groups, i)->key = grouping->rekey(group_at(groups, i), grouping->context);
+        group_at(groups, i)->key = grouping->rekey(query, group_at(groups, i), grouping->context);
     sort_groups(groups, BY_GROUP);
     size_t kept = 0;
     for (size_t next = 0; next < groups->len; kept++)
@@ -182,7 +182,8 @@ static uint64_t any_addressed_object(const struct mp_sample *sample)
     return mp_access_has_address(&sample->access) ? any_object(sample) : MP_NO_GROUP;
 }
 
-static uint64_t site_as_key(const struct mp_group_totals *part, void *context G_GNUC_UNUSED)
+static uint64_t site_as_key(const struct mp_query *query G_GNUC_UNUSED,
+                            const struct mp_group_totals *part, void *context G_GNUC_UNUSED)
 {
     return part->detail;
 }

@@ -22,7 +22,8 @@ struct mp_grouping {
     bool accessor_as_detail;                            /* see mp_sites_accessor */
     /* Replaces the keys after the scan, which joins groups. It is for keys that are too slow to
      * find for each sample. May be NULL. */
-    uint64_t (*rekey)(const struct mp_group_totals *part, void *context);
+    uint64_t (*rekey)(const struct mp_query *query, const struct mp_group_totals *part,
+                      void *context);
     void *context;
 };
 

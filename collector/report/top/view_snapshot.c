@@ -104,19 +104,6 @@ static void add_printed_lines(GPtrArray *lines, struct mp_document document,
     free(text);
 }
 
-static bool fill(struct mp_view_snapshot *snapshot, struct mp_query *query,
-                 const struct mp_view *view, const struct mp_terminal *terminal,
-                 struct mp_error *err)
-{
-    struct snapshot_sink sink = {
-        {begin, add_row, end, NULL, .for_people = true}, snapshot, query, terminal};
-    if (!mp_view_render(view, query, &(struct mp_view_options){.top = MAX_ROWS}, &sink.sink, err))
-        return false;
-    add_printed_lines(snapshot->header, mp_capture_document(query), *terminal, false);
-    add_printed_lines(snapshot->warnings, mp_capture_document(query), *terminal, true);
-    return true;
-}
-
 struct mp_view_snapshot *mp_view_snapshot_load(const char *path, const struct mp_view *view,
                                                const struct mp_query_options *options,
                                                const struct mp_terminal *terminal)
@@ -127,8 +114,15 @@ struct mp_view_snapshot *mp_view_snapshot_load(const char *path, const struct mp
                                           .rows = g_ptr_array_new_with_free_func(free_row)};
     struct mp_error err;
     struct mp_query *query = mp_query_open(path, options, &err);
-    if (!query || !fill(snapshot, query, view, terminal, &err))
+    struct snapshot_sink sink = {
+        {begin, add_row, end, NULL, .for_people = true}, snapshot, query, terminal};
+    struct mp_view_options rows = {.top = MAX_ROWS};
+    if (query && mp_view_render(view, query, &rows, &sink.sink, &err)) {
+        add_printed_lines(snapshot->header, mp_capture_document(query), *terminal, false);
+        add_printed_lines(snapshot->warnings, mp_capture_document(query), *terminal, true);
+    } else {
         set_note(snapshot, err.message);
+    }
     mp_query_close(query);
     return snapshot;
 }

@@ -39,7 +39,7 @@ static void describe_group(struct mp_row *row, struct mp_cell *cells)
     cells[MEAN_LATENCY] = mp_cell_real_if(group->with_latency > 0, (double)group->latency_cycles /
                                                                        MAX(group->with_latency, 1));
     cells[STORES] = mp_cell_number_if(row->query->kind == MP_SAMPLES_ACCESSES, group->stores);
-    ranked->ranking->describe(row, cells);
+    ranked->ranking->listing.describe(row, cells);
 }
 
 static int by_key(const void *left, const void *right)
@@ -63,11 +63,12 @@ bool mp_ranking_render(const struct mp_ranking *ranking, const struct mp_view_re
         qsort(all, shown, sizeof *all, by_key);
 
     g_autofree char *note = ranking->make_note ? ranking->make_note(query) : NULL;
-    struct ranked_listing ranked = {
-        {ranking->columns, ranking->column_count, groups, describe_group, ranking->grouping.context,
-         note, ranking->if_empty,
-         .hidden_columns = (ranking->hides_samples && !is_hardware) << MP_SAMPLES_COLUMN},
-        .ranking = ranking};
+    struct ranked_listing ranked = {ranking->listing, .ranking = ranking};
+    ranked.listing.items = groups;
+    ranked.listing.describe = describe_group;
+    ranked.listing.context = ranking->grouping.context;
+    ranked.listing.note = note;
+    ranked.listing.hidden_columns = (ranking->hides_samples && !is_hardware) << MP_SAMPLES_COLUMN;
     uint64_t unsampled = ranking->needs_hardware ? 0 : mp_query_unsampled_row(query);
     for (size_t i = 0; i < shown && !ranked.after_unsampled; i++)
         ranked.after_unsampled = unsampled > all[i].samples ? &all[i] : NULL;

@@ -11,14 +11,11 @@
     COLUMN(STORES, "stores", "stores", MP_CELL_COUNT)
 
 struct mp_ranking {
+    struct mp_listing listing;   /* the ranking provides its items, note and hidden columns */
     struct mp_grouping grouping; /* its context is that of the rows too */
-    const struct mp_column *columns;
-    size_t column_count;
-    mp_row_describer *describe;
     bool needs_hardware; /* other samples give no rows, and the rows are not shares of time */
     bool hides_samples;  /* from people, to leave room for the names */
     bool in_key_order;   /* for people; programs always get the heaviest row first */
-    const char *if_empty;
     char *(*make_note)(const struct mp_query *query); /* for a table with rows; may be NULL */
 };
 

@@ -82,18 +82,15 @@ static bool add_samples(struct allocation_list *sites, struct mp_query *query, s
 
 static uint64_t order_of(const struct allocation_item *item, size_t order)
 {
-    switch (order) {
-    case BY_CALLS:
-        return item->totals.calls;
-    case BY_BYTES:
-        return item->totals.bytes;
-    case BY_NOT_FREED:
-        return item->totals.live_bytes;
-    case BY_SHARE:
-        return item->sampled.latency_cycles ? item->sampled.latency_cycles : item->sampled.samples;
-    default:
-        return item->totals.peak_bytes;
-    }
+    const struct mp_group_totals *sampled = &item->sampled;
+    const uint64_t values[ORDERS] = {
+        [BY_PEAK] = item->totals.peak_bytes,
+        [BY_CALLS] = item->totals.calls,
+        [BY_BYTES] = item->totals.bytes,
+        [BY_NOT_FREED] = item->totals.live_bytes,
+        [BY_SHARE] = sampled->latency_cycles ? sampled->latency_cycles : sampled->samples,
+    };
+    return values[order];
 }
 
 static int largest_first(const void *left, const void *right)

@@ -15,21 +15,14 @@
     COLUMN(NAME, "name", "object", MP_CELL_SYMBOL)
 MP_DEFINE_COLUMNS(COLUMN_LIST);
 
-struct footprint_item {
-    struct mp_weight weight;
-    const struct mp_alloc_site *site;
-    const struct mp_footprint *footprint;
-};
-
 static void describe(struct mp_row *row, struct mp_cell *cells)
 {
     static const char *const fits[] = {"no cache", "L1", "L2", "L3", "L4"};
-    const struct footprint_item *item = row->item;
-    const struct mp_alloc_site *site = item->site;
-    const struct mp_footprint *footprint = item->footprint;
+    const struct mp_footprint *footprint = row->item;
+    const struct mp_alloc_site *site = footprint->site;
     const struct mp_coverage *touched = &footprint->touched;
     uint64_t bytes = mp_footprint_limit_bytes(site);
-    mp_row_set_weight(row, &item->weight);
+    mp_row_set_weight(row, &footprint->weight);
     cells[BYTES] = mp_cell_number_if(bytes > 0, bytes);
     cells[BYTES].upper_bound = !mp_site_peak_is_exact(site);
     cells[ORDER] = mp_cell_text(mp_order_names[footprint->order]);
@@ -41,7 +34,7 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
     cells[TOUCHED] = mp_cell_number(touched->bytes);
     cells[LOWER_BOUND] = mp_cell_number(touched->lower_bound);
     cells[GRAIN] = mp_cell_number(touched->grain_bytes);
-    int level = mp_footprint_cache_level(footprint, site, row->context);
+    int level = mp_footprint_cache_level(footprint, row->context);
     cells[FITS] = mp_cell_text(level >= 0 ? fits[level] : NULL);
 }
 
@@ -66,12 +59,10 @@ static bool render(const struct mp_view_request *request)
     const struct mp_topology *topology = footprints ? mp_topology_of(query, request->err) : NULL;
     if (!topology)
         return false;
-    g_autoptr(GArray) items = g_array_new(false, false, sizeof(struct footprint_item));
+    g_autoptr(GArray) items = g_array_new(false, false, sizeof(struct mp_footprint));
     for (uint32_t id = 1; id < footprints->len; id++) {
         const struct mp_footprint *footprint = &g_array_index(footprints, struct mp_footprint, id);
-        struct footprint_item item = {footprint->weight, mp_sites_find(query->sites, id),
-                                      footprint};
-        g_array_append_vals(items, &item, item.weight.samples > 0);
+        g_array_append_vals(items, footprint, footprint->weight.samples > 0);
     }
     g_array_sort(items, mp_weight_compare);
     g_autofree char *note = make_note(query, topology);

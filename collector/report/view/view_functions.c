@@ -32,9 +32,7 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 
 static const struct mp_ranking ranking = {
     .grouping = {.fields = MP_NEED(STACK), .key_of = key_of},
-    .columns = columns,
-    .column_count = COLUMNS,
-    .describe = describe,
+    .listing = {columns, COLUMNS, .describe = describe},
     .hides_samples = true,
 };
 

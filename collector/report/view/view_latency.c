@@ -32,13 +32,12 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 
 static const struct mp_ranking ranking = {
     .grouping = {.key_of = key_of},
-    .columns = columns,
-    .column_count = COLUMNS,
-    .describe = describe,
+    .listing = {columns, COLUMNS, .describe = describe,
+                .if_empty =
+                    "These samples have no latency: only the hardware sources, ibs and pebs, "
+                    "measure it, for loads. 'memprof doctor' shows whether they work here."},
     .in_key_order = true,
     .needs_hardware = true,
-    .if_empty = "These samples have no latency: only the hardware sources, ibs and pebs, "
-                "measure it, for loads. 'memprof doctor' shows whether they work here.",
 };
 
 const struct mp_view mp_latency_view = {

@@ -25,13 +25,11 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 
 static const struct mp_ranking ranking = {
     .grouping = {.fields = MP_NEED(LEVEL) | MP_NEED(TLB), .key_of = key_of},
-    .columns = columns,
-    .column_count = COLUMNS,
-    .describe = describe,
+    .listing = {columns, COLUMNS, .describe = describe,
+                .if_empty = "These samples have no cache level: only the hardware sources, ibs and "
+                            "pebs, measure it. 'memprof doctor' shows whether they work here."},
     .in_key_order = true,
     .needs_hardware = true,
-    .if_empty = "These samples have no cache level: only the hardware sources, ibs and "
-                "pebs, measure it. 'memprof doctor' shows whether they work here.",
 };
 
 const struct mp_view mp_levels_view = {

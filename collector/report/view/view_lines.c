@@ -13,11 +13,6 @@
     COLUMN(COMPUTING, "compute_samples", NULL, MP_CELL_COUNT)
 MP_DEFINE_COLUMNS(COLUMN_LIST);
 
-struct line_joiner {
-    const struct mp_profile *profile;
-    GHashTable *locations; /* a set, with one location to stand for each line */
-};
-
 static unsigned hash_line(const void *location)
 {
     const struct mp_frame *frame = ((const struct mp_location *)location)->frames;
@@ -36,15 +31,16 @@ static uint64_t key_of(const struct mp_sample *sample)
     return sample->stack->location->id;
 }
 
-static uint64_t join_line(const struct mp_group_totals *part, void *context)
+/* locations is a set, with one location to stand for each line. */
+static uint64_t join_line(const struct mp_query *query, const struct mp_group_totals *part,
+                          void *locations)
 {
-    struct line_joiner *lines = context;
-    struct mp_location *location = mp_id_array_find(lines->profile->locations, (int64_t)part->key);
+    struct mp_location *location = mp_id_array_find(query->profile->locations, (int64_t)part->key);
     if (!location)
         return 0;
-    const struct mp_location *first = g_hash_table_lookup(lines->locations, location);
+    const struct mp_location *first = g_hash_table_lookup(locations, location);
     if (!first)
-        g_hash_table_add(lines->locations, location);
+        g_hash_table_add(locations, location);
     return first ? first->id : location->id;
 }
 
@@ -74,11 +70,8 @@ static bool render(const struct mp_view_request *request)
 {
     g_autoptr(GHashTable) locations = g_hash_table_new(hash_line, is_same_line);
     struct mp_ranking ranking = {
-        .grouping = {MP_NEED(STACK), key_of, .rekey = join_line,
-                     .context = &(struct line_joiner){request->query->profile, locations}},
-        .columns = columns,
-        .column_count = COLUMNS,
-        .describe = describe,
+        .grouping = {MP_NEED(STACK), key_of, .rekey = join_line, .context = locations},
+        .listing = {columns, COLUMNS, .describe = describe},
         .hides_samples = true,
     };
     return mp_ranking_render(&ranking, request);

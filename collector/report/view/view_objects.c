@@ -47,7 +47,6 @@ struct whole_stack {
 
 /* A site's row shows the stack of its most sampled object. */
 struct site_objects {
-    struct mp_query *query;
     uint32_t *samples;                 /* for each of the profile's objects */
     const struct mp_object **heaviest; /* by site id */
     struct whole_stack *stacks;        /* for each object, once a row has needed it */
@@ -68,12 +67,13 @@ static uint64_t key_of(const struct mp_sample *sample)
     return (uint64_t)sample->block_id << 32 | sample->object->id;
 }
 
-static uint64_t join_site(const struct mp_group_totals *part, void *context)
+static uint64_t join_site(const struct mp_query *query, const struct mp_group_totals *part,
+                          void *context)
 {
     struct site_objects *members = context;
-    GArray *objects = members->query->profile->objects;
+    GArray *objects = query->profile->objects;
     const struct mp_object *object = mp_id_array_find(objects, (uint32_t)part->key);
-    uint32_t site_id = mp_sites_of_object(members->query->sites, object)->id;
+    uint32_t site_id = mp_sites_of_object(query->sites, object)->id;
     uint32_t samples = members->samples[mp_id_array_index(objects, object)] += part->samples;
     const struct mp_object **heaviest = &members->heaviest[site_id];
     if (!*heaviest || samples > members->samples[mp_id_array_index(objects, *heaviest)])
@@ -143,7 +143,7 @@ static void describe_stack(struct mp_row *row, const struct mp_object *object,
     struct whole_stack *stack =
         &members->stacks[mp_id_array_index(row->query->profile->objects, object)];
     if (!stack->names) {
-        stack->names = g_ptr_array_new();
+        stack->names = mp_query_new_list(row->query);
         stack->shared_frames = mp_sites_whole_stack(row->query->sites, object, stack->names);
     }
     cells[SHARED_FRAMES] = mp_cell_number(stack->shared_frames);
@@ -236,19 +236,15 @@ static bool render(const struct mp_view_request *request)
         g_new0(const struct mp_object *, mp_sites_count(query->sites) + 1);
     g_autofree struct whole_stack *stacks =
         g_new0(struct whole_stack, query->profile->objects->len);
-    struct site_objects members = {query, samples, heaviest, .stacks = stacks};
+    struct site_objects members = {samples, heaviest, stacks};
     struct mp_ranking ranking = {
         .grouping = {fields, key_of, .accessor_as_detail = true, join_site, &members},
-        .columns = columns,
-        .column_count = by_block ? COLUMNS : PID,
-        .describe = describe,
+        .listing = {columns, by_block ? COLUMNS : PID, .describe = describe,
+                    .if_empty =
+                        "No sample fell on an object; --view functions shows where the time went."},
         .hides_samples = true,
-        .if_empty = "No sample fell on an object; --view functions shows where the time went.",
     };
-    bool rendered = mp_ranking_render(&ranking, request);
-    for (size_t i = 0; i < query->profile->objects->len; i++)
-        g_clear_pointer(&stacks[i].names, g_ptr_array_unref);
-    return rendered;
+    return mp_ranking_render(&ranking, request);
 }
 
 const struct mp_view mp_objects_view = {

@@ -19,7 +19,8 @@ static uint64_t key_of(const struct mp_sample *sample)
     return (uint64_t)sample->thread->process->id << 1 | sample->ip >> 63;
 }
 
-static uint64_t join_modes(const struct mp_group_totals *part, void *kernel_samples)
+static uint64_t join_modes(const struct mp_query *query G_GNUC_UNUSED,
+                           const struct mp_group_totals *part, void *kernel_samples)
 {
     void *key = GUINT_TO_POINTER(part->key >> 1);
     uint32_t earlier = GPOINTER_TO_UINT(g_hash_table_lookup(kernel_samples, key));
@@ -54,9 +55,7 @@ static bool render(const struct mp_view_request *request)
     struct mp_ranking ranking = {
         .grouping = {MP_NEED(THREAD) | MP_NEED(IP), key_of, .rekey = join_modes,
                      .context = kernel_samples},
-        .columns = columns,
-        .column_count = COLUMNS,
-        .describe = describe,
+        .listing = {columns, COLUMNS, .describe = describe},
     };
     return mp_ranking_render(&ranking, request);
 }

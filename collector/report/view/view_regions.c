@@ -27,10 +27,9 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 
 static const struct mp_ranking ranking = {
     .grouping = {.fields = MP_NEED(REGION), .key_of = key_of},
-    .columns = columns,
-    .column_count = COLUMNS,
-    .describe = describe,
-    .if_empty = "No sample has an address; --view functions shows where the time went.",
+    .listing = {columns, COLUMNS, .describe = describe,
+                .if_empty =
+                    "No sample has an address; --view functions shows where the time went."},
 };
 
 const struct mp_view mp_regions_view = {

@@ -95,7 +95,7 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
     const struct mp_shared_line *line = row->item;
     const struct mp_line_user *top = mp_line_user_at(line, 0);
     mp_row_set_weight(row, &line->weight);
-    cells[VERDICT] = mp_cell_text(mp_verdict_name(line->verdict));
+    cells[VERDICT] = mp_cell_text(mp_verdict_names[line->verdict]);
     cells[OBJECT] = mp_cell_text(top->site ? top->site->name : "(address not sampled)");
     cells[TYPE] = mp_cell_text(top->type ? top->type->name : NULL);
     cells[ADDRESS] = mp_cell_number_if(top->site, top->address / MP_LINE_BYTES * MP_LINE_BYTES);

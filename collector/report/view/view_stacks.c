@@ -14,27 +14,21 @@
     COLUMN(COMPUTING, "compute_samples", NULL, MP_CELL_COUNT)
 MP_DEFINE_COLUMNS(COLUMN_LIST);
 
-struct stack_joiner {
-    const struct mp_profile *profile;
-    struct mp_calltree *tree;
-};
-
 static uint64_t key_of(const struct mp_sample *sample)
 {
     return sample->stack->id;
 }
 
-static uint64_t node_of_stack(const struct mp_group_totals *part, void *context)
+static uint64_t node_of_stack(const struct mp_query *query, const struct mp_group_totals *part,
+                              void *tree)
 {
-    struct stack_joiner *joiner = context;
-    return mp_calltree_add(joiner->tree, mp_profile_stack(joiner->profile, (int64_t)part->key));
+    return mp_calltree_add(tree, mp_profile_stack(query->profile, (int64_t)part->key));
 }
 
 static void describe(struct mp_row *row, struct mp_cell *cells)
 {
-    struct stack_joiner *joiner = row->context;
     GPtrArray *names = mp_row_list(row);
-    bool is_cut = mp_calltree_names(joiner->tree, row->group->key, names);
+    bool is_cut = mp_calltree_names(row->context, row->group->key, names);
     cells[MEMORY] = mp_memory_cell(row);
     cells[CUT] = mp_cell_text(is_cut ? "cut" : NULL);
     cells[STACK] = mp_cell_list(names);
@@ -48,18 +42,15 @@ static bool render(const struct mp_view_request *request)
 {
     if (request->options->tree != MP_TREE_NONE)
         return mp_stack_tree_render(request);
-    const struct mp_profile *profile = request->query->profile;
-    struct stack_joiner joiner = {profile, mp_calltree_new(profile)};
+    struct mp_calltree *tree = mp_calltree_new(request->query->profile);
     struct mp_ranking ranking = {
-        .grouping = {MP_NEED(STACK), key_of, .rekey = node_of_stack, .context = &joiner},
-        .columns = columns,
-        .column_count = COLUMNS,
-        .describe = describe,
+        .grouping = {MP_NEED(STACK), key_of, .rekey = node_of_stack, .context = tree},
+        .listing = {columns, COLUMNS, .describe = describe},
         .hides_samples = true,
         .make_note = mp_note_cut_stacks,
     };
     bool rendered = mp_ranking_render(&ranking, request);
-    mp_calltree_free(joiner.tree);
+    mp_calltree_free(tree);
     return rendered;
 }
 

@@ -37,9 +37,7 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 
 static const struct mp_ranking ranking = {
     .grouping = {.fields = MP_NEED(THREAD), .key_of = key_of},
-    .columns = columns,
-    .column_count = COLUMNS,
-    .describe = describe,
+    .listing = {columns, COLUMNS, .describe = describe},
 };
 
 const struct mp_view mp_threads_view = {
