@@ -24,7 +24,7 @@ struct comparison {
     struct mp_weight_sum *totals[MP_METRICS]; /* for each run */
     struct mp_matcher *matchers[MP_SECTIONS];
     /* From the first capture; the others are checked against these. */
-    char *rate;
+    const char *rate; /* interned */
     int64_t exit_status;
     uint64_t selected; /* samples, in all captures */
 };
@@ -91,9 +91,9 @@ static bool check_comparable(const struct compared_capture *capture, struct mp_e
     const char *rate = mp_profile_text(query->profile, "rate"), *first = diff->request->paths[0];
     int64_t exit_status = mp_profile_number(query->profile, "exit_status", 0);
     if (capture->run == 0) {
-        diff->source = g_strdup(query->source);
+        diff->source = g_intern_string(query->source);
         diff->totals[MP_METRIC_TIME].info = sampled_metric(query);
-        comparison->rate = g_strdup(rate);
+        comparison->rate = g_intern_string(rate);
         comparison->exit_status = exit_status;
     }
     if (strcmp(diff->source, query->source) != 0)
@@ -286,10 +286,8 @@ static void allow_for_drift(struct mp_diff *diff)
 static void finish_comparison(struct comparison *comparison)
 {
     struct mp_diff *diff = comparison->diff;
-    for (int section = 0; section < MP_SECTIONS; section++) {
+    for (int section = 0; section < MP_SECTIONS; section++)
         diff->rows[section] = mp_matcher_finish(comparison->matchers[section]);
-        mp_matcher_free(comparison->matchers[section]);
-    }
     for (int metric = 0; metric < MP_METRICS; metric++) {
         if (diff->totals[metric].known)
             diff->totals[metric].change =
@@ -302,7 +300,6 @@ static void finish_comparison(struct comparison *comparison)
     if (!mp_diff_knows_spread(diff))
         allow_for_drift(diff);
     mp_builds_free(comparison->builds);
-    g_free(comparison->rate);
 }
 
 struct mp_diff *mp_diff_compare(const struct mp_diff_request *request, struct mp_error *err)
@@ -328,7 +325,6 @@ void mp_diff_free(struct mp_diff *diff)
     for (int section = 0; section < MP_SECTIONS; section++)
         g_array_unref(diff->rows[section]);
     g_ptr_array_unref(diff->warnings);
-    g_free(diff->source);
     g_free(diff);
 }
 

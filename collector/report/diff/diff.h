@@ -37,7 +37,7 @@ struct mp_diff_request {
 
 struct mp_diff {
     const struct mp_diff_request *request;
-    char *source;
+    const char *source; /* interned */
     struct mp_diff_total totals[MP_METRICS];
     struct mp_diff_total *total; /* the one for the request's metric */
     double significant_change;   /* the part of that total's change that noise cannot explain */

@@ -45,14 +45,6 @@ struct mp_matcher *mp_matcher_new(const struct mp_runs *runs)
     return matcher;
 }
 
-void mp_matcher_free(struct mp_matcher *matcher)
-{
-    g_hash_table_unref(matcher->groups);
-    g_hash_table_unref(matcher->entries);
-    g_array_unref(matcher->sums);
-    g_free(matcher);
-}
-
 static void add_to_group(struct mp_matcher *matcher, enum mp_side side, struct match_entry *entry)
 {
     struct match_group *group = g_hash_table_lookup(matcher->groups, entry->key.group);
@@ -242,5 +234,9 @@ GArray *mp_matcher_finish(struct mp_matcher *matcher)
         g_array_index(rows, struct mp_diff_row, i).change =
             mp_change_estimate(matcher->runs, sums_of_row(matcher, i), rows->len);
     g_array_sort(rows, by_change);
+    g_hash_table_unref(matcher->groups);
+    g_hash_table_unref(matcher->entries);
+    g_array_unref(matcher->sums);
+    g_free(matcher);
     return rows;
 }

@@ -16,13 +16,13 @@ struct mp_diff_row {
 
 struct mp_matcher;
 
-/* Borrows runs until it is freed. */
+/* Borrows runs until it is finished. */
 struct mp_matcher *mp_matcher_new(const struct mp_runs *runs);
-void mp_matcher_free(struct mp_matcher *matcher);
 
 /* block_bytes is the mean size of a site's blocks, or 0. Add sites
  * without weight too, since they fix the order of their neighbours. */
 void mp_matcher_add(struct mp_matcher *matcher, size_t run, struct mp_stable_key key,
                     uint64_t block_bytes, struct mp_weight_sum sum);
-/* An array of struct mp_diff_row, largest change first, which the caller owns. Call it once. */
+/* An array of struct mp_diff_row, largest change first, which the caller owns. Frees the
+ * matcher. */
 GArray *mp_matcher_finish(struct mp_matcher *matcher);

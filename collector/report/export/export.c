@@ -31,8 +31,7 @@ static const char *field_of(const struct export_grouper *grouper, const struct m
         return NULL;
     struct mp_member_path member = mp_members_find(
         typed.type, typed.offset, sample->access.size_bytes, grouper->query->strings);
-    g_autofree char *field =
-        member.name ? g_strconcat(typed.type->name, ".", member.name, NULL) : NULL;
+    g_autofree char *field = g_strconcat(typed.type->name, ".", member.name, NULL);
     return g_intern_string(field);
 }
 

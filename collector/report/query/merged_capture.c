@@ -49,10 +49,10 @@ struct capture_merge {
     GHashTable *hosts;   /* name -> struct mp_host_shift */
     GHashTable *aligned; /* the set of those whose shift is settled */
     const char *first_path;
-    char *source;
+    const char *source; /* interned */
     uint64_t start_ns;
     struct sampling_rates slowest;
-    char *rate_text; /* describes the slowest main rate */
+    const char *rate_text; /* interned; describes the slowest main rate */
     /* What the merged capture had before the latest copy. */
     int64_t last_sample, last_first_touch, lost_samples;
 };
@@ -71,15 +71,15 @@ static bool run_sql(const struct capture_merge *merging, struct mp_error *err, c
 }
 
 struct capture_identity {
-    char *host, *source;
+    const char *host, *source; /* interned */
     uint64_t start_ns;
 };
 
 static bool take_header(sqlite3_stmt *row, void *context)
 {
     struct capture_identity *header = context;
-    header->host = g_strdup((const char *)sqlite3_column_text(row, 0));
-    header->source = g_strdup((const char *)sqlite3_column_text(row, 1));
+    header->host = g_intern_string((const char *)sqlite3_column_text(row, 0));
+    header->source = g_intern_string((const char *)sqlite3_column_text(row, 1));
     header->start_ns = sqlite3_column_int64(row, 2);
     return false;
 }
@@ -107,7 +107,7 @@ static bool check_source(struct capture_merge *merging, const char *path, const 
                          struct mp_error *err)
 {
     if (source && !merging->source) {
-        merging->source = g_strdup(source);
+        merging->source = source;
         merging->first_path = path;
     }
     return !source || strcmp(source, merging->source) == 0 ||
@@ -126,7 +126,7 @@ static struct mp_host_shift host_of(struct capture_merge *merging,
     if (!host) {
         host = g_new0(struct mp_host_shift, 1);
         host->salt = mp_hash_bits(g_hash_table_size(merging->hosts), 64);
-        g_hash_table_insert(merging->hosts, g_strdup(header->host), host);
+        g_hash_table_insert(merging->hosts, (char *)header->host, host);
     }
     if (header->start_ns != 0 && g_hash_table_add(merging->aligned, host))
         host->shift_ns = merging->start_ns - header->start_ns;
@@ -148,10 +148,8 @@ static bool take_slower_rates(sqlite3_stmt *row, void *context)
     take_rates(row, &own);
     bool less_frequent =
         own.frequency_hz && (!slowest->frequency_hz || own.frequency_hz < slowest->frequency_hz);
-    if (less_frequent || own.period > slowest->period) {
-        g_free(merging->rate_text);
-        merging->rate_text = g_strdup((const char *)sqlite3_column_text(row, 3));
-    }
+    if (less_frequent || own.period > slowest->period)
+        merging->rate_text = g_intern_string((const char *)sqlite3_column_text(row, 3));
     *slowest = (struct sampling_rates){less_frequent ? own.frequency_hz : slowest->frequency_hz,
                                        MAX(own.period, slowest->period),
                                        MAX(own.fault_period, slowest->fault_period)};
@@ -245,14 +243,12 @@ static bool add_capture(struct capture_merge *merging, const char *path, struct 
                 mp_reader_each(reader, header_query, take_header, &header, err) &&
                 check_source(merging, path, header.source, err);
     if (good) {
-        if (!header.host)
-            header.host = g_strdup_printf("(host of %s)", path);
+        g_autofree char *stand_in = g_strdup_printf("(host of %s)", path);
+        header.host = header.host ? header.host : g_intern_string(stand_in);
         struct mp_host_shift host = host_of(merging, &header);
         good = mp_row_copier_copy(merging->copier, reader, host, err) && downsample(merging, err) &&
                set_header_aside(merging, header.host, host.shift_ns, err);
     }
-    g_free(header.host);
-    g_free(header.source);
     mp_reader_close(reader);
     return good;
 }
@@ -279,15 +275,13 @@ struct mp_reader *mp_merged_capture_open(const char *const *paths, struct mp_err
 {
     g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) aligned = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) hosts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GHashTable) hosts = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     struct capture_merge merging = {.merged = mp_reader_open_blank("the merged capture", err),
                                     .files = files,
                                     .hosts = hosts,
                                     .aligned = aligned};
     bool merged = merging.merged && merge(&merging, paths, err);
     mp_row_copier_free(merging.copier);
-    g_free(merging.source);
-    g_free(merging.rate_text);
     if (merged)
         return merging.merged;
     mp_reader_close(merging.merged);

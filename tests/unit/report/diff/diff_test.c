@@ -214,7 +214,6 @@ static void assert_pairs(const char *before, const char *after, const char *expe
     add_sites(matcher, MP_BEFORE, before);
     add_sites(matcher, MP_AFTER, after);
     g_autoptr(GArray) rows = mp_matcher_finish(matcher);
-    mp_matcher_free(matcher);
     g_autoptr(GString) pairs = g_string_new(NULL);
     for (size_t i = 0; i < rows->len; i++) {
         const struct mp_diff_row *row = &g_array_index(rows, struct mp_diff_row, i);
