@@ -262,23 +262,13 @@ static const struct table_loader objects = {
     load_object, "SELECT id, kind, name, stack_id, module_id, bytes FROM object ORDER BY id"};
 static const struct table_loader hosts = {load_host, "SELECT process_id, host FROM process_host"};
 
-struct table_loading {
-    struct mp_profile *profile;
-    const struct table_loader *table;
-};
-
-static bool load_row(sqlite3_stmt *row, void *context)
-{
-    const struct table_loading *loading = context;
-    loading->table->load(loading->profile, row);
-    return true;
-}
-
 static bool load_table(struct mp_profile *profile, const struct table_loader *table,
                        struct mp_error *err)
 {
-    return mp_reader_each(profile->reader, table->sql, load_row,
-                          &(struct table_loading){profile, table}, err);
+    sqlite3_stmt *row = mp_reader_prepare(profile->reader, table->sql, err);
+    while (row && sqlite3_step(row) == SQLITE_ROW)
+        table->load(profile, row);
+    return mp_reader_finish(profile->reader, row, err);
 }
 
 static bool load(struct mp_profile *profile, bool merged, struct mp_error *err)
@@ -367,37 +357,26 @@ const struct mp_stack *mp_profile_stack(const struct mp_profile *profile, int64_
     return find_or(profile->stacks, id, &missing_stack);
 }
 
-struct allocation_pass {
-    const struct mp_profile *profile;
-    mp_allocation_visitor *visit;
-    void *context;
-};
-
-static bool visit_allocation(sqlite3_stmt *row, void *context)
-{
-    const struct allocation_pass *pass = context;
-    const struct mp_object *object = mp_id_array_find(pass->profile->objects, number(row, 0));
-    struct mp_allocations part = {
-        .calls = number(row, 2),
-        .bytes = number(row, 3),
-        .peak_bytes = number(row, 4),
-        .peak_blocks = number(row, 5),
-        .live_bytes = number(row, 6),
-        .live_blocks = number(row, 7),
-        .parts = 1,
-    };
-    if (object)
-        pass->visit(object, find_or(pass->profile->processes, number(row, 1), &missing_process),
-                    &part, pass->context);
-    return true;
-}
-
 bool mp_profile_each_allocation(const struct mp_profile *profile, mp_allocation_visitor *visit,
                                 void *context, struct mp_error *err)
 {
-    return mp_reader_each(profile->reader,
-                          "SELECT object_id, process_id, calls, bytes, peak_bytes, peak_blocks,"
-                          " live_bytes, live_blocks FROM allocation",
-                          visit_allocation, &(struct allocation_pass){profile, visit, context},
-                          err);
+    static const char sql[] = "SELECT object_id, process_id, calls, bytes, peak_bytes, peak_blocks,"
+                              " live_bytes, live_blocks FROM allocation";
+    sqlite3_stmt *row = mp_reader_prepare(profile->reader, sql, err);
+    while (row && sqlite3_step(row) == SQLITE_ROW) {
+        const struct mp_object *object = mp_id_array_find(profile->objects, number(row, 0));
+        struct mp_allocations part = {
+            .calls = number(row, 2),
+            .bytes = number(row, 3),
+            .peak_bytes = number(row, 4),
+            .peak_blocks = number(row, 5),
+            .live_bytes = number(row, 6),
+            .live_blocks = number(row, 7),
+            .parts = 1,
+        };
+        if (object)
+            visit(object, find_or(profile->processes, number(row, 1), &missing_process), &part,
+                  context);
+    }
+    return mp_reader_finish(profile->reader, row, err);
 }

@@ -319,19 +319,19 @@ sqlite3_stmt *mp_reader_prepare(struct mp_reader *reader, const char *sql, struc
     return statement;
 }
 
+bool mp_reader_finish(struct mp_reader *reader, sqlite3_stmt *statement, struct mp_error *err)
+{
+    return statement && (sqlite3_finalize(statement) == SQLITE_OK || mp_reader_fail(reader, err));
+}
+
 bool mp_reader_each(struct mp_reader *reader, const char *sql,
                     bool (*visit)(sqlite3_stmt *row, void *context), void *context,
                     struct mp_error *err)
 {
-    sqlite3_stmt *statement = mp_reader_prepare(reader, sql, err);
-    if (!statement)
-        return false;
-    int code = sqlite3_step(statement);
-    while (code == SQLITE_ROW && visit(statement, context))
-        code = sqlite3_step(statement);
-    bool good = code == SQLITE_ROW || code == SQLITE_DONE || mp_reader_fail(reader, err);
-    sqlite3_finalize(statement);
-    return good;
+    sqlite3_stmt *row = mp_reader_prepare(reader, sql, err);
+    for (bool wanted = row; wanted && sqlite3_step(row) == SQLITE_ROW;)
+        wanted = visit(row, context);
+    return mp_reader_finish(reader, row, err);
 }
 
 struct sweep {

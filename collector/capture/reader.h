@@ -25,6 +25,8 @@ void mp_reader_close(struct mp_reader *reader); /* accepts NULL */
 
 /* The caller finalizes the statement before closing the reader. */
 sqlite3_stmt *mp_reader_prepare(struct mp_reader *reader, const char *sql, struct mp_error *err);
+/* Finalizes a statement. False if it could not be prepared, and so is NULL, or if a step failed. */
+bool mp_reader_finish(struct mp_reader *reader, sqlite3_stmt *statement, struct mp_error *err);
 /* Calls visit for each row, until it returns false. Fails only if the capture is damaged. */
 bool mp_reader_each(struct mp_reader *reader, const char *sql,
                     bool (*visit)(sqlite3_stmt *row, void *context), void *context,

@@ -54,15 +54,11 @@ struct mp_ranges *mp_ranges_fork(const struct mp_ranges *ranges)
     return copy;
 }
 
-static void put_back(void *ranges, const struct mp_range *piece)
-{
-    mp_ranges_put_back(ranges, piece);
-}
-
 struct mp_ranges *mp_ranges_fork_part(const struct mp_ranges *ranges, uint64_t start, uint64_t end)
 {
     struct mp_ranges *copy = mp_ranges_open(ranges->clear);
-    mp_ranges_visit(ranges, start, end, put_back, copy);
+    for (struct mp_range piece = {.end = start}; mp_ranges_next(ranges, &piece, end);)
+        mp_ranges_put_back(copy, &piece);
     return copy;
 }
 
@@ -97,7 +93,8 @@ void mp_ranges_put_back(struct mp_ranges *ranges, const struct mp_range *piece)
 
 void mp_ranges_put_all_back(struct mp_ranges *ranges, const struct mp_ranges *pieces)
 {
-    mp_ranges_visit(pieces, 0, UINT64_MAX, put_back, ranges);
+    for (struct mp_range piece = {0}; mp_ranges_next(pieces, &piece, UINT64_MAX);)
+        mp_ranges_put_back(ranges, &piece);
 }
 
 void mp_ranges_erase(struct mp_ranges *ranges, uint64_t start, uint64_t end)
@@ -126,13 +123,11 @@ void *mp_ranges_value(const struct mp_ranges *ranges, uint64_t address)
     return range ? range->value : NULL;
 }
 
-void mp_ranges_visit(const struct mp_ranges *ranges, uint64_t start, uint64_t end,
-                     mp_range_visitor *visit, void *context)
+bool mp_ranges_next(const struct mp_ranges *ranges, struct mp_range *piece, uint64_t end)
 {
-    const struct mp_range *range;
-    while ((range = first_overlap(ranges, start, end))) {
-        struct mp_range part = {MAX(range->start, start), MIN(range->end, end), range->value};
-        visit(context, &part);
-        start = part.end;
-    }
+    const struct mp_range *range = ranges ? first_overlap(ranges, piece->end, end) : NULL;
+    if (range)
+        *piece =
+            (struct mp_range){MAX(range->start, piece->end), MIN(range->end, end), range->value};
+    return range != NULL;
 }

@@ -12,8 +12,6 @@ struct mp_range {
     void *value;
 };
 
-typedef void mp_range_visitor(void *context, const struct mp_range *range);
-
 struct mp_ranges;
 
 /* clear, which may be NULL, runs on a value when its last reference goes. */
@@ -35,7 +33,6 @@ void mp_ranges_erase(struct mp_ranges *ranges, uint64_t start, uint64_t end);
 const struct mp_range *mp_ranges_find(const struct mp_ranges *ranges, uint64_t address);
 /* The value of that range; NULL in a gap. */
 void *mp_ranges_value(const struct mp_ranges *ranges, uint64_t address);
-/* Visits the parts inside [start, end), clipped, in address order. The visitor must not change the
- * ranges. */
-void mp_ranges_visit(const struct mp_ranges *ranges, uint64_t start, uint64_t end,
-                     mp_range_visitor *visit, void *context);
+/* Steps through the parts inside [start, end), clipped, in address order. NULL ranges are empty.
+ *     for (struct mp_range piece = {.end = start}; mp_ranges_next(ranges, &piece, end);) */
+bool mp_ranges_next(const struct mp_ranges *ranges, struct mp_range *piece, uint64_t end);

@@ -86,30 +86,22 @@ void mp_address_space_clear(struct mp_address_space *space)
     mp_ranges_close(space->loaded_modules);
 }
 
-struct module_overlay {
-    const char *path; /* NULL where nothing is mapped any more */
-    struct mp_loaded_module *replaced;
-};
-
-static void find_replaced(void *context, const struct mp_range *range)
-{
-    struct module_overlay *overlay = context;
-    struct mp_loaded_module *loaded = range->value;
-    if (range->start < loaded->code_end && range->end > loaded->code_start &&
-        !(overlay->path && g_str_has_prefix(overlay->path, loaded->module->path)))
-        overlay->replaced = loaded;
-}
-
-/* A module is gone once something else takes the place of its code. */
+/* A module is gone once something else takes the place of its code. path is NULL for a hole. */
 static void unload_replaced(struct mp_address_space *space, uint64_t start, uint64_t end,
                             const char *path)
 {
     for (;;) {
-        struct module_overlay overlay = {.path = path};
-        mp_ranges_visit(space->loaded_modules, start, end, find_replaced, &overlay);
-        if (!overlay.replaced)
+        const struct mp_loaded_module *replaced = NULL;
+        for (struct mp_range piece = {.end = start};
+             mp_ranges_next(space->loaded_modules, &piece, end);) {
+            const struct mp_loaded_module *loaded = piece.value;
+            if (piece.start < loaded->code_end && piece.end > loaded->code_start &&
+                !(path && g_str_has_prefix(path, loaded->module->path)))
+                replaced = loaded;
+        }
+        if (!replaced)
             return;
-        mp_ranges_erase(space->loaded_modules, overlay.replaced->start, overlay.replaced->end);
+        mp_ranges_erase(space->loaded_modules, replaced->start, replaced->end);
     }
 }
 
@@ -219,53 +211,36 @@ void mp_address_space_move_region(struct mp_address_space *space, const struct m
     mp_region_release(region);
 }
 
-static void widen(void *context, const struct mp_range *range)
-{
-    struct mp_range *bounds = context;
-    const struct mp_loaded_module *loaded = range->value;
-    bounds->start = MIN(bounds->start, loaded->start);
-    bounds->end = MAX(bounds->end, loaded->end);
-}
-
 struct mp_ranges *mp_address_space_copy_loaded(const struct mp_address_space *space, uint64_t start,
                                                uint64_t end)
 {
-    struct mp_range bounds = {start, end, NULL};
-    mp_ranges_visit(space->loaded_modules, start, end, widen, &bounds);
-    return mp_ranges_fork_part(space->loaded_modules, bounds.start, bounds.end);
-}
-
-struct listing_reader {
-    struct mp_address_space *space;
-    uint64_t covered_to;
-};
-
-static void apply_line(void *context, const struct mp_map *map)
-{
-    struct listing_reader *reader = context;
-    mp_address_space_unmap(reader->space, reader->covered_to, map->start);
-    mp_address_space_map(reader->space, map);
-    reader->covered_to = map->end;
+    uint64_t low = start, high = end;
+    for (struct mp_range piece = {.end = start};
+         mp_ranges_next(space->loaded_modules, &piece, end);) {
+        const struct mp_loaded_module *loaded = piece.value;
+        low = MIN(low, loaded->start);
+        high = MAX(high, loaded->end);
+    }
+    return mp_ranges_fork_part(space->loaded_modules, low, high);
 }
 
 void mp_address_space_read_listing(struct mp_address_space *space, const char *text,
                                    uint64_t *covered_to)
 {
-    struct listing_reader reader = {space, *covered_to};
-    mp_proc_maps_parse(text, apply_line, &reader);
-    *covered_to = reader.covered_to;
+    g_autofree char *copy = g_strdup(text);
+    struct mp_map map;
+    for (char *rest = copy; mp_proc_maps_next(&rest, &map); *covered_to = map.end) {
+        mp_address_space_unmap(space, *covered_to, map.start);
+        mp_address_space_map(space, &map);
+    }
 }
 
-static void add_length(void *total, const struct mp_range *range)
+static void fill_gap(struct mp_address_space *space, const struct mp_map *map)
 {
-    *(uint64_t *)total += range->end - range->start;
-}
-
-static void fill_gap(void *context, const struct mp_map *map)
-{
-    struct mp_address_space *space = context;
     uint64_t known_bytes = 0;
-    mp_ranges_visit(space->regions, map->start, map->end, add_length, &known_bytes);
+    for (struct mp_range piece = {.end = map->start};
+         mp_ranges_next(space->regions, &piece, map->end);)
+        known_bytes += piece.end - piece.start;
     const struct mp_mapped_region *region = mp_ranges_value(space->regions, map->start);
     if (!region || known_bytes < map->end - map->start || (map->executable && !region->executable))
         mp_address_space_map(space, map);
@@ -277,7 +252,9 @@ void mp_address_space_resync(struct mp_address_space *space)
     if (space->handles->maps_fd < 0 || start_us < space->next_resync_us)
         return;
     g_autofree char *text = mp_proc_maps_read(space->handles->maps_fd);
-    mp_proc_maps_parse(text, fill_gap, space);
+    struct mp_map map;
+    for (char *rest = text; mp_proc_maps_next(&rest, &map);)
+        fill_gap(space, &map);
     int64_t end_us = g_get_monotonic_time();
     space->next_resync_us = end_us + MAX(RESYNC_GAP_US, (end_us - start_us) * RESYNC_COST_FACTOR);
 }
@@ -311,23 +288,12 @@ struct mp_loaded_module *mp_address_space_data(const struct mp_address_space *sp
     return is_anonymous || g_str_has_prefix(region->name, loaded->module->path) ? loaded : NULL;
 }
 
-static void keep_executable(void *found, const struct mp_range *range)
-{
-    if (((struct mp_loaded_module *)range->value)->is_executable)
-        *(void **)found = range->value;
-}
-
 struct mp_loaded_module *mp_address_space_executable(const struct mp_address_space *space)
 {
-    void *found = NULL;
-    mp_ranges_visit(space->loaded_modules, 0, UINT64_MAX, keep_executable, &found);
+    struct mp_loaded_module *found = NULL;
+    for (struct mp_range piece = {0}; mp_ranges_next(space->loaded_modules, &piece, UINT64_MAX);) {
+        if (((struct mp_loaded_module *)piece.value)->is_executable)
+            found = piece.value;
+    }
     return found;
-}
-
-struct mp_place mp_address_space_place(struct mp_address_space *space, uint64_t code_address)
-{
-    const struct mp_loaded_module *loaded = mp_address_space_code(space, code_address);
-    if (!loaded)
-        return (struct mp_place){.address = code_address};
-    return (struct mp_place){mp_module_id(loaded->module), code_address - loaded->bias};
 }

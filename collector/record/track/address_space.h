@@ -70,4 +70,3 @@ struct mp_loaded_module *mp_address_space_data(const struct mp_address_space *sp
                                                uint64_t address,
                                                const struct mp_mapped_region *region);
 struct mp_loaded_module *mp_address_space_executable(const struct mp_address_space *space);
-struct mp_place mp_address_space_place(struct mp_address_space *space, uint64_t code_address);

@@ -26,12 +26,17 @@ static uint64_t find_thread_pointer(const struct mp_tracked_thread *thread,
     return mp_arch.find_thread_pointer(words, SEARCHED_WORDS, start);
 }
 
-static void add_tls_block(void *total, const struct mp_range *range)
+/* The room that the modules in [start, end) take below the thread pointer. */
+static uint64_t tls_bytes_of(const struct mp_address_space *space, uint64_t start, uint64_t end)
 {
-    const struct mp_image *image = ((const struct mp_loaded_module *)range->value)->module->image;
-    uint64_t distance, size;
-    if (image && mp_arch_tls_block(image, &distance, &size))
-        *(uint64_t *)total += distance;
+    uint64_t total = 0, distance, size;
+    for (struct mp_range piece = {.end = start};
+         mp_ranges_next(space->loaded_modules, &piece, end);) {
+        const struct mp_loaded_module *loaded = piece.value;
+        if (loaded->module->image && mp_arch_tls_block(loaded->module->image, &distance, &size))
+            total += distance;
+    }
+    return total;
 }
 
 /* The C library puts a stack above a guard and below the thread's storage. Without the guard, the
@@ -59,9 +64,10 @@ void mp_thread_find_areas(struct mp_tracked_thread *thread, uint64_t stack_point
     const struct mp_loaded_module *program = mp_address_space_executable(&process->space);
     /* A library that was loaded later has its block elsewhere. That does no harm beside a stack,
      * but the main thread's neighbours are other data, so there only the program's block counts. */
-    if (stack || program)
-        mp_ranges_visit(process->space.loaded_modules, stack ? 0 : program->start,
-                        stack ? UINT64_MAX : program->end, add_tls_block, &tls_bytes);
+    if (stack)
+        tls_bytes = tls_bytes_of(&process->space, 0, UINT64_MAX);
+    else if (program)
+        tls_bytes = tls_bytes_of(&process->space, program->start, program->end);
     thread->tls_start = thread->thread_pointer - tls_bytes;
     if (stack) {
         thread->stack_start = stack->start;

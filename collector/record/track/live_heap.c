@@ -178,21 +178,18 @@ void mp_live_heap_drop_small_blocks(struct mp_live_heap *heap, uint64_t min_bloc
     mp_blocks_remove_smaller(heap->blocks, min_block_bytes, forget_block, heap);
 }
 
-/* A span counts as released when its first byte is. */
-static void forget_piece(void *context, const struct mp_range *piece)
-{
-    const struct mp_live_span *span = piece->value;
-    bool is_gone = piece->start == span->block.start;
-    count_released(context, &span->block, piece->end - piece->start, is_gone);
-    if (is_gone)
-        end_row(context, span_key(span));
-}
-
 void mp_live_heap_erase_spans(struct mp_live_heap *heap, enum mp_span_kind kind, uint64_t start,
                               uint64_t end, uint64_t time_ns)
 {
     heap->now_ns = time_ns;
-    mp_ranges_visit(heap->spans[kind], start, end, forget_piece, heap);
+    for (struct mp_range piece = {.end = start}; mp_ranges_next(heap->spans[kind], &piece, end);) {
+        const struct mp_live_span *span = piece.value;
+        /* A span counts as released when its first byte is. */
+        bool is_gone = piece.start == span->block.start;
+        count_released(heap, &span->block, piece.end - piece.start, is_gone);
+        if (is_gone)
+            end_row(heap, span_key(span));
+    }
     mp_ranges_erase(heap->spans[kind], start, end);
 }
 
@@ -214,67 +211,42 @@ void mp_live_heap_add_span(struct mp_live_heap *heap, enum mp_span_kind kind,
     heap->has_named_ranges |= kind == MP_SPAN_NAMED;
 }
 
-struct span_saving {
-    const struct mp_live_heap *heap;
-    struct mp_saved_spans *saved;
-};
-
-static void save_row(void *context, const struct mp_range *piece)
-{
-    const struct span_saving *saving = context;
-    uint32_t row = known_row(saving->heap, span_key(piece->value));
-    if (!row)
-        return;
-    if (!saving->saved->rows)
-        saving->saved->rows = g_hash_table_new(NULL, NULL);
-    g_hash_table_insert(saving->saved->rows, piece->value, GUINT_TO_POINTER(row));
-}
-
 void mp_live_heap_save_spans(const struct mp_live_heap *heap, enum mp_span_kind kind,
                              uint64_t start, uint64_t end, struct mp_saved_spans *saved)
 {
     saved->pieces[kind] = mp_ranges_fork_part(heap->spans[kind], start, end);
-    mp_ranges_visit(saved->pieces[kind], start, end, save_row, &(struct span_saving){heap, saved});
+    for (struct mp_range piece = {0}; mp_ranges_next(saved->pieces[kind], &piece, end);) {
+        uint32_t row = known_row(heap, span_key(piece.value));
+        if (!row)
+            continue;
+        if (!saved->rows)
+            saved->rows = g_hash_table_new(NULL, NULL);
+        g_hash_table_insert(saved->rows, piece.value, GUINT_TO_POINTER(row));
+    }
 }
 
-struct span_restoring {
-    struct mp_live_heap *heap;
-    GHashTable *rows; /* may be NULL */
-    uint64_t allocated_before_ns;
-    enum mp_span_kind kind;
-};
-
-static void restore_piece(void *context, const struct mp_range *piece)
+/* Restores the pieces of the spans that were allocated before before_ns. rows may be NULL. */
+static void restore_pieces(struct mp_live_heap *heap, struct mp_ranges *const *pieces,
+                           GHashTable *rows, uint64_t before_ns)
 {
-    const struct span_restoring *restoring = context;
-    struct mp_live_heap *heap = restoring->heap;
-    const struct mp_live_span *span = piece->value;
-    if (span->block.allocated_ns >= restoring->allocated_before_ns ||
-        span->block.site >= heap->sites->len)
-        return;
-    mp_live_heap_erase_spans(heap, restoring->kind, piece->start, piece->end, heap->now_ns);
-    mp_ranges_put_back(heap->spans[restoring->kind], piece);
-    count_live(heap, &span->block, piece->end - piece->start, piece->start == span->block.start);
-    if (restoring->rows)
-        reopen_row(heap, span_key(span),
-                   GPOINTER_TO_UINT(g_hash_table_lookup(restoring->rows, span)));
-}
-
-static void restore_pieces(struct span_restoring restoring, const struct mp_saved_spans *saved)
-{
-    for (; restoring.kind < MP_SPAN_KINDS; restoring.kind++) {
-        if (saved->pieces[restoring.kind])
-            mp_ranges_visit(saved->pieces[restoring.kind], 0, UINT64_MAX, restore_piece,
-                            &restoring);
+    for (int kind = 0; kind < MP_SPAN_KINDS; kind++) {
+        for (struct mp_range piece = {0}; mp_ranges_next(pieces[kind], &piece, UINT64_MAX);) {
+            const struct mp_live_span *span = piece.value;
+            if (span->block.allocated_ns >= before_ns || span->block.site >= heap->sites->len)
+                continue;
+            mp_live_heap_erase_spans(heap, kind, piece.start, piece.end, heap->now_ns);
+            mp_ranges_put_back(heap->spans[kind], &piece);
+            count_live(heap, &span->block, piece.end - piece.start,
+                       piece.start == span->block.start);
+            if (rows)
+                reopen_row(heap, span_key(span), GPOINTER_TO_UINT(g_hash_table_lookup(rows, span)));
+        }
     }
 }
 
 void mp_live_heap_restore_spans(struct mp_live_heap *heap, const struct mp_saved_spans *saved)
 {
-    restore_pieces((struct span_restoring){.heap = heap,
-                                           .rows = saved->rows,
-                                           .allocated_before_ns = UINT64_MAX},
-                   saved);
+    restore_pieces(heap, saved->pieces, saved->rows, UINT64_MAX);
 }
 
 void mp_saved_spans_clear(struct mp_saved_spans *saved)
@@ -289,8 +261,7 @@ void mp_live_heap_restore_in_child(struct mp_live_heap *child, const struct mp_l
 {
     if (block->start && block->allocated_ns < child->start_ns && block->site < child->sites->len)
         mp_blocks_add(child->blocks, block, forget_block, child);
-    restore_pieces((struct span_restoring){.heap = child, .allocated_before_ns = child->start_ns},
-                   saved);
+    restore_pieces(child, saved->pieces, NULL, child->start_ns);
 }
 
 static uint32_t row_for(struct mp_live_heap *heap, void *key, const struct mp_live_block *block)

@@ -27,17 +27,19 @@ static bool take_number(char **cursor, unsigned base, char separator, uint64_t *
     return true;
 }
 
-static size_t take_build_id(char *path, uint8_t *build_id)
+/* Cuts the build id off the path, and decodes it in place. */
+static void take_build_id(char *path, struct mp_map *map)
 {
     char *tab = strrchr(path, '\t');
     size_t digits = tab ? strspn(tab + 1, "0123456789abcdef") : 0;
     if (digits < 8 || digits / 2 > MAX_BUILD_ID_BYTES || tab[1 + digits] != '\0')
-        return 0;
+        return;
     for (size_t i = 0; i < digits / 2; i++)
-        build_id[i] = (uint8_t)(g_ascii_xdigit_value(tab[1 + 2 * i]) << 4 |
-                                g_ascii_xdigit_value(tab[2 + 2 * i]));
+        tab[1 + i] = (char)(g_ascii_xdigit_value(tab[1 + 2 * i]) << 4 |
+                            g_ascii_xdigit_value(tab[2 + 2 * i]));
     *tab = '\0';
-    return digits / 2;
+    map->build_id = (const uint8_t *)tab + 1;
+    map->build_id_bytes = digits / 2;
 }
 
 /* The kernel escapes newlines in this file, but not in its perf records. It escapes nothing
@@ -52,7 +54,7 @@ static void restore_newlines(char *path)
 }
 
 /* "start-end rwxp offset major:minor inode   path" */
-static bool parse_line(char *line, struct mp_map *map, uint8_t *build_id)
+static bool parse_line(char *line, struct mp_map *map)
 {
     uint64_t device;
     if (!take_number(&line, 16, '-', &map->start) || !take_number(&line, 16, ' ', &map->end) ||
@@ -65,21 +67,18 @@ static bool parse_line(char *line, struct mp_map *map, uint8_t *build_id)
         !take_number(&line, 16, ' ', &device) || !take_number(&line, 10, ' ', &map->inode))
         return false;
     line += strspn(line, " ");
-    map->build_id = build_id;
-    map->build_id_bytes = take_build_id(line, build_id);
+    take_build_id(line, map);
     restore_newlines(line);
     map->path = *line ? line : "//anon";
     return map->start < map->end;
 }
 
-void mp_proc_maps_parse(const char *text, void (*visit)(void *context, const struct mp_map *map),
-                        void *context)
+bool mp_proc_maps_next(char **text, struct mp_map *map)
 {
-    g_autofree char *copy = g_strdup(text);
-    for (char *rest = copy, *line; (line = strsep(&rest, "\n")) != NULL;) {
-        struct mp_map map = {0};
-        uint8_t build_id[MAX_BUILD_ID_BYTES];
-        if (parse_line(line, &map, build_id))
-            visit(context, &map);
+    while (*text) {
+        *map = (struct mp_map){0};
+        if (parse_line(strsep(text, "\n"), map))
+            return true;
     }
+    return false;
 }

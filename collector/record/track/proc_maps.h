@@ -5,6 +5,6 @@
 
 /* The whole file from its start; empty if the process is gone. The caller frees it. */
 char *mp_proc_maps_read(int maps_fd);
-/* Skips lines that are malformed. A line may end with a tab and the file's build id. */
-void mp_proc_maps_parse(const char *text, void (*visit)(void *context, const struct mp_map *map),
-                        void *context);
+/* Parses the next line that is not malformed, and advances *text past it. False at the end. A line
+ * may end with a tab and the file's build id. The text is overwritten, and map points into it. */
+bool mp_proc_maps_next(char **text, struct mp_map *map);

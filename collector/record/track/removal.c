@@ -79,52 +79,35 @@ void mp_removal_undo(struct mp_removal *removal, struct mp_tracked_process *proc
     mp_removal_clear(removal);
 }
 
-struct mapping_move {
-    struct mp_tracked_process *process;
-    const struct mp_removal *from;
-    uint64_t start, end;
-    enum mp_span_kind kind;
-};
-
-static struct mp_range destination(const struct mapping_move *move, const struct mp_range *piece,
-                                   bool may_grow)
+/* Where a removed piece lands when the whole removal moves to [start, end). */
+static struct mp_range destination(const struct mp_removal *from, const struct mp_range *piece,
+                                   uint64_t start, uint64_t end, bool may_grow)
 {
-    uint64_t distance = move->start - move->from->start;
-    bool grows = may_grow && piece->end == move->from->end;
-    return (struct mp_range){piece->start + distance,
-                             grows ? move->end : MIN(piece->end + distance, move->end), NULL};
-}
-
-static void move_region(void *context, const struct mp_range *piece)
-{
-    const struct mapping_move *move = context;
-    struct mp_range to = destination(move, piece, true);
-    if (to.start < to.end)
-        mp_address_space_move_region(&move->process->space, piece, to.start, to.end);
-}
-
-static void move_span(void *context, const struct mp_range *piece)
-{
-    const struct mapping_move *move = context;
-    struct mp_range to = destination(move, piece, move->kind == MP_SPAN_MAPPING);
-    struct mp_live_span span = *(const struct mp_live_span *)piece->value;
-    span.block.start = to.start;
-    span.block.size = to.end - to.start;
-    if (to.start < to.end)
-        mp_live_heap_add_span(&move->process->heap, move->kind, &span, false);
+    uint64_t distance = start - from->start;
+    bool grows = may_grow && piece->end == from->end;
+    return (struct mp_range){piece->start + distance, grows ? end : MIN(piece->end + distance, end),
+                             NULL};
 }
 
 void mp_removal_move(struct mp_removal *removal, struct mp_tracked_process *process, uint64_t start,
                      uint64_t end, uint64_t time_ns)
 {
-    struct mapping_move move = {.process = process, .from = removal, .start = start, .end = end};
     mp_remove_mappings(process, start, end, time_ns, NULL);
-    if (removal->regions)
-        mp_ranges_visit(removal->regions, removal->start, removal->end, move_region, &move);
-    for (; move.kind < MP_SPAN_KINDS; move.kind++) {
-        if (removal->spans.pieces[move.kind])
-            mp_ranges_visit(removal->spans.pieces[move.kind], removal->start, removal->end,
-                            move_span, &move);
+    for (struct mp_range piece = {0}; mp_ranges_next(removal->regions, &piece, removal->end);) {
+        struct mp_range to = destination(removal, &piece, start, end, true);
+        if (to.start < to.end)
+            mp_address_space_move_region(&process->space, &piece, to.start, to.end);
+    }
+    for (int kind = 0; kind < MP_SPAN_KINDS; kind++) {
+        const struct mp_ranges *spans = removal->spans.pieces[kind];
+        for (struct mp_range piece = {0}; mp_ranges_next(spans, &piece, removal->end);) {
+            struct mp_range to = destination(removal, &piece, start, end, kind == MP_SPAN_MAPPING);
+            struct mp_live_span span = *(const struct mp_live_span *)piece.value;
+            span.block.start = to.start;
+            span.block.size = to.end - to.start;
+            if (to.start < to.end)
+                mp_live_heap_add_span(&process->heap, kind, &span, false);
+        }
     }
     mp_removal_clear(removal);
 }

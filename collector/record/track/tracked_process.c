@@ -62,6 +62,7 @@ struct mp_tracked_process *mp_process_begin(struct mp_tracker *tracker,
     struct mp_tracked_process *process = g_new(struct mp_tracked_process, 1);
     *process = (struct mp_tracked_process){
         .tracker = tracker,
+        .link = {.data = process},
         .command = g_strdup(origin->command),
         .owner = origin->owner,
         .handles = origin->handles ? *origin->handles : no_handles,
@@ -82,7 +83,7 @@ struct mp_tracked_process *mp_process_begin(struct mp_tracker *tracker,
     process->space.handles = &process->handles;
     process->space.owner = &process->owner;
     mp_writer_process(tracker->writer, &process->row);
-    g_hash_table_add(tracker->processes, process);
+    g_queue_push_tail_link(&tracker->processes, &process->link);
     return process;
 }
 
@@ -101,7 +102,7 @@ void mp_process_end(struct mp_tracked_process *process, uint64_t time_ns)
     mp_ranges_close(process->thread_areas);
     mp_perf_map_close(process->jit.perf_map);
     mp_process_handles_close(&process->handles);
-    g_hash_table_remove(process->tracker->processes, process);
+    g_queue_unlink(&process->tracker->processes, &process->link);
     g_hash_table_destroy(process->threads);
     g_free(process->command);
     g_free(process);
@@ -205,10 +206,12 @@ static struct mp_place place_of(struct mp_tracked_process *process, uint64_t add
         const char *name = mp_kernel_names_find(tracker->kernel_names, address);
         return mp_writer_label(tracker->writer, "[kernel]", name ? name : "[kernel]", 0);
     }
-    struct mp_place place = mp_address_space_place(&process->space, address);
-    const struct mp_generated *code = place.module_id ? NULL : mp_jit_function(process, address);
+    const struct mp_loaded_module *loaded = mp_address_space_code(&process->space, address);
+    if (loaded)
+        return (struct mp_place){mp_module_id(loaded->module), address - loaded->bias};
+    const struct mp_generated *code = mp_jit_function(process, address);
     return code ? mp_writer_label(tracker->writer, "[generated]", code->name, address - code->start)
-                : place;
+                : (struct mp_place){.address = address};
 }
 
 uint32_t mp_process_stack(struct mp_tracked_process *process, const uint64_t *addresses,

@@ -17,7 +17,7 @@ struct mp_tracker {
     struct mp_page_nodes *page_nodes;
     struct mp_page_sizes *page_sizes;
     struct mp_kernel_names *kernel_names; /* NULL unless the plan sees the running kernel */
-    GHashTable *processes;
+    GQueue processes;
     GHashTable *switch_totals; /* since the last flush */
     uint64_t own_samples, kernel_samples;
     uint64_t min_block_bytes;
@@ -57,6 +57,7 @@ struct mp_inheritance {
 
 struct mp_tracked_process {
     struct mp_tracker *tracker;
+    GList link; /* in tracker->processes */
     struct mp_process_row row;
     char name[16];
     char *command;

@@ -30,7 +30,6 @@ struct mp_tracker *mp_tracker_open(struct mp_writer *writer, const struct mp_pla
         .page_sizes = mp_page_sizes_open(writer),
         .kernel_names = plan->sees_kernel ? mp_kernel_names_open("/proc/kallsyms") : NULL,
         .switch_totals = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
-        .processes = g_hash_table_new(NULL, NULL),
         .kernel = mp_region_new(MP_MEMORY_KERNEL, g_strdup("[kernel]"), 0),
         .unmapped = mp_region_new(MP_MEMORY_UNMAPPED, g_strdup("[unknown mapping]"), 0),
         .allocator = mp_region_new(MP_MEMORY_ALLOCATOR, g_strdup("[inside the allocator]"), 0),
@@ -42,16 +41,12 @@ struct mp_tracker *mp_tracker_open(struct mp_writer *writer, const struct mp_pla
     return tracker;
 }
 
-static void flush_process(void *key, void *value, void *unused)
-{
-    (void)value, (void)unused;
-    struct mp_tracked_process *process = key;
-    mp_live_heap_flush(&process->heap, process->row.id);
-}
-
 void mp_tracker_flush(struct mp_tracker *tracker)
 {
-    g_hash_table_foreach(tracker->processes, flush_process, NULL);
+    for (const GList *link = tracker->processes.head; link; link = link->next) {
+        struct mp_tracked_process *process = link->data;
+        mp_live_heap_flush(&process->heap, process->row.id);
+    }
     mp_switch_counts_flush(tracker);
     if (tracker->counts_changed) {
         mp_writer_meta_number(tracker->writer, "own_samples", (int64_t)tracker->own_samples);
@@ -79,18 +74,14 @@ void mp_tracker_restart_counts(struct mp_tracker *tracker)
     tracker->counts_changed = true;
 }
 
-static void drop_small_blocks(void *key, void *value, void *tracker)
-{
-    (void)value;
-    struct mp_tracked_process *process = key;
-    mp_live_heap_drop_small_blocks(&process->heap, ((struct mp_tracker *)tracker)->min_block_bytes);
-    process->lost.any_dropped = true;
-}
-
 void mp_tracker_drop_small_blocks(struct mp_tracker *tracker, uint64_t min_block_bytes)
 {
     tracker->min_block_bytes = min_block_bytes;
-    g_hash_table_foreach(tracker->processes, drop_small_blocks, tracker);
+    for (const GList *link = tracker->processes.head; link; link = link->next) {
+        struct mp_tracked_process *process = link->data;
+        mp_live_heap_drop_small_blocks(&process->heap, min_block_bytes);
+        process->lost.any_dropped = true;
+    }
 }
 
 void mp_tracker_close(struct mp_tracker *tracker)
@@ -101,7 +92,6 @@ void mp_tracker_close(struct mp_tracker *tracker)
     mp_page_sizes_close(tracker->page_sizes);
     mp_kernel_names_close(tracker->kernel_names);
     g_hash_table_destroy(tracker->switch_totals);
-    g_hash_table_destroy(tracker->processes);
     mp_region_release(tracker->kernel);
     mp_region_release(tracker->unmapped);
     mp_region_release(tracker->allocator);

@@ -30,9 +30,8 @@ static void clear_value(void *value)
     live_values--;
 }
 
-static void note_part(void *context, const struct mp_range *part)
+static void note_part(struct walk *walk, const struct mp_range *part)
 {
-    struct walk *walk = context;
     cr_assert(walk->reached <= part->start && part->start < part->end && part->end <= ADDRESSES);
     for (walk->reached = part->start; walk->reached < part->end; walk->reached++)
         walk->seen[walk->reached] = *(int *)part->value;
@@ -41,7 +40,8 @@ static void note_part(void *context, const struct mp_range *part)
 static void check(const struct pair *pair, uint64_t start, uint64_t end)
 {
     struct walk walk = {0};
-    mp_ranges_visit(pair->map, start, end, note_part, &walk);
+    for (struct mp_range part = {.end = start}; mp_ranges_next(pair->map, &part, end);)
+        note_part(&walk, &part);
     int wrong = 0;
     for (uint64_t address = 0; address < ADDRESSES; address++) {
         const struct mp_range *range = mp_ranges_find(pair->map, address);
