@@ -134,13 +134,12 @@ struct mp_db_writer *mp_db_writer_create(const char *path, bool overwrite, bool 
 
 static bool sync_file(struct mp_db_writer *writer, struct mp_error *err)
 {
-    int fd = open(writer->path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    bool synced = (fd >= 0 && fsync(fd) == 0) || mp_fail_to_write(err, writer->path, errno);
-    if (fd >= 0)
-        close(fd);
-    if (!synced)
-        run(writer, "UPDATE meta SET value = 0 WHERE key = 'complete'");
-    return synced;
+    MP_AUTO_FD int fd = open(writer->path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd >= 0 && fsync(fd) == 0)
+        return true;
+    mp_fail_to_write(err, writer->path, errno);
+    run(writer, "UPDATE meta SET value = 0 WHERE key = 'complete'");
+    return false;
 }
 
 static bool replace_earlier_file(const struct mp_db_writer *writer, struct mp_error *err)
@@ -188,19 +187,15 @@ void mp_db_writer_discard(struct mp_db_writer *writer)
 static bool replace_with_copy(const char *path, struct mp_error *err)
 {
     g_autofree char *copy_path = g_strconcat(path, "-XXXXXX", NULL);
-    int copy = g_mkstemp_full(copy_path, O_WRONLY | O_CLOEXEC, 0600);
+    MP_AUTO_FD int copy = g_mkstemp_full(copy_path, O_WRONLY | O_CLOEXEC, 0600);
     if (copy < 0)
         return mp_fail_to_write(err, path, errno);
-    int original = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    bool replaced = original >= 0 && mp_copy_file(original, copy) && rename(copy_path, path) == 0;
-    if (!replaced) {
-        mp_fail_to_write(err, path, errno);
-        unlink(copy_path);
-    }
-    if (original >= 0)
-        close(original);
-    close(copy);
-    return replaced;
+    MP_AUTO_FD int original = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (original >= 0 && mp_copy_file(original, copy) && rename(copy_path, path) == 0)
+        return true;
+    mp_fail_to_write(err, path, errno);
+    unlink(copy_path);
+    return false;
 }
 
 /* A reader can hold its lock for ever, for example with its output stuck in a pager. In that case
@@ -229,12 +224,9 @@ bool mp_db_writer_commit(struct mp_db_writer *writer, const struct mp_rows *rows
 
 bool mp_db_writer_set_complete(struct mp_db_writer *writer, bool complete, struct mp_error *err)
 {
-    struct mp_rows rows;
-    mp_rows_init(&rows);
+    MP_AUTO_ROWS struct mp_rows rows = mp_rows_empty();
     add_complete(&rows, complete);
-    bool committed = mp_db_writer_commit(writer, &rows, err);
-    mp_rows_free(&rows);
-    return committed;
+    return mp_db_writer_commit(writer, &rows, err);
 }
 
 struct mp_profile *mp_db_writer_profile(struct mp_db_writer *writer, struct mp_error *err)

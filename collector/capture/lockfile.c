@@ -81,13 +81,12 @@ struct mp_lockfile *mp_lockfile_take(const char *path, bool daemon, bool replace
 struct mp_lock_state mp_lockfile_state(const char *path)
 {
     g_autofree char *lock_path = g_strconcat(path, MP_CAPTURE_LOCK_SUFFIX, NULL);
-    int fd = open(lock_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    MP_AUTO_FD int fd = open(lock_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return (struct mp_lock_state){0};
     char word[32] = "";
     bool is_held = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     bool has_word = is_held && read(fd, word, sizeof word - 1) > 0;
-    close(fd);
     return (struct mp_lock_state){is_held, has_word && g_str_has_prefix(word, "daemon"),
                                   g_str_has_suffix(word, MP_CAPTURE_REPLACEMENT_SUFFIX)};
 }

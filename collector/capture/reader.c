@@ -39,12 +39,6 @@ static char *resolve(const char *path)
     return real_path ? real_path : g_strdup(path);
 }
 
-static int open_with_suffix(const char *path, const char *suffix)
-{
-    g_autofree char *name = g_strconcat(path, suffix, NULL);
-    return open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-}
-
 enum mp_capture_state mp_reader_state(const char *path)
 {
     g_autofree char *real_path = resolve(path);
@@ -80,8 +74,15 @@ static uint64_t big_endian(const unsigned char *bytes, size_t count)
 
 /* Explains a bad header. SQLite would call these files "malformed", or take them for an empty
  * database. */
-static bool check_header(const char *path, int fd, bool is_finished, struct mp_error *err)
+static bool check_file(const struct mp_reader *reader, const char *file, bool is_finished,
+                       struct mp_error *err)
 {
+    const char *path = reader->path;
+    MP_AUTO_FD int fd = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return mp_fail(
+            err, errno == EACCES ? "only the user who recorded it may read it" : GIVE_A_CAPTURE,
+            "cannot open %s: %s", path, strerror(errno));
     struct stat status;
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
         return mp_fail(err, GIVE_A_CAPTURE, "%s is not a regular file", path);
@@ -102,19 +103,6 @@ static bool check_header(const char *path, int fd, bool is_finished, struct mp_e
         return mp_fail(err, COPY_OR_RECORD, "%s is truncated: it ends after %lld bytes", path,
                        (long long)status.st_size);
     return true;
-}
-
-static bool check_file(const struct mp_reader *reader, const char *file, bool is_finished,
-                       struct mp_error *err)
-{
-    int fd = open_with_suffix(file, "");
-    if (fd < 0)
-        return mp_fail(
-            err, errno == EACCES ? "only the user who recorded it may read it" : GIVE_A_CAPTURE,
-            "cannot open %s: %s", reader->path, strerror(errno));
-    bool good = check_header(reader->path, fd, is_finished, err);
-    close(fd);
-    return good;
 }
 
 static bool fail_to_copy(const struct mp_reader *reader, int cause, struct mp_error *err)
@@ -170,16 +158,13 @@ static bool switch_to_snapshot(struct mp_reader *reader, struct mp_error *err)
 /* A missing file counts as copied. */
 static bool copy_with_suffix(const char *from, const char *to, const char *suffix)
 {
-    int in = open_with_suffix(from, suffix);
+    g_autofree char *source = g_strconcat(from, suffix, NULL);
+    MP_AUTO_FD int in = open(source, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (in < 0)
         return errno == ENOENT;
     g_autofree char *name = g_strconcat(to, suffix, NULL);
-    int out = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool copied = out >= 0 && mp_copy_file(in, out);
-    if (out >= 0)
-        close(out);
-    close(in);
-    return copied;
+    MP_AUTO_FD int out = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return out >= 0 && mp_copy_file(in, out);
 }
 
 static void remove_directory(const char *directory)

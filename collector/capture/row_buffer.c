@@ -66,11 +66,12 @@ static const struct row_layout {
     [MP_ROW_FIRST_TOUCH_GLOBAL] = {"nnn", .update = "UPDATE first_touch" SET_GLOBAL},
 };
 
-void mp_rows_init(struct mp_rows *rows)
+struct mp_rows mp_rows_empty(void)
 {
-    *rows = (struct mp_rows){.texts = g_ptr_array_new_with_free_func(g_free)};
+    struct mp_rows rows = {.texts = g_ptr_array_new_with_free_func(g_free)};
     for (size_t kind = 0; kind < MP_ROW_KIND_COUNT; kind++)
-        rows->cells[kind] = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+        rows.cells[kind] = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    return rows;
 }
 
 void mp_rows_free(struct mp_rows *rows)

@@ -59,8 +59,9 @@ struct mp_rows {
     size_t count;
 };
 
-void mp_rows_init(struct mp_rows *rows);
+struct mp_rows mp_rows_empty(void);
 void mp_rows_free(struct mp_rows *rows);
+#define MP_AUTO_ROWS __attribute__((cleanup(mp_rows_free)))
 
 /* Copies text, which may be NULL, and replaces any bytes that are not valid UTF-8. */
 uint64_t mp_rows_text(struct mp_rows *rows, const char *text);

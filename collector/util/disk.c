@@ -9,6 +9,15 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+void mp_close_fd(int *fd)
+{
+    int cause = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = cause;
+}
+
 bool mp_copy_file(int from_fd, int to_fd)
 {
     ssize_t copied = 1;
@@ -20,11 +29,9 @@ bool mp_copy_file(int from_fd, int to_fd)
 void mp_sync_folder_of(const char *path)
 {
     g_autofree char *folder = g_path_get_dirname(path);
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    fsync(fd);
-    close(fd);
+    MP_AUTO_FD int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0)
+        fsync(fd);
 }
 
 bool mp_fail_to_write(struct mp_error *err, const char *path, int cause)

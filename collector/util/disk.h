@@ -1,8 +1,13 @@
-/* disk.h: copies and syncs files, and explains why one could not be written. May be called from any
- * thread. */
+/* disk.h: closes, copies and syncs files, and explains why one could not be written. May be called
+ * from any thread. */
 #pragma once
 
 #include "util/error.h"
+
+/* Closes a descriptor unless it is -1, and sets it to -1. Keeps errno. */
+void mp_close_fd(int *fd);
+/* Like g_autofree, for a descriptor. */
+#define MP_AUTO_FD __attribute__((cleanup(mp_close_fd)))
 
 /* Copies the rest of one open file into another. False on failure, with errno set. */
 bool mp_copy_file(int from_fd, int to_fd);

@@ -23,12 +23,10 @@ static char *final_path, *_Atomic temporary_path;
 static bool holds_database(const char *path)
 {
     char start[sizeof "SQLite format 3"] = "";
-    int fd = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (fd < 0)
-        return false;
-    bool whole = read(fd, start, sizeof start - 1) == sizeof start - 1;
-    close(fd);
-    return whole && strcmp(start, "SQLite format 3") == 0;
+    MP_AUTO_FD int fd =
+        g_file_test(path, G_FILE_TEST_IS_REGULAR) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return fd >= 0 && read(fd, start, sizeof start - 1) > 0 &&
+           strcmp(start, "SQLite format 3") == 0;
 }
 
 static bool is_standard_output(const struct stat *file)

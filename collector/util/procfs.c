@@ -1,6 +1,7 @@
 #include "util/procfs.h"
 
 #include "util/clock.h"
+#include "util/disk.h"
 #include "util/kernel_files.h"
 
 #include <stdlib.h>
@@ -215,10 +216,7 @@ bool mp_process_handles_are_current(const struct mp_process_handles *handles)
 
 void mp_process_handles_close(struct mp_process_handles *handles)
 {
-    int *fds[] = {&handles->executable_fd, &handles->maps_fd, &handles->memory_fd};
-    for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
-        if (*fds[i] >= 0)
-            close(*fds[i]);
-        *fds[i] = -1;
-    }
+    mp_close_fd(&handles->executable_fd);
+    mp_close_fd(&handles->maps_fd);
+    mp_close_fd(&handles->memory_fd);
 }

@@ -1,7 +1,6 @@
 #include "binary/decode/resolve.h"
 
 #include "binary/decode/effective_address.h"
-#include "binary/decode/instruction_cache.h"
 #include "binary/decode/predecessor.h"
 #include "binary/decode/run_ahead.h"
 
@@ -172,6 +171,33 @@ void mp_resolve(const struct mp_snapshot *snapshot, struct mp_resolved *resolved
     mp_sample_code_finish(&code);
 }
 
+enum { CACHED_INSTRUCTIONS = 61 };
+
+struct cached_instruction {
+    uint64_t address;
+    bool is_valid;
+    struct mp_instruction decoded;
+};
+
+/* Page faults and hardware samples mostly hit a few instructions, and come too fast to read the
+ * file for each. NULL if there is no instruction at the link address. Borrowed until the next call.
+ */
+static const struct mp_instruction *decode_cached(struct mp_image *image, uint64_t address)
+{
+    struct cached_instruction *cache = mp_image_cache(image, MP_IMAGE_INSTRUCTIONS);
+    if (!cache)
+        cache = mp_image_set_cache(image, MP_IMAGE_INSTRUCTIONS,
+                                   g_new0(struct cached_instruction, CACHED_INSTRUCTIONS), g_free);
+    struct cached_instruction *cached = &cache[address % CACHED_INSTRUCTIONS];
+    if (!cached->is_valid || cached->address != address) {
+        uint8_t bytes[MP_MAX_INSTRUCTION_BYTES];
+        size_t size = mp_image_read(image, address, bytes, sizeof bytes);
+        cached->address = address;
+        cached->is_valid = mp_instruction_decode(bytes, size, address, &cached->decoded);
+    }
+    return cached->is_valid ? &cached->decoded : NULL;
+}
+
 void mp_describe_access(const struct mp_snapshot *snapshot, uint64_t instruction,
                         struct mp_access *access)
 {
@@ -181,7 +207,7 @@ void mp_describe_access(const struct mp_snapshot *snapshot, uint64_t instruction
     uint64_t bias;
     struct mp_image *image = snapshot->find_image(snapshot->process, instruction, &bias);
     if (image && mp_image_is_decodable(image))
-        decoded = mp_image_decode(image, instruction - bias);
+        decoded = decode_cached(image, instruction - bias);
     else if (!image && snapshot->read_later(snapshot->process, instruction, bytes, sizeof bytes) &&
              mp_instruction_decode(bytes, sizeof bytes, instruction, &generated))
         decoded = &generated;

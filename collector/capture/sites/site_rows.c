@@ -21,10 +21,7 @@ bool mp_site_rows_add(struct mp_rows *rows, struct mp_profile *profile)
 
 bool mp_site_rows_commit(struct mp_db_writer *writer, struct mp_error *err)
 {
-    struct mp_rows rows;
-    mp_rows_init(&rows);
-    bool committed = mp_site_rows_add(&rows, mp_db_writer_profile(writer, err)) &&
-                     (rows.count == 0 || mp_db_writer_commit(writer, &rows, err));
-    mp_rows_free(&rows);
-    return committed;
+    MP_AUTO_ROWS struct mp_rows rows = mp_rows_empty();
+    return mp_site_rows_add(&rows, mp_db_writer_profile(writer, err)) &&
+           (rows.count == 0 || mp_db_writer_commit(writer, &rows, err));
 }

@@ -12,6 +12,34 @@ enum {
     INTERRUPT_ENTRY_NS = 50 * 1000,
 };
 
+/* The witness is a second address, which the same instruction is about to access. For the
+ * resolution `object`, it has the same base, and so must lie in the same block. For an estimate, it
+ * is from the execution after the estimated one. If those two lie in different kinds of block, the
+ * sampled execution may have been in either. */
+static bool contradicts(const struct mp_blocks *blocks, const struct mp_resolved *resolved)
+{
+    const struct mp_access *access = &resolved->access;
+    struct mp_live_block sampled, witnessed;
+    if (!resolved->witness || !mp_blocks_find(blocks, resolved->witness, &witnessed))
+        return false;
+    bool is_in_block = mp_blocks_find(blocks, access->address, &sampled);
+    /* A pointer to a block's very start outweighs a witness, which may have run off its end. */
+    if (access->resolution == MP_RESOLUTION_OBJECT)
+        return !is_in_block ||
+               (sampled.start != witnessed.start && sampled.start != access->address);
+    /* The nodes of one tree come from many call stacks, and those of one stack in many sizes. */
+    return access->resolution == MP_RESOLUTION_ESTIMATED && is_in_block &&
+           sampled.site != witnessed.site && sampled.size != witnessed.size;
+}
+
+void mp_heap_check(const struct mp_blocks *blocks, struct mp_resolved *resolved)
+{
+    if (!contradicts(blocks, resolved))
+        return;
+    resolved->access.resolution = MP_RESOLUTION_UNKNOWN;
+    resolved->access.reason = MP_REASON_REGISTERS_LOST;
+}
+
 static void mark_unknown(struct mp_sample_row *sample, enum mp_reason reason)
 {
     sample->access.resolution = MP_RESOLUTION_UNKNOWN;
@@ -152,5 +180,5 @@ void mp_thread_attribute(struct mp_tracked_thread *thread, bool in_allocator,
     if (!mp_access_has_address(&sample->access))
         return;
     sample->page_node = mp_page_nodes_find(process->tracker->page_nodes, &process->handles, sample);
-    mp_page_sizes_note(process->tracker->page_sizes, &process->handles, sample);
+    mp_page_sizes_note(process, sample);
 }

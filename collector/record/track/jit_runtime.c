@@ -1,6 +1,6 @@
 #include "record/track/tracked_process.h"
 #include "util/clock.h"
-#include "util/procfs.h"
+#include "util/disk.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -34,7 +34,7 @@ static int open_perf_map(const struct mp_tracked_process *process)
     pid_t pid = process->handles.local_pid, own_pid = mp_procfs_inner_tid(pid, pid);
     g_autofree char *root = g_strdup_printf("/proc/%d/root", pid);
     /* A process that has changed its user may not follow its own link to its root. */
-    int root_fd = open(root, O_PATH | O_CLOEXEC);
+    MP_AUTO_FD int root_fd = open(root, O_PATH | O_CLOEXEC);
     /* If the process has ended, assume that it shared our /tmp only if it shared our PID
      * namespace. */
     if (root_fd < 0 && pid != process->row.pid)
@@ -43,8 +43,6 @@ static int open_perf_map(const struct mp_tracked_process *process)
     g_autofree char *path =
         root_fd < 0 ? g_strdup(name) : g_strdup_printf("/proc/self/fd/%d%s", root_fd, name);
     int fd = mp_credentials_open(&process->owner, path);
-    if (root_fd >= 0)
-        close(root_fd);
     if (fd < 0)
         return -1;
     struct stat file;

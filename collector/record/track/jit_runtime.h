@@ -5,22 +5,16 @@
 #include "binary/symbol/perf_map.h"
 #include "record/track/tracker.h"
 
-/* Starts zeroed. */
+/* Starts zeroed. Set now_ns for each record; they come in time order. */
 struct mp_jit {
     struct mp_perf_map *perf_map; /* NULL until one is found */
-    uint64_t now_ns;              /* of the record being handled */
+    uint64_t now_ns;              /* the time that the functions below answer for */
     uint64_t read_ns;             /* when the map was last read */
     int64_t next_search_us;
     bool warned;
     uint32_t cpython_samples;
     bool hides_objects; /* CPython's own allocator is in use */
 };
-
-/* Sets the time that the functions below answer for. Records come in time order. */
-static inline void mp_jit_advance(struct mp_jit *jit, uint64_t time_ns)
-{
-    jit->now_ns = time_ns;
-}
 
 /* The function at an address in executable memory that is no ELF file's; NULL if none is known.
  * Borrowed until the next call. */

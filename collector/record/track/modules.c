@@ -1,5 +1,7 @@
 #include "record/track/modules.h"
 
+#include "util/disk.h"
+
 #include <elf.h>
 #include <fcntl.h>
 #include <glib.h>
@@ -15,40 +17,25 @@
 
 enum { IDLE_US = 1500 * 1000, COMPARED_BYTES = 512 };
 
-struct mp_modules {
-    struct mp_writer *writer;
-    GHashTable *by_file;
-};
-
 static void free_module(void *data)
 {
     struct mp_mapped_module *module = data;
     if (module->id)
-        mp_writer_release_module(module->owner->writer, module->id);
+        mp_writer_release_module(module->writer, module->id);
     mp_image_close(module->image);
-    if (module->fd >= 0)
-        close(module->fd);
+    mp_close_fd(&module->fd);
     g_free(module->path);
     g_free(module);
 }
 
-struct mp_modules *mp_modules_open(struct mp_writer *writer)
+struct mp_modules mp_modules_open(struct mp_writer *writer)
 {
-    struct mp_modules *modules = g_new(struct mp_modules, 1);
-    modules->writer = writer;
-    modules->by_file = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_module);
-    return modules;
+    return (struct mp_modules){writer,
+                               g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_module)};
 }
 
-void mp_modules_close(struct mp_modules *modules)
+static gboolean has_expired(void *key G_GNUC_UNUSED, void *value, void *context G_GNUC_UNUSED)
 {
-    g_hash_table_destroy(modules->by_file);
-    g_free(modules);
-}
-
-static gboolean has_expired(void *key, void *value, void *unused)
-{
-    (void)key, (void)unused;
     const struct mp_mapped_module *module = value;
     return !module->references && g_get_monotonic_time() - module->idle_since_us > IDLE_US;
 }
@@ -66,10 +53,9 @@ static int open_own_vdso(void)
     if (fd < 0)
         return -1;
     ssize_t size = (ssize_t)(header->e_shoff + header->e_shnum * header->e_shentsize);
-    if (write(fd, header, (size_t)size) == size)
-        return fd;
-    close(fd);
-    return -1;
+    if (write(fd, header, (size_t)size) != size)
+        mp_close_fd(&fd);
+    return fd;
 }
 
 static bool has_build_id(int fd, const struct mp_map *map)
@@ -113,10 +99,9 @@ static int keep_if_mapped(int fd, const struct mp_map *map, int memory_fd)
                          ? has_build_id(fd, map)
                          : has_inode(fd, map) || (memory_fd >= 0 && !strstr(map->path, DELETED) &&
                                                   has_mapped_bytes(fd, map, memory_fd));
-    if (is_mapped)
-        return fd;
-    close(fd);
-    return -1;
+    if (!is_mapped)
+        mp_close_fd(&fd);
+    return fd;
 }
 
 static int open_mapped_file(const struct mp_map *map, const struct mp_process_handles *handles,
@@ -160,13 +145,13 @@ struct mp_mapped_module *mp_modules_acquire(struct mp_modules *modules, const st
     bool is_own_vdso = is_vdso && (handles->memory_fd >= 0 || handles->local_pid);
     g_autofree char *key = key_of(fd, is_own_vdso ? "" : path, owner);
     struct mp_mapped_module *module = g_hash_table_lookup(modules->by_file, key);
-    if (module && fd >= 0) {
-        close(fd);
-    } else if (!module) {
+    if (module) {
+        mp_close_fd(&fd);
+    } else {
         struct mp_error ignored;
         module = g_new(struct mp_mapped_module, 1);
         *module = (struct mp_mapped_module){.path = g_steal_pointer(&path),
-                                            .owner = modules,
+                                            .writer = modules->writer,
                                             .opened_for = *owner,
                                             .fd = is_own_vdso ? open_own_vdso() : fd};
         module->image = module->fd >= 0 ? mp_image_open(module->fd, &ignored) : NULL;
@@ -186,8 +171,7 @@ uint32_t mp_module_id(struct mp_mapped_module *module)
 {
     if (module->id)
         return module->id;
-    struct mp_writer *writer = module->owner->writer;
-    module->id = mp_writer_module(writer, module->path,
+    module->id = mp_writer_module(module->writer, module->path,
                                   module->image ? mp_image_build_id(module->image) : NULL,
                                   module->image ? module->fd : -1, &module->opened_for);
     return module->id;

@@ -5,12 +5,10 @@
 #include "binary/elf/image.h"
 #include "record/track/tracker.h"
 
-struct mp_modules;
-
 struct mp_mapped_module {
     struct mp_image *image; /* NULL if the file could not be read */
     char *path;
-    struct mp_modules *owner;
+    struct mp_writer *writer;
     struct mp_credentials opened_for;
     int fd;
     uint32_t id; /* in the capture; 0 until it is needed there */
@@ -18,8 +16,12 @@ struct mp_mapped_module {
     int64_t idle_since_us;
 };
 
-struct mp_modules *mp_modules_open(struct mp_writer *writer);
-void mp_modules_close(struct mp_modules *modules);
+struct mp_modules {
+    struct mp_writer *writer;
+    GHashTable *by_file; /* the caller destroys it at the end */
+};
+
+struct mp_modules mp_modules_open(struct mp_writer *writer);
 /* Modules outlive their last process briefly, since the next one often maps the same files. */
 void mp_modules_free_idle(struct mp_modules *modules);
 

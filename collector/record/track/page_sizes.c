@@ -1,5 +1,7 @@
-#include "record/track/page_sizes.h"
-
+/* page_sizes.c: records whether large, often sampled data lies on huge pages. Only smaps tells, and
+ * reading it walks the page tables, which holds up the target's own mmap calls. So it is read
+ * seldom, and never for a very large process. */
+#include "record/track/tracked_process.h"
 #include "util/clock.h"
 
 #include <glib.h>
@@ -18,26 +20,6 @@ enum {
 struct check_schedule {
     uint64_t samples, next_check;
 };
-
-struct mp_page_sizes {
-    struct mp_writer *writer;
-    GHashTable *schedules; /* by object id; a module's data is one object at this stage */
-    uint64_t paused_until_ns;
-};
-
-struct mp_page_sizes *mp_page_sizes_open(struct mp_writer *writer)
-{
-    struct mp_page_sizes *sizes = g_new(struct mp_page_sizes, 1);
-    *sizes = (struct mp_page_sizes){.writer = writer,
-                                    .schedules = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
-    return sizes;
-}
-
-void mp_page_sizes_close(struct mp_page_sizes *sizes)
-{
-    g_hash_table_unref(sizes->schedules);
-    g_free(sizes);
-}
 
 static bool is_cheap_to_walk(int32_t pid)
 {
@@ -82,42 +64,38 @@ static void read_mapping(int32_t pid, uint64_t address, struct mp_page_size_row 
     fclose(smaps);
 }
 
-static void check_smaps(struct mp_page_sizes *sizes, const struct mp_process_handles *handles,
-                        const struct mp_sample_row *sample)
+static struct check_schedule *schedule_for(GHashTable *schedules, uint32_t object_id)
 {
-    struct mp_page_size_row row = {.object_id = sample->block_id ? sample->object_id : 0,
-                                   .module_id = sample->global.module_id};
-    if (is_cheap_to_walk(handles->local_pid))
-        read_mapping(handles->local_pid, sample->access.address, &row);
-    if (row.resident_bytes >= LARGE_BYTES && mp_process_handles_are_current(handles))
-        mp_writer_page_size(sizes->writer, &row);
-}
-
-static struct check_schedule *schedule_for(struct mp_page_sizes *sizes, uint32_t object_id)
-{
-    struct check_schedule *schedule =
-        g_hash_table_lookup(sizes->schedules, GUINT_TO_POINTER(object_id));
+    struct check_schedule *schedule = g_hash_table_lookup(schedules, GUINT_TO_POINTER(object_id));
     if (!schedule) {
         schedule = g_new(struct check_schedule, 1);
         *schedule = (struct check_schedule){.next_check = FIRST_CHECK_SAMPLES};
-        g_hash_table_insert(sizes->schedules, GUINT_TO_POINTER(object_id), schedule);
+        g_hash_table_insert(schedules, GUINT_TO_POINTER(object_id), schedule);
     }
     return schedule;
 }
 
-void mp_page_sizes_note(struct mp_page_sizes *sizes, const struct mp_process_handles *handles,
-                        const struct mp_sample_row *sample)
+void mp_page_sizes_note(struct mp_tracked_process *process, const struct mp_sample_row *sample)
 {
+    struct mp_tracker *tracker = process->tracker;
+    int32_t pid = process->handles.local_pid;
     uint64_t offset = sample->block_id ? sample->offset : sample->global.address;
-    if (offset < LARGE_BYTES || sample->first_touch || !handles->local_pid)
+    if (offset < LARGE_BYTES || sample->first_touch || !pid)
         return;
-    struct check_schedule *schedule = schedule_for(sizes, sample->object_id);
+    struct check_schedule *schedule = schedule_for(tracker->page_size_schedules, sample->object_id);
     if (++schedule->samples < schedule->next_check)
         return;
     uint64_t now_ns = mp_now_ns();
-    if (now_ns < sizes->paused_until_ns || now_ns - sample->time_ns > MP_MILLISECONDS(MAX_LAG_MS))
+    if (now_ns < tracker->page_sizes_paused_until_ns ||
+        now_ns - sample->time_ns > MP_MILLISECONDS(MAX_LAG_MS))
         return;
-    check_smaps(sizes, handles, sample);
+
+    struct mp_page_size_row row = {.object_id = sample->block_id ? sample->object_id : 0,
+                                   .module_id = sample->global.module_id};
+    if (is_cheap_to_walk(pid))
+        read_mapping(pid, sample->access.address, &row);
+    if (row.resident_bytes >= LARGE_BYTES && mp_process_handles_are_current(&process->handles))
+        mp_writer_page_size(tracker->writer, &row);
     schedule->next_check = schedule->samples * CHECK_GROWTH;
-    sizes->paused_until_ns = now_ns + (mp_now_ns() - now_ns) * PAUSE_FACTOR;
+    tracker->page_sizes_paused_until_ns = now_ns + (mp_now_ns() - now_ns) * PAUSE_FACTOR;
 }

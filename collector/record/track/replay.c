@@ -94,7 +94,7 @@ static void refresh_names(struct mp_tracked_process *process, struct defined_sta
                           uint64_t time_ns)
 {
     struct jit_stack *generated = stack->generated;
-    mp_jit_advance(&process->jit, time_ns);
+    process->jit.now_ns = time_ns;
     if (!generated || generated->version == mp_jit_version(process))
         return;
     stack->stack_id =
@@ -332,7 +332,7 @@ bool mp_replay_record(struct mp_replay *replay, const struct mp_record *record, 
 {
     struct mp_tracked_process *process = replay->process;
     const void *whole = record;
-    mp_jit_advance(&process->jit, time_ns);
+    process->jit.now_ns = time_ns;
     switch (record->type) {
     case MP_RECORD_REALLOC_FAILED:
         if (replay->resizing.block.start == ((const struct mp_record_value *)whole)->value)

@@ -1,9 +1,7 @@
 /* sample.c: turns a raw sample into an access with a call stack. */
-#include "binary/decode/resolve.h"
 #include "binary/unwind/skid.h"
 #include "binary/unwind/unwind.h"
 #include "memprof_records.h"
-#include "record/track/heap_check.h"
 #include "record/track/tracked_process.h"
 
 #include <string.h>
@@ -182,7 +180,7 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
     struct mp_tracker *tracker = process->tracker;
     const struct mp_perf_sample *sample = &record->sample;
     bool first_touch = role == MP_ROLE_FAULTS;
-    mp_jit_advance(&process->jit, record->time_ns);
+    process->jit.now_ns = record->time_ns;
     const struct mp_snapshot snapshot = take_snapshot(thread, sample);
     struct mp_resolved resolved;
     if (!find_access(tracker, first_touch ? &mp_source_faults : tracker->plan->source, &snapshot,

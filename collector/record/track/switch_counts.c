@@ -1,3 +1,5 @@
+/* switch_counts.c: adds up context switches by thread and stack as they happen, so that a capture
+ * does not grow with their number. */
 #include "record/track/tracked_process.h"
 
 struct switch_total {
@@ -99,7 +101,7 @@ void mp_thread_switch(struct mp_tracked_thread *thread, uint32_t role,
 {
     struct mp_schedule *schedule = &thread->schedule;
     schedule->is_paused = is_paused;
-    mp_jit_advance(&thread->process->jit, record->time_ns);
+    thread->process->jit.now_ns = record->time_ns;
     if (record->kind == MP_PERF_SWITCH) {
         note_switch(thread, record);
     } else if (record->kind == MP_PERF_LOST) {

@@ -79,7 +79,7 @@ struct mp_tracked_process *mp_process_begin(struct mp_tracker *tracker,
     take_inheritance(process, inheritance);
     process->heap.min_block_bytes = tracker->min_block_bytes;
     process->lost.any_dropped |= tracker->min_block_bytes != 0;
-    process->space.modules = tracker->modules;
+    process->space.modules = &tracker->modules;
     process->space.handles = &process->handles;
     process->space.owner = &process->owner;
     mp_writer_process(tracker->writer, &process->row);

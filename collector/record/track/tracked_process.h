@@ -1,21 +1,21 @@
 /* tracked_process.h: the state behind tracker.h, for this folder and record/merge/. */
 #pragma once
 
+#include "binary/decode/resolve.h"
 #include "binary/symbol/kallsyms.h"
 #include "memprof_shared_memory.h"
 #include "record/track/address_space.h"
 #include "record/track/jit_runtime.h"
 #include "record/track/live_heap.h"
 #include "record/track/page_nodes.h"
-#include "record/track/page_sizes.h"
-#include "record/track/switch_counts.h"
 
 struct mp_tracker {
     struct mp_writer *writer;
     const struct mp_plan *plan;
-    struct mp_modules *modules;
+    struct mp_modules modules;
     struct mp_page_nodes *page_nodes;
-    struct mp_page_sizes *page_sizes;
+    GHashTable *page_size_schedules; /* by object id; a module's data is one object at this stage */
+    uint64_t page_sizes_paused_until_ns;
     struct mp_kernel_names *kernel_names; /* NULL unless the plan sees the running kernel */
     GQueue processes;
     GHashTable *switch_totals; /* since the last flush */
@@ -24,6 +24,18 @@ struct mp_tracker {
     bool counts_changed;
     /* Regions that belong to no address space. */
     struct mp_mapped_region *kernel, *unmapped, *allocator;
+};
+
+/* A thread's scheduling state. Starts zeroed. */
+struct mp_schedule {
+    enum { MP_NOT_YET_SEEN, MP_ON_CPU, MP_OFF_CPU, MP_SWITCHES_LOST } state;
+    uint64_t since_ns;
+    uint32_t sampled_stack_id; /* of its latest sample of any source since it last blocked */
+    uint32_t waiting_stack_id; /* where it last left the CPU; 0 if that was not counted */
+    bool is_paused;
+    /* What is known of the switch whose record comes next; 0 for nothing. */
+    uint64_t ip;
+    uint32_t stack_id;
 };
 
 struct mp_tracked_thread {
@@ -98,6 +110,14 @@ struct mp_mapped_region *mp_thread_add_area(const struct mp_tracked_thread *thre
                                             enum mp_memory_kind kind, uint64_t start, uint64_t end);
 /* Without the library: looks in the live process for the thread's pointer and its areas. */
 void mp_thread_find_areas(struct mp_tracked_thread *thread, uint64_t stack_pointer);
+/* Makes an inexact access unknown if its witness contradicts it, given the live heap blocks. */
+void mp_heap_check(const struct mp_blocks *blocks, struct mp_resolved *resolved);
 /* Fills in the region, object, block and node at the sample's address and time. */
 void mp_thread_attribute(struct mp_tracked_thread *thread, bool in_allocator,
                          struct mp_sample_row *sample);
+/* Takes each sample with an address, once it has been attributed. */
+void mp_page_sizes_note(struct mp_tracked_process *process, const struct mp_sample_row *sample);
+
+/* Counts the time slice or the wait that the thread is in when it ends. */
+void mp_switch_counts_end_thread(struct mp_tracked_thread *thread, uint64_t time_ns);
+void mp_switch_counts_flush(struct mp_tracker *tracker);

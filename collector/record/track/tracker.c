@@ -27,7 +27,7 @@ struct mp_tracker *mp_tracker_open(struct mp_writer *writer, const struct mp_pla
         .plan = plan,
         .modules = mp_modules_open(writer),
         .page_nodes = mp_page_nodes_open(writer, ""),
-        .page_sizes = mp_page_sizes_open(writer),
+        .page_size_schedules = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .kernel_names = plan->sees_kernel ? mp_kernel_names_open("/proc/kallsyms") : NULL,
         .switch_totals = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
         .kernel = mp_region_new(MP_MEMORY_KERNEL, g_strdup("[kernel]"), 0),
@@ -53,7 +53,7 @@ void mp_tracker_flush(struct mp_tracker *tracker)
         mp_writer_meta_number(tracker->writer, "kernel_samples", (int64_t)tracker->kernel_samples);
     }
     tracker->counts_changed = false;
-    mp_modules_free_idle(tracker->modules);
+    mp_modules_free_idle(&tracker->modules);
 }
 
 void mp_tracker_count_own_samples(struct mp_tracker *tracker, uint64_t count)
@@ -87,9 +87,9 @@ void mp_tracker_drop_small_blocks(struct mp_tracker *tracker, uint64_t min_block
 void mp_tracker_close(struct mp_tracker *tracker)
 {
     mp_tracker_flush(tracker);
-    mp_modules_close(tracker->modules);
+    g_hash_table_destroy(tracker->modules.by_file);
     mp_page_nodes_close(tracker->page_nodes);
-    mp_page_sizes_close(tracker->page_sizes);
+    g_hash_table_destroy(tracker->page_size_schedules);
     mp_kernel_names_close(tracker->kernel_names);
     g_hash_table_destroy(tracker->switch_totals);
     mp_region_release(tracker->kernel);

@@ -9,7 +9,7 @@ struct resymbolizer {
     const struct mp_symbolize_options *options;
     struct mp_db_editor *editor;
     struct mp_symbol_ids *ids;
-    struct mp_rows rows;
+    struct mp_rows *rows;
     GHashTable *annotated_globals; /* their object ids */
 };
 
@@ -22,14 +22,14 @@ static void rename_code(struct resymbolizer *job, uint32_t module_id, struct mp_
         /* Some names, such as those of PLT stubs, cannot be found again without the binary. */
         if (!mp_names_code(names, at.address, frames))
             continue;
-        mp_rows_add(&job->rows, MP_ROW_DELETE_FRAMES, at.id);
-        mp_symbol_ids_add_frames(job->ids, &job->rows, at.id, module_id, frames, true);
+        mp_rows_add(job->rows, MP_ROW_DELETE_FRAMES, at.id);
+        mp_symbol_ids_add_frames(job->ids, job->rows, at.id, module_id, frames, true);
     }
 }
 
 static void annotate_code(struct resymbolizer *job, uint32_t module_id, struct mp_names *names)
 {
-    struct mp_annotator annotator = {job->ids, &job->rows, names};
+    struct mp_annotator annotator = {job->ids, job->rows, names};
     g_autoptr(GArray) locations = mp_db_editor_locations(job->editor, module_id, true);
     for (size_t i = 0; i < locations->len; i++) {
         struct mp_stored_location at = g_array_index(locations, struct mp_stored_location, i);
@@ -42,7 +42,7 @@ static void annotate_code(struct resymbolizer *job, uint32_t module_id, struct m
 static void rename_data(struct resymbolizer *job, uint32_t module_id, struct mp_names *names,
                         bool first_touch)
 {
-    struct mp_annotator annotator = {job->ids, &job->rows, names};
+    struct mp_annotator annotator = {job->ids, job->rows, names};
     g_autoptr(GArray) accesses = mp_db_editor_accesses(job->editor, module_id, first_touch);
     for (size_t i = 0; i < accesses->len; i++) {
         struct mp_stored_access access = g_array_index(accesses, struct mp_stored_access, i);
@@ -50,10 +50,10 @@ static void rename_data(struct resymbolizer *job, uint32_t module_id, struct mp_
         if (mp_names_data(names, access.address, access.thread_local, &data) != MP_DATA_SYMBOL)
             continue;
         uint32_t object_id =
-            mp_symbol_ids_global(job->ids, &job->rows, module_id, access.thread_local, &data);
+            mp_symbol_ids_global(job->ids, job->rows, module_id, access.thread_local, &data);
         if (g_hash_table_add(job->annotated_globals, GUINT_TO_POINTER(object_id)))
             mp_annotate_global(&annotator, object_id, &data, access.thread_local, 0);
-        mp_rows_add(&job->rows, first_touch ? MP_ROW_FIRST_TOUCH_GLOBAL : MP_ROW_SAMPLE_GLOBAL,
+        mp_rows_add(job->rows, first_touch ? MP_ROW_FIRST_TOUCH_GLOBAL : MP_ROW_SAMPLE_GLOBAL,
                     access.rowid, object_id,
                     mp_cell_if(access.has_offset, access.address - data.address));
     }
@@ -65,7 +65,7 @@ static bool review_warning(struct resymbolizer *job, const struct mp_symbolized 
 {
     g_autofree char *text = mp_symbolizer_warning(module->path, readable);
     if (module->gained_symbols)
-        mp_rows_add(&job->rows, MP_ROW_DELETE_WARNING, mp_rows_text(&job->rows, text));
+        mp_rows_add(job->rows, MP_ROW_DELETE_WARNING, mp_rows_text(job->rows, text));
     return mp_db_editor_has_warning(job->editor, text);
 }
 
@@ -81,7 +81,7 @@ static void rename_module(struct resymbolizer *job, uint32_t id, bool had_lines,
     module->gained_lines = !had_lines && has_lines;
     if (module->gained_symbols || module->gained_lines) {
         rename_code(job, id, names);
-        mp_rows_add(&job->rows, MP_ROW_MODULE_NAMES, id, module->gained_symbols, has_lines);
+        mp_rows_add(job->rows, MP_ROW_MODULE_NAMES, id, module->gained_symbols, has_lines);
         annotate_code(job, id, names);
         rename_data(job, id, names, false);
         rename_data(job, id, names, true);
@@ -106,22 +106,6 @@ static void rename_modules(struct resymbolizer *job, GArray *results)
     }
 }
 
-static bool rename_all(struct resymbolizer *job, GArray *results)
-{
-    struct mp_rows sites;
-    mp_rows_init(&sites);
-    mp_rows_init(&job->rows);
-    job->annotated_globals = g_hash_table_new(NULL, NULL);
-    rename_modules(job, results);
-    bool committed = mp_db_editor_apply(job->editor, &job->rows) &&
-                     mp_site_rows_add(&sites, mp_db_editor_profile(job->editor)) &&
-                     mp_db_editor_commit(job->editor, &sites);
-    g_hash_table_unref(job->annotated_globals);
-    mp_rows_free(&job->rows);
-    mp_rows_free(&sites);
-    return committed;
-}
-
 static void clear_result(void *pointer)
 {
     struct mp_symbolized *module = pointer;
@@ -134,11 +118,19 @@ GArray *mp_capture_symbolize(const char *path, const struct mp_symbolize_options
 {
     g_autoptr(GArray) results = g_array_new(FALSE, FALSE, sizeof(struct mp_symbolized));
     g_array_set_clear_func(results, clear_result);
+    MP_AUTO_ROWS struct mp_rows rows = mp_rows_empty();
+    MP_AUTO_ROWS struct mp_rows sites = mp_rows_empty();
+    g_autoptr(GHashTable) annotated_globals = g_hash_table_new(NULL, NULL);
     atomic_uint last_object_id = 0;
-    struct resymbolizer job = {.options = options, .ids = mp_symbol_ids_new(&last_object_id)};
-    job.editor = mp_db_editor_open(path, job.ids, err);
-    bool renamed = job.editor && rename_all(&job, results);
-    g_clear_pointer(&job.editor, mp_db_editor_close);
-    mp_symbol_ids_free(job.ids);
+    struct mp_symbol_ids *ids = mp_symbol_ids_new(&last_object_id);
+    struct mp_db_editor *editor = mp_db_editor_open(path, ids, err);
+    if (editor)
+        rename_modules(&(struct resymbolizer){options, editor, ids, &rows, annotated_globals},
+                       results);
+    bool renamed = editor && mp_db_editor_apply(editor, &rows) &&
+                   mp_site_rows_add(&sites, mp_db_editor_profile(editor)) &&
+                   mp_db_editor_commit(editor, &sites);
+    g_clear_pointer(&editor, mp_db_editor_close);
+    mp_symbol_ids_free(ids);
     return renamed ? g_steal_pointer(&results) : NULL;
 }

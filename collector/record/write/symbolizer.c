@@ -3,8 +3,7 @@
 #include "record/write/annotate.h"
 #include "record/write/pair_ids.h"
 #include "record/write/spin_loops.h"
-
-#include <unistd.h>
+#include "util/disk.h"
 
 /* A module without names gets a warning once it has this share of the samples or sites. Before the
  * end of the recording that also takes ENOUGH_SAMPLES, so that start-up does not dominate. */
@@ -50,20 +49,25 @@ static struct module_names *module_by_id(const struct mp_symbolizer *symbolizer,
     return &g_array_index(symbolizer->modules, struct module_names, id);
 }
 
+void mp_opened_module_clear(void *module)
+{
+    struct mp_opened_module *file = module;
+    mp_close_fd(&file->fd);
+    g_free(file->path);
+    g_free(file->build_id);
+}
+
 static void close_module(struct module_names *module)
 {
     g_clear_pointer(&module->names, mp_names_close);
-    if (module->file.fd >= 0)
-        close(module->file.fd);
-    module->file.fd = -1;
+    mp_close_fd(&module->file.fd);
 }
 
 static void clear_module(void *pointer)
 {
     struct module_names *module = pointer;
     close_module(module);
-    g_free(module->file.path);
-    g_free(module->file.build_id);
+    mp_opened_module_clear(&module->file);
 }
 
 /* Ids start at 1. */

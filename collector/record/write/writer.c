@@ -9,8 +9,7 @@
 static struct mp_db_writer *create_file(const char *path, const struct mp_writer_options *options,
                                         struct mp_error *err)
 {
-    struct mp_rows header;
-    mp_rows_init(&header);
+    struct mp_rows header = mp_rows_empty();
     if (options->this_host)
         mp_host_info_describe(&header, "/");
     struct mp_db_writer *db =
@@ -44,7 +43,6 @@ struct mp_writer *mp_writer_open(const char *path, const struct mp_writer_option
     writer->file_bytes = mp_db_writer_bytes(db);
     writer->symbolizer =
         mp_symbolizer_new(options->debug_dirs, &writer->last_object_id, &writer->done);
-    writer->batch = mp_write_batch_new();
     mp_writer_init_ids(writer);
     g_mutex_init(&writer->lock);
     g_cond_init(&writer->work_queued);
@@ -144,12 +142,4 @@ bool mp_writer_failed(struct mp_writer *writer, struct mp_error *err)
 uint64_t mp_writer_file_bytes(struct mp_writer *writer)
 {
     return writer->file_bytes;
-}
-
-void mp_writer_progress(struct mp_writer *writer, uint64_t *done, uint64_t *total)
-{
-    g_mutex_lock(&writer->lock);
-    *done = writer->done;
-    *total = writer->taken + mp_write_batch_size(writer->batch);
-    g_mutex_unlock(&writer->lock);
 }

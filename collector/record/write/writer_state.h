@@ -59,7 +59,9 @@ struct mp_writer {
 void mp_writer_init_ids(struct mp_writer *writer);
 void mp_writer_free_ids(struct mp_writer *writer);
 
-/* Returns 0 or an errno value. */
+void mp_write_batch_free(struct mp_write_batch *batch);
+
+/* Makes the first batch too. Returns 0 or an errno value. */
 int mp_writer_start_thread(struct mp_writer *writer);
 /* The thread commits what is queued before it ends. */
 void mp_writer_stop_thread(struct mp_writer *writer);

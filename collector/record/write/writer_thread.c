@@ -16,6 +16,38 @@ enum {
     SITE_NAMING_PAUSE_FACTOR = 100, /* wait this many times as long as naming took */
 };
 
+static struct mp_write_batch *new_batch(void)
+{
+    struct mp_write_batch *batch = g_new(struct mp_write_batch, 1);
+    batch->rows = mp_rows_empty();
+    batch->opened = g_array_new(FALSE, FALSE, sizeof(struct mp_opened_module));
+    g_array_set_clear_func(batch->opened, mp_opened_module_clear);
+    batch->locations = g_array_new(FALSE, FALSE, sizeof(struct mp_place));
+    batch->labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    batch->sites = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    batch->samples = g_array_new(FALSE, FALSE, sizeof(struct mp_queued_sample));
+    batch->closed = g_hash_table_new(NULL, NULL);
+    return batch;
+}
+
+void mp_write_batch_free(struct mp_write_batch *batch)
+{
+    mp_rows_free(&batch->rows);
+    g_array_unref(batch->opened);
+    g_array_unref(batch->locations);
+    g_hash_table_unref(batch->labels);
+    g_array_unref(batch->sites);
+    g_array_unref(batch->samples);
+    g_hash_table_unref(batch->closed);
+    g_free(batch);
+}
+
+static size_t batch_size(const struct mp_write_batch *batch)
+{
+    return batch->rows.count + batch->opened->len + batch->locations->len + batch->samples->len +
+           g_hash_table_size(batch->closed);
+}
+
 static int64_t thread_cpu_us(void)
 {
     struct timespec time;
@@ -39,9 +71,9 @@ static bool name_sites_if_due(struct mp_writer *writer, struct mp_error *err)
 static void write_batch(struct mp_writer *writer, bool is_last)
 {
     struct mp_write_batch *batch = writer->batch;
-    uint64_t taken = writer->taken += mp_write_batch_size(batch);
+    uint64_t taken = writer->taken += batch_size(batch);
     bool ok = !writer->failed;
-    writer->batch = mp_write_batch_new();
+    writer->batch = new_batch();
     writer->due_us = g_get_monotonic_time() + COMMIT_INTERVAL_US;
     writer->busy = true;
     g_cond_broadcast(&writer->work_taken);
@@ -73,7 +105,7 @@ static void *write_batches(void *argument)
     struct mp_writer *writer = argument;
     g_mutex_lock(&writer->lock);
     while (!writer->closing) {
-        size_t size = mp_write_batch_size(writer->batch);
+        size_t size = batch_size(writer->batch);
         writer->idle = size == 0;
         int64_t due_us = writer->idle ? writer->sites_due_us : writer->due_us;
         bool is_urgent = !writer->idle && (size >= EAGER_BATCH_SIZE || writer->flushing);
@@ -95,6 +127,7 @@ static void *write_batches(void *argument)
  * blocked, a file that grows too large gives a failed write. */
 int mp_writer_start_thread(struct mp_writer *writer)
 {
+    writer->batch = new_batch();
     writer->due_us = g_get_monotonic_time() + FIRST_COMMIT_US;
     sigset_t all, before;
     sigfillset(&all);
@@ -117,7 +150,7 @@ void mp_writer_flush(struct mp_writer *writer)
 {
     writer->flushing = true;
     g_cond_signal(&writer->work_queued);
-    while (writer->busy || mp_write_batch_size(writer->batch) > 0)
+    while (writer->busy || batch_size(writer->batch) > 0)
         g_cond_wait(&writer->work_taken, &writer->lock);
     writer->flushing = false;
 }
@@ -138,9 +171,17 @@ struct mp_write_batch *mp_writer_lock_with_room(struct mp_writer *writer)
 
 void mp_writer_unlock(struct mp_writer *writer)
 {
-    if (writer->idle || (!writer->busy && mp_write_batch_size(writer->batch) >= EAGER_BATCH_SIZE)) {
+    if (writer->idle || (!writer->busy && batch_size(writer->batch) >= EAGER_BATCH_SIZE)) {
         writer->idle = false;
         g_cond_signal(&writer->work_queued);
     }
+    g_mutex_unlock(&writer->lock);
+}
+
+void mp_writer_progress(struct mp_writer *writer, uint64_t *done, uint64_t *total)
+{
+    g_mutex_lock(&writer->lock);
+    *done = writer->done;
+    *total = writer->taken + batch_size(writer->batch);
     g_mutex_unlock(&writer->lock);
 }

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "../tracee.h"
-#include "record/track/heap_check.h"
+#include "record/track/tracked_process.h"
 
 enum { LOAD = MP_DIRECTION_LOAD, STORE = MP_DIRECTION_STORE };
 enum { STACK = 2048 }; /* where in `table` the fixtures' stack pointer starts */

@@ -230,9 +230,8 @@ Test(writer, the_machine_is_described_from_sysfs)
                   "cache cpu/cpu0/cache/index1 Instruction 1 32K;"
                   "cache cpu/cpu0/cache/index2 Unified 2 1024K");
     scratch_finish(scratch_writer("out"));
-    struct mp_rows rows;
+    struct mp_rows rows = mp_rows_empty();
     sqlite3 *db;
-    mp_rows_init(&rows);
     mp_host_info_describe(&rows, ".");
     cr_assert(sqlite3_open("out", &db) == SQLITE_OK && mp_rows_insert(&rows, db));
     sqlite3_close(db);
