@@ -18,7 +18,6 @@ struct mp_db_editor {
     struct mp_error *err;
     struct mp_lockfile *lockfile;
     sqlite3 *db;
-    GStringChunk *strings;
     bool failed;
 };
 
@@ -64,7 +63,7 @@ struct mp_db_editor *mp_db_editor_open(const char *path, struct mp_symbol_ids *i
                                        struct mp_error *err)
 {
     struct mp_db_editor *editor = g_new(struct mp_db_editor, 1);
-    *editor = (struct mp_db_editor){.path = path, .err = err, .strings = g_string_chunk_new(4096)};
+    *editor = (struct mp_db_editor){.path = path, .err = err};
     /* EXTRA syncs the folder too. Otherwise a crash could bring the journal back, which would undo
      * the change. */
     if (lock_and_connect(editor, path, err) &&
@@ -79,7 +78,6 @@ void mp_db_editor_close(struct mp_db_editor *editor)
 {
     sqlite3_close(editor->db);
     mp_lockfile_release(editor->lockfile);
-    g_string_chunk_free(editor->strings);
     g_free(editor);
 }
 
@@ -102,12 +100,6 @@ static bool next_row(struct mp_db_editor *editor, sqlite3_stmt *row)
     return false;
 }
 
-static const char *copy_text(struct mp_db_editor *editor, sqlite3_stmt *row, int column)
-{
-    const char *text = (const char *)sqlite3_column_text(row, column);
-    return text ? g_string_chunk_insert(editor->strings, text) : NULL;
-}
-
 GArray *mp_db_editor_unnamed_modules(struct mp_db_editor *editor)
 {
     static const char sql[] =
@@ -116,9 +108,10 @@ GArray *mp_db_editor_unnamed_modules(struct mp_db_editor *editor)
         "  OR NOT has_symbols AND id IN (SELECT module_id FROM object))";
     GArray *modules = g_array_new(FALSE, FALSE, sizeof(struct mp_stored_module));
     for (sqlite3_stmt *row = query(editor, sql, 0); next_row(editor, row);) {
-        struct mp_stored_module module = {sqlite3_column_int64(row, 0), copy_text(editor, row, 1),
-                                          copy_text(editor, row, 2), sqlite3_column_int(row, 3),
-                                          sqlite3_column_int(row, 4)};
+        struct mp_stored_module module = {sqlite3_column_int64(row, 0),
+                                          g_strdup((const char *)sqlite3_column_text(row, 1)),
+                                          g_strdup((const char *)sqlite3_column_text(row, 2)),
+                                          sqlite3_column_int(row, 3), sqlite3_column_int(row, 4)};
         g_array_append_val(modules, module);
     }
     return modules;

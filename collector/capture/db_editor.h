@@ -21,7 +21,7 @@ void mp_db_editor_close(struct mp_db_editor *editor);
 
 struct mp_stored_module {
     uint32_t id;
-    const char *path, *build_id; /* the editor's; build_id may be NULL */
+    char *path, *build_id; /* the caller frees both; build_id may be NULL */
     bool has_symbols, has_lines;
 };
 /* The files that lack symbols or lines which the capture could use. */

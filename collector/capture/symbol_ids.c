@@ -4,42 +4,27 @@
 
 #include <inttypes.h>
 
-struct dictionary {
-    GHashTable *ids; /* by a key made of the columns that identify a row */
-    atomic_uint *last_id;
-};
-
 struct mp_symbol_ids {
-    struct dictionary functions, files, globals, types;
-    atomic_uint last_function_id, last_file_id, last_type_id;
+    GHashTable *by_key; /* a key is a table's name, and the columns that identify a row in it */
+    atomic_uint last_function_id, last_file_id, last_type_id, *last_object_id;
 };
-
-static struct dictionary new_dictionary(atomic_uint *last_id)
-{
-    return (struct dictionary){g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                               last_id};
-}
 
 struct mp_symbol_ids *mp_symbol_ids_new(atomic_uint *last_object_id)
 {
     struct mp_symbol_ids *ids = g_new0(struct mp_symbol_ids, 1);
-    ids->functions = new_dictionary(&ids->last_function_id);
-    ids->files = new_dictionary(&ids->last_file_id);
-    ids->globals = new_dictionary(last_object_id);
-    ids->types = new_dictionary(&ids->last_type_id);
+    ids->by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    ids->last_object_id = last_object_id;
     return ids;
 }
 
 void mp_symbol_ids_free(struct mp_symbol_ids *ids)
 {
-    g_hash_table_unref(ids->functions.ids);
-    g_hash_table_unref(ids->files.ids);
-    g_hash_table_unref(ids->globals.ids);
-    g_hash_table_unref(ids->types.ids);
+    g_hash_table_unref(ids->by_key);
     g_free(ids);
 }
 
-static bool load(struct dictionary *dictionary, sqlite3 *db, const char *ids_and_keys)
+static bool load(struct mp_symbol_ids *ids, atomic_uint *last_id, sqlite3 *db,
+                 const char *ids_and_keys)
 {
     sqlite3_stmt *query;
     if (sqlite3_prepare_v2(db, ids_and_keys, -1, &query, NULL) != SQLITE_OK)
@@ -48,32 +33,34 @@ static bool load(struct dictionary *dictionary, sqlite3 *db, const char *ids_and
         unsigned id = sqlite3_column_int64(query, 0);
         char *key = g_strdup((const char *)sqlite3_column_text(query, 1));
         if (key)
-            g_hash_table_insert(dictionary->ids, key, GUINT_TO_POINTER(id));
-        if (id > *dictionary->last_id)
-            *dictionary->last_id = id;
+            g_hash_table_insert(ids->by_key, key, GUINT_TO_POINTER(id));
+        if (id > *last_id)
+            *last_id = id;
     }
     return sqlite3_finalize(query) == SQLITE_OK;
 }
 
 bool mp_symbol_ids_load(struct mp_symbol_ids *ids, sqlite3 *db)
 {
-    return load(&ids->functions, db, "SELECT id, module_id || ' ' || name FROM function") &&
-           load(&ids->files, db, "SELECT id, path FROM file") &&
-           load(&ids->types, db, "SELECT id, digest FROM type") &&
-           load(&ids->globals, db,
-                "SELECT id, kind || ' ' || module_id || ' ' || address || ' ' || name FROM object");
+    return load(ids, &ids->last_function_id, db,
+                "SELECT id, 'function ' || module_id || ' ' || name FROM function") &&
+           load(ids, &ids->last_file_id, db, "SELECT id, 'file ' || path FROM file") &&
+           load(ids, &ids->last_type_id, db, "SELECT id, 'type ' || digest FROM type") &&
+           load(ids, ids->last_object_id, db,
+                "SELECT id, 'object ' || kind || ' ' || module_id || ' ' || address || ' ' || name"
+                " FROM object");
 }
 
 /* Takes over key. True if the id is new. */
-static bool intern(struct dictionary *dictionary, char *key, uint32_t *id)
+static bool intern(struct mp_symbol_ids *ids, atomic_uint *last_id, char *key, uint32_t *id)
 {
-    *id = GPOINTER_TO_UINT(g_hash_table_lookup(dictionary->ids, key));
+    *id = GPOINTER_TO_UINT(g_hash_table_lookup(ids->by_key, key));
     if (*id) {
         g_free(key);
         return false;
     }
-    *id = ++*dictionary->last_id;
-    g_hash_table_insert(dictionary->ids, key, GUINT_TO_POINTER(*id));
+    *id = ++*last_id;
+    g_hash_table_insert(ids->by_key, key, GUINT_TO_POINTER(*id));
     return true;
 }
 
@@ -83,11 +70,12 @@ void mp_symbol_ids_add_frames(struct mp_symbol_ids *ids, struct mp_rows *rows, u
     for (size_t depth = 0; depth < frames->len; depth++) {
         const struct mp_source_frame *frame = &g_array_index(frames, struct mp_source_frame, depth);
         uint32_t function_id, file_id = 0;
-        if (intern(&ids->functions, g_strdup_printf("%u %s", module_id, frame->function),
-                   &function_id))
+        if (intern(ids, &ids->last_function_id,
+                   g_strdup_printf("function %u %s", module_id, frame->function), &function_id))
             mp_rows_add(rows, MP_ROW_FUNCTION, function_id, mp_cell_nonzero(module_id),
                         mp_rows_text(rows, frame->function), named || depth + 1 < frames->len);
-        if (frame->file && intern(&ids->files, g_strdup(frame->file), &file_id))
+        if (frame->file &&
+            intern(ids, &ids->last_file_id, g_strconcat("file ", frame->file, NULL), &file_id))
             mp_rows_add(rows, MP_ROW_FILE, file_id, mp_rows_text(rows, frame->file));
         mp_rows_add(rows, MP_ROW_FRAME, location_id, depth, function_id, mp_cell_nonzero(file_id),
                     mp_cell_nonzero(frame->line));
@@ -98,16 +86,16 @@ uint32_t mp_symbol_ids_global(struct mp_symbol_ids *ids, struct mp_rows *rows, u
                               bool thread_local, const struct mp_symbol *data)
 {
     const char *kind = mp_memory_kind_name(thread_local ? MP_MEMORY_TLS : MP_MEMORY_GLOBAL);
-    char *key = g_strdup_printf("%s %u %" PRId64 " %s", kind, module_id, (int64_t)data->address,
-                                data->name);
+    char *key = g_strdup_printf("object %s %u %" PRId64 " %s", kind, module_id,
+                                (int64_t)data->address, data->name);
     uint32_t id;
-    if (intern(&ids->globals, key, &id))
+    if (intern(ids, ids->last_object_id, key, &id))
         mp_rows_add(rows, MP_ROW_OBJECT, id, mp_rows_text(rows, kind),
                     mp_rows_text(rows, data->name), MP_NULL, module_id, data->address, data->bytes);
     return id;
 }
 
-/* NOLINTBEGIN(misc-no-recursion): a type's parts are stored before it. */
+/* A type's parts are stored before it. */
 static uint64_t store_part(struct mp_symbol_ids *ids, struct mp_rows *rows,
                            const struct mp_type *part)
 {
@@ -141,7 +129,7 @@ uint32_t mp_symbol_ids_type(struct mp_symbol_ids *ids, struct mp_rows *rows,
     g_autofree char *digest = digest_type(ids, rows, type);
     struct mp_type *noted = (struct mp_type *)type;
     noted->digest = g_ascii_strtoull(digest, NULL, 16);
-    if (!intern(&ids->types, g_strdup(digest), &noted->id))
+    if (!intern(ids, &ids->last_type_id, g_strconcat("type ", digest, NULL), &noted->id))
         return type->id;
     mp_rows_add(rows, MP_ROW_TYPE, type->id, type->kind, mp_rows_text(rows, type->name),
                 type->bytes, type->element ? type->element->id : MP_NULL,
@@ -154,4 +142,3 @@ uint32_t mp_symbol_ids_type(struct mp_symbol_ids *ids, struct mp_rows *rows,
     }
     return type->id;
 }
-/* NOLINTEND(misc-no-recursion) */

@@ -7,11 +7,6 @@
 enum { STEPS_BEFORE = 16, MAX_STEPS = 48, TRIALS = 4, REACH_BYTES = 64 };
 enum { LONG_LOOP = 96, MAX_TRIAL_STEPS = LONG_LOOP + 1 };
 
-struct straight_path {
-    struct mp_mapped_instruction sites[MAX_STEPS];
-    size_t length;
-};
-
 struct emulation_trial {
     struct mp_emulator state;
     uint64_t seed, drawn;
@@ -73,19 +68,21 @@ static void run(struct emulation_trial *trial, const struct mp_mapped_instructio
     }
 }
 
-/* Finds the instructions that run whenever the site does. Returns the site's index among them. */
+/* Finds the instructions that run whenever the site does, and returns how many they are. *own is
+ * the site's index among them. */
 static size_t find_straight_path(const struct mp_mapped_instruction *site,
-                                 struct straight_path *path)
+                                 struct mp_mapped_instruction path[MAX_STEPS], size_t *own)
 {
     struct mp_mapped_instruction before[STEPS_BEFORE], at = *site;
     size_t count = 0;
     for (struct mp_step step; count < STEPS_BEFORE && mp_mapped_only_way_in(&at, &step);)
         before[count++] = at = step.site;
-    for (path->length = 0; path->length < count; path->length++)
-        path->sites[path->length] = before[count - 1 - path->length];
-    for (at = *site; at.instruction && path->length < MAX_STEPS;) {
+    *own = count;
+    for (size_t i = 0; i < count; i++)
+        path[i] = before[count - 1 - i];
+    for (at = *site; at.instruction && count < MAX_STEPS;) {
         const struct mp_instruction *instruction = at.instruction;
-        path->sites[path->length++] = at;
+        path[count++] = at;
         bool jumps = instruction->operation == MP_OP_JUMP;
         if (!jumps && instruction->operation >= MP_OP_STRING)
             break;
@@ -100,15 +97,15 @@ static size_t find_straight_path(const struct mp_mapped_instruction *site,
 size_t mp_access_patterns_nearby(const struct mp_mapped_instruction *site,
                                  struct mp_nearby nearby[MP_MAX_NEARBY])
 {
-    struct straight_path path;
+    struct mp_mapped_instruction path[MAX_STEPS];
     struct emulation_trial trials[TRIALS];
-    size_t own = find_straight_path(site, &path), count = 0;
+    size_t own, length = find_straight_path(site, path, &own), count = 0;
     for (int i = 0; i < TRIALS; i++) {
         begin_trial(&trials[i], i);
-        run(&trials[i], path.sites, path.length);
+        run(&trials[i], path, length);
     }
-    for (size_t step = 0; step < path.length && count < MP_MAX_NEARBY; step++) {
-        const struct mp_memory_operand *memory = &path.sites[step].instruction->memory;
+    for (size_t step = 0; step < length && count < MP_MAX_NEARBY; step++) {
+        const struct mp_memory_operand *memory = &path[step].instruction->memory;
         int64_t offset = (int64_t)(trials[0].addresses[step] - trials[0].addresses[own]);
         bool is_near =
             step != own && memory->direction && offset > -REACH_BYTES && offset < REACH_BYTES;

@@ -95,9 +95,8 @@ static void rename_modules(struct resymbolizer *job, GArray *results)
     for (size_t i = 0; i < modules->len; i++) {
         job->options->progress(job->options->context, i, modules->len);
         struct mp_stored_module stored = g_array_index(modules, struct mp_stored_module, i);
-        struct mp_symbolized module = {.path = g_strdup(stored.path),
-                                       .build_id = g_strdup(stored.build_id),
-                                       .had_symbols = stored.has_symbols};
+        struct mp_symbolized module = {
+            .path = stored.path, .build_id = stored.build_id, .had_symbols = stored.has_symbols};
         if (module.build_id)
             rename_module(job, stored.id, stored.has_lines, &module);
         for (int readable = 0; readable <= 1; readable++)

@@ -1,19 +1,5 @@
 #include "record/write/spin_loops.h"
 
-#include "record/write/pair_ids.h"
-
-struct mp_spin {
-    GHashTable *inside, *after_pause; /* sets of link addresses */
-    GArray *location_ids;
-    uint64_t rounds, exits;
-    bool waits;
-};
-
-struct mp_spin_loops {
-    struct mp_pair_ids keys; /* a module, and the lowest address of a loop */
-    GPtrArray *loops;        /* by the id of the key, less one */
-};
-
 static void free_spin(void *pointer)
 {
     struct mp_spin *spin = pointer;
@@ -23,35 +9,26 @@ static void free_spin(void *pointer)
     g_free(spin);
 }
 
-struct mp_spin_loops *mp_spin_loops_new(void)
+GHashTable *mp_spin_loops_new(void)
 {
-    struct mp_spin_loops *spins = g_new0(struct mp_spin_loops, 1);
-    spins->loops = g_ptr_array_new_with_free_func(free_spin);
-    return spins;
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_spin);
 }
 
-void mp_spin_loops_free(struct mp_spin_loops *spins)
+static struct mp_spin *spin_for(GHashTable *spins, uint32_t module_id, uint64_t lowest_address)
 {
-    mp_pair_ids_free(&spins->keys);
-    g_ptr_array_unref(spins->loops);
-    g_free(spins);
-}
-
-static struct mp_spin *spin_for(struct mp_spin_loops *spins, uint32_t module_id, uint64_t lowest)
-{
-    bool is_new;
-    uint32_t id = mp_pair_ids_intern(&spins->keys, module_id, lowest, &is_new);
-    if (is_new) {
-        struct mp_spin *spin = g_new(struct mp_spin, 1);
+    g_autofree char *key = g_strdup_printf("%u %jx", module_id, (uintmax_t)lowest_address);
+    struct mp_spin *spin = g_hash_table_lookup(spins, key);
+    if (!spin) {
+        spin = g_new(struct mp_spin, 1);
         *spin = (struct mp_spin){g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
                                  g_array_new(FALSE, FALSE, sizeof(uint32_t)), .waits = true};
-        g_ptr_array_add(spins->loops, spin);
+        g_hash_table_insert(spins, g_steal_pointer(&key), spin);
     }
-    return spins->loops->pdata[id - 1];
+    return spin;
 }
 
-struct mp_spin *mp_spin_loops_join(struct mp_spin_loops *spins, uint32_t module_id,
-                                   uint32_t location_id, const struct mp_mapped_instruction *site)
+struct mp_spin *mp_spin_loops_join(GHashTable *spins, uint32_t module_id, uint32_t location_id,
+                                   const struct mp_mapped_instruction *site)
 {
     struct mp_mapped_instruction loop[MP_DATA_FLOW_SHORT_LOOP];
     size_t length = mp_data_flow_loop(site, loop, G_N_ELEMENTS(loop));
@@ -83,15 +60,11 @@ void mp_spin_vote(struct mp_spin *spin, uint64_t address, const struct mp_access
     }
 }
 
-bool mp_spin_waits(const struct mp_spin *spin)
+void mp_spin_loops_review(GHashTable *spins, GArray *changed)
 {
-    return spin->waits;
-}
-
-void mp_spin_loops_review(struct mp_spin_loops *spins, GArray *changed)
-{
-    for (size_t i = 0; i < spins->loops->len; i++) {
-        struct mp_spin *spin = spins->loops->pdata[i];
+    g_autoptr(GList) loops = g_hash_table_get_values(spins);
+    for (const GList *loop = loops; loop; loop = loop->next) {
+        struct mp_spin *spin = loop->data;
         bool waits = spin->rounds >= spin->exits;
         if (waits != spin->waits)
             g_array_append_vals(changed, spin->location_ids->data, spin->location_ids->len);

@@ -1,7 +1,6 @@
 #include "record/write/symbolizer.h"
 
 #include "record/write/annotate.h"
-#include "record/write/pair_ids.h"
 #include "record/write/spin_loops.h"
 #include "util/disk.h"
 
@@ -30,13 +29,12 @@ struct mp_symbolizer {
     struct mp_debug_search search;
     char **debug_dirs;
     struct mp_symbol_ids *ids;
-    struct mp_spin_loops *spins;
+    GHashTable *spins;
     GArray *modules;               /* by id; the first stands for code outside any file */
     GArray *locations;             /* by id */
     GArray *ids_of_places;         /* location ids, by place id */
     GArray *ids_of_stacks;         /* the id of each stack's innermost location */
-    struct mp_pair_ids folded;     /* the id of a shared location, and a function number */
-    GArray *ids_of_folded;         /* location ids, by the id of that pair */
+    GHashTable *ids_of_folded;     /* location ids, by function number and shared location id */
     GHashTable *annotated_globals; /* their object ids */
     GArray *frames;
     uint64_t samples, sites;
@@ -97,7 +95,7 @@ struct mp_symbolizer *mp_symbolizer_new(const char *const *debug_dirs, atomic_ui
         g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct named_location)), 1);
     symbolizer->ids_of_places = new_id_map();
     symbolizer->ids_of_stacks = new_id_map();
-    symbolizer->ids_of_folded = new_id_map();
+    symbolizer->ids_of_folded = g_hash_table_new(NULL, NULL);
     symbolizer->annotated_globals = g_hash_table_new(NULL, NULL);
     symbolizer->frames = g_array_new(FALSE, FALSE, sizeof(struct mp_source_frame));
     symbolizer->progress = progress;
@@ -110,11 +108,10 @@ void mp_symbolizer_free(struct mp_symbolizer *symbolizer)
     g_array_unref(symbolizer->locations);
     g_array_unref(symbolizer->ids_of_places);
     g_array_unref(symbolizer->ids_of_stacks);
-    g_array_unref(symbolizer->ids_of_folded);
-    mp_pair_ids_free(&symbolizer->folded);
+    g_hash_table_unref(symbolizer->ids_of_folded);
     g_hash_table_unref(symbolizer->annotated_globals);
     g_array_unref(symbolizer->frames);
-    mp_spin_loops_free(symbolizer->spins);
+    g_hash_table_unref(symbolizer->spins);
     mp_symbol_ids_free(symbolizer->ids);
     g_strfreev(symbolizer->debug_dirs);
     g_free(symbolizer);
@@ -207,16 +204,16 @@ static uint32_t choose_folded_function(struct mp_symbolizer *symbolizer, struct 
         code_at(symbolizer, &location).names, location.address, code_at(symbolizer, caller));
     if (!location.function_number)
         return id;
-    bool is_new;
-    uint32_t pair = mp_pair_ids_intern(&symbolizer->folded, id, location.function_number, &is_new);
-    if (is_new) {
+    void *key = GSIZE_TO_POINTER((uint64_t)location.function_number << 32 | id);
+    uint32_t folded_id = GPOINTER_TO_UINT(g_hash_table_lookup(symbolizer->ids_of_folded, key));
+    if (!folded_id) {
         location.annotated = false;
         location.spin = NULL;
         mp_code_frames(code_at(symbolizer, &location), symbolizer->frames);
-        uint32_t new_id = add_location(symbolizer, rows, location);
-        g_array_append_val(symbolizer->ids_of_folded, new_id);
+        folded_id = add_location(symbolizer, rows, location);
+        g_hash_table_insert(symbolizer->ids_of_folded, key, GUINT_TO_POINTER(folded_id));
     }
-    return mapped_id(symbolizer->ids_of_folded, pair);
+    return folded_id;
 }
 
 /* Each row holds a caller's stack id and a place id. Replaces the place id with a location id. */
@@ -251,14 +248,14 @@ static void annotate_location(struct mp_symbolizer *symbolizer, struct mp_rows *
     struct named_location *location = location_by_id(symbolizer, id);
     struct mp_annotator annotator = annotator_for(symbolizer, rows, location->module_id);
     struct mp_observed observed = {location->function_number,
-                                   location->spin && !mp_spin_waits(location->spin)};
+                                   location->spin && !location->spin->waits};
     struct mp_mapped_instruction site;
     location->annotated = true;
     if (!mp_annotate_instruction(&annotator, id, location->address, observed) || location->spin ||
         !mp_data_flow_site(mp_names_image(annotator.names), location->address, &site))
         return;
     location->spin = mp_spin_loops_join(symbolizer->spins, location->module_id, id, &site);
-    observed.passes_through = !mp_spin_waits(location->spin);
+    observed.passes_through = !location->spin->waits;
     if (observed.passes_through)
         mp_annotate_instruction(&annotator, id, location->address, observed);
 }

@@ -41,16 +41,8 @@ void mp_writer_init_ids(struct mp_writer *writer)
     writer->module_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     writer->modules = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct module_use)), 1);
     writer->last_stack = g_array_new(FALSE, FALSE, sizeof(struct interned_frame));
-    writer->name_numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    writer->regions.entries = g_array_new(FALSE, TRUE, sizeof(struct data_entry));
-    writer->objects.entries = g_array_new(FALSE, TRUE, sizeof(struct data_entry));
+    writer->data = g_array_new(FALSE, TRUE, sizeof(struct data_entry));
     writer->site_locations = g_array_new(FALSE, TRUE, sizeof(uint32_t));
-}
-
-static void free_data_ids(struct mp_data_ids *table)
-{
-    mp_pair_ids_free(&table->keys);
-    g_array_unref(table->entries);
 }
 
 void mp_writer_free_ids(struct mp_writer *writer)
@@ -61,9 +53,8 @@ void mp_writer_free_ids(struct mp_writer *writer)
     mp_pair_ids_free(&writer->locations);
     mp_pair_ids_free(&writer->stacks);
     g_array_unref(writer->last_stack);
-    g_hash_table_unref(writer->name_numbers);
-    free_data_ids(&writer->regions);
-    free_data_ids(&writer->objects);
+    mp_pair_ids_free(&writer->data_keys);
+    g_array_unref(writer->data);
     g_array_unref(writer->site_locations);
 }
 
@@ -226,34 +217,22 @@ static uint32_t innermost_location(const struct mp_writer *writer, uint32_t stac
     return stack_id && stack_id <= writer->stacks.count ? writer->stacks.by_id[stack_id].second : 0;
 }
 
-static uint64_t name_number(struct mp_writer *writer, const char *name)
-{
-    if (!name)
-        return 0;
-    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(writer->name_numbers, name));
-    if (!number) {
-        number = g_hash_table_size(writer->name_numbers) + 1;
-        g_hash_table_insert(writer->name_numbers, g_strdup(name), GUINT_TO_POINTER(number));
-    }
-    return number;
-}
-
 /* A new entry has id 0. */
-static struct data_entry *find_data(struct mp_writer *writer, struct mp_data_ids *table,
+static struct data_entry *find_data(struct mp_writer *writer, bool is_region,
                                     enum mp_memory_kind kind, const char *name, uint32_t stack_id)
 {
     bool is_new;
-    uint64_t key = (uint64_t)kind << 32 | name_number(writer, name);
-    uint32_t key_id = mp_pair_ids_intern(&table->keys, stack_id, key, &is_new);
+    uint64_t key = (uint64_t)kind << 33 | (uint64_t)is_region << 32 | g_quark_from_string(name);
+    uint32_t key_id = mp_pair_ids_intern(&writer->data_keys, stack_id, key, &is_new);
     if (is_new)
-        g_array_set_size(table->entries, key_id + 1);
-    return &g_array_index(table->entries, struct data_entry, key_id);
+        g_array_set_size(writer->data, key_id + 1);
+    return &g_array_index(writer->data, struct data_entry, key_id);
 }
 
 uint32_t mp_writer_region(struct mp_writer *writer, enum mp_memory_kind kind, const char *name,
                           uint64_t bytes)
 {
-    struct data_entry *region = find_data(writer, &writer->regions, kind, name, 0);
+    struct data_entry *region = find_data(writer, true, kind, name, 0);
     if (region->id && bytes <= region->bytes)
         return region->id;
     *region = (struct data_entry){region->id ? region->id : ++writer->last_region_id, bytes};
@@ -274,7 +253,7 @@ static void add_site(struct mp_writer *writer, uint32_t object_id, uint32_t stac
 uint32_t mp_writer_object(struct mp_writer *writer, enum mp_memory_kind kind, const char *name,
                           uint32_t stack_id, uint64_t bytes)
 {
-    struct data_entry *object = find_data(writer, &writer->objects, kind, name, stack_id);
+    struct data_entry *object = find_data(writer, false, kind, name, stack_id);
     if (object->id && bytes <= object->bytes)
         return object->id;
     if (!object->id) {

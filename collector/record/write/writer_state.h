@@ -13,12 +13,6 @@
 
 enum { MP_RECENT_SHARED_ROWS = 1021 };
 
-/* The ids of regions, or of objects. */
-struct mp_data_ids {
-    struct mp_pair_ids keys; /* stack id, and the numbers of the kind and the name */
-    GArray *entries;         /* by the id of the key */
-};
-
 struct mp_writer {
     struct mp_writer_options options; /* never changed */
 
@@ -30,9 +24,9 @@ struct mp_writer {
     struct mp_pair_ids stacks;    /* caller id and location id */
     GArray *last_stack;           /* outermost first */
     bool last_stack_complete;
-    GHashTable *name_numbers;
-    struct mp_data_ids regions, objects;
-    GArray *site_locations; /* by object id */
+    struct mp_pair_ids data_keys; /* of regions and objects: stack id, and kind and name */
+    GArray *data;                 /* by the id of the key */
+    GArray *site_locations;       /* by object id */
     uint32_t last_process_id, last_thread_id, last_region_id, last_block_id;
     struct mp_shared_row recent_shared[MP_RECENT_SHARED_ROWS];
 
