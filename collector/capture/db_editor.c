@@ -64,8 +64,7 @@ struct mp_db_editor *mp_db_editor_open(const char *path, struct mp_symbol_ids *i
 {
     struct mp_db_editor *editor = g_new(struct mp_db_editor, 1);
     *editor = (struct mp_db_editor){.path = path, .err = err};
-    /* EXTRA syncs the folder too. Otherwise a crash could bring the journal back, which would undo
-     * the change. */
+    /* EXTRA syncs the folder too, or a crash could bring the journal back and undo the change. */
     if (lock_and_connect(editor, path, err) &&
         check(editor, run(editor, "PRAGMA synchronous = EXTRA; BEGIN IMMEDIATE") &&
                           mp_schema_upgrade(editor->db) && mp_symbol_ids_load(ids, editor->db)))
@@ -161,7 +160,7 @@ bool mp_db_editor_has_warning(struct mp_db_editor *editor, const char *text)
 
 struct mp_profile *mp_db_editor_profile(struct mp_db_editor *editor)
 {
-    return mp_profile_open_in(editor->db, editor->path, editor->err);
+    return mp_profile_read(mp_reader_borrow(editor->db, editor->path), false, editor->err);
 }
 
 bool mp_db_editor_apply(struct mp_db_editor *editor, const struct mp_rows *rows)

@@ -3,6 +3,7 @@
 #include "capture/format.h"
 #include "capture/lockfile.h"
 #include "capture/profile.h"
+#include "capture/reader.h"
 #include "capture/schema.h"
 #include "capture/vfs.h"
 #include "util/disk.h"
@@ -84,14 +85,9 @@ static bool create_file(const char *path, bool overwrite, struct mp_error *err)
     return true;
 }
 
-static void add_complete(struct mp_rows *rows, bool complete)
-{
-    mp_rows_add(rows, MP_ROW_META_NUMBER, mp_rows_text(rows, "complete"), complete);
-}
-
 static bool write_header(struct mp_db_writer *writer, struct mp_rows *header)
 {
-    add_complete(header, false);
+    mp_rows_add(header, MP_ROW_META_NUMBER, mp_rows_text(header, "complete"), false);
     mp_rows_add(header, MP_ROW_META_TEXT, mp_rows_text(header, "version"),
                 mp_rows_text(header, MP_VERSION));
     for (enum mp_loss kind = 0; kind < MP_LOSS_COUNT; kind++)
@@ -225,13 +221,13 @@ bool mp_db_writer_commit(struct mp_db_writer *writer, const struct mp_rows *rows
 bool mp_db_writer_set_complete(struct mp_db_writer *writer, bool complete, struct mp_error *err)
 {
     MP_AUTO_ROWS struct mp_rows rows = mp_rows_empty();
-    add_complete(&rows, complete);
+    mp_rows_add(&rows, MP_ROW_META_NUMBER, mp_rows_text(&rows, "complete"), complete);
     return mp_db_writer_commit(writer, &rows, err);
 }
 
 struct mp_profile *mp_db_writer_profile(struct mp_db_writer *writer, struct mp_error *err)
 {
-    return mp_profile_open_in(writer->db, writer->path, err);
+    return mp_profile_read(mp_reader_borrow(writer->db, writer->path), false, err);
 }
 
 /* A capture that continues another starts with all rows of these tables. */

@@ -129,12 +129,9 @@ struct mp_profile {
 };
 
 struct mp_profile *mp_profile_open(const char *path, struct mp_error *err);
-/* Takes over the reader of a database into which captures were merged. NULL if reader is. */
-struct mp_reader;
-struct mp_profile *mp_profile_open_merged(struct mp_reader *reader, struct mp_error *err);
-/* Loads the capture through an open connection, which is borrowed until the profile is closed. */
-struct sqlite3;
-struct mp_profile *mp_profile_open_in(struct sqlite3 *db, const char *path, struct mp_error *err);
+/* Takes over the reader. NULL if that is. merged says that captures were merged into its database.
+ */
+struct mp_profile *mp_profile_read(struct mp_reader *reader, bool merged, struct mp_error *err);
 void mp_profile_close(struct mp_profile *profile); /* accepts NULL */
 
 /* These two return NULL where the capture does not say. */

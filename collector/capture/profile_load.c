@@ -156,8 +156,7 @@ static void load_frame(struct mp_profile *profile, sqlite3_stmt *row)
     location->frame_count++;
 }
 
-/* Frames were loaded in the order of their locations. Their array is now complete, so pointers into
- * it stay valid. */
+/* Frames were loaded in the order of their locations, and their array will not move any more. */
 static void link_frames(struct mp_profile *profile)
 {
     size_t next = 0;
@@ -287,8 +286,7 @@ static bool load(struct mp_profile *profile, bool merged, struct mp_error *err)
     return profile->block_query != NULL;
 }
 
-/* Takes over the reader, which is NULL after a failure. */
-static struct mp_profile *read_profile(struct mp_reader *reader, bool merged, struct mp_error *err)
+struct mp_profile *mp_profile_read(struct mp_reader *reader, bool merged, struct mp_error *err)
 {
     struct mp_profile *profile = g_new(struct mp_profile, 1);
     *profile = (struct mp_profile){
@@ -317,17 +315,7 @@ static struct mp_profile *read_profile(struct mp_reader *reader, bool merged, st
 
 struct mp_profile *mp_profile_open(const char *path, struct mp_error *err)
 {
-    return read_profile(mp_reader_open(path, err), false, err);
-}
-
-struct mp_profile *mp_profile_open_merged(struct mp_reader *reader, struct mp_error *err)
-{
-    return read_profile(reader, true, err);
-}
-
-struct mp_profile *mp_profile_open_in(sqlite3 *db, const char *path, struct mp_error *err)
-{
-    return read_profile(mp_reader_borrow(db, path), false, err);
+    return mp_profile_read(mp_reader_open(path, err), false, err);
 }
 
 void mp_profile_close(struct mp_profile *profile)

@@ -72,8 +72,7 @@ static uint64_t big_endian(const unsigned char *bytes, size_t count)
     return value;
 }
 
-/* Explains a bad header. SQLite would call these files "malformed", or take them for an empty
- * database. */
+/* Explains a bad header, which SQLite would call "malformed" or take for an empty database. */
 static bool check_file(const struct mp_reader *reader, const char *file, bool is_finished,
                        struct mp_error *err)
 {

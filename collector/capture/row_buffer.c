@@ -122,8 +122,7 @@ static void bind_cell(sqlite3_stmt *statement, int index, char type, uint64_t ce
         sqlite3_bind_int64(statement, index, (int64_t)cell);
 }
 
-/* Inserts rows from cell *next on, group_rows to a statement, while a whole group remains. Advances
- * *next past them. */
+/* Inserts whole groups of rows, one to a statement, from cell *next on. Advances *next. */
 static bool insert_groups(const struct mp_rows *rows, enum mp_row_kind kind, size_t group_rows,
                           size_t *next, sqlite3 *db)
 {

@@ -1,6 +1,7 @@
 #include "capture/vfs.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <pthread.h>
 #include <sqlite3.h>
 
@@ -24,9 +25,8 @@ static int write_file(sqlite3_file *file, const void *bytes, int count, sqlite3_
     return status;
 }
 
-static int skip_sync(sqlite3_file *file, int flags)
+static int skip_sync(sqlite3_file *file G_GNUC_UNUSED, int flags G_GNUC_UNUSED)
 {
-    (void)file, (void)flags;
     return SQLITE_OK;
 }
 

@@ -4,7 +4,6 @@
 
 #include <glib.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 enum { READINGS = 3, FIRST_BASELINE_NS = 50 * 1000, JUMP_MS = 5, SETTLED_MS = 1000 };

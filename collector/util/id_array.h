@@ -3,7 +3,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* An id array is a GArray of structs that each begin with `uint32_t id`, in rising order of id. */

@@ -9,6 +9,5 @@
 char *mp_read_text(const char *folder, const char *name);
 /* 0 if the file cannot be read. */
 uint64_t mp_read_number(const char *folder, const char *name, unsigned base);
-/* The number N, as int32_t, of each entry called prefixN, in the order that the kernel lists them.
- */
+/* The number N, as int32_t, of each entry called prefixN, in the kernel's order. */
 GArray *mp_numbered_entries(const char *folder, const char *prefix);

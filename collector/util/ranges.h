@@ -24,8 +24,7 @@ void mp_ranges_close(struct mp_ranges *ranges); /* accepts NULL */
 /* Replaces whatever lay in [start, end), and acquires its own reference to value.
  * An empty or reversed range is ignored, here and below. */
 void mp_ranges_set(struct mp_ranges *ranges, uint64_t start, uint64_t end, void *value);
-/* Like mp_ranges_set, but also joins the piece with neighbours that have the same value. This
- * undoes a split. */
+/* Like mp_ranges_set, but undoes a split: it joins the piece with neighbours of the same value. */
 void mp_ranges_put_back(struct mp_ranges *ranges, const struct mp_range *piece);
 void mp_ranges_put_all_back(struct mp_ranges *ranges, const struct mp_ranges *pieces);
 void mp_ranges_erase(struct mp_ranges *ranges, uint64_t start, uint64_t end);

@@ -38,8 +38,7 @@ static inline bool mp_member_is_within(const void *items, size_t index, const vo
     return *(const uint64_t *)(item + member->offset) <= member->limit;
 }
 
-/* For a GArray of `type`, sorted by a uint64_t member: the number of items whose member is at most
- * limit. */
+/* For a GArray of `type`, sorted by a uint64_t member: in how many items it is at most limit. */
 #define MP_COUNT_UP_TO(array, type, member, limit)                                                 \
     mp_count_before((array)->data, (array)->len, mp_member_is_within,                              \
                     &(struct mp_member_limit){sizeof(type), offsetof(type, member), (limit)})

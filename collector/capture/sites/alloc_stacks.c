@@ -98,8 +98,7 @@ static void note_stack(struct wrapper_evidence *evidence, const struct mp_trace 
     evidence->callers[evidence->caller_count++] = caller;
 }
 
-/* A wrapper allocates whatever size its callers ask for; a constructor always allocates the
- * same. */
+/* A wrapper allocates whatever size its callers ask for; a constructor always the same size. */
 static bool proves_wrapper(const struct wrapper_evidence *evidence,
                            const struct mp_function *function, enum mp_role role,
                            size_t module_stacks)

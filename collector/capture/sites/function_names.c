@@ -48,8 +48,7 @@ static void append_without_arguments(GString *out, const char *at, const char *e
     }
 }
 
-/* Appends the type from "Type as Trait", or the trait if the type has no path, like "T" or
- * "[u8]". */
+/* Appends the type of "Type as Trait", or the trait for a type with no path, like "T" or "[u8]". */
 static void append_rust_owner(GString *out, const char *start, const char *end)
 {
     g_autoptr(GString) owner = g_string_new(NULL);

@@ -123,8 +123,7 @@ static bool counts_towards_depth(const struct mp_sites *sites, const struct mp_t
            mp_role_is_meaningful(mp_traces_role(sites->traces, trace->steps[index].frame));
 }
 
-/* Frames are compared by line if they have one, since inlining and unrolling copy a call to several
- * addresses. */
+/* Frames are compared by line if they have one, since inlining and unrolling duplicate a call. */
 static char *make_key(const struct mp_sites *sites, const struct mp_object *object,
                       const struct mp_trace *trace, const char *via)
 {

@@ -2,7 +2,6 @@
 
 #include "record/track/proc_maps.h"
 
-#include <glib.h>
 #include <string.h>
 #include <sys/stat.h>
 

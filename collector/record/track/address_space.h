@@ -10,8 +10,7 @@ struct mp_mapped_region {
     char *name;
     uint64_t bytes;
     bool executable;
-    /* For a shared mapping: a number that identifies the memory, and the address of its offset
-     * 0. */
+    /* For a shared mapping: a number that identifies the memory, and where its offset 0 lies. */
     uint64_t memory, origin;
     uint32_t id, object_id; /* in the capture; 0 until it is sampled */
 };

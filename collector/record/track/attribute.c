@@ -2,8 +2,6 @@
 #include "binary/arch.h"
 #include "record/track/tracked_process.h"
 
-#include <string.h>
-
 enum {
     /* A sample's time stamp is later than its instruction, by the interrupt's entry and the error
      * of the clock. In that time another thread may free the block and allocate a new one. */

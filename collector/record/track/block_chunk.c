@@ -1,25 +1,19 @@
 #include "record/track/block_chunk.h"
 
 #include <glib.h>
-#include <stdatomic.h>
 
-static atomic_size_t total_bytes;
+atomic_size_t mp_block_storage_bytes;
 
 static void *counted_malloc(size_t bytes)
 {
-    total_bytes += bytes;
+    mp_block_storage_bytes += bytes;
     return g_malloc(bytes);
 }
 
 static void counted_free(void *storage, size_t bytes)
 {
-    total_bytes -= bytes;
+    mp_block_storage_bytes -= bytes;
     g_free(storage);
-}
-
-size_t mp_block_chunk_total_bytes(void)
-{
-    return total_bytes;
 }
 
 static struct mp_leaf *insert_leaf(struct mp_block_chunk *chunk, unsigned index, uint64_t low)
@@ -103,8 +97,7 @@ void mp_block_chunk_split_leaf(struct mp_block_chunk *chunk, unsigned index, uin
 {
     struct mp_leaf *lower = chunk->leaves[index];
     unsigned rank = mp_leaf_rank(lower, start);
-    /* When blocks arrive in ascending order, split at the new block, so that the leaves stay
-     * full. */
+    /* When blocks arrive in ascending order, split at the new one, so that leaves stay full. */
     unsigned kept = rank == lower->last_slot + 1 ? rank : MP_LEAF_SLOTS / 2;
     uint64_t low = kept < MP_LEAF_SLOTS ? lower->starts[kept] : start;
     struct mp_leaf *upper = insert_leaf(chunk, index + 1, low);

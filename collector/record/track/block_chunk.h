@@ -4,14 +4,15 @@
 
 #include "record/track/block_leaf.h"
 
+#include <stdatomic.h>
+
 enum {
     MP_CHUNK_LEAVES = 32,
     MP_PACKED_SLOTS = 56, /* packing leaves room, or the next insertions would all split */
     MP_SPARSE_SLOTS = 41, /* with fewer blocks per leaf, each would cost over 64 bytes */
 };
 
-/* Leaf i holds the starts from lows[i] up to lows[i + 1]. Copy a shared chunk before changing
- * it. */
+/* Leaf i holds the starts from lows[i] up to lows[i + 1]. Copy a shared chunk to change it. */
 struct mp_block_chunk {
     unsigned references, leaf_count, block_count;
     uint64_t lows[MP_CHUNK_LEAVES];
@@ -30,7 +31,7 @@ struct mp_block_chunk *mp_block_chunk_split(struct mp_block_chunk *lower);
 /* Splits a full leaf, to make room for start. */
 void mp_block_chunk_split_leaf(struct mp_block_chunk *chunk, unsigned index, uint64_t start);
 
-size_t mp_block_chunk_total_bytes(void);
+extern atomic_size_t mp_block_storage_bytes; /* of all chunks, and the lists of them */
 
 static inline bool mp_block_chunk_is_sparse(const struct mp_block_chunk *chunk)
 {

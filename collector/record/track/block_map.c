@@ -1,12 +1,9 @@
 /* block_map.c: a sorted tree of fixed depth. The map lists chunks, a chunk lists leaves, and a leaf
  * holds blocks. A block is filed under its start alone, so its size and alignment cost nothing.
  * Forks share whole chunks, and a chunk that has become sparse is packed again. */
-#include "record/track/block_map.h"
+#include "record/track/block_chunk.h"
 
 #include <glib.h>
-#include <stdatomic.h>
-
-#include "record/track/block_chunk.h"
 
 enum {
     JOINED_BLOCKS = 24 * MP_PACKED_SLOTS, /* neighbours with at most this many are joined */
@@ -35,8 +32,6 @@ struct leaf_position {
     struct mp_leaf *leaf;
 };
 
-static atomic_size_t list_bytes;
-
 /* A cache of where each start was last put: its chunk, leaf and slot. A hint is checked before it
  * is used, so all maps can share the table, and stale hints do no harm. */
 static _Atomic uint32_t hints[HINTS];
@@ -44,7 +39,7 @@ static _Atomic uint32_t hints[HINTS];
 static void map_resize(struct mp_blocks *blocks, size_t capacity)
 {
     size_t entry_bytes = sizeof(uint64_t) + sizeof(struct mp_block_chunk *);
-    list_bytes += (capacity - blocks->capacity) * entry_bytes;
+    mp_block_storage_bytes += (capacity - blocks->capacity) * entry_bytes;
     blocks->capacity = capacity;
     blocks->lows = g_renew(uint64_t, blocks->lows, capacity);
     blocks->chunks = g_renew(struct mp_block_chunk *, blocks->chunks, capacity);
@@ -359,5 +354,5 @@ void mp_blocks_set_row(struct mp_blocks *blocks, uint64_t start, uint32_t row)
 
 size_t mp_blocks_total_bytes(void)
 {
-    return list_bytes + mp_block_chunk_total_bytes();
+    return mp_block_storage_bytes;
 }

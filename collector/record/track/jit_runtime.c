@@ -15,8 +15,7 @@ enum {
     FIRST_CPYTHON_WITH_PERF_MAP = 12,
 };
 
-/* A file that was last written before the process began was left by an earlier holder of its
- * pid. */
+/* A file last written before the process began was left by an earlier holder of its pid. */
 static bool predates_process(const struct mp_tracked_process *process, const struct stat *file)
 {
     struct mp_process_status status;
@@ -35,8 +34,7 @@ static int open_perf_map(const struct mp_tracked_process *process)
     g_autofree char *root = g_strdup_printf("/proc/%d/root", pid);
     /* A process that has changed its user may not follow its own link to its root. */
     MP_AUTO_FD int root_fd = open(root, O_PATH | O_CLOEXEC);
-    /* If the process has ended, assume that it shared our /tmp only if it shared our PID
-     * namespace. */
+    /* An ended process is taken to have shared our /tmp only if it shared our PID namespace. */
     if (root_fd < 0 && pid != process->row.pid)
         return -1;
     g_autofree char *name = g_strdup_printf("/tmp/perf-%d.map", own_pid ? own_pid : pid);

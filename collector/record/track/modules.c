@@ -4,7 +4,6 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <glib.h>
 #include <inttypes.h>
 #include <link.h>
 #include <string.h>

@@ -4,7 +4,6 @@
 #include "util/kernel_files.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -155,8 +154,7 @@ static void note_lag(struct mp_page_nodes *nodes, uint64_t lag_ns)
     mp_writer_meta_number(nodes->writer, "page_node_lag_ns", (int64_t)nodes->longest_lag_ns);
 }
 
-/* Samples come in batches. A cached answer serves every sample of that page that is older than
- * it. */
+/* Samples come in batches. A cached answer serves all earlier samples of that page. */
 static int32_t find_by_asking(struct mp_page_nodes *nodes, const struct mp_process_handles *handles,
                               const struct mp_sample_row *sample)
 {

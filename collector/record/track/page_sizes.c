@@ -4,7 +4,6 @@
 #include "record/track/tracked_process.h"
 #include "util/clock.h"
 
-#include <glib.h>
 #include <stdio.h>
 #include <string.h>
 

@@ -42,8 +42,7 @@ static void take_build_id(char *path, struct mp_map *map)
     map->build_id_bytes = digits / 2;
 }
 
-/* The kernel escapes newlines in this file, but not in its perf records. It escapes nothing
- * else. */
+/* The kernel escapes newlines, and nothing else, in this file, but not in its perf records. */
 static void restore_newlines(char *path)
 {
     static const char escape[] = "\\012";

@@ -10,8 +10,7 @@ struct mp_replay {
     int32_t tid;
     uint32_t thread_id;
     GArray *stacks;
-    /* What the latest realloc and munmap removed. An allocator may unmap memory within a
-     * realloc. */
+    /* What the latest realloc and munmap removed. An allocator may unmap within a realloc. */
     struct mp_removal resizing, unmapping;
     uint64_t listed_to;
 };
@@ -19,12 +18,10 @@ struct mp_replay {
 void mp_replay_init(struct mp_replay *replay, struct mp_tracked_process *process);
 void mp_replay_clear(struct mp_replay *replay);
 
-/* Whether a record is long enough for its type, and its text is terminated. True for unknown
- * types. */
+/* Whether a record is long enough for its type, with terminated text. True for unknown types. */
 bool mp_record_is_whole(const struct mp_record *record);
 
-/* These two are the hot path; the record has been checked for length. False for an undefined
- * stack. */
+/* These two are the hot path; the length has been checked. False for an undefined stack. */
 bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range *record,
                           uint64_t time_ns);
 void mp_replay_release(struct mp_replay *replay, const struct mp_record_value *record,

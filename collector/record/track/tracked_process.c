@@ -3,7 +3,6 @@
 #include "memprof_records.h"
 
 #include <string.h>
-#include <unistd.h>
 
 struct mp_inheritance *mp_inheritance_new(struct mp_tracked_process *parent)
 {
@@ -184,8 +183,7 @@ void mp_thread_end(struct mp_tracked_thread *thread, uint64_t time_ns)
 void mp_process_map(struct mp_tracked_process *process, const struct mp_map *map)
 {
     mp_address_space_map(&process->space, map);
-    /* If a file is mapped over an anonymous span, a raw system call must have unmapped that
-     * span. */
+    /* If a file is mapped over an anonymous span, a raw system call must have unmapped it. */
     const struct mp_live_span *span =
         mp_ranges_value(process->heap.spans[MP_SPAN_MAPPING], map->start);
     if (span && !span->is_file && mp_region_kind_of(map) == MP_MEMORY_FILE)

@@ -12,8 +12,7 @@ struct mp_tracked_thread;  /* owned by its process */
 
 /* Borrows both arguments, and writes the plan's source, rate and notes into the header. */
 struct mp_tracker *mp_tracker_open(struct mp_writer *writer, const struct mp_plan *plan);
-/* Hands changed totals and counts to the writer, and frees idle modules. Call about every second.
- */
+/* Hands changed totals and counts to the writer, and frees idle modules. Call about each second. */
 void mp_tracker_flush(struct mp_tracker *tracker);
 /* Samples that are left out of the capture: memprof's own work, and system time. */
 void mp_tracker_count_own_samples(struct mp_tracker *tracker, uint64_t count);

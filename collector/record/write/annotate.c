@@ -16,7 +16,7 @@ static void add_nearby(struct mp_rows *rows, uint32_t location_id,
 }
 
 bool mp_annotate_instruction(const struct mp_annotator *annotator, uint32_t location_id,
-                             uint64_t address, struct mp_observed observed)
+                             uint64_t address, uint32_t function_number, bool passes_through)
 {
     struct mp_image *image = mp_names_image(annotator->names);
     struct mp_mapped_instruction site;
@@ -30,18 +30,16 @@ bool mp_annotate_instruction(const struct mp_annotator *annotator, uint32_t loca
     if (memory->direction && site.instruction->operation != MP_OP_STRING) {
         struct mp_inference *inference = mp_names_inference(annotator->names);
         if (inference)
-            pointee =
-                mp_inference_access(inference, &site,
-                                    mp_code_folded_function((struct mp_code){
-                                        annotator->names, address, observed.function_number}));
+            pointee = mp_inference_access(inference, &site,
+                                          mp_code_folded_function((struct mp_code){
+                                              annotator->names, address, function_number}));
         add_nearby(annotator->rows, location_id, &site);
     }
     uint32_t type_id =
         pointee.type ? mp_symbol_ids_type(annotator->ids, annotator->rows, pointee.type) : 0;
     mp_rows_add(annotator->rows, MP_ROW_INSTRUCTION, location_id,
                 mp_cell_if(memory->base != MP_NO_REGISTER, memory->base), memory->displacement,
-                memory->index != MP_NO_REGISTER, spins && !observed.passes_through,
-                mp_cell_nonzero(type_id),
+                memory->index != MP_NO_REGISTER, spins && !passes_through, mp_cell_nonzero(type_id),
                 mp_cell_if(type_id && pointee.stride % pointee.type->bytes == 0, pointee.offset));
     return spins;
 }

@@ -10,17 +10,12 @@ struct mp_annotator {
     struct mp_names *names; /* of the module that holds the instruction or the global */
 };
 
-/* What the recording has shown about an instruction; all zero where that is not known. */
-struct mp_observed {
-    uint32_t function_number; /* as in struct mp_code */
-    bool passes_through;      /* threads seldom wait in its loop */
-};
-
 /* Both replace the rows of an earlier call, and add none where nothing is known. */
 
-/* Returns whether the instruction is in a spin loop. */
+/* Returns whether the instruction is in a spin loop. function_number is as in struct mp_code, and
+ * passes_through says that threads seldom wait in its loop; both are zero where not known. */
 bool mp_annotate_instruction(const struct mp_annotator *annotator, uint32_t location_id,
-                             uint64_t address, struct mp_observed observed);
+                             uint64_t address, uint32_t function_number, bool passes_through);
 /* user is the link address of code in the same module that accesses the global, or 0. */
 void mp_annotate_global(const struct mp_annotator *annotator, uint32_t object_id,
                         const struct mp_symbol *symbol, bool thread_local, uint64_t user);

@@ -33,12 +33,11 @@ static void annotate_code(struct resymbolizer *job, uint32_t module_id, struct m
     g_autoptr(GArray) locations = mp_db_editor_locations(job->editor, module_id, true);
     for (size_t i = 0; i < locations->len; i++) {
         struct mp_stored_location at = g_array_index(locations, struct mp_stored_location, i);
-        mp_annotate_instruction(&annotator, at.id, at.address, (struct mp_observed){0});
+        mp_annotate_instruction(&annotator, at.id, at.address, 0, false);
     }
 }
 
-/* Moves the samples in a module's sections to the symbols that they fall in, and stores the types
- * of those symbols. */
+/* Moves samples from a module's sections to the symbols that they fall in, and stores the types. */
 static void rename_data(struct resymbolizer *job, uint32_t module_id, struct mp_names *names,
                         bool first_touch)
 {

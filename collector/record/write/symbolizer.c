@@ -190,8 +190,7 @@ static void name_place(struct mp_symbolizer *symbolizer, struct mp_write_batch *
     g_array_append_val(symbolizer->ids_of_places, id);
 }
 
-/* For folded code, returns the location of the function that this caller calls. Otherwise returns
- * id. */
+/* For folded code, returns the location of the function that this caller calls; otherwise id. */
 static uint32_t choose_folded_function(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
                                        uint32_t id, uint32_t caller_id)
 {
@@ -247,17 +246,17 @@ static void annotate_location(struct mp_symbolizer *symbolizer, struct mp_rows *
 {
     struct named_location *location = location_by_id(symbolizer, id);
     struct mp_annotator annotator = annotator_for(symbolizer, rows, location->module_id);
-    struct mp_observed observed = {location->function_number,
-                                   location->spin && !location->spin->waits};
+    uint32_t function = location->function_number;
+    bool passes_through = location->spin && !location->spin->waits;
     struct mp_mapped_instruction site;
     location->annotated = true;
-    if (!mp_annotate_instruction(&annotator, id, location->address, observed) || location->spin ||
+    if (!mp_annotate_instruction(&annotator, id, location->address, function, passes_through) ||
+        location->spin ||
         !mp_data_flow_site(mp_names_image(annotator.names), location->address, &site))
         return;
     location->spin = mp_spin_loops_join(symbolizer->spins, location->module_id, id, &site);
-    observed.passes_through = !location->spin->waits;
-    if (observed.passes_through)
-        mp_annotate_instruction(&annotator, id, location->address, observed);
+    if (!location->spin->waits)
+        mp_annotate_instruction(&annotator, id, location->address, function, true);
 }
 
 static void annotate_sample(struct mp_symbolizer *symbolizer, struct mp_rows *rows,

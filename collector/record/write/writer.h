@@ -53,8 +53,7 @@ void mp_writer_add_loss(struct mp_writer *writer, enum mp_loss kind, uint64_t co
 /* For a capture of another machine. line_bytes may be 0. */
 void mp_writer_cache(struct mp_writer *writer, uint32_t level, uint64_t bytes, uint32_t line_bytes);
 
-/* Processes and threads. A row with id 0 is new, and gets its id; any other replaces its old
- * row. */
+/* Processes and threads. A row with id 0 is new, and gets its id; any other replaces the old. */
 struct mp_process_row {
     uint32_t id, parent_id, generation;
     int32_t pid;

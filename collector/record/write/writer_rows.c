@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-enum { MAX_WARNINGS = 100 };
+enum { MAX_WARNINGS = 100, MAX_BATCH_SAMPLES = 65536 };
 
 /* In writer->stacks, the caller id of a thread's first frame. That of a truncated stack is 0. */
 #define NO_CALLER UINT32_MAX
@@ -334,6 +334,9 @@ void mp_writer_sample(struct mp_writer *writer, const struct mp_sample_row *row)
     struct mp_queued_sample sample = {*row, innermost_location(writer, row->stack_id), 0};
     if (row->object_id < writer->site_locations->len)
         sample.site_location_id = g_array_index(writer->site_locations, uint32_t, row->object_id);
-    g_array_append_val(mp_writer_lock_with_room(writer)->samples, sample);
+    mp_writer_lock(writer);
+    while (writer->batch->samples->len >= MAX_BATCH_SAMPLES)
+        g_cond_wait(&writer->work_taken, &writer->lock);
+    g_array_append_val(writer->batch->samples, sample);
     mp_writer_unlock(writer);
 }

@@ -64,7 +64,5 @@ void mp_writer_flush(struct mp_writer *writer);
 
 /* Returns the batch that is being filled, which is the caller's until it unlocks. */
 struct mp_write_batch *mp_writer_lock(struct mp_writer *writer);
-/* Like mp_writer_lock, but first waits while the batch is very large. */
-struct mp_write_batch *mp_writer_lock_with_room(struct mp_writer *writer);
 /* Also wakes the thread if there is work for it. */
 void mp_writer_unlock(struct mp_writer *writer);

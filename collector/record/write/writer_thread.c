@@ -11,8 +11,7 @@ enum {
     /* The first commit loads debug information, which is best done while the target still runs. A
      * recording that ends sooner skips the slowest part: see mp_names_skip_slow_dwarf. */
     FIRST_COMMIT_US = 400000,
-    EAGER_BATCH_SIZE = 32768, /* a batch this large is committed at once */
-    MAX_BATCH_SAMPLES = 65536,
+    EAGER_BATCH_SIZE = 32768,       /* a batch this large is committed at once */
     SITE_NAMING_PAUSE_FACTOR = 100, /* wait this many times as long as naming took */
 };
 
@@ -158,14 +157,6 @@ void mp_writer_flush(struct mp_writer *writer)
 struct mp_write_batch *mp_writer_lock(struct mp_writer *writer)
 {
     g_mutex_lock(&writer->lock);
-    return writer->batch;
-}
-
-struct mp_write_batch *mp_writer_lock_with_room(struct mp_writer *writer)
-{
-    g_mutex_lock(&writer->lock);
-    while (writer->batch->samples->len >= MAX_BATCH_SAMPLES)
-        g_cond_wait(&writer->work_taken, &writer->lock);
     return writer->batch;
 }
 

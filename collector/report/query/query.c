@@ -317,7 +317,7 @@ struct mp_query *mp_query_open_all(const char *const *paths, const struct mp_que
                                    struct mp_error *err)
 {
     struct mp_profile *profile =
-        paths[1] ? mp_profile_open_merged(mp_merged_capture_open(paths, err), err)
+        paths[1] ? mp_profile_read(mp_merged_capture_open(paths, err), true, err)
                  : mp_profile_open(paths[0], err);
     if (!profile)
         return NULL;
