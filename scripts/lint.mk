@@ -24,13 +24,21 @@ $(BUILD)/lint/%.ok: % $(TIDY_SETTINGS)
 -include $(wildcard $(TIDY_FILES:%=$(BUILD)/lint/%.d))
 
 lint:
-	@$(MAKE) $(SUBMAKE_FLAGS) -s -k -O lint-format lint-shell lint-web lint-warnings lint-tidy
+	@$(MAKE) $(SUBMAKE_FLAGS) -s -k -O lint-format lint-shell lint-web lint-layout lint-generic \
+		lint-warnings lint-tidy
 
 lint-format:
 	clang-format --dry-run -Werror $(C_FILES)
 
 lint-shell:
 	shellcheck $(SHELL_FILES)
+
+lint-layout:
+	scripts/check-layout
+
+# Nothing outside the files named for x86-64 may need them.
+lint-generic:
+	@$(MAKE) ARCH=generic BUILD=$(BUILD)/generic WERROR=-Werror CFLAGS=-O0 all
 
 lint-warnings:
 	@$(MAKE) BUILD=$(BUILD)/werror WERROR=-Werror CFLAGS='$(filter-out -g,$(CFLAGS))' all \
@@ -41,4 +49,4 @@ lint-tidy: $(TIDY_FILES:%=$(BUILD)/lint/%.ok)
 format:
 	clang-format -i $(C_FILES)
 
-.PHONY: lint lint-format lint-shell lint-warnings lint-tidy format
+.PHONY: lint lint-format lint-shell lint-layout lint-generic lint-warnings lint-tidy format

@@ -2,7 +2,10 @@
 
 UNIT_OBJECTS := $(call objects_of,$(call sources_in,tests/unit))
 SYSTEM_OBJECTS := $(call objects_of,$(wildcard tests/system/*.c))
-TEST_FLAGS = $(if $(TESTS),--filter '$(TESTS)')
+WHO := $(if $(filter 0,$(shell id -u)),root,user)
+
+# Runs a test program, with a job for each CPU. The results and their times are kept as NAME.tap.
+run_tests = $(1) --tap=$(abspath $(BUILD))/$(2).tap $(if $(TESTS),--filter '$(TESTS)')
 
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(BUILD)/collector.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(COLLECTOR_LIBS) -lcriterion
@@ -34,24 +37,31 @@ $(BUILD)/unit-tests: | $(LIBRARY)
 $(BUILD)/unit-tests: | $(addprefix $(BUILD)/targets/,known-accesses known-stacks known-stacks-debug-frame)
 $(BUILD)/targets/known-stacks-debug-frame: tests/targets/known-stacks.c
 
+# For tests that need its objects but not its shares: filling them takes most of a short run.
+$(BUILD)/targets/three-small-structures: tests/workloads/three-structures.c | $(BUILD)/targets
+	$(CC) -o $@ $< $(call flags_of,$<) -DSHRINK=16
+targets: $(BUILD)/targets/three-small-structures
+
 targets: $(addprefix $(BUILD)/targets/,$(basename $(notdir $(TARGET_SOURCES))))
 
 test:
 	@scripts/packages install build test
 	@$(MAKE) $(SUBMAKE_FLAGS) -s $(BUILD)/unit-tests $(BUILD)/system-tests
-	@$(MAKE) --no-print-directory test-unit
-	@$(MAKE) --no-print-directory test-system
+	$(call run_tests,$(BUILD)/unit-tests,unit)
+	$(call run_tests,$(BUILD)/system-tests,system)
+	@tests/list-skips $(WHO) $(BUILD)/unit.tap $(BUILD)/system.tap
 
 test-unit: $(BUILD)/unit-tests
-	$< $(TEST_FLAGS)
+	$(call run_tests,$<,unit)
+	@tests/list-skips $(WHO) $(BUILD)/unit.tap
 
-# One at a time: these tests measure shares of CPU time, and count lost samples.
-# Criterion gives the reason for a skip only when it is verbose.
 test-system: $(BUILD)/system-tests
-	$< --jobs 1 --verbose $(TEST_FLAGS)
+	$(call run_tests,$<,system)
+	@tests/list-skips $(WHO) $(BUILD)/system.tap
 
 test-unprivileged: $(BUILD)/system-tests
-	MEMPROF_TEST_UNPRIVILEGED=1 $< --jobs 1 --verbose $(TEST_FLAGS)
+	MEMPROF_TEST_UNPRIVILEGED=1 $(call run_tests,$<,unprivileged)
+	@tests/list-skips user $(BUILD)/unprivileged.tap
 
 SANITIZE_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 

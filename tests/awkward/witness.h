@@ -1,4 +1,5 @@
 // A 32 MiB block read at random for about 0.3 s of the calling thread's CPU time.
+// WORK_PERCENT in the environment shortens that, for a test that needs few samples.
 // Include this header first: it sets _GNU_SOURCE.
 #ifndef WITNESS_H
 #define WITNESS_H
@@ -31,6 +32,21 @@
 #define WITNESS_BYTES ((size_t)32 << 20)
 #define WITNESS_WORDS (WITNESS_BYTES / sizeof(uint64_t))
 
+static int64_t work_percent = 100;
+
+// Read before main, since some programs clear their environment.
+__attribute__((constructor)) static void read_work_percent(void)
+{
+    const char *given = getenv("WORK_PERCENT");
+    if (given)
+        work_percent = strtol(given, NULL, 10);
+}
+
+static inline int64_t work_ns(int64_t full_ms)
+{
+    return full_ms * 10000 * work_percent;
+}
+
 static NAMED uint64_t *make_witness(void)
 {
     uint64_t *w = (uint64_t *)malloc(WITNESS_BYTES);
@@ -53,7 +69,7 @@ static NAMED int use_witness(const volatile uint64_t *w)
             wrong |= w[i] ^ i;
         }
         clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    } while ((now.tv_sec - from.tv_sec) * 1000000000LL + now.tv_nsec - from.tv_nsec < 300000000);
+    } while ((now.tv_sec - from.tv_sec) * 1000000000LL + now.tv_nsec - from.tv_nsec < work_ns(300));
     return wrong == 0;
 }
 

@@ -12,7 +12,7 @@ static inline struct mp_plan wire_plan(void)
     struct perf_event_attr sampler = tracker, faults = mp_plan_fault_event(&host, &plan, 1);
     mp_plan_sample_stacks(&host, &sampler, 1, 32);
     faults.sample_stack_user = 32;
-    mp_plan_add(&plan, MP_ROLE_TRACKER, &tracker, MP_NO_LEADER);
+    mp_plan_add(&plan, MP_ROLE_SIDEBAND, &tracker, MP_NO_LEADER);
     mp_plan_add(&plan, MP_ROLE_SAMPLER, &sampler, MP_NO_LEADER);
     mp_plan_add(&plan, MP_ROLE_FAULTS, &faults, MP_NO_LEADER);
     return plan;

@@ -15,9 +15,14 @@
 #include <time.h>
 #include <unistd.h>
 
+/* With few samples, a smaller table lets more of them meet on a page. */
+#ifndef TABLE_MIB
+#define TABLE_MIB 16
+#endif
+
 enum {
+    TABLE_BYTES = TABLE_MIB << 20,
     PAGE_BYTES = 4096,
-    TABLE_BYTES = 16 << 20,
     HALF_BYTES = TABLE_BYTES / 2,
     TURNS = 2,
     MOST_CPUS = 1024,

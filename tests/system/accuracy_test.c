@@ -12,7 +12,7 @@ static double printed_percent(const char *output, const char *name)
 static void check_three_structures(void)
 {
     need_source("timer");
-    struct profile profiled = profile("--source timer", "three-structures");
+    struct profile profiled = profile("--source timer", "three-structures 50");
     assert_status(profiled.outcome, 0);
     json_t *objects = view(profiled.capture, "objects");
 
@@ -98,21 +98,19 @@ static json_t *check_coverage(const char *line)
 
 Test(accuracy, sqlite_is_covered)
 {
-    need_program("sqlite3");
-    check_coverage(
-        text("sqlite3 :memory: \".read '%s'\"", checkout_path("tests/workloads/index.sql")));
+    check_coverage(sqlite_workload());
 }
 
 Test(accuracy, python_is_covered)
 {
     need_program("python3");
     check_coverage(
-        text("PYTHONMALLOC=malloc python3 '%s'", checkout_path("tests/workloads/dicts.py")));
+        text("PYTHONMALLOC=malloc python3 '%s' 35", checkout_path("tests/workloads/dicts.py")));
 }
 
 Test(accuracy, cpp_maps_are_covered_and_named_after_the_authors_code)
 {
-    json_t *heaviest = row_with(check_coverage("maps"), "kind", "heap");
+    json_t *heaviest = row_with(check_coverage("maps 35"), "kind", "heap");
     assert_contains(string_at(heaviest, "name"), "maps.cpp:");
 }
 
@@ -121,7 +119,7 @@ Test(accuracy, xz_is_covered)
     need_program("xz");
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     GString *words = g_string_new(NULL);
-    while (words->len < 4000000)
+    while (words->len < 2000000)
         g_string_append_printf(words, "%x ", g_rand_int(random) % 50000 * 2654435761U);
     write_file("words", words->str);
     check_coverage("sh -c 'xz -6 -T1 <words | cksum'");

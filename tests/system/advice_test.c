@@ -1,25 +1,34 @@
 /* Each fault gets its advice, and neither its fixed twin nor a look-alike gets any. */
 #include "side_by_side.h"
 
-SYSTEM_SUITE(advice);
+UNPRIVILEGED_SUITE(advice);
 
-/* The twins' data must be too large for the cache. */
-enum { MOST_CACHE_BYTES = 64 << 20 };
+/* Advice compares sizes with the largest cache, which differs between machines. */
+static const char *with_32_mib_cache(const char *capture)
+{
+    need_program("sqlite3");
+    run_ok("sqlite3 %s 'DELETE FROM cache WHERE level > 2;"
+           " INSERT INTO cache (level, bytes, line_bytes) VALUES (3, 32 << 20, 64)'",
+           capture);
+    return capture;
+}
 
 static const char *record(const char *options, const char *line)
 {
     need_source("timer");
     struct profile run = profile(text("--source timer %s", options), line);
     assert_status(run.outcome, 0);
-    return run.capture;
+    return with_32_mib_cache(run.capture);
 }
 
 static const char *record_large(const char *kind)
 {
-    const char *capture = record("", text("advice-twins %s", kind));
-    if (query_number(capture, "SELECT coalesce(max(bytes), 0) FROM cache") > MOST_CACHE_BYTES)
-        cr_skip_test("this machine's cache is too large for the test's data");
-    return capture;
+    return record("", text("advice-twins %s", kind));
+}
+
+static const char *record_counters(const char *kind)
+{
+    return with_32_mib_cache(record_side_by_side(text("advice-twins %s", kind)));
 }
 
 static json_t *only_finding(const char *capture, const char *kind, const char *object,
@@ -33,41 +42,47 @@ static json_t *only_finding(const char *capture, const char *kind, const char *o
     return finding;
 }
 
+/* Reasons for giving no advice, as regular expressions. */
+#define COMPUTES "\\d+% of the user time goes to computing"
+#define FITS_IN_CACHE "the busiest objects fit in the cache \\(32 MiB\\)"
+#define NO_KNOWN_FIX "no object that takes much time shows a pattern with a known fix"
+
 static void assert_no_advice(const char *capture, const char *options, const char *reason)
 {
     const char *report = run_ok("memprof report %s --view advice %s", capture, options).out;
-    assert_contains(report, "No advice: ");
-    assert_contains(report, reason);
-    cr_assert(!strstr(report, "too few") || strstr(reason, "too few"), "%s", report);
+    cr_assert(g_regex_match_simple(text("^No advice: (%s)", reason), report, G_REGEX_MULTILINE, 0),
+              "expected the reason '%s' in:\n%s", reason, report);
 }
 
-/* A fixed twin is quick. Enough samples, and no set-up, leave the verdict to the rules. */
+/* A fixed twin is quick, so it is sampled fast and its set-up is left out. About half of its time
+ * is computing, so the reason depends on the processor, but it is never a lack of evidence. */
 static void assert_fixed(const char *kind, const char *function)
 {
     const char *capture = record("--frequency 10000", text("advice-twins %s fixed", kind));
-    assert_no_advice(capture, text("--relative --function %s", function), "");
+    assert_no_advice(capture, text("--relative --function %s", function),
+                     COMPUTES "|" FITS_IN_CACHE "|" NO_KNOWN_FIX);
 }
 
 Test(advice, falsely_shared_fields_are_to_be_parted)
 {
-    json_t *finding = only_finding(record_side_by_side("advice-twins false-sharing"),
-                                   "false sharing", "counters", "count");
+    json_t *finding =
+        only_finding(record_counters("false-sharing"), "false sharing", "counters", "count");
     assert_contains(string_at(finding, "change"), "'hits'");
     assert_contains(string_at(finding, "change"), "'misses'");
 }
 
 Test(advice, contended_atomic_is_to_be_sharded)
 {
-    json_t *finding = only_finding(record_side_by_side("advice-twins contended-atomic"),
-                                   "contended atomic", "counters", "count");
+    json_t *finding =
+        only_finding(record_counters("contended-atomic"), "contended atomic", "counters", "count");
     assert_contains(string_at(finding, "evidence"), "'hits' of struct counters");
     assert_contains(string_at(finding, "change"), "shard");
 }
 
 Test(advice, counters_on_lines_of_their_own_need_nothing)
 {
-    assert_no_advice(record_side_by_side("advice-twins false-sharing fixed"), "", "");
-    assert_no_advice(record_side_by_side("advice-twins contended-atomic fixed"), "", "");
+    assert_no_advice(record_counters("false-sharing fixed"), "", FITS_IN_CACHE);
+    assert_no_advice(record_counters("contended-atomic fixed"), "", FITS_IN_CACHE);
 }
 
 Test(advice, sparse_struct_is_to_be_split)
@@ -89,7 +104,6 @@ Test(advice, scattered_nodes_are_to_be_pooled)
 
 Test(advice, random_access_wants_huge_pages_and_says_if_their_size_is_unknown)
 {
-    need_program("sqlite3");
     const char *capture = record_large("random-access");
     json_t *known = only_finding(capture, "random access", "random_access", "probe");
     assert_contains(string_at(known, "evidence"), "; 0% of it was on huge pages");
@@ -107,7 +121,7 @@ Test(advice, random_access_on_huge_pages_needs_nothing)
     cr_assert_gt(query_number(capture, "SELECT count(*) FROM page_size"), 0);
     if (!query_number(capture, "SELECT max(2 * huge_bytes > resident_bytes) FROM page_size"))
         cr_skip_test("the kernel gave few or no transparent huge pages");
-    assert_no_advice(capture, "--relative --function probe", "known fix");
+    assert_no_advice(capture, "--relative --function probe", NO_KNOWN_FIX);
 }
 
 Test(advice, struct_that_is_used_whole_is_not_sparse)
@@ -120,30 +134,33 @@ Test(advice, struct_that_is_used_whole_is_not_sparse)
 
 Test(advice, long_work_on_each_block_is_not_chasing)
 {
-    assert_no_advice(record("", "needs-no-advice dwell"), "", "");
+    assert_no_advice(record("", "needs-no-advice dwell"), "", NO_KNOWN_FIX);
 }
 
 Test(advice, long_rows_chosen_at_random_are_not_random_access)
 {
     const char *capture = record("--frequency 4000", "needs-no-advice rows");
-    assert_no_advice(capture, "--relative --function sum_random_rows", "");
+    assert_no_advice(capture, "--relative --function sum_random_rows", NO_KNOWN_FIX);
 }
 
 Test(advice, says_why_there_is_none)
 {
     assert_no_advice(record("--frequency 50", "needs-no-advice cached"), "", "too few samples");
-    assert_no_advice(record("", "needs-no-advice cached"), "", "fit in the cache");
-    assert_no_advice(record("", "needs-no-advice compute"), "", "goes to computing");
-    assert_no_advice(record("--frequency 10000", "needs-no-advice kernel"), "", "to the kernel");
+    assert_no_advice(record("", "needs-no-advice cached"), "", FITS_IN_CACHE);
+    assert_no_advice(record("", "needs-no-advice compute"), "", COMPUTES);
+    assert_no_advice(record("--frequency 10000", "needs-no-advice kernel"), "",
+                     "\\d+% of the CPU time goes to the kernel");
     assert_no_advice(record("--source faults", "needs-no-advice whole"), "", "page faults");
 }
 
 Test(advice, ends_the_summary)
 {
-    const char *summary = run_ok("memprof-run -o capture advice-twins sparse-struct").err;
-    bool has_finding = json_array_size(rows_of(view("capture", "advice"))) > 0;
-    assert_contains(summary, has_finding ? "\nadvice: sparse struct (" : "\nno advice: ");
-    assert_contains(run_ok("memprof-run needs-no-advice compute").err, "\nno advice: ");
+    /* Advice on contention is the same whatever the size of this machine's cache. */
+    need_timer_and_two_cpus();
+    assert_contains(run_ok("memprof-run shares-lines unoptimised").err,
+                    "\nadvice: false sharing (");
+    const char *summary = run_ok("memprof-run needs-no-advice compute").err;
+    cr_assert(g_regex_match_simple("\nno advice: " COMPUTES, summary, 0, 0), "%s", summary);
 }
 
 /* On one node this program gets a NUMA prediction, which is no advice. */
@@ -157,5 +174,5 @@ Test(advice, openmp_fortran_has_its_own_names_and_no_advice)
     assert_sampled(view(capture, "functions"), "name", "relax", 20);
     if (query_number(capture, "SELECT count(DISTINCT node) FROM cpu") > 1)
         cr_skip_test("on several nodes the serial set-up is a real fault");
-    assert_no_advice(capture, "", "");
+    assert_no_advice(capture, "", NO_KNOWN_FIX "|" COMPUTES);
 }

@@ -5,6 +5,7 @@ SYSTEM_SUITE(api);
 
 static json_t *start_and_stop(const char *source, const char *option)
 {
+    shorten_work(source);
     struct profile profiled =
         profile(text("--source %s %s", source, option), "uses-header start-and-stop");
     assert_status(profiled.outcome, 0);

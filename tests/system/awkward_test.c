@@ -3,7 +3,7 @@
 
 SYSTEM_SUITE(awkward);
 
-/* Of the 300 that a witness gives with timer, or the 30 with signal on a 100 Hz kernel. */
+/* Of the 75 that a shortened witness gives with timer, or the 30 with signal. */
 enum { LEAST_SAMPLES = 5 };
 
 static const char unseen[] = "allocations could not be seen";
@@ -42,7 +42,8 @@ static void assert_sampled_or_excused(const char *source, const json_t *report, 
 
 TEST_BOTH_SOURCES(awkward, links_statically)
 {
-    json_t *functions = view(profile_unchanged(source, "links-statically").capture, "functions");
+    json_t *functions =
+        view(profile_unchanged(source, "WORK_PERCENT=100 links-statically").capture, "functions");
     cr_assert(has_warning(functions, unseen), "%s", describe(functions));
     assert_sampled_or_excused(source, functions, "use_witness");
 }

@@ -78,7 +78,7 @@ Test(daemon, sighup_begins_a_new_capture_and_sigterm_finishes_it)
     cr_assert(is_complete("capture") && is_complete("capture-2"));
     cr_assert_lt(query_number("capture", "SELECT max(time_ns) FROM sample"),
                  query_number("capture-2", "SELECT min(time_ns) FROM sample"));
-    cr_assert_str_eq(run_ok("ls --ignore checkout").out, "capture\ncapture-2\ngo\n");
+    cr_assert_str_eq(run_ok("ls").out, "capture\ncapture-2\ngo\n");
 }
 
 Test(daemon, a_second_one_is_refused_even_while_the_first_is_stopped)

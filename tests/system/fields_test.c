@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <unistd.h>
 
-SYSTEM_SUITE(fields);
+UNPRIVILEGED_SUITE(fields);
 
 static json_t *fields_of(const char *line)
 {
@@ -25,7 +25,7 @@ static void assert_field(const json_t *report, const char *type, const char *fie
 
 Test(fields, the_link_of_a_list_is_its_hot_field)
 {
-    json_t *report = fields_of("three-structures");
+    json_t *report = fields_of("three-structures 15");
     assert_field(report, "struct node", "next", 56);
     cr_assert_geq(samples_with(report, "field", "next"),
                   0.9 * samples_with(report, "type", "struct node") -

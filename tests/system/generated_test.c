@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-SYSTEM_SUITE(generated);
+UNPRIVILEGED_SUITE(generated);
 
 enum { LEAST_SAMPLES = 20 };
 

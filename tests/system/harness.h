@@ -2,7 +2,7 @@
  *
  * Each test has a process and a scratch folder of its own, which is its working directory. Whatever
  * these functions return lives until the test ends, and what they cannot do fails the test.
- * With MEMPROF_TEST_KEEP set, the scratch folder is kept and named. */
+ * Tests run side by side. With MEMPROF_TEST_KEEP set, the scratch folder is kept and named. */
 #pragma once
 
 #include <criterion/criterion.h>
@@ -17,15 +17,18 @@
 /* Declares a suite whose tests use this harness. */
 #define SYSTEM_SUITE(name) TestSuite(name, .init = scratch_enter)
 void scratch_enter(void);
+/* For slow tests of what privilege cannot change, such as reports. They run once, unprivileged. */
+#define UNPRIVILEGED_SUITE(name) TestSuite(name, .init = scratch_enter_unprivileged)
+void scratch_enter_unprivileged(void);
 
 const char *scratch_path(const char *name);
-/* A file under build/, scripts/ or tests/, where the test's user can read it. */
+/* A file under build/, docs/, include/, scripts/ or tests/, where the test's user can read it. */
 const char *checkout_path(const char *name);
 void write_file(const char *name, const char *contents);
 bool file_exists(const char *name);
 
 /* As root, runs the test's later commands as nobody, from a copy of the build. Setting
- * MEMPROF_TEST_UNPRIVILEGED does this for every test. */
+ * MEMPROF_TEST_UNPRIVILEGED does this for every test, and skips those that do it anyway. */
 void become_unprivileged(void);
 bool is_demoted(void);
 enum { NOBODY = 65534 };
@@ -33,6 +36,9 @@ enum { NOBODY = 65534 };
 /* Each skips the test, with the reason, if the machine lacks the thing. */
 void need_program(const char *name);
 void need_source(const char *source);
+/* Waits until no other test is running, and keeps it so. For a test that needs two CPUs at once, or
+ * all of its user's locked memory. Call it before starting any command. */
+void need_machine_alone(void);
 
 /* process.c: commands.
  *
@@ -57,6 +63,8 @@ struct outcome run(const char *format, ...) FORMATTED(1);
 /* The same, and the status must be 0. */
 struct outcome run_ok(const char *format, ...) FORMATTED(1);
 void set_time_limit(int seconds);
+/* Sets WORK_PERCENT for later commands; see tests/awkward/witness.h. */
+void set_work_percent(int percent);
 
 struct process *start(const char *format, ...) FORMATTED(1);
 pid_t pid_of(const struct process *process);
@@ -80,8 +88,13 @@ struct profile {
 
 /* Runs a command line under memprof-run -q with these options. */
 struct profile profile(const char *options, const char *line);
-/* Profiles with one source, and requires the output and status of a plain run. */
+/* Profiles with one source, and requires the output and status of a plain run. Unless the line sets
+ * WORK_PERCENT, hammer() and the witness work only as long as shorten_work() lets them. */
 struct profile profile_unchanged(const char *source, const char *line);
+/* Leaves later commands enough of hammer() for 50 samples with timer, or 20 with signal. */
+void shorten_work(const char *source);
+/* The command line of the benchmark's sqlite3 workload, at half its size. */
+const char *sqlite_workload(void);
 
 /* The JSON of a view. Report options may follow its name: "objects --depth 1". */
 json_t *view(const char *capture, const char *name);

@@ -16,25 +16,15 @@ TestSuite(hostile_text, .init = enter);
 #define FOLDER "dossier d'été"
 #define CAPTURE "\"" FOLDER "/ma capture é?#%.memprof\""
 
-/* The header is not among what an unprivileged test is given of the checkout. */
-static void fetch_public_header(void)
-{
-    const char *build = g_path_get_dirname(g_file_read_link("/proc/self/exe", NULL));
-    char *header = NULL;
-    cr_assert(g_file_get_contents(text("%s/../include/memprof.h", build), &header, NULL, NULL));
-    write_file("memprof.h", header);
-}
-
 /* Records a program with NAME in its path, source file, symbols, thread, range and mapped file. */
 static struct outcome record(bool with_debug_info)
 {
     const char *source = g_shell_quote(FOLDER "/" NAME ".c");
     const char *program = g_shell_quote(FOLDER "/" NAME);
-    fetch_public_header();
     run_ok("mkdir \"" FOLDER "\"");
     run_ok("cp '%s' %s", checkout_path("tests/targets/bears-any-name.c"), source);
-    run_ok("cc -w -O2 %s -I. -I'%s' -o %s %s", with_debug_info ? "-g" : "",
-           checkout_path("tests/targets"), program, source);
+    run_ok("cc -w -O2 %s -I'%s' -I'%s' -o %s %s", with_debug_info ? "-g" : "",
+           checkout_path("include"), checkout_path("tests/targets"), program, source);
     run_ok("objcopy --redefine-sym %s %s", g_shell_quote("hammer=" SYMBOL), program);
     return run_ok("memprof-run --source signal -o %s %s %s", CAPTURE, program, g_shell_quote(NAME));
 }

@@ -54,7 +54,7 @@ static const char *craft_capture(const char *sql)
 Test(html, a_real_report_agrees_with_json_and_answers_mouse_and_keys)
 {
     need_source("signal");
-    use_in_browser(profile("--source signal", "three-structures").capture, "three-structures");
+    use_in_browser(profile("--source signal", "three-structures 50").capture, "three-structures");
 }
 
 Test(html, false_sharing_is_drawn_and_leads_to_its_struct)

@@ -2,7 +2,7 @@
 #include "../hardware_samples.h"
 #include "harness.h"
 
-SYSTEM_SUITE(import);
+UNPRIVILEGED_SUITE(import);
 
 #define RECORD "perf record -q --no-buildid-cache"
 #define RECORD_FAULTS RECORD " -d -e page-faults:u -c 1"
@@ -36,7 +36,7 @@ static void expect_regions_of_three_structures(const char *capture)
 Test(import, names_the_regions_in_a_fresh_recording_of_page_faults)
 {
     need_perf();
-    run_ok(RECORD_FAULTS " -o perf.data three-structures");
+    run_ok(RECORD_FAULTS " -o perf.data three-small-structures 1");
     assert_contains(run_ok("memprof import perf.data -o out").err, "faults samples");
     expect_regions_of_three_structures("out");
 }
@@ -44,7 +44,7 @@ Test(import, names_the_regions_in_a_fresh_recording_of_page_faults)
 Test(import, reads_the_pipe_format_from_standard_input)
 {
     need_perf();
-    run_ok("sh -c '" RECORD_FAULTS " -o - three-structures | memprof import - -o out'");
+    run_ok("sh -c '" RECORD_FAULTS " -o - three-small-structures 1 | memprof import - -o out'");
     expect_regions_of_three_structures("out");
 }
 
@@ -62,7 +62,7 @@ Test(import, finds_addresses_in_timer_samples_that_have_registers)
 {
     need_perf();
     need_source("timer");
-    run_ok(RECORD " -d -e cpu-clock:u -c 4000000 --user-regs -o perf.data three-structures");
+    run_ok(RECORD " -d -e cpu-clock:u -c 4000000 --user-regs -o perf.data three-structures 30");
     run_ok("memprof import perf.data -o out");
     json_t *objects = view("out", "objects");
     cr_expect_str_eq(string_at(meta_of(objects), "source"), "timer");
@@ -94,7 +94,7 @@ Test(import, has_the_cache_sizes_that_a_run_on_the_same_machine_has)
 Test(import, marks_a_truncated_file_as_partial)
 {
     need_perf();
-    run_ok(RECORD_FAULTS " -o perf.data three-structures");
+    run_ok(RECORD_FAULTS " -o perf.data three-small-structures 1");
     run_ok("truncate -s 9001 perf.data");
     assert_contains(run_ok("memprof import perf.data -o out").err, "the import is partial");
     json_t *regions = view("out", "regions");
@@ -141,7 +141,7 @@ Test(import, reads_every_sample_of_a_compressed_recording)
     need_perf();
     if (run(RECORD_FAULTS " -z -o probe.data true").status != 0)
         cr_skip_test("this perf cannot compress");
-    run_ok(RECORD_FAULTS " -z -o perf.data three-structures");
+    run_ok(RECORD_FAULTS " -z -o perf.data three-small-structures 1");
     run_ok("memprof import perf.data -o out");
     expect_regions_of_three_structures("out");
     cr_expect_eq(query_number("out", "SELECT count(*) FROM sample"),
@@ -157,7 +157,7 @@ Test(import, reads_every_sample_of_a_compressed_recording)
 Test(import, samples_times_period_give_the_total_when_perf_varies_its_period)
 {
     need_perf();
-    run_ok(RECORD " -d -e page-faults:u -o perf.data three-structures");
+    run_ok(RECORD " -d -e page-faults:u -o perf.data three-small-structures 1");
     run_ok("memprof import perf.data -o out");
     double period = (double)query_number("out", "SELECT value FROM meta WHERE key = 'period'");
     double expected =

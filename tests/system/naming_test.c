@@ -1,7 +1,7 @@
 /* Regions, objects and functions get the names that their author would look for. */
 #include "harness.h"
 
-SYSTEM_SUITE(naming);
+UNPRIVILEGED_SUITE(naming);
 
 /* Of the 200 that hammer() gives. */
 enum { LEAST_SAMPLES = 50 };

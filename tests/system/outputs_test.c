@@ -92,7 +92,7 @@ Test(outputs, a_recording_that_cannot_begin_replaces_nothing)
 Test(outputs, an_import_that_cannot_be_written_replaces_nothing)
 {
     need_program("perf");
-    if (run("perf record -q --no-buildid-cache -d -e page-faults:u -c 1 three-structures").status)
+    if (run("perf record -q --no-buildid-cache -d -e page-faults:u -c 1 three-structures 1").status)
         cr_skip_test("perf cannot record on this kernel");
     struct outcome outcome =
         shell("echo precious >old; ulimit -f 120; memprof import perf.data --force -o old");

@@ -35,7 +35,7 @@ static void assert_witnessed(const char *environment, const char *capture)
 
 static void start_in_all_three_ways(const char *prefix)
 {
-    run_ok("rm -rf clone origin checkout");
+    run_ok("rm -rf clone origin");
     const char *root = scratch_path(prefix);
     const char *path = text("\"PATH=%s/bin:/usr/bin:/bin\"", root);
     /* LD_PRELOAD itself cannot hold a space. */

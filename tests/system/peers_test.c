@@ -4,13 +4,7 @@
 #include <glob.h>
 #include <stdint.h>
 
-SYSTEM_SUITE(peers);
-
-static const char *sqlite_workload(void)
-{
-    need_program("sqlite3");
-    return text("sqlite3 :memory: \".read '%s'\"", checkout_path("tests/workloads/index.sql"));
-}
+UNPRIVILEGED_SUITE(peers);
 
 static const char *record_with_heaptrack(const char *line)
 {
@@ -161,5 +155,6 @@ Test(peers, pythons_top_functions_have_perfs_shares)
 {
     need_program("python3");
     compare_with_perf("PYTHONMALLOC=malloc",
-                      text("python3 '%s'", checkout_path("tests/workloads/dicts.py")), "python3");
+                      text("python3 '%s' 50", checkout_path("tests/workloads/dicts.py")),
+                      "python3");
 }

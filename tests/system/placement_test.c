@@ -1,15 +1,13 @@
 /* What one node can show of NUMA patterns and footprints; tests/numa has the rest. */
 #include "harness.h"
 
-SYSTEM_SUITE(placement);
+UNPRIVILEGED_SUITE(placement);
 
 static void expect_prediction(const char *source, const char *arguments, const char *pattern)
 {
-    const char *once = text("numa-patterns %s", arguments);
-    /* At the rate of signals, one run has too few samples that meet on a page. */
-    const char *line = strcmp(source, "signal") == 0
-                           ? text("sh -c '%s; %s; %s; %s'", once, once, once, once)
-                           : once;
+    /* At the rate of signals, too few samples would meet on a page of the full table. */
+    const char *line =
+        text("numa-patterns%s %s", strcmp(source, "signal") == 0 ? "-small" : "", arguments);
     json_t *report = view(profile(text("--source %s", source), line).capture, "numa");
     json_t *table = row_with(report, "name", "make_table");
     if (!json_is_true(json_object_get(table, "predicted")))

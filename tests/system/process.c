@@ -14,7 +14,7 @@ struct process {
 };
 
 static GSList *processes;
-static int limit_seconds = 90;
+static int limit_seconds = 90, work_percent = 100;
 
 #define FORMAT_INTO(result, format)                                                                \
     va_list arguments;                                                                             \
@@ -33,11 +33,17 @@ void set_time_limit(int seconds)
     limit_seconds = seconds;
 }
 
+void set_work_percent(int percent)
+{
+    work_percent = percent;
+}
+
 static void pause_or_give_up(int64_t began_us, const char *condition)
 {
     if (g_get_monotonic_time() - began_us > limit_seconds * G_TIME_SPAN_SECOND)
         cr_assert_fail("waited %d s in vain for: %s", limit_seconds, condition);
-    g_usleep(5000);
+    /* Most commands end within a few milliseconds. */
+    g_usleep(CLAMP((g_get_monotonic_time() - began_us) / 8, 500, 5000));
 }
 
 /* The distribution's programs come before any others of the same name. */
@@ -50,6 +56,7 @@ static char **fixed_environment(void)
         text("HOME=%s", scratch_path(".")),
         text("TMPDIR=%s", scratch_path(".")),
         text("XDG_RUNTIME_DIR=%s", scratch_path(".")),
+        text("WORK_PERCENT=%d", work_percent),
         "LC_ALL=C.UTF-8",
         NULL,
     };

@@ -2,6 +2,7 @@
 #include "harness.h"
 
 #include <sqlite3.h>
+#include <time.h>
 
 struct profile profile(const char *options, const char *line)
 {
@@ -16,9 +17,30 @@ struct profile profile(const char *options, const char *line)
                             capture};
 }
 
+const char *sqlite_workload(void)
+{
+    need_program("sqlite3");
+    const char *full = checkout_path("tests/workloads/index.sql");
+    write_file("index.sql", run_ok("sed s/600000/300000/ '%s'", full).out);
+    return "sqlite3 :memory: '.read index.sql'";
+}
+
+void shorten_work(const char *source)
+{
+    enum { TIMER_PERCENT = 25, TICKS = 20, FULL_WORK_NS = 200000000 };
+    /* The signal source samples at the kernel's tick, which is this clock's resolution. */
+    struct timespec tick;
+    cr_assert_eq(clock_getres(CLOCK_MONOTONIC_COARSE, &tick), 0);
+    int signal_percent = (int)(tick.tv_nsec * TICKS * 100 / FULL_WORK_NS);
+    set_work_percent(strcmp(source, "signal") == 0 ? MAX(signal_percent, TIMER_PERCENT)
+                                                   : TIMER_PERCENT);
+}
+
 struct profile profile_unchanged(const char *source, const char *line)
 {
+    set_work_percent(1);
     struct outcome plain = run("%s", line);
+    shorten_work(source);
     cr_assert_str_not_empty(plain.out, "%s printed nothing to compare:\n%s", line, plain.err);
     struct profile profiled = profile(text("--source %s", source), line);
     assert_status(profiled.outcome, plain.status);

@@ -1,21 +1,18 @@
 #include "harness.h"
 
-SYSTEM_SUITE(query);
+UNPRIVILEGED_SUITE(query);
 
 static const char *record(const char *name)
 {
-    run_ok("memprof run -q -o %s three-structures", name);
+    run_ok("memprof run -q -o %s three-structures 10", name);
     return name;
 }
 
 /* The output of the manual's query that follows these words. */
 static const char *run_documented(const char *capture, const char *words)
 {
-    /* An unprivileged test's copy of the checkout has no manual. */
-    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *build = g_path_get_dirname(program);
     g_autofree char *manual = NULL;
-    cr_assert(g_file_get_contents(text("%s/../docs/capture.md", build), &manual, NULL, NULL));
+    cr_assert(g_file_get_contents(checkout_path("docs/capture.md"), &manual, NULL, NULL));
     assert_contains(manual, words);
     char *sql = strstr(strstr(manual, words), "```sql") + strlen("```sql");
     *strstr(sql, "```") = '\0';

@@ -39,6 +39,7 @@ Test(rings, with_the_stream_transport_the_program_alone_maps_them)
 Test(rings, ended_programs_leave_no_locked_memory_charged)
 {
     become_unprivileged();
+    need_machine_alone();
     need_source("timer");
     struct process *daemon = start_daemon("--source timer");
     struct process *target = start_steps("idle-threads:7 short-processes:5 await:stop");

@@ -83,12 +83,12 @@ static void check_evidence_or_warning(const char *source, const char *line, cons
 
 TEST_BOTH_SOURCES(rules, a_raw_thread_is_sampled_or_reported)
 {
-    check_evidence_or_warning(source, "starts-tasks clone-thread", "thread");
+    check_evidence_or_warning(source, "WORK_PERCENT=100 starts-tasks clone-thread", "thread");
 }
 
 TEST_BOTH_SOURCES(rules, an_unannounced_child_is_sampled_from_its_first_hook)
 {
-    const char *capture = play(source, "starts-tasks raw-clone").capture;
+    const char *capture = play(source, "WORK_PERCENT=100 starts-tasks raw-clone").capture;
     assert_sampled(view(capture, "regions"), "name", "[heap]", LEAST_SAMPLES);
 }
 
@@ -107,7 +107,7 @@ SURVIVES_FILTER(a_filter_by_the_seccomp_call_is_obeyed, "restricts-itself by-cal
 SURVIVES_FILTER(a_filter_on_all_threads_is_obeyed, "restricts-itself in-all-threads")
 SURVIVES_FILTER(a_handler_may_fork_under_a_filter, "strains-hooks handler-forks-under-filter")
 SURVIVES_FILTER(exec_drops_the_library_that_a_filter_would_kill,
-                "restricts-itself kill-on-sockets works-in global")
+                "WORK_PERCENT=100 restricts-itself kill-on-sockets works-in global")
 
 static void check_children(const char *source, const char *scenario, int count)
 {

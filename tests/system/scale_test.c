@@ -7,9 +7,10 @@ SYSTEM_SUITE(scale);
 
 #define USUAL_LIMIT "prlimit --memlock=8388608"
 
+/* Without the one pipe that libunwind opens on its first use. */
 static int64_t descriptors_of(const struct process *process)
 {
-    return count_lines(text("ls /proc/%d/fd", pid_of(process)));
+    return count_lines(text("ls -l /proc/%d/fd 2>/dev/null | grep -v pipe:", pid_of(process)));
 }
 
 static int64_t shared_mappings_of(const struct process *process)
@@ -20,6 +21,7 @@ static int64_t shared_mappings_of(const struct process *process)
 /* Twice, since the second run needs all the locked memory that the first gave back. */
 static void check_256_busy_threads(const char *container)
 {
+    need_machine_alone();
     if (run(USUAL_LIMIT " true").status != 0)
         cr_skip_test("this user may not lock 8 MiB");
     struct process *daemon =
@@ -90,6 +92,7 @@ Test(scale, a_busy_process_takes_a_ring_from_an_idle_one)
 {
     become_unprivileged();
     need_source("timer");
+    need_machine_alone();
     if (run("grep -x -e -1 /proc/sys/kernel/perf_event_paranoid").status == 0)
         cr_skip_test("perf_event_paranoid is -1, which lifts the limit on locked memory");
     struct process *daemon =

@@ -3,7 +3,7 @@
 
 #include "harness.h"
 
-/* Of the 200 that hammer() gives with timer, or the 20 with signal on a 100 Hz kernel. */
+/* Of the 50 that a shortened hammer() gives with timer, or the 20 with signal. */
 enum { LEAST_SAMPLES = 5 };
 
 /* The program must succeed, and do as in a plain run. */

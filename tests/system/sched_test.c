@@ -10,6 +10,8 @@ enum { SLEEPS = 50, COMPUTE_MS = 10, SLEEP_MS = 20, NS_PER_MS = 1000000 };
 static json_t *record_sleeps(const char *capture)
 {
     need_source("timer");
+    /* When all its CPUs are busy, a VM loses time that the program's own clock does not count. */
+    need_machine_alone();
     run_ok("memprof-run -q --source timer --sched -o %s computes-and-sleeps sleep %d %d %d",
            capture, SLEEPS, COMPUTE_MS, SLEEP_MS);
     return view(capture, "sched");

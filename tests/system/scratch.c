@@ -1,16 +1,79 @@
 /* scratch.c: where a test works, as whom, and what it may need of the machine. */
 #include "harness.h"
 
+#include <criterion/hooks.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static const char *scratch, *checkout;
 static bool demoted;
+static int running_lock, queue_lock;
+
+static char *find_checkout(void)
+{
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *build = g_path_get_dirname(program);
+    return g_path_get_dirname(build);
+}
+
+/* The checkout may lie where nobody cannot read it, so the runner makes one copy for all tests. */
+#define COPY_VARIABLE "MEMPROF_TEST_COPY"
+
+ReportHook(PRE_ALL)(struct criterion_test_set *tests)
+{
+    (void)tests;
+    static const char script[] = "cd \"$0\" && cp -r --parents docs include scripts tests"
+                                 " build/memprof build/libmemprof.so build/targets \"$1\" &&"
+                                 " chmod -R a+rX \"$1\"";
+    if (geteuid() != 0)
+        return;
+    char *copy = g_mkdtemp(g_strdup("/tmp/memprof-checkout-XXXXXX"));
+    const char *words[] = {"/bin/sh", "-c", script, find_checkout(), copy, NULL};
+    int status = -1;
+    if (!copy ||
+        !g_spawn_sync(NULL, (char **)words, NULL, 0, NULL, NULL, NULL, NULL, &status, NULL) ||
+        status != 0)
+        g_error("cannot copy the checkout to /tmp");
+    g_setenv(COPY_VARIABLE, copy, true);
+}
+
+ReportHook(POST_ALL)(struct criterion_global_stats *results)
+{
+    (void)results;
+    if (geteuid() == 0)
+        g_spawn_command_line_sync(text("rm -rf %s", g_getenv(COPY_VARIABLE)), NULL, NULL, NULL,
+                                  NULL);
+}
+
+/* Running tests share one lock. The other keeps new tests from overtaking one that waits for it. */
+static void take_turn(int kind)
+{
+    cr_assert(flock(running_lock, LOCK_UN) == 0 && flock(queue_lock, LOCK_EX) == 0 &&
+              flock(running_lock, kind) == 0 && flock(queue_lock, LOCK_UN) == 0);
+}
+
+void need_machine_alone(void)
+{
+    static bool is_alone;
+    if (!is_alone)
+        take_turn(LOCK_EX);
+    is_alone = true;
+}
+
+static void demote(void)
+{
+    need_program("setpriv");
+    run_ok("chown -R %d:%d .", NOBODY, NOBODY);
+    checkout = g_getenv(COPY_VARIABLE);
+    demoted = true;
+}
 
 /* An exit handler, because Criterion runs no teardown after a skip. */
 static void scratch_leave(void)
@@ -24,15 +87,22 @@ static void scratch_leave(void)
 
 void scratch_enter(void)
 {
-    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *build = g_path_get_dirname(program);
-    checkout = g_path_get_dirname(build);
+    checkout = find_checkout();
+    running_lock = open(checkout_path("build"), O_RDONLY | O_CLOEXEC);
+    queue_lock = open(checkout, O_RDONLY | O_CLOEXEC);
+    take_turn(LOCK_SH);
     /* Not TMPDIR: nobody must reach it, and a socket's path must be short. */
     scratch = g_mkdtemp(g_strdup("/tmp/memprof-test-XXXXXX"));
     cr_assert(scratch && chdir(scratch) == 0, "no scratch folder: %s", g_strerror(errno));
     cr_assert_eq(atexit(scratch_leave), 0);
-    if (g_getenv("MEMPROF_TEST_UNPRIVILEGED"))
-        become_unprivileged();
+    if (g_getenv("MEMPROF_TEST_UNPRIVILEGED") && geteuid() == 0)
+        demote();
+}
+
+void scratch_enter_unprivileged(void)
+{
+    scratch_enter();
+    become_unprivileged();
 }
 
 const char *scratch_path(const char *name)
@@ -61,16 +131,10 @@ bool file_exists(const char *name)
 
 void become_unprivileged(void)
 {
-    if (geteuid() != 0 || demoted)
-        return;
-    need_program("setpriv");
-    run_ok("mkdir -p checkout/build");
-    run_ok("cp -r '%s/scripts' '%s/tests' '%s/include' checkout", checkout, checkout, checkout);
-    run_ok("cp -r '%s' '%s' '%s' checkout/build", checkout_path("build/memprof"),
-           checkout_path("build/libmemprof.so"), checkout_path("build/targets"));
-    run_ok("chown -R %d:%d .", NOBODY, NOBODY);
-    checkout = scratch_path("checkout");
-    demoted = true;
+    if (demoted && g_getenv("MEMPROF_TEST_UNPRIVILEGED"))
+        cr_skip_test("the main pass runs this as the user nobody already");
+    if (!demoted && geteuid() == 0)
+        demote();
 }
 
 bool is_demoted(void)

@@ -1,6 +1,6 @@
 #include "side_by_side.h"
 
-SYSTEM_SUITE(sharing);
+UNPRIVILEGED_SUITE(sharing);
 
 enum { NO_OVERLAP = 77 };
 

@@ -8,6 +8,7 @@ static inline void need_timer_and_two_cpus(void)
     need_source("timer");
     if (g_get_num_processors() < 2)
         cr_skip_test("contention needs two CPUs");
+    need_machine_alone();
 }
 
 /* For a program that does not wait for a second CPU: it is run until it happens to get one. */

@@ -11,7 +11,7 @@ SYSTEM_SUITE(signal_source);
     }
 
 LEAVES_EVIDENCE(a_handler_gets_only_the_programs_own_sigurg, "uses-signals handlers")
-LEAVES_EVIDENCE(the_programs_timers_keep_firing, "uses-signals timers")
+LEAVES_EVIDENCE(the_programs_timers_keep_firing, "WORK_PERCENT=100 uses-signals timers")
 LEAVES_EVIDENCE(masks_hold_as_the_program_set_them, "uses-signals masks")
 LEAVES_EVIDENCE(jumps_and_contexts_restore_the_mask, "uses-signals restored-masks")
 LEAVES_EVIDENCE(a_new_program_inherits_the_mask, "uses-signals mask-across-exec")
@@ -24,6 +24,7 @@ LEAVES_EVIDENCE(a_small_alternate_stack_does_not_overflow, "uses-signals alterna
     Test(signal_source, test)                                                                      \
     {                                                                                              \
         need_source("signal");                                                                     \
+        shorten_work("signal");                                                                    \
         struct profile profiled = profile("--source signal", "works-in " place);                   \
         assert_status(profiled.outcome, 0);                                                        \
         assert_sampled(view(profiled.capture, "regions"), "name", region, LEAST_SAMPLES);          \
@@ -60,7 +61,7 @@ Test(signal_source, steps_in_where_a_filter_refuses_perf)
 {
     need_source("signal");
     struct outcome outcome =
-        run_ok("restricts-itself refuse-perf memprof-run -o refused.memprof three-structures");
+        run_ok("restricts-itself refuse-perf memprof-run -o refused.memprof three-structures 60");
     json_t *objects = view("refused.memprof", "objects");
     cr_assert_str_eq(string_at(meta_of(objects), "source"), "signal");
     check_shares(objects, outcome.out, 8);

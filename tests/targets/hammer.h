@@ -13,11 +13,12 @@ static inline int64_t thread_cpu_ns(void)
     return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-// Spends 0.2 s of CPU time on HAMMER_BYTES. A locked addition is slow even when it hits the cache.
+// Spends 0.2 s of CPU time on HAMMER_BYTES, or the part of that which WORK_PERCENT asks for.
+// A locked addition is slow even when it hits the cache.
 static NAMED void hammer(void *block)
 {
     uint64_t *words = (uint64_t *)block;
-    for (int64_t end = thread_cpu_ns() + 200000000; thread_cpu_ns() < end;)
+    for (int64_t end = thread_cpu_ns() + work_ns(200); thread_cpu_ns() < end;)
         for (size_t i = 0; i < 16 * HAMMER_WORDS; i++)
             __atomic_fetch_add(&words[i % HAMMER_WORDS], 1, __ATOMIC_RELAXED);
 }

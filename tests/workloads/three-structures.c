@@ -1,6 +1,7 @@
 // Waits on a linked list, a heap table and a global array in turn, and prints the share of its CPU
 // time that each took: the right answer for the objects view. A 1 KiB table is read as often as the
-// heap table but stays in cache, so it must not rank.
+// heap table but stays in cache, so it must not rank. An argument gives the percentage of the steps
+// to take.
 
 // build: -O2 -g
 #include <stdint.h>
@@ -9,8 +10,11 @@
 #include <string.h>
 #include <time.h>
 
+#ifndef SHRINK
+#define SHRINK 1
+#endif
 #define NAMED __attribute__((noinline, noipa))
-enum { NODES = 1 << 20, WORDS = 1 << 25 };
+enum { NODES = (1 << 20) / SHRINK, WORDS = (1 << 25) / SHRINK };
 
 struct node {
     long key, payload[6];
@@ -82,18 +86,19 @@ NAMED static void fill_histogram(long steps)
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    long part = argc > 1 ? strtol(argv[1], NULL, 10) : 100;
     struct node *ring = make_ring();
     uint32_t *table = make_table(), *small = make_small_table();
     memset(histogram, 1, sizeof histogram);
 
     double start = cpu_seconds();
-    walk_list(ring, 10000000);
+    walk_list(ring, 100000 * part);
     double after_list = cpu_seconds();
-    probe_table(table, small, 6000000);
+    probe_table(table, small, 60000 * part);
     double after_table = cpu_seconds();
-    fill_histogram(40000000);
+    fill_histogram(400000 * part);
     double end = cpu_seconds(), percent = 100 / (end - start);
 
     printf("make_node %.1f\nmake_table %.1f\nhistogram %.1f\n", (after_list - start) * percent,

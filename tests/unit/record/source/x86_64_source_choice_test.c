@@ -124,7 +124,7 @@ Test(source_choice, without_a_pmu_picks_the_timer_and_a_few_faults)
     tracker.mmap = tracker.mmap_data = tracker.mmap2 = 1;
     tracker.comm = tracker.comm_exec = tracker.task = 1;
     cr_assert_eq(plan->thread_event_count, 3);
-    expect_event(&plan->thread_events[0], MP_ROLE_TRACKER, MP_NO_LEADER, tracker);
+    expect_event(&plan->thread_events[0], MP_ROLE_SIDEBAND, MP_NO_LEADER, tracker);
     struct perf_event_attr timer =
         sampler_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 1000000, 24);
     timer.sample_type |= PERF_SAMPLE_READ;
