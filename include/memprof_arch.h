@@ -14,6 +14,10 @@
 
 #include <stdint.h>
 
+/* A set of registers is a uint64_t. */
+#define MP_REGISTER_BIT(number) (UINT64_C(1) << (number))
+_Static_assert(MP_REGISTER_COUNT < 64, "a bit for each register");
+
 struct mp_registers {
     uint64_t value[MP_REGISTER_COUNT];
 };

@@ -8,10 +8,10 @@
 enum { MP_MAX_EVENTS = 10, MP_ATTR_BYTES = 192, MP_NO_LEADER = -1 };
 
 enum mp_event_role {
-    MP_ROLE_TRACKER, /* owns the ring; reports mappings, names and tasks; is never paused */
-    MP_ROLE_SAMPLER, /* the main source */
-    MP_ROLE_FAULTS,  /* first touches, beside the main source */
-    MP_ROLE_LEADER,  /* exists only to lead the group of a sampler */
+    MP_ROLE_SIDEBAND, /* owns the ring; reports mappings, names and tasks; is never paused */
+    MP_ROLE_SAMPLER,  /* the main source */
+    MP_ROLE_FAULTS,   /* first touches, beside the main source */
+    MP_ROLE_LEADER,   /* exists only to lead the group of a sampler */
 };
 
 struct mp_event {

@@ -143,5 +143,5 @@ static inline void mp_event_fit(struct mp_event *event, const struct mp_tier *ti
         event->attr.sample_stack_user = tier->stack_bytes;
     event->attr.watermark = 1;
     event->attr.wakeup_watermark = tier->ring_pages * page_bytes / 4;
-    event->attr.disabled = paused && event->role != MP_ROLE_TRACKER;
+    event->attr.disabled = paused && event->role != MP_ROLE_SIDEBAND;
 }

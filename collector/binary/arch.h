@@ -28,7 +28,7 @@ struct mp_arch {
     const char *name;     /* as uname and perf.data give it */
     uint16_t elf_machine; /* e_machine of the files that can be decoded */
     uint64_t user_space_end;
-    uint32_t callee_saved;    /* a bit for each register that a call preserves, MP_SP included */
+    uint64_t callee_saved;    /* a bit for each register that a call preserves, MP_SP included */
     unsigned call_push_bytes; /* of the return address that a call pushes; 0 with a link register */
     unsigned red_zone_bytes;  /* how far below the stack pointer a leaf function may keep data */
     uint8_t perf_register[MP_REGISTER_COUNT]; /* each register's bit in sample_regs_user */
@@ -52,6 +52,7 @@ extern const struct mp_arch mp_arch;
 extern const struct mp_source *const mp_arch_sources[]; /* best first; ends with NULL */
 
 struct mp_cpu mp_arch_identify_cpu(void);
+/* These two may be defined beside the source that they serve. */
 /* Whether a hardware event with this attr.config samples only stores. */
 bool mp_arch_is_store_event(uint64_t config);
 /* Adds a hardware event to the plan as a sampler, with whatever else this PMU needs to report its

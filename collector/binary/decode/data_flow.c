@@ -54,7 +54,7 @@ static void enqueue_predecessors(struct code_search *search, struct mp_mapped_in
 
 static bool writes_register(const struct mp_instruction *instruction, int number)
 {
-    unsigned written = instruction->operation == MP_OP_CALL ? ~mp_arch.callee_saved
+    uint64_t written = instruction->operation == MP_OP_CALL ? ~mp_arch.callee_saved
                                                             : instruction->written_registers;
     return written >> number & 1;
 }

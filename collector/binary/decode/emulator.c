@@ -20,10 +20,10 @@ bool mp_emulator_learn(struct mp_emulator *state, const struct mp_emulator *othe
     return agree;
 }
 
-void mp_emulator_forget(struct mp_emulator *state, unsigned registers, uint64_t flags)
+void mp_emulator_forget(struct mp_emulator *state, uint64_t registers, uint64_t flags)
 {
     for (; registers; registers &= registers - 1)
-        state->registers[__builtin_ctz(registers)] = unknown;
+        state->registers[__builtin_ctzll(registers)] = unknown;
     state->flags = mp_bits_keep(state->flags, ~flags);
 }
 

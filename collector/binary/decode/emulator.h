@@ -14,7 +14,7 @@ struct mp_emulator {
 void mp_emulator_from_sample(struct mp_emulator *state, const struct mp_snapshot *snapshot);
 /* Adds what the other state knows. False if the two contradict each other. */
 bool mp_emulator_learn(struct mp_emulator *state, const struct mp_emulator *other);
-void mp_emulator_forget(struct mp_emulator *state, unsigned registers, uint64_t flags);
+void mp_emulator_forget(struct mp_emulator *state, uint64_t registers, uint64_t flags);
 
 /* Each of these takes the state as it is before the site's instruction. */
 struct mp_bits mp_emulator_address(const struct mp_emulator *state,

@@ -78,7 +78,7 @@ struct mp_instruction {
     uint64_t immediate;
     struct mp_memory_operand memory; /* the explicit operand in preference to the stack */
     struct mp_operand result, left, right;
-    uint32_t written_registers; /* a bit for each general register */
+    uint64_t written_registers; /* a bit for each general register */
     uint16_t written_flags;
     uint8_t length, operation;
     uint8_t condition; /* in the architecture's own numbering */

@@ -50,7 +50,7 @@ static struct mp_bits execute(struct mp_sample_code *code, struct emulated_path 
     const struct mp_instruction *instruction = path->site.instruction;
     const struct mp_memory_operand *memory = &instruction->memory;
     if (instruction->operation == MP_OP_CALL) {
-        mp_emulator_forget(&path->state, ~mp_arch.callee_saved & ((UINT64_C(1) << MP_PC) - 1),
+        mp_emulator_forget(&path->state, ~mp_arch.callee_saved & (MP_REGISTER_BIT(MP_PC) - 1),
                            UINT64_MAX);
         path->is_certain = false;
         return (struct mp_bits){0};

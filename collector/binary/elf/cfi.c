@@ -101,7 +101,7 @@ static unw_addr_space_t get_address_space(void)
 /* ---- Stepping ---- */
 
 void mp_cfi_cursor_start(struct mp_cfi_cursor *cursor, const struct mp_registers *registers,
-                         uint32_t known)
+                         uint64_t known)
 {
     cursor->registers = *registers;
     cursor->known = known;
@@ -142,9 +142,9 @@ static bool apply_rule(struct mp_cfi_cursor *cursor, const struct mp_cfi_rule *r
 static bool restore_sp(struct mp_cfi_cursor *cursor)
 {
     struct mp_registers caller = {0};
-    uint32_t known = 0;
+    uint64_t known = 0;
     for (int number = 0; number <= MP_PC; number++)
-        known |= (uint32_t)get_register(cursor, number, &caller.value[number]) << number;
+        known |= (uint64_t)get_register(cursor, number, &caller.value[number]) << number;
     unw_save_loc_t saved = get_location(cursor, MP_SP);
     uint64_t *sp = &caller.value[MP_SP];
     if (!(saved.type == UNW_SLT_MEMORY && read_stack(cursor, saved.u.addr, sp)) &&

@@ -54,7 +54,7 @@ struct mp_cfi_cursor {
 
     /* The rest is private. */
     struct mp_registers registers; /* at the start */
-    uint32_t known;
+    uint64_t known;
     const uint8_t *table; /* of the rule that libunwind is working on */
     size_t table_bytes;
     bool has_read_table, is_probe;
@@ -65,7 +65,7 @@ struct mp_cfi_cursor {
 
 /* known has a bit for each register whose value is given, and includes MP_PC and MP_SP. */
 void mp_cfi_cursor_start(struct mp_cfi_cursor *cursor, const struct mp_registers *registers,
-                         uint32_t known);
+                         uint64_t known);
 /* Moves to the caller. False if that needs a lost register or memory outside the copy; the cursor
  * must then be started again. */
 bool mp_cfi_cursor_step(struct mp_cfi_cursor *cursor, const struct mp_cfi_rule *rule);

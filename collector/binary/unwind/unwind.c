@@ -118,7 +118,8 @@ static bool step_without_rule(struct stack_walk *walk)
         return false;
     caller.value[MP_SP] = layout.caller_sp;
     walk->was_interrupted = false;
-    mp_cfi_cursor_start(&walk->cursor, &caller, 1U << MP_PC | 1U << MP_SP | 1U << MP_FP);
+    mp_cfi_cursor_start(&walk->cursor, &caller,
+                        MP_REGISTER_BIT(MP_PC) | MP_REGISTER_BIT(MP_SP) | MP_REGISTER_BIT(MP_FP));
     return true;
 }
 
@@ -131,7 +132,7 @@ size_t mp_unwind(const struct mp_snapshot *snapshot, uint64_t *addresses, size_t
     walk.was_interrupted = true;
     walk.cursor.stack = snapshot->stack;
     walk.cursor.stack_bytes = snapshot->stack_bytes;
-    mp_cfi_cursor_start(&walk.cursor, &snapshot->registers, UINT32_MAX);
+    mp_cfi_cursor_start(&walk.cursor, &snapshot->registers, UINT64_MAX);
     *complete = false;
     size_t count = 0;
     while (count < capacity) {

@@ -121,7 +121,7 @@ static void import_record(struct import *import, size_t position)
     else if (record.kind == MP_PERF_LOST) /* perf adds totals, which count the same losses */
         import->lost_in_totals += record.lost;
     else
-        mp_pid_router_feed(import->router, MP_ROLE_TRACKER, &record);
+        mp_pid_router_feed(import->router, MP_ROLE_SIDEBAND, &record);
 }
 
 static void import_records(struct import *import)

@@ -220,7 +220,7 @@ void mp_perf_ring_set_enabled(struct mp_perf_ring *ring, bool enabled)
     for (size_t i = 0; mp_perf_ring_is_mapped(ring) && i < ring->event_count; i++) {
         /* Only the switch throttle enables stack copies, since it sets a limit. */
         uint32_t role = ring->events[i].role;
-        if (role != MP_ROLE_TRACKER && (role != MP_ROLE_SWITCH_STACKS || !enabled))
+        if (role != MP_ROLE_SIDEBAND && (role != MP_ROLE_SWITCH_STACKS || !enabled))
             ioctl(ring->fds[i], enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     }
 }

@@ -212,7 +212,7 @@ void mp_pid_router_feed(struct mp_pid_router *router, enum mp_event_role role,
 static void report_loss(void *tid, void *thread, void *record)
 {
     (void)tid;
-    mp_thread_switch(thread, MP_ROLE_TRACKER, record, false);
+    mp_thread_switch(thread, MP_ROLE_SIDEBAND, record, false);
 }
 
 void mp_pid_router_feed_switch(struct mp_pid_router *router, uint32_t role,

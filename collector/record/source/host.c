@@ -101,8 +101,8 @@ static int open_real_event(const struct mp_host *host, const struct perf_event_a
     long fd = syscall(SYS_perf_event_open, &copy, task, cpu, group_fd, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0)
         return -errno;
-    bool is_tracker = attr->task;
-    if (is_tracker && lacks_locked_memory((int)fd)) {
+    bool is_sideband = attr->task;
+    if (is_sideband && lacks_locked_memory((int)fd)) {
         close((int)fd);
         return -MP_NO_LOCKED_MEMORY;
     }

@@ -26,7 +26,7 @@ static int add_most_precise_sampler(const struct mp_host *host, struct perf_even
 static bool plan_event(const struct mp_host *host, const struct mp_source_options *options,
                        struct mp_plan *plan, struct mp_error *err)
 {
-    if (!mp_plan_add_tracker(host, plan, err))
+    if (!mp_plan_add_sideband(host, plan, err))
         return false;
     struct perf_event_attr attr = mp_plan_event(plan, 0, 0);
     const char *cause;

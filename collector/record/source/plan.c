@@ -27,7 +27,7 @@ static struct perf_event_attr basic_event(uint32_t type, uint64_t config)
     };
 }
 
-bool mp_plan_add_tracker(const struct mp_host *host, struct mp_plan *plan, struct mp_error *err)
+bool mp_plan_add_sideband(const struct mp_host *host, struct mp_plan *plan, struct mp_error *err)
 {
     struct perf_event_attr attr = basic_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     attr.mmap = attr.mmap_data = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
@@ -35,14 +35,14 @@ bool mp_plan_add_tracker(const struct mp_host *host, struct mp_plan *plan, struc
     attr.read_format = MP_PERF_FORMAT_LOST;
 
     /* Kernels reject the bits that they do not know, so give up the newest first. */
-    int error = mp_plan_try_add(host, plan, MP_ROLE_TRACKER, &attr);
+    int error = mp_plan_try_add(host, plan, MP_ROLE_SIDEBAND, &attr);
     if (error == EINVAL) {
         attr.read_format = 0;
-        error = mp_plan_try_add(host, plan, MP_ROLE_TRACKER, &attr);
+        error = mp_plan_try_add(host, plan, MP_ROLE_SIDEBAND, &attr);
     }
     if (error == EINVAL) {
         attr.remove_on_exec = 0;
-        error = mp_plan_try_add(host, plan, MP_ROLE_TRACKER, &attr);
+        error = mp_plan_try_add(host, plan, MP_ROLE_SIDEBAND, &attr);
     }
     return !error || mp_host_explain(host, error, MP_PARANOID_USER_ONLY, err);
 }
@@ -58,10 +58,10 @@ void mp_plan_add_first_touches(const struct mp_host *host, struct mp_plan *plan)
 
 struct perf_event_attr mp_plan_event(const struct mp_plan *plan, uint32_t type, uint64_t config)
 {
-    const struct perf_event_attr *tracker = &plan->thread_events[0].attr;
+    const struct perf_event_attr *sideband = &plan->thread_events[0].attr;
     struct perf_event_attr attr = basic_event(type, config);
-    attr.remove_on_exec = tracker->remove_on_exec;
-    attr.read_format = tracker->read_format;
+    attr.remove_on_exec = sideband->remove_on_exec;
+    attr.read_format = sideband->read_format;
     return attr;
 }
 

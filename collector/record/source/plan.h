@@ -6,9 +6,10 @@
 /* The highest kernel.perf_event_paranoid that allows each kind of event. */
 enum { MP_PARANOID_PER_CPU = 0, MP_PARANOID_WITH_KERNEL = 1, MP_PARANOID_USER_ONLY = 2 };
 
-/* The first step for a perf source: adds the tracker, with the optional features that this kernel
- * accepts. False if perf events are refused. */
-bool mp_plan_add_tracker(const struct mp_host *host, struct mp_plan *plan, struct mp_error *err);
+/* The first step for a perf source: adds the sideband event, which takes no samples but reports
+ * mappings and tasks, with the optional features that this kernel accepts. False if perf events are
+ * refused. */
+bool mp_plan_add_sideband(const struct mp_host *host, struct mp_plan *plan, struct mp_error *err);
 /* The last step: adds an event that samples a few of the page faults. */
 void mp_plan_add_first_touches(const struct mp_host *host, struct mp_plan *plan);
 
@@ -18,7 +19,8 @@ bool mp_plan_add_switches(const struct mp_host *host, const struct mp_source_opt
 bool mp_plan_cover_machine(const struct mp_host *host, const struct mp_source_options *options,
                            struct mp_plan *plan, struct mp_error *err);
 
-/* A user-only event that can share the tracker's ring, and samples nothing about the access. */
+/* A user-only event that can share the sideband event's ring, and samples nothing about the access.
+ */
 struct perf_event_attr mp_plan_event(const struct mp_plan *plan, uint32_t type, uint64_t config);
 /* Makes it sample the IP and the call stack once in each period. */
 void mp_plan_sample_stacks(const struct mp_host *host, struct perf_event_attr *attr,

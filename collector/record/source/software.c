@@ -14,7 +14,8 @@ static bool plan_frequency(const struct mp_host *host, const struct mp_source_op
                            uint64_t max_hz, struct mp_plan *plan, struct mp_error *err)
 {
     if (!host->has_registers)
-        return mp_fail(err, "use --source faults", "memprof decodes only x86-64 instructions");
+        return mp_fail(err, "use --source faults",
+                       "memprof cannot decode this architecture's instructions");
     if (options->frequency_hz > max_hz)
         return mp_fail(err, "lower --frequency",
                        "this kernel gives it at most %" PRIu64 " Hz, not %" PRIu64, max_hz,
@@ -37,7 +38,7 @@ static bool plan_timer(const struct mp_host *host, const struct mp_source_option
 {
     long allowed_hz = mp_host_setting(host, "perf_event_max_sample_rate", CPU_CLOCK_MAX_HZ);
     if (!plan_frequency(host, options, CLAMP(allowed_hz, 1, CPU_CLOCK_MAX_HZ), plan, err) ||
-        !mp_plan_add_tracker(host, plan, err))
+        !mp_plan_add_sideband(host, plan, err))
         return false;
     struct perf_event_attr attr = mp_plan_event(plan, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
     mp_plan_sample_stacks(host, &attr, MP_NS_PER_SECOND / plan->frequency_hz, TIMER_STACK_BYTES);
@@ -63,7 +64,7 @@ static bool plan_signal(const struct mp_host *host, const struct mp_source_optio
 static bool plan_faults(const struct mp_host *host, const struct mp_source_options *options,
                         struct mp_plan *plan, struct mp_error *err)
 {
-    if (!mp_plan_add_tracker(host, plan, err))
+    if (!mp_plan_add_sideband(host, plan, err))
         return false;
     plan->period = options->period ? options->period : 1;
     if (plan->period == 1)

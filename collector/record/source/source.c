@@ -175,7 +175,7 @@ bool mp_plan_choose_on(const struct mp_host *host, const struct mp_source_option
     if (!plan_best(host, options, plan, err) || !extend_plan(host, options, plan, err))
         return false;
     if (!host->has_registers && plan->source == &mp_source_faults)
-        mp_plan_note(plan, "memprof decodes only x86-64 instructions, so on this machine it "
+        mp_plan_note(plan, "memprof cannot decode this architecture's instructions, so it "
                            "samples page faults, which show first touches and not waiting");
     return true;
 }

@@ -1,7 +1,8 @@
 /* source.h: the table of sample sources, and the plan of perf events that choosing one gives.
  *
- * A source is a struct mp_source in a file of its own, and a row in mp_arch_sources or, if it needs
- * no hardware, in source.c. Sources are constants and plans are plain values. */
+ * A source is a struct mp_source, and a row in mp_arch_sources. One that needs no hardware is
+ * declared below and listed in source.c instead. Sources are constants and plans are plain values.
+ */
 #pragma once
 
 #include "capture/enum_names.h"
@@ -32,7 +33,7 @@ enum mp_source_option {
     MP_OPTION_COUNT = 1 << 2,
     MP_OPTION_L3_MISS_ONLY = 1 << 3,
     MP_OPTION_MIN_LATENCY = 1 << 4,
-    MP_OPTION_EVENT = 1 << 5, /* mp_source_event then takes its place */
+    MP_OPTION_EVENT = 1 << 5, /* with --event, mp_source_event replaces this source */
     MP_OPTION_RAW_REGISTERS = 1 << 6,
 };
 
@@ -56,7 +57,7 @@ struct mp_source {
                    struct mp_access *access);
     unsigned options; /* enum mp_source_option */
 
-    /* The rest is for hardware sources only. */
+    /* Hardware sources set the rest. Others leave it NULL. */
 
     /* Whether the machine has the hardware, usable or not. */
     bool (*has_hardware)(const struct mp_host *host);
@@ -81,8 +82,8 @@ enum { MP_PLAN_MAX_NOTES = 6 };
 
 enum mp_switches { MP_SWITCHES_OFF, MP_SWITCHES_TIMED, MP_SWITCHES_WITH_STACKS };
 
-/* Roles that only the collector tells apart. Both sample context switches, just before the tracker
- * reports them. */
+/* Roles that only the collector tells apart. Both sample context switches, just before the sideband
+ * event reports them. */
 enum {
     MP_ROLE_SWITCH_SITES = MP_ROLE_LEADER + 1, /* the user instruction and stack pointer */
     MP_ROLE_SWITCH_STACKS,                     /* the user and kernel stacks */
@@ -99,7 +100,7 @@ static inline bool mp_is_about_switches(uint32_t role, const struct mp_perf_reco
  * sample_stack_user. A plan holds no pointers to heap memory and may be copied. */
 struct mp_plan {
     const struct mp_source *source;
-    /* For each thread; the first is the tracker. None with `signal`. */
+    /* For each thread; the first is the sideband event. None with `signal`. */
     struct mp_event thread_events[MP_MAX_EVENTS];
     size_t thread_event_count;
     /* For each CPU, where the samplers cannot follow a thread; the first owns the ring. */

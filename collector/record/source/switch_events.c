@@ -35,7 +35,8 @@ static bool add_switch_samples(const struct mp_host *host, struct mp_plan *plan)
 bool mp_plan_add_switches(const struct mp_host *host, const struct mp_source_options *options,
                           struct mp_plan *plan, struct mp_error *err)
 {
-    /* The tracker reports them because it is never paused: a pause would look like a long run. */
+    /* The sideband event reports them because it is never paused: a pause would look like a long
+     * run. */
     plan->thread_events[0].attr.context_switch = 1;
     int error = mp_plan_try(host, &plan->thread_events[0].attr, NULL, MP_THIS_THREAD);
     if (error)

@@ -138,7 +138,7 @@ static bool plan_ibs(const struct mp_host *host, const struct mp_source_options 
     if (!mp_pmu_type(host, PMU, &type))
         return mp_fail(err, "use an AMD machine on bare metal, with IBS enabled in its BIOS",
                        "this machine has no ibs_op PMU");
-    if (!plan_period(options, plan, err) || !mp_plan_add_tracker(host, plan, err))
+    if (!plan_period(options, plan, err) || !mp_plan_add_sideband(host, plan, err))
         return correct_remedy(host, err);
     struct perf_event_attr attr = mp_plan_event(plan, type, 0);
     mp_plan_sample_accesses(host, &attr, plan->period);

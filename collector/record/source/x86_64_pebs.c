@@ -169,7 +169,7 @@ static bool plan_pebs(const struct mp_host *host, const struct mp_source_options
     if (!has_pebs(host))
         return mp_fail(err, "use an Intel machine on bare metal",
                        "this machine has no Intel PMU that times loads");
-    if (!plan_rate(options, plan, err) || !mp_plan_add_tracker(host, plan, err))
+    if (!plan_rate(options, plan, err) || !mp_plan_add_sideband(host, plan, err))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(core_pmus); i++) {
         if (!is_intel_pmu(host, core_pmus[i]))

@@ -30,7 +30,7 @@ static bool contradicts(const struct mp_blocks *blocks, const struct mp_resolved
            sampled.site != witnessed.site && sampled.size != witnessed.size;
 }
 
-void mp_heap_check(const struct mp_blocks *blocks, struct mp_resolved *resolved)
+void mp_discard_implausible_address(const struct mp_blocks *blocks, struct mp_resolved *resolved)
 {
     if (!contradicts(blocks, resolved))
         return;

@@ -111,7 +111,7 @@ struct mp_mapped_region *mp_thread_add_area(const struct mp_tracked_thread *thre
 /* Without the library: looks in the live process for the thread's pointer and its areas. */
 void mp_thread_find_areas(struct mp_tracked_thread *thread, uint64_t stack_pointer);
 /* Makes an inexact access unknown if its witness contradicts it, given the live heap blocks. */
-void mp_heap_check(const struct mp_blocks *blocks, struct mp_resolved *resolved);
+void mp_discard_implausible_address(const struct mp_blocks *blocks, struct mp_resolved *resolved);
 /* Fills in the region, object, block and node at the sample's address and time. */
 void mp_thread_attribute(struct mp_tracked_thread *thread, bool in_allocator,
                          struct mp_sample_row *sample);

@@ -40,7 +40,7 @@ struct mp_advisor {
     const struct mp_field_resolver *resolver; /* NULL without candidates */
 };
 
-/* Fills in the last four members. */
+/* Fills in candidates, busy_bytes, busy_percent and resolver. */
 bool mp_candidates_find(struct mp_advisor *advisor, struct mp_error *err);
 
 /* Whether so many samples, with this share, are worth a change to the program. */

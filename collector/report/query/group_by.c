@@ -5,7 +5,7 @@
 #include "util/search.h"
 
 /* A hash table of ten million blocks would not fit the memory budget. So each pair of key and
- * detail is appended to an array, which is then sorted and folded in place. A cache of recent pairs
+ * part is appended to an array, which is then sorted and folded in place. A cache of recent pairs
  * keeps that array short for every ordinary capture. */
 enum { CACHE_BITS = 16 };
 
@@ -24,17 +24,17 @@ static struct mp_group_totals *group_at(GArray *groups, size_t index)
     return &g_array_index(groups, struct mp_group_totals, index);
 }
 
-static struct mp_group_totals *group_for(struct grouper *grouper, uint64_t key, uint32_t detail)
+static struct mp_group_totals *group_for(struct grouper *grouper, uint64_t key, uint32_t part_id)
 {
-    uint64_t hash = mp_hash_bits(key + mp_hash_bits(detail, 64), CACHE_BITS + 32);
+    uint64_t hash = mp_hash_bits(key + mp_hash_bits(part_id, 64), CACHE_BITS + 32);
     struct recent_group *recent = &grouper->recent[hash >> 32];
     GArray *groups = grouper->groups;
     if (recent->index > 0 && recent->check == (uint32_t)hash) {
         struct mp_group_totals *group = group_at(groups, recent->index - 1);
-        if (group->key == key && group->detail == detail)
+        if (group->key == key && group->part_id == part_id)
             return group;
     }
-    struct mp_group_totals fresh = {.key = key, .detail = detail};
+    struct mp_group_totals fresh = {.key = key, .part_id = part_id};
     g_array_append_val(groups, fresh);
     *recent = (struct recent_group){groups->len, (uint32_t)hash};
     return group_at(groups, groups->len - 1);
@@ -81,7 +81,7 @@ static void add(struct mp_group_totals *sum, const struct mp_group_totals *part)
 static int by_group(const void *left, const void *right)
 {
     const struct mp_group_totals *a = left, *b = right;
-    return a->key != b->key ? MP_COMPARE(a->key, b->key) : MP_COMPARE(a->detail, b->detail);
+    return a->key != b->key ? MP_COMPARE(a->key, b->key) : MP_COMPARE(a->part_id, b->part_id);
 }
 
 /* Latency is read only from hardware samples, so elsewhere the counts decide. */
@@ -115,7 +115,7 @@ static void sort_groups(GArray *groups, enum group_order by)
     struct mp_group_totals *rows = (void *)groups->data;
     g_autofree struct mp_keyed *order = g_new(struct mp_keyed, groups->len);
     for (uint32_t i = 0; i < groups->len; i++)
-        order[i] = (struct mp_keyed){by == BY_GROUP ? rows[i].detail : ~rows[i].samples, i};
+        order[i] = (struct mp_keyed){by == BY_GROUP ? rows[i].part_id : ~rows[i].samples, i};
     mp_sort_keyed(order, groups->len);
     for (uint32_t i = 0; i < groups->len; i++) {
         const struct mp_group_totals *row = &rows[order[i].index];
@@ -140,10 +140,10 @@ static struct mp_group_totals fold_key(GArray *groups, size_t *next)
     while (*next < groups->len && group_at(groups, *next)->key == sum.key) {
         struct mp_group_totals part = fold_detail(groups, next);
         add(&sum, &part);
-        if (part.detail != 0 && heaviest_first(&part, &heaviest) < 0)
+        if (part.part_id != 0 && heaviest_first(&part, &heaviest) < 0)
             heaviest = part;
     }
-    sum.detail = heaviest.detail;
+    sum.part_id = heaviest.part_id;
     return sum;
 }
 
@@ -185,7 +185,7 @@ static uint64_t any_addressed_object(const struct mp_sample *sample)
 static uint64_t site_as_key(const struct mp_query *query G_GNUC_UNUSED,
                             const struct mp_group_totals *part, void *context G_GNUC_UNUSED)
 {
-    return part->detail;
+    return part->part_id;
 }
 
 GArray *mp_group_by_site(struct mp_query *query, bool needs_address, struct mp_error *err)

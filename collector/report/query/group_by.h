@@ -10,7 +10,7 @@ struct mp_group_totals {
     uint64_t key;
     uint64_t latency_cycles; /* the sum */
     /* The id of the site with the most weight in the group, or of the accessor; 0 for none. */
-    uint32_t detail;
+    uint32_t part_id;
     uint32_t samples;
     uint32_t with_latency, with_address, computing, stores;
     uint32_t with_tlb, tlb_misses; /* if the grouping reads that field */

@@ -79,7 +79,7 @@ bool mp_ranking_render(const struct mp_ranking *ranking, const struct mp_view_re
 
 struct mp_cell mp_main_object_cell(const struct mp_row *row)
 {
-    const struct mp_alloc_site *site = mp_sites_find(row->query->sites, row->group->detail);
+    const struct mp_alloc_site *site = mp_sites_find(row->query->sites, row->group->part_id);
     return mp_cell_text(site ? site->name : NULL);
 }
 

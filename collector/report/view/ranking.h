@@ -14,14 +14,14 @@ struct mp_ranking {
     struct mp_listing listing;   /* the ranking provides its items, note and hidden columns */
     struct mp_grouping grouping; /* its context is that of the rows too */
     bool needs_hardware; /* other samples give no rows, and the rows are not shares of time */
-    bool hides_samples;  /* from people, to leave room for the names */
+    bool hides_samples;  /* text output omits the column of samples */
     bool in_key_order;   /* for people; programs always get the heaviest row first */
     char *(*make_note)(const struct mp_query *query); /* for a table with rows; may be NULL */
 };
 
 bool mp_ranking_render(const struct mp_ranking *ranking, const struct mp_view_request *request);
 
-/* The name of the site that is the group's detail. */
+/* The name of the site with the most weight in the group. */
 struct mp_cell mp_main_object_cell(const struct mp_row *row);
 /* How much of a group's time was at memory accesses; not known unless samples weigh time. */
 struct mp_cell mp_memory_cell(const struct mp_row *row);

@@ -197,7 +197,7 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 {
     const struct mp_profile *profile = row->query->profile;
     const struct mp_alloc_site *site = site_of(row->query, row->group);
-    const struct mp_function *accessor = mp_id_array_find(profile->functions, row->group->detail);
+    const struct mp_function *accessor = mp_id_array_find(profile->functions, row->group->part_id);
     cells[KIND] = mp_cell_text(mp_memory_kind_name(site->kind));
     cells[NAME] = mp_cell_text(site->name);
     cells[ACCESSOR] = mp_cell_text(accessor ? accessor->name : NULL);
