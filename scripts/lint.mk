@@ -40,9 +40,11 @@ lint-layout:
 lint-generic:
 	@$(MAKE) ARCH=generic BUILD=$(BUILD)/generic WERROR=-Werror CFLAGS=-O0 all
 
+# Where every build has warnings as errors, as in CI, the main one serves.
+STRICT_BUILD := $(BUILD)$(if $(WERROR),,/werror)
 lint-warnings:
-	@$(MAKE) BUILD=$(BUILD)/werror WERROR=-Werror CFLAGS='$(filter-out -g,$(CFLAGS))' all \
-		$(patsubst $(BUILD)/%,$(BUILD)/werror/%,$(UNIT_OBJECTS) $(SYSTEM_OBJECTS))
+	@$(MAKE) BUILD=$(STRICT_BUILD) WERROR=-Werror all \
+		$(addprefix $(STRICT_BUILD)/,unit-tests system-tests bench make-capture)
 
 lint-tidy: $(TIDY_FILES:%=$(BUILD)/lint/%.ok)
 
