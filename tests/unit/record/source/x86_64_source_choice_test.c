@@ -192,10 +192,10 @@ Test(source_choice, another_architecture_falls_back_to_faults_and_says_so)
     struct fake_host *fake = BOOT(NO_PMU, LINUX(6, 1));
     fake->host.has_registers = false;
     const struct mp_plan *plan = expect_source(fake, OPTIONS(0), "faults");
-    expect_text(plan->notes[0], "only x86-64");
+    expect_text(plan->notes[0], "cannot decode");
     uint64_t fields = plan->thread_events[1].attr.sample_type;
     cr_expect((fields & PERF_SAMPLE_CALLCHAIN) && !(fields & PERF_SAMPLE_REGS_USER));
-    expect_refusal(fake, OPTIONS(.name = "signal"), "only x86-64", "--source faults");
+    expect_refusal(fake, OPTIONS(.name = "signal"), "cannot decode", "--source faults");
 }
 
 Test(source_choice, an_option_that_cannot_be_honoured_is_an_error)
