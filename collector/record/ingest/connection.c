@@ -154,7 +154,7 @@ static bool read_messages(struct mp_connection *connection)
             return got < 0 && errno == EAGAIN;
         total += (size_t)got;
         if (connection->client)
-            connection->client->last_input_ns = connection->collector->clock.latest.ns;
+            connection->client->last_input_ns = mp_now_ns();
     }
     connection->watch.is_ready = true;
     return true;
