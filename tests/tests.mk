@@ -14,6 +14,7 @@ $(BUILD)/system-tests: $(SYSTEM_OBJECTS) $(BUILD)/collector.a | all targets
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(COLLECTOR_LIBS) -lcriterion
 
 # The programs that the tests profile. Each gives its flags on a "// build:" line.
+TARGET_CC ?= $(CC)
 TARGET_FOLDERS := tests/workloads tests/awkward tests/targets
 TARGET_HEADERS := $(wildcard $(TARGET_FOLDERS:=/*.h) include/memprof.h)
 TARGET_SUFFIXES := c cpp $(if $(shell rustc --version 2>/dev/null),rs)
@@ -22,7 +23,7 @@ flags_of = $(shell sed -n 's|^// build: ||p' $(1))
 
 define target_rules
 $(BUILD)/targets/%: $(1)/%.c $(TARGET_HEADERS) | $(BUILD)/targets
-	$$(CC) -o $$@ $$< $$(call flags_of,$$<)
+	$$(TARGET_CC) -o $$@ $$< $$(call flags_of,$$<)
 $(BUILD)/targets/%: $(1)/%.cpp $(TARGET_HEADERS) | $(BUILD)/targets
 	$$(CXX) -o $$@ $$< $$(call flags_of,$$<)
 $(BUILD)/targets/%: $(1)/%.rs | $(BUILD)/targets
@@ -63,11 +64,13 @@ test-unprivileged: $(BUILD)/system-tests
 	MEMPROF_TEST_UNPRIVILEGED=1 $(call run_tests,$<,unprivileged)
 	@tests/list-skips user $(BUILD)/unprivileged.tap
 
-SANITIZE_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+# One build serves the fuzzers too. Sanitizers need only line numbers, which compile faster.
+SANITIZE_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link \
+	-fno-sanitize-recover=all
+SANITIZED := BUILD=$(BUILD)/sanitize CC=clang TARGET_CC='$(CC)' CFLAGS='$(SANITIZE_FLAGS)'
 
 # Criterion ignores the exit status that reports a leak, but not an abort.
 test-sanitize:
-	@ASAN_OPTIONS=abort_on_error=1 $(MAKE) $(SUBMAKE_FLAGS) -s \
-		BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE_FLAGS)' test-unit
+	@ASAN_OPTIONS=abort_on_error=1 $(MAKE) $(SUBMAKE_FLAGS) -s $(SANITIZED) test-unit
 
 .PHONY: targets test test-unit test-system test-unprivileged test-sanitize

@@ -93,8 +93,8 @@ static void add_program(void)
     for (int i = 1; i < PATHS; i++)
         maker.paths[i] = vary(maker.paths[any_below(i)], any_below(3), 1 + any_below(4));
     for (int i = 0; i < SITES; i++)
-        maker.sites[i].block.object_id =
-            mp_writer_object(maker.writer, MP_MEMORY_HEAP, NULL, maker.paths[any_below(PATHS)].stack_id, 0);
+        maker.sites[i].block.object_id = mp_writer_object(
+            maker.writer, MP_MEMORY_HEAP, NULL, maker.paths[any_below(PATHS)].stack_id, 0);
 }
 
 static void add_process(int index)

@@ -8,11 +8,9 @@ FUZZ_RUNS_wire := 15000
 # Leaks are then looked for at the end only.
 FUZZ_OPTIONS_wire := -detect_leaks=0
 FUZZ_SEED ?= 1
-FUZZ_FLAGS = $(SANITIZE_FLAGS) -fsanitize=fuzzer-no-link
 
 fuzz:
-	@$(MAKE) $(SUBMAKE_FLAGS) -s BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(FUZZ_FLAGS)' \
-		$(FUZZERS:%=run-fuzzer-%)
+	@$(MAKE) $(SUBMAKE_FLAGS) -s $(SANITIZED) $(FUZZERS:%=run-fuzzer-%)
 
 $(BUILD)/fuzzer-%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/collector.a
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(COLLECTOR_LIBS)

@@ -1,7 +1,8 @@
 /* Shares are of all the user time, and whatever is missing is counted and has a cause. */
 #include "service.h"
 
-SYSTEM_SUITE(accounting);
+UNPRIVILEGED_SUITE(accounting);
+SYSTEM_SUITE(accounting_as_root);
 
 static const char UNSAMPLED[] = "[not sampled]";
 
@@ -167,7 +168,7 @@ Test(accounting, a_process_without_room_in_the_collector_is_counted_with_the_cau
     assert_gate_refuses("capture", "could not be followed");
 }
 
-Test(accounting, a_refused_process_is_counted_once)
+Test(accounting_as_root, a_refused_process_is_counted_once)
 {
     need_root("change user");
     need_source("timer");

@@ -75,6 +75,7 @@ static double samples_with_whole_stacks(const json_t *stacks)
 
 static json_t *check_coverage(const char *line)
 {
+    become_unprivileged();
     need_source("timer");
     struct profile profiled = profile_unchanged("timer", line);
     assert_status(profiled.outcome, 0);

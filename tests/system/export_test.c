@@ -3,7 +3,7 @@
 
 static void enter(void)
 {
-    scratch_enter();
+    scratch_enter_unprivileged();
     need_source("signal");
 }
 

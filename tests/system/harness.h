@@ -30,6 +30,7 @@ bool file_exists(const char *name);
 /* As root, runs the test's later commands as nobody, from a copy of the build. Setting
  * MEMPROF_TEST_UNPRIVILEGED does this for every test, and skips those that do it anyway. */
 void become_unprivileged(void);
+void skip_second_pass(void);
 bool is_demoted(void);
 enum { NOBODY = 65534 };
 

@@ -5,7 +5,14 @@
 
 enum { CANNOT_RUN = 77 };
 
-SYSTEM_SUITE(html);
+/* Not as nobody, for whom Chromium may have no sandbox. */
+static void enter(void)
+{
+    scratch_enter();
+    skip_second_pass();
+}
+
+TestSuite(html, .init = enter);
 
 static void use_in_browser(const char *capture, const char *scenario)
 {

@@ -11,8 +11,7 @@ SYSTEM_SUITE(packaging);
  * saves all of the build but the linking. */
 static void clone_checkout(void)
 {
-    if (is_demoted())
-        cr_skip_test("the main pass runs this as the user nobody already");
+    skip_second_pass();
     need_source("signal");
     need_program("git");
     set_time_limit(300);

@@ -4,7 +4,7 @@
 #include <netinet/in.h>
 #include <unistd.h>
 
-SYSTEM_SUITE(real);
+UNPRIVILEGED_SUITE(real);
 
 /* Low enough for the signal source on a 100 Hz kernel. */
 enum { LEAST_SAMPLES = 3 };

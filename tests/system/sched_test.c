@@ -2,18 +2,28 @@
 #include "harness.h"
 
 #include <math.h>
+#include <unistd.h>
 
 SYSTEM_SUITE(sched);
 
 enum { SLEEPS = 50, COMPUTE_MS = 10, SLEEP_MS = 20, NS_PER_MS = 1000000 };
 
+/* Time that a VM's host took away. It passes between switches, but not on the program's clock. */
+static double stolen_ns;
+
+static double read_steal_ns(void)
+{
+    const char *ticks = run_ok("awk '$1 == \"cpu\" { print $9 }' /proc/stat").out;
+    return g_ascii_strtod(ticks, NULL) * 1e9 / (double)sysconf(_SC_CLK_TCK);
+}
+
 static json_t *record_sleeps(const char *capture)
 {
     need_source("timer");
-    /* When all its CPUs are busy, a VM loses time that the program's own clock does not count. */
-    need_machine_alone();
+    double steal_before_ns = read_steal_ns();
     run_ok("memprof-run -q --source timer --sched -o %s computes-and-sleeps sleep %d %d %d",
            capture, SLEEPS, COMPUTE_MS, SLEEP_MS);
+    stolen_ns = read_steal_ns() - steal_before_ns;
     return view(capture, "sched");
 }
 
@@ -41,7 +51,10 @@ static void assert_known_totals(const json_t *sched)
     assert_within_a_tenth(
         sched, sum(sched, "compute_until", "voluntary") + sum(sched, "take_a_nap", "voluntary"),
         SLEEPS);
-    assert_within_a_tenth(sched, sum(sched, "", "cpu_ns"), SLEEPS * COMPUTE_MS * NS_PER_MS);
+    double cpu_ns = sum(sched, "", "cpu_ns"), expected_ns = SLEEPS * COMPUTE_MS * NS_PER_MS;
+    cr_assert(cpu_ns >= 0.9 * expected_ns && cpu_ns <= 1.1 * expected_ns + stolen_ns,
+              "%.0f ns on the CPU, of which up to %.0f were stolen:\n%s", cpu_ns, stolen_ns,
+              describe(sched));
     /* A busy machine lengthens waits without limit. */
     cr_assert_geq(sum(sched, "", "wait_ns"), 0.9 * SLEEPS * SLEEP_MS * NS_PER_MS);
 }

@@ -129,10 +129,15 @@ bool file_exists(const char *name)
     return access(name, F_OK) == 0;
 }
 
-void become_unprivileged(void)
+void skip_second_pass(void)
 {
     if (demoted && g_getenv("MEMPROF_TEST_UNPRIVILEGED"))
-        cr_skip_test("the main pass runs this as the user nobody already");
+        cr_skip_test("the main pass runs this already");
+}
+
+void become_unprivileged(void)
+{
+    skip_second_pass();
     if (!demoted && geteuid() == 0)
         demote();
 }

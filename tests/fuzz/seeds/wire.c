@@ -27,7 +27,7 @@ static void write_life(GByteArray *out)
                   "10000-11000 rw-p 0 0:0 0 [heap]");
     SCRIPT_RECORD(out, 1, THREAD, 9, 20, NULL, 0x9000, 0x8000, 0x8800, 0x8800, 0x9100, 0, 't', 0);
     SCRIPT_RECORD(out, 1, MARK, 0, 21, "phase", 0x20);
-    SCRIPT_RECORD(out, 1, WISH, 1, 22, NULL, 0);
+    SCRIPT_RECORD(out, 1, REQUEST, 1, 22, NULL, 0);
     SCRIPT_RECORD(out, 1, USAGE, 0, 23, NULL, 1000, 1000);
     SCRIPT_RECORD(out, 1, NOTICE, MP_NOTICE_TIMERS_OFF, 24, NULL, 0);
     const uint64_t sample[24] = {[MP_RSP] = 0x8100, [MP_RIP] = CODE};

@@ -2,9 +2,9 @@
 #include <Zydis/Zydis.h>
 #include <criterion/criterion.h>
 
+#include "../tracee.h"
 #include "binary/decode/resolve.h"
 #include "binary/unwind/unwind.h"
-#include "../tracee.h"
 
 enum { MAX_DEPTH = 128, MAX_ACCESSES = 4 };
 
