@@ -5,7 +5,7 @@
 # make test-sanitize    run the unit tests under ASan and UBSan
 # make test-numa        check the NUMA views on a two-node kernel under QEMU
 # make fuzz             run each fuzzer briefly
-# make lint             check format, clang-tidy, shellcheck and compiler warnings
+# make lint             check format, layout, clang-tidy, shellcheck and compiler warnings
 # make install          honours PREFIX and DESTDIR, as does make uninstall
 # make deb, dist, man   write a Debian package, a source archive or the man pages under build/
 
