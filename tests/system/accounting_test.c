@@ -217,6 +217,7 @@ Test(accounting, the_headline_keeps_lost_allocation_records_apart_from_samples)
 Test(accounting, unsampled_threads_have_their_cause)
 {
     need_source("timer");
+    need_machine_alone();
     run_ok("prlimit --nofile=128 memprof run -q --source timer -o descriptors follows-steps "
            "idle-threads:60 make use");
     cr_assert_gt(losses("descriptors", "threads"), 0);

@@ -38,7 +38,9 @@ enum { NOBODY = 65534 };
 void need_program(const char *name);
 void need_source(const char *source);
 /* Waits until no other test is running, and keeps it so. For a test that needs two CPUs at once, or
- * all of its user's locked memory. Call it before starting any command. */
+ * all of its user's locked memory, or that lowers ulimit -n: that also limits the descriptors which
+ * all the user's processes have in transit. Call it while none of the test's commands is running.
+ */
 void need_machine_alone(void);
 
 /* process.c: commands.

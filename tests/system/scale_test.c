@@ -58,6 +58,7 @@ Test(scale, each_of_256_threads_with_hidden_pids_is_sampled)
 Test(scale, threads_beyond_the_collectors_descriptors_are_counted)
 {
     need_source("timer");
+    need_machine_alone();
     run_ok("prlimit --nofile=128 memprof-run -o capture --source timer follows-steps "
            "busy-threads:100");
     int64_t sampled = query_number("capture", "SELECT count(DISTINCT tid) FROM samples");
@@ -68,6 +69,7 @@ Test(scale, threads_beyond_the_collectors_descriptors_are_counted)
 Test(scale, a_thread_without_a_ring_gets_one_when_others_end)
 {
     need_source("timer");
+    need_machine_alone();
     run_ok("prlimit --nofile=128 memprof-run -o capture --source timer starts-many-threads");
     cr_assert_gt(losses("capture", "threads"), 0);
     cr_assert_geq(samples_in("capture", "make_witness"), 5);
@@ -76,6 +78,7 @@ Test(scale, a_thread_without_a_ring_gets_one_when_others_end)
 Test(scale, a_busy_thread_takes_the_ring_of_an_idle_one)
 {
     need_source("timer");
+    need_machine_alone();
     struct process *daemon =
         start("prlimit --nofile=128 memprof collect -o capture --source timer");
     await_daemon(daemon);
