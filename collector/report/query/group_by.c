@@ -26,7 +26,9 @@ static struct mp_group_totals *group_at(GArray *groups, size_t index)
 
 static struct mp_group_totals *group_for(struct grouper *grouper, uint64_t key, uint32_t part_id)
 {
-    uint64_t hash = mp_hash_bits(key + mp_hash_bits(part_id, 64), CACHE_BITS + 32);
+    /* Ids are consecutive, so a second irrational factor spreads the pairs evenly. */
+    const uint64_t root_of_two = UINT64_C(0x6a09e667f3bcc909);
+    uint64_t hash = (mp_hash_bits(key, 64) + part_id * root_of_two) >> (32 - CACHE_BITS);
     struct recent_group *recent = &grouper->recent[hash >> 32];
     GArray *groups = grouper->groups;
     if (recent->index > 0 && recent->check == (uint32_t)hash) {
