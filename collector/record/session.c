@@ -2,6 +2,7 @@
 #include "memprof_shared_memory.h"
 #include "record/session_internal.h"
 #include "util/clock.h"
+#include "util/disk.h"
 #include "util/procfs.h"
 #include "util/units.h"
 
@@ -256,8 +257,7 @@ static void report_progress(const struct mp_session *session)
 static void free_session(struct mp_session *session)
 {
     close(session->signal_fd);
-    if (session->exit_fd >= 0)
-        close(session->exit_fd);
+    mp_close_fd(&session->exit_fd);
     if (!session->options.owns_process)
         mp_state_restore(&session->saved);
     g_free(session->first_path);

@@ -3,6 +3,7 @@
 #include "record/ingest/adopt.h"
 #include "record/ingest/client_threads.h"
 #include "record/merge/misses.h"
+#include "util/disk.h"
 #include "util/futex.h"
 #include "util/procfs.h"
 
@@ -251,14 +252,14 @@ void mp_client_end(struct mp_client *client, enum mp_client_end how)
                        "the collector had no address space left for the threads of %s, so the rest "
                        "of its run is missing; raise the collector's ulimit -v",
                        client->name);
-    bool is_cut = client->is_remote && !client->is_corrupt && ended_in_a_stall(client);
+    bool is_valid_stream = client->is_remote && !client->is_corrupt;
+    bool is_cut = is_valid_stream && ended_in_a_stall(client);
     if (is_cut)
         mp_writer_warn(collector->writer,
                        "%s ended while the collector or its relay was stalled, so the end of its "
                        "run may be missing; record it again",
                        client->name);
-    if (client->lacks_room || is_cut ||
-        (client->is_remote && !client->first_report_ns && !client->is_corrupt))
+    if (client->lacks_room || is_cut || (is_valid_stream && !client->first_report_ns))
         mp_writer_add_loss(collector->writer, MP_LOSS_PROCESSES, 1);
     if (how == MP_CLIENT_GONE) {
         report_missing_library(client);
@@ -271,8 +272,7 @@ void mp_client_end(struct mp_client *client, enum mp_client_end how)
         g_hash_table_remove(collector->by_pid, GINT_TO_POINTER(client->pid));
     g_hash_table_add(collector->recent_pids, GINT_TO_POINTER(client->pid));
     mp_ingest_close_watched(collector, client->pidfd);
-    if (client->memory_fd >= 0)
-        close(client->memory_fd);
+    mp_close_fd(&client->memory_fd);
     if (client->record_rings.start)
         munmap(client->record_rings.start, (size_t)client->record_rings.mapped * MP_RING_STRIDE);
     g_array_unref(client->record_ring_tails);
