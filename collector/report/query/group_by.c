@@ -42,10 +42,10 @@ static struct mp_group_totals *group_for(struct grouper *grouper, uint64_t key, 
     return group_at(groups, groups->len - 1);
 }
 
-static uint32_t detail_of(const struct grouper *grouper, const struct mp_sample *sample)
+static uint32_t part_of(const struct grouper *grouper, const struct mp_sample *sample)
 {
     const struct mp_sites *sites = grouper->query->sites;
-    if (grouper->grouping->accessor_as_detail)
+    if (grouper->grouping->accessor_as_part)
         return mp_sites_accessor(sites, sample->stack)->id;
     return sample->object ? mp_sites_of_object(sites, sample->object)->id : 0;
 }
@@ -56,7 +56,7 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     uint64_t key = grouper->grouping->key_of(sample);
     if (key == MP_NO_GROUP)
         return true;
-    struct mp_group_totals *group = group_for(grouper, key, detail_of(grouper, sample));
+    struct mp_group_totals *group = group_for(grouper, key, part_of(grouper, sample));
     group->samples++;
     group->latency_cycles += sample->access.latency_cycles;
     group->with_latency += sample->access.has_latency;

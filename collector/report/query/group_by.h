@@ -19,7 +19,7 @@ struct mp_group_totals {
 struct mp_grouping {
     uint32_t fields;                                    /* those that key_of reads */
     uint64_t (*key_of)(const struct mp_sample *sample); /* MP_NO_GROUP to leave the sample out */
-    bool accessor_as_detail;                            /* see mp_sites_accessor */
+    bool accessor_as_part;                              /* see mp_sites_accessor */
     /* Replaces the keys after the scan, which joins groups. It is for keys that are too slow to
      * find for each sample. May be NULL. */
     uint64_t (*rekey)(const struct mp_query *query, const struct mp_group_totals *part,

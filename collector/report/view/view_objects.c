@@ -238,7 +238,7 @@ static bool render(const struct mp_view_request *request)
         g_new0(struct whole_stack, query->profile->objects->len);
     struct site_objects members = {samples, heaviest, stacks};
     struct mp_ranking ranking = {
-        .grouping = {fields, key_of, .accessor_as_detail = true, join_site, &members},
+        .grouping = {fields, key_of, .accessor_as_part = true, join_site, &members},
         .listing = {columns, by_block ? COLUMNS : PID, .describe = describe,
                     .if_empty =
                         "No sample fell on an object; --view functions shows where the time went."},
