@@ -48,6 +48,8 @@ SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell 
 
 all: $(BUILD)/memprof $(LIBRARY)
 
+-include preload/arch/$(ARCH).mk
+
 $(BUILD)/packages-found:
 	@CC='$(CC)' scripts/packages check build
 	@mkdir -p $(@D) && touch $@
@@ -83,6 +85,7 @@ clean:
 
 include scripts/install.mk
 include tests/tests.mk
+-include tests/tracer/$(ARCH).mk
 include tests/bench/bench.mk
 include tests/fuzz/fuzz.mk
 include tests/numa/numa.mk

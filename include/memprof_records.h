@@ -42,6 +42,8 @@ enum mp_record_type {
     MP_RECORD_NAME_RANGE,     /* mp_record_name_range; an empty name removes the name */
     MP_RECORD_BREAK,          /* mp_record_value: the program break */
     MP_RECORD_UNMAP_FAILED,   /* mp_record_value: the address of the UNMAP or REMAP_FROM to undo */
+    MP_RECORD_TRACE,          /* mp_record_trace, in memprof_trace.h */
+    MP_RECORD_UNTIMED,        /* argument: enum mp_untimed */
 };
 
 enum mp_remap { MP_REMAP_MOVES, MP_REMAP_KEEPS_SOURCE };

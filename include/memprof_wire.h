@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum {
-    MP_WIRE_VERSION = 3,
+    MP_WIRE_VERSION = 4,
     MP_MAX_MESSAGE_BYTES = 1 << 20,
     MP_NAME_BYTES = 16,
     MP_COMMAND_BYTES = 512,
@@ -89,7 +89,7 @@ struct mp_welcome {
     uint64_t cycles_per_ms;      /* 0: stamp with the clock, not the cycle counter */
     uint64_t signal_interval_ns; /* 0: the source is not `signal` */
     uint32_t event_count;
-    uint32_t reserved;
+    uint32_t times_loads;               /* 1 asks for traces */
     struct mp_tier tiers[MP_MAX_TIERS]; /* the last one has no upper limit */
     struct mp_event events[MP_MAX_EVENTS];
 };

@@ -68,6 +68,21 @@ bool mp_instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
 /* Whether the bytes end with a call instruction. */
 bool mp_instruction_call_ends(const uint8_t *bytes, size_t size);
 
+/* ---- For judging traces: arch/ARCH_cost.c ---- */
+
+struct mp_instruction_cost {
+    /* Sets of registers of any kind, in a numbering of the architecture's own. */
+    uint64_t reads, address_reads, writes;
+    float latency_cycles; /* without that of its load */
+    float divider_cycles; /* for which it blocks a unit that is not pipelined */
+    bool is_vector, is_predicted, fuses, locked;
+};
+
+/* False if the bytes do not start with a valid instruction. */
+bool mp_instruction_cost(const uint8_t *bytes, size_t size, struct mp_instruction_cost *cost);
+/* Evicts a line from every cache, where the architecture can. */
+void mp_arch_flush_line(const void *address);
+
 /* ---- What the shared emulator leaves to the architecture: arch/ARCH_emulate.c ---- */
 
 /* The functions are called only on decoded instructions, so they are NULL without a decoder. */

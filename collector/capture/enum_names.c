@@ -74,6 +74,13 @@ static const char *const snoops[MP_SNOOP_COUNT] = {
     [MP_SNOOP_HITM] = "HITM",
 };
 
+static const char *const patterns[MP_ACCESS_PATTERNS] = {
+    [MP_ACCESS_FIXED] = "fixed",
+    [MP_ACCESS_STRIDE] = "stride",
+    [MP_ACCESS_CHAIN] = "chain",
+    [MP_ACCESS_GATHER] = "gather",
+};
+
 static const char *const losses[MP_LOSS_COUNT] = {
     [MP_LOSS_SAMPLES] = "samples",     [MP_LOSS_HOOK_RECORDS] = "hook_records",
     [MP_LOSS_THROTTLES] = "throttles", [MP_LOSS_THREADS] = "threads",
@@ -98,6 +105,7 @@ void mp_enum_names_add(struct mp_rows *rows)
     add_field(rows, "level", levels, G_N_ELEMENTS(levels));
     add_field(rows, "tlb", tlbs, G_N_ELEMENTS(tlbs));
     add_field(rows, "snoop", snoops, G_N_ELEMENTS(snoops));
+    add_field(rows, "pattern", patterns, G_N_ELEMENTS(patterns));
 }
 
 static int parse(const char *name, const char *const *names, int count)

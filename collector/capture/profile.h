@@ -109,6 +109,7 @@ enum mp_term {
     MP_TERM_LEVEL,
     MP_TERM_TLB,
     MP_TERM_SNOOP,
+    MP_TERM_PATTERN,
     MP_TERM_COUNT
 };
 

@@ -60,8 +60,8 @@ static void load_warning(struct mp_profile *profile, sqlite3_stmt *row)
 
 static void load_term(struct mp_profile *profile, sqlite3_stmt *row)
 {
-    static const char *const fields[MP_TERM_COUNT] = {"reason", "direction", "level", "tlb",
-                                                      "snoop"};
+    static const char *const fields[MP_TERM_COUNT] = {"reason", "direction", "level",
+                                                      "tlb",    "snoop",     "pattern"};
     const char *field = text_or(profile, row, 0, "?");
     for (size_t term = 0; term < MP_TERM_COUNT; term++) {
         if (strcmp(field, fields[term]) == 0)

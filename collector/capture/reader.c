@@ -349,3 +349,9 @@ bool mp_reader_sweep(struct mp_reader *reader, const char *columns, const char *
     reader->sweep = outer;
     return good;
 }
+
+bool mp_reader_has_column(struct mp_reader *reader, const char *table, const char *column)
+{
+    return sqlite3_table_column_metadata(reader->db, "main", table, column, NULL, NULL, NULL, NULL,
+                                         NULL) == SQLITE_OK;
+}

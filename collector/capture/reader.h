@@ -35,6 +35,8 @@ bool mp_reader_each(struct mp_reader *reader, const char *sql,
 bool mp_reader_sweep(struct mp_reader *reader, const char *columns, const char *table,
                      bool (*visit)(sqlite3_value **values, void *context), void *context,
                      struct mp_error *err);
+/* An older capture lacks the newer tables and columns. */
+bool mp_reader_has_column(struct mp_reader *reader, const char *table, const char *column);
 /* For statements that give no rows. */
 bool mp_reader_run(struct mp_reader *reader, const char *sql, struct mp_error *err);
 /* Describes the failure of the last statement. Returns false. */

@@ -19,7 +19,7 @@ static const struct row_layout {
     [MP_ROW_LOSS] = {"tn", .update = "INSERT INTO loss VALUES (?1, ?2) "
                                      "ON CONFLICT (kind) DO UPDATE SET count = count + ?2"},
     [MP_ROW_CPU] = {"nn", .insert = "REPLACE INTO cpu"},
-    [MP_ROW_CACHE] = {"nnn", .insert = "REPLACE INTO cache"},
+    [MP_ROW_CACHE] = {"nnnnn", .insert = "INSERT INTO cache"},
     [MP_ROW_NODE_MEMORY] = {"nnn", .insert = "INSERT INTO node_memory"},
     [MP_ROW_TERM] = {"tnt", .insert = "INSERT INTO term"},
     [MP_ROW_PROCESS] = {"nnnnttnn", .insert = "REPLACE INTO process"},
@@ -64,6 +64,7 @@ static const struct row_layout {
     [MP_ROW_SAMPLE_GLOBAL] = {"nnn", .update = "UPDATE sample" SET_GLOBAL},
     [MP_ROW_FIRST_TOUCH] = {SAMPLE_CELLS, .insert = "INSERT INTO first_touch"},
     [MP_ROW_FIRST_TOUCH_GLOBAL] = {"nnn", .update = "UPDATE first_touch" SET_GLOBAL},
+    [MP_ROW_TIMED_ACCESS] = {"nnnnnnnnnnnnnnn", .insert = "INSERT INTO timed_access"},
 };
 
 struct mp_rows mp_rows_empty(void)

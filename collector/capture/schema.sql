@@ -13,9 +13,15 @@ CREATE TABLE warning (text TEXT NOT NULL UNIQUE);
 -- Kinds: samples, hook_records, throttles, threads, processes, streams.
 CREATE TABLE loss (kind TEXT PRIMARY KEY, count INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE cpu (id INTEGER PRIMARY KEY, node INTEGER);
-CREATE TABLE cache (level INTEGER PRIMARY KEY, bytes INTEGER NOT NULL, line_bytes INTEGER);
+-- The measured levels, from 1 for L1 to 4 for DRAM: see latency_curve.h. The meta keys cycle_ps and
+-- fault_ns go with them. Older captures have only the first three columns, from sysfs; reports
+-- ignore those rows.
+CREATE TABLE cache (
+    level INTEGER NOT NULL, bytes INTEGER NOT NULL, line_bytes INTEGER, latency_ps INTEGER,
+    line_ps INTEGER);
 CREATE TABLE node_memory (node INTEGER NOT NULL, start INTEGER NOT NULL, end INTEGER NOT NULL);
--- The words for the numbers in sample.resolution, reason, direction, level, tlb and snoop.
+-- The words for the numbers in sample.resolution, reason, direction, level, tlb and snoop, and in
+-- timed_access.pattern.
 CREATE TABLE term (field TEXT, code INTEGER, name TEXT NOT NULL, PRIMARY KEY (field, code))
     WITHOUT ROWID;
 
@@ -124,6 +130,17 @@ CREATE TABLE sample (
     latency INTEGER, level INTEGER, tlb INTEGER, snoop INTEGER, remote INTEGER,
     physical_address INTEGER, page_node INTEGER, base_offset INTEGER);
 CREATE TABLE first_touch AS SELECT * FROM sample;
+-- Accesses in traces, by a sampled instruction to one object, with about the same latency (a mean,
+-- in cycles). A row adds up as many traces as it says, within a second from time_ns; the address is
+-- of its first access. busy_ns is the part of the thread's user time that these accesses stand for,
+-- and waiting_ns is what cached data would save of it. queued_ns is the part of that spent behind
+-- stores to other objects. Older captures lack the table.
+CREATE TABLE timed_access (
+    time_ns INTEGER NOT NULL, thread_id INTEGER NOT NULL, location_id INTEGER NOT NULL,
+    object_id INTEGER, address INTEGER NOT NULL, offset INTEGER, traces INTEGER NOT NULL,
+    accesses INTEGER NOT NULL, level INTEGER NOT NULL, latency INTEGER NOT NULL,
+    busy_ns INTEGER NOT NULL, waiting_ns INTEGER NOT NULL, queued_ns INTEGER NOT NULL,
+    pattern INTEGER, stride INTEGER);
 
 -- The scripting interface, described in docs/capture.md. schema.c fills in the word between @s.
 
@@ -168,6 +185,16 @@ CREATE VIEW switches AS
 SELECT t.pid, t.tid, t.thread, s.voluntary, s.preempted, s.estimated, s.cpu_ns, s.wait_ns,
     s.thread_id, s.stack_id
 FROM switch s LEFT JOIN threads t USING (thread_id);
+
+CREATE VIEW timed_accesses AS
+SELECT a.time_ns, t.pid, t.tid, l.function, l.file, l.line, l.module, l.address AS instruction,
+    o.kind, o.name AS object, a.address, a.offset, a.traces, a.accesses,
+    (SELECT name FROM term WHERE field = 'level' AND code = a.level) AS level, a.latency,
+    a.busy_ns, a.waiting_ns, a.queued_ns,
+    (SELECT name FROM term WHERE field = 'pattern' AND code = a.pattern) AS pattern, a.stride,
+    a.thread_id, a.location_id, a.object_id
+FROM timed_access a LEFT JOIN threads t USING (thread_id) LEFT JOIN objects o USING (object_id)
+    LEFT JOIN locations l ON l.location_id = a.location_id AND l.depth = 0;
 
 -- The captures of memprof 0.1.0 lack this table, and have older forms of the views after it.
 -- It gives the frame that reports name an allocation site for. While a capture is being written,

@@ -84,6 +84,8 @@ GOptionGroup *mp_cli_source_options(struct mp_source_options *options)
          "sample this libpfm4 event in place of loads and stores", "NAME"},
         {"raw-registers", 0, G_OPTION_FLAG_IN_MAIN, G_OPTION_ARG_NONE, &options->raw_registers,
          "ibs: decode the hardware's registers, not the kernel's summary", NULL},
+        {"no-timed-loads", 0, G_OPTION_FLAG_IN_MAIN, G_OPTION_ARG_NONE, &options->without_timing,
+         "timer, signal: do not time loads in the program; only estimate its waiting", NULL},
         {"sched", 0, G_OPTION_FLAG_IN_MAIN, G_OPTION_ARG_NONE, &options->switches,
          "record context switches too, for the sched view", NULL},
         {0},

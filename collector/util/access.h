@@ -61,6 +61,16 @@ enum mp_snoop {
     MP_SNOOP_COUNT
 };
 
+/* How an instruction's address moves from one execution to the next. */
+enum mp_access_pattern {
+    MP_ACCESS_UNKNOWN,
+    MP_ACCESS_FIXED,
+    MP_ACCESS_STRIDE,
+    MP_ACCESS_CHAIN,  /* it depends on what the instruction loaded before */
+    MP_ACCESS_GATHER, /* irregular, but independent of that */
+    MP_ACCESS_PATTERNS
+};
+
 enum { MP_NO_REGISTER = -1 };
 
 struct mp_access {

@@ -5,6 +5,7 @@
 #include "real_functions.h"
 #include "sampling/signal_sampler.h"
 #include "seccomp_filter.h"
+#include "timing/load_timer.h"
 #include "transport/copy_thread.h"
 #include "transport/ring_writer.h"
 #include "transport/writer_pool.h"
@@ -25,11 +26,19 @@ static void stop_recording(void)
         mp_self.writer->state = MP_RING_WRITER_DETACHED;
 }
 
+static void report_stopped_timers(void)
+{
+    const struct mp_channel *channel = mp_channel_current();
+    if (channel && channel->welcome.signal_interval_ns)
+        mp_ring_writer_record_notice(MP_NOTICE_TIMERS_OFF);
+    mp_load_timer_give_up(MP_UNTIMED_SECCOMP);
+}
+
 /* Reading the cycle counter is about to raise SIGSEGV, and the clock uses it too. */
 static void stop_reading_clocks(void)
 {
     if (!mp_sys_forbidden() && mp_signal_sampler_stop_all())
-        mp_ring_writer_record_notice(MP_NOTICE_TIMERS_OFF);
+        report_stopped_timers();
     stop_recording();
     mp_seccomp_filter_note_installed(NULL);
 }
@@ -88,7 +97,7 @@ static long install(const struct seccomp_request *request, long number, const lo
     }
     mp_seccomp_filter_note_installed(request->filter);
     if (stopped_timers)
-        mp_ring_writer_record_notice(MP_NOTICE_TIMERS_OFF);
+        report_stopped_timers();
     return result;
 }
 

@@ -1,5 +1,5 @@
-/* hook_signal.c: with the `signal` source, shows the program the handlers, masks and alternate
- * stack that it asked for. With any other source these hooks only forward. */
+/* hook_signal.c: shows the program the handlers, masks and alternate stack that it asked for. Where
+ * signal_sampler.h has no handler, these hooks only forward. */
 #include "hooks/hook_signal.h"
 
 #include "real_functions.h"
@@ -10,17 +10,22 @@
  * alternate stack, which may be too small for ours on top. */
 static _Atomic uint64_t extended_masks;
 
-static bool action_is_simulated(int number)
+/* handler is the one that the program is about to set; SIG_DFL if it only looks. */
+static bool action_is_simulated(int number, sighandler_t handler)
 {
     /* A vfork child has handlers of its own, and no timer. */
-    return number == MP_SAMPLING_SIGNAL && mp_signal_sampler_has_handler() &&
-           !mp_channel_in_vfork_child();
+    if (number != MP_SAMPLING_SIGNAL || !mp_signal_sampler_has_handler() ||
+        mp_channel_in_vfork_child())
+        return false;
+    if (handler != SIG_DFL)
+        mp_signal_sampler_yield();
+    return mp_signal_sampler_has_handler();
 }
 
 static int set_other_action(int number, const struct sigaction *wanted, struct sigaction *old)
 {
     struct sigaction extended;
-    bool extends = wanted && (wanted->sa_flags & SA_ONSTACK) &&
+    bool extends = wanted && mp_signal_sampler_has_handler() && (wanted->sa_flags & SA_ONSTACK) &&
                    !sigismember(&wanted->sa_mask, MP_SAMPLING_SIGNAL);
     if (extends) {
         extended = *wanted;
@@ -40,9 +45,7 @@ static int set_other_action(int number, const struct sigaction *wanted, struct s
 
 MP_EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigaction *old)
 {
-    if (!mp_signal_sampler_has_handler())
-        return mp_real()->sigaction(number, wanted, old);
-    if (!action_is_simulated(number))
+    if (!action_is_simulated(number, wanted ? wanted->sa_handler : SIG_DFL))
         return set_other_action(number, wanted, old);
     mp_signal_sampler_exchange_action(wanted, old);
     return 0;
@@ -59,7 +62,7 @@ static sighandler_t simulate_signal(sighandler_t handler, int flags)
 #define SIGNAL_HOOK(name, function, flags)                                                         \
     MP_RENAMED_HOOK(sighandler_t, name, (int number, sighandler_t handler))                        \
     {                                                                                              \
-        return action_is_simulated(number) && handler != SIG_ERR                                   \
+        return handler != SIG_ERR && action_is_simulated(number, handler)                          \
                    ? simulate_signal(handler, (int)(flags))                                        \
                    : mp_real()->function(number, handler);                                         \
     }
@@ -72,7 +75,7 @@ SIGNAL_HOOK(__sysv_signal, sysv_signal, SA_RESETHAND | SA_NODEFER)
 
 MP_RENAMED_HOOK(int, sigignore, (int number))
 {
-    if (!action_is_simulated(number))
+    if (!action_is_simulated(number, SIG_IGN))
         return MP_REAL_OF_RENAMED(sigignore)(number);
     simulate_signal(SIG_IGN, 0);
     return 0;
@@ -80,7 +83,7 @@ MP_RENAMED_HOOK(int, sigignore, (int number))
 
 MP_RENAMED_HOOK(sighandler_t, sigset, (int number, sighandler_t handler))
 {
-    if (!action_is_simulated(number))
+    if (!action_is_simulated(number, handler))
         return MP_REAL_OF_RENAMED(sigset)(number, handler);
     struct sigaction old;
     mp_signal_sampler_exchange_action(

@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-/* Call these before the real function. They do nothing unless the `signal` source samples this
- * thread. */
+/* Call these before the real function. They do nothing unless the thread has a timer of
+ * signal_sampler.h. */
 void mp_signal_mask_saving(sigset_t *saved);
 void mp_signal_mask_restoring(const sigset_t *saved);

@@ -2,6 +2,7 @@
 #include "hooks/hook_syscall.h"
 
 #include "real_functions.h"
+#include "sampling/signal_sampler.h"
 #include "sys.h"
 
 #include <stdarg.h>
@@ -40,5 +41,7 @@ MP_RENAMED_HOOK(long, syscall, (long number, long a, long b, long c, long d, lon
         return mp_syscall_munmap((void *)a, (size_t)b);
     if (MP_UNLIKELY(number == SYS_mremap))
         return mp_syscall_mremap((void *)a, (size_t)b, (size_t)c, d, (void *)e);
+    if (MP_UNLIKELY(number == SYS_rt_sigaction && (int)a == MP_SAMPLING_SIGNAL && b))
+        mp_signal_sampler_yield();
     return mp_real()->syscall(number, a, b, c, d, e, f);
 }

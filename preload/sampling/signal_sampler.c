@@ -3,6 +3,7 @@
 #include "arch.h"
 #include "real_functions.h"
 #include "settings.h"
+#include "timing/load_timer.h"
 #include "transport/ring_writer.h"
 #include "transport/writer_pool.h"
 
@@ -13,9 +14,6 @@
 #include <time.h>
 
 enum {
-    /* The calling thread's user time. Unlike CLOCK_THREAD_CPUTIME_ID it stands still in the
-     * kernel, so system calls and page faults are not charged to the instruction after them. */
-    THREAD_USER_CLOCK = -3,
     /* This is large, since the program's own SA_ONSTACK handlers may run on it too. */
     OWN_STACK_BYTES = 256 << 10,
     HANDLER_STACK_BYTES = 3 << 10,
@@ -78,6 +76,11 @@ static void write_sample(struct mp_ring_writer *writer, const ucontext_t *contex
     mp_ring_writer_publish(writer);
 }
 
+static bool takes_samples(const struct mp_ring_writer *writer)
+{
+    return writer && writer->channel && writer->channel->welcome.signal_interval_ns;
+}
+
 static void take_sample(const ucontext_t *context)
 {
     if (mp_ring_writer_is_busy(mp_self.writer)) {
@@ -88,7 +91,7 @@ static void take_sample(const ucontext_t *context)
     struct mp_ring_writer *writer = mp_ring_writer_enter();
     if (!writer)
         return;
-    if (writer->channel->welcome.signal_interval_ns && !mp_channel_is_paused(writer->channel))
+    if (takes_samples(writer) && !mp_channel_is_paused(writer->channel))
         write_sample(writer, context);
     mp_ring_writer_leave(writer);
 }
@@ -125,13 +128,23 @@ static void pass_to_program(siginfo_t *info, ucontext_t *context)
         action.sa_handler(MP_SAMPLING_SIGNAL);
 }
 
+static void on_timer(const ucontext_t *context)
+{
+    bool is_periodic = !mp_self.writer || !mp_self.writer->channel || takes_samples(mp_self.writer);
+    if (is_periodic)
+        take_sample(context);
+    mp_load_timer_tick(context);
+    if (!is_periodic)
+        mp_signal_sampler_update_timer();
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     (void)number;
     if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &program_action) {
         int saved_errno = errno;
         mp_sys_begin_calls();
-        take_sample(context);
+        on_timer(context);
         mp_sys_end_calls();
         errno = saved_errno;
     } else if (mp_sampled.active && mp_sampled.program_blocks) {
@@ -240,6 +253,8 @@ static void set_timer(struct mp_ring_writer *writer, bool running)
 {
     uint64_t interval_ns = running ? writer->channel->welcome.signal_interval_ns : 0;
     uint64_t first_ns = interval_ns ? 1 + (mp_channel_new_token() >> 16) % interval_ns : 0;
+    if (running && !interval_ns && mp_load_timer_is_on())
+        first_ns = mp_load_timer_wait_ns();
     struct itimerspec setting = {to_timespec(interval_ns), to_timespec(first_ns)};
     MP_SYS(timer_settime, writer->timer, 0, &setting, NULL);
 }
@@ -250,13 +265,20 @@ void mp_signal_sampler_update_timer(void)
     if (!writer || !writer->has_timer)
         return;
     bool wanted = !mp_sampled.holds_signal && !mp_sampled.stack_too_small;
-    if (!wanted && !mp_sampled.counted_as_missed) {
+    if (!wanted && takes_samples(writer) && !mp_sampled.counted_as_missed) {
         mp_sampled.counted_as_missed = true;
         mp_shared_count_miss(writer->channel->shared,
                              mp_sampled.holds_signal ? MP_MISS_SIGNAL_HELD : MP_MISS_SMALL_STACK);
     }
     timer_is_wanted[writer->index] = wanted;
     set_timer(writer, wanted && !stopped);
+}
+
+static bool handler_was_replaced(void)
+{
+    struct sigaction action = {0};
+    mp_real()->libc_sigaction(MP_SAMPLING_SIGNAL, NULL, &action);
+    return action.sa_handler != SIG_DFL && action.sa_sigaction != on_signal;
 }
 
 static bool create_timer(struct mp_ring_writer *writer)
@@ -271,14 +293,20 @@ static bool create_timer(struct mp_ring_writer *writer)
     event._sigev_un._tid = mp_self.tid;
     provide_stack(writer->index);
     mp_sampled.active = has_handler;
-    return has_handler && MP_SYS(timer_create, THREAD_USER_CLOCK, &event, &writer->timer) == 0;
+    return has_handler && MP_SYS(timer_create, MP_THREAD_USER_CLOCK, &event, &writer->timer) == 0;
 }
 
 void mp_signal_sampler_start(struct mp_ring_writer *writer)
 {
-    if (writer->channel->welcome.signal_interval_ns && !writer->has_timer) {
+    if (!takes_samples(writer) && writer->channel->welcome.times_loads && !mp_sys_forbidden() &&
+        handler_was_replaced())
+        mp_load_timer_give_up(MP_UNTIMED_SIGNAL);
+    mp_load_timer_start(writer);
+    /* Once one thread's blocking of the signal is simulated, that of all must be. */
+    bool needs_timer = takes_samples(writer) || mp_load_timer_is_on() || has_handler;
+    if (needs_timer && !writer->has_timer) {
         writer->has_timer = !stopped && !mp_sys_forbidden() && create_timer(writer);
-        if (!writer->has_timer)
+        if (!writer->has_timer && takes_samples(writer))
             mp_shared_count_miss(writer->channel->shared, MP_MISS_NO_TIMER);
     }
     mp_signal_sampler_update_timer();
@@ -316,6 +344,24 @@ void mp_signal_sampler_resume_all(void)
     install_handler();
     mp_signal_sampler_restore_real_mask();
     set_all_timers(true);
+}
+
+void mp_signal_sampler_yield(void)
+{
+    const struct mp_channel *channel = mp_channel_current();
+    if (!has_handler || !channel || channel->welcome.signal_interval_ns ||
+        mp_channel_in_vfork_child())
+        return;
+    mp_load_timer_give_up(MP_UNTIMED_SIGNAL);
+    set_all_timers(false);
+    /* Another thread's real mask is out of reach, so with threads the simulation goes on. */
+    if (mp_writer_pool_live_count() > 1 || stopped)
+        return;
+    mp_signal_sampler_delete_timer(mp_self.writer);
+    mp_signal_sampler_apply_program_mask();
+    mp_sampled.active = mp_sampled.program_blocks = mp_sampled.holds_signal = false;
+    has_handler = false;
+    mp_real()->libc_sigaction(MP_SAMPLING_SIGNAL, &program_action, NULL);
 }
 
 bool mp_signal_sampler_change_real_mask(int how)

@@ -1,5 +1,7 @@
 /* signal_sampler.h: the `signal` source: a timer on each thread's user CPU time, and its handler.
- * Each timer belongs to its thread's ring writer.
+ * Each timer belongs to its thread's ring writer. The same handler starts the traces of
+ * timing/load_timer.h. With the `timer` source that is all it does, and the timer fires only once
+ * for each, so a handler that has replaced ours unseen gets one signal at most.
  *
  * The signal is SIGURG. It is ignored by default, so a stray one cannot kill after exec. We keep it
  * unblocked even when the program blocks it, because a pending one would cut a later wait short.
@@ -11,7 +13,12 @@
 
 #include <signal.h>
 
-enum { MP_SAMPLING_SIGNAL = SIGURG };
+enum {
+    MP_SAMPLING_SIGNAL = SIGURG,
+    /* The calling thread's user time. Unlike CLOCK_THREAD_CPUTIME_ID it stands still in the
+     * kernel, so system calls and page faults are not charged to the instruction after them. */
+    MP_THREAD_USER_CLOCK = -3,
+};
 
 struct mp_ring_writer;
 
@@ -25,7 +32,7 @@ struct mp_sampled_thread {
 };
 extern MP_HIDDEN __thread struct mp_sampled_thread mp_sampled;
 
-/* These are for the calling thread. With other sources, start does nothing. */
+/* These are for the calling thread. Start does nothing if no timer is needed. */
 void mp_signal_sampler_start(struct mp_ring_writer *writer);
 /* Stops the timer if holds_signal or stack_too_small is set, and otherwise runs it. */
 void mp_signal_sampler_update_timer(void);
@@ -51,6 +58,10 @@ void mp_signal_sampler_delete_timer(struct mp_ring_writer *writer); /* accepts N
  * refuses the filter. */
 bool mp_signal_sampler_stop_all(void);
 void mp_signal_sampler_resume_all(void);
+
+/* Call before the program sets its own action for the signal. Unless samples need the signal, this
+ * ends the traces, since one of our signals could merge with one of the program's. */
+void mp_signal_sampler_yield(void);
 
 bool mp_signal_sampler_has_handler(void);
 /* Reads and replaces the action that the program set for the signal. Either may be NULL. */

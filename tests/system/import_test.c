@@ -83,14 +83,6 @@ Test(import, a_library_that_begins_with_code_keeps_its_names)
     assert_sampled(view(live, "objects"), "name", "plugin_table", 20);
 }
 
-Test(import, has_the_cache_sizes_that_a_run_on_the_same_machine_has)
-{
-    static const char sizes[] = "SELECT coalesce(sum(level * bytes + line_bytes), 0) FROM cache";
-    need_perf();
-    run_ok("memprof import probe.data -o out");
-    cr_expect_eq(query_number("out", sizes), query_number(profile("", "true").capture, sizes));
-}
-
 Test(import, marks_a_truncated_file_as_partial)
 {
     need_perf();

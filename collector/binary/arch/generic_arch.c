@@ -16,3 +16,14 @@ bool mp_instruction_call_ends(const uint8_t *bytes, size_t size)
     (void)bytes, (void)size;
     return false;
 }
+
+bool mp_instruction_cost(const uint8_t *bytes, size_t size, struct mp_instruction_cost *cost)
+{
+    (void)bytes, (void)size, (void)cost;
+    return false;
+}
+
+void mp_arch_flush_line(const void *address)
+{
+    (void)address;
+}

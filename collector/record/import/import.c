@@ -35,11 +35,6 @@ static void write_header(const struct import *import)
         if (texts[i][1])
             mp_writer_meta_text(import->writer, texts[i][0], texts[i][1]);
     }
-    for (uint32_t i = 0; i < MP_PERF_CACHE_LEVELS; i++) {
-        if (file->features.caches[i].bytes)
-            mp_writer_cache(import->writer, i + 1, file->features.caches[i].bytes,
-                            file->features.caches[i].line_bytes);
-    }
     mp_writer_meta_number(import->writer, "start_ns", (int64_t)file->start_ns);
     mp_writer_meta_number(import->writer, "end_ns", (int64_t)file->end_ns);
 }

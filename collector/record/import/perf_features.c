@@ -14,7 +14,6 @@ enum {
     FEATURE_COMMAND = 11,
     FEATURE_EVENT_NAMES = 12,
     FEATURE_PMUS = 16,
-    FEATURE_CACHES = 20,
 };
 
 enum { BUILD_ID_BYTES = 20, BUILD_ID_FIELD_BYTES = 24, MISC_HAS_BUILD_ID_SIZE = 1 << 15 };
@@ -125,25 +124,6 @@ static void read_pmus(struct mp_perf_features *features, struct mp_cursor *secti
     }
 }
 
-static void read_caches(struct mp_perf_features *features, struct mp_cursor *section)
-{
-    enum { KNOWN_VERSION = 1 };
-    if (mp_cursor_u32(section) != KNOWN_VERSION)
-        return;
-    for (uint32_t caches = mp_cursor_u32(section); caches > 0 && !section->overrun; caches--) {
-        uint32_t index = mp_cursor_u32(section) - 1;
-        uint32_t line_bytes = mp_cursor_u32(section);
-        mp_cursor_u64(section); /* sets and ways */
-        bool holds_data = strcmp(take_string(section), "Instruction") != 0;
-        uint32_t kibibytes = (uint32_t)strtoul(take_string(section), NULL, 10);
-        take_string(section); /* the CPUs that share it */
-        if (holds_data && index < MP_PERF_CACHE_LEVELS && !features->caches[index].bytes) {
-            features->caches[index].bytes = kibibytes * UINT64_C(1024);
-            features->caches[index].line_bytes = line_bytes;
-        }
-    }
-}
-
 bool mp_perf_features_read(struct mp_perf_features *features, uint64_t feature,
                            struct mp_cursor section)
 {
@@ -169,9 +149,6 @@ bool mp_perf_features_read(struct mp_perf_features *features, uint64_t feature,
         break;
     case FEATURE_PMUS:
         read_pmus(features, &section);
-        break;
-    case FEATURE_CACHES:
-        read_caches(features, &section);
         break;
     default:
         if (feature < G_N_ELEMENTS(texts) && texts[feature])

@@ -7,19 +7,13 @@
 
 #include <glib.h>
 
-enum { MP_PERF_CACHE_LEVELS = 4 };
-
 /* Strings are valid UTF-8, or NULL where the file does not say. */
 struct mp_perf_features {
     char *host, *kernel, *architecture, *cpu_vendor, *cpu_model, *command;
     struct mp_cpu cpu;
-    struct {
-        uint64_t bytes; /* 0 where not known */
-        uint32_t line_bytes;
-    } caches[MP_PERF_CACHE_LEVELS]; /* the first data cache of each level */
-    GHashTable *pmu_names;          /* by attr.type */
-    GPtrArray *event_names;         /* in the order of the events */
-    GHashTable *build_ids;          /* from path to GBytes */
+    GHashTable *pmu_names;  /* by attr.type */
+    GPtrArray *event_names; /* in the order of the events */
+    GHashTable *build_ids;  /* from path to GBytes */
 };
 
 void mp_perf_features_init(struct mp_perf_features *features);

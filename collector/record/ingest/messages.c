@@ -63,6 +63,7 @@ static void send_welcome(const struct mp_connection *connection, const struct mp
         .cycles_per_ms = client->is_remote ? 0 : mp_clock_cycles_per_ms(&collector->clock),
         .signal_interval_ns = plan->uses_signal ? MP_MILLISECONDS(1000) / plan->frequency_hz : 0,
         .event_count = (uint32_t)plan->thread_event_count,
+        .times_loads = plan->times_loads,
     };
     memcpy(welcome.events, plan->thread_events, sizeof welcome.events);
     memcpy(welcome.tiers, client->tiers, sizeof welcome.tiers);

@@ -290,6 +290,8 @@ static bool apply_rare(struct mp_ordered_events *events, struct mp_replay *repla
         if (events->context->plan->uses_signal && is_sampling(events))
             mp_replay_sample(replay, whole, time_ns);
         break;
+    case MP_RECORD_TRACE:
+        return !is_sampling(events) || mp_replay_record(replay, record, time_ns);
     case MP_RECORD_USAGE:
         note_usage(events, &((const struct mp_record_usage *)whole)->usage);
         break;

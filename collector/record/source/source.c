@@ -159,6 +159,8 @@ static bool extend_plan(const struct mp_host *host, const struct mp_source_optio
     struct mp_error cause;
     if (plan->uses_signal && (options->switches || options->from_outside || options->whole_machine))
         return refuse_signal(host, options, err);
+    plan->times_loads = plan->source->kind == MP_SAMPLES_TIME && !options->without_timing &&
+                        !options->from_outside && !options->whole_machine;
     if (options->switches && !mp_plan_add_switches(host, options, plan, &cause))
         return mp_fail(err, cause.remedy, "cannot record context switches: %s", cause.message);
     if (options->whole_machine && !mp_plan_cover_machine(host, options, plan, &cause))
@@ -199,6 +201,7 @@ bool mp_plan_choose(const struct mp_source_options *options, struct mp_plan *pla
     struct source_probe probe = {.options = options};
     if (!mp_host_probe(run_probe, &probe, sizeof probe, err))
         return false;
+    probe.plan.is_live = true;
     if (probe.succeeded)
         *plan = probe.plan;
     else

@@ -21,7 +21,8 @@ struct mp_source_options {
     bool count_ops; /* the default, but asked for by name */
     bool count_cycles;
     gboolean l3_miss_only, raw_registers;
-    gboolean switches; /* record context switches too */
+    gboolean switches;       /* record context switches too */
+    gboolean without_timing; /* of loads */
     bool without_switch_stacks;
     bool from_outside, whole_machine; /* there is no library in the target */
 };
@@ -107,6 +108,8 @@ struct mp_plan {
     struct mp_event cpu_events[MP_MAX_EVENTS];
     size_t cpu_event_count;
     bool uses_signal;
+    bool times_loads;    /* the library makes traces */
+    bool is_live;        /* the samples are from this machine, now */
     bool covers_machine; /* all events are for CPUs, and all processes count */
     bool sees_kernel;    /* samples have stacks from the running kernel */
     enum mp_switches switches;

@@ -68,6 +68,7 @@ static void charge(struct mp_tracked_process *process, const struct mp_live_bloc
 {
     sample->object_id = mp_live_heap_object(&process->heap, block);
     sample->block_id = row;
+    sample->in_block = true;
     sample->offset = MAX(sample->access.address, block->start) - block->start;
 }
 
@@ -86,7 +87,8 @@ static bool try_block(struct mp_tracked_process *process, struct mp_sample_row *
     else if (is_too_young(&block, sample))
         mark_unknown(sample, MP_REASON_ADDRESS_REUSED);
     else
-        charge(process, &block, mp_live_heap_block_row(&process->heap, &block), sample);
+        charge(process, &block,
+               sample->stack_id ? mp_live_heap_block_row(&process->heap, &block) : 0, sample);
     return true;
 }
 
@@ -103,7 +105,8 @@ static bool try_span(struct mp_tracked_process *process, enum mp_span_kind kind,
     else if (span->block.allocated_ns > sample->time_ns)
         mark_unknown(sample, MP_REASON_ADDRESS_REUSED);
     else
-        charge(process, &span->block, mp_live_heap_span_row(&process->heap, span), sample);
+        charge(process, &span->block,
+               sample->stack_id ? mp_live_heap_span_row(&process->heap, span) : 0, sample);
     return true;
 }
 
@@ -143,8 +146,8 @@ static void charge_rest_of_region(struct mp_tracked_process *process,
             mp_region_object_id(region ? region : tracker->unmapped, tracker->writer);
 }
 
-static void find_object(struct mp_tracked_thread *thread, bool in_allocator,
-                        struct mp_sample_row *sample)
+void mp_thread_find_object(struct mp_tracked_thread *thread, bool in_allocator,
+                           struct mp_sample_row *sample)
 {
     struct mp_tracked_process *process = thread->process;
     struct mp_tracker *tracker = process->tracker;
@@ -174,7 +177,7 @@ void mp_thread_attribute(struct mp_tracked_thread *thread, bool in_allocator,
                          struct mp_sample_row *sample)
 {
     struct mp_tracked_process *process = thread->process;
-    find_object(thread, in_allocator, sample);
+    mp_thread_find_object(thread, in_allocator, sample);
     if (!mp_access_has_address(&sample->access))
         return;
     sample->page_node = mp_page_nodes_find(process->tracker->page_nodes, &process->handles, sample);

@@ -61,6 +61,7 @@ bool mp_record_is_whole(const struct mp_record *record)
         [MP_RECORD_FORKED] = {sizeof(struct mp_record_value), false},
         [MP_RECORD_FORK_FAILED] = {sizeof(struct mp_record_value), false},
         [MP_RECORD_SAMPLE] = {sizeof(struct mp_record_sample), false},
+        [MP_RECORD_TRACE] = {sizeof(struct mp_record_trace), false},
         [MP_RECORD_USAGE] = {sizeof(struct mp_record_usage), false},
         [MP_RECORD_BREAK] = {sizeof(struct mp_record_value), false},
         [MP_RECORD_MARK] = {sizeof(struct mp_record_text), true},
@@ -368,6 +369,11 @@ bool mp_replay_record(struct mp_replay *replay, const struct mp_record *record, 
         break;
     case MP_RECORD_THREAD_EXIT:
         exit_thread(replay, time_ns);
+        break;
+    case MP_RECORD_TRACE:
+        return mp_thread_trace(mp_process_thread(process, replay->tid, 0, time_ns), whole, time_ns);
+    case MP_RECORD_UNTIMED:
+        process->untimed = MIN(record->argument, MP_UNTIMED_COUNT);
         break;
     case MP_RECORD_MARK:
         mp_writer_mark(process->tracker->writer, time_ns, replay->thread_id,

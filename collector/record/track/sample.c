@@ -181,16 +181,19 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
     const struct mp_perf_sample *sample = &record->sample;
     bool first_touch = role == MP_ROLE_FAULTS;
     process->jit.now_ns = record->time_ns;
+    /* Drop samples of memprof's own work. */
+    if (mp_process_is_library(process, sample->ip)) {
+        mp_tracker_count_own_samples(tracker, !first_touch);
+        return;
+    }
     const struct mp_snapshot snapshot = take_snapshot(thread, sample);
     struct mp_resolved resolved;
     if (!find_access(tracker, first_touch ? &mp_source_faults : tracker->plan->source, &snapshot,
                      sample, &resolved))
         return;
-    /* Drop samples of memprof's own work. Just after a hook has jumped to the real function, only
-     * the data address shows that. */
-    if (mp_process_is_library(process, sample->ip) ||
-        (mp_access_has_address(&resolved.access) &&
-         mp_process_is_library(process, resolved.access.address))) {
+    /* Just after a hook has jumped to the real function, only the data address shows it. */
+    if (mp_access_has_address(&resolved.access) &&
+        mp_process_is_library(process, resolved.access.address)) {
         mp_tracker_count_own_samples(tracker, !first_touch);
         return;
     }
@@ -212,6 +215,8 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
         note_shared_mapping(thread, &row);
     mp_writer_sample(tracker->writer, &row);
     thread->schedule.sampled_stack_id = row.stack_id;
-    if (role == MP_ROLE_SAMPLER)
+    if (role == MP_ROLE_SAMPLER) {
         mp_jit_note_sample(process, sample->ip);
+        mp_traces_note_sample(process);
+    }
 }

@@ -67,6 +67,7 @@ struct mp_tracked_process *mp_process_begin(struct mp_tracker *tracker,
         .handles = origin->handles ? *origin->handles : no_handles,
         .threads = g_hash_table_new(NULL, NULL),
         .thread_areas = mp_ranges_open(mp_region_clear),
+        .untimed = MP_UNTIMED_COUNT,
     };
     g_strlcpy(process->name, origin->name, sizeof process->name);
     process->row = (struct mp_process_row){.parent_id = origin->parent_id,
@@ -103,6 +104,7 @@ void mp_process_end(struct mp_tracked_process *process, uint64_t time_ns)
     mp_process_handles_close(&process->handles);
     g_queue_unlink(&process->tracker->processes, &process->link);
     g_hash_table_destroy(process->threads);
+    g_free(process->line_history);
     g_free(process->command);
     g_free(process);
 }
@@ -182,6 +184,9 @@ void mp_thread_end(struct mp_tracked_thread *thread, uint64_t time_ns)
 
 void mp_process_map(struct mp_tracked_process *process, const struct mp_map *map)
 {
+    /* The library changes the protection of its stubs around each trace. */
+    if (mp_process_is_library(process, map->start) && mp_region_kind_of(map) != MP_MEMORY_FILE)
+        return;
     mp_address_space_map(&process->space, map);
     /* If a file is mapped over an anonymous span, a raw system call must have unmapped it. */
     const struct mp_live_span *span =
@@ -197,7 +202,7 @@ static bool is_known_data(const struct mp_tracked_process *process, uint64_t add
     return region && !region->executable;
 }
 
-static struct mp_place place_of(struct mp_tracked_process *process, uint64_t address)
+struct mp_place mp_process_place(struct mp_tracked_process *process, uint64_t address)
 {
     const struct mp_tracker *tracker = process->tracker;
     if ((int64_t)address < 0 && tracker->kernel_names) {
@@ -223,7 +228,7 @@ uint32_t mp_process_stack(struct mp_tracked_process *process, const uint64_t *ad
             *through_library = true;
         if (is_ours && count > 1)
             continue;
-        places[kept] = place_of(process, addresses[i]);
+        places[kept] = mp_process_place(process, addresses[i]);
         /* A bad frame pointer leads to words that are not return addresses. */
         if (kept > 0 && !places[kept].module_id && is_known_data(process, addresses[i])) {
             complete = false;

@@ -4,6 +4,7 @@
 #include "binary/decode/resolve.h"
 #include "binary/symbol/kallsyms.h"
 #include "memprof_shared_memory.h"
+#include "memprof_trace.h"
 #include "record/track/address_space.h"
 #include "record/track/jit_runtime.h"
 #include "record/track/live_heap.h"
@@ -22,6 +23,11 @@ struct mp_tracker {
     uint64_t own_samples, kernel_samples;
     uint64_t min_block_bytes;
     bool counts_changed;
+    /* For traces.c. */
+    struct mp_latency_curve curve;
+    GHashTable *costs; /* struct mp_instruction_cost, by the GBytes of the instruction */
+    uint64_t samples;
+    bool was_calibrated;
     /* Regions that belong to no address space. */
     struct mp_mapped_region *kernel, *unmapped, *allocator;
 };
@@ -83,6 +89,9 @@ struct mp_tracked_process {
     struct mp_jit jit;
     GSList *pending_forks; /* of mp_inheritance */
     uint64_t library_start, library_end;
+    enum mp_untimed untimed; /* MP_UNTIMED_COUNT unless the library has given up timing loads */
+    uint64_t untimed_samples;
+    struct mp_line_history *line_history; /* NULL before its first trace */
 };
 
 /* Whether the address is in libmemprof.so's code or data. */
@@ -99,6 +108,7 @@ struct mp_tracked_thread *mp_process_find_thread(const struct mp_tracked_process
 void mp_inheritance_watch(struct mp_inheritance *inheritance, struct mp_tracked_process *parent);
 void mp_inheritance_unwatch(struct mp_inheritance *inheritance);
 
+struct mp_place mp_process_place(struct mp_tracked_process *process, uint64_t address);
 /* Stores a stack of run-time addresses, without the library's frames. If there were any, sets
  * *through_library, which may be NULL. */
 uint32_t mp_process_stack(struct mp_tracked_process *process, const uint64_t *addresses,
@@ -112,11 +122,21 @@ struct mp_mapped_region *mp_thread_add_area(const struct mp_tracked_thread *thre
 void mp_thread_find_areas(struct mp_tracked_thread *thread, uint64_t stack_pointer);
 /* Makes an inexact access unknown if its witness contradicts it, given the live heap blocks. */
 void mp_discard_implausible_address(const struct mp_blocks *blocks, struct mp_resolved *resolved);
-/* Fills in the region, object, block and node at the sample's address and time. */
+/* Fills in the region and object at the sample's address and time; and its block, unless it is an
+ * access in a trace, which has no stack. */
+void mp_thread_find_object(struct mp_tracked_thread *thread, bool in_allocator,
+                           struct mp_sample_row *sample);
+/* The same, and the node. */
 void mp_thread_attribute(struct mp_tracked_thread *thread, bool in_allocator,
                          struct mp_sample_row *sample);
 /* Takes each sample with an address, once it has been attributed. */
 void mp_page_sizes_note(struct mp_tracked_process *process, const struct mp_sample_row *sample);
+
+/* Judges a trace, and writes its rows. False if the record is damaged. */
+bool mp_thread_trace(struct mp_tracked_thread *thread, const struct mp_record_trace *record,
+                     uint64_t time_ns);
+/* Takes each sample of the main source, to notice a process that sends no traces. */
+void mp_traces_note_sample(struct mp_tracked_process *process);
 
 /* Counts the time slice or the wait that the thread is in when it ends. */
 void mp_switch_counts_end_thread(struct mp_tracked_thread *thread, uint64_t time_ns);

@@ -30,6 +30,9 @@ struct mp_tracker *mp_tracker_open(struct mp_writer *writer, const struct mp_pla
         .page_size_schedules = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .kernel_names = plan->sees_kernel ? mp_kernel_names_open("/proc/kallsyms") : NULL,
         .switch_totals = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+        .curve = mp_typical_curve,
+        .costs = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
+                                       g_free),
         .kernel = mp_region_new(MP_MEMORY_KERNEL, g_strdup("[kernel]"), 0),
         .unmapped = mp_region_new(MP_MEMORY_UNMAPPED, g_strdup("[unknown mapping]"), 0),
         .allocator = mp_region_new(MP_MEMORY_ALLOCATOR, g_strdup("[inside the allocator]"), 0),
@@ -92,6 +95,7 @@ void mp_tracker_close(struct mp_tracker *tracker)
     g_hash_table_destroy(tracker->page_size_schedules);
     mp_kernel_names_close(tracker->kernel_names);
     g_hash_table_destroy(tracker->switch_totals);
+    g_hash_table_destroy(tracker->costs);
     mp_region_release(tracker->kernel);
     mp_region_release(tracker->unmapped);
     mp_region_release(tracker->allocator);

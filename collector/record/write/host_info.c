@@ -47,20 +47,6 @@ static void add_cpus(struct mp_rows *rows, const char *folder, uint64_t node)
         mp_rows_add(rows, MP_ROW_CPU, g_array_index(cpus, int32_t, i), node);
 }
 
-static void add_caches(struct mp_rows *rows, const char *system)
-{
-    for (unsigned index = 0;; index++) {
-        g_autofree char *cache = g_strdup_printf("%s/cpu/cpu0/cache/index%u", system, index);
-        g_autofree char *type = mp_read_text(cache, "type");
-        if (!type)
-            return;
-        uint64_t kibibytes = mp_read_number(cache, "size", 10);
-        if (kibibytes && !g_str_has_prefix(type, "Instruction"))
-            mp_rows_add(rows, MP_ROW_CACHE, mp_read_number(cache, "level", 10), kibibytes * 1024,
-                        mp_cell_nonzero(mp_read_number(cache, "coherency_line_size", 10)));
-    }
-}
-
 /* A node's folder links to its memory blocks, which are numbered by physical address. */
 static void add_node_memory(struct mp_rows *rows, const char *folder, uint64_t node,
                             uint64_t block_bytes)
@@ -103,5 +89,4 @@ void mp_host_info_describe(struct mp_rows *rows, const char *root)
     g_autofree char *cpus = g_build_filename(system, "cpu", NULL);
     add_cpus(rows, cpus, MP_NULL);
     add_nodes(rows, system);
-    add_caches(rows, system);
 }

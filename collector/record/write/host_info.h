@@ -3,6 +3,6 @@
 
 #include "capture/row_buffer.h"
 
-/* Adds its name, kernel, CPUs, caches and nodes, as far as the kernel shows them. /proc and /sys
+/* Adds its name, kernel, CPUs and nodes, as far as the kernel shows them. /proc and /sys
  * are read below root. */
 void mp_host_info_describe(struct mp_rows *rows, const char *root);

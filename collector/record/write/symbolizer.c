@@ -2,6 +2,7 @@
 
 #include "record/write/annotate.h"
 #include "record/write/spin_loops.h"
+#include "record/write/timed_rows.h"
 #include "util/disk.h"
 
 /* A module without names gets a warning once it has this share of the samples or sites. Before the
@@ -22,7 +23,7 @@ struct named_location {
     uint64_t address;
     struct mp_spin *spin; /* the spin loop that it is in, once annotated; may be NULL */
     uint32_t module_id, function_number;
-    bool named, annotated, is_shared;
+    bool named, annotated, is_shared, was_sampled;
 };
 
 struct mp_symbolizer {
@@ -30,6 +31,7 @@ struct mp_symbolizer {
     char **debug_dirs;
     struct mp_symbol_ids *ids;
     GHashTable *spins;
+    struct mp_timed_rows *timed;
     GArray *modules;               /* by id; the first stands for code outside any file */
     GArray *locations;             /* by id */
     GArray *ids_of_places;         /* location ids, by place id */
@@ -87,6 +89,7 @@ struct mp_symbolizer *mp_symbolizer_new(const char *const *debug_dirs, atomic_ui
     symbolizer->search.dirs = (const char *const *)symbolizer->debug_dirs;
     symbolizer->ids = mp_symbol_ids_new(last_object_id);
     symbolizer->spins = mp_spin_loops_new();
+    symbolizer->timed = mp_timed_rows_new();
     symbolizer->modules = g_array_new(FALSE, TRUE, sizeof(struct module_names));
     g_array_set_clear_func(symbolizer->modules, clear_module);
     struct module_names no_file = {.file = {.fd = -1, .path = g_strdup("[unknown]")}};
@@ -112,6 +115,7 @@ void mp_symbolizer_free(struct mp_symbolizer *symbolizer)
     g_hash_table_unref(symbolizer->annotated_globals);
     g_array_unref(symbolizer->frames);
     g_hash_table_unref(symbolizer->spins);
+    mp_timed_rows_free(symbolizer->timed);
     mp_symbol_ids_free(symbolizer->ids);
     g_strfreev(symbolizer->debug_dirs);
     g_free(symbolizer);
@@ -263,7 +267,11 @@ static void annotate_sample(struct mp_symbolizer *symbolizer, struct mp_rows *ro
                             const struct mp_queued_sample *sample)
 {
     uint32_t id = location_of(symbolizer, sample);
-    const struct named_location *location = location_by_id(symbolizer, id);
+    struct named_location *location = location_by_id(symbolizer, id);
+    if (!location->was_sampled)
+        mp_timed_rows_note_sampled(symbolizer->timed,
+                                   (struct mp_place){location->module_id, location->address}, id);
+    location->was_sampled = true;
     if (!location->annotated && location->module_id)
         annotate_location(symbolizer, rows, id);
     if (location->spin)
@@ -282,7 +290,7 @@ static void annotate_global(struct mp_symbolizer *symbolizer, struct mp_rows *ro
                             const struct mp_queued_sample *sample, uint32_t object_id,
                             const struct mp_symbol *symbol)
 {
-    if (sample->row.first_touch ||
+    if (sample->row.first_touch || !sample->row.stack_id ||
         !g_hash_table_add(symbolizer->annotated_globals, GUINT_TO_POINTER(object_id)))
         return;
     const struct named_location *user = location_by_id(symbolizer, location_of(symbolizer, sample));
@@ -312,9 +320,9 @@ static struct sample_object find_object(struct mp_symbolizer *symbolizer, struct
 {
     const struct mp_sample_row *row = &sample->row;
     bool offset_known = row->access.resolution != MP_RESOLUTION_OBJECT;
-    struct sample_object object = {mp_cell_nonzero(row->object_id),
-                                   mp_cell_if(row->block_id && offset_known, row->offset), MP_NULL,
-                                   0};
+    struct sample_object object = {
+        mp_cell_nonzero(row->object_id),
+        mp_cell_if((row->block_id || row->in_block) && offset_known, row->offset), MP_NULL, 0};
     const struct mp_place *global = &row->global;
     if (!global->module_id)
         return object;
@@ -369,6 +377,19 @@ static void name_sample(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
     code->unnamed_samples++;
     data->unnamed_samples += data != code;
     symbolizer->samples++;
+}
+
+static void name_timed_rows(struct mp_symbolizer *symbolizer, struct mp_write_batch *batch)
+{
+    for (size_t i = 0; i < batch->timed->len; i++, ++*symbolizer->progress) {
+        const struct mp_timed_row *row = &g_array_index(batch->timed, struct mp_timed_row, i);
+        if (!mp_timed_rows_location(symbolizer->timed, row->place))
+            continue;
+        struct sample_object object =
+            find_object(symbolizer, &batch->rows, &(struct mp_queued_sample){.row = row->access});
+        mp_timed_rows_add(symbolizer->timed, row, object.object_id, object.offset);
+    }
+    mp_timed_rows_flush(symbolizer->timed, &batch->rows);
 }
 
 char *mp_symbolizer_warning(const char *path, bool readable)
@@ -429,6 +450,7 @@ void mp_symbolizer_name(struct mp_symbolizer *symbolizer, struct mp_write_batch 
         module_lacking_name(symbolizer, g_array_index(batch->sites, uint32_t, i))->unnamed_sites++;
     for (size_t i = 0; i < batch->samples->len; i++, ++*symbolizer->progress)
         name_sample(symbolizer, rows, &g_array_index(batch->samples, struct mp_queued_sample, i));
+    name_timed_rows(symbolizer, batch);
     review_spins(symbolizer, rows);
     for (uint32_t id = 1; id < symbolizer->modules->len; id++) {
         review_module(symbolizer, rows, module_by_id(symbolizer, id), is_last);

@@ -30,6 +30,7 @@ struct mp_write_batch {
     GHashTable *labels;  /* by place id: the names from mp_writer_label */
     GArray *sites;       /* the location id of each new allocation site */
     GArray *samples;     /* struct mp_queued_sample */
+    GArray *timed;       /* struct mp_timed_row */
     GHashTable *closed;  /* ids of the modules that nothing after this batch uses */
 };
 

@@ -6,16 +6,18 @@
 #pragma once
 
 #include "capture/enum_names.h"
-#include "util/access.h"
+#include "capture/latency_curve.h"
 #include "util/credentials.h"
 #include "util/error.h"
+
+#include <glib.h>
 
 struct mp_writer;
 
 struct mp_writer_options {
     bool overwrite; /* otherwise an existing file is refused, with errno set to EEXIST */
     bool daemon;    /* readers should not wait for the end */
-    bool this_host; /* record this machine's name, kernel, CPUs, caches and nodes */
+    bool this_host; /* record this machine's name, kernel, CPUs and nodes */
     const char *const *debug_dirs; /* besides the system's; NULL-terminated, or NULL */
 };
 
@@ -50,8 +52,7 @@ void mp_writer_warn(struct mp_writer *writer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 void mp_writer_add_loss(struct mp_writer *writer, enum mp_loss kind, uint64_t count);
 
-/* For a capture of another machine. line_bytes may be 0. */
-void mp_writer_cache(struct mp_writer *writer, uint32_t level, uint64_t bytes, uint32_t line_bytes);
+void mp_writer_curve(struct mp_writer *writer, const struct mp_latency_curve *curve);
 
 /* Processes and threads. A row with id 0 is new, and gets its id; any other replaces the old. */
 struct mp_process_row {
@@ -141,7 +142,8 @@ struct mp_sample_row {
     int32_t page_node; /* -1 where not known */
     struct mp_access access;
     uint32_t region_id, object_id, block_id;
-    uint64_t offset; /* in the block; meaningful with block_id */
+    uint64_t offset; /* in the block; meaningful with block_id or in_block */
+    bool in_block;   /* for an access in a trace, whose block gets no row */
     /* With a module id, the address lies in that module's own data, and the writer finds the
      * object: the symbol, or else the section. object_id is then only the fallback, for a module
      * that cannot be read. If thread_local, the address is an offset in its TLS block. */
@@ -151,3 +153,36 @@ struct mp_sample_row {
 };
 /* Waits while the queue is very long, so that memory stays bounded. */
 void mp_writer_sample(struct mp_writer *writer, const struct mp_sample_row *row);
+
+/* Accesses in one trace, by one instruction to one object: see timed_access in schema.sql. */
+struct mp_timed_row {
+    struct mp_sample_row
+        access;            /* the first of them, with its level; it has no stack or block id */
+    struct mp_place place; /* of the instruction */
+    uint32_t accesses;
+    double cycles, busy_ns, waiting_ns, queued_ns; /* sums */
+    int64_t stride;
+    enum mp_access_pattern pattern;
+    bool is_dominant; /* it takes a good part of its trace's time */
+};
+void mp_writer_timed(struct mp_writer *writer, const struct mp_timed_row *row);
+
+/* Rows can be added up if they have the same level, and a latency within the same power of two. */
+static inline unsigned mp_timed_row_class(const struct mp_timed_row *row)
+{
+    return g_bit_storage((unsigned)(row->cycles / row->accesses + 0.5)) * MP_LEVEL_COUNT +
+           row->access.access.level;
+}
+
+static inline void mp_timed_row_add(struct mp_timed_row *sum, const struct mp_timed_row *part)
+{
+    sum->accesses += part->accesses;
+    sum->cycles += part->cycles;
+    sum->busy_ns += part->busy_ns;
+    sum->waiting_ns += part->waiting_ns;
+    sum->queued_ns += part->queued_ns;
+    if (sum->pattern == MP_ACCESS_UNKNOWN) {
+        sum->pattern = part->pattern;
+        sum->stride = part->stride;
+    }
+}

@@ -4,6 +4,7 @@
 #include "util/hash.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <sys/stat.h>
 
 enum { MAX_WARNINGS = 100, MAX_BATCH_SAMPLES = 65536 };
@@ -295,9 +296,15 @@ void mp_writer_end_block(struct mp_writer *writer, uint32_t block_id, uint64_t e
     QUEUE(writer, MP_ROW_BLOCK_END, block_id, mp_cell_nonzero(end_ns));
 }
 
-void mp_writer_cache(struct mp_writer *writer, uint32_t level, uint64_t bytes, uint32_t line_bytes)
+void mp_writer_curve(struct mp_writer *writer, const struct mp_latency_curve *curve)
 {
-    QUEUE(writer, MP_ROW_CACHE, level, bytes, mp_cell_nonzero(line_bytes));
+    mp_writer_meta_number(writer, "cycle_ps", llround(curve->cycle_ns * 1000));
+    mp_writer_meta_number(writer, "fault_ns", llround(curve->fault_ns));
+    for (enum mp_depth depth = 0; depth < MP_DEPTHS; depth++) {
+        const struct mp_curve_point *level = &curve->levels[depth];
+        QUEUE(writer, MP_ROW_CACHE, depth + 1, level->bytes, MP_CURVE_LINE_BYTES,
+              llround(level->latency_ns * 1000), llround(level->line_ns * 1000));
+    }
 }
 
 void mp_writer_page_size(struct mp_writer *writer, const struct mp_page_size_row *row)
@@ -338,5 +345,14 @@ void mp_writer_sample(struct mp_writer *writer, const struct mp_sample_row *row)
     while (writer->batch->samples->len >= MAX_BATCH_SAMPLES)
         g_cond_wait(&writer->work_taken, &writer->lock);
     g_array_append_val(writer->batch->samples, sample);
+    mp_writer_unlock(writer);
+}
+
+void mp_writer_timed(struct mp_writer *writer, const struct mp_timed_row *row)
+{
+    /* Unlike samples, these are not worth waiting for. */
+    struct mp_write_batch *batch = mp_writer_lock(writer);
+    if (batch->timed->len < MAX_BATCH_SAMPLES)
+        g_array_append_vals(batch->timed, row, 1);
     mp_writer_unlock(writer);
 }

@@ -25,6 +25,7 @@ static struct mp_write_batch *new_batch(void)
     batch->labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     batch->sites = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     batch->samples = g_array_new(FALSE, FALSE, sizeof(struct mp_queued_sample));
+    batch->timed = g_array_new(FALSE, FALSE, sizeof(struct mp_timed_row));
     batch->closed = g_hash_table_new(NULL, NULL);
     return batch;
 }
@@ -37,6 +38,7 @@ void mp_write_batch_free(struct mp_write_batch *batch)
     g_hash_table_unref(batch->labels);
     g_array_unref(batch->sites);
     g_array_unref(batch->samples);
+    g_array_unref(batch->timed);
     g_hash_table_unref(batch->closed);
     g_free(batch);
 }
@@ -44,7 +46,7 @@ void mp_write_batch_free(struct mp_write_batch *batch)
 static size_t batch_size(const struct mp_write_batch *batch)
 {
     return batch->rows.count + batch->opened->len + batch->locations->len + batch->samples->len +
-           g_hash_table_size(batch->closed);
+           batch->timed->len + g_hash_table_size(batch->closed);
 }
 
 static int64_t thread_cpu_us(void)

@@ -2,6 +2,7 @@
 #include "../../unit/record/perf_builder.h"
 #include "../../wire_script.h"
 #include "../wire_plan.h"
+#include "memprof_trace.h"
 
 enum { CODE = 0x401000, BLOCK = 0x10000, MAPPING = 0x20000, CHILD_TOKEN = 2 };
 
@@ -20,6 +21,25 @@ static void write_memory(GByteArray *out)
     SCRIPT_RECORD(out, 0, FREE, 0, 200, NULL, BLOCK);
 }
 
+static void write_trace(GByteArray *out)
+{
+    enum { STEPS = 60, MISS_TICKS = 400 };
+    struct {
+        struct mp_record header;
+        uint64_t user_ns;
+        uint32_t ticks_per_ms;
+        uint16_t step_count, instruction_count;
+        struct mp_trace_step steps[STEPS];
+        struct mp_trace_instruction load;
+    } trace = {{MP_RECORD_TRACE, sizeof trace / 8, 0, 25}, 1000, 2000000, STEPS, 1,
+               .load = {CODE, 3, {0x48, 0x8b, 0}}};
+    for (uint64_t i = 0; i < STEPS; i++)
+        trace.steps[i] =
+            (struct mp_trace_step){BLOCK + i * i * 64, 0, MISS_TICKS, MP_STEP_LOAD, 8, 0};
+    script_batch(out, MP_MESSAGE_RECORDS, 1, &trace, sizeof trace);
+    SCRIPT_RECORD(out, 1, UNTIMED, MP_UNTIMED_SIGNAL, 25, NULL, 0);
+}
+
 static void write_life(GByteArray *out)
 {
     script_record(out, 0, (struct mp_record){.type = MP_RECORD_MAPS}, (uint64_t[]){0}, 0,
@@ -32,6 +52,7 @@ static void write_life(GByteArray *out)
     SCRIPT_RECORD(out, 1, NOTICE, MP_NOTICE_TIMERS_OFF, 24, NULL, 0);
     const uint64_t sample[24] = {[MP_RSP] = 0x8100, [MP_RIP] = CODE};
     script_record(out, 1, (struct mp_record){MP_RECORD_SAMPLE, 0, 0, 25}, sample, 24, NULL);
+    write_trace(out);
     SCRIPT_RECORD(out, 1, THREAD_EXIT, 0, 26, NULL, 0);
 }
 

@@ -224,11 +224,7 @@ Test(writer, the_machine_is_described_from_sysfs)
     scratch_shell("mkdir -p proc sys/devices/system; printf 'model name\t: Chip 9\n' >proc/cpuinfo;"
                   "cd sys/devices/system; mkdir -p memory cpu/cpu1 cpu/cpu2 cpu/cpufreq"
                   " node/node0/cpu0 node/node1/cpu1 node/node0/memory0 node/node0/memory1"
-                  " node/node1/memory2 node/node0/memory10; echo 10 >memory/block_size_bytes;"
-                  "cache() { mkdir -p $1; echo $2 >$1/type; echo $3 >$1/level; echo $4 >$1/size; };"
-                  "cache cpu/cpu0/cache/index0 Data 1 48K;"
-                  "cache cpu/cpu0/cache/index1 Instruction 1 32K;"
-                  "cache cpu/cpu0/cache/index2 Unified 2 1024K");
+                  " node/node1/memory2 node/node0/memory10; echo 10 >memory/block_size_bytes");
     scratch_finish(scratch_writer("out"));
     struct mp_rows rows = mp_rows_empty();
     sqlite3 *db;
@@ -238,15 +234,14 @@ Test(writer, the_machine_is_described_from_sysfs)
     mp_rows_free(&rows);
     assert_query("out", "SELECT value FROM meta WHERE key = 'cpu_model'", "Chip 9");
     assert_query("out", "SELECT * FROM cpu", "0|0;1|1;2|");
-    assert_query("out", "SELECT level, bytes FROM cache", "1|49152;2|1048576");
     assert_query("out", "SELECT * FROM node_memory", "0|0|32;0|160|176;1|32|48");
 }
 
 Test(writer, every_code_has_a_word)
 {
     scratch_finish(scratch_writer("out"));
-    g_autofree char *expected =
-        g_strdup_printf("3;%d;%d;%d;%d;%d", MP_LEVEL_COUNT - 1, MP_REASON_COUNT - 1,
-                        MP_RESOLUTION_COUNT, MP_SNOOP_COUNT - 1, MP_TLB_COUNT - 1);
+    g_autofree char *expected = g_strdup_printf(
+        "3;%d;%d;%d;%d;%d;%d", MP_LEVEL_COUNT - 1, MP_ACCESS_PATTERNS - 1, MP_REASON_COUNT - 1,
+        MP_RESOLUTION_COUNT, MP_SNOOP_COUNT - 1, MP_TLB_COUNT - 1);
     assert_query("out", "SELECT count(*) FROM term GROUP BY field ORDER BY field", expected);
 }
