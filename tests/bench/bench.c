@@ -23,7 +23,7 @@ int main(int argc, char **argv)
         {"rounds", 0, 0, G_OPTION_ARG_INT, &settings.rounds, "Paired rounds (5)", "N"},
         {"only", 0, 0, G_OPTION_ARG_STRING, &settings.only,
          "Some of xz, index.sql, maps.cpp, dicts.py, churn.c, hooks, start, collector, views, "
-         "advice",
+         "timing, waits, loops, advice",
          "LIST"},
         {"no-peers", 0, 0, G_OPTION_ARG_NONE, &settings.without_peers, "Skip heaptrack and perf",
          NULL},
@@ -43,6 +43,7 @@ int main(int argc, char **argv)
     enter_scratch(scratch, argv[1], argv[2]);
     bench_workloads(&settings);
     bench_limits(&settings);
+    bench_waiting(&settings);
     bench_advice(&settings);
     measure("rm -r '%s'", scratch);
     return 0;

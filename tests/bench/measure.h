@@ -43,5 +43,6 @@ struct spread spread_of(double *values, int count);
 
 void bench_workloads(const struct settings *settings);
 void bench_limits(const struct settings *settings);
+void bench_waiting(const struct settings *settings);
 void bench_advice(const struct settings *settings);
 bool is_selected(const struct settings *settings, const char *name);

@@ -3,22 +3,12 @@
 
 UNPRIVILEGED_SUITE(advice);
 
-/* Advice compares sizes with the largest cache, which differs between machines. */
-static const char *with_32_mib_cache(const char *capture)
-{
-    need_program("sqlite3");
-    run_ok("sqlite3 %s 'DELETE FROM cache WHERE level > 2;"
-           " INSERT INTO cache (level, bytes, line_bytes) VALUES (3, 32 << 20, 64)'",
-           capture);
-    return capture;
-}
-
 static const char *record(const char *options, const char *line)
 {
     need_source("timer");
     struct profile run = profile(text("--source timer %s", options), line);
     assert_status(run.outcome, 0);
-    return with_32_mib_cache(run.capture);
+    return run.capture;
 }
 
 static const char *record_large(const char *kind)
@@ -28,7 +18,7 @@ static const char *record_large(const char *kind)
 
 static const char *record_counters(const char *kind)
 {
-    return with_32_mib_cache(record_side_by_side(text("advice-twins %s", kind)));
+    return record_side_by_side(text("advice-twins %s", kind));
 }
 
 static json_t *only_finding(const char *capture, const char *kind, const char *object,
@@ -44,7 +34,7 @@ static json_t *only_finding(const char *capture, const char *kind, const char *o
 
 /* Reasons for giving no advice, as regular expressions. */
 #define COMPUTES "\\d+% of the user time goes to computing"
-#define FITS_IN_CACHE "the busiest objects fit in the cache \\(32 MiB\\)"
+#define WAITS_LITTLE "only (about )?\\d+% of the time waits for memory"
 #define NO_KNOWN_FIX "no object that takes much time shows a pattern with a known fix"
 
 static void assert_no_advice(const char *capture, const char *options, const char *reason)
@@ -60,7 +50,7 @@ static void assert_fixed(const char *kind, const char *function)
 {
     const char *capture = record("--frequency 10000", text("advice-twins %s fixed", kind));
     assert_no_advice(capture, text("--relative --function %s", function),
-                     COMPUTES "|" FITS_IN_CACHE "|" NO_KNOWN_FIX);
+                     COMPUTES "|" WAITS_LITTLE "|" NO_KNOWN_FIX);
 }
 
 Test(advice, falsely_shared_fields_are_to_be_parted)
@@ -81,8 +71,8 @@ Test(advice, contended_atomic_is_to_be_sharded)
 
 Test(advice, counters_on_lines_of_their_own_need_nothing)
 {
-    assert_no_advice(record_counters("false-sharing fixed"), "", FITS_IN_CACHE);
-    assert_no_advice(record_counters("contended-atomic fixed"), "", FITS_IN_CACHE);
+    assert_no_advice(record_counters("false-sharing fixed"), "", WAITS_LITTLE);
+    assert_no_advice(record_counters("contended-atomic fixed"), "", WAITS_LITTLE);
 }
 
 Test(advice, sparse_struct_is_to_be_split)
@@ -146,7 +136,7 @@ Test(advice, long_rows_chosen_at_random_are_not_random_access)
 Test(advice, says_why_there_is_none)
 {
     assert_no_advice(record("--frequency 50", "needs-no-advice cached"), "", "too few samples");
-    assert_no_advice(record("", "needs-no-advice cached"), "", FITS_IN_CACHE);
+    assert_no_advice(record("", "needs-no-advice cached"), "", WAITS_LITTLE);
     assert_no_advice(record("", "needs-no-advice compute"), "", COMPUTES);
     assert_no_advice(record("--frequency 10000", "needs-no-advice kernel"), "",
                      "\\d+% of the CPU time goes to the kernel");
@@ -155,7 +145,6 @@ Test(advice, says_why_there_is_none)
 
 Test(advice, ends_the_summary)
 {
-    /* Advice on contention is the same whatever the size of this machine's cache. */
     need_timer_and_two_cpus();
     assert_contains(run_ok("memprof-run shares-lines unoptimised").err,
                     "\nadvice: false sharing (");

@@ -34,7 +34,11 @@ static json_t *check_rows(const char *name, const char *keys, const char *order,
 
 Test(interface, json_has_the_promised_keys_with_the_heaviest_row_first)
 {
-    check_rows("objects", "name kind stack samples percent bytes blocks", "percent", -1);
+    json_t *objects =
+        check_rows("objects --sort time",
+                   "name kind stack samples percent bytes blocks waiting_percent fault_percent",
+                   "percent", -1);
+    assert_keys(meta_of(objects), "waiting_percent waiting_method");
     check_rows("regions", "name samples percent", "percent", -1);
     check_rows("functions", "name samples percent", "percent", -1);
 }

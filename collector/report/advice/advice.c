@@ -1,5 +1,6 @@
 #include "report/advice/advisor.h"
 #include "report/analysis/line_accesses.h"
+#include "report/analysis/waiting.h"
 #include "util/units.h"
 
 enum {
@@ -7,7 +8,7 @@ enum {
     MOST_KERNEL_PERCENT = 50,
     /* A loop that only waits for memory still leaves up to a third of its samples on arithmetic. */
     MOST_COMPUTING_PERCENT = 67,
-    GUESSED_CACHE_BYTES = 64 << 20,
+    LITTLE_WAITING_PERCENT = 20,
 };
 
 #define RULE_ROW(kind, name, function) {name, function},
@@ -63,10 +64,11 @@ static const char *why_nothing_found(struct mp_advisor *advisor)
         return "most samples have no known address";
     if (computing > 50)
         return mp_advisor_text(advisor, "%.0f%% of the user time goes to computing", computing);
-    if (advisor->topology->largest_cache_bytes && advisor->busy_bytes <= advisor->cache_bytes &&
-        advisor->busy_percent > (100 - computing - unknown) * 3 / 4)
-        return mp_advisor_text(advisor, "the busiest objects fit in the cache (%s)",
-                               mp_spell_bytes(advisor->cache_bytes).text);
+    struct mp_waiting_figure waiting = mp_waiting_of_run(advisor->query);
+    if (waiting.method && waiting.percent < LITTLE_WAITING_PERCENT &&
+        totals->selected == totals->samples)
+        return mp_advisor_text(advisor, "only %s%.0f%% of the time waits for memory",
+                               waiting.is_estimated ? "about " : "", waiting.percent);
     return "no object that takes much time shows a pattern with a known fix";
 }
 
@@ -90,8 +92,6 @@ static bool apply_rules(struct mp_advisor *advisor, struct mp_error *err)
     advisor->topology = mp_topology_of(advisor->query, err);
     if (!advisor->topology)
         return false;
-    uint64_t cache_bytes = advisor->topology->largest_cache_bytes;
-    advisor->cache_bytes = cache_bytes ? cache_bytes : GUESSED_CACHE_BYTES;
     bool ok = mp_candidates_find(advisor, err);
     for (advisor->kind = 0; ok && advisor->kind < MP_FINDING_KIND_COUNT; advisor->kind++)
         ok = rules[advisor->kind].find(advisor, err);

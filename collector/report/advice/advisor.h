@@ -15,12 +15,13 @@ struct mp_hotspot {
     uint16_t size_bytes;
 };
 
-/* A site that takes enough time to matter, and would fill most of the largest cache. */
+/* A site that takes enough time to matter, and is larger than a core's own caches. */
 struct mp_candidate {
     const struct mp_alloc_site *site;
     struct mp_weight weight;
+    struct mp_waiting_sum waiting;
     struct mp_footprint footprint;       /* of one process, on average */
-    bool exceeds_cache;                  /* what was touched of it cannot stay there */
+    bool waits_for_memory;               /* for much of its time */
     GArray *hotspots;                    /* heaviest first; at least one */
     GHashTable *hotspot_set, *processes; /* for candidates.c alone, during its scan */
 };
@@ -30,17 +31,15 @@ struct mp_advisor {
     struct mp_advice *advice;
     enum mp_finding_kind kind; /* what the current rule is to look for */
     const struct mp_topology *topology;
+    const struct mp_waiting *waiting;
     double user_fraction; /* of the CPU time; 1 where not known */
-    uint64_t cache_bytes; /* the largest cache; a generous guess where not known */
     uint64_t left_out;    /* the most samples that a rule could not use, for lack of an address */
-    uint64_t undecided_lines; /* see struct mp_sharing */
-    GArray *candidates;       /* of struct mp_candidate */
-    uint64_t busy_bytes;      /* what the sites that take time may touch, together */
-    double busy_percent;      /* their share */
+    uint64_t undecided_lines;                 /* see struct mp_sharing */
+    GArray *candidates;                       /* of struct mp_candidate */
     const struct mp_field_resolver *resolver; /* NULL without candidates */
 };
 
-/* Fills in candidates, busy_bytes, busy_percent and resolver. */
+/* Fills in candidates, waiting and resolver. */
 bool mp_candidates_find(struct mp_advisor *advisor, struct mp_error *err);
 
 /* Whether so many samples, with this share, are worth a change to the program. */

@@ -1,12 +1,11 @@
 /* candidates.c: finds the sites that may be waiting for main memory, and who accesses them. */
 #include "report/advice/advisor.h"
-#include "report/query/group_by.h"
+#include "report/analysis/waiting.h"
 
 enum {
-    LEAST_BUSY_PERCENT = 1,
     MOST_BARE_OFFSET = 1024,
-    /* Hardware samples tell hits from misses. No hit in a core's own caches takes so long. */
-    LEAST_MEAN_LATENCY_CYCLES = 50,
+    LEAST_BYTES = 4 << 20, /* more than any L2 holds */
+    LEAST_WAITING_PERCENT = 50,
 };
 
 #define HOTSPOT_NEEDS                                                                              \
@@ -19,16 +18,9 @@ static bool list_candidates(struct mp_advisor *advisor, struct mp_error *err)
     for (guint i = 0; groups && i < groups->len; i++) {
         const struct mp_group_totals *group = &g_array_index(groups, struct mp_group_totals, i);
         struct mp_candidate candidate = {.site = mp_sites_find(query->sites, group->key)};
-        uint64_t bytes = mp_footprint_limit_bytes(candidate.site);
-        double percent = mp_group_percent(query, group);
-        if (!bytes || percent < LEAST_BUSY_PERCENT)
-            continue;
-        advisor->busy_percent += percent;
-        if (bytes > advisor->cache_bytes / 2 &&
-            mp_advisor_matters(advisor, group->samples, percent))
+        if (mp_footprint_limit_bytes(candidate.site) > LEAST_BYTES &&
+            mp_advisor_matters(advisor, group->samples, mp_group_percent(query, group)))
             g_array_append_val(advisor->candidates, candidate);
-        else
-            advisor->busy_bytes += bytes;
     }
     return groups != NULL;
 }
@@ -74,6 +66,7 @@ static bool add_sample(const struct mp_sample *sample, void *context)
         if (candidate->site != site)
             continue;
         mp_weight_add_sample(&candidate->weight, sample);
+        mp_waiting_add(advisor->waiting, MP_WAITING_OF_DATA, sample, &candidate->waiting);
         struct mp_hotspot *hotspot = hotspot_for(candidate->hotspot_set, advisor->resolver, sample);
         mp_weight_add_sample(&hotspot->weight, sample);
         g_hash_table_add(candidate->processes, (void *)sample->thread->process);
@@ -103,20 +96,11 @@ static void finish_candidate(struct mp_advisor *advisor, struct mp_candidate *ca
     candidate->footprint = g_array_index(footprints, struct mp_footprint, candidate->site->id);
     struct mp_coverage *touched = &candidate->footprint.touched;
     touched->bytes /= MAX(g_hash_table_size(candidate->processes), 1);
-    bool is_estimated = touched->bytes && !touched->lower_bound;
-    advisor->busy_bytes +=
-        is_estimated ? touched->bytes : mp_footprint_limit_bytes(candidate->site);
-}
-
-/* Among other data that overflows the cache, a site cannot count on more than half of it. */
-static bool exceeds_cache(const struct mp_advisor *advisor, const struct mp_candidate *candidate)
-{
-    const struct mp_weight *weight = &candidate->weight;
-    bool hits =
-        mp_query_weighs_latency(advisor->query) &&
-        weight->latency_cycles < LEAST_MEAN_LATENCY_CYCLES * (weight->samples - weight->stores);
-    return !hits && advisor->busy_bytes > advisor->cache_bytes &&
-           candidate->footprint.touched.bytes > advisor->cache_bytes / 2;
+    double percent = mp_weight_percent(advisor->query, &candidate->weight);
+    candidate->waits_for_memory =
+        touched->bytes > LEAST_BYTES &&
+        100 * mp_waiting_figure(advisor->query, &candidate->waiting, percent).percent >=
+            LEAST_WAITING_PERCENT * percent;
 }
 
 static bool examine_candidates(struct mp_advisor *advisor, const GArray *footprints,
@@ -128,20 +112,18 @@ static bool examine_candidates(struct mp_advisor *advisor, const GArray *footpri
         candidate->hotspot_set = g_hash_table_new_full(hash_hotspot, is_same_hotspot, g_free, NULL);
         candidate->processes = mp_query_new_table(advisor->query);
     }
-    bool scanned = mp_query_scan(advisor->query, HOTSPOT_NEEDS, add_sample, advisor, err);
+    bool scanned = mp_query_scan(advisor->query, HOTSPOT_NEEDS | mp_waiting_fields(advisor->query),
+                                 add_sample, advisor, err);
     for (guint i = 0; i < count; i++)
         finish_candidate(advisor, mp_advisor_candidate(advisor, i), footprints);
-    for (guint i = 0; i < count; i++) {
-        struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
-        candidate->exceeds_cache = exceeds_cache(advisor, candidate);
-    }
     return scanned;
 }
 
 bool mp_candidates_find(struct mp_advisor *advisor, struct mp_error *err)
 {
     advisor->candidates = mp_query_new_array(advisor->query, sizeof(struct mp_candidate));
-    if (!list_candidates(advisor, err))
+    advisor->waiting = mp_waiting_of(advisor->query, err);
+    if (!advisor->waiting || !list_candidates(advisor, err))
         return false;
     if (advisor->candidates->len == 0)
         return true;

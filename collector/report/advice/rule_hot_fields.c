@@ -96,7 +96,7 @@ static void advise(struct mp_advisor *advisor, const struct mp_candidate *candid
 static void examine(struct mp_advisor *advisor, const struct mp_candidate *candidate)
 {
     const struct mp_type *type = mp_candidate_hotspot(candidate, 0)->where.type;
-    if (!candidate->exceeds_cache || !type || type->kind != MP_TYPE_STRUCT ||
+    if (!candidate->waits_for_memory || !type || type->kind != MP_TYPE_STRUCT ||
         type->bytes < LEAST_STRUCT_BYTES || type->bytes > MOST_STRUCT_BYTES ||
         mp_type_is_open_ended(type))
         return;

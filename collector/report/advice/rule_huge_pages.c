@@ -21,7 +21,7 @@ static bool would_gain(const struct mp_candidate *candidate)
     bool is_large =
         site->kind == MP_MEMORY_GLOBAL || mp_site_mean_block_bytes(site) >= LEAST_BLOCK_BYTES;
     return is_large && !site->file && !moves_runs(mp_candidate_hotspot(candidate, 0)) &&
-           candidate->exceeds_cache && candidate->footprint.touched.bytes > LEAST_BLOCK_BYTES &&
+           candidate->waits_for_memory && candidate->footprint.touched.bytes > LEAST_BLOCK_BYTES &&
            candidate->footprint.order == MP_ORDER_SCATTERED;
 }
 

@@ -47,9 +47,9 @@ static void advise(struct mp_advisor *advisor, const struct mp_candidate *candid
 /* Where a page lies does not matter while its lines stay in a cache. */
 static bool may_miss(const struct mp_advisor *advisor, const struct mp_candidate *candidate)
 {
-    return candidate->exceeds_cache ||
-           (candidate->footprint.touched.lower_bound &&
-            mp_footprint_limit_bytes(candidate->site) > advisor->cache_bytes);
+    return candidate->waits_for_memory || (candidate->footprint.touched.lower_bound &&
+                                           mp_footprint_limit_bytes(candidate->site) >
+                                               advisor->topology->curve.levels[MP_IN_L3].bytes);
 }
 
 bool mp_rule_numa(struct mp_advisor *advisor, struct mp_error *err)

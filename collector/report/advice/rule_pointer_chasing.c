@@ -22,7 +22,7 @@ static void examine(struct mp_advisor *advisor, const struct mp_candidate *candi
 {
     const struct mp_alloc_site *site = candidate->site;
     uint64_t block_bytes = mp_site_mean_block_bytes(site);
-    if (!candidate->exceeds_cache || site->kind != MP_MEMORY_HEAP ||
+    if (!candidate->waits_for_memory || site->kind != MP_MEMORY_HEAP ||
         block_bytes > MOST_BLOCK_BYTES || candidate->footprint.order == MP_ORDER_SEQUENTIAL ||
         !stalls_on_first_loads(candidate))
         return;

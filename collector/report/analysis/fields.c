@@ -1,5 +1,7 @@
 #include "report/analysis/fields.h"
 
+#include "report/analysis/waiting.h"
+
 /* Where a type without members has more offsets than this, as an array does, only those with a
  * notable share are listed. */
 enum { MOST_OFFSETS = 16, NOTABLE_PERCENT = 5, NOTABLE_SAMPLES = 5 };
@@ -15,6 +17,7 @@ struct field_scan {
     const struct mp_field_resolver *resolver;
     GPtrArray *types;
     GHashTable *counters;
+    const struct mp_waiting *waiting;
 };
 
 static guint hash_site_type(const void *pointer)
@@ -79,12 +82,16 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     mp_weight_add_sample(&counter->site_type.weight, sample);
     if (where.offset < 0) {
         mp_weight_add_sample(&counter->site_type.unplaced, sample);
+        mp_waiting_add(scan->waiting, MP_WAITING_OF_DATA, sample,
+                       &counter->site_type.unplaced_waiting);
         return true;
     }
     struct mp_member_path part = {.offset = where.offset, .bytes = sample->access.size_bytes};
     if (has_members(&counter->site_type))
         part = mp_members_find(where.type, part.offset, part.bytes, scan->query->strings);
-    mp_weight_add_sample(&field_for(counter, &part)->weight, sample);
+    struct mp_field_weight *field = field_for(counter, &part);
+    mp_weight_add_sample(&field->weight, sample);
+    mp_waiting_add(scan->waiting, MP_WAITING_OF_DATA, sample, &field->waiting);
     return true;
 }
 
@@ -94,10 +101,12 @@ static void fold_offsets(struct mp_site_type *site_type)
     for (size_t i = 0; i < site_type->fields->len; i++) {
         struct mp_field_weight field = g_array_index(site_type->fields, struct mp_field_weight, i);
         if (field.weight.samples >= NOTABLE_SAMPLES &&
-            field.weight.samples * 100 >= site_type->weight.samples * NOTABLE_PERCENT)
+            field.weight.samples * 100 >= site_type->weight.samples * NOTABLE_PERCENT) {
             g_array_index(site_type->fields, struct mp_field_weight, kept++) = field;
-        else
+        } else {
             mp_weight_add(&site_type->scattered, &field.weight);
+            mp_waiting_sum_add(&site_type->scattered_waiting, &field.waiting);
+        }
     }
     g_array_set_size(site_type->fields, kept);
 }
@@ -116,12 +125,14 @@ static int heaviest_first(const void *a, const void *b)
 
 static void *analyse(struct mp_query *query, struct mp_error *err)
 {
-    uint32_t needs = MP_FIELD_RESOLVER_NEEDS | MP_NEED(DIRECTION) | MP_NEED(LATENCY);
+    uint32_t needs =
+        MP_FIELD_RESOLVER_NEEDS | MP_NEED(DIRECTION) | MP_NEED(LATENCY) | mp_waiting_fields(query);
     const struct mp_field_resolver *resolver = mp_field_resolver_of(query, needs, err);
     GPtrArray *types = mp_query_new_list(query);
     g_autoptr(GHashTable) counters = g_hash_table_new(hash_site_type, is_same_site_type);
-    struct field_scan scan = {query, resolver, types, counters};
-    if (!resolver || !mp_query_scan(query, needs, count_sample, &scan, err))
+    struct field_scan scan = {query, resolver, types, counters,
+                              resolver ? mp_waiting_of(query, err) : NULL};
+    if (!scan.waiting || !mp_query_scan(query, needs, count_sample, &scan, err))
         return NULL;
     for (size_t i = 0; i < types->len; i++) {
         struct mp_site_type *site_type = types->pdata[i];

@@ -8,6 +8,7 @@
 struct mp_field_weight {
     struct mp_member_path part; /* without members, only an offset in the block: its name is NULL */
     struct mp_weight weight;
+    struct mp_waiting_sum waiting;
     bool is_listed; /* one of mp_members_list, which never overlap; otherwise a wider access */
 };
 
@@ -18,7 +19,8 @@ struct mp_site_type {
     struct mp_weight weight;    /* all of them */
     struct mp_weight unplaced;  /* those whose offset is not known */
     struct mp_weight scattered; /* without members: those at offsets too many to list */
-    GArray *fields;             /* struct mp_field_weight, by offset, the cold members included */
+    struct mp_waiting_sum unplaced_waiting, scattered_waiting;
+    GArray *fields; /* struct mp_field_weight, by offset, the cold members included */
 };
 
 /* Of struct mp_site_type, heaviest first. The query owns them. NULL on failure. */

@@ -117,7 +117,7 @@ static void note_code(const struct footprint_scan *scan, struct site_stats *stat
     const struct mp_annotation *code =
         mp_annotations_of_location(scan->annotations, sample->stack->location);
     const struct mp_type *type = mp_annotation_struct(code);
-    stats->sweeping_samples += code && code->sweeps;
+    stats->sweeping_samples += code && code->step_bytes;
     if (type && !stats->types)
         stats->types = mp_key_counts_new();
     if (type)
@@ -181,6 +181,17 @@ static uint64_t spanned_bytes(const uint64_t *sorted, size_t count, uint32_t gra
     return grains * grain_bytes;
 }
 
+static double share_alone_on_line(const uint64_t *sorted, size_t count)
+{
+    size_t alone = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t line = sorted[i] / MP_LINE_BYTES;
+        alone += (i == 0 || sorted[i - 1] / MP_LINE_BYTES != line) &&
+                 (i + 1 == count || sorted[i + 1] / MP_LINE_BYTES != line);
+    }
+    return (double)alone / (double)count;
+}
+
 static struct mp_footprint estimate_footprint(const struct site_stats *stats,
                                               const struct mp_alloc_site *site)
 {
@@ -196,8 +207,9 @@ static struct mp_footprint estimate_footprint(const struct site_stats *stats,
     uint64_t limit = mp_footprint_limit_bytes(site);
     if (limit && touched.bytes >= limit)
         touched = (struct mp_coverage){limit, touched.grain_bytes, false};
-    return (struct mp_footprint){stats->weight, site, touched, judge_order(stats, touched.bytes),
-                                 arena};
+    return (struct mp_footprint){stats->weight, site,
+                                 touched,       judge_order(stats, touched.bytes),
+                                 arena,         share_alone_on_line(addresses, count)};
 }
 
 static void *find_footprints(struct mp_query *query, struct mp_error *err)
@@ -234,15 +246,14 @@ const GArray *mp_footprints_of(struct mp_query *query, struct mp_error *err)
 }
 
 /* A footprint that is only a lower bound is known to fit only if the whole site does. */
-int mp_footprint_cache_level(const struct mp_footprint *footprint,
-                             const struct mp_topology *topology)
+int mp_footprint_depth(const struct mp_footprint *footprint, const struct mp_topology *topology)
 {
     const struct mp_coverage *touched = &footprint->touched;
     uint64_t limit = mp_footprint_limit_bytes(footprint->site);
-    unsigned level = mp_topology_cache_for(topology, touched->bytes);
-    if (!touched->bytes || !topology->largest_cache_bytes)
+    enum mp_depth depth = mp_topology_depth_for(topology, touched->bytes);
+    if (!touched->bytes || !topology->is_measured)
         return -1;
-    if (!touched->lower_bound || level == 0)
-        return (int)level;
-    return limit && mp_topology_cache_for(topology, limit) == level ? (int)level : -1;
+    if (!touched->lower_bound || depth == MP_IN_DRAM)
+        return (int)depth;
+    return limit && mp_topology_depth_for(topology, limit) == depth ? (int)depth : -1;
 }

@@ -20,14 +20,14 @@ struct mp_footprint {
     struct mp_coverage touched; /* at most the site's size; all zero with too few samples */
     enum mp_access_order order;
     const char *arena; /* see mp_arenas_evidence */
+    double cold_share; /* of the samples: those on a line that no other fell on */
 };
 
 /* An array of struct mp_footprint, indexed by site id, which the query owns. NULL on failure. */
 const GArray *mp_footprints_of(struct mp_query *query, struct mp_error *err);
 
-/* The first level of cache that would hold what was touched; 0 for none, and -1 where not known. */
-int mp_footprint_cache_level(const struct mp_footprint *footprint,
-                             const struct mp_topology *topology);
+/* The first level that would hold what was touched: an enum mp_depth, or -1 where not known. */
+int mp_footprint_depth(const struct mp_footprint *footprint, const struct mp_topology *topology);
 
 /* The site's peak, or the size of what was not allocated; 0 where not known. */
 static inline uint64_t mp_footprint_limit_bytes(const struct mp_alloc_site *site)

@@ -48,9 +48,12 @@ static json_t *describe_value(enum mp_cell_type type, const struct mp_cell *cell
 static json_t *describe_cell(enum mp_cell_type type, const struct mp_cell *cell)
 {
     json_t *value = describe_value(type, cell);
-    if (!cell->aside && !cell->upper_bound)
+    g_autofree char *range =
+        cell->high > 0 ? g_strdup_printf("%.0f-%.0f%%", cell->low, cell->high) : NULL;
+    const char *aside = range ? range : cell->is_estimate ? "estimated" : cell->aside;
+    if (!aside && !cell->upper_bound)
         return value;
-    return json_pack("{so so sb}", "value", value, "aside", mp_html_symbol(cell->aside), "atMost",
+    return json_pack("{so so sb}", "value", value, "aside", mp_html_symbol(aside), "atMost",
                      cell->upper_bound);
 }
 

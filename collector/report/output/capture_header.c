@@ -1,10 +1,43 @@
 #include "report/output/capture_header.h"
 
+#include "capture/sites/function_names.h"
+#include "report/analysis/waiting.h"
 #include "util/units.h"
 
 #include <string.h>
 
+enum { LEAST_HEADLINE_SAMPLES = 50, NOTABLE_FAULT_PERCENT = 5 };
+
 /* The lines of text. */
+
+static void print_waiting(const struct mp_query *query, const struct mp_terminal *terminal)
+{
+    struct mp_waiting_figure figure = mp_waiting_of_run(query);
+    if (!figure.method || query->totals.selected < LEAST_HEADLINE_SAMPLES)
+        return;
+    g_autofree char *share = figure.is_thin ? g_strdup_printf("%.0f-%.0f", figure.low, figure.high)
+                                            : g_strdup_printf("%.0f", figure.percent);
+    const char *selected = mp_query_is_relative(query) ? "the selected " : "";
+    const char *where = query->selection && !*selected ? " in the selected samples" : "";
+    if (query->kind != MP_SAMPLES_TIME)
+        mp_terminal_say(terminal, MP_STYLE_BOLD, "%s%% of %sload latency is beyond that of L1%s",
+                        share, selected, where);
+    else
+        mp_terminal_say(terminal, MP_STYLE_BOLD, "%s%s%% of %s%s time waits for memory%s%s",
+                        figure.is_estimated ? "about " : "", share, selected,
+                        query->totals.by_reason[MP_REASON_IN_KERNEL] ? "CPU" : "user", where,
+                        figure.is_estimated ? " (~: estimated, as loads were not timed)" : "");
+}
+
+static void print_faults(const struct mp_query *query, const struct mp_terminal *terminal)
+{
+    const struct mp_query_totals *totals = &query->totals;
+    if (totals->fault_percent < NOTABLE_FAULT_PERCENT || !totals->most_faulted)
+        return;
+    g_autofree char *name = mp_name_without_templates(totals->most_faulted->name);
+    mp_terminal_say(terminal, MP_STYLE_BOLD, "%.0f%% of CPU time goes to page faults, most for %s",
+                    totals->fault_percent, name);
+}
 
 static void append_time(GString *line, const struct mp_fact *end, int64_t start_ns,
                         const char *label)
@@ -92,6 +125,8 @@ static void print_filters(const struct mp_query *query, const struct mp_terminal
 static void print_header(const void *subject, const struct mp_terminal *terminal)
 {
     const struct mp_query *query = subject;
+    print_waiting(query, terminal);
+    print_faults(query, terminal);
     print_totals(query, terminal);
     if (query->totals.samples > 0)
         print_meaning(query, terminal);
@@ -194,6 +229,13 @@ static json_t *make_meta(const void *subject, const struct mp_table *table)
         "note",              mp_json_text(table->note));
     /* clang-format on */
     json_object_update_new(meta, counts);
+    struct mp_waiting_figure waiting = mp_waiting_of_run(query);
+    json_object_set_new(meta, "waiting_method", mp_json_text(waiting.method));
+    json_object_set_new(meta, "waiting_percent",
+                        waiting.method ? json_real(waiting.percent) : json_null());
+    json_object_set_new(meta, "waiting_low", waiting.method ? json_real(waiting.low) : json_null());
+    json_object_set_new(meta, "waiting_high",
+                        waiting.method ? json_real(waiting.high) : json_null());
     return meta;
 }
 

@@ -99,7 +99,10 @@ void mp_append_cell(const struct mp_terminal *terminal, uint64_t start_ns, GStri
         append_seconds(out, (int64_t)(cell->number - start_ns));
         break;
     case MP_CELL_PERCENT:
-        g_string_append_printf(out, "%.1f%%", cell->real);
+        if (cell->high > 0)
+            g_string_append_printf(out, "%.0f-%.0f%%", cell->low, cell->high);
+        else
+            g_string_append_printf(out, "%s%.1f%%", cell->is_estimate ? "~" : "", cell->real);
         break;
     case MP_CELL_MEAN:
         g_string_append_printf(out, "%.0f", cell->real);

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { MP_MAX_COLUMNS = 32, MP_REAL_DIGITS = 15 };
+enum { MP_MAX_COLUMNS = 40, MP_REAL_DIGITS = 15 };
 
 enum mp_cell_type {
     MP_CELL_COUNT,     /* number, as an amount */
@@ -45,6 +45,9 @@ struct mp_column {
 struct mp_cell {
     bool known;
     bool upper_bound;
+    /* For people, on a percentage: a mark, and a range to show in its place if high is not 0. */
+    bool is_estimate;
+    float low, high;
     union {
         uint64_t number;
         double real;

@@ -140,7 +140,7 @@ static bool load_neighbour(sqlite3_stmt *row, void *context)
     if (!annotation)
         return true;
     if (neighbour.direction == MP_NEXT_ROUND) {
-        annotation->sweeps = true;
+        annotation->step_bytes = neighbour.offset;
         return true;
     }
     if (!annotation->neighbours)

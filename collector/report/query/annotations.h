@@ -19,7 +19,7 @@ struct mp_annotation {
     int base_register;
     int64_t displacement;
     bool indexed, spins;
-    bool sweeps; /* its address advances by less than a cache line in each iteration */
+    int step_bytes; /* of its address in each iteration, if less than a cache line; otherwise 0 */
     const struct mp_type *type; /* of the value that it accesses; may be NULL */
     int64_t type_offset;        /* -1 where the code alone does not tell */
     GArray *neighbours; /* of struct mp_adjacent_access: those always made with it, or NULL */

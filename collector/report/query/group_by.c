@@ -50,6 +50,19 @@ static uint32_t part_of(const struct grouper *grouper, const struct mp_sample *s
     return sample->object ? mp_sites_of_object(sites, sample->object)->id : 0;
 }
 
+/* Boyer and Moore's vote: evidence that most samples have is sure to win. */
+static void vote(struct mp_group_totals *group, const void *evidence, uint32_t votes)
+{
+    if (evidence == group->evidence) {
+        group->evidence_lead += votes;
+    } else if (evidence && votes > group->evidence_lead) {
+        group->evidence = evidence;
+        group->evidence_lead = votes - group->evidence_lead;
+    } else if (evidence) {
+        group->evidence_lead -= votes;
+    }
+}
+
 static bool count_sample(const struct mp_sample *sample, void *context)
 {
     struct grouper *grouper = context;
@@ -65,6 +78,11 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     group->stores += (sample->access.direction & MP_DIRECTION_STORE) != 0;
     group->with_tlb += sample->access.tlb != MP_TLB_UNKNOWN;
     group->tlb_misses += sample->access.tlb == MP_TLB_MISS;
+    const struct mp_grouping *grouping = grouper->grouping;
+    const void *evidence = grouping->add_waiting
+                               ? grouping->add_waiting(grouping->waiting, sample, &group->waiting)
+                               : NULL;
+    vote(group, evidence, evidence != NULL);
     return true;
 }
 
@@ -78,6 +96,8 @@ static void add(struct mp_group_totals *sum, const struct mp_group_totals *part)
     sum->stores += part->stores;
     sum->with_tlb += part->with_tlb;
     sum->tlb_misses += part->tlb_misses;
+    vote(sum, part->evidence, part->evidence_lead);
+    mp_waiting_sum_add(&sum->waiting, &part->waiting);
 }
 
 static int by_group(const void *left, const void *right)
@@ -172,6 +192,21 @@ GArray *mp_group_by(struct mp_query *query, const struct mp_grouping *grouping,
     g_array_set_size(groups, kept);
     sort_groups(groups, HEAVIEST_FIRST);
     return g_steal_pointer(&groups);
+}
+
+void mp_groups_sort_by_waiting(GArray *groups)
+{
+    struct mp_group_totals *rows = (void *)groups->data;
+    g_autofree struct mp_keyed *order = g_new(struct mp_keyed, groups->len);
+    for (uint32_t i = 0; i < groups->len; i++) {
+        /* The bits of a double that is not negative sort as it does. */
+        double saved = mp_waiting_sum_rank(&rows[i].waiting);
+        uint64_t bits;
+        memcpy(&bits, &saved, sizeof bits);
+        order[i] = (struct mp_keyed){~bits, i};
+    }
+    mp_sort_keyed(order, groups->len);
+    rearrange(rows, order, groups->len);
 }
 
 static uint64_t any_object(const struct mp_sample *sample)

@@ -14,6 +14,10 @@ struct mp_group_totals {
     uint32_t samples;
     uint32_t with_latency, with_address, computing, stores;
     uint32_t with_tlb, tlb_misses; /* if the grouping reads that field */
+    /* If the grouping adds up waiting. The evidence is that of the group's typical sample. */
+    uint32_t evidence_lead;
+    const void *evidence;
+    struct mp_waiting_sum waiting;
 };
 
 struct mp_grouping {
@@ -25,12 +29,18 @@ struct mp_grouping {
     uint64_t (*rekey)(const struct mp_query *query, const struct mp_group_totals *part,
                       void *context);
     void *context;
+    /* See mp_waiting_extend. Both may be NULL. */
+    const void *(*add_waiting)(const void *waiting, const struct mp_sample *sample,
+                               struct mp_waiting_sum *sum);
+    const void *waiting;
 };
 
 /* An array of struct mp_group_totals, heaviest first, which the caller owns. NULL on failure. */
 GArray *mp_group_by(struct mp_query *query, const struct mp_grouping *grouping,
                     struct mp_error *err);
-/* The same, with site ids as keys. A sample may have an object without having an address. */
+/* Keeps the order of groups that wait equally. */
+void mp_groups_sort_by_waiting(GArray *groups);
+/* As mp_group_by, with site ids as keys. A sample may have an object without having an address. */
 GArray *mp_group_by_site(struct mp_query *query, bool needs_address, struct mp_error *err);
 
 static inline double mp_group_percent(const struct mp_query *query,

@@ -25,7 +25,8 @@ static const char merge_headers[] =
     "INSERT INTO meta SELECT key, CASE"
     "   WHEN key IN (SELECT key FROM additive) THEN CAST(total(value) AS INTEGER)"
     "   WHEN key IN ('end_ns', 'tick_ns') THEN max(value) ELSE min(value) END"
-    " FROM every_meta GROUP BY key HAVING key IN ('source', 'sample_kind', 'start_ns') OR"
+    " FROM every_meta GROUP BY key HAVING key IN ('source', 'sample_kind', 'start_ns',"
+    "   'cycle_ps', 'fault_ns') OR"
     "   count(*) = (SELECT value FROM meta WHERE key = 'captures') AND"
     "   (key IN (SELECT key FROM additive) OR key IN ('end_ns', 'tick_ns', 'complete') OR"
     "    count(DISTINCT value) = 1)"
@@ -33,7 +34,6 @@ static const char merge_headers[] =
     "INSERT OR IGNORE INTO warning SELECT 'the hosts differ in which CPUs are on which node, so the"
     " nodes of those CPUs count as not known' FROM cpu WHERE node = -1;"
     "UPDATE cpu SET node = NULL WHERE node = -1;"
-    "DELETE FROM cache WHERE bytes = -1;"
     "DELETE FROM node_memory WHERE NOT EXISTS (SELECT 1 FROM meta WHERE key = 'host') OR"
     " rowid NOT IN (SELECT min(rowid) FROM node_memory GROUP BY node, start, end);";
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "report/query/selection.h"
+#include "report/query/waiting_sum.h"
 
 #define MP_UNSAMPLED_NAME "[not sampled]" /* of the user time that no sample stands for */
 
@@ -26,6 +27,11 @@ struct mp_query_totals {
     uint64_t latency_cycles; /* the sum */
     uint64_t first_ns;
     struct mp_disorder disorder;
+    /* Of the selected samples. These are 0 until analysis/waiting.h and fault_time.h set them. */
+    struct mp_waiting_sum waiting;
+    uint64_t selected_weight;
+    double fault_percent;
+    const struct mp_alloc_site *most_faulted;
 };
 
 struct mp_loss_effect {

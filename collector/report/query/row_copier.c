@@ -25,7 +25,6 @@ static const struct copy_rule {
 } rules[] = {
     {"loss", .on_conflict = "UPDATE SET count = count + excluded.count"},
     {"cpu", .on_conflict = "UPDATE SET node = -1 WHERE node != excluded.node", .keeps_ids = true},
-    {"cache", .on_conflict = "UPDATE SET bytes = -1 WHERE bytes != excluded.bytes"},
     {"module", .identity = "coalesce(build_id, path)"},
     {"file", .identity = "path"},
     {"function", .identity = "module_id, name"},

@@ -22,6 +22,6 @@ struct mp_host_shift {
     uint64_t salt;     /* added to numbers that are unique only within a host */
 };
 
-/* Where captures disagree about the machine, a CPU's node and a cache's size become -1. */
+/* Where captures disagree about the machine, a CPU's node becomes -1. */
 bool mp_row_copier_copy(struct mp_row_copier *copier, struct mp_reader *source,
                         struct mp_host_shift host, struct mp_error *err);

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 #define BIT(criterion) (UINT32_C(1) << (criterion))
-#define NEEDS_HARDWARE "only the hardware sources, ibs and pebs, measure that"
+#define NEEDS_HARDWARE "only ibs and pebs measure that for each sample; see --view levels"
 #define NEEDS_NODES "'memprof report --view numa' shows what is known of nodes"
 
 enum { NODE_CRITERIA = BIT(MP_BY_MEMORY_NODE) | BIT(MP_BY_LOCAL) | BIT(MP_BY_REMOTE) };
@@ -187,6 +187,15 @@ bool mp_selection_has_thread(const struct mp_selection *selection, const struct 
     const bool *chosen = selection ? selection->chosen[MP_BY_THREAD] : NULL;
     return (!chosen || is_chosen(chosen, selection->profile->threads, thread)) &&
            mp_selection_has_process(selection, thread->process);
+}
+
+bool mp_selection_has_moment(const struct mp_selection *selection, const struct mp_thread *thread,
+                             uint64_t time_ns)
+{
+    return mp_selection_has_thread(selection, thread) &&
+           (!selection ||
+            meets_all(selection, selection->given & (BIT(MP_BY_PHASE) | BIT(MP_BY_TIME)),
+                      &(struct mp_sample){.time_ns = time_ns, .thread = thread}));
 }
 
 /* Callers come first among the stacks, so theirs are already known. */

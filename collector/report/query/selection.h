@@ -27,3 +27,5 @@ bool mp_selection_has_site(const struct mp_selection *selection, const struct mp
 bool mp_selection_has_process(const struct mp_selection *selection,
                               const struct mp_process *process);
 bool mp_selection_has_thread(const struct mp_selection *selection, const struct mp_thread *thread);
+bool mp_selection_has_moment(const struct mp_selection *selection, const struct mp_thread *thread,
+                             uint64_t time_ns);

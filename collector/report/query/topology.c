@@ -2,12 +2,32 @@
 
 #include "capture/reader.h"
 
-static bool add_cache(sqlite3_stmt *row, void *context)
+static bool add_level(sqlite3_stmt *row, void *context)
 {
-    int level = sqlite3_column_int(row, 0);
-    if (level >= 1 && level <= MP_CACHE_LEVELS)
-        ((struct mp_topology *)context)->cache_bytes[level] = sqlite3_column_int64(row, 1);
+    struct mp_topology *topology = context;
+    int depth = sqlite3_column_int(row, 0);
+    if (depth >= 0 && depth < MP_DEPTHS)
+        topology->curve.levels[depth] =
+            (struct mp_curve_point){sqlite3_column_int64(row, 1), sqlite3_column_double(row, 2),
+                                    sqlite3_column_double(row, 3)};
+    topology->is_measured = true;
     return true;
+}
+
+static bool load_curve(const struct mp_profile *profile, struct mp_topology *topology,
+                       struct mp_error *err)
+{
+    struct mp_latency_curve *curve = &topology->curve;
+    int64_t cycle_ps = mp_profile_number(profile, "cycle_ps", 0);
+    int64_t fault_ns = mp_profile_number(profile, "fault_ns", 0);
+    *curve = mp_typical_curve;
+    curve->cycle_ns = cycle_ps > 0 ? (double)cycle_ps / 1000 : curve->cycle_ns;
+    curve->fault_ns = fault_ns > 0 ? (double)fault_ns : curve->fault_ns;
+    return !mp_reader_has_column(profile->reader, "cache", "latency_ps") ||
+           mp_reader_each(profile->reader,
+                          "SELECT level - 1, max(min(bytes), 0), avg(latency_ps) / 1000,"
+                          " avg(line_ps) / 1000 FROM cache WHERE latency_ps > 0 GROUP BY level",
+                          add_level, topology, err);
 }
 
 static bool count_node(sqlite3_stmt *row G_GNUC_UNUSED, void *context)
@@ -20,14 +40,11 @@ static void *load_topology(struct mp_query *query, struct mp_error *err)
 {
     struct mp_reader *reader = query->profile->reader;
     struct mp_topology topology = {0};
-    if (!mp_reader_each(reader, "SELECT level, bytes FROM cache", add_cache, &topology, err) ||
+    if (!load_curve(query->profile, &topology, err) ||
         !mp_reader_each(
             reader, "SELECT node FROM cpu WHERE node NOT NULL UNION SELECT node FROM node_memory",
             count_node, &topology, err))
         return NULL;
-    for (unsigned level = 1; level <= MP_CACHE_LEVELS; level++)
-        topology.largest_cache_bytes =
-            MAX(topology.largest_cache_bytes, topology.cache_bytes[level]);
     return mp_query_own(query, g_memdup2(&topology, sizeof topology), g_free);
 }
 
@@ -36,13 +53,12 @@ const struct mp_topology *mp_topology_of(struct mp_query *query, struct mp_error
     return mp_query_result(query, load_topology, err);
 }
 
-unsigned mp_topology_cache_for(const struct mp_topology *topology, uint64_t bytes)
+enum mp_depth mp_topology_depth_for(const struct mp_topology *topology, uint64_t bytes)
 {
-    for (unsigned level = 1; level <= MP_CACHE_LEVELS; level++) {
-        if (topology->cache_bytes[level] >= MAX(bytes, 1))
-            return level;
-    }
-    return 0;
+    enum mp_depth depth = MP_IN_L1;
+    while (depth < MP_IN_DRAM && topology->curve.levels[depth].bytes < bytes)
+        depth++;
+    return depth;
 }
 
 struct page_search {

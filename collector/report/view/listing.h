@@ -39,7 +39,7 @@ struct mp_listing {
     const char *note;                /* may be NULL */
     const char *if_empty;            /* replaces the note if there are no items; may be NULL */
     bool needs_no_samples;           /* otherwise a lack of samples replaces either note */
-    uint32_t hidden_columns;         /* from people: a bit for each */
+    uint64_t hidden_columns;         /* from people: a bit for each */
     uint64_t omitted;                /* items that the analysis has left out */
     mp_row_describer *describe_last; /* for one more row, after the items; may be NULL */
 };

@@ -1,5 +1,8 @@
 #include "report/view/ranking.h"
 
+#include "report/analysis/timed_groups.h"
+#include "report/query/topology.h"
+
 enum { MP_RANKING_COLUMNS(MP_COLUMN_INDEX) LEADING_COLUMNS };
 
 struct ranked_listing {
@@ -39,6 +42,8 @@ static void describe_group(struct mp_row *row, struct mp_cell *cells)
     cells[MEAN_LATENCY] = mp_cell_real_if(group->with_latency > 0, (double)group->latency_cycles /
                                                                        MAX(group->with_latency, 1));
     cells[STORES] = mp_cell_number_if(row->query->kind == MP_SAMPLES_ACCESSES, group->stores);
+    if (ranked->ranking->orders)
+        mp_set_waiting_cells(row, cells + LEADING_COLUMNS, &group->waiting);
     ranked->ranking->listing.describe(row, cells);
 }
 
@@ -48,28 +53,62 @@ static int by_key(const void *left, const void *right)
     return MP_COMPARE(a->key, b->key);
 }
 
+static GArray *find_groups(const struct mp_ranking *ranking, const struct mp_view_request *request)
+{
+    struct mp_query *query = request->query;
+    struct mp_grouping grouping = ranking->grouping;
+    if (ranking->needs_latency && query->kind != MP_SAMPLES_ACCESSES)
+        return mp_group_timed_accesses(query, &grouping, request->err);
+    if (ranking->orders && !mp_waiting_extend(query, ranking->subject, &grouping, request->err))
+        return NULL;
+    GArray *groups = mp_group_by(query, &grouping, request->err);
+    if (groups && ranking->add_groups)
+        ranking->add_groups(query, groups, grouping.context);
+    if (groups && mp_sorts_by_waiting(ranking->orders, request->options) &&
+        mp_waiting_of_run(query).method)
+        mp_groups_sort_by_waiting(groups);
+    return groups;
+}
+
+static char *describe_timing(struct mp_query *query)
+{
+    const struct mp_topology *topology = mp_topology_of(query, &(struct mp_error){0});
+    if (query->kind != MP_SAMPLES_TIME || !topology)
+        return NULL;
+    const struct mp_latency_curve *curve = &topology->curve;
+    GString *note = g_string_new("Measured by timing the loads ahead of the program, TLB misses "
+                                 "included. Shares are of user time. In cycles,");
+    for (enum mp_depth depth = MP_IN_L1; depth < MP_DEPTHS; depth++)
+        g_string_append_printf(
+            note, " %s took %.0f%s",
+            mp_profile_term(query->profile, MP_TERM_LEVEL, mp_level_at_depth[depth]),
+            curve->levels[depth].latency_ns / curve->cycle_ns, depth == MP_IN_DRAM ? "" : ",");
+    g_string_append(note, topology->is_measured ? " on that machine." : " on a typical machine.");
+    return g_string_free(note, false);
+}
+
 bool mp_ranking_render(const struct mp_ranking *ranking, const struct mp_view_request *request)
 {
     struct mp_query *query = request->query;
     bool is_hardware = query->kind == MP_SAMPLES_ACCESSES;
-    g_autoptr(GArray) groups = mp_group_by(query, &ranking->grouping, request->err);
+    g_autoptr(GArray) groups = find_groups(ranking, request);
     if (!groups)
         return false;
-    if (ranking->needs_hardware && !is_hardware)
-        g_array_set_size(groups, 0);
     struct mp_group_totals *all = (void *)groups->data;
     size_t shown = mp_view_limit(request->options, groups->len);
     if (ranking->in_key_order && request->sink->for_people && shown > 0)
         qsort(all, shown, sizeof *all, by_key);
 
-    g_autofree char *note = ranking->make_note ? ranking->make_note(query) : NULL;
+    g_autofree char *note = ranking->needs_latency ? describe_timing(query)
+                            : ranking->make_note   ? ranking->make_note(query)
+                                                   : NULL;
     struct ranked_listing ranked = {ranking->listing, .ranking = ranking};
     ranked.listing.items = groups;
     ranked.listing.describe = describe_group;
     ranked.listing.context = ranking->grouping.context;
     ranked.listing.note = note;
-    ranked.listing.hidden_columns = (ranking->hides_samples && !is_hardware) << MP_SAMPLES_COLUMN;
-    uint64_t unsampled = ranking->needs_hardware ? 0 : mp_query_unsampled_row(query);
+    ranked.listing.hidden_columns |= (ranking->hides_samples && !is_hardware) << MP_SAMPLES_COLUMN;
+    uint64_t unsampled = ranking->needs_latency ? 0 : mp_query_unsampled_row(query);
     for (size_t i = 0; i < shown && !ranked.after_unsampled; i++)
         ranked.after_unsampled = unsampled > all[i].samples ? &all[i] : NULL;
     if (unsampled && !ranked.after_unsampled)

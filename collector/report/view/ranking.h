@@ -2,7 +2,7 @@
  * is given. Use from the query's thread. */
 #pragma once
 
-#include "report/view/listing.h"
+#include "report/view/waiting_cells.h"
 
 /* A ranking's columns begin with these, whose cells it fills itself. */
 #define MP_RANKING_COLUMNS(COLUMN)                                                                 \
@@ -13,9 +13,14 @@
 struct mp_ranking {
     struct mp_listing listing;   /* the ranking provides its items, note and hidden columns */
     struct mp_grouping grouping; /* its context is that of the rows too */
-    bool needs_hardware; /* other samples give no rows, and the rows are not shares of time */
-    bool hides_samples;  /* text output omits the column of samples */
-    bool in_key_order;   /* for people; programs always get the heaviest row first */
+    /* If set, MP_WAITING_COLUMNS come next, and the ranking fills those too. As in mp_view. */
+    const char *const *orders;
+    enum mp_waiting_subject subject;
+    /* May add groups without samples, before they are sorted by waiting. May be NULL. */
+    void (*add_groups)(struct mp_query *query, GArray *groups, void *context);
+    bool needs_latency; /* samples of time are shared out by their traces; faults give no rows */
+    bool hides_samples; /* text output omits the column of samples */
+    bool in_key_order;  /* for people; programs always get the heaviest row first */
     char *(*make_note)(const struct mp_query *query); /* for a table with rows; may be NULL */
 };
 

@@ -1,9 +1,10 @@
 /* view_fields.c: samples by struct member. */
 #include "report/analysis/fields.h"
-#include "report/view/listing.h"
+#include "report/view/waiting_cells.h"
 
 #define COLUMN_LIST(COLUMN)                                                                        \
     MP_WEIGHT_COLUMNS(COLUMN, "samples")                                                           \
+    MP_WAITING_COLUMNS(COLUMN)                                                                     \
     COLUMN(STORES, "stores", NULL, MP_CELL_COUNT)                                                  \
     COLUMN(TYPE, "type", "type", MP_CELL_SYMBOL)                                                   \
     COLUMN(FIELD, "field", NULL, MP_CELL_TEXT)                                                     \
@@ -20,6 +21,7 @@ MP_DEFINE_COLUMNS(COLUMN_LIST);
 struct field_item {
     const struct mp_site_type *site_type;
     const struct mp_weight *weight;
+    const struct mp_waiting_sum *waiting;
     const struct mp_member_path *part; /* NULL for samples without a place */
 };
 
@@ -35,6 +37,12 @@ static int heaviest_first(const void *a, const void *b)
                              ((const struct field_item *)b)->weight);
 }
 
+static int most_waiting_first(const void *a, const void *b)
+{
+    return MP_COMPARE(mp_waiting_sum_rank(((const struct field_item *)b)->waiting),
+                      mp_waiting_sum_rank(((const struct field_item *)a)->waiting));
+}
+
 static GArray *list_items(const GPtrArray *types)
 {
     GArray *items = g_array_new(FALSE, FALSE, sizeof(struct field_item));
@@ -43,10 +51,13 @@ static GArray *list_items(const GPtrArray *types)
         for (size_t j = 0; j < site_type->fields->len; j++) {
             const struct mp_field_weight *field =
                 &g_array_index(site_type->fields, struct mp_field_weight, j);
-            add_item(items, (struct field_item){site_type, &field->weight, &field->part});
+            add_item(items,
+                     (struct field_item){site_type, &field->weight, &field->waiting, &field->part});
         }
-        add_item(items, (struct field_item){site_type, &site_type->scattered, NULL});
-        add_item(items, (struct field_item){site_type, &site_type->unplaced, NULL});
+        add_item(items, (struct field_item){site_type, &site_type->scattered,
+                                            &site_type->scattered_waiting, NULL});
+        add_item(items, (struct field_item){site_type, &site_type->unplaced,
+                                            &site_type->unplaced_waiting, NULL});
     }
     g_array_sort(items, heaviest_first);
     return items;
@@ -70,6 +81,7 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
     const struct mp_type *type = item->site_type->type;
     bool is_unplaced = item->weight == &item->site_type->unplaced;
     mp_row_set_weight(row, item->weight);
+    mp_set_waiting_cells(row, cells + WAITING, item->waiting);
     cells[STORES] = mp_cell_number(item->weight->stores);
     cells[TYPE] = mp_cell_text(type ? type->name : NULL);
     cells[LABEL] = mp_cell_text(is_unplaced ? "(offset unknown)" : "(many offsets)");
@@ -85,6 +97,8 @@ static bool render(const struct mp_view_request *request)
     if (!types)
         return false;
     g_autoptr(GArray) items = list_items(types);
+    if (mp_sorts_by_waiting(mp_time_first, request->options))
+        g_array_sort(items, most_waiting_first);
     struct mp_listing listing = {columns, COLUMNS, items, describe,
                                  .if_empty = "No sample has an address."};
     if (items->len > 0 && !g_array_index(items, struct field_item, 0).site_type->type)
@@ -97,4 +111,5 @@ const struct mp_view mp_fields_view = {
     .name = "fields",
     .summary = "struct members, with their offsets and cache lines",
     .render = render,
+    .orders = mp_time_first,
 };

@@ -17,7 +17,7 @@ MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 static void describe(struct mp_row *row, struct mp_cell *cells)
 {
-    static const char *const fits[] = {"no cache", "L1", "L2", "L3", "L4"};
+    static const char *const fits[MP_DEPTHS] = {"L1", "L2", "L3", "no cache"};
     const struct mp_footprint *footprint = row->item;
     const struct mp_alloc_site *site = footprint->site;
     const struct mp_coverage *touched = &footprint->touched;
@@ -34,19 +34,18 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
     cells[TOUCHED] = mp_cell_number(touched->bytes);
     cells[LOWER_BOUND] = mp_cell_number(touched->lower_bound);
     cells[GRAIN] = mp_cell_number(touched->grain_bytes);
-    int level = mp_footprint_cache_level(footprint, row->context);
+    int level = mp_footprint_depth(footprint, row->context);
     cells[FITS] = mp_cell_text(level >= 0 ? fits[level] : NULL);
 }
 
 static char *make_note(const struct mp_query *query, const struct mp_topology *topology)
 {
     GString *text = g_string_new(NULL);
-    for (unsigned level = 1; level <= MP_CACHE_LEVELS; level++) {
-        if (topology->cache_bytes[level])
-            g_string_append_printf(text, "%sL%u %s", text->len ? ", " : "Caches: ", level,
-                                   mp_spell_bytes(topology->cache_bytes[level]).text);
-    }
-    g_string_append(text, text->len ? ". " : "The sizes of the caches are not known. ");
+    for (enum mp_depth depth = MP_IN_L1; topology->is_measured && depth < MP_IN_DRAM; depth++)
+        g_string_append_printf(text, "%sL%u %s",
+                               text->len ? ", " : "Caches, as measured: ", depth + 1,
+                               mp_spell_bytes(topology->curve.levels[depth].bytes).text);
+    g_string_append(text, text->len ? ". " : "The sizes of the caches were not measured. ");
     g_string_append(text, "Footprints are estimates; >= marks a lower bound.");
     mp_note_left_out(text, query, mp_query_unknown_samples(query));
     return g_string_free(text, false);

@@ -3,6 +3,7 @@
 
 #define COLUMN_LIST(COLUMN)                                                                        \
     MP_RANKING_COLUMNS(COLUMN)                                                                     \
+    MP_WAITING_COLUMNS(COLUMN)                                                                     \
     COLUMN(MEMORY, "memory_percent", "memory", MP_CELL_PERCENT)                                    \
     COLUMN(NAME, "name", "function", MP_CELL_SYMBOL)                                               \
     COLUMN(MODULE_NAME, NULL, "module", MP_CELL_TEXT)                                              \
@@ -33,6 +34,7 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 static const struct mp_ranking ranking = {
     .grouping = {.fields = MP_NEED(STACK), .key_of = key_of},
     .listing = {columns, COLUMNS, .describe = describe},
+    .orders = mp_time_first,
     .hides_samples = true,
 };
 
@@ -40,4 +42,5 @@ const struct mp_view mp_functions_view = {
     .name = "functions",
     .summary = "the code that was running, and its main object",
     .ranking = &ranking,
+    .orders = mp_time_first,
 };

@@ -5,6 +5,7 @@
 
 #define COLUMN_LIST(COLUMN)                                                                        \
     MP_RANKING_COLUMNS(COLUMN)                                                                     \
+    COLUMN(ACCESSES, "timed_accesses", "accesses", MP_CELL_COUNT)                                  \
     COLUMN(NAME, "name", "cycles", MP_CELL_TEXT)                                                   \
     COLUMN(BAR, NULL, "", MP_CELL_BAR)                                                             \
     COLUMN(OBJECT, "object", "main object", MP_CELL_SYMBOL)                                        \
@@ -25,6 +26,8 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
     cells[NAME] = high > low ? mp_row_text(row, "%" PRIu64 "-%" PRIu64, low, high)
                              : mp_row_text(row, "%" PRIu64, low);
     cells[BAR] = mp_cell_real_if(true, mp_group_percent(row->query, row->group));
+    cells[ACCESSES] =
+        mp_cell_number_if(row->query->kind == MP_SAMPLES_TIME, row->group->with_latency);
     cells[OBJECT] = mp_main_object_cell(row);
     cells[MIN_CYCLES] = mp_cell_number(low);
     cells[MAX_CYCLES] = mp_cell_number(high);
@@ -33,15 +36,14 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 static const struct mp_ranking ranking = {
     .grouping = {.key_of = key_of},
     .listing = {columns, COLUMNS, .describe = describe,
-                .if_empty =
-                    "These samples have no latency: only the hardware sources, ibs and pebs, "
-                    "measure it, for loads. 'memprof doctor' shows whether they work here."},
+                .if_empty = "These samples have no latency: no load was timed, as in an attached "
+                            "program or a short run, and they are not from ibs or pebs."},
     .in_key_order = true,
-    .needs_hardware = true,
+    .needs_latency = true,
 };
 
 const struct mp_view mp_latency_view = {
     .name = "latency",
-    .summary = "a histogram of load latency (IBS, PEBS)",
+    .summary = "a histogram of load latency",
     .ranking = &ranking,
 };

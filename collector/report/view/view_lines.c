@@ -3,7 +3,9 @@
 
 #define COLUMN_LIST(COLUMN)                                                                        \
     MP_RANKING_COLUMNS(COLUMN)                                                                     \
-    COLUMN(MEMORY, "memory_percent", "memory", MP_CELL_PERCENT)                                    \
+    MP_WAITING_COLUMNS(COLUMN)                                                                     \
+    COLUMN(MEMORY, "memory_percent", NULL, MP_CELL_PERCENT)                                        \
+    MP_TIMING_COLUMNS(COLUMN, "misses", "from", "pattern")                                         \
     COLUMN(NAME, "name", "line", MP_CELL_TEXT)                                                     \
     COLUMN(FUNCTION, "function", "function", MP_CELL_SYMBOL)                                       \
     COLUMN(OBJECT, "object", "main object", MP_CELL_SYMBOL)                                        \
@@ -52,6 +54,7 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
     cells[NAME] = mp_cell_text("?");
     cells[OBJECT] = mp_main_object_cell(row);
     cells[COMPUTING] = mp_cell_number(row->group->computing);
+    mp_set_timing_cells(row, cells + MISSES, row->group->evidence);
     if (!location)
         return;
     const struct mp_frame *frame = location->frames;
@@ -72,6 +75,7 @@ static bool render(const struct mp_view_request *request)
     struct mp_ranking ranking = {
         .grouping = {MP_NEED(STACK), key_of, .rekey = join_line, .context = locations},
         .listing = {columns, COLUMNS, .describe = describe},
+        .orders = mp_time_first,
         .hides_samples = true,
     };
     return mp_ranking_render(&ranking, request);
@@ -81,4 +85,5 @@ const struct mp_view mp_lines_view = {
     .name = "lines",
     .summary = "source lines, each with its main object",
     .render = render,
+    .orders = mp_time_first,
 };

@@ -1,5 +1,6 @@
 /* view_objects.c: the data that samples fell on, by site or by block. */
 #include "report/analysis/arenas.h"
+#include "report/analysis/fault_time.h"
 #include "report/analysis/footprint.h"
 #include "report/view/ranking.h"
 
@@ -8,12 +9,14 @@
 /* Rows of one name are told apart by comparing all pairs, which is too slow for a long table. */
 enum { MAX_COMPARED_ROWS = 1000 };
 
-/* Footprints take a second scan, which a larger capture leaves to the footprint view. */
-enum { MAX_FOOTPRINT_SAMPLES = 300 * 1000 };
+/* With less, page faults get no column in text, and an object without samples gets no row. */
+static const double notable_fault_percent = 1;
 
 /* The columns from PID on are only for --by block. */
 #define COLUMN_LIST(COLUMN)                                                                        \
     MP_RANKING_COLUMNS(COLUMN)                                                                     \
+    MP_WAITING_COLUMNS(COLUMN)                                                                     \
+    COLUMN(FAULTS, "fault_percent", "faults", MP_CELL_PERCENT)                                     \
     COLUMN(BYTES, "bytes", "size", MP_CELL_BYTES)                                                  \
     COLUMN(SMALL_PART, NULL, "touched", MP_CELL_BYTES)                                             \
     COLUMN(BLOCKS, "blocks", "blocks", MP_CELL_COUNT)                                              \
@@ -34,6 +37,7 @@ enum { MAX_FOOTPRINT_SAMPLES = 300 * 1000 };
     COLUMN(TOUCHED, "touched_bytes", NULL, MP_CELL_BYTES)                                          \
     COLUMN(TOUCHED_IS_BOUND, "touched_is_lower_bound", NULL, MP_CELL_FLAG)                         \
     COLUMN(ARENA, "arena", NULL, MP_CELL_FLAG)                                                     \
+    MP_TIMING_COLUMNS(COLUMN, NULL, NULL, NULL)                                                    \
     COLUMN(PID, "pid", NULL, MP_CELL_ID)                                                           \
     COLUMN(TID, "tid", NULL, MP_CELL_ID)                                                           \
     COLUMN(START, "start_ns", NULL, MP_CELL_INSTANT)                                               \
@@ -50,6 +54,8 @@ struct site_objects {
     uint32_t *samples;                 /* for each of the profile's objects */
     const struct mp_object **heaviest; /* by site id */
     struct whole_stack *stacks;        /* for each object, once a row has needed it */
+    const struct mp_fault_time *faults;
+    const struct mp_timings *timings;
 };
 
 /* A key has the site's id in its low half, and the block's, if any, in its high half. Until the
@@ -153,10 +159,6 @@ static void describe_stack(struct mp_row *row, const struct mp_object *object,
 static bool describe_footprint(struct mp_row *row, const struct mp_alloc_site *site,
                                struct mp_cell *cells)
 {
-    if (row->query->totals.recorded > MAX_FOOTPRINT_SAMPLES) {
-        cells[ARENA] = mp_cell_number_if(mp_arenas_evidence(site, NULL), true);
-        return true;
-    }
     const GArray *footprints = mp_footprints_of(row->query, row->request->err);
     if (!footprints)
         return false;
@@ -222,8 +224,23 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
         row->failed |= !describe_block(row, block_id, cells);
         return;
     }
-    describe_stack(row, ((const struct site_objects *)row->context)->heaviest[site->id], cells);
+    const struct site_objects *members = row->context;
+    describe_stack(row, members->heaviest[site->id], cells);
     describe_size(site, cells);
+    mp_set_timing_cells(row, cells + MISSES, mp_timing_of_site(members->timings, site));
+    double faults = members->faults->is_known ? members->faults->site_percents[site->id] : -1;
+    cells[FAULTS] =
+        mp_cell_real_if(faults >= (row->for_people ? notable_fault_percent : 0), faults);
+}
+
+/* The kernel may do nearly all the work on an object, which then has no sample of its own. */
+static void add_faulted_sites(struct mp_query *query, GArray *groups, void *context)
+{
+    const struct site_objects *members = context;
+    for (uint32_t id = 1; members->faults->is_known && id <= mp_sites_count(query->sites); id++) {
+        if (!members->heaviest[id] && members->faults->site_percents[id] >= notable_fault_percent)
+            g_array_append_vals(groups, &(struct mp_group_totals){.key = id}, 1);
+    }
 }
 
 static bool render(const struct mp_view_request *request)
@@ -236,12 +253,20 @@ static bool render(const struct mp_view_request *request)
         g_new0(const struct mp_object *, mp_sites_count(query->sites) + 1);
     g_autofree struct whole_stack *stacks =
         g_new0(struct whole_stack, query->profile->objects->len);
-    struct site_objects members = {samples, heaviest, stacks};
+    if (!mp_waiting_of(query, request->err))
+        return false;
+    struct site_objects members = {samples, heaviest, stacks, mp_fault_time_of(query, request->err),
+                                   mp_timings_of(query, request->err)};
+    if (!members.faults)
+        return false;
     struct mp_ranking ranking = {
         .grouping = {fields, key_of, .accessor_as_part = true, join_site, &members},
         .listing = {columns, by_block ? COLUMNS : PID, .describe = describe,
                     .if_empty =
                         "No sample fell on an object; --view functions shows where the time went."},
+        .orders = mp_waiting_first,
+        .subject = MP_WAITING_OF_DATA,
+        .add_groups = by_block ? NULL : add_faulted_sites,
         .hides_samples = true,
     };
     return mp_ranking_render(&ranking, request);
@@ -251,4 +276,5 @@ const struct mp_view mp_objects_view = {
     .name = "objects",
     .summary = "allocation sites, globals, stacks and files",
     .render = render,
+    .orders = mp_waiting_first,
 };

@@ -19,7 +19,8 @@ static void make_table(const char *maker, int node_count)
     now_ns = MS(1000);
     capture_sql("INSERT INTO thread (id, process_id, tid, name) VALUES (2, 1, 101, 'worker');"
                 "INSERT INTO cpu VALUES (1, 0), (2, %d);"
-                "INSERT INTO cache VALUES (1, 32768, 64), (3, 33554432, 64);"
+                "INSERT INTO cache VALUES (1, 32768, 64, 1500, 300), (2, 1048576, 64, 4500, 700),"
+                " (3, 33554432, 64, 15000, 1500), (4, 0, 64, 100000, 4000);"
                 "INSERT INTO block VALUES (1, %d, 1, %d, %d, 1, NULL)",
                 node_count - 1, object, BASE, TABLE_BYTES);
 }

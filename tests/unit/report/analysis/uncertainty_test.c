@@ -14,7 +14,6 @@ static void make_threads(void)
     capture_sql("INSERT INTO thread (id, process_id, tid, name) VALUES (2, 1, 101, 'reader');"
                 "INSERT INTO meta VALUES ('frequency_hz', 1000);"
                 "INSERT INTO cpu VALUES (1, 0), (2, 0);"
-                "INSERT INTO cache VALUES (1, 32768, 64);"
                 "INSERT INTO block VALUES (1, %d, 1, %d, 4096, 1, NULL)",
                 object, BASE);
 }

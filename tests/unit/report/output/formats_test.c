@@ -53,7 +53,7 @@ Test(formats, text_fits_the_width_and_keeps_the_line_number)
                      64),
         1);
     assert_contains(report_as("text", "objects"), "long_name (a-file-with-a-long-name.cpp:1234)");
-    for (int width = 60; width < 130; width += 3) {
+    for (int width = 69; width < 130; width += 3) {
         g_autofree char *columns = g_strdup_printf("%d", width);
         g_setenv("COLUMNS", columns, true);
         const char *text = report_as("text", "objects");

@@ -146,8 +146,8 @@ Test(views, levels_and_latency_say_why_they_are_empty)
 {
     cr_assert_eq(json_array_size(report_rows("levels")) + json_array_size(report_rows("latency")),
                  0);
-    assert_contains(report_as("text", "levels"), "only the hardware sources");
-    assert_contains(value_of(report_meta("latency"), -1, "note"), "only the hardware sources");
+    assert_contains(report_as("text", "levels"), "no load was timed");
+    assert_contains(value_of(report_meta("latency"), -1, "note"), "no load was timed");
 }
 
 Test(views, first_touches_are_never_mixed_with_samples)
@@ -199,10 +199,11 @@ Test(views, the_summary_has_the_header_the_objects_and_the_next_command)
     struct mp_error err;
     cr_assert(mp_summary_print(capture.path, out, &err));
     fclose(out);
-    assert_contains(text, "3.6 s wall, 3.0 s user, 0.5 s system; timer source, 10 samples, 0 lost\n"
-                          "user time: 80% at memory accesses, 10% computing, 10% unknown\n"
-                          " share   size  blocks  kind  object              mostly accessed by\n"
-                          " 60.0%  4 KiB       1  heap  make_table (a.c:2)  user\n");
+    assert_contains(text,
+                    "3.6 s wall, 3.0 s user, 0.5 s system; timer source, 10 samples, 0 lost\n"
+                    "user time: 80% at memory accesses, 10% computing, 10% unknown\n"
+                    " share  waiting   size  blocks  kind  object              mostly accessed by\n"
+                    " 60.0%    ~0.0%  4 KiB       1  heap  make_table (a.c:2)  user\n");
     g_autofree char *command = g_strdup_printf("memprof report '%s'\n", capture.path);
     assert_contains(text, command);
 }

@@ -1,0 +1,102 @@
+#include "report/analysis/timings.h"
+
+enum { LEAST_SITE_ACCESSES = 8, EVERY_LOCATION = 0, UNCERTAIN_SITE = 0, EVERY_SITE = INT32_MAX };
+
+static void *key_of(uint32_t location_id, uint32_t site_id)
+{
+    return GSIZE_TO_POINTER((uint64_t)location_id << 32 | site_id);
+}
+
+static void add_part(struct mp_query *query, struct mp_timings *timings, void *key,
+                     const struct mp_timed_access *part)
+{
+    struct mp_timing *timing = g_hash_table_lookup(timings->by_key, key);
+    if (!timing) {
+        timing = MP_QUERY_NEW0(query, struct mp_timing, 1);
+        *timing = (struct mp_timing){.parts = mp_query_new_list(query)};
+        g_hash_table_insert(timings->by_key, key, timing);
+        g_ptr_array_add(timings->all, timing);
+    }
+    bool missed = part->level >= MP_LEVEL_L3;
+    g_ptr_array_add(timing->parts, (void *)part);
+    timing->busy_ns += part->busy_ns;
+    timing->waiting_ns += part->waiting_ns;
+    timing->queued_ns += part->queued_ns;
+    timing->traces += part->traces;
+    timing->accesses += part->accesses;
+    timing->misses += missed ? part->accesses : 0;
+    timing->miss_cycles += missed ? (uint64_t)part->accesses * part->latency_cycles : 0;
+}
+
+static void find_level_and_pattern(struct mp_timing *timing)
+{
+    enum { NOTABLE_WAITING_PERCENT = 20 };
+    bool waits =
+        100 * (timing->waiting_ns - timing->queued_ns) >= NOTABLE_WAITING_PERCENT * timing->busy_ns;
+    double levels[MP_LEVEL_COUNT] = {0}, patterns[MP_ACCESS_PATTERNS] = {0}, most_strided_ns = 0;
+    for (guint i = 0; i < timing->parts->len; i++) {
+        const struct mp_timed_access *part = timing->parts->pdata[i];
+        levels[part->level] += waits ? part->waiting_ns - part->queued_ns : part->accesses;
+        patterns[part->pattern] += part->busy_ns;
+        timing->level = levels[part->level] > levels[timing->level] ? part->level : timing->level;
+        if (patterns[part->pattern] > patterns[timing->pattern])
+            timing->pattern = part->pattern;
+        if (part->pattern == MP_ACCESS_STRIDE && part->busy_ns >= most_strided_ns) {
+            most_strided_ns = part->busy_ns;
+            timing->stride = part->stride;
+        }
+    }
+}
+
+/* A trace may use a block before the program has allocated it, and does not tell the allocator's
+ * data from the rest of the heap. Of an instruction's globals it names only the first. */
+static bool may_stand_for_others(const struct mp_alloc_site *site)
+{
+    return !site || (!site->allocations.parts && site->kind != MP_MEMORY_STACK);
+}
+
+static void *gather(struct mp_query *query, struct mp_error *err)
+{
+    const GArray *accesses = mp_timed_accesses_of(query, err);
+    if (!accesses)
+        return NULL;
+    struct mp_timings *timings = MP_QUERY_NEW0(query, struct mp_timings, 1);
+    *timings = (struct mp_timings){mp_query_new_list(query), mp_query_new_table(query)};
+    for (guint i = 0; i < accesses->len; i++) {
+        const struct mp_timed_access *part = &g_array_index(accesses, struct mp_timed_access, i);
+        if (part->site) {
+            add_part(query, timings, key_of(part->location_id, part->site->id), part);
+            add_part(query, timings, key_of(EVERY_LOCATION, part->site->id), part);
+        }
+        if (may_stand_for_others(part->site))
+            add_part(query, timings, key_of(part->location_id, UNCERTAIN_SITE), part);
+        add_part(query, timings, key_of(part->location_id, EVERY_SITE), part);
+    }
+    for (guint i = 0; i < timings->all->len; i++)
+        find_level_and_pattern(timings->all->pdata[i]);
+    return timings;
+}
+
+const struct mp_timings *mp_timings_of(struct mp_query *query, struct mp_error *err)
+{
+    return mp_query_result(query, gather, err);
+}
+
+struct mp_timing *mp_timing_of_instruction(const struct mp_timings *timings,
+                                           const struct mp_location *location,
+                                           const struct mp_alloc_site *site)
+{
+    struct mp_timing *timing =
+        g_hash_table_lookup(timings->by_key, key_of(location->id, site ? site->id : EVERY_SITE));
+    if (!timing && site && site->kind != MP_MEMORY_STACK)
+        timing = g_hash_table_lookup(timings->by_key, key_of(location->id, UNCERTAIN_SITE));
+    return location->id != EVERY_LOCATION && timing && timing->busy_ns > 0 ? timing : NULL;
+}
+
+struct mp_timing *mp_timing_of_site(const struct mp_timings *timings,
+                                    const struct mp_alloc_site *site)
+{
+    struct mp_timing *timing =
+        site ? g_hash_table_lookup(timings->by_key, key_of(EVERY_LOCATION, site->id)) : NULL;
+    return timing && timing->accesses >= LEAST_SITE_ACCESSES && timing->busy_ns > 0 ? timing : NULL;
+}

@@ -1,0 +1,35 @@
+/* timings.h: what the traces say about each instruction and each object. The query owns all of it.
+ * Use from the query's thread. */
+#pragma once
+
+#include "report/query/timed_accesses.h"
+
+/* The accesses of one instruction to one site, or all those to one site. */
+struct mp_timing {
+    GPtrArray *parts; /* of struct mp_timed_access */
+    double busy_ns, waiting_ns, queued_ns;
+    uint64_t traces, accesses;
+    uint64_t misses, miss_cycles;   /* of the accesses that went beyond L2 */
+    enum mp_level level;            /* with the most waiting, or else the most accesses */
+    enum mp_access_pattern pattern; /* with the most time */
+    int64_t stride;
+    /* waiting.c counts the selected samples that it is the evidence for. For a site it also counts
+     * all of them, and adds up the time of their instructions. */
+    uint64_t samples, site_samples;
+    double sampled_busy_ns;
+};
+
+struct mp_timings {
+    GPtrArray *all;
+    GHashTable *by_key; /* for timings.c alone */
+};
+
+/* NULL on failure. */
+const struct mp_timings *mp_timings_of(struct mp_query *query, struct mp_error *err);
+
+/* These return NULL where there is too little. Either accepts a NULL site. */
+struct mp_timing *mp_timing_of_instruction(const struct mp_timings *timings,
+                                           const struct mp_location *location,
+                                           const struct mp_alloc_site *site);
+struct mp_timing *mp_timing_of_site(const struct mp_timings *timings,
+                                    const struct mp_alloc_site *site);

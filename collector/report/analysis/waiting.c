@@ -1,0 +1,301 @@
+#include "report/analysis/waiting.h"
+
+#include "report/analysis/sharing.h"
+#include "report/analysis/waiting_estimate.h"
+#include "util/hash.h"
+
+#include <math.h>
+
+enum {
+    HIT_CYCLES = 5,
+    /* An instruction that was traced this often counts as much as the rest of its object. */
+    ACCESSES_TO_TRUST = 4,
+    MOST_SHORTFALL = 3,
+    /* The accesses of one trace are much alike, and count as this many independent ones. */
+    OBSERVATIONS_PER_TRACE = 4,
+    /* The search for contention is slow, so it waits for a sign: lines that two threads were
+     * sampled on within a few milliseconds. */
+    MEETING_NS = 12 * 1000 * 1000,
+    LEAST_MEETINGS = 5,
+    SAMPLES_PER_MEETING = 1000,
+    RECENT_LINE_BITS = 12,
+    /* A range is shown if it is wider than this part of the row's time, and than two points. */
+    THIN_PERCENT = 50,
+    THIN_RUN_POINTS = 20,
+};
+/* How far an estimate typically is off, as a share of the time. */
+static const double estimate_deviation = 0.15;
+
+struct mp_waiting {
+    struct mp_query *query;
+    const struct mp_timings *timings;
+    const struct mp_estimator *estimator; /* NULL if every sample has a timing */
+    GHashTable *contenders;               /* how many, by line_key */
+};
+
+struct evidence_survey {
+    struct mp_waiting *waiting;
+    uint64_t untimed, meetings;
+    struct {
+        uint64_t line, time_ns;
+        const struct mp_thread *thread;
+    } recent[1 << RECENT_LINE_BITS];
+};
+
+uint32_t mp_waiting_fields(const struct mp_query *query)
+{
+    return query->kind == MP_SAMPLES_TIME
+               ? MP_ESTIMATE_NEEDS | MP_NEED(THREAD) | MP_NEED(REASON)
+               : mp_query_available(query, MP_NEED(LATENCY) | MP_NEED(LEVEL));
+}
+
+static void *line_key(const struct mp_thread *thread, uint64_t address)
+{
+    return GSIZE_TO_POINTER(address / MP_LINE_BYTES ^ (uint64_t)thread->id << 42);
+}
+
+static bool is_at_access(const struct mp_sample *sample)
+{
+    return sample->access.resolution != MP_RESOLUTION_COMPUTE &&
+           sample->access.reason != MP_REASON_IN_KERNEL;
+}
+
+/* For other reasons, a sample without an address may not be at the accessing instruction. */
+static struct mp_timing *own_timing(const struct mp_waiting *waiting,
+                                    const struct mp_sample *sample,
+                                    const struct mp_alloc_site *site)
+{
+    enum mp_reason reason = sample->access.reason;
+    bool is_placed = site || reason == MP_REASON_REGISTERS_LOST || reason == MP_REASON_RECORDS_LOST;
+    return is_placed ? mp_timing_of_instruction(waiting->timings, sample->stack->location, site)
+                     : NULL;
+}
+
+static void note_meeting(struct evidence_survey *survey, const struct mp_sample *sample,
+                         const struct mp_alloc_site *site)
+{
+    /* Processes may have shared memory at different addresses. */
+    bool may_be_shared = site->kind == MP_MEMORY_MMAP || site->kind == MP_MEMORY_SHARED ||
+                         site->kind == MP_MEMORY_FILE;
+    uint64_t line =
+        sample->access.address % (may_be_shared ? MP_PAGE_BYTES : UINT64_MAX) / MP_LINE_BYTES;
+    __typeof__(*survey->recent) *recent = &survey->recent[mp_hash_bits(line, RECENT_LINE_BITS)];
+    survey->meetings += recent->thread && recent->thread != sample->thread &&
+                        recent->line == line &&
+                        llabs((int64_t)(sample->time_ns - recent->time_ns)) < MEETING_NS;
+    recent->line = line;
+    recent->time_ns = sample->time_ns;
+    recent->thread = sample->thread;
+}
+
+static bool survey_sample(const struct mp_sample *sample, void *context)
+{
+    struct evidence_survey *survey = context;
+    const struct mp_timings *timings = survey->waiting->timings;
+    if (!is_at_access(sample))
+        return true;
+    const struct mp_alloc_site *site = mp_query_site(survey->waiting->query, sample);
+    struct mp_timing *timing = own_timing(survey->waiting, sample, site);
+    struct mp_timing *object = mp_timing_of_site(timings, site);
+    if (timing && object && !timing->samples)
+        object->sampled_busy_ns += timing->busy_ns;
+    timing = timing ? timing : object;
+    if (timing)
+        timing->samples++;
+    if (object)
+        object->site_samples++;
+    survey->untimed += !timing && site;
+    if (site)
+        note_meeting(survey, sample, site);
+    return true;
+}
+
+static bool find_contenders(struct mp_waiting *waiting, struct mp_error *err)
+{
+    const struct mp_sharing *sharing = mp_sharing_of(waiting->query, err);
+    for (guint i = 0; sharing && i < sharing->lines->len; i++) {
+        const struct mp_shared_line *line =
+            &g_array_index(sharing->lines, struct mp_shared_line, i);
+        for (guint j = 0; line->verdict != MP_VERDICT_WAITING && j < line->users->len; j++) {
+            const struct mp_line_user *user = mp_line_user_at(line, j);
+            g_hash_table_insert(waiting->contenders, line_key(user->thread, user->address),
+                                GUINT_TO_POINTER(line->thread_count));
+        }
+    }
+    return sharing != NULL;
+}
+
+static bool gather_evidence(struct mp_waiting *waiting, struct mp_error *err)
+{
+    struct mp_query *query = waiting->query;
+    g_autofree struct evidence_survey *survey = g_new0(struct evidence_survey, 1);
+    uint32_t fields = mp_waiting_fields(query) | MP_NEED(TIME);
+    survey->waiting = waiting;
+    mp_query_keep(query, fields);
+    if (!mp_query_scan(query, fields, survey_sample, survey, err) ||
+        (survey->meetings >= MAX(LEAST_MEETINGS, query->totals.selected / SAMPLES_PER_MEETING) &&
+         !find_contenders(waiting, err)))
+        return false;
+    waiting->estimator = survey->untimed ? mp_estimator_of(query, err) : NULL;
+    return !survey->untimed || waiting->estimator;
+}
+
+static double share_of(const struct mp_timing *timing, enum mp_waiting_subject subject)
+{
+    return (timing->waiting_ns - (subject == MP_WAITING_OF_DATA ? timing->queued_ns : 0)) /
+           timing->busy_ns;
+}
+
+/* How far an instruction's own share counts, against that of its object. If the traces gave it much
+ * less of the object's time than the samples did, one stray miss may have made it look high. */
+static double trust_in(const struct mp_timing *instruction, const struct mp_timing *object)
+{
+    double trust =
+        (double)instruction->accesses / (double)(instruction->accesses + ACCESSES_TO_TRUST);
+    double traced = instruction->busy_ns / object->sampled_busy_ns;
+    double sampled = (double)instruction->samples / (double)object->site_samples;
+    bool is_higher =
+        share_of(instruction, MP_WAITING_OF_CODE) > share_of(object, MP_WAITING_OF_DATA);
+    return is_higher ? fmin(trust, MOST_SHORTFALL * traced / sampled) : trust;
+}
+
+/* The errors of one timing's samples go together, and those of different timings do not. */
+static void add_timed(struct mp_waiting_sum *sum, const struct mp_timing *timing, double share)
+{
+    double observations = (double)MIN(timing->accesses, OBSERVATIONS_PER_TRACE * timing->traces);
+    sum->measured++;
+    sum->saved += share;
+    sum->variance += (double)timing->samples * (share * (1 - share) + 0.03) / (observations + 1);
+}
+
+static const struct mp_timing *judge_slice(const struct mp_waiting *waiting,
+                                           enum mp_waiting_subject subject,
+                                           const struct mp_sample *sample,
+                                           struct mp_waiting_sum *own)
+{
+    const struct mp_alloc_site *site = mp_query_site(waiting->query, sample);
+    const struct mp_timing *instruction = own_timing(waiting, sample, site);
+    const struct mp_timing *object = mp_timing_of_site(waiting->timings, site);
+    if (instruction) {
+        double trust = object ? trust_in(instruction, object) : 1;
+        add_timed(own, instruction,
+                  trust * share_of(instruction, subject) +
+                      (object ? (1 - trust) * share_of(object, MP_WAITING_OF_DATA) : 0));
+    } else if (object) {
+        add_timed(own, object, share_of(object, MP_WAITING_OF_DATA));
+    } else {
+        double share = waiting->estimator ? mp_estimate_waiting(waiting->estimator, sample) : -1;
+        *own =
+            (struct mp_waiting_sum){fmax(share, 0), .estimated = share >= 0, .unknown = share < 0};
+    }
+    /* Of n contenders, one has the line at a time; and it takes about as long again to move. A
+     * trace cannot see that, since it makes no stores. */
+    double contenders =
+        site ? GPOINTER_TO_UINT(g_hash_table_lookup(
+                   waiting->contenders, line_key(sample->thread, sample->access.address)))
+             : 0;
+    own->saved = fmax(own->saved, contenders / (contenders + 1));
+    own->estimated += contenders > 0 && own->unknown;
+    own->unknown = contenders > 0 ? 0 : own->unknown;
+    return instruction;
+}
+
+const struct mp_timing *mp_waiting_add(const struct mp_waiting *waiting,
+                                       enum mp_waiting_subject subject,
+                                       const struct mp_sample *sample, struct mp_waiting_sum *sum)
+{
+    const struct mp_access *access = &sample->access;
+    const struct mp_timing *timing = NULL;
+    struct mp_waiting_sum own = {0};
+    if (waiting->query->kind != MP_SAMPLES_TIME) {
+        own.measured = 1;
+        if (access->level != MP_LEVEL_L1 && access->latency_cycles > HIT_CYCLES)
+            own.saved = access->latency_cycles - HIT_CYCLES;
+    } else if (is_at_access(sample)) {
+        timing = judge_slice(waiting, subject, sample, &own);
+    }
+    mp_waiting_sum_add(sum, &own);
+    return timing;
+}
+
+static bool add_to_totals(const struct mp_sample *sample, void *context)
+{
+    const struct mp_waiting *waiting = context;
+    struct mp_query_totals *totals = &waiting->query->totals;
+    mp_waiting_add(waiting, MP_WAITING_OF_CODE, sample, &totals->waiting);
+    totals->selected_weight += mp_query_weight(waiting->query, sample);
+    return true;
+}
+
+static void *analyse(struct mp_query *query, struct mp_error *err)
+{
+    struct mp_waiting *waiting = MP_QUERY_NEW0(query, struct mp_waiting, 1);
+    *waiting =
+        (struct mp_waiting){query, mp_timings_of(query, err), NULL, mp_query_new_table(query)};
+    bool done = waiting->timings &&
+                (query->kind == MP_SAMPLES_TIME ? gather_evidence(waiting, err)
+                                                : mp_query_count(query, err)) &&
+                (query->kind == MP_SAMPLES_FAULTS ||
+                 mp_query_scan(query, mp_waiting_fields(query), add_to_totals, waiting, err));
+    return done ? waiting : NULL;
+}
+
+const struct mp_waiting *mp_waiting_of(struct mp_query *query, struct mp_error *err)
+{
+    return mp_query_result(query, analyse, err);
+}
+
+static const void *add_for_code(const void *waiting, const struct mp_sample *sample,
+                                struct mp_waiting_sum *sum)
+{
+    return mp_waiting_add(waiting, MP_WAITING_OF_CODE, sample, sum);
+}
+
+static const void *add_for_data(const void *waiting, const struct mp_sample *sample,
+                                struct mp_waiting_sum *sum)
+{
+    return mp_waiting_add(waiting, MP_WAITING_OF_DATA, sample, sum);
+}
+
+bool mp_waiting_extend(struct mp_query *query, enum mp_waiting_subject subject,
+                       struct mp_grouping *grouping, struct mp_error *err)
+{
+    grouping->fields |= mp_waiting_fields(query);
+    grouping->add_waiting = subject == MP_WAITING_OF_CODE ? add_for_code : add_for_data;
+    grouping->waiting = mp_waiting_of(query, err);
+    return grouping->waiting != NULL;
+}
+
+struct mp_waiting_figure mp_waiting_figure(const struct mp_query *query,
+                                           const struct mp_waiting_sum *sum, double whole_percent)
+{
+    const struct mp_waiting_sum *run = &query->totals.waiting;
+    bool is_hardware = mp_query_weighs_latency(query);
+    if (!query->totals.selected_weight || !mp_waiting_sum_is_known(sum) ||
+        (query->kind != MP_SAMPLES_TIME && !is_hardware))
+        return (struct mp_waiting_figure){0};
+    /* Samples that only compute have no evidence of their own, and need none. */
+    const struct mp_waiting_sum *evidence = sum->measured || sum->estimated ? sum : run;
+    double unit = mp_query_percent(query, 1, 1), percent = fmin(sum->saved * unit, whole_percent);
+    double doubt = 2 * (sqrt(sum->variance) + estimate_deviation * sum->estimated) * unit;
+    struct mp_waiting_figure figure = {
+        .percent = percent,
+        .low = fmax(percent - doubt, 0),
+        .high = fmin(percent + doubt + sum->unknown * unit, whole_percent),
+        .is_estimated = !is_hardware && evidence->estimated >= evidence->measured,
+    };
+    figure.method = is_hardware ? "hardware" : figure.is_estimated ? "estimated" : "timed";
+    figure.is_thin = !figure.is_estimated &&
+                     figure.high - figure.low > fmax(whole_percent * THIN_PERCENT / 100, 2);
+    return figure;
+}
+
+struct mp_waiting_figure mp_waiting_of_run(const struct mp_query *query)
+{
+    uint64_t weight = query->totals.selected_weight;
+    struct mp_waiting_figure figure =
+        mp_waiting_figure(query, &query->totals.waiting, mp_query_percent(query, weight, weight));
+    figure.is_thin |=
+        figure.method && !figure.is_estimated && figure.high - figure.low > THIN_RUN_POINTS;
+    return figure;
+}

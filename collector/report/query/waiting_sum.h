@@ -1,0 +1,33 @@
+/* waiting_sum.h: how much of some samples' weight is waiting for memory: what cached data would
+ * save. analysis/waiting.h judges the samples. Plain values. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Starts zeroed. Weights are samples, or cycles where the query weighs latency. */
+struct mp_waiting_sum {
+    double saved, variance;
+    /* The samples at accesses, by their evidence. */
+    uint32_t measured, estimated, unknown;
+};
+
+static inline void mp_waiting_sum_add(struct mp_waiting_sum *sum, const struct mp_waiting_sum *part)
+{
+    sum->saved += part->saved;
+    sum->variance += part->variance;
+    sum->measured += part->measured;
+    sum->estimated += part->estimated;
+    sum->unknown += part->unknown;
+}
+
+static inline bool mp_waiting_sum_is_known(const struct mp_waiting_sum *sum)
+{
+    return sum->unknown <= (uint64_t)sum->measured + sum->estimated;
+}
+
+/* For sorting: what is not known counts as nothing. */
+static inline double mp_waiting_sum_rank(const struct mp_waiting_sum *sum)
+{
+    return mp_waiting_sum_is_known(sum) ? sum->saved : 0;
+}
