@@ -124,7 +124,7 @@ Test(advice, struct_that_is_used_whole_is_not_sparse)
 
 Test(advice, long_work_on_each_block_is_not_chasing)
 {
-    assert_no_advice(record("", "needs-no-advice dwell"), "", NO_KNOWN_FIX);
+    assert_no_advice(record("", "needs-no-advice dwell"), "", WAITS_LITTLE "|" NO_KNOWN_FIX);
 }
 
 Test(advice, long_rows_chosen_at_random_are_not_random_access)

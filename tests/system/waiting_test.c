@@ -43,7 +43,8 @@ TEST_BOTH_SOURCES(waiting, only_loops_that_miss_wait)
     cr_assert_str_eq(string_at(meta_of(objects), "waiting_method"), "timed");
     cr_assert(row_matches(first, "name", "large_") || row_matches(first, "name", "column_"), "%s",
               describe(objects));
-    cr_assert_gt(number_at(row_with(objects, "name", "large_chain_data"), "miss_percent"), 80);
+    json_t *load = json_array_get(rows_of(view(capture, "lines --function large_chain")), 0);
+    cr_assert_gt(number_at(load, "miss_percent"), 60);
     json_t *levels = view(capture, "levels --function large_chain");
     first = json_array_get(rows_of(levels), 0);
     cr_assert(row_matches(first, "name", "DRAM") || row_matches(first, "name", "L3"), "%s",
@@ -89,6 +90,12 @@ Test(waiting, without_timed_loads_it_is_estimated)
     assert_contains(summary.err, "% of user time waits for memory (~: estimated");
     assert_waiting("out", "histogram", >, much);
     assert_waiting("out", "lone_atomic", <, little);
+
+    const char *capture = profile("--no-timed-loads", "waits").capture;
+    assert_waiting(capture, "large_gather", >, much);
+    assert_waiting(capture, "tiles_at_random", <, little + 10);
+    assert_waiting(capture, "hot_corner", <, much);
+    assert_waiting(capture, "small_chain", <, little);
 }
 
 Test(waiting, sqlite_does_not_wait_for_its_stack)

@@ -5,7 +5,7 @@
 #include "binary/decode/emulator.h"
 
 enum { STEPS_BEFORE = 16, MAX_STEPS = 48, TRIALS = 4, REACH_BYTES = 64 };
-enum { LONG_LOOP = 96, MAX_TRIAL_STEPS = LONG_LOOP + 1 };
+enum { LONG_LOOP = 96, MAX_TRIAL_STEPS = 2 * LONG_LOOP + 1 };
 
 struct emulation_trial {
     struct mp_emulator state;
@@ -118,6 +118,20 @@ size_t mp_access_patterns_nearby(const struct mp_mapped_instruction *site,
     return count;
 }
 
+/* An index that is masked, as in a ring, steps only if the mask has its low bits set. */
+static void begin_with_masks(struct emulation_trial *trial, uint64_t number,
+                             const struct mp_mapped_instruction *loop, size_t length)
+{
+    begin_trial(trial, number);
+    run(trial, loop, length);
+    struct mp_emulator later = trial->state;
+    begin_trial(trial, number);
+    for (int i = 0; i < MP_PC; i++) {
+        if (trial->state.registers[i].value == later.registers[i].value)
+            trial->state.registers[i].value |= UINT16_MAX;
+    }
+}
+
 int mp_access_patterns_step(const struct mp_mapped_instruction *site)
 {
     struct mp_mapped_instruction loop[LONG_LOOP];
@@ -125,10 +139,12 @@ int mp_access_patterns_step(const struct mp_mapped_instruction *site)
     int64_t step = 0;
     for (int i = 0; i < TRIALS && length > 0; i++) {
         struct emulation_trial trial;
-        begin_trial(&trial, i);
+        begin_with_masks(&trial, i, loop, length);
+        /* The first round only derives the address from the loop's counter. */
+        run(&trial, loop, length);
         run(&trial, loop, length);
         run(&trial, loop, 1);
-        int64_t moved = (int64_t)(trial.addresses[length] - trial.addresses[0]);
+        int64_t moved = (int64_t)(trial.addresses[2 * length] - trial.addresses[length]);
         if (moved <= -REACH_BYTES || moved >= REACH_BYTES || (i > 0 && moved != step))
             return 0;
         step = moved;

@@ -17,6 +17,8 @@ enum {
     LEAST_JUMP_PERCENT = 30, /* random accesses give at least 50, and sweeps none */
     SECTORS = 8,
     LEAST_SECTOR_STEPS = 5,
+    DENSITY_GAPS = 4,
+    HOT_BYTES = 64 << 10,
 };
 
 const char *const mp_order_names[MP_ORDER_COUNT] = {
@@ -24,7 +26,7 @@ const char *const mp_order_names[MP_ORDER_COUNT] = {
 
 /* The samples of one instruction, in one thread, on one site. */
 struct access_stream {
-    uint32_t site_id, thread_id, location_id;
+    uint32_t site_id, thread_id, location_id, block_id;
     uint64_t time_ns, address, lowest, highest;
     int direction;    /* of the last step */
     unsigned repeats; /* of the address, in a row */
@@ -33,7 +35,7 @@ struct access_stream {
 struct site_stats {
     GArray *addresses;                /* a uniform selection of all */
     GArray *types;                    /* counts of the structs that were accessed; may be NULL */
-    uint64_t samples, without_offset; /* with and without an offset */
+    uint64_t samples, without_offset; /* those whose address counts, and those in doubt */
     uint64_t sweeping_samples;        /* at instructions that step through their data */
     struct mp_weight weight;
     uint64_t step_pairs, reversals;
@@ -90,7 +92,8 @@ static void take_step(struct site_stats *stats, struct access_stream *stream,
     stream->direction = direction;
 }
 
-/* False for the repeats of a stall, which would make the pages seem fewer than they are. */
+/* False for the repeats of a stall, which would make the pages seem fewer than they are. A sample
+ * without an offset has its block's base, unless its address moves: then it is the next access. */
 static bool follow_stream(struct footprint_scan *scan, uint32_t site_id,
                           const struct mp_sample *sample)
 {
@@ -101,14 +104,17 @@ static bool follow_stream(struct footprint_scan *scan, uint32_t site_id,
     bool goes_on = stream->site_id == site_id && stream->thread_id == thread_id &&
                    stream->location_id == location_id;
     stream->repeats = goes_on && stream->address == address ? stream->repeats + 1 : 0;
-    if (goes_on && !stream->repeats)
+    bool is_access = mp_sample_knows_page(sample) ||
+                     (goes_on && !stream->repeats && stream->block_id == sample->block_id);
+    if (goes_on && !stream->repeats && is_access)
         take_step(&scan->sites[site_id], stream, sample);
     else if (!goes_on)
         *stream = (struct access_stream){site_id, thread_id, location_id, .lowest = address,
                                          .highest = address};
     stream->time_ns = sample->time_ns;
     stream->address = address;
-    return stream->repeats == 0 || stream->repeats > LONGEST_STALL;
+    stream->block_id = sample->block_id;
+    return is_access && (stream->repeats == 0 || stream->repeats > LONGEST_STALL);
 }
 
 static void note_code(const struct footprint_scan *scan, struct site_stats *stats,
@@ -133,9 +139,8 @@ static bool add_sample(const struct mp_sample *sample, void *context)
     struct site_stats *stats = &scan->sites[site->id];
     mp_weight_add_sample(&stats->weight, sample);
     note_code(scan, stats, sample);
-    if (sample->access.resolution == MP_RESOLUTION_OBJECT)
-        stats->without_offset++;
-    else if (follow_stream(scan, site->id, sample))
+    stats->without_offset += !mp_sample_knows_page(sample);
+    if (follow_stream(scan, site->id, sample))
         keep_address(scan, stats,
                      sample->access.address ^ (uint64_t)sample->thread->process->id
                                                   << PROCESS_SHIFT);
@@ -181,15 +186,19 @@ static uint64_t spanned_bytes(const uint64_t *sorted, size_t count, uint32_t gra
     return grains * grain_bytes;
 }
 
-static double share_alone_on_line(const uint64_t *sorted, size_t count)
+/* A sample is hot if another fell on its line, or if all of them would fit in a small cache at the
+ * density around it. */
+static double cold_share(const uint64_t *sorted, size_t count)
 {
-    size_t alone = 0;
+    size_t cold = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t line = sorted[i] / MP_LINE_BYTES;
-        alone += (i == 0 || sorted[i - 1] / MP_LINE_BYTES != line) &&
-                 (i + 1 == count || sorted[i + 1] / MP_LINE_BYTES != line);
+        size_t first = MIN(i - MIN(i, DENSITY_GAPS / 2), count - 1 - DENSITY_GAPS);
+        cold += (i == 0 || sorted[i - 1] / MP_LINE_BYTES != line) &&
+                (i + 1 == count || sorted[i + 1] / MP_LINE_BYTES != line) &&
+                (sorted[first + DENSITY_GAPS] - sorted[first]) / DENSITY_GAPS > HOT_BYTES / count;
     }
-    return (double)alone / (double)count;
+    return (double)cold / (double)count;
 }
 
 static struct mp_footprint estimate_footprint(const struct site_stats *stats,
@@ -209,7 +218,7 @@ static struct mp_footprint estimate_footprint(const struct site_stats *stats,
         touched = (struct mp_coverage){limit, touched.grain_bytes, false};
     return (struct mp_footprint){stats->weight, site,
                                  touched,       judge_order(stats, touched.bytes),
-                                 arena,         share_alone_on_line(addresses, count)};
+                                 arena,         cold_share(addresses, count)};
 }
 
 static void *find_footprints(struct mp_query *query, struct mp_error *err)
@@ -226,7 +235,8 @@ static void *find_footprints(struct mp_query *query, struct mp_error *err)
     scan->annotations = annotations;
     scan->random = random;
     uint32_t fields = MP_SITE_NEEDS | MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(STACK) |
-                      MP_NEED(ADDRESS) | mp_query_available(query, MP_NEED(LATENCY));
+                      MP_NEED(ADDRESS) | MP_NEED(BLOCK) |
+                      mp_query_available(query, MP_NEED(LATENCY));
     bool scanned = mp_query_scan(query, fields, add_sample, scan, err);
 
     GArray *footprints = mp_query_new_array(query, sizeof(struct mp_footprint));

@@ -20,7 +20,7 @@ struct mp_footprint {
     struct mp_coverage touched; /* at most the site's size; all zero with too few samples */
     enum mp_access_order order;
     const char *arena; /* see mp_arenas_evidence */
-    double cold_share; /* of the samples: those on a line that no other fell on */
+    double cold_share; /* of the samples: those outside its few hottest lines */
 };
 
 /* An array of struct mp_footprint, indexed by site id, which the query owns. NULL on failure. */

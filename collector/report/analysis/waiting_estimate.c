@@ -112,7 +112,7 @@ double mp_estimate_waiting(const struct mp_estimator *estimator, const struct mp
         double even = (double)step / MP_LINE_BYTES;
         return fmax(((double)sweep->at_line_start / sweep->all - even) / (1 - even), 0);
     }
-    /* A line that was sampled twice is hot enough to be cached, whatever the rest is. */
+    /* Its hottest lines are cached, however large the rest is. */
     uint64_t bytes = footprint->touched.lower_bound && site->kind != MP_MEMORY_STACK
                          ? MAX(footprint->touched.bytes, limit)
                          : footprint->touched.bytes;

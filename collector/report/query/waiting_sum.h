@@ -26,8 +26,8 @@ static inline bool mp_waiting_sum_is_known(const struct mp_waiting_sum *sum)
     return sum->unknown <= (uint64_t)sum->measured + sum->estimated;
 }
 
-/* For sorting: what is not known counts as nothing. */
+/* For sorting: what is not known counts as half, so that a busy row stays in sight. */
 static inline double mp_waiting_sum_rank(const struct mp_waiting_sum *sum)
 {
-    return mp_waiting_sum_is_known(sum) ? sum->saved : 0;
+    return mp_waiting_sum_is_known(sum) ? sum->saved : sum->saved + sum->unknown / 2.0;
 }

@@ -85,10 +85,10 @@ static double judge(void)
     return made.trace.cycles > 0 ? 100 * waiting / made.trace.cycles : -1;
 }
 
-#define assert_near(percent, expected, tolerance) \
-    do { \
-        double judged = (percent); \
-        cr_assert_float_eq(judged, expected, tolerance, "%.1f%% waiting", judged); \
+#define assert_near(percent, expected, tolerance)                                                  \
+    do {                                                                                           \
+        double judged = (percent);                                                                 \
+        cr_assert_float_eq(judged, expected, tolerance, "%.1f%% waiting", judged);                 \
     } while (0)
 
 static const struct mp_access_series *loads_of(int instruction)

@@ -99,7 +99,7 @@ static void add_scattered_samples(int object, int count, int lines)
 Test(waiting_sums, an_older_capture_gets_estimates_from_footprints)
 {
     capture_sql("DROP VIEW timed_accesses; DROP TABLE timed_access;"
-"ALTER TABLE cache DROP latency_ps;"
+                "ALTER TABLE cache DROP latency_ps;"
                 "INSERT INTO cache VALUES (1, 1 << 30, 64, NULL)");
     add_scattered_samples(capture_site("make_small", 1 << 30), 1200, 100);
     add_scattered_samples(capture_site("make_large", 1 << 30), 800, 1 << 24);
