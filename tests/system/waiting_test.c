@@ -96,6 +96,9 @@ Test(waiting, without_timed_loads_it_is_estimated)
     assert_waiting(capture, "tiles_at_random", <, little + 10);
     assert_waiting(capture, "hot_corner", <, much);
     assert_waiting(capture, "small_chain", <, little);
+
+    /* This load overwrites its index, so its footprint comes from the accesses that follow. */
+    assert_waiting(profile("--no-timed-loads", "three-structures").capture, "probe_table", >, much);
 }
 
 Test(waiting, sqlite_does_not_wait_for_its_stack)
@@ -110,7 +113,7 @@ Test(waiting, the_summary_names_the_block_that_the_kernel_works_on)
 {
     need_source("timer");
     struct outcome summary = run_ok("memprof run -o out touches-fresh-pages");
-    assert_contains(summary.err, "% of CPU time goes to page faults, most for make_fresh");
+    assert_contains(summary.err, "% of CPU time goes to page faults, led by make_fresh");
     json_t *report = view("out", "objects"), *meta = meta_of(report);
     double system_percent = 100 * number_at(meta, "system_ns") /
                             (number_at(meta, "system_ns") + number_at(meta, "user_ns"));

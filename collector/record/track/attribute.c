@@ -30,12 +30,24 @@ static bool contradicts(const struct mp_blocks *blocks, const struct mp_resolved
            sampled.site != witnessed.site && sampled.size != witnessed.size;
 }
 
-void mp_discard_implausible_address(const struct mp_blocks *blocks, struct mp_resolved *resolved)
+/* The witness tells more of the block's use than its base does. */
+static bool is_better_address(const struct mp_blocks *blocks, const struct mp_resolved *resolved)
 {
-    if (!contradicts(blocks, resolved))
-        return;
-    resolved->access.resolution = MP_RESOLUTION_UNKNOWN;
-    resolved->access.reason = MP_REASON_REGISTERS_LOST;
+    struct mp_live_block sampled, witnessed;
+    return resolved->access.resolution == MP_RESOLUTION_OBJECT && resolved->witness &&
+           mp_blocks_find(blocks, resolved->witness, &witnessed) &&
+           mp_blocks_find(blocks, resolved->access.address, &sampled) &&
+           sampled.start == witnessed.start;
+}
+
+void mp_check_against_witness(const struct mp_blocks *blocks, struct mp_resolved *resolved)
+{
+    if (contradicts(blocks, resolved)) {
+        resolved->access.resolution = MP_RESOLUTION_UNKNOWN;
+        resolved->access.reason = MP_REASON_REGISTERS_LOST;
+    } else if (is_better_address(blocks, resolved)) {
+        resolved->access.address = resolved->witness;
+    }
 }
 
 static void mark_unknown(struct mp_sample_row *sample, enum mp_reason reason)

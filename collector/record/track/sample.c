@@ -197,7 +197,7 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
         mp_tracker_count_own_samples(tracker, !first_touch);
         return;
     }
-    mp_discard_implausible_address(process->heap.blocks, &resolved);
+    mp_check_against_witness(process->heap.blocks, &resolved);
     bool in_allocator = false;
     struct mp_sample_row row = {
         .time_ns = record->time_ns,

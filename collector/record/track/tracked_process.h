@@ -120,8 +120,9 @@ struct mp_mapped_region *mp_thread_add_area(const struct mp_tracked_thread *thre
                                             enum mp_memory_kind kind, uint64_t start, uint64_t end);
 /* Without the library: looks in the live process for the thread's pointer and its areas. */
 void mp_thread_find_areas(struct mp_tracked_thread *thread, uint64_t stack_pointer);
-/* Makes an inexact access unknown if its witness contradicts it, given the live heap blocks. */
-void mp_discard_implausible_address(const struct mp_blocks *blocks, struct mp_resolved *resolved);
+/* Makes an inexact access unknown if its witness contradicts it, given the live heap blocks. One
+ * without an offset takes the address of a witness in its block. */
+void mp_check_against_witness(const struct mp_blocks *blocks, struct mp_resolved *resolved);
 /* Fills in the region and object at the sample's address and time; and its block, unless it is an
  * access in a trace, which has no stack. */
 void mp_thread_find_object(struct mp_tracked_thread *thread, bool in_allocator,

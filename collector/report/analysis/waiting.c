@@ -282,6 +282,7 @@ struct mp_waiting_figure mp_waiting_figure(const struct mp_query *query,
         .percent = percent,
         .low = fmax(percent - doubt, 0),
         .high = fmin(percent + doubt + sum->unknown * unit, whole_percent),
+        .unknown = sum->unknown * unit,
         .is_estimated = !is_hardware && evidence->estimated >= evidence->measured,
     };
     figure.method = is_hardware ? "hardware" : figure.is_estimated ? "estimated" : "timed";

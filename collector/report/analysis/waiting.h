@@ -29,6 +29,7 @@ bool mp_waiting_extend(struct mp_query *query, enum mp_waiting_subject subject,
 struct mp_waiting_figure {
     const char *method; /* "hardware", "timed" or "estimated"; NULL if nothing is known */
     double percent, low, high;
+    double unknown; /* the share without any evidence, which only high includes */
     bool is_estimated;
     bool is_thin; /* the range says more than the figure */
 };

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { LEAST_HEADLINE_SAMPLES = 50, NOTABLE_FAULT_PERCENT = 5 };
+enum { LEAST_HEADLINE_SAMPLES = 50, NOTABLE_FAULT_PERCENT = 5, NOTABLE_UNKNOWN_PERCENT = 10 };
 
 /* The lines of text. */
 
@@ -19,13 +19,16 @@ static void print_waiting(const struct mp_query *query, const struct mp_terminal
                                             : g_strdup_printf("%.0f", figure.percent);
     const char *selected = mp_query_is_relative(query) ? "the selected " : "";
     const char *where = query->selection && !*selected ? " in the selected samples" : "";
+    g_autofree char *more = !figure.is_thin && figure.unknown >= NOTABLE_UNKNOWN_PERCENT
+                                ? g_strdup_printf(", and %.0f%% more may", figure.unknown)
+                                : g_strdup("");
     if (query->kind != MP_SAMPLES_TIME)
         mp_terminal_say(terminal, MP_STYLE_BOLD, "%s%% of %sload latency is beyond that of L1%s",
                         share, selected, where);
     else
-        mp_terminal_say(terminal, MP_STYLE_BOLD, "%s%s%% of %s%s time waits for memory%s%s",
+        mp_terminal_say(terminal, MP_STYLE_BOLD, "%s%s%% of %s%s time waits for memory%s%s%s",
                         figure.is_estimated ? "about " : "", share, selected,
-                        query->totals.by_reason[MP_REASON_IN_KERNEL] ? "CPU" : "user", where,
+                        query->totals.by_reason[MP_REASON_IN_KERNEL] ? "CPU" : "user", where, more,
                         figure.is_estimated ? " (~: estimated, as loads were not timed)" : "");
 }
 
@@ -35,7 +38,7 @@ static void print_faults(const struct mp_query *query, const struct mp_terminal 
     if (totals->fault_percent < NOTABLE_FAULT_PERCENT || !totals->most_faulted)
         return;
     g_autofree char *name = mp_name_without_templates(totals->most_faulted->name);
-    mp_terminal_say(terminal, MP_STYLE_BOLD, "%.0f%% of CPU time goes to page faults, most for %s",
+    mp_terminal_say(terminal, MP_STYLE_BOLD, "%.0f%% of CPU time goes to page faults, led by %s",
                     totals->fault_percent, name);
 }
 

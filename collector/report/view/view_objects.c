@@ -274,7 +274,7 @@ static bool render(const struct mp_view_request *request)
 
 const struct mp_view mp_objects_view = {
     .name = "objects",
-    .summary = "allocation sites, globals, stacks and files",
+    .summary = "allocation sites, globals, stacks and files; --sort waiting or time",
     .render = render,
     .orders = mp_waiting_first,
 };

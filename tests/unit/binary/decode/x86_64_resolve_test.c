@@ -226,7 +226,7 @@ static int check_against(struct mp_resolved resolved, struct mp_live_block one,
     struct mp_blocks *blocks = mp_blocks_open();
     mp_blocks_add(blocks, &one, ignore_block, NULL);
     mp_blocks_add(blocks, &other, ignore_block, NULL);
-    mp_discard_implausible_address(blocks, &resolved);
+    mp_check_against_witness(blocks, &resolved);
     mp_blocks_close(blocks);
     return resolved.access.resolution;
 }

@@ -111,6 +111,15 @@ Test(waiting_sums, an_older_capture_gets_estimates_from_footprints)
     assert_contains(report_as("text", "objects"), " ~0.0% ");
 }
 
+Test(waiting_sums, a_busy_object_without_evidence_is_not_taken_for_cached)
+{
+    add_scattered_samples(capture_site("make_small", 1 << 30), 700, 100);
+    capture_samples(capture_site("make_opaque", 1 << 30), 300);
+    capture_sql("UPDATE sample SET resolution = %d WHERE rowid > 700", MP_RESOLUTION_OBJECT);
+    assert_value(report_rows("objects"), 0, "waiting_percent", "null");
+    assert_contains(report_as("text", "objects"), "waits for memory, and 30% more may");
+}
+
 Test(waiting_sums, footprints_stay_in_a_large_capture)
 {
     add_scattered_samples(capture_site("make_table", 1 << 30), 300001, 1000);
@@ -139,7 +148,7 @@ Test(waiting_sums, a_burst_of_faults_measures_their_cost)
     assert_value(rows, 1, "samples", "0");
     assert_value(rows, 2, "fault_percent", "2.0");
     assert_contains(report_as("text", "objects"),
-                    "52% of CPU time goes to page faults, most for make_filled");
+                    "52% of CPU time goes to page faults, led by make_filled");
 
     capture_sql("UPDATE meta SET value = 26000000 WHERE key = 'system_ns'");
     assert_contains(report_as("text", "objects"), "72% of CPU time goes to page faults");
