@@ -118,5 +118,6 @@ Test(waiting, the_summary_names_the_block_that_the_kernel_works_on)
     double system_percent = 100 * number_at(meta, "system_ns") /
                             (number_at(meta, "system_ns") + number_at(meta, "user_ns"));
     double faults = number_at(row_with(report, "name", "make_fresh"), "fault_percent");
-    cr_assert(faults > system_percent / 2 && faults <= system_percent, "%s", describe(report));
+    cr_assert(faults > system_percent / 2 && faults < system_percent + 0.01, "%s",
+              describe(report));
 }

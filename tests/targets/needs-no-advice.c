@@ -9,7 +9,7 @@
 
 #define APART __attribute__((noipa))
 
-enum { RECORDS = 1 << 19, RECORD_WORDS = 32, NODES = 1000, SMALL_BLOCKS = 1 << 19 };
+enum { RECORDS = 1 << 19, RECORD_WORDS = 32, NODES = 60, SMALL_BLOCKS = 1 << 19 };
 
 struct record {
     uint64_t a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p;
@@ -46,7 +46,7 @@ static APART void chase_in_cache(void)
 {
     static const struct node *volatile node;
     const struct node *at = node ? node : make_ring(NODES);
-    for (int i = 0; i < 1000 * NODES; i++)
+    for (int i = 0; i < 20000 * NODES; i++)
         at = at->next;
     node = at;
 }

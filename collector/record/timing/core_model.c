@@ -238,12 +238,14 @@ static void find_busy(struct mp_judged_trace *trace, const struct step_timing *r
 }
 
 /* A trace ends at a locked instruction, often at once. Nothing overlaps with one. But a hit so
- * early may be the CPU's own fetching ahead, unless the line is known to be hot. */
+ * early may be the CPU's own fetching ahead, and a single miss may be noise. Only knowing which
+ * lines are hot tells. */
 static void judge_last_if_locked(struct mp_judged_trace *trace)
 {
     struct mp_judged_step *last = &trace->steps[trace->step_count - 1];
+    bool is_clear = trace->knows_hot_lines && (last->exposed > 0 || last->is_hot);
     if (!trace->instructions[last->step.instruction].cost.locked ||
-        (trace->first_counted == trace->step_count && last->exposed == 0 && !last->is_hot))
+        (trace->first_counted == trace->step_count && !is_clear))
         return;
     trace->first_counted = MIN(trace->first_counted, trace->step_count - 1);
     last->cause = trace->step_count - 1;

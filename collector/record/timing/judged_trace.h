@@ -36,6 +36,7 @@ enum { MP_HISTORY_LINE_BITS = 14, MP_HISTORY_SERIES_BITS = 10 };
 
 /* What one process's earlier traces accessed. Starts zeroed. For line_latency.c alone. */
 struct mp_line_history {
+    uint64_t traces;
     struct mp_seen_line {
         uint32_t tag;
         uint32_t hits; /* a bit for each time that it was seen, the latest lowest */
@@ -55,7 +56,8 @@ struct mp_judged_trace {
     uint32_t step_count;
     /* The steps before this do not count: the CPU had fetched for them when it was interrupted. */
     uint32_t first_counted;
-    double cycles; /* that the counted steps take */
+    bool knows_hot_lines; /* there have been enough traces before it */
+    double cycles;        /* that the counted steps take */
 };
 
 static inline uint32_t mp_series_index(const struct mp_trace_step *step)

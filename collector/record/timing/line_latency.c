@@ -21,6 +21,7 @@ enum {
     LEAST_NEAR_TIMINGS = 6,
     REVISIT_STEPS = 50,
     LEAST_LINES_FOR_NOISE = 16,
+    TRACES_TO_KNOW_HOT_LINES = 8,
     LEAST_PROBES = 3,
     MOST_PROBES = 8,
     /* For one core: scattered lines, and those that each need a walk of the page table. */
@@ -289,6 +290,7 @@ void mp_trace_find_latencies(struct mp_judged_trace *trace)
     g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL);
     g_autofree bool *was_revisited = g_new0(bool, trace->step_count);
     struct latency_finder finder = {trace, series, lines, was_revisited};
+    trace->knows_hot_lines = trace->history->traces++ >= TRACES_TO_KNOW_HOT_LINES;
     choose_first_counted(trace);
     gather_timings(&finder);
     if (!find_noise(&finder))

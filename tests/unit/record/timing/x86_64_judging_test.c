@@ -195,6 +195,10 @@ Test(judging, a_full_store_queue_is_blamed_on_the_store_that_missed)
 
 Test(judging, an_atomic_waits_only_if_its_line_is_elsewhere)
 {
+    for (int i = 0; i < 8; i++) {
+        add(LOCKED, MP_STEP_LOAD | MP_STEP_STORE, 3UL * DATA, i ? HIT : DRAM);
+        assert_near(judge(), -1, 0.1);
+    }
     const int ticks[] = {HIT, HIT, DRAM, DRAM};
     const double percents[] = {-1, 0, 0, 95};
     for (int i = 0; i < 4; i++) {
