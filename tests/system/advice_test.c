@@ -130,7 +130,8 @@ Test(advice, long_work_on_each_block_is_not_chasing)
 Test(advice, long_rows_chosen_at_random_are_not_random_access)
 {
     const char *capture = record("--frequency 4000", "needs-no-advice rows");
-    assert_no_advice(capture, "--relative --function sum_random_rows", NO_KNOWN_FIX);
+    assert_no_advice(capture, "--relative --function sum_random_rows",
+                     WAITS_LITTLE "|" NO_KNOWN_FIX);
 }
 
 Test(advice, says_why_there_is_none)

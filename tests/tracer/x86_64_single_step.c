@@ -7,10 +7,12 @@
 #include <cpuid.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/rseq.h>
 #include <unistd.h>
 
 enum { TRAP_FLAG = 0x100, VECTOR_PARTS = 0xe6, XSAVE_HEADER = 512, XSAVE_BYTES = 16 << 10 };
+enum { VDSO_BYTES = 8 << 10 };
 
 struct step_counts step_counts;
 
@@ -70,7 +72,8 @@ static bool drop_extra_steps(void)
     unsigned kept = 0;
     for (unsigned i = 0; i < tracer.step_count; i++) {
         const struct mp_trace_instruction *code = instruction_at(i);
-        if (code->length >= 2 && memcmp(code->bytes + code->length - 2, "\x0f\x31", 2) == 0)
+        if (code->address - getauxval(AT_SYSINFO_EHDR) < VDSO_BYTES ||
+            (code->length >= 2 && memcmp(code->bytes + code->length - 2, "\x0f\x31", 2) == 0))
             return false;
         if (!(tracer.steps[i].flags & MP_STEP_PROBE))
             tracer.steps[kept++] = tracer.steps[i];
