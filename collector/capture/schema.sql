@@ -130,13 +130,14 @@ CREATE TABLE sample (
     latency INTEGER, level INTEGER, tlb INTEGER, snoop INTEGER, remote INTEGER,
     physical_address INTEGER, page_node INTEGER, base_offset INTEGER);
 CREATE TABLE first_touch AS SELECT * FROM sample;
--- Accesses in traces, by a sampled instruction to one object, with about the same latency (a mean,
+-- Accesses in traces, by one instruction to one object, with about the same latency (a mean,
 -- in cycles). A row adds up as many traces as it says, within a second from time_ns; the address is
 -- of its first access. busy_ns is the part of the thread's user time that these accesses stand for,
 -- and waiting_ns is what cached data would save of it. queued_ns is the part of that spent behind
--- stores to other objects. Older captures lack the table.
+-- stores to other objects. Without a location, a row is for all instructions not yet sampled. Older
+-- captures lack the table.
 CREATE TABLE timed_access (
-    time_ns INTEGER NOT NULL, thread_id INTEGER NOT NULL, location_id INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL, thread_id INTEGER NOT NULL, location_id INTEGER,
     object_id INTEGER, address INTEGER NOT NULL, offset INTEGER, traces INTEGER NOT NULL,
     accesses INTEGER NOT NULL, level INTEGER NOT NULL, latency INTEGER NOT NULL,
     busy_ns INTEGER NOT NULL, waiting_ns INTEGER NOT NULL, queued_ns INTEGER NOT NULL,

@@ -383,8 +383,6 @@ static void name_timed_rows(struct mp_symbolizer *symbolizer, struct mp_write_ba
 {
     for (size_t i = 0; i < batch->timed->len; i++, ++*symbolizer->progress) {
         const struct mp_timed_row *row = &g_array_index(batch->timed, struct mp_timed_row, i);
-        if (!mp_timed_rows_location(symbolizer->timed, row->place))
-            continue;
         struct sample_object object =
             find_object(symbolizer, &batch->rows, &(struct mp_queued_sample){.row = row->access});
         mp_timed_rows_add(symbolizer->timed, row, object.object_id, object.offset);

@@ -4,7 +4,7 @@
 
 struct summed_row {
     struct mp_timed_row row;
-    uint64_t object_id, offset;
+    uint64_t object_id, offset, last_ns;
     uint32_t location_id, traces;
 };
 
@@ -28,7 +28,7 @@ static gboolean is_same_place(const void *left, const void *right)
 /* A row that dominates its trace keeps its own time, so that filters by time stay sharp. */
 static uint64_t time_key(const struct summed_row *sum)
 {
-    return sum->row.is_dominant ? sum->row.access.time_ns : 0;
+    return sum->row.is_dominant && sum->location_id ? sum->row.access.time_ns : 0;
 }
 
 static guint hash_sum(const void *pointer)
@@ -62,30 +62,32 @@ void mp_timed_rows_free(struct mp_timed_rows *timed)
     g_free(timed);
 }
 
+/* 0 if the place has not been sampled. */
+static uint32_t location_at(const struct mp_timed_rows *timed, struct mp_place place)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(timed->locations, &place));
+}
+
 void mp_timed_rows_note_sampled(struct mp_timed_rows *timed, struct mp_place place,
                                 uint32_t location_id)
 {
-    if (!mp_timed_rows_location(timed, place))
+    if (!location_at(timed, place))
         g_hash_table_insert(timed->locations, g_memdup2(&place, sizeof place),
                             GUINT_TO_POINTER(location_id));
-}
-
-uint32_t mp_timed_rows_location(const struct mp_timed_rows *timed, struct mp_place place)
-{
-    return GPOINTER_TO_UINT(g_hash_table_lookup(timed->locations, &place));
 }
 
 void mp_timed_rows_add(struct mp_timed_rows *timed, const struct mp_timed_row *row,
                        uint64_t object_id, uint64_t offset)
 {
-    struct summed_row added = {*row, object_id, offset, mp_timed_rows_location(timed, row->place),
-                               1};
+    struct summed_row added = {
+        *row, object_id, offset, row->access.time_ns, location_at(timed, row->place), 1};
     struct summed_row *sum = g_hash_table_lookup(timed->sums, &added);
     if (!sum) {
         g_hash_table_add(timed->sums, g_memdup2(&added, sizeof added));
         return;
     }
-    sum->traces++;
+    sum->traces += sum->last_ns != added.last_ns;
+    sum->last_ns = added.last_ns;
     mp_timed_row_add(&sum->row, row);
 }
 
@@ -93,12 +95,13 @@ static gboolean write_sum(void *key, void *value G_GNUC_UNUSED, void *rows)
 {
     const struct summed_row *sum = key;
     const struct mp_timed_row *row = &sum->row;
+    enum mp_access_pattern pattern = sum->location_id ? row->pattern : MP_ACCESS_UNKNOWN;
     mp_rows_add(rows, MP_ROW_TIMED_ACCESS, row->access.time_ns, row->access.thread_id,
-                sum->location_id, sum->object_id, row->access.access.address, sum->offset,
-                sum->traces, row->accesses, row->access.access.level,
+                mp_cell_nonzero(sum->location_id), sum->object_id, row->access.access.address,
+                sum->offset, sum->traces, row->accesses, row->access.access.level,
                 llround(row->cycles / row->accesses), llround(row->busy_ns),
-                llround(row->waiting_ns), llround(row->queued_ns), mp_cell_nonzero(row->pattern),
-                mp_cell_if(row->pattern == MP_ACCESS_STRIDE, row->stride));
+                llround(row->waiting_ns), llround(row->queued_ns), mp_cell_nonzero(pattern),
+                mp_cell_if(pattern == MP_ACCESS_STRIDE, row->stride));
     return TRUE;
 }
 

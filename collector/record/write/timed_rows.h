@@ -1,5 +1,5 @@
-/* timed_rows.h: keeps the rows of traces few. Only instructions that have been sampled get any, and
- * the minor ones of a batch are added up. For the writer's thread. */
+/* timed_rows.h: keeps the rows of traces few. The minor ones of a batch are added up, and so are
+ * all the instructions that have not been sampled. For the writer's thread. */
 #pragma once
 
 #include "capture/row_buffer.h"
@@ -12,8 +12,6 @@ void mp_timed_rows_free(struct mp_timed_rows *timed);
 
 void mp_timed_rows_note_sampled(struct mp_timed_rows *timed, struct mp_place place,
                                 uint32_t location_id);
-/* 0 if the place has not been sampled. */
-uint32_t mp_timed_rows_location(const struct mp_timed_rows *timed, struct mp_place place);
 /* object_id and offset are cells. */
 void mp_timed_rows_add(struct mp_timed_rows *timed, const struct mp_timed_row *row,
                        uint64_t object_id, uint64_t offset);

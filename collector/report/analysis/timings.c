@@ -1,6 +1,14 @@
 #include "report/analysis/timings.h"
 
-enum { LEAST_SITE_ACCESSES = 8, EVERY_LOCATION = 0, UNCERTAIN_SITE = 0, EVERY_SITE = INT32_MAX };
+#include "report/analysis/footprint.h"
+
+enum {
+    LEAST_SITE_ACCESSES = 8,
+    EVERY_LOCATION = 0,
+    UNCERTAIN_SITE = 0,
+    RARE_SITES = 0,
+    EVERY_SITE = INT32_MAX
+};
 
 static void *key_of(uint32_t location_id, uint32_t site_id)
 {
@@ -37,7 +45,7 @@ static void find_level_and_pattern(struct mp_timing *timing)
     for (guint i = 0; i < timing->parts->len; i++) {
         const struct mp_timed_access *part = timing->parts->pdata[i];
         levels[part->level] += waits ? part->waiting_ns - part->queued_ns : part->accesses;
-        patterns[part->pattern] += part->busy_ns;
+        patterns[part->pattern] += part->location_id ? part->busy_ns : 0;
         timing->level = levels[part->level] > levels[timing->level] ? part->level : timing->level;
         if (patterns[part->pattern] > patterns[timing->pattern])
             timing->pattern = part->pattern;
@@ -55,6 +63,34 @@ static bool may_stand_for_others(const struct mp_alloc_site *site)
     return !site || (!site->allocations.parts && site->kind != MP_MEMORY_STACK);
 }
 
+struct site_counts {
+    uint64_t accesses, misses;
+};
+
+static struct site_counts *count_by_site(const struct mp_query *query, const GArray *accesses)
+{
+    struct site_counts *sites = g_new0(struct site_counts, mp_sites_count(query->sites) + 1);
+    for (guint i = 0; i < accesses->len; i++) {
+        const struct mp_timed_access *part = &g_array_index(accesses, struct mp_timed_access, i);
+        struct site_counts *counts = &sites[part->site ? part->site->id : 0];
+        counts->accesses += part->accesses;
+        counts->misses += part->level >= MP_LEVEL_L3 ? part->accesses : 0;
+    }
+    return sites;
+}
+
+/* About one timing in a hundred is a false miss, and that would outweigh all the hits. */
+static bool is_stray_miss(const struct mp_timed_access *part, const struct site_counts *sites)
+{
+    enum { SMALL_SITE_BYTES = 256 << 10, MOST_STRAYS = 2, LEAST_ACCESSES_PER_STRAY = 20 };
+    if (!part->site || part->level < MP_LEVEL_L3)
+        return false;
+    const struct site_counts *counts = &sites[part->site->id];
+    uint64_t bytes = mp_footprint_limit_bytes(part->site);
+    return bytes && bytes <= SMALL_SITE_BYTES && counts->misses <= MOST_STRAYS &&
+           counts->accesses >= LEAST_ACCESSES_PER_STRAY * counts->misses;
+}
+
 static void *gather(struct mp_query *query, struct mp_error *err)
 {
     const GArray *accesses = mp_timed_accesses_of(query, err);
@@ -62,12 +98,19 @@ static void *gather(struct mp_query *query, struct mp_error *err)
         return NULL;
     struct mp_timings *timings = MP_QUERY_NEW0(query, struct mp_timings, 1);
     *timings = (struct mp_timings){mp_query_new_list(query), mp_query_new_table(query)};
+    g_autofree struct site_counts *sites = count_by_site(query, accesses);
     for (guint i = 0; i < accesses->len; i++) {
         const struct mp_timed_access *part = &g_array_index(accesses, struct mp_timed_access, i);
-        if (part->site) {
-            add_part(query, timings, key_of(part->location_id, part->site->id), part);
+        if (is_stray_miss(part, sites))
+            continue;
+        if (!part->site || sites[part->site->id].accesses < LEAST_SITE_ACCESSES)
+            add_part(query, timings, key_of(EVERY_LOCATION, RARE_SITES), part);
+        if (part->site)
             add_part(query, timings, key_of(EVERY_LOCATION, part->site->id), part);
-        }
+        if (!part->location_id)
+            continue;
+        if (part->site)
+            add_part(query, timings, key_of(part->location_id, part->site->id), part);
         if (may_stand_for_others(part->site))
             add_part(query, timings, key_of(part->location_id, UNCERTAIN_SITE), part);
         add_part(query, timings, key_of(part->location_id, EVERY_SITE), part);
@@ -93,10 +136,20 @@ struct mp_timing *mp_timing_of_instruction(const struct mp_timings *timings,
     return location->id != EVERY_LOCATION && timing && timing->busy_ns > 0 ? timing : NULL;
 }
 
+static struct mp_timing *pooled(const struct mp_timings *timings, uint32_t site_id)
+{
+    struct mp_timing *timing =
+        g_hash_table_lookup(timings->by_key, key_of(EVERY_LOCATION, site_id));
+    return timing && timing->accesses >= LEAST_SITE_ACCESSES && timing->busy_ns > 0 ? timing : NULL;
+}
+
 struct mp_timing *mp_timing_of_site(const struct mp_timings *timings,
                                     const struct mp_alloc_site *site)
 {
-    struct mp_timing *timing =
-        site ? g_hash_table_lookup(timings->by_key, key_of(EVERY_LOCATION, site->id)) : NULL;
-    return timing && timing->accesses >= LEAST_SITE_ACCESSES && timing->busy_ns > 0 ? timing : NULL;
+    return site ? pooled(timings, site->id) : NULL;
+}
+
+const struct mp_timing *mp_timing_of_rare_sites(const struct mp_timings *timings)
+{
+    return pooled(timings, RARE_SITES);
 }

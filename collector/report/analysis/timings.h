@@ -33,3 +33,5 @@ struct mp_timing *mp_timing_of_instruction(const struct mp_timings *timings,
                                            const struct mp_alloc_site *site);
 struct mp_timing *mp_timing_of_site(const struct mp_timings *timings,
                                     const struct mp_alloc_site *site);
+/* All the sites together that were traced too seldom for that. May be NULL too. */
+const struct mp_timing *mp_timing_of_rare_sites(const struct mp_timings *timings);

@@ -185,8 +185,11 @@ static const struct mp_timing *judge_slice(const struct mp_waiting *waiting,
         add_timed(own, object, share_of(object, MP_WAITING_OF_DATA));
     } else {
         double share = waiting->estimator ? mp_estimate_waiting(waiting->estimator, sample) : -1;
-        *own =
-            (struct mp_waiting_sum){fmax(share, 0), .estimated = share >= 0, .unknown = share < 0};
+        /* Counting these as cached would make a program of many small objects seem not to wait. */
+        const struct mp_timing *rare = share < 0 ? mp_timing_of_rare_sites(waiting->timings) : NULL;
+        double guess = rare ? share_of(rare, subject) : 0;
+        *own = (struct mp_waiting_sum){fmax(share, guess), .guessed = guess,
+                                       .estimated = share >= 0, .unknown = share < 0};
     }
     /* Of n contenders, one has the line at a time; and it takes about as long again to move. A
      * trace cannot see that, since it makes no stores. */
@@ -278,11 +281,12 @@ struct mp_waiting_figure mp_waiting_figure(const struct mp_query *query,
     const struct mp_waiting_sum *evidence = sum->measured || sum->estimated ? sum : run;
     double unit = mp_query_percent(query, 1, 1), percent = fmin(sum->saved * unit, whole_percent);
     double doubt = 2 * (sqrt(sum->variance) + estimate_deviation * sum->estimated) * unit;
+    double unknown = fmax(sum->unknown - sum->guessed, 0) * unit;
     struct mp_waiting_figure figure = {
         .percent = percent,
-        .low = fmax(percent - doubt, 0),
-        .high = fmin(percent + doubt + sum->unknown * unit, whole_percent),
-        .unknown = sum->unknown * unit,
+        .low = fmax(percent - doubt - sum->guessed * unit, 0),
+        .high = fmin(percent + doubt + unknown, whole_percent),
+        .unknown = unknown,
         .is_estimated = !is_hardware && evidence->estimated >= evidence->measured,
     };
     figure.method = is_hardware ? "hardware" : figure.is_estimated ? "estimated" : "timed";

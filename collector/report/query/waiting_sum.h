@@ -8,6 +8,7 @@
 /* Starts zeroed. Weights are samples, or cycles where the query weighs latency. */
 struct mp_waiting_sum {
     double saved, variance;
+    double guessed; /* the part of saved that is for unknown samples */
     /* The samples at accesses, by their evidence. */
     uint32_t measured, estimated, unknown;
 };
@@ -16,6 +17,7 @@ static inline void mp_waiting_sum_add(struct mp_waiting_sum *sum, const struct m
 {
     sum->saved += part->saved;
     sum->variance += part->variance;
+    sum->guessed += part->guessed;
     sum->measured += part->measured;
     sum->estimated += part->estimated;
     sum->unknown += part->unknown;
@@ -26,8 +28,9 @@ static inline bool mp_waiting_sum_is_known(const struct mp_waiting_sum *sum)
     return sum->unknown <= (uint64_t)sum->measured + sum->estimated;
 }
 
-/* For sorting: what is not known counts as half, so that a busy row stays in sight. */
+/* For sorting: a busy row stays in sight even if nothing is known of it. */
 static inline double mp_waiting_sum_rank(const struct mp_waiting_sum *sum)
 {
-    return mp_waiting_sum_is_known(sum) ? sum->saved : sum->saved + sum->unknown / 2.0;
+    return mp_waiting_sum_is_known(sum) || sum->guessed > 0 ? sum->saved
+                                                            : sum->saved + sum->unknown / 2.0;
 }

@@ -64,6 +64,37 @@ Test(waiting_sums, thin_evidence_gives_a_range_and_none_a_blank)
     assert_value(report_rows("objects"), 1, "waiting_percent", "null");
 }
 
+Test(waiting_sums, one_miss_among_the_hits_of_a_small_object_is_noise)
+{
+    for (int i = 0; i < 2; i++) {
+        int object = i ? capture_site("make_large", 1 << 30) : capture_site("make_small", 1 << 10);
+        capture_samples(object, 50);
+        add_timing(object, 100, MP_LEVEL_L1, 0, 0);
+        add_timing(object, 1, MP_LEVEL_DRAM, 90, 0);
+    }
+    capture_sql("UPDATE timed_access SET accesses = traces");
+    json_t *rows = report_rows("objects");
+    assert_value(rows, 0, "waiting_percent", "22.5");
+    assert_value(rows, 1, "name", "make_small (app+0x1234)");
+    assert_value(rows, 1, "waiting_percent", "0.0");
+}
+
+Test(waiting_sums, objects_that_were_hardly_traced_still_count_for_the_run)
+{
+    int known = capture_site("make_known", 1 << 30);
+    capture_samples(known, 60);
+    add_timing(known, 50, MP_LEVEL_L1, 0, 0);
+    for (int i = 0; i < 10; i++) {
+        g_autofree char *name = g_strdup_printf("make_%d", i);
+        int rare = capture_site(name, 1 << 30);
+        capture_samples(rare, 4);
+        add_timing(rare, 1, MP_LEVEL_DRAM, 50, 0);
+    }
+    capture_sql("UPDATE timed_access SET accesses = traces, location_id = NULL");
+    assert_value(report_rows("objects"), 0, "waiting_percent", "null");
+    assert_value(report_meta("objects"), -1, "waiting_percent", "20.0");
+}
+
 Test(waiting_sums, waiting_behind_other_stores_counts_for_the_code_alone)
 {
     int object = capture_site("make_frame", 64);
