@@ -34,6 +34,7 @@ enum mp_miss {
     MP_MISS_NO_TIMER,
     MP_MISS_SIGNAL_HELD,
     MP_MISS_SMALL_STACK,
+    MP_MISS_GO,
     MP_MISS_NO_OWN_EVENTS,
     /* Found by the collector. */
     MP_MISS_LOCKED_MEMORY,

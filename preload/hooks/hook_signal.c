@@ -18,7 +18,7 @@ static bool action_is_simulated(int number, sighandler_t handler)
         mp_channel_in_vfork_child())
         return false;
     if (handler != SIG_DFL)
-        mp_signal_sampler_yield();
+        mp_signal_sampler_yield((const void *)(uintptr_t)handler);
     return mp_signal_sampler_has_handler();
 }
 
@@ -176,13 +176,15 @@ static int change_mask(__typeof__(sigprocmask) *real, int how, const sigset_t *s
 MP_EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old)
 {
     __typeof__(sigprocmask) *real = mp_real()->sigprocmask;
-    return mp_sampled.active ? change_mask(real, how, set, old) : real(how, set, old);
+    return mp_signal_sampler_simulates_mask() ? change_mask(real, how, set, old)
+                                              : real(how, set, old);
 }
 
 MP_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
     __typeof__(sigprocmask) *real = mp_real()->pthread_sigmask;
-    return mp_sampled.active ? change_mask(real, how, set, old) : real(how, set, old);
+    return mp_signal_sampler_simulates_mask() ? change_mask(real, how, set, old)
+                                              : real(how, set, old);
 }
 
 /* For the calls that replace the mask while they wait. A handler's mask or a raw system call can

@@ -42,6 +42,6 @@ MP_RENAMED_HOOK(long, syscall, (long number, long a, long b, long c, long d, lon
     if (MP_UNLIKELY(number == SYS_mremap))
         return mp_syscall_mremap((void *)a, (size_t)b, (size_t)c, d, (void *)e);
     if (MP_UNLIKELY(number == SYS_rt_sigaction && (int)a == MP_SAMPLING_SIGNAL && b))
-        mp_signal_sampler_yield();
+        mp_signal_sampler_yield(NULL);
     return mp_real()->syscall(number, a, b, c, d, e, f);
 }

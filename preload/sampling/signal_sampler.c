@@ -2,6 +2,7 @@
 
 #include "arch.h"
 #include "real_functions.h"
+#include "sampling/go_runtime.h"
 #include "settings.h"
 #include "timing/load_timer.h"
 #include "transport/ring_writer.h"
@@ -22,7 +23,7 @@ enum {
 __thread struct mp_sampled_thread mp_sampled;
 
 static struct sigaction program_action;
-static _Atomic bool has_handler, stopped;
+static _Atomic bool has_handler, stopped, has_yielded;
 /* By writer index. They are not in the writers, which a fork zeroes: the child may be on one. */
 static void *own_stacks[MP_MAX_RINGS];
 static _Atomic bool timer_is_wanted[MP_MAX_RINGS];
@@ -251,6 +252,7 @@ static struct timespec to_timespec(uint64_t ns)
  * one. */
 static void set_timer(struct mp_ring_writer *writer, bool running)
 {
+    running &= !has_yielded;
     uint64_t interval_ns = running ? writer->channel->welcome.signal_interval_ns : 0;
     uint64_t first_ns = interval_ns ? 1 + (mp_channel_new_token() >> 16) % interval_ns : 0;
     if (running && !interval_ns && mp_load_timer_is_on())
@@ -296,15 +298,28 @@ static bool create_timer(struct mp_ring_writer *writer)
     return has_handler && MP_SYS(timer_create, MP_THREAD_USER_CLOCK, &event, &writer->timer) == 0;
 }
 
+static bool must_yield_at_once(const struct mp_ring_writer *writer)
+{
+    bool times_loads = writer->channel->welcome.times_loads;
+    if (mp_sys_forbidden() || !(takes_samples(writer) || times_loads))
+        return false;
+    return (mp_self.on_main_stack && mp_go_is_main_program()) ||
+           (!takes_samples(writer) && handler_was_replaced());
+}
+
 void mp_signal_sampler_start(struct mp_ring_writer *writer)
 {
-    if (!takes_samples(writer) && writer->channel->welcome.times_loads && !mp_sys_forbidden() &&
-        handler_was_replaced())
+    if (!has_yielded && must_yield_at_once(writer)) {
+        has_yielded = true;
         mp_load_timer_give_up(MP_UNTIMED_SIGNAL);
+    }
     mp_load_timer_start(writer);
-    /* Once one thread's blocking of the signal is simulated, that of all must be. */
-    bool needs_timer = takes_samples(writer) || mp_load_timer_is_on() || has_handler;
-    if (needs_timer && !writer->has_timer) {
+    if (has_yielded) {
+        if (takes_samples(writer))
+            mp_shared_count_miss(writer->channel->shared, MP_MISS_GO);
+        return;
+    }
+    if ((takes_samples(writer) || mp_load_timer_is_on()) && !writer->has_timer) {
         writer->has_timer = !stopped && !mp_sys_forbidden() && create_timer(writer);
         if (!writer->has_timer && takes_samples(writer))
             mp_shared_count_miss(writer->channel->shared, MP_MISS_NO_TIMER);
@@ -346,20 +361,30 @@ void mp_signal_sampler_resume_all(void)
     set_all_timers(true);
 }
 
-void mp_signal_sampler_yield(void)
+bool mp_signal_sampler_simulates_mask(void)
+{
+    if (has_yielded && mp_sampled.active && !mp_channel_in_vfork_child()) {
+        mp_signal_sampler_apply_program_mask();
+        mp_sampled.active = mp_sampled.program_blocks = mp_sampled.holds_signal = false;
+    }
+    return mp_sampled.active;
+}
+
+void mp_signal_sampler_yield(const void *handler)
 {
     const struct mp_channel *channel = mp_channel_current();
-    if (!has_handler || !channel || channel->welcome.signal_interval_ns ||
-        mp_channel_in_vfork_child())
+    if (!has_handler || !channel || mp_channel_in_vfork_child() ||
+        (channel->welcome.signal_interval_ns && !mp_go_owns(handler)))
         return;
+    if (!atomic_exchange(&has_yielded, true) && channel->welcome.signal_interval_ns)
+        mp_shared_count_miss(channel->shared, MP_MISS_GO);
     mp_load_timer_give_up(MP_UNTIMED_SIGNAL);
     set_all_timers(false);
-    /* Another thread's real mask is out of reach, so with threads the simulation goes on. */
+    mp_signal_sampler_simulates_mask();
+    /* Another thread's real mask is out of reach, so it needs our handler until it sets one. */
     if (mp_writer_pool_live_count() > 1 || stopped)
         return;
     mp_signal_sampler_delete_timer(mp_self.writer);
-    mp_signal_sampler_apply_program_mask();
-    mp_sampled.active = mp_sampled.program_blocks = mp_sampled.holds_signal = false;
     has_handler = false;
     mp_real()->libc_sigaction(MP_SAMPLING_SIGNAL, &program_action, NULL);
 }
@@ -384,8 +409,14 @@ void mp_signal_sampler_restore_real_mask(void)
 
 uint64_t mp_signal_sampler_adjust_mask(uint64_t mask, bool was_active)
 {
-    if (was_active || !mp_sampled.active || mask == MP_NO_MASK)
+    if (was_active || mask == MP_NO_MASK)
         return mask;
+    if (!mp_sampled.active) {
+        /* The thread that made this one may only have simulated its blocking. */
+        mask |= mp_sampled.program_blocks ? signal_bit() : 0;
+        mp_sampled.program_blocks = false;
+        return mask;
+    }
     mp_sampled.program_blocks |= (mask & signal_bit()) != 0;
     return mask & ~signal_bit();
 }

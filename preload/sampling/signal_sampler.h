@@ -59,9 +59,12 @@ void mp_signal_sampler_delete_timer(struct mp_ring_writer *writer); /* accepts N
 bool mp_signal_sampler_stop_all(void);
 void mp_signal_sampler_resume_all(void);
 
-/* Call before the program sets its own action for the signal. Unless samples need the signal, this
- * ends the traces, since one of our signals could merge with one of the program's. */
-void mp_signal_sampler_yield(void);
+/* Call before the program sets its own handler for the signal, which may be NULL if not known. One
+ * of our signals could merge with one of the program's, so this ends the traces. Samples go on if
+ * they need the signal, unless the handler is Go's. */
+void mp_signal_sampler_yield(const void *handler);
+/* For the calling thread. After a yield, this gives it the mask that the program asked for. */
+bool mp_signal_sampler_simulates_mask(void);
 
 bool mp_signal_sampler_has_handler(void);
 /* Reads and replaces the action that the program set for the signal. Either may be NULL. */

@@ -7,9 +7,6 @@
 #include "timing/tracer.h"
 #include "transport/ring_writer.h"
 
-#include <link.h>
-#include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
@@ -55,27 +52,12 @@ void mp_load_timer_give_up(enum mp_untimed cause)
         mp_ring_writer_record(MP_RECORD_UNTIMED, cause, NULL, 0, NULL);
 }
 
-/* Go's runtime takes the signal by raw system calls. Its linker leaves a note named Go. */
-static bool is_go_program(void)
-{
-    const ElfW(Phdr) *segments = (const void *)getauxval(AT_PHDR);
-    for (size_t i = 0; i < getauxval(AT_PHNUM); i++) {
-        const void *notes = (const void *)(_r_debug.r_map->l_addr + segments[i].p_vaddr);
-        if (segments[i].p_type == PT_NOTE && mp_sys_readable((uintptr_t)notes) &&
-            memmem(notes, segments[i].p_filesz, "\4\0\0\0Go\0", 8))
-            return true;
-    }
-    return false;
-}
-
 void mp_load_timer_start(struct mp_ring_writer *writer)
 {
     if (!writer->channel->welcome.times_loads)
         return;
     if (mp_settings.under_filter || mp_sys_forbidden())
         obstacle = MP_UNTIMED_SECCOMP;
-    else if (mp_self.on_main_stack && is_go_program())
-        obstacle = MP_UNTIMED_SIGNAL;
     if (obstacle != MP_UNTIMED_COUNT)
         mp_ring_writer_write(writer, MP_RECORD_UNTIMED, obstacle, NULL, 0, NULL);
     traced_at_ns = user_ns();

@@ -86,8 +86,29 @@ Test(tracer, a_program_that_takes_the_signal_is_left_untimed)
 {
     need_source("timer");
     check_untimed("timer", "own-handler", "it handles SIGURG itself");
+    check_untimed("timer", "handler-among-threads", "it handles SIGURG itself");
     check_untimed("timer", "handler-by-syscall", "it handles SIGURG itself");
     check_untimed("timer", "handler-without-libc", "by raw system calls");
+}
+
+/* The collection can begin only once SIGURG has preempted the endless loop. */
+TEST_BOTH_SOURCES(tracer, go_keeps_its_signal)
+{
+    skip_second_pass();
+    need_program("go");
+    write_file("spins.go", "package main\n"
+                           "import \"C\"\n"
+                           "import (\"runtime\"; \"time\")\n"
+                           "func main() {\n"
+                           "    go func() { for {} }()\n"
+                           "    time.Sleep(time.Second / 2)\n"
+                           "    runtime.GC()\n"
+                           "}\n");
+    run_ok("env GOCACHE=%s/cache go build -o spins spins.go", g_get_current_dir());
+    struct profile run = profile(text("--source %s", source), "./spins");
+    assert_status(run.outcome, 0);
+    json_t *report = view(run.capture, "objects");
+    cr_assert(has_warning(report, "SIGURG"), "%s", describe(report));
 }
 
 Test(tracer, a_program_that_may_not_make_code_is_left_untimed)

@@ -160,6 +160,34 @@ static void own_handler(void)
     MUST(received == 0 && raise(SIGURG) == 0 && received == 1);
 }
 
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
+static void *unblock_without_libc(void *unused)
+{
+    const uint64_t none = 0;
+    MUST(syscall(SYS_rt_sigprocmask, SIG_SETMASK, &none, NULL, sizeof none) == 0);
+    MUST(raise(SIGURG) == 0 && received == 1);
+    return unused;
+}
+
+// As Go's runtime does when a program with threads loads it as a library.
+static void handler_among_threads(void)
+{
+    pthread_t thread;
+    sigset_t all;
+    MUST(pthread_create(&thread, NULL, idle, NULL) == 0);
+    handle(SIGURG, count);
+    sigfillset(&all);
+    MUST(pthread_sigmask(SIG_SETMASK, &all, NULL) == 0);
+    MUST(pthread_create(&thread, NULL, unblock_without_libc, NULL) == 0);
+    MUST(pthread_join(thread, NULL) == 0);
+    sweep(make_swept());
+}
+
 struct kernel_action {
     void (*handler)(int);
     unsigned long flags;
@@ -217,6 +245,7 @@ static void untouched(void)
 SCENARIOS({"fresh-pages", fresh_pages}, {"file-pages", file_pages},
           {"userfault-pages", userfault_pages}, {"vanishing-pages", vanishing_pages},
           {"traps", traps}, {"own-handler", own_handler},
+          {"handler-among-threads", handler_among_threads},
           {"handler-by-syscall", handler_by_syscall},
           {"handler-without-libc", handler_without_libc}, {"no-new-code", no_new_code},
           {"untouched", untouched})

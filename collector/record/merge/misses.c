@@ -8,6 +8,7 @@ static const char *const explanations[MP_MISS_COUNT] = {
                             "needs no signal",
     [MP_MISS_SMALL_STACK] = "their alternate signal stack is too small for the handler; the timer "
                             "source needs no signal",
+    [MP_MISS_GO] = "their process runs Go, which needs SIGURG to itself; use the timer source",
     [MP_MISS_NO_OWN_EVENTS] = "they could not open or map perf events; raise the program's ulimit "
                               "-l and -n, or use the rings transport",
     [MP_MISS_LOCKED_MEMORY] = "the collector had no memory left for their rings; raise its ulimit "

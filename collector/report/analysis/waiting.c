@@ -25,6 +25,8 @@ enum {
 };
 /* How far an estimate typically is off, as a share of the time. */
 static const double estimate_deviation = 0.15;
+/* A few dozen hits do not show that seldom used data never misses. */
+static const double least_guess = 0.1;
 
 struct mp_waiting {
     struct mp_query *query;
@@ -187,7 +189,7 @@ static const struct mp_timing *judge_slice(const struct mp_waiting *waiting,
         double share = waiting->estimator ? mp_estimate_waiting(waiting->estimator, sample) : -1;
         /* Counting these as cached would make a program of many small objects seem not to wait. */
         const struct mp_timing *rare = share < 0 ? mp_timing_of_rare_sites(waiting->timings) : NULL;
-        double guess = rare ? share_of(rare, subject) : 0;
+        double guess = rare ? fmax(share_of(rare, subject), least_guess) : 0;
         *own = (struct mp_waiting_sum){fmax(share, guess), .guessed = guess,
                                        .estimated = share >= 0, .unknown = share < 0};
     }
