@@ -37,7 +37,7 @@
     X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp)                     \
     X(system) X(popen) X(syscall) X(prctl) X(mlockall) X(dl_iterate_phdr)                          \
     X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(sigprocmask) X(pthread_sigmask)         \
-    X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) X(epoll_pwait2)
+    X(sigsuspend) X(sigtimedwait) X(ppoll) X(pselect) X(epoll_pwait) X(epoll_pwait2)
 
 /* These are in glibc too, but its headers hide, rename or deprecate some of them. */
 #define MP_UNDECLARED_FUNCTIONS(X)                                                                 \

@@ -172,6 +172,13 @@ static enum mp_action control_action(const ZydisDecodedInstruction *info)
     }
 }
 
+static enum mp_action string_action(const ZydisDecodedInstruction *info)
+{
+    if ((info->opcode | 1) == 0xa5)
+        return MP_ACTION_COPY_STRING;
+    return (info->opcode | 1) == 0xab ? MP_ACTION_FILL_STRING : MP_ACTION_STOP;
+}
+
 static enum mp_action action_of(const struct row_prefix *row, const struct specimen *specimen)
 {
     const ZydisDecodedInstruction *info = &specimen->info;
@@ -182,10 +189,7 @@ static enum mp_action action_of(const struct row_prefix *row, const struct speci
     case ZYDIS_CATEGORY_PREFETCH:
         return MP_ACTION_PREFETCH;
     case ZYDIS_CATEGORY_STRINGOP:
-        return row->pp == 2                 ? MP_ACTION_STOP
-               : (info->opcode | 1) == 0xa5 ? MP_ACTION_COPY_STRING
-               : (info->opcode | 1) == 0xab ? MP_ACTION_FILL_STRING
-                                            : MP_ACTION_STOP;
+        return row->pp == 2 ? MP_ACTION_STOP : string_action(info);
     default:
         break;
     }

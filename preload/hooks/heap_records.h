@@ -2,6 +2,7 @@
  * and operator new hooks. hook_malloc.c defines the functions that are not inline. */
 #pragma once
 
+#include "sampling/signal_stack.h"
 #include "transport/ring_writer.h"
 
 enum { MP_LARGE_BLOCK_BYTES = 64 << 10 };
@@ -38,6 +39,8 @@ MP_INLINE void mp_heap_record_release_inline(const void *block, enum mp_record_t
 {
     if (!block)
         return;
+    if (MP_UNLIKELY(block == mp_sampled.program_stack))
+        mp_signal_stack_releasing();
     mp_loaded_code_watch_loader();
     struct mp_ring_writer *writer = mp_ring_writer_enter();
     struct mp_record_value *record = NULL;

@@ -1,7 +1,7 @@
 /* hook_mlock.c: keeps the library's memory out of mlockall. The kernel would count it against the
  * program's limit, and by itself it takes most of the usual 8 MiB. */
 #include "real_functions.h"
-#include "sampling/signal_sampler.h"
+#include "sampling/signal_stack.h"
 #include "timing/load_timer.h"
 #include "transport/ring_writer.h"
 #include "transport/writer_pool.h"
@@ -18,7 +18,7 @@ static void visit_own_mappings(mp_mapping_visitor *visit, void *context)
         visit(library.dlfo_map_start,
               (size_t)((char *)library.dlfo_map_end - (char *)library.dlfo_map_start), context);
     mp_writer_pool_visit_mappings(visit, context);
-    mp_signal_sampler_visit_stacks(visit, context);
+    mp_signal_stack_visit_mappings(visit, context);
     mp_load_timer_visit_mappings(visit, context);
 }
 

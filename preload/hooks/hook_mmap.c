@@ -1,5 +1,6 @@
 /* hook_mmap.c: mappings, the program break and System V shared memory. */
 #include "hooks/hook_syscall.h"
+#include "sampling/signal_stack.h"
 
 #include "real_functions.h"
 #include "string_buffer.h"
@@ -94,6 +95,8 @@ MP_EXPORT void *mmap64(void *wanted, size_t size, int protection, int flags, int
 /* False for a range that the kernel will refuse. */
 static bool begin_unmap(const void *address, size_t size)
 {
+    if (mp_sampled.program_stack && (uintptr_t)mp_sampled.program_stack - (uintptr_t)address < size)
+        mp_signal_stack_releasing();
     return is_page_start(address) && size > 0 && size < MAX_UNMAP_BYTES &&
            record_range(MP_RECORD_UNMAP, 0, address, mp_sys_round_up_to_page(size));
 }

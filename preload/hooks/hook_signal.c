@@ -1,4 +1,4 @@
-/* hook_signal.c: shows the program the handlers, masks and alternate stack that it asked for. Where
+/* hook_signal.c: shows the program the handlers and masks that it asked for. Where
  * signal_sampler.h has no handler, these hooks only forward. */
 #include "hooks/hook_signal.h"
 
@@ -6,9 +6,7 @@
 #include "sampling/signal_sampler.h"
 #include "transport/channel.h"
 
-/* A bit for each signal whose handler's mask we added our signal to. Those handlers run on an
- * alternate stack, which may be too small for ours on top. */
-static _Atomic uint64_t extended_masks;
+#include <errno.h>
 
 /* handler is the one that the program is about to set; SIG_DFL if it only looks. */
 static bool action_is_simulated(int number, sighandler_t handler)
@@ -17,36 +15,16 @@ static bool action_is_simulated(int number, sighandler_t handler)
     if (number != MP_SAMPLING_SIGNAL || !mp_signal_sampler_has_handler() ||
         mp_channel_in_vfork_child())
         return false;
-    if (handler != SIG_DFL)
-        mp_signal_sampler_yield((const void *)(uintptr_t)handler);
+    /* Go registers its alternate stacks by raw system calls. */
+    if (handler != SIG_DFL && mp_signal_sampler_yield((const void *)(uintptr_t)handler))
+        mp_signal_expect_stacks();
     return mp_signal_sampler_has_handler();
-}
-
-static int set_other_action(int number, const struct sigaction *wanted, struct sigaction *old)
-{
-    struct sigaction extended;
-    bool extends = wanted && mp_signal_sampler_has_handler() && (wanted->sa_flags & SA_ONSTACK) &&
-                   !sigismember(&wanted->sa_mask, MP_SAMPLING_SIGNAL);
-    if (extends) {
-        extended = *wanted;
-        sigaddset(&extended.sa_mask, MP_SAMPLING_SIGNAL);
-    }
-    if (mp_real()->sigaction(number, extends ? &extended : wanted, old) != 0)
-        return -1;
-    uint64_t bit = 1ULL << (number - 1);
-    if (old && (extended_masks & bit))
-        sigdelset(&old->sa_mask, MP_SAMPLING_SIGNAL);
-    if (extends)
-        extended_masks |= bit;
-    else if (wanted)
-        extended_masks &= ~bit;
-    return 0;
 }
 
 MP_EXPORT int sigaction(int number, const struct sigaction *wanted, struct sigaction *old)
 {
     if (!action_is_simulated(number, wanted ? wanted->sa_handler : SIG_DFL))
-        return set_other_action(number, wanted, old);
+        return mp_signal_set_other_action(number, wanted, old);
     mp_signal_sampler_exchange_action(wanted, old);
     return 0;
 }
@@ -62,6 +40,8 @@ static sighandler_t simulate_signal(sighandler_t handler, int flags)
 #define SIGNAL_HOOK(name, function, flags)                                                         \
     MP_RENAMED_HOOK(sighandler_t, name, (int number, sighandler_t handler))                        \
     {                                                                                              \
+        if (handler != SIG_ERR && !mp_channel_in_vfork_child())                                    \
+            mp_signal_forget_action(number);                                                       \
         return handler != SIG_ERR && action_is_simulated(number, handler)                          \
                    ? simulate_signal(handler, (int)(flags))                                        \
                    : mp_real()->function(number, handler);                                         \
@@ -93,31 +73,6 @@ MP_RENAMED_HOOK(sighandler_t, sigset, (int number, sighandler_t handler))
     sigaddset(&set, number);
     sigprocmask(handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, &set, &before);
     return sigismember(&before, number) ? SIG_HOLD : old.sa_handler;
-}
-
-static void set_stack_too_small(bool stack_too_small)
-{
-    if (mp_sampled.stack_too_small != stack_too_small) {
-        mp_sampled.stack_too_small = stack_too_small;
-        mp_signal_sampler_update_timer();
-    }
-}
-
-MP_EXPORT int sigaltstack(const stack_t *wanted, stack_t *old)
-{
-    if (!mp_sampled.own_stack || (wanted && mp_channel_in_vfork_child()))
-        return mp_real()->sigaltstack(wanted, old);
-    bool disables = wanted && (wanted->ss_flags & SS_DISABLE);
-    bool was_too_small = mp_sampled.stack_too_small;
-    bool stack_too_small = wanted ? mp_signal_sampler_stack_too_small(wanted) : was_too_small;
-    set_stack_too_small(was_too_small || stack_too_small);
-    int result = mp_real()->sigaltstack(wanted, old);
-    if (result == 0 && old && old->ss_sp == mp_sampled.own_stack)
-        *old = (stack_t){.ss_flags = SS_DISABLE};
-    if (result == 0 && disables)
-        mp_signal_sampler_restore_own_stack();
-    set_stack_too_small(result == 0 ? stack_too_small : was_too_small);
-    return result;
 }
 
 static void release_if_unblocked(void)
@@ -262,4 +217,32 @@ MP_EXPORT int epoll_pwait2(int epoll, struct epoll_event *events, int most,
     struct masked_wait wait;
     return end_wait(&wait,
                     mp_real()->epoll_pwait2(epoll, events, most, timeout, begin_wait(&wait, mask)));
+}
+
+/* One of our signals is pending if the mask was set behind our back, as by setcontext. */
+MP_EXPORT int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
+{
+    siginfo_t own;
+    int number;
+    while ((number = mp_real()->sigtimedwait(set, info ? info : &own, timeout)) ==
+               MP_SAMPLING_SIGNAL &&
+           mp_signal_sampler_sent(info ? info : &own))
+        mp_signal_sampler_update_timer();
+    return number;
+}
+
+MP_EXPORT int sigwaitinfo(const sigset_t *set, siginfo_t *info)
+{
+    return sigtimedwait(set, info, NULL);
+}
+
+MP_EXPORT int sigwait(const sigset_t *set, int *number)
+{
+    int result;
+    while ((result = sigtimedwait(set, NULL, NULL)) < 0 && errno == EINTR)
+        continue;
+    if (result < 0)
+        return errno;
+    *number = result;
+    return 0;
 }

@@ -8,3 +8,10 @@
  * signal_sampler.h. */
 void mp_signal_mask_saving(sigset_t *saved);
 void mp_signal_mask_restoring(const sigset_t *saved);
+
+/* From hook_signal_stack.c: sigaction for any signal but ours. */
+int mp_signal_set_other_action(int number, const struct sigaction *wanted, struct sigaction *old);
+/* Call when an action is set in another way. */
+void mp_signal_forget_action(int number);
+/* Call before the program registers an alternate stack. */
+void mp_signal_expect_stacks(void);

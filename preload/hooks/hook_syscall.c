@@ -43,5 +43,7 @@ MP_RENAMED_HOOK(long, syscall, (long number, long a, long b, long c, long d, lon
         return mp_syscall_mremap((void *)a, (size_t)b, (size_t)c, d, (void *)e);
     if (MP_UNLIKELY(number == SYS_rt_sigaction && (int)a == MP_SAMPLING_SIGNAL && b))
         mp_signal_sampler_yield(NULL);
+    if (MP_UNLIKELY(number == SYS_sigaltstack))
+        return sigaltstack((const stack_t *)a, (stack_t *)b);
     return mp_real()->syscall(number, a, b, c, d, e, f);
 }

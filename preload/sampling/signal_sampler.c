@@ -3,6 +3,7 @@
 #include "arch.h"
 #include "real_functions.h"
 #include "sampling/go_runtime.h"
+#include "sampling/signal_stack.h"
 #include "settings.h"
 #include "timing/load_timer.h"
 #include "transport/ring_writer.h"
@@ -14,19 +15,14 @@
 #include <sys/uio.h>
 #include <time.h>
 
-enum {
-    /* This is large, since the program's own SA_ONSTACK handlers may run on it too. */
-    OWN_STACK_BYTES = 256 << 10,
-    HANDLER_STACK_BYTES = 3 << 10,
-};
+/* A thread's user clock may advance by a whole tick at once. */
+enum { POSTPONEMENT_MS = 12 };
 
 __thread struct mp_sampled_thread mp_sampled;
 
 static struct sigaction program_action;
 static _Atomic bool has_handler, stopped, has_yielded;
-/* By writer index. They are not in the writers, which a fork zeroes: the child may be on one. */
-static void *own_stacks[MP_MAX_RINGS];
-static _Atomic bool timer_is_wanted[MP_MAX_RINGS];
+static _Atomic bool timer_is_wanted[MP_MAX_RINGS]; /* by writer index */
 
 static uint64_t signal_bit(void)
 {
@@ -84,7 +80,7 @@ static bool takes_samples(const struct mp_ring_writer *writer)
 
 static void take_sample(const ucontext_t *context)
 {
-    if (mp_ring_writer_is_busy(mp_self.writer)) {
+    if (takes_samples(mp_self.writer) && mp_ring_writer_is_busy(mp_self.writer)) {
         mp_self.writer->channel->shared->own_samples +=
             !mp_channel_is_paused(mp_self.writer->channel);
         return;
@@ -139,10 +135,15 @@ static void on_timer(const ucontext_t *context)
         mp_signal_sampler_update_timer();
 }
 
+bool mp_signal_sampler_sent(const siginfo_t *info)
+{
+    return info->si_code == SI_TIMER && info->si_value.sival_ptr == &program_action;
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     (void)number;
-    if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &program_action) {
+    if (mp_signal_sampler_sent(info)) {
         int saved_errno = errno;
         mp_sys_begin_calls();
         on_timer(context);
@@ -185,57 +186,6 @@ void mp_signal_sampler_exchange_action(const struct sigaction *wanted, struct si
         *old = previous;
 }
 
-void mp_signal_sampler_restore_own_stack(void)
-{
-    const stack_t stack = {.ss_sp = mp_sampled.own_stack, .ss_size = OWN_STACK_BYTES};
-    if (stack.ss_sp)
-        MP_SYS(sigaltstack, &stack, NULL);
-}
-
-/* Gives the thread an alternate stack. A signal frame takes several kilobytes, which a coroutine's
- * stack may not have to spare. */
-static void provide_stack(uint32_t writer_index)
-{
-    size_t guard = mp_sys_page_bytes();
-    /* A forked child gets another writer, but keeps its stack, which it may be running on. */
-    for (uint32_t index = 0; mp_sampled.own_stack && index < mp_writer_pool_count(); index++) {
-        if (own_stacks[index] == mp_sampled.own_stack) {
-            own_stacks[index] = own_stacks[writer_index];
-            own_stacks[writer_index] = mp_sampled.own_stack;
-        }
-    }
-    if (!own_stacks[writer_index]) {
-        char *memory = mp_sys_map(guard + OWN_STACK_BYTES,
-                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1);
-        if (!memory)
-            return;
-        MP_SYS(mprotect, memory, guard, PROT_NONE);
-        own_stacks[writer_index] = memory + guard;
-    }
-    stack_t installed = {0};
-    MP_SYS(sigaltstack, NULL, &installed);
-    bool vacant = (installed.ss_flags & SS_DISABLE) || installed.ss_sp == mp_sampled.own_stack;
-    mp_sampled.own_stack = own_stacks[writer_index];
-    mp_sampled.stack_too_small = mp_signal_sampler_stack_too_small(&installed);
-    if (vacant)
-        mp_signal_sampler_restore_own_stack();
-}
-
-bool mp_signal_sampler_stack_too_small(const stack_t *stack)
-{
-    return !(stack->ss_flags & SS_DISABLE) &&
-           stack->ss_size < (size_t)sysconf(_SC_MINSIGSTKSZ) + HANDLER_STACK_BYTES;
-}
-
-void mp_signal_sampler_visit_stacks(mp_mapping_visitor *visit, void *context)
-{
-    size_t guard = mp_sys_page_bytes();
-    for (uint32_t index = 0; index < mp_writer_pool_count(); index++) {
-        if (own_stacks[index])
-            visit((char *)own_stacks[index] - guard, guard + OWN_STACK_BYTES, context);
-    }
-}
-
 void mp_signal_sampler_count_missed_thread(void)
 {
     const struct mp_channel *channel = mp_channel_current();
@@ -250,30 +200,47 @@ static struct timespec to_timespec(uint64_t ns)
 
 /* The first sample comes at a random moment, so that a short-lived thread has a fair chance of
  * one. */
-static void set_timer(struct mp_ring_writer *writer, bool running)
+static void set_timer(struct mp_ring_writer *writer, bool running, uint64_t delay_ns)
 {
     running &= !has_yielded;
     uint64_t interval_ns = running ? writer->channel->welcome.signal_interval_ns : 0;
     uint64_t first_ns = interval_ns ? 1 + (mp_channel_new_token() >> 16) % interval_ns : 0;
     if (running && !interval_ns && mp_load_timer_is_on())
         first_ns = mp_load_timer_wait_ns();
+    first_ns += first_ns ? delay_ns : 0;
     struct itimerspec setting = {to_timespec(interval_ns), to_timespec(first_ns)};
     MP_SYS(timer_settime, writer->timer, 0, &setting, NULL);
 }
 
-void mp_signal_sampler_update_timer(void)
+static void update_timer(uint64_t delay_ns)
 {
     struct mp_ring_writer *writer = mp_self.writer;
     if (!writer || !writer->has_timer)
         return;
-    bool wanted = !mp_sampled.holds_signal && !mp_sampled.stack_too_small;
+    bool wanted = !mp_sampled.holds_signal && !mp_sampled.stack_is_unsafe;
     if (!wanted && takes_samples(writer) && !mp_sampled.counted_as_missed) {
         mp_sampled.counted_as_missed = true;
         mp_shared_count_miss(writer->channel->shared,
                              mp_sampled.holds_signal ? MP_MISS_SIGNAL_HELD : MP_MISS_SMALL_STACK);
     }
     timer_is_wanted[writer->index] = wanted;
-    set_timer(writer, wanted && !stopped);
+    set_timer(writer, wanted && !stopped, delay_ns);
+}
+
+void mp_signal_sampler_update_timer(void)
+{
+    update_timer(0);
+}
+
+void mp_signal_sampler_postpone_timer(void)
+{
+    update_timer((uint64_t)POSTPONEMENT_MS * MP_NS_PER_MS);
+}
+
+void mp_signal_sampler_pause_timer(void)
+{
+    if (mp_self.writer && mp_self.writer->has_timer)
+        set_timer(mp_self.writer, false, 0);
 }
 
 static bool handler_was_replaced(void)
@@ -293,7 +260,7 @@ static bool create_timer(struct mp_ring_writer *writer)
                              .sigev_signo = MP_SAMPLING_SIGNAL,
                              .sigev_value.sival_ptr = &program_action};
     event._sigev_un._tid = mp_self.tid;
-    provide_stack(writer->index);
+    mp_signal_stack_provide(writer->index);
     mp_sampled.active = has_handler;
     return has_handler && MP_SYS(timer_create, MP_THREAD_USER_CLOCK, &event, &writer->timer) == 0;
 }
@@ -338,7 +305,7 @@ static void set_all_timers(bool running)
     for (uint32_t index = 0; index < mp_writer_pool_count(); index++) {
         struct mp_ring_writer *writer = mp_writer_pool_at(index);
         if (writer && writer->has_timer)
-            set_timer(writer, running && timer_is_wanted[index]);
+            set_timer(writer, running && timer_is_wanted[index], 0);
     }
 }
 
@@ -370,12 +337,12 @@ bool mp_signal_sampler_simulates_mask(void)
     return mp_sampled.active;
 }
 
-void mp_signal_sampler_yield(const void *handler)
+bool mp_signal_sampler_yield(const void *handler)
 {
     const struct mp_channel *channel = mp_channel_current();
     if (!has_handler || !channel || mp_channel_in_vfork_child() ||
         (channel->welcome.signal_interval_ns && !mp_go_owns(handler)))
-        return;
+        return false;
     if (!atomic_exchange(&has_yielded, true) && channel->welcome.signal_interval_ns)
         mp_shared_count_miss(channel->shared, MP_MISS_GO);
     mp_load_timer_give_up(MP_UNTIMED_SIGNAL);
@@ -383,10 +350,11 @@ void mp_signal_sampler_yield(const void *handler)
     mp_signal_sampler_simulates_mask();
     /* Another thread's real mask is out of reach, so it needs our handler until it sets one. */
     if (mp_writer_pool_live_count() > 1 || stopped)
-        return;
+        return true;
     mp_signal_sampler_delete_timer(mp_self.writer);
     has_handler = false;
     mp_real()->libc_sigaction(MP_SAMPLING_SIGNAL, &program_action, NULL);
+    return true;
 }
 
 bool mp_signal_sampler_change_real_mask(int how)

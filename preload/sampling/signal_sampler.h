@@ -24,9 +24,10 @@ struct mp_ring_writer;
 
 struct mp_sampled_thread {
     void *own_stack;      /* the alternate stack that we gave the thread, if any */
+    void *program_stack;  /* the one that the program has registered, if any */
     bool active;          /* the thread is sampled, so its blocking of the signal is simulated */
     bool program_blocks;  /* the program believes that the signal is blocked */
-    bool stack_too_small; /* the program's alternate stack is too small for our handler */
+    bool stack_is_unsafe; /* our handler must not run on the program's stack */
     bool holds_signal;    /* one is pending for the program, so it is really blocked */
     bool counted_as_missed;
 };
@@ -34,12 +35,14 @@ extern MP_HIDDEN __thread struct mp_sampled_thread mp_sampled;
 
 /* These are for the calling thread. Start does nothing if no timer is needed. */
 void mp_signal_sampler_start(struct mp_ring_writer *writer);
-/* Stops the timer if holds_signal or stack_too_small is set, and otherwise runs it. */
+/* Stops the timer if holds_signal or stack_is_unsafe is set, and otherwise runs it. */
 void mp_signal_sampler_update_timer(void);
+/* The same, but no signal comes for over a tick of user time. */
+void mp_signal_sampler_postpone_timer(void);
+/* Stops it until one of those. */
+void mp_signal_sampler_pause_timer(void);
 /* If sampling has just begun, takes the signal out of a mask that is about to be restored. */
 uint64_t mp_signal_sampler_adjust_mask(uint64_t mask, bool was_active);
-/* Makes own_stack the thread's alternate stack again. */
-void mp_signal_sampler_restore_own_stack(void);
 /* Blocks or unblocks the signal in the kernel. False under a seccomp filter. */
 bool mp_signal_sampler_change_real_mask(int how);
 /* Call these before and after exec or spawn, so that the new program inherits the mask that this
@@ -47,8 +50,6 @@ bool mp_signal_sampler_change_real_mask(int how);
 void mp_signal_sampler_apply_program_mask(void);
 void mp_signal_sampler_restore_real_mask(void);
 
-bool mp_signal_sampler_stack_too_small(const stack_t *stack);
-void mp_signal_sampler_visit_stacks(mp_mapping_visitor *visit, void *context);
 /* Counts a new thread that will get no timer. */
 void mp_signal_sampler_count_missed_thread(void);
 
@@ -61,11 +62,12 @@ void mp_signal_sampler_resume_all(void);
 
 /* Call before the program sets its own handler for the signal, which may be NULL if not known. One
  * of our signals could merge with one of the program's, so this ends the traces. Samples go on if
- * they need the signal, unless the handler is Go's. */
-void mp_signal_sampler_yield(const void *handler);
+ * they need the signal, unless the handler is Go's. Returns whether the timers have stopped. */
+bool mp_signal_sampler_yield(const void *handler);
 /* For the calling thread. After a yield, this gives it the mask that the program asked for. */
 bool mp_signal_sampler_simulates_mask(void);
 
 bool mp_signal_sampler_has_handler(void);
+bool mp_signal_sampler_sent(const siginfo_t *info);
 /* Reads and replaces the action that the program set for the signal. Either may be NULL. */
 void mp_signal_sampler_exchange_action(const struct sigaction *wanted, struct sigaction *old);

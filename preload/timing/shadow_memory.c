@@ -108,7 +108,7 @@ static struct line_part first_part(struct mp_shadow_memory *shadow, uint64_t add
 {
     unsigned offset = address % LINE, bytes = size < LINE - offset ? size : LINE - offset;
     return (struct line_part){mp_shadow_line(shadow, address), offset, bytes,
-                              UINT64_MAX >> (LINE - bytes) << offset};
+                              UINT64_MAX >> (LINE - bytes) % LINE << offset};
 }
 
 bool mp_shadow_load(struct mp_shadow_memory *shadow, uint64_t address, unsigned size_bytes,

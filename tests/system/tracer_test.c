@@ -82,6 +82,17 @@ Test(tracer, the_programs_traps_are_not_run_early)
     tempt("signal", "traps");
 }
 
+TEST_BOTH_SOURCES(tracer, the_programs_signal_stacks_are_left_alone)
+{
+    static const char *const scenarios[] = {
+        "shared", "released", "local", "kept-frame", "flag-without-stack", "blocked-by-context"};
+    for (size_t i = 0; i < G_N_ELEMENTS(scenarios); i++)
+        assert_status(
+            profile(text("--source %s", source), text("shares-signal-stacks %s", scenarios[i]))
+                .outcome,
+            0);
+}
+
 Test(tracer, a_program_that_takes_the_signal_is_left_untimed)
 {
     need_source("timer");

@@ -72,8 +72,8 @@ LOOP(chain_then_work)
 LOOP(scatter)
 {
     uint64_t x = 1;
-    for (long i = 0; i < 20000000; i++)
-        words[(x = next(x)) >> 32 & mask] = x;
+    for (long i = 0; i < 20000000; i++, x = next(x))
+        words[x >> 32 & mask] = x;
     return x;
 }
 
@@ -109,7 +109,8 @@ LOOP(branch_on_gather)
 {
     uint64_t x = 1, sum = 0;
     for (long i = 0; i < 4000000; i++) {
-        if ((words[(x = next(x)) >> 32 & mask] ^ x) >> 21 & 1)
+        x = next(x);
+        if ((words[x >> 32 & mask] ^ x) >> 21 & 1)
             sum = mix(sum, 1);
     }
     return sum;

@@ -42,6 +42,16 @@ static void fill_at_random(uint8_t *bytes, size_t count)
 }
 
 /* Random bytes, made likelier to be an instruction of each encoding. */
+static void draw_legacy_escape(uint8_t *at, unsigned map)
+{
+    if (one_in(2))
+        *at++ = 0x40 | (next_random() & 15);
+    if (map > 0)
+        *at++ = 0x0f;
+    if (map > 1)
+        *at = map == 2 ? 0x38 : 0x3a;
+}
+
 static void draw_bytes(uint8_t bytes[32])
 {
     static const uint8_t prefixes[] = {0x66, 0x66, 0xf2, 0xf3, 0xf3, 0x2e, 0x64, 0x65, 0x67, 0xf0};
@@ -52,12 +62,7 @@ static void draw_bytes(uint8_t bytes[32])
     while (one_in(encoding < 4 ? 2 : 16) && at < bytes + 12)
         *at++ = prefixes[next_random() % sizeof prefixes];
     if (encoding < 4) {
-        if (one_in(2))
-            at++[0] = 0x40 | (next_random() & 15);
-        if (encoding > 0)
-            *at++ = 0x0f;
-        if (encoding > 1)
-            *at = encoding == 2 ? 0x38 : 0x3a;
+        draw_legacy_escape(at, encoding);
     } else if (encoding == 4) {
         at[0] = 0xc5;
         at[1] |= one_in(2) ? 0x78 : 0;

@@ -6,8 +6,9 @@ static const char *const explanations[MP_MISS_COUNT] = {
     [MP_MISS_NO_TIMER] = "they could not create a timer; raise ulimit -i, or use the timer source",
     [MP_MISS_SIGNAL_HELD] = "they had a SIGURG of the program's own blocked; the timer source "
                             "needs no signal",
-    [MP_MISS_SMALL_STACK] = "their alternate signal stack is too small for the handler; the timer "
-                            "source needs no signal",
+    [MP_MISS_SMALL_STACK] =
+        "their alternate signal stack is small, shared or may be gone; the timer "
+        "source needs no signal",
     [MP_MISS_GO] = "their process runs Go, which needs SIGURG to itself; use the timer source",
     [MP_MISS_NO_OWN_EVENTS] = "they could not open or map perf events; raise the program's ulimit "
                               "-l and -n, or use the rings transport",

@@ -29,7 +29,7 @@ static void warn_if_untimed(struct mp_tracked_process *process)
         [MP_UNTIMED_NO_MEMORY] = "it has no memory to spare",
         [MP_UNTIMED_NO_EXECUTION] = "it may not make code, or the CPU lacks XSAVE",
         [MP_UNTIMED_NO_SYSTEM_CALL] = "the kernel refuses move_pages or process_vm_writev",
-        [MP_UNTIMED_COUNT] = "it takes SIGURG by raw system calls, or has no room for a handler",
+        [MP_UNTIMED_COUNT] = "it takes SIGURG by raw system calls, or its signal stack is unsafe",
     };
     const struct mp_plan *plan = process->tracker->plan;
     bool is_silent = process->untimed != MP_UNTIMED_COUNT || !process->line_history;

@@ -11,6 +11,7 @@
 #include "util/error.h"
 
 #include <glib.h>
+#include <math.h>
 
 struct mp_writer;
 
@@ -170,7 +171,7 @@ void mp_writer_timed(struct mp_writer *writer, const struct mp_timed_row *row);
 /* Rows can be added up if they have the same level, and a latency within the same power of two. */
 static inline unsigned mp_timed_row_class(const struct mp_timed_row *row)
 {
-    return g_bit_storage((unsigned)(row->cycles / row->accesses + 0.5)) * MP_LEVEL_COUNT +
+    return g_bit_storage((gulong)lround(row->cycles / row->accesses)) * MP_LEVEL_COUNT +
            row->access.access.level;
 }
 
