@@ -115,8 +115,11 @@ static void *gather(struct mp_query *query, struct mp_error *err)
             add_part(query, timings, key_of(part->location_id, UNCERTAIN_SITE), part);
         add_part(query, timings, key_of(part->location_id, EVERY_SITE), part);
     }
-    for (guint i = 0; i < timings->all->len; i++)
-        find_level_and_pattern(timings->all->pdata[i]);
+    for (guint i = 0; i < timings->all->len; i++) {
+        struct mp_timing *timing = timings->all->pdata[i];
+        find_level_and_pattern(timing);
+        timing->history = mp_timing_history_new(query, timing->parts);
+    }
     return timings;
 }
 

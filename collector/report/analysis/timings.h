@@ -2,7 +2,7 @@
  * Use from the query's thread. */
 #pragma once
 
-#include "report/query/timed_accesses.h"
+#include "report/analysis/timing_history.h"
 
 /* The accesses of one instruction to one site, or all those to one site. */
 struct mp_timing {
@@ -13,6 +13,7 @@ struct mp_timing {
     enum mp_level level;            /* with the most waiting, or else the most accesses */
     enum mp_access_pattern pattern; /* with the most time */
     int64_t stride;
+    const struct mp_timing_history *history; /* may be NULL */
     /* waiting.c counts the selected samples that it is the evidence for. For a site it also counts
      * all of them, and adds up the time of their instructions. */
     uint64_t samples, site_samples;

@@ -47,7 +47,7 @@ struct evidence_survey {
 uint32_t mp_waiting_fields(const struct mp_query *query)
 {
     return query->kind == MP_SAMPLES_TIME
-               ? MP_ESTIMATE_NEEDS | MP_NEED(THREAD) | MP_NEED(REASON)
+               ? MP_ESTIMATE_NEEDS | MP_NEED(THREAD) | MP_NEED(TIME) | MP_NEED(REASON)
                : mp_query_available(query, MP_NEED(LATENCY) | MP_NEED(LEVEL));
 }
 
@@ -131,7 +131,7 @@ static bool gather_evidence(struct mp_waiting *waiting, struct mp_error *err)
 {
     struct mp_query *query = waiting->query;
     g_autofree struct evidence_survey *survey = g_new0(struct evidence_survey, 1);
-    uint32_t fields = mp_waiting_fields(query) | MP_NEED(TIME);
+    uint32_t fields = mp_waiting_fields(query);
     survey->waiting = waiting;
     mp_query_keep(query, fields);
     if (!mp_query_scan(query, fields, survey_sample, survey, err) ||
@@ -144,8 +144,17 @@ static bool gather_evidence(struct mp_waiting *waiting, struct mp_error *err)
 
 static double share_of(const struct mp_timing *timing, enum mp_waiting_subject subject)
 {
-    return (timing->waiting_ns - (subject == MP_WAITING_OF_DATA ? timing->queued_ns : 0)) /
+    return (timing->waiting_ns - (subject == MP_WAITING_OF_CODE ? 0 : timing->queued_ns)) /
            timing->busy_ns;
+}
+
+static double share_near(const struct mp_timing *timing, enum mp_waiting_subject subject,
+                         const struct mp_sample *sample)
+{
+    if (!timing->history)
+        return share_of(timing, subject);
+    struct mp_waiting_shares shares = mp_timing_history_near(timing->history, sample);
+    return CLAMP(shares.waiting - (subject == MP_WAITING_OF_CODE ? 0 : shares.queued), 0, 1);
 }
 
 /* How far an instruction's own share counts, against that of its object. If the traces gave it much
@@ -170,6 +179,14 @@ static void add_timed(struct mp_waiting_sum *sum, const struct mp_timing *timing
     sum->variance += (double)timing->samples * (share * (1 - share) + 0.03) / (observations + 1);
 }
 
+/* If traces differ by more than their noise, some callers or blocks may miss while others hit. */
+static void add_doubt_of_part(struct mp_waiting_sum *sum, const struct mp_timing *timing)
+{
+    const double noise = 0.06;
+    double variance = timing && timing->history ? mp_timing_history_variance(timing->history) : 0;
+    sum->variance += variance > noise ? (double)timing->samples * variance : 0;
+}
+
 static const struct mp_timing *judge_slice(const struct mp_waiting *waiting,
                                            enum mp_waiting_subject subject,
                                            const struct mp_sample *sample,
@@ -181,10 +198,10 @@ static const struct mp_timing *judge_slice(const struct mp_waiting *waiting,
     if (instruction) {
         double trust = object ? trust_in(instruction, object) : 1;
         add_timed(own, instruction,
-                  trust * share_of(instruction, subject) +
-                      (object ? (1 - trust) * share_of(object, MP_WAITING_OF_DATA) : 0));
+                  trust * share_near(instruction, subject, sample) +
+                      (object ? (1 - trust) * share_near(object, MP_WAITING_OF_DATA, sample) : 0));
     } else if (object) {
-        add_timed(own, object, share_of(object, MP_WAITING_OF_DATA));
+        add_timed(own, object, share_near(object, MP_WAITING_OF_DATA, sample));
     } else {
         double share = waiting->estimator ? mp_estimate_waiting(waiting->estimator, sample) : -1;
         /* Counting these as cached would make a program of many small objects seem not to wait. */
@@ -193,6 +210,9 @@ static const struct mp_timing *judge_slice(const struct mp_waiting *waiting,
         *own = (struct mp_waiting_sum){fmax(share, guess), .guessed = guess,
                                        .estimated = share >= 0, .unknown = share < 0};
     }
+    if (subject == MP_WAITING_OF_BLOCK ||
+        mp_selection_splits_instructions(waiting->query->selection))
+        add_doubt_of_part(own, instruction ? instruction : object);
     /* Of n contenders, one has the line at a time; and it takes about as long again to move. A
      * trace cannot see that, since it makes no stores. */
     double contenders =
@@ -262,11 +282,19 @@ static const void *add_for_data(const void *waiting, const struct mp_sample *sam
     return mp_waiting_add(waiting, MP_WAITING_OF_DATA, sample, sum);
 }
 
+static const void *add_for_block(const void *waiting, const struct mp_sample *sample,
+                                 struct mp_waiting_sum *sum)
+{
+    return mp_waiting_add(waiting, MP_WAITING_OF_BLOCK, sample, sum);
+}
+
 bool mp_waiting_extend(struct mp_query *query, enum mp_waiting_subject subject,
                        struct mp_grouping *grouping, struct mp_error *err)
 {
     grouping->fields |= mp_waiting_fields(query);
-    grouping->add_waiting = subject == MP_WAITING_OF_CODE ? add_for_code : add_for_data;
+    grouping->add_waiting = subject == MP_WAITING_OF_CODE   ? add_for_code
+                            : subject == MP_WAITING_OF_DATA ? add_for_data
+                                                            : add_for_block;
     grouping->waiting = mp_waiting_of(query, err);
     return grouping->waiting != NULL;
 }

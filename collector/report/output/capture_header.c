@@ -38,8 +38,8 @@ static void print_faults(const struct mp_query *query, const struct mp_terminal 
     if (totals->fault_percent < NOTABLE_FAULT_PERCENT || !totals->most_faulted)
         return;
     g_autofree char *name = mp_name_without_templates(totals->most_faulted->name);
-    mp_terminal_say(terminal, MP_STYLE_BOLD, "%.0f%% of CPU time goes to page faults, led by %s",
-                    totals->fault_percent, name);
+    mp_terminal_say(terminal, MP_STYLE_BOLD, "%.0f%% of %sCPU time goes to page faults, led by %s",
+                    totals->fault_percent, query->selection ? "the whole run's " : "", name);
 }
 
 static void append_time(GString *line, const struct mp_fact *end, int64_t start_ns,

@@ -50,7 +50,9 @@ static uint32_t part_of(const struct grouper *grouper, const struct mp_sample *s
     return sample->object ? mp_sites_of_object(sites, sample->object)->id : 0;
 }
 
-/* Boyer and Moore's vote: evidence that most samples have is sure to win. */
+enum { VOTES_FOR_WAITING = 10 };
+
+/* Boyer and Moore's vote: evidence that has most of the votes is sure to win. */
 static void vote(struct mp_group_totals *group, const void *evidence, uint32_t votes)
 {
     if (evidence == group->evidence) {
@@ -79,10 +81,13 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     group->with_tlb += sample->access.tlb != MP_TLB_UNKNOWN;
     group->tlb_misses += sample->access.tlb == MP_TLB_MISS;
     const struct mp_grouping *grouping = grouper->grouping;
+    double saved_before = group->waiting.saved;
     const void *evidence = grouping->add_waiting
                                ? grouping->add_waiting(grouping->waiting, sample, &group->waiting)
                                : NULL;
-    vote(group, evidence, evidence != NULL);
+    if (evidence)
+        vote(group, evidence,
+             1 + (uint32_t)(VOTES_FOR_WAITING * (group->waiting.saved - saved_before)));
     return true;
 }
 

@@ -14,7 +14,7 @@ struct mp_group_totals {
     uint32_t samples;
     uint32_t with_latency, with_address, computing, stores;
     uint32_t with_tlb, tlb_misses; /* if the grouping reads that field */
-    /* If the grouping adds up waiting. The evidence is that of the group's typical sample. */
+    /* If the grouping adds up waiting. The evidence is that of its typical waiting sample. */
     uint32_t evidence_lead;
     const void *evidence;
     struct mp_waiting_sum waiting;

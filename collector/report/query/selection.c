@@ -192,10 +192,16 @@ bool mp_selection_has_thread(const struct mp_selection *selection, const struct 
 bool mp_selection_has_moment(const struct mp_selection *selection, const struct mp_thread *thread,
                              uint64_t time_ns)
 {
+    const struct mp_sample moment = {.time_ns = time_ns, .thread = thread};
+    uint32_t given = selection ? selection->given : 0;
     return mp_selection_has_thread(selection, thread) &&
-           (!selection ||
-            meets_all(selection, selection->given & (BIT(MP_BY_PHASE) | BIT(MP_BY_TIME)),
-                      &(struct mp_sample){.time_ns = time_ns, .thread = thread}));
+           (!(given & BIT(MP_BY_PHASE)) || meets(selection, MP_BY_PHASE, &moment)) &&
+           (!(given & BIT(MP_BY_TIME)) || meets(selection, MP_BY_TIME, &moment));
+}
+
+bool mp_selection_splits_instructions(const struct mp_selection *selection)
+{
+    return selection && selection->given & (BIT(MP_BY_CALLER) | BIT(MP_BY_ADDRESS));
 }
 
 /* Callers come first among the stacks, so theirs are already known. */

@@ -29,3 +29,5 @@ bool mp_selection_has_process(const struct mp_selection *selection,
 bool mp_selection_has_thread(const struct mp_selection *selection, const struct mp_thread *thread);
 bool mp_selection_has_moment(const struct mp_selection *selection, const struct mp_thread *thread,
                              uint64_t time_ns);
+/* Whether it may take only some of one instruction's accesses to one site at one moment. */
+bool mp_selection_splits_instructions(const struct mp_selection *selection);

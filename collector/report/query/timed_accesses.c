@@ -21,6 +21,8 @@ static bool take_access(sqlite3_stmt *row, void *context)
         mp_id_array_find(query->profile->objects, sqlite3_column_int64(row, 3));
     int64_t busy_ns = within(row, 10, 0, INT64_MAX), waiting_ns = within(row, 11, 0, busy_ns);
     struct mp_timed_access access = {
+        .time_ns = sqlite3_column_int64(row, 0),
+        .thread_id = within(row, 1, 0, UINT32_MAX),
         .location_id = within(row, 2, 0, UINT32_MAX),
         .site = mp_sites_of_object(query->sites, object),
         .traces = within(row, 4, 1, UINT32_MAX),
@@ -33,9 +35,8 @@ static bool take_access(sqlite3_stmt *row, void *context)
         .waiting_ns = (double)waiting_ns,
         .queued_ns = (double)within(row, 12, 0, waiting_ns),
     };
-    if (mp_selection_has_moment(query->selection,
-                                mp_profile_thread(query->profile, sqlite3_column_int64(row, 1)),
-                                sqlite3_column_int64(row, 0)))
+    if (mp_selection_has_moment(
+            query->selection, mp_profile_thread(query->profile, access.thread_id), access.time_ns))
         g_array_append_val(loader->accesses, access);
     return true;
 }

@@ -5,7 +5,8 @@
 
 /* See timed_access in schema.sql. */
 struct mp_timed_access {
-    uint32_t location_id;
+    uint64_t time_ns;
+    uint32_t thread_id, location_id;  /* the location may be 0 */
     const struct mp_alloc_site *site; /* may be NULL */
     uint32_t traces, accesses, latency_cycles;
     uint8_t level, pattern;

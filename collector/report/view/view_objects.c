@@ -265,7 +265,7 @@ static bool render(const struct mp_view_request *request)
                     .if_empty =
                         "No sample fell on an object; --view functions shows where the time went."},
         .orders = mp_waiting_first,
-        .subject = MP_WAITING_OF_DATA,
+        .subject = by_block ? MP_WAITING_OF_BLOCK : MP_WAITING_OF_DATA,
         .add_groups = by_block ? NULL : add_faulted_sites,
         .hides_samples = true,
     };

@@ -95,6 +95,50 @@ Test(waiting_sums, objects_that_were_hardly_traced_still_count_for_the_run)
     assert_value(report_meta("objects"), -1, "waiting_percent", "20.0");
 }
 
+/* For two seconds, in turns of so many milliseconds, one caller misses and the other hits. */
+static void add_callers_in_turns(int turn_ms)
+{
+    int object = capture_site("make_tables", 1 << 30);
+    int cold = capture_stack("walk | cold"), hot = capture_stack("walk | hot");
+    capture_sql("UPDATE stack SET location_id = (SELECT location_id FROM stack WHERE id = %d)"
+                " WHERE id = %d",
+                cold, hot);
+    for (int ms = 0; ms < 2000; ms += 5) {
+        bool misses = ms / turn_ms % 2;
+        capture_sql("INSERT INTO sample (time_ns, thread_id, ip, stack_id, resolution, address,"
+                    " object_id) VALUES (%d000000, 1, 0, %d, 0, 0x7000, %d)",
+                    ms, misses ? cold : hot, object);
+        if (ms % 50 == 0)
+            capture_sql(
+                "INSERT INTO timed_access SELECT %d000000, 1, location_id, %d, 0x7000, 0, 1,"
+                " 1000, %d, 5, 50000000, %d, 0, NULL, NULL FROM stack WHERE id = %d",
+                ms, object, MP_LEVEL_L1, misses * 50000000, cold);
+    }
+}
+
+static double of_hot_caller(const char *key)
+{
+    struct mp_criteria criteria = {.relative = true};
+    cr_assert(mp_criteria_add(&criteria, MP_BY_CALLER, "hot", &(struct mp_error){0}));
+    capture.query.criteria = &criteria;
+    double value = g_ascii_strtod(value_of(report_meta("objects"), -1, key), NULL);
+    capture.query.criteria = NULL;
+    mp_criteria_clear(&criteria);
+    return value;
+}
+
+Test(waiting_sums, one_instruction_may_wait_for_one_caller_only)
+{
+    add_callers_in_turns(1000);
+    cr_assert_lt(of_hot_caller("waiting_percent"), 6);
+}
+
+Test(waiting_sums, callers_that_alternate_quickly_get_a_range)
+{
+    add_callers_in_turns(70);
+    cr_assert_lt(of_hot_caller("waiting_low"), 6);
+}
+
 Test(waiting_sums, waiting_behind_other_stores_counts_for_the_code_alone)
 {
     int object = capture_site("make_frame", 64);
