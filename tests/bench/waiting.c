@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { MOST_LOOPS = 64, TRUTH = 0, METHODS = 4 };
+enum { MOST_LOOPS = 64, TRUTH = 0, METHODS = 4, FAR_POINTS = 25 };
 static const struct {
     const char *name, *options;
 } methods[METHODS] = {{"truth", NULL},
@@ -13,11 +13,13 @@ static const struct {
                       {"signal", "--source signal"},
                       {"estimated", "--no-timed-loads"}};
 
+/* NAN for a blank. */
 static double reported_waiting(const char *loop)
 {
     measure("build/memprof report " CAPTURE " --format json --top 1 --relative --under %s", loop);
     json_auto_t *report = json_load_file("output", 0, NULL);
-    return json_number_value(json_object_get(json_object_get(report, "meta"), "waiting_percent"));
+    json_t *percent = json_object_get(json_object_get(report, "meta"), "waiting_percent");
+    return json_is_number(percent) ? json_number_value(percent) : NAN;
 }
 
 /* Loop names and percentages, in turn. */
@@ -34,13 +36,18 @@ static void print_errors(double (*figures)[METHODS], const double *medians, size
 {
     for (int method = TRUTH; method < METHODS; method++) {
         double sum = 0, most = 0;
-        for (size_t i = 0; i < loops * rounds; i++) {
+        size_t all = loops * rounds, blank = 0, far = 0;
+        for (size_t i = 0; i < all; i++) {
             double error = fabs(figures[i][method] - medians[i % loops]);
-            sum += error;
+            blank += isnan(error) != 0;
+            far += error > FAR_POINTS;
+            sum += isnan(error) ? 0 : error;
             most = fmax(most, error);
         }
-        printf("%s: single runs are off the median truth by %.1f points on average, %.0f at most\n",
-               methods[method].name, sum / (double)(loops * rounds), most);
+        printf("%s: off the median truth by %.1f points on average, %.0f at most; of %zu figures, "
+               "%zu by over %d, and %zu blank\n",
+               methods[method].name, sum / (double)(all - blank), most, all, far, FAR_POINTS,
+               blank);
     }
 }
 
@@ -71,9 +78,11 @@ static void compare_with_truth(const char *program, int rounds)
     for (size_t i = 0; i < loops; i++) {
         printf("\n%-20s", truth[2 * i]);
         for (int method = TRUTH; method < METHODS; method++) {
+            int known = 0;
             for (int round = 0; round < rounds; round++)
-                values[round] = figures[round * loops + i][method];
-            struct spread spread = spread_of(values, rounds);
+                known += !isnan(values[known] = figures[round * loops + i][method]);
+            struct spread spread =
+                known ? spread_of(values, known) : (struct spread){NAN, NAN, NAN};
             medians[i] = method == TRUTH ? spread.median : medians[i];
             printf("  %3.0f (%3.0f-%3.0f)", spread.median, spread.least, spread.most);
         }

@@ -62,10 +62,11 @@ TEST_BOTH_SOURCES(waiting, only_loops_that_miss_wait)
 Test(waiting, calls_stores_and_vector_branches_are_followed)
 {
     const char *capture = profile("", "waits-in-more-ways scatter compare_keys real_library_calls "
-                                      "lone_atomic")
+                                      "atomic_histogram lone_atomic")
                               .capture;
     assert_waiting(capture, "scatter", >, much);
     assert_waiting(capture, "compare_keys", >, much);
+    assert_waiting(capture, "atomic_histogram", >, much);
     assert_waiting(capture, "real_library_calls", <, little);
     assert_waiting(capture, "lone_atomic", <, little);
 }

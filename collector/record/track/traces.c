@@ -10,6 +10,8 @@ enum {
     UNTIMED_WARNING_MS = 250,
     MOST_CACHED_COSTS = 1 << 16,
     DOMINANT_PERCENT = 5,
+    /* A single timing must not stand for the long pause after a whole trace. */
+    MOST_LONE_NS = 4 * 1000 * 1000,
 };
 
 static void calibrate(struct mp_tracker *tracker)
@@ -118,7 +120,9 @@ static struct mp_timed_row describe_step(struct mp_tracked_thread *thread,
     const struct mp_latency_curve *curve = trace->curve;
     const struct mp_access_series *series = &trace->series[mp_series_index(&judged->step)];
     double extra_ns = judged->extra * curve->cycle_ns;
-    double ns_per_cycle = (double)MIN(trace->record->user_ns, UINT32_MAX) / trace->cycles;
+    bool is_lone = trace->first_counted + 1 == trace->step_count;
+    double ns_per_cycle =
+        (double)MIN(trace->record->user_ns, is_lone ? MOST_LONE_NS : UINT32_MAX) / trace->cycles;
     struct mp_timed_row row = {
         .access = {.time_ns = time_ns,
                    .ip = mp_trace_instructions(trace->record)[judged->step.instruction].address,

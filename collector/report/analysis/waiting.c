@@ -47,7 +47,8 @@ struct evidence_survey {
 uint32_t mp_waiting_fields(const struct mp_query *query)
 {
     return query->kind == MP_SAMPLES_TIME
-               ? MP_ESTIMATE_NEEDS | MP_NEED(THREAD) | MP_NEED(TIME) | MP_NEED(REASON)
+               ? MP_ESTIMATE_NEEDS | MP_NEED(THREAD) | MP_NEED(TIME) | MP_NEED(REASON) |
+                     MP_NEED(LOCKED)
                : mp_query_available(query, MP_NEED(LATENCY) | MP_NEED(LEVEL));
 }
 
@@ -73,6 +74,14 @@ static struct mp_timing *own_timing(const struct mp_waiting *waiting,
                      : NULL;
 }
 
+/* Nothing overlaps with a locked instruction, so other accesses to its object tell little of it. */
+static struct mp_timing *object_timing(const struct mp_waiting *waiting,
+                                       const struct mp_sample *sample,
+                                       const struct mp_alloc_site *site)
+{
+    return sample->access.locked ? NULL : mp_timing_of_site(waiting->timings, site);
+}
+
 static void note_meeting(struct evidence_survey *survey, const struct mp_sample *sample,
                          const struct mp_alloc_site *site)
 {
@@ -93,12 +102,11 @@ static void note_meeting(struct evidence_survey *survey, const struct mp_sample 
 static bool survey_sample(const struct mp_sample *sample, void *context)
 {
     struct evidence_survey *survey = context;
-    const struct mp_timings *timings = survey->waiting->timings;
     if (!is_at_access(sample))
         return true;
     const struct mp_alloc_site *site = mp_query_site(survey->waiting->query, sample);
     struct mp_timing *timing = own_timing(survey->waiting, sample, site);
-    struct mp_timing *object = mp_timing_of_site(timings, site);
+    struct mp_timing *object = object_timing(survey->waiting, sample, site);
     if (timing && object && !timing->samples)
         object->sampled_busy_ns += timing->busy_ns;
     timing = timing ? timing : object;
@@ -194,7 +202,7 @@ static const struct mp_timing *judge_slice(const struct mp_waiting *waiting,
 {
     const struct mp_alloc_site *site = mp_query_site(waiting->query, sample);
     const struct mp_timing *instruction = own_timing(waiting, sample, site);
-    const struct mp_timing *object = mp_timing_of_site(waiting->timings, site);
+    const struct mp_timing *object = object_timing(waiting, sample, site);
     if (instruction) {
         double trust = object ? trust_in(instruction, object) : 1;
         add_timed(own, instruction,
