@@ -51,6 +51,17 @@ static void print_errors(double (*figures)[METHODS], const double *medians, size
     }
 }
 
+static struct spread spread_of_loop(double (*first)[METHODS], size_t loops, int rounds, int method)
+{
+    g_autofree double *values = g_new(double, rounds);
+    int known = 0;
+    for (int round = 0; round < rounds; round++) {
+        values[known] = first[round * loops][method];
+        known += !isnan(values[known]);
+    }
+    return known ? spread_of(values, known) : (struct spread){NAN, NAN, NAN};
+}
+
 static void compare_with_truth(const char *program, int rounds)
 {
     g_autofree double(*figures)[METHODS] =
@@ -73,16 +84,11 @@ static void compare_with_truth(const char *program, int rounds)
     printf("\n%s: percent waiting, median (range) of %d runs\n%-20s", program, rounds, "");
     for (int method = TRUTH; method < METHODS; method++)
         printf("  %-13s", methods[method].name);
-    g_autofree double *values = g_new(double, rounds);
     double medians[MOST_LOOPS] = {0};
     for (size_t i = 0; i < loops; i++) {
         printf("\n%-20s", truth[2 * i]);
         for (int method = TRUTH; method < METHODS; method++) {
-            int known = 0;
-            for (int round = 0; round < rounds; round++)
-                known += !isnan(values[known] = figures[round * loops + i][method]);
-            struct spread spread =
-                known ? spread_of(values, known) : (struct spread){NAN, NAN, NAN};
+            struct spread spread = spread_of_loop(figures + i, loops, rounds, method);
             medians[i] = method == TRUTH ? spread.median : medians[i];
             printf("  %3.0f (%3.0f-%3.0f)", spread.median, spread.least, spread.most);
         }

@@ -191,7 +191,9 @@ static void add_timed(struct mp_waiting_sum *sum, const struct mp_timing *timing
 static void add_doubt_of_part(struct mp_waiting_sum *sum, const struct mp_timing *timing)
 {
     const double noise = 0.06;
-    double variance = timing && timing->history ? mp_timing_history_variance(timing->history) : 0;
+    if (!timing || !timing->history)
+        return;
+    double variance = mp_timing_history_variance(timing->history);
     sum->variance += variance > noise ? (double)timing->samples * variance : 0;
 }
 
