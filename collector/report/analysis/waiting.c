@@ -1,5 +1,6 @@
 #include "report/analysis/waiting.h"
 
+#include "report/analysis/line_accesses.h"
 #include "report/analysis/sharing.h"
 #include "report/analysis/waiting_estimate.h"
 #include "util/hash.h"
@@ -141,7 +142,9 @@ static bool gather_evidence(struct mp_waiting *waiting, struct mp_error *err)
     g_autofree struct evidence_survey *survey = g_new0(struct evidence_survey, 1);
     uint32_t fields = mp_waiting_fields(query);
     survey->waiting = waiting;
-    mp_query_keep(query, fields);
+    /* With all that footprints and contention may need, the capture is read only once. */
+    mp_query_keep(
+        query, fields | (query->profile->threads->len > 1 ? MP_LINE_ACCESS_NEEDS : MP_NEED(BLOCK)));
     if (!mp_query_scan(query, fields, survey_sample, survey, err) ||
         (survey->meetings >= MAX(LEAST_MEETINGS, query->totals.selected / SAMPLES_PER_MEETING) &&
          !find_contenders(waiting, err)))
