@@ -123,7 +123,7 @@ static void import_records(struct import *import)
 {
     const struct mp_import_request *request = import->request;
     const struct mp_perf_file *file = import->file;
-    struct mp_tracker *tracker = mp_tracker_open(import->writer, &import->choice.plan);
+    struct mp_tracker *tracker = mp_tracker_open(import->writer, &import->choice.plan, 0);
     import->router = mp_pid_router_open(tracker, file->start_ns);
     import->random = g_rand_new_with_seed(RESAMPLING_SEED);
     for (size_t done = 1; done <= file->record_count; done++) {

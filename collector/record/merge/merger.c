@@ -230,10 +230,11 @@ struct mp_merger *mp_merger_open(struct mp_writer *writer, const struct mp_plan 
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     mallopt(M_TRIM_THRESHOLD, MOST_BACKLOG_BYTES);
     struct mp_merger *merger = g_new0(struct mp_merger, 1);
-    merger->context = (struct mp_merge_context){.tracker = mp_tracker_open(writer, plan),
-                                                .writer = writer,
-                                                .plan = plan,
-                                                .forks = mp_forks_new()};
+    merger->context =
+        (struct mp_merge_context){.tracker = mp_tracker_open(writer, plan, max_memory_bytes),
+                                  .writer = writer,
+                                  .plan = plan,
+                                  .forks = mp_forks_new()};
     if (plan->covers_machine)
         merger->machine = mp_system_wide_merge_open(&merger->context);
     merger->tasks = g_async_queue_new();

@@ -122,17 +122,21 @@ void mp_calibration_fit(struct mp_latency_curve *curve, const struct mp_curve_po
     curve->levels[MP_IN_DRAM] = dram;
 }
 
-bool mp_calibrate(struct mp_latency_curve *curve)
+bool mp_calibrate(struct mp_latency_curve *curve, uint64_t max_memory_bytes)
 {
-    size_t mapped_bytes = MOST_BYTES + 2 * HUGE_PAGE_BYTES;
+    size_t most_bytes = max_memory_bytes ? CLAMP(max_memory_bytes / 4 / HUGE_PAGE_BYTES, 1,
+                                                 MOST_BYTES / HUGE_PAGE_BYTES) *
+                                               HUGE_PAGE_BYTES
+                                         : MOST_BYTES;
+    size_t mapped_bytes = most_bytes + 2 * HUGE_PAGE_BYTES;
     char *memory = mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
         return false;
     /* Huge pages are quicker to make, and keep the TLB out of the figures. */
     uint64_t *words = (void *)(memory + -(uintptr_t)memory % HUGE_PAGE_BYTES);
-    char *small_pages = (char *)words + MOST_BYTES;
-    madvise(words, MOST_BYTES, MADV_HUGEPAGE);
+    char *small_pages = (char *)words + most_bytes;
+    madvise(words, most_bytes, MADV_HUGEPAGE);
     madvise(small_pages, HUGE_PAGE_BYTES, MADV_NOHUGEPAGE);
     curve->cycle_ns = curve->fault_ns = INFINITY;
     for (size_t i = 0; i < TRIES; i++) {
@@ -145,7 +149,7 @@ bool mp_calibrate(struct mp_latency_curve *curve)
     struct mp_curve_point dram = measure_point(words, FLUSHED_BYTES, true), points[MOST_POINTS];
 
     unsigned count = 0;
-    for (uint64_t bytes = FIRST_BYTES; bytes <= MOST_BYTES; bytes += bytes / (count % 2 ? 2 : 3)) {
+    for (uint64_t bytes = FIRST_BYTES; bytes <= most_bytes; bytes += bytes / (count % 2 ? 2 : 3)) {
         for (; filled < bytes; filled += PAGE_BYTES)
             ((volatile char *)words)[filled] = 0;
         points[count++] = measure_point(words, bytes, false);

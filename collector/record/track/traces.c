@@ -19,7 +19,7 @@ static void calibrate(struct mp_tracker *tracker)
     if (tracker->was_calibrated)
         return;
     tracker->was_calibrated = true;
-    if (tracker->plan->is_live && mp_calibrate(&tracker->curve))
+    if (tracker->plan->is_live && mp_calibrate(&tracker->curve, tracker->max_memory_bytes))
         mp_writer_curve(tracker->writer, &tracker->curve);
 }
 

@@ -26,7 +26,7 @@ struct mp_tracker {
     /* For traces.c. */
     struct mp_latency_curve curve;
     GHashTable *costs; /* struct mp_instruction_cost, by the GBytes of the instruction */
-    uint64_t samples;
+    uint64_t samples, max_memory_bytes;
     bool was_calibrated;
     /* Regions that belong to no address space. */
     struct mp_mapped_region *kernel, *unmapped, *allocator;

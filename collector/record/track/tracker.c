@@ -19,12 +19,14 @@ static void describe_plan(struct mp_writer *writer, const struct mp_plan *plan)
         mp_writer_warn(writer, "%s", plan->notes[i]);
 }
 
-struct mp_tracker *mp_tracker_open(struct mp_writer *writer, const struct mp_plan *plan)
+struct mp_tracker *mp_tracker_open(struct mp_writer *writer, const struct mp_plan *plan,
+                                   uint64_t max_memory_bytes)
 {
     struct mp_tracker *tracker = g_new(struct mp_tracker, 1);
     *tracker = (struct mp_tracker){
         .writer = writer,
         .plan = plan,
+        .max_memory_bytes = max_memory_bytes,
         .modules = mp_modules_open(writer),
         .page_nodes = mp_page_nodes_open(writer, ""),
         .page_size_schedules = g_hash_table_new_full(NULL, NULL, NULL, g_free),

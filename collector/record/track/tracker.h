@@ -10,8 +10,10 @@ struct mp_tracker;
 struct mp_tracked_process; /* one program image: fork and exec each start a new one */
 struct mp_tracked_thread;  /* owned by its process */
 
-/* Borrows both arguments, and writes the plan's source, rate and notes into the header. */
-struct mp_tracker *mp_tracker_open(struct mp_writer *writer, const struct mp_plan *plan);
+/* Borrows the writer and the plan, and writes the plan's source, rate and notes into the header.
+ * max_memory_bytes is the collector's limit, or 0. */
+struct mp_tracker *mp_tracker_open(struct mp_writer *writer, const struct mp_plan *plan,
+                                   uint64_t max_memory_bytes);
 /* Hands changed totals and counts to the writer, and frees idle modules. Call about each second. */
 void mp_tracker_flush(struct mp_tracker *tracker);
 /* Samples that are left out of the capture: memprof's own work, and system time. */

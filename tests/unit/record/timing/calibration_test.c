@@ -37,7 +37,9 @@ Test(calibration, finds_the_levels_in_a_curve)
 Test(calibration, this_machines_dram_is_slower_than_its_caches)
 {
     struct mp_latency_curve curve;
-    cr_assert(mp_calibrate(&curve));
+    cr_assert(mp_calibrate(&curve, 16 << 20));
+    cr_assert_leq(curve.levels[MP_IN_L3].bytes, 4 << 20);
+    cr_assert(mp_calibrate(&curve, 0));
     cr_assert_gt(curve.levels[MP_IN_DRAM].latency_ns, 2 * curve.levels[MP_IN_L2].latency_ns);
     cr_assert(curve.levels[MP_IN_L1].bytes <= curve.levels[MP_IN_L3].bytes && curve.fault_ns > 0);
 }
