@@ -97,15 +97,23 @@ bool row_matches(const json_t *row, const char *key, const char *part)
     return json_is_string(value) && strstr(json_string_value(value), part);
 }
 
+/* Rows that are in the order of their waiting are not in that of their time. */
+static bool is_heavier(const json_t *row, const json_t *earlier)
+{
+    return json_object_get(row, "waiting_percent") &&
+           number_at(row, "percent") > number_at(earlier, "percent");
+}
+
 json_t *row_with(const json_t *report, const char *key, const char *part)
 {
+    json_t *found = NULL;
     for (size_t i = 0; i < json_array_size(rows_of(report)); i++) {
         json_t *row = json_array_get(rows_of(report), i);
-        if (row_matches(row, key, part))
-            return row;
+        if (row_matches(row, key, part) && (!found || is_heavier(row, found)))
+            found = row;
     }
-    cr_assert_fail("no row has \"%s\" in %s:\n%s", part, key, describe(report));
-    return NULL;
+    cr_assert(found, "no row has \"%s\" in %s:\n%s", part, key, describe(report));
+    return found;
 }
 
 double samples_with(const json_t *report, const char *key, const char *part)

@@ -31,6 +31,10 @@ static inline bool mp_waiting_sum_is_known(const struct mp_waiting_sum *sum)
 /* For sorting: a busy row stays in sight even if nothing is known of it. */
 static inline double mp_waiting_sum_rank(const struct mp_waiting_sum *sum)
 {
-    return mp_waiting_sum_is_known(sum) || sum->guessed > 0 ? sum->saved
-                                                            : sum->saved + sum->unknown / 2.0;
+    enum { LEAST_BUSY_SAMPLES = 20 };
+    if (mp_waiting_sum_is_known(sum))
+        return sum->saved;
+    if (sum->unknown < LEAST_BUSY_SAMPLES)
+        return 0;
+    return sum->guessed > 0 ? sum->saved : sum->saved + sum->unknown / 2.0;
 }

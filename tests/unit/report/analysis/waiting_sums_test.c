@@ -139,6 +139,15 @@ Test(waiting_sums, callers_that_alternate_quickly_get_a_range)
     cr_assert_lt(of_hot_caller("waiting_low"), 6);
 }
 
+Test(waiting_sums, a_stray_sample_does_not_lead_a_run_that_does_not_wait)
+{
+    int cached = capture_site("make_cached", 1 << 30);
+    capture_samples(cached, 99);
+    add_timing(cached, 50, MP_LEVEL_L1, 0, 0);
+    capture_samples(capture_site("make_rare", 1 << 30), 1);
+    assert_value(report_rows("objects"), 0, "percent", "99.0");
+}
+
 Test(waiting_sums, waiting_behind_other_stores_counts_for_the_code_alone)
 {
     int object = capture_site("make_frame", 64);
