@@ -11,9 +11,9 @@
 #include <sys/prctl.h>
 
 enum {
-    PAUSE_PER_COST = 125,       /* so traces take 0.8% of a thread's time */
-    MOST_COST_NS = 1500 * 1000, /* any more means that the thread was preempted */
-    LEAST_FIRST_PAUSE_MS = 8,   /* a shorter thread or process makes no trace */
+    PAUSE_PER_COST = 125, /* so traces take 0.8% of a thread's time */
+    USUAL_MOST_COST_NS = 1500 * 1000,
+    LEAST_FIRST_PAUSE_MS = 8, /* a shorter thread or process makes no trace */
     FIRST_PAUSE_SPREAD_MS = 32,
     /* A long run has traces enough, so the pause grows by its first length in each of these. */
     SLOWING_SECONDS = 10,
@@ -24,6 +24,7 @@ enum {
 struct trace_workspace {
     _Atomic bool is_taken;
     bool is_prepared;
+    uint64_t last_cost_ns;
     struct mp_tracer tracer;
 };
 
@@ -139,9 +140,13 @@ static void trace(struct trace_workspace *own, const ucontext_t *context, uint64
     send_trace(&own->tracer, now_ns - traced_at_ns, (uint32_t)(ticks * MP_NS_PER_MS / traced_ns));
 
     uint64_t cost_ns = mp_sys_now_ns() - start_ns;
+    /* One slow trace was probably preempted. Two in a row show a slow machine, or a debugger. */
+    uint64_t most_ns =
+        own->last_cost_ns > USUAL_MOST_COST_NS ? own->last_cost_ns : USUAL_MOST_COST_NS;
+    own->last_cost_ns = cost_ns;
     uint64_t slowing = 1 + now_ns / ((uint64_t)SLOWING_SECONDS * MP_NS_PER_SECOND);
     traced_at_ns = now_ns;
-    due_at_ns = now_ns + (cost_ns < MOST_COST_NS ? cost_ns : MOST_COST_NS) * PAUSE_PER_COST *
+    due_at_ns = now_ns + (cost_ns < most_ns ? cost_ns : most_ns) * PAUSE_PER_COST *
                              (slowing < MOST_SLOWING ? slowing : MOST_SLOWING);
 }
 
