@@ -62,7 +62,11 @@ static void expect_advice(const char *name, const char *pattern)
         {"shared, read-mostly", "read across nodes", "replicate"},
         {"shared, written", "written across nodes", "interleave"},
     };
-    json_t *report = view(capture_of(name), "advice");
+    /* An emulator's latencies mean nothing. The advice is for a typical machine with a small L3. */
+    run_ok("cp '%s' typical", capture_of(name));
+    run_ok("sqlite3 typical 'DELETE FROM timed_access; DELETE FROM cache;"
+           " INSERT INTO cache VALUES (3, 2 << 20, 64, 18000, 1800)'");
+    json_t *report = view("typical", "advice");
     size_t expected = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(advised); i++) {
         if (!g_str_equal(pattern, advised[i][0]))

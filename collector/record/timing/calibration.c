@@ -146,7 +146,8 @@ bool mp_calibrate(struct mp_latency_curve *curve, uint64_t max_memory_bytes)
     }
     uint64_t filled = FLUSHED_BYTES;
     memset(words, 0, filled);
-    struct mp_curve_point dram = measure_point(words, FLUSHED_BYTES, true), points[MOST_POINTS];
+    struct mp_curve_point dram = measure_point(words, FLUSHED_BYTES, true),
+                          points[MOST_POINTS] = {0};
 
     unsigned count = 0;
     for (uint64_t bytes = FIRST_BYTES; bytes <= most_bytes; bytes += bytes / (count % 2 ? 2 : 3)) {

@@ -91,7 +91,7 @@ Test(waiting_sums, objects_that_were_hardly_traced_still_count_for_the_run)
         add_timing(rare, 1, MP_LEVEL_DRAM, 50, 0);
     }
     capture_sql("UPDATE timed_access SET accesses = traces, location_id = NULL");
-    assert_value(report_rows("objects"), 0, "waiting_percent", "null");
+    assert_value(report_rows("objects"), 1, "waiting_percent", "null");
     assert_value(report_meta("objects"), -1, "waiting_percent", "20.0");
 }
 
