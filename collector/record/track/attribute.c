@@ -14,39 +14,29 @@ enum {
  * resolution `object`, it has the same base, and so must lie in the same block. For an estimate, it
  * is from the execution after the estimated one. If those two lie in different kinds of block, the
  * sampled execution may have been in either. */
-static bool contradicts(const struct mp_blocks *blocks, const struct mp_resolved *resolved)
-{
-    const struct mp_access *access = &resolved->access;
-    struct mp_live_block sampled, witnessed;
-    if (!resolved->witness || !mp_blocks_find(blocks, resolved->witness, &witnessed))
-        return false;
-    bool is_in_block = mp_blocks_find(blocks, access->address, &sampled);
-    /* A pointer to a block's very start outweighs a witness, which may have run off its end. */
-    if (access->resolution == MP_RESOLUTION_OBJECT)
-        return !is_in_block ||
-               (sampled.start != witnessed.start && sampled.start != access->address);
-    /* The nodes of one tree come from many call stacks, and those of one stack in many sizes. */
-    return access->resolution == MP_RESOLUTION_ESTIMATED && is_in_block &&
-           sampled.site != witnessed.site && sampled.size != witnessed.size;
-}
-
-/* The witness tells more of the block's use than its base does. */
-static bool is_better_address(const struct mp_blocks *blocks, const struct mp_resolved *resolved)
-{
-    struct mp_live_block sampled, witnessed;
-    return resolved->access.resolution == MP_RESOLUTION_OBJECT && resolved->witness &&
-           mp_blocks_find(blocks, resolved->witness, &witnessed) &&
-           mp_blocks_find(blocks, resolved->access.address, &sampled) &&
-           sampled.start == witnessed.start;
-}
-
 void mp_check_against_witness(const struct mp_blocks *blocks, struct mp_resolved *resolved)
 {
-    if (contradicts(blocks, resolved)) {
-        resolved->access.resolution = MP_RESOLUTION_UNKNOWN;
-        resolved->access.reason = MP_REASON_REGISTERS_LOST;
-    } else if (is_better_address(blocks, resolved)) {
-        resolved->access.address = resolved->witness;
+    struct mp_access *access = &resolved->access;
+    struct mp_live_block sampled, witnessed;
+    if (!resolved->witness || !mp_blocks_find(blocks, resolved->witness, &witnessed))
+        return;
+    bool is_in_block = mp_blocks_find(blocks, access->address, &sampled), contradicts = false;
+    if (access->resolution == MP_RESOLUTION_ESTIMATED) {
+        /* The nodes of one tree come from many call stacks, and those of one stack in many sizes.
+         */
+        contradicts =
+            is_in_block && sampled.site != witnessed.site && sampled.size != witnessed.size;
+    } else if (access->resolution == MP_RESOLUTION_OBJECT) {
+        /* The witness tells more of the block's use than its base does. But a pointer to a block's
+         * very start outweighs a witness outside it, which may have run off its end. */
+        if (is_in_block && sampled.start == witnessed.start)
+            access->address = resolved->witness;
+        else
+            contradicts = !is_in_block || sampled.start != access->address;
+    }
+    if (contradicts) {
+        access->resolution = MP_RESOLUTION_UNKNOWN;
+        access->reason = MP_REASON_REGISTERS_LOST;
     }
 }
 

@@ -283,31 +283,18 @@ const struct mp_waiting *mp_waiting_of(struct mp_query *query, struct mp_error *
     return mp_query_result(query, analyse, err);
 }
 
-static const void *add_for_code(const void *waiting, const struct mp_sample *sample,
-                                struct mp_waiting_sum *sum)
+static const void *add_to_group(const void *waiting, enum mp_waiting_subject subject,
+                                const struct mp_sample *sample, struct mp_waiting_sum *sum)
 {
-    return mp_waiting_add(waiting, MP_WAITING_OF_CODE, sample, sum);
-}
-
-static const void *add_for_data(const void *waiting, const struct mp_sample *sample,
-                                struct mp_waiting_sum *sum)
-{
-    return mp_waiting_add(waiting, MP_WAITING_OF_DATA, sample, sum);
-}
-
-static const void *add_for_block(const void *waiting, const struct mp_sample *sample,
-                                 struct mp_waiting_sum *sum)
-{
-    return mp_waiting_add(waiting, MP_WAITING_OF_BLOCK, sample, sum);
+    return mp_waiting_add(waiting, subject, sample, sum);
 }
 
 bool mp_waiting_extend(struct mp_query *query, enum mp_waiting_subject subject,
                        struct mp_grouping *grouping, struct mp_error *err)
 {
     grouping->fields |= mp_waiting_fields(query);
-    grouping->add_waiting = subject == MP_WAITING_OF_CODE   ? add_for_code
-                            : subject == MP_WAITING_OF_DATA ? add_for_data
-                                                            : add_for_block;
+    grouping->add_waiting = add_to_group;
+    grouping->waiting_subject = subject;
     grouping->waiting = mp_waiting_of(query, err);
     return grouping->waiting != NULL;
 }

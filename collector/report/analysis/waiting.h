@@ -15,9 +15,6 @@ const struct mp_waiting *mp_waiting_of(struct mp_query *query, struct mp_error *
 
 /* The fields that mp_waiting_add reads. */
 uint32_t mp_waiting_fields(const struct mp_query *query);
-/* A store can wait behind stores to other data. That counts for its code, but not for its data.
- * Traces do not tell a site's blocks apart, so a block's figure is less sure. */
-enum mp_waiting_subject { MP_WAITING_OF_CODE, MP_WAITING_OF_DATA, MP_WAITING_OF_BLOCK };
 /* Adds the sample to the sum. Returns the timing of its instruction, or NULL. */
 const struct mp_timing *mp_waiting_add(const struct mp_waiting *waiting,
                                        enum mp_waiting_subject subject,

@@ -83,7 +83,8 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     const struct mp_grouping *grouping = grouper->grouping;
     double saved_before = group->waiting.saved;
     const void *evidence = grouping->add_waiting
-                               ? grouping->add_waiting(grouping->waiting, sample, &group->waiting)
+                               ? grouping->add_waiting(grouping->waiting, grouping->waiting_subject,
+                                                       sample, &group->waiting)
                                : NULL;
     if (evidence)
         vote(group, evidence,

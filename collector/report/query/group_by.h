@@ -30,9 +30,10 @@ struct mp_grouping {
                       void *context);
     void *context;
     /* See mp_waiting_extend. Both may be NULL. */
-    const void *(*add_waiting)(const void *waiting, const struct mp_sample *sample,
-                               struct mp_waiting_sum *sum);
+    const void *(*add_waiting)(const void *waiting, enum mp_waiting_subject subject,
+                               const struct mp_sample *sample, struct mp_waiting_sum *sum);
     const void *waiting;
+    enum mp_waiting_subject waiting_subject;
 };
 
 /* An array of struct mp_group_totals, heaviest first, which the caller owns. NULL on failure. */

@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* A store can wait behind stores to other data. That counts for its code, but not for its data.
+ * Traces do not tell a site's blocks apart, so a block's figure is less sure. */
+enum mp_waiting_subject { MP_WAITING_OF_CODE, MP_WAITING_OF_DATA, MP_WAITING_OF_BLOCK };
+
 /* Starts zeroed. Weights are samples, or cycles where the query weighs latency. */
 struct mp_waiting_sum {
     double saved, variance;
