@@ -28,6 +28,7 @@ static const struct row_layout {
     [MP_ROW_MODULE_NAMES] = {"nnn", .update =
                                         "UPDATE module SET has_symbols = max(has_symbols, ?2), "
                                         "has_lines = max(has_lines, ?3) WHERE id = ?1"},
+    [MP_ROW_MODULE_TIME] = {"nn", .update = "UPDATE module SET modified_ns = ?2 WHERE id = ?1"},
     [MP_ROW_LOCATION] = {"nnn", .insert = "INSERT INTO location"},
     [MP_ROW_FUNCTION] = {"nntn", .insert = "INSERT INTO function"},
     [MP_ROW_FILE] = {"nt", .insert = "INSERT INTO file"},

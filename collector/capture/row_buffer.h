@@ -22,6 +22,7 @@ enum mp_row_kind {
     MP_ROW_THREAD,
     MP_ROW_MODULE,
     MP_ROW_MODULE_NAMES,
+    MP_ROW_MODULE_TIME,
     MP_ROW_LOCATION,
     MP_ROW_FUNCTION,
     MP_ROW_FILE,

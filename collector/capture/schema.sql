@@ -36,7 +36,8 @@ CREATE TABLE thread (
 CREATE TABLE module (
     id INTEGER PRIMARY KEY, path TEXT NOT NULL, build_id TEXT,
     has_symbols INTEGER NOT NULL DEFAULT 0,  -- a full symbol table, not just the exported names
-    has_lines INTEGER NOT NULL DEFAULT 0);
+    has_lines INTEGER NOT NULL DEFAULT 0,
+    modified_ns INTEGER);  -- the file's mtime, since 1970; older captures lack the column
 -- An instruction: a link address in a module, or a run-time address where module_id is NULL.
 -- In the modules [kernel], [generated] and [scheduler], it is a hash of the name plus an offset.
 CREATE TABLE location (id INTEGER PRIMARY KEY, module_id INTEGER, address INTEGER NOT NULL);

@@ -385,3 +385,17 @@ const struct mp_function *mp_sites_accessor(const struct mp_sites *sites,
     const struct mp_function *own = stack->id ? sites->accessors[stack_index(sites, stack)] : NULL;
     return own ? own : mp_location_outermost(stack->location)->function;
 }
+
+struct mp_stack_step mp_sites_own_step(const struct mp_sites *sites, const struct mp_stack *stack)
+{
+    for (const struct mp_stack *call = stack; call; call = call->caller) {
+        const struct mp_location *location = call->location;
+        for (size_t i = 0; i < location->frame_count; i++) {
+            const struct mp_frame *frame = &location->frames[i];
+            if (mp_traces_role(sites->traces, frame) < MP_ROLE_LIBRARY &&
+                !mp_role_is_system_file(frame->file))
+                return (struct mp_stack_step){frame, location};
+        }
+    }
+    return (struct mp_stack_step){stack->location->frames, stack->location};
+}

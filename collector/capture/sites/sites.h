@@ -3,7 +3,7 @@
  * their strings live until mp_sites_free. Use from one thread at a time. */
 #pragma once
 
-#include "capture/profile.h"
+#include "capture/sites/alloc_stacks.h"
 
 enum { MP_DEFAULT_DEPTH = 2 };
 
@@ -49,6 +49,10 @@ size_t mp_sites_whole_stack(const struct mp_sites *sites, const struct mp_object
 /* The program's function on whose behalf a sample ran: for one inside memcpy, its caller. */
 const struct mp_function *mp_sites_accessor(const struct mp_sites *sites,
                                             const struct mp_stack *stack);
+
+/* The innermost frame of the stack that is the program's own: for an access inside memcpy or
+ * std::vector, the line that called it. The very innermost if there is none. */
+struct mp_stack_step mp_sites_own_step(const struct mp_sites *sites, const struct mp_stack *stack);
 
 /* For a site in code without a name, the nearest named function above all its stacks, or NULL. */
 static inline const char *mp_site_landmark(const struct mp_alloc_site *site)

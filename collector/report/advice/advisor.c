@@ -1,7 +1,5 @@
 #include "report/advice/advisor.h"
 
-#include "capture/sites/roles.h"
-
 enum {
     LEAST_SAMPLES = 30,    /* which leave a share uncertain by about a fifth of itself */
     LEAST_CPU_PERCENT = 5, /* a smaller gain is lost in the noise between two runs */
@@ -21,31 +19,9 @@ const char *mp_advisor_text(struct mp_advisor *advisor, const char *format, ...)
     return g_string_chunk_insert(advisor->query->strings, text);
 }
 
-/* For an access inside memcpy or std::atomic, the line that called it. */
-static const struct mp_frame *program_frame(const struct mp_sites *sites,
-                                            const struct mp_stack *stack)
-{
-    const struct mp_function *accessor = mp_sites_accessor(sites, stack);
-    const struct mp_frame *innermost = stack->location->frames;
-    for (const struct mp_stack *call = stack; call; call = call->caller) {
-        const struct mp_location *location = call->location;
-        const struct mp_frame *last = mp_location_outermost(location);
-        for (const struct mp_frame *frame = location->frames; frame <= last; frame++) {
-            if (frame->function != accessor)
-                continue;
-            for (const struct mp_frame *inner = location->frames; inner < frame; inner++) {
-                if (!mp_role_is_system_file(inner->file))
-                    return inner;
-            }
-            return frame;
-        }
-    }
-    return innermost;
-}
-
 const char *mp_advisor_code(struct mp_advisor *advisor, const struct mp_stack *stack)
 {
-    const struct mp_frame *frame = program_frame(advisor->query->sites, stack);
+    const struct mp_frame *frame = mp_sites_own_step(advisor->query->sites, stack).frame;
     if (!frame->file)
         return frame->function->name;
     g_autofree char *file = g_path_get_basename(frame->file);
