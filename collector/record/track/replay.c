@@ -1,5 +1,7 @@
 #include "record/track/replay.h"
 
+#include "record/track/tail_calls.h"
+
 #include <string.h>
 
 enum { NO_SITE = UINT32_MAX };
@@ -98,8 +100,8 @@ static void refresh_names(struct mp_tracked_process *process, struct defined_sta
     process->jit.now_ns = time_ns;
     if (!generated || generated->version == mp_jit_version(process))
         return;
-    stack->stack_id =
-        mp_process_stack(process, generated->calls, generated->count, generated->complete, NULL);
+    stack->stack_id = mp_process_allocation_stack(process, generated->calls, generated->count,
+                                                  generated->complete);
     generated->version = mp_jit_version(process);
     generated->heap_site = NO_SITE;
 }
@@ -168,7 +170,7 @@ static bool define_stack(struct mp_replay *replay, const struct mp_record_stack 
     struct defined_stack *stack = &g_array_index(replay->stacks, struct defined_stack, id);
     clear_stack(stack);
     *stack = (struct defined_stack){
-        .stack_id = mp_process_stack(process, calls, record->count, record->complete, NULL),
+        .stack_id = mp_process_allocation_stack(process, calls, record->count, record->complete),
         .heap_site = NO_SITE};
     if (!has_generated_code(process, calls, record->count))
         return true;
