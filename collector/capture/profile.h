@@ -27,6 +27,8 @@ struct mp_thread {
 struct mp_module {
     uint32_t id;
     const char *path, *name; /* name is the path's last part */
+    const char *build_id;    /* may be NULL */
+    int64_t modified_ns;     /* the file's mtime at recording, since 1970; 0 where not known */
     bool has_symbols, has_lines;
 };
 

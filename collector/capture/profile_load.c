@@ -123,6 +123,14 @@ static void load_module(struct mp_profile *profile, sqlite3_stmt *row)
     module->name = basename(module->path);
     module->has_symbols = number(row, 2);
     module->has_lines = number(row, 3);
+    module->build_id = text_or(profile, row, 4, NULL);
+}
+
+static void load_module_time(struct mp_profile *profile, sqlite3_stmt *row)
+{
+    struct mp_module *module = mp_id_array_find(profile->modules, number(row, 0));
+    if (module)
+        module->modified_ns = number(row, 1);
 }
 
 static void load_function(struct mp_profile *profile, sqlite3_stmt *row)
@@ -249,7 +257,7 @@ static const struct table_loader {
     {load_mark, "SELECT process_id, time_ns, mark.name FROM mark JOIN thread ON id = thread_id"
                 " ORDER BY 1, 2, mark.rowid"},
     {load_cpu, "SELECT id, coalesce(node, -1) FROM cpu WHERE id BETWEEN 0 AND 65535 ORDER BY id"},
-    {load_module, "SELECT id, path, has_symbols, has_lines FROM module ORDER BY id"},
+    {load_module, "SELECT id, path, has_symbols, has_lines, build_id FROM module ORDER BY id"},
     {load_function, "SELECT id, module_id, name, named FROM function ORDER BY id"},
     {load_location, "SELECT id, address FROM location ORDER BY id"},
     {load_frame, "SELECT location_id, function_id, path, line FROM frame"
@@ -260,6 +268,9 @@ static const struct table_loader {
 static const struct table_loader objects = {
     load_object, "SELECT id, kind, name, stack_id, module_id, bytes FROM object ORDER BY id"};
 static const struct table_loader hosts = {load_host, "SELECT process_id, host FROM process_host"};
+/* Older captures lack this column. */
+static const struct table_loader module_times = {load_module_time,
+                                                 "SELECT id, modified_ns FROM module"};
 
 static bool load_table(struct mp_profile *profile, const struct table_loader *table,
                        struct mp_error *err)
@@ -276,6 +287,9 @@ static bool load(struct mp_profile *profile, bool merged, struct mp_error *err)
         if (!load_table(profile, &tables[i], err))
             return false;
     }
+    if (mp_reader_has_column(profile->reader, "module", "modified_ns") &&
+        !load_table(profile, &module_times, err))
+        return false;
     link_frames(profile);
     if (!load_stacks(profile, err) || !load_table(profile, &objects, err) ||
         !mp_profile_each_allocation(profile, add_allocation, NULL, err) ||

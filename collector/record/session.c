@@ -104,6 +104,9 @@ static void write_start_time(struct mp_writer *writer)
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
     g_autofree char *started = g_date_time_format(now, "%FT%TZ");
     mp_writer_meta_text(writer, "started", started);
+    mp_writer_meta_number(
+        writer, "started_unix_ns",
+        (g_date_time_to_unix(now) * G_USEC_PER_SEC + g_date_time_get_microsecond(now)) * 1000);
     mp_writer_meta_number(writer, "start_ns", (int64_t)mp_now_ns());
 }
 

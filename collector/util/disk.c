@@ -18,6 +18,21 @@ void mp_close_fd(int *fd)
     errno = cause;
 }
 
+int64_t mp_file_time_ns(struct timespec time)
+{
+    int64_t ns;
+    if (__builtin_mul_overflow(time.tv_sec, 1000000000, &ns) ||
+        __builtin_add_overflow(ns, time.tv_nsec, &ns))
+        return time.tv_sec < 0 ? INT64_MIN : INT64_MAX;
+    return ns;
+}
+
+int64_t mp_file_modified_ns(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? mp_file_time_ns(status.st_mtim) : 0;
+}
+
 bool mp_copy_file(int from_fd, int to_fd)
 {
     ssize_t copied = 1;

@@ -126,8 +126,12 @@ void mp_symbolizer_hurry(struct mp_symbolizer *symbolizer)
     symbolizer->hurried = true;
 }
 
-static void adopt_module(struct mp_symbolizer *symbolizer, struct mp_opened_module *file)
+static void adopt_module(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
+                         struct mp_opened_module *file)
 {
+    int64_t modified_ns = file->path[0] == '/' ? mp_file_modified_ns(file->fd) : 0;
+    if (modified_ns > 0)
+        mp_rows_add(rows, MP_ROW_MODULE_TIME, file->id, modified_ns);
     if (file->id < symbolizer->modules->len)
         clear_module(module_by_id(symbolizer, file->id));
     else
@@ -440,7 +444,7 @@ void mp_symbolizer_name(struct mp_symbolizer *symbolizer, struct mp_write_batch 
 {
     struct mp_rows *rows = &batch->rows;
     for (size_t i = 0; i < batch->opened->len; i++)
-        adopt_module(symbolizer, &g_array_index(batch->opened, struct mp_opened_module, i));
+        adopt_module(symbolizer, rows, &g_array_index(batch->opened, struct mp_opened_module, i));
     for (size_t i = 0; i < batch->locations->len; i++, ++*symbolizer->progress)
         name_place(symbolizer, batch, &g_array_index(batch->locations, struct mp_place, i));
     name_stacks(symbolizer, rows);

@@ -26,7 +26,7 @@ static const char merge_headers[] =
     "   WHEN key IN (SELECT key FROM additive) THEN CAST(total(value) AS INTEGER)"
     "   WHEN key IN ('end_ns', 'tick_ns') THEN max(value) ELSE min(value) END"
     " FROM every_meta GROUP BY key HAVING key IN ('source', 'sample_kind', 'start_ns',"
-    "   'cycle_ps', 'fault_ns') OR"
+    "   'started', 'started_unix_ns', 'cycle_ps', 'fault_ns') OR"
     "   count(*) = (SELECT value FROM meta WHERE key = 'captures') AND"
     "   (key IN (SELECT key FROM additive) OR key IN ('end_ns', 'tick_ns', 'complete') OR"
     "    count(DISTINCT value) = 1)"
