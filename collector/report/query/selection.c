@@ -216,7 +216,9 @@ static bool *choose_stacks(const struct mp_selection *selection, enum mp_criteri
             stacks[i] = stack->caller && is_chosen(stacks, profile->stacks, stack->caller);
         else
             stacks[i] = is_chosen(functions, profile->functions,
-                                  mp_sites_accessor(selection->sites, stack));
+                                  mp_sites_accessor(selection->sites, stack)) ||
+                        is_chosen(functions, profile->functions,
+                                  mp_sites_own_step(selection->sites, stack).frame->function);
         for (size_t depth = 0; depth < stack->location->frame_count; depth++)
             stacks[i] |=
                 is_chosen(functions, profile->functions, stack->location->frames[depth].function);
