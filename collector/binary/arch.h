@@ -68,6 +68,12 @@ bool mp_instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
 /* Whether the bytes end with a call instruction. */
 bool mp_instruction_call_ends(const uint8_t *bytes, size_t size);
 
+/* ---- Disassembly: arch/ARCH_format.c ---- */
+
+/* False if the bytes do not start with a valid instruction, or its text does not fit. */
+bool mp_instruction_format(const uint8_t *bytes, size_t size, uint64_t address, char *text,
+                           size_t text_bytes);
+
 /* ---- For judging traces: arch/ARCH_cost.c ---- */
 
 struct mp_instruction_cost {

@@ -117,6 +117,8 @@ static int choose_output(const struct report_arguments *arguments, struct report
 {
     if (request->format && arguments->show_arguments)
         return mp_cli_misuse("--show-arguments applies only to --format html");
+    if (!request->format && request->view->shows_code)
+        return mp_cli_misuse("an HTML report holds no source code, so choose another --format");
     if (!request->format && (arguments->view || arguments->by || arguments->tree))
         return mp_cli_misuse("HTML has every view, so leave out --view, --by and --tree");
     if (!request->format && !arguments->output && isatty(STDOUT_FILENO))
@@ -244,6 +246,7 @@ int mp_cli_report(int argc, char **argv)
         "  memprof report app.memprof\n"
         "  memprof report app.memprof --format html -o app.html\n"
         "  memprof report app.memprof --view functions --top 5\n"
+        "  memprof report app.memprof --view source --function solve\n"
         "  memprof report app.memprof --view stacks --tree top-down --object table\n"
         "  memprof report rank*.memprof --phase solve --relative\n"
         "  memprof report app.memprof --alloc-fn pool_get --depth 3\n"

@@ -17,6 +17,15 @@ bool mp_instruction_call_ends(const uint8_t *bytes, size_t size)
     return false;
 }
 
+bool mp_instruction_format(const uint8_t *bytes, size_t size, uint64_t address, char *text,
+                           size_t text_bytes)
+{
+    (void)bytes, (void)size, (void)address;
+    if (text_bytes > 0)
+        text[0] = '\0';
+    return false;
+}
+
 bool mp_instruction_cost(const uint8_t *bytes, size_t size, struct mp_instruction_cost *cost)
 {
     (void)bytes, (void)size, (void)cost;

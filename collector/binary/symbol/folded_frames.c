@@ -1,50 +1,27 @@
 #include "binary/symbol/folded_frames.h"
 
+#include "binary/symbol/declarations.h"
 #include "util/search.h"
 
-#include <dwarf.h>
-
-/* Where a function's source begins. */
-struct source_position {
-    const char *file; /* NULL where not known */
-    int line;
-};
-
-/* The attribute may come from another unit. Its index is then into that unit's list of files. */
-static struct source_position declared_at(struct mp_scopes *scopes, Dwarf_Die function)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word index;
-    Dwarf_Die unit;
-    Dwarf_Files *files;
-    int line;
-    if (dwarf_formudata(dwarf_attr_integrate(&function, DW_AT_decl_file, &attribute), &index) ||
-        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
-        dwarf_getsrcfiles(&unit, &files, NULL) || dwarf_decl_line(&function, &line))
-        return (struct source_position){0};
-    return (struct source_position){
-        mp_scopes_path(scopes, &unit, dwarf_filesrc(files, index, NULL, NULL)), line};
-}
-
-static bool are_same_position(struct source_position a, struct source_position b)
+static bool are_same_position(struct mp_source_position a, struct mp_source_position b)
 {
     return a.file && a.line == b.line && g_strcmp0(a.file, b.file) == 0;
 }
 
 /* The lines from a function's first up to the first of the next one folded with it. */
 struct line_range {
-    struct source_position first;
+    struct mp_source_position first;
     int end_line;
 };
 
 static struct line_range line_range_of(struct mp_scopes *scopes,
                                        const struct mp_folded_function *folded)
 {
-    struct line_range range = {declared_at(scopes, folded->die), INT_MAX};
+    struct line_range range = {mp_declared_at(scopes, folded->die), INT_MAX};
     for (size_t i = 0; i < folded->fold->function_count; i++) {
         const struct mp_folded_function *sibling = &folded->fold->functions[i];
-        struct source_position other =
-            sibling->is_described ? declared_at(scopes, sibling->die) : range.first;
+        struct mp_source_position other =
+            sibling->is_described ? mp_declared_at(scopes, sibling->die) : range.first;
         if (other.line > range.first.line && g_strcmp0(other.file, range.first.file) == 0)
             range.end_line = MIN(range.end_line, other.line);
     }
@@ -92,10 +69,10 @@ static struct mp_source_frame own_line(struct mp_scopes *scopes,
 
 static bool has_other_source(struct mp_scopes *scopes, const struct mp_folded_function *folded)
 {
-    struct source_position own = declared_at(scopes, folded->die);
+    struct mp_source_position own = mp_declared_at(scopes, folded->die);
     for (size_t i = 0; i < folded->fold->function_count; i++) {
         const struct mp_folded_function *sibling = &folded->fold->functions[i];
-        if (!sibling->is_described || !are_same_position(own, declared_at(scopes, sibling->die)))
+        if (!sibling->is_described || !are_same_position(own, mp_declared_at(scopes, sibling->die)))
             return true;
     }
     return false;
@@ -130,7 +107,7 @@ static struct mp_source_frame borrow_line(struct mp_scopes *scopes,
         return (struct mp_source_frame){0};
     mp_scopes_frames_in(scopes, &code, address, frames);
     bool same_source =
-        are_same_position(declared_at(scopes, folded->die), declared_at(scopes, code));
+        are_same_position(mp_declared_at(scopes, folded->die), mp_declared_at(scopes, code));
     if (frames->len == 1)
         return own_line(scopes, folded, same_source ? code : folded->die, address);
     return frames->len > 0 && same_source ? *frame_at(frames, frames->len - 1)

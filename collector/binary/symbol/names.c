@@ -1,6 +1,7 @@
 #include "binary/symbol/names.h"
 
 #include "binary/elf/bounds.h"
+#include "binary/symbol/declarations.h"
 #include "binary/symbol/folded_frames.h"
 #include "binary/symbol/plt.h"
 
@@ -197,6 +198,13 @@ bool mp_names_code(struct mp_names *names, uint64_t address, GArray *frames)
     last->function = intern(
         names, g_strdup_printf("%s+0x%" PRIx64, names->module, function_start(names, address)));
     return false;
+}
+
+void mp_names_declarations(struct mp_names *names, uint64_t address, GArray *declarations)
+{
+    load_scopes(names);
+    if (names->scopes)
+        mp_declarations_around(names->scopes, address, declarations);
 }
 
 bool mp_code_frames(struct mp_code code, GArray *frames)

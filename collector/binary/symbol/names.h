@@ -26,6 +26,9 @@ bool mp_names_has_lines(const struct mp_names *names);   /* in the look-ups so f
  * gets all their names. */
 bool mp_names_code(struct mp_names *names, uint64_t address, GArray *frames);
 
+/* See mp_declarations_around. Appends nothing without DWARF. */
+void mp_names_declarations(struct mp_names *names, uint64_t address, GArray *declarations);
+
 /* An instruction. In folded code, function_number may say which function's it is. The numbers
  * start at 1, and stay the same when the module is opened again. Otherwise it is 0. */
 struct mp_code {

@@ -1,4 +1,4 @@
-/* part_tables.c: every view, through a sink that keeps its rows as JSON. */
+/* part_tables.c: every view without code, through a sink that keeps its rows as JSON. */
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"
 #include "report/output/formats.h"
@@ -122,6 +122,8 @@ json_t *mp_html_tables(struct mp_query *query, uint64_t top)
 {
     json_t *tables = json_array();
     for (const struct mp_view *const *view = mp_views; *view; view++) {
+        if ((*view)->shows_code)
+            continue;
         struct mp_view_options options = {.top = top ? top : MAX_ROWS};
         json_array_append_new(tables, describe_view(*view, query, options));
         options.top = MAX_ROWS; /* a plot needs all of its cells */

@@ -41,7 +41,8 @@ struct mp_sink *mp_format_open(const struct mp_format *format, struct mp_documen
                                struct mp_streams streams)
 {
     struct mp_format_sink *self = g_new(struct mp_format_sink, 1);
-    *self = (struct mp_format_sink){.sink = {begin, add_row, end, free_sink, format->for_people},
+    *self = (struct mp_format_sink){.sink = {begin, add_row, end, free_sink, format->for_people,
+                                             format->for_people ? streams.out : NULL},
                                     .format = format,
                                     .document = document,
                                     .streams = streams,

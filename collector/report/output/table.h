@@ -5,6 +5,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 enum { MP_MAX_COLUMNS = 40, MP_REAL_DIGITS = 15 };
 
@@ -73,6 +74,7 @@ struct mp_sink {
     void (*end)(struct mp_sink *sink);
     void (*free)(struct mp_sink *sink);
     bool for_people; /* it shows the columns with titles, and the asides */
+    FILE *out; /* if not NULL, a view may print here between begin and end, in place of rows */
 };
 
 static inline struct mp_cell mp_cell_number_if(bool known, uint64_t number)

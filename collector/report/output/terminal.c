@@ -102,8 +102,7 @@ size_t mp_terminal_width(const char *text)
     return width;
 }
 
-/* Returns the end of the longest prefix of text that fits in width columns. */
-static const char *skip_columns(const char *text, size_t width)
+const char *mp_terminal_skip(const char *text, size_t width)
 {
     for (; *text && character_width(text) <= width; text = g_utf8_next_char(text))
         width -= character_width(text);
@@ -117,8 +116,8 @@ void mp_terminal_elide(const struct mp_terminal *terminal, GString *text, size_t
         return;
     const char *mark = terminal->unicode ? "…" : "..";
     size_t room = width - MIN(width, mp_terminal_width(mark)), tail_width = room / 2;
-    const char *head_end = skip_columns(text->str, room - tail_width);
-    const char *tail = skip_columns(text->str, whole - tail_width);
+    const char *head_end = mp_terminal_skip(text->str, room - tail_width);
+    const char *tail = mp_terminal_skip(text->str, whole - tail_width);
     if (mp_terminal_width(tail) > tail_width) /* a wide character lies across the cut */
         tail = g_utf8_next_char(tail);
     gssize position = head_end - text->str;
@@ -137,7 +136,7 @@ void mp_terminal_append_styled(const struct mp_terminal *terminal, GString *out,
 /* A word longer than the line stays whole, so that a path can still be copied. */
 static char *find_break(char *text, size_t width)
 {
-    size_t fitting = skip_columns(text, width) - text;
+    size_t fitting = mp_terminal_skip(text, width) - text;
     if (text[fitting] == '\0')
         return NULL;
     char *space = memrchr(text, ' ', fitting + 1);

@@ -23,8 +23,10 @@ struct mp_terminal mp_terminal_detect(FILE *out);
 size_t mp_terminal_plain_length(const char *text, size_t length);
 /* Appends text, with escapes such as \x1b or \u202e for whatever a terminal would act on. */
 void mp_terminal_escape(GString *out, const char *text);
-/* The next three take text that has been escaped. */
+/* The next four take text that has been escaped. */
 size_t mp_terminal_width(const char *text);
+/* The end of the longest prefix of text that fits in width columns. */
+const char *mp_terminal_skip(const char *text, size_t width);
 /* Shortens text to at most width columns by cutting out its middle. */
 void mp_terminal_elide(const struct mp_terminal *terminal, GString *text, size_t width);
 void mp_terminal_append_styled(const struct mp_terminal *terminal, GString *out, const char *style,

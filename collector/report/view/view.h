@@ -30,6 +30,7 @@ struct mp_view {
     const struct mp_ranking *ranking;
     bool (*render)(const struct mp_view_request *request);
     const char *const *orders; /* what --sort takes, the default first; NULL-terminated, or NULL */
+    bool shows_code; /* from the program's files, so a page that is passed on must leave it out */
 };
 
 /* A new view is a row here, and a file view_NAME.c that defines mp_NAME_view. */
@@ -40,6 +41,7 @@ struct mp_view {
     VIEW(functions)    \
     VIEW(stacks)       \
     VIEW(lines)        \
+    VIEW(source)       \
     VIEW(allocations)  \
     VIEW(fields)       \
     VIEW(sharing)      \

@@ -34,14 +34,14 @@ static json_t *first_detail(const json_t *data, const char *key)
     return json_object_get(json_array_get(json_object_get(data, "details"), 0), key);
 }
 
-Test(html_data, every_view_has_a_table)
+Test(html_data, every_view_without_code_has_a_table)
 {
     capture_samples(capture_site("make<int> | </script>", 64), 3);
     json_auto_t *data = page_data(NULL);
     g_autofree char *tables = json_dumps(json_object_get(data, "views"), JSON_COMPACT);
     for (const struct mp_view *const *view = mp_views; *view; view++) {
         g_autofree char *name = g_strdup_printf("{\"name\":\"%s\"", (*view)->name);
-        assert_contains(tables, name);
+        cr_assert_eq(strstr(tables, name) == NULL, (*view)->shows_code, "%s", name);
     }
 }
 

@@ -1,0 +1,16 @@
+/* declarations.h: where the debug information says that functions begin in their source. It keeps
+ * no state, and the strings live as long as scopes. Use its arguments from one thread at a time. */
+#pragma once
+
+#include "binary/symbol/scopes.h"
+
+struct mp_source_position {
+    const char *file; /* NULL where not known */
+    int line;
+};
+
+struct mp_source_position mp_declared_at(struct mp_scopes *scopes, Dwarf_Die function);
+
+/* Appends a struct mp_source_frame for the function around a link address, and for each that was
+ * inlined into it: its unqualified name, and the line that bears that name. */
+void mp_declarations_around(struct mp_scopes *scopes, uint64_t address, GArray *declarations);
