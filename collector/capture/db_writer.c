@@ -242,6 +242,8 @@ static const char inherit_live_sql[] =
     "INSERT OR IGNORE INTO meta SELECT * FROM earlier.meta WHERE key <> 'end_ns';"
     "INSERT INTO block SELECT * FROM earlier.block WHERE end_ns IS NULL;"
     "INSERT INTO process SELECT * FROM earlier.process WHERE end_ns IS NULL;"
+    "INSERT INTO allocator SELECT * FROM earlier.allocator"
+    " WHERE process_id IN (SELECT id FROM process);"
     "INSERT INTO thread SELECT * FROM earlier.thread"
     " WHERE process_id IN (SELECT id FROM main.process);"
     "INSERT INTO allocation SELECT * FROM earlier.allocation"

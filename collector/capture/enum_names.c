@@ -81,6 +81,13 @@ static const char *const patterns[MP_ACCESS_PATTERNS] = {
     [MP_ACCESS_GATHER] = "gather",
 };
 
+static const char *const idioms[MP_IDIOMS] = {
+    [MP_IDIOM_FILL] = "fill",
+    [MP_IDIOM_COPY] = "copy",
+    [MP_IDIOM_RELEASE] = "release",
+    [MP_IDIOM_DEREFERENCE] = "dereference",
+};
+
 static const char *const losses[MP_LOSS_COUNT] = {
     [MP_LOSS_SAMPLES] = "samples",     [MP_LOSS_HOOK_RECORDS] = "hook_records",
     [MP_LOSS_THROTTLES] = "throttles", [MP_LOSS_THREADS] = "threads",
@@ -106,6 +113,7 @@ void mp_enum_names_add(struct mp_rows *rows)
     add_field(rows, "tlb", tlbs, G_N_ELEMENTS(tlbs));
     add_field(rows, "snoop", snoops, G_N_ELEMENTS(snoops));
     add_field(rows, "pattern", patterns, G_N_ELEMENTS(patterns));
+    add_field(rows, "idiom", idioms, G_N_ELEMENTS(idioms));
 }
 
 static int parse(const char *name, const char *const *names, int count)

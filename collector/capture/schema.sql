@@ -7,7 +7,8 @@
 -- period, fault_period, transport, user_ns, system_ns, exit_status, own_samples (those in memprof's
 -- hooks), kernel_samples (those dropped as system time), complete (0 or 1), sampling_user_ns (the
 -- user time for which sampling was on), tick_ns (the kernel's), allocations_missed (a cause, if the
--- totals of allocations are too low).
+-- totals of allocations are too low), huge_pages (the kernel's mode: always, madvise or never),
+-- spare_allocator (an installed one that could be preloaded).
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE warning (text TEXT NOT NULL UNIQUE);
 -- Kinds: samples, hook_records, throttles, threads, processes, streams.
@@ -21,7 +22,7 @@ CREATE TABLE cache (
     line_ps INTEGER);
 CREATE TABLE node_memory (node INTEGER NOT NULL, start INTEGER NOT NULL, end INTEGER NOT NULL);
 -- The words for the numbers in sample.resolution, reason, direction, level, tlb and snoop, and in
--- timed_access.pattern.
+-- timed_access.pattern and access_shape.idiom.
 CREATE TABLE term (field TEXT, code INTEGER, name TEXT NOT NULL, PRIMARY KEY (field, code))
     WITHOUT ROWID;
 
@@ -137,12 +138,22 @@ CREATE TABLE first_touch AS SELECT * FROM sample;
 -- and waiting_ns is what cached data would save of it. queued_ns is the part of that spent behind
 -- stores to other objects. Without a location, a row is for all instructions not yet sampled. Older
 -- captures lack the table.
+-- used_bytes adds up how much of each access's line the trace used, and conflicts counts the misses
+-- in L1 that only its sets caused. walk_lines is how far a sparse stride goes before it restarts.
 CREATE TABLE timed_access (
     time_ns INTEGER NOT NULL, thread_id INTEGER NOT NULL, location_id INTEGER,
     object_id INTEGER, address INTEGER NOT NULL, offset INTEGER, traces INTEGER NOT NULL,
     accesses INTEGER NOT NULL, level INTEGER NOT NULL, latency INTEGER NOT NULL,
     busy_ns INTEGER NOT NULL, waiting_ns INTEGER NOT NULL, queued_ns INTEGER NOT NULL,
-    pattern INTEGER, stride INTEGER);
+    pattern INTEGER, stride INTEGER,
+    used_bytes INTEGER NOT NULL, conflicts INTEGER NOT NULL, walk_lines INTEGER);
+-- For one in about 16 samples: what its code does, and the pattern of the next few addresses that
+-- its registers lead to. That is never a chain. Older captures lack this table and the next.
+CREATE TABLE access_shape (
+    stack_id INTEGER NOT NULL, idiom INTEGER, pattern INTEGER, stride INTEGER);
+-- The library that serves a process's malloc: glibc, jemalloc, tcmalloc or mimalloc.
+CREATE TABLE allocator (
+    process_id INTEGER PRIMARY KEY, name TEXT NOT NULL, offers_huge_pages INTEGER NOT NULL);
 
 -- The scripting interface, described in docs/capture.md. schema.c fills in the word between @s.
 

@@ -71,6 +71,22 @@ enum mp_access_pattern {
     MP_ACCESS_PATTERNS
 };
 
+/* What the code around an access does, where that can be told without any names. */
+enum mp_idiom {
+    MP_IDIOM_NONE,
+    MP_IDIOM_FILL,        /* a loop or instruction that only stores one value */
+    MP_IDIOM_COPY,        /* one that only moves data */
+    MP_IDIOM_RELEASE,     /* an atomic decrement whose result is tested */
+    MP_IDIOM_DEREFERENCE, /* an access at a fixed offset from a pointer that was just loaded */
+    MP_IDIOMS
+};
+
+struct mp_access_shape {
+    enum mp_idiom idiom;
+    enum mp_access_pattern pattern;
+    int64_t stride; /* with MP_ACCESS_STRIDE */
+};
+
 enum { MP_NO_REGISTER = -1 };
 
 struct mp_access {

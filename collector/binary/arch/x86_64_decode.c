@@ -272,6 +272,12 @@ bool mp_instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
                             (info->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE |
                                                  ZYDIS_ATTRIB_HAS_REPNE));
     instruction->pauses = info->mnemonic == ZYDIS_MNEMONIC_PAUSE;
+    instruction->only_moves = info->meta.category == ZYDIS_CATEGORY_DATAXFER ||
+                              (instruction->operation == MP_OP_STRING &&
+                               instruction->memory.direction == MP_DIRECTION_STORE);
+    instruction->fetches_and_adds = info->mnemonic == ZYDIS_MNEMONIC_XADD;
+    if (instruction->fetches_and_adds)
+        instruction->right = convert_operand(&decoded.operands[1], instruction);
     instruction->fuses = fuses_with_jump(instruction);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "binary/decode/resolve.h"
 
 #include "binary/decode/effective_address.h"
+#include "binary/decode/idioms.h"
 #include "binary/decode/predecessor.h"
 #include "binary/decode/run_ahead.h"
 
@@ -213,6 +214,22 @@ void mp_describe_access(const struct mp_snapshot *snapshot, uint64_t instruction
         decoded = &generated;
     if (decoded && decoded->memory.direction)
         mp_instruction_describe(decoded, access);
+}
+
+struct mp_access_shape mp_find_shape(const struct mp_snapshot *snapshot, uint64_t instruction)
+{
+    struct mp_sample_code code = {.snapshot = snapshot};
+    struct mp_mapped_instruction access, sampled;
+    struct mp_access_shape shape = {0};
+    if (mp_mapped_find(&code, instruction, &access) == MP_REASON_NONE &&
+        access.instruction->memory.direction) {
+        shape.idiom = mp_idiom_at(&access);
+        if (!access.instruction->repeated &&
+            mp_mapped_find(&code, snapshot->registers.value[MP_PC], &sampled) == MP_REASON_NONE)
+            mp_run_ahead_pattern(&code, &sampled, &access, &shape);
+    }
+    mp_sample_code_finish(&code);
+    return shape;
 }
 
 bool mp_is_prefetch(const struct mp_snapshot *snapshot, uint64_t ip)

@@ -25,6 +25,8 @@ void mp_resolve(const struct mp_snapshot *snapshot, struct mp_resolved *resolved
  * registers. Leaves *access alone if the instruction cannot be read or has no memory operand. */
 void mp_describe_access(const struct mp_snapshot *snapshot, uint64_t instruction,
                         struct mp_access *access);
+/* What the access at a run-time address is part of, and where the snapshot's registers take it. */
+struct mp_access_shape mp_find_shape(const struct mp_snapshot *snapshot, uint64_t instruction);
 /* Whether the instruction at a run-time address is a software prefetch, which some hardware reports
  * as a load. False too if it cannot be read. */
 bool mp_is_prefetch(const struct mp_snapshot *snapshot, uint64_t ip);

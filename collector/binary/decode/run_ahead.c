@@ -1,5 +1,7 @@
 #include "binary/decode/run_ahead.h"
 
+#include "util/strides.h"
+
 enum { MAX_PATH_STEPS = 96, MAX_TOTAL_STEPS = 384, MAX_OPEN_PATHS = 8, MAX_STORES = 16 };
 enum { MAX_LOOKAHEAD_STEPS = 8 };
 
@@ -148,6 +150,72 @@ bool mp_run_ahead_again(struct mp_sample_code *code, const struct mp_mapped_inst
 {
     return follow(code, (struct emulated_path){.site = *access, .state = last->state}, access, true,
                   result);
+}
+
+enum { PATTERN_ROUNDS = 4, MOST_PATTERN_ACCESSES = 48 };
+
+/* The addresses of one instruction, from one round of a loop to the next. */
+struct emulated_series {
+    uint64_t instruction, addresses[PATTERN_ROUNDS];
+    unsigned count;
+};
+
+static void note_address(struct emulated_series *series, const struct emulated_path *path)
+{
+    struct mp_bits address = mp_emulator_address(&path->state, &path->site);
+    for (size_t i = 0; i < MOST_PATTERN_ACCESSES && mp_bits_are_known(address); i++) {
+        if (series[i].instruction && series[i].instruction != mp_mapped_address(&path->site))
+            continue;
+        series[i].instruction = mp_mapped_address(&path->site);
+        if (series[i].count < PATTERN_ROUNDS)
+            series[i].addresses[series[i].count++] = address.value;
+        return;
+    }
+}
+
+static int64_t step_of(const struct emulated_series *series, unsigned round)
+{
+    return (int64_t)(series->addresses[round + 1] - series->addresses[round]);
+}
+
+/* The first series is the access's own. */
+static void judge_pattern(const struct emulated_series *series, struct mp_access_shape *shape)
+{
+    int64_t stride = step_of(series, 0);
+    if (series->count < PATTERN_ROUNDS - 1)
+        return;
+    for (unsigned round = 1; round + 1 < series->count; round++) {
+        if (step_of(series, round) != stride) {
+            shape->pattern = MP_ACCESS_GATHER;
+            return;
+        }
+    }
+    uint64_t alike[MOST_PATTERN_ACCESSES];
+    size_t count = 0;
+    for (size_t i = 0; i < MOST_PATTERN_ACCESSES; i++) {
+        if (series[i].count > 1 && step_of(&series[i], 0) == stride)
+            alike[count++] = series[i].addresses[0];
+    }
+    shape->pattern = stride ? MP_ACCESS_STRIDE : MP_ACCESS_FIXED;
+    shape->stride = mp_stride_before_unrolling(stride, series->addresses[0], alike, count);
+}
+
+void mp_run_ahead_pattern(struct mp_sample_code *code, const struct mp_mapped_instruction *sampled,
+                          const struct mp_mapped_instruction *access, struct mp_access_shape *shape)
+{
+    struct emulated_series series[MOST_PATTERN_ACCESSES] = {
+        {.instruction = mp_mapped_address(access)}};
+    struct emulated_path path = {.site = *sampled};
+    struct run_ahead_search search = {.code = code, .open_count = MAX_OPEN_PATHS}; /* one path */
+    mp_emulator_from_sample(&path.state, code->snapshot);
+    for (int steps = 0; steps < MAX_TOTAL_STEPS && series->count < PATTERN_ROUNDS; steps++) {
+        path.steps = 0;
+        if (path.site.instruction->memory.direction)
+            note_address(series, &path);
+        if (path.store_count == MAX_STORES || !advance(&search, &path))
+            break;
+    }
+    judge_pattern(series, shape);
 }
 
 /* The link address of the next instruction; 0 unless the registers alone decide it. */

@@ -16,6 +16,12 @@ bool mp_run_ahead(struct mp_sample_code *code, const struct mp_mapped_instructio
 bool mp_run_ahead_again(struct mp_sample_code *code, const struct mp_mapped_instruction *access,
                         const struct mp_run_ahead *last, struct mp_run_ahead *result);
 
+/* How the access's address moves over its next few executions: sets the shape's pattern and stride,
+ * unless they are too far apart. */
+void mp_run_ahead_pattern(struct mp_sample_code *code, const struct mp_mapped_instruction *sampled,
+                          const struct mp_mapped_instruction *access,
+                          struct mp_access_shape *shape);
+
 /* Runs on from the sample with its registers alone, and returns the run-time address of the first
  * access, pause or undecided branch. That tells a round of a spin-wait from a first look that finds
  * nothing to wait for. 0 unless a conditional jump was decided on the way, or ran last. */

@@ -10,6 +10,7 @@
 static const char entry_points[] =
     " malloc calloc realloc reallocarray memalign posix_memalign aligned_alloc valloc pvalloc"
     " mallocx rallocx xallocx mmap mmap64 mremap brk sbrk shmat new newarray ";
+static const char release_points[] = " free cfree free_sized dallocx sdallocx _int_free ";
 /* Allocators export the entry points under their own prefixes too. */
 static const char *const entry_prefixes[] = {"__GI___libc_", "__GI___", "__GI_", "__libc_", "__",
                                              "je_",          "_rjem_",  "tc_",   "mi_",     NULL};
@@ -193,6 +194,15 @@ enum mp_role mp_role_of_function(const struct mp_function *function, const char 
     if (is_library(function, name))
         return MP_ROLE_LIBRARY;
     return role_by_words(function, name);
+}
+
+bool mp_role_is_release(const struct mp_function *function)
+{
+    g_autofree char *name = function->named ? mp_name_plain(function->name) : g_strdup("");
+    const char *rust = after_prefix(unqualified(name), rust_entry_prefixes);
+    const char *bare = after_prefix(name, entry_prefixes);
+    return g_str_has_prefix(name, "operator delete") || g_strcmp0(rust, "dealloc") == 0 ||
+           is_listed(release_points, bare ? bare : name);
 }
 
 bool mp_role_is_system_file(const char *path)

@@ -15,6 +15,8 @@ enum mp_role {
 
 /* alloc_fns is a NULL-terminated list of names or shell patterns, or NULL. */
 enum mp_role mp_role_of_function(const struct mp_function *function, const char *const *alloc_fns);
+/* Whether it is an allocator's entry point for giving a block back: free, operator delete. */
+bool mp_role_is_release(const struct mp_function *function);
 /* Whether a source file belongs to the system or the compiler. Accepts NULL. */
 bool mp_role_is_system_file(const char *path);
 

@@ -392,8 +392,7 @@ struct mp_stack_step mp_sites_own_step(const struct mp_sites *sites, const struc
         const struct mp_location *location = call->location;
         for (size_t i = 0; i < location->frame_count; i++) {
             const struct mp_frame *frame = &location->frames[i];
-            if (mp_traces_role(sites->traces, frame) < MP_ROLE_LIBRARY &&
-                !mp_role_is_system_file(frame->file))
+            if (mp_traces_role(sites->traces, frame) < MP_ROLE_LIBRARY)
                 return (struct mp_stack_step){frame, location};
         }
     }

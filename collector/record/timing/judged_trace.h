@@ -14,16 +14,25 @@ struct mp_judged_instruction {
 /* The loads of one instruction, or its other accesses. */
 struct mp_access_series {
     uint32_t count;
-    int64_t stride; /* with MP_ACCESS_STRIDE */
+    /* With MP_ACCESS_STRIDE. In an unrolled loop, the stride is that from one copy of the
+     * instruction to the next. */
+    int64_t stride;
+    uint32_t copies;
+    uint32_t restarts;   /* steps against the stride, or far ahead of it */
+    uint32_t walk_lines; /* between two of those, in all traces so far; 0 where not known */
+    uint32_t used_bytes; /* the sum of its steps' */
     enum mp_access_pattern pattern;
 };
 
 struct mp_judged_step {
     struct mp_trace_step step;
-    bool is_new_line; /* the first access to its line, or the first since L1 lost that */
-    bool is_hot;      /* an earlier trace has found that line cached */
-    /* For such an access, in cycles: how long the line takes from its level, how much of that the
-     * prefetcher leaves to wait for, and for how long it holds up the lines behind it. */
+    bool is_new_line;   /* the first access to its line, or the first since L1 lost that */
+    bool is_hot;        /* an earlier trace has found that line cached */
+    bool conflicts;     /* L1 lost its line for lack of room in one set */
+    uint8_t used_bytes; /* of its line, by the whole trace */
+    /* For the first access to a line, in cycles: how long the line takes from its level, how much
+     * of that the prefetcher leaves to wait for, and for how long it holds up the lines behind it.
+     */
     float extra, exposed, transfer;
     /* The cycles for which a sample would blame this step, and those that cached data would save.
      */
@@ -42,7 +51,7 @@ struct mp_line_history {
         uint32_t hits; /* a bit for each time that it was seen, the latest lowest */
     } lines[1 << MP_HISTORY_LINE_BITS];
     struct mp_seen_series {
-        uint32_t tag, lines;
+        uint32_t tag, lines, accesses, restarts;
     } series[1 << MP_HISTORY_SERIES_BITS];
 };
 
@@ -65,7 +74,7 @@ static inline uint32_t mp_series_index(const struct mp_trace_step *step)
     return 2U * step->instruction + (step->flags & MP_STEP_LOAD);
 }
 
-/* patterns.c: fills in the series. */
+/* patterns.c: fills in the series, and the steps' used bytes. */
 void mp_trace_find_patterns(struct mp_judged_trace *trace);
 /* line_latency.c: turns noisy timings into each new line's latency, and sets first_counted. */
 void mp_trace_find_latencies(struct mp_judged_trace *trace);

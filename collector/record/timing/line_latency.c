@@ -6,6 +6,7 @@
  * constant use, and how often that happens gives the size of an instruction's working set. */
 #include "record/timing/judged_trace.h"
 #include "util/hash.h"
+#include "util/strides.h"
 
 #include <glib.h>
 #include <math.h>
@@ -28,6 +29,8 @@ enum {
     LINES_IN_FLIGHT = 14,
     WALKS_IN_FLIGHT = 6,
     PAGE_BYTES = 4096,
+    TLB_ENTRIES = 2048,
+    LEAST_RESTARTS = 3,
     L1_SETS = 64,
     MOST_L1_WAYS = 16,
     L2_TRANSFER_CYCLES = 2,
@@ -176,15 +179,21 @@ static double trimmed_mean(float *values, uint32_t count)
     return sum / (count - 2 * trimmed);
 }
 
+static struct mp_seen_series *seen_series(const struct mp_judged_trace *trace, uint32_t index)
+{
+    uint64_t key = 2 * mp_trace_instructions(trace->record)[index / 2].address + index % 2;
+    struct mp_seen_series *seen =
+        &trace->history->series[mp_hash_bits(key, MP_HISTORY_SERIES_BITS)];
+    if (seen->tag != (uint32_t)key)
+        *seen = (struct mp_seen_series){.tag = (uint32_t)key};
+    return seen;
+}
+
 /* A cautious estimate. Of any two random accesses among n lines, one in n is to the same line. */
 static double working_set_bytes(const struct mp_judged_trace *trace, uint32_t index,
                                 const struct series_timings *timings)
 {
-    uint64_t key = 2 * mp_trace_instructions(trace->record)[index / 2].address + index % 2;
-    struct mp_seen_series *earlier =
-        &trace->history->series[mp_hash_bits(key, MP_HISTORY_SERIES_BITS)];
-    if (earlier->tag != (uint32_t)key)
-        *earlier = (struct mp_seen_series){(uint32_t)key, 0};
+    struct mp_seen_series *earlier = seen_series(trace, index);
     double accesses = trace->series[index].count, lines = timings->new_lines;
     double within = accesses * lines / 2 / (accesses - lines + 1);
     double between = (double)earlier->lines * lines / (timings->seen_lines + 1);
@@ -205,6 +214,25 @@ static double cached_extra_ns(const struct mp_latency_curve *curve, double bytes
            beyond_l2 * fmax(mp_curve_extra_ns(curve, MP_IN_L3), timed - 2 * AGEING_NS);
 }
 
+/* No timing can tell L2 or L3 from L1. But a walk that leaves most of each line for later passes
+ * needs room for all its lines and pages, and how often it restarts gives their number. */
+static double sparse_walk_extra_ns(const struct mp_judged_trace *trace, uint32_t index)
+{
+    struct mp_access_series *series = &trace->series[index];
+    uint64_t stride = mp_stride_bytes(series->stride);
+    if (stride < LINE || series->used_bytes > series->count * LINE / 2)
+        return 0;
+    struct mp_seen_series *seen = seen_series(trace, index);
+    seen->accesses += series->count * series->copies;
+    seen->restarts += series->restarts;
+    double lines = (double)seen->accesses / MAX(seen->restarts, 1);
+    series->walk_lines = seen->restarts >= LEAST_RESTARTS ? (uint32_t)lines : 0;
+    double pages = lines * (double)MIN(stride, PAGE_BYTES) / PAGE_BYTES;
+    return cached_extra_ns(trace->curve, lines * LINE * (double)mp_stride_crowding(series->stride),
+                           0) +
+           fmax(1 - TLB_ENTRIES / pages, 0) * mp_curve_extra_ns(trace->curve, MP_IN_L3);
+}
+
 static void judge_series(const struct mp_judged_trace *trace, uint32_t index,
                          struct series_timings *timings)
 {
@@ -221,6 +249,7 @@ static void judge_series(const struct mp_judged_trace *trace, uint32_t index,
         timings->ahead_ns = mp_curve_depth(curve, ahead_ns) >= MP_IN_L3 ? ahead_ns : 0;
         timings->usual_ns = CLAMP(near_ns - 2 * AGEING_NS, 0, timings->ahead_ns);
     }
+    timings->usual_ns = fmax(timings->usual_ns, sparse_walk_extra_ns(trace, index));
 }
 
 /* A sweep keeps more lines in flight than scattered accesses do. If it is slower than the idle
@@ -230,7 +259,8 @@ static double transfer_ns(const struct latency_finder *finder, const struct mp_j
 {
     const struct mp_latency_curve *curve = finder->trace->curve;
     uint64_t address = judged->step.address;
-    if (llabs(finder->trace->series[mp_series_index(&judged->step)].stride) >= PAGE_BYTES)
+    if (mp_stride_bytes(finder->trace->series[mp_series_index(&judged->step)].stride) >
+        PAGE_BYTES / 2)
         return extra_ns / WALKS_IN_FLIGHT;
     if (!is_strided || !(g_hash_table_contains(finder->lines, line_key(address - LINE)) ||
                          g_hash_table_contains(finder->lines, line_key(address + LINE))))
@@ -263,7 +293,9 @@ static void add_conflicts(struct mp_judged_trace *trace)
 {
     const struct mp_latency_curve *curve = trace->curve;
     unsigned ways = CLAMP(curve->levels[MP_IN_L1].bytes / L1_SETS / LINE, 8, MOST_L1_WAYS);
-    uint64_t sets[L1_SETS][MOST_L1_WAYS] = {0}; /* most recently used first */
+    uint64_t sets[L1_SETS][MOST_L1_WAYS] = {0};                     /* most recently used first */
+    g_autoptr(GHashTable) last_used = g_hash_table_new(NULL, NULL); /* when, in fills */
+    uint32_t fills = 0;
     for (uint32_t i = 0; i < trace->step_count; i++) {
         struct mp_judged_step *judged = &trace->steps[i];
         if (!judged->step.flags)
@@ -272,7 +304,13 @@ static void add_conflicts(struct mp_judged_trace *trace)
         unsigned way = 0;
         while (way < ways - 1 && set[way] != line)
             way++;
-        if (set[way] && set[way] != line && judged->extra == 0) {
+        bool misses = set[way] != line;
+        void *key = line_key(judged->step.address);
+        uint32_t used = GPOINTER_TO_UINT(g_hash_table_lookup(last_used, key));
+        judged->conflicts = misses && used && fills - used < ways * L1_SETS / 2;
+        fills += misses;
+        g_hash_table_insert(last_used, key, GUINT_TO_POINTER(fills));
+        if (set[way] && misses && judged->extra == 0) {
             judged->is_new_line = true;
             judged->extra = judged->exposed =
                 (float)(mp_curve_extra_ns(curve, MP_IN_L2) / curve->cycle_ns);

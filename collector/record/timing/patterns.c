@@ -1,5 +1,6 @@
 /* patterns.c: how each instruction of a trace moves through memory. */
 #include "record/timing/judged_trace.h"
+#include "util/strides.h"
 
 #include <glib.h>
 
@@ -8,6 +9,8 @@ enum {
     REGULAR_PERCENT = 75, /* a loop's end breaks its stride now and then */
     FOLLOWED_SERIES = 64, /* a bit for each */
     SPILL_SLOTS = 256,
+    MOST_SKIPPED_STRIDES = 16,
+    LINE = MP_TRACE_LINE_BYTES,
 };
 
 struct series_votes {
@@ -72,6 +75,68 @@ static void follow_data(const struct mp_judged_trace *trace, struct series_votes
     }
 }
 
+static void find_restarts(struct mp_judged_trace *trace, uint32_t series_count)
+{
+    g_autofree uint64_t *last = g_new0(uint64_t, series_count);
+    for (uint32_t i = 0; i < trace->step_count; i++) {
+        const struct mp_judged_step *judged = &trace->steps[i];
+        uint32_t index = mp_series_index(&judged->step);
+        struct mp_access_series *series = &trace->series[index];
+        if (!judged->step.flags || !series->stride)
+            continue;
+        double strides =
+            (double)(int64_t)(judged->step.address - last[index]) / (double)series->stride;
+        series->restarts += last[index] && (strides < 0 || strides > MOST_SKIPPED_STRIDES);
+        last[index] = judged->step.address;
+    }
+}
+
+static void undo_unrolling(struct mp_judged_trace *trace, const struct series_votes *votes,
+                           uint32_t series_count)
+{
+    for (uint32_t i = 0; i < series_count; i++) {
+        struct mp_access_series *series = &trace->series[i];
+        uint64_t addresses[FOLLOWED_SERIES];
+        size_t count = 0;
+        series->copies = 1;
+        if (mp_stride_bytes(series->stride) <= LINE)
+            continue;
+        for (uint32_t j = i % 2; j < series_count && count < FOLLOWED_SERIES; j += 2) {
+            if (votes[j].candidate == votes[i].candidate)
+                addresses[count++] = votes[j].address;
+        }
+        series->stride =
+            mp_stride_before_unrolling(series->stride, votes[i].address, addresses, count);
+        series->copies = series->stride == votes[i].candidate
+                             ? 1
+                             : (uint32_t)(votes[i].candidate / series->stride);
+    }
+}
+
+static void find_used_bytes(struct mp_judged_trace *trace)
+{
+    g_autoptr(GHashTable) masks = g_hash_table_new(NULL, NULL); /* a bit for each byte of a line */
+    for (uint32_t i = 0; i < trace->step_count; i++) {
+        const struct mp_trace_step *step = &trace->steps[i].step;
+        if (!(step->flags & (MP_STEP_LOAD | MP_STEP_STORE)))
+            continue;
+        void *line = GSIZE_TO_POINTER(step->address / LINE);
+        uint64_t mask = UINT64_MAX >> (LINE - CLAMP(step->size_bytes, 1, LINE))
+                                          << step->address % LINE;
+        g_hash_table_insert(
+            masks, line,
+            GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_hash_table_lookup(masks, line)) | mask));
+    }
+    for (uint32_t i = 0; i < trace->step_count; i++) {
+        struct mp_judged_step *judged = &trace->steps[i];
+        if (!judged->step.flags)
+            continue;
+        judged->used_bytes = __builtin_popcountll(GPOINTER_TO_SIZE(
+            g_hash_table_lookup(masks, GSIZE_TO_POINTER(judged->step.address / LINE))));
+        trace->series[mp_series_index(&judged->step)].used_bytes += judged->used_bytes;
+    }
+}
+
 void mp_trace_find_patterns(struct mp_judged_trace *trace)
 {
     uint32_t count = 2U * trace->record->instruction_count, followed = 0;
@@ -96,4 +161,7 @@ void mp_trace_find_patterns(struct mp_judged_trace *trace)
             series->pattern = MP_ACCESS_GATHER;
         }
     }
+    find_restarts(trace, count);
+    undo_unrolling(trace, votes, count);
+    find_used_bytes(trace);
 }

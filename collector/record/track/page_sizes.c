@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    LARGE_BYTES = 8 << 20, /* data is large if a sample lies this far into it */
+    LARGE_BYTES = 4 << 20,
     FIRST_CHECK_SAMPLES = 16,
     CHECK_GROWTH = 8, /* later checks notice pages that have become huge */
     MAX_LAG_MS = 1000,
@@ -74,12 +74,25 @@ static struct check_schedule *schedule_for(GHashTable *schedules, uint32_t objec
     return schedule;
 }
 
+/* Small blocks count too, where there are so many that their mapping is large. */
+static bool is_in_large_data(const struct mp_tracked_process *process,
+                             const struct mp_sample_row *sample)
+{
+    if (sample->global.module_id)
+        return sample->global.address >= LARGE_BYTES / 2;
+    const struct mp_range *range = mp_ranges_find(process->space.regions, sample->access.address);
+    const struct mp_mapped_region *region = range ? range->value : NULL;
+    return (sample->block_id && sample->offset >= LARGE_BYTES / 2) ||
+           (region && range->end - range->start >= LARGE_BYTES &&
+            (region->kind == MP_MEMORY_HEAP || region->kind == MP_MEMORY_ANON) &&
+            !mp_ranges_find(process->thread_areas, sample->access.address));
+}
+
 void mp_page_sizes_note(struct mp_tracked_process *process, const struct mp_sample_row *sample)
 {
     struct mp_tracker *tracker = process->tracker;
     int32_t pid = process->handles.local_pid;
-    uint64_t offset = sample->block_id ? sample->offset : sample->global.address;
-    if (offset < LARGE_BYTES || sample->first_touch || !pid)
+    if (sample->first_touch || !pid || !is_in_large_data(process, sample))
         return;
     struct check_schedule *schedule = schedule_for(tracker->page_size_schedules, sample->object_id);
     if (++schedule->samples < schedule->next_check)
@@ -89,11 +102,11 @@ void mp_page_sizes_note(struct mp_tracked_process *process, const struct mp_samp
         now_ns - sample->time_ns > MP_MILLISECONDS(MAX_LAG_MS))
         return;
 
-    struct mp_page_size_row row = {.object_id = sample->block_id ? sample->object_id : 0,
+    struct mp_page_size_row row = {.object_id = sample->global.module_id ? 0 : sample->object_id,
                                    .module_id = sample->global.module_id};
     if (is_cheap_to_walk(pid))
         read_mapping(pid, sample->access.address, &row);
-    if (row.resident_bytes >= LARGE_BYTES && mp_process_handles_are_current(&process->handles))
+    if (row.resident_bytes >= LARGE_BYTES / 2 && mp_process_handles_are_current(&process->handles))
         mp_writer_page_size(tracker->writer, &row);
     schedule->next_check = schedule->samples * CHECK_GROWTH;
     tracker->page_sizes_paused_until_ns = now_ns + (mp_now_ns() - now_ns) * PAUSE_FACTOR;

@@ -3,9 +3,15 @@
 #include "binary/unwind/unwind.h"
 #include "memprof_records.h"
 #include "record/track/tracked_process.h"
+#include "util/hash.h"
 
 #include <string.h>
 #include <unistd.h>
+
+enum {
+    SAMPLES_PER_SHAPE = 16,
+    SAMPLES_BEFORE_ALLOCATOR = 16, /* by then the loader has done its work */
+};
 
 static struct mp_image *find_image(void *process, uint64_t address, uint64_t *bias)
 {
@@ -173,6 +179,29 @@ static void note_shared_mapping(struct mp_tracked_thread *thread, const struct m
                                                  range->start - region->origin});
 }
 
+static void note_shape(struct mp_tracker *tracker, const struct mp_snapshot *snapshot,
+                       uint64_t instruction, uint32_t stack_id)
+{
+    uint8_t count = ++tracker->samples_at[mp_hash_bits(instruction, MP_SHAPE_SLOT_BITS)];
+    if (count % SAMPLES_PER_SHAPE != 2 && count != SAMPLES_PER_SHAPE / 2)
+        return;
+    struct mp_access_shape shape = mp_find_shape(snapshot, instruction);
+    if (shape.idiom || shape.pattern)
+        mp_writer_shape(tracker->writer, stack_id, shape);
+}
+
+/* Without the library there are no blocks, so a region stands in for one. */
+static void use_witness_in_region(struct mp_tracked_process *process, struct mp_resolved *resolved)
+{
+    struct mp_access *access = &resolved->access;
+    if (process->library_end || access->resolution != MP_RESOLUTION_OBJECT || !resolved->witness)
+        return;
+    const struct mp_range *range = mp_ranges_find(process->space.regions, access->address);
+    if (range && resolved->witness >= range->start && resolved->witness < range->end &&
+        !mp_address_space_data(&process->space, access->address, range->value))
+        access->address = resolved->witness;
+}
+
 void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
                       const struct mp_perf_record *record)
 {
@@ -198,6 +227,7 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
         return;
     }
     mp_check_against_witness(process->heap.blocks, &resolved);
+    use_witness_in_region(process, &resolved);
     bool in_allocator = false;
     struct mp_sample_row row = {
         .time_ns = record->time_ns,
@@ -215,6 +245,11 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
         note_shared_mapping(thread, &row);
     mp_writer_sample(tracker->writer, &row);
     thread->schedule.sampled_stack_id = row.stack_id;
+    if (++process->samples == SAMPLES_BEFORE_ALLOCATOR)
+        mp_allocator_describe(process);
+    if (!first_touch && tracker->plan->source->kind != MP_SAMPLES_FAULTS && sample->has_registers &&
+        !sample->in_kernel && mp_access_has_address(&row.access))
+        note_shape(tracker, &snapshot, resolved.instruction, row.stack_id);
     if (role == MP_ROLE_SAMPLER) {
         mp_jit_note_sample(process, sample->ip);
         mp_traces_note_sample(process);

@@ -10,6 +10,8 @@
 #include "record/track/live_heap.h"
 #include "record/track/page_nodes.h"
 
+enum { MP_SHAPE_SLOT_BITS = 14 };
+
 struct mp_tracker {
     struct mp_writer *writer;
     const struct mp_plan *plan;
@@ -23,6 +25,7 @@ struct mp_tracker {
     uint64_t own_samples, kernel_samples;
     uint64_t min_block_bytes;
     bool counts_changed;
+    uint8_t samples_at[1 << MP_SHAPE_SLOT_BITS]; /* by a hash of the instruction; they wrap */
     /* For traces.c. */
     struct mp_latency_curve curve;
     GHashTable *costs; /* struct mp_instruction_cost, by the GBytes of the instruction */
@@ -90,7 +93,7 @@ struct mp_tracked_process {
     GSList *pending_forks; /* of mp_inheritance */
     uint64_t library_start, library_end;
     enum mp_untimed untimed; /* MP_UNTIMED_COUNT unless the library has given up timing loads */
-    uint64_t untimed_samples;
+    uint64_t samples, untimed_samples;
     struct mp_line_history *line_history; /* NULL before its first trace */
 };
 
@@ -132,6 +135,9 @@ void mp_thread_attribute(struct mp_tracked_thread *thread, bool in_allocator,
                          struct mp_sample_row *sample);
 /* Takes each sample with an address, once it has been attributed. */
 void mp_page_sizes_note(struct mp_tracked_process *process, const struct mp_sample_row *sample);
+
+/* Writes which allocator the process has loaded. */
+void mp_allocator_describe(struct mp_tracked_process *process);
 
 /* Judges a trace, and writes its rows. False if the record is damaged. */
 bool mp_thread_trace(struct mp_tracked_thread *thread, const struct mp_record_trace *record,

@@ -3,8 +3,10 @@
 #include "util/kernel_files.h"
 #include "util/search.h"
 
+#include <glob.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/utsname.h>
 
 static int compare_numbers(const void *left, const void *right)
@@ -38,6 +40,27 @@ static void add_cpu_model(struct mp_rows *rows, const char *root)
             add_meta(rows, "cpu_model", g_strstrip(colon + 1));
     }
     (void)fclose(file);
+}
+
+/* A process that has turned huge pages off passes that on to the collector and the target alike. */
+static void add_huge_page_mode(struct mp_rows *rows, const char *root)
+{
+    g_autofree char *modes = mp_read_text(root, "sys/kernel/mm/transparent_hugepage/enabled");
+    g_auto(GStrv) parts = g_strsplit_set(modes ? modes : "", "[]", 3);
+    bool is_offered = g_strv_length(parts) == 3 && prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) != 1;
+    add_meta(rows, "huge_pages", is_offered ? parts[1] : "never");
+}
+
+static void add_spare_allocator(struct mp_rows *rows, const char *root)
+{
+    g_autofree char *pattern = g_build_filename(
+        root,
+        "usr/{lib/*-linux-gnu,lib64,lib}/lib{mimalloc.so.2,tcmalloc_minimal.so.4,jemalloc.so.2}",
+        NULL);
+    glob_t found = {0};
+    if (glob(pattern, GLOB_BRACE, NULL, &found) == 0)
+        add_meta(rows, "spare_allocator", basename(found.gl_pathv[0]));
+    globfree(&found);
 }
 
 static void add_cpus(struct mp_rows *rows, const char *folder, uint64_t node)
@@ -85,6 +108,8 @@ void mp_host_info_describe(struct mp_rows *rows, const char *root)
         add_meta(rows, "architecture", names.machine);
     }
     add_cpu_model(rows, root);
+    add_huge_page_mode(rows, root);
+    add_spare_allocator(rows, root);
     g_autofree char *system = g_build_filename(root, "sys/devices/system", NULL);
     g_autofree char *cpus = g_build_filename(system, "cpu", NULL);
     add_cpus(rows, cpus, MP_NULL);

@@ -101,7 +101,8 @@ static gboolean write_sum(void *key, void *value G_GNUC_UNUSED, void *rows)
                 sum->offset, sum->traces, row->accesses, row->access.access.level,
                 llround(row->cycles / row->accesses), llround(row->busy_ns),
                 llround(row->waiting_ns), llround(row->queued_ns), mp_cell_nonzero(pattern),
-                mp_cell_if(pattern == MP_ACCESS_STRIDE, row->stride));
+                mp_cell_if(pattern == MP_ACCESS_STRIDE, row->stride), row->used_bytes,
+                row->conflicts, mp_cell_nonzero(row->walk_lines));
     return TRUE;
 }
 

@@ -121,6 +121,10 @@ struct mp_page_size_row {
 };
 void mp_writer_page_size(struct mp_writer *writer, const struct mp_page_size_row *row);
 
+void mp_writer_shape(struct mp_writer *writer, uint32_t stack_id, struct mp_access_shape shape);
+void mp_writer_allocator(struct mp_writer *writer, uint32_t process_id, const char *name,
+                         bool offers_huge_pages);
+
 /* A mapping that other processes may have too. Equal numbers stand for the same memory. */
 struct mp_shared_row {
     uint32_t process_id, region_id;
@@ -160,7 +164,8 @@ struct mp_timed_row {
     struct mp_sample_row
         access;            /* the first of them, with its level; it has no stack or block id */
     struct mp_place place; /* of the instruction */
-    uint32_t accesses;
+    uint32_t accesses, used_bytes, conflicts;
+    uint32_t walk_lines;                           /* 0 where not known */
     double cycles, busy_ns, waiting_ns, queued_ns; /* sums */
     int64_t stride;
     enum mp_access_pattern pattern;
@@ -178,6 +183,9 @@ static inline unsigned mp_timed_row_class(const struct mp_timed_row *row)
 static inline void mp_timed_row_add(struct mp_timed_row *sum, const struct mp_timed_row *part)
 {
     sum->accesses += part->accesses;
+    sum->used_bytes += part->used_bytes;
+    sum->walk_lines = part->walk_lines ? part->walk_lines : sum->walk_lines;
+    sum->conflicts += part->conflicts;
     sum->cycles += part->cycles;
     sum->busy_ns += part->busy_ns;
     sum->waiting_ns += part->waiting_ns;

@@ -313,6 +313,18 @@ void mp_writer_page_size(struct mp_writer *writer, const struct mp_page_size_row
           mp_cell_nonzero(row->module_id), row->resident_bytes, row->huge_bytes);
 }
 
+void mp_writer_shape(struct mp_writer *writer, uint32_t stack_id, struct mp_access_shape shape)
+{
+    QUEUE(writer, MP_ROW_ACCESS_SHAPE, stack_id, mp_cell_nonzero(shape.idiom),
+          mp_cell_nonzero(shape.pattern), mp_cell_nonzero(shape.stride));
+}
+
+void mp_writer_allocator(struct mp_writer *writer, uint32_t process_id, const char *name,
+                         bool offers_huge_pages)
+{
+    QUEUE(writer, MP_ROW_ALLOCATOR, process_id, mp_rows_text(rows, name), offers_huge_pages);
+}
+
 void mp_writer_mark(struct mp_writer *writer, uint64_t time_ns, uint32_t thread_id,
                     const char *name)
 {

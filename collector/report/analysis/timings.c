@@ -31,6 +31,9 @@ static void add_part(struct mp_query *query, struct mp_timings *timings, void *k
     timing->waiting_ns += part->waiting_ns;
     timing->queued_ns += part->queued_ns;
     timing->traces += part->traces;
+    timing->used_bytes += part->used_bytes;
+    timing->conflicts += part->conflicts;
+    timing->walk_lines = part->walk_lines ? part->walk_lines : timing->walk_lines;
     timing->accesses += part->accesses;
     timing->misses += missed ? part->accesses : 0;
     timing->miss_cycles += missed ? (uint64_t)part->accesses * part->latency_cycles : 0;

@@ -8,7 +8,8 @@
 struct mp_timing {
     GPtrArray *parts; /* of struct mp_timed_access */
     double busy_ns, waiting_ns, queued_ns;
-    uint64_t traces, accesses;
+    uint64_t traces, accesses, used_bytes, conflicts;
+    uint32_t walk_lines;            /* the latest figure; 0 where not known */
     uint64_t misses, miss_cycles;   /* of the accesses that went beyond L2 */
     enum mp_level level;            /* with the most waiting, or else the most accesses */
     enum mp_access_pattern pattern; /* with the most time */

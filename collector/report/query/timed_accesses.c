@@ -34,6 +34,9 @@ static bool take_access(sqlite3_stmt *row, void *context)
         .busy_ns = (double)busy_ns,
         .waiting_ns = (double)waiting_ns,
         .queued_ns = (double)within(row, 12, 0, waiting_ns),
+        .used_bytes = within(row, 13, 0, UINT32_MAX),
+        .conflicts = within(row, 14, 0, UINT32_MAX),
+        .walk_lines = within(row, 15, 0, UINT32_MAX),
     };
     if (mp_selection_has_moment(
             query->selection, mp_profile_thread(query->profile, access.thread_id), access.time_ns))
@@ -47,11 +50,11 @@ static void *load_accesses(struct mp_query *query, struct mp_error *err)
     struct timed_loader loader = {query, mp_query_new_array(query, sizeof(struct mp_timed_access))};
     bool read =
         query->kind != MP_SAMPLES_TIME ||
-        !mp_reader_has_column(reader, "timed_access", "busy_ns") ||
+        !mp_reader_has_column(reader, "timed_access", "conflicts") ||
         mp_reader_each(reader,
                        "SELECT time_ns, thread_id, location_id, object_id, traces, accesses,"
-                       " latency, level, pattern, stride, busy_ns, waiting_ns, queued_ns"
-                       " FROM timed_access",
+                       " latency, level, pattern, stride, busy_ns, waiting_ns, queued_ns,"
+                       " used_bytes, conflicts, walk_lines FROM timed_access",
                        take_access, &loader, err);
     return read ? loader.accesses : NULL;
 }

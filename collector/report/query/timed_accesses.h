@@ -11,6 +11,7 @@ struct mp_timed_access {
     uint32_t traces, accesses, latency_cycles;
     uint8_t level, pattern;
     int64_t stride;
+    uint32_t used_bytes, conflicts, walk_lines;
     double busy_ns, waiting_ns, queued_ns;
 };
 

@@ -241,7 +241,7 @@ Test(writer, every_code_has_a_word)
 {
     scratch_finish(scratch_writer("out"));
     g_autofree char *expected = g_strdup_printf(
-        "3;%d;%d;%d;%d;%d;%d", MP_LEVEL_COUNT - 1, MP_ACCESS_PATTERNS - 1, MP_REASON_COUNT - 1,
-        MP_RESOLUTION_COUNT, MP_SNOOP_COUNT - 1, MP_TLB_COUNT - 1);
+        "3;%d;%d;%d;%d;%d;%d;%d", MP_IDIOMS - 1, MP_LEVEL_COUNT - 1, MP_ACCESS_PATTERNS - 1,
+        MP_REASON_COUNT - 1, MP_RESOLUTION_COUNT, MP_SNOOP_COUNT - 1, MP_TLB_COUNT - 1);
     assert_query("out", "SELECT count(*) FROM term GROUP BY field ORDER BY field", expected);
 }

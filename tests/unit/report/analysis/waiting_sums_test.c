@@ -10,7 +10,7 @@ static void add_timing(int object, int traces, int level, int waiting_percent, i
 {
     capture_sql(
         "INSERT INTO timed_access SELECT 1, 1, location_id, %d, 0x7000, 0, %d, %d, %d, %d, %d,"
-        " %d, %d, %d, NULL FROM stack WHERE id = (SELECT max(stack_id) FROM sample)",
+        " %d, %d, %d, NULL, 0, 0, NULL FROM stack WHERE id = (SELECT max(stack_id) FROM sample)",
         object, traces, 100 * traces, level, level == MP_LEVEL_DRAM ? 400 : 5, BUSY_NS,
         BUSY_NS / 100 * waiting_percent, BUSY_NS / 100 * queued_percent, MP_ACCESS_CHAIN);
 }
@@ -111,7 +111,7 @@ static void add_callers_in_turns(int turn_ms)
         if (ms % 50 == 0)
             capture_sql(
                 "INSERT INTO timed_access SELECT %d000000, 1, location_id, %d, 0x7000, 0, 1,"
-                " 1000, %d, 5, 50000000, %d, 0, NULL, NULL FROM stack WHERE id = %d",
+                " 1000, %d, 5, 50000000, %d, 0, NULL, NULL, 0, 0, NULL FROM stack WHERE id = %d",
                 ms, object, MP_LEVEL_L1, misses * 50000000, cold);
     }
 }
