@@ -1,15 +1,7 @@
 #include "report/advice/advisor.h"
-#include "report/analysis/line_accesses.h"
-#include "report/analysis/waiting.h"
 #include "util/units.h"
 
-enum {
-    LEAST_SAMPLES = 100,
-    MOST_KERNEL_PERCENT = 50,
-    /* A loop that only waits for memory still leaves up to a third of its samples on arithmetic. */
-    MOST_COMPUTING_PERCENT = 67,
-    LITTLE_WAITING_PERCENT = 20,
-};
+enum { LEAST_SAMPLES = 100, LITTLE_WAITING_PERCENT = 20, NOTABLE_KERNEL_PERCENT = 20 };
 
 #define RULE_ROW(kind, name, function) {name, function},
 static const struct {
@@ -37,39 +29,46 @@ static double percent_of(const struct mp_query_totals *totals, enum mp_resolutio
     return 100.0 * (double)totals->by_resolution[resolution] / (double)MAX(totals->samples, 1);
 }
 
-/* NULL if the rules are worth trying. */
-static const char *why_not_look(struct mp_advisor *advisor)
+static const char *describe_waiting(struct mp_advisor *advisor)
 {
     const struct mp_query_totals *totals = &advisor->query->totals;
-    double kernel = 100 * (1 - advisor->user_fraction);
-    double computing = percent_of(totals, MP_RESOLUTION_COMPUTE);
-    if (advisor->query->kind == MP_SAMPLES_FAULTS)
-        return "page faults do not show where the time goes; record with another source";
-    if (totals->selected < LEAST_SAMPLES)
-        return mp_advisor_text(advisor, "too few samples (%s; it takes %d); record a longer run",
-                               mp_spell_count(totals->selected).text, LEAST_SAMPLES);
-    if (kernel > MOST_KERNEL_PERCENT)
-        return mp_advisor_text(advisor, "%.0f%% of the CPU time goes to the kernel", kernel);
-    if (computing > MOST_COMPUTING_PERCENT)
-        return mp_advisor_text(advisor, "%.0f%% of the user time goes to computing", computing);
-    return NULL;
+    struct mp_waiting_figure waiting = mp_waiting_of_run(advisor->query);
+    const char *about = waiting.is_estimated || waiting.is_thin ? "about " : "";
+    if (percent_of(totals, MP_RESOLUTION_UNKNOWN) > 50)
+        return "most samples have no known address";
+    if (!waiting.method)
+        return mp_advisor_text(advisor,
+                               "%.0f%% of the user time goes to computing, and too little is known "
+                               "of the rest",
+                               percent_of(totals, MP_RESOLUTION_COMPUTE));
+    const char *where = totals->selected < totals->samples ? " in what the filters select" : "";
+    if (waiting.percent < LITTLE_WAITING_PERCENT)
+        return mp_advisor_text(advisor, "only %s%.0f%% of the time waits for memory%s", about,
+                               waiting.percent, where);
+    return mp_advisor_text(advisor,
+                           "%s%.0f%% of the time waits for memory%s, but in no pattern with a "
+                           "known fix",
+                           about, waiting.percent, where);
 }
 
 static const char *why_nothing_found(struct mp_advisor *advisor)
 {
     const struct mp_query_totals *totals = &advisor->query->totals;
-    double computing = percent_of(totals, MP_RESOLUTION_COMPUTE);
-    double unknown = percent_of(totals, MP_RESOLUTION_UNKNOWN);
-    if (unknown > 50)
-        return "most samples have no known address";
-    if (computing > 50)
-        return mp_advisor_text(advisor, "%.0f%% of the user time goes to computing", computing);
-    struct mp_waiting_figure waiting = mp_waiting_of_run(advisor->query);
-    if (waiting.method && waiting.percent < LITTLE_WAITING_PERCENT &&
-        totals->selected == totals->samples)
-        return mp_advisor_text(advisor, "only %s%.0f%% of the time waits for memory",
-                               waiting.is_estimated ? "about " : "", waiting.percent);
-    return "no object that takes much time shows a pattern with a known fix";
+    const char *reason =
+        totals->selected < LEAST_SAMPLES
+            ? mp_advisor_text(advisor, "too few samples (%s; it takes %d); record a longer run",
+                              mp_spell_count(totals->selected).text, LEAST_SAMPLES)
+            : describe_waiting(advisor);
+    double kernel = 100 * (1 - advisor->user_fraction), faults = advisor->faults->percent;
+    if (faults >= NOTABLE_KERNEL_PERCENT && faults > kernel / 2)
+        return mp_advisor_text(advisor,
+                               "%s; %.0f%% of the CPU time goes to page faults, but not on memory "
+                               "that the program gives back and takes again",
+                               reason, faults);
+    if (kernel >= NOTABLE_KERNEL_PERCENT)
+        return mp_advisor_text(advisor, "%s; %.0f%% of the CPU time goes to the kernel", reason,
+                               kernel);
+    return reason;
 }
 
 /* There may be a problem in the samples that the rules could not use. */
@@ -87,41 +86,70 @@ static const char *add_doubts(struct mp_advisor *advisor, const char *reason)
                            mp_spell_count(advisor->query->totals.samples).text);
 }
 
-static bool apply_rules(struct mp_advisor *advisor, struct mp_error *err)
+static uint64_t stack_key(const struct mp_sample *sample)
 {
-    advisor->topology = mp_topology_of(advisor->query, err);
-    if (!advisor->topology)
-        return false;
-    bool ok = mp_candidates_find(advisor, err);
-    for (advisor->kind = 0; ok && advisor->kind < MP_FINDING_KIND_COUNT; advisor->kind++)
-        ok = rules[advisor->kind].find(advisor, err);
-    return ok;
+    return sample->stack->id;
 }
 
-static int by_share(const void *left, const void *right)
+static uint64_t own_function_key(const struct mp_query *query, const struct mp_group_totals *part,
+                                 void *context G_GNUC_UNUSED)
+{
+    const struct mp_stack *stack = mp_profile_stack(query->profile, (int64_t)part->key);
+    return mp_sites_own_step(query->sites, stack).frame->function->id;
+}
+
+static bool note_time(const struct mp_sample *sample, void *context)
+{
+    struct mp_advisor *advisor = context;
+    advisor->first_ns = MIN(advisor->first_ns, sample->time_ns);
+    advisor->last_ns = MAX(advisor->last_ns, sample->time_ns);
+    return true;
+}
+
+static bool gather_evidence(struct mp_advisor *advisor, struct mp_error *err)
+{
+    struct mp_query *query = advisor->query;
+    const struct mp_grouping by_function = {MP_NEED(STACK), stack_key, .rekey = own_function_key};
+    advisor->candidates = mp_candidates_of(query, err);
+    advisor->topology = advisor->candidates ? mp_topology_of(query, err) : NULL;
+    advisor->faults = advisor->topology ? mp_fault_time_of(query, err) : NULL;
+    advisor->allocator_time = advisor->faults ? mp_allocator_time_of(query, err) : NULL;
+    advisor->by_function = advisor->allocator_time ? mp_group_by(query, &by_function, err) : NULL;
+    if (!advisor->by_function)
+        return false;
+    mp_query_own(query, advisor->by_function, (GDestroyNotify)g_array_unref);
+    advisor->left_out = mp_query_unknown_samples(query);
+    return mp_query_scan(query, MP_NEED(TIME), note_time, advisor, err);
+}
+
+static int by_gain(const void *left, const void *right)
 {
     const struct mp_finding *a = left, *b = right;
-    return MP_COMPARE(b->percent, a->percent);
+    return MP_COMPARE(b->gain_percent, a->gain_percent);
 }
 
 static void *find_advice(struct mp_query *query, struct mp_error *err)
 {
-    mp_query_keep(query, MP_LINE_ACCESS_NEEDS);
-    if (!mp_query_count(query, err))
-        return NULL;
     struct mp_advice *advice = MP_QUERY_NEW0(query, struct mp_advice, 1);
     advice->findings = mp_query_new_array(query, sizeof(struct mp_finding));
-    struct mp_advisor advisor = {query, advice, .user_fraction = find_user_fraction(query),
-                                 .left_out = mp_query_unknown_samples(query)};
-    advice->why_none = why_not_look(&advisor);
-    if (advice->why_none)
-        return advice;
-
-    if (!apply_rules(&advisor, err))
+    if (query->kind == MP_SAMPLES_FAULTS) {
+        advice->why_none =
+            "page faults do not show where the time goes; record with another source";
+        return mp_query_count(query, err) ? advice : NULL;
+    }
+    struct mp_advisor advisor = {
+        query, advice, .drafts = mp_query_new_array(query, sizeof(struct mp_finding)),
+        .user_fraction = find_user_fraction(query), .first_ns = UINT64_MAX};
+    if (!gather_evidence(&advisor, err))
         return NULL;
+    for (; advisor.kind < MP_FINDING_KIND_COUNT; advisor.kind++) {
+        if (!rules[advisor.kind].find(&advisor, err))
+            return NULL;
+        mp_advisor_settle(&advisor);
+    }
     if (advice->findings->len == 0)
         advice->why_none = add_doubts(&advisor, why_nothing_found(&advisor));
-    g_array_sort(advice->findings, by_share);
+    g_array_sort(advice->findings, by_gain);
     return advice;
 }
 

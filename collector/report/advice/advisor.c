@@ -1,14 +1,20 @@
 #include "report/advice/advisor.h"
 
+#include "util/units.h"
+
+#include <math.h>
+
 enum {
     LEAST_SAMPLES = 30,    /* which leave a share uncertain by about a fifth of itself */
     LEAST_CPU_PERCENT = 5, /* a smaller gain is lost in the noise between two runs */
+    /* What goes on to the end of a run counts by its share of that last phase. */
+    LEAST_STEADY_SAMPLES = 100,
+    LEAST_STEADY_PERCENT = 30,
+    END_PERCENT = 98,
+    START_UP_PERCENT = 80,
+    /* Up to a fifth of a stall's samples fall on the instructions around the access. */
+    SKID_PERCENT = 25,
 };
-
-bool mp_advisor_matters(const struct mp_advisor *advisor, uint64_t samples, double percent)
-{
-    return samples >= LEAST_SAMPLES && percent * advisor->user_fraction >= LEAST_CPU_PERCENT;
-}
 
 const char *mp_advisor_text(struct mp_advisor *advisor, const char *format, ...)
 {
@@ -19,28 +25,146 @@ const char *mp_advisor_text(struct mp_advisor *advisor, const char *format, ...)
     return g_string_chunk_insert(advisor->query->strings, text);
 }
 
-const char *mp_advisor_code(struct mp_advisor *advisor, const struct mp_stack *stack)
+const char *mp_advisor_code(struct mp_advisor *advisor, const struct mp_frame *frame)
 {
-    const struct mp_frame *frame = mp_sites_own_step(advisor->query->sites, stack).frame;
-    if (!frame->file)
+    if (!frame->file || !frame->line)
         return frame->function->name;
-    g_autofree char *file = g_path_get_basename(frame->file);
-    return mp_advisor_text(advisor, "%s (%s:%u)", frame->function->name, file, frame->line);
+    return mp_advisor_text(advisor, "%s (%s:%u)", frame->function->name, basename(frame->file),
+                           frame->line);
+}
+
+const char *mp_advisor_waiting(struct mp_advisor *advisor, const struct mp_usage *usage)
+{
+    return mp_advisor_text(advisor, "%s%.0f%% of the time at these accesses is waiting",
+                           usage->is_estimated ? "an estimated " : "", 100 * usage->waiting_share);
+}
+
+const struct mp_candidate *mp_advisor_find(const struct mp_advisor *advisor,
+                                           const struct mp_alloc_site *site)
+{
+    for (guint i = 0; i < advisor->candidates->len; i++) {
+        if (mp_advisor_candidate(advisor, i)->site == site)
+            return mp_advisor_candidate(advisor, i);
+    }
+    return NULL;
+}
+
+struct mp_finding mp_advisor_finding(const struct mp_advisor *advisor,
+                                     const struct mp_alloc_site *site, const struct mp_usage *usage)
+{
+    return (struct mp_finding){.site = site,
+                               .frame = usage->top ? usage->top->own.frame : NULL,
+                               .samples = usage->weight.samples,
+                               .percent = usage->percent,
+                               .gain_percent = usage->percent * advisor->user_fraction,
+                               .first_ns = usage->first_ns,
+                               .last_ns = usage->last_ns};
 }
 
 void mp_advisor_report(struct mp_advisor *advisor, struct mp_finding finding)
 {
     finding.kind = advisor->kind;
-    if (mp_advisor_matters(advisor, finding.samples, finding.percent))
-        g_array_append_val(advisor->advice->findings, finding);
+    g_array_append_val(advisor->drafts, finding);
 }
 
-struct mp_finding mp_advisor_finding(struct mp_advisor *advisor,
-                                     const struct mp_candidate *candidate)
+static double percent_into_run(const struct mp_advisor *advisor, uint64_t time_ns)
 {
-    return (struct mp_finding){
-        .site = candidate->site,
-        .code = mp_advisor_code(advisor, mp_candidate_hotspot(candidate, 0)->stack),
-        .samples = candidate->weight.samples,
-        .percent = mp_weight_percent(advisor->query, &candidate->weight)};
+    return 100.0 * (double)(time_ns - advisor->first_ns) /
+           (double)MAX(advisor->last_ns - advisor->first_ns, 1);
+}
+
+static bool matters(const struct mp_advisor *advisor, const struct mp_finding *finding)
+{
+    if (finding->samples >= LEAST_SAMPLES && finding->gain_percent >= LEAST_CPU_PERCENT)
+        return true;
+    return finding->samples >= LEAST_STEADY_SAMPLES && finding->last_ns &&
+           percent_into_run(advisor, finding->last_ns) >= END_PERCENT &&
+           100 * finding->gain_percent >=
+               LEAST_STEADY_PERCENT * (100 - percent_into_run(advisor, finding->first_ns));
+}
+
+static void join(struct mp_finding *whole, const struct mp_finding *part)
+{
+    whole->samples += part->samples;
+    whole->percent += part->percent;
+    whole->gain_percent += part->gain_percent;
+    whole->first_ns = MIN(whole->first_ns, part->first_ns);
+    whole->last_ns = MAX(whole->last_ns, part->last_ns);
+    if (part->site != whole->site)
+        g_ptr_array_add(whole->other_sites, (void *)part->site->name);
+    g_ptr_array_extend(whole->other_sites, part->other_sites, NULL, NULL);
+}
+
+static double function_percent(const struct mp_advisor *advisor, const struct mp_function *function)
+{
+    for (guint i = 0; i < advisor->by_function->len; i++) {
+        const struct mp_group_totals *group =
+            &g_array_index(advisor->by_function, struct mp_group_totals, i);
+        if (group->key == function->id)
+            return mp_group_percent(advisor->query, group);
+    }
+    return 0;
+}
+
+static void keep(struct mp_advisor *advisor, struct mp_finding finding)
+{
+    double whole = function_percent(advisor, finding.frame->function);
+    finding.percent = fmin(finding.percent, 100);
+    if (finding.kind != MP_FINDING_FRESH_PAGES && whole > finding.percent)
+        finding.gain_percent *= fmin(whole / finding.percent, 1 + SKID_PERCENT / 100.0);
+    finding.gain_percent =
+        fmin(finding.gain_percent,
+             finding.kind == MP_FINDING_FRESH_PAGES ? 100 : 100 * advisor->user_fraction);
+    finding.code = mp_advisor_code(advisor, finding.frame);
+    if (finding.last_ns && percent_into_run(advisor, finding.last_ns) < START_UP_PERCENT)
+        finding.evidence =
+            mp_advisor_text(advisor, "%s; this is over %s into the run", finding.evidence,
+                            mp_spell_duration(finding.last_ns - advisor->first_ns).text);
+    g_array_append_val(advisor->advice->findings, finding);
+}
+
+static int by_gain(const void *left, const void *right)
+{
+    const struct mp_finding *a = left, *b = right;
+    return MP_COMPARE(b->gain_percent, a->gain_percent);
+}
+
+/* One function's loop over several objects has one fix. */
+static GArray *join_by_function(struct mp_advisor *advisor)
+{
+    GArray *joined = g_array_new(FALSE, FALSE, sizeof(struct mp_finding));
+    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL); /* indexes plus one */
+    g_array_sort(advisor->drafts, by_gain);
+    for (guint i = 0; i < advisor->drafts->len; i++) {
+        struct mp_finding draft = g_array_index(advisor->drafts, struct mp_finding, i);
+        void *function = (void *)draft.frame->function;
+        guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, function));
+        draft.other_sites = mp_query_new_list(advisor->query);
+        if (place)
+            join(&g_array_index(joined, struct mp_finding, place - 1), &draft);
+        else
+            g_hash_table_insert(places, function,
+                                GUINT_TO_POINTER(g_array_append_val(joined, draft)->len));
+    }
+    g_array_sort(joined, by_gain);
+    return joined;
+}
+
+void mp_advisor_settle(struct mp_advisor *advisor)
+{
+    g_autoptr(GArray) joined = join_by_function(advisor);
+    struct mp_finding *rest = NULL;
+    for (guint i = 0; i < joined->len; i++) {
+        struct mp_finding *finding = &g_array_index(joined, struct mp_finding, i);
+        if (matters(advisor, finding))
+            keep(advisor, *finding);
+        else if (rest)
+            join(rest, finding);
+        else
+            rest = finding;
+    }
+    /* Many edits have to be worth more than one. */
+    if (rest && rest->gain_percent >= 2 * LEAST_CPU_PERCENT && matters(advisor, rest))
+        keep(advisor, *rest);
+    g_array_set_size(advisor->drafts, 0);
 }

@@ -3,76 +3,75 @@
 #pragma once
 
 #include "report/advice/advice.h"
-#include "report/analysis/field_resolver.h"
+#include "report/advice/candidates.h"
+#include "report/analysis/allocator_time.h"
+#include "report/analysis/fault_time.h"
 #include "report/analysis/footprint.h"
-
-/* The samples of one instruction at one offset in a site's blocks or structs. */
-struct mp_hotspot {
-    struct mp_weight weight;
-    const struct mp_stack *stack;     /* of one of them */
-    const struct mp_annotation *code; /* may be NULL */
-    struct mp_typed_offset where;     /* without members, a large offset counts as not known */
-    uint16_t size_bytes;
-};
-
-/* A site that takes enough time to matter, and is larger than a core's own caches. */
-struct mp_candidate {
-    const struct mp_alloc_site *site;
-    struct mp_weight weight;
-    struct mp_waiting_sum waiting;
-    struct mp_footprint footprint;       /* of one process, on average */
-    bool waits_for_memory;               /* for much of its time */
-    GArray *hotspots;                    /* heaviest first; at least one */
-    GHashTable *hotspot_set, *processes; /* for candidates.c alone, during its scan */
-};
 
 struct mp_advisor {
     struct mp_query *query;
     struct mp_advice *advice;
     enum mp_finding_kind kind; /* what the current rule is to look for */
+    GArray *drafts;            /* its findings so far, however small */
     const struct mp_topology *topology;
-    const struct mp_waiting *waiting;
+    const GArray *candidates;
+    const struct mp_fault_time *faults;
+    const struct mp_allocator_time *allocator_time;
+    GArray *by_function;  /* struct mp_group_totals, with the ids of the program's own as keys */
     double user_fraction; /* of the CPU time; 1 where not known */
-    uint64_t left_out;    /* the most samples that a rule could not use, for lack of an address */
-    uint64_t undecided_lines;                 /* see struct mp_sharing */
-    GArray *candidates;                       /* of struct mp_candidate */
-    const struct mp_field_resolver *resolver; /* NULL without candidates */
+    uint64_t first_ns, last_ns;
+    uint64_t left_out; /* the most samples that a rule could not use, for lack of an address */
+    uint64_t undecided_lines; /* see struct mp_sharing */
 };
 
-/* Fills in candidates, waiting and resolver. */
-bool mp_candidates_find(struct mp_advisor *advisor, struct mp_error *err);
-
-/* Whether so many samples, with this share, are worth a change to the program. */
-bool mp_advisor_matters(const struct mp_advisor *advisor, uint64_t samples, double percent);
 /* These texts live as long as the advice. */
 const char *mp_advisor_text(struct mp_advisor *advisor, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
-const char *mp_advisor_code(struct mp_advisor *advisor, const struct mp_stack *stack);
-/* A finding for the candidate that lacks only its evidence and change. */
-struct mp_finding mp_advisor_finding(struct mp_advisor *advisor,
-                                     const struct mp_candidate *candidate);
-/* Adds the finding, as one of the current kind, if it matters. */
+const char *mp_advisor_code(struct mp_advisor *advisor, const struct mp_frame *frame);
+/* "82% of that time waits". */
+const char *mp_advisor_waiting(struct mp_advisor *advisor, const struct mp_usage *usage);
+
+/* NULL if the site has no samples. */
+const struct mp_candidate *mp_advisor_find(const struct mp_advisor *advisor,
+                                           const struct mp_alloc_site *site);
+
+/* A finding that lacks only its texts. The change is taken to save all of the time at stake. */
+struct mp_finding mp_advisor_finding(const struct mp_advisor *advisor,
+                                     const struct mp_alloc_site *site,
+                                     const struct mp_usage *usage);
+/* Adds it as one of the current kind. A rule reports every site, since small ones may add up. */
 void mp_advisor_report(struct mp_advisor *advisor, struct mp_finding finding);
+/* After each rule: joins its findings, and keeps those that matter. */
+void mp_advisor_settle(struct mp_advisor *advisor);
+
+/* settings.c: changes that need no edit, where the allocator and the machine allow them. Each sets
+ * the finding's setting, and fails only if the capture cannot be read. */
+bool mp_setting_for_huge_pages(struct mp_advisor *advisor, const struct mp_process *process,
+                               struct mp_finding *finding, struct mp_error *err);
+bool mp_setting_to_keep_pages(struct mp_advisor *advisor, const struct mp_process *process,
+                              struct mp_finding *finding, struct mp_error *err);
+bool mp_setting_for_allocator(struct mp_advisor *advisor, const struct mp_process *process,
+                              struct mp_finding *finding, struct mp_error *err);
 
 /* A rule fails only if the capture cannot be read. */
 #define MP_DECLARE_RULE(kind, name, function)                                                      \
     bool function(struct mp_advisor *advisor, struct mp_error *err);
 MP_ADVICE_RULES(MP_DECLARE_RULE)
 
-static inline struct mp_candidate *mp_advisor_candidate(const struct mp_advisor *advisor,
-                                                        size_t index)
+static inline const struct mp_candidate *mp_advisor_candidate(const struct mp_advisor *advisor,
+                                                              size_t index)
 {
     return &g_array_index(advisor->candidates, struct mp_candidate, index);
 }
 
-static inline const struct mp_hotspot *mp_candidate_hotspot(const struct mp_candidate *candidate,
-                                                            size_t index)
+static inline uint64_t mp_advisor_cache_bytes(const struct mp_advisor *advisor, enum mp_depth depth)
 {
-    return &g_array_index(candidate->hotspots, struct mp_hotspot, index);
+    return advisor->topology->curve.levels[depth].bytes;
 }
 
-/* 0 for a site that was not allocated. */
-static inline uint64_t mp_site_mean_block_bytes(const struct mp_alloc_site *site)
+/* The share of the CPU time that the kernel spends on other things than the faults that were seen.
+ */
+static inline double mp_advisor_other_kernel_percent(const struct mp_advisor *advisor)
 {
-    return site->allocations.bytes / MAX(site->allocations.calls, 1);
+    return MAX(100 * (1 - advisor->user_fraction) - advisor->faults->percent, 0);
 }

@@ -1,135 +1,230 @@
-/* candidates.c: finds the sites that may be waiting for main memory, and who accesses them. */
-#include "report/advice/advisor.h"
-#include "report/analysis/waiting.h"
+#include "report/advice/candidates.h"
+
+#include "report/analysis/allocator_time.h"
+#include "report/query/access_shapes.h"
+#include "util/strides.h"
+
+#include <math.h>
 
 enum {
-    MOST_BARE_OFFSET = 1024,
-    LEAST_BYTES = 4 << 20, /* more than any L2 holds */
-    LEAST_WAITING_PERCENT = 50,
+
+    LEAST_TRACED_ACCESSES = 8,
+    EMULATED_STEPS = 3, /* so that many of a walk's steps show its restart */
+    LEAST_RESTARTS = 3,
+    LEAST_TRACES = 3,
+    MOST_SHORTFALL = 20,
 };
 
-#define HOTSPOT_NEEDS                                                                              \
-    (MP_FIELD_RESOLVER_NEEDS | MP_NEED(THREAD) | MP_NEED(DIRECTION) | MP_NEED(LATENCY))
+struct candidate_finder {
+    struct mp_query *query;
+    const struct mp_waiting *waiting;
+    const struct mp_timings *timings;
+    const struct mp_annotations *annotations;
+    const struct mp_access_shapes *shapes;
+    GHashTable *by_locations; /* the present candidate's hotspots */
+};
 
-static bool list_candidates(struct mp_advisor *advisor, struct mp_error *err)
+static unsigned used_bytes_by_code(const struct mp_hotspot *hotspot)
 {
-    struct mp_query *query = advisor->query;
-    g_autoptr(GArray) groups = mp_group_by_site(query, false, err);
-    for (guint i = 0; groups && i < groups->len; i++) {
-        const struct mp_group_totals *group = &g_array_index(groups, struct mp_group_totals, i);
-        struct mp_candidate candidate = {.site = mp_sites_find(query->sites, group->key)};
-        if (mp_footprint_limit_bytes(candidate.site) > LEAST_BYTES &&
-            mp_advisor_matters(advisor, group->samples, mp_group_percent(query, group)))
-            g_array_append_val(advisor->candidates, candidate);
+    bool is_used[3 * MP_LINE_BYTES] = {0};
+    const GArray *neighbours = hotspot->code ? hotspot->code->neighbours : NULL;
+    struct mp_adjacent_access access = {.size_bytes = hotspot->size_bytes};
+    unsigned used = 0;
+    for (guint i = 0;; access = g_array_index(neighbours, struct mp_adjacent_access, i++)) {
+        for (unsigned byte = 0; byte < MIN(access.size_bytes, MP_LINE_BYTES); byte++) {
+            bool *flag = &is_used[(MP_LINE_BYTES + access.offset + byte) % sizeof is_used];
+            used += !*flag;
+            *flag = true;
+        }
+        if (!neighbours || i == neighbours->len)
+            return MIN(used, MP_LINE_BYTES);
     }
-    return groups != NULL;
 }
 
-static guint hash_hotspot(const void *pointer)
+static void find_shape(const struct candidate_finder *finder, struct mp_hotspot *hotspot)
 {
-    const struct mp_hotspot *hotspot = pointer;
-    return hotspot->stack->location->id * 1021 + (guint)hotspot->where.offset;
+    const struct mp_timing *timing = hotspot->timing;
+    struct mp_location_shape seen = mp_access_shapes_find(finder->shapes, hotspot->stack->location);
+    hotspot->shape = seen.shape;
+    hotspot->used_bytes = used_bytes_by_code(hotspot);
+    if (timing && timing->pattern && timing->accesses >= LEAST_TRACED_ACCESSES) {
+        hotspot->shape.pattern = timing->pattern;
+        hotspot->shape.stride = timing->pattern == MP_ACCESS_STRIDE ? timing->stride : 0;
+        hotspot->used_bytes =
+            MAX((timing->used_bytes + timing->accesses / 2) / timing->accesses, 1);
+        hotspot->walk_lines = timing->walk_lines;
+    } else if (seen.irregular >= LEAST_RESTARTS) {
+        hotspot->walk_lines = EMULATED_STEPS * (seen.regular + seen.irregular) / seen.irregular;
+    }
+    if (!hotspot->shape.pattern && hotspot->code && hotspot->code->step_bytes) {
+        hotspot->shape.pattern = MP_ACCESS_STRIDE;
+        hotspot->shape.stride = hotspot->code->step_bytes;
+    }
 }
 
-static gboolean is_same_hotspot(const void *a, const void *b)
+static enum mp_motion motion_of(const struct mp_hotspot *hotspot)
 {
-    const struct mp_hotspot *left = a, *right = b;
-    return left->stack->location == right->stack->location &&
-           left->where.type == right->where.type && left->where.offset == right->where.offset;
+    const struct mp_access_shape *shape = &hotspot->shape;
+    if (mp_stride_bytes(shape->stride) >= MP_LINE_BYTES && hotspot->used_bytes <= MP_LINE_BYTES / 2)
+        return MP_MOTION_STRIDE;
+    if (shape->idiom == MP_IDIOM_FILL || shape->idiom == MP_IDIOM_COPY)
+        return MP_MOTION_BULK;
+    if (shape->pattern == MP_ACCESS_CHAIN || shape->pattern == MP_ACCESS_GATHER)
+        return MP_MOTION_SCATTER;
+    if (shape->pattern == MP_ACCESS_FIXED)
+        return MP_MOTION_FIXED;
+    return shape->stride ? MP_MOTION_SWEEP : MP_MOTION_UNKNOWN;
 }
 
-static struct mp_hotspot *hotspot_for(GHashTable *hotspots,
-                                      const struct mp_field_resolver *resolver,
+static struct mp_hotspot *hotspot_for(const struct candidate_finder *finder,
+                                      const struct mp_candidate *candidate,
                                       const struct mp_sample *sample)
 {
-    struct mp_hotspot key = {.stack = sample->stack,
-                             .code = mp_annotations_of_access(resolver->annotations, sample),
-                             .where = mp_field_resolver_find(resolver, sample),
-                             .size_bytes = sample->access.size_bytes};
-    if (key.where.offset > MOST_BARE_OFFSET &&
-        !(key.where.type && mp_type_has_members(key.where.type)))
-        key.where.offset = -1;
-    struct mp_hotspot *hotspot = g_hash_table_lookup(hotspots, &key);
-    if (!hotspot) {
-        hotspot = g_memdup2(&key, sizeof key);
-        g_hash_table_add(hotspots, hotspot);
-    }
+    const struct mp_location *location = sample->stack->location;
+    struct mp_stack_step own = mp_sites_own_step(finder->query->sites, sample->stack);
+    void *key = GSIZE_TO_POINTER((uint64_t)own.location->id << 32 | location->id);
+    struct mp_hotspot *hotspot = g_hash_table_lookup(finder->by_locations, key);
+    if (hotspot)
+        return hotspot;
+    hotspot = MP_QUERY_NEW0(finder->query, struct mp_hotspot, 1);
+    *hotspot = (struct mp_hotspot){
+        .stack = sample->stack,
+        .process = sample->thread->process,
+        .own = own,
+        .code = mp_annotations_of_access(finder->annotations, sample),
+        .timing = mp_timing_of_instruction(finder->timings, location, candidate->site),
+        .size_bytes = sample->access.size_bytes,
+        .first_ns = sample->time_ns,
+        .lowest = UINT64_MAX,
+        .locked = sample->access.locked,
+    };
+    find_shape(finder, hotspot);
+    hotspot->motion = motion_of(hotspot);
+    g_hash_table_insert(finder->by_locations, key, hotspot);
+    g_ptr_array_add(candidate->hotspots, hotspot);
     return hotspot;
 }
 
-static bool add_sample(const struct mp_sample *sample, void *context)
+static void add_sample(const struct candidate_finder *finder, struct mp_hotspot *hotspot,
+                       const struct mp_sample *sample)
 {
-    const struct mp_advisor *advisor = context;
-    const struct mp_alloc_site *site = mp_sites_of_object(advisor->query->sites, sample->object);
-    for (guint i = 0; i < advisor->candidates->len; i++) {
-        struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
-        if (candidate->site != site)
+    uint64_t position = mp_sample_position(sample), stride = mp_stride_bytes(hotspot->shape.stride);
+    uint64_t place = hotspot->motion == MP_MOTION_STRIDE ? position % stride : position;
+    hotspot->moves += hotspot->weight.samples && place != hotspot->place;
+    hotspot->place = place;
+    mp_weight_add_sample(&hotspot->weight, sample);
+    mp_waiting_add(finder->waiting, MP_WAITING_OF_DATA, sample, &hotspot->waiting);
+    hotspot->first_ns = MIN(hotspot->first_ns, sample->time_ns);
+    hotspot->last_ns = MAX(hotspot->last_ns, sample->time_ns);
+    if (!mp_sample_knows_page(sample))
+        return;
+    hotspot->lowest = MIN(hotspot->lowest, position);
+    hotspot->highest = MAX(hotspot->highest, position);
+    hotspot->sets |= UINT64_C(1) << sample->access.address % MP_PAGE_BYTES / MP_LINE_BYTES;
+}
+
+/* Slow stores hold up whichever instruction finds their queue full, and that gets the samples. Only
+ * the traces tell whose time it is. */
+static double percent_of(const struct mp_query *query, const struct mp_hotspot *hotspot)
+{
+    const struct mp_timing *timing = hotspot->timing;
+    double samples = (double)hotspot->weight.samples;
+    if (hotspot->motion != MP_MOTION_STRIDE || !hotspot->weight.stores || !timing ||
+        timing->traces < LEAST_TRACES || !timing->samples)
+        return mp_weight_percent(query, &hotspot->weight);
+    double traced = timing->busy_ns * 1e-9 * samples / (double)timing->samples *
+                    (double)mp_profile_number(query->profile, "frequency_hz", 0);
+    return CLAMP(traced, samples, MOST_SHORTFALL * samples) * mp_query_percent(query, 1, 1);
+}
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const struct mp_hotspot *a = *(void *const *)left, *b = *(void *const *)right;
+    return MP_COMPARE(b->percent, a->percent);
+}
+
+static void find_hotspots(const struct candidate_finder *finder,
+                          const struct mp_candidate *candidate, uint32_t fields)
+{
+    g_hash_table_remove_all(finder->by_locations);
+    for (guint i = 0; i < candidate->samples->numbers->len; i++) {
+        struct mp_sample sample = mp_site_sample(candidate->samples, i, fields);
+        struct mp_hotspot *hotspot = g_hash_table_lookup(candidate->by_stack, sample.stack);
+        if (!hotspot) {
+            hotspot = hotspot_for(finder, candidate, &sample);
+            g_hash_table_insert(candidate->by_stack, (void *)sample.stack, hotspot);
+        }
+        add_sample(finder, hotspot, &sample);
+    }
+    for (guint i = 0; i < candidate->hotspots->len; i++) {
+        struct mp_hotspot *hotspot = candidate->hotspots->pdata[i];
+        hotspot->percent = percent_of(finder->query, hotspot);
+        hotspot->lowest = MIN(hotspot->lowest, hotspot->highest);
+    }
+    g_ptr_array_sort(candidate->hotspots, heaviest_first);
+}
+
+static void *find_candidates(struct mp_query *query, struct mp_error *err)
+{
+    g_autoptr(GHashTable) by_locations = g_hash_table_new(NULL, NULL);
+    struct candidate_finder finder = {query, .by_locations = by_locations};
+    uint32_t fields = MP_CANDIDATE_NEEDS | mp_waiting_fields(query);
+    mp_query_keep(query, fields);
+    finder.waiting = mp_waiting_of(query, err);
+    finder.timings = finder.waiting ? mp_timings_of(query, err) : NULL;
+    finder.annotations = finder.timings ? mp_annotations_of(query, err) : NULL;
+    finder.shapes = finder.annotations ? mp_access_shapes_of(query, err) : NULL;
+    const struct mp_site_index *index = finder.shapes ? mp_site_index_of(query, fields, err) : NULL;
+    const struct mp_allocator_time *allocator = index ? mp_allocator_time_of(query, err) : NULL;
+    if (!allocator)
+        return NULL;
+    GArray *candidates = mp_query_new_array(query, sizeof(struct mp_candidate));
+    for (uint32_t id = 1; id <= mp_sites_count(query->sites); id++) {
+        const struct mp_site_samples *samples = &index->by_id[id];
+        if (samples->numbers->len == 0 && allocator->sites[id].zeroing_samples == 0)
             continue;
-        mp_weight_add_sample(&candidate->weight, sample);
-        mp_waiting_add(advisor->waiting, MP_WAITING_OF_DATA, sample, &candidate->waiting);
-        struct mp_hotspot *hotspot = hotspot_for(candidate->hotspot_set, advisor->resolver, sample);
-        mp_weight_add_sample(&hotspot->weight, sample);
-        g_hash_table_add(candidate->processes, (void *)sample->thread->process);
+        struct mp_candidate candidate = {samples->site, samples, mp_query_new_list(query),
+                                         mp_query_new_table(query)};
+        find_hotspots(&finder, &candidate, fields);
+        g_array_append_val(candidates, candidate);
     }
-    return true;
+    return candidates;
 }
 
-static int heaviest_first(const void *a, const void *b)
+const GArray *mp_candidates_of(struct mp_query *query, struct mp_error *err)
 {
-    const struct mp_hotspot *left = a, *right = b;
-    int order = mp_weight_compare(&left->weight, &right->weight);
-    return order ? order : (int)(left->stack->location->id - right->stack->location->id);
+    return mp_query_result(query, find_candidates, err);
 }
 
-static void finish_candidate(struct mp_advisor *advisor, struct mp_candidate *candidate,
-                             const GArray *footprints)
+struct mp_usage mp_candidate_usage(const struct mp_query *query,
+                                   const struct mp_candidate *candidate, mp_hotspot_test *test,
+                                   const void *context)
 {
-    candidate->hotspots = mp_query_new_array(advisor->query, sizeof(struct mp_hotspot));
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, candidate->hotspot_set);
-    for (void *hotspot; g_hash_table_iter_next(&each, &hotspot, NULL);)
-        g_array_append_vals(candidate->hotspots, hotspot, 1);
-    g_array_sort(candidate->hotspots, heaviest_first);
-    g_clear_pointer(&candidate->hotspot_set, g_hash_table_unref);
-
-    /* Many small processes, one after the other, add up to a size that none of them had. */
-    candidate->footprint = g_array_index(footprints, struct mp_footprint, candidate->site->id);
-    struct mp_coverage *touched = &candidate->footprint.touched;
-    touched->bytes /= MAX(g_hash_table_size(candidate->processes), 1);
-    double percent = mp_weight_percent(advisor->query, &candidate->weight);
-    candidate->waits_for_memory =
-        touched->bytes > LEAST_BYTES &&
-        100 * mp_waiting_figure(advisor->query, &candidate->waiting, percent).percent >=
-            LEAST_WAITING_PERCENT * percent;
-}
-
-static bool examine_candidates(struct mp_advisor *advisor, const GArray *footprints,
-                               struct mp_error *err)
-{
-    guint count = advisor->candidates->len;
-    for (guint i = 0; i < count; i++) {
-        struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
-        candidate->hotspot_set = g_hash_table_new_full(hash_hotspot, is_same_hotspot, g_free, NULL);
-        candidate->processes = mp_query_new_table(advisor->query);
+    struct mp_usage usage = {0};
+    struct mp_waiting_sum waiting = {0};
+    for (guint i = 0; i < candidate->hotspots->len; i++) {
+        const struct mp_hotspot *hotspot = candidate->hotspots->pdata[i];
+        if (test && (hotspot->is_explained || !test(candidate, hotspot, context)))
+            continue;
+        usage.first_ns = usage.top ? MIN(usage.first_ns, hotspot->first_ns) : hotspot->first_ns;
+        usage.last_ns = MAX(usage.last_ns, hotspot->last_ns);
+        usage.top = usage.top ? usage.top : hotspot;
+        usage.percent += hotspot->percent;
+        mp_weight_add(&usage.weight, &hotspot->weight);
+        mp_waiting_sum_add(&waiting, &hotspot->waiting);
     }
-    bool scanned = mp_query_scan(advisor->query, HOTSPOT_NEEDS | mp_waiting_fields(advisor->query),
-                                 add_sample, advisor, err);
-    for (guint i = 0; i < count; i++)
-        finish_candidate(advisor, mp_advisor_candidate(advisor, i), footprints);
-    return scanned;
+    double sampled_percent = mp_weight_percent(query, &usage.weight);
+    struct mp_waiting_figure figure = mp_waiting_figure(query, &waiting, sampled_percent);
+    usage.waiting_share = sampled_percent > 0 ? figure.percent / sampled_percent : 0;
+    usage.is_estimated = figure.is_estimated;
+    return usage;
 }
 
-bool mp_candidates_find(struct mp_advisor *advisor, struct mp_error *err)
+void mp_candidate_explain(const struct mp_candidate *candidate, mp_hotspot_test *test,
+                          const void *context)
 {
-    advisor->candidates = mp_query_new_array(advisor->query, sizeof(struct mp_candidate));
-    advisor->waiting = mp_waiting_of(advisor->query, err);
-    if (!advisor->waiting || !list_candidates(advisor, err))
-        return false;
-    if (advisor->candidates->len == 0)
-        return true;
-    /* The rules for large objects need to know where in them the samples fell. */
-    advisor->left_out += advisor->query->totals.by_resolution[MP_RESOLUTION_OBJECT];
-    advisor->resolver = mp_field_resolver_of(advisor->query, HOTSPOT_NEEDS, err);
-    const GArray *footprints = advisor->resolver ? mp_footprints_of(advisor->query, err) : NULL;
-    return footprints && examine_candidates(advisor, footprints, err);
+    for (guint i = 0; i < candidate->hotspots->len; i++) {
+        struct mp_hotspot *hotspot = candidate->hotspots->pdata[i];
+        hotspot->is_explained |= test(candidate, hotspot, context);
+    }
 }

@@ -24,6 +24,15 @@ static bool is_in_parallel_runtime(const struct mp_line_user *user)
     return false;
 }
 
+/* Such as a reference count, which cannot be sharded. */
+static bool is_explained(const struct mp_advisor *advisor, const struct mp_line_user *user)
+{
+    const struct mp_candidate *candidate = mp_advisor_find(advisor, user->site);
+    const struct mp_hotspot *hotspot =
+        candidate ? g_hash_table_lookup(candidate->by_stack, user->stack) : NULL;
+    return hotspot && hotspot->is_explained;
+}
+
 /* True sharing by plain loads and stores is communication, for which there is no general fix. */
 static bool has_fix(const struct mp_shared_line *line)
 {
@@ -91,7 +100,8 @@ static void explain_false_sharing(struct mp_advisor *advisor,
             ? "one cache line"
             : mp_advisor_text(advisor, "each of %u cache lines", contended->line_count),
         top->weight.stores ? "writes" : "reads", one, second->weight.stores ? "writes" : "reads",
-        alike ? "its neighbour" : other, mp_advisor_code(advisor, second->stack));
+        alike ? "its neighbour" : other,
+        mp_advisor_code(advisor, mp_sites_own_step(advisor->query->sites, second->stack).frame));
     if (apart)
         finding->change = "align and pad each to 64 bytes, with aligned_alloc or alignas";
     else if (top->field && second->field && !alike)
@@ -129,17 +139,17 @@ bool mp_rule_contention(struct mp_advisor *advisor, struct mp_error *err)
     for (guint i = 0; i < sharing->lines->len; i++) {
         const struct mp_shared_line *line =
             &g_array_index(sharing->lines, struct mp_shared_line, i);
-        if (line->verdict == verdict && has_fix(line))
+        if (line->verdict == verdict && has_fix(line) &&
+            !is_explained(advisor, mp_line_user_at(line, 0)))
             add_line(sites, line);
     }
     for (guint i = 0; i < sites->len; i++) {
         const struct contended_site *contended = &g_array_index(sites, struct contended_site, i);
         const struct mp_line_user *top = mp_line_user_at(contended->worst, 0);
-        struct mp_finding finding = {.site = top->site,
-                                     .code = mp_advisor_code(advisor, top->stack),
-                                     .samples = contended->weight.samples,
-                                     .percent =
-                                         mp_weight_percent(advisor->query, &contended->weight)};
+        struct mp_usage usage = {contended->weight,
+                                 .percent = mp_weight_percent(advisor->query, &contended->weight)};
+        struct mp_finding finding = mp_advisor_finding(advisor, top->site, &usage);
+        finding.frame = mp_sites_own_step(advisor->query->sites, top->stack).frame;
         if (verdict == MP_VERDICT_FALSE)
             explain_false_sharing(advisor, contended, &finding);
         else

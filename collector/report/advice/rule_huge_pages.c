@@ -1,59 +1,112 @@
-/* rule_huge_pages.c: a large block that is accessed at random on small pages. */
+/* rule_huge_pages.c: large blocks that are accessed at random on small pages. */
 #include "report/advice/advisor.h"
 #include "util/units.h"
 
 enum {
-    LEAST_BLOCK_BYTES = 16 << 20, /* what the largest TLBs cover with 4 KiB pages */
+    LEAST_BYTES = 4 << 20,      /* of all such blocks: what a small TLB covers with 4 KiB pages */
+    TLB_REACH_BYTES = 16 << 20, /* and the largest */
+    LEAST_BLOCK_BYTES = 256 << 10,
+    LEAST_WAITING_PERCENT = 50,
     MOST_HUGE_PERCENT = 25,
 };
+/* Huge pages only spare the walks of the page table. Even in a VM, where those are longest, they
+ * are at most this much of a miss. */
+static const double walk_share = 2.0 / 3;
 
-/* Long runs that begin at random places look scattered too, but the TLB copes with them. */
-static bool moves_runs(const struct mp_hotspot *hotspot)
+static bool is_scattered(const struct mp_candidate *candidate, const struct mp_hotspot *hotspot,
+                         const void *footprints)
 {
-    const char *function = mp_location_outermost(hotspot->stack->location)->function->name;
-    return hotspot->size_bytes > sizeof(uint64_t) || g_str_has_prefix(function, "__mem");
+    if (hotspot->motion != MP_MOTION_UNKNOWN)
+        return hotspot->motion == MP_MOTION_SCATTER;
+    /* Long runs that begin at random places look scattered too, but the TLB copes with them. */
+    return hotspot->size_bytes <= sizeof(uint64_t) &&
+           g_array_index((const GArray *)footprints, struct mp_footprint, candidate->site->id)
+                   .order == MP_ORDER_SCATTERED;
 }
 
-/* The kernel seldom gives huge pages to a mapped file. */
-static bool would_gain(const struct mp_candidate *candidate)
+/* 0 unless it would gain. The kernel seldom gives huge pages to a mapped file. */
+static uint64_t scattered_bytes(const struct mp_candidate *candidate, const struct mp_usage *usage,
+                                const GArray *footprints)
 {
     const struct mp_alloc_site *site = candidate->site;
-    bool is_large =
-        site->kind == MP_MEMORY_GLOBAL || mp_site_mean_block_bytes(site) >= LEAST_BLOCK_BYTES;
-    return is_large && !site->file && !moves_runs(mp_candidate_hotspot(candidate, 0)) &&
-           candidate->waits_for_memory && candidate->footprint.touched.bytes > LEAST_BLOCK_BYTES &&
-           candidate->footprint.order == MP_ORDER_SCATTERED;
+    bool can_be_huge = site->allocations.parts
+                           ? !site->file
+                           : site->kind == MP_MEMORY_GLOBAL || mp_site_is_untracked(site);
+    if (!usage->top || !can_be_huge || 100 * usage->waiting_share < LEAST_WAITING_PERCENT)
+        return 0;
+    const struct mp_coverage *touched =
+        &g_array_index(footprints, struct mp_footprint, site->id).touched;
+    /* Many small processes, one after the other, add up to a size that none of them had. */
+    uint64_t processes = MAX(site->allocations.parts / MAX(site->stack_count, 1), 1);
+    uint64_t limit = mp_footprint_limit_bytes(site) / processes;
+    return touched->bytes && !touched->lower_bound ? MIN(touched->bytes, limit) : limit;
 }
 
-static void advise(struct mp_advisor *advisor, const struct mp_candidate *candidate,
-                   double huge_percent)
+static const char *choose_change(struct mp_advisor *advisor, const struct mp_alloc_site *site,
+                                 bool is_size_known)
 {
-    const struct mp_coverage *touched = &candidate->footprint.touched;
-    bool is_known = huge_percent >= 0;
-    struct mp_finding finding = mp_advisor_finding(advisor, candidate);
-    finding.evidence = mp_advisor_text(
+    const char *mode = mp_profile_text(advisor->query->profile, "huge_pages");
+    bool is_one_piece = !site->allocations.parts || site->allocations.peak_blocks <= 64;
+    if (g_strcmp0(mode, "never") == 0)
+        return "huge pages would help, but this machine has them turned off (see "
+               "/sys/kernel/mm/transparent_hugepage/enabled); without them, make it smaller, or "
+               "sort or prefetch a batch of accesses";
+    return mp_advisor_text(
         advisor,
-        "accesses are scattered over %s %s, far more than a TLB covers with small pages; %s",
-        touched->lower_bound ? "at least" : "roughly", mp_spell_bytes(touched->bytes).text,
-        is_known ? mp_advisor_text(advisor, "%.0f%% of it was on huge pages", huge_percent)
-                 : "the size of its pages was not recorded");
-    finding.change = mp_advisor_text(
-        advisor, "%sput it on huge pages: madvise(MADV_HUGEPAGE) before its first use",
-        is_known ? "" : "if AnonHugePages in /proc/PID/smaps shows none, ");
+        "%sput it on huge pages: %salign it to 2 MiB, and call madvise(MADV_HUGEPAGE) before its "
+        "first use",
+        is_size_known ? "" : "if AnonHugePages in /proc/PID/smaps shows none, ",
+        is_one_piece ? "" : "take its blocks from one region, ");
+}
+
+static bool advise(struct mp_advisor *advisor, const struct mp_candidate *candidate,
+                   const struct mp_usage *usage, uint64_t bytes, uint64_t all_bytes,
+                   struct mp_error *err)
+{
+    double huge_percent;
+    if (!mp_huge_page_percent(advisor->query, candidate->site, &huge_percent, err))
+        return false;
+    if (huge_percent > MOST_HUGE_PERCENT)
+        return true;
+    struct mp_finding finding = mp_advisor_finding(advisor, candidate->site, usage);
+    finding.gain_percent *= all_bytes > TLB_REACH_BYTES ? walk_share : walk_share / 2;
+    finding.evidence = mp_advisor_text(
+        advisor, "accesses are scattered over up to %s%s, which strains the TLB; %s; %s",
+        mp_spell_bytes(bytes).text,
+        all_bytes > bytes + bytes / 4
+            ? mp_advisor_text(advisor, " (%s with other objects)", mp_spell_bytes(all_bytes).text)
+            : "",
+        huge_percent >= 0 ? mp_advisor_text(advisor, "%.0f%% of it was on huge pages", huge_percent)
+                          : "the size of its pages was not recorded",
+        mp_advisor_waiting(advisor, usage));
+    finding.change = choose_change(advisor, candidate->site, huge_percent >= 0);
+    if (!mp_setting_for_huge_pages(advisor, usage->top->process, &finding, err))
+        return false;
     mp_advisor_report(advisor, finding);
+    return true;
 }
 
 bool mp_rule_huge_pages(struct mp_advisor *advisor, struct mp_error *err)
 {
-    for (guint i = 0; i < advisor->candidates->len; i++) {
+    const GArray *footprints = mp_footprints_of(advisor->query, err);
+    if (!footprints)
+        return false;
+    guint count = advisor->candidates->len;
+    g_autofree struct mp_usage *usages = g_new(struct mp_usage, count);
+    uint64_t all_bytes = 0;
+    for (guint i = 0; i < count; i++) {
         const struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
-        if (!would_gain(candidate))
-            continue;
-        double huge_percent;
-        if (!mp_huge_page_percent(advisor->query, candidate->site, &huge_percent, err))
+        usages[i] = mp_candidate_usage(advisor->query, candidate, is_scattered, footprints);
+        all_bytes +=
+            usages[i].percent >= 1 ? scattered_bytes(candidate, &usages[i], footprints) : 0;
+    }
+    for (guint i = 0; i < count && all_bytes > LEAST_BYTES; i++) {
+        const struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
+        uint64_t bytes =
+            usages[i].percent >= 1 ? scattered_bytes(candidate, &usages[i], footprints) : 0;
+        if (bytes >= LEAST_BLOCK_BYTES &&
+            !advise(advisor, candidate, &usages[i], bytes, all_bytes, err))
             return false;
-        if (huge_percent <= MOST_HUGE_PERCENT)
-            advise(advisor, candidate, huge_percent);
     }
     return true;
 }

@@ -31,13 +31,14 @@ static const char *describe_first_touch(struct mp_advisor *advisor,
                            placement->first_touched_in->name, placement->first_touch_node);
 }
 
-static void advise(struct mp_advisor *advisor, const struct mp_candidate *candidate,
+static void advise(struct mp_advisor *advisor, const struct mp_usage *usage,
                    const struct mp_object_placement *placement)
 {
     const struct numa_remedy *remedy = &remedies[advisor->kind];
     double remote_percent = mp_numa_weight_remote_percent(&placement->weight);
-    struct mp_finding finding = mp_advisor_finding(advisor, candidate);
+    struct mp_finding finding = mp_advisor_finding(advisor, placement->site, usage);
     finding.percent *= remote_percent / 100;
+    finding.gain_percent *= remote_percent / 100;
     finding.evidence = mp_advisor_text(advisor, "%.0f%% of its use is remote; %s%s", remote_percent,
                                        remedy->usage, describe_first_touch(advisor, placement));
     finding.change = remedy->change;
@@ -45,29 +46,34 @@ static void advise(struct mp_advisor *advisor, const struct mp_candidate *candid
 }
 
 /* Where a page lies does not matter while its lines stay in a cache. */
-static bool may_miss(const struct mp_advisor *advisor, const struct mp_candidate *candidate)
+static bool may_miss(const struct mp_advisor *advisor, const struct mp_footprint *footprint,
+                     const struct mp_usage *usage)
 {
-    return candidate->waits_for_memory || (candidate->footprint.touched.lower_bound &&
-                                           mp_footprint_limit_bytes(candidate->site) >
-                                               advisor->topology->curve.levels[MP_IN_L3].bytes);
+    uint64_t bytes = mp_footprint_limit_bytes(footprint->site);
+    if (usage->waiting_share >= 0.5)
+        return bytes > mp_advisor_cache_bytes(advisor, MP_IN_L2);
+    return footprint->touched.lower_bound && bytes > mp_advisor_cache_bytes(advisor, MP_IN_L3);
 }
 
 bool mp_rule_numa(struct mp_advisor *advisor, struct mp_error *err)
 {
-    if (advisor->topology->node_count < 2 || advisor->candidates->len == 0)
+    if (advisor->topology->node_count < 2)
         return true;
     const GArray *placements = mp_placements_of(advisor->query, err);
-    if (!placements)
-        return false;
-    for (guint i = 0; i < placements->len; i++) {
+    const GArray *footprints = placements ? mp_footprints_of(advisor->query, err) : NULL;
+    for (guint i = 0; footprints && i < placements->len; i++) {
         const struct mp_object_placement *placement =
             &g_array_index(placements, struct mp_object_placement, i);
-        for (guint j = 0; j < advisor->candidates->len; j++) {
-            const struct mp_candidate *candidate = mp_advisor_candidate(advisor, j);
-            if (candidate->site == placement->site && may_miss(advisor, candidate) &&
-                placement->pattern == remedies[advisor->kind].pattern)
-                advise(advisor, candidate, placement);
-        }
+        if (placement->pattern != remedies[advisor->kind].pattern)
+            continue;
+        const struct mp_candidate *candidate = mp_advisor_find(advisor, placement->site);
+        struct mp_usage usage = candidate
+                                    ? mp_candidate_usage(advisor->query, candidate, NULL, NULL)
+                                    : (struct mp_usage){0};
+        if (usage.top &&
+            may_miss(advisor, &g_array_index(footprints, struct mp_footprint, placement->site->id),
+                     &usage))
+            advise(advisor, &usage, placement);
     }
-    return true;
+    return footprints != NULL;
 }

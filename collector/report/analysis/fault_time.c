@@ -1,5 +1,6 @@
 #include "report/analysis/fault_time.h"
 
+#include "report/analysis/allocator_time.h"
 #include "report/query/topology.h"
 #include "util/search.h"
 
@@ -29,13 +30,38 @@ struct site_faults {
 struct fault_scan {
     struct mp_query *query;
     GHashTable *by_thread; /* arrays of struct sampled_fault, in time order */
+    struct mp_site_faults *sites;
+    uint32_t *leads; /* by site id, in the vote on its stack */
 };
+
+static void note_selected(const struct fault_scan *scan, uint32_t site_id,
+                          const struct mp_sample *sample)
+{
+    struct mp_site_faults *site = &scan->sites[site_id];
+    if (scan->leads[site_id] == 0) {
+        site->stack = sample->stack;
+        site->process = sample->thread->process;
+    }
+    scan->leads[site_id] += site->stack == sample->stack ? 1 : -1;
+    site->samples++;
+}
+
+/* The allocator touches a block before the program has it, as calloc does. */
+static const struct mp_alloc_site *faulted_site(struct mp_query *query,
+                                                const struct mp_sample *sample)
+{
+    const struct mp_alloc_site *site = mp_query_site(query, sample);
+    const struct mp_alloc_site *allocated = site && site->kind == MP_MEMORY_ALLOCATOR
+                                                ? mp_site_being_allocated(query, sample->stack)
+                                                : NULL;
+    return allocated ? allocated : site;
+}
 
 static bool add_fault(const struct mp_sample *sample, void *context)
 {
     struct fault_scan *scan = context;
     const struct mp_selection *selection = scan->query->selection;
-    const struct mp_alloc_site *site = mp_query_site(scan->query, sample);
+    const struct mp_alloc_site *site = faulted_site(scan->query, sample);
     GArray *faults = g_hash_table_lookup(scan->by_thread, sample->thread);
     if (!faults) {
         faults = mp_query_new_array(scan->query, sizeof(struct sampled_fault));
@@ -44,6 +70,8 @@ static bool add_fault(const struct mp_sample *sample, void *context)
     struct sampled_fault fault = {sample->time_ns, sample->access.address, site ? site->id : 0, 0,
                                   !selection || mp_selection_accepts(selection, sample)};
     g_array_append_val(faults, fault);
+    if (fault.is_selected)
+        note_selected(scan, fault.site_id, sample);
     return true;
 }
 
@@ -115,10 +143,13 @@ static void *analyse(struct mp_query *query, struct mp_error *err)
     if (!result->is_known)
         return result;
     const struct mp_topology *topology = mp_topology_of(query, err);
-    struct fault_scan scan = {query, mp_query_new_table(query)};
+    uint32_t count = mp_sites_count(query->sites) + 1;
+    g_autofree uint32_t *leads = g_new0(uint32_t, count);
+    result->sites = MP_QUERY_NEW0(query, struct mp_site_faults, count);
+    struct fault_scan scan = {query, mp_query_new_table(query), result->sites, leads};
     struct mp_scan faults = {
         .fields = MP_SITE_NEEDS | MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(ADDRESS) |
-                  (query->selection ? mp_selection_fields(query->selection) : 0),
+                  MP_NEED(STACK) | (query->selection ? mp_selection_fields(query->selection) : 0),
         .first_touch = true};
     struct mp_scan slices = {.fields = MP_NEED(TIME) | MP_NEED(THREAD)};
     if (!topology || !mp_scan_run(profile, &faults, add_fault, &scan, err))
@@ -128,13 +159,14 @@ static void *analyse(struct mp_query *query, struct mp_error *err)
                            : mp_query_scan(query, slices.fields, add_user_sample, &scan, err)))
         return NULL;
 
-    uint32_t count = mp_sites_count(query->sites) + 1;
     double sample_ns = topology->curve.fault_ns * (double)period;
     g_autofree struct site_faults *sites = g_new0(struct site_faults, count);
     GHashTableIter each;
     g_hash_table_iter_init(&each, scan.by_thread);
     for (void *thread_faults; g_hash_table_iter_next(&each, NULL, &thread_faults);)
         count_thread(thread_faults, profile, sample_ns, sites);
+    for (uint32_t id = 0; id < count; id++)
+        result->sites[id].count = result->sites[id].samples * period;
     result->site_percents = MP_QUERY_NEW0(query, double, count);
     divide_time(query, sites, sample_ns, result);
     query->totals.fault_percent = result->percent;

@@ -8,11 +8,20 @@
 
 #include "report/query/query.h"
 
+/* The selected faults of one site. */
+struct mp_site_faults {
+    uint64_t samples, count;
+    /* Of a typical one. Both are NULL without samples. */
+    const struct mp_stack *stack;
+    const struct mp_process *process;
+};
+
 struct mp_fault_time {
     bool is_known; /* not with the `signal` source, nor without the run's CPU times */
     /* Shares of user and system time together. */
     double percent;
     double *site_percents;                /* by site id */
+    struct mp_site_faults *sites;         /* the same */
     const struct mp_alloc_site *heaviest; /* may be NULL */
 };
 

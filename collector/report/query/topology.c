@@ -61,6 +61,24 @@ enum mp_depth mp_topology_depth_for(const struct mp_topology *topology, uint64_t
     return depth;
 }
 
+static bool take_allocator(sqlite3_stmt *row, void *context)
+{
+    *(struct mp_allocator *)context = (struct mp_allocator){
+        g_intern_string((const char *)sqlite3_column_text(row, 0)), sqlite3_column_int(row, 1)};
+    return false;
+}
+
+bool mp_allocator_of(struct mp_query *query, const struct mp_process *process,
+                     struct mp_allocator *allocator, struct mp_error *err)
+{
+    struct mp_reader *reader = query->profile->reader;
+    g_autofree char *sql = g_strdup_printf(
+        "SELECT name, offers_huge_pages FROM allocator WHERE process_id = %u", process->id);
+    *allocator = (struct mp_allocator){0};
+    return !mp_reader_has_column(reader, "allocator", "name") ||
+           mp_reader_each(reader, sql, take_allocator, allocator, err);
+}
+
 struct page_search {
     const struct mp_query *query;
     const struct mp_alloc_site *site;

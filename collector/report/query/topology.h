@@ -1,4 +1,4 @@
-/* topology.h: the NUMA nodes, caches and page sizes of the machine on which a capture was recorded.
+/* topology.h: the NUMA nodes, caches, page sizes and allocators with which a capture was recorded.
  * Use from the query's thread. */
 #pragma once
 
@@ -16,6 +16,14 @@ const struct mp_topology *mp_topology_of(struct mp_query *query, struct mp_error
 
 /* The first level that could hold so many bytes. */
 enum mp_depth mp_topology_depth_for(const struct mp_topology *topology, uint64_t bytes);
+
+struct mp_allocator {
+    const char *name; /* as in the table `allocator`; NULL where not known */
+    bool offers_huge_pages;
+};
+/* The one that serves a process's malloc. */
+bool mp_allocator_of(struct mp_query *query, const struct mp_process *process,
+                     struct mp_allocator *allocator, struct mp_error *err);
 
 /* How much of a site was on huge pages: the most that was seen, or -1 where the capture does not
  * say. */

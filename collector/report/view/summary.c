@@ -23,6 +23,7 @@ static bool print_advice(struct mp_query *query, FILE *out, struct mp_error *err
     if (!advice)
         return false;
     struct mp_terminal terminal = mp_terminal_detect(out);
+    g_autoptr(GHashTable) settings = g_hash_table_new(g_str_hash, g_str_equal);
     guint count = advice->findings->len;
     if (count == 0 && query->totals.recorded > 0)
         mp_terminal_say(&terminal, MP_STYLE_PLAIN, "no advice: %s", advice->why_none);
@@ -30,9 +31,11 @@ static bool print_advice(struct mp_query *query, FILE *out, struct mp_error *err
         const struct mp_finding *finding = &g_array_index(advice->findings, struct mp_finding, i);
         g_autofree char *object = mp_name_without_templates(finding->site->name);
         g_autofree char *code = mp_name_without_templates(finding->code);
-        mp_terminal_say(&terminal, MP_STYLE_BOLD, "advice: %s (%.0f%%) in %s, at %s",
-                        mp_finding_kind_name(finding->kind), finding->percent, object, code);
+        mp_terminal_say(&terminal, MP_STYLE_BOLD, "advice: %s (up to %.0f%%) in %s, at %s",
+                        mp_finding_kind_name(finding->kind), finding->gain_percent, object, code);
         mp_terminal_say(&terminal, MP_STYLE_PLAIN, "fix: %s", finding->change);
+        if (finding->setting && g_hash_table_add(settings, (void *)finding->setting))
+            mp_terminal_say(&terminal, MP_STYLE_PLAIN, "or, without an edit: %s", finding->setting);
     }
     if (count > 0)
         mp_terminal_say(&terminal, MP_STYLE_DIM, "'memprof report --view advice' gives %s",

@@ -3,16 +3,18 @@
 const FINDINGS_SHOWN = 3;
 
 /** @param {Record<string, any>} advice a row of the advice view */
-function drawFinding({ percent, finding, object, code, evidence, change }) {
+function drawFinding({ gain_percent, finding, object, other_objects, code, evidence, change, setting }) {
   const isUnique = siteNames.includes(object) && !duplicateNames.has(object);
   const link = objectLink(object, isUnique ? siteNames.indexOf(object) : null);
   const reasons = definitions([
     ["in", link],
+    ["and", other_objects.join(", ") || null],
     ["at", code && make("code", "", code)],
     ["why", evidence],
     ["fix", change],
+    ["or run with", setting && make("code", "", setting)],
   ]);
-  const share = make("span", "share", formatPercent(percent));
+  const share = make("span", "share", `up to ${formatPercent(gain_percent)}`);
   return make("article", "finding", make("h3", "", share, finding), make("dl", "listing", ...reasons));
 }
 

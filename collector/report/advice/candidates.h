@@ -1,0 +1,104 @@
+/* candidates.h: the sampled sites, and how each instruction uses each of them. The query owns all
+ * of it. Use from the query's thread. */
+#pragma once
+
+#include "report/analysis/line_accesses.h"
+#include "report/analysis/waiting.h"
+#include "report/query/site_index.h"
+#include "report/query/weight.h"
+
+/* What can be read of a candidate's samples. */
+#define MP_CANDIDATE_NEEDS                                                                         \
+    (MP_LINE_ACCESS_NEEDS | MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(ADDRESS))
+
+enum mp_motion {
+    MP_MOTION_UNKNOWN,
+    MP_MOTION_FIXED,
+    MP_MOTION_SWEEP,   /* in order, using most of each line */
+    MP_MOTION_BULK,    /* a sweep that only fills or copies */
+    MP_MOTION_STRIDE,  /* a line or more at a time, using little of each */
+    MP_MOTION_SCATTER, /* a chain or a gather */
+};
+
+/* The samples of one instruction on one site, on behalf of one line of the program. */
+struct mp_hotspot {
+    struct mp_weight weight;
+    struct mp_waiting_sum waiting;
+    double percent;
+    const struct mp_stack *stack; /* of one of them */
+    const struct mp_process *process;
+    struct mp_stack_step own;         /* see mp_sites_own_step */
+    const struct mp_annotation *code; /* may be NULL */
+    const struct mp_timing *timing;   /* may be NULL */
+    struct mp_access_shape shape;
+    enum mp_motion motion;
+    unsigned size_bytes, used_bytes; /* the second of each line that it loads */
+    uint64_t walk_lines;             /* of a stride, before it restarts; 0 where not known */
+    uint64_t first_ns, last_ns;
+    uint64_t lowest, highest; /* see mp_sample_position */
+    uint64_t sets;            /* a bit for each set of L1 that it was seen on */
+    /* Samples at another place than the one before: in the block, or between two strides. */
+    uint64_t place, moves;
+    bool locked;
+    bool is_explained; /* by a finding that leaves no room for a later rule's */
+};
+
+struct mp_candidate {
+    const struct mp_alloc_site *site;
+    const struct mp_site_samples *samples;
+    GPtrArray *hotspots;  /* heaviest first */
+    GHashTable *by_stack; /* the same, by the stacks of their samples */
+};
+
+/* An array of struct mp_candidate. NULL on failure. */
+const GArray *mp_candidates_of(struct mp_query *query, struct mp_error *err);
+
+/* Some of a candidate's hotspots, added up. */
+struct mp_usage {
+    struct mp_weight weight;
+    const struct mp_hotspot *top; /* NULL if there are none */
+    double percent;
+    double waiting_share; /* of their own time, from 0 to 1 */
+    bool is_estimated;
+    uint64_t first_ns, last_ns;
+};
+
+typedef bool mp_hotspot_test(const struct mp_candidate *candidate, const struct mp_hotspot *hotspot,
+                             const void *context);
+/* Of the hotspots that pass the test and are not explained. Without a test, of all of them. */
+struct mp_usage mp_candidate_usage(const struct mp_query *query,
+                                   const struct mp_candidate *candidate, mp_hotspot_test *test,
+                                   const void *context);
+void mp_candidate_explain(const struct mp_candidate *candidate, mp_hotspot_test *test,
+                          const void *context);
+
+static inline const struct mp_hotspot *mp_candidate_hotspot_of(const struct mp_candidate *candidate,
+                                                               const struct mp_sample *sample)
+{
+    return g_hash_table_lookup(candidate->by_stack, sample->stack);
+}
+
+/* The offset in its block or variable, or the address where there is no such thing. */
+static inline uint64_t mp_sample_position(const struct mp_sample *sample)
+{
+    return sample->offset >= 0 ? (uint64_t)sample->offset : sample->access.address;
+}
+
+/* Whether it takes the same field of each record, as opposed to one column after another. */
+static inline bool mp_hotspot_keeps_its_place(const struct mp_hotspot *hotspot)
+{
+    return 4 * hotspot->moves <= hotspot->weight.samples;
+}
+
+/* 0 for a site that was not allocated. */
+static inline uint64_t mp_site_mean_block_bytes(const struct mp_alloc_site *site)
+{
+    return site->allocations.bytes / MAX(site->allocations.calls, 1);
+}
+
+/* The heap or a mapping of a program whose allocations were not followed. */
+static inline bool mp_site_is_untracked(const struct mp_alloc_site *site)
+{
+    return !site->allocations.parts && !site->location &&
+           (site->kind == MP_MEMORY_HEAP || site->kind == MP_MEMORY_ANON);
+}

@@ -1,0 +1,130 @@
+#include "report/analysis/allocator_time.h"
+
+#include "report/query/access_shapes.h"
+#include "report/query/group_by.h"
+
+enum allocator_work { NOT_YET_KNOWN, OTHER_WORK, ALLOCATING, RELEASING };
+
+/* For each call in the stack of any heap object: the object below it that was allocated most. */
+static void *index_calls(struct mp_query *query, struct mp_error *err G_GNUC_UNUSED)
+{
+    GHashTable *calls = mp_query_new_table(query);
+    for (guint i = 0; i < query->profile->objects->len; i++) {
+        const struct mp_object *object =
+            &g_array_index(query->profile->objects, struct mp_object, i);
+        for (const struct mp_stack *call = object->stack; call && object->kind == MP_MEMORY_HEAP;
+             call = call->caller) {
+            const struct mp_object *other = g_hash_table_lookup(calls, call);
+            if (other && other->allocations.calls >= object->allocations.calls)
+                break;
+            g_hash_table_insert(calls, (void *)call, (void *)object);
+        }
+    }
+    return calls;
+}
+
+const struct mp_alloc_site *mp_site_being_allocated(struct mp_query *query,
+                                                    const struct mp_stack *stack)
+{
+    GHashTable *calls = (GHashTable *)mp_query_result(query, index_calls, NULL);
+    const struct mp_location *own = mp_sites_own_step(query->sites, stack).location;
+    for (const struct mp_stack *call = stack; call; call = call->caller) {
+        const struct mp_object *object = g_hash_table_lookup(calls, call);
+        if (object || call->location == own)
+            return mp_sites_of_object(query->sites, object);
+    }
+    return NULL;
+}
+
+static enum allocator_work work_of_function(GHashTable *known, const struct mp_function *function)
+{
+    enum allocator_work work = GPOINTER_TO_UINT(g_hash_table_lookup(known, function));
+    if (work)
+        return work;
+    work = mp_role_is_release(function)                               ? RELEASING
+           : mp_role_of_function(function, NULL) == MP_ROLE_ALLOCATOR ? ALLOCATING
+                                                                      : OTHER_WORK;
+    g_hash_table_insert(known, (void *)function, GUINT_TO_POINTER(work));
+    return work;
+}
+
+/* The outermost entry point below the program's own code decides: realloc calls free. */
+static enum allocator_work work_of_stack(const struct mp_query *query, GHashTable *known,
+                                         const struct mp_stack *stack)
+{
+    const struct mp_location *own = mp_sites_own_step(query->sites, stack).location;
+    enum allocator_work work = OTHER_WORK;
+    for (const struct mp_stack *call = stack; call; call = call->caller) {
+        enum allocator_work found =
+            work_of_function(known, mp_location_outermost(call->location)->function);
+        if (found == OTHER_WORK && call->location == own && call != stack)
+            break;
+        work = found == OTHER_WORK ? work : found;
+    }
+    return work;
+}
+
+static uint64_t stack_key(const struct mp_sample *sample)
+{
+    return sample->stack->id;
+}
+
+static uint64_t releases_of(const struct mp_alloc_site *site)
+{
+    const struct mp_allocations *all = &site->allocations;
+    return site->kind == MP_MEMORY_HEAP ? all->calls - MIN(all->live_blocks, all->calls) : 0;
+}
+
+/* A sample in free does not tell whose block it was, and one release costs much like another. */
+static void share_releases(const struct mp_query *query, struct mp_allocator_time *time)
+{
+    uint32_t count = mp_sites_count(query->sites);
+    double releases = 0;
+    for (uint32_t id = 1; id <= count; id++)
+        releases += (double)releases_of(mp_sites_find(query->sites, id));
+    for (uint32_t id = 1; id <= count && releases > 0; id++)
+        time->sites[id].samples += (double)time->release_samples *
+                                   (double)releases_of(mp_sites_find(query->sites, id)) / releases;
+}
+
+static void add_allocations(struct mp_allocator_use *use, const struct mp_stack *stack,
+                            uint64_t samples, bool is_zeroing)
+{
+    *(is_zeroing ? &use->zeroing_samples : &use->samples) += (double)samples;
+    if (samples > use->stack_samples) {
+        use->stack = stack;
+        use->stack_samples = samples;
+    }
+}
+
+static void *analyse(struct mp_query *query, struct mp_error *err)
+{
+    const struct mp_access_shapes *shapes = mp_access_shapes_of(query, err);
+    g_autoptr(GArray) groups =
+        shapes ? mp_group_by(query, &(struct mp_grouping){MP_NEED(STACK), .key_of = stack_key}, err)
+               : NULL;
+    if (!groups)
+        return NULL;
+    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+    struct mp_allocator_time *time = MP_QUERY_NEW0(query, struct mp_allocator_time, 1);
+    time->sites = MP_QUERY_NEW0(query, struct mp_allocator_use, mp_sites_count(query->sites) + 1);
+    for (guint i = 0; i < groups->len; i++) {
+        const struct mp_group_totals *group = &g_array_index(groups, struct mp_group_totals, i);
+        const struct mp_stack *stack = mp_profile_stack(query->profile, (int64_t)group->key);
+        enum allocator_work work = work_of_stack(query, known, stack);
+        time->release_samples += work == RELEASING ? group->samples : 0;
+        if (work != ALLOCATING)
+            continue;
+        const struct mp_alloc_site *site = mp_site_being_allocated(query, stack);
+        add_allocations(&time->sites[site ? site->id : 0], stack, group->samples,
+                        mp_access_shapes_find(shapes, stack->location).shape.idiom ==
+                            MP_IDIOM_FILL);
+    }
+    share_releases(query, time);
+    return time;
+}
+
+const struct mp_allocator_time *mp_allocator_time_of(struct mp_query *query, struct mp_error *err)
+{
+    return mp_query_result(query, analyse, err);
+}
