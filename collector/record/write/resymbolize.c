@@ -1,9 +1,9 @@
 #include "record/write/resymbolize.h"
 
 #include "capture/db_editor.h"
+#include "capture/module_warnings.h"
 #include "capture/sites/site_rows.h"
 #include "record/write/annotate.h"
-#include "record/write/symbolizer.h"
 
 struct resymbolizer {
     const struct mp_symbolize_options *options;
@@ -62,7 +62,7 @@ static void rename_data(struct resymbolizer *job, uint32_t module_id, struct mp_
 static bool review_warning(struct resymbolizer *job, const struct mp_symbolized *module,
                            bool readable)
 {
-    g_autofree char *text = mp_symbolizer_warning(module->path, readable);
+    g_autofree char *text = mp_module_warning(module->path, readable);
     if (module->gained_symbols)
         mp_rows_add(job->rows, MP_ROW_DELETE_WARNING, mp_rows_text(job->rows, text));
     return mp_db_editor_has_warning(job->editor, text);

@@ -1,19 +1,21 @@
 #include "record/write/symbolizer.h"
 
+#include "capture/module_warnings.h"
 #include "record/write/annotate.h"
 #include "record/write/spin_loops.h"
 #include "record/write/timed_rows.h"
 #include "util/disk.h"
+#include "util/search.h"
 
-/* A module without names gets a warning once it has this share of the samples or sites. Before the
- * end of the recording that also takes ENOUGH_SAMPLES, so that start-up does not dominate. */
-enum { SAMPLE_PERCENT = 2, SITE_PERCENT = 25, MIN_SAMPLES = 3, ENOUGH_SAMPLES = 500 };
+/* A module without names has a warning while it has this share of the samples. Before the end of
+ * the recording that also takes ENOUGH_SAMPLES, so that start-up does not dominate. */
+enum { SAMPLE_PERCENT = 5, MIN_SAMPLES = 3, ENOUGH_SAMPLES = 500 };
 
 struct module_names {
     struct mp_opened_module file;
     struct mp_names *names; /* NULL until needed, and after the module is closed */
-    bool readable, has_symbols, has_lines, warned;
-    uint64_t unnamed_samples, unnamed_sites;
+    bool readable, has_symbols, has_lines;
+    uint64_t unnamed_samples;
 };
 
 /* The linker may fold identical functions into one piece of code. Such code gets an extra location
@@ -39,7 +41,8 @@ struct mp_symbolizer {
     GHashTable *ids_of_folded;     /* location ids, by function number and shared location id */
     GHashTable *annotated_globals; /* their object ids */
     GArray *frames;
-    uint64_t samples, sites;
+    GHashTable *warnings; /* the texts about modules that the capture has now */
+    uint64_t samples;
     atomic_ullong *progress;
     bool hurried;
 };
@@ -101,6 +104,7 @@ struct mp_symbolizer *mp_symbolizer_new(const char *const *debug_dirs, atomic_ui
     symbolizer->ids_of_folded = g_hash_table_new(NULL, NULL);
     symbolizer->annotated_globals = g_hash_table_new(NULL, NULL);
     symbolizer->frames = g_array_new(FALSE, FALSE, sizeof(struct mp_source_frame));
+    symbolizer->warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     symbolizer->progress = progress;
     return symbolizer;
 }
@@ -114,6 +118,7 @@ void mp_symbolizer_free(struct mp_symbolizer *symbolizer)
     g_hash_table_unref(symbolizer->ids_of_folded);
     g_hash_table_unref(symbolizer->annotated_globals);
     g_array_unref(symbolizer->frames);
+    g_hash_table_unref(symbolizer->warnings);
     g_hash_table_unref(symbolizer->spins);
     mp_timed_rows_free(symbolizer->timed);
     mp_symbol_ids_free(symbolizer->ids);
@@ -394,36 +399,46 @@ static void name_timed_rows(struct mp_symbolizer *symbolizer, struct mp_write_ba
     mp_timed_rows_flush(symbolizer->timed, &batch->rows);
 }
 
-char *mp_symbolizer_warning(const char *path, bool readable)
-{
-    if (!readable)
-        return g_strdup_printf(
-            "%s could not be read (deleted, replaced or out of reach), so it is shown as offsets; "
-            "for names, run 'memprof symbolize --debug-dir' with the folder of a copy, or keep it "
-            "in place and readable while recording",
-            path);
-    return g_strdup_printf(
-        "%s has no symbols, so it is shown as offsets; for names, get its debug file (a -dbgsym "
-        "package, DEBUGINFOD_URLS or --debug-dir) and run 'memprof symbolize' on the capture",
-        path);
-}
-
 static bool deserves_warning(const struct mp_symbolizer *symbolizer,
                              const struct module_names *module, bool is_last)
 {
-    if (module->names && !module->readable && module->file.path[0] == '/')
-        return true; /* its samples lack their addresses too */
     /* Modules such as [vdso] have no debug file to ask for. */
-    if (module->has_symbols || module->file.path[0] == '[' ||
-        (!is_last && symbolizer->samples < ENOUGH_SAMPLES))
-        return false;
-    return (module->unnamed_samples >= MIN_SAMPLES &&
-            module->unnamed_samples * 100 >= symbolizer->samples * SAMPLE_PERCENT) ||
-           (is_last && module->unnamed_sites * 100 > symbolizer->sites * SITE_PERCENT);
+    return module->unnamed_samples >= MIN_SAMPLES &&
+           module->unnamed_samples * 100 >= symbolizer->samples * SAMPLE_PERCENT &&
+           !module->has_symbols && module->file.path[0] != '[' &&
+           (is_last || symbolizer->samples >= ENOUGH_SAMPLES);
 }
 
-static void review_module(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
-                          struct module_names *module, bool is_last)
+static int most_unnamed_first(const void *left, const void *right)
+{
+    const struct module_names *const *a = left, *const *b = right;
+    return MP_COMPARE((*b)->unnamed_samples, (*a)->unnamed_samples);
+}
+
+/* Goes by the texts, since two builds at one path share a warning. */
+static void review_warnings(struct mp_symbolizer *symbolizer, struct mp_rows *rows, bool is_last)
+{
+    g_autoptr(GPtrArray) modules = g_ptr_array_new();
+    for (uint32_t id = 1; id < symbolizer->modules->len; id++) {
+        if (deserves_warning(symbolizer, module_by_id(symbolizer, id), is_last))
+            g_ptr_array_add(modules, module_by_id(symbolizer, id));
+    }
+    g_ptr_array_sort(modules, most_unnamed_first);
+    g_autoptr(GHashTable) outdated = symbolizer->warnings;
+    symbolizer->warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < modules->len; i++) {
+        const struct module_names *module = modules->pdata[i];
+        char *text = mp_module_warning(module->file.path, module->readable);
+        if (!g_hash_table_remove(outdated, text))
+            mp_rows_add(rows, MP_ROW_WARNING, mp_rows_text(rows, text));
+        g_hash_table_add(symbolizer->warnings, text);
+    }
+    g_autoptr(GList) texts = g_hash_table_get_keys(outdated);
+    for (const GList *text = texts; text; text = text->next)
+        mp_rows_add(rows, MP_ROW_DELETE_WARNING, mp_rows_text(rows, text->data));
+}
+
+static void review_module(struct mp_rows *rows, struct module_names *module)
 {
     if (module->names && (mp_names_has_symbols(module->names) != module->has_symbols ||
                           mp_names_has_lines(module->names) != module->has_lines)) {
@@ -431,11 +446,6 @@ static void review_module(struct mp_symbolizer *symbolizer, struct mp_rows *rows
         module->has_lines = mp_names_has_lines(module->names);
         mp_rows_add(rows, MP_ROW_MODULE_NAMES, module->file.id, module->has_symbols,
                     module->has_lines);
-    }
-    if (!module->warned && deserves_warning(symbolizer, module, is_last)) {
-        g_autofree char *warning = mp_symbolizer_warning(module->file.path, module->readable);
-        mp_rows_add(rows, MP_ROW_WARNING, mp_rows_text(rows, warning));
-        module->warned = true;
     }
 }
 
@@ -448,15 +458,14 @@ void mp_symbolizer_name(struct mp_symbolizer *symbolizer, struct mp_write_batch 
     for (size_t i = 0; i < batch->locations->len; i++, ++*symbolizer->progress)
         name_place(symbolizer, batch, &g_array_index(batch->locations, struct mp_place, i));
     name_stacks(symbolizer, rows);
-    for (size_t i = 0; i < batch->sites->len; i++, symbolizer->sites++)
-        module_lacking_name(symbolizer, g_array_index(batch->sites, uint32_t, i))->unnamed_sites++;
     for (size_t i = 0; i < batch->samples->len; i++, ++*symbolizer->progress)
         name_sample(symbolizer, rows, &g_array_index(batch->samples, struct mp_queued_sample, i));
     name_timed_rows(symbolizer, batch);
     review_spins(symbolizer, rows);
     for (uint32_t id = 1; id < symbolizer->modules->len; id++) {
-        review_module(symbolizer, rows, module_by_id(symbolizer, id), is_last);
+        review_module(rows, module_by_id(symbolizer, id));
         if (g_hash_table_contains(batch->closed, GUINT_TO_POINTER(id)))
             close_module(module_by_id(symbolizer, id));
     }
+    review_warnings(symbolizer, rows, is_last);
 }

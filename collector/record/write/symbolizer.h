@@ -46,6 +46,3 @@ void mp_symbolizer_hurry(struct mp_symbolizer *symbolizer);
 /* Adds to batch->rows. Batches must come in the order in which they were filled. */
 void mp_symbolizer_name(struct mp_symbolizer *symbolizer, struct mp_write_batch *batch,
                         bool is_last);
-
-/* The warning about a module that lacks names. The caller frees it with g_free. */
-char *mp_symbolizer_warning(const char *path, bool readable);

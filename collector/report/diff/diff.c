@@ -1,6 +1,7 @@
 /* diff.c: reads the captures one at a time, so that memory does not grow with their number. */
 #include "report/diff/diff.h"
 
+#include "capture/module_warnings.h"
 #include "report/diff/drift.h"
 #include "util/units.h"
 
@@ -26,7 +27,8 @@ struct comparison {
     /* From the first capture; the others are checked against these. */
     const char *rate; /* interned */
     int64_t exit_status;
-    uint64_t selected; /* samples, in all captures */
+    uint64_t selected;          /* samples, in all captures */
+    GPtrArray *stored_warnings; /* of all captures */
 };
 
 struct compared_capture {
@@ -188,6 +190,11 @@ static void match_site(void *key, void *sampled, void *context)
                    sums[comparison->diff->request->metric]);
 }
 
+static void *copy_text(const void *text, void *context G_GNUC_UNUSED)
+{
+    return g_strdup(text);
+}
+
 static void add_to_matchers(struct compared_capture *capture)
 {
     struct comparison *comparison = capture->comparison;
@@ -213,6 +220,7 @@ static void add_to_matchers(struct compared_capture *capture)
     diff->totals[MP_METRIC_ALLOCATIONS].known &= unfiltered && hooked;
     diff->totals[MP_METRIC_BYTES].known &= unfiltered && hooked;
     comparison->selected += query->totals.selected;
+    g_ptr_array_extend(comparison->stored_warnings, query->profile->warnings, copy_text, NULL);
     for (size_t i = 0; i < query->warnings->len; i++)
         g_ptr_array_add(diff->warnings, g_strdup_printf("%s: %s", capture->path,
                                                         (const char *)query->warnings->pdata[i]));
@@ -224,7 +232,9 @@ static struct mp_query *open_capture(const struct mp_diff_request *request, size
                                      struct mp_error *err)
 {
     struct mp_error cause;
-    struct mp_query *query = mp_query_open(request->paths[run], &request->query, &cause);
+    struct mp_query_options options = request->query;
+    options.omits_module_warnings = true;
+    struct mp_query *query = mp_query_open(request->paths[run], &options, &cause);
     if (!query)
         mp_fail(err, cause.remedy, "%s: %s", request->paths[run], cause.message);
     return query;
@@ -258,6 +268,7 @@ static void start_comparison(struct comparison *comparison, const struct mp_diff
     diff->request = request;
     diff->total = &diff->totals[request->metric];
     diff->warnings = g_ptr_array_new_with_free_func(g_free);
+    comparison->stored_warnings = g_ptr_array_new_with_free_func(g_free);
     for (int metric = 0; metric < MP_METRICS; metric++) {
         diff->totals[metric] = (struct mp_diff_total){&metric_infos[metric], .known = true};
         comparison->totals[metric] = g_new0(struct mp_weight_sum, run_count);
@@ -299,6 +310,8 @@ static void finish_comparison(struct comparison *comparison)
     diff->significant_change = mp_change_is_significant(total) ? mp_change_amount(total) : 0;
     if (!mp_diff_knows_spread(diff))
         allow_for_drift(diff);
+    mp_module_warnings_join(comparison->stored_warnings, diff->warnings);
+    g_ptr_array_unref(comparison->stored_warnings);
     mp_builds_free(comparison->builds);
 }
 

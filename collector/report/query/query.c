@@ -1,5 +1,6 @@
 #include "report/query/query.h"
 
+#include "capture/module_warnings.h"
 #include "report/query/merged_capture.h"
 #include "util/units.h"
 
@@ -63,8 +64,12 @@ static void warn_of_recording(struct mp_query *query)
     const struct mp_profile *profile = query->profile;
     if (!query->complete)
         warn(query, "the capture is incomplete: recording was cut off, or is still going on");
-    for (size_t i = 0; i < profile->warnings->len; i++)
-        warn(query, "%s", (const char *)profile->warnings->pdata[i]);
+    for (size_t i = 0; i < profile->warnings->len; i++) {
+        if (!mp_is_module_warning(profile->warnings->pdata[i]))
+            warn(query, "%s", (const char *)profile->warnings->pdata[i]);
+    }
+    if (!query->options.omits_module_warnings)
+        mp_module_warnings_join(profile->warnings, query->warnings);
     /* A source takes either --frequency or --period, and an import was recorded with neither. */
     const char *remedy = !mp_profile_fact(profile, "started") ? ""
                          : mp_profile_fact(profile, "frequency_hz")

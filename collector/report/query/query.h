@@ -9,7 +9,8 @@
 
 /* What the pointers lead to is borrowed until the query is closed. */
 struct mp_query_options {
-    bool faults; /* look at first touches of pages instead of the main source */
+    bool faults;                /* look at first touches of pages instead of the main source */
+    bool omits_module_warnings; /* the caller joins those of several captures */
     struct mp_naming naming;
     const struct mp_criteria *criteria; /* the user's filters; may be NULL */
     struct mp_progress_hook progress;

@@ -113,8 +113,41 @@ static const char *warnings_with_share(const char *capture, int stripped_samples
 
 Test(writer, missing_symbols_are_mentioned_only_where_they_matter)
 {
-    cr_expect_str_eq(warnings_with_share("minor", 2), "");
+    cr_expect_str_eq(warnings_with_share("minor", 40), "");
     cr_expect_str_eq(warnings_with_share("major", 300), "1");
+}
+
+Test(writer, a_warning_about_start_up_code_is_taken_back)
+{
+    struct mp_writer *writer = scratch_writer("early");
+    struct mp_error err;
+    struct mp_sample_row stripped =
+        scratch_sample(stack_in_make(writer, build_app(writer, "--strip-all")));
+    struct mp_sample_row named =
+        scratch_sample(stack_in_make(writer, scratch_module(writer, "full")));
+    for (int i = 0; i < 600; i++)
+        mp_writer_sample(writer, &stripped);
+    cr_assert(mp_writer_rotate(writer, "late", &err));
+    for (int i = 0; i < 15000; i++)
+        mp_writer_sample(writer, &named);
+    scratch_finish(writer);
+    assert_query("early", "SELECT count(*) FROM warning", "1");
+    assert_query("late", "SELECT count(*) FROM warning", "0");
+}
+
+Test(writer, an_unreadable_module_is_mentioned_only_where_it_matters)
+{
+    struct mp_writer *writer = scratch_writer("out");
+    struct mp_credentials self = mp_credentials_self();
+    for (int busy = 0; busy <= 1; busy++) {
+        struct mp_place place = {
+            mp_writer_module(writer, busy ? "/busy" : "/idle", NULL, -1, &self), 64};
+        struct mp_sample_row row = scratch_sample(mp_writer_stack(writer, &place, 1, true));
+        for (int i = 0; i < (busy ? 990 : 10); i++)
+            mp_writer_sample(writer, &row);
+    }
+    scratch_finish(writer);
+    assert_query("out", "SELECT substr(text, 1, 23) FROM warning", "/busy could not be read");
 }
 
 Test(writer, a_module_used_again_after_its_release_is_still_named)
