@@ -86,16 +86,9 @@ static const char *add_doubts(struct mp_advisor *advisor, const char *reason)
                            mp_spell_count(advisor->query->totals.samples).text);
 }
 
-static uint64_t stack_key(const struct mp_sample *sample)
+static uint64_t location_key(const struct mp_sample *sample)
 {
-    return sample->stack->id;
-}
-
-static uint64_t own_function_key(const struct mp_query *query, const struct mp_group_totals *part,
-                                 void *context G_GNUC_UNUSED)
-{
-    const struct mp_stack *stack = mp_profile_stack(query->profile, (int64_t)part->key);
-    return mp_sites_own_step(query->sites, stack).frame->function->id;
+    return sample->stack->location->id;
 }
 
 static bool note_time(const struct mp_sample *sample, void *context)
@@ -109,15 +102,16 @@ static bool note_time(const struct mp_sample *sample, void *context)
 static bool gather_evidence(struct mp_advisor *advisor, struct mp_error *err)
 {
     struct mp_query *query = advisor->query;
-    const struct mp_grouping by_function = {MP_NEED(STACK), stack_key, .rekey = own_function_key};
+    struct mp_grouping by_location = {MP_NEED(STACK), .key_of = location_key};
     advisor->candidates = mp_candidates_of(query, err);
     advisor->topology = advisor->candidates ? mp_topology_of(query, err) : NULL;
     advisor->faults = advisor->topology ? mp_fault_time_of(query, err) : NULL;
     advisor->allocator_time = advisor->faults ? mp_allocator_time_of(query, err) : NULL;
-    advisor->by_function = advisor->allocator_time ? mp_group_by(query, &by_function, err) : NULL;
-    if (!advisor->by_function)
+    if (advisor->allocator_time && mp_waiting_extend(query, MP_WAITING_OF_CODE, &by_location, err))
+        advisor->by_location = mp_group_by(query, &by_location, err);
+    if (!advisor->by_location)
         return false;
-    mp_query_own(query, advisor->by_function, (GDestroyNotify)g_array_unref);
+    mp_query_own(query, advisor->by_location, (GDestroyNotify)g_array_unref);
     advisor->left_out = mp_query_unknown_samples(query);
     return mp_query_scan(query, MP_NEED(TIME), note_time, advisor, err);
 }
@@ -126,6 +120,19 @@ static int by_gain(const void *left, const void *right)
 {
     const struct mp_finding *a = left, *b = right;
     return MP_COMPARE(b->gain_percent, a->gain_percent);
+}
+
+/* A bound that is raised is still a bound. */
+static void sort_findings(GArray *findings)
+{
+    struct mp_finding *all = (void *)findings->data;
+    for (guint i = 0; i < findings->len; i++) {
+        for (guint j = 0; all[i].comes_first && j < findings->len; j++) {
+            if (all[j].site == all[i].site && all[j].frame->function == all[i].frame->function)
+                all[i].gain_percent = MAX(all[i].gain_percent, all[j].gain_percent);
+        }
+    }
+    g_array_sort(findings, by_gain);
 }
 
 static void *find_advice(struct mp_query *query, struct mp_error *err)
@@ -149,7 +156,7 @@ static void *find_advice(struct mp_query *query, struct mp_error *err)
     }
     if (advice->findings->len == 0)
         advice->why_none = add_doubts(&advisor, why_nothing_found(&advisor));
-    g_array_sort(advice->findings, by_gain);
+    sort_findings(advice->findings);
     return advice;
 }
 

@@ -43,7 +43,11 @@ struct mp_finding {
     uint64_t samples;
     double percent;      /* at stake: a share as in every other view */
     double gain_percent; /* the most that the change can save, of user and system time together */
+
+    /* For this folder alone. */
     uint64_t first_ns, last_ns; /* of its samples; 0 where not known */
+    GPtrArray *places;          /* the locations whose loops the change speeds up; may be NULL */
+    bool comes_first;           /* among the findings on its object in its function */
 };
 
 struct mp_advice {

@@ -12,8 +12,6 @@ enum {
     LEAST_STEADY_PERCENT = 30,
     END_PERCENT = 98,
     START_UP_PERCENT = 80,
-    /* Up to a fifth of a stall's samples fall on the instructions around the access. */
-    SKID_PERCENT = 25,
 };
 
 const char *mp_advisor_text(struct mp_advisor *advisor, const char *format, ...)
@@ -49,16 +47,38 @@ const struct mp_candidate *mp_advisor_find(const struct mp_advisor *advisor,
     return NULL;
 }
 
+static const struct mp_location *location_of(const struct mp_advisor *advisor,
+                                             const struct mp_group_totals *group)
+{
+    return mp_id_array_find(advisor->query->profile->locations, (int64_t)group->key);
+}
+
+double mp_advisor_loop_percent(const struct mp_advisor *advisor, const struct mp_location *place)
+{
+    double percent = 0;
+    for (guint i = 0; i < advisor->by_location->len; i++) {
+        const struct mp_group_totals *group =
+            &g_array_index(advisor->by_location, struct mp_group_totals, i);
+        const struct mp_location *location = location_of(advisor, group);
+        percent += location && mp_locations_are_near(location, place) ? mp_group_percent(advisor->query, group) : 0;
+    }
+    return percent;
+}
+
 struct mp_finding mp_advisor_finding(const struct mp_advisor *advisor,
                                      const struct mp_alloc_site *site, const struct mp_usage *usage)
 {
+    GPtrArray *places = mp_query_new_list(advisor->query);
+    for (size_t i = 0; i < MP_USAGE_PLACES && usage->places[i]; i++)
+        g_ptr_array_add(places, (void *)usage->places[i]);
     return (struct mp_finding){.site = site,
                                .frame = usage->top ? usage->top->own.frame : NULL,
                                .samples = usage->weight.samples,
                                .percent = usage->percent,
                                .gain_percent = usage->percent * advisor->user_fraction,
                                .first_ns = usage->first_ns,
-                               .last_ns = usage->last_ns};
+                               .last_ns = usage->last_ns,
+.places = places};
 }
 
 void mp_advisor_report(struct mp_advisor *advisor, struct mp_finding finding)
@@ -92,29 +112,36 @@ static void join(struct mp_finding *whole, const struct mp_finding *part)
     whole->last_ns = MAX(whole->last_ns, part->last_ns);
     if (part->site != whole->site)
         g_ptr_array_add(whole->other_sites, (void *)part->site->name);
-    g_ptr_array_extend(whole->other_sites, part->other_sites, NULL, NULL);
+    if (whole->places && part->places)
+ g_ptr_array_extend(whole->places, part->places, NULL, NULL);
+ g_ptr_array_extend(whole->other_sites, part->other_sites, NULL, NULL);
 }
 
-static double function_percent(const struct mp_advisor *advisor, const struct mp_function *function)
+/* The time around the accesses that does not wait for anything else. Some of it is their stalls,
+ * sampled late, and a loop that runs in order may also be vectorised. */
+static double percent_nearby(const struct mp_advisor *advisor, GPtrArray *places)
 {
-    for (guint i = 0; i < advisor->by_function->len; i++) {
+    double percent = 0;
+    for (guint i = 0; places && i < advisor->by_location->len; i++) {
         const struct mp_group_totals *group =
-            &g_array_index(advisor->by_function, struct mp_group_totals, i);
-        if (group->key == function->id)
-            return mp_group_percent(advisor->query, group);
+            &g_array_index(advisor->by_location, struct mp_group_totals, i);
+        const struct mp_location *location = location_of(advisor, group);
+        bool is_nearby = false;
+        for (guint j = 0; location && j < places->len && !is_nearby; j++)
+            is_nearby = mp_locations_are_near(location, places->pdata[j]);
+        if (!is_nearby || g_ptr_array_find(places, location, NULL))
+            continue;
+        double whole = mp_group_percent(advisor->query, group);
+        percent += whole - mp_waiting_figure(advisor->query, &group->waiting, whole).percent;
     }
-    return 0;
+    return percent;
 }
 
 static void keep(struct mp_advisor *advisor, struct mp_finding finding)
 {
-    double whole = function_percent(advisor, finding.frame->function);
+    double whole = fmin(finding.percent + percent_nearby(advisor, finding.places), 100);
+    finding.gain_percent = fmin(finding.gain_percent * whole / finding.percent, 100);
     finding.percent = fmin(finding.percent, 100);
-    if (finding.kind != MP_FINDING_FRESH_PAGES && whole > finding.percent)
-        finding.gain_percent *= fmin(whole / finding.percent, 1 + SKID_PERCENT / 100.0);
-    finding.gain_percent =
-        fmin(finding.gain_percent,
-             finding.kind == MP_FINDING_FRESH_PAGES ? 100 : 100 * advisor->user_fraction);
     finding.code = mp_advisor_code(advisor, finding.frame);
     if (finding.last_ns && percent_into_run(advisor, finding.last_ns) < START_UP_PERCENT)
         finding.evidence =

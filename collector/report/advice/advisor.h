@@ -17,7 +17,7 @@ struct mp_advisor {
     const GArray *candidates;
     const struct mp_fault_time *faults;
     const struct mp_allocator_time *allocator_time;
-    GArray *by_function;  /* struct mp_group_totals, with the ids of the program's own as keys */
+    GArray *by_location; /* struct mp_group_totals, with their waiting */
     double user_fraction; /* of the CPU time; 1 where not known */
     uint64_t first_ns, last_ns;
     uint64_t left_out; /* the most samples that a rule could not use, for lack of an address */
@@ -31,11 +31,14 @@ const char *mp_advisor_code(struct mp_advisor *advisor, const struct mp_frame *f
 /* "82% of that time waits". */
 const char *mp_advisor_waiting(struct mp_advisor *advisor, const struct mp_usage *usage);
 
+/* The share of all the samples in the code around a location, which stands for its loop. */
+double mp_advisor_loop_percent(const struct mp_advisor *advisor, const struct mp_location *place);
 /* NULL if the site has no samples. */
 const struct mp_candidate *mp_advisor_find(const struct mp_advisor *advisor,
                                            const struct mp_alloc_site *site);
 
-/* A finding that lacks only its texts. The change is taken to save all of the time at stake. */
+/* A finding that lacks only its texts. The change is taken to save the time at stake, and what
+ * else the same loops spend without waiting. */
 struct mp_finding mp_advisor_finding(const struct mp_advisor *advisor,
                                      const struct mp_alloc_site *site,
                                      const struct mp_usage *usage);

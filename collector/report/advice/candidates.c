@@ -202,6 +202,7 @@ struct mp_usage mp_candidate_usage(const struct mp_query *query,
 {
     struct mp_usage usage = {0};
     struct mp_waiting_sum waiting = {0};
+ size_t count = 0;
     for (guint i = 0; i < candidate->hotspots->len; i++) {
         const struct mp_hotspot *hotspot = candidate->hotspots->pdata[i];
         if (test && (hotspot->is_explained || !test(candidate, hotspot, context)))
@@ -210,6 +211,8 @@ struct mp_usage mp_candidate_usage(const struct mp_query *query,
         usage.last_ns = MAX(usage.last_ns, hotspot->last_ns);
         usage.top = usage.top ? usage.top : hotspot;
         usage.percent += hotspot->percent;
+ if (count < MP_USAGE_PLACES)
+ usage.places[count++] = hotspot->stack->location;
         mp_weight_add(&usage.weight, &hotspot->weight);
         mp_waiting_sum_add(&waiting, &hotspot->waiting);
     }

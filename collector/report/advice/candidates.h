@@ -53,6 +53,8 @@ struct mp_candidate {
 /* An array of struct mp_candidate. NULL on failure. */
 const GArray *mp_candidates_of(struct mp_query *query, struct mp_error *err);
 
+enum { MP_USAGE_PLACES = 12 };
+
 /* Some of a candidate's hotspots, added up. */
 struct mp_usage {
     struct mp_weight weight;
@@ -60,7 +62,8 @@ struct mp_usage {
     double percent;
     double waiting_share; /* of their own time, from 0 to 1 */
     bool is_estimated;
-    uint64_t first_ns, last_ns;
+ uint64_t first_ns, last_ns;
+ const struct mp_location *places[MP_USAGE_PLACES]; /* of the heaviest; the rest are NULL */
 };
 
 typedef bool mp_hotspot_test(const struct mp_candidate *candidate, const struct mp_hotspot *hotspot,
@@ -88,6 +91,14 @@ static inline uint64_t mp_sample_position(const struct mp_sample *sample)
 static inline bool mp_hotspot_keeps_its_place(const struct mp_hotspot *hotspot)
 {
     return 4 * hotspot->moves <= hotspot->weight.samples;
+}
+
+/* Near enough to be taken for parts of one loop. */
+static inline bool mp_locations_are_near(const struct mp_location *a, const struct mp_location *b)
+{
+    const uint64_t reach_bytes = 96;
+    return mp_location_outermost(a)->function == mp_location_outermost(b)->function &&
+           a->address - b->address + reach_bytes <= 2 * reach_bytes;
 }
 
 /* 0 for a site that was not allocated. */

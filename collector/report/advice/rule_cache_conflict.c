@@ -55,10 +55,11 @@ static void examine_walks(struct mp_advisor *advisor, const struct mp_candidate 
     struct mp_usage usage = mp_candidate_usage(advisor->query, candidate, is_crowded_walk, advisor);
     struct mp_walk walk;
     if (!usage.top || !mp_walk_of(advisor, candidate, usage.top, &walk) ||
-        !(mp_walks_wait(&usage) || is_decisive(advisor, &walk)))
+        !(mp_walks_are_slow(advisor, candidate, &usage) || is_decisive(advisor, &walk)))
         return;
     struct mp_finding finding = mp_advisor_finding(advisor, candidate->site, &usage);
-    finding.gain_percent *= is_decisive(advisor, &walk) ? 1 : lesser_gain;
+    finding.comes_first = is_decisive(advisor, &walk);
+ finding.gain_percent *= finding.comes_first ? 1 : lesser_gain;
     finding.evidence = mp_advisor_text(
         advisor,
         "the loop steps by %s, so its lines fall into one in %s of a cache's sets and evict each "

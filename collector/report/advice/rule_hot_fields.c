@@ -2,7 +2,7 @@
  *
  * Only the first access to a cache line stalls, so even a struct that is used whole has few sampled
  * fields. What the code around those samples accesses therefore counts as used too. */
-#include "report/advice/advisor.h"
+#include "report/advice/walks.h"
 #include "report/analysis/field_resolver.h"
 #include "report/analysis/members.h"
 #include "util/strides.h"
@@ -12,7 +12,7 @@
 
 enum {
     LEAST_STRUCT_BYTES = MP_LINE_BYTES,
-    LEAST_WAITING_PERCENT = 30,
+    
     MOST_STRUCT_BYTES = 1 << 16,
     HOT_PERCENT = 90,    /* of the samples, which the hot fields must account for */
     LEAST_SHRINKAGE = 4, /* of the lines that are loaded, to the bytes that are used of them */
@@ -181,7 +181,7 @@ bool mp_rule_hot_fields(struct mp_advisor *advisor, struct mp_error *err)
         if (!top || top->is_explained)
             continue;
         struct mp_usage usage = mp_candidate_usage(advisor->query, candidate, is_in_phase, top);
-        if (usage.percent < 1 || 100 * usage.waiting_share < LEAST_WAITING_PERCENT)
+        if (usage.percent < 1 || !mp_walks_are_slow(advisor, candidate, &usage))
             continue;
         resolver =
             resolver ? resolver : mp_field_resolver_of(advisor->query, MP_CANDIDATE_NEEDS, err);

@@ -69,7 +69,8 @@ static bool advise(struct mp_advisor *advisor, const struct mp_candidate *candid
     if (huge_percent > MOST_HUGE_PERCENT)
         return true;
     struct mp_finding finding = mp_advisor_finding(advisor, candidate->site, usage);
-    finding.gain_percent *= all_bytes > TLB_REACH_BYTES ? walk_share : walk_share / 2;
+    finding.places = NULL;
+ finding.gain_percent *= all_bytes > TLB_REACH_BYTES ? walk_share : walk_share / 2;
     finding.evidence = mp_advisor_text(
         advisor, "accesses are scattered over up to %s%s, which strains the TLB; %s; %s",
         mp_spell_bytes(bytes).text,

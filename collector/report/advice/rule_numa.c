@@ -37,7 +37,8 @@ static void advise(struct mp_advisor *advisor, const struct mp_usage *usage,
     const struct numa_remedy *remedy = &remedies[advisor->kind];
     double remote_percent = mp_numa_weight_remote_percent(&placement->weight);
     struct mp_finding finding = mp_advisor_finding(advisor, placement->site, usage);
-    finding.percent *= remote_percent / 100;
+    finding.places = NULL;
+ finding.percent *= remote_percent / 100;
     finding.gain_percent *= remote_percent / 100;
     finding.evidence = mp_advisor_text(advisor, "%.0f%% of its use is remote; %s%s", remote_percent,
                                        remedy->usage, describe_first_touch(advisor, placement));

@@ -3,7 +3,7 @@
 #include "util/strides.h"
 #include "util/units.h"
 
-enum { LEAST_WAITING_PERCENT = 25, LARGEST_SCALAR_BYTES = 8 };
+enum { LEAST_WAITING_PERCENT = 25, LEAST_LOOP_PERCENT = 33, LARGEST_SCALAR_BYTES = 8 };
 
 bool mp_walk_of(const struct mp_advisor *advisor, const struct mp_candidate *candidate,
                 const struct mp_hotspot *hotspot, struct mp_walk *walk)
@@ -23,9 +23,19 @@ bool mp_walk_of(const struct mp_advisor *advisor, const struct mp_candidate *can
     return walk->lines * walk->crowding * MP_LINE_BYTES > mp_advisor_cache_bytes(advisor, MP_IN_L1);
 }
 
-bool mp_walks_wait(const struct mp_usage *usage)
+/* A prefetcher can hide the wait for a walk in L3, but not the cost of a line for each element. That
+ * shows as a loop whose time is at this access. */
+bool mp_walks_are_slow(const struct mp_advisor *advisor, const struct mp_candidate *candidate,
+                       const struct mp_usage *usage)
 {
-    return usage->top && 100 * usage->waiting_share >= LEAST_WAITING_PERCENT;
+    struct mp_walk walk;
+    if (!usage->top || 100 * usage->waiting_share >= LEAST_WAITING_PERCENT)
+        return usage->top != NULL;
+    return usage->percent >= 1 && mp_walk_of(advisor, candidate, usage->top, &walk) &&
+           walk.lines * walk.crowding * MP_LINE_BYTES > mp_advisor_cache_bytes(advisor, MP_IN_L2) &&
+           (!usage->top->timing || usage->top->timing->level >= MP_LEVEL_L2) &&
+           100 * usage->percent >=
+               LEAST_LOOP_PERCENT * mp_advisor_loop_percent(advisor, usage->top->stack->location);
 }
 
 const char *mp_walk_describe(struct mp_advisor *advisor, const struct mp_hotspot *hotspot,

@@ -12,8 +12,9 @@ struct mp_walk {
 /* False unless the hotspot is such a walk, over more than L1 can hold of it. */
 bool mp_walk_of(const struct mp_advisor *advisor, const struct mp_candidate *candidate,
                 const struct mp_hotspot *hotspot, struct mp_walk *walk);
-/* Whether the hotspots of such walks wait enough for a change to pay. */
-bool mp_walks_wait(const struct mp_usage *usage);
+/* Whether a change would pay, for hotspots of which the heaviest may be such a walk. */
+bool mp_walks_are_slow(const struct mp_advisor *advisor, const struct mp_candidate *candidate,
+                       const struct mp_usage *usage);
 /* "4,096 B (1,024 elements)". */
 const char *mp_walk_describe(struct mp_advisor *advisor, const struct mp_hotspot *hotspot,
                              uint64_t bytes);

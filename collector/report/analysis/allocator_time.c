@@ -111,7 +111,11 @@ static void *analyse(struct mp_query *query, struct mp_error *err)
     for (guint i = 0; i < groups->len; i++) {
         const struct mp_group_totals *group = &g_array_index(groups, struct mp_group_totals, i);
         const struct mp_stack *stack = mp_profile_stack(query->profile, (int64_t)group->key);
+        const struct mp_alloc_site *data = mp_sites_find(query->sites, group->part_id);
         enum allocator_work work = work_of_stack(query, known, stack);
+        /* An entry point that ends in a jump, as calloc does to memset, leaves no frame. */
+        if (work == OTHER_WORK && data && data->kind == MP_MEMORY_ALLOCATOR)
+            work = mp_site_being_allocated(query, stack) ? ALLOCATING : RELEASING;
         time->release_samples += work == RELEASING ? group->samples : 0;
         if (work != ALLOCATING)
             continue;
