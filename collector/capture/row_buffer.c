@@ -66,7 +66,7 @@ static const struct row_layout {
     [MP_ROW_FIRST_TOUCH] = {SAMPLE_CELLS, .insert = "INSERT INTO first_touch"},
     [MP_ROW_FIRST_TOUCH_GLOBAL] = {"nnn", .update = "UPDATE first_touch" SET_GLOBAL},
     [MP_ROW_TIMED_ACCESS] = {"nnnnnnnnnnnnnnnnnn", .insert = "INSERT INTO timed_access"},
-    [MP_ROW_ACCESS_SHAPE] = {"nnnn", .insert = "INSERT INTO access_shape"},
+    [MP_ROW_ACCESS_SHAPE] = {"nnnnn", .insert = "INSERT INTO access_shape"},
     [MP_ROW_ALLOCATOR] = {"ntn", .insert = "REPLACE INTO allocator"},
 };
 

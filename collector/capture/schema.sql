@@ -150,7 +150,8 @@ CREATE TABLE timed_access (
 -- For one in about 16 samples: what its code does, and the pattern of the next few addresses that
 -- its registers lead to. That is never a chain. Older captures lack this table and the next.
 CREATE TABLE access_shape (
-    stack_id INTEGER NOT NULL, idiom INTEGER, pattern INTEGER, stride INTEGER);
+    stack_id INTEGER NOT NULL, idiom INTEGER, pattern INTEGER, stride INTEGER,
+    element_bytes INTEGER);
 -- The library that serves a process's malloc: glibc, jemalloc, tcmalloc or mimalloc.
 CREATE TABLE allocator (
     process_id INTEGER PRIMARY KEY, name TEXT NOT NULL, offers_huge_pages INTEGER NOT NULL);

@@ -84,7 +84,8 @@ enum mp_idiom {
 struct mp_access_shape {
     enum mp_idiom idiom;
     enum mp_access_pattern pattern;
-    int64_t stride; /* with MP_ACCESS_STRIDE */
+    int64_t stride;         /* with MP_ACCESS_STRIDE */
+    unsigned element_bytes; /* 0 where not known */
 };
 
 enum { MP_NO_REGISTER = -1 };

@@ -3,6 +3,8 @@
 #include "binary/decode/instruction.h"
 
 #include <Zydis/Zydis.h>
+#include <glib.h>
+#include <string.h>
 
 struct zydis_instruction {
     ZydisDecodedInstruction info;
@@ -250,6 +252,24 @@ static bool fuses_with_jump(const struct mp_instruction *instruction)
            instruction->result.kind != MP_OPERAND_MEMORY;
 }
 
+/* Moves, shuffles and bitwise operations serve for elements of any size. */
+static uint8_t element_bytes_of(const struct zydis_instruction *decoded)
+{
+    static const char *const arithmetic[] = {"add", "sub", "mul", "div",
+                                             "min", "max", "cmp", "sad"};
+    const ZydisDecodedOperand *source =
+        &decoded->operands[MAX(decoded->info.operand_count_visible, 2) - 1];
+    source -= source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    if (decoded->info.operand_count_visible < 2 || source->element_count < 2)
+        return 0;
+    const char *name = ZydisMnemonicGetString(decoded->info.mnemonic);
+    for (size_t i = 0; i < sizeof arithmetic / sizeof *arithmetic; i++) {
+        if (strstr(name, arithmetic[i]))
+            return source->element_size / 8;
+    }
+    return 0;
+}
+
 bool mp_instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
                            struct mp_instruction *instruction)
 {
@@ -275,6 +295,7 @@ bool mp_instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
     instruction->only_moves = info->meta.category == ZYDIS_CATEGORY_DATAXFER ||
                               (instruction->operation == MP_OP_STRING &&
                                instruction->memory.direction == MP_DIRECTION_STORE);
+    instruction->element_bytes = element_bytes_of(&decoded);
     instruction->fetches_and_adds = info->mnemonic == ZYDIS_MNEMONIC_XADD;
     if (instruction->fetches_and_adds)
         instruction->right = convert_operand(&decoded.operands[1], instruction);

@@ -123,3 +123,18 @@ enum mp_idiom mp_idiom_at(const struct mp_mapped_instruction *site)
         return idiom;
     return holds_loaded_pointer(site, at->memory.base, 0) ? MP_IDIOM_DEREFERENCE : MP_IDIOM_NONE;
 }
+
+unsigned mp_element_bytes_at(const struct mp_mapped_instruction *site)
+{
+    const struct mp_instruction *at = site->instruction;
+    if (at->memory.size_bytes <= WORD_BYTES)
+        return at->memory.size_bytes;
+    struct mp_mapped_instruction steps[LONGEST_LOOP];
+    unsigned least = 0;
+    for (size_t i = at->element_bytes ? 0 : mp_data_flow_loop(site, steps, LONGEST_LOOP);
+         i-- > 0;) {
+        unsigned bytes = steps[i].instruction->element_bytes;
+        least = bytes && (!least || bytes < least) ? bytes : least;
+    }
+    return least ? least : at->element_bytes;
+}

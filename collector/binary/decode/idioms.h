@@ -6,3 +6,6 @@
 
 /* The site accesses memory. */
 enum mp_idiom mp_idiom_at(const struct mp_mapped_instruction *site);
+/* The size of the values that the site accesses; for a vector, the smallest that its loop computes
+ * with. 0 where not known. */
+unsigned mp_element_bytes_at(const struct mp_mapped_instruction *site);

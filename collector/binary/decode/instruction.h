@@ -83,7 +83,8 @@ struct mp_instruction {
     uint8_t length, operation;
     uint8_t condition; /* in the architecture's own numbering */
     bool locked, repeated, pauses;
-    bool only_moves; /* a move of any kind of register, or a string move or store */
+    uint8_t element_bytes; /* of the vectors that it computes with; 0 for other instructions */
+    bool only_moves;       /* a move of any kind of register, or a string move or store */
     bool fetches_and_adds;
     bool fuses; /* may retire as one with a conditional jump that follows */
 };

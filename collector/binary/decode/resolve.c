@@ -224,6 +224,7 @@ struct mp_access_shape mp_find_shape(const struct mp_snapshot *snapshot, uint64_
     if (mp_mapped_find(&code, instruction, &access) == MP_REASON_NONE &&
         access.instruction->memory.direction) {
         shape.idiom = mp_idiom_at(&access);
+        shape.element_bytes = mp_element_bytes_at(&access);
         if (!access.instruction->repeated &&
             mp_mapped_find(&code, snapshot->registers.value[MP_PC], &sampled) == MP_REASON_NONE)
             mp_run_ahead_pattern(&code, &sampled, &access, &shape);

@@ -28,10 +28,10 @@ struct mp_write_batch {
     GArray *opened;      /* struct mp_opened_module */
     GArray *locations;   /* struct mp_place, in the order of their ids */
     GHashTable *labels;  /* by place id: the names from mp_writer_label */
-    GArray *sites;       /* the location id of each new allocation site */
-    GArray *samples;     /* struct mp_queued_sample */
-    GArray *timed;       /* struct mp_timed_row */
-    GHashTable *closed;  /* ids of the modules that nothing after this batch uses */
+    bool has_new_sites;
+    GArray *samples;    /* struct mp_queued_sample */
+    GArray *timed;      /* struct mp_timed_row */
+    GHashTable *closed; /* ids of the modules that nothing after this batch uses */
 };
 
 struct mp_symbolizer;

@@ -247,7 +247,7 @@ static void add_site(struct mp_writer *writer, uint32_t object_id, uint32_t stac
     uint32_t location_id = innermost_location(writer, stack_id);
     g_array_set_size(writer->site_locations, object_id);
     g_array_append_val(writer->site_locations, location_id);
-    g_array_append_val(mp_writer_lock(writer)->sites, location_id);
+    mp_writer_lock(writer)->has_new_sites = true;
     mp_writer_unlock(writer);
 }
 
@@ -316,7 +316,8 @@ void mp_writer_page_size(struct mp_writer *writer, const struct mp_page_size_row
 void mp_writer_shape(struct mp_writer *writer, uint32_t stack_id, struct mp_access_shape shape)
 {
     QUEUE(writer, MP_ROW_ACCESS_SHAPE, stack_id, mp_cell_nonzero(shape.idiom),
-          mp_cell_nonzero(shape.pattern), mp_cell_nonzero(shape.stride));
+          mp_cell_nonzero(shape.pattern), mp_cell_nonzero(shape.stride),
+          mp_cell_nonzero(shape.element_bytes));
 }
 
 void mp_writer_allocator(struct mp_writer *writer, uint32_t process_id, const char *name,

@@ -23,7 +23,7 @@ static struct mp_write_batch *new_batch(void)
     g_array_set_clear_func(batch->opened, mp_opened_module_clear);
     batch->locations = g_array_new(FALSE, FALSE, sizeof(struct mp_place));
     batch->labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    batch->sites = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    batch->has_new_sites = false;
     batch->samples = g_array_new(FALSE, FALSE, sizeof(struct mp_queued_sample));
     batch->timed = g_array_new(FALSE, FALSE, sizeof(struct mp_timed_row));
     batch->closed = g_hash_table_new(NULL, NULL);
@@ -36,7 +36,7 @@ void mp_write_batch_free(struct mp_write_batch *batch)
     g_array_unref(batch->opened);
     g_array_unref(batch->locations);
     g_hash_table_unref(batch->labels);
-    g_array_unref(batch->sites);
+
     g_array_unref(batch->samples);
     g_array_unref(batch->timed);
     g_hash_table_unref(batch->closed);
@@ -85,7 +85,7 @@ static void write_batch(struct mp_writer *writer, bool is_last)
         mp_symbolizer_name(writer->symbolizer, batch, is_last);
         /* Wrappers are detected from the totals too, so new totals can change a site's name. */
         writer->sites_changed |=
-            batch->sites->len > 0 || batch->rows.cells[MP_ROW_ALLOCATION]->len > 0;
+            batch->has_new_sites || batch->rows.cells[MP_ROW_ALLOCATION]->len > 0;
         ok = mp_db_writer_commit(writer->db, &batch->rows, &failure) &&
              (is_last || name_sites_if_due(writer, &failure));
         writer->file_bytes = mp_db_writer_bytes(writer->db);

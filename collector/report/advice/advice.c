@@ -59,6 +59,8 @@ static const char *why_nothing_found(struct mp_advisor *advisor)
             ? mp_advisor_text(advisor, "too few samples (%s; it takes %d); record a longer run",
                               mp_spell_count(totals->selected).text, LEAST_SAMPLES)
             : describe_waiting(advisor);
+    if (advisor->remark)
+        reason = mp_advisor_text(advisor, "%s; %s", reason, advisor->remark);
     double kernel = 100 * (1 - advisor->user_fraction), faults = advisor->faults->percent;
     if (faults >= NOTABLE_KERNEL_PERCENT && faults > kernel / 2)
         return mp_advisor_text(advisor,
@@ -107,7 +109,7 @@ static bool gather_evidence(struct mp_advisor *advisor, struct mp_error *err)
     advisor->topology = advisor->candidates ? mp_topology_of(query, err) : NULL;
     advisor->faults = advisor->topology ? mp_fault_time_of(query, err) : NULL;
     advisor->allocator_time = advisor->faults ? mp_allocator_time_of(query, err) : NULL;
-    if (advisor->allocator_time && mp_waiting_extend(query, MP_WAITING_OF_CODE, &by_location, err))
+    if (advisor->allocator_time && mp_waiting_extend(query, MP_WAITING_OF_DATA, &by_location, err))
         advisor->by_location = mp_group_by(query, &by_location, err);
     if (!advisor->by_location)
         return false;

@@ -47,6 +47,7 @@ struct mp_finding {
     /* For this folder alone. */
     uint64_t first_ns, last_ns; /* of its samples; 0 where not known */
     GPtrArray *places;          /* the locations whose loops the change speeds up; may be NULL */
+    bool is_joined;             /* its evidence is that of its heaviest part */
     bool comes_first;           /* among the findings on its object in its function */
 };
 

@@ -31,7 +31,7 @@ const char *mp_advisor_code(struct mp_advisor *advisor, const struct mp_frame *f
                            frame->line);
 }
 
-const char *mp_advisor_waiting(struct mp_advisor *advisor, const struct mp_usage *usage)
+const char *mp_advisor_waiting(struct mp_advisor *advisor, const struct mp_accesses *usage)
 {
     return mp_advisor_text(advisor, "%s%.0f%% of the time at these accesses is waiting",
                            usage->is_estimated ? "an estimated " : "", 100 * usage->waiting_share);
@@ -60,16 +60,19 @@ double mp_advisor_loop_percent(const struct mp_advisor *advisor, const struct mp
         const struct mp_group_totals *group =
             &g_array_index(advisor->by_location, struct mp_group_totals, i);
         const struct mp_location *location = location_of(advisor, group);
-        percent += location && mp_locations_are_near(location, place) ? mp_group_percent(advisor->query, group) : 0;
+        percent += location && mp_locations_are_near(location, place)
+                       ? mp_group_percent(advisor->query, group)
+                       : 0;
     }
     return percent;
 }
 
 struct mp_finding mp_advisor_finding(const struct mp_advisor *advisor,
-                                     const struct mp_alloc_site *site, const struct mp_usage *usage)
+                                     const struct mp_alloc_site *site,
+                                     const struct mp_accesses *usage)
 {
     GPtrArray *places = mp_query_new_list(advisor->query);
-    for (size_t i = 0; i < MP_USAGE_PLACES && usage->places[i]; i++)
+    for (size_t i = 0; i < MP_MOST_PLACES && usage->places[i]; i++)
         g_ptr_array_add(places, (void *)usage->places[i]);
     return (struct mp_finding){.site = site,
                                .frame = usage->top ? usage->top->own.frame : NULL,
@@ -78,7 +81,7 @@ struct mp_finding mp_advisor_finding(const struct mp_advisor *advisor,
                                .gain_percent = usage->percent * advisor->user_fraction,
                                .first_ns = usage->first_ns,
                                .last_ns = usage->last_ns,
-.places = places};
+                               .places = places};
 }
 
 void mp_advisor_report(struct mp_advisor *advisor, struct mp_finding finding)
@@ -103,6 +106,12 @@ static bool matters(const struct mp_advisor *advisor, const struct mp_finding *f
                LEAST_STEADY_PERCENT * (100 - percent_into_run(advisor, finding->first_ns));
 }
 
+static void add_other_site(struct mp_finding *finding, const char *name)
+{
+    if (name != finding->site->name && !g_ptr_array_find(finding->other_sites, name, NULL))
+        g_ptr_array_add(finding->other_sites, (void *)name);
+}
+
 static void join(struct mp_finding *whole, const struct mp_finding *part)
 {
     whole->samples += part->samples;
@@ -110,11 +119,12 @@ static void join(struct mp_finding *whole, const struct mp_finding *part)
     whole->gain_percent += part->gain_percent;
     whole->first_ns = MIN(whole->first_ns, part->first_ns);
     whole->last_ns = MAX(whole->last_ns, part->last_ns);
-    if (part->site != whole->site)
-        g_ptr_array_add(whole->other_sites, (void *)part->site->name);
+    add_other_site(whole, part->site->name);
     if (whole->places && part->places)
- g_ptr_array_extend(whole->places, part->places, NULL, NULL);
- g_ptr_array_extend(whole->other_sites, part->other_sites, NULL, NULL);
+        g_ptr_array_extend(whole->places, part->places, NULL, NULL);
+    for (guint i = 0; i < part->other_sites->len; i++)
+        add_other_site(whole, part->other_sites->pdata[i]);
+    whole->is_joined = true;
 }
 
 /* The time around the accesses that does not wait for anything else. Some of it is their stalls,
@@ -143,6 +153,9 @@ static void keep(struct mp_advisor *advisor, struct mp_finding finding)
     finding.gain_percent = fmin(finding.gain_percent * whole / finding.percent, 100);
     finding.percent = fmin(finding.percent, 100);
     finding.code = mp_advisor_code(advisor, finding.frame);
+    if (finding.is_joined)
+        finding.evidence =
+            mp_advisor_text(advisor, "%s; similar places add to that", finding.evidence);
     if (finding.last_ns && percent_into_run(advisor, finding.last_ns) < START_UP_PERCENT)
         finding.evidence =
             mp_advisor_text(advisor, "%s; this is over %s into the run", finding.evidence,
@@ -156,8 +169,15 @@ static int by_gain(const void *left, const void *right)
     return MP_COMPARE(b->gain_percent, a->gain_percent);
 }
 
-/* One function's loop over several objects has one fix. */
-static GArray *join_by_function(struct mp_advisor *advisor)
+static bool is_fixed_at_allocation(enum mp_finding_kind kind)
+{
+    return kind == MP_FINDING_POINTER_CHASING || kind == MP_FINDING_RANDOM_ACCESS ||
+           kind == MP_FINDING_FRESH_PAGES || kind == MP_FINDING_SPARSE_STRUCT;
+}
+
+/* One function's loop over several objects has one fix, and so has one line's allocation, whoever
+ * calls it. */
+static GArray *join_related(struct mp_advisor *advisor)
 {
     GArray *joined = g_array_new(FALSE, FALSE, sizeof(struct mp_finding));
     g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL); /* indexes plus one */
@@ -165,13 +185,16 @@ static GArray *join_by_function(struct mp_advisor *advisor)
     for (guint i = 0; i < advisor->drafts->len; i++) {
         struct mp_finding draft = g_array_index(advisor->drafts, struct mp_finding, i);
         void *function = (void *)draft.frame->function;
-        guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, function));
+        void *object = is_fixed_at_allocation(draft.kind) ? (void *)draft.site->name : function;
+        void *place = g_hash_table_lookup(places, function);
+        place = place ? place : g_hash_table_lookup(places, object);
         draft.other_sites = mp_query_new_list(advisor->query);
         if (place)
-            join(&g_array_index(joined, struct mp_finding, place - 1), &draft);
+            join(&g_array_index(joined, struct mp_finding, GPOINTER_TO_UINT(place) - 1), &draft);
         else
-            g_hash_table_insert(places, function,
-                                GUINT_TO_POINTER(g_array_append_val(joined, draft)->len));
+            place = GUINT_TO_POINTER(g_array_append_val(joined, draft)->len);
+        g_hash_table_insert(places, function, place);
+        g_hash_table_insert(places, object, place);
     }
     g_array_sort(joined, by_gain);
     return joined;
@@ -179,7 +202,7 @@ static GArray *join_by_function(struct mp_advisor *advisor)
 
 void mp_advisor_settle(struct mp_advisor *advisor)
 {
-    g_autoptr(GArray) joined = join_by_function(advisor);
+    g_autoptr(GArray) joined = join_related(advisor);
     struct mp_finding *rest = NULL;
     for (guint i = 0; i < joined->len; i++) {
         struct mp_finding *finding = &g_array_index(joined, struct mp_finding, i);

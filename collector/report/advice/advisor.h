@@ -17,10 +17,11 @@ struct mp_advisor {
     const GArray *candidates;
     const struct mp_fault_time *faults;
     const struct mp_allocator_time *allocator_time;
-    GArray *by_location; /* struct mp_group_totals, with their waiting */
+    GArray *by_location;  /* struct mp_group_totals, with their waiting */
     double user_fraction; /* of the CPU time; 1 where not known */
     uint64_t first_ns, last_ns;
-    uint64_t left_out; /* the most samples that a rule could not use, for lack of an address */
+    uint64_t left_out;  /* the most samples that a rule could not use, for lack of an address */
+    const char *remark; /* what a rule saw and has no fix for, as a clause; may be NULL */
     uint64_t undecided_lines; /* see struct mp_sharing */
 };
 
@@ -29,7 +30,7 @@ const char *mp_advisor_text(struct mp_advisor *advisor, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
 const char *mp_advisor_code(struct mp_advisor *advisor, const struct mp_frame *frame);
 /* "82% of that time waits". */
-const char *mp_advisor_waiting(struct mp_advisor *advisor, const struct mp_usage *usage);
+const char *mp_advisor_waiting(struct mp_advisor *advisor, const struct mp_accesses *usage);
 
 /* The share of all the samples in the code around a location, which stands for its loop. */
 double mp_advisor_loop_percent(const struct mp_advisor *advisor, const struct mp_location *place);
@@ -41,14 +42,14 @@ const struct mp_candidate *mp_advisor_find(const struct mp_advisor *advisor,
  * else the same loops spend without waiting. */
 struct mp_finding mp_advisor_finding(const struct mp_advisor *advisor,
                                      const struct mp_alloc_site *site,
-                                     const struct mp_usage *usage);
+                                     const struct mp_accesses *usage);
 /* Adds it as one of the current kind. A rule reports every site, since small ones may add up. */
 void mp_advisor_report(struct mp_advisor *advisor, struct mp_finding finding);
 /* After each rule: joins its findings, and keeps those that matter. */
 void mp_advisor_settle(struct mp_advisor *advisor);
 
-/* settings.c: changes that need no edit, where the allocator and the machine allow them. Each sets
- * the finding's setting, and fails only if the capture cannot be read. */
+/* allocator_settings.c: changes that need no edit, where the allocator and the machine allow them.
+ * Each sets the finding's setting, and fails only if the capture cannot be read. */
 bool mp_setting_for_huge_pages(struct mp_advisor *advisor, const struct mp_process *process,
                                struct mp_finding *finding, struct mp_error *err);
 bool mp_setting_to_keep_pages(struct mp_advisor *advisor, const struct mp_process *process,

@@ -46,6 +46,9 @@ static void find_shape(const struct candidate_finder *finder, struct mp_hotspot 
     const struct mp_timing *timing = hotspot->timing;
     struct mp_location_shape seen = mp_access_shapes_find(finder->shapes, hotspot->stack->location);
     hotspot->shape = seen.shape;
+    const struct mp_type *type = hotspot->code ? hotspot->code->type : NULL;
+    if (type && type->kind == MP_TYPE_SCALAR)
+        hotspot->shape.element_bytes = type->bytes;
     hotspot->used_bytes = used_bytes_by_code(hotspot);
     if (timing && timing->pattern && timing->accesses >= LEAST_TRACED_ACCESSES) {
         hotspot->shape.pattern = timing->pattern;
@@ -196,13 +199,13 @@ const GArray *mp_candidates_of(struct mp_query *query, struct mp_error *err)
     return mp_query_result(query, find_candidates, err);
 }
 
-struct mp_usage mp_candidate_usage(const struct mp_query *query,
-                                   const struct mp_candidate *candidate, mp_hotspot_test *test,
-                                   const void *context)
+struct mp_accesses mp_candidate_accesses(const struct mp_query *query,
+                                         const struct mp_candidate *candidate,
+                                         mp_hotspot_test *test, const void *context)
 {
-    struct mp_usage usage = {0};
+    struct mp_accesses usage = {0};
     struct mp_waiting_sum waiting = {0};
- size_t count = 0;
+    size_t count = 0;
     for (guint i = 0; i < candidate->hotspots->len; i++) {
         const struct mp_hotspot *hotspot = candidate->hotspots->pdata[i];
         if (test && (hotspot->is_explained || !test(candidate, hotspot, context)))
@@ -211,8 +214,8 @@ struct mp_usage mp_candidate_usage(const struct mp_query *query,
         usage.last_ns = MAX(usage.last_ns, hotspot->last_ns);
         usage.top = usage.top ? usage.top : hotspot;
         usage.percent += hotspot->percent;
- if (count < MP_USAGE_PLACES)
- usage.places[count++] = hotspot->stack->location;
+        if (count < MP_MOST_PLACES)
+            usage.places[count++] = hotspot->stack->location;
         mp_weight_add(&usage.weight, &hotspot->weight);
         mp_waiting_sum_add(&waiting, &hotspot->waiting);
     }

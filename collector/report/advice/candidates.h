@@ -53,25 +53,25 @@ struct mp_candidate {
 /* An array of struct mp_candidate. NULL on failure. */
 const GArray *mp_candidates_of(struct mp_query *query, struct mp_error *err);
 
-enum { MP_USAGE_PLACES = 12 };
+enum { MP_MOST_PLACES = 12 };
 
 /* Some of a candidate's hotspots, added up. */
-struct mp_usage {
+struct mp_accesses {
     struct mp_weight weight;
     const struct mp_hotspot *top; /* NULL if there are none */
     double percent;
     double waiting_share; /* of their own time, from 0 to 1 */
     bool is_estimated;
- uint64_t first_ns, last_ns;
- const struct mp_location *places[MP_USAGE_PLACES]; /* of the heaviest; the rest are NULL */
+    uint64_t first_ns, last_ns;
+    const struct mp_location *places[MP_MOST_PLACES]; /* of the heaviest; the rest are NULL */
 };
 
 typedef bool mp_hotspot_test(const struct mp_candidate *candidate, const struct mp_hotspot *hotspot,
                              const void *context);
 /* Of the hotspots that pass the test and are not explained. Without a test, of all of them. */
-struct mp_usage mp_candidate_usage(const struct mp_query *query,
-                                   const struct mp_candidate *candidate, mp_hotspot_test *test,
-                                   const void *context);
+struct mp_accesses mp_candidate_accesses(const struct mp_query *query,
+                                         const struct mp_candidate *candidate,
+                                         mp_hotspot_test *test, const void *context);
 void mp_candidate_explain(const struct mp_candidate *candidate, mp_hotspot_test *test,
                           const void *context);
 
@@ -91,6 +91,12 @@ static inline uint64_t mp_sample_position(const struct mp_sample *sample)
 static inline bool mp_hotspot_keeps_its_place(const struct mp_hotspot *hotspot)
 {
     return 4 * hotspot->moves <= hotspot->weight.samples;
+}
+
+/* Whether they ran in the same phase of the program. */
+static inline bool mp_hotspots_overlap(const struct mp_hotspot *a, const struct mp_hotspot *b)
+{
+    return a->last_ns >= b->first_ns && a->first_ns <= b->last_ns;
 }
 
 /* Near enough to be taken for parts of one loop. */

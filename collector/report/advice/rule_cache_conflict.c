@@ -52,14 +52,15 @@ static bool is_crowded_walk(const struct mp_candidate *candidate, const struct m
 
 static void examine_walks(struct mp_advisor *advisor, const struct mp_candidate *candidate)
 {
-    struct mp_usage usage = mp_candidate_usage(advisor->query, candidate, is_crowded_walk, advisor);
+    struct mp_accesses usage =
+        mp_candidate_accesses(advisor->query, candidate, is_crowded_walk, advisor);
     struct mp_walk walk;
     if (!usage.top || !mp_walk_of(advisor, candidate, usage.top, &walk) ||
         !(mp_walks_are_slow(advisor, candidate, &usage) || is_decisive(advisor, &walk)))
         return;
     struct mp_finding finding = mp_advisor_finding(advisor, candidate->site, &usage);
     finding.comes_first = is_decisive(advisor, &walk);
- finding.gain_percent *= finding.comes_first ? 1 : lesser_gain;
+    finding.gain_percent *= finding.comes_first ? 1 : lesser_gain;
     finding.evidence = mp_advisor_text(
         advisor,
         "the loop steps by %s, so its lines fall into one in %s of a cache's sets and evict each "
@@ -84,8 +85,8 @@ static bool conflicts_in_traces(const struct mp_candidate *candidate,
 
 static void examine_traces(struct mp_advisor *advisor, const struct mp_candidate *candidate)
 {
-    struct mp_usage usage =
-        mp_candidate_usage(advisor->query, candidate, conflicts_in_traces, advisor);
+    struct mp_accesses usage =
+        mp_candidate_accesses(advisor->query, candidate, conflicts_in_traces, advisor);
     if (!usage.top)
         return;
     const struct mp_timing *timing = usage.top->timing;
@@ -123,8 +124,8 @@ static bool is_crowded_scatter(const struct mp_candidate *candidate,
 
 static void examine_addresses(struct mp_advisor *advisor, const struct mp_candidate *candidate)
 {
-    struct mp_usage usage =
-        mp_candidate_usage(advisor->query, candidate, is_crowded_scatter, advisor);
+    struct mp_accesses usage =
+        mp_candidate_accesses(advisor->query, candidate, is_crowded_scatter, advisor);
     if (!usage.top)
         return;
     struct mp_finding finding = mp_advisor_finding(advisor, candidate->site, &usage);

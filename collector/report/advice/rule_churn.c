@@ -39,8 +39,8 @@ static bool find_process(const struct mp_sample *sample, void *context)
 static struct mp_finding draft(const struct mp_advisor *advisor, const struct mp_alloc_site *site,
                                const struct mp_stack *stack, double samples)
 {
-    struct mp_usage usage = {.weight.samples = (uint64_t)samples,
-                             .percent = 100 * samples / (double)mp_query_whole(advisor->query)};
+    struct mp_accesses usage = {.weight.samples = (uint64_t)samples,
+                                .percent = 100 * samples / (double)mp_query_whole(advisor->query)};
     struct mp_finding finding = mp_advisor_finding(advisor, site, &usage);
     finding.frame = site->location ? &site->location->frames[site->frame_depth]
                                    : mp_sites_own_step(advisor->query->sites, stack).frame;

@@ -70,16 +70,27 @@ static const char *describe_place(struct mp_advisor *advisor, const struct mp_li
     return mp_advisor_text(advisor, "offset %" PRId64, user->offset);
 }
 
-/* The heaviest user that is another thread, at another place in the line. */
+/* The heaviest user that is another thread, at another place in the line. One of the two writes, if
+ * possible. */
 static const struct mp_line_user *find_other_user(const struct mp_shared_line *line)
 {
-    const struct mp_line_user *top = mp_line_user_at(line, 0);
+    const struct mp_line_user *top = mp_line_user_at(line, 0), *reader = NULL;
     for (size_t i = 1; i < line->users->len; i++) {
         const struct mp_line_user *user = mp_line_user_at(line, i);
-        if (user->thread != top->thread && (user->address - top->address) % MP_LINE_BYTES != 0)
+        if (user->thread == top->thread || (user->address - top->address) % MP_LINE_BYTES == 0)
+            continue;
+        if (top->weight.stores || user->weight.stores)
             return user;
+        reader = reader ? reader : user;
     }
-    return mp_line_user_at(line, line->users->len - 1);
+    return reader ? reader : mp_line_user_at(line, line->users->len - 1);
+}
+
+/* Fields of two neighbours in an array, which no order of the fields keeps apart. */
+static bool are_in_two_structs(const struct mp_line_user *a, const struct mp_line_user *b)
+{
+    return a->field && b->field && a->type == b->type &&
+           (a->address - b->address - (uint64_t)(a->offset - b->offset)) % MP_PAGE_BYTES != 0;
 }
 
 static void explain_false_sharing(struct mp_advisor *advisor,
@@ -104,6 +115,12 @@ static void explain_false_sharing(struct mp_advisor *advisor,
         mp_advisor_code(advisor, mp_sites_own_step(advisor->query->sites, second->stack).frame));
     if (apart)
         finding->change = "align and pad each to 64 bytes, with aligned_alloc or alignas";
+    else if (are_in_two_structs(top, second))
+        finding->change = mp_advisor_text(
+            advisor,
+            "give each %s its own cache lines: alignas(64) on the type, and aligned_alloc on the "
+            "heap; or work in local variables and store the results once",
+            top->type->name);
     else if (top->field && second->field && !alike)
         finding->change = mp_advisor_text(
             advisor, "put '%s' and '%s' on separate cache lines: alignas(64), or split the struct",
@@ -146,8 +163,8 @@ bool mp_rule_contention(struct mp_advisor *advisor, struct mp_error *err)
     for (guint i = 0; i < sites->len; i++) {
         const struct contended_site *contended = &g_array_index(sites, struct contended_site, i);
         const struct mp_line_user *top = mp_line_user_at(contended->worst, 0);
-        struct mp_usage usage = {contended->weight,
-                                 .percent = mp_weight_percent(advisor->query, &contended->weight)};
+        struct mp_accesses usage = {
+            contended->weight, .percent = mp_weight_percent(advisor->query, &contended->weight)};
         struct mp_finding finding = mp_advisor_finding(advisor, top->site, &usage);
         finding.frame = mp_sites_own_step(advisor->query->sites, top->stack).frame;
         if (verdict == MP_VERDICT_FALSE)

@@ -12,7 +12,7 @@
 
 enum {
     LEAST_STRUCT_BYTES = MP_LINE_BYTES,
-    
+
     MOST_STRUCT_BYTES = 1 << 16,
     HOT_PERCENT = 90,    /* of the samples, which the hot fields must account for */
     LEAST_SHRINKAGE = 4, /* of the lines that are loaded, to the bytes that are used of them */
@@ -64,8 +64,7 @@ static void add_access(struct used_fields *use, const struct field_access *acces
 static bool is_in_phase(const struct mp_candidate *candidate G_GNUC_UNUSED,
                         const struct mp_hotspot *hotspot, const void *context)
 {
-    const struct mp_hotspot *top = context;
-    return hotspot->last_ns >= top->first_ns && hotspot->first_ns <= top->last_ns;
+    return mp_hotspots_overlap(hotspot, context);
 }
 
 static int most_sampled_first(const void *left, const void *right)
@@ -123,7 +122,7 @@ static bool measure(struct used_fields *use, const GArray *accesses, uint64_t al
 }
 
 static void advise(struct mp_advisor *advisor, const struct mp_candidate *candidate,
-                   const struct mp_usage *usage, struct used_fields *use, bool is_array)
+                   const struct mp_accesses *usage, struct used_fields *use, bool is_array)
 {
     g_ptr_array_add(use->names, NULL);
     g_autofree char *names = g_strjoinv("', '", (char **)use->names->pdata);
@@ -145,7 +144,7 @@ static void advise(struct mp_advisor *advisor, const struct mp_candidate *candid
 }
 
 static void examine(struct mp_advisor *advisor, const struct mp_field_resolver *resolver,
-                    const struct mp_candidate *candidate, const struct mp_usage *usage)
+                    const struct mp_candidate *candidate, const struct mp_accesses *usage)
 {
     const struct mp_type *type;
     g_autoptr(GArray) accesses = list_accesses(resolver, candidate, &type);
@@ -180,7 +179,8 @@ bool mp_rule_hot_fields(struct mp_advisor *advisor, struct mp_error *err)
             candidate->hotspots->len ? candidate->hotspots->pdata[0] : NULL;
         if (!top || top->is_explained)
             continue;
-        struct mp_usage usage = mp_candidate_usage(advisor->query, candidate, is_in_phase, top);
+        struct mp_accesses usage =
+            mp_candidate_accesses(advisor->query, candidate, is_in_phase, top);
         if (usage.percent < 1 || !mp_walks_are_slow(advisor, candidate, &usage))
             continue;
         resolver =

@@ -8,6 +8,7 @@ enum {
     LEAST_BLOCK_BYTES = 256 << 10,
     LEAST_WAITING_PERCENT = 50,
     MOST_HUGE_PERCENT = 25,
+    LEAST_REMARK_PERCENT = 20,
 };
 /* Huge pages only spare the walks of the page table. Even in a VM, where those are longest, they
  * are at most this much of a miss. */
@@ -25,8 +26,8 @@ static bool is_scattered(const struct mp_candidate *candidate, const struct mp_h
 }
 
 /* 0 unless it would gain. The kernel seldom gives huge pages to a mapped file. */
-static uint64_t scattered_bytes(const struct mp_candidate *candidate, const struct mp_usage *usage,
-                                const GArray *footprints)
+static uint64_t scattered_bytes(const struct mp_candidate *candidate,
+                                const struct mp_accesses *usage, const GArray *footprints)
 {
     const struct mp_alloc_site *site = candidate->site;
     bool can_be_huge = site->allocations.parts
@@ -60,17 +61,22 @@ static const char *choose_change(struct mp_advisor *advisor, const struct mp_all
 }
 
 static bool advise(struct mp_advisor *advisor, const struct mp_candidate *candidate,
-                   const struct mp_usage *usage, uint64_t bytes, uint64_t all_bytes,
+                   const struct mp_accesses *usage, uint64_t bytes, uint64_t all_bytes,
                    struct mp_error *err)
 {
     double huge_percent;
     if (!mp_huge_page_percent(advisor->query, candidate->site, &huge_percent, err))
         return false;
-    if (huge_percent > MOST_HUGE_PERCENT)
+    if (huge_percent > MOST_HUGE_PERCENT) {
+        if (usage->percent >= LEAST_REMARK_PERCENT)
+            advisor->remark =
+                mp_advisor_text(advisor, "%s is accessed at random, and is on huge pages already",
+                                candidate->site->name);
         return true;
+    }
     struct mp_finding finding = mp_advisor_finding(advisor, candidate->site, usage);
     finding.places = NULL;
- finding.gain_percent *= all_bytes > TLB_REACH_BYTES ? walk_share : walk_share / 2;
+    finding.gain_percent *= all_bytes > TLB_REACH_BYTES ? walk_share : walk_share / 2;
     finding.evidence = mp_advisor_text(
         advisor, "accesses are scattered over up to %s%s, which strains the TLB; %s; %s",
         mp_spell_bytes(bytes).text,
@@ -93,11 +99,11 @@ bool mp_rule_huge_pages(struct mp_advisor *advisor, struct mp_error *err)
     if (!footprints)
         return false;
     guint count = advisor->candidates->len;
-    g_autofree struct mp_usage *usages = g_new(struct mp_usage, count);
+    g_autofree struct mp_accesses *usages = g_new(struct mp_accesses, count);
     uint64_t all_bytes = 0;
     for (guint i = 0; i < count; i++) {
         const struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
-        usages[i] = mp_candidate_usage(advisor->query, candidate, is_scattered, footprints);
+        usages[i] = mp_candidate_accesses(advisor->query, candidate, is_scattered, footprints);
         all_bytes +=
             usages[i].percent >= 1 ? scattered_bytes(candidate, &usages[i], footprints) : 0;
     }

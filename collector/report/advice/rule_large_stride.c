@@ -22,10 +22,11 @@ bool mp_rule_large_stride(struct mp_advisor *advisor, struct mp_error *err G_GNU
 {
     for (guint i = 0; i < advisor->candidates->len; i++) {
         const struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
-        struct mp_usage usage =
-            mp_candidate_usage(advisor->query, candidate, is_long_walk, advisor);
+        struct mp_accesses usage =
+            mp_candidate_accesses(advisor->query, candidate, is_long_walk, advisor);
         struct mp_walk walk;
-        if (!mp_walks_are_slow(advisor, candidate, &usage) || !mp_walk_of(advisor, candidate, usage.top, &walk))
+        if (!mp_walks_are_slow(advisor, candidate, &usage) ||
+            !mp_walk_of(advisor, candidate, usage.top, &walk))
             continue;
         struct mp_finding finding = mp_advisor_finding(advisor, candidate->site, &usage);
         finding.evidence = mp_advisor_text(

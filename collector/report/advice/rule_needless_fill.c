@@ -18,7 +18,7 @@ enum {
 };
 
 struct filled_range {
-    struct mp_usage usage; /* the loads of a copy included */
+    struct mp_accesses usage; /* the loads of a copy included */
     const struct mp_frame *frame;
     const struct mp_alloc_site *source; /* NULL unless it is a copy from another site */
     bool is_copy;
@@ -65,7 +65,8 @@ static void add_sources(const struct mp_advisor *advisor, const struct mp_candid
         const struct mp_candidate *other = mp_advisor_candidate(advisor, i);
         if (other == destination)
             continue;
-        struct mp_usage loads = mp_candidate_usage(advisor->query, other, is_load_at, fill->frame);
+        struct mp_accesses loads =
+            mp_candidate_accesses(advisor->query, other, is_load_at, fill->frame);
         fill->usage.percent += loads.percent;
         fill->usage.weight.samples += loads.weight.samples;
         fill->source = loads.percent > most_percent ? other->site : fill->source;
@@ -97,7 +98,8 @@ static bool find_fill(const struct mp_advisor *advisor, const struct mp_candidat
                       struct filled_range *fill)
 {
     const struct mp_allocator_use *calls = &advisor->allocator_time->sites[candidate->site->id];
-    struct mp_usage stores = mp_candidate_usage(advisor->query, candidate, is_bulk_store, NULL);
+    struct mp_accesses stores =
+        mp_candidate_accesses(advisor->query, candidate, is_bulk_store, NULL);
     *fill = (struct filled_range){0};
     if (calls->zeroing_samples > (double)stores.weight.samples) {
         fill->usage.weight.samples = (uint64_t)calls->zeroing_samples;
@@ -106,7 +108,7 @@ static bool find_fill(const struct mp_advisor *advisor, const struct mp_candidat
         fill->bytes = mp_site_mean_block_bytes(candidate->site);
     } else if (stores.top) {
         fill->frame = stores.top->own.frame;
-        fill->usage = mp_candidate_usage(advisor->query, candidate, is_part_of, fill->frame);
+        fill->usage = mp_candidate_accesses(advisor->query, candidate, is_part_of, fill->frame);
         fill->is_copy = stores.top->shape.idiom == MP_IDIOM_COPY;
         find_range(candidate, fill);
         if (fill->is_copy && fill->usage.percent >= 1)

@@ -31,14 +31,14 @@ static const char *describe_first_touch(struct mp_advisor *advisor,
                            placement->first_touched_in->name, placement->first_touch_node);
 }
 
-static void advise(struct mp_advisor *advisor, const struct mp_usage *usage,
+static void advise(struct mp_advisor *advisor, const struct mp_accesses *usage,
                    const struct mp_object_placement *placement)
 {
     const struct numa_remedy *remedy = &remedies[advisor->kind];
     double remote_percent = mp_numa_weight_remote_percent(&placement->weight);
     struct mp_finding finding = mp_advisor_finding(advisor, placement->site, usage);
     finding.places = NULL;
- finding.percent *= remote_percent / 100;
+    finding.percent *= remote_percent / 100;
     finding.gain_percent *= remote_percent / 100;
     finding.evidence = mp_advisor_text(advisor, "%.0f%% of its use is remote; %s%s", remote_percent,
                                        remedy->usage, describe_first_touch(advisor, placement));
@@ -48,7 +48,7 @@ static void advise(struct mp_advisor *advisor, const struct mp_usage *usage,
 
 /* Where a page lies does not matter while its lines stay in a cache. */
 static bool may_miss(const struct mp_advisor *advisor, const struct mp_footprint *footprint,
-                     const struct mp_usage *usage)
+                     const struct mp_accesses *usage)
 {
     uint64_t bytes = mp_footprint_limit_bytes(footprint->site);
     if (usage->waiting_share >= 0.5)
@@ -68,9 +68,9 @@ bool mp_rule_numa(struct mp_advisor *advisor, struct mp_error *err)
         if (placement->pattern != remedies[advisor->kind].pattern)
             continue;
         const struct mp_candidate *candidate = mp_advisor_find(advisor, placement->site);
-        struct mp_usage usage = candidate
-                                    ? mp_candidate_usage(advisor->query, candidate, NULL, NULL)
-                                    : (struct mp_usage){0};
+        struct mp_accesses usage =
+            candidate ? mp_candidate_accesses(advisor->query, candidate, NULL, NULL)
+                      : (struct mp_accesses){0};
         if (usage.top &&
             may_miss(advisor, &g_array_index(footprints, struct mp_footprint, placement->site->id),
                      &usage))

@@ -39,17 +39,12 @@ static bool is_at_bucket(const struct mp_candidate *candidate, const struct mp_h
            !mp_hotspot_keeps_its_place(hotspot);
 }
 
-static bool is_hash_chain(const struct mp_advisor *advisor, const struct mp_alloc_site *site,
-                          const struct mp_usage *nodes)
+static bool has_buckets(const struct mp_advisor *advisor, const struct mp_accesses *nodes)
 {
-    if (site->via && (strstr(site->via, "std::map") || strstr(site->via, "std::set")))
-        return false;
-    if (site->via && strstr(site->via, "unordered"))
-        return true;
     for (guint i = 0; i < advisor->candidates->len && nodes->percent >= 1; i++) {
-        struct mp_usage buckets =
-            mp_candidate_usage(advisor->query, mp_advisor_candidate(advisor, i), is_at_bucket,
-                               nodes->top->own.frame->function);
+        struct mp_accesses buckets =
+            mp_candidate_accesses(advisor->query, mp_advisor_candidate(advisor, i), is_at_bucket,
+                                  nodes->top->own.frame->function);
         if (100 * buckets.percent >= LEAST_BUCKET_PERCENT * nodes->percent)
             return true;
     }
@@ -57,10 +52,10 @@ static bool is_hash_chain(const struct mp_advisor *advisor, const struct mp_allo
 }
 
 static const char *choose_change(const struct mp_advisor *advisor, const struct mp_alloc_site *site,
-                                 const struct mp_usage *usage)
+                                 const struct mp_accesses *usage)
 {
     const char *via = site->via ? site->via : "";
-    if (is_hash_chain(advisor, site, usage))
+    if (strstr(via, "unordered"))
         return "use a flat hash table, which keeps its entries in one array (open addressing), so "
                "that a look-up misses once";
     if (strstr(via, "map") || strstr(via, "set"))
@@ -68,6 +63,9 @@ static const char *choose_change(const struct mp_advisor *advisor, const struct 
                "or a B-tree";
     if (strstr(via, "ist"))
         return "keep the elements in an array, such as a vector or a deque, instead of a list";
+    if (has_buckets(advisor, usage))
+        return "store the entries in the array that now points to them; for a hash table, that "
+               "means a flat one (open addressing), so that a look-up misses once";
     return "store them by value in one array or flat container, or take them from a pool of their "
            "own, as far as possible in the order in which they are visited";
 }
@@ -100,7 +98,8 @@ bool mp_rule_pointer_chasing(struct mp_advisor *advisor, struct mp_error *err)
     for (guint i = 0; i < advisor->candidates->len; i++) {
         const struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
         const struct mp_alloc_site *site = candidate->site;
-        struct mp_usage usage = mp_candidate_usage(advisor->query, candidate, is_at_node, NULL);
+        struct mp_accesses usage =
+            mp_candidate_accesses(advisor->query, candidate, is_at_node, NULL);
         if (!usage.top || 100 * usage.waiting_share < LEAST_WAITING_PERCENT)
             continue;
         struct mp_finding finding = mp_advisor_finding(advisor, site, &usage);

@@ -121,13 +121,13 @@ bool mp_rule_reference_count(struct mp_advisor *advisor, struct mp_error *err G_
     const struct mp_query *query = advisor->query;
     for (guint i = 0; i < advisor->candidates->len; i++) {
         const struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
-        struct mp_usage down = mp_candidate_usage(query, candidate, is_release, NULL);
+        struct mp_accesses down = mp_candidate_accesses(query, candidate, is_release, NULL);
         if (!down.top)
             continue;
-        struct mp_usage up = mp_candidate_usage(query, candidate, is_increment, down.top);
+        struct mp_accesses up = mp_candidate_accesses(query, candidate, is_increment, down.top);
         if (!up.top || 100 * up.percent < LEAST_INCREMENT_PERCENT * down.percent)
             continue;
-        struct mp_usage usage = mp_candidate_usage(query, candidate, is_counting, down.top);
+        struct mp_accesses usage = mp_candidate_accesses(query, candidate, is_counting, down.top);
         struct mp_finding finding = mp_advisor_finding(advisor, candidate->site, &usage);
         finding.frame = find_copy(up.top);
         finding.evidence = mp_advisor_text(

@@ -9,24 +9,30 @@
 
 enum {
     LEAST_WAITING_PERCENT = 40,
-    LEAST_RATE_PERCENT = 60,  /* of what one core can read from DRAM */
+    LEAST_RATE_PERCENT = 50,  /* of what one core can read from DRAM */
     LEAST_BLOCK_BYTES = 4096, /* between smaller ones, the prefetcher loses its way */
     LEAST_STEPS = 8,
     LEAST_PASSES = 3,
     MOST_STREAMS = 4,
     LEAST_PASS_PERCENT = 10,
-    SMALLEST_TYPE_BYTES = 2,
+    WIDE_ELEMENT_BYTES = 8,
+    LEAST_REMARK_PERCENT = 20,
 };
 /* How far a sweep may outrun the one that was measured. */
 static const double speed_margin = 1.5;
 
 /* Rates are in bytes per nanosecond. */
-struct sweep {
+struct swept_site {
     const struct mp_candidate *candidate;
-    struct mp_usage usage;
+    struct mp_accesses usage;
     uint64_t bytes;
     double rate;    /* of one thread through one block; 0 where not known */
     double traffic; /* for all of the site's blocks in the loop, stores counting twice */
+};
+
+struct loop_totals {
+    uint64_t all_bytes; /* that any loop sweeps in the same phase, and so share the caches */
+    double traffic, percent, waiting_percent;
 };
 
 static bool is_sweep(const struct mp_candidate *candidate G_GNUC_UNUSED,
@@ -53,7 +59,7 @@ static double dram_rate(const struct mp_advisor *advisor)
 
 /* The median progress from one sample to the next. A sweep that went all the way round in between
  * seems slower than it is. */
-static void find_rate(const struct mp_advisor *advisor, struct sweep *sweep)
+static void find_rate(const struct mp_advisor *advisor, struct swept_site *sweep)
 {
     const struct mp_hotspot *top = sweep->usage.top;
     const struct mp_site_samples *samples = sweep->candidate->samples;
@@ -86,11 +92,11 @@ static void find_rate(const struct mp_advisor *advisor, struct sweep *sweep)
 }
 
 static bool find_sweep(const struct mp_advisor *advisor, const struct mp_candidate *candidate,
-                       struct sweep *sweep)
+                       struct swept_site *sweep)
 {
     const struct mp_alloc_site *site = candidate->site;
-    *sweep = (struct sweep){candidate,
-                            .usage = mp_candidate_usage(advisor->query, candidate, is_sweep, NULL)};
+    *sweep = (struct swept_site){
+        candidate, .usage = mp_candidate_accesses(advisor->query, candidate, is_sweep, NULL)};
     const struct mp_hotspot *top = sweep->usage.top;
     if (!top || sweep->usage.percent < 1 || site->kind == MP_MEMORY_ALLOCATOR ||
         (site->allocations.parts && mp_site_mean_block_bytes(site) < LEAST_BLOCK_BYTES))
@@ -105,62 +111,92 @@ static bool find_sweep(const struct mp_advisor *advisor, const struct mp_candida
     return swept_bytes == 0 || MOST_STREAMS * swept_bytes >= LEAST_PASSES * (double)sweep->bytes;
 }
 
-/* How many loops take a good part of the time. */
-static unsigned count_passes(const struct sweep *sweep)
+/* How many loops take a good part of the time on any of these objects. */
+static unsigned count_passes(const GArray *sweeps, const struct swept_site *own)
 {
     g_autoptr(GPtrArray) loops = g_ptr_array_new();
-    for (guint i = 0; i < sweep->candidate->hotspots->len; i++) {
-        const struct mp_hotspot *hotspot = sweep->candidate->hotspots->pdata[i];
-        bool is_new = is_sweep(NULL, hotspot, NULL) &&
-                      100 * hotspot->percent >= LEAST_PASS_PERCENT * sweep->usage.percent;
-        for (guint j = 0; is_new && j < loops->len; j++)
-            is_new = !mp_locations_are_near(hotspot->own.location, loops->pdata[j]);
-        if (is_new)
-            g_ptr_array_add(loops, (void *)hotspot->own.location);
+    for (guint i = 0; i < sweeps->len; i++) {
+        const GPtrArray *hotspots = g_array_index(sweeps, struct swept_site, i).candidate->hotspots;
+        for (guint j = 0; j < hotspots->len; j++) {
+            const struct mp_hotspot *hotspot = hotspots->pdata[j];
+            bool is_new = is_sweep(NULL, hotspot, NULL) && !hotspot->is_explained &&
+                          mp_hotspots_overlap(hotspot, own->usage.top) &&
+                          100 * hotspot->percent >= LEAST_PASS_PERCENT * own->usage.percent;
+            for (guint k = 0; is_new && k < loops->len; k++)
+                is_new = !mp_locations_are_near(hotspot->own.location, loops->pdata[k]);
+            if (is_new)
+                g_ptr_array_add(loops, (void *)hotspot->own.location);
+        }
     }
     return loops->len;
 }
 
-/* NULL if there is nothing left to gain. */
-static const char *choose_change(struct mp_advisor *advisor, const struct sweep *sweep)
+/* NULL for a lone loop over narrow elements, which is what the other changes lead to. */
+static const char *choose_change(struct mp_advisor *advisor, const struct mp_hotspot *top,
+                                 unsigned passes)
 {
-    const struct mp_hotspot *top = sweep->usage.top;
-    const struct mp_type *type = top->code ? top->code->type : NULL;
-    unsigned passes = count_passes(sweep);
+    bool is_wide = top->shape.element_bytes >= WIDE_ELEMENT_BYTES;
     if (top->motion == MP_MOTION_BULK)
         return "move fewer bytes: work in place or swap pointers instead of copying, or fill and "
                "use it in pieces that stay in the cache";
     if (passes > 1)
-        return mp_advisor_text(advisor,
-                               "move fewer bytes: fuse its %u loops into one, run them all on a "
-                               "piece that fits the cache before the next, or use smaller types",
-                               passes);
-    if ((type ? type->bytes : top->size_bytes) <= SMALLEST_TYPE_BYTES)
-        return NULL;
-    return "move fewer bytes: use smaller types, or fuse its passes so that each does the work of "
-           "several";
+        return mp_advisor_text(
+            advisor,
+            "move fewer bytes: %u loops sweep the data in turn, so fuse them, or "
+            "run them all on a piece that fits the cache before the next%s",
+            passes, is_wide ? "; or use smaller types" : "");
+    return is_wide ? "move fewer bytes: use smaller types than these of 8 B, or fuse its passes so "
+                     "that each does the work of several"
+                   : NULL;
 }
 
-/* loop holds the sums for all the objects that the sweep's function goes through. */
-static void examine(struct mp_advisor *advisor, const struct sweep *sweep, const struct sweep *loop)
+/* One object may take the samples for all that its loop goes through, so they are judged as one. */
+static struct loop_totals add_up_loop(const GArray *sweeps, const struct mp_hotspot *top)
+{
+    struct loop_totals loop = {0};
+    for (guint i = 0; i < sweeps->len; i++) {
+        const struct swept_site *sweep = &g_array_index(sweeps, struct swept_site, i);
+        const struct mp_hotspot *other = sweep->usage.top;
+        loop.all_bytes += mp_hotspots_overlap(other, top) ? sweep->bytes : 0;
+        if (!mp_locations_are_near(other->own.location, top->own.location))
+            continue;
+        loop.traffic += sweep->traffic;
+        loop.percent += sweep->usage.percent;
+        if (!other->timing || other->timing->level >= MP_LEVEL_L3)
+            loop.waiting_percent += sweep->usage.percent * sweep->usage.waiting_share;
+    }
+    return loop;
+}
+
+static void examine(struct mp_advisor *advisor, const GArray *sweeps,
+                    const struct swept_site *sweep)
 {
     const struct mp_hotspot *top = sweep->usage.top;
-    bool waits = 100 * sweep->usage.waiting_share >= LEAST_WAITING_PERCENT &&
-                 (!top->timing || top->timing->level >= MP_LEVEL_L3) &&
-                 loop->bytes > 4 * mp_advisor_cache_bytes(advisor, MP_IN_L2);
+    struct loop_totals loop = add_up_loop(sweeps, top);
+    bool waits = 100 * loop.waiting_percent >= LEAST_WAITING_PERCENT * loop.percent &&
+                 loop.all_bytes > 4 * mp_advisor_cache_bytes(advisor, MP_IN_L2);
     /* From a cache, the same rate would be no limit. */
-    bool is_at_limit = 100 * loop->traffic >= LEAST_RATE_PERCENT * dram_rate(advisor) &&
+    bool is_at_limit = 100 * loop.traffic >= LEAST_RATE_PERCENT * dram_rate(advisor) &&
                        advisor->topology->is_measured &&
-                       loop->bytes > 3 * mp_advisor_cache_bytes(advisor, MP_IN_L3);
-    const char *change = waits || is_at_limit ? choose_change(advisor, sweep) : NULL;
-    if (!change)
+                       loop.all_bytes > 3 * mp_advisor_cache_bytes(advisor, MP_IN_L3);
+    if (!waits && !is_at_limit)
         return;
+    const char *change = choose_change(advisor, top, count_passes(sweeps, sweep));
+    if (!change) {
+        if (loop.percent >= LEAST_REMARK_PERCENT)
+            advisor->remark = mp_advisor_text(
+                advisor, "%s sweeps as fast as memory allows, but has no other loop to fuse with",
+                mp_advisor_code(advisor, top->own.frame));
+        return;
+    }
+    waits = 100 * sweep->usage.waiting_share >= LEAST_WAITING_PERCENT;
     double round_rate = (double)(top->highest - top->lowest) / fmax(interval_ns(advisor), 1);
     bool may_wrap = sweep->rate + round_rate < speed_margin * dram_rate(advisor);
     struct mp_finding finding = mp_advisor_finding(advisor, sweep->candidate->site, &sweep->usage);
     finding.change = change;
     finding.evidence = mp_advisor_text(
-        advisor, "a thread sweeps %s of it%s, where one core reads %.0f GB/s in all from DRAM%s%s%s",
+        advisor,
+        "a thread sweeps %s of it%s, where one core reads %.0f GB/s in all from DRAM%s%s%s",
         mp_spell_bytes(sweep->bytes).text,
         sweep->rate > 0 ? mp_advisor_text(advisor, " at %s%.1f GB/s",
                                           may_wrap ? "no less than " : "", sweep->rate)
@@ -172,25 +208,13 @@ static void examine(struct mp_advisor *advisor, const struct sweep *sweep, const
 
 bool mp_rule_streaming(struct mp_advisor *advisor, struct mp_error *err G_GNUC_UNUSED)
 {
-    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct sweep));
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(struct swept_site));
     for (guint i = 0; i < advisor->candidates->len; i++) {
-        struct sweep sweep;
+        struct swept_site sweep;
         if (find_sweep(advisor, mp_advisor_candidate(advisor, i), &sweep))
             g_array_append_val(found, sweep);
     }
-    const struct sweep *sweeps = (const void *)found->data;
-    for (guint i = 0; i < found->len; i++) {
-        struct sweep loop = {0};
-        for (guint j = 0; j < found->len; j++) {
-            if (sweeps[j].usage.top->own.frame->function != sweeps[i].usage.top->own.frame->function)
-                continue;
-            loop.bytes += sweeps[j].bytes;
-            loop.traffic += mp_locations_are_near(sweeps[j].usage.top->own.location,
-                                                  sweeps[i].usage.top->own.location)
-                                ? sweeps[j].traffic
-                                : 0;
-        }
-        examine(advisor, &sweeps[i], &loop);
-    }
+    for (guint i = 0; i < found->len; i++)
+        examine(advisor, found, &g_array_index(found, struct swept_site, i));
     return true;
 }

@@ -3,7 +3,7 @@
 #include "util/strides.h"
 #include "util/units.h"
 
-enum { LEAST_WAITING_PERCENT = 25, LEAST_LOOP_PERCENT = 33, LARGEST_SCALAR_BYTES = 8 };
+enum { LEAST_WAITING_PERCENT = 25, LEAST_LOOP_PERCENT = 33 };
 
 bool mp_walk_of(const struct mp_advisor *advisor, const struct mp_candidate *candidate,
                 const struct mp_hotspot *hotspot, struct mp_walk *walk)
@@ -23,10 +23,10 @@ bool mp_walk_of(const struct mp_advisor *advisor, const struct mp_candidate *can
     return walk->lines * walk->crowding * MP_LINE_BYTES > mp_advisor_cache_bytes(advisor, MP_IN_L1);
 }
 
-/* A prefetcher can hide the wait for a walk in L3, but not the cost of a line for each element. That
- * shows as a loop whose time is at this access. */
+/* A prefetcher can hide the wait for a walk in L3, but not the cost of a line for each element.
+ * That shows as a loop whose time is at this access. */
 bool mp_walks_are_slow(const struct mp_advisor *advisor, const struct mp_candidate *candidate,
-                       const struct mp_usage *usage)
+                       const struct mp_accesses *usage)
 {
     struct mp_walk walk;
     if (!usage->top || 100 * usage->waiting_share >= LEAST_WAITING_PERCENT)
@@ -42,9 +42,8 @@ const char *mp_walk_describe(struct mp_advisor *advisor, const struct mp_hotspot
                              uint64_t bytes)
 {
     const struct mp_type *type = hotspot->code ? hotspot->code->type : NULL;
-    uint64_t element = type && type->bytes <= MP_LINE_BYTES          ? type->bytes
-                       : hotspot->size_bytes <= LARGEST_SCALAR_BYTES ? hotspot->size_bytes
-                                                                     : 0;
+    uint64_t element =
+        type && type->bytes <= MP_LINE_BYTES ? type->bytes : hotspot->shape.element_bytes;
     if (!element || bytes % element || bytes == element)
         return mp_advisor_text(advisor, "%s B", mp_spell_count(bytes).text);
     return mp_advisor_text(advisor, "%s B (%s elements of %s)", mp_spell_count(bytes).text,

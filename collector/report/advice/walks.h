@@ -14,7 +14,7 @@ bool mp_walk_of(const struct mp_advisor *advisor, const struct mp_candidate *can
                 const struct mp_hotspot *hotspot, struct mp_walk *walk);
 /* Whether a change would pay, for hotspots of which the heaviest may be such a walk. */
 bool mp_walks_are_slow(const struct mp_advisor *advisor, const struct mp_candidate *candidate,
-                       const struct mp_usage *usage);
+                       const struct mp_accesses *usage);
 /* "4,096 B (1,024 elements)". */
 const char *mp_walk_describe(struct mp_advisor *advisor, const struct mp_hotspot *hotspot,
                              uint64_t bytes);

@@ -9,8 +9,9 @@ struct mp_access_shapes {
 
 /* The commonest row of each location comes first. */
 static const char shapes_sql[] =
-    "SELECT location_id, max(idiom), pattern, stride, count(*) FROM access_shape"
-    " JOIN stack ON stack.id = stack_id GROUP BY location_id, pattern, stride ORDER BY 5 DESC";
+    "SELECT location_id, max(idiom), pattern, stride, count(*), max(element_bytes)"
+    " FROM access_shape JOIN stack ON stack.id = stack_id GROUP BY location_id, pattern, stride "
+    "ORDER BY 5 DESC";
 
 static bool add_votes(sqlite3_stmt *row, void *context)
 {
@@ -28,6 +29,7 @@ static bool add_votes(sqlite3_stmt *row, void *context)
         found->shape.pattern = pattern;
         found->shape.stride = sqlite3_column_int64(row, 3);
     }
+    found->shape.element_bytes = (uint8_t)sqlite3_column_int(row, 5);
     found->regular += pattern == MP_ACCESS_STRIDE ? sqlite3_column_int(row, 4) : 0;
     found->irregular += pattern == MP_ACCESS_GATHER ? sqlite3_column_int(row, 4) : 0;
     return true;

@@ -25,7 +25,9 @@ static const struct copy_rule {
 } rules[] = {
     {"loss", .on_conflict = "UPDATE SET count = count + excluded.count"},
     {"cpu", .on_conflict = "UPDATE SET node = -1 WHERE node != excluded.node", .keeps_ids = true},
-    {"module", .identity = "coalesce(build_id, path)"},
+    {"module", .identity = "coalesce(build_id, path)",
+     .on_conflict = "UPDATE SET modified_ns = NULL"
+                    " WHERE build_id ISNULL AND modified_ns IS NOT excluded.modified_ns"},
     {"file", .identity = "path"},
     {"function", .identity = "module_id, name"},
     {"location", .identity = "module_id, address, " NAMES_IF_BUILD_IS_UNKNOWN,

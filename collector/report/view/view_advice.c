@@ -59,6 +59,18 @@ static void add_paragraph(struct mp_row *row, struct mp_cell *cells, const char 
     }
 }
 
+/* As where one helper allocates all of a program's arrays. */
+static bool has_namesake(const struct mp_sites *sites, const struct mp_alloc_site *site)
+{
+    for (uint32_t id = 1; site->callers->len > 0 && id <= mp_sites_count(sites); id++) {
+        const struct mp_alloc_site *other = mp_sites_find(sites, id);
+        if (other->name == site->name && other->callers->len > 0 &&
+            other->callers->pdata[0] != site->callers->pdata[0])
+            return true;
+    }
+    return false;
+}
+
 static void describe_in_prose(struct mp_row *row, struct mp_cell *cells)
 {
     const struct mp_finding *finding = row->item;
@@ -67,6 +79,9 @@ static void describe_in_prose(struct mp_row *row, struct mp_cell *cells)
     mp_row_next(row);
     cells[LABEL] = mp_cell_text("in");
     cells[TEXT] = mp_site_cell(finding->site);
+    if (has_namesake(row->query->sites, finding->site))
+        cells[TEXT].aside =
+            mp_row_text(row, "from %s", (char *)finding->site->callers->pdata[0]).text;
     guint others = finding->other_sites->len;
     for (guint i = 0; i < MIN(others, NAMED_OTHERS + 1); i++) {
         mp_row_next(row);

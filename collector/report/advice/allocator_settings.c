@@ -1,4 +1,5 @@
-/* settings.c: the environment variables with which an allocator does what a finding asks for. */
+/* allocator_settings.c: the environment variables with which an allocator does what a finding asks
+ * for. */
 #include "report/advice/advisor.h"
 
 #include <inttypes.h>
