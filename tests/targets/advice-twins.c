@@ -1,6 +1,6 @@
 // build: -O2 -g -pthread
 /* advice-twins KIND [fixed]: a fault that memprof has advice for, or its twin with the advice
- * taken. Both do the same work, and print the seconds that it took, then its result. */
+ * taken. Both do the same work, and print its result. */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
@@ -11,20 +11,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 
 #define APART __attribute__((noipa))
 
 enum { LINE_BYTES = 64, HUGE_PAGE_BYTES = 2 << 20, INCREMENTS = 100 * 1000 * 1000 };
-
-static double began_s;
-
-static double now_s(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 static uint64_t next_random(uint64_t *state)
 {
@@ -64,7 +54,6 @@ static APART void *count(void *counter)
 static uint64_t count_beside_hits(atomic_ulong *other)
 {
     pthread_t thread;
-    began_s = now_s();
     if (pthread_create(&thread, NULL, count, other) != 0)
         exit(1);
     count(&counters.hits);
@@ -121,7 +110,6 @@ static APART uint64_t sparse_struct(bool fixed)
             orders[i] = (struct order){.price = i, .quantity = 3};
     }
     uint64_t total = 0;
-    began_s = now_s();
     for (int i = 0; i < SWEEPS; i++)
         total += fixed ? total_cores(cores) : total_orders(orders);
     return total;
@@ -145,7 +133,6 @@ static APART uint64_t random_access(bool fixed)
     uint64_t *table = aligned_alloc(HUGE_PAGE_BYTES, TABLE_BYTES);
     madvise(table, TABLE_BYTES, fixed ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
     memset(table, 1, TABLE_BYTES);
-    began_s = now_s();
     return probe(table);
 }
 
@@ -177,7 +164,6 @@ static APART uint64_t pointer_chasing(bool fixed)
     }
     for (size_t i = 0; i < NODES; i++)
         *nodes[i] = (struct node){i + 1 < NODES ? nodes[i + 1] : NULL, {i}};
-    began_s = now_s();
     for (int i = 0; i < WALKS; i++)
         total += walk(nodes[0]);
     return total;
@@ -197,7 +183,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; argc == 2 + fixed && i < sizeof kinds / sizeof *kinds; i++) {
         if (strcmp(argv[1], kinds[i].name) == 0) {
             uint64_t result = kinds[i].run(fixed);
-            printf("%.6f s\n%llu\n", now_s() - began_s, (unsigned long long)result);
+            printf("%llu\n", (unsigned long long)result);
             return 0;
         }
     }

@@ -1,6 +1,7 @@
 // build: -O2 -g
 /* needs-no-advice MODE: programs that look like a fault with a known fix, and are not. */
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,6 +79,56 @@ static APART void sum_random_rows(void)
     }
 }
 
+/* A column walk, in a matrix that stays in L1. */
+static APART void walk_small_columns(void)
+{
+    enum { SIDE = 70 };
+    static volatile int matrix[SIDE][SIDE];
+    for (int i = 0; i < 100 * SIDE; i++)
+        for (int row = 0; row < SIDE; row++)
+            matrix[row][i % SIDE]++;
+}
+
+/* A column walk in which the work on each element hides its miss. */
+static APART void work_on_columns(void)
+{
+    enum { ROWS = 8000, COLUMNS = 250 };
+    static uint64_t *matrix, column;
+    if (!matrix)
+        matrix =
+            memset(malloc(sizeof *matrix * ROWS * COLUMNS), 1, sizeof *matrix * ROWS * COLUMNS);
+    column = (column + 1) % COLUMNS;
+    for (long row = 0; row < ROWS; row++) {
+        uint64_t value = matrix[row * COLUMNS + column];
+        for (uint64_t i = 1; i < 1000; i++)
+            value = value * value + i;
+        result = value;
+    }
+}
+
+static APART void use_all_of_a_fill(void)
+{
+    enum { WORDS = 2048 };
+    static uint64_t words[WORDS];
+    for (int round = 0; round < 1000; round++) {
+        memset(words, (int)result, sizeof words);
+        uint64_t sum = 0;
+        for (int i = 0; i < WORDS; i++)
+            sum += words[i];
+        result = sum;
+    }
+}
+
+/* Atomic increments and decrements, but nothing is ever released. */
+static APART void keep_a_gauge(void)
+{
+    static atomic_long in_flight;
+    for (int i = 0; i < 100000; i++) {
+        atomic_fetch_add(&in_flight, 1);
+        atomic_fetch_sub(&in_flight, 1);
+    }
+}
+
 static APART void compute(void)
 {
     uint64_t value = result;
@@ -101,9 +152,16 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*step)(void);
-    } modes[] = {{"whole", use_whole_structs}, {"cached", chase_in_cache},
-                 {"dwell", dwell_on_blocks},   {"rows", sum_random_rows},
-                 {"compute", compute},         {"kernel", call_kernel}};
+    } modes[] = {{"whole", use_whole_structs},
+                 {"cached", chase_in_cache},
+                 {"dwell", dwell_on_blocks},
+                 {"rows", sum_random_rows},
+                 {"compute", compute},
+                 {"kernel", call_kernel},
+                 {"small-columns", walk_small_columns},
+                 {"worked-columns", work_on_columns},
+                 {"used-fill", use_all_of_a_fill},
+                 {"gauge", keep_a_gauge}};
     for (size_t i = 0; argc == 2 && i < sizeof modes / sizeof *modes; i++) {
         if (strcmp(argv[1], modes[i].name) != 0)
             continue;
