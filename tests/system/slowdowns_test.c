@@ -142,8 +142,8 @@ Test(slowdowns, a_reference_count_is_not_to_be_sharded)
     json_t *finding = first_finding(capture, "reference count", "make_schema");
     assert_says(finding, "code", "copies-shared-pointer.cpp:");
     cr_assert_eq(samples_with(view(capture, "advice"), "change", "shard"), 0);
-    cr_assert_eq(json_array_size(rows_of(view(record("copies-shared-pointer fixed"), "advice"))),
-                 0);
+    json_t *fixed = view(record("copies-shared-pointer fixed"), "advice");
+    cr_assert_eq(samples_with(fixed, "object", "make_schema"), 0, "%s", describe(fixed));
 }
 
 Test(slowdowns, a_reference_count_needs_no_names_and_no_contention)

@@ -178,6 +178,18 @@ static int64_t step_of(const struct emulated_series *series, unsigned round)
     return (int64_t)(series->addresses[round + 1] - series->addresses[round]);
 }
 
+/* Steps that vary, but all go one way to the same line or the next, are no gather: a prefetcher
+ * follows them. */
+static bool creeps(const struct emulated_series *series)
+{
+    for (unsigned round = 0; round + 1 < series->count; round++) {
+        int64_t step = step_of(series, 0) < 0 ? -step_of(series, round) : step_of(series, round);
+        if (step <= 0 || step > 2 * MP_STRIDE_LINE_BYTES)
+            return false;
+    }
+    return true;
+}
+
 /* The first series is the access's own. */
 static void judge_pattern(const struct emulated_series *series, struct mp_access_shape *shape)
 {
@@ -186,7 +198,7 @@ static void judge_pattern(const struct emulated_series *series, struct mp_access
         return;
     for (unsigned round = 1; round + 1 < series->count; round++) {
         if (step_of(series, round) != stride) {
-            shape->pattern = MP_ACCESS_GATHER;
+            shape->pattern = creeps(series) ? 0 : MP_ACCESS_GATHER;
             return;
         }
     }

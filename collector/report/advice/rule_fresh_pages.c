@@ -95,8 +95,8 @@ static bool examine_system_time(struct mp_advisor *advisor, struct mp_error *err
         return false;
     const struct mp_allocations *all = &candidate->site->allocations;
     double cpu_ns = (double)mp_profile_number(profile, "user_ns", 0) / advisor->user_fraction;
-    double calls_ns = 1e9 * (double)mp_profile_number(profile, "kernel_samples", 0) /
-                      (double)MAX(mp_profile_number(profile, "frequency_hz", 0), 1);
+    double sample_ns = 1e9 / (double)MAX(mp_profile_number(profile, "frequency_hz", 0), 1);
+    double calls_ns = sample_ns * (double)mp_profile_number(profile, "kernel_samples", 0);
     double percent = mp_advisor_other_kernel_percent(advisor) - 100 * calls_ns / fmax(cpu_ns, 1);
     double possible_ns = (double)all->bytes / MP_PAGE_BYTES * advisor->topology->curve.fault_ns;
     if ((advisor->faults->is_known && huge_percent < 50) || percent < LEAST_UNSEEN_PERCENT ||
@@ -105,7 +105,7 @@ static bool examine_system_time(struct mp_advisor *advisor, struct mp_error *err
     const struct mp_hotspot *top = candidate->hotspots->pdata[0];
     struct mp_finding finding = {.site = candidate->site,
                                  .frame = top->own.frame,
-                                 .samples = candidate->samples->numbers->len,
+                                 .samples = (uint64_t)(percent / 100 * cpu_ns / sample_ns),
                                  .percent = percent,
                                  .gain_percent = 100 * (1 - advisor->user_fraction)};
     finding.evidence = mp_advisor_text(

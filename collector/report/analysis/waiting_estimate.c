@@ -1,6 +1,7 @@
 #include "report/analysis/waiting_estimate.h"
 
 #include "report/analysis/footprint.h"
+#include "report/query/access_shapes.h"
 #include "report/query/annotations.h"
 
 #include <math.h>
@@ -21,6 +22,7 @@ struct sweep_samples {
 struct mp_estimator {
     const struct mp_query *query;
     const struct mp_annotations *annotations;
+    const struct mp_access_shapes *shapes;
     const struct mp_latency_curve *curve;
     const GArray *footprints;
     struct sweep_samples *sweeps; /* in the order of the profile's locations */
@@ -60,7 +62,8 @@ static void *prepare(struct mp_query *query, struct mp_error *err)
     const struct mp_topology *topology = mp_topology_of(query, err);
     estimator->query = query;
     estimator->annotations = topology ? mp_annotations_of(query, err) : NULL;
-    estimator->footprints = estimator->annotations ? mp_footprints_of(query, err) : NULL;
+    estimator->shapes = estimator->annotations ? mp_access_shapes_of(query, err) : NULL;
+    estimator->footprints = estimator->shapes ? mp_footprints_of(query, err) : NULL;
     if (!estimator->footprints)
         return NULL;
     estimator->curve = &topology->curve;
@@ -116,6 +119,9 @@ double mp_estimate_waiting(const struct mp_estimator *estimator, const struct mp
     uint64_t bytes = footprint->touched.lower_bound && site->kind != MP_MEMORY_STACK
                          ? MAX(footprint->touched.bytes, limit)
                          : footprint->touched.bytes;
-    return footprint->cold_share *
-           share_for_size(curve, bytes, step || footprint->order == MP_ORDER_SEQUENTIAL);
+    /* Uneven leaps defeat a prefetcher, even if all go one way. */
+    bool is_swept = step || (footprint->order == MP_ORDER_SEQUENTIAL &&
+                             mp_access_shapes_find(estimator->shapes, sample->stack->location)
+                                     .shape.pattern != MP_ACCESS_GATHER);
+    return footprint->cold_share * share_for_size(curve, bytes, is_swept);
 }
