@@ -33,8 +33,9 @@ const char *mp_advisor_code(struct mp_advisor *advisor, const struct mp_frame *f
 
 const char *mp_advisor_waiting(struct mp_advisor *advisor, const struct mp_accesses *usage)
 {
-    return mp_advisor_text(advisor, "%s%.0f%% of the time at these accesses is waiting",
-                           usage->is_estimated ? "an estimated " : "", 100 * usage->waiting_share);
+    return mp_advisor_text(advisor, "%s%.0f%% of the user time waits here",
+                           usage->is_estimated ? "an estimated " : "",
+                           fmin(usage->percent * usage->waiting_share, 100));
 }
 
 const struct mp_candidate *mp_advisor_find(const struct mp_advisor *advisor,
@@ -158,7 +159,7 @@ static void keep(struct mp_advisor *advisor, struct mp_finding finding)
             mp_advisor_text(advisor, "%s; similar places add to that", finding.evidence);
     if (finding.last_ns && percent_into_run(advisor, finding.last_ns) < START_UP_PERCENT)
         finding.evidence =
-            mp_advisor_text(advisor, "%s; this is over %s into the run", finding.evidence,
+            mp_advisor_text(advisor, "%s; this ends %s into the run", finding.evidence,
                             mp_spell_duration(finding.last_ns - advisor->first_ns).text);
     g_array_append_val(advisor->advice->findings, finding);
 }
@@ -169,14 +170,20 @@ static int by_gain(const void *left, const void *right)
     return MP_COMPARE(b->gain_percent, a->gain_percent);
 }
 
-static bool is_fixed_at_allocation(enum mp_finding_kind kind)
+/* What its fix would change, apart from its function. */
+static const void *subject_of_fix(const struct mp_finding *finding)
 {
-    return kind == MP_FINDING_POINTER_CHASING || kind == MP_FINDING_RANDOM_ACCESS ||
-           kind == MP_FINDING_FRESH_PAGES || kind == MP_FINDING_SPARSE_STRUCT;
+    enum mp_finding_kind kind = finding->kind;
+    if (kind == MP_FINDING_RANDOM_ACCESS && finding->setting)
+        return finding->setting;
+    if (kind == MP_FINDING_POINTER_CHASING || kind == MP_FINDING_RANDOM_ACCESS ||
+        kind == MP_FINDING_FRESH_PAGES || kind == MP_FINDING_SPARSE_STRUCT)
+        return finding->site->name;
+    return finding->frame->function;
 }
 
-/* One function's loop over several objects has one fix, and so has one line's allocation, whoever
- * calls it. */
+/* One function's loop over several objects has one fix. So has one line's allocation, whoever
+ * calls it, and all that one setting puts on huge pages. */
 static GArray *join_related(struct mp_advisor *advisor)
 {
     GArray *joined = g_array_new(FALSE, FALSE, sizeof(struct mp_finding));
@@ -185,7 +192,7 @@ static GArray *join_related(struct mp_advisor *advisor)
     for (guint i = 0; i < advisor->drafts->len; i++) {
         struct mp_finding draft = g_array_index(advisor->drafts, struct mp_finding, i);
         void *function = (void *)draft.frame->function;
-        void *object = is_fixed_at_allocation(draft.kind) ? (void *)draft.site->name : function;
+        void *object = (void *)subject_of_fix(&draft);
         void *place = g_hash_table_lookup(places, function);
         place = place ? place : g_hash_table_lookup(places, object);
         draft.other_sites = mp_query_new_list(advisor->query);

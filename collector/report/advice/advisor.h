@@ -29,7 +29,7 @@ struct mp_advisor {
 const char *mp_advisor_text(struct mp_advisor *advisor, const char *format, ...)
     G_GNUC_PRINTF(2, 3);
 const char *mp_advisor_code(struct mp_advisor *advisor, const struct mp_frame *frame);
-/* "82% of that time waits". */
+/* "82% of the user time waits here". */
 const char *mp_advisor_waiting(struct mp_advisor *advisor, const struct mp_accesses *usage);
 
 /* The share of all the samples in the code around a location, which stands for its loop. */

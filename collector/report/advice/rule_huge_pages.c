@@ -2,6 +2,8 @@
 #include "report/advice/advisor.h"
 #include "util/units.h"
 
+#include <math.h>
+
 enum {
     LEAST_BYTES = 4 << 20,      /* of all such blocks: what a small TLB covers with 4 KiB pages */
     TLB_REACH_BYTES = 16 << 20, /* and the largest */
@@ -9,10 +11,16 @@ enum {
     LEAST_WAITING_PERCENT = 50,
     MOST_HUGE_PERCENT = 25,
     LEAST_REMARK_PERCENT = 20,
+    LEAST_PERCENT_FOR_FAULTS = 20, /* a few scattered accesses are no reason to speak of those */
 };
 /* Huge pages only spare the walks of the page table. Even in a VM, where those are longest, they
  * are at most this much of a miss. */
 static const double walk_share = 2.0 / 3;
+
+struct scattered_totals {
+    uint64_t bytes;
+    double percent;
+};
 
 static bool is_scattered(const struct mp_candidate *candidate, const struct mp_hotspot *hotspot,
                          const void *footprints)
@@ -33,7 +41,7 @@ static uint64_t scattered_bytes(const struct mp_candidate *candidate,
     bool can_be_huge = site->allocations.parts
                            ? !site->file
                            : site->kind == MP_MEMORY_GLOBAL || mp_site_is_untracked(site);
-    if (!usage->top || !can_be_huge || 100 * usage->waiting_share < LEAST_WAITING_PERCENT)
+    if (usage->percent < 1 || !can_be_huge || 100 * usage->waiting_share < LEAST_WAITING_PERCENT)
         return 0;
     const struct mp_coverage *touched =
         &g_array_index(footprints, struct mp_footprint, site->id).touched;
@@ -60,8 +68,17 @@ static const char *choose_change(struct mp_advisor *advisor, const struct mp_all
         is_one_piece ? "" : "take its blocks from one region, ");
 }
 
+/* Huge pages spare these too. Later rounds of faults belong to `fresh pages`. */
+static double first_faults_percent(const struct mp_advisor *advisor,
+                                   const struct mp_alloc_site *site)
+{
+    double faulted_bytes = (double)advisor->faults->sites[site->id].count * MP_PAGE_BYTES;
+    return advisor->faults->site_percents[site->id] *
+           fmin((double)mp_footprint_limit_bytes(site) / fmax(faulted_bytes, 1), 1);
+}
+
 static bool advise(struct mp_advisor *advisor, const struct mp_candidate *candidate,
-                   const struct mp_accesses *usage, uint64_t bytes, uint64_t all_bytes,
+                   const struct mp_accesses *usage, uint64_t bytes, struct scattered_totals all,
                    struct mp_error *err)
 {
     double huge_percent;
@@ -76,12 +93,14 @@ static bool advise(struct mp_advisor *advisor, const struct mp_candidate *candid
     }
     struct mp_finding finding = mp_advisor_finding(advisor, candidate->site, usage);
     finding.places = NULL;
-    finding.gain_percent *= all_bytes > TLB_REACH_BYTES ? walk_share : walk_share / 2;
+    finding.gain_percent *= all.bytes > TLB_REACH_BYTES ? walk_share : walk_share / 2;
+    if (advisor->faults->is_known && all.percent >= LEAST_PERCENT_FOR_FAULTS)
+        finding.gain_percent += first_faults_percent(advisor, candidate->site);
     finding.evidence = mp_advisor_text(
         advisor, "accesses are scattered over up to %s%s, which strains the TLB; %s; %s",
         mp_spell_bytes(bytes).text,
-        all_bytes > bytes + bytes / 4
-            ? mp_advisor_text(advisor, " (%s with other objects)", mp_spell_bytes(all_bytes).text)
+        all.bytes > bytes + bytes / 4
+            ? mp_advisor_text(advisor, " (%s with other objects)", mp_spell_bytes(all.bytes).text)
             : "",
         huge_percent >= 0 ? mp_advisor_text(advisor, "%.0f%% of it was on huge pages", huge_percent)
                           : "the size of its pages was not recorded",
@@ -100,19 +119,19 @@ bool mp_rule_huge_pages(struct mp_advisor *advisor, struct mp_error *err)
         return false;
     guint count = advisor->candidates->len;
     g_autofree struct mp_accesses *usages = g_new(struct mp_accesses, count);
-    uint64_t all_bytes = 0;
+    struct scattered_totals all = {0};
     for (guint i = 0; i < count; i++) {
         const struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
         usages[i] = mp_candidate_accesses(advisor->query, candidate, is_scattered, footprints);
-        all_bytes +=
-            usages[i].percent >= 1 ? scattered_bytes(candidate, &usages[i], footprints) : 0;
+        uint64_t bytes = scattered_bytes(candidate, &usages[i], footprints);
+        all.bytes += bytes;
+        all.percent += bytes ? usages[i].percent : 0;
     }
-    for (guint i = 0; i < count && all_bytes > LEAST_BYTES; i++) {
+    for (guint i = 0; i < count && all.bytes > LEAST_BYTES; i++) {
         const struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
-        uint64_t bytes =
-            usages[i].percent >= 1 ? scattered_bytes(candidate, &usages[i], footprints) : 0;
+        uint64_t bytes = scattered_bytes(candidate, &usages[i], footprints);
         if (bytes >= LEAST_BLOCK_BYTES &&
-            !advise(advisor, candidate, &usages[i], bytes, all_bytes, err))
+            !advise(advisor, candidate, &usages[i], bytes, all, err))
             return false;
     }
     return true;

@@ -136,7 +136,7 @@ static const char *choose_change(struct mp_advisor *advisor, const struct mp_hot
                                  unsigned passes)
 {
     bool is_wide = top->shape.element_bytes >= WIDE_ELEMENT_BYTES;
-    if (top->motion == MP_MOTION_BULK)
+    if (top->motion == MP_MOTION_BULK && passes <= 2)
         return "move fewer bytes: work in place or swap pointers instead of copying, or fill and "
                "use it in pieces that stay in the cache";
     if (passes > 1)
@@ -173,7 +173,8 @@ static void examine(struct mp_advisor *advisor, const GArray *sweeps,
 {
     const struct mp_hotspot *top = sweep->usage.top;
     struct loop_totals loop = add_up_loop(sweeps, top);
-    bool waits = 100 * loop.waiting_percent >= LEAST_WAITING_PERCENT * loop.percent &&
+    double percent = fmax(loop.percent, mp_advisor_loop_percent(advisor, top->stack->location));
+    bool waits = 100 * loop.waiting_percent >= LEAST_WAITING_PERCENT * percent &&
                  loop.all_bytes > 4 * mp_advisor_cache_bytes(advisor, MP_IN_L2);
     /* From a cache, the same rate would be no limit. */
     bool is_at_limit = 100 * loop.traffic >= LEAST_RATE_PERCENT * dram_rate(advisor) &&
