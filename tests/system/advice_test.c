@@ -145,6 +145,12 @@ Test(advice, strides_that_do_not_wait_need_nothing)
 Test(advice, a_fill_that_is_all_used_is_needed)
 {
     assert_no_advice(record("", "needs-no-advice used-fill"), "", WAITS_LITTLE);
+    assert_lacks(record("", "needs-no-advice computed-fill"), "needless fill");
+}
+
+Test(advice, a_sieve_is_no_fill)
+{
+    assert_lacks(record("", "needs-no-advice sieve"), "needless fill");
 }
 
 Test(advice, a_gauge_is_no_reference_count)

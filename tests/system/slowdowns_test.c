@@ -214,4 +214,5 @@ Test(slowdowns, attached_programs_get_their_findings)
                 "3,120 B");
     first_finding(attach_to("scatters-a-list"), "pointer chasing", "[heap]");
     first_finding(attach_to("probes-a-table"), "random access", "");
+    first_finding(attach_to("probes-linearly"), "random access", "");
 }

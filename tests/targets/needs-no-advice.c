@@ -119,6 +119,33 @@ static APART void use_all_of_a_fill(void)
     }
 }
 
+/* The loads of this use get few samples, since the arithmetic takes the time. */
+static APART void compute_on_a_fill(void)
+{
+    typedef uint32_t lanes __attribute__((vector_size(16)));
+    enum { VECTORS = 1500 };
+    static lanes vectors[VECTORS];
+    for (int round = 0; round < 1000; round++) {
+        memset(vectors, (int)result, sizeof vectors);
+        lanes mixed = {0};
+        for (int i = 0; i < VECTORS; i++)
+            mixed ^= (vectors[i] >> 3) + (vectors[i] << 2);
+        result = mixed[0] + mixed[1] + mixed[2] + mixed[3];
+    }
+}
+
+/* Stores of a constant, but each loop leaps by a step of its own. */
+static APART void sieve(void)
+{
+    enum { SEGMENT = 24000, MOST_STEP = 150 };
+    static char is_prime[SEGMENT];
+    memset(is_prime, 1, sizeof is_prime);
+    for (long step = 2; step < MOST_STEP; step++)
+        for (long i = step; i < SEGMENT; i += step)
+            is_prime[i] = 0;
+    result = is_prime[result % SEGMENT];
+}
+
 /* Atomic increments and decrements, but nothing is ever released. */
 static APART void keep_a_gauge(void)
 {
@@ -161,6 +188,8 @@ int main(int argc, char **argv)
                  {"small-columns", walk_small_columns},
                  {"worked-columns", work_on_columns},
                  {"used-fill", use_all_of_a_fill},
+                 {"computed-fill", compute_on_a_fill},
+                 {"sieve", sieve},
                  {"gauge", keep_a_gauge}};
     for (size_t i = 0; argc == 2 && i < sizeof modes / sizeof *modes; i++) {
         if (strcmp(argv[1], modes[i].name) != 0)

@@ -5,7 +5,7 @@
 #include "binary/decode/emulator.h"
 
 enum { STEPS_BEFORE = 16, MAX_STEPS = 48, TRIALS = 4, REACH_BYTES = 64 };
-enum { LONG_LOOP = 96, MAX_TRIAL_STEPS = 2 * LONG_LOOP + 1 };
+enum { LONGEST_PROBE = 20, LONG_LOOP = 96, MAX_TRIAL_STEPS = 2 * LONG_LOOP + 1 };
 
 struct emulation_trial {
     struct mp_emulator state;
@@ -132,12 +132,36 @@ static void begin_with_masks(struct emulation_trial *trial, uint64_t number,
     }
 }
 
+static bool is_among(struct mp_operand operand, uint64_t registers)
+{
+    return operand.kind == MP_OPERAND_REGISTER && registers & MP_REGISTER_BIT(operand.number);
+}
+
+/* A masked index, and a comparison of what it finds: the probing of a hash table, which seldom
+ * takes a second step. */
+static bool is_probe(const struct mp_mapped_instruction *loop, size_t length)
+{
+    uint64_t loaded = loop->instruction->written_registers;
+    bool masks = false, compares = !loaded && loop->instruction->written_flags;
+    for (size_t i = 1; i < length; i++) {
+        const struct mp_instruction *at = loop[i].instruction;
+        masks |= at->operation == MP_OP_AND && at->written_registers;
+        compares |= !at->written_registers && at->written_flags &&
+                    (is_among(at->left, loaded) || is_among(at->right, loaded));
+        loaded &= ~at->written_registers;
+    }
+    return masks && compares && loop->instruction->memory.direction == MP_DIRECTION_LOAD &&
+           length <= LONGEST_PROBE;
+}
+
 int mp_access_patterns_step(const struct mp_mapped_instruction *site)
 {
     struct mp_mapped_instruction loop[LONG_LOOP];
     size_t length = mp_data_flow_loop(site, loop, G_N_ELEMENTS(loop));
+    if (length == 0 || is_probe(loop, length))
+        return 0;
     int64_t step = 0;
-    for (int i = 0; i < TRIALS && length > 0; i++) {
+    for (int i = 0; i < TRIALS; i++) {
         struct emulation_trial trial;
         begin_with_masks(&trial, i, loop, length);
         /* The first round only derives the address from the loop's counter. */

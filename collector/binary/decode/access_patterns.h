@@ -16,7 +16,7 @@ struct mp_nearby {
 size_t mp_access_patterns_nearby(const struct mp_mapped_instruction *site,
                                  struct mp_nearby nearby[MP_MAX_NEARBY]);
 /* How far the site's address moves in each round of its loop, if that is always the same and less
- * than a cache line; otherwise 0. */
+ * than a cache line; otherwise 0, as also for a hash table's probe. */
 int mp_access_patterns_step(const struct mp_mapped_instruction *site);
 /* Whether the site is in a loop that only waits for another thread. */
 bool mp_access_patterns_spins(const struct mp_mapped_instruction *site);

@@ -16,6 +16,7 @@ static uint64_t address_registers(const struct mp_memory_operand *memory)
 /* Sets of general registers, and what else a loop does. */
 struct loop_effects {
     uint64_t computed, loaded, stored, addressing;
+    uint64_t leaping; /* advanced by a variable, as in a sieve or down a column */
     unsigned loads, stores, branches;
     bool does_more;
 };
@@ -27,6 +28,8 @@ static void note_effects(struct loop_effects *loop, const struct mp_instruction 
     loop->branches += at->operation == MP_OP_JUMP_IF;
     if (!memory->direction) {
         loop->computed |= at->written_registers;
+        if (at->operation == MP_OP_ADD && at->right.kind == MP_OPERAND_REGISTER)
+            loop->leaping |= at->written_registers;
         loop->does_more |= at->operation == MP_OP_OTHER && !is_prefetch;
         return;
     }
@@ -46,7 +49,7 @@ static enum mp_idiom idiom_of_loop(const struct mp_mapped_instruction *site)
     for (size_t i = 0; i < length; i++)
         note_effects(&loop, steps[i].instruction);
     if (loop.does_more || !loop.stores || loop.branches > 1 || loop.stored & loop.computed ||
-        loop.addressing & loop.loaded)
+        loop.addressing & (loop.loaded | loop.leaping))
         return MP_IDIOM_NONE;
     return !loop.loads ? MP_IDIOM_FILL : loop.loads == loop.stores ? MP_IDIOM_COPY : MP_IDIOM_NONE;
 }

@@ -73,6 +73,13 @@ static inline uint64_t mp_advisor_cache_bytes(const struct mp_advisor *advisor, 
     return advisor->topology->curve.levels[depth].bytes;
 }
 
+/* Between two samples of a thread; 0 for a source without a frequency. */
+static inline double mp_advisor_interval_ns(const struct mp_advisor *advisor)
+{
+    int64_t hertz = mp_profile_number(advisor->query->profile, "frequency_hz", 0);
+    return hertz > 0 ? 1e9 / (double)hertz : 0;
+}
+
 /* The share of the CPU time that the kernel spends on other things than the faults that were seen.
  */
 static inline double mp_advisor_other_kernel_percent(const struct mp_advisor *advisor)

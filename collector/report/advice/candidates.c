@@ -7,7 +7,6 @@
 #include <math.h>
 
 enum {
-
     LEAST_TRACED_ACCESSES = 8,
     EMULATED_STEPS = 3, /* so that many of a walk's steps show its restart */
     LEAST_RESTARTS = 3,
@@ -187,7 +186,8 @@ static void *find_candidates(struct mp_query *query, struct mp_error *err)
         if (samples->numbers->len == 0 && allocator->sites[id].zeroing_samples == 0)
             continue;
         struct mp_candidate candidate = {samples->site, samples, mp_query_new_list(query),
-                                         mp_query_new_table(query)};
+                                         mp_query_new_table(query),
+                                         mp_timing_of_site(finder.timings, samples->site)};
         find_hotspots(&finder, &candidate, fields);
         g_array_append_val(candidates, candidate);
     }

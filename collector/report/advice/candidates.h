@@ -46,8 +46,9 @@ struct mp_hotspot {
 struct mp_candidate {
     const struct mp_alloc_site *site;
     const struct mp_site_samples *samples;
-    GPtrArray *hotspots;  /* heaviest first */
-    GHashTable *by_stack; /* the same, by the stacks of their samples */
+    GPtrArray *hotspots;            /* heaviest first */
+    GHashTable *by_stack;           /* the same, by the stacks of their samples */
+    const struct mp_timing *timing; /* may be NULL */
 };
 
 /* An array of struct mp_candidate. NULL on failure. */

@@ -89,13 +89,13 @@ static bool examine_system_time(struct mp_advisor *advisor, struct mp_error *err
     const struct mp_profile *profile = advisor->query->profile;
     const struct mp_candidate *candidate = most_reallocated(advisor);
     double huge_percent = 0;
-    if (!candidate || advisor->query->selection)
+    if (!candidate || advisor->query->selection || mp_advisor_interval_ns(advisor) == 0)
         return true;
     if (!mp_huge_page_percent(advisor->query, candidate->site, &huge_percent, err))
         return false;
     const struct mp_allocations *all = &candidate->site->allocations;
     double cpu_ns = (double)mp_profile_number(profile, "user_ns", 0) / advisor->user_fraction;
-    double sample_ns = 1e9 / (double)MAX(mp_profile_number(profile, "frequency_hz", 0), 1);
+    double sample_ns = mp_advisor_interval_ns(advisor);
     double calls_ns = sample_ns * (double)mp_profile_number(profile, "kernel_samples", 0);
     double percent = mp_advisor_other_kernel_percent(advisor) - 100 * calls_ns / fmax(cpu_ns, 1);
     double possible_ns = (double)all->bytes / MP_PAGE_BYTES * advisor->topology->curve.fault_ns;

@@ -12,7 +12,6 @@
 
 enum {
     LEAST_STRUCT_BYTES = MP_LINE_BYTES,
-
     MOST_STRUCT_BYTES = 1 << 16,
     HOT_PERCENT = 90,    /* of the samples, which the hot fields must account for */
     LEAST_SHRINKAGE = 4, /* of the lines that are loaded, to the bytes that are used of them */

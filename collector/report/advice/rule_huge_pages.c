@@ -130,8 +130,7 @@ bool mp_rule_huge_pages(struct mp_advisor *advisor, struct mp_error *err)
     for (guint i = 0; i < count && all.bytes > LEAST_BYTES; i++) {
         const struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
         uint64_t bytes = scattered_bytes(candidate, &usages[i], footprints);
-        if (bytes >= LEAST_BLOCK_BYTES &&
-            !advise(advisor, candidate, &usages[i], bytes, all, err))
+        if (bytes >= LEAST_BLOCK_BYTES && !advise(advisor, candidate, &usages[i], bytes, all, err))
             return false;
     }
     return true;

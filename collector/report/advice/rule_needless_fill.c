@@ -28,6 +28,7 @@ struct filled_range {
 struct range_use {
     uint64_t samples, parts, swept_parts;
     uint64_t lowest, highest;
+    bool is_busier; /* than the fill, by the traces */
 };
 
 static bool is_bulk_store(const struct mp_candidate *candidate G_GNUC_UNUSED,
@@ -117,10 +118,26 @@ static bool find_fill(const struct mp_advisor *advisor, const struct mp_candidat
     return fill->bytes >= LEAST_FILLED_BYTES;
 }
 
-static struct range_use find_use(const struct mp_candidate *candidate,
+/* A loop that computes much on what it loads gets no samples at its loads, but traces see them. */
+static bool is_use_busier(const struct mp_advisor *advisor, const struct mp_candidate *candidate,
+                          const struct filled_range *fill)
+{
+    double busy_ns = candidate->timing ? candidate->timing->busy_ns : 0;
+    for (guint i = 0; i < candidate->hotspots->len; i++) {
+        const struct mp_hotspot *hotspot = candidate->hotspots->pdata[i];
+        if (hotspot->timing && is_part_of(candidate, hotspot, fill->frame))
+            busy_ns -= hotspot->timing->busy_ns;
+    }
+    return !advisor->query->selection &&
+           busy_ns > (double)fill->usage.weight.samples * mp_advisor_interval_ns(advisor);
+}
+
+static struct range_use find_use(const struct mp_advisor *advisor,
+                                 const struct mp_candidate *candidate,
                                  const struct filled_range *fill)
 {
-    struct range_use use = {.lowest = UINT64_MAX};
+    struct range_use use = {.lowest = UINT64_MAX,
+                            .is_busier = is_use_busier(advisor, candidate, fill)};
     for (guint i = 0; i < candidate->samples->numbers->len; i++) {
         struct mp_sample sample = mp_site_sample(candidate->samples, i, MP_CANDIDATE_NEEDS);
         const struct mp_hotspot *hotspot = mp_candidate_hotspot_of(candidate, &sample);
@@ -157,7 +174,8 @@ static const char *describe_use(struct mp_advisor *advisor, const struct filled_
     bool is_swept =
         __builtin_popcountll(use->swept_parts) >= LEAST_SWEEP_PARTS && span > fill->bytes / 2;
     uint64_t excess = fill->usage.weight.samples / (use->samples + 2);
-    if (is_swept || excess < LEAST_EXCESS || fill->usage.percent < LEAST_PERCENT_BY_TIME)
+    if (is_swept || use->is_busier || excess < LEAST_EXCESS ||
+        fill->usage.percent < LEAST_PERCENT_BY_TIME)
         return NULL;
     return mp_advisor_text(advisor,
                            "all use of it takes under 1/%s of that time, enough for about %s",
@@ -168,8 +186,7 @@ static const char *choose_change(const struct filled_range *fill)
 {
     if (!fill->is_copy)
         return "fill only the part that is used, or leave it uninitialised; if little of it "
-               "changes "
-               "in between, reset just those entries, or stamp each with a round number";
+               "changes in between, reset just those entries, or stamp each with a round number";
     if (fill->source)
         return "copy only the part that is used, or pass a reference or a slice instead";
     return "copy only the part that is used; if this shifts the elements of an array, move an "
@@ -183,7 +200,7 @@ static void examine(struct mp_advisor *advisor, const struct mp_candidate *candi
     if (candidate->site->kind == MP_MEMORY_ALLOCATOR || !find_fill(advisor, candidate, &fill) ||
         2 * mp_advisor_other_kernel_percent(advisor) > fill.usage.percent * advisor->user_fraction)
         return;
-    struct range_use use = find_use(candidate, &fill);
+    struct range_use use = find_use(advisor, candidate, &fill);
     const char *used = describe_use(advisor, &fill, &use);
     if (!used)
         return;

@@ -46,12 +46,6 @@ static int by_value(const void *left, const void *right)
     return MP_COMPARE(*(const double *)left, *(const double *)right);
 }
 
-static double interval_ns(const struct mp_advisor *advisor)
-{
-    int64_t hertz = mp_profile_number(advisor->query->profile, "frequency_hz", 0);
-    return hertz > 0 ? 1e9 / (double)hertz : 0;
-}
-
 static double dram_rate(const struct mp_advisor *advisor)
 {
     return MP_LINE_BYTES / advisor->topology->curve.levels[MP_IN_DRAM].line_ns;
@@ -65,7 +59,7 @@ static void find_rate(const struct mp_advisor *advisor, struct swept_site *sweep
     const struct mp_site_samples *samples = sweep->candidate->samples;
     g_autoptr(GArray) rates = g_array_new(FALSE, FALSE, sizeof(double));
     struct mp_sample last = {0};
-    double most_ns = 1.5 * interval_ns(advisor), pairs = 0, in_one_block = 0;
+    double most_ns = 1.5 * mp_advisor_interval_ns(advisor), pairs = 0, in_one_block = 0;
     for (guint i = 0; i < samples->numbers->len; i++) {
         struct mp_sample sample = mp_site_sample(samples, i, MP_CANDIDATE_NEEDS);
         const struct mp_hotspot *hotspot = mp_candidate_hotspot_of(sweep->candidate, &sample);
@@ -107,7 +101,7 @@ static bool find_sweep(const struct mp_advisor *advisor, const struct mp_candida
     find_rate(advisor, sweep);
     /* Data that is only filled, or read once, has no passes to fuse. */
     double swept_bytes = (sweep->rate > 0 ? sweep->rate : dram_rate(advisor)) *
-                         interval_ns(advisor) * (double)sweep->usage.weight.samples;
+                         mp_advisor_interval_ns(advisor) * (double)sweep->usage.weight.samples;
     return swept_bytes == 0 || MOST_STREAMS * swept_bytes >= LEAST_PASSES * (double)sweep->bytes;
 }
 
@@ -191,7 +185,8 @@ static void examine(struct mp_advisor *advisor, const GArray *sweeps,
         return;
     }
     waits = 100 * sweep->usage.waiting_share >= LEAST_WAITING_PERCENT;
-    double round_rate = (double)(top->highest - top->lowest) / fmax(interval_ns(advisor), 1);
+    double round_rate =
+        (double)(top->highest - top->lowest) / fmax(mp_advisor_interval_ns(advisor), 1);
     bool may_wrap = sweep->rate + round_rate < speed_margin * dram_rate(advisor);
     struct mp_finding finding = mp_advisor_finding(advisor, sweep->candidate->site, &sweep->usage);
     finding.change = change;

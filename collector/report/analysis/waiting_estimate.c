@@ -120,8 +120,9 @@ double mp_estimate_waiting(const struct mp_estimator *estimator, const struct mp
                          ? MAX(footprint->touched.bytes, limit)
                          : footprint->touched.bytes;
     /* Uneven leaps defeat a prefetcher, even if all go one way. */
-    bool is_swept = step || (footprint->order == MP_ORDER_SEQUENTIAL &&
-                             mp_access_shapes_find(estimator->shapes, sample->stack->location)
-                                     .shape.pattern != MP_ACCESS_GATHER);
+    bool is_swept =
+        step || (footprint->order == MP_ORDER_SEQUENTIAL &&
+                 mp_access_shapes_find(estimator->shapes, sample->stack->location).shape.pattern !=
+                     MP_ACCESS_GATHER);
     return footprint->cold_share * share_for_size(curve, bytes, is_swept);
 }
