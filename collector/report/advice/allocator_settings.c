@@ -50,6 +50,9 @@ bool mp_setting_to_keep_pages(struct mp_advisor *advisor, const struct mp_proces
             advisor, "MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=%" PRIu64, kept_bytes);
     else if (is(&allocator, "jemalloc"))
         finding->setting = "MALLOC_CONF=dirty_decay_ms:-1,oversize_threshold:0";
+    else if (is(&allocator, "mimalloc"))
+        finding->setting =
+            mp_advisor_text(advisor, "MIMALLOC_RESERVE_OS_MEMORY=%" PRIu64 "GiB", kept_bytes / GIB);
     else if (is(&allocator, "tcmalloc"))
         finding->setting = "TCMALLOC_RELEASE_RATE=0";
     return true;

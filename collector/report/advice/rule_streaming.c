@@ -20,6 +20,8 @@ enum {
 };
 /* How far a sweep may outrun the one that was measured. */
 static const double speed_margin = 1.5;
+/* The rate of DRAM varies by this much between measurements, so some waiting makes up for it. */
+static const double near_miss = 0.7;
 
 /* Rates are in bytes per nanosecond. */
 struct swept_site {
@@ -162,19 +164,27 @@ static struct loop_totals add_up_loop(const GArray *sweeps, const struct mp_hots
     return loop;
 }
 
+static bool is_held_by_bandwidth(const struct mp_advisor *advisor, const struct loop_totals *loop,
+                                 const struct mp_hotspot *top)
+{
+    double percent = fmax(loop->percent, mp_advisor_loop_percent(advisor, top->stack->location));
+    /* Both are 1 at their thresholds. */
+    double waiting = 100 * loop->waiting_percent / percent / LEAST_WAITING_PERCENT;
+    double rate = 100 * loop->traffic / dram_rate(advisor) / LEAST_RATE_PERCENT;
+    if (waiting >= 1 && loop->all_bytes > 4 * mp_advisor_cache_bytes(advisor, MP_IN_L2))
+        return true;
+    /* From a cache, the same rate would be no limit. */
+    return advisor->topology->is_measured &&
+           loop->all_bytes > 3 * mp_advisor_cache_bytes(advisor, MP_IN_L3) &&
+           (rate >= 1 || (rate >= near_miss && waiting >= near_miss / 2));
+}
+
 static void examine(struct mp_advisor *advisor, const GArray *sweeps,
                     const struct swept_site *sweep)
 {
     const struct mp_hotspot *top = sweep->usage.top;
     struct loop_totals loop = add_up_loop(sweeps, top);
-    double percent = fmax(loop.percent, mp_advisor_loop_percent(advisor, top->stack->location));
-    bool waits = 100 * loop.waiting_percent >= LEAST_WAITING_PERCENT * percent &&
-                 loop.all_bytes > 4 * mp_advisor_cache_bytes(advisor, MP_IN_L2);
-    /* From a cache, the same rate would be no limit. */
-    bool is_at_limit = 100 * loop.traffic >= LEAST_RATE_PERCENT * dram_rate(advisor) &&
-                       advisor->topology->is_measured &&
-                       loop.all_bytes > 3 * mp_advisor_cache_bytes(advisor, MP_IN_L3);
-    if (!waits && !is_at_limit)
+    if (!is_held_by_bandwidth(advisor, &loop, top))
         return;
     const char *change = choose_change(advisor, top, count_passes(sweeps, sweep));
     if (!change) {
@@ -184,7 +194,7 @@ static void examine(struct mp_advisor *advisor, const GArray *sweeps,
                 mp_advisor_code(advisor, top->own.frame));
         return;
     }
-    waits = 100 * sweep->usage.waiting_share >= LEAST_WAITING_PERCENT;
+    bool waits = 100 * sweep->usage.waiting_share >= LEAST_WAITING_PERCENT;
     double round_rate =
         (double)(top->highest - top->lowest) / fmax(mp_advisor_interval_ns(advisor), 1);
     bool may_wrap = sweep->rate + round_rate < speed_margin * dram_rate(advisor);
