@@ -109,8 +109,7 @@ Test(sharing, taking_turns_is_not_contention)
 
 Test(sharing, neighbouring_blocks_share_falsely)
 {
-    cr_assert(
-        row_matches(only_line(sharing_of("neighbours"), "false"), "object", "find_neighbours"));
+    cr_assert(row_matches(only_line(sharing_of("neighbours"), "false"), "object", "make_pair"));
 }
 
 TEST_BOTH_SOURCES(sharing, processes_contend_for_an_inherited_mapping)
