@@ -134,6 +134,7 @@ Test(slowdowns, a_vector_that_keeps_growing_is_churn)
     json_t *finding = check_twins("grows-a-vector.cpp");
     assert_says(finding, "evidence", "32,000,000 blocks");
     assert_says(finding, "change", "reserve");
+    cr_assert_gt(number_at(finding, "gain_percent"), 1.1 * number_at(finding, "percent"));
 }
 
 Test(slowdowns, a_reference_count_is_not_to_be_sharded)

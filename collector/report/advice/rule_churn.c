@@ -90,6 +90,16 @@ static void examine_untracked(struct mp_advisor *advisor)
     mp_advisor_report(advisor, finding);
 }
 
+/* Reuse also spares building, moving and destroying the contents, which can take as long again. */
+static void add_work_on_blocks(struct mp_advisor *advisor, double allocator_percent)
+{
+    double busy_percent =
+        (100 - mp_waiting_of_run(advisor->query).percent) * advisor->user_fraction;
+    double factor = CLAMP(busy_percent / allocator_percent, 1, 2);
+    for (guint i = 0; i < advisor->drafts->len; i++)
+        g_array_index(advisor->drafts, struct mp_finding, i).gain_percent *= factor;
+}
+
 bool mp_rule_churn(struct mp_advisor *advisor, struct mp_error *err)
 {
     const struct mp_sites *sites = advisor->query->sites;
@@ -106,6 +116,7 @@ bool mp_rule_churn(struct mp_advisor *advisor, struct mp_error *err)
         g_array_set_size(advisor->drafts, 0);
         return true;
     }
+    add_work_on_blocks(advisor, percent);
     struct process_search search = {.stack = busiest->stack};
     bool ok =
         mp_query_scan(advisor->query, MP_NEED(STACK) | MP_NEED(THREAD), find_process, &search, err);

@@ -58,6 +58,13 @@ static bool examine_faults(struct mp_advisor *advisor, const struct mp_alloc_sit
                                  .samples = faults->samples,
                                  .percent = percent,
                                  .gain_percent = percent + fmin(unseen, percent)};
+    /* Its own accesses gain too, as reused pages are warm in the caches and the TLB. */
+    const struct mp_candidate *candidate = mp_advisor_find(advisor, site);
+    if (candidate)
+        finding.gain_percent +=
+            fmin(mp_candidate_accesses(advisor->query, candidate, NULL, NULL).percent *
+                     advisor->user_fraction,
+                 percent / 4);
     finding.evidence = mp_advisor_text(
         advisor,
         "the kernel supplied and cleared %s of pages for it, although it never held over %s; those "
