@@ -138,7 +138,7 @@ static APART void compute_on_a_fill(void)
 static APART void sieve(void)
 {
     enum { SEGMENT = 24000, MOST_STEP = 150 };
-    static char is_prime[SEGMENT];
+    static unsigned char is_prime[SEGMENT];
     memset(is_prime, 1, sizeof is_prime);
     for (long step = 2; step < MOST_STEP; step++)
         for (long i = step; i < SEGMENT; i += step)

@@ -388,6 +388,7 @@ const struct mp_function *mp_sites_accessor(const struct mp_sites *sites,
 
 struct mp_stack_step mp_sites_own_step(const struct mp_sites *sites, const struct mp_stack *stack)
 {
+    const struct mp_stack_step innermost = {stack->location->frames, stack->location};
     for (const struct mp_stack *call = stack; call; call = call->caller) {
         const struct mp_location *location = call->location;
         for (size_t i = 0; i < location->frame_count; i++) {
@@ -396,5 +397,5 @@ struct mp_stack_step mp_sites_own_step(const struct mp_sites *sites, const struc
                 return (struct mp_stack_step){frame, location};
         }
     }
-    return (struct mp_stack_step){stack->location->frames, stack->location};
+    return innermost;
 }

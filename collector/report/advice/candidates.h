@@ -8,8 +8,7 @@
 #include "report/query/weight.h"
 
 /* What can be read of a candidate's samples. */
-#define MP_CANDIDATE_NEEDS                                                                         \
-    (MP_LINE_ACCESS_NEEDS | MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(ADDRESS))
+#define MP_CANDIDATE_NEEDS MP_LINE_ACCESS_NEEDS
 
 enum mp_motion {
     MP_MOTION_UNKNOWN,
