@@ -142,6 +142,13 @@ struct mp_timing *mp_timing_of_instruction(const struct mp_timings *timings,
     return location->id != EVERY_LOCATION && timing && timing->busy_ns > 0 ? timing : NULL;
 }
 
+uint64_t mp_timings_traces_at(const struct mp_timings *timings, const struct mp_location *location)
+{
+    const struct mp_timing *timing =
+        g_hash_table_lookup(timings->by_key, key_of(location->id, EVERY_SITE));
+    return timing ? timing->traces : 0;
+}
+
 static struct mp_timing *pooled(const struct mp_timings *timings, uint32_t site_id)
 {
     struct mp_timing *timing =

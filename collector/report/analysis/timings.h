@@ -35,5 +35,7 @@ struct mp_timing *mp_timing_of_instruction(const struct mp_timings *timings,
                                            const struct mp_alloc_site *site);
 struct mp_timing *mp_timing_of_site(const struct mp_timings *timings,
                                     const struct mp_alloc_site *site);
+/* How many traces met the instruction, even if they gave it no time. */
+uint64_t mp_timings_traces_at(const struct mp_timings *timings, const struct mp_location *location);
 /* All the sites together that were traced too seldom for that. May be NULL too. */
 const struct mp_timing *mp_timing_of_rare_sites(const struct mp_timings *timings);

@@ -12,6 +12,10 @@ enum {
     /* An instruction that was traced this often counts as much as the rest of its object. */
     ACCESSES_TO_TRUST = 4,
     MOST_SHORTFALL = 3,
+    /* See was_missed. */
+    LEAST_MISSED_SAMPLES = 20,
+    LEAST_MISSED_PERCENT = 10,
+    TRACES_TO_ACQUIT = 6,
     /* The accesses of one trace are much alike, and count as this many independent ones. */
     OBSERVATIONS_PER_TRACE = 4,
     /* The search for contention is slow, so it waits for a sign: lines that two threads were
@@ -34,6 +38,7 @@ struct mp_waiting {
     const struct mp_timings *timings;
     const struct mp_estimator *estimator; /* NULL if every sample has a timing */
     GHashTable *contenders;               /* how many, by line_key */
+    GHashTable *borrowed; /* how many samples have only their object's timing, by access_key */
 };
 
 struct evidence_survey {
@@ -56,6 +61,11 @@ uint32_t mp_waiting_fields(const struct mp_query *query)
 static void *line_key(const struct mp_thread *thread, uint64_t address)
 {
     return GSIZE_TO_POINTER(address / MP_LINE_BYTES ^ (uint64_t)thread->id << 42);
+}
+
+static void *access_key(const struct mp_location *location, const struct mp_alloc_site *site)
+{
+    return GSIZE_TO_POINTER((uint64_t)location->id << 32 | site->id);
 }
 
 static bool is_at_access(const struct mp_sample *sample)
@@ -81,6 +91,33 @@ static struct mp_timing *object_timing(const struct mp_waiting *waiting,
                                        const struct mp_alloc_site *site)
 {
     return sample->access.locked ? NULL : mp_timing_of_site(waiting->timings, site);
+}
+
+static unsigned borrowed_samples(const struct mp_waiting *waiting, const struct mp_sample *sample,
+                                 const struct mp_alloc_site *site)
+{
+    return GPOINTER_TO_UINT(
+        g_hash_table_lookup(waiting->borrowed, access_key(sample->stack->location, site)));
+}
+
+/* An instruction may hold much of an object's time, and get none from the few traces of a short
+ * run. Those then show other loops, or a pass that found its lines cached, and cannot judge it. */
+static bool was_missed(const struct mp_waiting *waiting, const struct mp_sample *sample,
+                       const struct mp_alloc_site *site, const struct mp_timing *object)
+{
+    uint64_t samples = borrowed_samples(waiting, sample, site);
+    return samples >= LEAST_MISSED_SAMPLES &&
+           100 * samples >= LEAST_MISSED_PERCENT * object->site_samples &&
+           mp_timings_traces_at(waiting->timings, sample->stack->location) < TRACES_TO_ACQUIT;
+}
+
+static void note_borrowing(struct evidence_survey *survey, const struct mp_sample *sample,
+                           const struct mp_alloc_site *site)
+{
+    unsigned samples = borrowed_samples(survey->waiting, sample, site) + 1;
+    g_hash_table_insert(survey->waiting->borrowed, access_key(sample->stack->location, site),
+                        GUINT_TO_POINTER(samples));
+    survey->untimed += samples == LEAST_MISSED_SAMPLES;
 }
 
 static void note_meeting(struct evidence_survey *survey, const struct mp_sample *sample,
@@ -110,6 +147,8 @@ static bool survey_sample(const struct mp_sample *sample, void *context)
     struct mp_timing *object = object_timing(survey->waiting, sample, site);
     if (timing && object && !timing->samples)
         object->sampled_busy_ns += timing->busy_ns;
+    if (!timing && object)
+        note_borrowing(survey, sample, site);
     timing = timing ? timing : object;
     if (timing)
         timing->samples++;
@@ -213,7 +252,7 @@ static const struct mp_timing *judge_slice(const struct mp_waiting *waiting,
         add_timed(own, instruction,
                   trust * share_near(instruction, subject, sample) +
                       (object ? (1 - trust) * share_near(object, MP_WAITING_OF_DATA, sample) : 0));
-    } else if (object) {
+    } else if (object && !was_missed(waiting, sample, site, object)) {
         add_timed(own, object, share_near(object, MP_WAITING_OF_DATA, sample));
     } else {
         double share = waiting->estimator ? mp_estimate_waiting(waiting->estimator, sample) : -1;
@@ -268,8 +307,8 @@ static bool add_to_totals(const struct mp_sample *sample, void *context)
 static void *analyse(struct mp_query *query, struct mp_error *err)
 {
     struct mp_waiting *waiting = MP_QUERY_NEW0(query, struct mp_waiting, 1);
-    *waiting =
-        (struct mp_waiting){query, mp_timings_of(query, err), NULL, mp_query_new_table(query)};
+    *waiting = (struct mp_waiting){query, mp_timings_of(query, err), NULL,
+                                   mp_query_new_table(query), mp_query_new_table(query)};
     bool done = waiting->timings &&
                 (query->kind == MP_SAMPLES_TIME ? gather_evidence(waiting, err)
                                                 : mp_query_count(query, err)) &&

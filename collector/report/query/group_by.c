@@ -52,15 +52,16 @@ static uint32_t part_of(const struct grouper *grouper, const struct mp_sample *s
 
 enum { VOTES_FOR_WAITING = 10 };
 
-/* Boyer and Moore's vote: evidence that has most of the votes is sure to win. */
+/* Boyer and Moore's vote: evidence that has most of the votes is sure to win. Accesses without any
+ * vote too, or a minor instruction would speak for them. */
 static void vote(struct mp_group_totals *group, const void *evidence, uint32_t votes)
 {
     if (evidence == group->evidence) {
         group->evidence_lead += votes;
-    } else if (evidence && votes > group->evidence_lead) {
+    } else if (votes > group->evidence_lead) {
         group->evidence = evidence;
         group->evidence_lead = votes - group->evidence_lead;
-    } else if (evidence) {
+    } else {
         group->evidence_lead -= votes;
     }
 }
@@ -86,7 +87,7 @@ static bool count_sample(const struct mp_sample *sample, void *context)
                                ? grouping->add_waiting(grouping->waiting, grouping->waiting_subject,
                                                        sample, &group->waiting)
                                : NULL;
-    if (evidence)
+    if (grouping->add_waiting && sample->access.resolution != MP_RESOLUTION_COMPUTE)
         vote(group, evidence,
              1 + (uint32_t)(VOTES_FOR_WAITING * (group->waiting.saved - saved_before)));
     return true;

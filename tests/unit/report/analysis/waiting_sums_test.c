@@ -95,6 +95,39 @@ Test(waiting_sums, objects_that_were_hardly_traced_still_count_for_the_run)
     assert_value(report_meta("objects"), -1, "waiting_percent", "20.0");
 }
 
+/* A hot load all over 1 GiB, on one line with a store that so many traces gave all the time. */
+static json_t *line_of_load_without_time(int traces)
+{
+    int matrix = capture_site("make_matrix", 1 << 30);
+    capture_samples(matrix, 10);
+    add_timing(matrix, traces, MP_LEVEL_L1, 0, 0);
+    capture_samples(matrix, 190);
+    capture_sql(
+        "UPDATE stack SET location_id = 99999 WHERE id = (SELECT max(stack_id) FROM sample);"
+        "INSERT INTO location SELECT 99999, module_id, address FROM location"
+        " WHERE id = (SELECT location_id FROM timed_access);"
+        "INSERT INTO frame SELECT 99999, depth, function_id, file_id, line FROM frame"
+        " WHERE location_id = (SELECT location_id FROM timed_access)");
+    add_timing(matrix, traces, MP_LEVEL_L1, 0, 0);
+    capture_sql("UPDATE timed_access SET busy_ns = 0 WHERE rowid = 2");
+    capture_sql("UPDATE sample SET address = 0x7000 + rowid * rowid * 2654435761 %% (1 << 30)");
+    return report_rows("lines");
+}
+
+Test(waiting_sums, a_hot_load_that_one_trace_gave_no_time_is_estimated)
+{
+    json_t *rows = line_of_load_without_time(1);
+    assert_value(rows, 0, "percent", "100.0");
+    assert_value(rows, 0, "waiting_method", "estimated");
+    assert_value(rows, 0, "pattern", "null");
+    cr_assert_gt(g_ascii_strtod(value_of(rows, 0, "waiting_percent"), NULL), 50);
+}
+
+Test(waiting_sums, a_hot_load_that_many_traces_gave_no_time_does_not_wait)
+{
+    assert_value(line_of_load_without_time(50), 0, "waiting_percent", "0.0");
+}
+
 /* For two seconds, in turns of so many milliseconds, one caller misses and the other hits. */
 static void add_callers_in_turns(int turn_ms)
 {
