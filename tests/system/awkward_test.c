@@ -29,9 +29,15 @@ KEEPS_WITNESS(remaps_and_splits)
 KEEPS_WITNESS(runs_generated_code)
 KEEPS_WITNESS(runs_on_small_stacks)
 KEEPS_WITNESS(spawns_children)
-KEEPS_WITNESS(starts_many_threads)
 KEEPS_WITNESS(throws_exceptions)
 KEEPS_WITNESS(unshares_namespaces)
+
+/* Its witness has the smallest ring, and runs while the collector is busy with 999 exits. */
+TEST_BOTH_SOURCES(awkward, starts_many_threads)
+{
+    struct profile profiled = profile_unchanged(source, "WORK_PERCENT=100 starts-many-threads");
+    assert_sampled(view(profiled.capture, "objects"), "name", "make_witness", LEAST_SAMPLES);
+}
 
 /* The signal source may give a warning in place of the samples. */
 static void assert_sampled_or_excused(const char *source, const json_t *report, const char *name)

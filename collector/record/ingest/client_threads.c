@@ -333,25 +333,35 @@ static void switch_rings(struct mp_client *client)
         mp_futex_wake(&shared->is_enabled);
 }
 
+struct ring_pass {
+    struct mp_client *client;
+    unsigned closed;
+};
+
+/* Closing is slow. If a whole pool of threads were closed at once, the rings of the others would
+ * overflow meanwhile. Those left over wake us again. */
 static gboolean serve_ring(void *tid, void *value, void *context)
 {
-    struct mp_client *client = context;
+    enum { MOST_CLOSED_PER_PASS = 32 };
+    struct ring_pass *pass = context;
+    struct mp_client *client = pass->client;
     struct mp_perf_ring *ring = value;
     mp_perf_drain(client->collector, client, ring);
-    bool has_ended = ring->watch.is_ready;
-    if (has_ended) {
+    bool closes = ring->watch.is_ready && pass->closed < MOST_CLOSED_PER_PASS;
+    if (closes) {
+        pass->closed++;
         g_hash_table_remove(client->waiters, tid);
         count_brief_threads(client, ring);
         mp_perf_drain_and_close(client->collector, client, ring);
         client->next_exec_check_ns = 0;
     }
-    return has_ended;
+    return closes;
 }
 
 void mp_threads_drain(struct mp_client *client)
 {
     switch_rings(client);
-    g_hash_table_foreach_remove(client->perf_rings, serve_ring, client);
+    g_hash_table_foreach_remove(client->perf_rings, serve_ring, &(struct ring_pass){client, 0});
     g_autoptr(GList) tids = g_hash_table_get_keys(client->new_threads);
     for (const GList *tid = tids; tid; tid = tid->next) {
         if ((uint64_t)g_hash_table_lookup(client->new_threads, tid->data) <=
