@@ -88,7 +88,8 @@ Test(interface, colour_is_only_for_a_terminal_that_wants_it)
 Test(interface, text_fits_the_terminal)
 {
     const char *report = report_on_terminal("NO_COLOR=1");
-    assert_contains(report, "make_witness");
+    /* How much of the name fits depends on the other rows. */
+    assert_contains(report, "heap  make_");
     for (char **line = g_strsplit(report, "\r\n", 0); *line; line++)
         cr_assert_leq(g_utf8_strlen(*line, -1), 70, "too wide: %s", *line);
 }

@@ -13,9 +13,11 @@ static struct expectation read_expectation(const char *file)
     cr_assert(g_file_get_contents(checkout_path(text("tests/slow/%s", file)), &source, NULL, NULL));
     char **parts = g_regex_split_simple("^// expect: (.*) on (.*)$", source, G_REGEX_MULTILINE, 0);
     cr_assert_eq(g_strv_length(parts), 4, "%s expects nothing", file);
-    if (g_str_has_suffix(file, ".rs"))
-        need_program("rustc");
-    return (struct expectation){g_strndup(file, strcspn(file, ".")), parts[1], parts[2]};
+    const char *program = g_strndup(file, strcspn(file, "."));
+    if (g_str_has_suffix(file, ".rs") &&
+        !file_exists(checkout_path(text("build/targets/%s", program))))
+        cr_skip_test("rustc is not installed");
+    return (struct expectation){program, parts[1], parts[2]};
 }
 
 static const char *record_with(const char *source, const char *line)

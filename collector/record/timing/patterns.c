@@ -113,6 +113,13 @@ static void undo_unrolling(struct mp_judged_trace *trace, const struct series_vo
     }
 }
 
+static void mark_used(GHashTable *masks, uint64_t line, uint64_t mask)
+{
+    void *key = GSIZE_TO_POINTER(line);
+    mask |= GPOINTER_TO_SIZE(g_hash_table_lookup(masks, key));
+    g_hash_table_insert(masks, key, GSIZE_TO_POINTER(mask));
+}
+
 static void find_used_bytes(struct mp_judged_trace *trace)
 {
     g_autoptr(GHashTable) masks = g_hash_table_new(NULL, NULL); /* a bit for each byte of a line */
@@ -120,12 +127,11 @@ static void find_used_bytes(struct mp_judged_trace *trace)
         const struct mp_trace_step *step = &trace->steps[i].step;
         if (!(step->flags & (MP_STEP_LOAD | MP_STEP_STORE)))
             continue;
-        void *line = GSIZE_TO_POINTER(step->address / LINE);
-        uint64_t mask = UINT64_MAX >> (LINE - CLAMP(step->size_bytes, 1, LINE))
-                                          << step->address % LINE;
-        g_hash_table_insert(
-            masks, line,
-            GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_hash_table_lookup(masks, line)) | mask));
+        uint64_t bytes = UINT64_MAX >> (LINE - CLAMP(step->size_bytes, 1, LINE));
+        unsigned offset = step->address % LINE;
+        mark_used(masks, step->address / LINE, bytes << offset);
+        if (offset + step->size_bytes > LINE && offset)
+            mark_used(masks, step->address / LINE + 1, bytes >> (LINE - offset));
     }
     for (uint32_t i = 0; i < trace->step_count; i++) {
         struct mp_judged_step *judged = &trace->steps[i];

@@ -206,3 +206,14 @@ Test(judging, an_atomic_waits_only_if_its_line_is_elsewhere)
         assert_near(judge(), percents[i], 2);
     }
 }
+
+Test(judging, an_access_across_two_lines_uses_both)
+{
+    enum { ACCESSES = 100 };
+    for (int i = 0; i < ACCESSES; i++) {
+        add(GATHER, MP_STEP_LOAD, DATA + 48 + 64 * i, HIT);
+        made.record->steps[i].size_bytes = 64;
+    }
+    judge();
+    cr_assert_eq(loads_of(GATHER)->used_bytes, 16 + 64 * (ACCESSES - 1));
+}
