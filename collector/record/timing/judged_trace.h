@@ -18,9 +18,10 @@ struct mp_access_series {
      * instruction to the next. */
     int64_t stride;
     uint32_t copies;
-    uint32_t restarts;   /* steps against the stride, or far ahead of it */
-    uint32_t walk_lines; /* between two of those, in all traces so far; 0 where not known */
-    uint32_t used_bytes; /* the sum of its steps' */
+    uint32_t restarts;       /* steps against the stride, or far ahead of it */
+    uint32_t longest_return; /* of those against it, in strides */
+    uint32_t walk_lines;     /* between two restarts, in all traces so far; 0 where not known */
+    uint32_t used_bytes;     /* the sum of its steps' */
     enum mp_access_pattern pattern;
 };
 
@@ -51,7 +52,8 @@ struct mp_line_history {
         uint32_t hits; /* a bit for each time that it was seen, the latest lowest */
     } lines[1 << MP_HISTORY_LINE_BITS];
     struct mp_seen_series {
-        uint32_t tag, lines, accesses, restarts;
+        uint32_t tag, lines, accesses, restarts, longest_return;
+        uint64_t lowest, highest;
     } series[1 << MP_HISTORY_SERIES_BITS];
 };
 

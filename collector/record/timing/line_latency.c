@@ -31,6 +31,7 @@ enum {
     PAGE_BYTES = 4096,
     TLB_ENTRIES = 2048,
     LEAST_RESTARTS = 3,
+    MOST_UNSEEN_WALK = 64, /* times what was traced of it */
     L1_SETS = 64,
     MOST_L1_WAYS = 16,
     L2_TRANSFER_CYCLES = 2,
@@ -214,18 +215,35 @@ static double cached_extra_ns(const struct mp_latency_curve *curve, double bytes
            beyond_l2 * fmax(mp_curve_extra_ns(curve, MP_IN_L3), timed - 2 * AGEING_NS);
 }
 
+/* How often a walk restarts gives its length. But a trace sees so little of a long one that a short
+ * run may have no restart. Until there are enough, it is how far one went back, or else the span of
+ * the traces. That may cover several objects, hence the limit. */
+static double walk_lines(const struct mp_seen_series *seen, uint64_t stride)
+{
+    double traced = (double)seen->accesses / MAX(seen->restarts, 1);
+    if (seen->restarts >= LEAST_RESTARTS)
+        return traced;
+    double reach = seen->restarts ? seen->longest_return
+                                  : (double)(seen->highest - seen->lowest) / (double)stride;
+    return CLAMP(reach, traced, MOST_UNSEEN_WALK * traced);
+}
+
 /* No timing can tell L2 or L3 from L1. But a walk that leaves most of each line for later passes
- * needs room for all its lines and pages, and how often it restarts gives their number. */
-static double sparse_walk_extra_ns(const struct mp_judged_trace *trace, uint32_t index)
+ * needs room for all its lines and pages. */
+static double sparse_walk_extra_ns(const struct mp_judged_trace *trace, uint32_t index,
+                                   const struct series_timings *timings)
 {
     struct mp_access_series *series = &trace->series[index];
     uint64_t stride = mp_stride_bytes(series->stride);
     if (stride < LINE || series->used_bytes > series->count * LINE / 2)
         return 0;
     struct mp_seen_series *seen = seen_series(trace, index);
+    seen->lowest = seen->accesses ? MIN(seen->lowest, timings->lowest) : timings->lowest;
+    seen->highest = MAX(seen->highest, timings->highest);
     seen->accesses += series->count * series->copies;
     seen->restarts += series->restarts;
-    double lines = (double)seen->accesses / MAX(seen->restarts, 1);
+    seen->longest_return = MAX(seen->longest_return, series->longest_return);
+    double lines = walk_lines(seen, stride);
     series->walk_lines = seen->restarts >= LEAST_RESTARTS ? (uint32_t)lines : 0;
     double pages = lines * (double)MIN(stride, PAGE_BYTES) / PAGE_BYTES;
     return cached_extra_ns(trace->curve, lines * LINE * (double)mp_stride_crowding(series->stride),
@@ -249,7 +267,7 @@ static void judge_series(const struct mp_judged_trace *trace, uint32_t index,
         timings->ahead_ns = mp_curve_depth(curve, ahead_ns) >= MP_IN_L3 ? ahead_ns : 0;
         timings->usual_ns = CLAMP(near_ns - 2 * AGEING_NS, 0, timings->ahead_ns);
     }
-    timings->usual_ns = fmax(timings->usual_ns, sparse_walk_extra_ns(trace, index));
+    timings->usual_ns = fmax(timings->usual_ns, sparse_walk_extra_ns(trace, index, timings));
 }
 
 /* A sweep keeps more lines in flight than scattered accesses do. If it is slower than the idle

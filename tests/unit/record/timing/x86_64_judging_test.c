@@ -217,3 +217,28 @@ Test(judging, an_access_across_two_lines_uses_both)
     judge();
     cr_assert_eq(loads_of(GATHER)->used_bytes, 16 + 64 * (ACCESSES - 1));
 }
+
+/* The extra cycles of cached lines, in a trace of 200 rows of a walk down so many. */
+static double walk_column(int first_row, int rows)
+{
+    enum { PITCH = 3136, TRACED = 200 };
+    for (int i = 0; i < TRACED; i++) {
+        add(GATHER, MP_STEP_LOAD, DATA + (uint64_t)(first_row + i) % rows * PITCH, HIT);
+        add_work(STEP, 3);
+    }
+    judge();
+    return made.steps[4 * (TRACED - 1)].extra;
+}
+
+Test(judging, two_traces_far_apart_show_a_long_walk)
+{
+    cr_assert_eq(walk_column(1000, 12000), 0);
+    cr_assert_gt(walk_column(9000, 12000), 10);
+}
+
+Test(judging, one_restart_shows_the_length_of_a_walk)
+{
+    cr_assert_gt(walk_column(11900, 12000), 10);
+    made.history = (struct mp_line_history){0};
+    cr_assert_eq(walk_column(200, 300), 0);
+}
