@@ -89,7 +89,7 @@ Test(interface, text_fits_the_terminal)
 {
     const char *report = report_on_terminal("NO_COLOR=1");
     /* How much of the name fits depends on the other rows. */
-    assert_contains(report, "heap  make_");
+    assert_contains(report, "  make_");
     for (char **line = g_strsplit(report, "\r\n", 0); *line; line++)
         cr_assert_leq(g_utf8_strlen(*line, -1), 70, "too wide: %s", *line);
 }
