@@ -67,17 +67,18 @@ static void expect_advice(const char *name, const char *pattern)
     run_ok("sqlite3 typical 'DELETE FROM timed_access; DELETE FROM cache;"
            " INSERT INTO cache VALUES (3, 2 << 20, 64, 18000, 1800)'");
     json_t *report = view("typical", "advice");
-    size_t expected = 0;
+    /* The patterns sweep and fill their table, so they may get advice of other kinds too. */
     for (size_t i = 0; i < G_N_ELEMENTS(advised); i++) {
-        if (!g_str_equal(pattern, advised[i][0]))
+        if (!g_str_equal(pattern, advised[i][0])) {
+            cr_expect_eq(samples_with(report, "finding", advised[i][1]), 0, "%s: %s", name,
+                         describe(report));
             continue;
+        }
         json_t *finding = row_with(report, "finding", advised[i][1]);
         cr_expect(row_matches(finding, "object", "make_table") &&
                       row_matches(finding, "change", advised[i][2]),
                   "%s: %s", name, describe(report));
-        expected++;
     }
-    cr_expect_eq(json_array_size(rows_of(report)), expected, "%s: %s", name, describe(report));
 }
 
 /* Everything that must hold for one pattern, or for its fix, is checked here. */
