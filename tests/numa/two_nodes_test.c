@@ -98,6 +98,17 @@ Test(two_nodes, table_touched_first_by_one_thread_is_placed_elsewhere)
     check("remote-fixed", (struct expectation){"local", {{USED, EMPTY}, {EMPTY, USED}}});
 }
 
+Test(two_nodes, table_beyond_l3_gets_advice_though_it_waits_little)
+{
+    run_ok("cp '%s' quick", capture_of("remote"));
+    run_ok("sqlite3 quick 'DELETE FROM timed_access; DELETE FROM cache; INSERT INTO cache VALUES"
+           " (1, 32768, 64, 1500, 300), (2, 524288, 64, 1600, 310), (3, 2 << 20, 64, 1700, 320),"
+           " (4, 0, 64, 1800, 330)'");
+    json_t *report = view("quick", "advice");
+    cr_expect_lt(number_at(meta_of(report), "waiting_percent"), 40);
+    cr_expect_gt(samples_with(report, "finding", "remote placement"), 0, "%s", describe(report));
+}
+
 Test(two_nodes, table_passed_between_nodes_is_used_in_turns)
 {
     check("turns", (struct expectation){"used in turns", {{USED, EMPTY}, {USED, EMPTY}}});

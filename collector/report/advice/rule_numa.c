@@ -53,7 +53,8 @@ static bool may_miss(const struct mp_advisor *advisor, const struct mp_footprint
     uint64_t bytes = mp_footprint_limit_bytes(footprint->site);
     if (usage->waiting_share >= 0.5)
         return bytes > mp_advisor_cache_bytes(advisor, MP_IN_L2);
-    return footprint->touched.lower_bound && bytes > mp_advisor_cache_bytes(advisor, MP_IN_L3);
+    return (footprint->touched.lower_bound ? bytes : footprint->touched.bytes) >
+           mp_advisor_cache_bytes(advisor, MP_IN_L3);
 }
 
 bool mp_rule_numa(struct mp_advisor *advisor, struct mp_error *err)
