@@ -137,9 +137,11 @@ static void *analyse(struct mp_query *query, struct mp_error *err)
     const struct mp_profile *profile = query->profile;
     struct mp_fault_time *result = MP_QUERY_NEW0(query, struct mp_fault_time, 1);
     int64_t period = mp_profile_number(profile, "fault_period", 0);
-    result->is_known = query->kind != MP_SAMPLES_FAULTS && period > 0 &&
-                       mp_profile_number(profile, "user_ns", 0) > 0 &&
-                       mp_profile_number(profile, "system_ns", -1) >= 0;
+    /* The kernel divides the time by where its ticks fell, so either part may be 0. */
+    int64_t user_ns = mp_profile_number(profile, "user_ns", -1);
+    int64_t system_ns = mp_profile_number(profile, "system_ns", -1);
+    result->is_known = query->kind != MP_SAMPLES_FAULTS && period > 0 && user_ns >= 0 &&
+                       system_ns >= 0 && user_ns + system_ns > 0;
     if (!result->is_known)
         return result;
     const struct mp_topology *topology = mp_topology_of(query, err);

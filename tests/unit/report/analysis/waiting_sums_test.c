@@ -269,6 +269,9 @@ Test(waiting_sums, a_burst_of_faults_measures_their_cost)
 
     capture_sql("UPDATE meta SET value = 26000000 WHERE key = 'system_ns'");
     assert_contains(report_as("text", "objects"), "72% of CPU time goes to page faults");
+    /* No tick of a short run need fall in user code. */
+    capture_sql("UPDATE meta SET value = 0 WHERE key = 'user_ns'");
+    assert_contains(report_as("text", "objects"), "100% of CPU time goes to page faults");
     capture_sql("DELETE FROM meta WHERE key = 'fault_period'");
     assert_value(report_rows("objects"), 0, "fault_percent", "null");
 }
