@@ -32,7 +32,11 @@ static char common_stack[STACK_BYTES];
 static void *work_on_common_stack(void *unused)
 {
     use_stack(common_stack);
+    // The first thread may take signals there, until it has gone to sleep in its join.
     work();
+    memset(common_stack, PAINT, STACK_BYTES);
+    work();
+    MUST(memcmp(common_stack, common_stack + 1, STACK_BYTES - 1) == 0);
     return unused;
 }
 
@@ -40,10 +44,8 @@ static void shared(void)
 {
     pthread_t thread;
     use_stack(common_stack);
-    memset(common_stack, PAINT, STACK_BYTES);
     MUST(pthread_create(&thread, NULL, work_on_common_stack, NULL) == 0);
     MUST(pthread_join(thread, NULL) == 0);
-    MUST(memcmp(common_stack, common_stack + 1, STACK_BYTES - 1) == 0);
 }
 
 static void released(void)
