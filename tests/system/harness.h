@@ -119,12 +119,19 @@ int64_t query_number(const char *capture, const char *sql);
 /* How many processes whose names are LIKE the pattern have samples. */
 int64_t sampled_processes(const char *capture, const char *pattern);
 
+/* These evaluate their first argument once, since it may run a command. */
 #define assert_contains(whole, part)                                                               \
-    cr_assert(strstr(whole, part), "\"%s\" is not in:\n%s", part, whole)
+    do {                                                                                           \
+        const char *searched = (whole);                                                            \
+        cr_assert(strstr(searched, part), "\"%s\" is not in:\n%s", part, searched);                \
+    } while (0)
 
-#define assert_status(outcome, expected)                                                           \
-    cr_assert_eq((outcome).status, expected, "status %d, not %d, from %s\n%s%s", (outcome).status, \
-                 expected, (outcome).line, (outcome).out, (outcome).err)
+#define assert_status(result, expected)                                                            \
+    do {                                                                                           \
+        const struct outcome asserted = (result);                                                  \
+        cr_assert_eq(asserted.status, expected, "status %d, not %d, from %s\n%s%s",                \
+                     asserted.status, expected, asserted.line, asserted.out, asserted.err);        \
+    } while (0)
 
 #define assert_sampled(report, key, part, least)                                                   \
     cr_assert_geq(samples_with(report, key, part), least,                                          \
