@@ -36,7 +36,6 @@ void mp_write_batch_free(struct mp_write_batch *batch)
     g_array_unref(batch->opened);
     g_array_unref(batch->locations);
     g_hash_table_unref(batch->labels);
-
     g_array_unref(batch->samples);
     g_array_unref(batch->timed);
     g_hash_table_unref(batch->closed);

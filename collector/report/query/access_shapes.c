@@ -40,7 +40,7 @@ static void *load_shapes(struct mp_query *query, struct mp_error *err)
     struct mp_reader *reader = query->profile->reader;
     struct mp_access_shapes *shapes = MP_QUERY_NEW0(query, struct mp_access_shapes, 1);
     *shapes = (struct mp_access_shapes){query, mp_query_new_table(query)};
-    bool read = !mp_reader_has_column(reader, "access_shape", "idiom") ||
+    bool read = !mp_reader_has_column(reader, "access_shape", "element_bytes") ||
                 mp_reader_each(reader, shapes_sql, add_votes, shapes, err);
     return read ? shapes : NULL;
 }
