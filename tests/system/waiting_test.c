@@ -113,6 +113,8 @@ Test(waiting, sqlite_does_not_wait_for_its_stack)
 Test(waiting, the_summary_names_the_block_that_the_kernel_works_on)
 {
     need_source("timer");
+    /* In a new VM every fault can be slow, and then they do not look like a burst. */
+    run_ok("touches-fresh-pages");
     struct outcome summary = run_ok("memprof run -o out touches-fresh-pages");
     assert_contains(summary.err, "% of CPU time goes to page faults, led by make_fresh");
     json_t *report = view("out", "objects"), *meta = meta_of(report);

@@ -9,6 +9,10 @@
 enum {
     /* A fault in a burst costs at most this many times the calibrated one. */
     BURST_COST_FACTOR = 16,
+    /* In a VM, a page that the host has to supply first can cost this many. */
+    HOST_COST_FACTOR = 64,
+    /* A sweep that is slow throughout has other work between its faults. */
+    LEAST_QUICK_PERCENT = 10,
     LEAST_BURST_SAMPLES = 3,
     HUGE_PAGE_BYTES = 2 << 20,
     /* Clearing a huge page takes about as long as this many small faults. */
@@ -22,9 +26,14 @@ struct sampled_fault {
     bool is_selected;
 };
 
+struct gaps {
+    uint64_t count;
+    double ns;
+};
+
 struct site_faults {
-    uint64_t samples, selected, in_bursts;
-    double burst_ns;
+    uint64_t samples, selected;
+    struct gaps quick, slow; /* between its samples */
 };
 
 struct fault_scan {
@@ -85,11 +94,18 @@ static bool add_user_sample(const struct mp_sample *sample, void *context)
     return true;
 }
 
+static void add_gap(struct gaps *gaps, double ns)
+{
+    gaps->count++;
+    gaps->ns += ns;
+}
+
 static void count_thread(const GArray *faults, const struct mp_profile *profile, double sample_ns,
                          struct site_faults *sites)
 {
     double period = (double)mp_profile_number(profile, "fault_period", 0);
     double interval_ns = 1e9 / (double)MAX(mp_profile_number(profile, "frequency_hz", 0), 1);
+    uint32_t slow_until = 0; /* the last fault that ended a slow gap of a sweep */
     for (guint i = 0; i < faults->len; i++) {
         const struct sampled_fault *fault = &g_array_index(faults, struct sampled_fault, i);
         struct site_faults *site = &sites[fault->site_id];
@@ -98,14 +114,31 @@ static void count_thread(const GArray *faults, const struct mp_profile *profile,
         if (i == 0 || fault[-1].site_id != fault->site_id)
             continue;
         double gap_ns = (double)(fault->time_ns - fault[-1].time_ns);
-        bool is_huge = fabs((double)fault->address - (double)fault[-1].address) >=
-                           period * HUGE_PAGE_BYTES / 2 &&
+        double distance = fabs((double)fault->address - (double)fault[-1].address);
+        double kernel_ns = gap_ns - fault->user_samples * interval_ns;
+        bool is_huge = distance >= period * HUGE_PAGE_BYTES / 2 &&
                        fault->address % HUGE_PAGE_BYTES < MP_PAGE_BYTES;
-        if (gap_ns > sample_ns * BURST_COST_FACTOR * (is_huge ? HUGE_FAULT_FACTOR : 1))
-            continue;
-        site->in_bursts++;
-        site->burst_ns += gap_ns - fault->user_samples * interval_ns;
+        if (gap_ns <= sample_ns * BURST_COST_FACTOR * (is_huge ? HUGE_FAULT_FACTOR : 1)) {
+            add_gap(&site->quick, kernel_ns);
+        } else if (gap_ns <= sample_ns * HOST_COST_FACTOR && fault->user_samples == 0 &&
+                   fabs(distance - period * MP_PAGE_BYTES) < MP_PAGE_BYTES) {
+            /* The host's pages come in runs. A lone gap is a pause between two bursts. */
+            if (slow_until > 0 && slow_until == i - 1)
+                add_gap(&site->slow, kernel_ns);
+            slow_until = i;
+        }
     }
+}
+
+static double cost_of_sample_ns(const struct site_faults *site, double sample_ns)
+{
+    if (site->quick.count < LEAST_BURST_SAMPLES)
+        return sample_ns;
+    double quick_ns = fmax(site->quick.ns / (double)site->quick.count, sample_ns / 2);
+    if (100 * site->quick.count < LEAST_QUICK_PERCENT * site->samples)
+        return quick_ns;
+    return (quick_ns * (double)(site->samples - site->slow.count) + site->slow.ns) /
+           (double)site->samples;
 }
 
 static void divide_time(struct mp_query *query, const struct site_faults *sites, double sample_ns,
@@ -116,9 +149,7 @@ static void divide_time(struct mp_query *query, const struct site_faults *sites,
     uint32_t count = mp_sites_count(query->sites), heaviest = 0;
     for (uint32_t id = 0; id <= count; id++) {
         const struct site_faults *site = &sites[id];
-        double cost_ns = site->in_bursts >= LEAST_BURST_SAMPLES
-                             ? fmax(site->burst_ns / (double)site->in_bursts, sample_ns / 2)
-                             : sample_ns;
+        double cost_ns = cost_of_sample_ns(site, sample_ns);
         all_ns += cost_ns * (double)site->samples;
         result->site_percents[id] = 100 * cost_ns * (double)site->selected / cpu_ns;
     }

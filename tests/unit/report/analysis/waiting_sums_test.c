@@ -275,3 +275,20 @@ Test(waiting_sums, a_burst_of_faults_measures_their_cost)
     capture_sql("DELETE FROM meta WHERE key = 'fault_period'");
     assert_value(report_rows("objects"), 0, "fault_percent", "null");
 }
+
+Test(waiting_sums, a_slow_run_within_a_quick_sweep_is_fault_time)
+{
+    capture_samples(capture_site("make_used", 64), 10);
+    capture_sql("REPLACE INTO meta VALUES ('fault_period', 100), ('fault_ns', 1000),"
+                " ('frequency_hz', 1000), ('user_ns', 10000000), ('system_ns', 990000000)");
+    add_faults(capture_site("make_filled", 1 << 30), 100, 1000, 3000000);
+    assert_value(report_rows("objects"), 1, "fault_percent", "1.0");
+
+    /* Pauses between bursts. */
+    capture_sql("UPDATE first_touch SET time_ns = rowid * 200000 + rowid / 10 * 2800000");
+    assert_value(report_rows("objects"), 1, "fault_percent", "2.0");
+
+    /* The second half is slow: 50 gaps of 3 ms after its first, and 50 samples of 0.2 ms. */
+    capture_sql("UPDATE first_touch SET time_ns = rowid * 200000 + max(rowid - 49, 0) * 2800000");
+    assert_value(report_rows("objects"), 1, "fault_percent", "16.0");
+}
