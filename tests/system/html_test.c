@@ -17,7 +17,7 @@ TestSuite(html, .init = enter);
 static void use_in_browser(const char *capture, const char *scenario)
 {
     run_ok("memprof report %s --format html -o page.html", capture);
-    run_ok("memprof report %s --format json -o objects.json", capture);
+    run_ok("memprof report %s --format json --sort time -o objects.json", capture);
     need_program("chromium");
     need_program("node");
     struct outcome outcome = run("HOME=%s node %s %s page.html", scratch_path(""),

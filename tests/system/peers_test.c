@@ -135,11 +135,15 @@ static void compare_with_perf(const char *settings, const char *line, const char
            line);
     g_autoptr(GArray) samples = read_perf_samples(comm);
     json_t *functions = view("capture", "functions --top 10");
-    cr_assert_eq(json_array_size(rows_of(functions)), 10);
-    for (size_t i = 0; i < 10; i++) {
+    /* Lost samples can add a row for the time that was not sampled. Perf has no such share. */
+    double sampled = 1 - number_at(meta_of(functions), "unsampled_percent") / 100;
+    cr_assert_eq(json_array_size(rows_of(functions)), 10 + (sampled < 1));
+    for (size_t i = 0; i < json_array_size(rows_of(functions)); i++) {
         const json_t *row = json_array_get(rows_of(functions), i);
+        if (number_at(row, "samples") == 0)
+            continue;
         const char *name = string_at(row, "name");
-        double named = count_named(samples, name), ours = number_at(row, "percent");
+        double named = count_named(samples, name), ours = number_at(row, "percent") / sampled;
         double theirs = 100 * (named > 0 ? named : count_within(samples, name)) / samples->len;
         cr_log_info("%5.1f%% here, %5.1f%% in perf: %s", ours, theirs, name);
         cr_expect_float_eq(ours, theirs, 3, "%s: %.1f%%, not %.1f%%", name, ours, theirs);
