@@ -34,6 +34,13 @@ int64_t mp_profile_number(const struct mp_profile *profile, const char *key, int
     return fact && fact->is_number ? fact->number : fallback;
 }
 
+double mp_profile_cpu_ns(const struct mp_profile *profile)
+{
+    int64_t user_ns = mp_profile_number(profile, "user_ns", -1);
+    int64_t system_ns = mp_profile_number(profile, "system_ns", -1);
+    return user_ns >= 0 && system_ns >= 0 ? (double)user_ns + (double)system_ns : 0;
+}
+
 uint64_t mp_profile_loss(const struct mp_profile *profile, enum mp_loss kind)
 {
     const struct mp_fact *fact = find_fact(profile->losses, mp_loss_name(kind));

@@ -142,6 +142,9 @@ const struct mp_fact *mp_profile_fact(const struct mp_profile *profile, const ch
 const char *mp_profile_text(const struct mp_profile *profile, const char *key);
 /* Returns the fallback if the key is missing or its value is not a number. */
 int64_t mp_profile_number(const struct mp_profile *profile, const char *key, int64_t fallback);
+/* User and system time together; 0 unless both are known. The kernel divides the time by where its
+ * ticks fell, so either part may be 0. */
+double mp_profile_cpu_ns(const struct mp_profile *profile);
 uint64_t mp_profile_loss(const struct mp_profile *profile, enum mp_loss kind);
 /* The capture's name for an enum value of access.h; NULL for 0, which means "not known". */
 const char *mp_profile_term(const struct mp_profile *profile, enum mp_term term, uint8_t code);

@@ -84,11 +84,12 @@ static void find_restarts(struct mp_judged_trace *trace, uint32_t series_count)
         struct mp_access_series *series = &trace->series[index];
         if (!judged->step.flags || !series->stride)
             continue;
-        double strides =
-            (double)(int64_t)(judged->step.address - last[index]) / (double)series->stride;
-        series->restarts += last[index] && (strides < 0 || strides > MOST_SKIPPED_STRIDES);
-        if (last[index])
+        if (last[index]) {
+            double strides =
+                (double)(int64_t)(judged->step.address - last[index]) / (double)series->stride;
+            series->restarts += strides < 0 || strides > MOST_SKIPPED_STRIDES;
             series->longest_return = (uint32_t)CLAMP(-strides, series->longest_return, UINT32_MAX);
+        }
         last[index] = judged->step.address;
     }
 }

@@ -101,8 +101,7 @@ static bool examine_system_time(struct mp_advisor *advisor, struct mp_error *err
     if (!mp_huge_page_percent(advisor->query, candidate->site, &huge_percent, err))
         return false;
     const struct mp_allocations *all = &candidate->site->allocations;
-    double cpu_ns = (double)mp_profile_number(profile, "user_ns", 0) +
-                    (double)mp_profile_number(profile, "system_ns", 0);
+    double cpu_ns = mp_profile_cpu_ns(profile);
     double sample_ns = mp_advisor_interval_ns(advisor);
     double calls_ns = sample_ns * (double)mp_profile_number(profile, "kernel_samples", 0);
     double percent = mp_advisor_other_kernel_percent(advisor) - 100 * calls_ns / fmax(cpu_ns, 1);

@@ -105,7 +105,7 @@ static void count_thread(const GArray *faults, const struct mp_profile *profile,
 {
     double period = (double)mp_profile_number(profile, "fault_period", 0);
     double interval_ns = 1e9 / (double)MAX(mp_profile_number(profile, "frequency_hz", 0), 1);
-    uint32_t slow_until = 0; /* the last fault that ended a slow gap of a sweep */
+    const struct sampled_fault *last_slow = NULL; /* that ended a slow gap of a sweep */
     for (guint i = 0; i < faults->len; i++) {
         const struct sampled_fault *fault = &g_array_index(faults, struct sampled_fault, i);
         struct site_faults *site = &sites[fault->site_id];
@@ -123,9 +123,9 @@ static void count_thread(const GArray *faults, const struct mp_profile *profile,
         } else if (gap_ns <= sample_ns * HOST_COST_FACTOR && fault->user_samples == 0 &&
                    fabs(distance - period * MP_PAGE_BYTES) < MP_PAGE_BYTES) {
             /* The host's pages come in runs. A lone gap is a pause between two bursts. */
-            if (slow_until > 0 && slow_until == i - 1)
+            if (last_slow == fault - 1)
                 add_gap(&site->slow, kernel_ns);
-            slow_until = i;
+            last_slow = fault;
         }
     }
 }
@@ -145,7 +145,7 @@ static void divide_time(struct mp_query *query, const struct site_faults *sites,
                         struct mp_fault_time *result)
 {
     double system_ns = (double)mp_profile_number(query->profile, "system_ns", 0), all_ns = 0;
-    double cpu_ns = system_ns + (double)mp_profile_number(query->profile, "user_ns", 0);
+    double cpu_ns = mp_profile_cpu_ns(query->profile);
     uint32_t count = mp_sites_count(query->sites), heaviest = 0;
     for (uint32_t id = 0; id <= count; id++) {
         const struct site_faults *site = &sites[id];
@@ -168,11 +168,8 @@ static void *analyse(struct mp_query *query, struct mp_error *err)
     const struct mp_profile *profile = query->profile;
     struct mp_fault_time *result = MP_QUERY_NEW0(query, struct mp_fault_time, 1);
     int64_t period = mp_profile_number(profile, "fault_period", 0);
-    /* The kernel divides the time by where its ticks fell, so either part may be 0. */
-    int64_t user_ns = mp_profile_number(profile, "user_ns", -1);
-    int64_t system_ns = mp_profile_number(profile, "system_ns", -1);
-    result->is_known = query->kind != MP_SAMPLES_FAULTS && period > 0 && user_ns >= 0 &&
-                       system_ns >= 0 && user_ns + system_ns > 0;
+    result->is_known =
+        query->kind != MP_SAMPLES_FAULTS && period > 0 && mp_profile_cpu_ns(profile) > 0;
     if (!result->is_known)
         return result;
     const struct mp_topology *topology = mp_topology_of(query, err);

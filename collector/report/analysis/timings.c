@@ -10,11 +10,6 @@ enum {
     EVERY_SITE = INT32_MAX
 };
 
-static void *key_of(uint32_t location_id, uint32_t site_id)
-{
-    return GSIZE_TO_POINTER((uint64_t)location_id << 32 | site_id);
-}
-
 static void add_part(struct mp_query *query, struct mp_timings *timings, void *key,
                      const struct mp_timed_access *part)
 {
@@ -107,16 +102,16 @@ static void *gather(struct mp_query *query, struct mp_error *err)
         if (is_stray_miss(part, sites))
             continue;
         if (!part->site || sites[part->site->id].accesses < LEAST_SITE_ACCESSES)
-            add_part(query, timings, key_of(EVERY_LOCATION, RARE_SITES), part);
+            add_part(query, timings, mp_access_key(EVERY_LOCATION, RARE_SITES), part);
         if (part->site)
-            add_part(query, timings, key_of(EVERY_LOCATION, part->site->id), part);
+            add_part(query, timings, mp_access_key(EVERY_LOCATION, part->site->id), part);
         if (!part->location_id)
             continue;
         if (part->site)
-            add_part(query, timings, key_of(part->location_id, part->site->id), part);
+            add_part(query, timings, mp_access_key(part->location_id, part->site->id), part);
         if (may_stand_for_others(part->site))
-            add_part(query, timings, key_of(part->location_id, UNCERTAIN_SITE), part);
-        add_part(query, timings, key_of(part->location_id, EVERY_SITE), part);
+            add_part(query, timings, mp_access_key(part->location_id, UNCERTAIN_SITE), part);
+        add_part(query, timings, mp_access_key(part->location_id, EVERY_SITE), part);
     }
     for (guint i = 0; i < timings->all->len; i++) {
         struct mp_timing *timing = timings->all->pdata[i];
@@ -135,24 +130,24 @@ struct mp_timing *mp_timing_of_instruction(const struct mp_timings *timings,
                                            const struct mp_location *location,
                                            const struct mp_alloc_site *site)
 {
-    struct mp_timing *timing =
-        g_hash_table_lookup(timings->by_key, key_of(location->id, site ? site->id : EVERY_SITE));
+    struct mp_timing *timing = g_hash_table_lookup(
+        timings->by_key, mp_access_key(location->id, site ? site->id : EVERY_SITE));
     if (!timing && site && site->kind != MP_MEMORY_STACK)
-        timing = g_hash_table_lookup(timings->by_key, key_of(location->id, UNCERTAIN_SITE));
+        timing = g_hash_table_lookup(timings->by_key, mp_access_key(location->id, UNCERTAIN_SITE));
     return location->id != EVERY_LOCATION && timing && timing->busy_ns > 0 ? timing : NULL;
 }
 
 uint64_t mp_timings_traces_at(const struct mp_timings *timings, const struct mp_location *location)
 {
     const struct mp_timing *timing =
-        g_hash_table_lookup(timings->by_key, key_of(location->id, EVERY_SITE));
+        g_hash_table_lookup(timings->by_key, mp_access_key(location->id, EVERY_SITE));
     return timing ? timing->traces : 0;
 }
 
 static struct mp_timing *pooled(const struct mp_timings *timings, uint32_t site_id)
 {
     struct mp_timing *timing =
-        g_hash_table_lookup(timings->by_key, key_of(EVERY_LOCATION, site_id));
+        g_hash_table_lookup(timings->by_key, mp_access_key(EVERY_LOCATION, site_id));
     return timing && timing->accesses >= LEAST_SITE_ACCESSES && timing->busy_ns > 0 ? timing : NULL;
 }
 

@@ -26,6 +26,12 @@ struct mp_timings {
     GHashTable *by_key; /* for timings.c alone */
 };
 
+/* A hash table's key for what one instruction does to one site. */
+static inline void *mp_access_key(uint32_t location_id, uint32_t site_id)
+{
+    return GSIZE_TO_POINTER((uint64_t)location_id << 32 | site_id);
+}
+
 /* NULL on failure. */
 const struct mp_timings *mp_timings_of(struct mp_query *query, struct mp_error *err);
 

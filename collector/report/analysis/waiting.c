@@ -38,7 +38,7 @@ struct mp_waiting {
     const struct mp_timings *timings;
     const struct mp_estimator *estimator; /* NULL if every sample has a timing */
     GHashTable *contenders;               /* how many, by line_key */
-    GHashTable *borrowed; /* how many samples have only their object's timing, by access_key */
+    GHashTable *borrowed; /* how many samples have only their object's timing, by mp_access_key */
 };
 
 struct evidence_survey {
@@ -61,11 +61,6 @@ uint32_t mp_waiting_fields(const struct mp_query *query)
 static void *line_key(const struct mp_thread *thread, uint64_t address)
 {
     return GSIZE_TO_POINTER(address / MP_LINE_BYTES ^ (uint64_t)thread->id << 42);
-}
-
-static void *access_key(const struct mp_location *location, const struct mp_alloc_site *site)
-{
-    return GSIZE_TO_POINTER((uint64_t)location->id << 32 | site->id);
 }
 
 static bool is_at_access(const struct mp_sample *sample)
@@ -96,8 +91,8 @@ static struct mp_timing *object_timing(const struct mp_waiting *waiting,
 static unsigned borrowed_samples(const struct mp_waiting *waiting, const struct mp_sample *sample,
                                  const struct mp_alloc_site *site)
 {
-    return GPOINTER_TO_UINT(
-        g_hash_table_lookup(waiting->borrowed, access_key(sample->stack->location, site)));
+    return GPOINTER_TO_UINT(g_hash_table_lookup(
+        waiting->borrowed, mp_access_key(sample->stack->location->id, site->id)));
 }
 
 /* An instruction may hold much of an object's time, and get none from the few traces of a short
@@ -115,7 +110,8 @@ static void note_borrowing(struct evidence_survey *survey, const struct mp_sampl
                            const struct mp_alloc_site *site)
 {
     unsigned samples = borrowed_samples(survey->waiting, sample, site) + 1;
-    g_hash_table_insert(survey->waiting->borrowed, access_key(sample->stack->location, site),
+    g_hash_table_insert(survey->waiting->borrowed,
+                        mp_access_key(sample->stack->location->id, site->id),
                         GUINT_TO_POINTER(samples));
     survey->untimed += samples == LEAST_MISSED_SAMPLES;
 }
