@@ -1,4 +1,4 @@
-# make                  build build/memprof and build/libmemprof.so; installs nothing
+# make                  build build/memprof and its two libraries; installs nothing
 # make demo             install missing packages, build, and profile an example
 # make test             install missing packages, build, and run the unit and system tests
 # make test-unprivileged  as root: run the system tests' commands as the user nobody
@@ -29,7 +29,7 @@ COLLECTOR_FLAGS = -Icollector -DMP_VERSION='"$(VERSION)"' \
 -include collector/binary/arch/$(ARCH).mk
 COLLECTOR_LIBS = $(shell pkg-config --libs $(PACKAGES)) $(ARCH_LIBS) -lpfm -liberty -lm -pthread
 
-# The library runs inside other people's programs: always optimised, and never sanitised.
+# The libraries run inside other people's programs: always optimised, and never sanitised.
 PRELOAD_FLAGS := -Ipreload -O2 -fPIC -fvisibility=hidden -ftls-model=initial-exec \
 	-fasynchronous-unwind-tables -fno-builtin-malloc -U_FORTIFY_SOURCE
 PRELOAD_LINK_FLAGS := -shared -static-libgcc -Wl,-z,now -Wl,-z,nodelete -Wl,-z,defs \
@@ -40,13 +40,14 @@ sources_in = $(sort $(shell find $(1) -name '*.c' $(OTHER_ARCHES:%=! -name '%_*'
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 MAIN_OBJECT := $(call objects_of,collector/cli/main.c)
 COLLECTOR_OBJECTS := $(filter-out $(MAIN_OBJECT),$(call objects_of,$(call sources_in,collector)))
-PRELOAD_OBJECTS := $(call objects_of,$(call sources_in,preload))
-LIBRARY := $(BUILD)/libmemprof.so
+PRELOAD_OBJECTS := $(call objects_of,$(filter-out preload/try/%,$(call sources_in,preload)))
+TRY_OBJECTS := $(call objects_of,$(call sources_in,preload/try) preload/linkmap.c)
+LIBRARIES := $(BUILD)/libmemprof.so $(BUILD)/libmemprof-try.so
 
 # For steps that run after packages are installed, or with other flags.
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-all: $(BUILD)/memprof $(LIBRARY)
+all: $(BUILD)/memprof $(LIBRARIES)
 
 -include preload/arch/$(ARCH).mk
 
@@ -73,6 +74,8 @@ $(BUILD)/memprof: $(MAIN_OBJECT) $(BUILD)/collector.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(COLLECTOR_LIBS)
 
 $(BUILD)/libmemprof.so: $(PRELOAD_OBJECTS)
+$(BUILD)/libmemprof-try.so: $(TRY_OBJECTS)
+$(LIBRARIES):
 	$(CC) $(call unsanitised,$(CFLAGS) $(LDFLAGS)) $(PRELOAD_FLAGS) $(PRELOAD_LINK_FLAGS) -o $@ $^
 
 demo:

@@ -25,7 +25,7 @@ update_loader_cache = $(if $(DESTDIR),,$(if $(filter /usr /usr/%,$(PREFIX)), \
 # The man pages are made in place, so that `sudo make install` leaves nothing of root's in $(BUILD).
 install: all
 	$(call install_into,755,bin,$(BUILD)/memprof scripts/memprof-run)
-	$(call install_into,644,lib,$(LIBRARY))
+	$(call install_into,644,lib,$(LIBRARIES))
 	$(call install_into,644,include,include/memprof.h)
 	$(call install_into,644,share/doc/memprof,$(wildcard README.md CHANGELOG.md LICENSE))
 	$(call install_into,644,share/doc/memprof/docs,$(wildcard docs/*.md docs/*.png docs/*.svg))
@@ -38,7 +38,8 @@ install: all
 	$(update_loader_cache)
 
 uninstall:
-	$(RM) $(foreach file,bin/memprof bin/memprof-run lib/libmemprof.so include/memprof.h \
+	$(RM) $(foreach file,bin/memprof bin/memprof-run lib/libmemprof.so lib/libmemprof-try.so \
+		include/memprof.h \
 		lib/systemd/system/memprof.service lib/systemd/user/memprof.service \
 		share/man/man1/memprof.1 $(COMPLETIONS)/memprof $(COMPLETIONS)/memprof-run,"$(ROOT)/$(file)")
 	$(RM) "$(ROOT)"/share/man/man1/memprof-*.1

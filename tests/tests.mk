@@ -34,7 +34,7 @@ $(foreach folder,$(TARGET_FOLDERS),$(eval $(call target_rules,$(folder))))
 $(BUILD)/targets:
 	@mkdir -p $@
 
-$(BUILD)/unit-tests: | $(LIBRARY)
+$(BUILD)/unit-tests: | $(LIBRARIES)
 $(BUILD)/unit-tests: | $(addprefix $(BUILD)/targets/,known-accesses known-stacks known-stacks-debug-frame)
 $(BUILD)/targets/known-stacks-debug-frame: tests/targets/known-stacks.c
 

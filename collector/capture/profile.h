@@ -78,6 +78,7 @@ struct mp_object {
     const char *name;               /* may be NULL */
     const struct mp_stack *stack;   /* may be NULL */
     const struct mp_module *module; /* may be NULL */
+    uint64_t address;               /* of a global: its link address */
     uint64_t bytes;                 /* 0 where not known */
     struct mp_allocations allocations;
 };

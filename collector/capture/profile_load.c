@@ -234,6 +234,7 @@ static void load_object(struct mp_profile *profile, sqlite3_stmt *row)
     object->stack = mp_id_array_find(profile->stacks, number(row, 3));
     object->module = mp_id_array_find(profile->modules, number(row, 4));
     object->bytes = number(row, 5);
+    object->address = number(row, 6);
 }
 
 static void add_allocation(const struct mp_object *object,
@@ -266,7 +267,8 @@ static const struct table_loader {
 };
 /* These come after the stacks. Only merged captures have hosts. */
 static const struct table_loader objects = {
-    load_object, "SELECT id, kind, name, stack_id, module_id, bytes FROM object ORDER BY id"};
+    load_object,
+    "SELECT id, kind, name, stack_id, module_id, bytes, address FROM object ORDER BY id"};
 static const struct table_loader hosts = {load_host, "SELECT process_id, host FROM process_host"};
 /* Older captures lack this column. */
 static const struct table_loader module_times = {load_module_time,

@@ -33,6 +33,7 @@ int mp_cli_ctl(int argc, char **argv);
 int mp_cli_top(int argc, char **argv);
 int mp_cli_report(int argc, char **argv);
 int mp_cli_diff(int argc, char **argv);
+int mp_cli_try(int argc, char **argv);
 int mp_cli_export(int argc, char **argv);
 int mp_cli_symbolize(int argc, char **argv);
 int mp_cli_import(int argc, char **argv);

@@ -21,6 +21,7 @@ static const struct command commands[] = {
     {"top", "watch a running recording", mp_cli_top},
     {"report", "show a capture", mp_cli_report},
     {"diff", "show what changed between captures, or fail on a regression", mp_cli_diff},
+    {"try", "time a program with and without the changes that its advice suggests", mp_cli_try},
     {"export", "write a capture for pprof or a flame graph tool", mp_cli_export},
     {"symbolize", "add names from debug files to a capture", mp_cli_symbolize},
     {"import", "turn a perf.data file into a capture", mp_cli_import},
@@ -33,7 +34,8 @@ static int show_help(int argc, char **argv)
     (void)argc, (void)argv;
     puts("memprof finds the data that a program is waiting on.\n\n"
          "  memprof run ./app              record a program and print a summary\n"
-         "  memprof report app.memprof     look at the capture again\n\n"
+         "  memprof report app.memprof     look at the capture again\n"
+         "  memprof try ./app              time the suggested changes, before any edit\n\n"
          "Commands:");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         printf("  %-10s %s\n", commands[i].name, commands[i].summary);
@@ -54,9 +56,9 @@ int main(int argc, char **argv)
         puts("memprof " MP_VERSION);
         return 0;
     }
-    /* A write beyond `ulimit -f` then fails and is reported. `run` does this later, since its
-     * command must not inherit it. */
-    if (strcmp(argv[1], "run") != 0)
+    /* A write beyond `ulimit -f` then fails and is reported. `run` and `try` do this later, since
+     * their command must not inherit it. */
+    if (strcmp(argv[1], "run") != 0 && strcmp(argv[1], "try") != 0)
         signal(SIGXFSZ, SIG_IGN);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         if (strcmp(argv[1], commands[i].name) == 0)

@@ -4,6 +4,8 @@
 #include "capture/format.h"
 #include "record/session_internal.h"
 #include "record/target.h"
+#include "util/installed_files.h"
+#include "util/shell_words.h"
 
 #include <errno.h>
 #include <glib.h>
@@ -47,17 +49,6 @@ static void report_error(const struct launcher *launcher, const struct mp_error 
 }
 
 /* In the collector process. */
-
-static char *quote_command(char *const *arguments)
-{
-    GString *command = g_string_new(NULL);
-    for (char *const *argument = arguments; *argument; argument++) {
-        bool is_plain = **argument && !strpbrk(*argument, " \t\n'\"\\$`|&;<>()*?[]{}#~");
-        g_autofree char *quoted = is_plain ? g_strdup(*argument) : g_shell_quote(*argument);
-        g_string_append_printf(command, "%s%s", argument == arguments ? "" : " ", quoted);
-    }
-    return g_string_free(command, FALSE);
-}
 
 /* LD_PRELOAD cannot hold a space or a colon, so such a path gets a link beside the socket. */
 static char *link_library_if_needed(const char *library, const char *socket_path)
@@ -141,7 +132,7 @@ static bool run_collector(const struct launcher *launcher)
     /* With the stream transport we have no descriptor to throttle the stack copies with. */
     options.source.without_switch_stacks = options.use_stream;
     const char *program = launcher->command[0], *obstacle = launcher->target.obstacle;
-    g_autofree char *command = quote_command(launcher->command);
+    g_autofree char *command = mp_shell_join(launcher->command);
     struct collector_reply reply = {.preload.use_stream = options.use_stream};
     struct mp_session *session = mp_session_start(
         &options, &(struct mp_session_subject){program, command, launcher->target.pid}, &reply.err);
@@ -172,21 +163,6 @@ static bool run_collector(const struct launcher *launcher)
 }
 
 /* In the caller's process. */
-
-static char *find_library(struct mp_error *err)
-{
-    static const char *const places[] = {LIBRARY, "../lib/" LIBRARY, "../lib64/" LIBRARY};
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *folder = g_path_get_dirname(self ? self : "");
-    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
-        char *path = g_canonicalize_filename(places[i], folder);
-        if (access(path, R_OK) == 0)
-            return path;
-        g_free(path);
-    }
-    mp_fail(err, "run 'make', or 'make install' again", "there is no " LIBRARY " near %s", folder);
-    return NULL;
-}
 
 static void send_update(const struct launcher *launcher, struct target_update update)
 {
@@ -273,7 +249,7 @@ bool mp_session_run(const struct mp_session_options *options, char *const *comma
     struct launcher launcher = {.options = options, .command = command};
     /* The target is forked first, so that it inherits the caller's signals and limits. */
     bool started = mp_target_find(&launcher.target, command[0], err) &&
-                   (launcher.library = find_library(err)) != NULL &&
+                   (launcher.library = mp_find_own_library(LIBRARY, err)) != NULL &&
                    mp_target_fork(&launcher.target, command, err) && start_target(&launcher, err);
     if (started)
         await_end(&launcher, result);

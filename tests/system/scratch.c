@@ -30,7 +30,7 @@ ReportHook(PRE_ALL)(struct criterion_test_set *tests)
 {
     (void)tests;
     static const char script[] = "cd \"$0\" && cp -r --parents docs include scripts tests"
-                                 " build/memprof build/libmemprof.so build/targets \"$1\" &&"
+                                 " build/memprof build/libmemprof*.so build/targets \"$1\" &&"
                                  " chmod -R a+rX \"$1\"";
     if (geteuid() != 0)
         return;

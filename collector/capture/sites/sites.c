@@ -379,6 +379,15 @@ size_t mp_sites_whole_stack(const struct mp_sites *sites, const struct mp_object
     return origin + site->stack->len - site->origin;
 }
 
+struct mp_site_path mp_sites_path(const struct mp_sites *sites, const struct mp_object *object)
+{
+    struct mp_trace trace = mp_traces_read(sites->traces, object->stack);
+    if (trace.count == 0)
+        return (struct mp_site_path){0};
+    size_t origin = g_hash_table_contains(sites->arenas, object) ? 0 : trace.origin;
+    return (struct mp_site_path){trace.steps[0].location, trace.steps[origin].location};
+}
+
 const struct mp_function *mp_sites_accessor(const struct mp_sites *sites,
                                             const struct mp_stack *stack)
 {

@@ -46,6 +46,12 @@ const struct mp_alloc_site *mp_sites_find(const struct mp_sites *sites, uint32_t
  * index just past the frames that all of the site's stacks share. */
 size_t mp_sites_whole_stack(const struct mp_sites *sites, const struct mp_object *object,
                             GPtrArray *names);
+/* The part of an object's allocation stack that leads to its site's name, innermost first: the
+ * allocator's own frames, then those from `entry` to `origin`. Both are NULL without a stack. */
+struct mp_site_path {
+    const struct mp_location *entry, *origin;
+};
+struct mp_site_path mp_sites_path(const struct mp_sites *sites, const struct mp_object *object);
 /* The program's function on whose behalf a sample ran: for one inside memcpy, its caller. */
 const struct mp_function *mp_sites_accessor(const struct mp_sites *sites,
                                             const struct mp_stack *stack);

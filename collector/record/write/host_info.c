@@ -1,9 +1,9 @@
 #include "record/write/host_info.h"
 
+#include "util/installed_files.h"
 #include "util/kernel_files.h"
 #include "util/search.h"
 
-#include <glob.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -53,14 +53,9 @@ static void add_huge_page_mode(struct mp_rows *rows, const char *root)
 
 static void add_spare_allocator(struct mp_rows *rows, const char *root)
 {
-    g_autofree char *pattern = g_build_filename(
-        root,
-        "usr/{lib/*-linux-gnu,lib64,lib}/lib{mimalloc.so.2,tcmalloc_minimal.so.4,jemalloc.so.2}",
-        NULL);
-    glob_t found = {0};
-    if (glob(pattern, GLOB_BRACE, NULL, &found) == 0)
-        add_meta(rows, "spare_allocator", basename(found.gl_pathv[0]));
-    globfree(&found);
+    g_auto(GStrv) paths = mp_find_allocators(root);
+    if (paths[0])
+        add_meta(rows, "spare_allocator", basename(paths[0]));
 }
 
 static void add_cpus(struct mp_rows *rows, const char *folder, uint64_t node)

@@ -3,7 +3,7 @@
  * Use from the query's thread. */
 #pragma once
 
-#include "report/query/query.h"
+#include "report/advice/changes.h"
 
 /* The rules: a kind of finding, its name, and the function that looks for it. A new rule is a row
  * here and a file rule_*.c. They run in this order, which findings with equal gains keep. */
@@ -40,6 +40,7 @@ struct mp_finding {
     const char *code;             /* that, as "function (file:line)" */
     const char *evidence, *change;
     const char *setting; /* environment variables that help without an edit; may be NULL */
+    uint32_t changes;    /* those of `memprof try` that stand for the fix or the setting, as bits */
     uint64_t samples;
     double percent;      /* at stake: a share as in every other view */
     double gain_percent; /* the most that the change can save, of user and system time together */

@@ -22,6 +22,34 @@ static bool is(const struct mp_allocator *allocator, const char *name)
     return g_strcmp0(allocator->name, name) == 0;
 }
 
+const char *mp_allocator_huge_pages_setting(const struct mp_allocator *allocator)
+{
+    return !allocator->offers_huge_pages ? NULL
+           : is(allocator, "glibc")      ? "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"
+           : is(allocator, "jemalloc")   ? "MALLOC_CONF=thp:always"
+           : is(allocator, "mimalloc")   ? "MIMALLOC_LARGE_OS_PAGES=1"
+                                         : NULL;
+}
+
+char *mp_allocator_keep_pages_setting(const struct mp_allocator *allocator, uint64_t peak_bytes)
+{
+    uint64_t kept_gib = 2 * peak_bytes / GIB + 1;
+    if (is(allocator, "glibc"))
+        return g_strdup_printf("MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=%" PRIu64,
+                               kept_gib * GIB);
+    if (is(allocator, "jemalloc"))
+        return g_strdup("MALLOC_CONF=dirty_decay_ms:-1,oversize_threshold:0");
+    if (is(allocator, "mimalloc"))
+        return g_strdup_printf("MIMALLOC_RESERVE_OS_MEMORY=%" PRIu64 "GiB", kept_gib);
+    return is(allocator, "tcmalloc") ? g_strdup("TCMALLOC_RELEASE_RATE=0") : NULL;
+}
+
+static void offer(struct mp_finding *finding, const char *setting, uint32_t change)
+{
+    finding->setting = setting;
+    finding->changes |= setting ? change : 0;
+}
+
 /* In the mode `always` they change nothing, and in `never` nothing does. */
 bool mp_setting_for_huge_pages(struct mp_advisor *advisor, const struct mp_process *process,
                                struct mp_finding *finding, struct mp_error *err)
@@ -29,12 +57,8 @@ bool mp_setting_for_huge_pages(struct mp_advisor *advisor, const struct mp_proce
     struct mp_allocator allocator;
     if (!find_allocator(advisor, process, finding->site, &allocator, err))
         return false;
-    if (allocator.offers_huge_pages &&
-        g_strcmp0(mp_profile_text(advisor->query->profile, "huge_pages"), "madvise") == 0)
-        finding->setting = is(&allocator, "glibc")      ? "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"
-                           : is(&allocator, "jemalloc") ? "MALLOC_CONF=thp:always"
-                           : is(&allocator, "mimalloc") ? "MIMALLOC_LARGE_OS_PAGES=1"
-                                                        : NULL;
+    if (g_strcmp0(mp_profile_text(advisor->query->profile, "huge_pages"), "madvise") == 0)
+        offer(finding, mp_allocator_huge_pages_setting(&allocator), MP_CHANGE_BIT(HUGE_PAGES));
     return true;
 }
 
@@ -44,17 +68,10 @@ bool mp_setting_to_keep_pages(struct mp_advisor *advisor, const struct mp_proces
     struct mp_allocator allocator;
     if (!find_allocator(advisor, process, finding->site, &allocator, err))
         return false;
-    uint64_t kept_bytes = (2 * mp_footprint_limit_bytes(finding->site) / GIB + 1) * GIB;
-    if (is(&allocator, "glibc"))
-        finding->setting = mp_advisor_text(
-            advisor, "MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=%" PRIu64, kept_bytes);
-    else if (is(&allocator, "jemalloc"))
-        finding->setting = "MALLOC_CONF=dirty_decay_ms:-1,oversize_threshold:0";
-    else if (is(&allocator, "mimalloc"))
-        finding->setting =
-            mp_advisor_text(advisor, "MIMALLOC_RESERVE_OS_MEMORY=%" PRIu64 "GiB", kept_bytes / GIB);
-    else if (is(&allocator, "tcmalloc"))
-        finding->setting = "TCMALLOC_RELEASE_RATE=0";
+    g_autofree char *setting =
+        mp_allocator_keep_pages_setting(&allocator, mp_footprint_limit_bytes(finding->site));
+    if (setting)
+        offer(finding, mp_advisor_text(advisor, "%s", setting), MP_CHANGE_BIT(KEEP_PAGES));
     return true;
 }
 
@@ -66,6 +83,6 @@ bool mp_setting_for_allocator(struct mp_advisor *advisor, const struct mp_proces
         return false;
     const char *spare = mp_profile_text(advisor->query->profile, "spare_allocator");
     if (spare && is(&allocator, "glibc"))
-        finding->setting = mp_advisor_text(advisor, "LD_PRELOAD=%s", spare);
+        offer(finding, mp_advisor_text(advisor, "LD_PRELOAD=%s", spare), MP_CHANGE_BIT(ALLOCATOR));
     return true;
 }

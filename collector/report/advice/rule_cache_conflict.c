@@ -98,6 +98,7 @@ static void examine_traces(struct mp_advisor *advisor, const struct mp_candidate
         100.0 * (double)timing->conflicts / (double)timing->accesses);
     finding.change = "start each array 64 B further into its page than the one before, as by "
                      "padding each array or row by 64 B; or use at most 8 of them in one loop";
+    finding.changes = MP_CHANGE_BIT(STAGGER);
     mp_advisor_report(advisor, finding);
     mp_candidate_explain(candidate, conflicts_in_traces, advisor);
 }

@@ -62,6 +62,7 @@ static void examine_site(struct mp_advisor *advisor, const struct mp_alloc_site 
         mp_spell_count(all->peak_blocks).text, all->peak_blocks == 1 ? "is" : "are",
         finding.percent);
     finding.change = choose_change(site);
+    finding.changes = MP_CHANGE_BIT(POOL);
     mp_advisor_report(advisor, finding);
 }
 

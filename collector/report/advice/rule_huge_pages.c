@@ -106,6 +106,8 @@ static bool advise(struct mp_advisor *advisor, const struct mp_candidate *candid
                           : "the size of its pages was not recorded",
         mp_advisor_waiting(advisor, usage));
     finding.change = choose_change(advisor, candidate->site, huge_percent >= 0);
+    if (g_strcmp0(mp_profile_text(advisor->query->profile, "huge_pages"), "never") != 0)
+        finding.changes = MP_CHANGE_BIT(HUGE_PAGES);
     if (!mp_setting_for_huge_pages(advisor, usage->top->process, &finding, err))
         return false;
     mp_advisor_report(advisor, finding);

@@ -5,21 +5,25 @@
 static const struct numa_remedy {
     enum mp_pattern pattern;
     const char *usage, *change;
+    uint32_t changes;
 } remedies[MP_FINDING_KIND_COUNT] = {
     [MP_FINDING_REMOTE_PLACEMENT] = {MP_PATTERN_PLACED_ELSEWHERE, "each part is used from one node",
                                      "allocate or first-touch each part in the thread that uses "
-                                     "it, and pin that thread"},
+                                     "it, and pin that thread",
+                                     MP_CHANGE_BIT(LOCAL)},
     [MP_FINDING_USED_IN_TURNS] =
         {MP_PATTERN_IN_TURNS, "the same parts are used from one node, then another",
          "pin the threads that use it to one node, or migrate its pages with "
-         "move_pages when it changes hands"},
+         "move_pages when it changes hands",
+         0},
     [MP_FINDING_READ_ACROSS_NODES] = {MP_PATTERN_SHARED_READ,
                                       "several nodes read the same parts at once, and seldom write",
-                                      "replicate it: give each node a copy of its own"},
+                                      "replicate it: give each node a copy of its own", 0},
     [MP_FINDING_WRITTEN_ACROSS_NODES] =
         {MP_PATTERN_SHARED_WRITTEN, "several nodes use and write the same parts at once",
          "interleave its pages over the nodes: numa_alloc_interleaved, "
-         "mbind or numactl --interleave"},
+         "mbind or numactl --interleave",
+         MP_CHANGE_BIT(INTERLEAVE)},
 };
 
 static const char *describe_first_touch(struct mp_advisor *advisor,
@@ -43,6 +47,7 @@ static void advise(struct mp_advisor *advisor, const struct mp_accesses *usage,
     finding.evidence = mp_advisor_text(advisor, "%.0f%% of its use is remote; %s%s", remote_percent,
                                        remedy->usage, describe_first_touch(advisor, placement));
     finding.change = remedy->change;
+    finding.changes = remedy->changes;
     mp_advisor_report(advisor, finding);
 }
 

@@ -107,6 +107,7 @@ bool mp_rule_pointer_chasing(struct mp_advisor *advisor, struct mp_error *err)
             mp_advisor_text(advisor, "the loads %s; %s", describe_blocks(advisor, site),
                             mp_advisor_waiting(advisor, &usage));
         finding.change = choose_change(advisor, site, &usage);
+        finding.changes = MP_CHANGE_BIT(POOL);
         double huge_percent = 100;
         if (exceeds_tlb && usage.percent >= 1 &&
             !mp_huge_page_percent(advisor->query, site, &huge_percent, err))

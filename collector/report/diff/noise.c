@@ -2,6 +2,8 @@
  * sampling error, and one against the spread between the runs of a side. */
 #include "report/diff/noise.h"
 
+#include "util/student.h"
+
 #include <glib.h>
 #include <math.h>
 
@@ -16,21 +18,6 @@ static double normal_quantile(double probability)
         *(erfc(middle / M_SQRT2) > probability ? &low : &high) = middle;
     }
     return high;
-}
-
-/* The same for Student's t at false_alarm_rate. Interpolating between rows errs upwards. */
-static double student_quantile(double degrees)
-{
-    static const struct {
-        double degrees, t;
-    } table[] = {{1, 63.657}, {2, 9.925},  {3, 5.841},  {4, 4.604},  {5, 4.032},  {6, 3.707},
-                 {8, 3.355},  {10, 3.169}, {15, 2.947}, {30, 2.750}, {120, 2.617}};
-    size_t row = 1;
-    while (row + 1 < G_N_ELEMENTS(table) && table[row].degrees < degrees)
-        row++;
-    double part =
-        (degrees - table[row - 1].degrees) / (table[row].degrees - table[row - 1].degrees);
-    return table[row - 1].t + CLAMP(part, 0, 1) * (table[row].t - table[row - 1].t);
 }
 
 /* Models "no change" as a Poisson process with the same rate in all runs. The weight of one more
@@ -60,7 +47,7 @@ static double run_noise(const size_t *count, const double *variance)
         return 0;
     double runs[MP_SIDES] = {count[MP_BEFORE], count[MP_AFTER]};
     if (MIN(count[MP_BEFORE], count[MP_AFTER]) == 1)
-        return student_quantile(runs[MP_BEFORE] + runs[MP_AFTER] - 2) *
+        return mp_student_quantile(false_alarm_rate, runs[MP_BEFORE] + runs[MP_AFTER] - 2) *
                sqrt((variance[MP_BEFORE] + variance[MP_AFTER]) *
                     (1 / runs[MP_BEFORE] + 1 / runs[MP_AFTER]));
     double sum = 0, uncertainty = 0;
@@ -69,7 +56,7 @@ static double run_noise(const size_t *count, const double *variance)
         sum += of_mean;
         uncertainty += of_mean * of_mean / (runs[side] - 1);
     }
-    return student_quantile(sum * sum / uncertainty) * sqrt(sum);
+    return mp_student_quantile(false_alarm_rate, sum * sum / uncertainty) * sqrt(sum);
 }
 
 struct mp_change mp_change_estimate(const struct mp_runs *runs, const struct mp_weight_sum *sums,

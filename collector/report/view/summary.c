@@ -37,6 +37,15 @@ static bool print_advice(struct mp_query *query, FILE *out, struct mp_error *err
         if (finding->setting && g_hash_table_add(settings, (void *)finding->setting))
             mp_terminal_say(&terminal, MP_STYLE_PLAIN, "or, without an edit: %s", finding->setting);
     }
+    uint32_t changes = 0;
+    for (guint i = 0; i < count; i++)
+        changes |= g_array_index(advice->findings, struct mp_finding, i).changes;
+    if (changes) {
+        g_autofree char *command = mp_change_command(0, query->profile);
+        struct mp_terminal unbroken = terminal;
+        unbroken.width = SIZE_MAX;
+        mp_terminal_say(&unbroken, MP_STYLE_PLAIN, "to time it before you edit: %s", command);
+    }
     if (count > 0)
         mp_terminal_say(&terminal, MP_STYLE_DIM, "'memprof report --view advice' gives %s",
                         count > SUMMARY_FINDINGS ? "more, and the evidence" : "the evidence");

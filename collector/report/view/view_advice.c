@@ -18,7 +18,8 @@ enum { PARAGRAPH_WIDTH = 64, NAMED_OTHERS = 2 };
     COLUMN(LINE, "line", NULL, MP_CELL_ID)                                                         \
     COLUMN(EVIDENCE, "evidence", "evidence", MP_CELL_TEXT)                                         \
     COLUMN(CHANGE, "change", "change", MP_CELL_TEXT)                                               \
-    COLUMN(SETTING, "setting", "without an edit", MP_CELL_TEXT)
+    COLUMN(SETTING, "setting", "without an edit", MP_CELL_TEXT)                                    \
+    COLUMN(TRY, "try", NULL, MP_CELL_TEXT)
 MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 enum { SHARE, LABEL, TEXT, PROSE_COLUMNS };
@@ -43,6 +44,10 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
     cells[EVIDENCE] = mp_cell_text(finding->evidence);
     cells[CHANGE] = mp_cell_text(finding->change);
     cells[SETTING] = mp_cell_text(finding->setting);
+    /* The HTML report holds these rows, and must not give away the command's arguments. */
+    g_autofree char *command = mp_change_command(finding->changes, NULL);
+    if (finding->changes)
+        cells[TRY] = mp_row_text(row, "%s", command);
 }
 
 static void add_paragraph(struct mp_row *row, struct mp_cell *cells, const char *label,
@@ -99,6 +104,12 @@ static void describe_in_prose(struct mp_row *row, struct mp_cell *cells)
         g_autofree char *text =
             g_strconcat("without an edit, run it with ", finding->setting, NULL);
         add_paragraph(row, cells, "or", text);
+    }
+    if (finding->changes) {
+        g_autofree char *command = mp_change_command(finding->changes, row->query->profile);
+        mp_row_next(row);
+        cells[LABEL] = mp_cell_text("try");
+        cells[TEXT] = mp_row_text(row, "%s", command);
     }
 }
 

@@ -1,0 +1,282 @@
+#include "try/rounds.h"
+
+#include "util/clock.h"
+#include "util/units.h"
+
+#include <math.h>
+
+enum {
+    FEWEST_SCREENING_ROUNDS = 3,
+    MOST_SCREENING_ROUNDS = 20,
+    FEWEST_FRESH_ROUNDS = 4,
+    USUAL_FRESH_ROUNDS = 10, /* a few rounds may happen to be quiet, and ask for too few more */
+    MOST_FRESH_ROUNDS = 60,
+};
+/* Of the time that is left when the stage begins. */
+static const double screening_share = 1.0 / 3, combination_share = 0.25;
+
+/* A variant in one stage. */
+struct entrant {
+    struct mp_variant *variant;
+    size_t rounds; /* that it is to have */
+    GArray *ratios;
+    double figure; /* in the current round */
+};
+
+static void clear_entrant(void *entrant)
+{
+    g_array_unref(((struct entrant *)entrant)->ratios);
+}
+
+/* The plain program comes first. */
+static GArray *new_stage(const struct mp_stopwatch *watch, const GPtrArray *variants)
+{
+    GArray *stage = g_array_new(FALSE, FALSE, sizeof(struct entrant));
+    g_array_set_clear_func(stage, clear_entrant);
+    for (guint i = 0; i <= variants->len; i++) {
+        struct entrant entrant = {i ? variants->pdata[i - 1] : watch->trial->plain, 1,
+                                  g_array_new(FALSE, FALSE, sizeof(double)), NAN};
+        g_array_append_val(stage, entrant);
+    }
+    return stage;
+}
+
+static struct entrant *entrant_at(GArray *stage, guint index)
+{
+    return &g_array_index(stage, struct entrant, index);
+}
+
+static bool is_sound(const struct mp_variant *variant)
+{
+    return !variant->failure && !variant->is_skipped;
+}
+
+static bool is_running(const struct entrant *entrant)
+{
+    return is_sound(entrant->variant) && entrant->ratios->len < entrant->rounds;
+}
+
+static bool goes_on(const struct mp_stopwatch *watch, GArray *stage)
+{
+    for (guint i = 1; i < stage->len && !watch->trial->interruption; i++) {
+        if (is_running(entrant_at(stage, i)))
+            return true;
+    }
+    return false;
+}
+
+/* So that neither a drift in the machine's speed nor the run before favours a variant. */
+static bool run_round(struct mp_stopwatch *watch, GArray *stage, struct mp_error *err)
+{
+    g_autofree guint *order = g_new0(guint, stage->len);
+    for (guint i = 0; i < stage->len; i++) {
+        guint place = (guint)g_random_int_range(0, (gint32)i + 1);
+        order[i] = order[place];
+        order[place] = i;
+    }
+    for (guint i = 0; i < stage->len; i++) {
+        struct entrant *entrant = entrant_at(stage, order[i]);
+        entrant->figure = NAN;
+        if ((order[i] == 0 || is_running(entrant)) &&
+            !mp_stopwatch_measure(watch, entrant->variant, &entrant->figure, err))
+            return false;
+    }
+    return true;
+}
+
+/* Until a stage has enough rounds, a variant goes on showing those of the one before. */
+static void note_round(const struct mp_stopwatch *watch, GArray *stage)
+{
+    double plain = entrant_at(stage, 0)->figure;
+    for (guint i = 1; i < stage->len; i++) {
+        struct entrant *entrant = entrant_at(stage, i);
+        double ratio = watch->trial->options->higher_is_better ? entrant->figure / plain
+                                                               : plain / entrant->figure;
+        if (!isnan(ratio))
+            g_array_append_val(entrant->ratios, ratio);
+        GArray **shown = &entrant->variant->ratios;
+        if (entrant->ratios->len >= MIN((*shown)->len, FEWEST_FRESH_ROUNDS)) {
+            g_array_ref(entrant->ratios);
+            g_array_unref(*shown);
+            *shown = entrant->ratios;
+        }
+    }
+}
+
+static double seconds_left(const struct mp_stopwatch *watch)
+{
+    return watch->trial->options->budget_seconds - (double)(mp_now_ns() - watch->start_ns) / 1e9;
+}
+
+static size_t affordable_rounds(GArray *stage, double seconds)
+{
+    double cost = 0;
+    for (guint i = 0; i < stage->len; i++) {
+        const struct mp_variant *variant = entrant_at(stage, i)->variant;
+        cost += is_sound(variant) ? variant->cost_seconds : 0;
+    }
+    return (size_t)CLAMP(seconds / cost, 0, MOST_FRESH_ROUNDS);
+}
+
+static void announce(struct mp_stopwatch *watch, const char *activity, size_t runs, double seconds)
+{
+    const struct mp_trial_options *options = watch->trial->options;
+    watch->expected_end_ns = mp_now_ns() + (uint64_t)(seconds * 1e9);
+    g_autofree char *text =
+        g_strdup_printf("%s: up to about %zu more runs, in %.0f s%s", activity, runs, ceil(seconds),
+                        seconds > fmax(1.1 * seconds_left(watch), 1)
+                            ? ", over the budget, as fewer could give no verdict"
+                            : "");
+    options->on_stage(options->context, text);
+}
+
+/* It assumes one winner. */
+static void announce_screening(struct mp_stopwatch *watch, size_t count)
+{
+    double each = watch->trial->plain->cost_seconds;
+    size_t fewest = FEWEST_SCREENING_ROUNDS * (count + 1) - 1 + 2 * FEWEST_FRESH_ROUNDS;
+    size_t most = MOST_SCREENING_ROUNDS * (count + 1) + 2 * MOST_FRESH_ROUNDS;
+    size_t runs = (size_t)CLAMP(seconds_left(watch) / each, (double)fewest, (double)most);
+    g_autofree char *activity = g_strdup_printf("a run takes %s; timing %zu change%s",
+                                                mp_spell_duration((uint64_t)(each * 1e9)).text,
+                                                count, count > 1 ? "s" : "");
+    announce(watch, activity, runs, (double)runs * each);
+}
+
+/* These runs are watched, and may find the machine cold. */
+static bool run_first_round(struct mp_stopwatch *watch, GArray *stage, struct mp_error *err)
+{
+    for (guint i = 1; i < stage->len; i++)
+        watch->trial->plain->watched |= entrant_at(stage, i)->variant->watched;
+    for (guint i = 0; i < stage->len && !watch->trial->interruption; i++) {
+        struct entrant *entrant = entrant_at(stage, i);
+        if (!mp_stopwatch_measure(watch, entrant->variant, &entrant->figure, err))
+            return false;
+        if (i == 0 && !watch->trial->interruption)
+            announce_screening(watch, stage->len - 1);
+    }
+    return true;
+}
+
+static bool screen(struct mp_stopwatch *watch, struct mp_error *err)
+{
+    g_autoptr(GArray) stage = new_stage(watch, watch->trial->variants);
+    if (!run_first_round(watch, stage, err))
+        return false;
+    size_t rounds = affordable_rounds(stage, screening_share * seconds_left(watch));
+    if (rounds < FEWEST_SCREENING_ROUNDS)
+        note_round(watch, stage);
+    for (guint i = 1; i < stage->len; i++)
+        entrant_at(stage, i)->rounds =
+            CLAMP(rounds, FEWEST_SCREENING_ROUNDS, MOST_SCREENING_ROUNDS);
+    while (goes_on(watch, stage)) {
+        if (!run_round(watch, stage, err))
+            return false;
+        note_round(watch, stage);
+        for (guint i = 1; i < stage->len; i++) {
+            struct entrant *entrant = entrant_at(stage, i);
+            struct mp_speedup speedup = mp_variant_speedup(entrant->variant);
+            if (mp_speedup_is_plain_to_see(&speedup))
+                entrant->rounds = entrant->ratios->len;
+            if (entrant->ratios->len == entrant->rounds && !mp_speedup_is_promising(&speedup))
+                entrant->variant->verdict =
+                    MAX(mp_speedup_verdict(&speedup), MP_TRIAL_NO_DIFFERENCE);
+        }
+    }
+    return true;
+}
+
+/* If none is promising, the time goes to the best that noise leaves in doubt. Letting all of those
+ * through would give chance too many tries. */
+static GPtrArray *pick_finalists(const struct mp_trial *trial)
+{
+    GPtrArray *finalists = g_ptr_array_new();
+    struct mp_variant *best_open = NULL;
+    for (guint i = 0; i < trial->variants->len; i++) {
+        struct mp_variant *variant = trial->variants->pdata[i];
+        struct mp_speedup speedup = mp_variant_speedup(variant);
+        if (is_sound(variant) && variant->verdict == MP_TRIAL_UNDECIDED)
+            g_ptr_array_add(finalists, variant);
+        else if (is_sound(variant) && mp_speedup_is_open(&speedup) &&
+                 (!best_open || speedup.mean > mp_variant_speedup(best_open).mean))
+            best_open = variant;
+    }
+    if (finalists->len == 0 && best_open)
+        g_ptr_array_add(finalists, best_open);
+    return finalists;
+}
+
+static bool may_combine(const GPtrArray *variants)
+{
+    for (guint i = 0; i < variants->len; i++) {
+        for (guint j = 0; j < i; j++) {
+            if (!mp_proposals_conflict(mp_variant_proposal(variants->pdata[i], 0),
+                                       mp_variant_proposal(variants->pdata[j], 0)))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The number of rounds is fixed beforehand. Stopping at a good moment would flatter a change. */
+static void plan_fresh_rounds(struct mp_stopwatch *watch, GArray *stage, const char *activity,
+                              double seconds)
+{
+    size_t affordable = MAX(affordable_rounds(stage, seconds), FEWEST_FRESH_ROUNDS);
+    size_t runs = 0, longest = 0;
+    double cost = 0;
+    for (guint i = 1; i < stage->len; i++) {
+        struct entrant *entrant = entrant_at(stage, i);
+        struct mp_speedup speedup = mp_variant_speedup(entrant->variant);
+        size_t needed = mp_speedup_rounds_needed(&speedup);
+        entrant->rounds = MIN(MAX(needed, USUAL_FRESH_ROUNDS), affordable);
+        runs += entrant->rounds;
+        longest = MAX(longest, entrant->rounds);
+        cost += (double)entrant->rounds * entrant->variant->cost_seconds;
+    }
+    announce(watch, activity, runs + longest,
+             cost + (double)longest * watch->trial->plain->cost_seconds);
+}
+
+static bool confirm(struct mp_stopwatch *watch, const GPtrArray *variants, const char *activity,
+                    double seconds, struct mp_error *err)
+{
+    if (variants->len == 0 || watch->trial->interruption)
+        return true;
+    g_autoptr(GArray) stage = new_stage(watch, variants);
+    plan_fresh_rounds(watch, stage, activity, seconds);
+    while (goes_on(watch, stage)) {
+        if (!run_round(watch, stage, err))
+            return false;
+        note_round(watch, stage);
+        for (guint i = 1; i < stage->len; i++) {
+            struct entrant *entrant = entrant_at(stage, i);
+            struct mp_speedup speedup = mp_variant_speedup(entrant->variant);
+            if (entrant->ratios->len >= FEWEST_FRESH_ROUNDS)
+                entrant->variant->verdict = mp_speedup_verdict(&speedup);
+        }
+    }
+    return true;
+}
+
+bool mp_rounds_compare(struct mp_stopwatch *watch, struct mp_error *err)
+{
+    if (!screen(watch, err))
+        return false;
+    g_autoptr(GPtrArray) finalists = pick_finalists(watch->trial);
+    g_autofree char *activity =
+        g_strdup_printf("checking %u of them on fresh runs", finalists->len);
+    double share = may_combine(finalists) ? 1 - combination_share : 1;
+    return confirm(watch, finalists,
+                   watch->trial->variants->len > 1 ? activity : "checking it on fresh runs",
+                   share * seconds_left(watch), err);
+}
+
+bool mp_rounds_add(struct mp_stopwatch *watch, struct mp_variant *variant, struct mp_error *err)
+{
+    g_autoptr(GPtrArray) alone = g_ptr_array_new();
+    g_ptr_array_add(alone, variant);
+    variant->watched = 0;
+    variant->cost_seconds = watch->trial->plain->cost_seconds;
+    return confirm(watch, alone, "timing the winners together", seconds_left(watch), err);
+}

@@ -1,0 +1,24 @@
+/* run_output.h: what a run wrote to one stream, in bounded memory. The struct owns its strings. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+struct mp_run_output {
+    GString *head; /* the first lines */
+    size_t head_lines;
+    /* Of what came after the head. */
+    GString *tail;
+    uint64_t rest_bytes;
+    uint32_t rest_checksum;
+};
+
+void mp_run_output_init(struct mp_run_output *output);
+void mp_run_output_clear(struct mp_run_output *output); /* accepts a zeroed one */
+void mp_run_output_append(struct mp_run_output *output, const char *bytes, size_t count);
+/* The head and the tail together, which the caller frees. */
+GString *mp_run_output_text(const struct mp_run_output *output);
+/* The last line that is not empty, made fit for a message; NULL for none. The caller frees it. */
+char *mp_run_output_last_line(const struct mp_run_output *output);
+/* The same for any line. */
+char *mp_quotable_line(const char *bytes, size_t count);
