@@ -37,7 +37,8 @@ void mp_page_watch_look(pid_t session, unsigned watched, struct mp_page_counts *
             continue;
         g_autofree char *folder = g_strdup_printf("/proc/%d", pid);
         g_autofree char *totals =
-            watched & MP_WATCH_HUGE_PAGES ? mp_read_text(folder, "smaps_rollup") : NULL;
+            watched & MP_WATCH_SIZES ? mp_read_text(folder, "smaps_rollup") : NULL;
+        sum.anonymous += number_after(totals, "Anonymous:") << 10;
         sum.huge +=
             (number_after(totals, "AnonHugePages:") + number_after(totals, "ShmemPmdMapped:") +
              number_after(totals, "Private_Hugetlb:"))
@@ -45,6 +46,7 @@ void mp_page_watch_look(pid_t session, unsigned watched, struct mp_page_counts *
         if (watched & MP_WATCH_POLICIES)
             count_policies(folder, &sum);
     }
+    most->anonymous = MAX(most->anonymous, sum.anonymous);
     most->huge = MAX(most->huge, sum.huge);
     most->interleaved = MAX(most->interleaved, sum.interleaved);
     most->placed = MAX(most->placed, sum.placed);

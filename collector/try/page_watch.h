@@ -5,11 +5,12 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { MP_WATCH_HUGE_PAGES = 1, MP_WATCH_POLICIES = 2 };
+enum { MP_WATCH_SIZES = 1, MP_WATCH_POLICIES = 2 };
 
 /* Resident bytes. */
 struct mp_page_counts {
-    uint64_t huge, interleaved;
+    uint64_t anonymous, huge; /* the sizes */
+    uint64_t interleaved;
     uint64_t placed; /* under a policy for a node, or for that of the first touch */
 };
 

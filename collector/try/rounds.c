@@ -9,7 +9,8 @@ enum {
     FEWEST_SCREENING_ROUNDS = 3,
     MOST_SCREENING_ROUNDS = 20,
     FEWEST_FRESH_ROUNDS = 4,
-    USUAL_FRESH_ROUNDS = 10, /* a few rounds may happen to be quiet, and ask for too few more */
+    USUAL_FRESH_ROUNDS = 6,
+    CAUTION = 2, /* a few rounds may happen to be quiet, and ask for too few more */
     MOST_FRESH_ROUNDS = 60,
 };
 /* Of the time that is left when the stage begins. */
@@ -146,8 +147,7 @@ static void announce_screening(struct mp_stopwatch *watch, size_t count)
 /* These runs are watched, and may find the machine cold. */
 static bool run_first_round(struct mp_stopwatch *watch, GArray *stage, struct mp_error *err)
 {
-    for (guint i = 1; i < stage->len; i++)
-        watch->trial->plain->watched |= entrant_at(stage, i)->variant->watched;
+
     for (guint i = 0; i < stage->len && !watch->trial->interruption; i++) {
         struct entrant *entrant = entrant_at(stage, i);
         if (!mp_stopwatch_measure(watch, entrant->variant, &entrant->figure, err))
@@ -228,7 +228,7 @@ static void plan_fresh_rounds(struct mp_stopwatch *watch, GArray *stage, const c
     for (guint i = 1; i < stage->len; i++) {
         struct entrant *entrant = entrant_at(stage, i);
         struct mp_speedup speedup = mp_variant_speedup(entrant->variant);
-        size_t needed = mp_speedup_rounds_needed(&speedup);
+        size_t needed = CAUTION * mp_speedup_rounds_needed(&speedup);
         entrant->rounds = MIN(MAX(needed, USUAL_FRESH_ROUNDS), affordable);
         runs += entrant->rounds;
         longest = MAX(longest, entrant->rounds);

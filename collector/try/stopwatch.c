@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -60,6 +61,22 @@ static bool prepare(struct mp_stopwatch *watch, struct mp_error *err)
     return ok;
 }
 
+/* A VM may hand its free memory to its host, and then pays many times over for a first touch. That
+ * falls on some runs and not on others, and most on huge pages. So before each run, as much memory
+ * as the plain program is known to use is touched and freed. */
+static void warm_free_memory(const struct mp_run *plain)
+{
+    size_t bytes = MIN(plain->pages.anonymous, plain->peak_bytes);
+    volatile char *memory =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return;
+    madvise((void *)memory, bytes, MADV_HUGEPAGE);
+    for (size_t offset = 0; offset < bytes; offset += MP_PAGE_BYTES)
+        memory[offset] = 1;
+    munmap((void *)memory, bytes);
+}
+
 static bool run_command(struct mp_stopwatch *watch, const struct mp_run_request *request,
                         struct mp_run *run, struct mp_error *err)
 {
@@ -70,7 +87,10 @@ static bool run_command(struct mp_stopwatch *watch, const struct mp_run_request 
         double expected_ns = (double)watch->expected_end_ns - (double)watch->start_ns;
         trial->options->on_run(trial->options->context, trial->runs,
                                fmax((double)(mp_now_ns() - watch->start_ns) / expected_ns, 0));
-        if (!prepare(watch, err) || !mp_runner_run(watch->runner, request, run, err))
+        if (!prepare(watch, err))
+            return false;
+        warm_free_memory(&watch->first_plain);
+        if (!mp_runner_run(watch->runner, request, run, err))
             return false;
         trial->runs += run->end != MP_RUN_INTERRUPTED;
     } while (run->was_suspended && run->end != MP_RUN_INTERRUPTED);

@@ -208,8 +208,9 @@ static void explain(const struct mp_terminal *terminal, const struct mp_variant 
         mp_terminal_say(terminal, MP_STYLE_WARNING, "%s failed: %s", name ? name : "together, they",
                         variant->failure);
     else if (is_alone && variant->verdict == MP_TRIAL_FASTER)
-        mp_terminal_say(proposal->setting ? &unbroken : terminal, MP_STYLE_PLAIN, "to keep %s: %s",
-                        name, proposal->how);
+        mp_terminal_say(proposal->setting ? &unbroken : terminal, MP_STYLE_PLAIN,
+                        "%s: to keep it, %s%s", name, proposal->setting ? "set " : "",
+                        proposal->how);
     else if (is_alone && variant->effect)
         mp_terminal_say(terminal, MP_STYLE_DIM, "%s did take effect: %s", name, variant->effect);
 }

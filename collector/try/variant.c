@@ -42,6 +42,7 @@ struct mp_variant *mp_variant_new(const GPtrArray *proposals, const char *librar
         .figures = g_array_new(FALSE, FALSE, sizeof(double)),
         .peak_bytes = g_array_new(FALSE, FALSE, sizeof(double)),
         .ratios = g_array_new(FALSE, FALSE, sizeof(double)),
+        .watched = proposals->len ? 0 : MP_WATCH_SIZES,
         .verdict = MP_TRIAL_UNDECIDED,
     };
     bool moves_blocks = false, has_allocator = false;
@@ -52,7 +53,7 @@ struct mp_variant *mp_variant_new(const GPtrArray *proposals, const char *librar
         moves_blocks |= !proposal->setting;
         has_allocator |= proposal->change == MP_CHANGE_ALLOCATOR;
         if (proposal->change == MP_CHANGE_HUGE_PAGES)
-            variant->watched |= MP_WATCH_HUGE_PAGES;
+            variant->watched |= MP_WATCH_SIZES;
         if (proposal->change == MP_CHANGE_INTERLEAVE || proposal->change == MP_CHANGE_LOCAL)
             variant->watched |= MP_WATCH_POLICIES;
     }
