@@ -51,26 +51,56 @@ static const char *read_number(const char *text, double *value)
     return text;
 }
 
-static bool read_figure(const char *text, struct mp_printed_figure *figure)
+/* Returns the end of the number. Minutes and hours may come first: 1m2.5s, or 1:02.5. */
+static const char *read_figure(const char *line, const char *digit,
+                               struct mp_printed_figure *figure)
 {
-    const char *start = text + strcspn(text, DIGITS "\n");
-    if (!g_ascii_isdigit(*start))
-        return false;
-    start -= start > text && start[-1] == '.' && (start - 1 == text || start[-2] != '.');
+    const char *start = digit;
+    start -= start > line && start[-1] == '.' && (start - 1 == line || start[-2] != '.');
     const char *end = read_number(start, &figure->value);
-    if (start > text && start[-1] == '-' && (start - 1 == text || start[-2] == ' '))
-        figure->value = -figure->value;
-    /* As the shell's `time` prints it: 1m2.5s. */
-    if (end[0] == 'm' && g_ascii_isdigit(end[1])) {
-        double seconds;
-        end = read_number(end + 1, &seconds);
-        figure->value = 60 * figure->value + seconds;
+    while (*end && strchr("hm:", *end) && g_ascii_isdigit(end[1])) {
+        double part;
+        end = read_number(end + 1, &part);
+        figure->value = 60 * figure->value + part;
     }
-    end += *end == ' ';
-    size_t letters = strspn(end, G_CSET_a_2_z G_CSET_A_2_Z "µ");
-    g_strlcpy(figure->unit, end, MIN(letters + 1, sizeof figure->unit));
+    if (start > line && start[-1] == '-' && (start - 1 == line || start[-2] == ' '))
+        figure->value = -figure->value;
+    const char *unit = end + (*end == ' ');
+    size_t letters = strspn(unit, G_CSET_a_2_z G_CSET_A_2_Z "µ");
+    g_strlcpy(figure->unit, unit, MIN(letters + 1, sizeof figure->unit));
     convert_unit(figure);
-    return true;
+    return end;
+}
+
+/* The first or the last number that begins in the range. Digits within a word, as in p99, are none.
+ */
+static bool find_figure(const char *line, const char *start, const char *end, bool takes_last,
+                        struct mp_printed_figure *figure)
+{
+    bool found = false;
+    for (const char *at = start; at < end && (takes_last || !found);) {
+        bool begins = g_ascii_isdigit(*at) && (at == start || !g_ascii_isalnum(at[-1]));
+        found |= begins;
+        at = begins ? read_figure(line, at, figure) : at + 1;
+    }
+    return found;
+}
+
+static bool read_match(const char *text, const GMatchInfo *match, struct mp_printed_figure *figure)
+{
+    const GRegex *pattern = g_match_info_get_regex(match);
+    bool has_group = g_regex_get_capture_count(pattern) > 0;
+    int first = -1, last = -1;
+    if (!g_match_info_fetch_pos(match, has_group, &first, &last) || first < 0)
+        return false;
+    const char *start = text + first, *end = text + last, *line = start;
+    while (line > text && line[-1] != '\n' && line[-1] != '\r')
+        line--;
+    /* Digits that the user typed, as in "Level 2", belong to the label. */
+    bool is_literal = !strpbrk(g_regex_get_pattern(pattern), "\\[*+");
+    return (!is_literal && find_figure(line, start, end, !has_group, figure)) ||
+           find_figure(line, end, end + strcspn(end, "\r\n"), false, figure) ||
+           find_figure(line, line, start, true, figure);
 }
 
 bool mp_printed_figure_read(const GRegex *pattern, const struct mp_run_output *output,
@@ -78,16 +108,9 @@ bool mp_printed_figure_read(const GRegex *pattern, const struct mp_run_output *o
 {
     g_autoptr(GString) text = mp_run_output_text(output);
     g_autoptr(GMatchInfo) match = NULL;
-    bool has_group = g_regex_get_capture_count(pattern) > 0, found = false;
+    bool found = false;
     for (g_regex_match_full(pattern, text->str, (gssize)text->len, 0, 0, &match, NULL);
-         g_match_info_matches(match); g_match_info_next(match, NULL)) {
-        int start = -1, end = -1;
-        g_match_info_fetch_pos(match, has_group, &start, &end);
-        if (start < 0)
-            continue;
-        /* A label, such as "p99:", may have digits of its own. */
-        bool is_label = !has_group && !strpbrk(g_regex_get_pattern(pattern), "\\[");
-        found |= read_figure(text->str + (is_label ? end : start), figure);
-    }
+         g_match_info_matches(match); g_match_info_next(match, NULL))
+        found |= read_match(text->str, match, figure);
     return found;
 }

@@ -197,7 +197,11 @@ static int supervise(struct running *running)
         return CHECK_MS;
     if (now_ns >= running->next_look_ns) {
         mp_page_watch_look(running->pid, running->request->watched, &running->run->pages);
-        running->next_look_ns = now_ns + (mp_now_ns() - now_ns) * 100 / WATCH_COST_PERCENT;
+        uint64_t cost_ns = mp_now_ns() - now_ns;
+        /* A short run must be seen too, so the looks begin close together. */
+        running->next_look_ns =
+            now_ns + cost_ns +
+            MIN((now_ns - running->start_ns) / 16, cost_ns * 100 / WATCH_COST_PERCENT);
     }
     return (int)MIN((running->next_look_ns - now_ns) / MP_MILLISECONDS(1) + 1, CHECK_MS);
 }
