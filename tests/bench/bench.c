@@ -23,7 +23,7 @@ int main(int argc, char **argv)
         {"rounds", 0, 0, G_OPTION_ARG_INT, &settings.rounds, "Paired rounds (5)", "N"},
         {"only", 0, 0, G_OPTION_ARG_STRING, &settings.only,
          "Some of xz, index.sql, maps.cpp, dicts.py, churn.c, hooks, start, collector, views, "
-         "timing, waits, loops, advice",
+         "timing, waits, loops, advice, try, chance",
          "LIST"},
         {"no-peers", 0, 0, G_OPTION_ARG_NONE, &settings.without_peers, "Skip heaptrack and perf",
          NULL},
@@ -45,6 +45,7 @@ int main(int argc, char **argv)
     bench_limits(&settings);
     bench_waiting(&settings);
     bench_advice(&settings);
+    bench_try(&settings);
     measure("rm -r '%s'", scratch);
     return 0;
 }

@@ -1,7 +1,7 @@
 # make bench: what memprof costs, as ratios from one run. BENCH='--help' lists its options.
 
 BENCH_OBJECTS := $(call objects_of,$(addprefix tests/bench/,bench.c measure.c workloads.c limits.c \
-	waiting.c advice.c))
+	waiting.c advice.c try.c))
 
 $(BUILD)/bench: $(BENCH_OBJECTS) $(BUILD)/collector.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(COLLECTOR_LIBS)
@@ -13,7 +13,8 @@ bench:
 	@scripts/packages install build bench
 	@$(MAKE) $(SUBMAKE_FLAGS) -s all $(BUILD)/bench $(BUILD)/make-capture \
 		$(addprefix $(BUILD)/targets/,churn maps bench-load advice-twins waits waits-in-more-ways \
-			counts-its-pauses $(basename $(notdir $(wildcard tests/slow/*.c tests/slow/*.cpp))))
+			counts-its-pauses three-small-structures \
+			$(basename $(notdir $(wildcard tests/slow/*.c tests/slow/*.cpp))))
 	$(BUILD)/bench $(BENCH) $(BUILD) tests/workloads
 
 .PHONY: bench

@@ -45,4 +45,5 @@ void bench_workloads(const struct settings *settings);
 void bench_limits(const struct settings *settings);
 void bench_waiting(const struct settings *settings);
 void bench_advice(const struct settings *settings);
+void bench_try(const struct settings *settings);
 bool is_selected(const struct settings *settings, const char *name);

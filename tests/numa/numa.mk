@@ -9,7 +9,7 @@ targets: $(BUILD)/targets/numa-patterns $(BUILD)/targets/numa-patterns-small
 NUMA_OBJECTS := $(call objects_of,$(wildcard tests/numa/*_test.c)) \
 	$(filter-out %_test.o,$(SYSTEM_OBJECTS)) $(BUILD)/collector.a
 
-$(BUILD)/numa-tests: $(NUMA_OBJECTS) | all $(BUILD)/targets/numa-patterns
+$(BUILD)/numa-tests: $(NUMA_OBJECTS) | all $(addprefix $(BUILD)/targets/,numa-patterns filters-syscalls)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(COLLECTOR_LIBS) -lcriterion
 
 test-numa:

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -202,16 +203,36 @@ static void wanderer(bool fixed)
     use(&job, 1);
 }
 
+/* For `memprof try`: as remote, but only the first run works, and each tells where its pages lie.
+ */
+static void placement(bool fixed)
+{
+    enum { PAGES = TABLE_BYTES / PAGE_BYTES };
+    char *table = fill(make_table(), TABLE_BYTES);
+    if (mkdir("/tmp/has-worked", 0700) == 0)
+        run_pair(work, (struct job){.node = 0, table, HALF_BYTES, .fills = fixed},
+                 (struct job){.node = 1, table + HALF_BYTES, HALF_BYTES, .fills = fixed});
+    static void *pages[PAGES];
+    static int nodes[PAGES];
+    for (size_t i = 0; i < PAGES; i++)
+        pages[i] = table + i * PAGE_BYTES;
+    syscall(SYS_move_pages, 0, (size_t)PAGES, pages, NULL, nodes, 0);
+    int remote_pages = 0, repeats = 0;
+    for (int i = 0; i < PAGES; i++) {
+        remote_pages += nodes[i] != (i >= PAGES / 2);
+        repeats += i > 0 && nodes[i] == nodes[i - 1];
+    }
+    printf("figure: remote %d, on the node of the page before %d\n", 1 + remote_pages, 1 + repeats);
+    usleep(200000); /* for a look from outside */
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(bool fixed);
-    } patterns[] = {{"remote", remote},
-                    {"turns", turns},
-                    {"readers", readers},
-                    {"writers", writers},
-                    {"wanderer", wanderer}};
+    } patterns[] = {{"remote", remote},   {"turns", turns},       {"readers", readers},
+                    {"writers", writers}, {"wanderer", wanderer}, {"placement", placement}};
     for (size_t i = 0; argc > 1 && i < sizeof patterns / sizeof *patterns; i++) {
         if (strcmp(argv[1], patterns[i].name) != 0)
             continue;
@@ -219,6 +240,6 @@ int main(int argc, char **argv)
         patterns[i].run(argc > 2 && strcmp(argv[2], "fixed") == 0);
         return 0;
     }
-    fputs("usage: numa-patterns remote|turns|readers|writers|wanderer [fixed]\n", stderr);
+    fputs("usage: numa-patterns remote|turns|readers|writers|wanderer|placement [fixed]\n", stderr);
     return 2;
 }

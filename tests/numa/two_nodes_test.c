@@ -1,5 +1,5 @@
 /* Checks the captures that tests/numa/init recorded on a kernel with two nodes. */
-#include "../system/harness.h"
+#include "../system/try_report.h"
 
 SYSTEM_SUITE(two_nodes);
 
@@ -164,4 +164,35 @@ Test(two_nodes, ordinary_user_of_a_stock_kernel_gets_a_report)
     assert_contains(guest_file("user-summary"), "advice: remote placement");
     assert_contains(guest_file("user-report"), "placed elsewhere");
     check("user", (struct expectation){"placed elsewhere", {{USED, EMPTY}, {USED, EMPTY}}});
+}
+
+/* The figure is one more than the number of pages, out of 4,096, that do not lie as asked. */
+static void expect_placed(const char *change, double plain, double most)
+{
+    json_t *report = parse_try_report(guest_file(text("%s.json", change)));
+    json_t *row = row_with(report, "change", change);
+    cr_expect(row_matches(row, "object", "make_table") && row_matches(row, "verdict", "faster") &&
+                  row_matches(row, "effect", "16 MiB"),
+              "%s", describe(report));
+    cr_expect_eq(number_at(meta_of(report), "plain"), plain);
+    cr_expect_leq(plain / number_at(row, "speedup"), most, "%s", describe(report));
+}
+
+/* A part next to the border may have had no sample. */
+Test(two_nodes, try_puts_each_part_on_its_users_node)
+{
+    expect_placed("local", 2049, 2 + 4096.0 / 16);
+    assert_contains(guest_file("user-summary"), "memprof try -- numa-patterns remote");
+}
+
+Test(two_nodes, try_interleaves_every_page)
+{
+    expect_placed("interleave", 4096, 1.01);
+}
+
+Test(two_nodes, try_sets_no_policy_under_a_seccomp_filter)
+{
+    json_t *report = parse_try_report(guest_file("filtered.json"));
+    cr_expect_gt(number_at(meta_of(report), "runs"), 3);
+    assert_none_failed(report);
 }

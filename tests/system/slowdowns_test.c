@@ -5,6 +5,7 @@ UNPRIVILEGED_SUITE(slowdowns);
 
 struct expectation {
     const char *program, *finding, *object;
+    const char *change; /* may be NULL */
 };
 
 static struct expectation read_expectation(const char *file)
@@ -17,7 +18,8 @@ static struct expectation read_expectation(const char *file)
     if (g_str_has_suffix(file, ".rs") &&
         !file_exists(checkout_path(text("build/targets/%s", program))))
         cr_skip_test("rustc is not installed");
-    return (struct expectation){program, parts[1], parts[2]};
+    char **changes = g_regex_split_simple("^// try: (.*)$", source, G_REGEX_MULTILINE, 0);
+    return (struct expectation){program, parts[1], parts[2], changes[1]};
 }
 
 static const char *record_with(const char *source, const char *line)
@@ -44,6 +46,13 @@ static json_t *first_finding(const char *capture, const char *kind, const char *
     return first;
 }
 
+static bool offers_huge_pages_on_request(void)
+{
+    char *modes;
+    return g_file_get_contents("/sys/kernel/mm/transparent_hugepage/enabled", &modes, NULL, NULL) &&
+           strstr(modes, "[madvise]");
+}
+
 /* Returns the slow twin's finding, which must be at a line of the file itself. */
 static json_t *check_twins_by(const char *file, const char *(*recorder)(const char *line))
 {
@@ -53,6 +62,9 @@ static json_t *check_twins_by(const char *file, const char *(*recorder)(const ch
     json_t *finding = first_finding(recorder(expected.program), expected.finding, expected.object);
     cr_assert(json_is_null(json_object_get(finding, "file")) || row_matches(finding, "file", file),
               "%s", string_at(finding, "code"));
+    if (expected.change &&
+        (offers_huge_pages_on_request() || !g_str_equal(expected.change, "huge-pages")))
+        assert_contains(string_at(finding, "try"), text("--change %s", expected.change));
     return finding;
 }
 
@@ -62,13 +74,6 @@ static json_t *check_twins(const char *file)
 }
 
 #define assert_says(finding, key, part) assert_contains(string_at(finding, key), part)
-
-static bool offers_huge_pages_on_request(void)
-{
-    char *modes;
-    return g_file_get_contents("/sys/kernel/mm/transparent_hugepage/enabled", &modes, NULL, NULL) &&
-           strstr(modes, "[madvise]");
-}
 
 Test(slowdowns, a_column_walk_has_a_large_stride)
 {
@@ -128,7 +133,10 @@ Test(slowdowns, fresh_pages_come_with_a_setting_that_ends_them)
 
 Test(slowdowns, fresh_pages_are_found_without_samples_of_faults)
 {
-    first_finding(record_with("signal", "faults-fresh-pages"), "fresh pages", "make_temporary");
+    const char *capture = record_with("signal", "faults-fresh-pages");
+    first_finding(capture, "fresh pages", "make_temporary");
+    assert_contains(run_ok("memprof report %s --view advice", capture).out,
+                    "try  memprof try --change keep-pages -- faults-fresh-pages\n");
 }
 
 Test(slowdowns, a_vector_that_keeps_growing_is_churn)

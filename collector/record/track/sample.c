@@ -10,7 +10,6 @@
 
 enum {
     SAMPLES_PER_SHAPE = 16,
-    SAMPLES_BEFORE_ALLOCATOR = 16, /* by then the loader has done its work */
 };
 
 static struct mp_image *find_image(void *process, uint64_t address, uint64_t *bias)
@@ -245,7 +244,7 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
         note_shared_mapping(thread, &row);
     mp_writer_sample(tracker->writer, &row);
     thread->schedule.sampled_stack_id = row.stack_id;
-    if (++process->samples == SAMPLES_BEFORE_ALLOCATOR)
+    if (++process->samples == MP_SAMPLES_BEFORE_ALLOCATOR)
         mp_allocator_describe(process);
     if (!first_touch && tracker->plan->source->kind != MP_SAMPLES_FAULTS && sample->has_registers &&
         !sample->in_kernel && mp_access_has_address(&row.access))

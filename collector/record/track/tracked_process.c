@@ -94,6 +94,8 @@ void mp_process_end(struct mp_tracked_process *process, uint64_t time_ns)
         mp_thread_end(thread->data, time_ns);
     while (process->pending_forks)
         mp_inheritance_unwatch(process->pending_forks->data);
+    if (process->samples < MP_SAMPLES_BEFORE_ALLOCATOR)
+        mp_allocator_describe(process);
     process->row.end_ns = time_ns;
     mp_writer_process(process->tracker->writer, &process->row);
     mp_live_heap_flush(&process->heap, process->row.id);

@@ -136,7 +136,9 @@ void mp_thread_attribute(struct mp_tracked_thread *thread, bool in_allocator,
 /* Takes each sample with an address, once it has been attributed. */
 void mp_page_sizes_note(struct mp_tracked_process *process, const struct mp_sample_row *sample);
 
-/* Writes which allocator the process has loaded. */
+/* Writes which allocator the process has loaded. Call it once: at this many samples, by when the
+ * loader has done its work, or else at the process's end. */
+enum { MP_SAMPLES_BEFORE_ALLOCATOR = 16 };
 void mp_allocator_describe(struct mp_tracked_process *process);
 
 /* Judges a trace, and writes its rows. False if the record is damaged. */
