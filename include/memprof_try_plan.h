@@ -28,7 +28,7 @@ enum mp_try_action {
     MP_TRY_HUGE_PAGES = 1 << 3,
     MP_TRY_INTERLEAVE = 1 << 4,
     MP_TRY_LOCAL = 1 << 5,
-    MP_TRY_GATHER = 1 << 6, /* lets them reach the smaller blocks too, through a pool */
+    MP_TRY_GATHER = 1 << 6, /* lets them reach smaller ones too, by putting those side by side */
     /* No action: it says that the plan's allocator serves malloc. */
     MP_TRY_ALLOCATOR = 1 << 7,
 

@@ -10,7 +10,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-enum { DEFAULT_BUDGET_SECONDS = 60, PROGRESS_STEPS = 1000 };
+enum { DEFAULT_BUDGET_SECONDS = 60, DEFAULT_EXTRA_SECONDS = 40, PROGRESS_STEPS = 1000 };
 
 struct try_arguments {
     char **changes, **objects, **ignored;
@@ -111,9 +111,9 @@ static int run_trial(struct mp_trial_options *options, const struct mp_format *f
     struct mp_error err;
     if (!can_repeat(options->command, &err))
         return mp_cli_fail(&err);
-    mp_cli_say("this runs %s many times, for about %.0f s, or longer if a run takes over %.2g s; "
+    mp_cli_say("this runs %s many times, for about %.0f s, or as long as a verdict needs; "
                "Ctrl-C prints what is known",
-               options->command[0], options->budget_seconds, options->budget_seconds / 16);
+               options->command[0], options->budget_seconds);
     struct try_progress progress = {0};
     mp_progress_start(&progress.line, progress.label);
     options->context = &progress;
@@ -136,6 +136,8 @@ static int start(const struct try_arguments *arguments, char **command)
     g_autoptr(GPtrArray) patterns = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
     struct mp_trial_options options = {command,
                                        .objects = arguments->objects,
+                                       .extra_seconds =
+                                           arguments->budget ? 0 : DEFAULT_EXTRA_SECONDS,
                                        .prepare = arguments->prepare,
                                        .higher_is_better = arguments->higher_is_better,
                                        .ignored_lines = patterns,

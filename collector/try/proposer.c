@@ -128,7 +128,10 @@ static bool propose_setting(struct mp_proposer *proposer, enum mp_change_kind ch
 
 static bool has_small_blocks(const struct mp_alloc_site *site)
 {
-    return site->kind == MP_MEMORY_HEAP && mp_site_mean_block_bytes(site) < MP_TRY_LARGE_BYTES;
+    uint64_t bytes = mp_site_mean_block_bytes(site);
+    return site->kind == MP_MEMORY_MMAP
+               ? bytes < MP_TRY_HUGE_PAGE_BYTES
+               : site->kind == MP_MEMORY_HEAP && bytes < MP_TRY_LARGE_BYTES;
 }
 
 static struct mp_proposal *describe_edit(enum mp_change_kind change, const GPtrArray *sites)

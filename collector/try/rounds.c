@@ -14,7 +14,7 @@ enum {
     MOST_FRESH_ROUNDS = 60,
 };
 /* Of the time that is left when the stage begins. */
-static const double screening_share = 1.0 / 3, combination_share = 0.25;
+static const double screening_share = 1.0 / 3, combination_share = 0.25, overrun = 1.1;
 
 /* A variant in one stage. */
 struct entrant {
@@ -119,13 +119,14 @@ static size_t affordable_rounds(GArray *stage, double seconds)
     return (size_t)CLAMP(seconds / cost, 0, MOST_FRESH_ROUNDS);
 }
 
-static void announce(struct mp_stopwatch *watch, const char *activity, size_t runs, double seconds)
+static void announce(struct mp_stopwatch *watch, const char *activity, size_t runs, double seconds,
+                     double allowed_seconds)
 {
     const struct mp_trial_options *options = watch->trial->options;
     watch->expected_end_ns = mp_now_ns() + (uint64_t)(seconds * 1e9);
     g_autofree char *text =
-        g_strdup_printf("%s: up to about %zu more runs, in %.0f s%s", activity, runs, ceil(seconds),
-                        seconds > fmax(1.1 * seconds_left(watch), 1)
+        g_strdup_printf("%s: about %zu more runs, in %.0f s%s", activity, runs, ceil(seconds),
+                        seconds > fmax(1.1 * allowed_seconds, 1)
                             ? ", over the budget, as fewer could give no verdict"
                             : "");
     options->on_stage(options->context, text);
@@ -141,7 +142,7 @@ static void announce_screening(struct mp_stopwatch *watch, size_t count)
     g_autofree char *activity = g_strdup_printf("a run takes %s; timing %zu change%s",
                                                 mp_spell_duration((uint64_t)(each * 1e9)).text,
                                                 count, count > 1 ? "s" : "");
-    announce(watch, activity, runs, (double)runs * each);
+    announce(watch, activity, runs, (double)runs * each, seconds_left(watch));
 }
 
 /* These runs are watched, and may find the machine cold. */
@@ -186,10 +187,16 @@ static bool screen(struct mp_stopwatch *watch, struct mp_error *err)
     return true;
 }
 
-/* If none is promising, the time goes to the best that noise leaves in doubt. Letting all of those
- * through would give chance too many tries. */
-static GPtrArray *pick_finalists(const struct mp_trial *trial)
+static bool can_afford_fresh_rounds(const struct mp_stopwatch *watch, double seconds)
 {
+    return seconds > 2 * FEWEST_FRESH_ROUNDS * watch->trial->plain->cost_seconds;
+}
+
+/* If none is promising, any time left goes to the best that noise leaves in doubt. Letting all of
+ * those through would give chance too many tries. */
+static GPtrArray *pick_finalists(const struct mp_stopwatch *watch)
+{
+    const struct mp_trial *trial = watch->trial;
     GPtrArray *finalists = g_ptr_array_new();
     struct mp_variant *best_open = NULL;
     for (guint i = 0; i < trial->variants->len; i++) {
@@ -201,7 +208,7 @@ static GPtrArray *pick_finalists(const struct mp_trial *trial)
                  (!best_open || speedup.mean > mp_variant_speedup(best_open).mean))
             best_open = variant;
     }
-    if (finalists->len == 0 && best_open)
+    if (finalists->len == 0 && best_open && can_afford_fresh_rounds(watch, seconds_left(watch)))
         g_ptr_array_add(finalists, best_open);
     return finalists;
 }
@@ -235,7 +242,7 @@ static void plan_fresh_rounds(struct mp_stopwatch *watch, GArray *stage, const c
         cost += (double)entrant->rounds * entrant->variant->cost_seconds;
     }
     announce(watch, activity, runs + longest,
-             cost + (double)longest * watch->trial->plain->cost_seconds);
+             cost + (double)longest * watch->trial->plain->cost_seconds, seconds);
 }
 
 static bool confirm(struct mp_stopwatch *watch, const GPtrArray *variants, const char *activity,
@@ -245,7 +252,11 @@ static bool confirm(struct mp_stopwatch *watch, const GPtrArray *variants, const
         return true;
     g_autoptr(GArray) stage = new_stage(watch, variants);
     plan_fresh_rounds(watch, stage, activity, seconds);
-    while (goes_on(watch, stage)) {
+    /* The machine may have slowed down since the plan was made. */
+    double least_left = seconds_left(watch) - overrun * seconds;
+    for (size_t round = 0;
+         goes_on(watch, stage) && (round < FEWEST_FRESH_ROUNDS || seconds_left(watch) > least_left);
+         round++) {
         if (!run_round(watch, stage, err))
             return false;
         note_round(watch, stage);
@@ -259,17 +270,37 @@ static bool confirm(struct mp_stopwatch *watch, const GPtrArray *variants, const
     return true;
 }
 
+/* Its earlier rounds are dropped, as they are the reason for this further try. */
+static bool settle_doubt(struct mp_stopwatch *watch, const GPtrArray *finalists,
+                         struct mp_error *err)
+{
+    struct mp_variant *best = NULL;
+    for (guint i = 0; i < finalists->len; i++) {
+        struct mp_variant *variant = finalists->pdata[i];
+        struct mp_speedup speedup = mp_variant_speedup(variant);
+        if (is_sound(variant) && variant->verdict == MP_TRIAL_FASTER)
+            return true;
+        if (is_sound(variant) && mp_speedup_is_promising(&speedup) &&
+            mp_speedup_is_open(&speedup) && (!best || speedup.mean > mp_variant_speedup(best).mean))
+            best = variant;
+    }
+    double seconds = seconds_left(watch) + watch->trial->options->extra_seconds;
+    g_autoptr(GPtrArray) alone = g_ptr_array_new();
+    if (best && can_afford_fresh_rounds(watch, seconds))
+        g_ptr_array_add(alone, best);
+    return confirm(watch, alone, "noise leaves a gain in doubt; timing it again", seconds, err);
+}
+
 bool mp_rounds_compare(struct mp_stopwatch *watch, struct mp_error *err)
 {
     if (!screen(watch, err))
         return false;
-    g_autoptr(GPtrArray) finalists = pick_finalists(watch->trial);
-    g_autofree char *activity =
-        g_strdup_printf("checking %u of them on fresh runs", finalists->len);
+    g_autoptr(GPtrArray) finalists = pick_finalists(watch);
+    g_autofree char *activity = g_strdup_printf("checking %u change%s on fresh runs",
+                                                finalists->len, finalists->len > 1 ? "s" : "");
     double share = may_combine(finalists) ? 1 - combination_share : 1;
-    return confirm(watch, finalists,
-                   watch->trial->variants->len > 1 ? activity : "checking it on fresh runs",
-                   share * seconds_left(watch), err);
+    return confirm(watch, finalists, activity, share * seconds_left(watch), err) &&
+           settle_doubt(watch, finalists, err);
 }
 
 bool mp_rounds_add(struct mp_stopwatch *watch, struct mp_variant *variant, struct mp_error *err)

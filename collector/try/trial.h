@@ -12,8 +12,9 @@ struct mp_trial_options {
     uint32_t changes; /* these two as for mp_choice_make */
     char **objects;
     double budget_seconds;
-    char *prepare;  /* a shell command; may be NULL */
-    GRegex *metric; /* NULL for the clock */
+    double extra_seconds; /* beyond that, if noise leaves the only likely gain in doubt */
+    char *prepare;        /* a shell command; may be NULL */
+    GRegex *metric;       /* NULL for the clock */
     bool higher_is_better;
     GPtrArray *ignored_lines; /* of GRegex */
 

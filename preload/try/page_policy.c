@@ -60,8 +60,13 @@ void mp_page_policy_apply(const struct mp_try_rule *rule, char *start, size_t by
         mp_active_plan_note(MP_TRY_LOCAL);
 }
 
-char *mp_trim_mapping(char *mapping, size_t bytes, size_t alignment)
+char *mp_map_aligned(size_t bytes, size_t alignment, int protection, int flags)
 {
+    long result = MP_SYS(mmap, NULL, bytes + alignment, protection,
+                         MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+    if (result < 0)
+        return NULL;
+    char *mapping = (char *)result;
     size_t lead = mp_round_up((uintptr_t)mapping, alignment) - (uintptr_t)mapping;
     if (lead)
         MP_SYS(munmap, mapping, lead);

@@ -14,6 +14,5 @@ static inline uintptr_t mp_round_up(uintptr_t value, uintptr_t power_of_two)
 
 /* For the whole pages within the range, before their first touch. */
 void mp_page_policy_apply(const struct mp_try_rule *rule, char *start, size_t bytes);
-/* Unmaps all of a mapping of bytes + alignment but the first aligned range of that many bytes, and
- * returns the range. Both sizes are whole pages. */
-char *mp_trim_mapping(char *mapping, size_t bytes, size_t alignment);
+/* Private anonymous memory, with any further flags; NULL on failure. Both sizes are whole pages. */
+char *mp_map_aligned(size_t bytes, size_t alignment, int protection, int flags);

@@ -126,11 +126,9 @@ MP_INLINE struct class_cache *cache_for(uint32_t rule, unsigned class)
 /* Reserving one large region would count against `ulimit -v` and mlockall. */
 static char *map_segment(uint32_t rule)
 {
-    long mapping = MP_SYS(mmap, NULL, 2 * SEGMENT_BYTES, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping < 0)
+    char *start = mp_map_aligned(SEGMENT_BYTES, SEGMENT_BYTES, PROT_READ | PROT_WRITE, 0);
+    if (!start)
         return NULL;
-    char *start = mp_trim_mapping((char *)mapping, SEGMENT_BYTES, SEGMENT_BYTES);
     uint32_t number = (uint32_t)((uintptr_t)start >> MP_SEGMENT_LOG), empty = 0;
     if (!atomic_compare_exchange_strong(&mp_pool_segments[number % MP_SEGMENT_SLOTS], &empty,
                                         number)) {

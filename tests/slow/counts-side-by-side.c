@@ -1,6 +1,7 @@
 // Each thread has a heap counter of its own, but the allocator puts two of them in one cache line.
 // build: -O2 -g -fno-optimize-sibling-calls -pthread
 // expect: false sharing on make_counter
+// try: pad
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>

@@ -2,6 +2,7 @@
 // pages each time.
 // build: -O2 -g -fno-optimize-sibling-calls
 // expect: fresh pages on make_temporary
+// try: keep-pages
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,6 +1,7 @@
 // Dependent look-ups all over a 256 MiB table on small pages.
 // build: -O2 -g -fno-optimize-sibling-calls
 // expect: random access on make_table
+// try: huge-pages
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>

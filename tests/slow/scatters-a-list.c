@@ -2,6 +2,7 @@
 // the nodes from one array.
 // build: -O2 -g -fno-optimize-sibling-calls
 // expect: pointer chasing on make_node
+// try: pool
 #include <stdio.h>
 #include <stdlib.h>
 

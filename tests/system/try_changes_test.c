@@ -56,11 +56,9 @@ static void need_huge_pages(void)
 
 Test(try_changes, huge_pages_reach_blocks_mappings_and_globals)
 {
-    static const char *const cases[][2] = {{"make_table", "heap"},
-                                           {"make_piece", "pieces"},
-                                           {"grow_table", "grown"},
-                                           {"map_table", "mapped"},
-                                           {"global_table", "global"}};
+    static const char *const cases[][2] = {{"make_table", "heap"},  {"make_piece", "pieces"},
+                                           {"grow_table", "grown"}, {"map_table", "mapped"},
+                                           {"map_table", "arenas"}, {"global_table", "global"}};
     need_huge_pages();
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         json_t *row = assert_gains("huge-pages", cases[i][0], cases[i][1], 1.1);

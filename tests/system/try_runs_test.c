@@ -127,7 +127,7 @@ Test(try_runs, says_first_what_it_will_do_and_leaves_nothing_behind)
     write_job("if changed; then echo figure 1; else echo figure 2; fi");
     struct outcome outcome = run_ok(TRY "--budget 0 --metric figure sh job");
     cr_assert(g_str_has_prefix(outcome.err, "memprof: this runs sh many times"), "%s", outcome.err);
-    assert_contains(outcome.err, "up to about 13 more runs");
+    assert_contains(outcome.err, ": about 13 more runs");
     cr_assert_eq(count_runs(), 2 + 13);
     assert_contains(outcome.out, "15 runs in all");
     assert_contains(outcome.out, "faster   2.0x (2.0-2.0)");

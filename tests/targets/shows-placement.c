@@ -55,9 +55,9 @@ NAMED char *grow_table(char *table, size_t bytes)
 {
     return realloc(table, bytes);
 }
-NAMED char *map_table(void)
+NAMED char *map_table(size_t bytes)
 {
-    return mmap(NULL, TABLE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
 // How often a block lies in another page or line than the one before.
@@ -124,6 +124,9 @@ static int fill_table(const char *kind)
     if (strcmp(kind, "pieces") == 0) {
         for (int i = 0; i < 256; i++)
             fill(make_piece(), TABLE_BYTES / 256);
+    } else if (strcmp(kind, "arenas") == 0) {
+        for (int i = 0; i < 16; i++)
+            fill(map_table(TABLE_BYTES / 16), TABLE_BYTES / 16);
     } else if (strcmp(kind, "grown") == 0) {
         char *table = NULL;
         for (size_t bytes = PAGE; bytes <= TABLE_BYTES; bytes += PAGE) {
@@ -134,7 +137,7 @@ static int fill_table(const char *kind)
         for (int pass = 0; pass < 40; pass++)
             fill(global_table, TABLE_BYTES);
     } else {
-        fill(strcmp(kind, "mapped") == 0 ? map_table() : make_table(), TABLE_BYTES);
+        fill(strcmp(kind, "mapped") == 0 ? map_table(TABLE_BYTES) : make_table(), TABLE_BYTES);
     }
     return small_mib();
 }

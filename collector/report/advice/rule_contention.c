@@ -113,7 +113,9 @@ static void explain_false_sharing(struct mp_advisor *advisor,
         top->weight.stores ? "writes" : "reads", one, second->weight.stores ? "writes" : "reads",
         alike ? "its neighbour" : other,
         mp_advisor_code(advisor, mp_sites_own_step(advisor->query->sites, second->stack).frame));
-    finding->changes = apart ? MP_CHANGE_BIT(PAD) : 0;
+    /* Aligning an array parts its elements too, if they are whole lines. */
+    if (apart || (are_in_two_structs(top, second) && top->type->bytes % MP_LINE_BYTES == 0))
+        finding->changes = MP_CHANGE_BIT(PAD);
     if (apart)
         finding->change = "align and pad each to 64 bytes, with aligned_alloc or alignas";
     else if (are_in_two_structs(top, second))
