@@ -22,7 +22,7 @@ _memprof_offer() {
     mapfile -t COMPREPLY < <(compgen -W "$1" -- "$2")
 }
 
-# Whether an operand stands before the cursor. For run, all that follows one is the command's.
+# Whether an operand precedes the cursor. For run and try, all that follows one is the command's.
 _memprof_has_operand() {
     local help=$1 index=$2 word
     for (( ; index < COMP_CWORD; index++)); do
@@ -49,6 +49,7 @@ _memprof() {
         command=${COMP_WORDS[1]} first=2
         help=$("$program" "$command" --help-all 2>/dev/null)
     fi
+    [[ $command == try ]] && command=run
     if [[ $command == run ]] && _memprof_has_operand "$help" "$first"; then
         return
     fi

@@ -66,6 +66,26 @@ static bool goes_on(const struct mp_stopwatch *watch, GArray *stage)
     return false;
 }
 
+/* One stall would halve the speed-up of a variant that is far quicker than the plain program. Its
+ * runs cost little, so it gets the median of several. */
+static bool measure(struct mp_stopwatch *watch, struct entrant *entrant, struct mp_error *err)
+{
+    enum { FAR_QUICKER = 5, SEVERAL = 3 };
+    const double long_seconds = 0.5, plain_seconds = watch->trial->plain->cost_seconds;
+    struct mp_variant *variant = entrant->variant;
+    size_t count =
+        plain_seconds > fmax(FAR_QUICKER * variant->cost_seconds, long_seconds) ? SEVERAL : 1;
+    double figures[SEVERAL];
+    for (size_t i = 0; i < count; i++) {
+        if (!mp_stopwatch_measure(watch, variant, &figures[i], err))
+            return false;
+        if (isnan(figures[i]) || variant->failure)
+            return true;
+    }
+    entrant->figure = mp_median(figures, count);
+    return true;
+}
+
 /* So that neither a drift in the machine's speed nor the run before favours a variant. */
 static bool run_round(struct mp_stopwatch *watch, GArray *stage, struct mp_error *err)
 {
@@ -78,8 +98,7 @@ static bool run_round(struct mp_stopwatch *watch, GArray *stage, struct mp_error
     for (guint i = 0; i < stage->len; i++) {
         struct entrant *entrant = entrant_at(stage, order[i]);
         entrant->figure = NAN;
-        if ((order[i] == 0 || is_running(entrant)) &&
-            !mp_stopwatch_measure(watch, entrant->variant, &entrant->figure, err))
+        if ((order[i] == 0 || is_running(entrant)) && !measure(watch, entrant, err))
             return false;
     }
     return true;

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { ROUNDS_PER_TRIMMED = 8, LEAST_ROUNDS_FOR_A_LOOK = 3 };
+enum { ROUNDS_PER_TRIMMED = 6, LEAST_ROUNDS_FOR_A_LOOK = 3 };
 
 /* Any change to a program's layout moves its time by about this much. */
 static const double least_difference = 1.01;
@@ -14,6 +14,15 @@ static const double least_difference = 1.01;
 static int by_value(const void *left, const void *right)
 {
     return MP_COMPARE(*(const double *)left, *(const double *)right);
+}
+
+double mp_median(const double *values, size_t count)
+{
+    if (count == 0)
+        return NAN;
+    g_autofree double *sorted = g_memdup2(values, count * sizeof *values);
+    qsort(sorted, count, sizeof *sorted, by_value);
+    return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
 }
 
 /* A trimmed mean with Tukey and McLaughlin's error, since on a shared machine a few runs are far

@@ -19,6 +19,8 @@ struct mp_speedup {
     double mean, error, degrees;
 };
 
+double mp_median(const double *values, size_t count); /* NAN for none */
+
 /* Each ratio is one round's speed-up. */
 struct mp_speedup mp_speedup_of(const double *ratios, size_t count);
 /* The ends of an interval, as ratios, that holds the truth with this probability. */

@@ -120,7 +120,7 @@ bool mp_stopwatch_profile(struct mp_stopwatch *watch, const char *capture_path,
                      own ? own + 1 : "the command could not be profiled");
     } else if (ok && run.end == MP_RUN_ENDED && run.status != 0) {
         g_autofree char *end = mp_run_describe_end(&run);
-        warn(watch, "the command %s", end);
+        warn(watch, "the command's first run %s", end);
     }
     mp_run_clear(&run);
     return ok;

@@ -99,6 +99,8 @@ static void rank(GPtrArray *variants)
         struct mp_variant *variant = variants->pdata[i];
         if (variant->failure)
             variant->verdict = MP_TRIAL_FAILED;
+        else if (variant->verdict == MP_TRIAL_FAILED) /* it has been cleared since */
+            variant->verdict = MP_TRIAL_UNDECIDED;
     }
     g_ptr_array_sort(variants, best_first);
 }

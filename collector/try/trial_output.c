@@ -2,7 +2,6 @@
 
 #include "capture/sites/function_names.h"
 #include "report/view/listing.h"
-#include "util/search.h"
 #include "util/shell_words.h"
 #include "util/units.h"
 
@@ -36,18 +35,9 @@ static const char *const verdict_names[] = {[MP_TRIAL_FASTER] = "faster",
                                             [MP_TRIAL_SLOWER] = "slower",
                                             [MP_TRIAL_FAILED] = "failed"};
 
-static int by_value(const void *left, const void *right)
-{
-    return MP_COMPARE(*(const double *)left, *(const double *)right);
-}
-
-/* NAN for none. */
 static double median(const GArray *values)
 {
-    g_autoptr(GArray) sorted = g_array_copy((GArray *)values);
-    g_array_sort(sorted, by_value);
-    const double *all = (const void *)sorted->data;
-    return sorted->len ? (all[(sorted->len - 1) / 2] + all[sorted->len / 2]) / 2 : NAN;
+    return mp_median((const void *)values->data, values->len);
 }
 
 struct variant_texts {

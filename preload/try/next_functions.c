@@ -14,9 +14,10 @@ void mp_next_find(void)
 {
     struct mp_next *next = &mp_next_functions;
     int saved_errno = errno;
+    next->found = true; /* malloc is looked up first, in case the rest need it */
 #define FIND(name) next->name = dlsym(RTLD_NEXT, #name);
     MP_NEXT_IN_LIBC(FIND)
-    next->found = true;
+
 #define FIND_OPTIONAL(name, ...) next->name = IF_DEFINED(#name);
     MP_NEXT_OPTIONAL(FIND_OPTIONAL)
     next->mallocx = IF_DEFINED("mallocx");

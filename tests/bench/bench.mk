@@ -13,7 +13,7 @@ bench:
 	@scripts/packages install build bench
 	@$(MAKE) $(SUBMAKE_FLAGS) -s all $(BUILD)/bench $(BUILD)/make-capture \
 		$(addprefix $(BUILD)/targets/,churn maps bench-load advice-twins waits waits-in-more-ways \
-			counts-its-pauses three-small-structures \
+			counts-its-pauses shows-placement \
 			$(basename $(notdir $(wildcard tests/slow/*.c tests/slow/*.cpp))))
 	$(BUILD)/bench $(BENCH) $(BUILD) tests/workloads
 

@@ -49,15 +49,16 @@ static void count_false_verdicts(int trials)
     int faster = 0, slower = 0, timed = 0;
     for (int trial = 0; trial < trials; trial++) {
         json_auto_t *rows = run_trial("--budget 4 --change pad,stagger --object make_table "
-                                      "build/targets/three-small-structures",
+                                      "build/targets/shows-placement probes",
                                       &(double){0});
         size_t count = json_array_size(rows);
         timed += count == 2;
         faster += g_str_equal(text_at(json_array_get(rows, 0), "verdict"), "faster");
         slower += g_str_equal(text_at(json_array_get(rows, count - 1), "verdict"), "slower");
+        if (timed % TRIALS_PER_ROUND == 0 || trial + 1 == trials)
+            printf("of %d trials of two changes that do nothing, %d said faster and %d slower\n",
+                   timed, faster, slower);
     }
-    printf("\nof %d trials of two changes that do nothing, %d said faster and %d slower\n", timed,
-           faster, slower);
 }
 
 void bench_try(const struct settings *settings)

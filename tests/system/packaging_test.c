@@ -156,6 +156,8 @@ Test(packaging, bash_completes_commands_options_and_their_values)
         {"memprof export --format ''", " pprof folded "},
         {"memprof diff --view ''", " objects functions "},
         {"memprof ctl sto", " stop "},
+        {"memprof try --change p", " pool pad "},
+        {"memprof try --budget 5 gets-reb", " gets-rebuilt "},
         {"memprof-run -o x --source = timer --transport st", " stream "},
         {"memprof-run -q --source ti", " timer "},
         {"memprof-run -q gets-reb", " gets-rebuilt "},

@@ -142,6 +142,16 @@ static int fill_table(const char *kind)
     return small_mib();
 }
 
+// For timing by the clock.
+static int probe_table(void)
+{
+    const char *table = memset(make_table(), 1, TABLE_BYTES);
+    uint64_t state = 1;
+    for (int i = 0; i < 1000000; i++)
+        state = state * 6364136223846793005U + (uint64_t)table[(state >> 32) % TABLE_BYTES];
+    return (int)(state >> 48);
+}
+
 int main(int argc, char **argv)
 {
     const char *kind = argc > 1 ? argv[1] : "";
@@ -158,6 +168,8 @@ int main(int argc, char **argv)
         figure = most_at_one_offset(make_array);
     } else if (strcmp(kind, "aligned") == 0) {
         figure = most_at_one_offset(make_aligned_array);
+    } else if (strcmp(kind, "probes") == 0) {
+        figure = probe_table();
     } else if (strcmp(kind, "both") == 0) {
         figure = count_moves(make_node, 1000, PAGE) * most_at_one_offset(make_array);
     } else {

@@ -34,7 +34,7 @@ Test(speedup, interval_is_students_for_a_few_rounds)
 
 Test(speedup, interval_holds_the_truth_and_chance_seldom_wins)
 {
-    static const size_t rounds[] = {4, 7, 8, 16, MOST_ROUNDS};
+    static const size_t rounds[] = {4, 5, 6, 8, 12, 16, MOST_ROUNDS};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (size_t i = 0; i < G_N_ELEMENTS(rounds); i++) {
         int covered = 0, faster = 0;
