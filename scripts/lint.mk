@@ -10,7 +10,7 @@ TIDY_FLAGS = $(COMMON_FLAGS) $(COLLECTOR_FLAGS)
 $(BUILD)/lint/preload/%: TIDY_FLAGS = $(COMMON_FLAGS) $(PRELOAD_FLAGS)
 $(BUILD)/lint/scripts/% $(BUILD)/lint/tests/tracer/%: TIDY_FLAGS += -Ipreload
 $(TARGET_SOURCES:%=$(BUILD)/lint/%.ok): TIDY_FLAGS = \
-	$(filter -std=% -D% -I% -fno-builtin,$(call flags_of,$<))
+	$(filter -std=% -D% -I% -fno-builtin -fsized-deallocation,$(call flags_of,$<))
 
 # Most of the time goes on functions whose paths the analyser cannot exhaust. This is the budget of
 # its shallow mode; ANALYZER_FLAGS= gives the deep one, which is three times that.

@@ -64,27 +64,19 @@ static int read_budget(const char *text, double *seconds)
     return 0;
 }
 
-static int add_pattern(GPtrArray *patterns, const char *option, const char *text)
-{
-    struct mp_error err;
-    GRegex *pattern = mp_output_pattern(option, text, &err);
-    if (!pattern)
-        return mp_cli_misuse("%s", err.message);
-    g_ptr_array_add(patterns, pattern);
-    return 0;
-}
-
-/* The metric's own line is meant to differ. */
 static int read_patterns(const struct try_arguments *arguments, struct mp_trial_options *options)
 {
+    struct mp_error err;
     if (arguments->higher_is_better && !arguments->metric)
         return mp_cli_misuse("--higher-is-better needs --metric");
-    if (arguments->metric && add_pattern(options->ignored_lines, "--metric", arguments->metric))
-        return MP_EXIT_USAGE;
-    options->metric = arguments->metric ? options->ignored_lines->pdata[0] : NULL;
+    if (arguments->metric &&
+        (options->metric = mp_output_pattern("--metric", arguments->metric, &err)) == NULL)
+        return mp_cli_misuse("%s", err.message);
     for (char **text = arguments->ignored; text && *text; text++) {
-        if (add_pattern(options->ignored_lines, "--ignore-output", *text))
-            return MP_EXIT_USAGE;
+        GRegex *pattern = mp_output_pattern("--ignore-output", *text, &err);
+        if (!pattern)
+            return mp_cli_misuse("%s", err.message);
+        g_ptr_array_add(options->ignored_lines, pattern);
     }
     return 0;
 }
@@ -144,13 +136,14 @@ static int start(const struct try_arguments *arguments, char **command)
                                        .on_stage = show_stage,
                                        .on_run = show_run};
     int format = mp_cli_choose("format", arguments->format, formats);
-    if (format < 0 || read_changes(arguments->changes, &options.changes) ||
-        read_budget(arguments->budget, &options.budget_seconds) ||
-        read_patterns(arguments, &options))
-        return MP_EXIT_USAGE;
-    if (!command[0])
-        return mp_cli_misuse("no command to time; try 'memprof try ./app'");
-    return run_trial(&options, format ? &mp_json_format : &mp_text_format);
+    int status = MP_EXIT_USAGE;
+    if (format >= 0 && !read_changes(arguments->changes, &options.changes) &&
+        !read_budget(arguments->budget, &options.budget_seconds) &&
+        !read_patterns(arguments, &options))
+        status = command[0] ? run_trial(&options, format ? &mp_json_format : &mp_text_format)
+                            : mp_cli_misuse("no command to time; try 'memprof try ./app'");
+    g_clear_pointer(&options.metric, g_regex_unref);
+    return status;
 }
 
 int mp_cli_try(int argc, char **argv)

@@ -145,7 +145,7 @@ static GPtrArray *sites_for(const struct chooser *chooser, enum mp_change_kind c
     for (guint i = 0; i < chooser->ranking->len; i++) {
         const struct ranked_site *ranked = ranked_at(chooser, i);
         if (chooser->is_named ? chooser->is_named[ranked->site->id - 1]
-                              : !mp_change_obstacle(change, ranked->site) &&
+                              : mp_change_suits(change, ranked->site) &&
                                     (sites->len == 0 || ranked->percent >= LEAST_PERCENT))
             g_ptr_array_add(sites, (void *)ranked->site);
     }

@@ -1,5 +1,7 @@
 #include "try/output_check.h"
 
+#include "try/printed_figure.h"
+
 #include <inttypes.h>
 #include <stdbool.h>
 #include <string.h>
@@ -9,19 +11,24 @@
 #define BEFORE_ITS_UNIT                                                                            \
     NUMBER "(?= ?\\(?(?:(?:[nmu]|\xc2\xb5)?s(?:ec(?:ond)?s?)?\\b|[a-z]* ?" PER_SECOND "))"
 #define AFTER_ITS_LABEL                                                                            \
-    "(?:\\b(?:(?:run)?time|elapsed|took|duration)\\b|" PER_SECOND ")[^\\d\\n,;]{0,24}?\\K" NUMBER
+    "(?:\\b(?:(?:run)?time|elapsed|took|duration)\\b|" PER_SECOND                                  \
+    ")(?:[^\\d\\n,;]{0,24}?[:=])?\\K" NUMBER
+
+#define MIDDLE "[middle of "
 
 struct mp_output_check {
     const GPtrArray *ignored;
+    const GRegex *metric;
     GRegex *timing;
     GPtrArray *agreed; /* of GBytes, in the first run's order; NULL before that run */
     bool is_whole;     /* the plain runs agree on everything */
 };
 
-struct mp_output_check *mp_output_check_new(const GPtrArray *ignored)
+struct mp_output_check *mp_output_check_new(const GPtrArray *ignored, const GRegex *metric)
 {
     struct mp_output_check *check = g_new0(struct mp_output_check, 1);
     check->ignored = ignored;
+    check->metric = metric;
     check->timing =
         g_regex_new(BEFORE_ITS_UNIT "|" AFTER_ITS_LABEL, G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
     return check;
@@ -34,35 +41,46 @@ void mp_output_check_free(struct mp_output_check *check)
     g_free(check);
 }
 
-static void add_line(const struct mp_output_check *check, GPtrArray *lines, const char *line,
+static void add_line(const struct mp_output_check *check, GPtrArray *lines, const char *start,
                      size_t bytes)
 {
     for (guint i = 0; i < check->ignored->len; i++) {
-        if (g_regex_match_full(check->ignored->pdata[i], line, (gssize)bytes, 0, 0, NULL, NULL))
+        if (g_regex_match_full(check->ignored->pdata[i], start, (gssize)bytes, 0, 0, NULL, NULL))
             return;
     }
-    char *masked =
-        memchr(line, '\0', bytes)
+    g_autoptr(GString) line = g_string_new_len(start, (gssize)bytes);
+    if (check->metric)
+        mp_printed_figure_mask(check->metric, line);
+    g_autofree char *masked =
+        strlen(line->str) < line->len
             ? NULL
-            : g_regex_replace_literal(check->timing, line, (gssize)bytes, 0, " #", 0, NULL);
-    g_ptr_array_add(lines,
-                    masked ? g_bytes_new_take(masked, strlen(masked)) : g_bytes_new(line, bytes));
+            : g_regex_replace_literal(check->timing, line->str, -1, 0, " #", 0, NULL);
+    if (masked)
+        g_string_assign(line, masked);
+    g_ptr_array_add(lines, g_bytes_new(line->str, line->len));
+}
+
+static void add_lines(const struct mp_output_check *check, GPtrArray *lines, const GString *text,
+                      size_t from)
+{
+    const char *end = text->str + text->len;
+    for (const char *line = text->str + from, *next; line < end; line = next) {
+        next = memchr(line, '\n', (size_t)(end - line));
+        next = next ? next + 1 : end;
+        add_line(check, lines, line, (size_t)(next - line));
+    }
 }
 
 static GPtrArray *split(const struct mp_output_check *check, const struct mp_run_output *output)
 {
     GPtrArray *lines = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    const char *end = output->head->str + output->head->len;
-    for (const char *line = output->head->str, *next; line < end; line = next) {
-        next = memchr(line, '\n', (size_t)(end - line));
-        next = next ? next + 1 : end;
-        add_line(check, lines, line, (size_t)(next - line));
-    }
-    if (output->rest_bytes > 0) {
-        char *rest = g_strdup_printf("[%" PRIu64 " more bytes, with the checksum %08x]",
-                                     output->rest_bytes, output->rest_checksum);
-        g_ptr_array_add(lines, g_bytes_new_take(rest, strlen(rest)));
-    }
+    struct mp_output_middle middle = mp_run_output_middle(output);
+    g_autofree char *summary = g_strdup_printf(MIDDLE "%" PRIu64 " bytes, with the checksum %08x]",
+                                               middle.bytes, middle.checksum);
+    add_lines(check, lines, output->head, 0);
+    if (middle.bytes > 0)
+        add_line(check, lines, summary, strlen(summary));
+    add_lines(check, lines, output->tail, middle.bytes - output->dropped.bytes);
     return lines;
 }
 
@@ -93,20 +111,26 @@ static bool take_line(GHashTable *counts, GBytes *line)
     return count > 0;
 }
 
-void mp_output_check_learn(struct mp_output_check *check, const struct mp_run_output *plain)
+bool mp_output_check_learn(struct mp_output_check *check, const struct mp_run_output *plain)
 {
     g_autoptr(GPtrArray) lines = split(check, plain);
     if (!check->agreed) {
         check->agreed = g_steal_pointer(&lines);
         check->is_whole = true;
-        return;
+        return true;
     }
     check->is_whole &= first_difference(check->agreed, lines) < 0;
     g_autoptr(GHashTable) counts = count_lines(lines);
+    bool keeps_middle = true;
     for (guint i = check->agreed->len; i-- > 0;) {
-        if (!take_line(counts, check->agreed->pdata[i]))
-            g_ptr_array_remove_index(check->agreed, i);
+        if (take_line(counts, check->agreed->pdata[i]))
+            continue;
+        gsize bytes;
+        const char *line = g_bytes_get_data(check->agreed->pdata[i], &bytes);
+        keeps_middle &= bytes < strlen(MIDDLE) || memcmp(line, MIDDLE, strlen(MIDDLE)) != 0;
+        g_ptr_array_remove_index(check->agreed, i);
     }
+    return keeps_middle;
 }
 
 /* NULL past the last line, and for one that is not text. */

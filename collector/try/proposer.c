@@ -180,6 +180,11 @@ bool mp_propose(struct mp_proposer *proposer, enum mp_change_kind change, const 
         return false;
     g_autoptr(GPtrArray) suited = g_ptr_array_new();
     for (guint i = 0; i < sites->len; i++) {
+        if (mp_change_suits(change, sites->pdata[i]))
+            g_ptr_array_add(suited, sites->pdata[i]);
+    }
+    /* Some of its blocks may have another size than the mean. */
+    for (guint i = 0; i < sites->len && suited->len == 0; i++) {
         if (!mp_change_obstacle(change, sites->pdata[i]))
             g_ptr_array_add(suited, sites->pdata[i]);
     }

@@ -1,6 +1,5 @@
 #include "try/rounds.h"
 
-#include "util/clock.h"
 #include "util/units.h"
 
 #include <math.h>
@@ -125,7 +124,7 @@ static void note_round(const struct mp_stopwatch *watch, GArray *stage)
 
 static double seconds_left(const struct mp_stopwatch *watch)
 {
-    return watch->trial->options->budget_seconds - (double)(mp_now_ns() - watch->start_ns) / 1e9;
+    return watch->trial->options->budget_seconds - mp_runner_seconds(watch->runner);
 }
 
 static size_t affordable_rounds(GArray *stage, double seconds)
@@ -142,7 +141,7 @@ static void announce(struct mp_stopwatch *watch, const char *activity, size_t ru
                      double allowed_seconds)
 {
     const struct mp_trial_options *options = watch->trial->options;
-    watch->expected_end_ns = mp_now_ns() + (uint64_t)(seconds * 1e9);
+    watch->expected_seconds = mp_runner_seconds(watch->runner) + seconds;
     g_autofree char *text =
         g_strdup_printf("%s: about %zu more runs, in %.0f s%s", activity, runs, ceil(seconds),
                         seconds > fmax(1.1 * allowed_seconds, 1)

@@ -4,7 +4,13 @@
 #include <zlib.h>
 
 /* Text is cut by its lines, so that one line's length does not move the cut. */
-enum { HEAD_LINES = 2000, HEAD_BYTES = 512 << 10, TAIL_BYTES = 64 << 10, QUOTED_BYTES = 200 };
+enum {
+    HEAD_LINES = 2000,
+    HEAD_BYTES = 512 << 10,
+    TAIL_LINES = 200,
+    TAIL_BYTES = 64 << 10,
+    QUOTED_BYTES = 200
+};
 
 void mp_run_output_init(struct mp_run_output *output)
 {
@@ -20,6 +26,13 @@ void mp_run_output_clear(struct mp_run_output *output)
     *output = (struct mp_run_output){0};
 }
 
+static struct mp_output_middle extend(struct mp_output_middle middle, const GString *tail,
+                                      size_t bytes)
+{
+    return (struct mp_output_middle){
+        middle.bytes + bytes, (uint32_t)crc32_z(middle.checksum, (const Bytef *)tail->str, bytes)};
+}
+
 void mp_run_output_append(struct mp_run_output *output, const char *bytes, size_t count)
 {
     while (count > 0 && output->head_lines < HEAD_LINES && output->head->len < HEAD_BYTES) {
@@ -30,17 +43,30 @@ void mp_run_output_append(struct mp_run_output *output, const char *bytes, size_
         output->head_lines += end != NULL;
         bytes += taken, count -= taken;
     }
-    output->rest_bytes += count;
-    output->rest_checksum = (uint32_t)crc32_z(output->rest_checksum, (const Bytef *)bytes, count);
+
     g_string_append_len(output->tail, bytes, (gssize)count);
-    if (output->tail->len > 4 * TAIL_BYTES)
-        g_string_erase(output->tail, 0, (gssize)(output->tail->len - TAIL_BYTES));
+    if (output->tail->len > 4 * TAIL_BYTES) {
+        size_t excess = output->tail->len - TAIL_BYTES;
+        output->dropped = extend(output->dropped, output->tail, excess);
+        g_string_erase(output->tail, 0, (gssize)excess);
+    }
+}
+
+struct mp_output_middle mp_run_output_middle(const struct mp_run_output *output)
+{
+    const GString *tail = output->tail;
+    size_t cut = tail->len;
+    for (size_t lines = 0; cut > 0 && tail->len - cut < TAIL_BYTES; cut--) {
+        if (tail->str[cut - 1] == '\n' && lines++ == TAIL_LINES)
+            break;
+    }
+    return extend(output->dropped, tail, cut);
 }
 
 GString *mp_run_output_text(const struct mp_run_output *output)
 {
     GString *text = g_string_new_len(output->head->str, (gssize)output->head->len);
-    if (output->rest_bytes > output->tail->len)
+    if (output->dropped.bytes > 0)
         g_string_append_c(text, '\n');
     return g_string_append_len(text, output->tail->str, (gssize)output->tail->len);
 }

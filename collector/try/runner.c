@@ -26,6 +26,8 @@ struct mp_runner {
     sigset_t former_mask;
     struct sigaction former_child_action;
     int signal_fd, interruption;
+    pid_t group; /* of the run, while its first process is not reaped; otherwise 0 */
+    uint64_t epoch_ns;
     bool was_continued;
 };
 
@@ -46,7 +48,9 @@ struct mp_runner *mp_runner_open(const char *folder, struct mp_error *err)
         return NULL;
     struct mp_runner *runner = g_new0(struct mp_runner, 1);
     runner->input = input;
-    static const int signals[] = {SIGINT, SIGTERM, SIGQUIT, SIGCHLD, SIGCONT, SIGPIPE, SIGXFSZ};
+    runner->epoch_ns = mp_now_ns();
+    static const int signals[] = {SIGINT,  SIGTERM, SIGQUIT, SIGCHLD,
+                                  SIGTSTP, SIGCONT, SIGPIPE, SIGXFSZ};
     sigset_t held;
     sigemptyset(&held);
     for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
@@ -79,11 +83,35 @@ void mp_runner_close(struct mp_runner *runner)
     g_free(runner);
 }
 
+double mp_runner_seconds(const struct mp_runner *runner)
+{
+    return (double)(mp_now_ns() - runner->epoch_ns) / 1e9;
+}
+
+/* A group without a terminal would ignore SIGTSTP. */
+static void suspend(struct mp_runner *runner)
+{
+    uint64_t start_ns = mp_now_ns();
+    if (runner->group)
+        kill(-runner->group, SIGSTOP);
+    sigset_t stop_signal;
+    sigemptyset(&stop_signal);
+    sigaddset(&stop_signal, SIGTSTP);
+    raise(SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &stop_signal, NULL);
+    sigprocmask(SIG_BLOCK, &stop_signal, NULL);
+    if (runner->group)
+        kill(-runner->group, SIGCONT);
+    runner->epoch_ns += mp_now_ns() - start_ns;
+}
+
 int mp_runner_interruption(struct mp_runner *runner)
 {
     for (struct signalfd_siginfo info; read(runner->signal_fd, &info, sizeof info) > 0;) {
         int number = (int)info.ssi_signo;
         runner->was_continued |= number == SIGCONT;
+        if (number == SIGTSTP)
+            suspend(runner);
         if (number == SIGINT || number == SIGTERM || number == SIGQUIT || number == SIGHUP)
             runner->interruption = number;
     }
@@ -265,6 +293,7 @@ bool mp_runner_run(struct mp_runner *runner, const struct mp_run_request *reques
     runner->was_continued = false;
     struct running running = {runner, request, run, .output_fds = {-1, -1}};
     bool started = start(&running, err), ok = started;
+    runner->group = started ? running.pid : 0;
     while (started && !has_ended(&running)) {
         read_outputs(&running);
         if (await_event(&running, supervise(&running)) &&
@@ -274,6 +303,7 @@ bool mp_runner_run(struct mp_runner *runner, const struct mp_run_request *reques
             stop(&running, MP_RUN_INTERRUPTED, SIGTERM);
         }
     }
+    runner->group = 0;
     mp_input_replay_end(runner->input);
     if (started && (!request->is_preparation || running.kill_ns))
         end_leftovers(&running);

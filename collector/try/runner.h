@@ -50,6 +50,9 @@ void mp_runner_close(struct mp_runner *runner); /* accepts NULL */
 /* The signal that interrupted the runs, or 0. After one, no run starts. */
 int mp_runner_interruption(struct mp_runner *runner);
 
+/* Since it was opened, less any time for which Ctrl-Z held it. */
+double mp_runner_seconds(const struct mp_runner *runner);
+
 /* Call mp_run_clear afterwards, whatever the result. */
 bool mp_runner_run(struct mp_runner *runner, const struct mp_run_request *request,
                    struct mp_run *run, struct mp_error *err);

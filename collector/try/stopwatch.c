@@ -1,7 +1,7 @@
 #include "try/stopwatch.h"
 
 #include "try/printed_figure.h"
-#include "util/clock.h"
+
 #include "util/units.h"
 
 #include <math.h>
@@ -21,10 +21,10 @@ static const char stateful[] = "if a run changes what the next one finds, undo t
 bool mp_stopwatch_open(struct mp_stopwatch *watch, struct mp_trial *trial, const char *folder,
                        struct mp_error *err)
 {
-    *watch = (struct mp_stopwatch){trial, mp_runner_open(folder, err), .least_available = 1,
-                                   .start_ns = mp_now_ns()};
+    *watch = (struct mp_stopwatch){trial, mp_runner_open(folder, err), .least_available = 1};
     for (int stream = 0; stream < MP_RUN_STREAMS; stream++)
-        watch->checks[stream] = mp_output_check_new(trial->options->ignored_lines);
+        watch->checks[stream] =
+            mp_output_check_new(trial->options->ignored_lines, trial->options->metric);
     return watch->runner != NULL;
 }
 
@@ -84,9 +84,10 @@ static bool run_command(struct mp_stopwatch *watch, const struct mp_run_request 
     *run = (struct mp_run){0};
     do {
         mp_run_clear(run);
-        double expected_ns = (double)watch->expected_end_ns - (double)watch->start_ns;
-        trial->options->on_run(trial->options->context, trial->runs,
-                               fmax((double)(mp_now_ns() - watch->start_ns) / expected_ns, 0));
+        watch->attempt_seconds = mp_runner_seconds(watch->runner);
+        trial->options->on_run(
+            trial->options->context, trial->runs,
+            watch->expected_seconds > 0 ? watch->attempt_seconds / watch->expected_seconds : 0);
         if (!prepare(watch, err))
             return false;
         warm_free_memory(&watch->first_plain);
@@ -129,13 +130,15 @@ bool mp_stopwatch_profile(struct mp_stopwatch *watch, const char *capture_path,
 /* Returns what is wrong, as the end of a sentence; NULL if there is a figure. */
 static char *read_figure(struct mp_trial *trial, const struct mp_run *run, double *figure)
 {
-    struct mp_printed_figure printed = {run->seconds, "s"};
+    struct mp_printed_figure printed = {.value = run->seconds, .unit = "s"};
     const GRegex *metric = trial->options->metric;
     if (metric && !mp_printed_figure_read(metric, &run->outputs[MP_STANDARD_OUTPUT], &printed) &&
         !mp_printed_figure_read(metric, &run->outputs[MP_STANDARD_ERROR], &printed)) {
         g_autofree char *line = mp_run_output_last_line(&run->outputs[MP_STANDARD_OUTPUT]);
-        return g_strdup_printf("printed no number for --metric '%s'; its last line is '%s'",
-                               g_regex_get_pattern(metric), line ? line : "");
+        g_autofree char *end = mp_run_describe_end(run);
+        return g_strdup_printf("printed no number that --metric '%s' clearly points to; its last "
+                               "line is '%s', and it %s",
+                               g_regex_get_pattern(metric), line ? line : "", end);
     }
     if (!(printed.value > 0) || isinf(printed.value))
         return g_strdup_printf("printed %g for --metric, which must be above 0", printed.value);
@@ -195,14 +198,18 @@ static bool judge_plain(struct mp_stopwatch *watch, const struct mp_run *run, do
     }
     g_autofree char *fault = read_figure(watch->trial, run, figure);
     if (fault)
-        return mp_fail(err, NULL, "the command %s", fault);
+        return mp_fail(err, "a group marks the number, as in '([0-9.]+) requests'",
+                       "the command %s", fault);
     if (is_first)
         check_first_plain(watch, run);
     watch->status = run->status;
     watch->longest_seconds = fmax(watch->longest_seconds, run->seconds);
     watch->least_available = fmin(watch->least_available, run->least_available);
-    for (int stream = 0; stream < MP_RUN_STREAMS; stream++)
-        mp_output_check_learn(watch->checks[stream], &run->outputs[stream]);
+    for (int stream = 0; stream < MP_RUN_STREAMS; stream++) {
+        if (!mp_output_check_learn(watch->checks[stream], &run->outputs[stream]))
+            warn(watch, "the output is long, and differs between plain runs, so only its first and "
+                        "last lines were compared");
+    }
     review_odd_runs(watch);
     return true;
 }
@@ -263,11 +270,12 @@ bool mp_stopwatch_measure(struct mp_stopwatch *watch, struct mp_variant *variant
             is_plain ? 0 : LIMIT_FACTOR * watch->longest_seconds + LIMIT_MARGIN_SECONDS,
         .least_available = is_plain ? 0 : fmin(scarce_memory, watch->least_available / 2),
     };
-    uint64_t start_ns = mp_now_ns();
+
     struct mp_run run;
     *figure = NAN;
     bool ok = run_command(watch, &request, &run, err);
-    double cost_seconds = (double)(mp_now_ns() - start_ns) / 1e9, peak = (double)run.peak_bytes;
+    double cost_seconds = mp_runner_seconds(watch->runner) - watch->attempt_seconds,
+           peak = (double)run.peak_bytes;
     if (ok && run.end != MP_RUN_INTERRUPTED)
         ok = is_plain ? judge_plain(watch, &run, figure, err)
                       : judge_changed(watch, variant, &run, figure, err);

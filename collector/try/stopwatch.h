@@ -12,7 +12,9 @@ struct mp_stopwatch {
     struct mp_run first_plain;
     int status;                              /* of the profiled run, then of the plain ones */
     double longest_seconds, least_available; /* of the plain runs */
-    uint64_t start_ns, expected_end_ns;
+    /* By the runner's clock. */
+    double attempt_seconds;  /* when the latest run's preparation began */
+    double expected_seconds; /* when the trial should end; 0 until that is known */
 };
 
 /* It keeps files in the folder. Call mp_stopwatch_close afterwards, whatever the result. */

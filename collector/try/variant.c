@@ -130,8 +130,11 @@ static const char *why_not_applied(const struct mp_proposal *proposal, uint32_t 
         return NULL;
     switch (proposal->change) {
     case MP_CHANGE_STAGGER:
-        return "no block was moved; one that asks to be aligned to a page cannot be";
+        return "no block was moved; that takes one of 4 KiB or more, which does not ask to be "
+               "aligned to a page";
     case MP_CHANGE_POOL:
+        return "no block was moved; that takes one of up to 4 KiB, in a process that keeps its "
+               "environment and has no free of its own";
     case MP_CHANGE_PAD:
         return "no block was moved; the program may have its own free, or clear its environment";
     default:

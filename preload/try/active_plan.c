@@ -62,13 +62,24 @@ void mp_active_plan_note(uint32_t actions)
 
 static bool returns_to(struct mp_try_call *call, uintptr_t address)
 {
-    uint64_t known = atomic_load_explicit(&call->return_address, memory_order_relaxed);
-    if (MP_LIKELY(known))
-        return known == address;
+    if (MP_LIKELY(atomic_load_explicit(&call->return_address, memory_order_relaxed) == address))
+        return true;
+
     if (!mp_loaded_file_has_code(&call->return_to, address))
         return false;
     atomic_store_explicit(&call->return_address, address, memory_order_relaxed);
     return true;
+}
+
+/* Other code, with other frames, may come to the same addresses. */
+MP_EXPORT int dlclose(void *handle)
+{
+    int result = mp_next()->dlclose(handle);
+    for (uint32_t i = 0; mp_active_plan && i <= mp_active_plan->call_mask; i++) {
+        if (mp_active_plan->calls[i].return_address)
+            mp_active_plan->calls[i].return_address = 0;
+    }
+    return result;
 }
 
 MP_INLINE struct mp_try_call *find_call(struct mp_try_plan *plan, uint32_t callee,

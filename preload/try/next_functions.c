@@ -2,7 +2,6 @@
 
 #include "linkmap.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 
 struct mp_next mp_next_functions;

@@ -4,6 +4,7 @@
 
 #include "hook.h"
 
+#include <dlfcn.h>
 #include <malloc.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -14,7 +15,8 @@
 /* clang-format off */
 #define MP_NEXT_IN_LIBC(X)                                                                         \
     X(malloc) X(free) X(calloc) X(realloc) X(reallocarray) X(memalign) X(posix_memalign)           \
-    X(aligned_alloc) X(valloc) X(pvalloc) X(malloc_usable_size) X(mmap) X(syscall) X(prctl)
+    X(aligned_alloc) X(valloc) X(pvalloc) X(malloc_usable_size) X(mmap) X(syscall) X(prctl)  \
+    X(dlclose)
 
 /* Beside free and realloc, these may be given a block from malloc. */
 #define MP_NEXT_EXTENSIONS(X)                                                                      \

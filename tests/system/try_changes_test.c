@@ -34,6 +34,11 @@ Test(try_changes, pool_finds_a_site_that_jumps_to_malloc)
     assert_gains("pool", "make_node_by_jump", "jump", 25);
 }
 
+Test(try_changes, pool_follows_a_library_that_is_loaded_again)
+{
+    assert_gains("pool", "make_in_first_plugin", "plugin", 25);
+}
+
 Test(try_changes, pad_leaves_no_line_shared)
 {
     json_t *report = try_placement("--change pad --object make_node", "counters");
@@ -102,7 +107,7 @@ Test(try_changes, what_cannot_apply_says_why)
                                 "--object make_node shows-placement nodes");
     cr_assert_eq(json_array_size(rows_of(report)), 0, "%s", describe(report));
     assert_contains(skip_reason(report, "keep-pages"), "took no effect");
-    assert_contains(skip_reason(report, "stagger"), "smaller than 4 KiB");
+    assert_contains(skip_reason(report, "stagger"), "4 KiB or more");
     if (!file_exists("/sys/devices/system/node/node1"))
         assert_contains(skip_reason(report, "local"), "only one NUMA node");
     assert_contains(run_ok("WORK_PERCENT=20 memprof try --change pool links-statically").out,

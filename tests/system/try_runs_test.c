@@ -62,13 +62,26 @@ Test(try_runs, other_status_or_output_fails)
         {"changed && echo warning >&2; true", "standard error has 'warning' too"},
         {"echo $$; changed || echo 'sum 42'", "lacks 'sum 42'"},
         {"if changed; then echo '41 in 1.0 s'; else echo '42 in 1.0 s'; fi", "has '41 in"},
-        {"seq 100000; changed && echo 1 || echo 2", "checksum"},
+        {"seq 90000; changed && echo 1 || echo 2; seq 900", "checksum"},
+        {"seq 90000; echo $$; changed && echo 1 || echo 'sum 2'", "lacks 'sum 2'"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         json_t *row = assert_verdict("", cases[i][0], "failed");
         assert_contains(string_at(row, "reason"), cases[i][1]);
         cr_assert(json_is_null(json_object_get(row, "speedup")));
     }
+}
+
+Test(try_runs, rest_of_the_metrics_line_is_compared)
+{
+    assert_verdict("--metric score", "changed && echo score 1, sum 7 || echo score 2, sum 8",
+                   "failed");
+}
+
+Test(try_runs, what_cannot_be_compared_is_named)
+{
+    cr_assert(
+        has_warning(try_script("", "seq 9000; echo $$; seq 900"), "only its first and last lines"));
 }
 
 Test(try_runs, harmless_differences_do_not_fail)
@@ -78,6 +91,7 @@ Test(try_runs, harmless_differences_do_not_fail)
         {"", "if changed; then echo 'took 0.8 s'; else echo 'took 1.2 s'; fi"},
         {"", "echo minute $(($(wc -l <runs) > 2))"},
         {"--ignore-output ^heap", "if changed; then echo heap 1; else echo heap 2; fi"},
+        {"--metric score", "seq 90000; changed && echo score 100 || echo score 2"},
         {"", "exit 3"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -159,6 +173,25 @@ Test(try_runs, interruption_prints_what_is_known_and_ends_the_run)
     cr_assert_eq(number_at(row, "runs"), 2);
     cr_assert_gt(number_at(row, "speedup"), 0);
     cr_assert_not(file_exists(text("/proc/%ld", strtol(run_ok("cat pid").out, NULL, 10))));
+}
+
+static bool is_stopped(const char *pid)
+{
+    return strstr(run_ok("cat /proc/%ld/status", strtol(pid, NULL, 10)).out, "(stopped)") != NULL;
+}
+
+Test(try_runs, suspension_holds_the_command_and_discards_its_run)
+{
+    write_job(
+        "[ $(wc -l <runs) != 3 ] || { echo $$ >pid; until [ -e go ]; do :; done; }\necho figure 1");
+    struct process *trial = start(TRY QUICK_JSON " --metric figure sh job");
+    WAIT_UNTIL(trial, file_exists("pid") && *run_ok("cat pid").out);
+    kill(pid_of(trial), SIGTSTP);
+    WAIT_UNTIL(trial, is_stopped(text("%d", pid_of(trial))));
+    WAIT_UNTIL(trial, is_stopped(run_ok("cat pid").out));
+    write_file("go", "");
+    assert_status(stop(trial, SIGCONT), 0);
+    cr_assert_eq(count_runs(), 7 + 1);
 }
 
 Test(try_runs, change_that_hangs_is_stopped)

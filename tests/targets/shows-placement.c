@@ -1,6 +1,8 @@
-// Prints a figure for where its blocks lie, which a change alters without any noise. Lower is
-// better. build: -O2 -g
+// Prints a figure for where its blocks lie, which a change lowers without any noise.
+
+// build: -O2 -g -Wl,--enable-new-dtags,-rpath,'$ORIGIN'
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -82,6 +84,27 @@ static int count_pages_by_jump(void)
         pages += page != last;
         last = page;
         sink = malloc(1000);
+    }
+    return pages;
+}
+
+static void *(*make_in_plugin)(size_t);
+static void *make_plugin_node(void)
+{
+    return make_in_plugin(24);
+}
+
+// The second load is at another address.
+static int count_pages_after_reload(void)
+{
+    int pages = 0;
+    for (int load = 0; load < 2; load++) {
+        void *plugin = dlopen("plugin-first", RTLD_NOW);
+        make_in_plugin = dlsym(plugin, "make");
+        pages = count_moves(make_plugin_node, 1000, PAGE);
+        dlclose(plugin);
+        sink = mmap((void *)((uintptr_t)make_in_plugin / PAGE * PAGE), PAGE, PROT_NONE,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     }
     return pages;
 }
@@ -170,6 +193,8 @@ int main(int argc, char **argv)
         figure = most_at_one_offset(make_aligned_array);
     } else if (strcmp(kind, "probes") == 0) {
         figure = probe_table();
+    } else if (strcmp(kind, "plugin") == 0) {
+        figure = count_pages_after_reload();
     } else if (strcmp(kind, "both") == 0) {
         figure = count_moves(make_node, 1000, PAGE) * most_at_one_offset(make_array);
     } else {

@@ -89,7 +89,7 @@ void mp_advisor_report(struct mp_advisor *advisor, struct mp_finding finding)
 {
     finding.kind = advisor->kind;
     for (int change = 0; change < MP_CHANGE_KINDS; change++) {
-        if (mp_change_obstacle(change, finding.site))
+        if (!mp_change_suits(change, finding.site))
             finding.changes &= ~(1U << change);
     }
     g_array_append_val(advisor->drafts, finding);

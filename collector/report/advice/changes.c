@@ -27,12 +27,15 @@ const char *mp_change_obstacle(enum mp_change_kind change, const struct mp_alloc
         return obstacle_on_pages(change, site);
     if (site->kind != MP_MEMORY_HEAP || !site->location)
         return "it does not come from the malloc of a shared library";
-    uint64_t bytes = mp_site_mean_block_bytes(site);
-    if (change == MP_CHANGE_POOL && bytes > MP_TRY_MOST_POOLED_BYTES)
-        return "its blocks are larger than 4 KiB";
-    if (change == MP_CHANGE_STAGGER && bytes < MP_TRY_LEAST_STAGGERED_BYTES)
-        return "its blocks are smaller than 4 KiB";
     return NULL;
+}
+
+bool mp_change_suits(enum mp_change_kind change, const struct mp_alloc_site *site)
+{
+    uint64_t bytes = mp_site_mean_block_bytes(site);
+    return !mp_change_obstacle(change, site) &&
+           (change != MP_CHANGE_POOL || bytes <= MP_TRY_MOST_POOLED_BYTES) &&
+           (change != MP_CHANGE_STAGGER || bytes >= MP_TRY_LEAST_STAGGERED_BYTES);
 }
 
 char *mp_change_command(uint32_t changes, const struct mp_profile *profile)

@@ -22,6 +22,9 @@ extern const char *const mp_change_names[MP_CHANGE_KINDS + 1]; /* NULL-terminate
 /* Why the change cannot be made to the site, as a literal clause; NULL if it can. */
 const char *mp_change_obstacle(enum mp_change_kind change, const struct mp_alloc_site *site);
 
+/* Whether it can, and the site's mean block has a size that it acts on. */
+bool mp_change_suits(enum mp_change_kind change, const struct mp_alloc_site *site);
+
 /* "memprof try --change pool", for a set of MP_CHANGE_BIT(). With a profile, its command follows.
  * The caller frees the result. */
 char *mp_change_command(uint32_t changes, const struct mp_profile *profile);

@@ -4,26 +4,25 @@
 
 static const struct numa_remedy {
     enum mp_pattern pattern;
-    const char *usage, *change;
     uint32_t changes;
+    const char *usage, *change;
 } remedies[MP_FINDING_KIND_COUNT] = {
-    [MP_FINDING_REMOTE_PLACEMENT] = {MP_PATTERN_PLACED_ELSEWHERE, "each part is used from one node",
+    [MP_FINDING_REMOTE_PLACEMENT] = {MP_PATTERN_PLACED_ELSEWHERE, MP_CHANGE_BIT(LOCAL),
+                                     "each part is used from one node",
                                      "allocate or first-touch each part in the thread that uses "
-                                     "it, and pin that thread",
-                                     MP_CHANGE_BIT(LOCAL)},
+                                     "it, and pin that thread"},
     [MP_FINDING_USED_IN_TURNS] =
-        {MP_PATTERN_IN_TURNS, "the same parts are used from one node, then another",
+        {MP_PATTERN_IN_TURNS, 0, "the same parts are used from one node, then another",
          "pin the threads that use it to one node, or migrate its pages with "
-         "move_pages when it changes hands",
-         0},
-    [MP_FINDING_READ_ACROSS_NODES] = {MP_PATTERN_SHARED_READ,
+         "move_pages when it changes hands"},
+    [MP_FINDING_READ_ACROSS_NODES] = {MP_PATTERN_SHARED_READ, 0,
                                       "several nodes read the same parts at once, and seldom write",
-                                      "replicate it: give each node a copy of its own", 0},
+                                      "replicate it: give each node a copy of its own"},
     [MP_FINDING_WRITTEN_ACROSS_NODES] =
-        {MP_PATTERN_SHARED_WRITTEN, "several nodes use and write the same parts at once",
+        {MP_PATTERN_SHARED_WRITTEN, MP_CHANGE_BIT(INTERLEAVE),
+         "several nodes use and write the same parts at once",
          "interleave its pages over the nodes: numa_alloc_interleaved, "
-         "mbind or numactl --interleave",
-         MP_CHANGE_BIT(INTERLEAVE)},
+         "mbind or numactl --interleave"},
 };
 
 static const char *describe_first_touch(struct mp_advisor *advisor,

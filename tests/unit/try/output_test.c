@@ -33,7 +33,7 @@ Test(printed_figure, numbers_are_read_as_programs_print_them)
         {"rate", "rate: 1,234,567.5 ops\n", 1234567.5},
         {"Zeit", "Zeit: 1,5 s\r\n", 1.5},
         {"Zeit", "Zeit: 0,125 s\n", 0.125},
-        {"p99", "p50 1ms p99 250µs\n", 250e-6},
+        {"p99", "p50 1ms, p99 250µs\n", 250e-6},
         {"real", "real\t1m2.5s\n", 62.5},
         {"Elapsed", "Elapsed 1:02.50\n", 62.5},
         {"FOM", "FOM = 1.5e+03 (z/s)\n", 1500},
@@ -46,6 +46,15 @@ Test(printed_figure, numbers_are_read_as_programs_print_them)
         {"p99:\\s*", "p99:  12\n", 12},
         {"^L2 .*: \\d+", "L2 hits: 12\n", 12},
         {"requests per second", "GET: 7.5 requests per second\n", 7.5},
+        {"requests per second", "GET: 7.5 requests per second, p50=0.4 msec\n", 7.5},
+        {"elapsed", "0.01system 0:02.00elapsed 99%CPU\n", 2},
+        {"time", "threads 4 time: 1.5\n", 1.5},
+        {"time:", "threads 4 time: 1.5\n", 1.5},
+        {"ops", "100 ops 5 errors\n", -1},
+        {"score", "score \033[32m200\033[0m\n", 200},
+        {"Level 2 \\(ms\\)", "Level 2 (ms): 200\n", 200},
+        {"speed", "speed 1.5 GB/s\n", 1.5e9},
+        {"took", "took 1 min 5 s\n", 65},
         {"rate", "rate unknown\n12\n", -1},
         {"rate", "\xff\xfe rate 3\n", 3},
     };
@@ -64,7 +73,7 @@ Test(printed_figure, last_line_of_a_long_output_is_found)
 static bool differs(const char *first, const char *second, const char *changed)
 {
     g_autoptr(GPtrArray) ignored = g_ptr_array_new();
-    struct mp_output_check *check = mp_output_check_new(ignored);
+    struct mp_output_check *check = mp_output_check_new(ignored, NULL);
     struct mp_run_output outputs[] = {output_of(first), output_of(second), output_of(changed)};
     mp_output_check_learn(check, &outputs[0]);
     mp_output_check_learn(check, &outputs[1]);
@@ -97,6 +106,7 @@ Test(output_check, times_and_rates_may_differ_but_results_may_not)
     };
     static const char *const results[][2] = {
         {"time 1.5, energy 7\n", "time 1.5, energy 8\n"},
+        {"best time slot is 17\n", "best time slot is 99\n"},
         {"12 solutions\n", "13 solutions\n"},
         {"sum 12 sum\n", "sum 13 sum\n"},
         {"hash a12s\n", "hash a13s\n"},
