@@ -210,8 +210,8 @@ static bool can_afford_fresh_rounds(const struct mp_stopwatch *watch, double sec
     return seconds > 2 * FEWEST_FRESH_ROUNDS * watch->trial->plain->cost_seconds;
 }
 
-/* If none is promising, any time left goes to the best that noise leaves in doubt. Letting all of
- * those through would give chance too many tries. */
+/* If none is promising, any time left goes to narrow losses, and to the best that noise leaves in
+ * doubt. Letting all of those through would give chance too many tries. */
 static GPtrArray *pick_finalists(const struct mp_stopwatch *watch)
 {
     const struct mp_trial *trial = watch->trial;
@@ -226,8 +226,15 @@ static GPtrArray *pick_finalists(const struct mp_stopwatch *watch)
                  (!best_open || speedup.mean > mp_variant_speedup(best_open).mean))
             best_open = variant;
     }
-    if (finalists->len == 0 && best_open && can_afford_fresh_rounds(watch, seconds_left(watch)))
-        g_ptr_array_add(finalists, best_open);
+    if (finalists->len > 0 || !can_afford_fresh_rounds(watch, seconds_left(watch)))
+        return finalists;
+    for (guint i = 0; i < trial->variants->len; i++) {
+        struct mp_variant *variant = trial->variants->pdata[i];
+        struct mp_speedup speedup = mp_variant_speedup(variant);
+        if (variant == best_open || (is_sound(variant) && variant->verdict == MP_TRIAL_SLOWER &&
+                                     !mp_speedup_is_plain_to_see(&speedup)))
+            g_ptr_array_add(finalists, variant);
+    }
     return finalists;
 }
 
