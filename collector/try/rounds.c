@@ -177,6 +177,53 @@ static bool run_first_round(struct mp_stopwatch *watch, GArray *stage, struct mp
     return true;
 }
 
+/* Leaves the promising variants undecided. */
+static bool run_screening(struct mp_stopwatch *watch, GArray *stage, struct mp_error *err)
+{
+    while (goes_on(watch, stage)) {
+        if (!run_round(watch, stage, err))
+            return false;
+        note_round(watch, stage);
+        for (guint i = 1; i < stage->len; i++) {
+            struct entrant *entrant = entrant_at(stage, i);
+            struct mp_speedup speedup = mp_variant_speedup(entrant->variant);
+            if (mp_speedup_is_plain_to_see(&speedup))
+                entrant->rounds = entrant->ratios->len;
+            bool is_settled =
+                entrant->ratios->len == entrant->rounds && !mp_speedup_is_promising(&speedup);
+            entrant->variant->verdict =
+                is_settled ? MAX(mp_speedup_verdict(&speedup), MP_TRIAL_NO_DIFFERENCE)
+                           : MP_TRIAL_UNDECIDED;
+        }
+    }
+    return true;
+}
+
+static GPtrArray *pick_finalists(const struct mp_trial *trial)
+{
+    GPtrArray *finalists = g_ptr_array_new();
+    for (guint i = 0; i < trial->variants->len; i++) {
+        struct mp_variant *variant = trial->variants->pdata[i];
+        if (is_sound(variant) && variant->verdict == MP_TRIAL_UNDECIDED)
+            g_ptr_array_add(finalists, variant);
+    }
+    return finalists;
+}
+
+/* With no finalist, there is time for those that noise leaves in doubt, or makes look slower. */
+static void prolong_screening(const struct mp_stopwatch *watch, GArray *stage)
+{
+    g_autoptr(GPtrArray) finalists = pick_finalists(watch->trial);
+    size_t more = finalists->len ? 0 : affordable_rounds(stage, seconds_left(watch) / 2);
+    for (guint i = 1; i < stage->len; i++) {
+        struct entrant *entrant = entrant_at(stage, i);
+        struct mp_speedup speedup = mp_variant_speedup(entrant->variant);
+        if (!mp_speedup_is_plain_to_see(&speedup) &&
+            (mp_speedup_is_open(&speedup) || entrant->variant->verdict == MP_TRIAL_SLOWER))
+            entrant->rounds += more;
+    }
+}
+
 static bool screen(struct mp_stopwatch *watch, struct mp_error *err)
 {
     g_autoptr(GArray) stage = new_stage(watch, watch->trial->variants);
@@ -188,54 +235,15 @@ static bool screen(struct mp_stopwatch *watch, struct mp_error *err)
     for (guint i = 1; i < stage->len; i++)
         entrant_at(stage, i)->rounds =
             CLAMP(rounds, FEWEST_SCREENING_ROUNDS, MOST_SCREENING_ROUNDS);
-    while (goes_on(watch, stage)) {
-        if (!run_round(watch, stage, err))
-            return false;
-        note_round(watch, stage);
-        for (guint i = 1; i < stage->len; i++) {
-            struct entrant *entrant = entrant_at(stage, i);
-            struct mp_speedup speedup = mp_variant_speedup(entrant->variant);
-            if (mp_speedup_is_plain_to_see(&speedup))
-                entrant->rounds = entrant->ratios->len;
-            if (entrant->ratios->len == entrant->rounds && !mp_speedup_is_promising(&speedup))
-                entrant->variant->verdict =
-                    MAX(mp_speedup_verdict(&speedup), MP_TRIAL_NO_DIFFERENCE);
-        }
-    }
-    return true;
+    if (!run_screening(watch, stage, err))
+        return false;
+    prolong_screening(watch, stage);
+    return run_screening(watch, stage, err);
 }
 
 static bool can_afford_fresh_rounds(const struct mp_stopwatch *watch, double seconds)
 {
     return seconds > 2 * FEWEST_FRESH_ROUNDS * watch->trial->plain->cost_seconds;
-}
-
-/* If none is promising, any time left goes to narrow losses, and to the best that noise leaves in
- * doubt. Letting all of those through would give chance too many tries. */
-static GPtrArray *pick_finalists(const struct mp_stopwatch *watch)
-{
-    const struct mp_trial *trial = watch->trial;
-    GPtrArray *finalists = g_ptr_array_new();
-    struct mp_variant *best_open = NULL;
-    for (guint i = 0; i < trial->variants->len; i++) {
-        struct mp_variant *variant = trial->variants->pdata[i];
-        struct mp_speedup speedup = mp_variant_speedup(variant);
-        if (is_sound(variant) && variant->verdict == MP_TRIAL_UNDECIDED)
-            g_ptr_array_add(finalists, variant);
-        else if (is_sound(variant) && mp_speedup_is_open(&speedup) &&
-                 (!best_open || speedup.mean > mp_variant_speedup(best_open).mean))
-            best_open = variant;
-    }
-    if (finalists->len > 0 || !can_afford_fresh_rounds(watch, seconds_left(watch)))
-        return finalists;
-    for (guint i = 0; i < trial->variants->len; i++) {
-        struct mp_variant *variant = trial->variants->pdata[i];
-        struct mp_speedup speedup = mp_variant_speedup(variant);
-        if (variant == best_open || (is_sound(variant) && variant->verdict == MP_TRIAL_SLOWER &&
-                                     !mp_speedup_is_plain_to_see(&speedup)))
-            g_ptr_array_add(finalists, variant);
-    }
-    return finalists;
 }
 
 static bool may_combine(const GPtrArray *variants)
@@ -320,7 +328,7 @@ bool mp_rounds_compare(struct mp_stopwatch *watch, struct mp_error *err)
 {
     if (!screen(watch, err))
         return false;
-    g_autoptr(GPtrArray) finalists = pick_finalists(watch);
+    g_autoptr(GPtrArray) finalists = pick_finalists(watch->trial);
     g_autofree char *activity = g_strdup_printf("checking %u change%s on fresh runs",
                                                 finalists->len, finalists->len > 1 ? "s" : "");
     double share = may_combine(finalists) ? 1 - combination_share : 1;

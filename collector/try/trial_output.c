@@ -129,7 +129,7 @@ static void print_header(const void *subject, const struct mp_terminal *terminal
         return;
     double figure = median(trial->plain->figures);
     g_autofree char *printed =
-        g_strdup_printf("prints %.5g%s%s", figure, *trial->unit ? " " : "", trial->unit);
+        g_strdup_printf("prints %.7g%s%s", figure, *trial->unit ? " " : "", trial->unit);
     g_autofree char *timed =
         g_strconcat("takes ", mp_spell_duration((uint64_t)(figure * 1e9)).text, NULL);
     mp_terminal_say(terminal, MP_STYLE_DIM,
