@@ -222,7 +222,7 @@ static void placement(bool fixed)
         remote_pages += nodes[i] != (i >= PAGES / 2);
         repeats += i > 0 && nodes[i] == nodes[i - 1];
     }
-    printf("figure: remote %d, on the node of the page before %d\n", 1 + remote_pages, 1 + repeats);
+    printf("remote: %d\non the node of the page before: %d\n", 1 + remote_pages, 1 + repeats);
     usleep(200000); /* for a look from outside */
 }
 
