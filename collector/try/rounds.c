@@ -13,7 +13,8 @@ enum {
     MOST_FRESH_ROUNDS = 60,
 };
 /* Of the time that is left when the stage begins. */
-static const double screening_share = 1.0 / 3, combination_share = 0.25, overrun = 1.1;
+static const double screening_share = 1.0 / 3, combination_share = 0.25;
+static const double overrun = 1.1; /* a stage may take this much of its time */
 
 /* A variant in one stage. */
 struct entrant {
@@ -85,24 +86,6 @@ static bool measure(struct mp_stopwatch *watch, struct entrant *entrant, struct 
     return true;
 }
 
-/* So that neither a drift in the machine's speed nor the run before favours a variant. */
-static bool run_round(struct mp_stopwatch *watch, GArray *stage, struct mp_error *err)
-{
-    g_autofree guint *order = g_new0(guint, stage->len);
-    for (guint i = 0; i < stage->len; i++) {
-        guint place = (guint)g_random_int_range(0, (gint32)i + 1);
-        order[i] = order[place];
-        order[place] = i;
-    }
-    for (guint i = 0; i < stage->len; i++) {
-        struct entrant *entrant = entrant_at(stage, order[i]);
-        entrant->figure = NAN;
-        if ((order[i] == 0 || is_running(entrant)) && !measure(watch, entrant, err))
-            return false;
-    }
-    return true;
-}
-
 /* Until a stage has enough rounds, a variant goes on showing those of the one before. */
 static void note_round(const struct mp_stopwatch *watch, GArray *stage)
 {
@@ -120,6 +103,25 @@ static void note_round(const struct mp_stopwatch *watch, GArray *stage)
             *shown = entrant->ratios;
         }
     }
+}
+
+/* So that neither a drift in the machine's speed nor the run before favours a variant. */
+static bool run_round(struct mp_stopwatch *watch, GArray *stage, struct mp_error *err)
+{
+    g_autofree guint *order = g_new0(guint, stage->len);
+    for (guint i = 0; i < stage->len; i++) {
+        guint place = (guint)g_random_int_range(0, (gint32)i + 1);
+        order[i] = order[place];
+        order[place] = i;
+    }
+    for (guint i = 0; i < stage->len; i++) {
+        struct entrant *entrant = entrant_at(stage, order[i]);
+        entrant->figure = NAN;
+        if ((order[i] == 0 || is_running(entrant)) && !measure(watch, entrant, err))
+            return false;
+    }
+    note_round(watch, stage);
+    return true;
 }
 
 static double seconds_left(const struct mp_stopwatch *watch)
@@ -144,7 +146,7 @@ static void announce(struct mp_stopwatch *watch, const char *activity, size_t ru
     watch->expected_seconds = mp_runner_seconds(watch->runner) + seconds;
     g_autofree char *text =
         g_strdup_printf("%s: about %zu more runs, in %.0f s%s", activity, runs, ceil(seconds),
-                        seconds > fmax(1.1 * allowed_seconds, 1)
+                        seconds > fmax(overrun * allowed_seconds, 1)
                             ? ", over the budget, as fewer could give no verdict"
                             : "");
     options->on_stage(options->context, text);
@@ -166,7 +168,6 @@ static void announce_screening(struct mp_stopwatch *watch, size_t count)
 /* These runs are watched, and may find the machine cold. */
 static bool run_first_round(struct mp_stopwatch *watch, GArray *stage, struct mp_error *err)
 {
-
     for (guint i = 0; i < stage->len && !watch->trial->interruption; i++) {
         struct entrant *entrant = entrant_at(stage, i);
         if (!mp_stopwatch_measure(watch, entrant->variant, &entrant->figure, err))
@@ -183,7 +184,6 @@ static bool run_screening(struct mp_stopwatch *watch, GArray *stage, struct mp_e
     while (goes_on(watch, stage)) {
         if (!run_round(watch, stage, err))
             return false;
-        note_round(watch, stage);
         for (guint i = 1; i < stage->len; i++) {
             struct entrant *entrant = entrant_at(stage, i);
             struct mp_speedup speedup = mp_variant_speedup(entrant->variant);
@@ -292,7 +292,6 @@ static bool confirm(struct mp_stopwatch *watch, const GPtrArray *variants, const
          round++) {
         if (!run_round(watch, stage, err))
             return false;
-        note_round(watch, stage);
         for (guint i = 1; i < stage->len; i++) {
             struct entrant *entrant = entrant_at(stage, i);
             struct mp_speedup speedup = mp_variant_speedup(entrant->variant);

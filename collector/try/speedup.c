@@ -1,6 +1,6 @@
 #include "try/speedup.h"
 
-#include "util/search.h"
+#include "util/doubles.h"
 #include "util/student.h"
 
 #include <math.h>
@@ -11,17 +11,12 @@ enum { ROUNDS_PER_TRIMMED = 6, LEAST_ROUNDS_FOR_A_LOOK = 3 };
 /* Any change to a program's layout moves its time by about this much. */
 static const double least_difference = 1.01;
 
-static int by_value(const void *left, const void *right)
-{
-    return MP_COMPARE(*(const double *)left, *(const double *)right);
-}
-
 double mp_median(const double *values, size_t count)
 {
     if (count == 0)
         return NAN;
     g_autofree double *sorted = g_memdup2(values, count * sizeof *values);
-    qsort(sorted, count, sizeof *sorted, by_value);
+    qsort(sorted, count, sizeof *sorted, mp_compare_doubles);
     return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
 }
 
@@ -34,7 +29,7 @@ struct mp_speedup mp_speedup_of(const double *ratios, size_t count)
     g_autofree double *logs = g_new(double, count);
     for (size_t i = 0; i < count; i++)
         logs[i] = log(ratios[i]);
-    qsort(logs, count, sizeof *logs, by_value);
+    qsort(logs, count, sizeof *logs, mp_compare_doubles);
     size_t cut = count / ROUNDS_PER_TRIMMED;
     double kept = (double)(count - 2 * cut), sum = 0, clamped_sum = 0, squares = 0;
     for (size_t i = 0; i < count; i++) {

@@ -1,7 +1,6 @@
 #include "try/stopwatch.h"
 
 #include "try/printed_figure.h"
-
 #include "util/units.h"
 
 #include <math.h>
@@ -102,7 +101,7 @@ static bool run_command(struct mp_stopwatch *watch, const struct mp_run_request 
     return true;
 }
 
-/* In a process of its own, which keeps this one small: see mp_trial_run. */
+/* In a process of its own, since a child's peak memory starts at its parent's size. */
 bool mp_stopwatch_profile(struct mp_stopwatch *watch, const char *capture_path,
                           struct mp_error *err)
 {

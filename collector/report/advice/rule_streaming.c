@@ -3,6 +3,7 @@
  * Prefetching leaves traces little to time, so the rate counts as evidence too: successive samples
  * show how far a sweep has come. */
 #include "report/advice/advisor.h"
+#include "util/doubles.h"
 #include "util/units.h"
 
 #include <math.h>
@@ -43,11 +44,6 @@ static bool is_sweep(const struct mp_candidate *candidate G_GNUC_UNUSED,
     return hotspot->motion == MP_MOTION_SWEEP || hotspot->motion == MP_MOTION_BULK;
 }
 
-static int by_value(const void *left, const void *right)
-{
-    return MP_COMPARE(*(const double *)left, *(const double *)right);
-}
-
 static double dram_rate(const struct mp_advisor *advisor)
 {
     return MP_LINE_BYTES / advisor->topology->curve.levels[MP_IN_DRAM].line_ns;
@@ -79,7 +75,7 @@ static void find_rate(const struct mp_advisor *advisor, struct swept_site *sweep
             g_array_append_val(rates, rate);
         last = sample;
     }
-    g_array_sort(rates, by_value);
+    g_array_sort(rates, mp_compare_doubles);
     if (rates->len < LEAST_STEPS)
         return;
     sweep->rate = g_array_index(rates, double, rates->len / 2);
