@@ -15,7 +15,7 @@ $(BUILD)/system-tests: $(SYSTEM_OBJECTS) $(BUILD)/collector.a | all targets
 
 # The programs that the tests profile. Each gives its flags on a "// build:" line.
 TARGET_CC ?= $(CC)
-TARGET_FOLDERS := tests/workloads tests/awkward tests/slow tests/targets
+TARGET_FOLDERS := tests/workloads tests/builds tests/awkward tests/slow tests/targets
 TARGET_HEADERS := $(wildcard $(TARGET_FOLDERS:=/*.h) include/memprof.h)
 TARGET_SUFFIXES := c cpp $(if $(shell rustc --version 2>/dev/null),rs)
 TARGET_SOURCES := $(wildcard $(foreach suffix,$(TARGET_SUFFIXES),$(TARGET_FOLDERS:=/*.$(suffix))))

@@ -184,14 +184,20 @@ static enum mp_role role_by_words(const struct mp_function *function, const char
     return in_allocator_class || has_letter_prefix ? MP_ROLE_WRAPPER : MP_ROLE_MAYBE_WRAPPER;
 }
 
+static enum mp_runtime_part runtime_part(const struct mp_function *function, const char *name)
+{
+    return mp_language_runtime_part(name, function->module ? function->module->path : "");
+}
+
 enum mp_role mp_role_of_function(const struct mp_function *function, const char *const *alloc_fns)
 {
     g_autofree char *name = function->named ? mp_name_plain(function->name) : g_strdup("");
-    if (is_entry_point(name))
+    enum mp_runtime_part part = runtime_part(function, name);
+    if (part == MP_RUNTIME_ALLOCATE || is_entry_point(name))
         return MP_ROLE_ALLOCATOR;
     if (is_declared(function, function->named ? name : function->name, alloc_fns))
         return MP_ROLE_DECLARED;
-    if (is_library(function, name))
+    if (part != MP_RUNTIME_NONE || is_library(function, name))
         return MP_ROLE_LIBRARY;
     return role_by_words(function, name);
 }
@@ -201,21 +207,23 @@ bool mp_role_is_release(const struct mp_function *function)
     g_autofree char *name = function->named ? mp_name_plain(function->name) : g_strdup("");
     const char *rust = after_prefix(unqualified(name), rust_entry_prefixes);
     const char *bare = after_prefix(name, entry_prefixes);
-    return g_str_has_prefix(name, "operator delete") || g_strcmp0(rust, "dealloc") == 0 ||
+    return runtime_part(function, name) == MP_RUNTIME_RELEASE ||
+           g_str_has_prefix(name, "operator delete") || g_strcmp0(rust, "dealloc") == 0 ||
            is_listed(release_points, bare ? bare : name);
 }
 
 bool mp_role_is_system_file(const char *path)
 {
     return path && (after_prefix(path, system_directories) || strstr(path, "/include/c++/") ||
-                    strstr(path, "/rustlib/src/rust/"));
+                    strstr(path, "/rustlib/src/rust/") || mp_language_is_library_file(path));
 }
 
 struct mp_container mp_role_container(const struct mp_function *function)
 {
     g_autofree char *name = mp_name_plain(function->name);
-    if (!after_prefix(name, library_scopes))
-        return (struct mp_container){0};
+    struct mp_container known = mp_language_container(name);
+    if (known.name || !after_prefix(name, library_scopes))
+        return known;
     /* Rust's modules are in lower case, like C++'s classes: core::iter::adapters::map. */
     bool cplusplus = g_str_has_prefix(name, "std::") && !g_str_has_prefix(name, "std::collections");
     bool buckets = cplusplus && (strstr(name, "_buckets") || strstr(name, "rehash"));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/profile.h"
+#include "language/language.h"
 
 enum mp_role {
     MP_ROLE_PROGRAM,
@@ -20,10 +21,5 @@ bool mp_role_is_release(const struct mp_function *function);
 /* Whether a source file belongs to the system or the compiler. Accepts NULL. */
 bool mp_role_is_system_file(const char *path);
 
-struct mp_container {
-    const char *name; /* a string literal, such as "std::map"; NULL for none */
-    bool internal;    /* it implements public containers, whose names are preferred */
-    bool buckets;     /* the function makes a hash table's array, not a node */
-};
 /* The standard container of which a library function is a member. */
 struct mp_container mp_role_container(const struct mp_function *function);

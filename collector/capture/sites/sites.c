@@ -1,6 +1,6 @@
 #include "capture/sites/sites.h"
 
-#include "capture/sites/alloc_stacks.h"
+#include "capture/sites/arena_mappings.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -187,16 +187,33 @@ static void narrow_stack(struct mp_alloc_site *site, const struct mp_trace *trac
     site->origin = inward;
 }
 
+static struct mp_alloc_site *site_for_heap(struct mp_sites *sites, const struct mp_object *object,
+                                           const char *name, const char *via)
+{
+    struct mp_alloc_site *site = g_hash_table_lookup(sites->by_key, name);
+    if (!site) {
+        site = add_site(sites, object);
+        site->name = name;
+        site->via = via;
+        g_hash_table_insert(sites->by_key, g_strdup(name), site);
+    }
+    site->stack_count++;
+    return site;
+}
+
 static struct mp_alloc_site *site_for(struct mp_sites *sites, const struct mp_object *object)
 {
+    const struct mp_arena_mapping *arena = g_hash_table_lookup(sites->arenas, object);
+    const char *via = arena ? intern_printf(sites, "arenas of %s", arena->allocator) : NULL;
+    if (arena && arena->name)
+        return site_for_heap(sites, object, arena->name, via);
     struct mp_trace trace = mp_traces_read(sites->traces, object->stack);
     if (trace.count == 0)
         return add_site(sites, object);
-    const struct mp_function *allocator = g_hash_table_lookup(sites->arenas, object);
-    if (allocator)
+    if (arena)
         trace = (struct mp_trace){.steps = trace.steps, .count = 1};
-    const char *via = allocator ? intern_printf(sites, "arenas of %s", allocator->name)
-                                : describe_via(sites, &trace);
+    else
+        via = describe_via(sites, &trace);
     g_autofree char *key = make_key(sites, object, &trace, via);
     struct mp_alloc_site *site = g_hash_table_lookup(sites->by_key, key);
     if (site) {
@@ -234,83 +251,6 @@ static const struct mp_function *find_accessor(const struct mp_sites *sites,
     return stack->caller ? sites->accessors[stack_index(sites, stack->caller)] : NULL;
 }
 
-enum {
-    MAX_ALLOCATOR_FRAMES = 8, /* frames from mmap up to the allocator's entry */
-    MIN_STACKS = 3,
-};
-
-/* Mappings of one size from one call. An allocator that maps what each caller asks for uses many
- * sizes, so its groups stay small. */
-struct mapping_group {
-    GPtrArray *objects;
-    const struct mp_function *allocator;
-};
-
-static void free_group(void *data)
-{
-    struct mapping_group *group = data;
-    g_ptr_array_unref(group->objects);
-    g_free(group);
-}
-
-static const struct mp_function *find_allocator(const struct mp_traces *traces,
-                                                const struct mp_trace *trace)
-{
-    const struct mp_function *outermost = NULL;
-    for (size_t i = 0; i < MIN(trace->count, MAX_ALLOCATOR_FRAMES); i++) {
-        const struct mp_frame *frame = trace->steps[i].frame;
-        if (mp_traces_role(traces, frame) == MP_ROLE_WRAPPER &&
-            strcasestr(frame->function->name, "alloc"))
-            outermost = frame->function;
-    }
-    return outermost;
-}
-
-static void add_to_group(GHashTable *groups, struct mp_traces *traces,
-                         const struct mp_object *object)
-{
-    struct mp_trace trace = mp_traces_read(traces, object->stack);
-    if (trace.count == 0)
-        return;
-    g_autofree char *key = g_strdup_printf("%u %" PRIu64, trace.steps[0].location->id,
-                                           object->allocations.bytes / object->allocations.calls);
-    struct mapping_group *group = g_hash_table_lookup(groups, key);
-    if (!group) {
-        group = g_new0(struct mapping_group, 1);
-        group->objects = g_ptr_array_new();
-        g_hash_table_insert(groups, g_steal_pointer(&key), group);
-    }
-    g_ptr_array_add(group->objects, (void *)object);
-    if (!group->allocator)
-        group->allocator = find_allocator(traces, &trace);
-}
-
-static void collect_arenas(void *key G_GNUC_UNUSED, void *data, void *arenas)
-{
-    const struct mapping_group *group = data;
-    if (!group->allocator || group->objects->len < MIN_STACKS)
-        return;
-    for (size_t i = 0; i < group->objects->len; i++)
-        g_hash_table_insert(arenas, group->objects->pdata[i], (void *)group->allocator);
-}
-
-/* Finds the mappings that a program's own allocator divides into blocks, and maps each such object
- * to its allocator's function. Such a mapping holds blocks for all callers, so it must not be named
- * after the caller that happened to need a fresh one. */
-static GHashTable *find_arenas(const struct mp_profile *profile, struct mp_traces *traces)
-{
-    g_autoptr(GHashTable) groups =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_group);
-    for (size_t i = 0; i < profile->objects->len; i++) {
-        const struct mp_object *object = &g_array_index(profile->objects, struct mp_object, i);
-        if (object->kind == MP_MEMORY_MMAP && !object->name && object->allocations.calls > 0)
-            add_to_group(groups, traces, object);
-    }
-    GHashTable *arenas = g_hash_table_new(NULL, NULL);
-    g_hash_table_foreach(groups, collect_arenas, arenas);
-    return arenas;
-}
-
 struct mp_sites *mp_sites_new(const struct mp_profile *profile, const struct mp_naming *naming)
 {
     struct mp_sites *sites = g_new(struct mp_sites, 1);
@@ -325,7 +265,7 @@ struct mp_sites *mp_sites_new(const struct mp_profile *profile, const struct mp_
         .containers = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .strings = g_string_chunk_new(1 << 16),
     };
-    sites->arenas = find_arenas(profile, sites->traces);
+    sites->arenas = mp_arena_mappings_find(profile, sites->traces);
     for (size_t i = 0; i < profile->objects->len; i++) {
         const struct mp_object *object = &g_array_index(profile->objects, struct mp_object, i);
         sites->of_object[i] = site_for(sites, object);

@@ -188,11 +188,10 @@ static void name_place(struct mp_symbolizer *symbolizer, struct mp_write_batch *
                        const struct mp_place *place)
 {
     struct named_location location = {.address = place->address, .module_id = place->module_id};
-    struct mp_source_frame label = {
-        .function =
-            g_hash_table_lookup(batch->labels, GUINT_TO_POINTER(symbolizer->ids_of_places->len))};
-    if (label.function) {
-        g_array_append_val(g_array_set_size(symbolizer->frames, 0), label);
+    const struct mp_source_frame *label =
+        g_hash_table_lookup(batch->labels, GUINT_TO_POINTER(symbolizer->ids_of_places->len));
+    if (label) {
+        g_array_append_vals(g_array_set_size(symbolizer->frames, 0), label, 1);
         location.named = location.annotated = true;
     } else {
         struct mp_code code = code_at(symbolizer, &location);

@@ -27,7 +27,8 @@ struct mp_write_batch {
     struct mp_rows rows; /* those that need no names */
     GArray *opened;      /* struct mp_opened_module */
     GArray *locations;   /* struct mp_place, in the order of their ids */
-    GHashTable *labels;  /* by place id: the names from mp_writer_label */
+    GHashTable *labels;  /* by place id: struct mp_source_frame, for code outside any file */
+    GStringChunk *label_texts;
     bool has_new_sites;
     GArray *samples;    /* struct mp_queued_sample */
     GArray *timed;      /* struct mp_timed_row */

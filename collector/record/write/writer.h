@@ -87,6 +87,9 @@ struct mp_place {
  * in brackets. Its address is made from the name and the offset, so it is the same in every run. */
 struct mp_place mp_writer_label(struct mp_writer *writer, const char *module, const char *function,
                                 uint64_t offset);
+/* The same for a line of a script. */
+struct mp_place mp_writer_script_line(struct mp_writer *writer, const char *module,
+                                      const char *function, const char *file, unsigned line);
 /* Innermost first; count is at least 1. Equal stacks get equal ids. */
 uint32_t mp_writer_stack(struct mp_writer *writer, const struct mp_place *places, size_t count,
                          bool complete);

@@ -1,6 +1,7 @@
 /* writer_rows.c: the calls of writer.h that assign ids and queue rows. */
 #include "record/write/writer_state.h"
 
+#include "binary/symbol/scopes.h"
 #include "util/hash.h"
 
 #include <fcntl.h>
@@ -154,8 +155,8 @@ void mp_writer_release_module(struct mp_writer *writer, uint32_t module_id)
     mp_writer_unlock(writer);
 }
 
-struct mp_place mp_writer_label(struct mp_writer *writer, const char *module, const char *function,
-                                uint64_t offset)
+static struct mp_place add_label(struct mp_writer *writer, const char *module,
+                                 struct mp_source_frame frame, uint64_t address)
 {
     /* This key cannot clash with that of a file, which always holds a space. */
     uint32_t module_id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->module_ids, module));
@@ -163,16 +164,33 @@ struct mp_place mp_writer_label(struct mp_writer *writer, const char *module, co
         module_id = mp_writer_module(writer, module, NULL, -1, &(struct mp_credentials){0});
         g_hash_table_insert(writer->module_ids, g_strdup(module), GUINT_TO_POINTER(module_id));
     }
-    struct mp_place place = {module_id, (mp_text_hash(MP_TEXT_HASH_START, function) >> 2) + offset};
+    struct mp_place place = {module_id, address};
     bool is_new;
     uint32_t id = mp_pair_ids_intern(&writer->locations, module_id, place.address, &is_new);
     if (is_new) {
         struct mp_write_batch *batch = mp_writer_lock(writer);
         g_array_append_val(batch->locations, place);
-        g_hash_table_insert(batch->labels, GUINT_TO_POINTER(id), g_strdup(function));
+        frame.function = g_string_chunk_insert(batch->label_texts, frame.function);
+        frame.file = frame.file ? g_string_chunk_insert(batch->label_texts, frame.file) : NULL;
+        g_hash_table_insert(batch->labels, GUINT_TO_POINTER(id), g_memdup2(&frame, sizeof frame));
         mp_writer_unlock(writer);
     }
     return place;
+}
+
+struct mp_place mp_writer_label(struct mp_writer *writer, const char *module, const char *function,
+                                uint64_t offset)
+{
+    return add_label(writer, module, (struct mp_source_frame){.function = function},
+                     (mp_text_hash(MP_TEXT_HASH_START, function) >> 2) + offset);
+}
+
+struct mp_place mp_writer_script_line(struct mp_writer *writer, const char *module,
+                                      const char *function, const char *file, unsigned line)
+{
+    uint64_t hash = mp_text_hash(mp_text_hash(MP_TEXT_HASH_START, file), function);
+    return add_label(writer, module, (struct mp_source_frame){function, file, line},
+                     (hash >> 2) + line);
 }
 
 static uint32_t intern_frame(struct mp_writer *writer, struct mp_write_batch *batch,

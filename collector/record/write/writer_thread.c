@@ -23,6 +23,7 @@ static struct mp_write_batch *new_batch(void)
     g_array_set_clear_func(batch->opened, mp_opened_module_clear);
     batch->locations = g_array_new(FALSE, FALSE, sizeof(struct mp_place));
     batch->labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    batch->label_texts = g_string_chunk_new(1024);
     batch->has_new_sites = false;
     batch->samples = g_array_new(FALSE, FALSE, sizeof(struct mp_queued_sample));
     batch->timed = g_array_new(FALSE, FALSE, sizeof(struct mp_timed_row));
@@ -36,6 +37,7 @@ void mp_write_batch_free(struct mp_write_batch *batch)
     g_array_unref(batch->opened);
     g_array_unref(batch->locations);
     g_hash_table_unref(batch->labels);
+    g_string_chunk_free(batch->label_texts);
     g_array_unref(batch->samples);
     g_array_unref(batch->timed);
     g_hash_table_unref(batch->closed);

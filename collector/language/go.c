@@ -1,0 +1,3 @@
+#include "language/language.h"
+
+const struct mp_language mp_language_go = {0};
