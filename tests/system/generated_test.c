@@ -133,20 +133,4 @@ Test(generated, stacks_pass_through_cpythons_trampolines)
     unlink(python.outcome.out);
     json_t *stacks = view(python.capture, "stacks");
     cr_assert(row_matches(row_with(stacks, "stack", "py::inner"), "stack", "py::outer"));
-    cr_assert_not(has_warning(stacks, "-X perf"));
-}
-
-Test(generated, cpython_gets_only_the_hints_that_apply)
-{
-    need_program("python3");
-    write_file("spin.py", "import sys, time\n"
-                          "while time.process_time() < 1:\n"
-                          "    [str(n) for n in range(10000)]\n"
-                          "print(sys.version_info >= (3, 12))\n");
-    struct profile plain = profile("", "python3 spin.py");
-    json_t *objects = view(plain.capture, "objects");
-    cr_assert(has_warning(objects, "PYTHONMALLOC=malloc"), "%s", describe(objects));
-    cr_assert_eq(has_warning(objects, "-X perf"), strstr(plain.outcome.out, "True") != NULL);
-    run_ok("PYTHONMALLOC=malloc memprof-run -q -o advised python3 spin.py");
-    cr_assert_not(has_warning(view("advised", "objects"), "PYTHONMALLOC"));
 }

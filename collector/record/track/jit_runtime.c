@@ -4,15 +4,12 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     SEARCH_GAP_US = 50 * 1000,
     FILE_TIME_ERROR_US = 1000 * 1000,
-    SAMPLES_BEFORE_HINTS = 50,
-    FIRST_CPYTHON_WITH_PERF_MAP = 12,
 };
 
 /* A file last written before the process began was left by an earlier holder of its pid. */
@@ -132,50 +129,8 @@ void mp_jit_note_mapping(struct mp_tracked_process *process, uint64_t start, uin
         mp_perf_map_forget(jit->perf_map, start, end, real_time_us(jit->now_ns));
 }
 
-/* The N of "python3.N" or "libpython3.N.so"; 0 for any other file. */
-static unsigned cpython_version(const char *path)
-{
-    const char *name = basename(path);
-    name += g_str_has_prefix(name, "lib") ? strlen("lib") : 0;
-    return g_str_has_prefix(name, "python3.") ? strtoul(name + strlen("python3."), NULL, 10) : 0;
-}
-
-/* Also false if the environment cannot be read. */
-static bool lacks_setting(const struct mp_tracked_process *process, const char *prefix)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/environ", process->handles.local_pid);
-    g_autofree char *text = NULL;
-    size_t length = 0;
-    g_file_get_contents(path, &text, &length, NULL);
-    for (size_t at = 0; at < length; at += strlen(text + at) + 1) {
-        if (g_str_has_prefix(text + at, prefix))
-            return false;
-    }
-    return length > 0;
-}
-
 void mp_jit_note_sample(struct mp_tracked_process *process, uint64_t ip)
 {
-    struct mp_jit *jit = &process->jit;
-    if (jit->cpython_samples == SAMPLES_BEFORE_HINTS || !process->handles.local_pid)
-        return;
-    const struct mp_loaded_module *loaded = mp_ranges_value(process->space.loaded_modules, ip);
-    unsigned version = loaded ? cpython_version(loaded->module->path) : 0;
-    if (!version)
-        return;
-    /* Without the library no allocation is seen, whichever allocator makes it. */
-    if (jit->cpython_samples++ == 0)
-        jit->hides_objects =
-            process->library_start && lacks_setting(process, "PYTHONMALLOC=malloc");
-    if (jit->cpython_samples < SAMPLES_BEFORE_HINTS)
-        return;
-    if (jit->hides_objects)
-        mp_writer_warn(process->tracker->writer,
-                       "CPython keeps small objects in its own arenas; run it with "
-                       "PYTHONMALLOC=malloc to see where each was allocated");
-    update_perf_map(process);
-    if (version >= FIRST_CPYTHON_WITH_PERF_MAP && !jit->perf_map)
-        mp_writer_warn(process->tracker->writer,
-                       "stacks show CPython's interpreter; run it with '-X perf' to see Python "
-                       "functions in them");
+    (void)process;
+    (void)ip;
 }

@@ -1,5 +1,5 @@
-/* jit_runtime.h: names generated code from the process's /tmp/perf-PID.map, and suggests settings
- * for CPython. Private to the tracker and its thread. */
+/* jit_runtime.h: names generated code from the process's /tmp/perf-PID.map. Private to the tracker
+ * and its thread. */
 #pragma once
 
 #include "binary/symbol/perf_map.h"
@@ -12,8 +12,6 @@ struct mp_jit {
     uint64_t read_ns;             /* when the map was last read */
     int64_t next_search_us;
     bool warned;
-    uint32_t cpython_samples;
-    bool hides_objects; /* CPython's own allocator is in use */
 };
 
 /* The function at an address in executable memory that is no ELF file's; NULL if none is known.
@@ -26,5 +24,5 @@ uint64_t mp_jit_version(struct mp_tracked_process *process);
 /* A new mapping ends the names of the code that lay there before. */
 void mp_jit_note_mapping(struct mp_tracked_process *process, uint64_t start, uint64_t end,
                          bool executable);
-/* Once CPython has enough samples, warns about the settings that would show more of it. */
+/* Takes each sample of the main source. */
 void mp_jit_note_sample(struct mp_tracked_process *process, uint64_t ip);

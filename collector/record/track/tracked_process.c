@@ -1,6 +1,7 @@
 #include "record/track/tracked_process.h"
 
 #include "memprof_records.h"
+#include "record/track/script_runtime.h"
 
 #include <string.h>
 
@@ -92,6 +93,7 @@ void mp_process_end(struct mp_tracked_process *process, uint64_t time_ns)
     g_autoptr(GList) threads = g_hash_table_get_values(process->threads);
     for (const GList *thread = threads; thread; thread = thread->next)
         mp_thread_end(thread->data, time_ns);
+    mp_script_process_end(process);
     while (process->pending_forks)
         mp_inheritance_unwatch(process->pending_forks->data);
     if (process->samples < MP_SAMPLES_BEFORE_ALLOCATOR)
@@ -176,6 +178,7 @@ void mp_thread_end(struct mp_tracked_thread *thread, uint64_t time_ns)
 {
     struct mp_tracked_process *process = thread->process;
     mp_switch_counts_end_thread(thread, time_ns);
+    mp_script_thread_end(thread);
     thread->row.end_ns = time_ns;
     mp_writer_thread(process->tracker->writer, &thread->row);
     release_area(thread, thread->stack, thread->stack_start);
