@@ -14,6 +14,9 @@ enum {
     MP_CAPTURE_FORMAT = 1,                  /* in user_version */
 };
 
+/* The module of the frames that stand for a script's lines, in place of its interpreter's. */
+#define MP_SCRIPT_MODULE "[python]"
+
 #define MP_CAPTURE_LOCK_SUFFIX "-recording"
 #define MP_CAPTURE_REPLACEMENT_SUFFIX "-replacement"
 /* What SQLite keeps beside a database in mid-write. */

@@ -30,6 +30,7 @@ struct mp_module {
     const char *build_id;    /* may be NULL */
     int64_t modified_ns;     /* the file's mtime at recording, since 1970; 0 where not known */
     bool has_symbols, has_lines;
+    bool is_script; /* see MP_SCRIPT_MODULE */
 };
 
 struct mp_function {
@@ -55,6 +56,7 @@ struct mp_location {
 struct mp_stack {
     uint32_t id;
     bool complete;                 /* it reaches the thread's first frame */
+    bool in_script;                /* this frame or a caller is a script's */
     const struct mp_stack *caller; /* NULL at the outermost frame */
     const struct mp_location *location;
 };
@@ -81,6 +83,13 @@ struct mp_object {
     uint64_t address;               /* of a global: its link address */
     uint64_t bytes;                 /* 0 where not known */
     struct mp_allocations allocations;
+};
+
+/* Sampled blocks whose type was read from the running program. */
+struct mp_typed_blocks {
+    const struct mp_object *object;
+    const char *type; /* equal names are equal pointers */
+    uint32_t count;
 };
 
 #define MP_BLOCK_COLUMNS "id, object_id, thread_id, address, bytes, start_ns, end_ns"
@@ -120,7 +129,8 @@ struct mp_profile {
     GArray *facts, *losses; /* of struct mp_fact */
     GPtrArray *warnings;
     GArray *processes, *threads, *modules, *functions, *locations, *stacks, *regions, *objects;
-    GArray *marks;     /* by process, then time */
+    GArray *marks; /* by process, then time */
+    GArray *typed_blocks;
     GArray *cpu_nodes; /* of int32_t, by CPU */
     bool has_several_hosts;
 
@@ -175,6 +185,11 @@ bool mp_profile_each_allocation(const struct mp_profile *profile, mp_allocation_
 static inline const struct mp_frame *mp_location_outermost(const struct mp_location *location)
 {
     return &location->frames[location->frame_count - 1];
+}
+
+static inline bool mp_function_is_script(const struct mp_function *function)
+{
+    return function->module && function->module->is_script;
 }
 
 void mp_allocations_add(struct mp_allocations *sum, const struct mp_allocations *part);

@@ -1,6 +1,7 @@
 /* profile_load.c: reads a capture's tables into a profile, with placeholders for missing rows. */
 #include "capture/profile.h"
 
+#include "capture/format.h"
 #include "capture/reader.h"
 
 #include <string.h>
@@ -121,6 +122,7 @@ static void load_module(struct mp_profile *profile, sqlite3_stmt *row)
         return;
     module->path = text_or(profile, row, 1, "?");
     module->name = basename(module->path);
+    module->is_script = strcmp(module->path, MP_SCRIPT_MODULE) == 0;
     module->has_symbols = number(row, 2);
     module->has_lines = number(row, 3);
     module->build_id = text_or(profile, row, 4, NULL);
@@ -210,6 +212,8 @@ static bool load_stacks(struct mp_profile *profile, struct mp_error *err)
         struct mp_stack *stack = &g_array_index(profile->stacks, struct mp_stack, i);
         stack->caller = mp_id_array_find(profile->stacks, g_array_index(caller_ids, uint32_t, i));
         stack->complete |= stack->caller && stack->caller->complete;
+        stack->in_script = (stack->caller && stack->caller->in_script) ||
+                           mp_function_is_script(stack->location->frames->function);
     }
     return true;
 }
@@ -235,6 +239,14 @@ static void load_object(struct mp_profile *profile, sqlite3_stmt *row)
     object->module = mp_id_array_find(profile->modules, number(row, 4));
     object->bytes = number(row, 5);
     object->address = number(row, 6);
+}
+
+static void load_typed_blocks(struct mp_profile *profile, sqlite3_stmt *row)
+{
+    struct mp_typed_blocks blocks = {mp_id_array_find(profile->objects, number(row, 0)),
+                                     text_or(profile, row, 1, "?"), number(row, 2)};
+    if (blocks.object)
+        g_array_append_val(profile->typed_blocks, blocks);
 }
 
 static void add_allocation(const struct mp_object *object,
@@ -270,9 +282,14 @@ static const struct table_loader objects = {
     load_object,
     "SELECT id, kind, name, stack_id, module_id, bytes, address FROM object ORDER BY id"};
 static const struct table_loader hosts = {load_host, "SELECT process_id, host FROM process_host"};
-/* Older captures lack this column. */
-static const struct table_loader module_times = {load_module_time,
-                                                 "SELECT id, modified_ns FROM module"};
+/* These come last. Older captures lack the column. */
+static const struct {
+    const char *table, *column;
+    struct table_loader loader;
+} additions[] = {
+    {"module", "modified_ns", {load_module_time, "SELECT id, modified_ns FROM module"}},
+    {"block_type", "name", {load_typed_blocks, "SELECT object_id, name, blocks FROM block_type"}},
+};
 
 static bool load_table(struct mp_profile *profile, const struct table_loader *table,
                        struct mp_error *err)
@@ -289,14 +306,16 @@ static bool load(struct mp_profile *profile, bool merged, struct mp_error *err)
         if (!load_table(profile, &tables[i], err))
             return false;
     }
-    if (mp_reader_has_column(profile->reader, "module", "modified_ns") &&
-        !load_table(profile, &module_times, err))
-        return false;
     link_frames(profile);
     if (!load_stacks(profile, err) || !load_table(profile, &objects, err) ||
         !mp_profile_each_allocation(profile, add_allocation, NULL, err) ||
         (merged && !load_table(profile, &hosts, err)))
         return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(additions); i++) {
+        if (mp_reader_has_column(profile->reader, additions[i].table, additions[i].column) &&
+            !load_table(profile, &additions[i].loader, err))
+            return false;
+    }
     profile->block_query = mp_reader_prepare(
         profile->reader, "SELECT " MP_BLOCK_COLUMNS " FROM block WHERE id = ?", err);
     return profile->block_query != NULL;
@@ -318,6 +337,7 @@ struct mp_profile *mp_profile_read(struct mp_reader *reader, bool merged, struct
         .regions = mp_id_array_new(sizeof(struct mp_region)),
         .objects = mp_id_array_new(sizeof(struct mp_object)),
         .marks = g_array_new(false, false, sizeof(struct mp_mark)),
+        .typed_blocks = g_array_new(false, false, sizeof(struct mp_typed_blocks)),
         .cpu_nodes = g_array_new(false, false, sizeof(int32_t)),
         .reader = reader,
         .frames = g_array_new(false, false, sizeof(struct mp_frame)),
@@ -338,10 +358,11 @@ void mp_profile_close(struct mp_profile *profile)
 {
     if (!profile)
         return;
-    GArray *arrays[] = {profile->facts,    profile->losses,    profile->processes, profile->threads,
-                        profile->modules,  profile->functions, profile->locations, profile->stacks,
-                        profile->regions,  profile->objects,   profile->frames,    profile->marks,
-                        profile->cpu_nodes};
+    GArray *arrays[] = {profile->facts,     profile->losses,      profile->processes,
+                        profile->threads,   profile->modules,     profile->functions,
+                        profile->locations, profile->stacks,      profile->regions,
+                        profile->objects,   profile->frames,      profile->marks,
+                        profile->cpu_nodes, profile->typed_blocks};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_ptr_array_unref(profile->warnings);

@@ -47,6 +47,10 @@ static const struct row_layout {
     [MP_ROW_BLOCK] = {"nnnnnn", .insert = "INSERT INTO block "
                                           "(id, object_id, thread_id, address, bytes, start_ns)"},
     [MP_ROW_BLOCK_END] = {"nn", .update = "UPDATE block SET end_ns = ?2 WHERE id = ?1"},
+    [MP_ROW_BLOCK_TYPE] = {"nt",
+                           .update =
+                               "INSERT INTO block_type VALUES (?1, ?2, 1) "
+                               "ON CONFLICT (object_id, name) DO UPDATE SET blocks = blocks + 1"},
     [MP_ROW_PAGE_SIZE] = {"nnnn", .insert = "INSERT INTO page_size"},
     [MP_ROW_MARK] = {"nnt", .insert = "INSERT INTO mark"},
     [MP_ROW_TYPE] = {"nntnnt", .insert = "INSERT INTO type"},

@@ -35,6 +35,7 @@ enum mp_row_kind {
     MP_ROW_ALLOCATION,
     MP_ROW_BLOCK,
     MP_ROW_BLOCK_END,
+    MP_ROW_BLOCK_TYPE,
     MP_ROW_PAGE_SIZE,
     MP_ROW_MARK,
     MP_ROW_SWITCH,

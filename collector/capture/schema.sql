@@ -40,7 +40,8 @@ CREATE TABLE module (
     has_lines INTEGER NOT NULL DEFAULT 0,
     modified_ns INTEGER);  -- the file's mtime, since 1970; older captures lack the column
 -- An instruction: a link address in a module, or a run-time address where module_id is NULL.
--- In the modules [kernel], [generated] and [scheduler], it is a hash of the name plus an offset.
+-- In the modules [kernel], [generated], [scheduler] and [python], it is a hash of the name plus an
+-- offset or a line.
 CREATE TABLE location (id INTEGER PRIMARY KEY, module_id INTEGER, address INTEGER NOT NULL);
 -- name is qualified, without parameters. Where no symbol covers the code, named is 0 and name is
 -- "module+0xSTART", with the start of the enclosing function where that is known.
@@ -77,6 +78,11 @@ CREATE TABLE allocation (
 CREATE TABLE block (
     id INTEGER PRIMARY KEY, object_id INTEGER NOT NULL, thread_id INTEGER,
     address INTEGER NOT NULL, bytes INTEGER NOT NULL, start_ns INTEGER, end_ns INTEGER);
+-- How many of an object's sampled blocks held a value of each type, where that was read from the
+-- running program. Older captures lack the table.
+CREATE TABLE block_type (
+    object_id INTEGER, name TEXT, blocks INTEGER NOT NULL, PRIMARY KEY (object_id, name))
+    WITHOUT ROWID;
 -- A look at the mapping that holds a large, much sampled object, or a module's large variables.
 CREATE TABLE page_size (
     object_id INTEGER, module_id INTEGER, resident_bytes INTEGER NOT NULL,

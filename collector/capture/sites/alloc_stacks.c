@@ -29,28 +29,68 @@ enum mp_role mp_traces_role(const struct mp_traces *traces, const struct mp_fram
     return role;
 }
 
-static size_t find_origin(const struct mp_traces *traces, const struct mp_trace *trace)
+struct mp_stack_step mp_traces_step(const struct mp_traces *traces, const struct mp_stack *stack,
+                                    size_t depth)
+{
+    const struct mp_frame *frame = &stack->location->frames[depth];
+    struct mp_stack_step step = {frame, stack->location, mp_traces_role(traces, frame)};
+    if (stack->in_script && step.role < MP_ROLE_DECLARED && !frame->line &&
+        !mp_step_is_script(&step))
+        step.role = MP_ROLE_LIBRARY;
+    return step;
+}
+
+/* SIZE_MAX if there is none. */
+static size_t find_meaningful(const struct mp_stack_step *steps, size_t count)
 {
     size_t start = 0;
-    for (size_t i = 0; i < trace->count; i++) {
-        if (mp_traces_role(traces, trace->steps[i].frame) == MP_ROLE_DECLARED)
+    for (size_t i = 0; i < count; i++) {
+        if (steps[i].role == MP_ROLE_DECLARED)
             start = i;
     }
     size_t origin = SIZE_MAX, unnamed = 0;
-    for (size_t i = start; i < trace->count; i++) {
-        const struct mp_frame *frame = trace->steps[i].frame;
-        enum mp_role role = mp_traces_role(traces, frame);
-        if (role == MP_ROLE_WRAPPER && origin != SIZE_MAX &&
-            trace->steps[origin].frame->function->module == frame->function->module) {
+    for (size_t i = start; i < count; i++) {
+        const struct mp_function *function = steps[i].frame->function;
+        if (steps[i].role == MP_ROLE_WRAPPER && origin != SIZE_MAX &&
+            steps[origin].frame->function->module == function->module) {
             origin = SIZE_MAX; /* those unnamed frames were part of this wrapper */
             unnamed = 0;
-        } else if (mp_role_is_meaningful(role)) {
+        } else if (mp_role_is_meaningful(steps[i].role)) {
             origin = MIN(origin, i);
-            if (frame->function->named || ++unnamed > MAX_WRAPPER_FRAMES)
+            if (function->named || ++unnamed > MAX_WRAPPER_FRAMES)
                 break;
         }
     }
-    return origin == SIZE_MAX ? 0 : origin;
+    return origin;
+}
+
+/* A comprehension has a frame of its own, on the line of the function that holds it. */
+static size_t leave_comprehensions(const struct mp_trace *trace, size_t origin)
+{
+    for (size_t i = origin + 1; i < trace->count; i++) {
+        if (mp_steps_share_line(&trace->steps[i], &trace->steps[origin]))
+            origin = i;
+        else if (mp_role_is_meaningful(trace->steps[i].role))
+            break;
+    }
+    return origin;
+}
+
+/* What lies outside a script's outermost frame only started the interpreter. */
+static size_t find_origin(const struct mp_trace *trace)
+{
+    size_t innermost_script = SIZE_MAX, end = trace->count;
+    for (size_t i = 0; i < trace->count; i++) {
+        if (mp_step_is_script(&trace->steps[i])) {
+            innermost_script = MIN(innermost_script, i);
+            end = i + 1;
+        }
+    }
+    size_t origin = find_meaningful(trace->steps, end);
+    origin = origin == SIZE_MAX ? innermost_script : origin;
+    if (origin == SIZE_MAX)
+        return 0;
+    return mp_step_is_script(&trace->steps[origin]) ? leave_comprehensions(trace, origin) : origin;
 }
 
 struct mp_trace mp_traces_read(struct mp_traces *traces, const struct mp_stack *stack)
@@ -58,15 +98,15 @@ struct mp_trace mp_traces_read(struct mp_traces *traces, const struct mp_stack *
     GArray *steps = g_array_set_size(traces->steps, 0);
     for (; stack; stack = stack->caller) {
         for (size_t i = 0; i < stack->location->frame_count; i++) {
-            struct mp_stack_step step = {&stack->location->frames[i], stack->location};
-            if (mp_traces_role(traces, step.frame) == MP_ROLE_ALLOCATOR)
+            struct mp_stack_step step = mp_traces_step(traces, stack, i);
+            if (step.role == MP_ROLE_ALLOCATOR)
                 g_array_set_size(steps, 0);
             else
                 g_array_append_val(steps, step);
         }
     }
     struct mp_trace trace = {.steps = (const void *)steps->data, .count = steps->len};
-    trace.origin = find_origin(traces, &trace);
+    trace.origin = find_origin(&trace);
     return trace;
 }
 

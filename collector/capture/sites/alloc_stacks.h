@@ -8,6 +8,7 @@
 struct mp_stack_step {
     const struct mp_frame *frame;
     const struct mp_location *location;
+    enum mp_role role; /* in this stack */
 };
 
 /* An allocation stack with its inlined frames expanded, innermost first. */
@@ -27,6 +28,20 @@ void mp_traces_free(struct mp_traces *traces);
 /* The steps are borrowed until the next call. */
 struct mp_trace mp_traces_read(struct mp_traces *traces, const struct mp_stack *stack);
 enum mp_role mp_traces_role(const struct mp_traces *traces, const struct mp_frame *frame);
+/* Of frame `depth` at the stack's innermost location. Under a script, code without lines is a
+ * library that the script called. */
+struct mp_stack_step mp_traces_step(const struct mp_traces *traces, const struct mp_stack *stack,
+                                    size_t depth);
+
+static inline bool mp_step_is_script(const struct mp_stack_step *step)
+{
+    return mp_function_is_script(step->frame->function);
+}
+
+static inline bool mp_steps_share_line(const struct mp_stack_step *a, const struct mp_stack_step *b)
+{
+    return a->frame->line && a->frame->line == b->frame->line && a->frame->file == b->frame->file;
+}
 
 static inline bool mp_role_is_meaningful(enum mp_role role)
 {

@@ -58,18 +58,27 @@ static void append_rust_owner(GString *out, const char *start, const char *end)
         g_string_append(out, parts[1] && !strstr(parts[0], "::") ? parts[1] : parts[0]);
 }
 
+/* A '<' there opens no arguments: "from <T as Clone>::clone", "f.<locals>.g (<stdin>:1)". */
+static bool starts_name(const char *text, const char *at)
+{
+    return at == text || (strchr(" .(", at[-1]) && (at - 1 == text || at[-2] != '<'));
+}
+
 char *mp_name_without_templates(const char *name)
 {
     GString *out = g_string_new(NULL);
     const char *rest = name;
-    if (name[0] == '<') {
-        const char *closing = find_closing(name);
-        bool has_owner = closing && g_str_has_prefix(closing, ">::");
-        if (has_owner)
-            append_rust_owner(out, name + 1, closing);
-        else
-            g_string_append_c(out, '<');
-        rest = has_owner ? closing + 1 : name + 1;
+    for (const char *at = name; *at; at += MAX(operator_length(at), 1)) {
+        const char *closing = *at == '<' ? find_closing(at) : NULL;
+        if (closing && starts_name(name, at)) {
+            append_without_arguments(out, rest, at);
+            if (g_str_has_prefix(closing, ">::"))
+                append_rust_owner(out, at + 1, closing);
+            else
+                g_string_append_len(out, at, closing + 1 - at);
+            rest = closing + 1;
+        }
+        at = closing ? closing : at;
     }
     append_without_arguments(out, rest, rest + strlen(rest));
     return g_string_free(out, false);

@@ -189,8 +189,18 @@ static enum mp_runtime_part runtime_part(const struct mp_function *function, con
     return mp_language_runtime_part(name, function->module ? function->module->path : "");
 }
 
+static enum mp_role role_in_script(const struct mp_function *function, const char *const *alloc_fns)
+{
+    if (is_declared(function, function->name, alloc_fns))
+        return MP_ROLE_DECLARED;
+    return runtime_part(function, function->name) == MP_RUNTIME_NONE ? MP_ROLE_PROGRAM
+                                                                     : MP_ROLE_LIBRARY;
+}
+
 enum mp_role mp_role_of_function(const struct mp_function *function, const char *const *alloc_fns)
 {
+    if (mp_function_is_script(function))
+        return role_in_script(function, alloc_fns);
     g_autofree char *name = function->named ? mp_name_plain(function->name) : g_strdup("");
     enum mp_runtime_part part = runtime_part(function, name);
     if (part == MP_RUNTIME_ALLOCATE || is_entry_point(name))
@@ -204,6 +214,8 @@ enum mp_role mp_role_of_function(const struct mp_function *function, const char 
 
 bool mp_role_is_release(const struct mp_function *function)
 {
+    if (mp_function_is_script(function))
+        return false;
     g_autofree char *name = function->named ? mp_name_plain(function->name) : g_strdup("");
     const char *rust = after_prefix(unqualified(name), rust_entry_prefixes);
     const char *bare = after_prefix(name, entry_prefixes);

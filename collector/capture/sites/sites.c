@@ -1,6 +1,8 @@
 #include "capture/sites/sites.h"
 
 #include "capture/sites/arena_mappings.h"
+#include "capture/sites/block_types.h"
+#include "capture/sites/script_calls.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -8,12 +10,13 @@
 struct mp_sites {
     const struct mp_profile *profile;
     struct mp_traces *traces;
-    unsigned depth;
+    unsigned depth;                       /* 0 for the default */
     GPtrArray *sites;                     /* by id, less one */
     struct mp_alloc_site **of_object;     /* for each of the profile's objects */
     const struct mp_function **accessors; /* for each of its stacks; NULL if all is library code */
     GHashTable *by_key, *arenas;
     GHashTable *containers; /* function -> struct mp_container, which is slow to work out */
+    GHashTable *largest;    /* a script's site -> its object with the most bytes */
     GStringChunk *strings;
 };
 
@@ -79,6 +82,10 @@ static const char *describe_container(struct mp_sites *sites, const struct mp_tr
 
 static const char *describe_via(struct mp_sites *sites, const struct mp_trace *trace)
 {
+    if (mp_step_is_script(&trace->steps[trace->origin])) {
+        g_autofree char *call = mp_script_call_describe(trace);
+        return call ? g_string_chunk_insert_const(sites->strings, call) : NULL;
+    }
     const char *container = describe_container(sites, trace);
     if (container || trace->origin == 0)
         return container;
@@ -116,11 +123,17 @@ static struct mp_alloc_site *add_site(struct mp_sites *sites, const struct mp_ob
     return site;
 }
 
-static bool counts_towards_depth(const struct mp_sites *sites, const struct mp_trace *trace,
-                                 size_t index)
+static bool counts_towards_depth(const struct mp_trace *trace, size_t index)
 {
-    return index == trace->origin ||
-           mp_role_is_meaningful(mp_traces_role(sites->traces, trace->steps[index].frame));
+    return index == trace->origin || mp_role_is_meaningful(trace->steps[index].role);
+}
+
+/* A script's author thinks of one statement as one thing, whoever runs it. */
+static unsigned depth_for(const struct mp_sites *sites, const struct mp_trace *trace)
+{
+    if (sites->depth)
+        return sites->depth;
+    return mp_step_is_script(&trace->steps[trace->origin]) ? 1 : MP_DEFAULT_DEPTH;
 }
 
 /* Frames are compared by line if they have one, since inlining and unrolling duplicate a call. */
@@ -128,23 +141,26 @@ static char *make_key(const struct mp_sites *sites, const struct mp_object *obje
                       const struct mp_trace *trace, const char *via)
 {
     GString *key = g_string_new(NULL);
-    g_string_printf(key, "%d %p %s", object->kind, (const void *)object->name, via ? via : "");
-    for (size_t i = trace->origin, taken = 0; i < trace->count && taken < sites->depth; i++) {
-        if (!counts_towards_depth(sites, trace, i))
+    via = via && !mp_step_is_script(&trace->steps[trace->origin]) ? via : "";
+    g_string_printf(key, "%d %p %s", object->kind, (const void *)object->name, via);
+    unsigned depth = depth_for(sites, trace);
+    for (size_t i = trace->origin, taken = 0; i < trace->count && taken < depth; i++) {
+        if (!counts_towards_depth(trace, i))
             continue;
         const struct mp_frame *frame = trace->steps[i].frame;
         const void *place = frame->line ? frame->file : (const void *)trace->steps[i].location;
-        g_string_append_printf(key, "|%u %p %u", frame->function->id, place, frame->line);
+        uint32_t function_id = mp_step_is_script(&trace->steps[i]) ? 0 : frame->function->id;
+        g_string_append_printf(key, "|%u %p %u", function_id, place, frame->line);
         taken++;
     }
     return g_string_free(key, false);
 }
 
 /* How far above an unnamed origin the first frame with a name is; 0 for none. */
-static size_t find_landmark(const struct mp_sites *sites, const struct mp_trace *trace)
+static size_t find_landmark(const struct mp_trace *trace)
 {
     for (size_t i = trace->origin; i < trace->count; i++) {
-        if (trace->steps[i].frame->function->named && counts_towards_depth(sites, trace, i))
+        if (trace->steps[i].frame->function->named && counts_towards_depth(trace, i))
             return i - trace->origin;
     }
     return 0;
@@ -159,12 +175,13 @@ static void name_site(struct mp_sites *sites, struct mp_alloc_site *site,
     site->module = module ? module->path : NULL;
     site->location = origin->location;
     site->frame_depth = origin->frame - origin->location->frames;
+    site->is_script = mp_step_is_script(origin);
     site->origin = trace->origin;
-    site->landmark = find_landmark(sites, trace);
+    site->landmark = find_landmark(trace);
     for (size_t i = 0; i < trace->count; i++) {
         g_ptr_array_add(site->stack, (char *)trace->steps[i].frame->function->name);
-        if (i > trace->origin && site->callers->len + 1 < sites->depth &&
-            counts_towards_depth(sites, trace, i))
+        if (i > trace->origin && site->callers->len + 1 < depth_for(sites, trace) &&
+            counts_towards_depth(trace, i))
             g_ptr_array_add(site->callers, (char *)format_step(sites, &trace->steps[i]));
     }
 }
@@ -201,6 +218,17 @@ static struct mp_alloc_site *site_for_heap(struct mp_sites *sites, const struct 
     return site;
 }
 
+/* One statement may call several libraries. */
+static void keep_main_via(struct mp_sites *sites, struct mp_alloc_site *site,
+                          const struct mp_object *object, const char *via)
+{
+    const struct mp_object *largest = g_hash_table_lookup(sites->largest, site);
+    if (!largest || object->allocations.bytes > largest->allocations.bytes) {
+        g_hash_table_insert(sites->largest, site, (void *)object);
+        site->via = via;
+    }
+}
+
 static struct mp_alloc_site *site_for(struct mp_sites *sites, const struct mp_object *object)
 {
     const struct mp_arena_mapping *arena = g_hash_table_lookup(sites->arenas, object);
@@ -228,6 +256,8 @@ static struct mp_alloc_site *site_for(struct mp_sites *sites, const struct mp_ob
         else
             site->file = object->name;
     }
+    if (site->is_script)
+        keep_main_via(sites, site, object, via);
     site->stack_count++;
     return site;
 }
@@ -243,10 +273,9 @@ static const struct mp_function *find_accessor(const struct mp_sites *sites,
                                                const struct mp_stack *stack)
 {
     for (size_t i = stack->location->frame_count; i-- > 0;) {
-        const struct mp_frame *frame = &stack->location->frames[i];
-        enum mp_role role = mp_traces_role(sites->traces, frame);
-        if (role != MP_ROLE_LIBRARY && role != MP_ROLE_ALLOCATOR)
-            return frame->function;
+        struct mp_stack_step step = mp_traces_step(sites->traces, stack, i);
+        if (step.role < MP_ROLE_LIBRARY)
+            return step.frame->function;
     }
     return stack->caller ? sites->accessors[stack_index(sites, stack->caller)] : NULL;
 }
@@ -257,12 +286,13 @@ struct mp_sites *mp_sites_new(const struct mp_profile *profile, const struct mp_
     *sites = (struct mp_sites){
         .profile = profile,
         .traces = mp_traces_new(profile, naming->alloc_fns),
-        .depth = naming->depth ? naming->depth : MP_DEFAULT_DEPTH,
+        .depth = naming->depth,
         .sites = g_ptr_array_new_with_free_func(free_site),
         .of_object = g_new(struct mp_alloc_site *, profile->objects->len),
         .accessors = g_new(const struct mp_function *, profile->stacks->len),
         .by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .containers = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .largest = g_hash_table_new(NULL, NULL),
         .strings = g_string_chunk_new(1 << 16),
     };
     sites->arenas = mp_arena_mappings_find(profile, sites->traces);
@@ -271,6 +301,7 @@ struct mp_sites *mp_sites_new(const struct mp_profile *profile, const struct mp_
         sites->of_object[i] = site_for(sites, object);
         mp_allocations_add(&sites->of_object[i]->allocations, &object->allocations);
     }
+    mp_block_types_apply(profile, sites->of_object, sites->strings);
     for (size_t i = 0; i < profile->stacks->len; i++)
         sites->accessors[i] =
             find_accessor(sites, &g_array_index(profile->stacks, struct mp_stack, i));
@@ -286,6 +317,7 @@ void mp_sites_free(struct mp_sites *sites)
     g_hash_table_unref(sites->by_key);
     g_hash_table_unref(sites->arenas);
     g_hash_table_unref(sites->containers);
+    g_hash_table_unref(sites->largest);
     g_string_chunk_free(sites->strings);
     g_free(sites);
 }
@@ -328,23 +360,59 @@ struct mp_site_path mp_sites_path(const struct mp_sites *sites, const struct mp_
     return (struct mp_site_path){trace.steps[0].location, trace.steps[origin].location};
 }
 
+/* Its frame is NULL unless the sample ran on behalf of a script's line. */
+static struct mp_stack_step script_step(const struct mp_sites *sites, const struct mp_stack *stack)
+{
+    if (!stack->in_script)
+        return (struct mp_stack_step){0};
+    struct mp_stack_step own = mp_sites_own_step(sites, stack);
+    return mp_step_is_script(&own) ? own : (struct mp_stack_step){0};
+}
+
 const struct mp_function *mp_sites_accessor(const struct mp_sites *sites,
                                             const struct mp_stack *stack)
 {
+    struct mp_stack_step script = script_step(sites, stack);
+    if (script.frame)
+        return script.frame->function;
     const struct mp_function *own = stack->id ? sites->accessors[stack_index(sites, stack)] : NULL;
     return own ? own : mp_location_outermost(stack->location)->function;
 }
 
+/* The innermost frame at the stack's location that is the program's own, or else the innermost. */
+static struct mp_stack_step own_step_at(const struct mp_sites *sites, const struct mp_stack *stack)
+{
+    for (size_t i = 0; i < stack->location->frame_count; i++) {
+        struct mp_stack_step step = mp_traces_step(sites->traces, stack, i);
+        if (step.role < MP_ROLE_LIBRARY)
+            return step;
+    }
+    return mp_traces_step(sites->traces, stack, 0);
+}
+
 struct mp_stack_step mp_sites_own_step(const struct mp_sites *sites, const struct mp_stack *stack)
 {
-    const struct mp_stack_step innermost = {stack->location->frames, stack->location};
-    for (const struct mp_stack *call = stack; call; call = call->caller) {
-        const struct mp_location *location = call->location;
-        for (size_t i = 0; i < location->frame_count; i++) {
-            const struct mp_frame *frame = &location->frames[i];
-            if (mp_traces_role(sites->traces, frame) < MP_ROLE_LIBRARY)
-                return (struct mp_stack_step){frame, location};
-        }
+    struct mp_stack_step fallback = mp_traces_step(sites->traces, stack, 0);
+    for (const struct mp_stack *call = stack; call && call->in_script == stack->in_script;
+         call = call->caller) {
+        struct mp_stack_step step = own_step_at(sites, call);
+        if (step.role < MP_ROLE_LIBRARY)
+            return step;
+        if (mp_step_is_script(&step) && !mp_step_is_script(&fallback))
+            fallback = step;
     }
-    return innermost;
+    return fallback;
+}
+
+struct mp_stack_step mp_sites_line_step(const struct mp_sites *sites, const struct mp_stack *stack)
+{
+    struct mp_stack_step script = script_step(sites, stack);
+    return script.frame ? script : own_step_at(sites, stack);
+}
+
+const struct mp_function *mp_sites_running_function(const struct mp_sites *sites,
+                                                    const struct mp_stack *stack)
+{
+    struct mp_stack_step script = script_step(sites, stack);
+    return (script.frame ? script.frame : mp_location_outermost(stack->location))->function;
 }

@@ -15,18 +15,21 @@ struct mp_naming {
 struct mp_alloc_site {
     uint32_t id;
     enum mp_memory_kind kind;
-    const char *name;   /* "function (file:line)", or the object's own name */
-    const char *via;    /* the container or library call that allocated; may be NULL */
-    const char *file;   /* the file that was mapped; may be NULL */
-    const char *module; /* may be NULL */
-    GPtrArray *callers; /* the meaningful frames after the first, formatted like name */
-    GPtrArray *stack;   /* function names: the run of frames that all of its stacks share */
-    size_t origin;      /* where in stack the naming frame is */
-    size_t landmark;    /* see mp_site_landmark */
+    const char *name;     /* "function (file:line)", or the object's own name */
+    const char *via;      /* the container or library call that allocated; may be NULL */
+    const char *variable; /* the one that holds its blocks; may be NULL */
+    const char *type;     /* "float[]", or the commonest in a script: "tuple, str"; may be NULL */
+    const char *file;     /* the file that was mapped; may be NULL */
+    const char *module;   /* may be NULL */
+    GPtrArray *callers;   /* the meaningful frames after the first, formatted like name */
+    GPtrArray *stack;     /* function names: the run of frames that all of its stacks share */
+    size_t origin;        /* where in stack the naming frame is */
+    size_t landmark;      /* see mp_site_landmark */
     /* The naming frame is location->frames[frame_depth]. location is NULL without a stack. */
     const struct mp_location *location;
     uint32_t frame_depth;
     uint32_t stack_count;
+    bool is_script;                    /* the naming frame is a script's */
     struct mp_allocations allocations; /* all zero if it was not allocated */
     uint64_t bytes;                    /* for one that was not allocated; 0 where not known */
 };
@@ -57,8 +60,15 @@ const struct mp_function *mp_sites_accessor(const struct mp_sites *sites,
                                             const struct mp_stack *stack);
 
 /* The innermost frame of the stack that is the program's own: for an access inside memcpy or
- * std::vector, the line that called it. The very innermost if there is none. */
+ * std::vector, the line that called it. If there is none, the innermost of a script, or else the
+ * very innermost. */
 struct mp_stack_step mp_sites_own_step(const struct mp_sites *sites, const struct mp_stack *stack);
+/* The frame whose line stands for a sample: the script's for code that ran on its behalf, and the
+ * program's own for code that was inlined from a library's header. */
+struct mp_stack_step mp_sites_line_step(const struct mp_sites *sites, const struct mp_stack *stack);
+/* The function that stands for it: the script's, or else the one that holds the instruction. */
+const struct mp_function *mp_sites_running_function(const struct mp_sites *sites,
+                                                    const struct mp_stack *stack);
 
 /* For a site in code without a name, the nearest named function above all its stacks, or NULL. */
 static inline const char *mp_site_landmark(const struct mp_alloc_site *site)

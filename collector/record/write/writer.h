@@ -6,6 +6,7 @@
 #pragma once
 
 #include "capture/enum_names.h"
+#include "capture/format.h"
 #include "capture/latency_curve.h"
 #include "util/credentials.h"
 #include "util/error.h"
@@ -87,7 +88,7 @@ struct mp_place {
  * in brackets. Its address is made from the name and the offset, so it is the same in every run. */
 struct mp_place mp_writer_label(struct mp_writer *writer, const char *module, const char *function,
                                 uint64_t offset);
-/* The same for a line of a script. */
+/* The same for a line of a script; see MP_SCRIPT_MODULE. */
 struct mp_place mp_writer_script_line(struct mp_writer *writer, const char *module,
                                       const char *function, const char *file, unsigned line);
 /* Innermost first; count is at least 1. Equal stacks get equal ids. */
@@ -112,6 +113,8 @@ struct mp_block_row {
     uint64_t address, bytes, start_ns;
 };
 uint32_t mp_writer_block(struct mp_writer *writer, const struct mp_block_row *row);
+/* Counts one sampled block of the object, whose type was read from the running program. */
+void mp_writer_block_type(struct mp_writer *writer, uint32_t object_id, const char *type);
 /* An end_ns of 0 undoes an earlier end. */
 void mp_writer_end_block(struct mp_writer *writer, uint32_t block_id, uint64_t end_ns);
 void mp_writer_mark(struct mp_writer *writer, uint64_t time_ns, uint32_t thread_id,

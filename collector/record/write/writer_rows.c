@@ -309,6 +309,11 @@ uint32_t mp_writer_block(struct mp_writer *writer, const struct mp_block_row *ro
     return id;
 }
 
+void mp_writer_block_type(struct mp_writer *writer, uint32_t object_id, const char *type)
+{
+    QUEUE(writer, MP_ROW_BLOCK_TYPE, object_id, mp_rows_text(rows, type));
+}
+
 void mp_writer_end_block(struct mp_writer *writer, uint32_t block_id, uint64_t end_ns)
 {
     QUEUE(writer, MP_ROW_BLOCK_END, block_id, mp_cell_nonzero(end_ns));

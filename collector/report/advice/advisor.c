@@ -89,7 +89,9 @@ void mp_advisor_report(struct mp_advisor *advisor, struct mp_finding finding)
 {
     finding.kind = advisor->kind;
     for (int change = 0; change < MP_CHANGE_KINDS; change++) {
-        if (!mp_change_suits(change, finding.site))
+        bool is_setting =
+            finding.site->is_script && finding.setting && change == MP_CHANGE_HUGE_PAGES;
+        if (!is_setting && !mp_change_suits(change, finding.site))
             finding.changes &= ~(1U << change);
     }
     g_array_append_val(advisor->drafts, finding);

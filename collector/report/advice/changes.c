@@ -22,6 +22,8 @@ const char *mp_change_obstacle(enum mp_change_kind change, const struct mp_alloc
 {
     if (mp_site_is_untracked(site))
         return "its allocations could not be seen";
+    if (site->is_script && change != MP_CHANGE_KEEP_PAGES && change != MP_CHANGE_ALLOCATOR)
+        return "a script allocates it, and single objects are found by the native code that does";
     if (change == MP_CHANGE_HUGE_PAGES || change == MP_CHANGE_INTERLEAVE ||
         change == MP_CHANGE_LOCAL)
         return obstacle_on_pages(change, site);

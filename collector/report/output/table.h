@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-enum { MP_MAX_COLUMNS = 40, MP_REAL_DIGITS = 15 };
+enum { MP_MAX_COLUMNS = 48, MP_REAL_DIGITS = 15 };
 
 enum mp_cell_type {
     MP_CELL_COUNT,     /* number, as an amount */

@@ -216,6 +216,20 @@ void mp_groups_sort_by_waiting(GArray *groups)
     rearrange(rows, order, groups->len);
 }
 
+uint64_t mp_code_key(const struct mp_sample *sample)
+{
+    const struct mp_stack *stack = sample->stack;
+    return stack->in_script ? (uint64_t)stack->id << 32 : stack->location->id;
+}
+
+struct mp_stack mp_code_key_stack(const struct mp_query *query, uint64_t key)
+{
+    struct mp_stack stack = *mp_profile_stack(query->profile, (int64_t)(key >> 32));
+    const struct mp_location *location = mp_id_array_find(query->profile->locations, (uint32_t)key);
+    stack.location = location ? location : stack.location;
+    return stack;
+}
+
 static uint64_t any_object(const struct mp_sample *sample)
 {
     return sample->object ? 0 : MP_NO_GROUP;

@@ -44,6 +44,12 @@ void mp_groups_sort_by_waiting(GArray *groups);
 /* As mp_group_by, with site ids as keys. A sample may have an object without having an address. */
 GArray *mp_group_by_site(struct mp_query *query, bool needs_address, struct mp_error *err);
 
+/* A key for the sample's code, which rekey can turn into a function or a line. It is the location,
+ * or for a script the whole stack, since a frame further out may stand for it. */
+uint64_t mp_code_key(const struct mp_sample *sample);
+/* A stack that has what the key says. */
+struct mp_stack mp_code_key_stack(const struct mp_query *query, uint64_t key);
+
 static inline double mp_group_percent(const struct mp_query *query,
                                       const struct mp_group_totals *group)
 {

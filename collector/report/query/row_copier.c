@@ -36,6 +36,7 @@ static const struct copy_rule {
     {"stack", .identity = "caller_id, location_id"},
     {"region", .identity = "kind, name", .on_conflict = KEEP_LARGER},
     {"object", .identity = "kind, name, stack_id, module_id, address", .on_conflict = KEEP_LARGER},
+    {"block_type", .on_conflict = "UPDATE SET blocks = blocks + excluded.blocks"},
     {"type", .identity = "digest"},
     {"shared_mapping", .salted = "memory"},
 };

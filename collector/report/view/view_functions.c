@@ -12,9 +12,11 @@
     COLUMN(COMPUTING, "compute_samples", NULL, MP_CELL_COUNT)
 MP_DEFINE_COLUMNS(COLUMN_LIST);
 
-static uint64_t key_of(const struct mp_sample *sample)
+static uint64_t join_function(const struct mp_query *query, const struct mp_group_totals *part,
+                              void *context G_GNUC_UNUSED)
 {
-    return mp_location_outermost(sample->stack->location)->function->id;
+    struct mp_stack stack = mp_code_key_stack(query, part->key);
+    return mp_sites_running_function(query->sites, &stack)->id;
 }
 
 static void describe(struct mp_row *row, struct mp_cell *cells)
@@ -32,7 +34,7 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 }
 
 static const struct mp_ranking ranking = {
-    .grouping = {.fields = MP_NEED(STACK), .key_of = key_of},
+    .grouping = {.fields = MP_NEED(STACK), .key_of = mp_code_key, .rekey = join_function},
     .listing = {columns, COLUMNS, .describe = describe},
     .orders = mp_time_first,
     .hides_samples = true,

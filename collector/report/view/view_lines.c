@@ -15,49 +15,44 @@
     COLUMN(COMPUTING, "compute_samples", NULL, MP_CELL_COUNT)
 MP_DEFINE_COLUMNS(COLUMN_LIST);
 
-static unsigned hash_line(const void *location)
+static unsigned hash_line(const void *pointer)
 {
-    const struct mp_frame *frame = ((const struct mp_location *)location)->frames;
+    const struct mp_frame *frame = pointer;
     return g_direct_hash(frame->file) + frame->line * 31 + frame->function->id * 65599;
 }
 
 static gboolean is_same_line(const void *left, const void *right)
 {
-    const struct mp_frame *a = ((const struct mp_location *)left)->frames;
-    const struct mp_frame *b = ((const struct mp_location *)right)->frames;
+    const struct mp_frame *a = left, *b = right;
     return a->file == b->file && a->line == b->line && a->function == b->function;
 }
 
-static uint64_t key_of(const struct mp_sample *sample)
+static const struct mp_frame *frame_of(const struct mp_query *query, uint64_t key)
 {
-    return sample->stack->location->id;
+    struct mp_stack stack = mp_code_key_stack(query, key);
+    return mp_sites_line_step(query->sites, &stack).frame;
 }
 
-/* locations is a set, with one location to stand for each line. */
+/* keys maps a frame of each line to the one key that stands for the line. */
 static uint64_t join_line(const struct mp_query *query, const struct mp_group_totals *part,
-                          void *locations)
+                          void *keys)
 {
-    struct mp_location *location = mp_id_array_find(query->profile->locations, (int64_t)part->key);
-    if (!location)
-        return 0;
-    const struct mp_location *first = g_hash_table_lookup(locations, location);
-    if (!first)
-        g_hash_table_add(locations, location);
-    return first ? first->id : location->id;
+    const struct mp_frame *frame = frame_of(query, part->key);
+    if (!g_hash_table_contains(keys, frame))
+        g_hash_table_insert(keys, (void *)frame, GSIZE_TO_POINTER(part->key));
+    return GPOINTER_TO_SIZE(g_hash_table_lookup(keys, frame));
 }
 
 static void describe(struct mp_row *row, struct mp_cell *cells)
 {
-    const struct mp_location *location =
-        mp_id_array_find(row->query->profile->locations, (int64_t)row->group->key);
     cells[MEMORY] = mp_memory_cell(row);
     cells[NAME] = mp_cell_text("?");
     cells[OBJECT] = mp_main_object_cell(row);
     cells[COMPUTING] = mp_cell_number(row->group->computing);
     mp_set_timing_cells(row, cells + MISSES, row->group->evidence);
-    if (!location)
+    if (!row->group->key)
         return;
-    const struct mp_frame *frame = location->frames;
+    const struct mp_frame *frame = frame_of(row->query, row->group->key);
     const struct mp_module *module = frame->function->module;
     bool has_line = frame->file && frame->line;
     cells[NAME] = has_line ? mp_row_text(row, "%s:%u", basename(frame->file), frame->line)
@@ -71,9 +66,9 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 
 static bool render(const struct mp_view_request *request)
 {
-    g_autoptr(GHashTable) locations = g_hash_table_new(hash_line, is_same_line);
+    g_autoptr(GHashTable) keys = g_hash_table_new(hash_line, is_same_line);
     struct mp_ranking ranking = {
-        .grouping = {MP_NEED(STACK), key_of, .rekey = join_line, .context = locations},
+        .grouping = {MP_NEED(STACK), mp_code_key, .rekey = join_line, .context = keys},
         .listing = {columns, COLUMNS, .describe = describe},
         .orders = mp_time_first,
         .hides_samples = true,

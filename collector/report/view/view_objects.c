@@ -25,6 +25,8 @@ static const double notable_fault_percent = 1;
     COLUMN(NAME, "name", "object", MP_CELL_SYMBOL)                                                 \
     COLUMN(ACCESSOR, "accessed_by", "mostly accessed by", MP_CELL_SYMBOL)                          \
     COLUMN(VIA, "via", NULL, MP_CELL_TEXT)                                                         \
+    COLUMN(VARIABLE, "variable", NULL, MP_CELL_TEXT)                                               \
+    COLUMN(TYPE, "type", NULL, MP_CELL_TEXT)                                                       \
     COLUMN(CALLERS, "callers", NULL, MP_CELL_SYMBOLS)                                              \
     COLUMN(STACK, "stack", NULL, MP_CELL_SYMBOLS)                                                  \
     COLUMN(SHARED_FRAMES, "shared_frames", NULL, MP_CELL_COUNT)                                    \
@@ -204,6 +206,8 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
     cells[NAME] = mp_cell_text(site->name);
     cells[ACCESSOR] = mp_cell_text(accessor ? accessor->name : NULL);
     cells[VIA] = mp_cell_text(site->via);
+    cells[VARIABLE] = mp_cell_text(site->variable);
+    cells[TYPE] = mp_cell_text(site->type);
     cells[CALLERS] = mp_cell_list(site->callers);
     cells[STACK] = mp_cell_list(site->stack);
     cells[STACKS] = mp_cell_number(site->stack_count);
@@ -214,6 +218,7 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
         g_autoptr(GString) aside = g_string_new(NULL);
         if (cells[ARENA].known && cells[ARENA].number && !(site->via && strstr(site->via, "arena")))
             mp_aside_append(aside, "", "arena");
+        mp_aside_append(aside, "", site->type);
         mp_aside_append(aside, "", site->via);
         mp_aside_append(aside, "maps ", site->file);
         append_distinguishing_callers(aside, row, site);

@@ -89,12 +89,13 @@ static int add_location(char *frame)
     const char *module = cut_at(frame, " #", "app");
     char *file = (char *)cut_at(frame, " @", NULL);
     const char *line = file ? cut_at(file, ":", NULL) : NULL;
-    capture_sql("REPLACE INTO module (id, path, has_symbols) VALUES (%d, '/opt/' || %Q, 0);"
+    capture_sql("REPLACE INTO module (id, path, has_symbols) VALUES (%d, '%s' || %Q, 0);"
                 "REPLACE INTO function VALUES (%d, %d, %Q, %d);"
                 "REPLACE INTO location VALUES (%d, %d, 0x1234);"
                 "REPLACE INTO frame VALUES (%d, 0, %d, %d, %Q)",
-                id_of(module), module, id_of(frame), id_of(module), frame, !strstr(frame, "+0x"),
-                location, id_of(module), location, id_of(frame), id_of(file), line);
+                id_of(module), module[0] == '[' ? "" : "/opt/", module, id_of(frame), id_of(module),
+                frame, !strstr(frame, "+0x"), location, id_of(module), location, id_of(frame),
+                id_of(file), line);
     if (file)
         capture_sql("REPLACE INTO file VALUES (%d, %Q)", id_of(file), file);
     return location;
