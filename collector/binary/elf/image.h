@@ -79,6 +79,7 @@ enum mp_image_cache {
     MP_IMAGE_EXPORTS,
     MP_IMAGE_TAIL_JUMPS,
     MP_IMAGE_CALL_SITES,
+    MP_IMAGE_RUNTIME_TABLES,
     MP_IMAGE_CACHE_COUNT,
 };
 
