@@ -29,6 +29,7 @@ struct mp_arch {
     uint16_t elf_machine; /* e_machine of the files that can be decoded */
     uint64_t user_space_end;
     uint64_t callee_saved;    /* a bit for each register that a call preserves, MP_SP included */
+    uint64_t stub_scratch;    /* those that binding a PLT stub may overwrite */
     unsigned call_push_bytes; /* of the return address that a call pushes; 0 with a link register */
     unsigned red_zone_bytes;  /* how far below the stack pointer a leaf function may keep data */
     uint8_t perf_register[MP_REGISTER_COUNT]; /* each register's bit in sample_regs_user */

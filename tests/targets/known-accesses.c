@@ -133,6 +133,67 @@ FIXTURE(load_not_jump, "mov $2f, %eax; mov $table, %edi; jmp *%rax; 2: mov (%rdi
 FIXTURE(from_cold_part, "mov $table, %edi; jmp cold_part; 1: mov (%rdi), %eax; rejoin:", "jmp 1b");
 __asm__("fixture cold_part; .cfi_def_cfa_offset 32; bswap %eax; jmp rejoin; done");
 
+// Joins that only the paths further back decide. Each increment leaves the flags that the jump
+// around it would leave.
+#define JOIN(name, setup, test, before_add, after)                                                 \
+    FIXTURE(name,                                                                                  \
+            "mov $table, %ebx; movl $2, (%rbx);" setup test "cmp $6, %eax; jne 2f;" before_add     \
+            "1: addl $1, (%rbx); 3:",                                                              \
+            "ud2; 2:" test "cmp $5, %eax; je 1b;" test "test %eax, %eax; jne 3b; jmp 1b;" after)
+#define CALL(callee) "mov %r12d, %edi; call " #callee ";"
+#define COUNTS(name, kind, test) JOIN(name, OPAQUE(kind, r12), test, "", "")
+#define LEAF(name, body) __asm__("fixture " #name ";" body "; ret; done")
+#define KIND "mov %edi, %eax; and $15, %eax;"
+#define STUB(name, callee)                                                                         \
+    __asm__(".text; .type " #name ", @gnu_indirect_function;" #name ": mov $" #callee ", %eax; "   \
+            "ret")
+
+LEAF(kind_of, KIND);
+LEAF(kind_in_frame, "push %rbp; mov %rsp, %rbp;" KIND "pop %rbp");
+LEAF(kind_by_cases, "test $16, %edi; jz 1f; mov $9, %eax; ret; 1:" KIND);
+LEAF(kind_in_r11, "mov %r11d, %eax; and $15, %eax");
+STUB(kind_stub, kind_of);
+STUB(r11_stub, kind_in_r11);
+COUNTS(counts_inline, 0x86, "mov %r12d, %edi;" KIND);
+COUNTS(skips_inline, 0x84, "mov %r12d, %edi;" KIND);
+COUNTS(counts, 0x86, CALL(kind_of));
+COUNTS(counts_later, 0x85, CALL(kind_of));
+COUNTS(skips, 0x84, CALL(kind_of));
+COUNTS(counts_by_frame, 0x86, CALL(kind_in_frame));
+COUNTS(counts_by_cases, 0x86, CALL(kind_by_cases));
+COUNTS(counts_by_stub, 0x86, CALL(kind_stub));
+COUNTS(skips_by_stub, 0x84, CALL(kind_stub));
+COUNTS(counts_by_r11, 0x86, "mov %r12d, %r11d; call kind_in_r11;");
+JOIN(skips_by_stack, OPAQUE(4, r12) "mov %r12d, 8(%rsp);", "mov 8(%rsp), %eax;", "", "");
+
+// The same, where a path may have gone otherwise.
+LEAF(kind_in_memory, "mov 64(%rbx), %eax");
+LEAF(kind_sometimes, "cmpl $0, 64(%rbx); je 1f; mov 64(%rbx), %eax; ret; 1:" KIND);
+LEAF(kind_or_tail_call, "cmpl $0, 64(%rbx); jne kind_in_memory;" KIND);
+LEAF(kind_like_setjmp, "mov (%rsp), %rcx; mov %rcx, 72(%rbx);" KIND);
+LEAF(kind_like_switch, "pop %rcx; push %rcx;" KIND);
+LEAF(kind_after_kernel, "mov $39, %eax; syscall;" KIND);
+__asm__("fixture kind_pointer; jmp *table+80(%rip); done");
+JOIN(kind_may_change, "movl $6, 64(%rbx);", CALL(kind_in_memory), "", "");
+COUNTS(one_return_differs, 0x86, CALL(kind_sometimes));
+COUNTS(callee_may_leave, 0x86, CALL(kind_or_tail_call));
+COUNTS(callee_returns_twice, 0x86, CALL(kind_like_setjmp));
+COUNTS(callee_may_switch, 0x86, CALL(kind_like_switch));
+COUNTS(callee_enters_kernel, 0x86, CALL(kind_after_kernel));
+JOIN(callee_may_change, "movq $kind_of, table+80;" OPAQUE(0x86, r12), CALL(kind_pointer), "", "");
+COUNTS(loader_may_overwrite, 0x86, "mov %r12d, %r11d; call r11_stub;");
+COUNTS(path_too_long, 0x86, CALL(kind_of) ".fill 64, 1, 0x90;");
+
+// These reach the increment by a hidden way, with a kind for which the visible ones skip it.
+#define HIDDEN "mov $table, %ebx; movl $0, (%rbx);" OPAQUE(4, r12) OPAQUE(4, rax) OPAQUE(4, rdi)
+#define ENTERED(name, setup, after) JOIN(name, setup, CALL(kind_of), #name "_add:", after)
+ENTERED(by_table, HIDDEN "mov $by_table_add, %ecx; cmpl $0, 64(%rbx); jne 4f; jmp *%rcx; 4:", "");
+ENTERED(by_unseen_table, HIDDEN "cmpl $0, 64(%rbx); jne 4f; jmp *unseen(%rip); 4:",
+        "inc %eax; .data; unseen: .quad by_unseen_table_add; .text");
+ENTERED(by_landing_pad, "", "by_landing_pad_start:" HIDDEN "jmp 1b");
+__asm__("fixture by_neighbour_start; push %rax;" HIDDEN "jmp by_neighbour_add; done");
+ENTERED(by_neighbour, "", "");
+
 // Never run, as the processor may lack the instruction.
 FIXTURE(gathers, "vpgatherdd %ymm2, (%rdi,%ymm1,4), %ymm0", "");
 

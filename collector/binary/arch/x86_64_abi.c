@@ -36,6 +36,7 @@ const struct mp_arch mp_arch = {
     .user_space_end = UINT64_C(1) << 47,
     .callee_saved = 1 << MP_RBX | 1 << MP_RBP | 1 << MP_RSP | 1 << MP_R12 | 1 << MP_R13 |
                     1 << MP_R14 | 1 << MP_R15,
+    .stub_scratch = 1 << MP_R10 | 1 << MP_R11,
     .call_push_bytes = 8,
     .red_zone_bytes = 128,
     /* clang-format off */

@@ -148,7 +148,7 @@ static void convert_operands(const struct zydis_instruction *decoded,
             instruction->result = convert_operand(&operands[0], instruction);
         break;
     case MP_OP_PUSH:
-    case MP_OP_JUMP ... MP_OP_CALL:
+    case MP_OP_JUMP ... MP_OP_RETURN:
         if (has_visible && operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
             operands[0].imm.is_relative)
             instruction->target = mp_instruction_end(instruction) + operands[0].imm.value.u;

@@ -1,5 +1,7 @@
 #include "binary/decode/backward_slice.h"
 
+enum { FOLLOWED_STEPS = 16 };
+
 static bool may_overwrite(const struct mp_slice *slice, size_t step, uint64_t address, size_t size)
 {
     const struct mp_mapped_instruction *site = &slice->steps[step].site;
@@ -96,6 +98,13 @@ static bool deduce_forwards(struct mp_slice *slice, enum mp_value_source values)
     return consistent;
 }
 
+bool mp_slice_deduce(struct mp_slice *slice)
+{
+    mp_emulator_from_sample(&slice->after[0], slice->code->snapshot);
+    memset(&slice->after[1], 0, slice->length * sizeof slice->after[0]);
+    return deduce_backwards(slice) && deduce_forwards(slice, MP_VALUES_FROM_STACK);
+}
+
 bool mp_slice_follow(struct mp_slice *slice, struct mp_sample_code *code,
                      const struct mp_step *last)
 {
@@ -106,11 +115,10 @@ bool mp_slice_follow(struct mp_slice *slice, struct mp_sample_code *code,
     if (!branch_is_possible(&slice->after[0], last))
         return false;
     while (
-        slice->length < MP_SLICE_STEPS &&
+        slice->length < FOLLOWED_STEPS &&
         mp_mapped_only_way_in(&slice->steps[slice->length - 1].site, &slice->steps[slice->length]))
         slice->length++;
-    memset(&slice->after[1], 0, slice->length * sizeof slice->after[0]);
-    return deduce_backwards(slice) && deduce_forwards(slice, MP_VALUES_FROM_STACK);
+    return mp_slice_deduce(slice);
 }
 
 struct mp_bits mp_slice_address(struct mp_slice *slice, size_t step, enum mp_value_source values)

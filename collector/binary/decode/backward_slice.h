@@ -5,7 +5,7 @@
 
 #include "binary/decode/emulator.h"
 
-enum { MP_SLICE_STEPS = 16 };
+enum { MP_SLICE_STEPS = 64 };
 
 /* Where the values that the slice's instructions loaded may come from. */
 enum mp_value_source {
@@ -25,6 +25,9 @@ struct mp_slice {
 /* False if the sampled registers and flags show that this cannot have been the last step. */
 bool mp_slice_follow(struct mp_slice *slice, struct mp_sample_code *code,
                      const struct mp_step *last);
+/* For a slice whose code, steps and length the caller has set: works out the states afresh. False
+ * if the sample shows that the thread did not take these steps. */
+bool mp_slice_deduce(struct mp_slice *slice);
 /* The address that a step accessed, as far as those values tell it. */
 struct mp_bits mp_slice_address(struct mp_slice *slice, size_t step, enum mp_value_source values);
 /* The latest instruction before a step that wrote a register; NULL if none did. */

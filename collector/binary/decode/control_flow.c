@@ -127,6 +127,7 @@ void mp_control_flow_close(struct mp_control_flow *function)
     g_array_unref(function->indirect_jumps);
     g_array_unref(function->jumps);
     g_hash_table_unref(function->decoded);
+    g_free(function->outline);
     g_free(function->bytes);
     g_free(function->marks);
     g_free(function);
@@ -226,6 +227,14 @@ const struct mp_instruction *mp_control_flow_before(struct mp_control_flow *func
             return instruction->length == length ? instruction : NULL;
     }
     return NULL;
+}
+
+bool mp_control_flow_next(const struct mp_control_flow *function, uint64_t address,
+                          struct mp_instruction *instruction)
+{
+    while (address < function->end && !starts_instruction(function, address))
+        address++;
+    return address < function->end && decode(function, address, instruction);
 }
 
 /* Only the jumps between them connect a function with its cold part, so this looks for jumps back

@@ -17,6 +17,7 @@ struct mp_control_flow {
     bool is_excerpt;        /* the bounds are only those of the bytes that were read */
     GArray *indirect_jumps; /* their addresses, as uint64_t; one for each distinct operand */
     GArray *jumps;          /* struct mp_jump, sorted by destination */
+    struct mp_function_outline *outline; /* made on demand by outline.h; one block */
 
     /* Private. */
     uint8_t *bytes, *marks;
@@ -42,6 +43,9 @@ void mp_control_flow_close(struct mp_control_flow *function);
 const struct mp_instruction *mp_control_flow_at(struct mp_control_flow *function, uint64_t address);
 const struct mp_instruction *mp_control_flow_before(struct mp_control_flow *function,
                                                     uint64_t address);
+/* Decodes the first instruction at or after an address, and does not keep it. False at the end. */
+bool mp_control_flow_next(const struct mp_control_flow *function, uint64_t address,
+                          struct mp_instruction *instruction);
 /* The direct jumps to an address, those of the function's hot or cold other part included. */
 const struct mp_jump *mp_control_flow_jumps_to(struct mp_control_flow *function, uint64_t address,
                                                size_t *count);

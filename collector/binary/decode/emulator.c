@@ -133,12 +133,14 @@ static struct mp_bits compute(const struct mp_emulator *state,
     }
 }
 
-/* How far a push, pop or call moves the stack pointer; 0 for anything else. */
+/* How far a push, pop, call or return moves the stack pointer; 0 for anything else. */
 static int64_t stack_movement(const struct mp_instruction *instruction)
 {
     const struct mp_operand *result = &instruction->result;
     if (instruction->operation == MP_OP_CALL)
         return -(int64_t)mp_arch.call_push_bytes;
+    if (instruction->operation == MP_OP_RETURN)
+        return (int64_t)(mp_arch.call_push_bytes + instruction->immediate);
     if (instruction->operation == MP_OP_PUSH)
         return -(int64_t)instruction->memory.size_bytes;
     bool pops_stack_pointer = result->kind == MP_OPERAND_REGISTER && result->number == MP_SP;

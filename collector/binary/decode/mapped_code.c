@@ -181,6 +181,17 @@ bool mp_mapped_is_entry(const struct mp_mapped_instruction *site)
            (cfa.base == MP_SP && cfa.offset == (int)mp_arch.call_push_bytes);
 }
 
+/* A PLT stub is one jump, perhaps after a landing pad that has no effect. */
+bool mp_mapped_stub_jump(const struct mp_mapped_instruction *callee,
+                         struct mp_mapped_instruction *jump)
+{
+    const struct mp_instruction *first = callee->instruction;
+    *jump = *callee;
+    if (first->operation == MP_OP_OTHER && !first->written_registers && !first->memory.direction)
+        mp_mapped_move(callee, mp_instruction_end(first), jump);
+    return jump->instruction->operation == MP_OP_JUMP;
+}
+
 static bool is_branch_target(struct mp_control_flow *function, uint64_t address)
 {
     size_t count;

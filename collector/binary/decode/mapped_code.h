@@ -6,11 +6,13 @@
 #include "binary/snapshot.h"
 
 /* The code around one sample. It owns the excerpts of generated code, which may change at any time
- * and so are not cached. It also limits the number of reads of the live process. */
+ * and so are not cached. It also limits the reads of the live process, and the work of retracing.
+ */
 struct mp_sample_code {
     const struct mp_snapshot *snapshot;
     GSList *excerpts;
     int reads_made;
+    size_t steps_retraced;
 };
 
 /* A "site". It lives as long as its image or, if it is in an excerpt, its mp_sample_code. */
@@ -44,6 +46,9 @@ bool mp_mapped_move(const struct mp_mapped_instruction *from, uint64_t link_addr
                     struct mp_mapped_instruction *to);
 /* Whether code outside the function may call or jump here. */
 bool mp_mapped_is_entry(const struct mp_mapped_instruction *site);
+/* False unless the callee does nothing but jump, as a PLT stub does. */
+bool mp_mapped_stub_jump(const struct mp_mapped_instruction *callee,
+                         struct mp_mapped_instruction *jump);
 /* The instruction just above, unless control cannot pass from there to here. */
 bool mp_mapped_above(const struct mp_mapped_instruction *site, struct mp_mapped_instruction *above);
 /* False unless there is exactly one way to get here, and it is not a return or a call. */

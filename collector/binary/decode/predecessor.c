@@ -74,17 +74,6 @@ static void add_indirect_jumps(struct predecessor_search *search,
     }
 }
 
-/* A PLT stub is one jump, perhaps after a landing pad that has no effect. */
-static bool find_stub_jump(const struct mp_mapped_instruction *callee,
-                           struct mp_mapped_instruction *jump)
-{
-    const struct mp_instruction *first = callee->instruction;
-    *jump = *callee;
-    if (first->operation == MP_OP_OTHER && !first->written_registers && !first->memory.direction)
-        mp_mapped_move(callee, mp_instruction_end(first), jump);
-    return jump->instruction->operation == MP_OP_JUMP;
-}
-
 /* The call went elsewhere, so a stub or a tail call brought the thread here. */
 static bool add_tail_calls(struct predecessor_search *search, uint64_t called)
 {
@@ -96,7 +85,7 @@ static bool add_tail_calls(struct predecessor_search *search, uint64_t called)
         if (callee.function == search->sampled->function && !mp_mapped_is_entry(search->sampled) &&
             search->steps->len > 0)
             return false; /* its own jumps are listed already */
-        if (!find_stub_jump(&callee, &jump)) {
+        if (!mp_mapped_stub_jump(&callee, &jump)) {
             guint known = search->steps->len;
             add_direct_jumps(search, &callee);
             add_indirect_jumps(search, &callee, true);
@@ -156,8 +145,8 @@ bool mp_predecessors_list(struct mp_sample_code *code, const struct mp_mapped_in
     add_direct_jumps(&search, sampled);
     bool in_table = mp_control_flow_is_table_target(function, sampled->instruction->address);
     /* The PLT is one "function" with an entry for each stub. */
-    if (!falls_in && find_stub_jump(sampled, &stub) && stub.instruction->memory.base == MP_PC &&
-        add_caller(&search))
+    if (!falls_in && mp_mapped_stub_jump(sampled, &stub) &&
+        stub.instruction->memory.base == MP_PC && add_caller(&search))
         return true;
     add_indirect_jumps(&search, sampled, in_table || steps->len == 0);
 

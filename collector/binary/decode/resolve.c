@@ -3,6 +3,7 @@
 #include "binary/decode/effective_address.h"
 #include "binary/decode/idioms.h"
 #include "binary/decode/predecessor.h"
+#include "binary/decode/retrace.h"
 #include "binary/decode/run_ahead.h"
 
 static struct mp_resolved without_address(enum mp_resolution resolution, enum mp_reason reason,
@@ -111,17 +112,15 @@ static bool keep_agreement(struct mp_resolved *agreed, const struct mp_resolved 
     return true;
 }
 
-static bool resolve_by_agreement(struct mp_sample_code *code,
-                                 const struct mp_mapped_instruction *sampled,
-                                 struct mp_resolved *agreed)
+static bool find_agreement(struct mp_sample_code *code, const struct mp_mapped_instruction *sampled,
+                           const GArray *steps, bool retraces, struct mp_resolved *agreed)
 {
-    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct mp_step));
-    if (!mp_predecessors_list(code, sampled, steps))
-        return false;
     bool has_result = false;
     for (guint i = 0; i < steps->len; i++) {
+        const struct mp_step *step = &g_array_index(steps, struct mp_step, i);
         struct mp_resolved resolved;
-        if (!resolve_step(code, sampled, &g_array_index(steps, struct mp_step, i), &resolved))
+        if (!resolve_step(code, sampled, step, &resolved) ||
+            (retraces && !mp_retrace_allows(code, step)))
             continue;
         if (!has_result)
             *agreed = resolved;
@@ -130,6 +129,17 @@ static bool resolve_by_agreement(struct mp_sample_code *code,
         has_result = true;
     }
     return has_result;
+}
+
+/* Retracing costs more, so it is kept for candidates that disagree. */
+static bool resolve_by_agreement(struct mp_sample_code *code,
+                                 const struct mp_mapped_instruction *sampled,
+                                 struct mp_resolved *agreed)
+{
+    g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct mp_step));
+    return mp_predecessors_list(code, sampled, steps) &&
+           (find_agreement(code, sampled, steps, false, agreed) ||
+            find_agreement(code, sampled, steps, true, agreed));
 }
 
 /* The sample is just after the system call, or at it if the kernel is about to restart it. */

@@ -2,7 +2,8 @@
  *
  * The sample is at the instruction after the access. predecessor.h lists what may have run last,
  * backward_slice.h recovers the registers before each candidate, and effective_address.h finds its
- * address. The candidates must agree. Keeps no state. Use an image from one thread at a time. */
+ * address. The candidates must agree, but for those that retrace.h rules out.
+ * Keeps no state. Use an image from one thread at a time. */
 #pragma once
 
 #include "binary/snapshot.h"

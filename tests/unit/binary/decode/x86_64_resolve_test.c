@@ -38,13 +38,18 @@ static struct mp_resolved resolve(void)
     return resolved;
 }
 
-static struct mp_resolved sample(const char *fixture)
+static struct mp_resolved sample_from(const char *start, const char *fixture)
 {
-    start_at(fixture);
+    start_at(start);
     g_autofree char *label = g_strconcat(fixture, "_sample", NULL);
     for (uint64_t goal = symbol(label); tracee->snapshot.registers.value[MP_RIP] != goal;)
         tracee_step(tracee);
     return resolve();
+}
+
+static struct mp_resolved sample(const char *fixture)
+{
+    return sample_from(fixture, fixture);
 }
 
 static struct mp_access expect(const char *fixture, enum mp_resolution resolution,
@@ -283,6 +288,51 @@ Test(resolve, predecessors_must_agree)
     expect_unknown("jump_or_load", MP_REASON_SEVERAL_PATHS);
     expect_unknown("from_cold_part", MP_REASON_SEVERAL_PATHS);
     expect_unknown("enters_at_side", MP_REASON_SEVERAL_PATHS);
+}
+
+Test(resolve, a_predecessor_is_ruled_out_if_every_path_to_it_is)
+{
+    expect_exact("counts_inline", 0, 4, LOAD | STORE);
+    expect_compute("skips_inline");
+    expect_compute("skips_by_stack");
+}
+
+Test(resolve, paths_are_retraced_through_leaf_functions)
+{
+    const char *counting[] = {"counts",          "counts_later",  "counts_by_frame",
+                              "counts_by_cases", "counts_by_r11", "counts_by_stub"};
+    for (size_t i = 0; i < G_N_ELEMENTS(counting); i++)
+        expect_exact(counting[i], 0, 4, LOAD | STORE);
+    expect_compute("skips");
+    expect_compute("skips_by_stub");
+}
+
+Test(resolve, a_path_that_is_not_disproved_stays_possible)
+{
+    const char *fixtures[] = {
+        "kind_may_change",      "one_return_differs",   "callee_may_leave",
+        "callee_returns_twice", "callee_may_switch",    "callee_enters_kernel",
+        "callee_may_change",    "loader_may_overwrite", "path_too_long"};
+    for (size_t i = 0; i < G_N_ELEMENTS(fixtures); i++)
+        expect_unknown(fixtures[i], MP_REASON_SEVERAL_PATHS);
+}
+
+Test(resolve, a_stub_is_not_followed_after_the_process_has_gone)
+{
+    sample("counts_by_stub");
+    close(tracee->memory);
+    tracee->memory = -1;
+    expect_reason("counts_by_stub", resolve(), MP_REASON_SEVERAL_PATHS);
+}
+
+Test(resolve, a_hidden_way_in_is_not_taken_for_a_visible_one)
+{
+    expect_unknown("by_table", MP_REASON_SEVERAL_PATHS);
+    expect_unknown("by_unseen_table", MP_REASON_SEVERAL_PATHS);
+    expect_reason("by_landing_pad", sample_from("by_landing_pad_start", "by_landing_pad"),
+                  MP_REASON_SEVERAL_PATHS);
+    expect_reason("by_neighbour", sample_from("by_neighbour_start", "by_neighbour"),
+                  MP_REASON_SEVERAL_PATHS);
 }
 
 Test(resolve, a_gather_has_no_one_address)
