@@ -32,6 +32,16 @@ bool mp_is_module_warning(const char *text)
            g_str_has_suffix(text, wordings[true].stored);
 }
 
+char *mp_debug_warning(const char *path, const char *problem)
+{
+    return g_strconcat(path, MP_DEBUG_WARNING_MARK, problem, NULL);
+}
+
+bool mp_is_debug_warning(const char *text)
+{
+    return strstr(text, MP_DEBUG_WARNING_MARK) != NULL;
+}
+
 static GPtrArray *file_names(const GPtrArray *stored, const struct module_wording *wording)
 {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);

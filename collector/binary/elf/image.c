@@ -3,6 +3,11 @@
 #include <elfutils/libdwelf.h>
 #include <glib.h>
 #include <unistd.h>
+#include <zstd.h>
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
 
 struct mp_image {
     int fd;
@@ -10,6 +15,7 @@ struct mp_image {
     Elf *elf;
     GElf_Ehdr header;
     GArray *loadable, *other_segments; /* GElf_Phdr */
+    GPtrArray *inflated;               /* the contents of sections that were in zstd */
     char *build_id;
     struct {
         void *data;
@@ -45,6 +51,7 @@ static struct mp_image *open_file(int fd, bool owns_fd)
     /* Not ELF_C_READ_MMAP: truncating a mapped file would kill the collector with SIGBUS. */
     *image = (struct mp_image){.fd = fd,
                                .owns_fd = owns_fd,
+                               .inflated = g_ptr_array_new_with_free_func(g_free),
                                .elf = elf_begin(fd, ELF_C_READ, NULL),
                                .loadable = g_array_new(false, false, sizeof(GElf_Phdr)),
                                .other_segments = g_array_new(false, false, sizeof(GElf_Phdr))};
@@ -93,6 +100,7 @@ void mp_image_close(struct mp_image *image)
         close(image->fd);
     g_array_unref(image->loadable);
     g_array_unref(image->other_segments);
+    g_ptr_array_unref(image->inflated);
     g_free(image->build_id);
     g_free(image);
 }
@@ -243,15 +251,47 @@ Elf_Scn *mp_image_section_of_type(const struct mp_image *image, GElf_Word type, 
     return find_section(image, NULL, type, header);
 }
 
+/* Leaves the section as if it had never been compressed. */
+static bool inflate_zstd(const struct mp_image *image, Elf_Scn *section, GElf_Shdr *header,
+                         uint64_t size)
+{
+    enum { MAX_RATIO = 1032 }; /* as libelf allows zlib, so that a small file cannot fill memory */
+    Elf_Data *data = elf_getdata(section, NULL);
+    size_t skipped = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    if (!data || data->d_size < skipped || size / MAX_RATIO > data->d_size)
+        return false;
+    g_autofree void *bytes = g_try_malloc(size);
+    if (!bytes ||
+        ZSTD_decompress(bytes, size, (char *)data->d_buf + skipped, data->d_size - skipped) != size)
+        return false;
+    data->d_buf = bytes;
+    data->d_size = header->sh_size = size;
+    data->d_type = ELF_T_BYTE;
+    g_ptr_array_add(image->inflated, g_steal_pointer(&bytes));
+    header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+    return gelf_update_shdr(section, header);
+}
+
+static bool inflate(const struct mp_image *image, Elf_Scn *section)
+{
+    GElf_Shdr header;
+    GElf_Chdr compression;
+    if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
+        return true;
+    if (gelf_getchdr(section, &compression) && compression.ch_type == ELFCOMPRESS_ZSTD)
+        return inflate_zstd(image, section, &header, compression.ch_size);
+    return elf_compress(section, 0, 0) >= 0;
+}
+
+Elf_Data *mp_image_contents(const struct mp_image *image, Elf_Scn *section)
+{
+    Elf_Data *data = section && inflate(image, section) ? elf_getdata(section, NULL) : NULL;
+    return data && data->d_buf ? data : NULL;
+}
+
 Elf_Data *mp_image_section_data(const struct mp_image *image, const char *name, GElf_Shdr *header)
 {
-    GElf_Shdr ignored;
-    header = header ? header : &ignored;
-    Elf_Scn *section = mp_image_section(image, name, header);
-    if (!section || ((header->sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0))
-        return NULL;
-    Elf_Data *data = elf_getdata(section, NULL);
-    return data && data->d_buf ? data : NULL;
+    return mp_image_contents(image, mp_image_section(image, name, header));
 }
 
 const char *mp_image_section_name(const struct mp_image *image, const GElf_Shdr *header)
@@ -266,6 +306,16 @@ bool mp_image_has_dwarf(const struct mp_image *image)
 {
     return mp_image_section(image, ".debug_info", NULL) ||
            mp_image_section(image, ".zdebug_info", NULL);
+}
+
+void mp_image_inflate_dwarf(const struct mp_image *image)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = mp_image_next_section(image, section, &header));) {
+        const char *name = mp_image_section_name(image, &header);
+        if (name && g_str_has_prefix(name, ".debug_"))
+            inflate(image, section);
+    }
 }
 
 void *mp_image_cache(const struct mp_image *image, enum mp_image_cache which)

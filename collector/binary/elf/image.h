@@ -61,9 +61,12 @@ Elf_Scn *mp_image_section(const struct mp_image *image, const char *name, GElf_S
 Elf_Scn *mp_image_section_of_type(const struct mp_image *image, GElf_Word type, GElf_Shdr *header);
 /* The contents of a section, decompressed. header may be NULL. */
 Elf_Data *mp_image_section_data(const struct mp_image *image, const char *name, GElf_Shdr *header);
+Elf_Data *mp_image_contents(const struct mp_image *image, Elf_Scn *section);
 /* NULL if the name is damaged. */
 const char *mp_image_section_name(const struct mp_image *image, const GElf_Shdr *header);
 bool mp_image_has_dwarf(const struct mp_image *image);
+/* Decompresses the DWARF sections for libdw, which before elfutils 0.189 skips those in zstd. */
+void mp_image_inflate_dwarf(const struct mp_image *image);
 
 /* ---- What other modules work out from the file, and keep for as long as it is open ---- */
 

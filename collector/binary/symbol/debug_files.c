@@ -1,20 +1,26 @@
 #include "binary/symbol/debug_files.h"
 
+#include "binary/elf/memory_elf.h"
+#include "util/disk.h"
+
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <glib.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
-
-#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
 struct mp_debug {
     struct mp_credentials owner;
     const struct mp_debug_search *search;
     struct mp_image *binary, *separate;
     struct mp_image *shared; /* what dwz factored out of a package's debug files */
-    char *dwarf_path;        /* of the file that holds the DWARF */
+    Elf *shared_strings;     /* stands for that file if it has nothing else */
+    char *path;
+    char *dwarf_path; /* of the file that holds the DWARF */
     Dwarf *dwarf, *shared_dwarf;
+    struct mp_split_units *split_units;
+    char *problem;
     bool dwarf_tried;
 };
 
@@ -47,47 +53,22 @@ static struct mp_image *open_if_wanted(int fd, const struct file_identity *wante
     return NULL;
 }
 
-static void add_paths_in(GPtrArray *paths, const char *root, const char *build_id,
-                         const char *folder, const char *link)
-{
-    if (build_id && strlen(build_id) > 2)
-        g_ptr_array_add(
-            paths, g_strdup_printf("%s/.build-id/%.2s/%s.debug", root, build_id, build_id + 2));
-    if (link) {
-        g_ptr_array_add(paths, g_build_filename(root, folder, link, NULL));
-        g_ptr_array_add(paths, g_build_filename(root, link, NULL));
-    }
-}
-
-/* The places for a file that `referrer` names as `link`, which may be NULL. */
-static GPtrArray *candidate_paths(const struct mp_debug *debug, const char *build_id,
-                                  const char *referrer, const char *link)
-{
-    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *folder = g_path_get_dirname(referrer);
-    for (const char *const *dir = debug->search->dirs; dir && *dir; dir++)
-        add_paths_in(paths, *dir, build_id, folder, link);
-    add_paths_in(paths, SYSTEM_DEBUG_DIR, build_id, folder, link);
-    if (link) {
-        g_ptr_array_add(paths,
-                        g_build_filename(g_path_is_absolute(link) ? "" : folder, link, NULL));
-        g_ptr_array_add(paths, g_build_filename(folder, ".debug", link, NULL));
-    }
-    return paths;
-}
-
 static bool adds_names(const struct mp_debug *debug, const struct mp_image *file)
 {
-    return mp_image_has_dwarf(file) || mp_image_section(file, ".debug_str", NULL) ||
-           (mp_image_section_of_type(file, SHT_SYMTAB, NULL) &&
-            !mp_image_section_of_type(debug->binary, SHT_SYMTAB, NULL));
+    if (mp_image_has_dwarf(file) || mp_image_section(file, ".debug_str", NULL))
+        return true;
+    if (mp_image_section_of_type(debug->binary, SHT_SYMTAB, NULL))
+        return false;
+    return mp_image_section_of_type(file, SHT_SYMTAB, NULL) ||
+           (mp_image_section(file, ".gnu_debugdata", NULL) &&
+            !mp_image_section(debug->binary, ".gnu_debugdata", NULL));
 }
 
 /* If found_path is not NULL, it is replaced by the path at which the file was found. */
 static struct mp_image *find_file(const struct mp_debug *debug, const struct file_identity *wanted,
                                   const char *referrer, const char *link, char **found_path)
 {
-    g_autoptr(GPtrArray) paths = candidate_paths(debug, wanted->build_id, referrer, link);
+    g_autoptr(GPtrArray) paths = mp_debug_places(debug->search, wanted->build_id, referrer, link);
     for (size_t i = 0; i < paths->len; i++) {
         struct mp_image *file =
             open_if_wanted(mp_credentials_open(&debug->owner, paths->pdata[i]), wanted);
@@ -113,6 +94,7 @@ struct mp_debug *mp_debug_open(int fd, const char *path, const char *build_id,
     struct file_identity wanted = {.build_id = build_id};
     debug->owner = *owner;
     debug->search = search;
+    debug->path = g_strdup(path);
     debug->dwarf_path = g_strdup(path);
     debug->binary = build_id ? open_if_wanted(fd, &wanted) : mp_image_adopt(fd);
     const char *link = NULL;
@@ -131,12 +113,16 @@ void mp_debug_close(struct mp_debug *debug)
 {
     if (!debug)
         return;
+    mp_split_units_close(debug->split_units);
     dwarf_end(debug->dwarf);
     dwarf_end(debug->shared_dwarf);
+    elf_end(debug->shared_strings);
     mp_image_close(debug->shared);
     mp_image_close(debug->separate);
     mp_image_close(debug->binary);
+    g_free(debug->problem);
     g_free(debug->dwarf_path);
+    g_free(debug->path);
     g_free(debug);
 }
 
@@ -150,6 +136,39 @@ const struct mp_image *mp_debug_separate_file(const struct mp_debug *debug)
     return debug->separate;
 }
 
+static Dwarf *begin_dwarf(const struct mp_image *file)
+{
+    mp_image_inflate_dwarf(file);
+    return dwarf_begin_elf(mp_image_elf(file), DWARF_C_READ, NULL);
+}
+
+/* If the files had only strings in common, libdw needs something more to accept the shared one. */
+static Dwarf *begin_shared_dwarf(struct mp_debug *debug)
+{
+    if (mp_image_has_dwarf(debug->shared))
+        return begin_dwarf(debug->shared);
+    const Elf_Data *strings = mp_image_section_data(debug->shared, ".debug_str", NULL);
+    if (!strings)
+        return NULL;
+    const struct mp_section_bytes sections[] = {{".debug_str", strings->d_buf, strings->d_size},
+                                                {".debug_info", "", 1}};
+    debug->shared_strings = mp_memory_elf_new(sections, G_N_ELEMENTS(sections));
+    return debug->shared_strings ? dwarf_begin_elf(debug->shared_strings, DWARF_C_READ, NULL)
+                                 : NULL;
+}
+
+static void note_shared_problem(struct mp_debug *debug, const char *link)
+{
+    g_autofree char *folder = g_path_get_dirname(debug->dwarf_path);
+    g_autofree char *path = g_build_filename(g_path_is_absolute(link) ? "" : folder, link, NULL);
+    int fd = mp_credentials_open(&debug->owner, path);
+    const char *why = fd >= 0 ? MP_DEBUG_FILE_DIFFERS : mp_debug_why_unopened(errno);
+    mp_close_fd(&fd);
+    debug->problem = g_strdup_printf("%s, which dwz made, %s; put this build's file there, or give "
+                                     "its folder to 'memprof symbolize --debug-dir'",
+                                     path, why ? why : "is missing");
+}
+
 /* Otherwise libdw would open any path that the file names, with our rights. */
 static bool attach_shared_dwarf(struct mp_debug *debug)
 {
@@ -161,11 +180,12 @@ static bool attach_shared_dwarf(struct mp_debug *debug)
     g_autofree char *build_id = mp_build_id_to_hex(id, id_bytes);
     debug->shared = find_file(debug, &(struct file_identity){.build_id = build_id},
                               debug->dwarf_path, link, NULL);
-    if (!debug->shared || mp_image_section(debug->shared, ".gnu_debugaltlink", NULL))
-        return false;
-    debug->shared_dwarf = dwarf_begin_elf(mp_image_elf(debug->shared), DWARF_C_READ, NULL);
+    if (debug->shared && !mp_image_section(debug->shared, ".gnu_debugaltlink", NULL))
+        debug->shared_dwarf = begin_shared_dwarf(debug);
     if (debug->shared_dwarf)
         dwarf_setalt(debug->dwarf, debug->shared_dwarf);
+    else
+        note_shared_problem(debug, link);
     return debug->shared_dwarf != NULL;
 }
 
@@ -175,13 +195,26 @@ Dwarf *mp_debug_dwarf(struct mp_debug *debug)
     if (debug->dwarf_tried || !mp_image_has_dwarf(file))
         return debug->dwarf;
     debug->dwarf_tried = true;
-    debug->dwarf = dwarf_begin_elf(mp_image_elf(file), DWARF_C_READ, NULL);
+    debug->dwarf = begin_dwarf(file);
     if (debug->dwarf && !attach_shared_dwarf(debug))
         g_clear_pointer(&debug->dwarf, dwarf_end);
+    if (debug->dwarf)
+        debug->split_units = mp_split_units_open(&(struct mp_split_module){
+            debug->path, debug->dwarf_path, file, &debug->owner, debug->search});
     return debug->dwarf;
+}
+
+struct mp_split_units *mp_debug_split_units(const struct mp_debug *debug)
+{
+    return debug->split_units;
+}
+
+const char *mp_debug_problem(const struct mp_debug *debug)
+{
+    return debug->split_units ? mp_split_units_problem(debug->split_units) : debug->problem;
 }
 
 bool mp_debug_dwarf_is_slow(const struct mp_debug *debug)
 {
-    return !debug->dwarf_tried && g_str_has_prefix(debug->dwarf_path, SYSTEM_DEBUG_DIR "/");
+    return !debug->dwarf_tried && g_str_has_prefix(debug->dwarf_path, MP_SYSTEM_DEBUG_DIR "/");
 }

@@ -3,20 +3,9 @@
  * Use from one thread at a time. */
 #pragma once
 
-#include "binary/elf/image.h"
-#include "util/credentials.h"
-
-#include <elfutils/libdw.h>
+#include "binary/symbol/split_units.h"
 
 struct mp_debug;
-
-/* Where to look for debug files, besides /usr/lib/debug and the binary's own folder. */
-struct mp_debug_search {
-    const char *const *dirs; /* NULL-terminated, or NULL */
-    /* The last resort, if not NULL: returns a descriptor, or -1. */
-    int (*fetch)(void *context, const char *build_id);
-    void *context;
-};
 
 /* Takes over fd, which is -1 where the binary is gone. A binary or debug file with another build
  * id than the one given is ignored; build_id may be NULL. search must outlive the result. Files
@@ -32,6 +21,11 @@ const struct mp_image *mp_debug_separate_file(const struct mp_debug *debug);
 
 /* Reads and inflates the DWARF on first use. NULL if there is none, or it is damaged. */
 Dwarf *mp_debug_dwarf(struct mp_debug *debug);
+/* NULL until the DWARF has been read. */
+struct mp_split_units *mp_debug_split_units(const struct mp_debug *debug);
+/* Why DWARF that the look-ups so far needed could not be read, with the file's name and the remedy.
+ * NULL if all was read, or the module has none. */
+const char *mp_debug_problem(const struct mp_debug *debug);
 /* Whether the DWARF is that of a system package and has not been read yet. Those are compressed:
  * libc's takes longer to inflate than a short program takes to run. */
 bool mp_debug_dwarf_is_slow(const struct mp_debug *debug);

@@ -6,11 +6,15 @@
 struct mp_definitions {
     struct mp_unit_list unread;
     struct mp_scopes *scopes;
-    /* DIEs are kept as their addresses. */
     GHashTable *by_name; /* a GSList of DIEs, by linker name or else by unqualified name */
     GHashTable *read_units;
     GHashTable *calls; /* for each caller, a table of callees by return address */
 };
+
+static void free_dies(void *list)
+{
+    g_slist_free_full(list, g_free);
+}
 
 struct mp_definitions *mp_definitions_open(Dwarf *dwarf, struct mp_scopes *scopes)
 {
@@ -18,8 +22,7 @@ struct mp_definitions *mp_definitions_open(Dwarf *dwarf, struct mp_scopes *scope
     *definitions = (struct mp_definitions){
         .unread.dwarf = dwarf,
         .scopes = scopes,
-        .by_name =
-            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_slist_free),
+        .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_dies),
         .read_units = g_hash_table_new(NULL, NULL),
         .calls = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref)};
     return definitions;
@@ -53,9 +56,9 @@ static void add_function(struct mp_definitions *definitions, Dwarf_Die *function
     GSList *known = g_hash_table_lookup(definitions->by_name, name);
     if (!known)
         g_hash_table_insert(definitions->by_name, (char *)name,
-                            g_slist_prepend(NULL, function->addr));
+                            g_slist_prepend(NULL, mp_die_copy(function)));
     else if (!linker_name)
-        known->next = g_slist_prepend(known->next, function->addr);
+        known->next = g_slist_prepend(known->next, mp_die_copy(function));
 }
 
 static bool visit_function(void *definitions, Dwarf_Die *die, int tag)
@@ -98,9 +101,9 @@ static bool look_up(struct mp_definitions *definitions, const char *linker_name,
     const char *scope = g_strrstr(name, "::");
     if (!list) /* GCC gives no linker name to what is private to a file */
         list = g_hash_table_lookup(definitions->by_name, scope ? scope + 2 : name);
-    for (Dwarf_Die die; list; list = list->next) {
-        if (!dwarf_die_addr_die(definitions->unread.dwarf, list->data, &die) ||
-            is_listed(found, die))
+    for (; list; list = list->next) {
+        Dwarf_Die die = *(Dwarf_Die *)list->data;
+        if (is_listed(found, die))
             continue;
         if (g_strcmp0(linker_name_of(&die), linker_name) == 0 ||
             (!has_other_code(&die, address) &&
@@ -120,7 +123,7 @@ void mp_definitions_find(struct mp_definitions *definitions, const struct mp_cod
         read_unit(definitions, &unit);
     /* Any unit may have a private function of the same name, so all must be read for one. */
     while ((symbol->is_local || !look_up(definitions, linker_name, symbol->name, address, found)) &&
-           mp_unit_list_next(&definitions->unread, &unit))
+           mp_scopes_next_unit(definitions->scopes, &definitions->unread, &unit))
         read_unit(definitions, &unit);
     look_up(definitions, linker_name, symbol->name, address, found);
 }
@@ -135,7 +138,7 @@ static void add_call(GHashTable *callees, Dwarf_Die *call)
             dwarf_attr(call, is_standard ? DW_AT_call_return_pc : DW_AT_low_pc, &attribute),
             &end) == 0 &&
         mp_die_follow(&callee, is_standard ? DW_AT_call_origin : DW_AT_abstract_origin))
-        g_hash_table_insert(callees, GSIZE_TO_POINTER(end), callee.addr);
+        g_hash_table_insert(callees, GSIZE_TO_POINTER(end), mp_die_copy(&callee));
 }
 
 static bool visit_call(void *callees, Dwarf_Die *die, int tag)
@@ -150,10 +153,12 @@ bool mp_definitions_callee(struct mp_definitions *definitions, Dwarf_Die *caller
 {
     GHashTable *callees = g_hash_table_lookup(definitions->calls, caller->addr);
     if (!callees) {
-        callees = g_hash_table_new(NULL, NULL);
+        callees = g_hash_table_new_full(NULL, NULL, NULL, g_free);
         g_hash_table_insert(definitions->calls, caller->addr, callees);
         mp_die_walk(caller, visit_call, callees);
     }
-    void *found = g_hash_table_lookup(callees, GSIZE_TO_POINTER(address + 1));
-    return found && dwarf_die_addr_die(definitions->unread.dwarf, found, callee);
+    const Dwarf_Die *found = g_hash_table_lookup(callees, GSIZE_TO_POINTER(address + 1));
+    if (found)
+        *callee = *found;
+    return found != NULL;
 }

@@ -3,6 +3,7 @@
 #include "binary/symbol/demangle.h"
 
 #include <dwarf.h>
+#include <glib.h>
 
 enum { MAX_WALK_DEPTH = 64 };
 
@@ -20,6 +21,11 @@ void *mp_die_origin(Dwarf_Die die)
 {
     mp_die_follow(&die, DW_AT_abstract_origin);
     return die.addr;
+}
+
+Dwarf_Die *mp_die_copy(const Dwarf_Die *die)
+{
+    return g_memdup2(die, sizeof *die);
 }
 
 const char *mp_die_mangled_name(Dwarf_Die *die)

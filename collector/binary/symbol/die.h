@@ -9,6 +9,8 @@
 bool mp_die_follow(Dwarf_Die *die, unsigned attribute);
 /* Equal for all the inlined copies and clones of one function or variable. */
 void *mp_die_origin(Dwarf_Die die);
+/* A copy to keep in a table. The caller frees it with g_free. */
+Dwarf_Die *mp_die_copy(const Dwarf_Die *die);
 /* NULL unless the DIE has a C++ or Rust linker name. */
 const char *mp_die_mangled_name(Dwarf_Die *die);
 

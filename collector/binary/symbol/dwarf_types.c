@@ -5,7 +5,7 @@
 #include <dwarf.h>
 
 /* These bound the work that damaged DWARF can cause. */
-enum { MAX_ALIASES = 32, MAX_MEMBERS = 4096, MAX_NAME_PARTS = 6 };
+enum { MAX_ALIASES = 32, MAX_MEMBERS = 4096, MAX_NAME_PARTS = 6, MAX_DIMENSIONS = 32 };
 #define MAX_BYTES (UINT64_C(1) << 47)
 
 struct cached_type {
@@ -44,10 +44,10 @@ void mp_types_close(struct mp_types *types)
     g_free(types);
 }
 
-static bool follow(Dwarf_Die *die, unsigned name)
+static bool follow(struct mp_types *types, Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
-    return dwarf_formref_die(dwarf_attr_integrate(die, name, &attribute), die) != NULL;
+    return mp_scopes_follow(types->scopes, dwarf_attr_integrate(die, name, &attribute), die);
 }
 
 static bool read_number(Dwarf_Die *die, unsigned name, Dwarf_Word *value)
@@ -57,17 +57,17 @@ static bool read_number(Dwarf_Die *die, unsigned name, Dwarf_Word *value)
 }
 
 /* Goes to the DIE's type, past qualifiers and typedefs. *alias is the last typedef's name. */
-static bool go_to_type(Dwarf_Die *die, const char **alias)
+static bool go_to_type(struct mp_types *types, Dwarf_Die *die, const char **alias)
 {
     *alias = NULL;
-    for (int i = 0; i < MAX_ALIASES && follow(die, DW_AT_type); i++) {
+    for (int i = 0; i < MAX_ALIASES && follow(types, die, DW_AT_type); i++) {
         int tag = dwarf_tag(die);
         if (tag == DW_TAG_typedef) {
             *alias = dwarf_diename(die);
         } else if (tag != DW_TAG_const_type && tag != DW_TAG_volatile_type &&
                    tag != DW_TAG_restrict_type && tag != DW_TAG_atomic_type) {
             if (dwarf_hasattr(die, DW_AT_signature))
-                return follow(die, DW_AT_signature);
+                return follow(types, die, DW_AT_signature);
             return true;
         }
     }
@@ -102,7 +102,7 @@ static char *format_name(struct mp_types *types, Dwarf_Die die, const char *alia
         if (!is_array && kind_of(&die) != MP_TYPE_POINTER)
             break;
         g_string_prepend(suffix, is_array ? "[]" : " *");
-        if (!go_to_type(&die, &alias))
+        if (!go_to_type(types, &die, &alias))
             return g_strconcat("void", suffix->str, NULL);
     }
     g_autofree char *name = mp_scopes_type_name(types->scopes, &die);
@@ -157,6 +157,39 @@ static void remove_overlaps(GArray *members)
     }
 }
 
+/* 0 where it is not a constant. */
+static uint64_t dimension_length(Dwarf_Die *range)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die unit;
+    Dwarf_Word count, upper;
+    Dwarf_Sword lower = 0;
+    if (read_number(range, DW_AT_count, &count))
+        return count;
+    if (!read_number(range, DW_AT_upper_bound, &upper))
+        return 0;
+    if (dwarf_attr(range, DW_AT_lower_bound, &attribute))
+        return dwarf_formsdata(&attribute, &lower) == 0 ? upper + 1 - (uint64_t)lower : 0;
+    if (dwarf_diecu(range, &unit, NULL, NULL))
+        dwarf_default_lower_bound(dwarf_srclang(&unit), &lower);
+    return upper + 1 - (uint64_t)lower;
+}
+
+/* For the arrays that libdw cannot measure: those whose elements are defined in a type unit, and
+ * those that dwz has moved to a unit without a language. */
+static uint64_t array_bytes(Dwarf_Die *array, uint64_t element_bytes)
+{
+    uint64_t bytes = element_bytes;
+    Dwarf_Die range;
+    int dimensions = 0;
+    for (bool more = dwarf_child(array, &range) == 0; more && dimensions < MAX_DIMENSIONS;
+         more = dwarf_siblingof(&range, &range) == 0, dimensions++) {
+        if (__builtin_mul_overflow(bytes, dimension_length(&range), &bytes))
+            return 0;
+    }
+    return dimensions > 0 && bytes < MAX_BYTES ? bytes : 0;
+}
+
 /* NOLINTBEGIN(misc-no-recursion): types nest, and types->depth bounds how far. */
 static void read_members(struct mp_types *types, struct cached_type *entry)
 {
@@ -197,6 +230,8 @@ static bool read_layout(struct mp_types *types, struct cached_type *entry)
     type->bytes = bytes;
     if (type->kind == MP_TYPE_ARRAY) {
         type->element = mp_types_of(types, &entry->die);
+        if (type->element && bytes == 0)
+            type->bytes = array_bytes(&entry->die, type->element->bytes);
         return type->element && type->element->bytes > 0;
     }
     if (mp_type_has_members(type))
@@ -208,7 +243,7 @@ const struct mp_type *mp_types_of(struct mp_types *types, Dwarf_Die *variable)
 {
     Dwarf_Die die = *variable;
     const char *alias;
-    if (!go_to_type(&die, &alias) || types->depth == MP_TYPE_MAX_NESTING)
+    if (!go_to_type(types, &die, &alias) || types->depth == MP_TYPE_MAX_NESTING)
         return NULL;
     struct cached_type *entry = g_hash_table_lookup(types->entries, die.addr);
     if (!entry) {

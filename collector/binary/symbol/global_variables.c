@@ -5,18 +5,18 @@
 struct mp_globals {
     struct mp_unit_list unread;
     struct mp_scopes *scopes;
-    GHashTable *variables[2]; /* DIEs' addresses by variables'; the second has thread-local ones */
+    GHashTable *variables[2]; /* DIEs by address; the second has the thread-local ones */
     GHashTable *read_units;   /* those that were read with their functions' static variables */
 };
 
 struct mp_globals *mp_globals_open(Dwarf *dwarf, struct mp_scopes *scopes)
 {
     struct mp_globals *globals = g_new(struct mp_globals, 1);
-    *globals = (struct mp_globals){
-        .unread.dwarf = dwarf,
-        .scopes = scopes,
-        .variables = {g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)},
-        .read_units = g_hash_table_new(NULL, NULL)};
+    *globals = (struct mp_globals){.unread.dwarf = dwarf,
+                                   .scopes = scopes,
+                                   .variables = {g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                                 g_hash_table_new_full(NULL, NULL, NULL, g_free)},
+                                   .read_units = g_hash_table_new(NULL, NULL)};
     return globals;
 }
 
@@ -30,24 +30,41 @@ void mp_globals_close(struct mp_globals *globals)
     g_free(globals);
 }
 
+/* The number that an operation gives, which split DWARF keeps in a table in the binary. */
+static bool read_operand(Dwarf_Attribute *location, const Dwarf_Op *op, Dwarf_Addr *value)
+{
+    Dwarf_Attribute indexed;
+    switch (op->atom) {
+    case DW_OP_addrx:
+    case DW_OP_GNU_addr_index:
+        return dwarf_getlocation_attr(location, op, &indexed) == 0 &&
+               dwarf_formaddr(&indexed, value) == 0;
+    case DW_OP_constx:
+    case DW_OP_GNU_const_index:
+        return dwarf_getlocation_attr(location, op, &indexed) == 0 &&
+               dwarf_formudata(&indexed, value) == 0;
+    default:
+        *value = op->number;
+        return true;
+    }
+}
+
 static void add_global(struct mp_globals *globals, Dwarf_Die *variable)
 {
-    Dwarf_Attribute location, indexed;
+    Dwarf_Attribute location;
     Dwarf_Op *ops;
     size_t count;
+    Dwarf_Addr address;
     if (dwarf_getlocation(dwarf_attr(variable, DW_AT_location, &location), &ops, &count) != 0 ||
-        count == 0 || count > 2)
+        count == 0 || count > 2 || !read_operand(&location, ops, &address))
         return;
-    Dwarf_Addr address = ops[0].number;
     bool thread_local = count == 2 && (ops[1].atom == DW_OP_form_tls_address ||
                                        ops[1].atom == DW_OP_GNU_push_tls_address);
-    bool is_fixed = count == 1 && (ops[0].atom == DW_OP_addr ||
-                                   (ops[0].atom == DW_OP_addrx &&
-                                    dwarf_getlocation_attr(&location, ops, &indexed) == 0 &&
-                                    dwarf_formaddr(&indexed, &address) == 0));
-    if (is_fixed || (thread_local && ops[0].atom != DW_OP_constx))
+    bool is_fixed = count == 1 && (ops[0].atom == DW_OP_addr || ops[0].atom == DW_OP_addrx ||
+                                   ops[0].atom == DW_OP_GNU_addr_index);
+    if (is_fixed || thread_local)
         g_hash_table_insert(globals->variables[thread_local], GSIZE_TO_POINTER(address),
-                            variable->addr);
+                            mp_die_copy(variable));
 }
 
 static bool visit_globals(void *globals, Dwarf_Die *die, int tag)
@@ -72,8 +89,11 @@ bool mp_globals_find(struct mp_globals *globals, uint64_t address, bool thread_l
     if (!g_hash_table_contains(variables, key) && mp_scopes_unit(globals->scopes, user, &unit) &&
         g_hash_table_add(globals->read_units, unit.addr))
         mp_die_walk(&unit, visit_globals_and_statics, globals);
-    while (!g_hash_table_contains(variables, key) && mp_unit_list_next(&globals->unread, &unit))
+    while (!g_hash_table_contains(variables, key) &&
+           mp_scopes_next_unit(globals->scopes, &globals->unread, &unit))
         mp_die_walk(&unit, visit_globals, globals);
-    void *found = g_hash_table_lookup(variables, key);
-    return found && dwarf_die_addr_die(globals->unread.dwarf, found, variable);
+    const Dwarf_Die *found = g_hash_table_lookup(variables, key);
+    if (found)
+        *variable = *found;
+    return found != NULL;
 }

@@ -29,7 +29,8 @@ struct mp_scopes {
     GHashTable *units;
     GHashTable *parents; /* the namespace, type or function around a declaration */
     GHashTable *names;
-    GPtrArray *code_units;
+    struct mp_split_units *split_units;
+    GArray *code_units; /* Dwarf_Die; those of split DWARF are skeletons */
     GArray *unit_spans; /* their values index code_units */
     GStringChunk *paths;
 };
@@ -49,19 +50,75 @@ static bool is_fortran(int language)
            language == DW_LANG_Fortran08;
 }
 
+static struct indexed_unit *add_unit(struct mp_scopes *scopes, Dwarf_Die *die, int language)
+{
+    struct indexed_unit *unit = g_new0(struct indexed_unit, 1);
+    unit->die = *die;
+    unit->fortran = is_fortran(language);
+    unit->qualifies_names = language != DW_LANG_C && language != DW_LANG_C89 &&
+                            language != DW_LANG_C99 && language != DW_LANG_C11;
+    g_hash_table_insert(scopes->units, die->addr, unit);
+    return unit;
+}
+
+/* dwz moves what units have in common to partial units, which name no language. A unit imports them
+ * with its first children.
+ * NOLINTNEXTLINE(misc-no-recursion): bounded by depth */
+static void add_imports(struct mp_scopes *scopes, Dwarf_Die *unit, int language, int depth)
+{
+    Dwarf_Die import;
+    for (bool more = depth < MAX_REFERENCES && dwarf_child(unit, &import) == 0;
+         more && dwarf_tag(&import) == DW_TAG_imported_unit;) {
+        Dwarf_Die partial = import;
+        if (mp_die_follow(&partial, DW_AT_import) && dwarf_tag(&partial) == DW_TAG_partial_unit &&
+            !g_hash_table_contains(scopes->units, partial.addr)) {
+            add_unit(scopes, &partial, language);
+            add_imports(scopes, &partial, language, depth + 1);
+        }
+        uintptr_t previous = (uintptr_t)import.addr;
+        more = dwarf_siblingof(&import, &import) == 0 && (uintptr_t)import.addr > previous;
+    }
+}
+
 static struct indexed_unit *unit_for(struct mp_scopes *scopes, Dwarf_Die *die)
 {
     struct indexed_unit *unit = g_hash_table_lookup(scopes->units, die->addr);
     if (!unit) {
-        int language = dwarf_srclang(die);
-        unit = g_new0(struct indexed_unit, 1);
-        unit->die = *die;
-        unit->fortran = is_fortran(language);
-        unit->qualifies_names = language != DW_LANG_C && language != DW_LANG_C89 &&
-                                language != DW_LANG_C99 && language != DW_LANG_C11;
-        g_hash_table_insert(scopes->units, die->addr, unit);
+        unit = add_unit(scopes, die, dwarf_srclang(die));
+        add_imports(scopes, die, dwarf_srclang(die), 0);
     }
     return unit;
+}
+
+static struct indexed_unit *code_unit(struct mp_scopes *scopes, size_t index)
+{
+    Dwarf_Die die = g_array_index(scopes->code_units, Dwarf_Die, index);
+    mp_split_units_complete(scopes->split_units, &die);
+    return unit_for(scopes, &die);
+}
+
+bool mp_scopes_next_unit(struct mp_scopes *scopes, struct mp_unit_list *list, Dwarf_Die *unit)
+{
+    if (!mp_unit_list_next(list, unit))
+        return false;
+    mp_split_units_complete(scopes->split_units, unit);
+    if (dwarf_tag(unit) == DW_TAG_compile_unit)
+        unit_for(scopes, unit);
+    return true;
+}
+
+bool mp_scopes_follow(struct mp_scopes *scopes, Dwarf_Attribute *reference, Dwarf_Die *die)
+{
+    Dwarf_Die target;
+    uint64_t signature;
+    if (dwarf_formref_die(reference, &target)) {
+        *die = target;
+        return true;
+    }
+    if (!reference || reference->form != DW_FORM_ref_sig8)
+        return false;
+    memcpy(&signature, reference->valp, sizeof signature);
+    return mp_split_units_type(scopes->split_units, signature, die);
 }
 
 static struct indexed_unit *unit_of(struct mp_scopes *scopes, Dwarf_Die *die)
@@ -88,13 +145,13 @@ struct mp_scopes *mp_scopes_open(Dwarf *dwarf)
     scopes->units = g_hash_table_new_full(NULL, NULL, NULL, free_unit);
     scopes->parents = g_hash_table_new(NULL, NULL);
     scopes->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    scopes->code_units = g_ptr_array_new();
+    scopes->code_units = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
     scopes->unit_spans = mp_spans_new();
     scopes->paths = g_string_chunk_new(4096);
     Dwarf_Die die;
     for (struct mp_unit_list list = {.dwarf = dwarf}; mp_unit_list_next(&list, &die);) {
         if (add_ranges(scopes->unit_spans, &die, scopes->code_units->len))
-            g_ptr_array_add(scopes->code_units, unit_for(scopes, &die));
+            g_array_append_val(scopes->code_units, die);
     }
     mp_spans_sort(scopes->unit_spans);
     return scopes;
@@ -107,7 +164,7 @@ void mp_scopes_close(struct mp_scopes *scopes)
     g_hash_table_unref(scopes->units);
     g_hash_table_unref(scopes->parents);
     g_hash_table_unref(scopes->names);
-    g_ptr_array_unref(scopes->code_units);
+    g_array_unref(scopes->code_units);
     g_array_unref(scopes->unit_spans);
     g_string_chunk_free(scopes->paths);
     g_free(scopes);
@@ -204,7 +261,13 @@ static bool go_to_parent(struct mp_scopes *scopes, Dwarf_Die *die)
     if (unit->qualifies_names)
         index_unit(scopes, unit);
     void *parent = g_hash_table_lookup(scopes->parents, die->addr);
-    return parent && dwarf_die_addr_die(dwarf_cu_getdwarf(die->cu), parent, die);
+    if (!parent)
+        return false;
+    *die = (Dwarf_Die){.addr = parent, .cu = die->cu};
+    /* A class that is defined in a type unit may be only a signature here, without a name. */
+    Dwarf_Attribute signature;
+    mp_scopes_follow(scopes, dwarf_attr(die, DW_AT_signature, &signature), die);
+    return true;
 }
 
 /* GCC gives no mangled name to what is private to a file, such as a lambda. */
@@ -242,7 +305,8 @@ static const char *full_path(struct mp_scopes *scopes, struct indexed_unit *unit
     if (!file || g_path_is_absolute(file))
         return file;
     Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+    const char *folder =
+        dwarf_formstring(dwarf_attr_integrate(&unit->die, DW_AT_comp_dir, &attribute));
     if (!folder || !g_path_is_absolute(folder))
         return file;
     g_autofree char *path = g_canonicalize_filename(file, folder);
@@ -305,13 +369,13 @@ static size_t innermost_scope(const struct indexed_unit *unit, uint64_t address,
 
 /* When the linker keeps one copy of an inline function, every unit that had a copy claims it.
  * The copy is that of the first unit. */
-static struct indexed_unit *unit_at(const struct mp_scopes *scopes, uint64_t address)
+static struct indexed_unit *unit_at(struct mp_scopes *scopes, uint64_t address)
 {
     size_t first = SIZE_MAX;
     for (const struct mp_span *span = NULL;
          (span = mp_spans_next(scopes->unit_spans, address, span));)
         first = MIN(first, span->value);
-    return first == SIZE_MAX ? NULL : scopes->code_units->pdata[first];
+    return first == SIZE_MAX ? NULL : code_unit(scopes, first);
 }
 
 static void append_frames(struct mp_scopes *scopes, struct indexed_unit *unit,
@@ -370,15 +434,11 @@ static bool find_code_in_unit(const struct indexed_unit *unit, Dwarf_Die *functi
 bool mp_scopes_code_of(struct mp_scopes *scopes, Dwarf_Die *function, uint64_t address,
                        Dwarf_Die *code)
 {
-    const struct indexed_unit *own = unit_of(scopes, function), *first = unit_at(scopes, address);
-    for (const struct mp_span *span = NULL;
-         (span = mp_spans_next(scopes->unit_spans, address, span));) {
-        struct indexed_unit *unit = scopes->code_units->pdata[span->value];
-        /* Thousands of units may claim an inline function, too many to index. */
-        if (!unit || (unit != own && unit != first))
-            continue;
-        index_unit(scopes, unit);
-        if (find_code_in_unit(unit, function, address, code))
+    /* Thousands of units may claim an inline function, too many to index. */
+    struct indexed_unit *candidates[] = {unit_at(scopes, address), unit_of(scopes, function)};
+    for (size_t i = 0; i < G_N_ELEMENTS(candidates) && candidates[i]; i++) {
+        index_unit(scopes, candidates[i]);
+        if (find_code_in_unit(candidates[i], function, address, code))
             return true;
     }
     return false;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "binary/symbol/die.h"
+#include "binary/symbol/split_units.h"
 
 #include <glib.h>
 
@@ -15,8 +16,15 @@ struct mp_source_frame {
     unsigned line;    /* 0 where not known */
 };
 
-struct mp_scopes *mp_scopes_open(Dwarf *dwarf); /* borrows dwarf */
+/* Borrows dwarf. */
+struct mp_scopes *mp_scopes_open(Dwarf *dwarf);
 void mp_scopes_close(struct mp_scopes *scopes); /* accepts NULL */
+
+/* As mp_unit_list_next, but gives the whole unit in the place of a skeleton. */
+bool mp_scopes_next_unit(struct mp_scopes *scopes, struct mp_unit_list *list, Dwarf_Die *unit);
+/* Moves to the DIE that an attribute refers to, even if that is in a type unit. False, without
+ * moving, if there is none. */
+bool mp_scopes_follow(struct mp_scopes *scopes, Dwarf_Attribute *reference, Dwarf_Die *die);
 
 /* Appends struct mp_source_frame, innermost first; none if no unit covers the address. The last
  * frame's function is NULL where the DWARF does not name it. */

@@ -1,5 +1,6 @@
 #include "binary/symbol/symtab.h"
 
+#include "binary/elf/mini_debug.h"
 #include "binary/symbol/demangle.h"
 
 #include <string.h>
@@ -14,6 +15,7 @@ struct symtab_entry {
 struct mp_symtab {
     GArray *entries;
     GArray *spans[MP_SYMBOL_KIND_COUNT]; /* their values index entries */
+    struct mp_image *mini_debug;
     bool full;
 };
 
@@ -64,6 +66,15 @@ static bool load_table(struct mp_symtab *symtab, const struct mp_image *file, GE
     return symtab->entries->len > 0;
 }
 
+/* .gnu_debugdata has only the symbols that are not exported. */
+static void load_stripped(struct mp_symtab *symtab, const struct mp_debug *debug)
+{
+    const struct mp_image *binary = mp_debug_binary(debug), *copy = mp_debug_separate_file(debug);
+    symtab->mini_debug = mp_mini_debug_open(copy ? copy : binary);
+    symtab->full = load_table(symtab, symtab->mini_debug, SHT_SYMTAB);
+    load_table(symtab, binary ? binary : copy, SHT_DYNSYM);
+}
+
 struct mp_symtab *mp_symtab_open(const struct mp_debug *debug)
 {
     struct mp_symtab *symtab = g_new0(struct mp_symtab, 1);
@@ -73,7 +84,7 @@ struct mp_symtab *mp_symtab_open(const struct mp_debug *debug)
     symtab->full = load_table(symtab, mp_debug_separate_file(debug), SHT_SYMTAB) ||
                    load_table(symtab, mp_debug_binary(debug), SHT_SYMTAB);
     if (!symtab->full)
-        load_table(symtab, mp_debug_binary(debug), SHT_DYNSYM);
+        load_stripped(symtab, debug);
     for (size_t kind = 0; kind < MP_SYMBOL_KIND_COUNT; kind++)
         mp_spans_sort(symtab->spans[kind]);
     return symtab;
@@ -88,6 +99,7 @@ void mp_symtab_close(struct mp_symtab *symtab)
     for (size_t kind = 0; kind < MP_SYMBOL_KIND_COUNT; kind++)
         g_array_unref(symtab->spans[kind]);
     g_array_unref(symtab->entries);
+    mp_image_close(symtab->mini_debug);
     g_free(symtab);
 }
 

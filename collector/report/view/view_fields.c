@@ -1,4 +1,5 @@
 /* view_fields.c: samples by struct member. */
+#include "capture/module_warnings.h"
 #include "report/analysis/fields.h"
 #include "report/view/waiting_cells.h"
 
@@ -91,6 +92,18 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
         describe_part(item->part, cells);
 }
 
+#define WITHOUT_TYPE                                                                               \
+    "Without a type, offsets are from the start of the block. Types need debug information: "
+
+static const char *note_on_types(const GPtrArray *warnings)
+{
+    for (size_t i = 0; i < warnings->len; i++) {
+        if (mp_is_debug_warning(warnings->pdata[i]))
+            return WITHOUT_TYPE "a warning names the file that is lacking.";
+    }
+    return WITHOUT_TYPE "build with -g, or see 'memprof symbolize'.";
+}
+
 static bool render(const struct mp_view_request *request)
 {
     const GPtrArray *types = mp_fields_of(request->query, request->err);
@@ -102,8 +115,7 @@ static bool render(const struct mp_view_request *request)
     struct mp_listing listing = {columns, COLUMNS, items, describe,
                                  .if_empty = "No sample has an address."};
     if (items->len > 0 && !g_array_index(items, struct field_item, 0).site_type->type)
-        listing.note = "Without a type, offsets are from the start of the block. Types need debug "
-                       "information: build with -g, or see 'memprof symbolize'.";
+        listing.note = note_on_types(request->query->warnings);
     return mp_listing_render(&listing, request);
 }
 
