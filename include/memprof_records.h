@@ -44,6 +44,11 @@ enum mp_record_type {
     MP_RECORD_UNMAP_FAILED,   /* mp_record_value: the address of the UNMAP or REMAP_FROM to undo */
     MP_RECORD_TRACE,          /* mp_record_trace, in memprof_trace.h */
     MP_RECORD_UNTIMED,        /* argument: enum mp_untimed */
+    /* See memprof_script.h. */
+    MP_RECORD_INTERPRETER,   /* mp_record_interpreter */
+    MP_RECORD_SCRIPT_CODE,   /* mp_record_script_code */
+    MP_RECORD_SCRIPT_CALL,   /* mp_record_script_call */
+    MP_RECORD_SCRIPT_SAMPLE, /* mp_record_value: mp_registers_digest; argument: the call's id */
 };
 
 enum mp_remap { MP_REMAP_MOVES, MP_REMAP_KEEPS_SOURCE };

@@ -70,6 +70,15 @@ enum mp_perf_ring_answer {
     MP_PERF_RING_TOO_LARGE = INT32_MAX, /* open the events again, for a smaller ring */
 };
 
+/* Whether a thread's timer signals each sample. The thread makes the two requests, and the
+ * collector answers. */
+enum mp_sample_signal {
+    MP_SAMPLE_SIGNAL_OFF,
+    MP_SAMPLE_SIGNAL_STARTING,
+    MP_SAMPLE_SIGNAL_ON,
+    MP_SAMPLE_SIGNAL_STOPPING,
+};
+
 struct mp_ring {
     /* Bytes written. The writer's release pairs with the reader's acquire. */
     _Alignas(128) _Atomic uint64_t head;
@@ -79,8 +88,10 @@ struct mp_ring {
     /* A futex. A thread that waits for its perf ring stores its id here, and the collector replaces
      * that with an mp_perf_ring_answer. A thread that gives up clears it. */
     _Atomic uint32_t awaits_perf_ring;
-    _Atomic int32_t needs_events; /* the id of a thread that could not open its own events */
-    _Atomic int32_t spawned;      /* the latest child from posix_spawn */
+    _Atomic int32_t needs_events;   /* the id of a thread that could not open its own events */
+    _Atomic int32_t spawned;        /* the latest child from posix_spawn */
+    _Atomic uint32_t sample_signal; /* a futex: enum mp_sample_signal */
+    _Atomic int32_t signalled_tid;
 };
 
 struct mp_control_page {

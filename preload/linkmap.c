@@ -94,6 +94,16 @@ bool mp_linkmap_defined_earlier(const char *name)
     return map != NULL;
 }
 
+void *mp_linkmap_find(const char *name)
+{
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+        const ElfW(Sym) *symbol = definition_in(map, name);
+        if (symbol)
+            return (void *)(map->l_addr + symbol->st_value);
+    }
+    return NULL;
+}
+
 void *mp_linkmap_libc_function(const char *name)
 {
     const struct link_map *libc = mp_linkmap_next_definer("gnu_get_libc_version");

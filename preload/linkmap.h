@@ -16,6 +16,8 @@ const struct link_map *mp_linkmap_self(void);
 const struct link_map *mp_linkmap_next_definer(const char *name);
 /* Whether the program, or a library before this one, defines name. */
 bool mp_linkmap_defined_earlier(const char *name);
+/* The function or variable that the program itself would get; NULL if there is none. */
+void *mp_linkmap_find(const char *name);
 /* libc's own definition, whatever else is preloaded; NULL if it is not a plain function. */
 void *mp_linkmap_libc_function(const char *name);
 /* Hides these exports of ours from later look-ups, by editing our own symbol table in memory. It is

@@ -7,6 +7,33 @@
 
 enum { MP_LARGE_BLOCK_BYTES = 64 << 10 };
 
+/* The argument for the record of a block or a mapping: the native stack, and any script's. */
+MP_INLINE bool mp_heap_record_stacks(struct mp_ring_writer *writer, struct mp_caller caller,
+                                     size_t size, uint32_t *stacks)
+{
+    *stacks = mp_stack_cache_identify(writer, &writer->stacks, caller);
+    if (MP_UNLIKELY(*stacks == MP_NO_STACK))
+        return false;
+    if (MP_UNLIKELY(mp_cpython.is_readable))
+        *stacks |= mp_python_stack_of_block(writer, size) << MP_SCRIPT_STACK_SHIFT;
+    return true;
+}
+
+/* False if the record was dropped. */
+MP_INLINE bool mp_heap_record_block(struct mp_ring_writer *writer, const void *block, size_t size,
+                                    uint32_t stacks)
+{
+    struct mp_record_range *record = mp_ring_writer_reserve(
+        writer, MP_RECORD_ALLOC, sizeof *record, stacks,
+        size < MP_LARGE_BLOCK_BYTES ? MP_URGENCY_ROUTINE : MP_URGENCY_IMPORTANT);
+    if (MP_UNLIKELY(!record))
+        return false;
+    record->address = (uintptr_t)block;
+    record->size = size;
+    mp_ring_writer_publish(writer);
+    return true;
+}
+
 /* Call after the real function. Accepts NULL. */
 MP_INLINE void mp_heap_record_alloc_inline(const void *block, size_t size, struct mp_caller caller)
 {
@@ -14,22 +41,15 @@ MP_INLINE void mp_heap_record_alloc_inline(const void *block, size_t size, struc
         return;
     mp_loaded_code_watch_loader();
     struct mp_ring_writer *writer = mp_ring_writer_enter();
-    struct mp_record_range *record = NULL;
+    bool written = false;
     if (MP_LIKELY(writer)) {
-        uint32_t stack = mp_stack_cache_identify(writer, &writer->stacks, caller);
-        if (MP_LIKELY(stack != MP_NO_STACK))
-            record = mp_ring_writer_reserve(writer, MP_RECORD_ALLOC, sizeof *record, stack,
-                                            size < MP_LARGE_BLOCK_BYTES ? MP_URGENCY_ROUTINE
-                                                                        : MP_URGENCY_IMPORTANT);
-        if (MP_LIKELY(record)) {
-            record->address = (uintptr_t)block;
-            record->size = size;
-            mp_ring_writer_publish(writer);
-        }
+        uint32_t stacks;
+        written = mp_heap_record_stacks(writer, caller, size, &stacks) &&
+                  mp_heap_record_block(writer, block, size, stacks);
         writer->last_allocation = (uintptr_t)block;
         mp_ring_writer_leave(writer);
     }
-    if (MP_UNLIKELY(!record))
+    if (MP_UNLIKELY(!written))
         mp_ring_writer_count_drop(0, false);
     MP_KEEP_FRAME();
 }
@@ -62,5 +82,9 @@ void mp_heap_record_free(const void *block);
 
 /* Put these around a real function that may itself call a hook, so that the block is recorded only
  * once. */
-void mp_heap_record_begin_outer_call(void);
+MP_INLINE void mp_heap_record_begin_outer_call(void)
+{
+    if (mp_self.writer)
+        mp_self.writer->last_allocation = 0;
+}
 void mp_heap_record_end_outer_call(const void *block, size_t size, struct mp_caller caller);

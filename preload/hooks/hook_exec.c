@@ -1,8 +1,10 @@
 /* hook_exec.c: exec, posix_spawn and _exit. The exec and _exit hooks may run in a vfork child. */
 #include "environment.h"
 #include "lifecycle.h"
+#include "python/cpython.h"
 #include "real_functions.h"
 #include "sampling/signal_sampler.h"
+#include "transport/channel.h"
 #include "transport/ring_writer.h"
 
 #include <stdarg.h>
@@ -50,7 +52,14 @@ static int launch(char *const environment[], int (*call)(char *const[], void *),
 static int replace_program(struct exec_call call, char *const environment[])
 {
     mp_lifecycle_flush();
-    return launch(environment, call_exec, &call);
+    /* Perf events outlive an exec, and the next program must get no signal from them. */
+    bool pauses = mp_cpython.is_readable && !mp_channel_in_vfork_child();
+    if (pauses)
+        mp_signal_sampler_pause_timer();
+    int result = launch(environment, call_exec, &call);
+    if (pauses)
+        mp_signal_sampler_update_timer();
+    return result;
 }
 
 MP_EXPORT int execve(const char *path, char *const arguments[], char *const environment[])

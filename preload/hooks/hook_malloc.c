@@ -28,12 +28,6 @@ void mp_heap_record_free(const void *block)
     mp_heap_record_release_inline(block, MP_RECORD_FREE);
 }
 
-void mp_heap_record_begin_outer_call(void)
-{
-    if (mp_self.writer)
-        mp_self.writer->last_allocation = 0;
-}
-
 void mp_heap_record_end_outer_call(const void *block, size_t size, struct mp_caller caller)
 {
     if (!mp_self.writer || mp_self.writer->last_allocation != (uintptr_t)block)

@@ -1,4 +1,6 @@
 /* hook_mmap.c: mappings, the program break and System V shared memory. */
+#include "hooks/heap_records.h"
+#include "hooks/hook_pymalloc.h"
 #include "hooks/hook_syscall.h"
 #include "sampling/signal_stack.h"
 
@@ -45,19 +47,20 @@ static void find_file_name(struct mp_record_map *record, int fd, char *path)
 static void record_mapping(struct mp_record_map *record, int fd, struct mp_caller caller)
 {
     const struct mp_real *real = mp_real();
-    if (caller.return_address >= real->allocator_start &&
-        caller.return_address < real->allocator_end)
+    if (mp_pymalloc_is_mapping || (caller.return_address >= real->allocator_start &&
+                                   caller.return_address < real->allocator_end))
         record->flags |= MP_MAP_BY_ALLOCATOR;
     struct mp_ring_writer *writer = mp_ring_writer_enter();
     bool written = false;
     if (writer) {
-        uint32_t stack = mp_stack_cache_identify(writer, &writer->stacks, caller);
+        uint32_t stacks;
+        written = mp_heap_record_stacks(writer, caller, record->size, &stacks);
         writer->text[0] = '\0';
         if (fd >= 0 && writer->channel->welcome.signal_interval_ns)
             find_file_name(record, fd, writer->text);
-        written = stack != MP_NO_STACK &&
-                  mp_ring_writer_write(writer, MP_RECORD_MAP, stack, &record->header + 1,
-                                       sizeof *record - sizeof record->header, writer->text);
+        written =
+            written && mp_ring_writer_write(writer, MP_RECORD_MAP, stacks, &record->header + 1,
+                                            sizeof *record - sizeof record->header, writer->text);
         mp_ring_writer_leave(writer);
     }
     if (!written)

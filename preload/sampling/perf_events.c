@@ -1,5 +1,6 @@
 #include "sampling/perf_events.h"
 
+#include "sampling/sample_signal.h"
 #include "settings.h"
 #include "transport/ring_writer.h"
 #include "transport/socket.h"
@@ -79,6 +80,7 @@ static bool map_own_rings(struct mp_ring_writer *writer, const int *fds)
 static bool send_events(struct mp_ring_writer *writer, const int *fds)
 {
     writer->ring->awaits_perf_ring = (uint32_t)mp_self.tid;
+    mp_sample_signal_prepare(writer, fds);
     int socket_fd = mp_socket_connect();
     if (socket_fd < 0)
         return false;
@@ -91,7 +93,8 @@ static bool send_events(struct mp_ring_writer *writer, const int *fds)
 
 /* Waits for the collector to change the word. Waiting on the socket instead would let a burst of
  * new threads use up the program's descriptors. */
-static void await_change(const struct mp_channel *channel, _Atomic uint32_t *word, uint32_t value)
+void mp_perf_events_await_change(const struct mp_channel *channel, _Atomic uint32_t *word,
+                                 uint32_t value)
 {
     uint32_t first_pass = channel->control->passes;
     uint64_t since = mp_channel_stamp(channel);
@@ -109,7 +112,7 @@ static void await_change(const struct mp_channel *channel, _Atomic uint32_t *wor
 static bool await_perf_ring(struct mp_ring_writer *writer)
 {
     _Atomic uint32_t *word = &writer->ring->awaits_perf_ring;
-    await_change(writer->channel, word, (uint32_t)mp_self.tid);
+    mp_perf_events_await_change(writer->channel, word, (uint32_t)mp_self.tid);
     return atomic_exchange(word, 0) != MP_PERF_RING_TOO_LARGE;
 }
 
@@ -119,7 +122,7 @@ void mp_perf_events_await_enabling(const struct mp_channel *channel)
         channel->shared->is_enabled)
         return;
     mp_channel_wake_collector(channel);
-    await_change(channel, &channel->shared->is_enabled, false);
+    mp_perf_events_await_change(channel, &channel->shared->is_enabled, false);
 }
 
 /* Other threads may take the locked memory that the control page offered, so this may have to try

@@ -5,6 +5,7 @@
 
 #include "memprof_wire.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -15,6 +16,7 @@ enum mp_own_rings_state { MP_OWN_RINGS_UNUSED, MP_OWN_RINGS_NEW, MP_OWN_RINGS_AN
 
 struct mp_thread_events {
     struct mp_events description;
+    bool can_signal; /* see sample_signal.h */
     /* The rest is for the stream transport. The thread sets state to NEW to pass its rings to the
      * copy thread, which sets it to UNUSED when it has finished with them. */
     _Atomic enum mp_own_rings_state state;
@@ -32,4 +34,7 @@ void mp_perf_events_open(struct mp_ring_writer *writer);
 bool mp_perf_events_released(const struct mp_ring_writer *writer);
 /* Waits until the collector has acted on memprof_start, or is not worth waiting for. */
 void mp_perf_events_await_enabling(const struct mp_channel *channel);
+/* Waits in the same way for the collector to change a word from this value. */
+void mp_perf_events_await_change(const struct mp_channel *channel, _Atomic uint32_t *word,
+                                 uint32_t value);
 void mp_perf_events_close(struct mp_ring_writer *writer);

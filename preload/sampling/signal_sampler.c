@@ -3,6 +3,7 @@
 #include "arch.h"
 #include "real_functions.h"
 #include "sampling/go_runtime.h"
+#include "sampling/sample_signal.h"
 #include "sampling/signal_stack.h"
 #include "settings.h"
 #include "timing/load_timer.h"
@@ -78,18 +79,24 @@ static bool takes_samples(const struct mp_ring_writer *writer)
     return writer && writer->channel && writer->channel->welcome.signal_interval_ns;
 }
 
+/* With perf events, the kernel has taken all of it but a script's stack. */
 static void take_sample(const ucontext_t *context)
 {
-    if (takes_samples(mp_self.writer) && mp_ring_writer_is_busy(mp_self.writer)) {
-        mp_self.writer->channel->shared->own_samples +=
-            !mp_channel_is_paused(mp_self.writer->channel);
+    if (mp_ring_writer_is_busy(mp_self.writer)) {
+        if (takes_samples(mp_self.writer))
+            mp_self.writer->channel->shared->own_samples +=
+                !mp_channel_is_paused(mp_self.writer->channel);
         return;
     }
     struct mp_ring_writer *writer = mp_ring_writer_enter();
     if (!writer)
         return;
-    if (takes_samples(writer) && !mp_channel_is_paused(writer->channel))
-        write_sample(writer, context);
+    if (!mp_channel_is_paused(writer->channel)) {
+        if (mp_cpython.is_readable)
+            mp_python_record_sample(writer, context);
+        if (takes_samples(writer))
+            write_sample(writer, context);
+    }
     mp_ring_writer_leave(writer);
 }
 
@@ -137,7 +144,8 @@ static void on_timer(const ucontext_t *context)
 
 bool mp_signal_sampler_sent(const siginfo_t *info)
 {
-    return info->si_code == SI_TIMER && info->si_value.sival_ptr == &program_action;
+    return mp_sample_signal_sent(info) ||
+           (info->si_code == SI_TIMER && info->si_value.sival_ptr == &program_action);
 }
 
 static void on_signal(int number, siginfo_t *info, void *context)
@@ -146,7 +154,10 @@ static void on_signal(int number, siginfo_t *info, void *context)
     if (mp_signal_sampler_sent(info)) {
         int saved_errno = errno;
         mp_sys_begin_calls();
-        on_timer(context);
+        if (mp_sample_signal_sent(info))
+            take_sample(context);
+        else
+            on_timer(context);
         mp_sys_end_calls();
         errno = saved_errno;
     } else if (mp_sampled.active && mp_sampled.program_blocks) {
@@ -198,6 +209,14 @@ static struct timespec to_timespec(uint64_t ns)
     return (struct timespec){(time_t)(ns / MP_NS_PER_SECOND), (long)(ns % MP_NS_PER_SECOND)};
 }
 
+/* If the program ignores the signal, this discards any that are pending, and all that follow. */
+static void give_signal_back(void)
+{
+    stopped = true;
+    install_handler();
+    mp_signal_sampler_apply_program_mask();
+}
+
 /* The first sample comes at a random moment, so that a short-lived thread has a fair chance of
  * one. */
 static void set_timer(struct mp_ring_writer *writer, bool running, uint64_t delay_ns)
@@ -210,6 +229,10 @@ static void set_timer(struct mp_ring_writer *writer, bool running, uint64_t dela
     first_ns += first_ns ? delay_ns : 0;
     struct itimerspec setting = {to_timespec(interval_ns), to_timespec(first_ns)};
     MP_SYS(timer_settime, writer->timer, 0, &setting, NULL);
+    if (running && !delay_ns)
+        mp_sample_signal_start(writer);
+    else if (!mp_sample_signal_stop(writer))
+        give_signal_back();
 }
 
 static void update_timer(uint64_t delay_ns)
@@ -314,9 +337,7 @@ bool mp_signal_sampler_stop_all(void)
     if (!has_handler || atomic_exchange(&stopped, true))
         return false;
     set_all_timers(false);
-    /* The signal is the program's again. If it is ignored, this discards any that are pending. */
-    install_handler();
-    mp_signal_sampler_apply_program_mask();
+    give_signal_back();
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "current_thread.h"
 #include "memprof_arch.h"
+#include "python/cpython.h"
 #include "real_functions.h"
 #include "settings.h"
 #include "string_buffer.h"
@@ -235,6 +236,7 @@ static void start(void)
     *same_process = true;
     own_pid = (int32_t)MP_SYS(getpid, 0);
     mp_thread_prepare();
+    mp_cpython_find();
     int socket_fd = mp_socket_connect();
     if (socket_fd == -EPERM && mp_settings.may_start_collector)
         mp_sys_warn("ignoring a socket that another user listens on: ", mp_settings.socket);

@@ -40,6 +40,7 @@ bool mp_ring_writer_map_ring(struct mp_ring_writer *writer, struct mp_channel *c
     writer->head = writer->limit = 0;
     writer->stamps_are_cycles = channel->welcome.cycles_per_ms != 0;
     mp_stack_cache_clear(&writer->stacks);
+    mp_python_cache_clear(&writer->python);
     return true;
 }
 
@@ -58,7 +59,7 @@ static void attach(struct mp_ring_writer *writer, struct mp_channel *channel)
     if (!mp_ring_writer_map_ring(writer, channel))
         return;
     writer->stamp = mp_channel_stamp(channel);
-    if (!mp_thread_record_start(writer))
+    if (!mp_thread_record_start(writer) || !mp_cpython_describe(writer))
         return;
     if (writer == mp_self.writer) {
         mp_perf_events_open(writer);

@@ -14,6 +14,7 @@
 
 #include "current_thread.h"
 #include "memprof_records.h"
+#include "python/python_stacks.h"
 #include "sampling/perf_events.h"
 #include "stack/stack_cache.h"
 #include "sys.h"
@@ -44,7 +45,8 @@ struct mp_ring_writer {
     _Atomic bool has_timer;
     int timer;                        /* of the `signal` source */
     char text[2 * MP_MAX_TEXT_BYTES]; /* scratch space, since stacks may be small */
-    struct mp_stack_cache stacks;     /* last: its pool follows */
+    struct mp_python_cache python;
+    struct mp_stack_cache stacks; /* last: its pool follows */
 };
 
 /* What a record does when the ring is full. */

@@ -193,6 +193,7 @@ static void drain_record_ring(struct mp_client *client, uint32_t index)
     }
     if (ring->needs_events)
         mp_threads_open_for(client, ring);
+    mp_threads_switch_signal(client, ring);
     if (ring->spawned)
         mp_adopt_expect_child(client, atomic_exchange(&ring->spawned, 0));
 }

@@ -212,6 +212,24 @@ void mp_threads_open_for(struct mp_client *client, struct mp_ring *record_ring)
     answer(record_ring, tid, MP_PERF_RING_SETTLED);
 }
 
+void mp_threads_switch_signal(struct mp_client *client, struct mp_ring *record_ring)
+{
+    uint32_t request = record_ring->sample_signal;
+    bool starts = request == MP_SAMPLE_SIGNAL_STARTING;
+    /* The thread may take back a request to start, so that is answered first. */
+    if (starts ? !atomic_compare_exchange_strong(&record_ring->sample_signal, &request,
+                                                 MP_SAMPLE_SIGNAL_ON)
+               : request != MP_SAMPLE_SIGNAL_STOPPING)
+        return;
+    struct mp_perf_ring *ring =
+        g_hash_table_lookup(client->perf_rings, GINT_TO_POINTER(record_ring->signalled_tid));
+    if (ring)
+        mp_perf_ring_set_signalling(ring, starts);
+    if (!starts &&
+        atomic_compare_exchange_strong(&record_ring->sample_signal, &request, MP_SAMPLE_SIGNAL_OFF))
+        mp_futex_wake(&record_ring->sample_signal);
+}
+
 /* Gives waiting threads the rings that have become free. */
 static void serve_waiters(struct mp_client *client)
 {

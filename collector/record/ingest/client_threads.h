@@ -10,6 +10,8 @@ void mp_threads_receive(struct mp_client *client, const struct mp_events *messag
                         struct mp_descriptors *received);
 /* The same for the thread that writes this record ring, and could not open its own events. */
 void mp_threads_open_for(struct mp_client *client, struct mp_ring *record_ring);
+/* Answers that thread if it has asked for a signal with each sample, or for no more of them. */
+void mp_threads_switch_signal(struct mp_client *client, struct mp_ring *record_ring);
 /* For a thread of the stream transport, which keeps its rings to itself. */
 void mp_threads_add_remote(struct mp_client *client, const struct mp_events *message);
 void mp_threads_open_all(struct mp_client *client);

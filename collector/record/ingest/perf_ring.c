@@ -3,6 +3,7 @@
 #include "util/procfs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -222,6 +223,14 @@ void mp_perf_ring_set_enabled(struct mp_perf_ring *ring, bool enabled)
         uint32_t role = ring->events[i].role;
         if (role != MP_ROLE_SIDEBAND && (role != MP_ROLE_SWITCH_STACKS || !enabled))
             ioctl(ring->fds[i], enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
+}
+
+void mp_perf_ring_set_signalling(const struct mp_perf_ring *ring, bool signals)
+{
+    for (size_t i = 0; mp_perf_ring_is_mapped(ring) && i < ring->event_count; i++) {
+        if (ring->events[i].role == MP_ROLE_SAMPLER)
+            fcntl(ring->fds[i], F_SETFL, signals ? O_ASYNC : 0);
     }
 }
 

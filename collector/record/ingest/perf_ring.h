@@ -82,6 +82,8 @@ void mp_perf_ring_watch(struct mp_collector *collector, struct mp_perf_ring *rin
 /* Whether a sample has been due since the events were opened, even if there was no ring for it. */
 bool mp_perf_ring_sample_was_due(const struct mp_perf_ring *ring);
 void mp_perf_ring_set_enabled(struct mp_perf_ring *ring, bool enabled);
+/* The signal and its receiver are those that the thread set before it sent the descriptors. */
+void mp_perf_ring_set_signalling(const struct mp_perf_ring *ring, bool signals);
 /* Gives the switch throttle new credit. Call for a new ring, and after each drain. */
 void mp_perf_ring_renew_throttle(struct mp_perf_ring *ring, uint64_t now_ns);
 

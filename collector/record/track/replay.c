@@ -6,9 +6,9 @@
 
 enum { NO_SITE = UINT32_MAX };
 
-/* A stack with generated code in it. The library identifies it by its addresses, but the code at
- * those may be replaced, so they are kept in order to name it again. */
-struct jit_stack {
+/* A stack whose addresses are kept in order to name it again: generated code may be replaced, and
+ * an interpreter runs many lines of a script. */
+struct kept_stack {
     uint64_t version; /* mp_jit_version when it was last named */
     uint32_t heap_site;
     uint32_t count;
@@ -17,14 +17,14 @@ struct jit_stack {
 };
 
 struct defined_stack {
-    uint32_t stack_id;           /* 0 if it was never defined */
-    uint32_t heap_site;          /* found on first use; a jit_stack keeps its own */
-    struct jit_stack *generated; /* NULL if all its code is in files */
+    uint32_t stack_id;       /* 0 if it was never defined */
+    uint32_t heap_site;      /* found on first use; a kept_stack has its own */
+    struct kept_stack *kept; /* may be NULL */
 };
 
 static void clear_stack(void *stack)
 {
-    g_free(((struct defined_stack *)stack)->generated);
+    g_free(((struct defined_stack *)stack)->kept);
 }
 
 void mp_replay_init(struct mp_replay *replay, struct mp_tracked_process *process)
@@ -37,6 +37,7 @@ void mp_replay_init(struct mp_replay *replay, struct mp_tracked_process *process
 void mp_replay_clear(struct mp_replay *replay)
 {
     g_clear_pointer(&replay->stacks, g_array_unref);
+    mp_script_ids_clear(&replay->script_ids);
     mp_removal_clear(&replay->resizing);
     mp_removal_clear(&replay->unmapping);
 }
@@ -68,6 +69,10 @@ bool mp_record_is_whole(const struct mp_record *record)
         [MP_RECORD_BREAK] = {sizeof(struct mp_record_value), false},
         [MP_RECORD_MARK] = {sizeof(struct mp_record_text), true},
         [MP_RECORD_NAME_RANGE] = {sizeof(struct mp_record_name_range), true},
+        [MP_RECORD_INTERPRETER] = {sizeof(struct mp_record_interpreter), true},
+        [MP_RECORD_SCRIPT_CODE] = {sizeof(struct mp_record_script_code), false},
+        [MP_RECORD_SCRIPT_CALL] = {sizeof(struct mp_record_script_call), false},
+        [MP_RECORD_SCRIPT_SAMPLE] = {sizeof(struct mp_record_value), false},
     };
     if (record->type >= G_N_ELEMENTS(shapes))
         return true;
@@ -79,10 +84,10 @@ bool mp_record_is_whole(const struct mp_record *record)
 static inline struct defined_stack *stack_of(const struct mp_replay *replay,
                                              const struct mp_record *record)
 {
-    if (record->argument >= replay->stacks->len)
+    uint32_t id = record->argument % MP_MAX_STACK_IDS;
+    if (id >= replay->stacks->len)
         return NULL;
-    struct defined_stack *stack =
-        &g_array_index(replay->stacks, struct defined_stack, record->argument);
+    struct defined_stack *stack = &g_array_index(replay->stacks, struct defined_stack, id);
     return stack->stack_id ? stack : NULL;
 }
 
@@ -96,35 +101,64 @@ static uint32_t site_for(struct mp_tracked_process *process, enum mp_memory_kind
 static void refresh_names(struct mp_tracked_process *process, struct defined_stack *stack,
                           uint64_t time_ns)
 {
-    struct jit_stack *generated = stack->generated;
+    struct kept_stack *kept = stack->kept;
     process->jit.now_ns = time_ns;
-    if (!generated || generated->version == mp_jit_version(process))
+    if (!kept || kept->version == mp_jit_version(process))
         return;
-    stack->stack_id = mp_process_allocation_stack(process, generated->calls, generated->count,
-                                                  generated->complete);
-    generated->version = mp_jit_version(process);
-    generated->heap_site = NO_SITE;
+    stack->stack_id =
+        mp_process_allocation_stack(process, kept->calls, kept->count, kept->complete);
+    kept->version = mp_jit_version(process);
+    kept->heap_site = NO_SITE;
 }
 
 static uint32_t find_heap_site(struct mp_tracked_process *process, struct defined_stack *stack,
                                uint64_t time_ns)
 {
     refresh_names(process, stack, time_ns);
-    uint32_t *site = stack->generated ? &stack->generated->heap_site : &stack->heap_site;
+    uint32_t *site = stack->kept ? &stack->kept->heap_site : &stack->heap_site;
     if (*site == NO_SITE)
         *site = site_for(process, MP_MEMORY_HEAP, NULL, stack->stack_id);
     return *site;
 }
 
+/* NO_SITE unless the record has a script's stack that names its memory. stack may be NULL. */
+static uint32_t find_script_site(const struct mp_replay *replay, const struct mp_record *record,
+                                 const struct defined_stack *stack, enum mp_memory_kind kind,
+                                 const char *name)
+{
+    uint32_t id = (record->argument & ~MP_SCRIPT_STACK_ALONE) >> MP_SCRIPT_STACK_SHIFT, site;
+    struct mp_native_stack native = {0};
+    if (stack && (!id || !stack->kept))
+        return NO_SITE;
+    if (stack)
+        native = (struct mp_native_stack){stack->kept->calls, stack->kept->count, stack->stack_id};
+    return mp_script_site(replay->process, &replay->script_ids, id, stack ? &native : NULL, kind,
+                          name, &site)
+               ? site
+               : NO_SITE;
+}
+
+/* NO_SITE for an undefined stack. */
+static uint32_t find_block_site(struct mp_replay *replay, const struct mp_record *record,
+                                uint64_t time_ns)
+{
+    if (record->argument & MP_SCRIPT_STACK_ALONE)
+        return find_script_site(replay, record, NULL, MP_MEMORY_HEAP, NULL);
+    struct defined_stack *stack = stack_of(replay, record);
+    if (G_UNLIKELY(!stack))
+        return NO_SITE;
+    if (G_LIKELY(stack->heap_site != NO_SITE))
+        return stack->heap_site;
+    uint32_t site = find_script_site(replay, record, stack, MP_MEMORY_HEAP, NULL);
+    return site != NO_SITE ? site : find_heap_site(replay->process, stack, time_ns);
+}
+
 bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range *record,
                           uint64_t time_ns)
 {
-    struct defined_stack *stack = stack_of(replay, &record->header);
-    if (G_UNLIKELY(!stack))
-        return false;
-    uint32_t site = stack->heap_site;
+    uint32_t site = find_block_site(replay, &record->header, time_ns);
     if (G_UNLIKELY(site == NO_SITE))
-        site = find_heap_site(replay->process, stack, time_ns);
+        return false;
     struct mp_live_block block = {.start = record->address,
                                   .size = record->size,
                                   .allocated_ns = time_ns,
@@ -172,12 +206,12 @@ static bool define_stack(struct mp_replay *replay, const struct mp_record_stack 
     *stack = (struct defined_stack){
         .stack_id = mp_process_allocation_stack(process, calls, record->count, record->complete),
         .heap_site = NO_SITE};
-    if (!has_generated_code(process, calls, record->count))
+    if (!replay->script_ids.calls && !has_generated_code(process, calls, record->count))
         return true;
-    stack->generated = g_malloc(sizeof *stack->generated + record->count * sizeof *calls);
-    *stack->generated =
-        (struct jit_stack){mp_jit_version(process), NO_SITE, record->count, record->complete};
-    memcpy(stack->generated->calls, calls, record->count * sizeof *calls);
+    stack->kept = g_malloc(sizeof *stack->kept + record->count * sizeof *calls);
+    *stack->kept =
+        (struct kept_stack){mp_jit_version(process), NO_SITE, record->count, record->complete};
+    memcpy(stack->kept->calls, calls, record->count * sizeof *calls);
     return true;
 }
 
@@ -216,12 +250,15 @@ static bool map(struct mp_replay *replay, const struct mp_record_map *record, ui
     bool is_file = record->flags & MP_MAP_FILE;
     const struct mp_mapped_region *region =
         is_file ? mp_address_space_region(&process->space, record->address) : NULL;
+    const char *name = region ? region->name : NULL;
+    uint32_t site = find_script_site(replay, &record->header, stack, MP_MEMORY_MMAP, name);
     struct mp_live_span span = {
         .block = {.start = record->address,
                   .size = record->size,
                   .allocated_ns = time_ns,
-                  .site = site_for(process, MP_MEMORY_MMAP, region ? region->name : NULL,
-                                   stack->stack_id),
+                  .site = site != NO_SITE
+                              ? site
+                              : site_for(process, MP_MEMORY_MMAP, name, stack->stack_id),
                   .thread = replay->thread_id},
         .is_file = is_file};
     mp_live_heap_add_span(&process->heap, MP_SPAN_MAPPING, &span, true);
@@ -335,6 +372,8 @@ bool mp_replay_record(struct mp_replay *replay, const struct mp_record *record, 
 {
     struct mp_tracked_process *process = replay->process;
     const void *whole = record;
+    if (record->type >= MP_RECORD_INTERPRETER && record->type <= MP_RECORD_SCRIPT_SAMPLE)
+        return mp_script_record(process, replay->tid, &replay->script_ids, record);
     process->jit.now_ns = time_ns;
     switch (record->type) {
     case MP_RECORD_REALLOC_FAILED:

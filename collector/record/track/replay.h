@@ -10,6 +10,7 @@ struct mp_replay {
     int32_t tid;
     uint32_t thread_id;
     GArray *stacks;
+    struct mp_script_ids script_ids;
     /* What the latest realloc and munmap removed. An allocator may unmap within a realloc. */
     struct mp_removal resizing, unmapping;
     uint64_t listed_to;

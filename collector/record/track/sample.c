@@ -22,7 +22,7 @@ static struct mp_image *find_image(void *process, uint64_t address, uint64_t *bi
     return loaded->module->image;
 }
 
-static bool read_later(void *context, uint64_t address, void *buffer, size_t size)
+bool mp_process_read_later(void *context, uint64_t address, void *buffer, size_t size)
 {
     struct mp_tracked_process *process = context;
     /* Reading a device's or a file's pages could block, or have effects. */
@@ -55,7 +55,7 @@ static struct mp_snapshot take_snapshot(struct mp_tracked_thread *thread,
                                 .stack_bytes = sample->stack_bytes,
                                 .find_image = find_image,
                                 .find_generated = find_generated,
-                                .read_later = read_later,
+                                .read_later = mp_process_read_later,
                                 .process = thread->process};
 }
 
@@ -100,10 +100,11 @@ static bool is_kernel_threads_start(const struct mp_tracker *tracker, uint64_t a
     return name && g_str_has_prefix(name, "ret_from_fork");
 }
 
-static uint32_t find_stack(struct mp_tracked_process *process, const struct mp_snapshot *snapshot,
+static uint32_t find_stack(struct mp_tracked_thread *thread, const struct mp_snapshot *snapshot,
                            const struct mp_perf_sample *sample, uint64_t instruction,
                            bool *through_library)
 {
+    struct mp_tracked_process *process = thread->process;
     uint64_t addresses[MP_MAX_FRAMES];
     bool complete = false;
     size_t count = read_callchain(sample, addresses);
@@ -126,13 +127,16 @@ static uint32_t find_stack(struct mp_tracked_process *process, const struct mp_s
         complete = is_kernel_threads_start(process->tracker, addresses[count - 1]);
     }
     addresses[0] = instruction;
-    return mp_process_stack(process, addresses, MAX(count, 1), complete, through_library);
+    count = MAX(count, 1);
+    uint32_t id =
+        mp_script_sample_stack(thread, &sample->registers, addresses, count, through_library);
+    return id ? id : mp_process_stack(process, addresses, count, complete, through_library);
 }
 
 uint32_t mp_thread_stack(struct mp_tracked_thread *thread, const struct mp_perf_sample *sample)
 {
     const struct mp_snapshot snapshot = take_snapshot(thread, sample);
-    return find_stack(thread->process, &snapshot, sample, sample->ip, NULL);
+    return find_stack(thread, &snapshot, sample, sample->ip, NULL);
 }
 
 /* False for a sample to drop. */
@@ -232,7 +236,7 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
         .time_ns = record->time_ns,
         .ip = sample->ip,
         .thread_id = thread->row.id,
-        .stack_id = find_stack(process, &snapshot, sample, resolved.instruction, &in_allocator),
+        .stack_id = find_stack(thread, &snapshot, sample, resolved.instruction, &in_allocator),
         .cpu = record->cpu,
         .page_node = -1,
         .access = resolved.access,
@@ -251,6 +255,7 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
         note_shape(tracker, &snapshot, resolved.instruction, row.stack_id);
     if (role == MP_ROLE_SAMPLER) {
         mp_jit_note_sample(process, sample->ip);
+        mp_script_note_sample(process, &row);
         mp_traces_note_sample(process);
     }
 }

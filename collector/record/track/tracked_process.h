@@ -9,6 +9,7 @@
 #include "record/track/jit_runtime.h"
 #include "record/track/live_heap.h"
 #include "record/track/page_nodes.h"
+#include "record/track/script_runtime.h"
 
 enum { MP_SHAPE_SLOT_BITS = 14 };
 
@@ -56,6 +57,7 @@ struct mp_tracked_thread {
     uint64_t stack_start, tls_start;
     bool areas_searched;
     struct mp_schedule schedule;
+    GQueue script_stacks; /* for the samples to come */
 };
 
 /* Which blocks and spans cannot be trusted, because the library had to drop records. */
@@ -90,6 +92,7 @@ struct mp_tracked_process {
     struct mp_live_heap heap;
     struct mp_lost_records lost;
     struct mp_jit jit;
+    struct mp_script_runtime script;
     GSList *pending_forks; /* of mp_inheritance */
     uint64_t library_start, library_end;
     enum mp_untimed untimed; /* MP_UNTIMED_COUNT unless the library has given up timing loads */
@@ -116,6 +119,8 @@ struct mp_place mp_process_place(struct mp_tracked_process *process, uint64_t ad
  * *through_library, which may be NULL. */
 uint32_t mp_process_stack(struct mp_tracked_process *process, const uint64_t *addresses,
                           size_t count, bool complete, bool *through_library);
+/* Reads the live process, unless that could block or have effects. */
+bool mp_process_read_later(void *process, uint64_t address, void *buffer, size_t size);
 /* Stores the stack of a sample that is not an access, such as a context switch. */
 uint32_t mp_thread_stack(struct mp_tracked_thread *thread, const struct mp_perf_sample *sample);
 /* Names a thread's stack or thread-local storage. NULL for an empty range. */

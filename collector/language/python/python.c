@@ -1,0 +1,72 @@
+/* python.c: CPython, whose stacks the library reads in preload/python/. */
+#include "language/language.h"
+#include "language/python/python_internal.h"
+
+#define READABLE_VERSIONS "3.10 to 3.14"
+#define CONSEQUENCE ", so objects and stacks lack Python's lines; "
+
+/* "python", "python3.11", "python3.14t" or "libpython3.12.so.1.0". */
+static bool is_interpreter(const char *path)
+{
+    const char *name = basename(path);
+    name += g_str_has_prefix(name, "lib") ? strlen("lib") : 0;
+    return g_str_has_prefix(name, "python") &&
+           (!name[strlen("python")] || g_ascii_isdigit(name[strlen("python")]));
+}
+
+static enum mp_runtime_part runtime_part(const char *function, const char *module)
+{
+    (void)function;
+    return strstr(module, "-packages/") || strstr(module, "/lib-dynload/") ? MP_RUNTIME_LIBRARY
+                                                                           : MP_RUNTIME_NONE;
+}
+
+static bool is_library_file(const char *path)
+{
+    /* Other languages' sources may lie in such folders too, but have a suffix of their own. */
+    bool may_be_python =
+        g_str_has_suffix(path, ".py") || !strchr(basename(path), '.') || *path == '<';
+    return may_be_python && mp_python_is_library_file(path);
+}
+
+static char *explain(const struct mp_record_interpreter *found)
+{
+    if (!found)
+        return g_strdup("Python was loaded after the program's start" CONSEQUENCE
+                        "put libpython in LD_PRELOAD to see them");
+    if (found->support == MP_INTERPRETER_UNKNOWN_VERSION)
+        return g_strdup_printf("memprof cannot read Python %s" CONSEQUENCE
+                               "it reads the releases from " READABLE_VERSIONS,
+                               found->version);
+    if (found->support == MP_INTERPRETER_FREE_THREADED)
+        return g_strdup_printf("memprof cannot read the free-threaded Python %s" CONSEQUENCE
+                               "use a build with the GIL",
+                               found->version);
+    return g_strdup_printf("memprof cannot read this build of Python %s" CONSEQUENCE
+                           "use a 64-bit build with the default options",
+                           found->version);
+}
+
+static const char *block_type(const char *module_path)
+{
+    return g_str_has_prefix(basename(module_path), "_multiarray_umath") ? MP_NUMPY_BUFFER : NULL;
+}
+
+const struct mp_interpreter mp_interpreter_cpython = {
+    .is_module = is_interpreter,
+    .explain = explain,
+    .read_code = mp_python_read_code,
+    .read_type = mp_python_read_type,
+    .block_type = block_type,
+    .object_names = {[MP_SCRIPT_NONE] = "Python's own objects",
+                     [MP_SCRIPT_OUTSIDE] = "Python's own objects",
+                     [MP_SCRIPT_EXITING] = "Python's own objects",
+                     [MP_SCRIPT_IMPORTING] = "Python's imported libraries"},
+    .frame_names =
+        {[MP_SCRIPT_OUTSIDE] = "<Python's start-up>", [MP_SCRIPT_EXITING] = "<Python's exit>"},
+};
+
+const struct mp_language mp_language_python = {
+    .runtime_part = runtime_part,
+    .is_library_file = is_library_file,
+};

@@ -1,0 +1,9 @@
+/* python_internal.h: the members of mp_interpreter that have files of their own. */
+#pragma once
+
+#include "language/interpreter.h"
+
+struct mp_script_code mp_python_read_code(const struct mp_record_interpreter *found,
+                                          const struct mp_record_script_code *record);
+char *mp_python_read_type(const struct mp_record_interpreter *found,
+                          const struct mp_memory_reader *memory, uint64_t start, uint64_t bytes);

@@ -1,0 +1,126 @@
+#include "hooks/hook_pymalloc.h"
+
+#include "hooks/heap_records.h"
+
+enum domain { DOMAIN_RAW, DOMAIN_MEMORY, DOMAIN_OBJECT, DOMAIN_COUNT };
+enum {
+    DEBUG_HEADER_BYTES = 16,       /* what -X dev puts before each block */
+    LEAST_ARENA_BYTES = 256 << 10, /* smaller mappings hold frames */
+    OBJECT_ALIGNMENT = 16,
+};
+
+_Atomic bool mp_pymalloc_is_hooked;
+__thread bool mp_pymalloc_is_mapping;
+
+static struct mp_cpython_allocator originals[DOMAIN_COUNT];
+static struct mp_cpython_arenas original_arenas;
+
+/* A large block comes from malloc, whose hook has recorded it with both stacks. */
+MP_INLINE void *recorded(void *block, size_t size)
+{
+    const struct mp_ring_writer *own = mp_self.writer;
+    if (MP_UNLIKELY(!block ||
+                    (own && (uintptr_t)block - own->last_allocation <= DEBUG_HEADER_BYTES)))
+        return block;
+    struct mp_ring_writer *writer = mp_ring_writer_enter();
+    bool written = false;
+    if (MP_LIKELY(writer)) {
+        uint32_t stack = mp_python_stack_of_object(writer);
+        written = mp_heap_record_block(writer, block, size,
+                                       MP_SCRIPT_STACK_ALONE | stack << MP_SCRIPT_STACK_SHIFT);
+        mp_ring_writer_leave(writer);
+    }
+    if (MP_UNLIKELY(!written))
+        mp_ring_writer_count_drop(0, false);
+    return block;
+}
+
+MP_INLINE void *resize(const struct mp_cpython_allocator *original, void *old, size_t size)
+{
+    mp_heap_record_release_inline(old, MP_RECORD_REALLOC);
+    mp_heap_record_begin_outer_call();
+    void *block = original->realloc(original->context, old, size);
+    if (old && !block)
+        mp_ring_writer_record_value(MP_RECORD_REALLOC_FAILED, (uintptr_t)old);
+    return recorded(block, size);
+}
+
+/* The block may be shorter than an object's header, but an aligned one is in the same page. */
+MP_INLINE void watch_code(void *block)
+{
+    if (block && (uintptr_t)block % OBJECT_ALIGNMENT == 0 &&
+        MP_UNLIKELY((uintptr_t)mp_cpython_pointer(block, MP_CPYTHON_TYPE_OFFSET) ==
+                    mp_cpython.code_type))
+        mp_python_forget_code(block);
+}
+
+/* The hooks keep the original context, so a half-copied struct would work too. */
+#define DOMAIN_HOOKS(name, domain)                                                                 \
+    static void *name##_malloc(void *context, size_t size)                                         \
+    {                                                                                              \
+        mp_heap_record_begin_outer_call();                                                         \
+        return recorded(originals[domain].malloc(context, size), size);                            \
+    }                                                                                              \
+    static void *name##_calloc(void *context, size_t count, size_t size)                           \
+    {                                                                                              \
+        mp_heap_record_begin_outer_call();                                                         \
+        return recorded(originals[domain].calloc(context, count, size), count * size);             \
+    }                                                                                              \
+    static void *name##_realloc(void *context, void *old, size_t size)                             \
+    {                                                                                              \
+        (void)context;                                                                             \
+        return resize(&originals[domain], old, size);                                              \
+    }                                                                                              \
+    static void name##_free(void *context, void *block)                                            \
+    {                                                                                              \
+        if ((domain) == DOMAIN_OBJECT)                                                             \
+            watch_code(block);                                                                     \
+        mp_heap_record_release_inline(block, MP_RECORD_FREE);                                      \
+        originals[domain].free(context, block);                                                    \
+        MP_KEEP_FRAME();                                                                           \
+    }
+
+DOMAIN_HOOKS(memory, DOMAIN_MEMORY)
+DOMAIN_HOOKS(object, DOMAIN_OBJECT)
+
+static void free_through_malloc(void *context, void *block)
+{
+    watch_code(block);
+    originals[DOMAIN_OBJECT].free(context, block);
+}
+
+static void *map_arena(void *context, size_t size)
+{
+    mp_pymalloc_is_mapping = true;
+    void *arena = original_arenas.alloc(context, size);
+    mp_pymalloc_is_mapping = false;
+    const uint64_t range[] = {(uintptr_t)arena, size};
+    if (arena && size < LEAST_ARENA_BYTES)
+        mp_ring_writer_record(MP_RECORD_NAME_RANGE, 0, range, sizeof range, "Python's call stack");
+    return arena;
+}
+
+void mp_pymalloc_hook(void)
+{
+    if (atomic_exchange(&mp_pymalloc_is_hooked, true))
+        return;
+    for (int domain = 0; domain < DOMAIN_COUNT; domain++)
+        mp_cpython.get_allocator(domain, &originals[domain]);
+    mp_cpython.get_arenas(&original_arenas);
+    struct mp_cpython_arenas arenas = original_arenas;
+    arenas.alloc = map_arena;
+    mp_cpython.set_arenas(&arenas);
+
+    struct mp_cpython_allocator memory = {originals[DOMAIN_MEMORY].context, memory_malloc,
+                                          memory_calloc, memory_realloc, memory_free};
+    struct mp_cpython_allocator object = {originals[DOMAIN_OBJECT].context, object_malloc,
+                                          object_calloc, object_realloc, object_free};
+    /* With PYTHONMALLOC=malloc, the other hooks see every block. */
+    if (originals[DOMAIN_OBJECT].malloc == originals[DOMAIN_RAW].malloc) {
+        object = originals[DOMAIN_OBJECT];
+        object.free = free_through_malloc;
+    } else {
+        mp_cpython.set_allocator(DOMAIN_MEMORY, &memory);
+    }
+    mp_cpython.set_allocator(DOMAIN_OBJECT, &object);
+}

@@ -1,0 +1,15 @@
+/* hook_pymalloc.h: CPython's own allocator, which cuts small objects from its arenas. Its calls are
+ * direct, so they are hooked through the interface that tracemalloc uses. */
+#pragma once
+
+#include "hook.h"
+
+#include <stdbool.h>
+
+extern MP_HIDDEN _Atomic bool mp_pymalloc_is_hooked;
+/* Whether the calling thread is mapping memory for that allocator. */
+extern MP_HIDDEN __thread bool mp_pymalloc_is_mapping;
+
+/* Call once the interpreter has its first thread state: its allocators are chosen by then, and no
+ * other thread uses them yet. */
+MP_COLD void mp_pymalloc_hook(void);
