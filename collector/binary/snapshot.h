@@ -14,6 +14,12 @@ struct mp_snapshot {
     const uint8_t *stack;    /* a copy that starts at the stack pointer */
     size_t stack_bytes;
 
+    /* For a run time's own unwinder. Each may be 0. */
+    uint64_t time_ns;
+    const uint8_t *callchain; /* the kernel's: 64-bit words, which may be unaligned */
+    size_t callchain_length;
+    struct mp_language_notes *notes;
+
     /* The image whose code is mapped at a run-time address; NULL for generated code. */
     struct mp_image *(*find_image)(void *process, uint64_t address, uint64_t *bias);
     /* The bounds of a generated function, where its runtime tells them. May be NULL. */

@@ -17,7 +17,8 @@ struct frame_table {
     Elf_Data *data; /* NULL if the file has no such section */
     uint64_t address;
     bool is_eh_frame;
-    GArray *fdes; /* struct indexed_fde, by start */
+    GArray *fdes;            /* struct indexed_fde, by start */
+    GArray *other_functions; /* struct mp_extent, by start; may be NULL */
 
     /* The CIE that was read last. Most FDEs have the same one as their neighbour. */
     Dwarf_Off cie_offset;
@@ -139,6 +140,7 @@ static void free_table(void *pointer)
 {
     struct frame_table *table = pointer;
     g_array_unref(table->fdes);
+    g_clear_pointer(&table->other_functions, g_array_unref);
     g_free(table);
 }
 
@@ -170,10 +172,22 @@ static const struct indexed_fde *find_indexed(const struct frame_table *table, u
     return fde && address < fde->code.end ? fde : NULL;
 }
 
+void mp_frame_table_set_other_functions(struct mp_image *image, GArray *extents)
+{
+    get_table(image, MP_IMAGE_EH_FRAME)->other_functions = extents;
+}
+
 const struct mp_extent *mp_frame_table_extent(struct mp_image *image, uint64_t address)
 {
-    const struct indexed_fde *fde = find_indexed(get_table(image, MP_IMAGE_EH_FRAME), address);
-    return fde ? &fde->code : NULL;
+    const struct frame_table *table = get_table(image, MP_IMAGE_EH_FRAME);
+    const struct indexed_fde *fde = find_indexed(table, address);
+    const GArray *others = table->other_functions;
+    if (fde || !others)
+        return fde ? &fde->code : NULL;
+    size_t count = MP_COUNT_UP_TO(others, struct mp_extent, start, address);
+    const struct mp_extent *other =
+        count ? &g_array_index(others, struct mp_extent, count - 1) : NULL;
+    return other && address < other->end ? other : NULL;
 }
 
 static bool find_in(struct frame_table *table, uint64_t address, struct mp_fde *fde)

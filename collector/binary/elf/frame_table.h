@@ -6,6 +6,7 @@
 #include "binary/elf/image.h"
 
 #include <elfutils/libdw.h>
+#include <glib.h>
 
 struct mp_extent {
     uint64_t start, end;
@@ -22,7 +23,11 @@ struct mp_fde {
     struct mp_bytes instructions;
 };
 
-/* The code of the .eh_frame entry that covers a link address; NULL if there is none. */
+/* Takes over an array of struct mp_extent, by start, for code that some other table describes.
+ * Call it once at most. */
+void mp_frame_table_set_other_functions(struct mp_image *image, GArray *extents);
+/* The code of the .eh_frame entry, or else of the other function, that covers a link address; NULL
+ * if there is none. */
 const struct mp_extent *mp_frame_table_extent(struct mp_image *image, uint64_t address);
 /* Looks in .eh_frame, which needs no section headers, and then in .debug_frame. */
 bool mp_frame_table_find(struct mp_image *image, uint64_t address, struct mp_fde *fde);

@@ -4,6 +4,7 @@
 #include "binary/symbol/declarations.h"
 #include "binary/symbol/folded_frames.h"
 #include "binary/symbol/plt.h"
+#include "language/language.h"
 
 #include <inttypes.h>
 
@@ -16,7 +17,7 @@ struct mp_names {
     struct mp_definitions *definitions;
     struct mp_fold_index *folds;
     GStringChunk *strings;
-    bool skips_slow_dwarf;
+    bool skips_slow_dwarf, has_runtime_lines;
 };
 
 struct mp_names *mp_names_open(const char *path, struct mp_debug *debug)
@@ -56,7 +57,7 @@ bool mp_names_has_symbols(const struct mp_names *names)
 
 bool mp_names_has_lines(const struct mp_names *names)
 {
-    return names->scopes != NULL;
+    return names->scopes || names->has_runtime_lines;
 }
 
 /* Takes over text, which may be NULL. */
@@ -147,6 +148,12 @@ struct mp_inference *mp_names_inference(struct mp_names *names)
     return names->inference;
 }
 
+struct mp_scopes *mp_names_scopes(struct mp_names *names)
+{
+    load_scopes(names);
+    return names->scopes;
+}
+
 static uint64_t function_start(struct mp_names *names, uint64_t address)
 {
     struct mp_image *image = mp_names_image(names);
@@ -175,14 +182,30 @@ static const char *outermost_name(struct mp_names *names, uint64_t address, cons
     return NULL;
 }
 
+/* A run time's own tables survive stripping, and have the names that its users know. */
+static bool find_runtime_frames(struct mp_names *names, uint64_t address, GArray *frames)
+{
+    enum { MAX_INLINED_CALLS = 64 };
+    struct mp_table_frame found[MAX_INLINED_CALLS];
+    struct mp_image *image = mp_names_image(names);
+    size_t count = image ? mp_language_frames(image, address, found, MAX_INLINED_CALLS) : 0;
+    g_array_set_size(frames, count);
+    for (size_t i = 0; i < count; i++)
+        g_array_index(frames, struct mp_source_frame, i) = (struct mp_source_frame){
+            .function = found[i].function, .file = found[i].file, .line = found[i].line};
+    names->has_runtime_lines |= count > 0;
+    return count > 0;
+}
+
 bool mp_names_code(struct mp_names *names, uint64_t address, GArray *frames)
 {
+    if (find_runtime_frames(names, address, frames))
+        return true;
     const struct mp_folded_code *fold = fold_at(names, address);
     if (fold) {
         mp_folded_frames(names->scopes, fold, NULL, address, frames);
         return true;
     }
-    g_array_set_size(frames, 0);
     if (names->scopes)
         mp_scopes_frames(names->scopes, address, frames);
     if (frames->len == 0)

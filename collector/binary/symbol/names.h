@@ -50,6 +50,7 @@ enum mp_data_match { MP_DATA_NOTHING, MP_DATA_SECTION, MP_DATA_SYMBOL };
 enum mp_data_match mp_names_data(struct mp_names *names, uint64_t address, bool thread_local,
                                  struct mp_symbol *data);
 
-/* Both live until close. The first is NULL without the binary, and the second without DWARF. */
+/* These live until close. The first is NULL without the binary, and the others without DWARF. */
 struct mp_image *mp_names_image(struct mp_names *names);
 struct mp_inference *mp_names_inference(struct mp_names *names);
+struct mp_scopes *mp_names_scopes(struct mp_names *names);

@@ -3,6 +3,7 @@
 #include "binary/decode/instruction.h"
 #include "binary/elf/bounds.h"
 #include "binary/elf/cfi.h"
+#include "language/language.h"
 
 enum {
     /* Start-up code without CFI, such as the dynamic loader's, is shorter than this. */
@@ -23,16 +24,16 @@ static uint64_t code_address(const struct stack_walk *walk)
     return walk->cursor.pc - !walk->was_interrupted;
 }
 
-static const struct mp_cfi_rule *find_rule(const struct mp_snapshot *snapshot, uint64_t address)
+static const struct mp_cfi_rule *rule_in(struct mp_image *image, uint64_t link_address)
 {
-    uint64_t bias;
-    struct mp_image *image = snapshot->find_image(snapshot->process, address, &bias);
-    return image && mp_image_is_decodable(image) ? mp_cfi_find(image, address - bias) : NULL;
+    return image && mp_image_is_decodable(image) ? mp_cfi_find(image, link_address) : NULL;
 }
 
 bool mp_is_signal_frame(const struct mp_snapshot *snapshot, uint64_t address)
 {
-    const struct mp_cfi_rule *rule = find_rule(snapshot, address);
+    uint64_t bias = 0;
+    struct mp_image *image = snapshot->find_image(snapshot->process, address, &bias);
+    const struct mp_cfi_rule *rule = rule_in(image, address - bias);
     return rule && rule->is_signal_frame;
 }
 
@@ -105,22 +106,46 @@ static bool guess_layout(const struct stack_walk *walk, struct mp_frame_layout *
             mp_arch_frame_from_pointer(walk->cursor.fp, layout));
 }
 
-static bool step_without_rule(struct stack_walk *walk)
+static void restart_at_caller(struct stack_walk *walk, uint64_t pc, uint64_t sp, uint64_t fp)
 {
-    struct mp_registers caller = {.value[MP_FP] = walk->cursor.fp};
-    uint64_t *fp = &caller.value[MP_FP], *pc = &caller.value[MP_PC];
-    struct mp_frame_layout layout;
-    if (!walk->cursor.knows_fp || !guess_layout(walk, &layout) ||
-        (layout.fp_slot &&
-         !mp_snapshot_read_stack(walk->snapshot, layout.fp_slot, fp, sizeof *fp)) ||
-        !mp_snapshot_read_stack(walk->snapshot, layout.return_slot, pc, sizeof *pc) ||
-        !is_return_address(walk->snapshot, *pc))
-        return false;
-    caller.value[MP_SP] = layout.caller_sp;
+    struct mp_registers caller = {.value = {[MP_PC] = pc, [MP_SP] = sp, [MP_FP] = fp}};
     walk->was_interrupted = false;
     mp_cfi_cursor_start(&walk->cursor, &caller,
                         MP_REGISTER_BIT(MP_PC) | MP_REGISTER_BIT(MP_SP) | MP_REGISTER_BIT(MP_FP));
+}
+
+static bool step_without_rule(struct stack_walk *walk)
+{
+    uint64_t pc, fp = walk->cursor.fp;
+    struct mp_frame_layout layout;
+    if (!walk->cursor.knows_fp || !guess_layout(walk, &layout) ||
+        (layout.fp_slot &&
+         !mp_snapshot_read_stack(walk->snapshot, layout.fp_slot, &fp, sizeof fp)) ||
+        !mp_snapshot_read_stack(walk->snapshot, layout.return_slot, &pc, sizeof pc) ||
+        !is_return_address(walk->snapshot, pc))
+        return false;
+    restart_at_caller(walk, pc, layout.caller_sp, fp);
     return true;
+}
+
+/* Leaves the current frame, and any further ones that a run time's own tables describe. */
+static bool step(struct stack_walk *walk, struct mp_runtime_walk *frames)
+{
+    const struct mp_snapshot *snapshot = walk->snapshot;
+    uint64_t address = code_address(walk);
+    frames->image = snapshot->find_image(snapshot->process, address, &frames->bias);
+    frames->pc = walk->cursor.pc;
+    frames->sp = walk->cursor.sp;
+    frames->fp = walk->cursor.knows_fp ? walk->cursor.fp : 0;
+    frames->was_interrupted = walk->was_interrupted;
+    if (frames->image && mp_language_unwind(frames)) {
+        restart_at_caller(walk, frames->pc, frames->sp, frames->fp);
+        return is_return_address(snapshot, frames->pc);
+    }
+    const struct mp_cfi_rule *rule = rule_in(frames->image, address - frames->bias);
+    frames->complete = rule ? rule->is_first_frame : is_entry_frame(walk);
+    return !frames->complete && (rule ? step_by_rule(walk, rule) : step_without_rule(walk)) &&
+           mp_is_user_address(walk->cursor.pc);
 }
 
 size_t mp_unwind(const struct mp_snapshot *snapshot, uint64_t *addresses, size_t capacity,
@@ -133,17 +158,13 @@ size_t mp_unwind(const struct mp_snapshot *snapshot, uint64_t *addresses, size_t
     walk.cursor.stack = snapshot->stack;
     walk.cursor.stack_bytes = snapshot->stack_bytes;
     mp_cfi_cursor_start(&walk.cursor, &snapshot->registers, UINT64_MAX);
-    *complete = false;
-    size_t count = 0;
-    while (count < capacity) {
-        addresses[count++] = code_address(&walk);
-        if (!MP_ARCH_HAS_REGISTERS)
-            break;
-        const struct mp_cfi_rule *rule = find_rule(snapshot, code_address(&walk));
-        *complete = rule ? rule->is_first_frame : is_entry_frame(&walk);
-        if (*complete || !(rule ? step_by_rule(&walk, rule) : step_without_rule(&walk)) ||
-            !mp_is_user_address(walk.cursor.pc))
+    struct mp_runtime_walk frames = {
+        .snapshot = snapshot, .addresses = addresses, .capacity = capacity};
+    while (frames.count < capacity) {
+        addresses[frames.count++] = code_address(&walk);
+        if (!MP_ARCH_HAS_REGISTERS || !step(&walk, &frames))
             break;
     }
-    return count;
+    *complete = frames.complete;
+    return frames.count;
 }

@@ -4,6 +4,7 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { RESYNC_GAP_US = 20 * 1000, RESYNC_COST_FACTOR = 50 };
 
@@ -83,6 +84,8 @@ void mp_address_space_clear(struct mp_address_space *space)
 {
     mp_ranges_close(space->regions);
     mp_ranges_close(space->loaded_modules);
+    mp_ranges_close(space->sampled_heap);
+    mp_language_notes_clear(&space->notes);
 }
 
 /* A module is gone once something else takes the place of its code. path is NULL for a hole. */
@@ -147,6 +150,8 @@ static void load(struct mp_address_space *space, const struct mp_map *map)
         mp_module_release(module);
         return;
     }
+    if (module->image)
+        mp_language_load_module(module->image, module->path, found.bias, &space->notes);
     found.is_executable = is_the_executable(space, module);
     found.bss = mp_region_new(MP_MEMORY_FILE, g_strconcat(module->path, " [bss]", NULL), 0);
     struct mp_loaded_module *loaded = g_rc_box_dup(sizeof found, &found);
@@ -256,6 +261,17 @@ void mp_address_space_resync(struct mp_address_space *space)
         fill_gap(space, &map);
     int64_t end_us = g_get_monotonic_time();
     space->next_resync_us = end_us + MAX(RESYNC_GAP_US, (end_us - start_us) * RESYNC_COST_FACTOR);
+}
+
+bool mp_address_space_read(const struct mp_address_space *space, uint64_t address, void *buffer,
+                           size_t size)
+{
+    /* Reading a device's pages could block, or have effects. */
+    const struct mp_mapped_region *region = mp_ranges_value(space->regions, address);
+    if (space->handles->memory_fd < 0 || (region && region->kind == MP_MEMORY_KERNEL) ||
+        (region && region->kind == MP_MEMORY_FILE && g_str_has_prefix(region->name, "/dev/")))
+        return false;
+    return pread(space->handles->memory_fd, buffer, size, (off_t)address) == (ssize_t)size;
 }
 
 struct mp_mapped_region *mp_address_space_region(struct mp_address_space *space, uint64_t address)

@@ -2,6 +2,7 @@
  * it. Private to the tracker and its thread. */
 #pragma once
 
+#include "language/language.h"
 #include "record/track/modules.h"
 #include "util/ranges.h"
 
@@ -31,6 +32,10 @@ struct mp_address_space {
     const struct mp_credentials *owner;
     uint64_t first_break; /* 0 where not known */
     int64_t next_resync_us;
+    struct mp_language_notes notes;
+    /* The regions of run times' heaps that samples fell in. NULL until there is one. */
+    struct mp_ranges *sampled_heap;
+    uint64_t sampled_heap_bytes;
 };
 
 /* A reference-counted box, for ranges opened with mp_region_clear. Takes over name. */
@@ -60,6 +65,10 @@ void mp_address_space_read_listing(struct mp_address_space *space, const char *t
                                    uint64_t *covered_to);
 /* Fills gaps from the live process, unless that was done a moment ago. */
 void mp_address_space_resync(struct mp_address_space *space);
+
+/* Reads the live process, unless a device or the kernel provides the memory. */
+bool mp_address_space_read(const struct mp_address_space *space, uint64_t address, void *buffer,
+                           size_t size);
 
 /* Both resync if they find nothing, and return NULL if that does not help. */
 struct mp_mapped_region *mp_address_space_region(struct mp_address_space *space, uint64_t address);

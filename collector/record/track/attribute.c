@@ -132,6 +132,60 @@ static bool is_anonymous(const struct mp_mapped_region *region)
     return !region || region->kind == MP_MEMORY_ANON || region->kind == MP_MEMORY_HEAP;
 }
 
+static bool is_anonymous_at(void *process, uint64_t address)
+{
+    const struct mp_mapped_region *region =
+        mp_ranges_value(((struct mp_tracked_process *)process)->space.regions, address);
+    return region && region->kind == MP_MEMORY_ANON;
+}
+
+static bool read_memory(void *process, uint64_t address, void *buffer, size_t size)
+{
+    return mp_address_space_read(&((struct mp_tracked_process *)process)->space, address, buffer,
+                                 size);
+}
+
+/* A run time reserves far more than it uses, so only the mappings that samples fell in count. */
+static uint64_t size_of_runtime_heap(struct mp_address_space *space, uint64_t address)
+{
+    const struct mp_range *range = mp_ranges_find(space->regions, address);
+    if (!space->sampled_heap)
+        space->sampled_heap = mp_ranges_open(mp_region_clear);
+    if (mp_ranges_value(space->sampled_heap, address) != range->value) {
+        for (struct mp_range piece = {.end = range->start};
+             mp_ranges_next(space->sampled_heap, &piece, range->end);)
+            space->sampled_heap_bytes -= piece.end - piece.start;
+        mp_ranges_set(space->sampled_heap, range->start, range->end, range->value);
+        space->sampled_heap_bytes += range->end - range->start;
+    }
+    return space->sampled_heap_bytes;
+}
+
+/* Memory that a language's run time divides up is one object, whichever calls mapped its parts. */
+static bool try_runtime(struct mp_tracked_process *process, const struct mp_mapped_region *region,
+                        struct mp_sample_row *sample)
+{
+    static const enum mp_memory_kind kinds[] = {[MP_RUNTIME_HEAP] = MP_MEMORY_ANON,
+                                                [MP_RUNTIME_STACKS] = MP_MEMORY_STACK,
+                                                [MP_RUNTIME_BOOKKEEPING] = MP_MEMORY_ALLOCATOR};
+    const struct mp_runtime_access access = {
+        .address = sample->access.address,
+        .time_ns = sample->time_ns,
+        .file = region->kind == MP_MEMORY_ANON ? NULL : region->name,
+        .is_anonymous = is_anonymous_at,
+        .read_later = read_memory,
+        .process = process,
+    };
+    struct mp_runtime_memory memory = mp_language_memory(&access, &process->space.notes);
+    if (!memory.name)
+        return false;
+    uint64_t bytes =
+        memory.use == MP_RUNTIME_HEAP ? size_of_runtime_heap(&process->space, access.address) : 0;
+    sample->object_id =
+        mp_writer_object(process->tracker->writer, kinds[memory.use], memory.name, 0, bytes);
+    return true;
+}
+
 static void charge_rest_of_region(struct mp_tracked_process *process,
                                   struct mp_mapped_region *region, bool in_allocator,
                                   struct mp_sample_row *sample)
@@ -165,8 +219,11 @@ void mp_thread_find_object(struct mp_tracked_thread *thread, bool in_allocator,
         region = module->bss;
     sample->region_id = mp_region_id(region ? region : tracker->unmapped, tracker->writer);
 
-    if (try_span(process, MP_SPAN_NAMED, sample) ||
-        (!area && (try_block(process, sample) || try_span(process, MP_SPAN_MAPPING, sample))))
+    if (try_span(process, MP_SPAN_NAMED, sample) || (!area && try_block(process, sample)))
+        return;
+    bool is_mapping = !area && !module && region && region != tracker->kernel;
+    if ((is_mapping && try_runtime(process, region, sample)) ||
+        (!area && try_span(process, MP_SPAN_MAPPING, sample)))
         return;
     if (module && module->module->image)
         sample->global = (struct mp_place){mp_module_id(module->module), address - module->bias};

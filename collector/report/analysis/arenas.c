@@ -44,6 +44,8 @@ const char *mp_arenas_evidence(const struct mp_alloc_site *site, const GArray *t
     uint64_t block_bytes = allocations->calls ? allocations->bytes / allocations->calls : 0;
     if (site->via && g_str_has_prefix(site->via, "arenas of "))
         return "an allocator maps it";
+    if (site->kind == MP_MEMORY_ANON && mp_language_is_heap(site->name))
+        return "a language's run time divides it up";
     if (MAX(block_bytes, site->bytes) >= LEAST_BLOCK_BYTES && is_named_like_arena(site->name))
         return "its name says so";
     bool is_mixed =

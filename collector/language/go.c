@@ -1,3 +1,0 @@
-#include "language/language.h"
-
-const struct mp_language mp_language_go = {0};
