@@ -54,15 +54,10 @@ MP_INLINE void mp_heap_record_alloc_inline(const void *block, size_t size, struc
     MP_KEEP_FRAME();
 }
 
-/* Call before the real function. type is MP_RECORD_FREE or MP_RECORD_REALLOC. Accepts NULL. */
-MP_INLINE void mp_heap_record_release_inline(const void *block, enum mp_record_type type)
+/* Leaves the writer, which may be NULL. */
+MP_INLINE void mp_heap_record_release_with(struct mp_ring_writer *writer, const void *block,
+                                           enum mp_record_type type)
 {
-    if (!block)
-        return;
-    if (MP_UNLIKELY(block == mp_sampled.program_stack))
-        mp_signal_stack_releasing();
-    mp_loaded_code_watch_loader();
-    struct mp_ring_writer *writer = mp_ring_writer_enter();
     struct mp_record_value *record = NULL;
     if (MP_LIKELY(writer)) {
         record = mp_ring_writer_reserve(writer, type, sizeof *record, 0, MP_URGENCY_ROUTINE);
@@ -74,6 +69,17 @@ MP_INLINE void mp_heap_record_release_inline(const void *block, enum mp_record_t
     }
     if (MP_UNLIKELY(!record))
         mp_ring_writer_count_drop((uintptr_t)block, false);
+}
+
+/* Call before the real function. type is MP_RECORD_FREE or MP_RECORD_REALLOC. Accepts NULL. */
+MP_INLINE void mp_heap_record_release_inline(const void *block, enum mp_record_type type)
+{
+    if (!block)
+        return;
+    if (MP_UNLIKELY(block == mp_sampled.program_stack))
+        mp_signal_stack_releasing();
+    mp_loaded_code_watch_loader();
+    mp_heap_record_release_with(mp_ring_writer_enter(), block, type);
 }
 
 /* Out of line, for the rarer hooks. */

@@ -7,6 +7,7 @@ enum {
     DEBUG_HEADER_BYTES = 16,       /* what -X dev puts before each block */
     LEAST_ARENA_BYTES = 256 << 10, /* smaller mappings hold frames */
     OBJECT_ALIGNMENT = 16,
+    RECORDS_PER_STAMP = 32,
 };
 
 _Atomic bool mp_pymalloc_is_hooked;
@@ -15,6 +16,45 @@ __thread bool mp_pymalloc_is_mapping;
 static struct mp_cpython_allocator originals[DOMAIN_COUNT];
 static struct mp_cpython_arenas original_arenas;
 
+/* Reading the clock would be most of a hook's cost. A stamp only has to order a record against the
+ * samples and against other threads' records, and the GIL lets one thread allocate at a time. So
+ * records share a stamp until another thread has allocated, or any has been sampled. */
+static struct mp_ring_writer *_Atomic last_stamped;
+static __thread int records_until_stamp;
+
+void mp_pymalloc_note_sample(void)
+{
+    atomic_store_explicit(&last_stamped, NULL, memory_order_relaxed);
+}
+
+static MP_NOINLINE void share_stamp(struct mp_ring_writer *writer)
+{
+    bool sees_samples = writer->ring->sample_signal == MP_SAMPLE_SIGNAL_ON;
+    records_until_stamp = sees_samples ? RECORDS_PER_STAMP : 0;
+    if (atomic_load_explicit(&last_stamped, memory_order_relaxed) != writer)
+        atomic_store_explicit(&last_stamped, writer, memory_order_relaxed);
+}
+
+MP_INLINE struct mp_ring_writer *enter_writer(void)
+{
+    struct mp_ring_writer *writer = mp_self.writer;
+    if (MP_LIKELY(--records_until_stamp > 0 && writer &&
+                  writer == atomic_load_explicit(&last_stamped, memory_order_relaxed) &&
+                  mp_ring_writer_enter_unstamped(writer)))
+        return writer;
+    records_until_stamp = 0;
+    writer = mp_ring_writer_enter();
+    if (writer)
+        share_stamp(writer);
+    return writer;
+}
+
+MP_INLINE void record_release(const void *block, enum mp_record_type type)
+{
+    if (block)
+        mp_heap_record_release_with(enter_writer(), block, type);
+}
+
 /* A large block comes from malloc, whose hook has recorded it with both stacks. */
 MP_INLINE void *recorded(void *block, size_t size)
 {
@@ -22,7 +62,7 @@ MP_INLINE void *recorded(void *block, size_t size)
     if (MP_UNLIKELY(!block ||
                     (own && (uintptr_t)block - own->last_allocation <= DEBUG_HEADER_BYTES)))
         return block;
-    struct mp_ring_writer *writer = mp_ring_writer_enter();
+    struct mp_ring_writer *writer = enter_writer();
     bool written = false;
     if (MP_LIKELY(writer)) {
         uint32_t stack = mp_python_stack_of_object(writer);
@@ -37,7 +77,7 @@ MP_INLINE void *recorded(void *block, size_t size)
 
 MP_INLINE void *resize(const struct mp_cpython_allocator *original, void *old, size_t size)
 {
-    mp_heap_record_release_inline(old, MP_RECORD_REALLOC);
+    record_release(old, MP_RECORD_REALLOC);
     mp_heap_record_begin_outer_call();
     void *block = original->realloc(original->context, old, size);
     if (old && !block)
@@ -75,7 +115,7 @@ MP_INLINE void watch_code(void *block)
     {                                                                                              \
         if ((domain) == DOMAIN_OBJECT)                                                             \
             watch_code(block);                                                                     \
-        mp_heap_record_release_inline(block, MP_RECORD_FREE);                                      \
+        record_release(block, MP_RECORD_FREE);                                                     \
         originals[domain].free(context, block);                                                    \
         MP_KEEP_FRAME();                                                                           \
     }

@@ -10,6 +10,8 @@ extern MP_HIDDEN _Atomic bool mp_pymalloc_is_hooked;
 /* Whether the calling thread is mapping memory for that allocator. */
 extern MP_HIDDEN __thread bool mp_pymalloc_is_mapping;
 
+/* Call from the handler of each sample's signal. */
+void mp_pymalloc_note_sample(void);
 /* Call once the interpreter has its first thread state: its allocators are chosen by then, and no
  * other thread uses them yet. */
 MP_COLD void mp_pymalloc_hook(void);

@@ -24,6 +24,7 @@ enum walk_kind { WALK_NEAREST, WALK_ALLOCATION, WALK_INTERRUPTED };
 
 /* Counts the code objects that were released, by a hash of their address. */
 static _Atomic uint32_t epochs[1 << EPOCHS_LOG];
+static _Atomic uint64_t released_codes;
 
 MP_INLINE size_t hash_address(const void *code)
 {
@@ -33,6 +34,7 @@ MP_INLINE size_t hash_address(const void *code)
 void mp_python_forget_code(void *code)
 {
     epochs[hash_address(code)]++;
+    released_codes++;
     /* So that a stale frame, seen from a signal handler, cannot pass it off as code. */
     memset((char *)code + MP_CPYTHON_TYPE_OFFSET, 0, sizeof(void *));
     if (mp_cpython.is_finalizing())
@@ -238,7 +240,9 @@ MP_INLINE bool is_native_frame(const char *frame)
     return owner != MP_CPYTHON_NO_FIELD && frame[owner] >= FIRST_NATIVE_OWNER;
 }
 
-MP_INLINE uint32_t walk(struct mp_ring_writer *writer, enum walk_kind kind, const char *frame)
+/* Sets *length to the number of frames that it looked at. */
+static MP_NOINLINE uint32_t walk(struct mp_ring_writer *writer, enum walk_kind kind,
+                                 const char *frame, size_t *length)
 {
     const struct mp_cpython_layout *layout = &mp_cpython.layout;
     struct mp_python_cache *cache = &writer->python;
@@ -247,9 +251,9 @@ MP_INLINE uint32_t walk(struct mp_ring_writer *writer, enum walk_kind kind, cons
         mp_python_cache_clear(cache);
     size_t count = 0, user_frames = 0;
     size_t most_frames = kind == WALK_NEAREST ? FEW_FRAMES : MP_MAX_SCRIPT_FRAMES;
-    for (size_t seen = 0; frame && count < most_frames; seen++) {
+    for (*length = 0; frame && count < most_frames;) {
         size_t last_field = (size_t)(layout->owner > 0 ? layout->owner : layout->lasti);
-        if (!can_read(kind, frame, last_field + sizeof(int)) || seen > 2 * most_frames)
+        if (!can_read(kind, frame, last_field + sizeof(int)) || ++*length > 2 * most_frames)
             return MP_SCRIPT_NONE;
         if (!is_native_frame(frame)) {
             const char *code = (const char *)((uintptr_t)mp_cpython_pointer(frame, layout->code) &
@@ -274,6 +278,57 @@ MP_INLINE uint32_t walk(struct mp_ring_writer *writer, enum walk_kind kind, cons
     return identify_frames(writer, kind, count, frame ? MP_SCRIPT_NONE : MP_SCRIPT_OUTSIDE);
 }
 
+/* Tells a frame's code and instruction, while no code is released. */
+MP_INLINE uint64_t frame_position(const char *frame)
+{
+    const struct mp_cpython_layout *layout = &mp_cpython.layout;
+    if (MP_LIKELY(layout->instruction != MP_CPYTHON_NO_FIELD))
+        return (uintptr_t)mp_cpython_pointer(frame, layout->instruction);
+    return (uintptr_t)mp_cpython_pointer(frame, layout->code) ^
+           (uint64_t) * (const uint32_t *)(frame + layout->lasti) << 44;
+}
+
+MP_INLINE uint64_t take_fingerprint(const char *frame, size_t length)
+{
+    uint64_t hash =
+        (atomic_load_explicit(&released_codes, memory_order_relaxed) + 1) * MP_HASH_MULTIPLIER;
+    for (; frame && length > 0; length--) {
+        hash = ((hash << 29 | hash >> 35) ^ frame_position(frame)) * MP_HASH_MULTIPLIER;
+        frame = mp_cpython_pointer(frame, mp_cpython.layout.previous);
+    }
+    return hash ^ !frame;
+}
+
+MP_INLINE size_t recent_index(uint64_t hash)
+{
+    return hash >> (64 - MP_RECENT_WALKS_LOG);
+}
+
+static MP_NOINLINE uint32_t walk_and_remember(struct mp_ring_writer *writer, const char *frame,
+                                              uint8_t *known_length)
+{
+    size_t length;
+    uint32_t id = walk(writer, WALK_NEAREST, frame, &length);
+    uint64_t fingerprint = take_fingerprint(frame, length);
+    *known_length = (uint8_t)length;
+    if (id != MP_SCRIPT_NONE)
+        writer->python.recent[recent_index(fingerprint)] = (struct mp_recent_walk){fingerprint, id};
+    return id;
+}
+
+/* Most blocks come from a stack that was seen a moment ago. */
+MP_INLINE uint32_t identify_nearest(struct mp_ring_writer *writer, const char *frame)
+{
+    if (MP_UNLIKELY(!frame))
+        return MP_SCRIPT_OUTSIDE;
+    uint8_t *length =
+        &writer->python.walk_lengths[recent_index(frame_position(frame) * MP_HASH_MULTIPLIER)];
+    uint64_t fingerprint = take_fingerprint(frame, *length);
+    const struct mp_recent_walk *recent = &writer->python.recent[recent_index(fingerprint)];
+    return MP_LIKELY(recent->fingerprint == fingerprint) ? recent->id
+                                                         : walk_and_remember(writer, frame, length);
+}
+
 uint32_t mp_python_stack_of_object(struct mp_ring_writer *writer)
 {
     const struct mp_cpython_layout *layout = &mp_cpython.layout;
@@ -282,7 +337,7 @@ uint32_t mp_python_stack_of_object(struct mp_ring_writer *writer)
         return MP_SCRIPT_OUTSIDE;
     if (layout->cframe != MP_CPYTHON_NO_FIELD)
         state = mp_cpython_pointer(state, layout->cframe);
-    return walk(writer, WALK_NEAREST, mp_cpython_pointer(state, layout->current_frame));
+    return identify_nearest(writer, mp_cpython_pointer(state, layout->current_frame));
 }
 
 /* The exiting thread frees the states of daemon threads that still run in C, but not their frames.
@@ -308,7 +363,11 @@ MP_INLINE uint32_t walk_own_stack(struct mp_ring_writer *writer, enum walk_kind 
     if (!holder || !can_read(kind, holder + layout->current_frame, sizeof holder))
         return MP_SCRIPT_NONE;
     const char *frame = mp_cpython_pointer(holder, layout->current_frame);
-    return mp_cpython.is_finalizing() ? MP_SCRIPT_EXITING : walk(writer, kind, frame);
+    if (mp_cpython.is_finalizing())
+        return MP_SCRIPT_EXITING;
+    size_t length;
+    return kind == WALK_NEAREST ? identify_nearest(writer, frame)
+                                : walk(writer, kind, frame, &length);
 }
 
 uint32_t mp_python_stack_of_block(struct mp_ring_writer *writer, size_t size)

@@ -23,9 +23,19 @@ struct mp_python_frame {
     uint64_t key;
 };
 
+/* The result of a walk, by a hash of the words that it depended on. */
+struct mp_recent_walk {
+    uint64_t fingerprint;
+    uint32_t id;
+};
+
+enum { MP_RECENT_WALKS_LOG = 9 };
+
 /* Starts zeroed. An id is an index in one of the two hash tables. */
 struct mp_python_cache {
     uint32_t code_count, call_count;
+    uint8_t walk_lengths[1 << MP_RECENT_WALKS_LOG]; /* in frames, by the innermost instruction */
+    struct mp_recent_walk recent[1 << MP_RECENT_WALKS_LOG];
     struct mp_python_frame frames[MP_MAX_SCRIPT_FRAMES];
     struct mp_known_code codes[MP_MAX_SCRIPT_CODES];
     uint64_t calls[MP_MAX_SCRIPT_CALLS]; /* the hash of the whole stack; 0 for none */

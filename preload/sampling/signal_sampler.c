@@ -1,6 +1,7 @@
 #include "sampling/signal_sampler.h"
 
 #include "arch.h"
+#include "hooks/hook_pymalloc.h"
 #include "real_functions.h"
 #include "sampling/go_runtime.h"
 #include "sampling/sample_signal.h"
@@ -135,7 +136,8 @@ static void pass_to_program(siginfo_t *info, ucontext_t *context)
 static void on_timer(const ucontext_t *context)
 {
     bool is_periodic = !mp_self.writer || !mp_self.writer->channel || takes_samples(mp_self.writer);
-    if (is_periodic)
+    /* This signal may have swallowed a sample's. */
+    if (is_periodic || mp_cpython.is_readable)
         take_sample(context);
     mp_load_timer_tick(context);
     if (!is_periodic)
@@ -154,6 +156,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     if (mp_signal_sampler_sent(info)) {
         int saved_errno = errno;
         mp_sys_begin_calls();
+        mp_pymalloc_note_sample();
         if (mp_sample_signal_sent(info))
             take_sample(context);
         else

@@ -90,6 +90,16 @@ MP_INLINE struct mp_ring_writer *mp_ring_writer_enter(void)
     return mp_ring_writer_enter_slow_path();
 }
 
+/* For records that may have the stamp of the writer's last one. False if it is not idle. */
+MP_INLINE bool mp_ring_writer_enter_unstamped(struct mp_ring_writer *writer)
+{
+    if (MP_UNLIKELY(writer->state != MP_RING_WRITER_IDLE))
+        return false;
+    writer->state = MP_RING_WRITER_BUSY_HERE;
+    atomic_signal_fence(memory_order_seq_cst);
+    return true;
+}
+
 MP_INLINE void mp_ring_writer_leave(struct mp_ring_writer *writer)
 {
     atomic_signal_fence(memory_order_seq_cst);
