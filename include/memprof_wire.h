@@ -83,6 +83,7 @@ struct mp_hello {
 struct mp_tier {
     uint32_t up_to_threads;
     uint32_t ring_pages, stack_bytes;
+    uint32_t follows_frames; /* calls go on in other stacks, which only a call chain reaches */
 };
 
 struct mp_welcome {
@@ -121,7 +122,7 @@ struct mp_progress_report {
 
 _Static_assert(sizeof(struct mp_message) == 8, "wire layout");
 _Static_assert(sizeof(struct mp_hello) == 616, "wire layout");
-_Static_assert(sizeof(struct mp_welcome) == 2096, "wire layout");
+_Static_assert(sizeof(struct mp_welcome) == 2120, "wire layout");
 _Static_assert(sizeof(struct mp_events) == 104, "wire layout");
 
 /* The first tier that suits a process with this many threads, and has a small enough ring. */
@@ -141,6 +142,8 @@ static inline void mp_event_fit(struct mp_event *event, const struct mp_tier *ti
 {
     if (event->attr.sample_stack_user > tier->stack_bytes)
         event->attr.sample_stack_user = tier->stack_bytes;
+    if (tier->follows_frames)
+        event->attr.sample_max_stack = 0; /* the kernel's own limit */
     event->attr.watermark = 1;
     event->attr.wakeup_watermark = tier->ring_pages * page_bytes / 4;
     event->attr.disabled = paused && event->role != MP_ROLE_SIDEBAND;

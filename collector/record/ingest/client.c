@@ -1,5 +1,6 @@
 #include "record/ingest/client.h"
 
+#include "language/language.h"
 #include "record/ingest/adopt.h"
 #include "record/ingest/client_threads.h"
 #include "record/merge/misses.h"
@@ -82,6 +83,16 @@ static void watch_exit(struct mp_client *client)
         client->exit_watch.is_ready = is_watched && errno == ESRCH;
 }
 
+static void ask_for_call_chains(struct mp_client *client, int executable_fd)
+{
+    struct mp_error ignored;
+    struct mp_image *program = mp_image_open(executable_fd, &ignored);
+    bool is_needed = program && mp_language_switches_stacks(program);
+    for (size_t i = 0; i < MP_MAX_TIERS; i++)
+        client->tiers[i].follows_frames = is_needed;
+    mp_image_close(program);
+}
+
 struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stream_start *start)
 {
     find_parent(collector, start);
@@ -112,6 +123,7 @@ struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stre
                                    files.rlim_cur < mp_ring_offset(1);
     mp_budget_tiers(client->owner.uid == 0 ? &collector->root_budget : &collector->user_budget,
                     collector->plan, client->is_remote, client->tiers);
+    ask_for_call_chains(client, start->handles.executable_fd);
     watch_exit(client);
     g_hash_table_insert(collector->clients, GUINT_TO_POINTER(client->stream), client);
     if (client->token)

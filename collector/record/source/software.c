@@ -42,6 +42,10 @@ static bool plan_timer(const struct mp_host *host, const struct mp_source_option
         return false;
     struct perf_event_attr attr = mp_plan_event(plan, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
     mp_plan_sample_stacks(host, &attr, MP_NS_PER_SECOND / plan->frequency_hz, TIMER_STACK_BYTES);
+    /* The kernel follows the frame pointers only for a process whose tier asks for that. */
+    attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attr.exclude_callchain_kernel = 1;
+    attr.sample_max_stack = 1;
     /* A new thread's first sample comes early, and needs the count. Even that rate stays at half
      * of the kernel's limit, so the event is never throttled. */
     attr.sample_type |= PERF_SAMPLE_READ;

@@ -6,7 +6,6 @@
 #include "util/hash.h"
 
 #include <string.h>
-#include <unistd.h>
 
 enum {
     SAMPLES_PER_SHAPE = 16,
@@ -25,13 +24,8 @@ static struct mp_image *find_image(void *process, uint64_t address, uint64_t *bi
 bool mp_process_read_later(void *context, uint64_t address, void *buffer, size_t size)
 {
     struct mp_tracked_process *process = context;
-    /* Reading a device's or a file's pages could block, or have effects. */
-    const struct mp_mapped_region *region = mp_ranges_value(process->space.regions, address);
-    if (process->handles.memory_fd < 0 || (region && region->kind == MP_MEMORY_KERNEL) ||
-        (region && region->kind == MP_MEMORY_FILE && g_str_has_prefix(region->name, "/dev/")))
-        return false;
     return !mp_jit_was_replaced(process, address) &&
-           pread(process->handles.memory_fd, buffer, size, (off_t)address) == (ssize_t)size;
+           mp_address_space_read(&process->space, address, buffer, size);
 }
 
 static bool find_generated(void *process, uint64_t address, uint64_t *start, uint64_t *end)
@@ -45,7 +39,7 @@ static bool find_generated(void *process, uint64_t address, uint64_t *start, uin
 }
 
 static struct mp_snapshot take_snapshot(struct mp_tracked_thread *thread,
-                                        const struct mp_perf_sample *sample)
+                                        const struct mp_perf_sample *sample, uint64_t time_ns)
 {
     if (!thread->areas_searched && sample->has_registers)
         mp_thread_find_areas(thread, sample->registers.value[MP_SP]);
@@ -53,6 +47,10 @@ static struct mp_snapshot take_snapshot(struct mp_tracked_thread *thread,
                                 .thread_pointer = thread->thread_pointer,
                                 .stack = sample->stack,
                                 .stack_bytes = sample->stack_bytes,
+                                .time_ns = time_ns,
+                                .callchain = sample->callchain,
+                                .callchain_length = sample->callchain_length,
+                                .notes = &thread->process->space.notes,
                                 .find_image = find_image,
                                 .find_generated = find_generated,
                                 .read_later = mp_process_read_later,
@@ -135,7 +133,7 @@ static uint32_t find_stack(struct mp_tracked_thread *thread, const struct mp_sna
 
 uint32_t mp_thread_stack(struct mp_tracked_thread *thread, const struct mp_perf_sample *sample)
 {
-    const struct mp_snapshot snapshot = take_snapshot(thread, sample);
+    const struct mp_snapshot snapshot = take_snapshot(thread, sample, 0);
     return find_stack(thread, &snapshot, sample, sample->ip, NULL);
 }
 
@@ -218,7 +216,7 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
         mp_tracker_count_own_samples(tracker, !first_touch);
         return;
     }
-    const struct mp_snapshot snapshot = take_snapshot(thread, sample);
+    const struct mp_snapshot snapshot = take_snapshot(thread, sample, record->time_ns);
     struct mp_resolved resolved;
     if (!find_access(tracker, first_touch ? &mp_source_faults : tracker->plan->source, &snapshot,
                      sample, &resolved))

@@ -127,7 +127,8 @@ Test(source_choice, without_a_pmu_picks_the_timer_and_a_few_faults)
     expect_event(&plan->thread_events[0], MP_ROLE_SIDEBAND, MP_NO_LEADER, tracker);
     struct perf_event_attr timer =
         sampler_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 1000000, 24);
-    timer.sample_type |= PERF_SAMPLE_READ;
+    timer.sample_type |= PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN;
+    timer.exclude_callchain_kernel = timer.sample_max_stack = 1;
     expect_event(&plan->thread_events[1], MP_ROLE_SAMPLER, MP_NO_LEADER, timer);
     expect_event(&plan->thread_events[2], MP_ROLE_FAULTS, MP_NO_LEADER, fault_attr(127));
     cr_expect(plan->frequency_hz == 1000 && plan->fault_period == 127 && plan->note_count == 0);
