@@ -1,6 +1,7 @@
 #include "capture/db_editor.h"
 
 #include "capture/lockfile.h"
+#include "capture/module_warnings.h"
 #include "capture/profile.h"
 #include "capture/reader.h"
 #include "capture/schema.h"
@@ -102,15 +103,19 @@ static bool next_row(struct mp_db_editor *editor, sqlite3_stmt *row)
 GArray *mp_db_editor_unnamed_modules(struct mp_db_editor *editor)
 {
     static const char sql[] =
-        "SELECT id, path, build_id, has_symbols, has_lines FROM module WHERE path NOT GLOB '[[]*'"
+        "SELECT id, path, build_id, has_symbols, has_lines, (SELECT text FROM warning"
+        "  WHERE instr(text, path || '" MP_DEBUG_WARNING_MARK "') = 1) AS debug_warning"
+        " FROM module WHERE path NOT GLOB '[[]*'"
         " AND (NOT (has_symbols AND has_lines) AND id IN (SELECT module_id FROM location)"
-        "  OR NOT has_symbols AND id IN (SELECT module_id FROM object))";
+        "  OR NOT has_symbols AND id IN (SELECT module_id FROM object) OR debug_warning NOTNULL)";
     GArray *modules = g_array_new(FALSE, FALSE, sizeof(struct mp_stored_module));
     for (sqlite3_stmt *row = query(editor, sql, 0); next_row(editor, row);) {
         struct mp_stored_module module = {sqlite3_column_int64(row, 0),
                                           g_strdup((const char *)sqlite3_column_text(row, 1)),
                                           g_strdup((const char *)sqlite3_column_text(row, 2)),
-                                          sqlite3_column_int(row, 3), sqlite3_column_int(row, 4)};
+                                          sqlite3_column_int(row, 3),
+                                          sqlite3_column_int(row, 4),
+                                          g_strdup((const char *)sqlite3_column_text(row, 5))};
         g_array_append_val(modules, module);
     }
     return modules;

@@ -23,6 +23,7 @@ struct mp_stored_module {
     uint32_t id;
     char *path, *build_id; /* the caller frees both; build_id may be NULL */
     bool has_symbols, has_lines;
+    char *debug_warning; /* see mp_debug_warning; NULL for none. The caller frees it. */
 };
 /* The files that lack symbols or lines which the capture could use. */
 GArray *mp_db_editor_unnamed_modules(struct mp_db_editor *editor);

@@ -15,7 +15,9 @@ struct module_names {
     struct mp_opened_module file;
     struct mp_names *names; /* NULL until needed, and after the module is closed */
     bool readable, has_symbols, has_lines;
-    uint64_t unnamed_samples;
+    const struct mp_debug *debug;      /* belongs to names */
+    char *debug_warning;               /* NULL unless a part of its DWARF could not be read */
+    uint64_t samples, unnamed_samples; /* in its code, or in blocks that it allocated */
 };
 
 /* The linker may fold identical functions into one piece of code. Such code gets an extra location
@@ -71,6 +73,7 @@ static void clear_module(void *pointer)
     struct module_names *module = pointer;
     close_module(module);
     mp_opened_module_clear(&module->file);
+    g_clear_pointer(&module->debug_warning, g_free);
 }
 
 /* Ids start at 1. */
@@ -154,6 +157,7 @@ static struct mp_names *names_of(struct mp_symbolizer *symbolizer, struct module
         mp_debug_open(file->fd, file->path, file->build_id, &file->owner, &symbolizer->search);
     file->fd = -1;
     module->names = mp_names_open(file->path, debug);
+    module->debug = debug;
     module->readable = debug != NULL;
     if (symbolizer->hurried)
         mp_names_skip_slow_dwarf(module->names);
@@ -318,6 +322,14 @@ static struct module_names *module_lacking_name(const struct mp_symbolizer *symb
     return module_by_id(symbolizer, location->named ? 0 : location->module_id);
 }
 
+static struct module_names *module_of_place(const struct mp_symbolizer *symbolizer,
+                                            uint32_t place_id)
+{
+    return module_by_id(
+        symbolizer,
+        location_by_id(symbolizer, mapped_id(symbolizer->ids_of_places, place_id))->module_id);
+}
+
 struct sample_object {
     uint64_t object_id, offset, base_offset; /* cells */
     uint32_t unnamed_in;
@@ -384,6 +396,10 @@ static void name_sample(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
                                     : module_lacking_name(symbolizer, sample->site_location_id);
     code->unnamed_samples++;
     data->unnamed_samples += data != code;
+    code = module_of_place(symbolizer, sample->location_id);
+    data = module_of_place(symbolizer, sample->site_location_id);
+    code->samples++;
+    data->samples += data != code;
     symbolizer->samples++;
 }
 
@@ -401,10 +417,10 @@ static void name_timed_rows(struct mp_symbolizer *symbolizer, struct mp_write_ba
 static bool deserves_warning(const struct mp_symbolizer *symbolizer,
                              const struct module_names *module, bool is_last)
 {
+    uint64_t samples = module->debug_warning ? module->samples : module->unnamed_samples;
     /* Modules such as [vdso] have no debug file to ask for. */
-    return module->unnamed_samples >= MIN_SAMPLES &&
-           module->unnamed_samples * 100 >= symbolizer->samples * SAMPLE_PERCENT &&
-           !module->has_symbols && module->file.path[0] != '[' &&
+    return samples >= MIN_SAMPLES && samples * 100 >= symbolizer->samples * SAMPLE_PERCENT &&
+           (module->debug_warning || !module->has_symbols) && module->file.path[0] != '[' &&
            (is_last || symbolizer->samples >= ENOUGH_SAMPLES);
 }
 
@@ -427,7 +443,8 @@ static void review_warnings(struct mp_symbolizer *symbolizer, struct mp_rows *ro
     symbolizer->warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < modules->len; i++) {
         const struct module_names *module = modules->pdata[i];
-        char *text = mp_module_warning(module->file.path, module->readable);
+        char *text = module->debug_warning ? g_strdup(module->debug_warning)
+                                           : mp_module_warning(module->file.path, module->readable);
         if (!g_hash_table_remove(outdated, text))
             mp_rows_add(rows, MP_ROW_WARNING, mp_rows_text(rows, text));
         g_hash_table_add(symbolizer->warnings, text);
@@ -439,6 +456,9 @@ static void review_warnings(struct mp_symbolizer *symbolizer, struct mp_rows *ro
 
 static void review_module(struct mp_rows *rows, struct module_names *module)
 {
+    if (module->names && module->debug && !module->debug_warning && mp_debug_problem(module->debug))
+        module->debug_warning =
+            mp_debug_warning(module->file.path, mp_debug_problem(module->debug));
     if (module->names && (mp_names_has_symbols(module->names) != module->has_symbols ||
                           mp_names_has_lines(module->names) != module->has_lines)) {
         module->has_symbols = mp_names_has_symbols(module->names);
