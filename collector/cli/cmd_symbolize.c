@@ -51,7 +51,10 @@ static int symbolize(const char *capture, const char *const *dirs)
     struct mp_progress progress;
     struct mp_fetcher *fetcher = mp_fetcher_new(dirs);
     struct mp_symbolize_options options = {
-        .search = {.dirs = dirs, .fetch = mp_fetcher_open, .context = fetcher},
+        .search = {.dirs = dirs,
+                   .fetch = mp_fetcher_open,
+                   .list_named = mp_fetcher_list_named,
+                   .context = fetcher},
         .progress = mp_progress_update,
         .context = &progress,
     };

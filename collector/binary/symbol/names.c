@@ -76,7 +76,7 @@ static void load_scopes(struct mp_names *names)
     Dwarf *dwarf = mp_debug_dwarf(names->debug);
     if (!dwarf)
         return;
-    names->scopes = mp_scopes_open(dwarf);
+    names->scopes = mp_scopes_open(dwarf, mp_debug_split_units(names->debug));
     names->definitions = mp_definitions_open(dwarf, names->scopes);
 }
 

@@ -139,7 +139,7 @@ static bool add_ranges(GArray *spans, Dwarf_Die *die, size_t value)
 }
 
 /* The units' own ranges are used, since Clang writes no .debug_aranges. */
-struct mp_scopes *mp_scopes_open(Dwarf *dwarf)
+struct mp_scopes *mp_scopes_open(Dwarf *dwarf, struct mp_split_units *split_units)
 {
     struct mp_scopes *scopes = g_new0(struct mp_scopes, 1);
     scopes->units = g_hash_table_new_full(NULL, NULL, NULL, free_unit);
@@ -147,6 +147,7 @@ struct mp_scopes *mp_scopes_open(Dwarf *dwarf)
     scopes->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     scopes->code_units = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
     scopes->unit_spans = mp_spans_new();
+    scopes->split_units = split_units;
     scopes->paths = g_string_chunk_new(4096);
     Dwarf_Die die;
     for (struct mp_unit_list list = {.dwarf = dwarf}; mp_unit_list_next(&list, &die);) {

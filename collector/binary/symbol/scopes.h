@@ -16,8 +16,8 @@ struct mp_source_frame {
     unsigned line;    /* 0 where not known */
 };
 
-/* Borrows dwarf. */
-struct mp_scopes *mp_scopes_open(Dwarf *dwarf);
+/* Borrows both. */
+struct mp_scopes *mp_scopes_open(Dwarf *dwarf, struct mp_split_units *split_units);
 void mp_scopes_close(struct mp_scopes *scopes); /* accepts NULL */
 
 /* As mp_unit_list_next, but gives the whole unit in the place of a skeleton. */
