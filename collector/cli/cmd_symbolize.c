@@ -20,6 +20,10 @@ static void print_module(const struct mp_symbolized *module)
         g_autofree char *build_id = mp_cli_printable(module->build_id);
         printf("%s: no debug file with build id %s\n", path, build_id);
     }
+    if (module->problem) {
+        g_autofree char *problem = mp_cli_printable(module->problem);
+        printf("%s: %s\n", path, problem);
+    }
 }
 
 /* It is a failure only if names are missed and none were found. */

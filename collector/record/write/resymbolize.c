@@ -68,16 +68,44 @@ static bool review_warning(struct resymbolizer *job, const struct mp_symbolized 
     return mp_db_editor_has_warning(job->editor, text);
 }
 
-static void rename_module(struct resymbolizer *job, uint32_t id, bool had_lines,
+/* The parts of split DWARF are looked for only when they are used. */
+static bool has_all_parts(struct resymbolizer *job, uint32_t module_id, struct mp_names *names,
+                          const struct mp_debug *debug)
+{
+    g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct mp_source_frame));
+    g_autoptr(GArray) locations = mp_db_editor_locations(job->editor, module_id, false);
+    for (size_t i = 0; i < locations->len && !mp_debug_problem(debug); i++)
+        mp_names_code(names, g_array_index(locations, struct mp_stored_location, i).address,
+                      frames);
+    return !mp_debug_problem(debug);
+}
+
+static void replace_debug_warning(struct resymbolizer *job, const char *old,
+                                  const struct mp_symbolized *module)
+{
+    g_autofree char *text =
+        module->problem ? mp_debug_warning(module->path, module->problem) : NULL;
+    if (g_strcmp0(text, old) == 0)
+        return;
+    if (old)
+        mp_rows_add(job->rows, MP_ROW_DELETE_WARNING, mp_rows_text(job->rows, old));
+    if (text)
+        mp_rows_add(job->rows, MP_ROW_WARNING, mp_rows_text(job->rows, text));
+}
+
+static void rename_module(struct resymbolizer *job, const struct mp_stored_module *stored,
                           struct mp_symbolized *module)
 {
     struct mp_credentials self = mp_credentials_self();
     struct mp_debug *debug = mp_debug_open(mp_credentials_open(&self, module->path), module->path,
                                            module->build_id, &self, &job->options->search);
     struct mp_names *names = mp_names_open(module->path, debug);
+    uint32_t id = stored->id;
     bool has_lines = debug && mp_debug_dwarf(debug);
     module->gained_symbols = !module->had_symbols && mp_names_has_symbols(names);
-    module->gained_lines = !had_lines && has_lines;
+    module->gained_lines =
+        has_lines &&
+        (!stored->has_lines || (stored->debug_warning && has_all_parts(job, id, names, debug)));
     if (module->gained_symbols || module->gained_lines) {
         rename_code(job, id, names);
         mp_rows_add(job->rows, MP_ROW_MODULE_NAMES, id, module->gained_symbols, has_lines);
@@ -85,6 +113,9 @@ static void rename_module(struct resymbolizer *job, uint32_t id, bool had_lines,
         rename_data(job, id, names, false);
         rename_data(job, id, names, true);
     }
+    module->problem = debug ? g_strdup(mp_debug_problem(debug)) : NULL;
+    if (module->gained_lines)
+        replace_debug_warning(job, stored->debug_warning, module);
     mp_names_close(names);
 }
 
@@ -97,7 +128,9 @@ static void rename_modules(struct resymbolizer *job, GArray *results)
         struct mp_symbolized module = {
             .path = stored.path, .build_id = stored.build_id, .had_symbols = stored.has_symbols};
         if (module.build_id)
-            rename_module(job, stored.id, stored.has_lines, &module);
+            rename_module(job, &stored, &module);
+        module.was_missed = stored.debug_warning != NULL;
+        g_free(stored.debug_warning);
         for (int readable = 0; readable <= 1; readable++)
             module.was_missed |= review_warning(job, &module, readable);
         g_array_append_val(results, module);
@@ -109,6 +142,7 @@ static void clear_result(void *pointer)
     struct mp_symbolized *module = pointer;
     g_free(module->path);
     g_free(module->build_id);
+    g_free(module->problem);
 }
 
 GArray *mp_capture_symbolize(const char *path, const struct mp_symbolize_options *options,

@@ -11,6 +11,7 @@
 struct mp_symbolized {
     char *path;
     char *build_id; /* NULL if it has none; no file can then be trusted to match it */
+    char *problem;  /* see mp_debug_problem; NULL for none */
     bool had_symbols, gained_symbols, gained_lines;
     bool was_missed; /* the capture warned that it lacks names */
 };
