@@ -21,7 +21,21 @@ struct mp_memory_reader {
     void *context;
 };
 
+/* A finding of the advice, whose object or whose access is a script's. */
+struct mp_script_finding {
+    const char *name;
+    const char *type, *via; /* of its site; either may be NULL */
+    uint64_t mean_block_bytes;
+    bool is_scripts_own; /* a line of the script allocated the object */
+};
+struct mp_script_fix {
+    const char *change;   /* a string literal; NULL if the general one holds */
+    bool malloc_matters;  /* the settings of malloc have an effect on the object */
+    bool is_out_of_reach; /* of any edit to the script */
+};
+
 struct mp_interpreter {
+    enum mp_interpreter_kind kind;
     /* Whether an executable or a library is the interpreter itself. */
     bool (*is_module)(const char *path);
     /* Why objects and stacks lack the script's lines. found is NULL if the library found none. The
@@ -35,10 +49,11 @@ struct mp_interpreter {
                        const struct mp_memory_reader *memory, uint64_t start, uint64_t bytes);
     /* What the blocks are that a native module allocates; a string literal, or NULL. */
     const char *(*block_type)(const char *module_path);
+    struct mp_script_fix (*fix)(const struct mp_script_finding *finding);
     /* By mp_script_stack: the objects that no line allocates, and the frames that stand for none.
      */
     const char *object_names[MP_SCRIPT_FIRST_CALL], *frame_names[MP_SCRIPT_FIRST_CALL];
 };
 
-#define MP_NUMPY_BUFFER "numpy buffer"
-extern const struct mp_interpreter mp_interpreter_cpython;
+/* NULL for an unknown kind. */
+const struct mp_interpreter *mp_language_interpreter(enum mp_interpreter_kind kind);

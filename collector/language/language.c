@@ -1,5 +1,7 @@
 #include "language/language.h"
 
+#include "language/interpreter.h"
+
 #define ADDRESS_OF(name) &mp_language_##name,
 static const struct mp_language *const languages[] = {MP_LANGUAGES(ADDRESS_OF) NULL};
 
@@ -35,6 +37,24 @@ bool mp_language_is_library_file(const char *path)
             return true;
     }
     return false;
+}
+
+const struct mp_interpreter *mp_language_interpreter(enum mp_interpreter_kind kind)
+{
+    FOR_EACH_WITH (interpreter) {
+        if (language->interpreter->kind == kind)
+            return language->interpreter;
+    }
+    return NULL;
+}
+
+const struct mp_interpreter *mp_language_interpreter_of(const char *module)
+{
+    FOR_EACH_WITH (interpreter) {
+        if (language->interpreter->is_module(module))
+            return language->interpreter;
+    }
+    return NULL;
 }
 
 struct mp_container mp_language_container(const char *function)

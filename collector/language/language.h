@@ -54,6 +54,8 @@ struct mp_runtime_memory {
     enum { MP_RUNTIME_HEAP, MP_RUNTIME_STACKS, MP_RUNTIME_BOOKKEEPING } use;
 };
 
+struct mp_interpreter;
+
 /* Any member may be NULL. The functions of the same names below describe them. */
 struct mp_language {
     char *(*source_name)(const char *function);
@@ -71,6 +73,8 @@ struct mp_language {
     bool (*unwind)(struct mp_runtime_walk *walk, void *notes);
     struct mp_runtime_memory (*memory)(const struct mp_runtime_access *access, void *notes);
     const char *perf_map_hint;
+
+    const struct mp_interpreter *interpreter; /* see interpreter.h */
 };
 
 #define MP_LANGUAGES(X) X(go) X(java) X(openmp) X(python) X(rust)
@@ -95,6 +99,9 @@ enum mp_runtime_part mp_language_runtime_part(const char *function, const char *
 bool mp_language_is_library_file(const char *path);
 /* The standard container of which a library function is a member. */
 struct mp_container mp_language_container(const char *function);
+
+/* The interpreter that an executable or a library is; NULL for any other. */
+const struct mp_interpreter *mp_language_interpreter_of(const char *module);
 
 /* Whether the name is that of a heap which a run time divides up itself. */
 bool mp_language_is_heap(const char *name);

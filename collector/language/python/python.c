@@ -49,15 +49,18 @@ static char *explain(const struct mp_record_interpreter *found)
 
 static const char *block_type(const char *module_path)
 {
-    return g_str_has_prefix(basename(module_path), "_multiarray_umath") ? MP_NUMPY_BUFFER : NULL;
+    return g_str_has_prefix(basename(module_path), "_multiarray_umath") ? MP_PYTHON_NUMPY_BUFFER
+                                                                        : NULL;
 }
 
-const struct mp_interpreter mp_interpreter_cpython = {
+static const struct mp_interpreter cpython = {
+    .kind = MP_INTERPRETER_CPYTHON,
     .is_module = is_interpreter,
     .explain = explain,
     .read_code = mp_python_read_code,
     .read_type = mp_python_read_type,
     .block_type = block_type,
+    .fix = mp_python_fix,
     .object_names = {[MP_SCRIPT_NONE] = "Python's own objects",
                      [MP_SCRIPT_OUTSIDE] = "Python's own objects",
                      [MP_SCRIPT_EXITING] = "Python's own objects",
@@ -69,4 +72,5 @@ const struct mp_interpreter mp_interpreter_cpython = {
 const struct mp_language mp_language_python = {
     .runtime_part = runtime_part,
     .is_library_file = is_library_file,
+    .interpreter = &cpython,
 };

@@ -78,7 +78,7 @@ char *mp_python_read_type(const struct mp_record_interpreter *found,
     if (!memory->read(memory->context, start, head, MIN(bytes, sizeof head)))
         return NULL;
     if (is_dict_table(found, head, bytes))
-        return g_strdup("dict entries");
+        return g_strdup(MP_PYTHON_DICT_TABLE);
     char *name = NULL;
     for (size_t word = 0; !name && word < HEAD_WORDS; word += 2)
         name = read_type_at(found, memory, head, word);

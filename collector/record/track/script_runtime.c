@@ -1,3 +1,4 @@
+#include "language/language.h"
 #include "record/track/script_types.h"
 #include "util/hash.h"
 
@@ -72,10 +73,11 @@ static bool is_readable(const struct mp_script_runtime *runtime)
 static bool note_interpreter(struct mp_script_runtime *runtime, struct mp_script_ids *ids,
                              const struct mp_record_interpreter *record)
 {
-    if (record->header.argument != MP_INTERPRETER_CPYTHON)
+    const struct mp_interpreter *interpreter = mp_language_interpreter(record->header.argument);
+    if (!interpreter)
         return false;
     if (!runtime->found) {
-        runtime->interpreter = &mp_interpreter_cpython;
+        runtime->interpreter = interpreter;
         runtime->found = g_memdup2(record, record->header.words * sizeof(uint64_t));
         runtime->calls = g_hash_table_new_full(hash_call, calls_are_equal, g_free, NULL);
         runtime->native_types = g_hash_table_new(NULL, NULL);
@@ -317,11 +319,13 @@ void mp_script_note_sample(struct mp_tracked_process *process, const struct mp_s
         return;
     }
     /* Without the library no allocation is seen, and that has its own warning. */
-    if (!process->library_end || runtime->unread_samples == SAMPLES_BEFORE_WARNING ||
-        !mp_interpreter_cpython.is_module(module_at(process, sample->ip)) ||
-        ++runtime->unread_samples < SAMPLES_BEFORE_WARNING)
+    if (!process->library_end || runtime->unread_samples == SAMPLES_BEFORE_WARNING)
         return;
-    g_autofree char *text = mp_interpreter_cpython.explain(runtime->found);
+    const struct mp_interpreter *interpreter =
+        mp_language_interpreter_of(module_at(process, sample->ip));
+    if (!interpreter || ++runtime->unread_samples < SAMPLES_BEFORE_WARNING)
+        return;
+    g_autofree char *text = interpreter->explain(runtime->found);
     mp_writer_warn(process->tracker->writer, "%s", text);
 }
 

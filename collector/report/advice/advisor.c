@@ -88,6 +88,8 @@ struct mp_finding mp_advisor_finding(const struct mp_advisor *advisor,
 void mp_advisor_report(struct mp_advisor *advisor, struct mp_finding finding)
 {
     finding.kind = advisor->kind;
+    if (!mp_advisor_adapt_to_script(&finding))
+        return;
     for (int change = 0; change < MP_CHANGE_KINDS; change++) {
         bool is_setting =
             finding.site->is_script && finding.setting && change == MP_CHANGE_HUGE_PAGES;

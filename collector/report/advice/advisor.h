@@ -45,6 +45,8 @@ struct mp_finding mp_advisor_finding(const struct mp_advisor *advisor,
                                      const struct mp_accesses *usage);
 /* Adds it as one of the current kind. A rule reports every site, since small ones may add up. */
 void mp_advisor_report(struct mp_advisor *advisor, struct mp_finding finding);
+/* False for a finding that a script can do nothing about. */
+bool mp_advisor_adapt_to_script(struct mp_finding *finding);
 /* After each rule: joins its findings, and keeps those that matter. */
 void mp_advisor_settle(struct mp_advisor *advisor);
 
