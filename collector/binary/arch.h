@@ -32,6 +32,8 @@ struct mp_arch {
     uint64_t stub_scratch;    /* those that binding a PLT stub may overwrite */
     unsigned call_push_bytes; /* of the return address that a call pushes; 0 with a link register */
     unsigned red_zone_bytes;  /* how far below the stack pointer a leaf function may keep data */
+    int8_t result_register;   /* holds the pointer that a call returns */
+    int8_t argument_registers[2];             /* hold a call's first two pointer arguments */
     uint8_t perf_register[MP_REGISTER_COUNT]; /* each register's bit in sample_regs_user */
     uint64_t perf_register_mask;              /* all of those bits */
 

@@ -39,6 +39,8 @@ const struct mp_arch mp_arch = {
     .stub_scratch = 1 << MP_R10 | 1 << MP_R11,
     .call_push_bytes = 8,
     .red_zone_bytes = 128,
+    .result_register = MP_RAX,
+    .argument_registers = {MP_RDI, MP_RSI},
     /* clang-format off */
     .perf_register = {
         [MP_RAX] = 0,  [MP_RBX] = 1,  [MP_RCX] = 2,  [MP_RDX] = 3,  [MP_RSI] = 4, [MP_RDI] = 5,
