@@ -194,6 +194,12 @@ ENTERED(by_landing_pad, "", "by_landing_pad_start:" HIDDEN "jmp 1b");
 __asm__("fixture by_neighbour_start; push %rax;" HIDDEN "jmp by_neighbour_add; done");
 ENTERED(by_neighbour, "", "");
 
+// What divides an index.
+FIXTURE(masked, "imul $3, %eax; and $0xfffff00, %eax", "");
+FIXTURE(doubled, "imul $3, %eax; add %rax, %rax", "");
+FIXTURE(summed, "imul $3, %eax; add %rcx, %rax", "");
+FIXTURE(masked_by_register, "imul $3, %eax; and %ecx, %eax", "");
+
 // Never run, as the processor may lack the instruction.
 FIXTURE(gathers, "vpgatherdd %ymm2, (%rdi,%ymm1,4), %ymm0", "");
 

@@ -98,6 +98,14 @@ static uint64_t multiplier_of(const struct mp_instruction *instruction, int *num
         return by_constant && instruction->immediate < 16 ? 1U << instruction->immediate : 0;
     case MP_OP_MULTIPLY:
         return by_constant && instruction->immediate <= UINT16_MAX ? instruction->immediate : 0;
+    case MP_OP_ADD:
+        return instruction->right.kind == MP_OPERAND_REGISTER &&
+                       instruction->right.number == *number
+                   ? 2
+                   : 0;
+    case MP_OP_AND:
+        *number = -1; /* only the mask's own factor is sure to remain */
+        return by_constant ? (uint16_t)(instruction->immediate & -instruction->immediate) : 0;
     default:
         return 0;
     }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "../tracee.h"
+#include "binary/decode/data_flow.h"
 #include "record/track/tracked_process.h"
 
 enum { LOAD = MP_DIRECTION_LOAD, STORE = MP_DIRECTION_STORE };
@@ -333,6 +334,24 @@ Test(resolve, a_hidden_way_in_is_not_taken_for_a_visible_one)
                   MP_REASON_SEVERAL_PATHS);
     expect_reason("by_neighbour", sample_from("by_neighbour_start", "by_neighbour"),
                   MP_REASON_SEVERAL_PATHS);
+}
+
+static uint64_t factor_at(const char *label)
+{
+    uint64_t bias;
+    struct mp_mapped_instruction site;
+    struct mp_image *image = tracee->snapshot.find_image(tracee, symbol(label), &bias);
+    cr_assert(mp_data_flow_site(image, symbol(label), &site));
+    return mp_data_flow_factor(&site, MP_RAX);
+}
+
+Test(resolve, a_mask_or_a_doubling_gives_an_index_its_factor)
+{
+    start_at("masked");
+    cr_expect_eq(factor_at("masked_sample"), 256);
+    cr_expect_eq(factor_at("doubled_sample"), 6);
+    cr_expect_eq(factor_at("summed_sample"), 1);
+    cr_expect_eq(factor_at("masked_by_register_sample"), 1);
 }
 
 Test(resolve, a_gather_has_no_one_address)
