@@ -340,8 +340,12 @@ uint32_t mp_python_stack_of_object(struct mp_ring_writer *writer)
     return identify_nearest(writer, mp_cpython_pointer(state, layout->current_frame));
 }
 
-/* The exiting thread frees the states of daemon threads that still run in C, but not their frames.
- * So a pointer is good if the exit had not begun once it was read. */
+/* The main thread frees the states of daemon threads that still run in C, but not their frames. So
+ * a pointer is good if the exit had not begun once it was read. */
+MP_INLINE bool exit_may_have_begun(void)
+{
+    return !mp_self.on_main_stack && mp_cpython.is_finalizing();
+}
 MP_INLINE uint32_t walk_own_stack(struct mp_ring_writer *writer, enum walk_kind kind)
 {
     const struct mp_cpython_layout *layout = &mp_cpython.layout;
@@ -357,13 +361,13 @@ MP_INLINE uint32_t walk_own_stack(struct mp_ring_writer *writer, enum walk_kind 
         if (!can_read(kind, holder + layout->cframe, sizeof holder))
             return MP_SCRIPT_NONE;
         holder = mp_cpython_pointer(holder, layout->cframe);
-        if (mp_cpython.is_finalizing())
+        if (exit_may_have_begun())
             return MP_SCRIPT_EXITING;
     }
     if (!holder || !can_read(kind, holder + layout->current_frame, sizeof holder))
         return MP_SCRIPT_NONE;
     const char *frame = mp_cpython_pointer(holder, layout->current_frame);
-    if (mp_cpython.is_finalizing())
+    if (exit_may_have_begun())
         return MP_SCRIPT_EXITING;
     size_t length;
     return kind == WALK_NEAREST ? identify_nearest(writer, frame)

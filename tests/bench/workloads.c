@@ -12,7 +12,9 @@ static const struct workload {
     {"xz", "", "xz -6 -T1 -c text", 1.05},
     {"index.sql", "", "sqlite3 :memory: '.read workloads/index.sql'", 1.10},
     {"maps.cpp", "", "build/targets/maps", 1.10},
-    {"dicts.py", "PYTHONMALLOC=malloc", "/usr/bin/python3 workloads/dicts.py", 1.30},
+    {"dicts.py", "", "/usr/bin/python3 workloads/dicts.py", 1.35},
+    {"py-malloc", "PYTHONMALLOC=malloc", "/usr/bin/python3 workloads/dicts.py", 1.30},
+    {"frames.py", "", "/usr/bin/python3 workloads/../builds/frames.py", 1.05},
     {"churn.c", "", "build/targets/churn", 2.0},
 };
 

@@ -129,7 +129,7 @@ Test(generated, stacks_pass_through_cpythons_trampolines)
                           "    while time.process_time() < 1: inner()\n"
                           "outer()\n"
                           "print(f'/tmp/perf-{os.getpid()}.map', end='')\n");
-    struct profile python = profile("", "python3 -X perf nest.py");
+    struct profile python = profile("--no-timed-loads", "python3 -X perf nest.py");
     unlink(python.outcome.out);
     json_t *stacks = view(python.capture, "stacks");
     cr_assert(row_matches(row_with(stacks, "stack", "py::inner"), "stack", "py::outer"));

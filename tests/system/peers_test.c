@@ -123,7 +123,8 @@ static double count_within(const GArray *samples, const char *name)
     return count;
 }
 
-/* Both sample the same run, and so often that chance moves a share by well under a point. */
+/* Both sample the same run, and so often that chance moves a share by well under a point. Without
+ * signals, an interpreter's functions are not replaced by the script's. */
 static void compare_with_perf(const char *settings, const char *line, const char *comm)
 {
     const char *perf = "perf record -q --no-buildid-cache -e cpu-clock:u -F 9973 -o perf.data";
@@ -131,8 +132,8 @@ static void compare_with_perf(const char *settings, const char *line, const char
     need_source("timer");
     if (run("%s true", perf).status != 0)
         cr_skip_test("perf cannot record on this kernel");
-    run_ok("%s %s memprof run -q -o capture --source timer --frequency 4999 %s", settings, perf,
-           line);
+    run_ok("%s %s memprof run -q -o capture --source timer --no-timed-loads --frequency 4999 %s",
+           settings, perf, line);
     g_autoptr(GArray) samples = read_perf_samples(comm);
     json_t *functions = view("capture", "functions --top 10");
     /* Lost samples can add a row for the time that was not sampled. Perf has no such share. */

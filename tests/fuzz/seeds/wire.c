@@ -2,6 +2,7 @@
 #include "../../unit/record/perf_builder.h"
 #include "../../wire_script.h"
 #include "../wire_plan.h"
+#include "memprof_script.h"
 #include "memprof_trace.h"
 
 enum { CODE = 0x401000, BLOCK = 0x10000, MAPPING = 0x20000, CHILD_TOKEN = 2 };
@@ -19,6 +20,18 @@ static void write_memory(GByteArray *out)
     SCRIPT_RECORD(out, 0, UNMAP, 0, 18, NULL, 2 * MAPPING, 0);
     SCRIPT_RECORD(out, 0, FORKED, 0, 19, NULL, CHILD_TOKEN);
     SCRIPT_RECORD(out, 0, FREE, 0, 200, NULL, BLOCK);
+}
+
+static void write_script(GByteArray *out)
+{
+    enum { CALL = MP_SCRIPT_FIRST_CALL, ONE_BYTE_EACH = 1 << 16 };
+    const uint64_t lengths = (uint64_t)(ONE_BYTE_EACH | 4) << 32 | ONE_BYTE_EACH | 1;
+    SCRIPT_RECORD(out, 0, INTERPRETER, MP_INTERPRETER_CPYTHON, 5, "3.11.2", 11ULL << 32, CODE);
+    SCRIPT_RECORD(out, 0, SCRIPT_CODE, 2, 6, "fa.py\xe8\x04\xd9\x01", 4ULL << 32 | 7, lengths);
+    SCRIPT_RECORD(out, 0, SCRIPT_CALL, CALL, 7, NULL, 2ULL << 32 | 2 << 16 | MP_SCRIPT_OUTSIDE);
+    SCRIPT_RECORD(out, 0, SCRIPT_SAMPLE, CALL, 8, NULL, 0);
+    SCRIPT_RECORD(out, 0, ALLOC, MP_SCRIPT_STACK_ALONE | CALL << MP_SCRIPT_STACK_SHIFT, 9, NULL,
+                  BLOCK + 512, 32);
 }
 
 static void write_trace(GByteArray *out)
@@ -92,8 +105,10 @@ int main(int argc, char **argv)
         script_hello(script, SCRIPT_PID, parts & FORKED ? CHILD_TOKEN : 1, parts & FORKED ? 1 : 0);
         script_thread(script, 0, SCRIPT_PID, 1);
         script_stack(script, 0, 1, 2, CODE);
-        if (parts & MEMORY)
+        if (parts & MEMORY) {
+            write_script(script);
             write_memory(script);
+        }
         if (parts & LIFE)
             write_life(script);
         if (parts & PERF)
