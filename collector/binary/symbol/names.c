@@ -1,8 +1,10 @@
 #include "binary/symbol/names.h"
 
 #include "binary/elf/bounds.h"
+#include "binary/symbol/allocator_code.h"
 #include "binary/symbol/declarations.h"
 #include "binary/symbol/folded_frames.h"
+#include "binary/symbol/perf_map.h"
 #include "binary/symbol/plt.h"
 #include "language/language.h"
 
@@ -16,6 +18,8 @@ struct mp_names {
     struct mp_inference *inference;
     struct mp_definitions *definitions;
     struct mp_fold_index *folds;
+    GArray *allocator_messages; /* NULL until needed */
+    GHashTable *allocators;     /* of unnamed functions, by their start; NULL for none */
     GStringChunk *strings;
     bool skips_slow_dwarf, has_runtime_lines;
 };
@@ -26,6 +30,7 @@ struct mp_names *mp_names_open(const char *path, struct mp_debug *debug)
     names->module = g_path_get_basename(path);
     names->debug = debug;
     names->symtab = debug ? mp_symtab_open(debug) : NULL;
+    names->allocators = g_hash_table_new(NULL, NULL);
     names->strings = g_string_chunk_new(1024);
     return names;
 }
@@ -40,6 +45,8 @@ void mp_names_close(struct mp_names *names)
     mp_scopes_close(names->scopes);
     mp_symtab_close(names->symtab);
     mp_debug_close(names->debug);
+    g_clear_pointer(&names->allocator_messages, g_array_unref);
+    g_hash_table_unref(names->allocators);
     g_string_chunk_free(names->strings);
     g_free(names->module);
     g_free(names);
@@ -182,6 +189,21 @@ static const char *outermost_name(struct mp_names *names, uint64_t address, cons
     return NULL;
 }
 
+static const char *allocator_at(struct mp_names *names, uint64_t address)
+{
+    struct mp_image *image = mp_names_image(names);
+    if (image && !names->allocator_messages)
+        names->allocator_messages = mp_allocator_messages_find(image);
+    if (!image || names->allocator_messages->len == 0)
+        return NULL;
+    void *start = GSIZE_TO_POINTER(function_start(names, address)), *allocator;
+    if (!g_hash_table_lookup_extended(names->allocators, start, NULL, &allocator)) {
+        allocator = (void *)mp_allocator_code_at(image, names->allocator_messages, address);
+        g_hash_table_insert(names->allocators, start, allocator);
+    }
+    return allocator;
+}
+
 /* A run time's own tables survive stripping, and have the names that its users know. */
 static bool find_runtime_frames(struct mp_names *names, uint64_t address, GArray *frames)
 {
@@ -218,8 +240,16 @@ bool mp_names_code(struct mp_names *names, uint64_t address, GArray *frames)
         last->function = "[kernel]";
         return false;
     }
+    if (!names->debug && strcmp(names->module, MP_GENERATED_MODULE) == 0) {
+        last->function = MP_GENERATED_CODE;
+        return false;
+    }
     last->function = intern(
         names, g_strdup_printf("%s+0x%" PRIx64, names->module, function_start(names, address)));
+    /* The allocator's name, as if inlined there, tells reports whose mappings these are. */
+    struct mp_source_frame allocator = {.function = allocator_at(names, address)};
+    if (allocator.function)
+        g_array_prepend_val(frames, allocator);
     return false;
 }
 

@@ -22,8 +22,8 @@ bool mp_names_has_symbols(const struct mp_names *names); /* not just the exporte
 bool mp_names_has_lines(const struct mp_names *names);   /* in the look-ups so far */
 
 /* Sets frames to one or more struct mp_source_frame, innermost first. False if nothing names the
- * last, whose function is then "module+0xSTART", or "[kernel]". Code that several functions share
- * gets all their names. */
+ * last, whose function is then "module+0xSTART", "[kernel]" or "[generated code]". Code that
+ * several functions share gets all their names. */
 bool mp_names_code(struct mp_names *names, uint64_t address, GArray *frames);
 
 /* See mp_declarations_around. Appends nothing without DWARF. */

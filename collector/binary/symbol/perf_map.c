@@ -13,6 +13,7 @@ enum {
     MAX_FUNCTION_BYTES = 1 << 30,
     MAX_ENTRIES = 1 << 21,
     MAX_BYTES_PER_UPDATE = 64 << 20,
+    MAX_WHOLE_BYTES = 256 << 20,
     TAIL_BYTES = 128,
     FILE_CLOCK_LAG_US = 20 * 1000, /* files get their times from the tick */
 };
@@ -146,7 +147,8 @@ static void add_text(struct mp_perf_map *map, const char *text, const char *end)
         if (!newline)
             return;
         map->line_count++;
-        if (map->line->len && !add_entry(map, g_strchomp(map->line->str)) && !map->first_bad_line)
+        char *line = g_strchomp(map->line->str);
+        if (*line && !add_entry(map, line) && !map->first_bad_line)
             map->first_bad_line = map->line_count;
         g_string_truncate(map->line, 0);
     }
@@ -170,7 +172,7 @@ static bool was_rewritten(const struct mp_perf_map *map)
     return !read_tail(map, tail) || memcmp(tail, map->tail, tail_bytes(map)) != 0;
 }
 
-void mp_perf_map_update(struct mp_perf_map *map)
+static void update(struct mp_perf_map *map, off_t most_bytes)
 {
     struct stat status;
     if (fstat(map->fd, &status) != 0)
@@ -188,7 +190,7 @@ void mp_perf_map_update(struct mp_perf_map *map)
         g_string_truncate(map->line, 0);
     }
     char text[16 << 10];
-    off_t start = map->offset, end = MIN(status.st_size, start + MAX_BYTES_PER_UPDATE);
+    off_t start = map->offset, end = MIN(status.st_size, start + most_bytes);
     for (ssize_t got; map->offset < end &&
                       (got = pread(map->fd, text, MIN(sizeof text, (size_t)(end - map->offset)),
                                    map->offset)) > 0;
@@ -196,6 +198,25 @@ void mp_perf_map_update(struct mp_perf_map *map)
         add_text(map, text, text + got);
     if (map->offset != start)
         read_tail(map, map->tail);
+}
+
+void mp_perf_map_update(struct mp_perf_map *map)
+{
+    update(map, MAX_BYTES_PER_UPDATE);
+}
+
+struct mp_perf_map *mp_perf_map_read_whole(int fd)
+{
+    static const char newline[] = "\n";
+    struct mp_perf_map *map = mp_perf_map_open(fd);
+    update(map, MAX_WHOLE_BYTES);
+    add_text(map, newline, newline + 1);
+    return map;
+}
+
+bool mp_perf_map_is_empty(const struct mp_perf_map *map)
+{
+    return g_tree_nnodes(map->entries) == 0;
 }
 
 bool mp_perf_map_is_unlinked(const struct mp_perf_map *map)

@@ -9,6 +9,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The module of generated code in a capture, and the one function of all that has no name. */
+#define MP_GENERATED_MODULE "[generated]"
+#define MP_GENERATED_CODE "[generated code]"
+
 struct mp_perf_map;
 
 struct mp_generated {
@@ -19,6 +23,9 @@ struct mp_generated {
 
 struct mp_perf_map *mp_perf_map_open(int fd);    /* takes over fd */
 void mp_perf_map_close(struct mp_perf_map *map); /* accepts NULL */
+/* Opens and reads a file that is finished, so that its last line needs no end. */
+struct mp_perf_map *mp_perf_map_read_whole(int fd);
+bool mp_perf_map_is_empty(const struct mp_perf_map *map);
 
 /* Reads the whole lines that have been added. Each replaces the entries that it overlaps, and a
  * file that was rewritten replaces all. */

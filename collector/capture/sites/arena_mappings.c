@@ -1,5 +1,7 @@
 #include "capture/sites/arena_mappings.h"
 
+#include "binary/symbol/allocator_code.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -64,16 +66,38 @@ static void collect_arenas(void *key G_GNUC_UNUSED, void *data, void *arenas)
         g_hash_table_insert(arenas, group->objects->pdata[i], g_memdup2(&arena, sizeof arena));
 }
 
+/* The known allocator that made a mapping; NULL for none. This reads the whole stack, since a trace
+ * starts above malloc. */
+static const char *find_known_allocator(const struct mp_stack *stack)
+{
+    for (size_t calls = 0; stack && calls < MAX_ALLOCATOR_FRAMES; stack = stack->caller, calls++) {
+        for (size_t i = 0; i < stack->location->frame_count; i++) {
+            const char *allocator =
+                mp_allocator_of_function(stack->location->frames[i].function->name);
+            if (allocator)
+                return allocator;
+        }
+    }
+    return NULL;
+}
+
 GHashTable *mp_arena_mappings_find(const struct mp_profile *profile, struct mp_traces *traces)
 {
     g_autoptr(GHashTable) groups =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_group);
-    for (size_t i = 0; i < profile->objects->len; i++) {
-        const struct mp_object *object = &g_array_index(profile->objects, struct mp_object, i);
-        if (object->kind == MP_MEMORY_MMAP && !object->name && object->allocations.calls > 0)
-            add_to_group(groups, traces, object);
-    }
     GHashTable *arenas = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    for (size_t i = 0; i < profile->objects->len; i++) {
+        struct mp_object *object = &g_array_index(profile->objects, struct mp_object, i);
+        if (object->kind != MP_MEMORY_MMAP || object->name)
+            continue;
+        struct mp_arena_mapping known = {.allocator = find_known_allocator(object->stack)};
+        if (known.allocator) {
+            known.name = mp_allocator_heap_name(known.allocator);
+            g_hash_table_insert(arenas, object, g_memdup2(&known, sizeof known));
+        } else if (object->allocations.calls > 0) {
+            add_to_group(groups, traces, object);
+        }
+    }
     g_hash_table_foreach(groups, collect_arenas, arenas);
     return arenas;
 }

@@ -21,6 +21,13 @@ void mp_allocator_describe(struct mp_tracked_process *process)
         {"glibc", "libc.so.6", "GLIBC_2.35"}, /* last, since the others replace it */
         {"glibc", "libc-2.", NULL},
     };
+    const struct mp_loaded_module *program = mp_address_space_executable(&process->space);
+    const char *built_in = program ? mp_module_allocator(program->module) : NULL;
+    if (built_in) {
+        /* Which settings such a build has is not known. */
+        mp_writer_allocator(process->tracker->writer, process->row.id, built_in, false);
+        return;
+    }
     for (size_t i = 0; i < G_N_ELEMENTS(allocators); i++) {
         for (struct mp_range piece = {0};
              mp_ranges_next(process->space.loaded_modules, &piece, UINT64_MAX);) {

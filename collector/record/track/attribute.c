@@ -1,5 +1,6 @@
 /* attribute.c: finds what lay at a sample's address at its time. */
 #include "binary/arch.h"
+#include "binary/symbol/allocator_code.h"
 #include "record/track/tracked_process.h"
 
 enum {
@@ -179,11 +180,26 @@ static bool try_runtime(struct mp_tracked_process *process, const struct mp_mapp
     struct mp_runtime_memory memory = mp_language_memory(&access, &process->space.notes);
     if (!memory.name)
         return false;
-    uint64_t bytes =
-        memory.use == MP_RUNTIME_HEAP ? size_of_runtime_heap(&process->space, access.address) : 0;
+    bool shows_use =
+        memory.use == MP_RUNTIME_HEAP && sample->access.resolution == MP_RESOLUTION_EXACT;
+    uint64_t bytes = shows_use ? size_of_runtime_heap(&process->space, access.address) : 0;
     sample->object_id =
         mp_writer_object(process->tracker->writer, kinds[memory.use], memory.name, 0, bytes);
     return true;
+}
+
+/* tcmalloc moves the break by calls of its own, which no hook sees. */
+static uint32_t object_of_region(struct mp_tracked_process *process,
+                                 struct mp_mapped_region *region)
+{
+    const struct mp_loaded_module *program = region->kind == MP_MEMORY_HEAP && !region->object_id
+                                                 ? mp_address_space_executable(&process->space)
+                                                 : NULL;
+    const char *allocator = program ? mp_module_allocator(program->module) : NULL;
+    if (g_strcmp0(allocator, "tcmalloc") == 0)
+        region->object_id = mp_writer_object(process->tracker->writer, MP_MEMORY_ANON,
+                                             mp_allocator_heap_name(allocator), 0, region->bytes);
+    return mp_region_object_id(region, process->tracker->writer);
 }
 
 static void charge_rest_of_region(struct mp_tracked_process *process,
@@ -198,8 +214,7 @@ static void charge_rest_of_region(struct mp_tracked_process *process,
     else if (process->lost.any_dropped && is_anonymous(region))
         mark_unknown(sample, MP_REASON_RECORDS_LOST);
     else
-        sample->object_id =
-            mp_region_object_id(region ? region : tracker->unmapped, tracker->writer);
+        sample->object_id = object_of_region(process, region ? region : tracker->unmapped);
 }
 
 void mp_thread_find_object(struct mp_tracked_thread *thread, bool in_allocator,

@@ -1,5 +1,6 @@
 #include "record/track/modules.h"
 
+#include "binary/symbol/allocator_code.h"
 #include "util/disk.h"
 
 #include <elf.h>
@@ -174,4 +175,12 @@ uint32_t mp_module_id(struct mp_mapped_module *module)
                                   module->image ? mp_image_build_id(module->image) : NULL,
                                   module->image ? module->fd : -1, &module->opened_for);
     return module->id;
+}
+
+const char *mp_module_allocator(struct mp_mapped_module *module)
+{
+    if (!module->knows_allocator && module->image)
+        module->allocator = mp_allocator_built_into(module->image);
+    module->knows_allocator = true;
+    return module->allocator;
 }

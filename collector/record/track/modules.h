@@ -11,6 +11,8 @@ struct mp_mapped_module {
     struct mp_writer *writer;
     struct mp_credentials opened_for;
     int fd;
+    const char *allocator; /* see mp_module_allocator */
+    bool knows_allocator;
     uint32_t id; /* in the capture; 0 until it is needed there */
     unsigned references;
     int64_t idle_since_us;
@@ -31,3 +33,5 @@ struct mp_mapped_module *mp_modules_acquire(struct mp_modules *modules, const st
                                             const struct mp_credentials *owner);
 void mp_module_release(struct mp_mapped_module *module);
 uint32_t mp_module_id(struct mp_mapped_module *module);
+/* As mp_allocator_built_into. */
+const char *mp_module_allocator(struct mp_mapped_module *module);

@@ -1,5 +1,6 @@
 #include "report/analysis/arenas.h"
 
+#include "binary/symbol/allocator_code.h"
 #include "capture/sites/function_names.h"
 #include "report/analysis/key_counts.h"
 #include "report/query/site_index.h"
@@ -42,7 +43,8 @@ const char *mp_arenas_evidence(const struct mp_alloc_site *site, const GArray *t
 {
     const struct mp_allocations *allocations = &site->allocations;
     uint64_t block_bytes = allocations->calls ? allocations->bytes / allocations->calls : 0;
-    if (site->via && g_str_has_prefix(site->via, "arenas of "))
+    if ((site->via && g_str_has_prefix(site->via, "arenas of ")) ||
+        (site->kind == MP_MEMORY_ANON && mp_allocator_is_heap_name(site->name)))
         return "an allocator maps it";
     if (site->kind == MP_MEMORY_ANON && mp_language_is_heap(site->name))
         return "a language's run time divides it up";
@@ -73,16 +75,57 @@ static const char *find_evidence(const struct mp_annotations *annotations,
     return mp_arenas_evidence(samples->site, types);
 }
 
-/* Looks among the parts from first on, and adds the wanted one if it is not there. */
-static struct mp_arena_part *part_for(GArray *parts, guint first, struct mp_arena_part wanted)
+struct part_totals {
+    struct mp_arena_part part;
+    GArray *running; /* counts the functions that the samples were in */
+};
+
+static unsigned hash_part(const void *pointer)
 {
-    for (guint i = first; i < parts->len; i++) {
-        struct mp_arena_part *part = &g_array_index(parts, struct mp_arena_part, i);
-        if (part->function == wanted.function && part->type == wanted.type)
-            return part;
+    const struct mp_arena_part *part = pointer;
+    return g_direct_hash(part->function) * 31 + g_direct_hash(part->type);
+}
+
+static gboolean is_same_part(const void *left, const void *right)
+{
+    const struct mp_arena_part *a = left, *b = right;
+    return a->function == b->function && a->type == b->type;
+}
+
+/* wanted has the site and the evidence. */
+static void split_site(struct mp_query *query, const struct mp_annotations *annotations,
+                       const struct mp_site_samples *samples, enum mp_arena_split split,
+                       struct mp_arena_part wanted, GArray *parts)
+{
+    uint32_t fields = mp_query_available(query, MP_NEED(STACK) | MP_NEED(LATENCY));
+    g_autoptr(GHashTable) known = g_hash_table_new(hash_part, is_same_part);
+    g_autoptr(GPtrArray) in_order = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < samples->numbers->len; i++) {
+        struct mp_sample sample = mp_site_sample(samples, i, fields);
+        if (split != MP_SPLIT_BY_TYPE)
+            wanted.function = mp_sites_accessor(query->sites, sample.stack);
+        if (split != MP_SPLIT_BY_FUNCTION)
+            wanted.type = struct_of(annotations, &sample);
+        struct part_totals *totals = g_hash_table_lookup(known, &wanted);
+        if (!totals) {
+            totals = g_memdup2(&(struct part_totals){wanted, mp_key_counts_new()}, sizeof *totals);
+            g_hash_table_add(known, totals);
+            g_ptr_array_add(in_order, totals);
+        }
+        mp_weight_add_sample(&totals->part.weight, &sample);
+        if (wanted.function)
+            mp_key_counts_add(totals->running,
+                              (uintptr_t)mp_sites_running_function(query->sites, sample.stack));
     }
-    g_array_append_val(parts, wanted);
-    return &g_array_index(parts, struct mp_arena_part, parts->len - 1);
+    for (guint i = 0; i < in_order->len; i++) {
+        struct part_totals *totals = in_order->pdata[i];
+        struct mp_arena_part *part = &totals->part;
+        const struct mp_function *running = (void *)mp_key_counts_commonest(totals->running).key;
+        part->callee = running != part->function ? running : NULL;
+        part->percent_of_arena = 100.0 * (double)part->weight.samples / samples->numbers->len;
+        g_array_append_vals(parts, part, 1);
+        g_array_unref(totals->running);
+    }
 }
 
 GArray *mp_arenas_split(struct mp_query *query, enum mp_arena_split split, struct mp_error *err)
@@ -97,16 +140,8 @@ GArray *mp_arenas_split(struct mp_query *query, enum mp_arena_split split, struc
         const struct mp_site_samples *samples = index->sampled->pdata[i];
         struct mp_arena_part wanted = {.site = samples->site,
                                        .evidence = find_evidence(annotations, samples)};
-        for (guint k = 0, first = parts->len; wanted.evidence && k < samples->numbers->len; k++) {
-            struct mp_sample sample = mp_site_sample(samples, k, fields);
-            if (split != MP_SPLIT_BY_TYPE)
-                wanted.function = mp_sites_accessor(query->sites, sample.stack);
-            if (split != MP_SPLIT_BY_FUNCTION)
-                wanted.type = struct_of(annotations, &sample);
-            struct mp_arena_part *part = part_for(parts, first, wanted);
-            mp_weight_add_sample(&part->weight, &sample);
-            part->percent_of_arena = 100.0 * (double)part->weight.samples / samples->numbers->len;
-        }
+        if (wanted.evidence)
+            split_site(query, annotations, samples, split, wanted, parts);
     }
     g_array_sort(parts, mp_weight_compare);
     return parts;

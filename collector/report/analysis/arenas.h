@@ -9,6 +9,7 @@ struct mp_arena_part {
     struct mp_weight weight; /* without the stores */
     const struct mp_alloc_site *site;
     const struct mp_function *function; /* NULL if not split by function */
+    const struct mp_function *callee;   /* the library code that mostly ran for it; may be NULL */
     const struct mp_type *type;         /* NULL where not known, or not split by type */
     double percent_of_arena;            /* by samples */
     const char *evidence;               /* why the site counts as an arena */

@@ -9,6 +9,7 @@ static const char *const units[MP_SPLIT_COUNT + 1] = {
     MP_WEIGHT_COLUMNS(COLUMN, NULL)                                                                \
     COLUMN(OF_ARENA, "percent_of_arena", "of arena", MP_CELL_PERCENT)                              \
     COLUMN(FUNCTION, "function", "function", MP_CELL_SYMBOL)                                       \
+    COLUMN(CALLEE, "callee", "mostly in", MP_CELL_SYMBOL)                                          \
     COLUMN(TYPE, "type", "type", MP_CELL_SYMBOL)                                                   \
     COLUMN(ARENA, "object", "arena", MP_CELL_SYMBOL)                                               \
     COLUMN(EVIDENCE, "evidence", NULL, MP_CELL_TEXT)
@@ -20,6 +21,7 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
     mp_row_set_weight(row, &part->weight);
     cells[OF_ARENA] = mp_cell_real_if(true, part->percent_of_arena);
     cells[FUNCTION] = mp_cell_text(part->function ? part->function->name : NULL);
+    cells[CALLEE] = mp_cell_text(part->callee ? part->callee->name : NULL);
     cells[TYPE] = mp_cell_text(part->type ? part->type->name : NULL);
     cells[ARENA] = mp_cell_text(part->site->name);
     cells[EVIDENCE] = mp_cell_text(part->evidence);
