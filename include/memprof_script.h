@@ -72,16 +72,18 @@ static inline bool mp_python_is_import_machinery(const char *file)
     return strncmp(file, "<frozen importlib", strlen("<frozen importlib")) == 0;
 }
 
-/* The standard library, installed packages with their launchers, and code that they generate. */
+static inline bool mp_python_is_in_package_folder(const char *path)
+{
+    return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/");
+}
+
+/* The standard library, installed packages, and code that they generate. */
 static inline bool mp_python_is_library_file(const char *file)
 {
     if (file[0] == '<')
         return !strstr(file, "stdin") && !strstr(file, "python-input");
-    const char *folder = strrchr(file, '/');
-    return strstr(file, "-packages/") || strstr(file, "/lib/python3") ||
-           strstr(file, "/lib64/python3") ||
-           (folder && folder - file >= 4 && strncmp(folder - 4, "/bin", 4) == 0 &&
-            !strstr(folder, ".py"));
+    return mp_python_is_in_package_folder(file) || strstr(file, "/lib/python3") ||
+           strstr(file, "/lib64/python3");
 }
 
 /* Pairs a sample with the MP_RECORD_SCRIPT_SAMPLE that its signal handler wrote. */

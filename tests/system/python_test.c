@@ -90,6 +90,20 @@ Test(python, every_allocator_gives_the_same_names)
     check_known_answers("", "PYTHONMALLOC=debug " PYTHON);
 }
 
+Test(python, an_installed_tool_is_named_by_its_own_lines)
+{
+    need_program(PYTHON);
+    run_ok("mkdir -p bin lib/site-packages");
+    write_file("lib/site-packages/tool.py",
+               "def main():\n    return [bytes(99) for _ in range(500)]\n");
+    write_file("bin/tool", "import os, tool\nkept = tool.main()\nos._exit(0)\n");
+    const char *capture =
+        profile("", text("PYTHONPATH=%s " PYTHON " %s", scratch_path("lib/site-packages"),
+                         scratch_path("bin/tool")))
+            .capture;
+    cr_assert_geq(blocks_kept_at(capture, "tool.py", 2), 500);
+}
+
 static void check_unharmed(const char *python)
 {
     static const char *const scenarios[] = {"waits", "handles_sigurg", "small_signal_stack",

@@ -17,16 +17,15 @@ static bool is_interpreter(const char *path)
 static enum mp_runtime_part runtime_part(const char *function, const char *module)
 {
     (void)function;
-    return strstr(module, "-packages/") || strstr(module, "/lib-dynload/") ? MP_RUNTIME_LIBRARY
-                                                                           : MP_RUNTIME_NONE;
+    return mp_python_is_in_package_folder(module) || strstr(module, "/lib-dynload/")
+               ? MP_RUNTIME_LIBRARY
+               : MP_RUNTIME_NONE;
 }
 
 static bool is_library_file(const char *path)
 {
-    /* Other languages' sources may lie in such folders too, but have a suffix of their own. */
-    bool may_be_python =
-        g_str_has_suffix(path, ".py") || !strchr(basename(path), '.') || *path == '<';
-    return may_be_python && mp_python_is_library_file(path);
+    /* Other languages' sources may lie in such folders too. */
+    return (g_str_has_suffix(path, ".py") || *path == '<') && mp_python_is_library_file(path);
 }
 
 static char *explain(const struct mp_record_interpreter *found)

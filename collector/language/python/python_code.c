@@ -23,7 +23,7 @@ static char *read_text(const uint8_t **at, struct mp_script_text size)
 struct line_reader {
     const uint8_t *at, *end;
     GArray *lines;
-    uint32_t offset, line;
+    uint32_t offset, line, last_line;
 };
 
 static void add_run(struct line_reader *reader, uint32_t bytes, bool has_line)
@@ -31,6 +31,7 @@ static void add_run(struct line_reader *reader, uint32_t bytes, bool has_line)
     reader->offset += bytes;
     struct mp_script_line run = {reader->offset,
                                  has_line && reader->line <= INT32_MAX ? reader->line : 0};
+    reader->last_line = MAX(reader->last_line, run.line);
     struct mp_script_line *runs = (void *)reader->lines->data;
     if (reader->lines->len > 0 && runs[reader->lines->len - 1].line == run.line)
         runs[reader->lines->len - 1] = run;
@@ -78,6 +79,19 @@ static void read_entries(struct line_reader *reader)
     }
 }
 
+/* An installed tool starts from a few generated lines, such as bin/black. Everything would be named
+ * after their last, so they get the kind of name that marks a library's code. */
+static void rename_launcher(struct mp_script_code *code, uint32_t last_line)
+{
+    enum { MOST_LINES = 40 };
+    g_autofree char *folder = g_path_get_dirname(code->file);
+    if (last_line > MOST_LINES || strcmp(code->function, "<module>") != 0 ||
+        strcmp(basename(folder), "bin") != 0 || g_str_has_suffix(code->file, ".py"))
+        return;
+    g_autofree char *path = code->file;
+    code->file = g_strdup_printf("<launcher %s>", basename(path));
+}
+
 struct mp_script_code mp_python_read_code(const struct mp_record_interpreter *found,
                                           const struct mp_record_script_code *record)
 {
@@ -89,12 +103,13 @@ struct mp_script_code mp_python_read_code(const struct mp_record_interpreter *fo
     /* The interpreter makes such code for itself, to run after __init__. */
     if (record->first_line <= 0)
         return code;
-    struct line_reader reader = {at, at + record->line_table_bytes, code.lines, 0,
-                                 (uint32_t)record->first_line};
+    struct line_reader reader = {at, at + record->line_table_bytes, code.lines,
+                                 0,  (uint32_t)record->first_line,  0};
     if (found->minor_version < FIRST_VERSION_WITH_COLUMNS)
         read_pairs(&reader);
     else
         read_entries(&reader);
+    rename_launcher(&code, reader.last_line);
     struct mp_script_line rest = {.end_offset = UINT32_MAX};
     g_array_append_val(code.lines, rest);
     return code;
