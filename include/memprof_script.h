@@ -36,6 +36,7 @@ enum mp_interpreter_support {
     MP_INTERPRETER_UNKNOWN_VERSION,
     MP_INTERPRETER_FREE_THREADED,
     MP_INTERPRETER_UNKNOWN_BUILD,
+    MP_INTERPRETER_RESTARTED, /* follows a record that said readable */
 };
 
 /* The argument is an mp_interpreter_kind. */

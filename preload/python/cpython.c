@@ -94,9 +94,23 @@ void mp_cpython_find(void)
     mp_cpython.is_readable = found.support == MP_INTERPRETER_READABLE;
 }
 
+static bool send_description(struct mp_ring_writer *writer,
+                             const struct mp_record_interpreter *record)
+{
+    return mp_ring_writer_write(writer, MP_RECORD_INTERPRETER, MP_INTERPRETER_CPYTHON,
+                                &record->header + 1, sizeof *record - sizeof record->header,
+                                version);
+}
+
 bool mp_cpython_describe(struct mp_ring_writer *writer)
 {
-    return !version[0] ||
-           mp_ring_writer_write(writer, MP_RECORD_INTERPRETER, MP_INTERPRETER_CPYTHON,
-                                &found.header + 1, sizeof found - sizeof found.header, version);
+    return !version[0] || send_description(writer, &found);
+}
+
+void mp_cpython_note_restart(struct mp_ring_writer *writer)
+{
+    static _Atomic bool was_noted;
+    if (!was_noted)
+        was_noted = send_description(
+            writer, &(struct mp_record_interpreter){.support = MP_INTERPRETER_RESTARTED});
 }

@@ -54,6 +54,9 @@ void mp_cpython_find(void);
 /* Tells the collector what was found, if anything. False if that record was dropped. */
 bool mp_cpython_describe(struct mp_ring_writer *writer);
 
+/* Tells it, once, that the interpreter runs again after has_exited. */
+MP_COLD void mp_cpython_note_restart(struct mp_ring_writer *writer);
+
 MP_INLINE const char *mp_cpython_pointer(const char *object, int offset)
 {
     return *(const char *const volatile *)(object + offset);

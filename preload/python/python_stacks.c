@@ -352,6 +352,8 @@ MP_INLINE uint32_t walk_own_stack(struct mp_ring_writer *writer, enum walk_kind 
     const char *holder = mp_cpython.own_thread_state();
     if (mp_cpython.is_finalizing())
         return MP_SCRIPT_EXITING;
+    if (holder && mp_cpython.has_exited && kind != WALK_INTERRUPTED)
+        mp_cpython_note_restart(writer);
     /* Without the hooks, released code would go unnoticed. */
     if (!holder || mp_cpython.has_exited || (kind == WALK_INTERRUPTED && !mp_pymalloc_is_hooked))
         return MP_SCRIPT_NONE;

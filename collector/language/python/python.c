@@ -33,6 +33,9 @@ static char *explain(const struct mp_record_interpreter *found)
     if (!found)
         return g_strdup("Python was loaded after the program's start" CONSEQUENCE
                         "put libpython in LD_PRELOAD to see them");
+    if (found->support == MP_INTERPRETER_RESTARTED)
+        return g_strdup("Python was started again after Py_Finalize" CONSEQUENCE
+                        "only its first run has them");
     if (found->support == MP_INTERPRETER_UNKNOWN_VERSION)
         return g_strdup_printf("memprof cannot read Python %s" CONSEQUENCE
                                "it reads the releases from " READABLE_VERSIONS,

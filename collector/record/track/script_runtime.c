@@ -69,13 +69,23 @@ static bool is_readable(const struct mp_script_runtime *runtime)
     return runtime->found && runtime->found->support == MP_INTERPRETER_READABLE;
 }
 
+static void warn(const struct mp_tracked_process *process, const struct mp_interpreter *interpreter,
+                 const struct mp_record_interpreter *found)
+{
+    g_autofree char *text = interpreter->explain(found);
+    mp_writer_warn(process->tracker->writer, "%s", text);
+}
+
 /* Each ring begins with one of these. */
-static bool note_interpreter(struct mp_script_runtime *runtime, struct mp_script_ids *ids,
+static bool note_interpreter(struct mp_tracked_process *process, struct mp_script_ids *ids,
                              const struct mp_record_interpreter *record)
 {
     const struct mp_interpreter *interpreter = mp_language_interpreter(record->header.argument);
     if (!interpreter)
         return false;
+    if (record->support == MP_INTERPRETER_RESTARTED)
+        warn(process, interpreter, record);
+    struct mp_script_runtime *runtime = &process->script;
     if (!runtime->found) {
         runtime->interpreter = interpreter;
         runtime->found = g_memdup2(record, record->header.words * sizeof(uint64_t));
@@ -171,7 +181,7 @@ bool mp_script_record(struct mp_tracked_process *process, int32_t tid, struct mp
 {
     const void *whole = record;
     if (record->type == MP_RECORD_INTERPRETER)
-        return note_interpreter(&process->script, ids, whole);
+        return note_interpreter(process, ids, whole);
     if (!ids->calls)
         return false;
     if (record->type == MP_RECORD_SCRIPT_CODE)
@@ -323,10 +333,8 @@ void mp_script_note_sample(struct mp_tracked_process *process, const struct mp_s
         return;
     const struct mp_interpreter *interpreter =
         mp_language_interpreter_of(module_at(process, sample->ip));
-    if (!interpreter || ++runtime->unread_samples < SAMPLES_BEFORE_WARNING)
-        return;
-    g_autofree char *text = interpreter->explain(runtime->found);
-    mp_writer_warn(process->tracker->writer, "%s", text);
+    if (interpreter && ++runtime->unread_samples == SAMPLES_BEFORE_WARNING)
+        warn(process, interpreter, runtime->found);
 }
 
 void mp_script_thread_end(struct mp_tracked_thread *thread)
