@@ -121,12 +121,11 @@ GArray *mp_db_editor_unnamed_modules(struct mp_db_editor *editor)
     return modules;
 }
 
-GArray *mp_db_editor_locations(struct mp_db_editor *editor, uint32_t module_id, bool only_sampled)
+static GArray *find_locations(struct mp_db_editor *editor, uint32_t module_id,
+                              const char *condition)
 {
-    static const char sampled[] =
-        " AND id IN (SELECT location_id FROM stack WHERE id IN (SELECT stack_id FROM sample))";
-    g_autofree char *sql = g_strconcat("SELECT id, address FROM location WHERE module_id = ?1",
-                                       only_sampled ? sampled : "", NULL);
+    g_autofree char *sql =
+        g_strconcat("SELECT id, address FROM location WHERE module_id = ?1", condition, NULL);
     GArray *locations = g_array_new(FALSE, FALSE, sizeof(struct mp_stored_location));
     for (sqlite3_stmt *row = query(editor, sql, module_id); next_row(editor, row);) {
         struct mp_stored_location location = {sqlite3_column_int64(row, 0),
@@ -134,6 +133,28 @@ GArray *mp_db_editor_locations(struct mp_db_editor *editor, uint32_t module_id, 
         g_array_append_val(locations, location);
     }
     return locations;
+}
+
+GArray *mp_db_editor_locations(struct mp_db_editor *editor, uint32_t module_id, bool only_sampled)
+{
+    static const char sampled[] =
+        " AND id IN (SELECT location_id FROM stack WHERE id IN (SELECT stack_id FROM sample))";
+    return find_locations(editor, module_id, only_sampled ? sampled : "");
+}
+
+GArray *mp_db_editor_allocating_calls(struct mp_db_editor *editor, uint32_t module_id, int depth,
+                                      int least_bytes)
+{
+    g_autofree char *condition =
+        g_strdup_printf(" AND id IN (WITH RECURSIVE walk (stack_id, depth) AS ("
+                        "  SELECT stack_id, 1 FROM object WHERE id IN"
+                        "   (SELECT object_id FROM sample UNION SELECT object_id FROM first_touch"
+                        "    UNION SELECT object_id FROM allocation WHERE bytes >= %d)"
+                        "  UNION SELECT caller_id, depth + 1 FROM walk JOIN stack ON id = stack_id "
+                        "WHERE depth < %d)"
+                        " SELECT location_id FROM walk JOIN stack ON id = stack_id)",
+                        least_bytes, depth);
+    return find_locations(editor, module_id, condition);
 }
 
 GArray *mp_db_editor_accesses(struct mp_db_editor *editor, uint32_t module_id, bool first_touch)

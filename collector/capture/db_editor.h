@@ -34,6 +34,10 @@ struct mp_stored_location {
 };
 /* A module's locations; with only_sampled, just those that are a sample's instruction. */
 GArray *mp_db_editor_locations(struct mp_db_editor *editor, uint32_t module_id, bool only_sampled);
+/* Its locations among the innermost `depth` of the allocation stacks that have samples, or that
+ * allocated at least so many bytes. */
+GArray *mp_db_editor_allocating_calls(struct mp_db_editor *editor, uint32_t module_id, int depth,
+                                      int least_bytes);
 
 struct mp_stored_access {
     int64_t rowid;

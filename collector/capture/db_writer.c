@@ -232,10 +232,10 @@ struct mp_profile *mp_db_writer_profile(struct mp_db_writer *writer, struct mp_e
 
 /* A capture that continues another starts with all rows of these tables. */
 static const char *const inherited_tables[] = {
-    "warning",        "cpu",       "cache",     "node_memory", "module",      "location",
-    "function",       "file",      "frame",     "stack",       "region",      "object",
-    "site",           "type",      "member",    "object_type", "instruction", "nearby_access",
-    "shared_mapping", "page_size", "block_type"};
+    "warning",        "cpu",       "cache",      "node_memory",    "module",      "location",
+    "function",       "file",      "frame",      "stack",          "region",      "object",
+    "site",           "type",      "member",     "object_type",    "instruction", "nearby_access",
+    "shared_mapping", "page_size", "block_type", "allocating_call"};
 
 /* Of these it takes only what is still alive. */
 static const char inherit_live_sql[] =

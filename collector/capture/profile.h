@@ -31,19 +31,34 @@ struct mp_module {
     int64_t modified_ns;     /* the file's mtime at recording, since 1970; 0 where not known */
     bool has_symbols, has_lines;
     bool is_script; /* see MP_SCRIPT_MODULE */
+    bool is_interpreter;
 };
 
 struct mp_function {
     uint32_t id;
     const struct mp_module *module; /* may be NULL */
     const char *name;
-    bool named;
+    const char *file; /* of its own code, if that is all in one; may be NULL */
+    bool named, has_several_files;
 };
+
+/* What becomes of a call's memory: see allocating_call in schema.sql. The strings may be NULL. */
+struct mp_allocating_call {
+    const char *receiver, *owner, *type;
+    uint64_t type_bytes;
+    bool builds_owner, made_type, returns;
+};
+
+static inline const char *mp_call_variable(const struct mp_allocating_call *call)
+{
+    return call->owner ? call->owner : call->receiver;
+}
 
 struct mp_frame {
     const struct mp_function *function;
     const char *file; /* may be NULL */
     uint32_t line;
+    const struct mp_allocating_call *call; /* may be NULL */
 };
 
 struct mp_location {
@@ -138,6 +153,7 @@ struct mp_profile {
     struct mp_reader *reader;
     struct sqlite3_stmt *block_query;
     GArray *frames;
+    GPtrArray *calls;
     GStringChunk *strings;
     const char *terms[MP_TERM_COUNT][UINT8_MAX + 1];
 };

@@ -3,6 +3,7 @@
 
 #include "capture/format.h"
 #include "capture/reader.h"
+#include "language/language.h"
 
 #include <string.h>
 
@@ -123,6 +124,7 @@ static void load_module(struct mp_profile *profile, sqlite3_stmt *row)
     module->path = text_or(profile, row, 1, "?");
     module->name = basename(module->path);
     module->is_script = strcmp(module->path, MP_SCRIPT_MODULE) == 0;
+    module->is_interpreter = mp_language_interpreter_of(module->path) != NULL;
     module->has_symbols = number(row, 2);
     module->has_lines = number(row, 3);
     module->build_id = text_or(profile, row, 4, NULL);
@@ -166,6 +168,15 @@ static void load_frame(struct mp_profile *profile, sqlite3_stmt *row)
     location->frame_count++;
 }
 
+static void note_file(const struct mp_frame *frame)
+{
+    struct mp_function *function = (struct mp_function *)frame->function;
+    if (!function->id || !frame->file)
+        return;
+    function->has_several_files |= function->file && function->file != frame->file;
+    function->file = function->has_several_files ? NULL : frame->file;
+}
+
 /* Frames were loaded in the order of their locations, and their array will not move any more. */
 static void link_frames(struct mp_profile *profile)
 {
@@ -177,6 +188,7 @@ static void link_frames(struct mp_profile *profile)
                                : &missing_frame;
         next += location->frame_count;
         location->frame_count = MAX(location->frame_count, 1);
+        note_file(mp_location_outermost(location));
     }
 }
 
@@ -249,6 +261,26 @@ static void load_typed_blocks(struct mp_profile *profile, sqlite3_stmt *row)
         g_array_append_val(profile->typed_blocks, blocks);
 }
 
+static void load_call(struct mp_profile *profile, sqlite3_stmt *row)
+{
+    const struct mp_location *location = mp_id_array_find(profile->locations, number(row, 0));
+    uint64_t depth = number(row, 1);
+    if (!location || location->frames == &missing_frame || depth >= location->frame_count)
+        return;
+    struct mp_allocating_call *call = g_new(struct mp_allocating_call, 1);
+    *call = (struct mp_allocating_call){
+        .receiver = text_or(profile, row, 2, NULL),
+        .owner = text_or(profile, row, 3, NULL),
+        .type = text_or(profile, row, 4, NULL),
+        .type_bytes = number(row, 5),
+        .made_type = number(row, 6),
+        .returns = number(row, 7),
+        .builds_owner = number(row, 8),
+    };
+    g_ptr_array_add(profile->calls, call);
+    ((struct mp_frame *)location->frames)[depth].call = call;
+}
+
 static void add_allocation(const struct mp_object *object,
                            const struct mp_process *process G_GNUC_UNUSED,
                            const struct mp_allocations *part, void *context G_GNUC_UNUSED)
@@ -289,6 +321,10 @@ static const struct {
 } additions[] = {
     {"module", "modified_ns", {load_module_time, "SELECT id, modified_ns FROM module"}},
     {"block_type", "name", {load_typed_blocks, "SELECT object_id, name, blocks FROM block_type"}},
+    {"allocating_call",
+     "returns",
+     {load_call, "SELECT location_id, depth, receiver, owner, type, type_bytes, made_type, returns,"
+                 " builds_owner FROM allocating_call"}},
 };
 
 static bool load_table(struct mp_profile *profile, const struct table_loader *table,
@@ -341,6 +377,7 @@ struct mp_profile *mp_profile_read(struct mp_reader *reader, bool merged, struct
         .cpu_nodes = g_array_new(false, false, sizeof(int32_t)),
         .reader = reader,
         .frames = g_array_new(false, false, sizeof(struct mp_frame)),
+        .calls = g_ptr_array_new_with_free_func(g_free),
         .strings = g_string_chunk_new(1 << 16),
     };
     if (profile->reader && load(profile, merged, err))
@@ -366,6 +403,7 @@ void mp_profile_close(struct mp_profile *profile)
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_ptr_array_unref(profile->warnings);
+    g_ptr_array_unref(profile->calls);
     g_string_chunk_free(profile->strings);
     sqlite3_finalize(profile->block_query);
     mp_reader_close(profile->reader);

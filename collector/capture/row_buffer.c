@@ -39,10 +39,11 @@ static const struct row_layout {
     [MP_ROW_REGION] = {"nttn", .insert = "REPLACE INTO region"},
     [MP_ROW_OBJECT] = {"nttnnnn", .insert = "REPLACE INTO object"},
     /* Most of these rows are the same as last time, and must not cause a write. */
-    [MP_ROW_SITE] = {"nnn",
-                     .update = "INSERT INTO site VALUES (?1, ?2, ?3) "
-                               "ON CONFLICT (object_id) DO UPDATE SET location_id = ?2, depth = ?3 "
-                               "WHERE location_id IS NOT ?2 OR depth <> ?3"},
+    [MP_ROW_SITE] = {"nnntt",
+                     .update =
+                         "INSERT INTO site VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (object_id) "
+                         "DO UPDATE SET location_id = ?2, depth = ?3, variable = ?4, type = ?5 "
+                         "WHERE (location_id, depth, variable, type) IS NOT (?2, ?3, ?4, ?5)"},
     [MP_ROW_ALLOCATION] = {"nnnnnnnn", .insert = "REPLACE INTO allocation"},
     [MP_ROW_BLOCK] = {"nnnnnn", .insert = "INSERT INTO block "
                                           "(id, object_id, thread_id, address, bytes, start_ns)"},
@@ -57,6 +58,7 @@ static const struct row_layout {
     [MP_ROW_MEMBER] = {"nntnnnnn", .insert = "INSERT INTO member"},
     [MP_ROW_OBJECT_TYPE] = {"nn", .insert = "REPLACE INTO object_type"},
     [MP_ROW_INSTRUCTION] = {"nnnnnnn", .insert = "REPLACE INTO instruction"},
+    [MP_ROW_ALLOCATING_CALL] = {"nnttntnnn", .insert = "REPLACE INTO allocating_call"},
     [MP_ROW_NEARBY_ACCESS] = {"nnnn", .insert = "REPLACE INTO nearby_access"},
     [MP_ROW_SHARED_MAPPING] = {"nnnnnnn", .insert = "INSERT INTO shared_mapping"},
     [MP_ROW_SWITCH] = {"nnnnnnn", .update =

@@ -25,9 +25,10 @@ bool mp_schema_create(sqlite3 *db)
 
 bool mp_schema_upgrade(sqlite3 *db)
 {
-    static const char drop_views[] = "DROP VIEW IF EXISTS objects; DROP VIEW IF EXISTS samples;"
+    static const char drop_older[] = "DROP TABLE IF EXISTS site;"
+                                     "DROP VIEW IF EXISTS objects; DROP VIEW IF EXISTS samples;"
                                      "DROP VIEW IF EXISTS first_touches";
-    return sqlite3_table_column_metadata(db, "main", "site", NULL, NULL, NULL, NULL, NULL, NULL) ==
-               SQLITE_OK ||
-           (run_part(db, drop_views) && run_part(db, strstr(mp_schema_sql, "CREATE TABLE site")));
+    return sqlite3_table_column_metadata(db, "main", "allocating_call", NULL, NULL, NULL, NULL,
+                                         NULL, NULL) == SQLITE_OK ||
+           (run_part(db, drop_older) && run_part(db, strstr(mp_schema_sql, "CREATE TABLE site")));
 }

@@ -20,5 +20,6 @@
 
 /* Call both within a transaction. On failure the cause is in sqlite3_errmsg(db). */
 bool mp_schema_create(sqlite3 *db);
-/* If the capture lacks the table `site`, adds it, empty, and replaces the views that use it. */
+/* If the capture lacks the table `allocating_call`, adds it, and replaces the table `site` with an
+ * empty one, along with the views that use that. */
 bool mp_schema_upgrade(sqlite3 *db);

@@ -216,16 +216,29 @@ SELECT a.time_ns, t.pid, t.tid, l.function, l.file, l.line, l.module, l.address 
 FROM timed_access a LEFT JOIN threads t USING (thread_id) LEFT JOIN objects o USING (object_id)
     LEFT JOIN locations l ON l.location_id = a.location_id AND l.depth = 0;
 
--- The captures of memprof 0.1.0 lack this table, and have older forms of the views after it.
--- It gives the frame that reports name an allocation site for. While a capture is being written,
--- the newest sites may be missing. location_id is NULL if the stack has no such frame.
-CREATE TABLE site (object_id INTEGER PRIMARY KEY, location_id INTEGER, depth INTEGER NOT NULL);
+-- Older captures lack some of what follows; see mp_schema_upgrade.
+
+-- The frame that reports name an allocation site for, and the site's variable and type. While a
+-- capture is being written, the newest sites may be missing. location_id is NULL if the stack has
+-- no such frame.
+CREATE TABLE site (
+    object_id INTEGER PRIMARY KEY, location_id INTEGER, depth INTEGER NOT NULL, variable TEXT,
+    type TEXT);
+-- A frame of a call in a sampled or large object's stack. receiver is the variable that gets the
+-- result of the machine's call, which then points to `type`. With made_type, all that the frame
+-- allocates has that type. type_bytes is NULL for a type of open length. owner is the object whose
+-- method the frame calls or, with builds_owner, that the callee constructs. With returns, the
+-- function that holds the code returns that result.
+CREATE TABLE allocating_call (
+    location_id INTEGER, depth INTEGER, receiver TEXT, owner TEXT, builds_owner INTEGER NOT NULL,
+    type TEXT, type_bytes INTEGER, made_type INTEGER NOT NULL, returns INTEGER NOT NULL,
+    PRIMARY KEY (location_id, depth)) WITHOUT ROWID;
 
 CREATE VIEW objects AS
 SELECT o.id AS object_id, o.kind,
     coalesce(CASE o.kind WHEN 'named' THEN o.name END, f.name, o.name) AS name,
     s.path AS file, r.line, o.stack_id, m.path AS module, o.address, o.bytes,
-    CASE o.kind WHEN 'mmap' THEN o.name END AS mapped_file
+    CASE o.kind WHEN 'mmap' THEN o.name END AS mapped_file, k.variable, k.type
 FROM object o LEFT JOIN site k ON k.object_id = o.id
     LEFT JOIN frame r ON r.location_id = k.location_id AND r.depth = k.depth
     LEFT JOIN function f ON f.id = r.function_id LEFT JOIN file s ON s.id = r.file_id

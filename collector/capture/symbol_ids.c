@@ -1,11 +1,13 @@
 #include "capture/symbol_ids.h"
 
 #include "capture/enum_names.h"
+#include "language/language.h"
 
 #include <inttypes.h>
 
 struct mp_symbol_ids {
     GHashTable *by_key; /* a key is a table's name, and the columns that identify a row in it */
+    GHashTable *homes;  /* the key of a function -> the first home of that name */
     atomic_uint last_function_id, last_file_id, last_type_id, *last_object_id;
 };
 
@@ -13,6 +15,7 @@ struct mp_symbol_ids *mp_symbol_ids_new(atomic_uint *last_object_id)
 {
     struct mp_symbol_ids *ids = g_new0(struct mp_symbol_ids, 1);
     ids->by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    ids->homes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     ids->last_object_id = last_object_id;
     return ids;
 }
@@ -20,6 +23,7 @@ struct mp_symbol_ids *mp_symbol_ids_new(atomic_uint *last_object_id)
 void mp_symbol_ids_free(struct mp_symbol_ids *ids)
 {
     g_hash_table_unref(ids->by_key);
+    g_hash_table_unref(ids->homes);
     g_free(ids);
 }
 
@@ -64,16 +68,37 @@ static bool intern(struct mp_symbol_ids *ids, atomic_uint *last_id, char *key, u
     return true;
 }
 
+static char *function_key(struct mp_symbol_ids *ids, uint32_t module_id, const char *name,
+                          const char *home)
+{
+    g_autofree char *key = g_strdup_printf("function %u %s", module_id, name);
+    const char *first = home ? g_hash_table_lookup(ids->homes, key) : NULL;
+    if (home && !first)
+        g_hash_table_insert(ids->homes, g_strdup(key), g_strdup(home));
+    return first && !g_str_equal(first, home) ? g_strconcat(key, "\n", home, NULL)
+                                              : g_steal_pointer(&key);
+}
+
 void mp_symbol_ids_add_frames(struct mp_symbol_ids *ids, struct mp_rows *rows, uint32_t location_id,
                               uint32_t module_id, const GArray *frames, bool named)
 {
+    mp_symbol_ids_add_frames_of(ids, rows, location_id, module_id, frames, named, NULL);
+}
+
+void mp_symbol_ids_add_frames_of(struct mp_symbol_ids *ids, struct mp_rows *rows,
+                                 uint32_t location_id, uint32_t module_id, const GArray *frames,
+                                 bool named, const char *home)
+{
     for (size_t depth = 0; depth < frames->len; depth++) {
         const struct mp_source_frame *frame = &g_array_index(frames, struct mp_source_frame, depth);
+        g_autofree char *written = mp_language_source_name(frame->function);
+        const char *function = written ? written : frame->function;
         uint32_t function_id, file_id = 0;
         if (intern(ids, &ids->last_function_id,
-                   g_strdup_printf("function %u %s", module_id, frame->function), &function_id))
+                   function_key(ids, module_id, function, depth + 1 == frames->len ? home : NULL),
+                   &function_id))
             mp_rows_add(rows, MP_ROW_FUNCTION, function_id, mp_cell_nonzero(module_id),
-                        mp_rows_text(rows, frame->function), named || depth + 1 < frames->len);
+                        mp_rows_text(rows, function), named || depth + 1 < frames->len);
         if (frame->file &&
             intern(ids, &ids->last_file_id, g_strconcat("file ", frame->file, NULL), &file_id))
             mp_rows_add(rows, MP_ROW_FILE, file_id, mp_rows_text(rows, frame->file));

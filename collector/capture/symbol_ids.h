@@ -18,6 +18,11 @@ bool mp_symbol_ids_load(struct mp_symbol_ids *ids, sqlite3 *db);
 /* frames and named are the results of mp_names_code. */
 void mp_symbol_ids_add_frames(struct mp_symbol_ids *ids, struct mp_rows *rows, uint32_t location_id,
                               uint32_t module_id, const GArray *frames, bool named);
+/* The same. Outermost functions of one name get different ids if they have different homes, such as
+ * their source files. NULL stands for the first home that the name had. */
+void mp_symbol_ids_add_frames_of(struct mp_symbol_ids *ids, struct mp_rows *rows,
+                                 uint32_t location_id, uint32_t module_id, const GArray *frames,
+                                 bool named, const char *home);
 /* The id of the object for a result of mp_names_data. */
 uint32_t mp_symbol_ids_global(struct mp_symbol_ids *ids, struct mp_rows *rows, uint32_t module_id,
                               bool thread_local, const struct mp_symbol *data);

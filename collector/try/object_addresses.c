@@ -81,7 +81,7 @@ bool mp_locate_objects(struct mp_query *query, struct mp_proposal *proposal)
         const struct mp_object *object =
             &g_array_index(query->profile->objects, struct mp_object, i);
         struct mp_changed_object *changed =
-            g_hash_table_lookup(by_name, mp_sites_of_object(query->sites, object)->name);
+            g_hash_table_lookup(by_name, mp_sites_of_object(query->sites, object)->plain_name);
         if (!changed)
             continue;
         struct mp_site_path path = mp_sites_path(query->sites, object);
@@ -108,7 +108,7 @@ static bool count_sample(const struct mp_sample *sample, void *context)
 {
     struct node_votes *votes = context;
     const struct mp_alloc_site *site = mp_query_site(votes->query, sample);
-    if (!site || sample->offset < 0 || !g_str_equal(site->name, votes->name))
+    if (!site || sample->offset < 0 || !g_str_equal(site->plain_name, votes->name))
         return true;
     const struct mp_block *block = mp_sample_block(votes->blocks, sample);
     uint64_t bytes = block ? block->bytes : site->bytes, offset = (uint64_t)sample->offset;

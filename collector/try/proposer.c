@@ -119,9 +119,9 @@ static bool propose_setting(struct mp_proposer *proposer, enum mp_change_kind ch
     if (change == MP_CHANGE_ALLOCATOR)
         propose_allocators(proposer, &allocator);
     else if (setting)
-        add_setting(proposer, change, site->name, setting);
+        add_setting(proposer, change, site->plain_name, setting);
     else
-        mp_skipped_changes_add(proposer->skipped, change, site->name,
+        mp_skipped_changes_add(proposer->skipped, change, site->plain_name,
                                "its allocator has no such setting that memprof knows");
     return true;
 }
@@ -141,18 +141,18 @@ static struct mp_proposal *describe_edit(enum mp_change_kind change, const GPtrA
     bool gathers = (action & MP_TRY_ON_PAGES) && has_small_blocks(first);
     g_autofree char *how =
         g_strconcat(gathers ? "take its blocks from one region; " : "", edits[change].how, NULL);
-    struct mp_proposal *proposal = mp_proposal_new(change, first->name, how);
+    struct mp_proposal *proposal = mp_proposal_new(change, first->plain_name, how);
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < sites->len; i++) {
         const struct mp_alloc_site *site = sites->pdata[i];
-        if (g_hash_table_add(names, (void *)site->name))
-            mp_proposal_add_object(proposal, site->name)->rule.actions =
+        if (g_hash_table_add(names, (void *)site->plain_name))
+            mp_proposal_add_object(proposal, site->plain_name)->rule.actions =
                 action | ((action & MP_TRY_ON_PAGES) && has_small_blocks(site) ? MP_TRY_GATHER : 0);
     }
     if (proposal->objects->len > 1) {
         g_free(proposal->object);
         proposal->object =
-            g_strdup_printf("%s and %u more", first->name, proposal->objects->len - 1);
+            g_strdup_printf("%s and %u more", first->plain_name, proposal->objects->len - 1);
     }
     return proposal;
 }
@@ -194,7 +194,7 @@ bool mp_propose(struct mp_proposer *proposer, enum mp_change_kind change, const 
                                reason ? reason : "the profile shows no objects");
     } else if (suited->len == 0) {
         const struct mp_alloc_site *site = sites->pdata[0];
-        mp_skipped_changes_add(proposer->skipped, change, site->name,
+        mp_skipped_changes_add(proposer->skipped, change, site->plain_name,
                                mp_change_obstacle(change, site));
     } else {
         return edits[change].action ? propose_edit(proposer, change, suited, err)
@@ -212,6 +212,6 @@ bool mp_propose_huge_heap(struct mp_proposer *proposer, const struct mp_alloc_si
     const char *setting = mp_allocator_huge_pages_setting(&allocator);
     if (setting && site->kind == MP_MEMORY_HEAP &&
         g_strcmp0(mp_profile_text(proposer->query->profile, "huge_pages"), "madvise") == 0)
-        add_setting(proposer, MP_CHANGE_HUGE_PAGES, site->name, setting);
+        add_setting(proposer, MP_CHANGE_HUGE_PAGES, site->plain_name, setting);
     return true;
 }

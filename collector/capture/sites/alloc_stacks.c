@@ -1,16 +1,19 @@
 #include "capture/sites/alloc_stacks.h"
 
+#include "capture/sites/own_containers.h"
+
 enum {
     MAX_WRAPPER_FRAMES = 4, /* unnamed frames that can lie between a wrapper and the allocator */
     WRAPPER_STACK_PERCENT = 80, /* an unnamed wrapper has this share of its module's stacks */
     WRAPPER_CALLERS = 4,        /* with fewer, it may just be the one function that allocates */
-    MAX_LAYERS = 4,             /* of nested wrappers that are detected from the stacks */
+    MAX_LAYERS = 6,             /* of nested wrappers that are detected from the stacks */
 };
 
 struct mp_traces {
     const struct mp_profile *profile;
     uint8_t *roles;           /* for each of the profile's functions */
     GHashTable *system_files; /* a set of the profile's strings, which are interned */
+    GHashTable *containers;   /* function -> struct mp_container */
     GArray *steps;
 };
 
@@ -29,12 +32,34 @@ enum mp_role mp_traces_role(const struct mp_traces *traces, const struct mp_fram
     return role;
 }
 
+bool mp_traces_is_in_package(const struct mp_traces *traces, const struct mp_frame *frame)
+{
+    return frame->function->id && frame->function->named &&
+           !mp_function_is_script(frame->function) &&
+           mp_role_is_meaningful(traces->roles[function_index(traces, frame->function)]) &&
+           g_hash_table_contains(traces->system_files, frame->file);
+}
+
+const struct mp_container *mp_traces_container(const struct mp_traces *traces,
+                                               const struct mp_function *function)
+{
+    struct mp_container *container = g_hash_table_lookup(traces->containers, function);
+    if (!container) {
+        container = g_new(struct mp_container, 1);
+        *container = mp_role_container(function);
+        g_hash_table_insert(traces->containers, (void *)function, container);
+    }
+    return container;
+}
+
 struct mp_stack_step mp_traces_step(const struct mp_traces *traces, const struct mp_stack *stack,
                                     size_t depth)
 {
     const struct mp_frame *frame = &stack->location->frames[depth];
     struct mp_stack_step step = {frame, stack->location, mp_traces_role(traces, frame)};
-    if (stack->in_script && step.role < MP_ROLE_DECLARED && !frame->line &&
+    const struct mp_module *module = frame->function->module;
+    bool serves_script = !frame->line || (module && module->is_interpreter);
+    if (stack->in_script && step.role < MP_ROLE_DECLARED && serves_script &&
         !mp_step_is_script(&step))
         step.role = MP_ROLE_LIBRARY;
     return step;
@@ -76,8 +101,21 @@ static size_t leave_comprehensions(const struct mp_trace *trace, size_t origin)
     return origin;
 }
 
+/* For a stack without any of the program's own frames, as where the program is itself installed as
+ * a package. */
+static size_t find_nearest_to_meaningful(const struct mp_traces *traces,
+                                         const struct mp_trace *trace)
+{
+    for (size_t i = 0; i < trace->count; i++) {
+        if (trace->steps[i].role == MP_ROLE_CONTAINER ||
+            mp_traces_is_in_package(traces, trace->steps[i].frame))
+            return i;
+    }
+    return 0;
+}
+
 /* What lies outside a script's outermost frame only started the interpreter. */
-static size_t find_origin(const struct mp_trace *trace)
+static size_t find_origin(const struct mp_traces *traces, const struct mp_trace *trace)
 {
     size_t innermost_script = SIZE_MAX, end = trace->count;
     for (size_t i = 0; i < trace->count; i++) {
@@ -89,7 +127,7 @@ static size_t find_origin(const struct mp_trace *trace)
     size_t origin = find_meaningful(trace->steps, end);
     origin = origin == SIZE_MAX ? innermost_script : origin;
     if (origin == SIZE_MAX)
-        return 0;
+        return find_nearest_to_meaningful(traces, trace);
     return mp_step_is_script(&trace->steps[origin]) ? leave_comprehensions(trace, origin) : origin;
 }
 
@@ -106,7 +144,7 @@ struct mp_trace mp_traces_read(struct mp_traces *traces, const struct mp_stack *
         }
     }
     struct mp_trace trace = {.steps = (const void *)steps->data, .count = steps->len};
-    trace.origin = find_origin(&trace);
+    trace.origin = find_origin(traces, &trace);
     return trace;
 }
 
@@ -165,6 +203,7 @@ static bool detect_wrappers(struct mp_traces *traces)
     g_autofree struct wrapper_evidence *evidence =
         g_new0(struct wrapper_evidence, profile->functions->len + 1);
     g_autofree size_t *module_stacks = g_new0(size_t, profile->modules->len + 1);
+    struct mp_own_containers *containers = mp_own_containers_new();
     for (size_t i = 0; i < profile->objects->len; i++) {
         const struct mp_object *object = &g_array_index(profile->objects, struct mp_object, i);
         struct mp_trace trace = mp_traces_read(traces, object->stack);
@@ -173,6 +212,7 @@ static bool detect_wrappers(struct mp_traces *traces)
         if (!origin || origin->id == 0)
             continue;
         note_stack(&evidence[function_index(traces, origin)], &trace, &object->allocations);
+        mp_own_containers_note(containers, &trace, &object->allocations);
         module_stacks[module_slot(profile, origin)]++;
     }
     bool found = false;
@@ -183,8 +223,12 @@ static bool detect_wrappers(struct mp_traces *traces)
                            module_stacks[module_slot(profile, function)])) {
             traces->roles[i] = MP_ROLE_WRAPPER;
             found = true;
+        } else if (mp_own_containers_has(containers, function)) {
+            traces->roles[i] = MP_ROLE_CONTAINER;
+            found = true;
         }
     }
+    mp_own_containers_free(containers);
     return found;
 }
 
@@ -195,6 +239,7 @@ struct mp_traces *mp_traces_new(const struct mp_profile *profile, const char *co
         .profile = profile,
         .roles = g_new(uint8_t, profile->functions->len),
         .system_files = g_hash_table_new(NULL, NULL),
+        .containers = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .steps = g_array_new(false, false, sizeof(struct mp_stack_step)),
     };
     for (size_t i = 0; i < profile->functions->len; i++)
@@ -216,6 +261,7 @@ void mp_traces_free(struct mp_traces *traces)
 {
     g_array_unref(traces->steps);
     g_hash_table_unref(traces->system_files);
+    g_hash_table_unref(traces->containers);
     g_free(traces->roles);
     g_free(traces);
 }

@@ -28,10 +28,15 @@ void mp_traces_free(struct mp_traces *traces);
 /* The steps are borrowed until the next call. */
 struct mp_trace mp_traces_read(struct mp_traces *traces, const struct mp_stack *stack);
 enum mp_role mp_traces_role(const struct mp_traces *traces, const struct mp_frame *frame);
-/* Of frame `depth` at the stack's innermost location. Under a script, code without lines is a
- * library that the script called. */
+/* Of frame `depth` at the stack's innermost location. Under a script, the interpreter and
+ * code without lines count as libraries. */
 struct mp_stack_step mp_traces_step(const struct mp_traces *traces, const struct mp_stack *stack,
                                     size_t depth);
+/* Whether the frame counts as a library's only because of where its source file lies. */
+bool mp_traces_is_in_package(const struct mp_traces *traces, const struct mp_frame *frame);
+/* As mp_role_container, which is slow. The result lives as long as traces. */
+const struct mp_container *mp_traces_container(const struct mp_traces *traces,
+                                               const struct mp_function *function);
 
 static inline bool mp_step_is_script(const struct mp_stack_step *step)
 {

@@ -14,22 +14,18 @@ static const char release_points[] = " free cfree free_sized dallocx sdallocx _i
 /* Allocators export the entry points under their own prefixes too. */
 static const char *const entry_prefixes[] = {"__GI___libc_", "__GI___", "__GI_", "__libc_", "__",
                                              "je_",          "_rjem_",  "tc_",   "mi_",     NULL};
-static const char *const rust_entry_prefixes[] = {"__rust_", "__rdl_", "__rg_", NULL};
-static const char rust_entry_points[] = " alloc alloc_zeroed realloc ";
 
-static const char *const library_scopes[] = {
-    "std::", "__gnu_cxx::", "__cxxabiv1::", "core::", "alloc::", "hashbrown::", NULL};
-static const char *const library_prefixes[] = {"_IO_",   "__GI_",  "__libc_",    "_dl_",
-                                               "__cxa_", "__rust", "_gfortran_", NULL};
+static const char *const library_scopes[] = {"std::", "__gnu_cxx::", "__cxxabiv1::", NULL};
+static const char *const library_prefixes[] = {"_IO_",   "__GI_",      "__libc_", "_dl_",
+                                               "__cxa_", "_gfortran_", NULL};
 /* For static programs, where the module's name does not identify these. */
 static const char library_functions[] =
     " _start strdup strndup __strdup __strndup wcsdup asprintf vasprintf getline getdelim fopen"
     " fdopen opendir qsort qsort_r ";
 static const char *const library_modules[] = {
-    "libc.so",  "libc-2.",     "libm.so", "libpthread",  "ld-",         "libstdc++",   "libc++",
-    "libgcc_s", "libgfortran", "libstd-", "libjemalloc", "libtcmalloc", "libmimalloc", NULL};
-static const char *const system_directories[] = {"/usr/include/", "/usr/lib/gcc/", "/rustc/",
-                                                 "/rust/deps/", NULL};
+    "libc.so",  "libc-2.",     "libm.so",     "libpthread",  "ld-",         "libstdc++", "libc++",
+    "libgcc_s", "libgfortran", "libjemalloc", "libtcmalloc", "libmimalloc", NULL};
+static const char *const system_directories[] = {"/usr/include/", "/usr/lib/gcc/", NULL};
 
 /* A wrapper's name has one of these verbs. Its other words say how it allocates, and not what. */
 static const char *const sure_verbs[] = {"malloc", "calloc", "realloc", "reallocarray", "memalign",
@@ -70,21 +66,6 @@ static const struct {
     {"_Hashtable", "std::unordered_map or set", true},
     {"_Map_base", "std::unordered_map", true},
     {"__hash_table", "std::unordered_map or set", true},
-    {"RawVec", "Vec", true},
-    {"RawVecInner", "Vec", true},
-    {"Vec", "Vec", true},
-    {"String", "String", false},
-    {"VecDeque", "VecDeque", false},
-    {"BinaryHeap", "BinaryHeap", false},
-    {"LinkedList", "LinkedList", false},
-    {"RawTable", "HashMap", true},
-    {"HashMap", "HashMap", true},
-    {"HashSet", "HashSet", false},
-    {"btree", "BTreeMap", true},
-    {"BTreeSet", "BTreeSet", false},
-    {"Box", "Box", true},
-    {"Rc", "Rc", false},
-    {"Arc", "Arc", false},
 };
 
 static bool is_listed(const char *list, const char *word)
@@ -111,10 +92,7 @@ static const char *unqualified(const char *name)
 
 static bool is_entry_point(const char *name)
 {
-    const char *rust = after_prefix(unqualified(name), rust_entry_prefixes);
     const char *bare = after_prefix(name, entry_prefixes);
-    if (rust)
-        return is_listed(rust_entry_points, rust);
     if (bare)
         return is_listed(entry_points, bare);
     /* A bare "new" is a constructor that has lost its scope. */
@@ -217,33 +195,31 @@ bool mp_role_is_release(const struct mp_function *function)
     if (mp_function_is_script(function))
         return false;
     g_autofree char *name = function->named ? mp_name_plain(function->name) : g_strdup("");
-    const char *rust = after_prefix(unqualified(name), rust_entry_prefixes);
     const char *bare = after_prefix(name, entry_prefixes);
     return runtime_part(function, name) == MP_RUNTIME_RELEASE ||
-           g_str_has_prefix(name, "operator delete") || g_strcmp0(rust, "dealloc") == 0 ||
+           g_str_has_prefix(name, "operator delete") ||
            is_listed(release_points, bare ? bare : name);
 }
 
 bool mp_role_is_system_file(const char *path)
 {
     return path && (after_prefix(path, system_directories) || strstr(path, "/include/c++/") ||
-                    strstr(path, "/rustlib/src/rust/") || mp_language_is_library_file(path));
+                    mp_language_is_library_file(path));
 }
 
 struct mp_container mp_role_container(const struct mp_function *function)
 {
     g_autofree char *name = mp_name_plain(function->name);
     struct mp_container known = mp_language_container(name);
-    if (known.name || !after_prefix(name, library_scopes))
+    /* Rust's modules are in lower case, like C++'s classes: std::collections::hash::map. */
+    if (known.name || !g_str_has_prefix(name, "std::") ||
+        g_str_has_prefix(name, "std::collections"))
         return known;
-    /* Rust's modules are in lower case, like C++'s classes: core::iter::adapters::map. */
-    bool cplusplus = g_str_has_prefix(name, "std::") && !g_str_has_prefix(name, "std::collections");
-    bool buckets = cplusplus && (strstr(name, "_buckets") || strstr(name, "rehash"));
+    bool buckets = strstr(name, "_buckets") || strstr(name, "rehash");
     g_auto(GStrv) scopes = g_strsplit(name, "::", 0);
     for (char **scope = scopes; scope[0] && scope[1]; scope++) {
         for (size_t i = 0; i < G_N_ELEMENTS(containers); i++) {
-            if (strcmp(*scope, containers[i].type) == 0 &&
-                cplusplus == g_str_has_prefix(containers[i].name, "std::"))
+            if (strcmp(*scope, containers[i].type) == 0)
                 return (struct mp_container){containers[i].name, containers[i].internal, buckets};
         }
     }

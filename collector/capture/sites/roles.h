@@ -9,6 +9,7 @@ enum mp_role {
     MP_ROLE_PROGRAM,
     MP_ROLE_MAYBE_WRAPPER, /* "foo_alloc": a library's allocator, or a foo's constructor */
     MP_ROLE_WRAPPER,       /* allocates for others: xmalloc */
+    MP_ROLE_CONTAINER,     /* part of a home-made container; see own_containers.h */
     MP_ROLE_DECLARED,      /* a wrapper, because the user said so */
     MP_ROLE_LIBRARY,       /* the language's standard library or run time */
     MP_ROLE_ALLOCATOR,     /* an entry point: malloc, operator new, mmap */

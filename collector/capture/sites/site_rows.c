@@ -12,7 +12,8 @@ bool mp_site_rows_add(struct mp_rows *rows, struct mp_profile *profile)
         const struct mp_alloc_site *site = mp_sites_of_object(sites, object);
         if (object->stack)
             mp_rows_add(rows, MP_ROW_SITE, object->id,
-                        site->location ? site->location->id : MP_NULL, site->frame_depth);
+                        site->location ? site->location->id : MP_NULL, site->frame_depth,
+                        mp_rows_text(rows, site->variable), mp_rows_text(rows, site->type));
     }
     mp_sites_free(sites);
     mp_profile_close(profile);

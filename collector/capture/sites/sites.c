@@ -1,23 +1,27 @@
-#include "capture/sites/sites.h"
+/* sites.c: groups objects into sites. */
+#include "capture/sites/sites_state.h"
 
 #include "capture/sites/arena_mappings.h"
 #include "capture/sites/block_types.h"
-#include "capture/sites/script_calls.h"
+#include "capture/sites/distinct_names.h"
+#include "capture/sites/landmarks.h"
+#include "capture/sites/site_variables.h"
+#include "capture/sites/via.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-struct mp_sites {
-    const struct mp_profile *profile;
-    struct mp_traces *traces;
-    unsigned depth;                       /* 0 for the default */
-    GPtrArray *sites;                     /* by id, less one */
-    struct mp_alloc_site **of_object;     /* for each of the profile's objects */
-    const struct mp_function **accessors; /* for each of its stacks; NULL if all is library code */
-    GHashTable *by_key, *arenas;
-    GHashTable *containers; /* function -> struct mp_container, which is slow to work out */
-    GHashTable *largest;    /* a script's site -> its object with the most bytes */
-    GStringChunk *strings;
+/* A site keeps its variable and its type if the stacks that lack them have no more of its bytes. */
+enum { MOST_UNKNOWN_PERCENT = 10 };
+
+/* A site, and what is needed only while its objects are added. */
+struct growing_site {
+    struct mp_alloc_site site;
+    uint64_t largest_bytes;   /* of any of its objects */
+    size_t landmark_distance; /* from the origin to the first frame with a name; 0 for none */
+    struct mp_held_data held;
+    uint64_t bytes_with_variable;
+    struct mp_allocations typed;
 };
 
 G_GNUC_PRINTF(2, 3)
@@ -46,57 +50,12 @@ static const char *format_step(struct mp_sites *sites, const struct mp_stack_ste
                          address);
 }
 
-static const struct mp_container *container_of(struct mp_sites *sites,
-                                               const struct mp_function *function)
+/* Takes over text, which may be NULL. */
+static const char *intern(const struct mp_sites *sites, char *text)
 {
-    struct mp_container *container = g_hash_table_lookup(sites->containers, function);
-    if (!container) {
-        container = g_new(struct mp_container, 1);
-        *container = mp_role_container(function);
-        g_hash_table_insert(sites->containers, (void *)function, container);
-    }
-    return container;
-}
-
-/* "std::map", or "std::string in std::map" for the copy of a key. NULL for no container. */
-static const char *describe_container(struct mp_sites *sites, const struct mp_trace *trace)
-{
-    const struct mp_container *inner = NULL, *outer = NULL;
-    bool buckets = false;
-    for (size_t i = 0; i < trace->origin; i++) {
-        const struct mp_function *function = trace->steps[i].frame->function;
-        const struct mp_container *container = container_of(sites, function);
-        if (!container->name)
-            continue;
-        buckets |= container->buckets;
-        if (!inner || inner->internal)
-            inner = container;
-        outer = container;
-    }
-    if (!inner)
-        return NULL;
-    if (strcmp(inner->name, outer->name) != 0)
-        return intern_printf(sites, "%s in %s", inner->name, outer->name);
-    return buckets ? intern_printf(sites, "%s buckets", inner->name) : inner->name;
-}
-
-static const char *describe_via(struct mp_sites *sites, const struct mp_trace *trace)
-{
-    if (mp_step_is_script(&trace->steps[trace->origin])) {
-        g_autofree char *call = mp_script_call_describe(trace);
-        return call ? g_string_chunk_insert_const(sites->strings, call) : NULL;
-    }
-    const char *container = describe_container(sites, trace);
-    if (container || trace->origin == 0)
-        return container;
-    const struct mp_frame *callee = trace->steps[trace->origin - 1].frame;
-    const char *name = callee->function->name;
-    if (mp_traces_role(sites->traces, callee) != MP_ROLE_LIBRARY || !callee->function->named ||
-        strpbrk(name, ":<"))
-        return NULL;
-    /* glibc's aliases: __GI___strdup is strdup. */
-    name += g_str_has_prefix(name, "__GI_") ? strlen("__GI_") : 0;
-    return name + strspn(name, "_");
+    const char *kept = text ? g_string_chunk_insert_const(sites->strings, text) : NULL;
+    g_free(text);
+    return kept;
 }
 
 static void free_site(void *data)
@@ -109,23 +68,39 @@ static void free_site(void *data)
 
 static struct mp_alloc_site *add_site(struct mp_sites *sites, const struct mp_object *object)
 {
-    struct mp_alloc_site *site = g_new(struct mp_alloc_site, 1);
+    struct mp_alloc_site *site = g_malloc0(sizeof(struct growing_site));
     *site = (struct mp_alloc_site){
         .id = sites->sites->len + 1,
         .kind = object->kind,
-        .name = object->name ? object->name : "(no allocation stack)",
+        .plain_name = object->name ? object->name : "(no allocation stack)",
         .module = object->module ? object->module->path : NULL,
         .callers = g_ptr_array_new(),
         .stack = g_ptr_array_new(),
         .bytes = object->bytes,
+        .address = object->address,
     };
     g_ptr_array_add(sites->sites, site);
     return site;
 }
 
-static bool counts_towards_depth(const struct mp_trace *trace, size_t index)
+/* The next frame that tells sites apart, after the one at index; trace->count for none. A run time
+ * that calls back, as OpenMP's does, has the caller on only one of its threads' stacks. */
+static size_t next_caller(const struct mp_trace *trace, size_t index)
 {
-    return index == trace->origin || mp_role_is_meaningful(trace->steps[index].role);
+    const struct mp_stack_step *callee = &trace->steps[index];
+    bool passed_library = false;
+    for (size_t i = index + 1; i < trace->count; i++) {
+        const struct mp_stack_step *step = &trace->steps[i];
+        const struct mp_function *function = step->frame->function;
+        if (mp_role_is_meaningful(step->role))
+            return passed_library && function == callee->frame->function ? trace->count : i;
+        if (step->role != MP_ROLE_LIBRARY || mp_step_is_script(callee))
+            continue;
+        if (function->module != callee->frame->function->module)
+            break;
+        passed_library = true;
+    }
+    return trace->count;
 }
 
 /* A script's author thinks of one statement as one thing, whoever runs it. */
@@ -144,9 +119,8 @@ static char *make_key(const struct mp_sites *sites, const struct mp_object *obje
     via = via && !mp_step_is_script(&trace->steps[trace->origin]) ? via : "";
     g_string_printf(key, "%d %p %s", object->kind, (const void *)object->name, via);
     unsigned depth = depth_for(sites, trace);
-    for (size_t i = trace->origin, taken = 0; i < trace->count && taken < depth; i++) {
-        if (!counts_towards_depth(trace, i))
-            continue;
+    for (size_t i = trace->origin, taken = 0; i < trace->count && taken < depth;
+         i = next_caller(trace, i)) {
         const struct mp_frame *frame = trace->steps[i].frame;
         const void *place = frame->line ? frame->file : (const void *)trace->steps[i].location;
         uint32_t function_id = mp_step_is_script(&trace->steps[i]) ? 0 : frame->function->id;
@@ -160,7 +134,8 @@ static char *make_key(const struct mp_sites *sites, const struct mp_object *obje
 static size_t find_landmark(const struct mp_trace *trace)
 {
     for (size_t i = trace->origin; i < trace->count; i++) {
-        if (trace->steps[i].frame->function->named && counts_towards_depth(trace, i))
+        if (trace->steps[i].frame->function->named &&
+            (i == trace->origin || mp_role_is_meaningful(trace->steps[i].role)))
             return i - trace->origin;
     }
     return 0;
@@ -171,19 +146,20 @@ static void name_site(struct mp_sites *sites, struct mp_alloc_site *site,
 {
     const struct mp_stack_step *origin = &trace->steps[trace->origin];
     const struct mp_module *module = origin->frame->function->module;
-    site->name = format_step(sites, origin);
+    site->plain_name = format_step(sites, origin);
     site->module = module ? module->path : NULL;
     site->location = origin->location;
     site->frame_depth = origin->frame - origin->location->frames;
     site->is_script = mp_step_is_script(origin);
     site->origin = trace->origin;
-    site->landmark = find_landmark(trace);
-    for (size_t i = 0; i < trace->count; i++) {
+    site->container = intern(sites, mp_via_container(sites->traces, trace));
+    ((struct growing_site *)site)->landmark_distance = find_landmark(trace);
+    for (size_t i = 0; i < trace->count; i++)
         g_ptr_array_add(site->stack, (char *)trace->steps[i].frame->function->name);
-        if (i > trace->origin && site->callers->len + 1 < depth_for(sites, trace) &&
-            counts_towards_depth(trace, i))
-            g_ptr_array_add(site->callers, (char *)format_step(sites, &trace->steps[i]));
-    }
+    for (size_t i = next_caller(trace, trace->origin);
+         i < trace->count && site->callers->len + 1 < depth_for(sites, trace);
+         i = next_caller(trace, i))
+        g_ptr_array_add(site->callers, (char *)format_step(sites, &trace->steps[i]));
 }
 
 /* Cuts the site's stack down to the frames around the origin that this trace has too. Names are
@@ -210,7 +186,7 @@ static struct mp_alloc_site *site_for_heap(struct mp_sites *sites, const struct 
     struct mp_alloc_site *site = g_hash_table_lookup(sites->by_key, name);
     if (!site) {
         site = add_site(sites, object);
-        site->name = name;
+        site->plain_name = name;
         site->via = via;
         g_hash_table_insert(sites->by_key, g_strdup(name), site);
     }
@@ -218,15 +194,48 @@ static struct mp_alloc_site *site_for_heap(struct mp_sites *sites, const struct 
     return site;
 }
 
-/* One statement may call several libraries. */
-static void keep_main_via(struct mp_sites *sites, struct mp_alloc_site *site,
-                          const struct mp_object *object, const char *via)
+static void add_contents(struct growing_site *growing, const struct mp_object *object,
+                         struct mp_held_data held, const char *via)
 {
-    const struct mp_object *largest = g_hash_table_lookup(sites->largest, site);
-    if (!largest || object->allocations.bytes > largest->allocations.bytes) {
-        g_hash_table_insert(sites->largest, site, (void *)object);
-        site->via = via;
+    const struct mp_allocations *allocations = &object->allocations;
+    /* A script's statement may call several libraries. */
+    if (growing->site.stack_count == 0 || allocations->bytes > growing->largest_bytes) {
+        growing->largest_bytes = allocations->bytes;
+        growing->site.via = via;
     }
+    if (held.variable) {
+        growing->held.variable = held.variable;
+        growing->bytes_with_variable += allocations->bytes;
+    }
+    if (held.type && (!growing->held.type || held.type == growing->held.type)) {
+        growing->held.type = held.type;
+        growing->held.type_bytes = held.type_bytes;
+        mp_allocations_add(&growing->typed, allocations);
+    }
+    growing->site.stack_count++;
+}
+
+/* One line may fill several variables, and is then a site for each. */
+static void find_variables(struct mp_sites *sites, const struct mp_object *object)
+{
+    struct mp_trace trace = mp_traces_read(sites->traces, object->stack);
+    const char *variable = trace.count ? mp_trace_held_data(sites->traces, &trace).variable : NULL;
+    if (!variable)
+        return;
+    g_autofree char *via = mp_via_describe(sites->traces, &trace);
+    char *key = make_key(sites, object, &trace, via);
+    void *other;
+    if (g_hash_table_lookup_extended(sites->variables, key, NULL, &other) && other != variable)
+        variable = NULL;
+    g_hash_table_insert(sites->variables, key, (char *)variable);
+}
+
+static char *add_variable_to_key(const struct mp_sites *sites, char *key, const char *variable)
+{
+    if (!variable || g_hash_table_lookup(sites->variables, key))
+        return key;
+    g_autofree char *shorter = key;
+    return g_strconcat(shorter, "|", variable, NULL);
 }
 
 static struct mp_alloc_site *site_for(struct mp_sites *sites, const struct mp_object *object)
@@ -238,11 +247,15 @@ static struct mp_alloc_site *site_for(struct mp_sites *sites, const struct mp_ob
     struct mp_trace trace = mp_traces_read(sites->traces, object->stack);
     if (trace.count == 0)
         return add_site(sites, object);
-    if (arena)
+    struct mp_held_data held = {0};
+    if (arena) {
         trace = (struct mp_trace){.steps = trace.steps, .count = 1};
-    else
-        via = describe_via(sites, &trace);
-    g_autofree char *key = make_key(sites, object, &trace, via);
+    } else {
+        via = intern(sites, mp_via_describe(sites->traces, &trace));
+        held = object->kind == MP_MEMORY_NAMED ? held : mp_trace_held_data(sites->traces, &trace);
+    }
+    g_autofree char *key =
+        add_variable_to_key(sites, make_key(sites, object, &trace, via), held.variable);
     struct mp_alloc_site *site = g_hash_table_lookup(sites->by_key, key);
     if (site) {
         narrow_stack(site, &trace);
@@ -250,34 +263,32 @@ static struct mp_alloc_site *site_for(struct mp_sites *sites, const struct mp_ob
         site = add_site(sites, object);
         g_hash_table_insert(sites->by_key, g_steal_pointer(&key), site);
         name_site(sites, site, &trace);
-        site->via = via;
         if (object->kind == MP_MEMORY_NAMED && object->name)
-            site->name = object->name;
+            site->plain_name = object->name;
         else
             site->file = object->name;
     }
-    if (site->is_script)
-        keep_main_via(sites, site, object, via);
-    site->stack_count++;
+    add_contents((struct growing_site *)site, object, held, via);
     return site;
 }
 
-static size_t stack_index(const struct mp_sites *sites, const struct mp_stack *stack)
+static void finish_site(void *data, void *context)
 {
-    return stack - (const struct mp_stack *)(void *)sites->profile->stacks->data;
-}
-
-/* Prefers the outermost frame at a location, since small inlined helpers say little. A stack's
- * caller has a lower id, so the caller's accessor is already known. */
-static const struct mp_function *find_accessor(const struct mp_sites *sites,
-                                               const struct mp_stack *stack)
-{
-    for (size_t i = stack->location->frame_count; i-- > 0;) {
-        struct mp_stack_step step = mp_traces_step(sites->traces, stack, i);
-        if (step.role < MP_ROLE_LIBRARY)
-            return step.frame->function;
-    }
-    return stack->caller ? sites->accessors[stack_index(sites, stack->caller)] : NULL;
+    const struct mp_sites *sites = context;
+    struct growing_site *growing = data;
+    struct mp_alloc_site *site = &growing->site;
+    double enough_bytes = (double)site->allocations.bytes * (100 - MOST_UNKNOWN_PERCENT) / 100;
+    if ((double)growing->bytes_with_variable >= enough_bytes)
+        site->variable = growing->held.variable;
+    if ((double)growing->typed.bytes >= enough_bytes)
+        site->type = intern(sites, mp_held_data_type(&growing->held, &growing->typed));
+    if (!site->location || site->kind == MP_MEMORY_NAMED)
+        return;
+    size_t above = site->origin + growing->landmark_distance;
+    const struct mp_function *function = site->location->frames[site->frame_depth].function;
+    site->landmark = growing->landmark_distance > 0 && above < site->stack->len
+                         ? site->stack->pdata[above]
+                         : g_hash_table_lookup(sites->landmarks, function);
 }
 
 struct mp_sites *mp_sites_new(const struct mp_profile *profile, const struct mp_naming *naming)
@@ -291,20 +302,22 @@ struct mp_sites *mp_sites_new(const struct mp_profile *profile, const struct mp_
         .of_object = g_new(struct mp_alloc_site *, profile->objects->len),
         .accessors = g_new(const struct mp_function *, profile->stacks->len),
         .by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .containers = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .largest = g_hash_table_new(NULL, NULL),
+        .variables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .landmarks = mp_landmarks_find(profile),
         .strings = g_string_chunk_new(1 << 16),
     };
     sites->arenas = mp_arena_mappings_find(profile, sites->traces);
+    for (size_t i = 0; profile->calls->len > 0 && i < profile->objects->len; i++)
+        find_variables(sites, &g_array_index(profile->objects, struct mp_object, i));
     for (size_t i = 0; i < profile->objects->len; i++) {
         const struct mp_object *object = &g_array_index(profile->objects, struct mp_object, i);
         sites->of_object[i] = site_for(sites, object);
         mp_allocations_add(&sites->of_object[i]->allocations, &object->allocations);
     }
+    g_ptr_array_foreach(sites->sites, finish_site, sites);
     mp_block_types_apply(profile, sites->of_object, sites->strings);
-    for (size_t i = 0; i < profile->stacks->len; i++)
-        sites->accessors[i] =
-            find_accessor(sites, &g_array_index(profile->stacks, struct mp_stack, i));
+    mp_distinct_names_apply(sites->sites, sites->strings);
+    mp_sites_find_accessors(sites);
     return sites;
 }
 
@@ -316,8 +329,8 @@ void mp_sites_free(struct mp_sites *sites)
     g_free(sites->accessors);
     g_hash_table_unref(sites->by_key);
     g_hash_table_unref(sites->arenas);
-    g_hash_table_unref(sites->containers);
-    g_hash_table_unref(sites->largest);
+    g_hash_table_unref(sites->variables);
+    g_hash_table_unref(sites->landmarks);
     g_string_chunk_free(sites->strings);
     g_free(sites);
 }
@@ -358,61 +371,4 @@ struct mp_site_path mp_sites_path(const struct mp_sites *sites, const struct mp_
         return (struct mp_site_path){0};
     size_t origin = g_hash_table_contains(sites->arenas, object) ? 0 : trace.origin;
     return (struct mp_site_path){trace.steps[0].location, trace.steps[origin].location};
-}
-
-/* Its frame is NULL unless the sample ran on behalf of a script's line. */
-static struct mp_stack_step script_step(const struct mp_sites *sites, const struct mp_stack *stack)
-{
-    if (!stack->in_script)
-        return (struct mp_stack_step){0};
-    struct mp_stack_step own = mp_sites_own_step(sites, stack);
-    return mp_step_is_script(&own) ? own : (struct mp_stack_step){0};
-}
-
-const struct mp_function *mp_sites_accessor(const struct mp_sites *sites,
-                                            const struct mp_stack *stack)
-{
-    struct mp_stack_step script = script_step(sites, stack);
-    if (script.frame)
-        return script.frame->function;
-    const struct mp_function *own = stack->id ? sites->accessors[stack_index(sites, stack)] : NULL;
-    return own ? own : mp_location_outermost(stack->location)->function;
-}
-
-/* The innermost frame at the stack's location that is the program's own, or else the innermost. */
-static struct mp_stack_step own_step_at(const struct mp_sites *sites, const struct mp_stack *stack)
-{
-    for (size_t i = 0; i < stack->location->frame_count; i++) {
-        struct mp_stack_step step = mp_traces_step(sites->traces, stack, i);
-        if (step.role < MP_ROLE_LIBRARY)
-            return step;
-    }
-    return mp_traces_step(sites->traces, stack, 0);
-}
-
-struct mp_stack_step mp_sites_own_step(const struct mp_sites *sites, const struct mp_stack *stack)
-{
-    struct mp_stack_step fallback = mp_traces_step(sites->traces, stack, 0);
-    for (const struct mp_stack *call = stack; call && call->in_script == stack->in_script;
-         call = call->caller) {
-        struct mp_stack_step step = own_step_at(sites, call);
-        if (step.role < MP_ROLE_LIBRARY)
-            return step;
-        if (mp_step_is_script(&step) && !mp_step_is_script(&fallback))
-            fallback = step;
-    }
-    return fallback;
-}
-
-struct mp_stack_step mp_sites_line_step(const struct mp_sites *sites, const struct mp_stack *stack)
-{
-    struct mp_stack_step script = script_step(sites, stack);
-    return script.frame ? script : own_step_at(sites, stack);
-}
-
-const struct mp_function *mp_sites_running_function(const struct mp_sites *sites,
-                                                    const struct mp_stack *stack)
-{
-    struct mp_stack_step script = script_step(sites, stack);
-    return (script.frame ? script.frame : mp_location_outermost(stack->location))->function;
 }

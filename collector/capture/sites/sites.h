@@ -15,16 +15,21 @@ struct mp_naming {
 struct mp_alloc_site {
     uint32_t id;
     enum mp_memory_kind kind;
-    const char *name;     /* "function (file:line)", or the object's own name */
-    const char *via;      /* the container or library call that allocated; may be NULL */
-    const char *variable; /* the one that holds its blocks; may be NULL */
-    const char *type;     /* "float[]", or the commonest in a script: "tuple, str"; may be NULL */
-    const char *file;     /* the file that was mapped; may be NULL */
-    const char *module;   /* may be NULL */
-    GPtrArray *callers;   /* the meaningful frames after the first, formatted like name */
-    GPtrArray *stack;     /* function names: the run of frames that all of its stacks share */
-    size_t origin;        /* where in stack the naming frame is */
-    size_t landmark;      /* see mp_site_landmark */
+    /* "function (file:line)", or the object's own name. Several sites may have the same. */
+    const char *plain_name;
+    const char *name; /* that, and as much more as it takes to differ from all other sites */
+    const char
+        *detail;     /* for people, beside plain_name: "scores: float[] via Array"; may be NULL */
+    const char *via; /* the container or library call that allocated; may be NULL */
+    const char *container; /* the standard container among those; may be NULL */
+    const char *landmark;  /* for code without a name, the nearest named caller; may be NULL */
+    const char *variable;  /* the one that holds its blocks; may be NULL */
+    const char *type;      /* "float[]", or the commonest in a script: "tuple, str"; may be NULL */
+    const char *file;      /* the file that was mapped; may be NULL */
+    const char *module;    /* may be NULL */
+    GPtrArray *callers;    /* the meaningful frames after the first, formatted like name */
+    GPtrArray *stack;      /* function names: the run of frames that all of its stacks share */
+    size_t origin;         /* where in stack the naming frame is */
     /* The naming frame is location->frames[frame_depth]. location is NULL without a stack. */
     const struct mp_location *location;
     uint32_t frame_depth;
@@ -32,6 +37,7 @@ struct mp_alloc_site {
     bool is_script;                    /* the naming frame is a script's */
     struct mp_allocations allocations; /* all zero if it was not allocated */
     uint64_t bytes;                    /* for one that was not allocated; 0 where not known */
+    uint64_t address;                  /* of a global: its link address */
 };
 
 struct mp_sites;
@@ -70,12 +76,21 @@ struct mp_stack_step mp_sites_line_step(const struct mp_sites *sites, const stru
 const struct mp_function *mp_sites_running_function(const struct mp_sites *sites,
                                                     const struct mp_stack *stack);
 
-/* For a site in code without a name, the nearest named function above all its stacks, or NULL. */
-static inline const char *mp_site_landmark(const struct mp_alloc_site *site)
-{
-    size_t index = site->origin + site->landmark;
-    return site->landmark > 0 && index < site->stack->len ? site->stack->pdata[index] : NULL;
-}
+/* Its name, or for one without: "liblzma.so.5+0x1a2b0 (under lzma_code)", "<module> (a.py)". */
+const char *mp_sites_function_label(const struct mp_sites *sites,
+                                    const struct mp_function *function);
+
+/* Ways to tell functions of one name apart, in the order in which to try them. */
+enum mp_name_length {
+    MP_NAME_ALONE,
+    MP_WITH_MODULE_NAME,
+    MP_WITH_FILE_NAME,
+    MP_WITH_FILE_PATH,
+    MP_WITH_MODULE_PATH,
+    MP_NAME_LENGTHS
+};
+/* "memcpy (libc.so.6)", or the name alone where the rest is not known. The caller frees it. */
+char *mp_function_long_name(const struct mp_function *function, enum mp_name_length length);
 
 /* False where the site's peak is only an upper bound, being a sum of separate peaks. */
 static inline bool mp_site_peak_is_exact(const struct mp_alloc_site *site)

@@ -1,7 +1,9 @@
 #include "record/write/symbolizer.h"
 
+#include "binary/symbol/declarations.h"
 #include "capture/module_warnings.h"
 #include "record/write/annotate.h"
+#include "record/write/call_rows.h"
 #include "record/write/spin_loops.h"
 #include "record/write/timed_rows.h"
 #include "util/disk.h"
@@ -13,7 +15,9 @@ enum { SAMPLE_PERCENT = 5, MIN_SAMPLES = 3, ENOUGH_SAMPLES = 500 };
 
 struct module_names {
     struct mp_opened_module file;
-    struct mp_names *names; /* NULL until needed, and after the module is closed */
+    struct mp_names *names;         /* NULL until needed, and after the module is closed */
+    struct mp_receivers *receivers; /* NULL until needed too */
+    GHashTable *regions;            /* see mp_region_cache_new; lives as long as names */
     bool readable, has_symbols, has_lines;
     const struct mp_debug *debug;      /* belongs to names */
     char *debug_warning;               /* NULL unless a part of its DWARF could not be read */
@@ -27,7 +31,7 @@ struct named_location {
     uint64_t address;
     struct mp_spin *spin; /* the spin loop that it is in, once annotated; may be NULL */
     uint32_t module_id, function_number;
-    bool named, annotated, is_shared, was_sampled;
+    bool named, annotated, is_shared, was_sampled, call_examined;
 };
 
 struct mp_symbolizer {
@@ -40,8 +44,11 @@ struct mp_symbolizer {
     GArray *locations;             /* by id */
     GArray *ids_of_places;         /* location ids, by place id */
     GArray *ids_of_stacks;         /* the id of each stack's innermost location */
+    GArray *callers_of_stacks;     /* stack ids; 0 for none */
+    GArray *stacks_in_scripts;     /* 1 for each stack that has a script's frame */
     GHashTable *ids_of_folded;     /* location ids, by function number and shared location id */
     GHashTable *annotated_globals; /* their object ids */
+    GHashTable *examined_stacks;   /* their ids */
     GArray *frames;
     GHashTable *warnings; /* the texts about modules that the capture has now */
     uint64_t samples;
@@ -64,6 +71,8 @@ void mp_opened_module_clear(void *module)
 
 static void close_module(struct module_names *module)
 {
+    g_clear_pointer(&module->receivers, mp_receivers_close);
+    g_clear_pointer(&module->regions, g_hash_table_unref);
     g_clear_pointer(&module->names, mp_names_close);
     mp_close_fd(&module->file.fd);
 }
@@ -104,8 +113,11 @@ struct mp_symbolizer *mp_symbolizer_new(const char *const *debug_dirs, atomic_ui
         g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct named_location)), 1);
     symbolizer->ids_of_places = new_id_map();
     symbolizer->ids_of_stacks = new_id_map();
+    symbolizer->callers_of_stacks = new_id_map();
+    symbolizer->stacks_in_scripts = new_id_map();
     symbolizer->ids_of_folded = g_hash_table_new(NULL, NULL);
     symbolizer->annotated_globals = g_hash_table_new(NULL, NULL);
+    symbolizer->examined_stacks = g_hash_table_new(NULL, NULL);
     symbolizer->frames = g_array_new(FALSE, FALSE, sizeof(struct mp_source_frame));
     symbolizer->warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     symbolizer->progress = progress;
@@ -118,8 +130,11 @@ void mp_symbolizer_free(struct mp_symbolizer *symbolizer)
     g_array_unref(symbolizer->locations);
     g_array_unref(symbolizer->ids_of_places);
     g_array_unref(symbolizer->ids_of_stacks);
+    g_array_unref(symbolizer->callers_of_stacks);
+    g_array_unref(symbolizer->stacks_in_scripts);
     g_hash_table_unref(symbolizer->ids_of_folded);
     g_hash_table_unref(symbolizer->annotated_globals);
+    g_hash_table_unref(symbolizer->examined_stacks);
     g_array_unref(symbolizer->frames);
     g_hash_table_unref(symbolizer->warnings);
     g_hash_table_unref(symbolizer->spins);
@@ -158,6 +173,7 @@ static struct mp_names *names_of(struct mp_symbolizer *symbolizer, struct module
     file->fd = -1;
     module->names = mp_names_open(file->path, debug);
     module->debug = debug;
+    module->regions = mp_region_cache_new();
     module->readable = debug != NULL;
     if (symbolizer->hurried)
         mp_names_skip_slow_dwarf(module->names);
@@ -176,14 +192,33 @@ static struct mp_code code_at(struct mp_symbolizer *symbolizer,
                             location->address, location->function_number};
 }
 
+static bool is_in_script(const struct mp_symbolizer *symbolizer,
+                         const struct named_location *location)
+{
+    return g_strcmp0(module_by_id(symbolizer, location->module_id)->file.path, MP_SCRIPT_MODULE) ==
+           0;
+}
+
+/* See mp_symbol_ids_add_frames_of. */
+static const char *find_home(const struct mp_symbolizer *symbolizer,
+                             const struct named_location *location)
+{
+    struct mp_names *names = module_by_id(symbolizer, location->module_id)->names;
+    if (is_in_script(symbolizer, location))
+        return g_array_index(symbolizer->frames, struct mp_source_frame, 0).file;
+    return names && mp_names_has_lines(names) && !location->is_shared
+               ? mp_declared_home(mp_names_scopes(names), location->address)
+               : NULL;
+}
+
 /* Adds a location with the frames in symbolizer->frames. Returns its id. */
 static uint32_t add_location(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
                              struct named_location location)
 {
     uint32_t id = symbolizer->locations->len;
     mp_rows_add(rows, MP_ROW_LOCATION, id, mp_cell_nonzero(location.module_id), location.address);
-    mp_symbol_ids_add_frames(symbolizer->ids, rows, id, location.module_id, symbolizer->frames,
-                             location.named);
+    mp_symbol_ids_add_frames_of(symbolizer->ids, rows, id, location.module_id, symbolizer->frames,
+                                location.named, find_home(symbolizer, &location));
     g_array_append_val(symbolizer->locations, location);
     return id;
 }
@@ -200,6 +235,10 @@ static void name_place(struct mp_symbolizer *symbolizer, struct mp_write_batch *
     } else {
         struct mp_code code = code_at(symbolizer, &location);
         location.named = mp_code_frames(code, symbolizer->frames);
+        if (mp_names_has_lines(code.names))
+            mp_declarations_name_regions(mp_names_scopes(code.names),
+                                         module_by_id(symbolizer, place->module_id)->regions,
+                                         code.address, symbolizer->frames);
         location.is_shared = mp_names_is_shared(code.names, code.address);
     }
     uint32_t id = add_location(symbolizer, &batch->rows, location);
@@ -241,6 +280,11 @@ static void name_stacks(struct mp_symbolizer *symbolizer, struct mp_rows *rows)
             choose_folded_function(symbolizer, rows, mapped_id(symbolizer->ids_of_places, row[1]),
                                    mapped_id(symbolizer->ids_of_stacks, row[0]));
         g_array_append_val(symbolizer->ids_of_stacks, id);
+        g_array_append_vals(symbolizer->callers_of_stacks,
+                            &(uint32_t){row[0] == MP_NULL ? 0 : row[0]}, 1);
+        uint32_t in_script = mapped_id(symbolizer->stacks_in_scripts, row[0]) ||
+                             is_in_script(symbolizer, location_by_id(symbolizer, id));
+        g_array_append_val(symbolizer->stacks_in_scripts, in_script);
         row[1] = id;
     }
 }
@@ -312,24 +356,6 @@ static void annotate_global(struct mp_symbolizer *symbolizer, struct mp_rows *ro
                        user->module_id == module_id ? user->address : 0);
 }
 
-/* The module that has no name for this place. For a place with a name it is module 0, which is
- * never warned about. */
-static struct module_names *module_lacking_name(const struct mp_symbolizer *symbolizer,
-                                                uint32_t place_id)
-{
-    const struct named_location *location =
-        location_by_id(symbolizer, mapped_id(symbolizer->ids_of_places, place_id));
-    return module_by_id(symbolizer, location->named ? 0 : location->module_id);
-}
-
-static struct module_names *module_of_place(const struct mp_symbolizer *symbolizer,
-                                            uint32_t place_id)
-{
-    return module_by_id(
-        symbolizer,
-        location_by_id(symbolizer, mapped_id(symbolizer->ids_of_places, place_id))->module_id);
-}
-
 struct sample_object {
     uint64_t object_id, offset, base_offset; /* cells */
     uint32_t unnamed_in;
@@ -382,24 +408,68 @@ static void add_sample_row(struct mp_rows *rows, const struct mp_sample_row *row
         mp_cell_if(row->page_node >= 0, row->page_node), object->base_offset);
 }
 
+static const struct named_location *innermost_of(const struct mp_symbolizer *symbolizer,
+                                                 uint32_t stack_id)
+{
+    return location_by_id(symbolizer, mapped_id(symbolizer->ids_of_stacks, stack_id));
+}
+
+/* The module that has no name for the stack's code. It is module 0, which is never warned about, if
+ * there is a name or a script's line. */
+static struct module_names *module_lacking_name(const struct mp_symbolizer *symbolizer,
+                                                uint32_t stack_id)
+{
+    const struct named_location *location = innermost_of(symbolizer, stack_id);
+    bool has_name = location->named || mapped_id(symbolizer->stacks_in_scripts, stack_id);
+    return module_by_id(symbolizer, has_name ? 0 : location->module_id);
+}
+
+static void count_for_warnings(struct mp_symbolizer *symbolizer,
+                               const struct mp_queued_sample *sample, uint32_t unnamed_data_in)
+{
+    uint32_t stack_id = sample->row.stack_id;
+    struct module_names *code = module_lacking_name(symbolizer, stack_id);
+    struct module_names *data =
+        unnamed_data_in && !mapped_id(symbolizer->stacks_in_scripts, stack_id)
+            ? module_by_id(symbolizer, unnamed_data_in)
+            : module_lacking_name(symbolizer, sample->site_stack_id);
+    code->unnamed_samples++;
+    data->unnamed_samples += data != code;
+    code = module_by_id(symbolizer, innermost_of(symbolizer, stack_id)->module_id);
+    data = module_by_id(symbolizer, innermost_of(symbolizer, sample->site_stack_id)->module_id);
+    code->samples++;
+    data->samples += data != code;
+}
+
+/* Not for all stacks, since a large program allocates at very many places. */
+static void examine_calls(struct mp_symbolizer *symbolizer, struct mp_rows *rows, uint32_t stack_id)
+{
+    if (!stack_id || !g_hash_table_add(symbolizer->examined_stacks, GUINT_TO_POINTER(stack_id)))
+        return;
+    for (int i = 0; stack_id && i < MP_MAX_EXAMINED_CALLS; i++) {
+        uint32_t id = mapped_id(symbolizer->ids_of_stacks, stack_id);
+        struct named_location *location = location_by_id(symbolizer, id);
+        struct module_names *module = module_by_id(symbolizer, location->module_id);
+        if (!location->call_examined && module->names && mp_names_has_lines(module->names)) {
+            module->receivers =
+                module->receivers ? module->receivers : mp_receivers_open(module->names);
+            mp_call_rows_add(rows, id, module->names, module->receivers, location->address);
+        }
+        location->call_examined = true;
+        stack_id = mapped_id(symbolizer->callers_of_stacks, stack_id);
+    }
+}
+
 static void name_sample(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
                         const struct mp_queued_sample *sample)
 {
     struct sample_object object = find_object(symbolizer, rows, sample);
     add_sample_row(rows, &sample->row, &object);
+    examine_calls(symbolizer, rows, sample->site_stack_id);
     if (sample->row.first_touch)
         return;
     annotate_sample(symbolizer, rows, sample);
-    struct module_names *code = module_lacking_name(symbolizer, sample->location_id);
-    struct module_names *data = object.unnamed_in
-                                    ? module_by_id(symbolizer, object.unnamed_in)
-                                    : module_lacking_name(symbolizer, sample->site_location_id);
-    code->unnamed_samples++;
-    data->unnamed_samples += data != code;
-    code = module_of_place(symbolizer, sample->location_id);
-    data = module_of_place(symbolizer, sample->site_location_id);
-    code->samples++;
-    data->samples += data != code;
+    count_for_warnings(symbolizer, sample, object.unnamed_in);
     symbolizer->samples++;
 }
 
@@ -479,6 +549,8 @@ void mp_symbolizer_name(struct mp_symbolizer *symbolizer, struct mp_write_batch 
     name_stacks(symbolizer, rows);
     for (size_t i = 0; i < batch->samples->len; i++, ++*symbolizer->progress)
         name_sample(symbolizer, rows, &g_array_index(batch->samples, struct mp_queued_sample, i));
+    for (size_t i = 0; i < batch->large_sites->len; i++)
+        examine_calls(symbolizer, rows, g_array_index(batch->large_sites, uint32_t, i));
     name_timed_rows(symbolizer, batch);
     review_spins(symbolizer, rows);
     for (uint32_t id = 1; id < symbolizer->modules->len; id++) {

@@ -18,8 +18,7 @@ void mp_opened_module_clear(void *module);
 
 struct mp_queued_sample {
     struct mp_sample_row row;
-    uint32_t location_id;      /* of the access */
-    uint32_t site_location_id; /* of the call that allocated its object; 0 if none did */
+    uint32_t site_stack_id; /* at which its object was allocated; 0 if it was not */
 };
 
 /* What the writer's callers queue between two commits. */
@@ -30,9 +29,10 @@ struct mp_write_batch {
     GHashTable *labels;  /* by place id: struct mp_source_frame, for code outside any file */
     GStringChunk *label_texts;
     bool has_new_sites;
-    GArray *samples;    /* struct mp_queued_sample */
-    GArray *timed;      /* struct mp_timed_row */
-    GHashTable *closed; /* ids of the modules that nothing after this batch uses */
+    GArray *samples;     /* struct mp_queued_sample */
+    GArray *large_sites; /* the ids of allocation stacks that matter even without samples */
+    GArray *timed;       /* struct mp_timed_row */
+    GHashTable *closed;  /* ids of the modules that nothing after this batch uses */
 };
 
 struct mp_symbolizer;

@@ -2,6 +2,7 @@
 #include "record/write/writer_state.h"
 
 #include "binary/symbol/scopes.h"
+#include "record/write/call_rows.h"
 #include "util/hash.h"
 
 #include <fcntl.h>
@@ -44,7 +45,7 @@ void mp_writer_init_ids(struct mp_writer *writer)
     writer->modules = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(struct module_use)), 1);
     writer->last_stack = g_array_new(FALSE, FALSE, sizeof(struct interned_frame));
     writer->data = g_array_new(FALSE, TRUE, sizeof(struct data_entry));
-    writer->site_locations = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+    writer->site_stacks = g_array_new(FALSE, TRUE, sizeof(uint32_t));
 }
 
 void mp_writer_free_ids(struct mp_writer *writer)
@@ -57,7 +58,7 @@ void mp_writer_free_ids(struct mp_writer *writer)
     g_array_unref(writer->last_stack);
     mp_pair_ids_free(&writer->data_keys);
     g_array_unref(writer->data);
-    g_array_unref(writer->site_locations);
+    g_array_unref(writer->site_stacks);
 }
 
 void mp_writer_meta_text(struct mp_writer *writer, const char *key, const char *value)
@@ -231,11 +232,6 @@ uint32_t mp_writer_stack(struct mp_writer *writer, const struct mp_place *places
     return id;
 }
 
-static uint32_t innermost_location(const struct mp_writer *writer, uint32_t stack_id)
-{
-    return stack_id && stack_id <= writer->stacks.count ? writer->stacks.by_id[stack_id].second : 0;
-}
-
 /* A new entry has id 0. */
 static struct data_entry *find_data(struct mp_writer *writer, bool is_region,
                                     enum mp_memory_kind kind, const char *name, uint32_t stack_id)
@@ -262,9 +258,8 @@ uint32_t mp_writer_region(struct mp_writer *writer, enum mp_memory_kind kind, co
 
 static void add_site(struct mp_writer *writer, uint32_t object_id, uint32_t stack_id)
 {
-    uint32_t location_id = innermost_location(writer, stack_id);
-    g_array_set_size(writer->site_locations, object_id);
-    g_array_append_val(writer->site_locations, location_id);
+    g_array_set_size(writer->site_stacks, object_id);
+    g_array_append_val(writer->site_stacks, stack_id);
     mp_writer_lock(writer)->has_new_sites = true;
     mp_writer_unlock(writer);
 }
@@ -296,6 +291,11 @@ static uint64_t size_cell(uint64_t bytes)
 void mp_writer_totals(struct mp_writer *writer, uint32_t object_id, uint32_t process_id,
                       const struct mp_totals *totals)
 {
+    if (totals->bytes >= MP_LARGE_SITE_BYTES && object_id < writer->site_stacks->len) {
+        g_array_append_val(mp_writer_lock(writer)->large_sites,
+                           g_array_index(writer->site_stacks, uint32_t, object_id));
+        mp_writer_unlock(writer);
+    }
     QUEUE(writer, MP_ROW_ALLOCATION, object_id, process_id, totals->calls, size_cell(totals->bytes),
           size_cell(totals->peak_bytes), totals->peak_blocks, size_cell(totals->live_bytes),
           totals->live_blocks);
@@ -374,9 +374,9 @@ void mp_writer_switches(struct mp_writer *writer, const struct mp_switch_row *ro
 
 void mp_writer_sample(struct mp_writer *writer, const struct mp_sample_row *row)
 {
-    struct mp_queued_sample sample = {*row, innermost_location(writer, row->stack_id), 0};
-    if (row->object_id < writer->site_locations->len)
-        sample.site_location_id = g_array_index(writer->site_locations, uint32_t, row->object_id);
+    struct mp_queued_sample sample = {*row, 0};
+    if (row->object_id < writer->site_stacks->len)
+        sample.site_stack_id = g_array_index(writer->site_stacks, uint32_t, row->object_id);
     mp_writer_lock(writer);
     while (writer->batch->samples->len >= MAX_BATCH_SAMPLES)
         g_cond_wait(&writer->work_taken, &writer->lock);

@@ -26,7 +26,7 @@ struct mp_writer {
     bool last_stack_complete;
     struct mp_pair_ids data_keys; /* of regions and objects: stack id, and kind and name */
     GArray *data;                 /* by the id of the key */
-    GArray *site_locations;       /* by object id */
+    GArray *site_stacks;          /* by object id */
     uint32_t last_process_id, last_thread_id, last_region_id, last_block_id;
     struct mp_shared_row recent_shared[MP_RECENT_SHARED_ROWS];
 

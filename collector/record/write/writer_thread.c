@@ -26,6 +26,7 @@ static struct mp_write_batch *new_batch(void)
     batch->label_texts = g_string_chunk_new(1024);
     batch->has_new_sites = false;
     batch->samples = g_array_new(FALSE, FALSE, sizeof(struct mp_queued_sample));
+    batch->large_sites = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     batch->timed = g_array_new(FALSE, FALSE, sizeof(struct mp_timed_row));
     batch->closed = g_hash_table_new(NULL, NULL);
     return batch;
@@ -39,6 +40,7 @@ void mp_write_batch_free(struct mp_write_batch *batch)
     g_hash_table_unref(batch->labels);
     g_string_chunk_free(batch->label_texts);
     g_array_unref(batch->samples);
+    g_array_unref(batch->large_sites);
     g_array_unref(batch->timed);
     g_hash_table_unref(batch->closed);
     g_free(batch);

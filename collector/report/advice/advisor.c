@@ -26,7 +26,7 @@ const char *mp_advisor_text(struct mp_advisor *advisor, const char *format, ...)
 const char *mp_advisor_code(struct mp_advisor *advisor, const struct mp_frame *frame)
 {
     if (!frame->file || !frame->line)
-        return frame->function->name;
+        return mp_sites_function_label(advisor->query->sites, frame->function);
     return mp_advisor_text(advisor, "%s (%s:%u)", frame->function->name, basename(frame->file),
                            frame->line);
 }
@@ -186,7 +186,7 @@ static const void *subject_of_fix(const struct mp_finding *finding)
         return finding->setting;
     if (kind == MP_FINDING_POINTER_CHASING || kind == MP_FINDING_RANDOM_ACCESS ||
         kind == MP_FINDING_FRESH_PAGES || kind == MP_FINDING_SPARSE_STRUCT)
-        return finding->site->name;
+        return finding->site->plain_name;
     return finding->frame->function;
 }
 

@@ -12,7 +12,7 @@ enum {
 
 static const char *choose_change(const struct mp_alloc_site *site)
 {
-    const char *via = site->via ? site->via : "";
+    const char *via = site->container ? site->container : "";
     if (strstr(via, "vector") || strstr(via, "Vec") || strstr(via, "tring"))
         return "keep one outside the loop and clear it for each use, or reserve its whole size at "
                "once; where it is only read, pass a view or a slice instead of a copy";

@@ -54,7 +54,7 @@ static bool has_buckets(const struct mp_advisor *advisor, const struct mp_access
 static const char *choose_change(const struct mp_advisor *advisor, const struct mp_alloc_site *site,
                                  const struct mp_accesses *usage)
 {
-    const char *via = site->via ? site->via : "";
+    const char *via = site->container ? site->container : "";
     if (strstr(via, "unordered"))
         return "use a flat hash table, which keeps its entries in one array (open addressing), so "
                "that a look-up misses once";

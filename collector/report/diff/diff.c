@@ -152,7 +152,7 @@ static bool add_sample(const struct mp_sample *sample, void *context)
     const struct mp_query *query = capture->query;
     double weight = mp_query_weight(query, sample);
     add_weight(&capture->comparison->totals[MP_METRIC_TIME][capture->run], weight);
-    const struct mp_function *function = mp_location_outermost(sample->stack->location)->function;
+    const struct mp_function *function = mp_sites_running_function(query->sites, sample->stack);
     add_weight(sum_for(capture->by_function, function), weight);
     const struct mp_alloc_site *site = mp_query_site(query, sample);
     if (site)

@@ -25,7 +25,8 @@ static size_t rows_to_show(const struct mp_diff *diff, const struct mp_diff_outp
 static struct mp_diff_row row_of_total(const struct mp_diff_total *total)
 {
     const char *title = total->info->title;
-    return (struct mp_diff_row){.name = title, .before_name = title, .change = total->change};
+    return (struct mp_diff_row){
+        .name = title, .full_name = title, .before_name = title, .change = total->change};
 }
 
 /* For people: a table of totals, then a table for each section. */
@@ -171,7 +172,7 @@ static struct diff_record make_record(const char *view, const struct mp_metric_i
         mp_cell_text(view),
         mp_cell_text(info->key),
         mp_cell_text(units[info->unit]),
-        mp_cell_text(row.name),
+        mp_cell_text(row.full_name),
         mp_cell_text(row.before_name),
         mp_cell_text(row.kind),
         mp_cell_text(row.detail),

@@ -64,6 +64,7 @@ void mp_matcher_add(struct mp_matcher *matcher, size_t run, struct mp_stable_key
     struct match_entry *entry = g_hash_table_lookup(matcher->entries, id);
     if (entry) {
         entry->block_bytes = entry->block_bytes == block_bytes ? block_bytes : 0;
+        entry->key.variable = entry->key.variable == key.variable ? key.variable : NULL;
     } else {
         entry = g_malloc0(sizeof *entry + matcher->run_count * sizeof sum);
         entry->key = key;
@@ -103,10 +104,13 @@ static void pair(struct mp_matcher *matcher, struct match_entry *before, struct 
     if (!has_weight)
         return;
     const struct mp_stable_key *shown = &(after ? after : before)->key;
+    g_autofree char *detail = shown->variable
+                                  ? g_strjoin(", ", shown->variable, shown->detail, NULL)
+                                  : g_strdup(shown->detail);
     struct mp_diff_row row = {.name = shown->name,
                               .before_name = before ? before->key.name : NULL,
                               .kind = shown->kind,
-                              .detail = shown->detail};
+                              .detail = g_intern_string(detail)};
     g_array_append_val(matcher->rows, row);
 }
 
@@ -123,7 +127,9 @@ static void merge_group(struct mp_matcher *matcher, const struct match_group *gr
     g_autofree char *detail =
         g_strdup_printf("sites taken together: %u before, %u after", group->members[MP_BEFORE]->len,
                         group->members[MP_AFTER]->len);
-    struct mp_diff_row row = {any->key.group_name, any->key.group_name, g_intern_string(detail),
+    struct mp_diff_row row = {.name = any->key.group_name,
+                              .before_name = any->key.group_name,
+                              .detail = g_intern_string(detail),
                               .kind = any->key.kind};
     g_array_append_val(matcher->rows, row);
 }
@@ -226,6 +232,39 @@ static int by_change(const void *left, const void *right)
     return order ? order : g_strcmp0(a->detail, b->detail);
 }
 
+static size_t count_up(GHashTable *counts, const char *name)
+{
+    size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(counts, name)) + 1;
+    g_hash_table_insert(counts, (char *)name, GSIZE_TO_POINTER(count));
+    return count;
+}
+
+static const char *join_parts(const char *first, const char *second)
+{
+    g_autofree char *both = first ? g_strjoin(", ", first, second, NULL) : g_strdup(second);
+    return g_intern_string(both);
+}
+
+static void tell_rows_apart(GArray *rows)
+{
+    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) full_names = g_hash_table_new(NULL, NULL);
+    struct mp_diff_row *all = (void *)rows->data;
+    for (size_t i = 0; i < rows->len; i++)
+        count_up(names, all[i].name);
+    for (size_t i = 0; i < rows->len; i++) {
+        struct mp_diff_row *row = &all[i];
+        bool is_repeated = GPOINTER_TO_SIZE(g_hash_table_lookup(names, row->name)) > 1;
+        row->full_name = is_repeated ? join_parts(row->name, row->detail) : row->name;
+        size_t count = count_up(full_names, row->full_name);
+        if (count == 1)
+            continue;
+        g_autofree char *number = g_strdup_printf("#%zu", count);
+        row->full_name = join_parts(row->full_name, number);
+        row->detail = join_parts(row->detail, number);
+    }
+}
+
 GArray *mp_matcher_finish(struct mp_matcher *matcher)
 {
     GArray *rows = matcher->rows = g_array_new(false, false, sizeof(struct mp_diff_row));
@@ -234,6 +273,7 @@ GArray *mp_matcher_finish(struct mp_matcher *matcher)
         g_array_index(rows, struct mp_diff_row, i).change =
             mp_change_estimate(matcher->runs, sums_of_row(matcher, i), rows->len);
     g_array_sort(rows, by_change);
+    tell_rows_apart(rows);
     g_hash_table_unref(matcher->groups);
     g_hash_table_unref(matcher->entries);
     g_array_unref(matcher->sums);

@@ -8,6 +8,7 @@
 /* Its strings are interned. */
 struct mp_diff_row {
     const char *name;        /* as in the later build, if that has it */
+    const char *full_name;   /* that, and what it takes to differ from all other rows */
     const char *before_name; /* NULL if it has no counterpart before */
     const char *detail;      /* may be NULL */
     const char *kind;        /* NULL for a function */

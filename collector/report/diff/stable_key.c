@@ -80,7 +80,7 @@ static struct mp_stable_key allocation_key(const struct mp_builds *builds,
     g_autoptr(GString) group = g_string_new(NULL);
     g_autoptr(GString) detail = g_string_new(site->via);
     bool ordered = true;
-    g_autofree char *group_name = split_frame(builds, site->name, order, &ordered);
+    g_autofree char *group_name = split_frame(builds, site->plain_name, order, &ordered);
     g_string_printf(group, "%s\n%s\n%s", kind, site->via ? site->via : "", group_name);
     for (size_t i = 0; i < site->callers->len; i++) {
         const char *caller = site->callers->pdata[i];
@@ -92,9 +92,10 @@ static struct mp_stable_key allocation_key(const struct mp_builds *builds,
         g_string_append_printf(group, "\n%s", basename(site->file));
     return (struct mp_stable_key){.group = g_intern_string(group->str),
                                   .order = g_intern_string(order->str),
-                                  .name = g_intern_string(site->name),
+                                  .name = g_intern_string(site->plain_name),
                                   .group_name = g_intern_string(group_name),
                                   .detail = detail->len ? g_intern_string(detail->str) : NULL,
+                                  .variable = g_intern_string(site->variable),
                                   .kind = kind,
                                   .ordered = ordered};
 }
@@ -103,7 +104,7 @@ static struct mp_stable_key allocation_key(const struct mp_builds *builds,
  * in "app .rodata" and "/bin/app [bss]", and the counter in a static variable's "table.0". */
 static char *stable_data_name(const struct mp_builds *builds, const struct mp_alloc_site *site)
 {
-    const char *name = site->name;
+    const char *name = site->plain_name;
     if (g_str_has_prefix(name, "[tls:") || g_str_has_prefix(name, "[stack:"))
         return g_strdup_printf("[%s of threads]", mp_memory_kind_name(site->kind));
     if (site->kind == MP_MEMORY_NAMED)

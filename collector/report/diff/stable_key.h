@@ -11,6 +11,7 @@ struct mp_stable_key {
     const char *order; /* within one build, tells a group's members apart, and sorts them by line */
     const char *name, *group_name; /* to show */
     const char *detail;            /* what allocated, and from where; may be NULL */
+    const char *variable;          /* may be NULL */
     const char *kind;              /* of an object; NULL for a function */
     bool ordered;                  /* the order within the group can be compared between builds */
 };

@@ -55,6 +55,8 @@ static json_t *choose_calls(struct flame_graph *flame, uint64_t threshold)
             continue;
         const struct mp_module *module = call.function ? call.function->module : NULL;
         const char *name = call.function ? call.function->name : "(stack cut short)";
+        if (module && module->is_script)
+            name = mp_sites_function_label(flame->overview->query->sites, call.function);
         flame->rows[node] = json_array_size(calls);
         json_array_append_new(calls, json_pack("[ioo]", (int)flame->rows[call.parent],
                                                mp_html_symbol(name),

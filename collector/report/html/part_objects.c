@@ -1,6 +1,7 @@
 /* part_objects.c: the heaviest sites, and how they and all the samples spread over time. */
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"
+#include "report/output/look_alikes.h"
 
 enum { MAX_FRAMES = 40, SITES_WITH_WHOLE_STACKS = 100, FRAMES_OF_OTHERS = 8 };
 
@@ -51,17 +52,18 @@ static json_t *count_if(bool known, uint64_t count)
     return known ? json_integer((json_int_t)count) : json_null();
 }
 
-static json_t *describe_site(const struct mp_alloc_site *site, json_t *stack)
+static json_t *describe_site(const struct mp_alloc_site *site, bool needs_whole_name, json_t *stack)
 {
     const struct mp_allocations *allocations = &site->allocations;
     bool allocated = allocations->parts > 0;
     uint64_t bytes = allocated ? allocations->peak_bytes : site->bytes;
     /* clang-format off */
-    return json_pack("{so so so so so so so so so sb si so}",
-        "name",        mp_html_symbol(site->name),
+    return json_pack("{so so so so so so so so so so sb si so}",
+        "name",        needs_whole_name ? mp_html_text(site->name) : mp_html_symbol(site->name),
         "kind",        mp_html_text(mp_memory_kind_name(site->kind)),
         "via",         mp_html_symbol(site->via),
-        "caller",      mp_html_symbol(site->callers->len ? site->callers->pdata[0] : NULL),
+        "variable",    mp_html_text(site->variable),
+        "type",        mp_html_symbol(site->type),
         "file",        mp_html_text(site->file),
         "module",      mp_html_text(site->module),
         "bytes",       count_if(allocated || bytes > 0, bytes),
@@ -84,10 +86,12 @@ static json_t *describe_sites(const struct mp_html_overview *overview)
         stacks[mp_key_ranks_get(&overview->sites, site)] = object->stack;
     }
     json_t *list = json_array();
+    g_autoptr(GHashTable) names = mp_look_alikes_new();
     for (size_t i = 0; i < sites->len; i++) {
+        const struct mp_alloc_site *site = sites->pdata[i];
         size_t frames = i < SITES_WITH_WHOLE_STACKS ? MAX_FRAMES : FRAMES_OF_OTHERS;
-        json_array_append_new(list,
-                              describe_site(sites->pdata[i], describe_stack(stacks[i], frames)));
+        json_array_append_new(list, describe_site(site, mp_look_alikes_add(names, site->name),
+                                                  describe_stack(stacks[i], frames)));
     }
     return list;
 }

@@ -2,6 +2,7 @@
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"
 #include "report/output/formats.h"
+#include "report/output/look_alikes.h"
 #include "report/view/view.h"
 
 #include <math.h>
@@ -11,6 +12,7 @@ enum { TABLE_BYTES = 160 << 10, MAX_ROWS = 5000 };
 struct table_sink {
     struct mp_sink sink;
     const struct mp_table *table;
+    GHashTable *subjects;
     json_t *described, *rows;
     size_t bytes;
     uint64_t omitted_rows;
@@ -51,6 +53,8 @@ static json_t *describe_cell(enum mp_cell_type type, const struct mp_cell *cell)
     g_autofree char *range =
         cell->high > 0 ? g_strdup_printf("%.0f-%.0f%%", cell->low, cell->high) : NULL;
     const char *aside = range ? range : cell->is_estimate ? "estimated" : cell->aside;
+    if (cell->brief && !g_str_equal(cell->brief, cell->text))
+        aside = NULL; /* the whole text is shown, and tells the row apart */
     if (!aside && !cell->upper_bound)
         return value;
     return json_pack("{so so sb}", "value", value, "aside", mp_html_symbol(aside), "atMost",
@@ -78,8 +82,14 @@ static void add_row(struct mp_sink *sink, const struct mp_cell *cells)
         return;
     }
     json_t *row = json_array();
-    for (size_t i = 0; i < self->table->column_count; i++)
-        json_array_append_new(row, describe_cell(self->table->columns[i].type, &cells[i]));
+    size_t subject = mp_table_subject(self->table);
+    for (size_t i = 0; i < self->table->column_count; i++) {
+        bool needs_whole =
+            i == subject && cells[i].known && mp_look_alikes_add(self->subjects, cells[i].text);
+        json_array_append_new(
+            row,
+            describe_cell(needs_whole ? MP_CELL_TEXT : self->table->columns[i].type, &cells[i]));
+    }
     self->bytes += json_dumpb(row, NULL, 0, JSON_COMPACT);
     json_array_append_new(self->rows, row);
 }
@@ -99,8 +109,10 @@ static json_t *describe_view(const struct mp_view *view, struct mp_query *query,
     bool for_people = view != &mp_sharing_view && view != &mp_advice_view;
     g_autofree char *name =
         g_strjoin(" --by ", view->name, options.unit ? view->units[options.unit] : NULL, NULL);
+    g_autoptr(GHashTable) subjects = mp_look_alikes_new();
     struct table_sink self = {
         .sink = {.begin = begin, .row = add_row, .end = end, .for_people = for_people},
+        .subjects = subjects,
         .rows = json_array()};
     self.described = json_pack("{ss ss s[] so si sn}", "name", name, "summary", view->summary,
                                "columns", "rows", self.rows, "omitted", 0, "note");

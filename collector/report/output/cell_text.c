@@ -113,10 +113,10 @@ void mp_append_cell(const struct mp_terminal *terminal, uint64_t start_ns, GStri
         break;
     case MP_CELL_FORMATTED:
     case MP_CELL_TEXT:
-        mp_terminal_escape(out, cell->text);
+        mp_terminal_escape(out, cell->brief ? cell->brief : cell->text);
         break;
     case MP_CELL_SYMBOL:
-        mp_append_symbol(out, cell->text);
+        mp_append_symbol(out, cell->brief ? cell->brief : cell->text);
         break;
     case MP_CELL_SYMBOLS:
         for (size_t i = 0; i < cell->list->len; i++)

@@ -3,6 +3,7 @@
 #include "report/output/append.h"
 #include "report/output/cell_text.h"
 #include "report/output/formats.h"
+#include "report/output/look_alikes.h"
 
 #include <string.h>
 
@@ -19,6 +20,7 @@ enum {
 
 struct grid_cell {
     GString *text, *aside; /* escaped */
+    char *whole;           /* in the subject column: the name before any shortening; may be NULL */
 };
 
 /* Of the table that is being written. */
@@ -28,6 +30,7 @@ struct text_grid {
     GArray *pending; /* of struct grid_cell, row after row */
     size_t pending_rows;
     bool laid_out, asides_inline, short_titles;
+    size_t subject;     /* the column that says what a row is about; SIZE_MAX for none */
     size_t moved_below; /* the column that moved to a line of its own; SIZE_MAX for none */
     bool shown[MP_MAX_COLUMNS];
     size_t widths[MP_MAX_COLUMNS];
@@ -41,7 +44,7 @@ static struct grid_cell *pending_row(struct text_grid *grid, size_t row)
 {
     size_t count = grid->table->column_count;
     while (grid->pending->len < (row + 1) * count) {
-        struct grid_cell cell = {g_string_new(NULL), g_string_new(NULL)};
+        struct grid_cell cell = {g_string_new(NULL), g_string_new(NULL), NULL};
         g_array_append_val(grid->pending, cell);
     }
     return &g_array_index(grid->pending, struct grid_cell, row * count);
@@ -126,6 +129,8 @@ static void lay_out(struct text_grid *grid)
 {
     size_t screen = grid->terminal.width;
     grid->laid_out = grid->asides_inline = true;
+    grid->short_titles = false;
+    grid->moved_below = SIZE_MAX;
     if (measure(grid) <= (screen == SIZE_MAX ? PIPE_WIDTH : screen))
         return;
     grid->asides_inline = false;
@@ -243,10 +248,46 @@ static void print_titles(struct text_grid *grid)
     print_row(grid, cells, MP_STYLE_BOLD);
 }
 
+static void add_difference(struct grid_cell *cell, const char *other)
+{
+    g_autofree char *difference = mp_look_alike_difference(cell->whole, other);
+    mp_append(cell->aside, cell->aside->len ? ", " : "");
+    mp_terminal_escape(cell->aside, difference);
+}
+
+/* Gives an aside to the rows whose subjects differ only in what is left out. Returns whether there
+ * were any. */
+static bool mark_look_alikes(struct text_grid *grid)
+{
+    g_autoptr(GHashTable) first_cells =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) marked = g_hash_table_new(NULL, NULL);
+    for (size_t row = 0; grid->subject != SIZE_MAX && row < grid->pending_rows; row++) {
+        struct grid_cell *cell = &pending_row(grid, row)[grid->subject];
+        if (!cell->whole)
+            continue;
+        g_autoptr(GString) shown = g_string_new(cell->text->str);
+        if (grid->terminal.width != SIZE_MAX && grid->shown[grid->subject])
+            shorten(grid, shown, grid->widths[grid->subject]);
+        g_string_append_printf(shown, "\n%s", cell->aside->str);
+        struct grid_cell *first = g_hash_table_lookup(first_cells, shown->str);
+        if (!first) {
+            g_hash_table_insert(first_cells, g_strdup(shown->str), cell);
+        } else if (strcmp(first->whole, cell->whole) != 0) {
+            add_difference(cell, first->whole);
+            if (g_hash_table_add(marked, first))
+                add_difference(first, cell->whole);
+        }
+    }
+    return g_hash_table_size(marked) > 0;
+}
+
 static void flush_rows(struct text_grid *grid)
 {
     if (!grid->laid_out && grid->pending_rows > 0) {
         lay_out(grid);
+        if (mark_look_alikes(grid))
+            lay_out(grid);
         print_titles(grid);
     }
     for (size_t row = 0; row < grid->pending_rows; row++)
@@ -259,6 +300,7 @@ static void clear_cell(void *data)
     struct grid_cell *cell = data;
     g_string_free(cell->text, true);
     g_string_free(cell->aside, true);
+    g_free(cell->whole);
 }
 
 static void clear_grid(void *state)
@@ -289,6 +331,7 @@ static void begin(struct mp_format_sink *self)
         .terminal = terminal,
         .table = self->table,
         .pending = g_array_new(false, false, sizeof(struct grid_cell)),
+        .subject = mp_table_subject(self->table),
         .moved_below = SIZE_MAX,
         .line = self->line,
         .start_ns = document->start_ns ? document->start_ns(document->subject) : 0,
@@ -310,6 +353,11 @@ static void add_row(struct mp_format_sink *self, const struct mp_cell *cells)
             continue;
         if (cells[i].known)
             mp_append_cell(&grid->terminal, grid->start_ns, text, column->type, &cells[i]);
+        if (i == grid->subject && !grid->laid_out) {
+            g_free(texts[i].whole);
+            texts[i].whole =
+                cells[i].known ? g_strdup(cells[i].brief ? cells[i].brief : cells[i].text) : NULL;
+        }
         if (cells[i].aside && self->document.verbose)
             mp_terminal_escape(aside, cells[i].aside);
         else if (cells[i].aside)

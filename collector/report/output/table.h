@@ -55,6 +55,7 @@ struct mp_cell {
         const char *text;
         const GPtrArray *list;
     };
+    const char *brief; /* for people, in place of text; may be NULL */
     const char *aside; /* for people: a detail that tells similar rows apart; may be NULL */
 };
 

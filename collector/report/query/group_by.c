@@ -45,8 +45,12 @@ static struct mp_group_totals *group_for(struct grouper *grouper, uint64_t key, 
 static uint32_t part_of(const struct grouper *grouper, const struct mp_sample *sample)
 {
     const struct mp_sites *sites = grouper->query->sites;
-    if (grouper->grouping->accessor_as_part)
-        return mp_sites_accessor(sites, sample->stack)->id;
+    if (grouper->grouping->accessor_as_part) {
+        const struct mp_function *function = mp_sites_accessor(sites, sample->stack);
+        return mp_function_is_script(function)
+                   ? MP_SCRIPT_LINE_PART | mp_sites_own_step(sites, sample->stack).location->id
+                   : function->id;
+    }
     return sample->object ? mp_sites_of_object(sites, sample->object)->id : 0;
 }
 

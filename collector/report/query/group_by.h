@@ -5,6 +5,8 @@
 #include "report/query/query.h"
 
 #define MP_NO_GROUP UINT64_MAX
+/* Marks a part id that is the location of a script's line, in place of its function. */
+#define MP_SCRIPT_LINE_PART (UINT32_C(1) << 31)
 
 struct mp_group_totals {
     uint64_t key;

@@ -35,11 +35,15 @@ static void add_symbol(GPtrArray *names, char *symbol)
         g_ptr_array_add(names, mp_name_without_templates(symbol));
 }
 
-/* "make_node (list.c:30)" is also called "make_node" and "list.c:30". */
-static void add_site_names(GPtrArray *names, const char *name)
+/* "make_node (list.c:30)" is also called "make_node" and "list.c:30", and after its variable. */
+static void add_site_names(GPtrArray *names, const struct mp_alloc_site *site)
 {
-    const char *place = g_strrstr(name, " (");
+    const char *name = site->plain_name, *place = g_strrstr(name, " (");
     add_symbol(names, g_strdup(name));
+    if (strcmp(site->name, name) != 0)
+        add_symbol(names, g_strdup(site->name));
+    if (site->variable)
+        g_ptr_array_add(names, g_strdup(site->variable));
     if (place && g_str_has_suffix(place, ")")) {
         add_symbol(names, g_strndup(name, place - name));
         g_ptr_array_add(names, g_strndup(place + 2, strlen(place + 2) - 1));
@@ -84,7 +88,7 @@ static void find_names(const struct name_list *list, size_t index, GPtrArray *na
         g_ptr_array_add(names, g_strdup(threads[index].name));
         break;
     case MP_BY_OBJECT:
-        add_site_names(names, mp_sites_find(list->sites, index + 1)->name);
+        add_site_names(names, mp_sites_find(list->sites, index + 1));
         break;
     case MP_BY_PHASE:
         g_ptr_array_add(names, g_strdup(g_array_index(profile->marks, struct mp_mark, index).name));
@@ -219,6 +223,26 @@ static void fail_with_suggestions(const struct name_list *list, const char *patt
                 given == 1 ? "is" : "are", nearest->str);
 }
 
+/* Reports may add a caller or a place to a function's name: "memcpy (libc.so.6)". */
+static bool choose_by_label(const struct name_list *list, const char *label, bool *chosen)
+{
+    if (list->criterion != MP_BY_FUNCTION && list->criterion != MP_BY_CALLER)
+        return false;
+    bool found = false;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct mp_function *function =
+            &g_array_index(list->profile->functions, struct mp_function, i);
+        if (!g_str_has_prefix(label, function->name))
+            continue;
+        for (enum mp_name_length length = 0; length < MP_NAME_LENGTHS; length++) {
+            g_autofree char *name = mp_function_long_name(function, length);
+            if (equals(label, length ? name : mp_sites_function_label(list->sites, function)))
+                found = chosen[i] = true;
+        }
+    }
+    return found;
+}
+
 bool *mp_name_lookup(enum mp_criterion criterion, const struct mp_profile *profile,
                      const struct mp_sites *sites, char *const *patterns, struct mp_error *err)
 {
@@ -239,7 +263,8 @@ bool *mp_name_lookup(enum mp_criterion criterion, const struct mp_profile *profi
                              sites};
     g_autofree bool *chosen = g_new0(bool, list.count + 1);
     for (; *patterns; patterns++) {
-        if (!choose(&list, *patterns, equals, chosen) && !choose(&list, *patterns, fits, chosen)) {
+        if (!choose(&list, *patterns, equals, chosen) &&
+            !choose_by_label(&list, *patterns, chosen) && !choose(&list, *patterns, fits, chosen)) {
             fail_with_suggestions(&list, *patterns, err);
             return NULL;
         }

@@ -2,6 +2,7 @@
 
 #include "report/output/capture_header.h"
 #include "report/output/cell_text.h"
+#include "report/output/look_alikes.h"
 #include "util/search.h"
 
 #include <stdlib.h>
@@ -14,6 +15,8 @@ struct snapshot_sink {
     struct mp_view_snapshot *snapshot;
     const struct mp_query *query;
     const struct mp_terminal *terminal;
+    GHashTable *subjects;
+    size_t subject; /* their column */
 };
 
 static void free_row(void *data)
@@ -39,6 +42,7 @@ static void begin(struct mp_sink *sink, const struct mp_table *table)
 {
     struct mp_view_snapshot *snapshot = ((struct snapshot_sink *)sink)->snapshot;
     snapshot->column_count = table->column_count;
+    ((struct snapshot_sink *)sink)->subject = mp_table_subject(table);
     for (size_t i = 0; i < table->column_count; i++) {
         const struct mp_column *column = &table->columns[i];
         snapshot->columns[i] = (struct mp_column){g_intern_string(column->key),
@@ -72,7 +76,9 @@ static void add_row(struct mp_sink *sink, const struct mp_cell *cells)
     row->rank = snapshot->rows->len;
     for (size_t i = 0; i < snapshot->column_count; i++) {
         const struct mp_column *column = &snapshot->columns[i];
-        row->cells[i] = copy_cell(self, column->type, &cells[i]);
+        bool needs_whole = i == self->subject && cells[i].known &&
+                           mp_look_alikes_add(self->subjects, cells[i].text);
+        row->cells[i] = copy_cell(self, needs_whole ? MP_CELL_TEXT : column->type, &cells[i]);
         if (cells[i].known && g_strcmp0(column->key, "name") == 0)
             row->name = g_strdup(cells[i].text);
         if (cells[i].known && g_strcmp0(column->key, "tid") == 0)
@@ -114,8 +120,13 @@ struct mp_view_snapshot *mp_view_snapshot_load(const char *path, const struct mp
                                           .rows = g_ptr_array_new_with_free_func(free_row)};
     struct mp_error err;
     struct mp_query *query = mp_query_open(path, options, &err);
-    struct snapshot_sink sink = {
-        {begin, add_row, end, NULL, .for_people = true}, snapshot, query, terminal};
+    g_autoptr(GHashTable) subjects = mp_look_alikes_new();
+    struct snapshot_sink sink = {{begin, add_row, end, NULL, .for_people = true},
+                                 snapshot,
+                                 query,
+                                 terminal,
+                                 subjects,
+                                 SIZE_MAX};
     struct mp_view_options rows = {.top = MAX_ROWS};
     if (query && mp_view_render(view, query, &rows, &sink.sink, &err)) {
         add_printed_lines(snapshot->header, mp_capture_document(query), *terminal, false);

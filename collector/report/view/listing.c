@@ -91,7 +91,21 @@ struct mp_cell mp_remote_cell(const struct mp_numa_weight *weight)
 
 struct mp_cell mp_site_cell(const struct mp_alloc_site *site)
 {
-    return (struct mp_cell){.known = true, .text = site->name, .aside = site->via};
+    return (struct mp_cell){
+        .known = true, .text = site->name, .brief = site->plain_name, .aside = site->detail};
+}
+
+struct mp_cell mp_compact_site_cell(struct mp_row *row, const struct mp_alloc_site *site)
+{
+    struct mp_cell cell = mp_cell_text(site ? site->name : NULL);
+    if (site && site->variable && row->for_people)
+        cell.brief = mp_row_text(row, "%s in %s", site->variable, site->name).text;
+    return cell;
+}
+
+struct mp_cell mp_function_cell(const struct mp_row *row, const struct mp_function *function)
+{
+    return mp_cell_text(function ? mp_sites_function_label(row->query->sites, function) : NULL);
 }
 
 struct mp_cell mp_tid_cell(const struct mp_thread *thread)

@@ -69,6 +69,9 @@ void mp_row_set_weight(struct mp_row *row, const struct mp_weight *weight);
 
 struct mp_cell mp_remote_cell(const struct mp_numa_weight *weight);
 struct mp_cell mp_site_cell(const struct mp_alloc_site *site);
+/* Without an aside, for a table whose subject is something else. Both accept NULL. */
+struct mp_cell mp_compact_site_cell(struct mp_row *row, const struct mp_alloc_site *site);
+struct mp_cell mp_function_cell(const struct mp_row *row, const struct mp_function *function);
 struct mp_cell mp_tid_cell(const struct mp_thread *thread); /* accepts NULL */
 struct mp_cell mp_node_cell(int node);
 /* Appends lead and text to a list of remarks, unless text is NULL. */

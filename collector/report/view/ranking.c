@@ -116,10 +116,10 @@ bool mp_ranking_render(const struct mp_ranking *ranking, const struct mp_view_re
     return mp_listing_render(&ranked.listing, request);
 }
 
-struct mp_cell mp_main_object_cell(const struct mp_row *row)
+struct mp_cell mp_main_object_cell(struct mp_row *row)
 {
     const struct mp_alloc_site *site = mp_sites_find(row->query->sites, row->group->part_id);
-    return mp_cell_text(site ? site->name : NULL);
+    return mp_compact_site_cell(row, site);
 }
 
 struct mp_cell mp_memory_cell(const struct mp_row *row)

@@ -27,6 +27,6 @@ struct mp_ranking {
 bool mp_ranking_render(const struct mp_ranking *ranking, const struct mp_view_request *request);
 
 /* The name of the site with the most weight in the group. */
-struct mp_cell mp_main_object_cell(const struct mp_row *row);
+struct mp_cell mp_main_object_cell(struct mp_row *row);
 /* How much of a group's time was at memory accesses; not known unless samples weigh time. */
 struct mp_cell mp_memory_cell(const struct mp_row *row);

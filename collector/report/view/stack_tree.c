@@ -126,6 +126,8 @@ static void write_row(const struct tree_writer *tree, const struct mp_branch *br
                       GString *drawing, struct mp_sink *sink)
 {
     const char *name = branch->function ? branch->function->name : "(cut)";
+    if (branch->function && mp_function_is_script(branch->function))
+        name = mp_sites_function_label(tree->query->sites, branch->function);
     struct mp_cell cells[COLUMNS];
     describe_weight(tree->query, &branch->total, sink->for_people, cells + TOTAL);
     describe_weight(tree->query, &branch->self, sink->for_people, cells + SELF);

@@ -17,6 +17,14 @@ static char *quote_path(const char *path)
     return plain ? g_steal_pointer(&operand) : g_shell_quote(operand);
 }
 
+static char *describe_site(const struct mp_alloc_site *site)
+{
+    g_autofree char *text = site->detail
+                                ? g_strdup_printf("%s [%s]", site->plain_name, site->detail)
+                                : g_strdup(site->plain_name);
+    return mp_name_without_templates(text);
+}
+
 static bool print_advice(struct mp_query *query, FILE *out, struct mp_error *err)
 {
     const struct mp_advice *advice = mp_advice_of(query, err);
@@ -29,7 +37,7 @@ static bool print_advice(struct mp_query *query, FILE *out, struct mp_error *err
         mp_terminal_say(&terminal, MP_STYLE_PLAIN, "no advice: %s", advice->why_none);
     for (guint i = 0; i < MIN(count, SUMMARY_FINDINGS); i++) {
         const struct mp_finding *finding = &g_array_index(advice->findings, struct mp_finding, i);
-        g_autofree char *object = mp_name_without_templates(finding->site->name);
+        g_autofree char *object = describe_site(finding->site);
         g_autofree char *code = mp_name_without_templates(finding->code);
         mp_terminal_say(&terminal, MP_STYLE_BOLD, "advice: %s (up to %.0f%%) in %s, at %s",
                         mp_finding_kind_name(finding->kind), finding->gain_percent, object, code);

@@ -19,7 +19,9 @@ enum { PARAGRAPH_WIDTH = 64, NAMED_OTHERS = 2 };
     COLUMN(EVIDENCE, "evidence", "evidence", MP_CELL_TEXT)                                         \
     COLUMN(CHANGE, "change", "change", MP_CELL_TEXT)                                               \
     COLUMN(SETTING, "setting", "without an edit", MP_CELL_TEXT)                                    \
-    COLUMN(TRY, "try", NULL, MP_CELL_TEXT)
+    COLUMN(TRY, "try", NULL, MP_CELL_TEXT)                                                         \
+    COLUMN(VARIABLE, "variable", NULL, MP_CELL_TEXT)                                               \
+    COLUMN(TYPE, "type", NULL, MP_CELL_TEXT)
 MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 enum { SHARE, LABEL, TEXT, PROSE_COLUMNS };
@@ -37,6 +39,8 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
     cells[SAMPLES] = mp_cell_number(finding->samples);
     cells[KIND] = mp_cell_text(mp_finding_kind_name(finding->kind));
     cells[OBJECT] = mp_cell_text(finding->site->name);
+    cells[VARIABLE] = mp_cell_text(finding->site->variable);
+    cells[TYPE] = mp_cell_text(finding->site->type);
     cells[OTHERS] = mp_cell_list(finding->other_sites);
     cells[CODE] = mp_cell_text(finding->code);
     cells[PATH] = mp_cell_text(finding->frame->file);
@@ -64,18 +68,6 @@ static void add_paragraph(struct mp_row *row, struct mp_cell *cells, const char 
     }
 }
 
-/* As where one helper allocates all of a program's arrays. */
-static bool has_namesake(const struct mp_sites *sites, const struct mp_alloc_site *site)
-{
-    for (uint32_t id = 1; site->callers->len > 0 && id <= mp_sites_count(sites); id++) {
-        const struct mp_alloc_site *other = mp_sites_find(sites, id);
-        if (other->name == site->name && other->callers->len > 0 &&
-            other->callers->pdata[0] != site->callers->pdata[0])
-            return true;
-    }
-    return false;
-}
-
 static void describe_in_prose(struct mp_row *row, struct mp_cell *cells)
 {
     const struct mp_finding *finding = row->item;
@@ -84,9 +76,6 @@ static void describe_in_prose(struct mp_row *row, struct mp_cell *cells)
     mp_row_next(row);
     cells[LABEL] = mp_cell_text("in");
     cells[TEXT] = mp_site_cell(finding->site);
-    if (has_namesake(row->query->sites, finding->site))
-        cells[TEXT].aside =
-            mp_row_text(row, "from %s", (char *)finding->site->callers->pdata[0]).text;
     guint others = finding->other_sites->len;
     for (guint i = 0; i < MIN(others, NAMED_OTHERS + 1); i++) {
         mp_row_next(row);

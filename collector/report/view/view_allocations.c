@@ -28,7 +28,9 @@ enum {
     COLUMN(VIA, "via", NULL, MP_CELL_TEXT)                                                         \
     COLUMN(CALLERS, "callers", NULL, MP_CELL_SYMBOLS)                                              \
     COLUMN(STACK, "stack", NULL, MP_CELL_SYMBOLS)                                                  \
-    COLUMN(SHARED_FRAMES, "shared_frames", NULL, MP_CELL_COUNT)
+    COLUMN(SHARED_FRAMES, "shared_frames", NULL, MP_CELL_COUNT)                                    \
+    COLUMN(VARIABLE, "variable", NULL, MP_CELL_TEXT)                                               \
+    COLUMN(TYPE, "type", NULL, MP_CELL_TEXT)
 MP_DEFINE_COLUMNS(COLUMN_LIST);
 
 enum { BY_PEAK, BY_CALLS, BY_BYTES, BY_NOT_FREED, BY_SHARE, ORDERS };
@@ -46,7 +48,6 @@ struct allocation_list {
     const struct mp_query *query;
     GArray *items;                /* by site id, less one, until they are ranked */
     uint64_t peak_bytes, samples; /* of all sites */
-    GHashTable *repeated_names;
 };
 
 static void add_part(const struct mp_object *object, const struct mp_process *process,
@@ -133,29 +134,6 @@ static struct mp_cell idle_cell(const struct allocation_list *sites,
     return mp_cell_number_if(!sites->query->selection && !may_be_used_unseen, idle);
 }
 
-/* The set of names that several of the first rows have. Names are interned. */
-static GHashTable *find_repeated_names(const GArray *items, size_t count)
-{
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    GHashTable *repeated = g_hash_table_new(NULL, NULL);
-    for (size_t i = 0; i < count; i++) {
-        char *name = (char *)g_array_index(items, struct allocation_item, i).site->name;
-        if (!g_hash_table_add(seen, name))
-            g_hash_table_add(repeated, name);
-    }
-    return repeated;
-}
-
-static const char *make_aside(struct mp_row *row, const struct mp_alloc_site *site,
-                              bool with_callers)
-{
-    g_autoptr(GString) aside = g_string_new(site->via);
-    mp_aside_append(aside, "maps ", site->file);
-    for (size_t i = 0; with_callers && i < site->callers->len; i++)
-        mp_aside_append(aside, "from ", site->callers->pdata[i]);
-    return aside->len ? mp_row_text(row, "%s", aside->str).text : NULL;
-}
-
 static void describe(struct mp_row *row, struct mp_cell *cells)
 {
     const struct allocation_list *sites = row->context;
@@ -168,7 +146,7 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
     cells[BYTES] = mp_cell_number(totals->bytes);
     cells[LEAKED] = mp_cell_number(totals->live_bytes);
     cells[SHARE] = mp_cell_real_if(true, mp_group_percent(sites->query, &item->sampled));
-    cells[NAME] = mp_cell_text(item->site->name);
+    cells[NAME] = mp_site_cell(item->site);
     cells[SAMPLES] = mp_cell_number(item->sampled.samples);
     cells[KIND] = mp_cell_text(mp_memory_kind_name(item->site->kind));
     cells[PEAK_BLOCKS] = mp_cell_number(totals->peak_blocks);
@@ -178,8 +156,8 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
     cells[REMARK] = mp_cell_text(cells[IDLE].known && cells[IDLE].number ? "hardly touched" : NULL);
     cells[VIA] = mp_cell_text(item->site->via);
     cells[CALLERS] = mp_cell_list(item->site->callers);
-    cells[NAME].aside =
-        make_aside(row, item->site, g_hash_table_contains(sites->repeated_names, item->site->name));
+    cells[VARIABLE] = mp_cell_text(item->site->variable);
+    cells[TYPE] = mp_cell_text(item->site->type);
     GPtrArray *stack = mp_row_list(row);
     cells[STACK] = mp_cell_list(stack);
     cells[SHARED_FRAMES] =
@@ -196,9 +174,6 @@ static bool render(const struct mp_view_request *request)
         !add_samples(&sites, query, request->err))
         return false;
     rank(items, request->options->order);
-    g_autoptr(GHashTable) repeated_names =
-        find_repeated_names(items, mp_view_limit(request->options, items->len));
-    sites.repeated_names = repeated_names;
     struct mp_listing listing = {
         columns, COLUMNS,
         items,   describe,

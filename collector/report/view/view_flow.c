@@ -46,8 +46,8 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
         cells[THREAD] = mp_cell_text(thread->name);
     }
     cells[NODE] = mp_node_cell(episode->cpu_node);
-    cells[FUNCTION] = mp_cell_text(episode->function ? episode->function->name : NULL);
-    cells[OBJECT] = mp_cell_text(episode->site->name);
+    cells[FUNCTION] = mp_function_cell(row, episode->function);
+    cells[OBJECT] = mp_compact_site_cell(row, episode->site);
 }
 
 static bool render(const struct mp_view_request *request)

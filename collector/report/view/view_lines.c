@@ -33,14 +33,40 @@ static const struct mp_frame *frame_of(const struct mp_query *query, uint64_t ke
     return mp_sites_line_step(query->sites, &stack).frame;
 }
 
-/* keys maps a frame of each line to the one key that stands for the line. */
-static uint64_t join_line(const struct mp_query *query, const struct mp_group_totals *part,
-                          void *keys)
+struct sampled_lines {
+    GHashTable *keys;  /* a frame of each line -> the one key that stands for the line */
+    GHashTable *paths; /* a file's name -> its path, or NULL if several files have that name */
+};
+
+static void note_path(GHashTable *paths, const char *path)
 {
+    void *other;
+    bool is_shared =
+        g_hash_table_lookup_extended(paths, basename(path), NULL, &other) && other != path;
+    g_hash_table_insert(paths, (char *)basename(path), is_shared ? NULL : (char *)path);
+}
+
+static uint64_t join_line(const struct mp_query *query, const struct mp_group_totals *part,
+                          void *context)
+{
+    struct sampled_lines *lines = context;
     const struct mp_frame *frame = frame_of(query, part->key);
-    if (!g_hash_table_contains(keys, frame))
-        g_hash_table_insert(keys, (void *)frame, GSIZE_TO_POINTER(part->key));
-    return GPOINTER_TO_SIZE(g_hash_table_lookup(keys, frame));
+    if (!g_hash_table_contains(lines->keys, frame)) {
+        g_hash_table_insert(lines->keys, (void *)frame, GSIZE_TO_POINTER(part->key));
+        if (frame->file)
+            note_path(lines->paths, frame->file);
+    }
+    return GPOINTER_TO_SIZE(g_hash_table_lookup(lines->keys, frame));
+}
+
+/* With its folder, where the name alone could mean another file, as "mod.rs" does. */
+static const char *file_name(const struct sampled_lines *lines, const char *path)
+{
+    const char *name = basename(path);
+    if (name == path || g_hash_table_lookup(lines->paths, name))
+        return name;
+    const char *slash = g_strrstr_len(path, name - 1 - path, "/");
+    return slash ? slash + 1 : path;
 }
 
 static void describe(struct mp_row *row, struct mp_cell *cells)
@@ -55,10 +81,15 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
     const struct mp_frame *frame = frame_of(row->query, row->group->key);
     const struct mp_module *module = frame->function->module;
     bool has_line = frame->file && frame->line;
-    cells[NAME] = has_line ? mp_row_text(row, "%s:%u", basename(frame->file), frame->line)
-                           : mp_row_text(row, "(no line%s%s)", module ? " in " : "",
-                                         module ? module->name : "");
-    cells[FUNCTION] = mp_cell_text(frame->function->name);
+    cells[NAME] =
+        has_line
+            ? mp_row_text(row, "%s:%u", file_name(row->context, frame->file), frame->line)
+            : mp_row_text(row, "(no line%s%s)", module ? " in " : "", module ? module->name : "");
+    cells[FUNCTION] = mp_function_cell(row, frame->function);
+    if (mp_function_is_script(frame->function)) {
+        cells[FUNCTION] = mp_cell_text(frame->function->name);
+        cells[NAME] = has_line ? cells[NAME] : mp_cell_text("(no line)");
+    }
     cells[PATH] = mp_cell_text(frame->file);
     cells[LINE] = mp_cell_number_if(has_line, frame->line);
     cells[MODULE] = mp_cell_text(module ? module->path : NULL);
@@ -67,8 +98,10 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 static bool render(const struct mp_view_request *request)
 {
     g_autoptr(GHashTable) keys = g_hash_table_new(hash_line, is_same_line);
+    g_autoptr(GHashTable) paths = g_hash_table_new(g_str_hash, g_str_equal);
+    struct sampled_lines lines = {keys, paths};
     struct mp_ranking ranking = {
-        .grouping = {MP_NEED(STACK), mp_code_key, .rekey = join_line, .context = keys},
+        .grouping = {MP_NEED(STACK), mp_code_key, .rekey = join_line, .context = &lines},
         .listing = {columns, COLUMNS, .describe = describe},
         .orders = mp_time_first,
         .hides_samples = true,

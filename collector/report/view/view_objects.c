@@ -6,9 +6,6 @@
 
 #include <string.h>
 
-/* Rows of one name are told apart by comparing all pairs, which is too slow for a long table. */
-enum { MAX_COMPARED_ROWS = 1000 };
-
 /* With less, page faults get no column in text, and an object without samples gets no row. */
 static const double notable_fault_percent = 1;
 
@@ -89,45 +86,6 @@ static uint64_t join_site(const struct mp_query *query, const struct mp_group_to
     return part->key - object->id + site_id;
 }
 
-static bool look_alike(const struct mp_alloc_site *a, const struct mp_alloc_site *b)
-{
-    return a != b && strcmp(a->name, b->name) == 0 && g_strcmp0(a->via, b->via) == 0 &&
-           g_strcmp0(a->file, b->file) == 0;
-}
-
-/* Adds as many callers as it takes to tell the site from the rows of the same name. */
-static void append_distinguishing_callers(GString *aside, struct mp_row *row,
-                                          const struct mp_alloc_site *site)
-{
-    const GArray *groups = row->listing->items;
-    size_t shown = mp_view_limit(row->request->options, groups->len);
-    size_t needed = shown > MAX_COMPARED_ROWS ? site->callers->len : 0;
-    bool in_other_module = false;
-    for (size_t i = 0; shown <= MAX_COMPARED_ROWS && i < shown; i++) {
-        const struct mp_alloc_site *other =
-            site_of(row->query, &g_array_index(groups, struct mp_group_totals, i));
-        if (!look_alike(site, other))
-            continue;
-        size_t same = 0;
-        while (same < MIN(site->callers->len, other->callers->len) &&
-               site->callers->pdata[same] == other->callers->pdata[same])
-            same++;
-        needed = MAX(needed, MIN(same + 1, site->callers->len));
-        in_other_module |= site->module != other->module;
-    }
-    for (size_t i = 0; i < needed; i++)
-        mp_aside_append(aside, "from ", site->callers->pdata[i]);
-    const char *landmark = mp_site_landmark(site);
-    if (landmark && !strstr(aside->str, landmark))
-        mp_aside_append(aside, "under ", landmark);
-    /* A library's global, such as libc's "lock", would look like the program's own. */
-    const char *module = site->module ? basename(site->module) : "";
-    bool in_library =
-        site->stack_count == 0 && strstr(module, ".so") && !strstr(site->name, module);
-    if (*module && (in_other_module || in_library))
-        mp_aside_append(aside, "in ", module);
-}
-
 static void describe_size(const struct mp_alloc_site *site, struct mp_cell *cells)
 {
     const struct mp_allocations *allocations = &site->allocations;
@@ -197,14 +155,27 @@ static bool describe_block(struct mp_row *row, uint32_t id, struct mp_cell *cell
     return true;
 }
 
-static void describe(struct mp_row *row, struct mp_cell *cells)
+static struct mp_cell accessor_cell(struct mp_row *row)
 {
     const struct mp_profile *profile = row->query->profile;
+    uint32_t id = row->group->part_id;
+    const struct mp_location *line =
+        id & MP_SCRIPT_LINE_PART ? mp_id_array_find(profile->locations, id - MP_SCRIPT_LINE_PART)
+                                 : NULL;
+    const struct mp_frame *frame = line ? line->frames : NULL;
+    if (frame && frame->file && frame->line)
+        return mp_row_text(row, "%s (%s:%u)", frame->function->name, basename(frame->file),
+                           frame->line);
+    return mp_function_cell(row,
+                            frame ? frame->function : mp_id_array_find(profile->functions, id));
+}
+
+static void describe(struct mp_row *row, struct mp_cell *cells)
+{
     const struct mp_alloc_site *site = site_of(row->query, row->group);
-    const struct mp_function *accessor = mp_id_array_find(profile->functions, row->group->part_id);
     cells[KIND] = mp_cell_text(mp_memory_kind_name(site->kind));
-    cells[NAME] = mp_cell_text(site->name);
-    cells[ACCESSOR] = mp_cell_text(accessor ? accessor->name : NULL);
+    cells[NAME] = mp_site_cell(site);
+    cells[ACCESSOR] = accessor_cell(row);
     cells[VIA] = mp_cell_text(site->via);
     cells[VARIABLE] = mp_cell_text(site->variable);
     cells[TYPE] = mp_cell_text(site->type);
@@ -214,16 +185,9 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
     cells[MODULE] = mp_cell_text(site->module);
     cells[MAPPED_FILE] = mp_cell_text(site->file);
     row->failed = !describe_footprint(row, site, cells);
-    if (row->for_people) {
-        g_autoptr(GString) aside = g_string_new(NULL);
-        if (cells[ARENA].known && cells[ARENA].number && !(site->via && strstr(site->via, "arena")))
-            mp_aside_append(aside, "", "arena");
-        mp_aside_append(aside, "", site->type);
-        mp_aside_append(aside, "", site->via);
-        mp_aside_append(aside, "maps ", site->file);
-        append_distinguishing_callers(aside, row, site);
-        cells[NAME].aside = aside->len ? mp_row_text(row, "%s", aside->str).text : NULL;
-    }
+    if (cells[ARENA].known && cells[ARENA].number && !(site->via && strstr(site->via, "arena")))
+        cells[NAME].aside =
+            site->detail ? mp_row_text(row, "arena, %s", site->detail).text : "arena";
     uint32_t block_id = row->group->key >> 32;
     if (block_id) {
         row->failed |= !describe_block(row, block_id, cells);

@@ -57,7 +57,7 @@ static void describe_page(struct mp_row *row, struct mp_cell *cells)
     cells[MEMORY_NODE] = counts_cell(row, page->memory_nodes, false);
     cells[BY_CPU_NODE] = counts_cell(row, page->cpu_nodes, false);
     cells[BY_THREAD] = counts_cell(row, page->threads, true);
-    cells[OBJECT] = mp_cell_text(page->site->name);
+    cells[OBJECT] = mp_compact_site_cell(row, page->site);
 }
 
 static char *make_note(const struct mp_query *query, const uint64_t counts[MP_PAGE_USES],

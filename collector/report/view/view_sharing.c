@@ -45,7 +45,7 @@ static struct mp_cell field_cell(struct mp_row *row, const struct mp_line_user *
 static struct mp_cell source_cell(struct mp_row *row, const struct mp_frame *frame)
 {
     if (!frame->file)
-        return mp_cell_text(frame->function->name);
+        return mp_function_cell(row, frame->function);
     g_autofree char *file = g_path_get_basename(frame->file);
     return mp_row_text(row, "%s (%s:%u)", frame->function->name, file, frame->line);
 }
@@ -79,7 +79,7 @@ static void describe_users_as_rows(struct mp_row *row, struct mp_cell *cells)
         cells[FIELD] = field_cell(row, user);
         cells[SOURCE] = source_cell(row, user->frame);
         if (user->site && (i == 0 || line->between_blocks)) {
-            cells[OBJECT] = mp_cell_text(user->site->name);
+            cells[OBJECT] = mp_compact_site_cell(row, user->site);
             cells[OBJECT].aside = user->field ? user->type->name : NULL;
         }
         if (i + 1 < line->users->len)

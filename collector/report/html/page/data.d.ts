@@ -38,7 +38,8 @@ interface Site {
   name: string;
   kind: string;
   via: string | null;
-  caller: string | null;
+  variable: string | null;
+  type: string | null;
   file: string | null;
   module: string | null;
   bytes: number | null;

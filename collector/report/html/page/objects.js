@@ -25,15 +25,15 @@ function cellWithAside(value, aside, atMost = false) {
   return value === null ? null : { value, aside, atMost };
 }
 
-/** Details that tell similar sites apart. @param {Site} site @param {boolean} withCaller */
-function formatOrigin(site, withCaller) {
+/** Details that tell similar sites apart. @param {Site} site */
+function formatOrigin(site) {
   const inLibrary = site.stacks === 0 && site.module?.includes(".so");
   const module = inLibrary && site.module?.split("/").pop();
   const parts = [
+    [site.variable, site.type].filter(Boolean).join(": "),
     site.kind,
     site.via,
     site.file && `maps ${site.file}`,
-    withCaller && site.caller && `from ${site.caller}`,
     module && !site.name.includes(module) && `in ${module}`,
   ];
   return parts.filter(Boolean).join(", ");
@@ -53,7 +53,7 @@ function objectRows() {
       id,
       cells: [
         (100 * weights[id]) / whole,
-        cellWithAside(site.name, formatOrigin(site, duplicateNames.has(site.name))),
+        cellWithAside(site.name, formatOrigin(site)),
         cellWithAside(site.bytes, null, !site.exact),
         cellWithAside(site.blocks, null, !site.exact),
         samples[id],
@@ -105,10 +105,7 @@ function codeCard(detail) {
 
 /** The footprint in the objects view, if exactly one row matches. @param {Site} site */
 function formatTouched(site) {
-  const [row, other] = recordsOf("objects").filter(
-    ({ name, via, callers }) =>
-      name === site.name && via === site.via && (callers[0] ?? null) === site.caller,
-  );
+  const [row, other] = recordsOf("objects").filter(({ name }) => name === site.name);
   if (other || !row?.touched_bytes) {
     return null;
   }
@@ -125,7 +122,7 @@ function siteHeading(site) {
     ["allocations", site.allocations !== null && formatCount(site.allocations)],
     ["module", site.module?.split("/").pop()],
   ]);
-  const origin = make("span", "hint", formatOrigin(site, true));
+  const origin = make("span", "hint", formatOrigin(site));
   const title = make("h2", "", make("code", "", site.name), origin);
   return make("section", "card", title, make("dl", "facts", ...facts));
 }

@@ -13,7 +13,7 @@ static json_t *rows_for(const char *frames)
 
 static void assert_roles(const char *names, enum mp_role role)
 {
-    struct mp_module module = {.name = "liblzma.so.5"};
+    struct mp_module module = {.path = "/lib/liblzma.so.5", .name = "liblzma.so.5"};
     g_auto(GStrv) list = g_strsplit(names, ",", 0);
     for (char **name = list; *name; name++) {
         struct mp_function function = {.module = &module, .name = *name, .named = true};
@@ -71,7 +71,7 @@ Test(sites, a_skipped_container_is_named)
                     2);
     json_t *rows = rows_for("operator new | std::__cxx11::basic_string<char>::_M_create |"
                             " std::map<std::string, long>::operator[] | main @a.cpp:16");
-    assert_value(rows, 0, "name", "main (a.cpp:16)");
+    assert_value(rows, 0, "name", "main (a.cpp:16), via std::map");
     assert_value(rows, 0, "via", "std::map");
     assert_value(rows, 1, "via", "std::string in std::map");
 }
@@ -134,7 +134,7 @@ Test(sites, a_vague_name_is_a_wrapper_only_if_its_callers_choose_the_size)
     capture_samples(capture_site("acme_alloc @a.c:2 | make_index @a.c:7", 100), 1);
     capture_site("acme_alloc @a.c:2 | make_text @a.c:8", 200);
     json_t *rows = report_rows("objects");
-    assert_value(rows, 0, "name", "node_alloc (a.c:1)");
+    assert_value(rows, 0, "name", "node_alloc (a.c:1), from insert (a.c:5)");
     assert_value(rows, 1, "name", "make_index (a.c:7)");
 }
 
@@ -146,7 +146,7 @@ Test(sites, unnamed_frames_beneath_a_wrapper_are_its_insides)
 
 Test(sites, an_unnamed_funnel_is_skipped_once_it_serves_many_callers)
 {
-    assert_value(rows_for("app+0x10 | first @a.c:1"), 0, "name", "app+0x1234");
+    assert_value(rows_for("app+0x10 | first @a.c:1"), 0, "name", "app+0x1234 (under first)");
     for (int i = 2; i < 6; i++) {
         g_autofree char *frames = g_strdup_printf("app+0x10 | other @a.c:%d", i);
         capture_site(frames, 100 * i);
