@@ -245,6 +245,22 @@ static void name_place(struct mp_symbolizer *symbolizer, struct mp_write_batch *
     g_array_append_val(symbolizer->ids_of_places, id);
 }
 
+/* A label may come for a place of an earlier batch. */
+static void rename_places(struct mp_symbolizer *symbolizer, struct mp_write_batch *batch)
+{
+    GHashTableIter next;
+    g_hash_table_iter_init(&next, batch->labels);
+    for (void *place_id, *label; g_hash_table_iter_next(&next, &place_id, &label);) {
+        uint32_t id = mapped_id(symbolizer->ids_of_places, GPOINTER_TO_UINT(place_id));
+        if (!id)
+            continue;
+        g_array_append_vals(g_array_set_size(symbolizer->frames, 0), label, 1);
+        mp_rows_add(&batch->rows, MP_ROW_DELETE_FRAMES, id);
+        mp_symbol_ids_add_frames(symbolizer->ids, &batch->rows, id,
+                                 location_by_id(symbolizer, id)->module_id, symbolizer->frames, true);
+    }
+}
+
 /* For folded code, returns the location of the function that this caller calls; otherwise id. */
 static uint32_t choose_folded_function(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
                                        uint32_t id, uint32_t caller_id)
@@ -544,6 +560,7 @@ void mp_symbolizer_name(struct mp_symbolizer *symbolizer, struct mp_write_batch 
     struct mp_rows *rows = &batch->rows;
     for (size_t i = 0; i < batch->opened->len; i++)
         adopt_module(symbolizer, rows, &g_array_index(batch->opened, struct mp_opened_module, i));
+    rename_places(symbolizer, batch);
     for (size_t i = 0; i < batch->locations->len; i++, ++*symbolizer->progress)
         name_place(symbolizer, batch, &g_array_index(batch->locations, struct mp_place, i));
     name_stacks(symbolizer, rows);

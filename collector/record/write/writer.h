@@ -91,6 +91,8 @@ struct mp_place mp_writer_label(struct mp_writer *writer, const char *module, co
 /* The same for a line of a script; see MP_SCRIPT_MODULE. */
 struct mp_place mp_writer_script_line(struct mp_writer *writer, const char *module,
                                       const char *function, const char *file, unsigned line);
+/* Names a place that is in a stack already, and whose module could not. */
+void mp_writer_name_place(struct mp_writer *writer, struct mp_place place, const char *function);
 /* Innermost first; count is at least 1. Equal stacks get equal ids. */
 uint32_t mp_writer_stack(struct mp_writer *writer, const struct mp_place *places, size_t count,
                          bool complete);

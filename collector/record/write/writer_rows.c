@@ -194,6 +194,20 @@ struct mp_place mp_writer_script_line(struct mp_writer *writer, const char *modu
                      (hash >> 2) + line);
 }
 
+void mp_writer_name_place(struct mp_writer *writer, struct mp_place place, const char *function)
+{
+    bool is_new;
+    uint32_t id = mp_pair_ids_intern(&writer->locations, place.module_id, place.address, &is_new);
+    struct mp_write_batch *batch = mp_writer_lock(writer);
+    if (is_new)
+        g_array_append_val(batch->locations, place);
+    struct mp_source_frame frame = {.function =
+                                        g_string_chunk_insert_const(batch->label_texts, function)};
+    g_hash_table_insert(batch->labels, GUINT_TO_POINTER(id), g_memdup2(&frame, sizeof frame));
+    batch->has_new_sites = true;
+    mp_writer_unlock(writer);
+}
+
 static uint32_t intern_frame(struct mp_writer *writer, struct mp_write_batch *batch,
                              uint32_t caller_id, const struct mp_place *place)
 {
