@@ -13,7 +13,7 @@ static bool find_allocator(struct mp_advisor *advisor, const struct mp_process *
 {
     *allocator = (struct mp_allocator){0};
     bool is_from_malloc = site->kind == MP_MEMORY_HEAP || site->kind == MP_MEMORY_ALLOCATOR ||
-                          mp_site_is_untracked(site);
+                          (mp_site_is_untracked(site) && !mp_language_is_heap(site->name));
     return !is_from_malloc || !process || mp_allocator_of(advisor->query, process, allocator, err);
 }
 

@@ -122,7 +122,8 @@ bool mp_rule_reference_count(struct mp_advisor *advisor, struct mp_error *err G_
     for (guint i = 0; i < advisor->candidates->len; i++) {
         const struct mp_candidate *candidate = mp_advisor_candidate(advisor, i);
         struct mp_accesses down = mp_candidate_accesses(query, candidate, is_release, NULL);
-        if (!down.top)
+        /* Where garbage is collected, such counts belong to locks. */
+        if (!down.top || mp_language_is_heap(candidate->site->name))
             continue;
         struct mp_accesses up = mp_candidate_accesses(query, candidate, is_increment, down.top);
         if (!up.top || 100 * up.percent < LEAST_INCREMENT_PERCENT * down.percent)

@@ -100,7 +100,8 @@ double mp_estimate_waiting(const struct mp_estimator *estimator, const struct mp
         &g_array_index(estimator->footprints, struct mp_footprint, site->id);
     const struct mp_latency_curve *curve = estimator->curve;
     uint64_t limit = mp_footprint_limit_bytes(site);
-    if (!footprint->touched.bytes)
+    /* A stack without a size stands for many, such as goroutines', each used near its top. */
+    if (!footprint->touched.bytes || (site->kind == MP_MEMORY_STACK && !limit))
         return site->kind == MP_MEMORY_STACK || (limit && limit <= curve->levels[MP_IN_L1].bytes)
                    ? 0
                    : -1;

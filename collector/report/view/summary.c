@@ -3,6 +3,7 @@
 #include "capture/sites/function_names.h"
 #include "report/advice/advice.h"
 #include "report/output/capture_header.h"
+#include "report/view/arena_summary.h"
 #include "report/view/view.h"
 
 #include <string.h>
@@ -71,6 +72,7 @@ bool mp_summary_print(const char *capture_path, FILE *out, struct mp_error *err)
     bool is_machine = g_strcmp0(mp_profile_text(query->profile, "transport"), "machine") == 0;
     bool rendered = mp_view_render(is_machine ? &mp_processes_view : &mp_objects_view, query,
                                    &options, sink, err) &&
+                    (is_machine || mp_arena_summary_print(query, out, err)) &&
                     print_advice(query, out, err);
     bool complete = query->complete;
     sink->free(sink);
