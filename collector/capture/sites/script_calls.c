@@ -4,8 +4,8 @@
 
 static bool holds_packages(const char *folder)
 {
-    return g_str_has_suffix(folder, "-packages") || g_str_has_prefix(folder, "python3") ||
-           strcmp(folder, "lib-dynload") == 0;
+    return strcmp(folder, "site-packages") == 0 || strcmp(folder, "dist-packages") == 0 ||
+           g_str_has_prefix(folder, "python3") || strcmp(folder, "lib-dynload") == 0;
 }
 
 /* "numpy" for ".../site-packages/numpy/core/numeric.py". The caller frees it; NULL for none. */
@@ -30,6 +30,13 @@ static char *describe_script_function(const struct mp_frame *frame)
     return g_strconcat(package, ".", name, NULL);
 }
 
+/* What a decorator puts around the function that the script called. */
+static bool is_decoration(const char *function)
+{
+    return strstr(function, "<locals>") || strcmp(function, "wrapper") == 0 ||
+           strcmp(function, "inner") == 0;
+}
+
 static char *describe_native_function(const struct mp_function *function)
 {
     if (!function->module)
@@ -45,8 +52,10 @@ char *mp_script_call_describe(const struct mp_trace *trace)
 {
     char *call = NULL;
     for (size_t i = trace->origin; !call && i-- > 0;) {
-        if (mp_step_is_script(&trace->steps[i]) && trace->steps[i].role == MP_ROLE_LIBRARY)
-            call = describe_script_function(trace->steps[i].frame);
+        const struct mp_stack_step *step = &trace->steps[i];
+        if (mp_step_is_script(step) && step->role == MP_ROLE_LIBRARY &&
+            !is_decoration(step->frame->function->name))
+            call = describe_script_function(step->frame);
     }
     for (size_t i = trace->origin; !call && i-- > 0;) {
         if (!mp_step_is_script(&trace->steps[i]))
