@@ -181,12 +181,11 @@ struct mp_typed_offset mp_field_resolver_find(const struct mp_field_resolver *re
     int64_t offset = certain_offset(code, sample);
     if (code && code->type && mp_type_has_members(code->type)) {
         struct type_observation seen = observation_of(code, sample);
-        bool tells_offset =
-            code->type_offset >= 0 && sample->access.resolution != MP_RESOLUTION_OBJECT;
         bool code_decides = !content.type || contradicts(content, &seen);
-        /* Code that cannot tell the offset may be walking something else that starts there. */
-        if (code->type_offset >= 0 && (code_decides || (offset < 0 && tells_offset)))
-            return (struct mp_typed_offset){code->type, tells_offset ? code->type_offset : -1};
+        /* Code that cannot tell the offset may be walking something else that starts there. Code
+         * that can is right even if the index was lost, which moves by whole elements. */
+        if (code->type_offset >= 0 && (code_decides || offset < 0))
+            return (struct mp_typed_offset){code->type, code->type_offset};
     }
     if (offset < 0 || !content.type || !mp_type_has_members(content.type))
         return (struct mp_typed_offset){content.type, offset};
