@@ -11,6 +11,7 @@ enum { MAX_ALIASES = 32, MAX_MEMBERS = 4096, MAX_NAME_PARTS = 6, MAX_DIMENSIONS 
 struct cached_type {
     struct mp_type type;
     Dwarf_Die die;
+    Dwarf_Die marked; /* the parameter for mp_types_marked; addr is NULL for none */
     bool is_complete; /* false while it is being read, and if that failed */
 };
 
@@ -190,6 +191,16 @@ static uint64_t array_bytes(Dwarf_Die *array, uint64_t element_bytes)
     return dimensions > 0 && bytes < MAX_BYTES ? bytes : 0;
 }
 
+static void note_marker(struct mp_types *types, struct cached_type *entry, Dwarf_Die member)
+{
+    const char *alias;
+    Dwarf_Die parameter;
+    if (go_to_type(types, &member, &alias) && dwarf_bytesize(&member) == 0 &&
+        dwarf_child(&member, &parameter) == 0 &&
+        dwarf_tag(&parameter) == DW_TAG_template_type_parameter)
+        entry->marked = parameter;
+}
+
 /* NOLINTBEGIN(misc-no-recursion): types nest, and types->depth bounds how far. */
 static void read_members(struct mp_types *types, struct cached_type *entry)
 {
@@ -207,6 +218,8 @@ static void read_members(struct mp_types *types, struct cached_type *entry)
         struct mp_member member = {.name = dwarf_diename(&die),
                                    .type = mp_types_of(types, &die),
                                    .is_base = tag == DW_TAG_inheritance};
+        if (!member.type)
+            note_marker(types, entry, die);
         if (member.type && !is_empty(member.type) && place_member(&die, &member) &&
             member.offset <= type->bytes && member.bytes <= type->bytes - member.offset)
             g_array_append_val(members, member);
@@ -258,6 +271,12 @@ const struct mp_type *mp_types_of(struct mp_types *types, Dwarf_Die *variable)
     return entry->is_complete ? &entry->type : NULL;
 }
 /* NOLINTEND(misc-no-recursion) */
+
+const struct mp_type *mp_types_marked(struct mp_types *types, const struct mp_type *holder)
+{
+    Dwarf_Die parameter = ((const struct cached_type *)holder)->marked;
+    return parameter.addr ? mp_types_of(types, &parameter) : NULL;
+}
 
 const struct mp_type *mp_types_target(struct mp_types *types, const struct mp_type *pointer)
 {

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+enum { MAX_RANGES = 1 << 16 }; /* of one function, since each look-up goes through them all */
+
 struct variable_search {
     GArray *places;
     uint64_t address;
@@ -51,10 +53,9 @@ static size_t expression_at(Dwarf_Die *die, unsigned name, uint64_t address, Dwa
                : 0;
 }
 
-static void add_variable(struct variable_search *search, Dwarf_Die *variable)
+static void add_pieces(struct variable_search *search, Dwarf_Die *variable, const Dwarf_Op *ops,
+                       size_t count)
 {
-    Dwarf_Op *ops = NULL;
-    size_t count = expression_at(variable, DW_AT_location, search->address, &ops);
     struct mp_variable_place place = {.variable = *variable};
     for (size_t first = 0, end = 0; first < count; first = ++end) {
         while (end < count && ops[end].atom != DW_OP_piece && ops[end].atom != DW_OP_bit_piece)
@@ -66,6 +67,13 @@ static void add_variable(struct variable_search *search, Dwarf_Die *variable)
             g_array_append_val(search->places, place);
         place.piece_offset += place.piece_bytes;
     }
+}
+
+static void add_variable(struct variable_search *search, Dwarf_Die *variable)
+{
+    Dwarf_Op *ops = NULL;
+    size_t count = expression_at(variable, DW_AT_location, search->address, &ops);
+    add_pieces(search, variable, ops, count);
 }
 
 static bool visit_variable(void *context, Dwarf_Die *die, int tag)
@@ -88,4 +96,43 @@ GArray *mp_variables_in(Dwarf_Die *function, uint64_t address)
         mp_die_walk(function, visit_variable, &search);
     }
     return search.places;
+}
+
+/* A location without a list of ranges holds only in the variable's scope. */
+static void add_ranges(GArray *ranges, Dwarf_Die *variable)
+{
+    Dwarf_Attribute location;
+    if (!dwarf_attr(variable, DW_AT_location, &location) ||
+        dwarf_formblock(&location, &(Dwarf_Block){0}) == 0)
+        return;
+    g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(struct mp_variable_place));
+    struct mp_register_range range;
+    Dwarf_Addr base;
+    Dwarf_Op *ops;
+    size_t count;
+    for (ptrdiff_t at = 0;
+         ranges->len < MAX_RANGES && (at = dwarf_getlocations(&location, at, &base, &range.start,
+                                                              &range.end, &ops, &count)) > 0;) {
+        add_pieces(&(struct variable_search){.places = g_array_set_size(places, 0)}, variable, ops,
+                   count);
+        for (size_t i = 0; i < places->len; i++) {
+            range.place = g_array_index(places, struct mp_variable_place, i);
+            if (range.place.kind == MP_VARIABLE_VALUE && range.start < range.end)
+                g_array_append_val(ranges, range);
+        }
+    }
+}
+
+static bool visit_ranges(void *ranges, Dwarf_Die *die, int tag)
+{
+    if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
+        add_ranges(ranges, die);
+    return tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine;
+}
+
+GArray *mp_register_ranges_in(Dwarf_Die *function)
+{
+    GArray *ranges = g_array_new(FALSE, FALSE, sizeof(struct mp_register_range));
+    mp_die_walk(function, visit_ranges, ranges);
+    return ranges;
 }

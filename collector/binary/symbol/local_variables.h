@@ -25,3 +25,13 @@ struct mp_variable_place {
  * inlined calls. The caller owns the array of struct mp_variable_place; it is empty if function is
  * NULL. */
 GArray *mp_variables_in(Dwarf_Die *function, uint64_t address);
+
+/* A register that holds a variable, or a part of one, from start up to end. */
+struct mp_register_range {
+    struct mp_variable_place place;
+    uint64_t start, end;
+};
+
+/* Lists these for a whole function. Optimised code goes on using a value after its variable's scope
+ * has ended, and the DWARF often still follows it there. The caller owns the array. */
+GArray *mp_register_ranges_in(Dwarf_Die *function);

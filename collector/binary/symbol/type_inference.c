@@ -6,6 +6,7 @@
 #include "binary/symbol/local_variables.h"
 
 enum { MAX_STEPS = 24, MAX_DEPTH = 8, MAX_CACHED_ADDRESSES = 4096, MAX_FUNCTIONS_COMPARED = 32 };
+enum { MAX_CACHED_FUNCTIONS = 64 };
 
 struct mp_inference {
     struct mp_scopes *scopes;
@@ -15,7 +16,9 @@ struct mp_inference {
     struct mp_fold_index *folds;
     const struct mp_folded_function *folded; /* that the current query is about; may be NULL */
     GHashTable *places; /* results of list_places for that function, by address */
-    int steps, depth;   /* used by the current query */
+    GHashTable *ranges; /* results of mp_register_ranges_in, by the address of the function's DIE */
+    const GArray *out_of_scope; /* those that the current query uses; may be NULL */
+    int steps, depth;           /* used by the current query */
 };
 
 static const struct mp_pointee unknown;
@@ -30,6 +33,7 @@ struct mp_inference *mp_inference_open(Dwarf *dwarf, struct mp_scopes *scopes,
         .folds = folds,
         .types = mp_types_open(scopes),
         .globals = mp_globals_open(dwarf, scopes),
+        .ranges = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .places = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
     return inference;
 }
@@ -39,6 +43,7 @@ void mp_inference_close(struct mp_inference *inference)
     if (!inference)
         return;
     g_hash_table_unref(inference->places);
+    g_hash_table_unref(inference->ranges);
     mp_globals_close(inference->globals);
     mp_types_close(inference->types);
     g_free(inference);
@@ -78,6 +83,23 @@ static const GArray *places_at(struct mp_inference *inference, uint64_t address)
     return places;
 }
 
+/* NULL in folded code, and where there is no function. */
+static const GArray *ranges_around(struct mp_inference *inference, uint64_t address)
+{
+    Dwarf_Die function;
+    if (mp_fold_index_find(inference->folds, address) ||
+        !mp_scopes_function(inference->scopes, address, &function))
+        return NULL;
+    GArray *ranges = g_hash_table_lookup(inference->ranges, function.addr);
+    if (!ranges) {
+        if (g_hash_table_size(inference->ranges) == MAX_CACHED_FUNCTIONS)
+            g_hash_table_remove_all(inference->ranges);
+        ranges = mp_register_ranges_in(&function);
+        g_hash_table_insert(inference->ranges, function.addr, ranges);
+    }
+    return ranges;
+}
+
 static struct mp_pointee moved(struct mp_pointee pointee, int64_t offset, uint64_t stride)
 {
     pointee.offset = (int64_t)((uint64_t)pointee.offset + (uint64_t)offset);
@@ -100,6 +122,17 @@ static struct mp_pointee better(struct mp_pointee a, struct mp_pointee b)
     return second->bytes > first->bytes && b.stride % second->bytes == 0 ? b : a;
 }
 
+/* To share code between element types, a container may keep its elements in a buffer of bytes. The
+ * buffer is then marked as owning bytes, and the struct around it with the elements' type. */
+static const struct mp_type *target_of(struct mp_inference *inference,
+                                       const struct mp_type *pointer,
+                                       const struct mp_type *inner_mark,
+                                       const struct mp_type *outer_mark)
+{
+    const struct mp_type *target = mp_types_target(inference->types, pointer);
+    return target && target->bytes == 1 && target == inner_mark && outer_mark ? outer_mark : target;
+}
+
 /* Where the pointer that is stored at an address leads. */
 static struct mp_pointee dereference(struct mp_inference *inference, struct mp_pointee at)
 {
@@ -110,31 +143,49 @@ static struct mp_pointee dereference(struct mp_inference *inference, struct mp_p
     if (is_array && at.stride)
         at = (struct mp_pointee){at.type, (at.offset % bytes + bytes) % bytes, 0};
     uint64_t offset = at.offset;
+    const struct mp_type *inner_mark = NULL, *outer_mark = NULL;
     const struct mp_type *type = at.offset < 0 ? NULL : at.type;
     for (; type && type->kind != MP_TYPE_POINTER; type = mp_type_enter(type, &offset)) {
+        const struct mp_type *mark = mp_types_marked(inference->types, type);
+        if (mark) {
+            outer_mark = inner_mark;
+            inner_mark = mark;
+        }
         if (type->element && at.stride % type->element->bytes == 0)
             at.stride = 0;
     }
     if (!type || offset || at.stride)
         return unknown;
-    return (struct mp_pointee){.type = mp_types_target(inference->types, type)};
+    return (struct mp_pointee){.type = target_of(inference, type, inner_mark, outer_mark)};
+}
+
+/* Where a register points, given the place of one variable. */
+static struct mp_pointee pointee_from(struct mp_inference *inference,
+                                      struct mp_variable_place *place, int number)
+{
+    if (place->base != number || place->kind == MP_VARIABLE_INDIRECT)
+        return unknown;
+    struct mp_pointee found = {mp_types_of(inference->types, &place->variable),
+                               (int64_t)place->piece_offset, 0};
+    if (place->kind == MP_VARIABLE_VALUE)
+        found = dereference(inference, found);
+    else if (place->offset || place->piece_bytes)
+        return unknown; /* one of many in a frame */
+    return moved(found, -place->offset, 0);
 }
 
 static struct mp_pointee variable_in(struct mp_inference *inference, uint64_t address, int number)
 {
-    const GArray *places = places_at(inference, address);
+    const GArray *places = places_at(inference, address), *ranges = inference->out_of_scope;
     struct mp_pointee best = unknown;
-    for (size_t i = 0; i < places->len; i++) {
-        struct mp_variable_place *place = &g_array_index(places, struct mp_variable_place, i);
-        if (place->base != number || place->kind == MP_VARIABLE_INDIRECT)
-            continue;
-        struct mp_pointee found = {mp_types_of(inference->types, &place->variable),
-                                   (int64_t)place->piece_offset, 0};
-        if (place->kind == MP_VARIABLE_VALUE)
-            found = dereference(inference, found);
-        else if (place->offset || place->piece_bytes)
-            continue; /* one of many in a frame */
-        best = better(best, moved(found, -place->offset, 0));
+    for (size_t i = 0; i < places->len; i++)
+        best =
+            better(best, pointee_from(inference,
+                                      &g_array_index(places, struct mp_variable_place, i), number));
+    for (size_t i = 0; ranges && i < ranges->len; i++) {
+        struct mp_register_range *range = &g_array_index(ranges, struct mp_register_range, i);
+        if (address >= range->start && address < range->end)
+            best = better(best, pointee_from(inference, &range->place, number));
     }
     return best;
 }
@@ -309,6 +360,21 @@ static struct mp_pointee trace(struct mp_inference *inference,
 }
 /* NOLINTEND(misc-no-recursion) */
 
+/* The variables in scope decide, unless they tell nothing or only of bytes. */
+static struct mp_pointee trace_access(struct mp_inference *inference,
+                                      const struct mp_mapped_instruction *site, bool *indirect)
+{
+    inference->steps = 0;
+    inference->out_of_scope = NULL;
+    struct mp_pointee found = trace_operand(inference, site, indirect);
+    if (*indirect || (found.type && found.type->bytes != 1))
+        return found;
+    inference->steps = 0;
+    inference->out_of_scope = ranges_around(inference, site->instruction->address);
+    return inference->out_of_scope ? better(found, trace_operand(inference, site, indirect))
+                                   : found;
+}
+
 static struct mp_pointee type_access(struct mp_inference *inference,
                                      const struct mp_mapped_instruction *site,
                                      const struct mp_folded_function *folded)
@@ -316,9 +382,8 @@ static struct mp_pointee type_access(struct mp_inference *inference,
     if (g_hash_table_size(inference->places) > MAX_CACHED_ADDRESSES || folded != inference->folded)
         g_hash_table_remove_all(inference->places);
     inference->folded = folded;
-    inference->steps = 0;
     bool indirect;
-    struct mp_pointee found = trace_operand(inference, site, &indirect);
+    struct mp_pointee found = trace_access(inference, site, &indirect);
     if (!found.type || indirect)
         return unknown;
     bool in_array = found.stride || found.type->element;
