@@ -1,6 +1,6 @@
 #include "binary/symbol/debug_fetcher.h"
 
-#include "binary/elf/image.h"
+#include "binary/symbol/supplement.h"
 #include "util/credentials.h"
 
 #include <dlfcn.h>
@@ -65,7 +65,7 @@ static int rank_of(const struct mp_image *file)
 static void consider_file(struct mp_fetcher *fetcher, const char *path)
 {
     struct mp_image *file = mp_image_adopt(mp_credentials_open(&fetcher->self, path));
-    const char *build_id = file ? mp_image_build_id(file) : NULL;
+    g_autofree char *build_id = file ? mp_debug_file_id(file) : NULL;
     if (mp_image_section(file, ".debug_info.dwo", NULL))
         add_split_file(fetcher, path);
     if (build_id &&

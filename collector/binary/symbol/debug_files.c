@@ -1,6 +1,7 @@
 #include "binary/symbol/debug_files.h"
 
 #include "binary/elf/memory_elf.h"
+#include "binary/symbol/supplement.h"
 #include "util/disk.h"
 
 #include <elfutils/libdwelf.h>
@@ -16,6 +17,7 @@ struct mp_debug {
     struct mp_image *binary, *separate;
     struct mp_image *shared; /* what dwz factored out of a package's debug files */
     Elf *shared_strings;     /* stands for that file if it has nothing else */
+    void *abbreviations;     /* from mp_supplement_convert */
     char *path;
     char *dwarf_path; /* of the file that holds the DWARF */
     Dwarf *dwarf, *shared_dwarf;
@@ -46,8 +48,8 @@ static struct mp_image *open_if_wanted(int fd, const struct file_identity *wante
     struct mp_image *file = mp_image_adopt(fd);
     if (!file)
         return NULL;
-    if (wanted->build_id ? g_strcmp0(mp_image_build_id(file), wanted->build_id) == 0
-                         : has_crc(fd, wanted->crc))
+    g_autofree char *id = mp_debug_file_id(file);
+    if (wanted->build_id ? g_strcmp0(id, wanted->build_id) == 0 : has_crc(fd, wanted->crc))
         return file;
     mp_image_close(file);
     return NULL;
@@ -120,6 +122,7 @@ void mp_debug_close(struct mp_debug *debug)
     mp_image_close(debug->shared);
     mp_image_close(debug->separate);
     mp_image_close(debug->binary);
+    g_free(debug->abbreviations);
     g_free(debug->problem);
     g_free(debug->dwarf_path);
     g_free(debug->path);
@@ -139,6 +142,9 @@ const struct mp_image *mp_debug_separate_file(const struct mp_debug *debug)
 static Dwarf *begin_dwarf(const struct mp_image *file)
 {
     mp_image_inflate_dwarf(file);
+    GElf_Shdr header;
+    if (mp_image_section(file, ".debug_info", &header) && (header.sh_flags & SHF_COMPRESSED))
+        return NULL;
     return dwarf_begin_elf(mp_image_elf(file), DWARF_C_READ, NULL);
 }
 
@@ -170,14 +176,8 @@ static void note_shared_problem(struct mp_debug *debug, const char *link)
 }
 
 /* Otherwise libdw would open any path that the file names, with our rights. */
-static bool attach_shared_dwarf(struct mp_debug *debug)
+static bool attach_shared_dwarf(struct mp_debug *debug, const char *link, const char *build_id)
 {
-    const char *link;
-    const void *id;
-    ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(debug->dwarf, &link, &id);
-    if (id_bytes <= 0)
-        return id_bytes == 0;
-    g_autofree char *build_id = mp_build_id_to_hex(id, id_bytes);
     debug->shared = find_file(debug, &(struct file_identity){.build_id = build_id},
                               debug->dwarf_path, link, NULL);
     if (debug->shared && !mp_image_section(debug->shared, ".gnu_debugaltlink", NULL))
@@ -189,18 +189,41 @@ static bool attach_shared_dwarf(struct mp_debug *debug)
     return debug->shared_dwarf != NULL;
 }
 
+static bool read_dwarf(struct mp_debug *debug, const struct mp_image *file)
+{
+    struct mp_supplement standard = {0};
+    if (mp_supplement_read(file, &standard))
+        debug->abbreviations = mp_supplement_convert(file);
+    g_autofree char *shared_id = standard.checksum;
+    debug->dwarf = !shared_id || debug->abbreviations ? begin_dwarf(file) : NULL;
+    if (!debug->dwarf)
+        return false;
+    if (shared_id)
+        return attach_shared_dwarf(debug, standard.name, shared_id);
+    const char *link;
+    const void *id;
+    ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(debug->dwarf, &link, &id);
+    if (id_bytes <= 0)
+        return id_bytes == 0;
+    shared_id = mp_build_id_to_hex(id, id_bytes);
+    return attach_shared_dwarf(debug, link, shared_id);
+}
+
 Dwarf *mp_debug_dwarf(struct mp_debug *debug)
 {
     const struct mp_image *file = debug->separate ? debug->separate : debug->binary;
     if (debug->dwarf_tried || !mp_image_has_dwarf(file))
         return debug->dwarf;
     debug->dwarf_tried = true;
-    debug->dwarf = begin_dwarf(file);
-    if (debug->dwarf && !attach_shared_dwarf(debug))
-        g_clear_pointer(&debug->dwarf, dwarf_end);
-    if (debug->dwarf)
+    if (read_dwarf(debug, file))
         debug->split_units = mp_split_units_open(&(struct mp_split_module){
             debug->path, debug->dwarf_path, file, &debug->owner, debug->search});
+    else
+        g_clear_pointer(&debug->dwarf, dwarf_end);
+    if (!debug->dwarf && !debug->problem)
+        debug->problem = g_strdup_printf(
+            "the DWARF in %s is damaged, or in an unknown form; build or install it again",
+            debug->dwarf_path);
     return debug->dwarf;
 }
 

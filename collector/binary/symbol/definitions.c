@@ -123,7 +123,7 @@ void mp_definitions_find(struct mp_definitions *definitions, const struct mp_cod
         read_unit(definitions, &unit);
     /* Any unit may have a private function of the same name, so all must be read for one. */
     while ((symbol->is_local || !look_up(definitions, linker_name, symbol->name, address, found)) &&
-           mp_scopes_next_unit(definitions->scopes, &definitions->unread, &unit))
+           mp_unit_table_next(mp_scopes_units(definitions->scopes), &definitions->unread, &unit))
         read_unit(definitions, &unit);
     look_up(definitions, linker_name, symbol->name, address, found);
 }

@@ -1,9 +1,9 @@
 #include "binary/symbol/die.h"
 
 #include "binary/symbol/demangle.h"
+#include "binary/symbol/spans.h"
 
 #include <dwarf.h>
-#include <glib.h>
 
 enum { MAX_WALK_DEPTH = 64 };
 
@@ -35,6 +35,17 @@ const char *mp_die_mangled_name(Dwarf_Die *die)
     if (!name)
         name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute));
     return name && mp_is_mangled(name) ? name : NULL;
+}
+
+bool mp_die_add_ranges(Dwarf_Die *die, GArray *spans, size_t value)
+{
+    size_t before = spans->len;
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+        if (start > 1) /* linkers move the code that they discard to 0 or 1 */
+            mp_spans_add(spans, start, end, value);
+    }
+    return spans->len > before;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by depth */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <elfutils/libdw.h>
+#include <glib.h>
 #include <stdbool.h>
 
 /* Moves to the DIE that an attribute refers to. False, without moving, if there is none. */
@@ -13,6 +14,9 @@ void *mp_die_origin(Dwarf_Die die);
 Dwarf_Die *mp_die_copy(const Dwarf_Die *die);
 /* NULL unless the DIE has a C++ or Rust linker name. */
 const char *mp_die_mangled_name(Dwarf_Die *die);
+
+/* Adds the DIE's live code to spans (see spans.h). False if it has none. */
+bool mp_die_add_ranges(Dwarf_Die *die, GArray *spans, size_t value);
 
 /* Returns whether to visit the DIE's children too. */
 typedef bool mp_die_visitor(void *context, Dwarf_Die *die, int tag);

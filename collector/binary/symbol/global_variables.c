@@ -6,7 +6,8 @@ struct mp_globals {
     struct mp_unit_list unread;
     struct mp_scopes *scopes;
     GHashTable *variables[2]; /* DIEs by address; the second has the thread-local ones */
-    GHashTable *read_units;   /* those that were read with their functions' static variables */
+    GHashTable *read_units;   /* imported ones, and those read with their static variables */
+    GArray *imports;          /* Dwarf_Die of the imported units that are still to be read */
 };
 
 struct mp_globals *mp_globals_open(Dwarf *dwarf, struct mp_scopes *scopes)
@@ -16,6 +17,7 @@ struct mp_globals *mp_globals_open(Dwarf *dwarf, struct mp_scopes *scopes)
                                    .scopes = scopes,
                                    .variables = {g_hash_table_new_full(NULL, NULL, NULL, g_free),
                                                  g_hash_table_new_full(NULL, NULL, NULL, g_free)},
+                                   .imports = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die)),
                                    .read_units = g_hash_table_new(NULL, NULL)};
     return globals;
 }
@@ -27,6 +29,7 @@ void mp_globals_close(struct mp_globals *globals)
     g_hash_table_unref(globals->variables[0]);
     g_hash_table_unref(globals->variables[1]);
     g_hash_table_unref(globals->read_units);
+    g_array_unref(globals->imports);
     g_free(globals);
 }
 
@@ -49,6 +52,21 @@ static bool read_operand(Dwarf_Attribute *location, const Dwarf_Op *op, Dwarf_Ad
     }
 }
 
+/* In that table, GCC gives a thread-local variable's link address, and Clang its offset. False if
+ * the number could be either. */
+static bool make_tls_offset(Dwarf *dwarf, Dwarf_Addr *number)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(dwarf_getelf(dwarf), i, &segment); i++) {
+        if (segment.p_type != PT_TLS || *number - segment.p_vaddr >= segment.p_memsz)
+            continue;
+        bool may_be_offset = *number < segment.p_memsz;
+        *number -= segment.p_vaddr;
+        return !may_be_offset;
+    }
+    return true;
+}
+
 static void add_global(struct mp_globals *globals, Dwarf_Die *variable)
 {
     Dwarf_Attribute location;
@@ -62,15 +80,36 @@ static void add_global(struct mp_globals *globals, Dwarf_Die *variable)
                                        ops[1].atom == DW_OP_GNU_push_tls_address);
     bool is_fixed = count == 1 && (ops[0].atom == DW_OP_addr || ops[0].atom == DW_OP_addrx ||
                                    ops[0].atom == DW_OP_GNU_addr_index);
+    if (thread_local && (ops[0].atom == DW_OP_constx || ops[0].atom == DW_OP_GNU_const_index))
+        thread_local = make_tls_offset(globals->unread.dwarf, &address);
     if (is_fixed || thread_local)
         g_hash_table_insert(globals->variables[thread_local], GSIZE_TO_POINTER(address),
                             mp_die_copy(variable));
+}
+
+/* dwz may have moved variables to a unit in its shared file, which is not in the module's list. */
+static void add_import(struct mp_globals *globals, Dwarf_Die import)
+{
+    if (mp_die_follow(&import, DW_AT_import) && dwarf_tag(&import) == DW_TAG_partial_unit &&
+        g_hash_table_add(globals->read_units, import.addr))
+        g_array_append_val(globals->imports, import);
+}
+
+static bool next_unit(struct mp_globals *globals, Dwarf_Die *unit)
+{
+    if (globals->imports->len == 0)
+        return mp_unit_table_next(mp_scopes_units(globals->scopes), &globals->unread, unit);
+    *unit = g_array_index(globals->imports, Dwarf_Die, globals->imports->len - 1);
+    g_array_set_size(globals->imports, globals->imports->len - 1);
+    return true;
 }
 
 static bool visit_globals(void *globals, Dwarf_Die *die, int tag)
 {
     if (tag == DW_TAG_variable)
         add_global(globals, die);
+    if (tag == DW_TAG_imported_unit)
+        add_import(globals, *die);
     return tag == DW_TAG_namespace || tag == DW_TAG_module;
 }
 
@@ -89,8 +128,7 @@ bool mp_globals_find(struct mp_globals *globals, uint64_t address, bool thread_l
     if (!g_hash_table_contains(variables, key) && mp_scopes_unit(globals->scopes, user, &unit) &&
         g_hash_table_add(globals->read_units, unit.addr))
         mp_die_walk(&unit, visit_globals_and_statics, globals);
-    while (!g_hash_table_contains(variables, key) &&
-           mp_scopes_next_unit(globals->scopes, &globals->unread, &unit))
+    while (!g_hash_table_contains(variables, key) && next_unit(globals, &unit))
         mp_die_walk(&unit, visit_globals, globals);
     const Dwarf_Die *found = g_hash_table_lookup(variables, key);
     if (found)

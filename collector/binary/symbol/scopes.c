@@ -29,9 +29,7 @@ struct mp_scopes {
     GHashTable *units;
     GHashTable *parents; /* the namespace, type or function around a declaration */
     GHashTable *names;
-    struct mp_split_units *split_units;
-    GArray *code_units; /* Dwarf_Die; those of split DWARF are skeletons */
-    GArray *unit_spans; /* their values index code_units */
+    struct mp_unit_table *table;
     GStringChunk *paths;
 };
 
@@ -50,75 +48,19 @@ static bool is_fortran(int language)
            language == DW_LANG_Fortran08;
 }
 
-static struct indexed_unit *add_unit(struct mp_scopes *scopes, Dwarf_Die *die, int language)
-{
-    struct indexed_unit *unit = g_new0(struct indexed_unit, 1);
-    unit->die = *die;
-    unit->fortran = is_fortran(language);
-    unit->qualifies_names = language != DW_LANG_C && language != DW_LANG_C89 &&
-                            language != DW_LANG_C99 && language != DW_LANG_C11;
-    g_hash_table_insert(scopes->units, die->addr, unit);
-    return unit;
-}
-
-/* dwz moves what units have in common to partial units, which name no language. A unit imports them
- * with its first children.
- * NOLINTNEXTLINE(misc-no-recursion): bounded by depth */
-static void add_imports(struct mp_scopes *scopes, Dwarf_Die *unit, int language, int depth)
-{
-    Dwarf_Die import;
-    for (bool more = depth < MAX_REFERENCES && dwarf_child(unit, &import) == 0;
-         more && dwarf_tag(&import) == DW_TAG_imported_unit;) {
-        Dwarf_Die partial = import;
-        if (mp_die_follow(&partial, DW_AT_import) && dwarf_tag(&partial) == DW_TAG_partial_unit &&
-            !g_hash_table_contains(scopes->units, partial.addr)) {
-            add_unit(scopes, &partial, language);
-            add_imports(scopes, &partial, language, depth + 1);
-        }
-        uintptr_t previous = (uintptr_t)import.addr;
-        more = dwarf_siblingof(&import, &import) == 0 && (uintptr_t)import.addr > previous;
-    }
-}
-
 static struct indexed_unit *unit_for(struct mp_scopes *scopes, Dwarf_Die *die)
 {
     struct indexed_unit *unit = g_hash_table_lookup(scopes->units, die->addr);
     if (!unit) {
-        unit = add_unit(scopes, die, dwarf_srclang(die));
-        add_imports(scopes, die, dwarf_srclang(die), 0);
+        int language = mp_unit_table_language(scopes->table, die);
+        unit = g_new0(struct indexed_unit, 1);
+        unit->die = *die;
+        unit->fortran = is_fortran(language);
+        unit->qualifies_names = language != DW_LANG_C && language != DW_LANG_C89 &&
+                                language != DW_LANG_C99 && language != DW_LANG_C11;
+        g_hash_table_insert(scopes->units, die->addr, unit);
     }
     return unit;
-}
-
-static struct indexed_unit *code_unit(struct mp_scopes *scopes, size_t index)
-{
-    Dwarf_Die die = g_array_index(scopes->code_units, Dwarf_Die, index);
-    mp_split_units_complete(scopes->split_units, &die);
-    return unit_for(scopes, &die);
-}
-
-bool mp_scopes_next_unit(struct mp_scopes *scopes, struct mp_unit_list *list, Dwarf_Die *unit)
-{
-    if (!mp_unit_list_next(list, unit))
-        return false;
-    mp_split_units_complete(scopes->split_units, unit);
-    if (dwarf_tag(unit) == DW_TAG_compile_unit)
-        unit_for(scopes, unit);
-    return true;
-}
-
-bool mp_scopes_follow(struct mp_scopes *scopes, Dwarf_Attribute *reference, Dwarf_Die *die)
-{
-    Dwarf_Die target;
-    uint64_t signature;
-    if (dwarf_formref_die(reference, &target)) {
-        *die = target;
-        return true;
-    }
-    if (!reference || reference->form != DW_FORM_ref_sig8)
-        return false;
-    memcpy(&signature, reference->valp, sizeof signature);
-    return mp_split_units_type(scopes->split_units, signature, die);
 }
 
 static struct indexed_unit *unit_of(struct mp_scopes *scopes, Dwarf_Die *die)
@@ -127,34 +69,14 @@ static struct indexed_unit *unit_of(struct mp_scopes *scopes, Dwarf_Die *die)
     return dwarf_diecu(die, &unit_die, NULL, NULL) ? unit_for(scopes, &unit_die) : NULL;
 }
 
-static bool add_ranges(GArray *spans, Dwarf_Die *die, size_t value)
-{
-    size_t before = spans->len;
-    Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-        if (start > 1) /* linkers move the code that they discard to 0 or 1 */
-            mp_spans_add(spans, start, end, value);
-    }
-    return spans->len > before;
-}
-
-/* The units' own ranges are used, since Clang writes no .debug_aranges. */
 struct mp_scopes *mp_scopes_open(Dwarf *dwarf, struct mp_split_units *split_units)
 {
     struct mp_scopes *scopes = g_new0(struct mp_scopes, 1);
     scopes->units = g_hash_table_new_full(NULL, NULL, NULL, free_unit);
     scopes->parents = g_hash_table_new(NULL, NULL);
     scopes->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    scopes->code_units = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));
-    scopes->unit_spans = mp_spans_new();
-    scopes->split_units = split_units;
+    scopes->table = mp_unit_table_open(dwarf, split_units);
     scopes->paths = g_string_chunk_new(4096);
-    Dwarf_Die die;
-    for (struct mp_unit_list list = {.dwarf = dwarf}; mp_unit_list_next(&list, &die);) {
-        if (add_ranges(scopes->unit_spans, &die, scopes->code_units->len))
-            g_array_append_val(scopes->code_units, die);
-    }
-    mp_spans_sort(scopes->unit_spans);
     return scopes;
 }
 
@@ -165,10 +87,19 @@ void mp_scopes_close(struct mp_scopes *scopes)
     g_hash_table_unref(scopes->units);
     g_hash_table_unref(scopes->parents);
     g_hash_table_unref(scopes->names);
-    g_array_unref(scopes->code_units);
-    g_array_unref(scopes->unit_spans);
+    mp_unit_table_close(scopes->table);
     g_string_chunk_free(scopes->paths);
     g_free(scopes);
+}
+
+struct mp_unit_table *mp_scopes_units(const struct mp_scopes *scopes)
+{
+    return scopes->table;
+}
+
+bool mp_scopes_follow(struct mp_scopes *scopes, Dwarf_Attribute *reference, Dwarf_Die *die)
+{
+    return mp_unit_table_follow(scopes->table, reference, die);
 }
 
 static bool is_qualifier(int tag)
@@ -210,7 +141,7 @@ static bool index_die(struct mp_scopes *scopes, struct indexed_unit *unit, struc
         (unit->fortran || !dwarf_hasattr(&at->die, DW_AT_linkage_name)))
         g_hash_table_insert(scopes->parents, at->die.addr, at->qualifier);
     bool in_live_code = tag == DW_TAG_subprogram || at->scope != NO_SCOPE;
-    if (is_code && in_live_code && add_ranges(unit->spans, &at->die, unit->scopes->len)) {
+    if (is_code && in_live_code && mp_die_add_ranges(&at->die, unit->spans, unit->scopes->len)) {
         struct code_scope scope = {at->die, inner->scope};
         inner->scope = unit->scopes->len;
         g_array_append_val(unit->scopes, scope);
@@ -368,15 +299,10 @@ static size_t innermost_scope(const struct indexed_unit *unit, uint64_t address,
     return innermost;
 }
 
-/* When the linker keeps one copy of an inline function, every unit that had a copy claims it.
- * The copy is that of the first unit. */
 static struct indexed_unit *unit_at(struct mp_scopes *scopes, uint64_t address)
 {
-    size_t first = SIZE_MAX;
-    for (const struct mp_span *span = NULL;
-         (span = mp_spans_next(scopes->unit_spans, address, span));)
-        first = MIN(first, span->value);
-    return first == SIZE_MAX ? NULL : code_unit(scopes, first);
+    Dwarf_Die unit;
+    return mp_unit_table_find(scopes->table, address, &unit) ? unit_for(scopes, &unit) : NULL;
 }
 
 static void append_frames(struct mp_scopes *scopes, struct indexed_unit *unit,

@@ -3,8 +3,7 @@
  * until close. Use from one thread at a time. */
 #pragma once
 
-#include "binary/symbol/die.h"
-#include "binary/symbol/split_units.h"
+#include "binary/symbol/unit_table.h"
 
 #include <glib.h>
 
@@ -20,10 +19,8 @@ struct mp_source_frame {
 struct mp_scopes *mp_scopes_open(Dwarf *dwarf, struct mp_split_units *split_units);
 void mp_scopes_close(struct mp_scopes *scopes); /* accepts NULL */
 
-/* As mp_unit_list_next, but gives the whole unit in the place of a skeleton. */
-bool mp_scopes_next_unit(struct mp_scopes *scopes, struct mp_unit_list *list, Dwarf_Die *unit);
-/* Moves to the DIE that an attribute refers to, even if that is in a type unit. False, without
- * moving, if there is none. */
+struct mp_unit_table *mp_scopes_units(const struct mp_scopes *scopes);
+/* See mp_unit_table_follow. */
 bool mp_scopes_follow(struct mp_scopes *scopes, Dwarf_Attribute *reference, Dwarf_Die *die);
 
 /* Appends struct mp_source_frame, innermost first; none if no unit covers the address. The last

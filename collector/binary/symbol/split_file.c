@@ -213,6 +213,18 @@ static bool share_piece(const struct package_index *index, uint32_t row, uint32_
     return piece_of(index, row, part).offset == piece_of(index, other, part).offset;
 }
 
+/* libdw comes to the type units of DWARF 4 only after a compilation unit. */
+static void add_empty_unit(struct unit_copy *copy)
+{
+    static const struct __attribute__((packed)) {
+        uint32_t length;
+        uint16_t version;
+        uint32_t abbrev_offset;
+        uint8_t address_bytes, end;
+    } unit = {sizeof unit - sizeof unit.length, 4, 0, sizeof(void *), 0};
+    g_string_append_len(copy->parts[PART_INFO], (const char *)&unit, sizeof unit);
+}
+
 static int copy_from_package(const struct mp_split_file *file, const struct package_index *index,
                              uint64_t id)
 {
@@ -229,6 +241,8 @@ static int copy_from_package(const struct mp_split_file *file, const struct pack
             copy_piece(file, piece_of(index, other, part), part, &copy);
     }
     copy_strings(file, index->is_standard, &copy);
+    if (copy.parts[PART_INFO]->len == 0)
+        add_empty_unit(&copy);
     return finish_copy(&copy);
 }
 

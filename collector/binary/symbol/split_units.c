@@ -163,8 +163,6 @@ static void find_unit(struct mp_split_units *units, const struct mp_skeleton *sk
 
 void mp_split_units_complete(struct mp_split_units *units, Dwarf_Die *unit)
 {
-    if (!units)
-        return;
     struct split_unit *whole = g_hash_table_lookup(units->by_skeleton, unit->addr);
     struct mp_skeleton skeleton;
     if (!whole && mp_skeleton_read(unit, &skeleton)) {
@@ -197,8 +195,6 @@ static void add_types(struct mp_split_units *units, int fd)
 
 bool mp_split_units_type(struct mp_split_units *units, uint64_t signature, Dwarf_Die *type)
 {
-    if (!units)
-        return false;
     for (size_t i = 0; units->packages && i < units->packages->len &&
                        !g_hash_table_contains(units->types, &signature);
          i++) {
