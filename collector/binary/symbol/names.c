@@ -21,7 +21,7 @@ struct mp_names {
     GArray *allocator_messages; /* NULL until needed */
     GHashTable *allocators;     /* of unnamed functions, by their start; NULL for none */
     GStringChunk *strings;
-    bool skips_slow_dwarf, has_runtime_lines;
+    bool skips_slow_dwarf;
 };
 
 struct mp_names *mp_names_open(const char *path, struct mp_debug *debug)
@@ -64,7 +64,7 @@ bool mp_names_has_symbols(const struct mp_names *names)
 
 bool mp_names_has_lines(const struct mp_names *names)
 {
-    return names->scopes || names->has_runtime_lines;
+    return names->scopes != NULL;
 }
 
 /* Takes over text, which may be NULL. */
@@ -215,7 +215,6 @@ static bool find_runtime_frames(struct mp_names *names, uint64_t address, GArray
     for (size_t i = 0; i < count; i++)
         g_array_index(frames, struct mp_source_frame, i) = (struct mp_source_frame){
             .function = found[i].function, .file = found[i].file, .line = found[i].line};
-    names->has_runtime_lines |= count > 0;
     return count > 0;
 }
 

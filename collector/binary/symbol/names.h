@@ -19,7 +19,7 @@ void mp_names_close(struct mp_names *names); /* accepts NULL */
 void mp_names_skip_slow_dwarf(struct mp_names *names);
 
 bool mp_names_has_symbols(const struct mp_names *names); /* not just the exported ones */
-bool mp_names_has_lines(const struct mp_names *names);   /* in the look-ups so far */
+bool mp_names_has_lines(const struct mp_names *names);   /* DWARF, in the look-ups so far */
 
 /* Sets frames to one or more struct mp_source_frame, innermost first. False if nothing names the
  * last, whose function is then "module+0xSTART", "[kernel]" or "[generated code]". Code that
