@@ -251,12 +251,26 @@ Elf_Scn *mp_image_section_of_type(const struct mp_image *image, GElf_Word type, 
     return find_section(image, NULL, type, header);
 }
 
+/* libelf keeps a raw and a translated view. Which of them libdw takes depends on its version. */
+bool mp_section_replace(Elf_Scn *section, const void *bytes, size_t size)
+{
+    Elf_Data *views[] = {elf_rawdata(section, NULL), elf_getdata(section, NULL)};
+    if (!views[0] || !views[1])
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(views); i++) {
+        views[i]->d_buf = (void *)bytes;
+        views[i]->d_size = size;
+        views[i]->d_type = ELF_T_BYTE;
+    }
+    return true;
+}
+
 /* Leaves the section as if it had never been compressed. */
 static bool inflate_zstd(const struct mp_image *image, Elf_Scn *section, GElf_Shdr *header,
                          uint64_t size)
 {
     enum { MAX_RATIO = 1032 }; /* as libelf allows zlib, so that a small file cannot fill memory */
-    Elf_Data *data = elf_getdata(section, NULL);
+    const Elf_Data *data = elf_getdata(section, NULL);
     size_t skipped = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
     if (!data || data->d_size < skipped || size / MAX_RATIO > data->d_size)
         return false;
@@ -264,9 +278,9 @@ static bool inflate_zstd(const struct mp_image *image, Elf_Scn *section, GElf_Sh
     if (!bytes ||
         ZSTD_decompress(bytes, size, (char *)data->d_buf + skipped, data->d_size - skipped) != size)
         return false;
-    data->d_buf = bytes;
-    data->d_size = header->sh_size = size;
-    data->d_type = ELF_T_BYTE;
+    if (!mp_section_replace(section, bytes, size))
+        return false;
+    header->sh_size = size;
     g_ptr_array_add(image->inflated, g_steal_pointer(&bytes));
     header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
     return gelf_update_shdr(section, header);

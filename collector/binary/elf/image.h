@@ -62,6 +62,8 @@ Elf_Scn *mp_image_section_of_type(const struct mp_image *image, GElf_Word type, 
 /* The contents of a section, decompressed. header may be NULL. */
 Elf_Data *mp_image_section_data(const struct mp_image *image, const char *name, GElf_Shdr *header);
 Elf_Data *mp_image_contents(const struct mp_image *image, Elf_Scn *section);
+/* Gives a section other contents for all later readers, and borrows them. The file is unchanged. */
+bool mp_section_replace(Elf_Scn *section, const void *bytes, size_t size);
 /* NULL if the name is damaged. */
 const char *mp_image_section_name(const struct mp_image *image, const GElf_Shdr *header);
 bool mp_image_has_dwarf(const struct mp_image *image);

@@ -5,7 +5,7 @@
 #include <gelf.h>
 
 struct mp_section_bytes {
-    const char *name; /* one of those listed in memory_elf.c */
+    const char *name;
     const void *bytes;
     size_t size; /* an empty section is left out */
 };

@@ -91,7 +91,8 @@ static bool move_offsets(const Elf_Data *info, GHashTable *moved)
 /* GNU's form has a longer number, so the tables of abbreviations move. */
 void *mp_supplement_convert(const struct mp_image *image)
 {
-    Elf_Data *tables = mp_image_section_data(image, ".debug_abbrev", NULL);
+    Elf_Scn *section = mp_image_section(image, ".debug_abbrev", NULL);
+    const Elf_Data *tables = mp_image_contents(image, section);
     const Elf_Data *info = mp_image_section_data(image, ".debug_info", NULL);
     const Elf_Data *types = mp_image_section_data(image, ".debug_types", NULL);
     if (!tables || !info || tables->d_size > G_MAXINT / 2)
@@ -105,7 +106,8 @@ void *mp_supplement_convert(const struct mp_image *image)
                             GUINT_TO_POINTER(copy->len));
         copy_table(&copier);
     }
-    if (!move_offsets(info, moved) || (types && !move_offsets(types, moved)))
+    if (!move_offsets(info, moved) || (types && !move_offsets(types, moved)) ||
+        !mp_section_replace(section, copy->data, copy->len))
         return NULL;
-    return tables->d_buf = g_byte_array_steal(copy, &tables->d_size);
+    return g_byte_array_steal(copy, NULL);
 }
