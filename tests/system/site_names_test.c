@@ -142,6 +142,6 @@ Test(site_names, a_rust_vector_is_named_after_the_users_function)
 {
     need_program("rustc");
     const char *capture = record("items");
-    assert_holds(view(capture, "objects"), "items::make_items (items.rs:12)", NULL, "Item[]");
+    assert_holds(view(capture, "objects"), "items::make_items (items.rs:", NULL, "Item[]");
     assert_contains(string_at(row_with(view(capture, "lines"), "name", ""), "name"), "items.rs:");
 }

@@ -1,65 +1,11 @@
-#include "record/write/symbolizer.h"
+/* symbolizer.c: names the places, stacks and samples of a batch. */
+#include "record/write/symbolizer_state.h"
 
 #include "binary/symbol/declarations.h"
 #include "capture/module_warnings.h"
 #include "record/write/annotate.h"
 #include "record/write/call_rows.h"
-#include "record/write/spin_loops.h"
-#include "record/write/timed_rows.h"
 #include "util/disk.h"
-#include "util/search.h"
-
-/* A module without names has a warning while it has this share of the samples. Before the end of
- * the recording that also takes ENOUGH_SAMPLES, so that start-up does not dominate. */
-enum { SAMPLE_PERCENT = 5, MIN_SAMPLES = 3, ENOUGH_SAMPLES = 500 };
-
-struct module_names {
-    struct mp_opened_module file;
-    struct mp_names *names;         /* NULL until needed, and after the module is closed */
-    struct mp_receivers *receivers; /* NULL until needed too */
-    GHashTable *regions;            /* see mp_region_cache_new; lives as long as names */
-    bool readable, has_symbols, has_lines;
-    const struct mp_debug *debug;      /* belongs to names */
-    char *debug_warning;               /* NULL unless a part of its DWARF could not be read */
-    uint64_t samples, unnamed_samples; /* in its code, or in blocks that it allocated */
-};
-
-/* The linker may fold identical functions into one piece of code. Such code gets an extra location
- * for each of them that a caller is seen to call. So the location ids in the capture differ from
- * those that the writer assigned, which are called place ids here. */
-struct named_location {
-    uint64_t address;
-    struct mp_spin *spin; /* the spin loop that it is in, once annotated; may be NULL */
-    uint32_t module_id, function_number;
-    bool named, annotated, is_shared, was_sampled, call_examined;
-};
-
-struct mp_symbolizer {
-    struct mp_debug_search search;
-    char **debug_dirs;
-    struct mp_symbol_ids *ids;
-    GHashTable *spins;
-    struct mp_timed_rows *timed;
-    GArray *modules;               /* by id; the first stands for code outside any file */
-    GArray *locations;             /* by id */
-    GArray *ids_of_places;         /* location ids, by place id */
-    GArray *ids_of_stacks;         /* the id of each stack's innermost location */
-    GArray *callers_of_stacks;     /* stack ids; 0 for none */
-    GArray *stacks_in_scripts;     /* 1 for each stack that has a script's frame */
-    GHashTable *ids_of_folded;     /* location ids, by function number and shared location id */
-    GHashTable *annotated_globals; /* their object ids */
-    GHashTable *examined_stacks;   /* their ids */
-    GArray *frames;
-    GHashTable *warnings; /* the texts about modules that the capture has now */
-    uint64_t samples;
-    atomic_ullong *progress;
-    bool hurried;
-};
-
-static struct module_names *module_by_id(const struct mp_symbolizer *symbolizer, uint32_t id)
-{
-    return &g_array_index(symbolizer->modules, struct module_names, id);
-}
 
 void mp_opened_module_clear(void *module)
 {
@@ -89,11 +35,6 @@ static void clear_module(void *pointer)
 static GArray *new_id_map(void)
 {
     return g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint32_t)), 1);
-}
-
-static uint32_t mapped_id(const GArray *map, uint64_t key)
-{
-    return key < map->len ? g_array_index(map, uint32_t, key) : 0;
 }
 
 struct mp_symbolizer *mp_symbolizer_new(const char *const *debug_dirs, atomic_uint *last_object_id,
@@ -180,11 +121,6 @@ static struct mp_names *names_of(struct mp_symbolizer *symbolizer, struct module
     return module->names;
 }
 
-static struct named_location *location_by_id(const struct mp_symbolizer *symbolizer, uint32_t id)
-{
-    return &g_array_index(symbolizer->locations, struct named_location, id);
-}
-
 static struct mp_code code_at(struct mp_symbolizer *symbolizer,
                               const struct named_location *location)
 {
@@ -257,7 +193,8 @@ static void rename_places(struct mp_symbolizer *symbolizer, struct mp_write_batc
         g_array_append_vals(g_array_set_size(symbolizer->frames, 0), label, 1);
         mp_rows_add(&batch->rows, MP_ROW_DELETE_FRAMES, id);
         mp_symbol_ids_add_frames(symbolizer->ids, &batch->rows, id,
-                                 location_by_id(symbolizer, id)->module_id, symbolizer->frames, true);
+                                 location_by_id(symbolizer, id)->module_id, symbolizer->frames,
+                                 true);
     }
 }
 
@@ -424,39 +361,6 @@ static void add_sample_row(struct mp_rows *rows, const struct mp_sample_row *row
         mp_cell_if(row->page_node >= 0, row->page_node), object->base_offset);
 }
 
-static const struct named_location *innermost_of(const struct mp_symbolizer *symbolizer,
-                                                 uint32_t stack_id)
-{
-    return location_by_id(symbolizer, mapped_id(symbolizer->ids_of_stacks, stack_id));
-}
-
-/* The module that has no name for the stack's code. It is module 0, which is never warned about, if
- * there is a name or a script's line. */
-static struct module_names *module_lacking_name(const struct mp_symbolizer *symbolizer,
-                                                uint32_t stack_id)
-{
-    const struct named_location *location = innermost_of(symbolizer, stack_id);
-    bool has_name = location->named || mapped_id(symbolizer->stacks_in_scripts, stack_id);
-    return module_by_id(symbolizer, has_name ? 0 : location->module_id);
-}
-
-static void count_for_warnings(struct mp_symbolizer *symbolizer,
-                               const struct mp_queued_sample *sample, uint32_t unnamed_data_in)
-{
-    uint32_t stack_id = sample->row.stack_id;
-    struct module_names *code = module_lacking_name(symbolizer, stack_id);
-    struct module_names *data =
-        unnamed_data_in && !mapped_id(symbolizer->stacks_in_scripts, stack_id)
-            ? module_by_id(symbolizer, unnamed_data_in)
-            : module_lacking_name(symbolizer, sample->site_stack_id);
-    code->unnamed_samples++;
-    data->unnamed_samples += data != code;
-    code = module_by_id(symbolizer, innermost_of(symbolizer, stack_id)->module_id);
-    data = module_by_id(symbolizer, innermost_of(symbolizer, sample->site_stack_id)->module_id);
-    code->samples++;
-    data->samples += data != code;
-}
-
 /* Not for all stacks, since a large program allocates at very many places. */
 static void examine_calls(struct mp_symbolizer *symbolizer, struct mp_rows *rows, uint32_t stack_id)
 {
@@ -485,8 +389,7 @@ static void name_sample(struct mp_symbolizer *symbolizer, struct mp_rows *rows,
     if (sample->row.first_touch)
         return;
     annotate_sample(symbolizer, rows, sample);
-    count_for_warnings(symbolizer, sample, object.unnamed_in);
-    symbolizer->samples++;
+    mp_symbolizer_count_sample(symbolizer, sample, object.unnamed_in);
 }
 
 static void name_timed_rows(struct mp_symbolizer *symbolizer, struct mp_write_batch *batch)
@@ -498,46 +401,6 @@ static void name_timed_rows(struct mp_symbolizer *symbolizer, struct mp_write_ba
         mp_timed_rows_add(symbolizer->timed, row, object.object_id, object.offset);
     }
     mp_timed_rows_flush(symbolizer->timed, &batch->rows);
-}
-
-static bool deserves_warning(const struct mp_symbolizer *symbolizer,
-                             const struct module_names *module, bool is_last)
-{
-    uint64_t samples = module->debug_warning ? module->samples : module->unnamed_samples;
-    /* Modules such as [vdso] have no debug file to ask for. */
-    return samples >= MIN_SAMPLES && samples * 100 >= symbolizer->samples * SAMPLE_PERCENT &&
-           (module->debug_warning || !module->has_symbols) && module->file.path[0] != '[' &&
-           (is_last || symbolizer->samples >= ENOUGH_SAMPLES);
-}
-
-static int most_unnamed_first(const void *left, const void *right)
-{
-    const struct module_names *const *a = left, *const *b = right;
-    return MP_COMPARE((*b)->unnamed_samples, (*a)->unnamed_samples);
-}
-
-/* Goes by the texts, since two builds at one path share a warning. */
-static void review_warnings(struct mp_symbolizer *symbolizer, struct mp_rows *rows, bool is_last)
-{
-    g_autoptr(GPtrArray) modules = g_ptr_array_new();
-    for (uint32_t id = 1; id < symbolizer->modules->len; id++) {
-        if (deserves_warning(symbolizer, module_by_id(symbolizer, id), is_last))
-            g_ptr_array_add(modules, module_by_id(symbolizer, id));
-    }
-    g_ptr_array_sort(modules, most_unnamed_first);
-    g_autoptr(GHashTable) outdated = symbolizer->warnings;
-    symbolizer->warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < modules->len; i++) {
-        const struct module_names *module = modules->pdata[i];
-        char *text = module->debug_warning ? g_strdup(module->debug_warning)
-                                           : mp_module_warning(module->file.path, module->readable);
-        if (!g_hash_table_remove(outdated, text))
-            mp_rows_add(rows, MP_ROW_WARNING, mp_rows_text(rows, text));
-        g_hash_table_add(symbolizer->warnings, text);
-    }
-    g_autoptr(GList) texts = g_hash_table_get_keys(outdated);
-    for (const GList *text = texts; text; text = text->next)
-        mp_rows_add(rows, MP_ROW_DELETE_WARNING, mp_rows_text(rows, text->data));
 }
 
 static void review_module(struct mp_rows *rows, struct module_names *module)
@@ -575,5 +438,5 @@ void mp_symbolizer_name(struct mp_symbolizer *symbolizer, struct mp_write_batch 
         if (g_hash_table_contains(batch->closed, GUINT_TO_POINTER(id)))
             close_module(module_by_id(symbolizer, id));
     }
-    review_warnings(symbolizer, rows, is_last);
+    mp_symbolizer_review_warnings(symbolizer, rows, is_last);
 }
