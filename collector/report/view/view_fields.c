@@ -92,16 +92,20 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
         describe_part(item->part, cells);
 }
 
-#define WITHOUT_TYPE                                                                               \
-    "Without a type, offsets are from the start of the block. Types need debug information: "
+#define WITHOUT_TYPE "Without a type, offsets are from the start of the block. "
 
-static const char *note_on_types(const GPtrArray *warnings)
+static const char *note_on_types(const GPtrArray *warnings, const GPtrArray *types)
 {
     for (size_t i = 0; i < warnings->len; i++) {
         if (mp_is_debug_warning(warnings->pdata[i]))
-            return WITHOUT_TYPE "a warning names the file that is lacking.";
+            return WITHOUT_TYPE "Types need the debug information that the warning names.";
     }
-    return WITHOUT_TYPE "build with -g, or see 'memprof symbolize'.";
+    for (size_t i = 0; i < types->len; i++) {
+        if (((const struct mp_site_type *)types->pdata[i])->type)
+            return WITHOUT_TYPE "The code that accesses it has no debug information, or none for "
+                                "that pointer.";
+    }
+    return WITHOUT_TYPE "Types need debug information: build with -g, or see 'memprof symbolize'.";
 }
 
 static bool render(const struct mp_view_request *request)
@@ -115,7 +119,7 @@ static bool render(const struct mp_view_request *request)
     struct mp_listing listing = {columns, COLUMNS, items, describe,
                                  .if_empty = "No sample has an address."};
     if (items->len > 0 && !g_array_index(items, struct field_item, 0).site_type->type)
-        listing.note = note_on_types(request->query->warnings);
+        listing.note = note_on_types(request->query->warnings, types);
     return mp_listing_render(&listing, request);
 }
 
