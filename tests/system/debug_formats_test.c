@@ -166,6 +166,21 @@ Test(debug_formats, folded_code_with_split_dwarf_has_the_type_of_the_function_ca
     assert_only_kept("lld", "-gsplit-dwarf");
 }
 
+Test(debug_formats, rust_containers_give_their_elements_fields)
+{
+    need_source("timer");
+    need_program("rust-containers");
+    json_t *report = view(profile("--source timer", "rust-containers").capture, "fields");
+    static const char *const fields[] = {"in_slice", "in_iterator", "in_member", "in_box",
+                                         "in_deque", "in_rows",     "in_option", "in_uninit"};
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+        assert_sampled(report, "field", fields[i], 5);
+        json_t *row = row_with(report, "field", fields[i]);
+        cr_assert_str_eq(string_at(row, "field"), fields[i]);
+        cr_assert_str_eq(string_at(row, "type"), "rust_containers::Item");
+    }
+}
+
 Test(debug_formats, the_elements_of_a_rust_vec_have_fields)
 {
     need_source("timer");

@@ -272,6 +272,50 @@ const struct mp_type *mp_types_of(struct mp_types *types, Dwarf_Die *variable)
 }
 /* NOLINTEND(misc-no-recursion) */
 
+struct payload_search {
+    struct mp_types *types;
+    const struct mp_type *parameter, *payload;
+    unsigned payloads;
+    bool in_variant;
+};
+
+static bool visit_payload(void *context, Dwarf_Die *die, int tag)
+{
+    struct payload_search *search = context;
+    if (tag == DW_TAG_template_type_parameter)
+        search->parameter = mp_types_of(search->types, die);
+    /* A variant's member is a struct of its values. The member before those is the tag. */
+    search->in_variant |= tag == DW_TAG_variant;
+    const struct mp_type *values =
+        tag == DW_TAG_member && search->in_variant ? mp_types_of(search->types, die) : NULL;
+    if (values && values->member_count > 0) {
+        search->payload = values->members[0].type;
+        search->payloads += values->member_count;
+    }
+    return tag == DW_TAG_variant_part || tag == DW_TAG_variant;
+}
+
+/* Returns inner if the type is only wrappers around that, and otherwise NULL. */
+static const struct mp_type *find_wrapped(const struct mp_type *type, const struct mp_type *inner)
+{
+    while (type != inner && type->member_count == 1)
+        type = type->members[0].type;
+    return type == inner ? inner : NULL;
+}
+
+const struct mp_type *mp_types_unwrap(struct mp_types *types, const struct mp_type *type)
+{
+    if (!type || type->kind != MP_TYPE_UNION || type->member_count > 1)
+        return type;
+    Dwarf_Die die = ((const struct cached_type *)type)->die;
+    struct payload_search search = {.types = types};
+    mp_die_walk(&die, visit_payload, &search);
+    const struct mp_type *inner = type->member_count == 1 ? find_wrapped(type, search.parameter)
+                                  : search.payloads == 1  ? search.payload
+                                                          : NULL;
+    return inner && inner->bytes == type->bytes ? inner : type;
+}
+
 const struct mp_type *mp_types_marked(struct mp_types *types, const struct mp_type *holder)
 {
     Dwarf_Die parameter = ((const struct cached_type *)holder)->marked;

@@ -130,7 +130,10 @@ static const struct mp_type *target_of(struct mp_inference *inference,
                                        const struct mp_type *outer_mark)
 {
     const struct mp_type *target = mp_types_target(inference->types, pointer);
-    return target && target->bytes == 1 && target == inner_mark && outer_mark ? outer_mark : target;
+    if (target && target->bytes == 1 && target == inner_mark && outer_mark)
+        target = outer_mark;
+    /* An enum keeps its name, since the access may be to its tag. */
+    return target && target->member_count == 1 ? mp_types_unwrap(inference->types, target) : target;
 }
 
 /* Where the pointer that is stored at an address leads. */
@@ -144,8 +147,11 @@ static struct mp_pointee dereference(struct mp_inference *inference, struct mp_p
         at = (struct mp_pointee){at.type, (at.offset % bytes + bytes) % bytes, 0};
     uint64_t offset = at.offset;
     const struct mp_type *inner_mark = NULL, *outer_mark = NULL;
-    const struct mp_type *type = at.offset < 0 ? NULL : at.type;
-    for (; type && type->kind != MP_TYPE_POINTER; type = mp_type_enter(type, &offset)) {
+    const struct mp_type *type = at.offset < 0 ? NULL : mp_types_unwrap(inference->types, at.type);
+    /* In damaged DWARF, a payload could contain its union. */
+    for (int depth = 0; type && type->kind != MP_TYPE_POINTER; depth++) {
+        if (depth > 2 * MP_TYPE_MAX_NESTING)
+            return unknown;
         const struct mp_type *mark = mp_types_marked(inference->types, type);
         if (mark) {
             outer_mark = inner_mark;
@@ -153,6 +159,7 @@ static struct mp_pointee dereference(struct mp_inference *inference, struct mp_p
         }
         if (type->element && at.stride % type->element->bytes == 0)
             at.stride = 0;
+        type = mp_types_unwrap(inference->types, mp_type_enter(type, &offset));
     }
     if (!type || offset || at.stride)
         return unknown;
