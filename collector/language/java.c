@@ -1,4 +1,4 @@
-/* java.c: the heap of a HotSpot JVM, and the names in its perf map.
+/* java.c: the heap and the interpreter of a HotSpot JVM, and the names in its perf map.
  *
  * The JVM exports a table of its own structures for debuggers, which even a stripped one keeps. It
  * tells where the heap is under every collector but ZGC, whose heap is a file of its own. */
@@ -16,24 +16,33 @@ static const char *const export_names[EXPORT_COUNT] = {
     [ADDRESS_AT] = "gHotSpotVMStructEntryAddressOffset",
 };
 
-enum jvm_field { HEAP, RESERVED, START, WORDS, FIELD_COUNT };
+enum jvm_field { HEAP, RESERVED, START, WORDS, INTERPRETER, CODE_START, CODE_BYTES, FIELD_COUNT };
 static const struct {
     const char *type, *name;
+    bool is_static;
 } fields[FIELD_COUNT] = {
-    [HEAP] = {"Universe", "_collectedHeap"},
-    [RESERVED] = {"CollectedHeap", "_reserved"},
-    [START] = {"MemRegion", "_start"},
-    [WORDS] = {"MemRegion", "_word_size"},
+    [HEAP] = {"Universe", "_collectedHeap", true},
+    [RESERVED] = {"CollectedHeap", "_reserved", false},
+    [START] = {"MemRegion", "_start", false},
+    [WORDS] = {"MemRegion", "_word_size", false},
+    [INTERPRETER] = {"AbstractInterpreter", "_code", true},
+    [CODE_START] = {"StubQueue", "_stub_buffer", false},
+    [CODE_BYTES] = {"StubQueue", "_buffer_limit", false},
 };
 
 enum { MAX_ENTRIES = 8192, MAX_NAME_BYTES = 32, MAX_TABLE_READS = 64 };
 
 struct java_notes {
     uint64_t exports[EXPORT_COUNT]; /* their addresses */
-    uint64_t places[FIELD_COUNT];   /* the address of HEAP, and the offsets of the others */
+    uint64_t places[FIELD_COUNT];   /* the addresses of static fields, and the offsets of others */
     bool has_places;
     unsigned table_reads;
-    uint64_t heap_start, heap_bytes;
+    uint64_t heap_start, heap_bytes, interpreter_start, interpreter_bytes;
+};
+
+struct jvm_reader {
+    bool (*read)(void *process, uint64_t address, void *buffer, size_t size);
+    void *process;
 };
 
 /* "int a.b.C.run(int, long)" is a.b.C.run. */
@@ -70,79 +79,91 @@ static void load_module(struct mp_image *image, const char *path, uint64_t bias,
 }
 
 /* 0 if it cannot be read. */
-static uint64_t read_word(const struct mp_runtime_access *access, uint64_t address)
+static uint64_t read_word(const struct jvm_reader *jvm, uint64_t address)
 {
     uint64_t word;
-    return mp_is_user_address(address) &&
-                   access->read_later(access->process, address, &word, sizeof word)
+    return mp_is_user_address(address) && jvm->read(jvm->process, address, &word, sizeof word)
                ? word
                : 0;
 }
 
-static bool read_name(const struct mp_runtime_access *access, uint64_t address, char *name)
+static bool read_name(const struct jvm_reader *jvm, uint64_t address, char *name)
 {
     name[MAX_NAME_BYTES - 1] = '\0';
     return mp_is_user_address(address) &&
-           access->read_later(access->process, address, name, MAX_NAME_BYTES - 1);
+           jvm->read(jvm->process, address, name, MAX_NAME_BYTES - 1);
 }
 
 /* layout has the exports' values. */
-static bool find_fields(const struct mp_runtime_access *access, const uint64_t *layout,
-                        uint64_t *places)
+static bool find_fields(const struct jvm_reader *jvm, const uint64_t *layout, uint64_t *places)
 {
     unsigned missing = (1U << FIELD_COUNT) - 1;
     char type[MAX_NAME_BYTES], name[MAX_NAME_BYTES];
     for (uint64_t i = 0; missing && i < MAX_ENTRIES; i++) {
         uint64_t entry = layout[TABLE] + i * layout[STRIDE];
-        if (!read_name(access, read_word(access, entry + layout[TYPE_AT]), type))
+        if (!read_name(jvm, read_word(jvm, entry + layout[TYPE_AT]), type))
             break;
         for (unsigned k = 0; k < FIELD_COUNT; k++) {
             if (strcmp(type, fields[k].type) != 0 ||
-                !read_name(access, read_word(access, entry + layout[FIELD_AT]), name) ||
+                !read_name(jvm, read_word(jvm, entry + layout[FIELD_AT]), name) ||
                 strcmp(name, fields[k].name) != 0)
                 continue;
-            places[k] = read_word(access, entry + layout[k == HEAP ? ADDRESS_AT : OFFSET_AT]);
-            missing &= ~(1U << k);
+            places[k] =
+                read_word(jvm, entry + layout[fields[k].is_static ? ADDRESS_AT : OFFSET_AT]);
+            if (places[k] || !fields[k].is_static)
+                missing &= ~(1U << k);
         }
     }
     return !missing;
 }
 
-/* The JVM fills in the table, and later the heap's bounds, as it starts. They never change. */
-static void find_heap(const struct mp_runtime_access *access, struct java_notes *java)
+/* The JVM fills in its table as it starts. False until then. */
+static bool knows_fields(const struct jvm_reader *jvm, struct java_notes *java)
 {
-    if (!java->has_places && java->table_reads < MAX_TABLE_READS) {
-        uint64_t layout[EXPORT_COUNT];
-        for (size_t i = 0; i < EXPORT_COUNT; i++)
-            layout[i] = read_word(access, java->exports[i]);
-        if (!layout[STRIDE] || !layout[FIELD_AT] || !layout[OFFSET_AT] || !layout[ADDRESS_AT])
-            return;
-        java->table_reads++;
-        java->has_places = find_fields(access, layout, java->places) && java->places[HEAP];
-    }
-    uint64_t heap = java->has_places ? read_word(access, java->places[HEAP]) : 0;
-    if (!heap)
-        return;
-    uint64_t reserved = heap + java->places[RESERVED];
-    java->heap_start = read_word(access, reserved + java->places[START]);
-    if (java->heap_start)
-        java->heap_bytes = read_word(access, reserved + java->places[WORDS]) * sizeof(uint64_t);
+    if (java->has_places || java->table_reads == MAX_TABLE_READS)
+        return java->has_places;
+    uint64_t layout[EXPORT_COUNT];
+    for (size_t i = 0; i < EXPORT_COUNT; i++)
+        layout[i] = read_word(jvm, java->exports[i]);
+    if (!layout[STRIDE] || !layout[FIELD_AT] || !layout[OFFSET_AT] || !layout[ADDRESS_AT])
+        return false;
+    java->table_reads++;
+    return java->has_places = find_fields(jvm, layout, java->places);
 }
 
+/* The bounds never change once they are set. */
 static struct mp_runtime_memory memory(const struct mp_runtime_access *access, void *notes)
 {
     struct java_notes *java = notes;
-    if (!java->heap_bytes)
-        find_heap(access, java);
+    const struct jvm_reader jvm = {access->read_later, access->process};
+    uint64_t heap =
+        !java->heap_bytes && knows_fields(&jvm, java) ? read_word(&jvm, java->places[HEAP]) : 0;
+    uint64_t reserved = heap + java->places[RESERVED];
+    if (heap && (java->heap_start = read_word(&jvm, reserved + java->places[START])))
+        java->heap_bytes = read_word(&jvm, reserved + java->places[WORDS]) * sizeof(uint64_t);
     bool is_heap = access->address - java->heap_start < java->heap_bytes ||
                    (access->file && g_str_has_prefix(access->file, "/memfd:java_heap"));
     return (struct mp_runtime_memory){is_heap ? HEAP_NAME : NULL, MP_RUNTIME_HEAP};
+}
+
+/* The interpreter pushes the place to return to, and then jumps. */
+static bool returns_without_call(const struct mp_snapshot *snapshot, uint64_t address, void *notes)
+{
+    struct java_notes *java = notes;
+    const struct jvm_reader jvm = {snapshot->read_later, snapshot->process};
+    uint64_t code = !java->interpreter_bytes && knows_fields(&jvm, java)
+                        ? read_word(&jvm, java->places[INTERPRETER])
+                        : 0;
+    if (code && (java->interpreter_start = read_word(&jvm, code + java->places[CODE_START])))
+        java->interpreter_bytes = (uint32_t)read_word(&jvm, code + java->places[CODE_BYTES]);
+    return address - java->interpreter_start < java->interpreter_bytes;
 }
 
 const struct mp_language mp_language_java = {
     .source_name = source_name,
     .heap_name = HEAP_NAME,
     .load_module = load_module,
+    .returns_without_call = returns_without_call,
     .memory = memory,
     .perf_map_hint = "run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit to name "
                      "its methods, and with -XX:+PreserveFramePointer for their callers",

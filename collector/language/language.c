@@ -120,6 +120,16 @@ bool mp_language_unwind(struct mp_runtime_walk *walk)
     return false;
 }
 
+bool mp_language_returns_without_call(const struct mp_snapshot *snapshot, uint64_t address)
+{
+    FOR_EACH_WITH (returns_without_call) {
+        void *notes = snapshot->notes ? snapshot->notes->of[row - languages] : NULL;
+        if (notes && language->returns_without_call(snapshot, address, notes))
+            return true;
+    }
+    return false;
+}
+
 struct mp_runtime_memory mp_language_memory(const struct mp_runtime_access *access,
                                             const struct mp_language_notes *notes)
 {

@@ -64,13 +64,14 @@ struct mp_language {
     struct mp_container (*container)(const char *function);
 
     /* For a run time with its own tables, stacks or heap. load_module makes the language's notes
-     * on finding that run time. Only a process that has them is asked the last three. */
+     * on finding that run time. Only a process that has them is asked the last four. */
     const char *heap_name;
     bool (*switches_stacks)(const struct mp_image *program);
     void (*load_module)(struct mp_image *image, const char *path, uint64_t bias, void **notes);
     size_t (*frames)(struct mp_image *image, uint64_t address, struct mp_table_frame *frames,
                      size_t capacity);
     bool (*unwind)(struct mp_runtime_walk *walk, void *notes);
+    bool (*returns_without_call)(const struct mp_snapshot *snapshot, uint64_t address, void *notes);
     struct mp_runtime_memory (*memory)(const struct mp_runtime_access *access, void *notes);
     const char *perf_map_hint;
 
@@ -115,6 +116,8 @@ size_t mp_language_frames(struct mp_image *image, uint64_t address, struct mp_ta
 /* Walks on to the end, or to a caller in other code, whose address it does not store. False, with
  * the walk unchanged, if the current frame is no run time's. */
 bool mp_language_unwind(struct mp_runtime_walk *walk);
+/* Whether functions return to this address although no call ends there. */
+bool mp_language_returns_without_call(const struct mp_snapshot *snapshot, uint64_t address);
 /* What a run time keeps at the address. Unwind the access's sample first. */
 struct mp_runtime_memory mp_language_memory(const struct mp_runtime_access *access,
                                             const struct mp_language_notes *notes);

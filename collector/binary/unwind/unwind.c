@@ -79,6 +79,7 @@ static bool is_return_address(const struct mp_snapshot *snapshot, uint64_t addre
     uint8_t bytes[MAX_CALL_BYTES];
     return mp_is_user_address(address) &&
            (mp_is_signal_frame(snapshot, address - 1) ||
+            mp_language_returns_without_call(snapshot, address) ||
             (read_code(snapshot, address - sizeof bytes, bytes, sizeof bytes) == sizeof bytes &&
              mp_instruction_call_ends(bytes, sizeof bytes)));
 }
