@@ -3,7 +3,9 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "record/write/resymbolize.h"
+#include "util/units.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 static void print_module(const struct mp_symbolized *module)
@@ -26,10 +28,22 @@ static void print_module(const struct mp_symbolized *module)
     }
 }
 
-/* It is a failure only if names are missed and none were found. */
-static int summarize(const GArray *modules, const char *capture)
+static void print_perf_map(const char *map, const struct mp_late_result *result)
 {
-    bool gained = false, missed = false;
+    g_autofree char *path = mp_cli_printable(map);
+    printf("%s: named %s of %s addresses in generated code\n", path,
+           mp_spell_count(result->named).text,
+           mp_spell_count(result->named + result->unnamed).text);
+    fflush(stdout);
+    if (result->first_bad_line)
+        mp_cli_say("warning: %s has malformed lines, first at line %" PRIu64 ", which were skipped",
+                   map, result->first_bad_line);
+}
+
+/* It is a failure only if names are missed and none were found. */
+static int summarize(const GArray *modules, const char *capture, bool gained)
+{
+    bool missed = false;
     for (size_t i = 0; i < modules->len; i++) {
         const struct mp_symbolized *module = &g_array_index(modules, struct mp_symbolized, i);
         print_module(module);
@@ -50,8 +64,9 @@ static int summarize(const GArray *modules, const char *capture)
     return mp_cli_fail(&err);
 }
 
-static int symbolize(const char *capture, const char *const *dirs)
+static int symbolize(const char *capture, const char *const *dirs, const char *perf_map)
 {
+    struct mp_late_result from_map = {0};
     struct mp_progress progress;
     struct mp_fetcher *fetcher = mp_fetcher_new(dirs);
     struct mp_symbolize_options options = {
@@ -59,6 +74,8 @@ static int symbolize(const char *capture, const char *const *dirs)
                    .fetch = mp_fetcher_open,
                    .list_named = mp_fetcher_list_named,
                    .context = fetcher},
+        .perf_map = perf_map,
+        .from_map = &from_map,
         .progress = mp_progress_update,
         .context = &progress,
     };
@@ -69,21 +86,29 @@ static int symbolize(const char *capture, const char *const *dirs)
     if (mp_fetcher_error(fetcher))
         mp_cli_say("warning: could not use DEBUGINFOD_URLS: %s", mp_fetcher_error(fetcher));
     mp_fetcher_free(fetcher);
-    return modules ? summarize(modules, capture) : mp_cli_fail(&err);
+    if (!modules)
+        return mp_cli_fail(&err);
+    if (perf_map)
+        print_perf_map(perf_map, &from_map);
+    return summarize(modules, capture, perf_map != NULL);
 }
 
 int mp_cli_symbolize(int argc, char **argv)
 {
     g_auto(GStrv) dirs = NULL;
+    g_auto(GStrv) maps = NULL;
     const GOptionEntry entries[] = {
         {"debug-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &dirs,
          "Search DIR and its subfolders; may be repeated", "DIR"},
+        {"perf-map", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &maps,
+         "Name generated code, such as Java's, from a perf map", "FILE"},
         {0},
     };
     GOptionContext *context = mp_cli_new_context(
         "FILE", "Adds function names, source lines and globals to a capture of stripped binaries.\n"
                 "Debug files and unstripped copies are matched by build id.\n\n"
                 "  memprof symbolize app.memprof --debug-dir build/\n"
+                "  memprof symbolize app.memprof --perf-map /tmp/perf-4242.map\n"
                 "  DEBUGINFOD_URLS=https://debuginfod.example.org memprof symbolize app.memprof");
     if (!mp_cli_parse(context, entries, &argc, &argv))
         return MP_EXIT_USAGE;
@@ -93,5 +118,7 @@ int mp_cli_symbolize(int argc, char **argv)
         if (!g_file_test(*dir, G_FILE_TEST_IS_DIR))
             return mp_cli_misuse("--debug-dir %s is not a folder", *dir);
     }
-    return symbolize(argv[1], (const char *const *)dirs);
+    if (maps && maps[1])
+        return mp_cli_misuse("--perf-map takes one map; run symbolize once for each");
+    return symbolize(argv[1], (const char *const *)dirs, maps ? maps[0] : NULL);
 }

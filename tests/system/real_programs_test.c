@@ -63,7 +63,7 @@ TEST_BOTH_SOURCES(real, java)
     const char *java = "java -Xmx256m -XX:+UseSerialGC -XX:-UsePerfData";
     json_t *objects = view(record_script(source, java, "CollectsGarbage.java"), "objects");
     assert_sampled(objects, "stack", "JNI_CreateJavaVM", LEAST_SAMPLES);
-    assert_sampled(objects, "kind", "mmap", LEAST_SAMPLES);
+    assert_sampled(objects, "name", "Java heap", LEAST_SAMPLES);
 }
 
 TEST_BOTH_SOURCES(real, rust)

@@ -72,6 +72,24 @@ static bool search_perf_map(struct mp_tracked_process *process)
     return true;
 }
 
+/* An exec keeps the pid, and with it the map of the program before. */
+static void forget_predecessor(const struct mp_tracked_process *process, struct mp_perf_map *map)
+{
+    if (process->row.generation > 0)
+        mp_perf_map_forget(map, 0, UINT64_MAX, real_time_us(process->row.start_ns));
+}
+
+static void warn_of_bad_lines(struct mp_tracked_process *process, const struct mp_perf_map *map)
+{
+    if (process->jit.warned || !mp_perf_map_first_bad_line(map))
+        return;
+    process->jit.warned = true;
+    mp_writer_warn(process->tracker->writer,
+                   "the perf map of %s (pid %d) has malformed lines, first at line %" PRIu64
+                   ", which were skipped; each must be 'START SIZE name', in hexadecimal",
+                   process->name, process->row.pid, mp_perf_map_first_bad_line(map));
+}
+
 /* Reads the map again only once the records have caught up with the last read. So the current
  * record always lies between the last two reads, which is the interval that the map answers for. */
 static void update_perf_map(struct mp_tracked_process *process)
@@ -85,16 +103,9 @@ static void update_perf_map(struct mp_tracked_process *process)
     if (successor >= 0)
         mp_perf_map_switch_file(jit->perf_map, successor);
     mp_perf_map_update(jit->perf_map);
-    /* An exec keeps the pid, and with it the map of the program before. */
-    if (is_first && process->row.generation > 0)
-        mp_perf_map_forget(jit->perf_map, 0, UINT64_MAX, real_time_us(process->row.start_ns));
-    if (jit->warned || !mp_perf_map_first_bad_line(jit->perf_map))
-        return;
-    jit->warned = true;
-    mp_writer_warn(process->tracker->writer,
-                   "the perf map of %s (pid %d) has malformed lines, first at line %" PRIu64
-                   ", which were skipped; each must be 'START SIZE name', in hexadecimal",
-                   process->name, process->row.pid, mp_perf_map_first_bad_line(jit->perf_map));
+    if (is_first)
+        forget_predecessor(process, jit->perf_map);
+    warn_of_bad_lines(process, jit->perf_map);
 }
 
 const struct mp_generated *mp_jit_function(struct mp_tracked_process *process, uint64_t address)
@@ -131,6 +142,29 @@ void mp_jit_note_mapping(struct mp_tracked_process *process, uint64_t start, uin
 
 void mp_jit_note_sample(struct mp_tracked_process *process, uint64_t ip)
 {
-    (void)process;
-    (void)ip;
+    mp_unnamed_code_note_sample(process, ip);
+}
+
+/* An exec keeps the pid, so by now the map may be the next program's. */
+static bool has_successor(const struct mp_tracked_process *process)
+{
+    struct mp_process_status status;
+    return !mp_process_handles_are_current(&process->handles) &&
+           mp_procfs_status(process->handles.local_pid, &status) && status.has_memory;
+}
+
+void mp_jit_end(struct mp_tracked_process *process)
+{
+    struct mp_jit *jit = &process->jit;
+    g_clear_pointer(&jit->perf_map, mp_perf_map_close);
+    int fd = jit->unnamed.by_address && process->handles.local_pid && !has_successor(process)
+                 ? open_perf_map(process)
+                 : -1;
+    struct mp_perf_map *map = fd >= 0 ? mp_perf_map_read_whole(fd) : NULL;
+    if (map) {
+        forget_predecessor(process, map);
+        warn_of_bad_lines(process, map);
+    }
+    mp_unnamed_code_finish(process, map);
+    mp_perf_map_close(map);
 }

@@ -2,8 +2,7 @@
  * and its thread. */
 #pragma once
 
-#include "binary/symbol/perf_map.h"
-#include "record/track/tracker.h"
+#include "record/track/unnamed_code.h"
 
 /* Starts zeroed. Set now_ns for each record; they come in time order. */
 struct mp_jit {
@@ -12,6 +11,7 @@ struct mp_jit {
     uint64_t read_ns;             /* when the map was last read */
     int64_t next_search_us;
     bool warned;
+    struct mp_unnamed_code unnamed;
 };
 
 /* The function at an address in executable memory that is no ELF file's; NULL if none is known.
@@ -24,5 +24,7 @@ uint64_t mp_jit_version(struct mp_tracked_process *process);
 /* A new mapping ends the names of the code that lay there before. */
 void mp_jit_note_mapping(struct mp_tracked_process *process, uint64_t start, uint64_t end,
                          bool executable);
+/* Looks for a map once more, since some run times write it as they exit. Frees the rest. */
+void mp_jit_end(struct mp_tracked_process *process);
 /* Takes each sample of the main source. */
 void mp_jit_note_sample(struct mp_tracked_process *process, uint64_t ip);

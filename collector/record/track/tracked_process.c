@@ -94,6 +94,7 @@ void mp_process_end(struct mp_tracked_process *process, uint64_t time_ns)
     for (const GList *thread = threads; thread; thread = thread->next)
         mp_thread_end(thread->data, time_ns);
     mp_script_process_end(process);
+    mp_jit_end(process);
     while (process->pending_forks)
         mp_inheritance_unwatch(process->pending_forks->data);
     if (process->samples < MP_SAMPLES_BEFORE_ALLOCATOR)
@@ -104,7 +105,6 @@ void mp_process_end(struct mp_tracked_process *process, uint64_t time_ns)
     mp_live_heap_clear(&process->heap);
     mp_address_space_clear(&process->space);
     mp_ranges_close(process->thread_areas);
-    mp_perf_map_close(process->jit.perf_map);
     mp_process_handles_close(&process->handles);
     g_queue_unlink(&process->tracker->processes, &process->link);
     g_hash_table_destroy(process->threads);
@@ -218,8 +218,13 @@ struct mp_place mp_process_place(struct mp_tracked_process *process, uint64_t ad
     if (loaded)
         return (struct mp_place){mp_module_id(loaded->module), address - loaded->bias};
     const struct mp_generated *code = mp_jit_function(process, address);
-    return code ? mp_writer_label(tracker->writer, "[generated]", code->name, address - code->start)
-                : (struct mp_place){.address = address};
+    if (code)
+        return mp_writer_label(tracker->writer, MP_GENERATED_MODULE, code->name,
+                               address - code->start);
+    const struct mp_mapped_region *region = mp_ranges_value(process->space.regions, address);
+    return region && region->executable && region->kind != MP_MEMORY_KERNEL
+               ? mp_unnamed_code_place(process, address)
+               : (struct mp_place){.address = address};
 }
 
 uint32_t mp_process_stack(struct mp_tracked_process *process, const uint64_t *addresses,

@@ -1,9 +1,12 @@
 #include "record/write/resymbolize.h"
 
+#include "binary/symbol/declarations.h"
 #include "capture/db_editor.h"
 #include "capture/module_warnings.h"
+#include "capture/profile.h"
 #include "capture/sites/site_rows.h"
 #include "record/write/annotate.h"
+#include "record/write/call_rows.h"
 
 struct resymbolizer {
     const struct mp_symbolize_options *options;
@@ -17,11 +20,14 @@ static void rename_code(struct resymbolizer *job, uint32_t module_id, struct mp_
 {
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct mp_source_frame));
     g_autoptr(GArray) locations = mp_db_editor_locations(job->editor, module_id, false);
+    g_autoptr(GHashTable) regions = mp_region_cache_new();
     for (size_t i = 0; i < locations->len; i++) {
         struct mp_stored_location at = g_array_index(locations, struct mp_stored_location, i);
         /* Some names, such as those of PLT stubs, cannot be found again without the binary. */
         if (!mp_names_code(names, at.address, frames))
             continue;
+        if (mp_names_has_lines(names))
+            mp_declarations_name_regions(mp_names_scopes(names), regions, at.address, frames);
         mp_rows_add(job->rows, MP_ROW_DELETE_FRAMES, at.id);
         mp_symbol_ids_add_frames(job->ids, job->rows, at.id, module_id, frames, true);
     }
@@ -35,6 +41,20 @@ static void annotate_code(struct resymbolizer *job, uint32_t module_id, struct m
         struct mp_stored_location at = g_array_index(locations, struct mp_stored_location, i);
         mp_annotate_instruction(&annotator, at.id, at.address, 0, false);
     }
+}
+
+static void examine_calls(struct resymbolizer *job, uint32_t module_id, struct mp_names *names)
+{
+    if (!mp_names_scopes(names))
+        return;
+    struct mp_receivers *receivers = mp_receivers_open(names);
+    g_autoptr(GArray) calls = mp_db_editor_allocating_calls(
+        job->editor, module_id, MP_MAX_EXAMINED_CALLS, MP_LARGE_SITE_BYTES);
+    for (size_t i = 0; i < calls->len; i++) {
+        struct mp_stored_location at = g_array_index(calls, struct mp_stored_location, i);
+        mp_call_rows_add(job->rows, at.id, names, receivers, at.address);
+    }
+    mp_receivers_close(receivers);
 }
 
 /* Moves samples from a module's sections to the symbols that they fall in, and stores the types. */
@@ -110,6 +130,7 @@ static void rename_module(struct resymbolizer *job, const struct mp_stored_modul
         rename_code(job, id, names);
         mp_rows_add(job->rows, MP_ROW_MODULE_NAMES, id, module->gained_symbols, has_lines);
         annotate_code(job, id, names);
+        examine_calls(job, id, names);
         rename_data(job, id, names, false);
         rename_data(job, id, names, true);
     }
@@ -137,6 +158,18 @@ static void rename_modules(struct resymbolizer *job, GArray *results)
     }
 }
 
+static bool apply_perf_map(struct resymbolizer *job, struct mp_error *err)
+{
+    const struct mp_symbolize_options *options = job->options;
+    if (!options->perf_map)
+        return true;
+    struct mp_profile *profile = mp_db_editor_profile(job->editor);
+    bool applied = profile && mp_late_names_add(profile, options->perf_map, job->ids, job->rows,
+                                                options->from_map, err);
+    mp_profile_close(profile);
+    return applied;
+}
+
 static void clear_result(void *pointer)
 {
     struct mp_symbolized *module = pointer;
@@ -156,10 +189,11 @@ GArray *mp_capture_symbolize(const char *path, const struct mp_symbolize_options
     atomic_uint last_object_id = 0;
     struct mp_symbol_ids *ids = mp_symbol_ids_new(&last_object_id);
     struct mp_db_editor *editor = mp_db_editor_open(path, ids, err);
-    if (editor)
-        rename_modules(&(struct resymbolizer){options, editor, ids, &rows, annotated_globals},
-                       results);
-    bool renamed = editor && mp_db_editor_apply(editor, &rows) &&
+    struct resymbolizer job = {options, editor, ids, &rows, annotated_globals};
+    bool may_go_on = editor && apply_perf_map(&job, err);
+    if (may_go_on)
+        rename_modules(&job, results);
+    bool renamed = may_go_on && mp_db_editor_apply(editor, &rows) &&
                    mp_site_rows_add(&sites, mp_db_editor_profile(editor)) &&
                    mp_db_editor_commit(editor, &sites);
     g_clear_pointer(&editor, mp_db_editor_close);

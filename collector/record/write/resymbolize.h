@@ -3,7 +3,7 @@
 #pragma once
 
 #include "binary/symbol/debug_files.h"
-#include "util/error.h"
+#include "record/write/late_names.h"
 
 #include <glib.h>
 
@@ -18,6 +18,8 @@ struct mp_symbolized {
 
 struct mp_symbolize_options {
     struct mp_debug_search search;
+    const char *perf_map;            /* a file; may be NULL */
+    struct mp_late_result *from_map; /* set if there is one */
     void (*progress)(void *context, uint64_t done, uint64_t total);
     void *context;
 };
