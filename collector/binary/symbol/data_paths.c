@@ -133,7 +133,7 @@ const struct mp_type *mp_data_path_target(struct mp_types *types,
 {
     const struct mp_type *container = pointer->container;
     bool is_exact = !container || !is_standard(container) ||
-                    strstr(container->name, "::unique_ptr<") == container->name + strlen("std") ||
+                    g_str_has_prefix(container->name, "std::unique_ptr<") ||
                     (is_standard_array(container) && !strstr(container->name, "vector<bool"));
     return pointer->type && is_exact ? mp_types_target(types, pointer->type) : NULL;
 }

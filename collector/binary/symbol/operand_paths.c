@@ -11,6 +11,7 @@ struct mp_operand_paths {
     GHashTable *places; /* by address */
     GArray *variables;  /* of the current scope */
     unsigned line;
+    bool adds_missing;
     uint64_t seen_at;
     int steps;
 };
@@ -41,6 +42,15 @@ static unsigned declared_line(Dwarf_Die *variable)
     return dwarf_decl_line(variable, &line) == 0 ? line : 0;
 }
 
+static bool is_in_scope(const struct mp_operand_paths *paths, Dwarf_Die variable)
+{
+    for (guint i = 0; i < paths->variables->len; i++) {
+        if (mp_die_origin(g_array_index(paths->variables, Dwarf_Die, i)) == mp_die_origin(variable))
+            return true;
+    }
+    return false;
+}
+
 /* Compilers add variables of their own, such as "__range1" and ".omp_data_i". */
 static bool visit_own_variable(void *context, Dwarf_Die *die, int tag)
 {
@@ -48,6 +58,7 @@ static bool visit_own_variable(void *context, Dwarf_Die *die, int tag)
     const char *name =
         tag == DW_TAG_variable || tag == DW_TAG_formal_parameter ? dwarf_diename(die) : NULL;
     if (name && (!paths->line || declared_line(die) <= paths->line) && name[0] != '.' &&
+        !(paths->adds_missing && is_in_scope(paths, *die)) &&
         (!dwarf_hasattr_integrate(die, DW_AT_artificial) || g_str_equal(name, "this")))
         g_array_append_vals(paths->variables, die, 1);
     return tag == DW_TAG_lexical_block;
@@ -57,7 +68,12 @@ const GArray *mp_operand_paths_enter(struct mp_operand_paths *paths, Dwarf_Die s
 {
     paths->line = line;
     g_array_set_size(paths->variables, 0);
+    paths->adds_missing = false;
     mp_die_walk(&scope, visit_own_variable, paths);
+    /* Clang leaves out of an inlined call the variables that have no place. */
+    paths->adds_missing = true;
+    if (mp_die_follow(&scope, DW_AT_abstract_origin))
+        mp_die_walk(&scope, visit_own_variable, paths);
     return paths->variables;
 }
 
@@ -83,16 +99,12 @@ static bool is_reference(Dwarf_Die variable)
 
 struct mp_data_path mp_path_of_variable(struct mp_operand_paths *paths, Dwarf_Die *variable)
 {
-    for (guint i = 0; i < paths->variables->len; i++) {
-        if (mp_die_origin(g_array_index(paths->variables, Dwarf_Die, i)) !=
-            mp_die_origin(*variable))
-            continue;
-        struct mp_data_path path =
-            mp_data_path_of(dwarf_diename(variable), mp_types_of(paths->types, variable));
-        path.is_reference = is_reference(*variable);
-        return path;
-    }
-    return unknown;
+    if (!is_in_scope(paths, *variable))
+        return unknown;
+    struct mp_data_path path =
+        mp_data_path_of(dwarf_diename(variable), mp_types_of(paths->types, variable));
+    path.is_reference = is_reference(*variable);
+    return path;
 }
 
 /* Another inlined copy of the scope has variables of the same origin. */
