@@ -20,6 +20,9 @@ struct __attribute__((packed)) mp_stack_word {
  * frames if its hook's frame is at the same address and it holds the same words. */
 struct mp_stack_walk {
     uint32_t frame_count, check_count;
+    /* The last of the checks may be in a goroutine's stack. Their indexes start from the value of
+     * the check before them. */
+    uint32_t far_count;
     bool complete; /* the walk reached the outermost frame */
     uint64_t return_addresses[MP_MAX_FRAMES];
     struct mp_stack_word checks[2 * MP_MAX_FRAMES];

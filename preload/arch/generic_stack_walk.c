@@ -8,5 +8,6 @@ void mp_arch_walk_stack(struct mp_caller caller, uint32_t code_generation,
     walk->return_addresses[0] = caller.return_address;
     walk->frame_count = 1;
     walk->check_count = 0;
+    walk->far_count = 0;
     walk->complete = false;
 }

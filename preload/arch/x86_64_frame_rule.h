@@ -11,7 +11,8 @@ enum mp_frame_rule_kind {
     MP_RULE_OUTERMOST,
     MP_RULE_FROM_SP,
     MP_RULE_FROM_FP,
-    MP_RULE_GUESSED
+    MP_RULE_GUESSED,
+    MP_RULE_GO /* guessed, in a file that Go's linker made */
 };
 enum mp_saved_fp { MP_FP_UNCHANGED, MP_FP_SAVED, MP_FP_LOST };
 

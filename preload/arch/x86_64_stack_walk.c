@@ -3,6 +3,8 @@
 
 #include "arch/x86_64_frame_rule.h"
 #include "current_thread.h"
+#include "sampling/go_runtime.h"
+#include "sys.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -24,6 +26,8 @@ static union mp_frame_rule rule_for(uintptr_t return_address, uint64_t salt)
         (key ^ salt ^ rule.bits))
         return rule;
     rule = mp_frame_rule_read(return_address);
+    if (rule.kind == MP_RULE_GUESSED && mp_go_owns((const void *)return_address))
+        rule.kind = MP_RULE_GO;
     atomic_store_explicit(&cache[index].bits, rule.bits, memory_order_relaxed);
     atomic_store_explicit(&cache[index].checksum, key ^ salt ^ rule.bits, memory_order_relaxed);
     return rule;
@@ -42,10 +46,52 @@ static uintptr_t read_word(struct mp_stack_walk *walk, const uintptr_t *frame,
 static bool can_follow(union mp_frame_rule rule, const uintptr_t *saved_fp, uintptr_t sp,
                        bool on_own_stack)
 {
-    if (rule.kind == MP_RULE_GUESSED)
+    if (rule.kind == MP_RULE_GUESSED || rule.kind == MP_RULE_GO)
         return on_own_stack && saved_fp && *saved_fp >= sp && *saved_fp < mp_self.stack_end;
     return (rule.kind == MP_RULE_FROM_SP || rule.kind == MP_RULE_FROM_FP) &&
            (on_own_stack || !rule.is_function_start);
+}
+
+/* Go's asmcgocall runs C on the thread's own stack. Its frame there holds how deep the goroutine's
+ * stack is, and then the goroutine, whose first words are that stack's bounds. Their place differs
+ * between releases. Returns the upper bound; 0 for any other frame. */
+static uintptr_t find_goroutine_stack(const uintptr_t *sp, uintptr_t fp)
+{
+    static const size_t places[] = {0, 5};
+    enum { MAX_DEPTH_BYTES = 1 << 30 };
+    for (size_t i = 0; i < 2 && (uintptr_t)(sp + places[i] + 2) <= mp_self.stack_end; i++) {
+        uintptr_t depth = sp[places[i]], goroutine = sp[places[i] + 1];
+        if (depth == 0 || depth > MAX_DEPTH_BYTES || goroutine % 16 != 0 ||
+            !mp_sys_readable(goroutine))
+            continue;
+        const uintptr_t *bounds = (const uintptr_t *)goroutine;
+        if (bounds[0] < bounds[1] && depth <= bounds[1] - bounds[0] && fp >= bounds[1] - depth &&
+            fp < bounds[1])
+            return bounds[1];
+    }
+    return 0;
+}
+
+/* Goes on from asmcgocall, if that is where the walk stopped. The goroutine waits for this call, so
+ * its stack neither changes nor moves. */
+static void walk_goroutine(struct mp_stack_walk *walk, const uintptr_t *frame,
+                           union mp_frame_rule rule, uintptr_t sp, const uintptr_t *saved_fp)
+{
+    if (rule.kind != MP_RULE_GO || !saved_fp || !*saved_fp || !mp_thread_stack_holds(sp))
+        return;
+    uintptr_t end = find_goroutine_stack((const uintptr_t *)sp, *saved_fp);
+    if (!end)
+        return;
+    const uintptr_t *first = (const uintptr_t *)read_word(walk, frame, saved_fp);
+    for (uintptr_t fp = (uintptr_t)first, least = fp;
+         fp >= least && fp <= end - 16 && fp % 8 == 0 && walk->frame_count < MP_MAX_FRAMES;) {
+        const uintptr_t *words = (const uintptr_t *)fp;
+        walk->return_addresses[walk->frame_count++] = read_word(walk, first, words + 1);
+        least = fp + 16;
+        fp = read_word(walk, first, words);
+        walk->far_count += 2;
+        walk->complete = fp == 0;
+    }
 }
 
 void mp_arch_walk_stack(struct mp_caller caller, uint32_t code_generation,
@@ -57,7 +103,7 @@ void mp_arch_walk_stack(struct mp_caller caller, uint32_t code_generation,
     if (on_own_stack)
         readable_end = mp_self.stack_end;
     uint64_t salt = (code_generation + 1ULL) * 0xc2b2ae3d27d4eb4fU;
-    walk->frame_count = walk->check_count = 0;
+    walk->frame_count = walk->check_count = walk->far_count = 0;
     walk->complete = false;
     while (walk->frame_count < MP_MAX_FRAMES) {
         uintptr_t return_address = read_word(walk, frame, (const uintptr_t *)sp - 1);
@@ -67,8 +113,10 @@ void mp_arch_walk_stack(struct mp_caller caller, uint32_t code_generation,
         union mp_frame_rule rule = rule_for(return_address, salt);
         walk->complete = rule.kind == MP_RULE_OUTERMOST;
         bool needs_fp = rule.kind != MP_RULE_FROM_SP;
-        if ((needs_fp && !saved_fp) || !can_follow(rule, saved_fp, sp, on_own_stack))
+        if ((needs_fp && !saved_fp) || !can_follow(rule, saved_fp, sp, on_own_stack)) {
+            walk_goroutine(walk, frame, rule, sp, saved_fp);
             return;
+        }
         uintptr_t base = needs_fp ? read_word(walk, frame, saved_fp) : sp;
         uintptr_t end = base + (uintptr_t)(intptr_t)rule.end_offset;
         if (end <= sp || end % sizeof(uintptr_t) != 0)

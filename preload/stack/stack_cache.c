@@ -22,6 +22,17 @@ void mp_stack_cache_clear(struct mp_stack_cache *cache)
     cache->next_id = 0;
 }
 
+bool mp_stack_cache_match_far(const struct mp_cached_stack *cached)
+{
+    const struct mp_stack_word *far = cached->checks + cached->check_count;
+    const uintptr_t *frame = (const uintptr_t *)far[-1].value;
+    for (size_t i = 0; i < cached->far_count; i++) {
+        if (frame[far[i].index] != far[i].value)
+            return false;
+    }
+    return true;
+}
+
 static void move_to_front(uint32_t *ways, size_t from, uint32_t offset)
 {
     for (; from > 0; from--)
@@ -65,8 +76,12 @@ static uint32_t add(struct mp_ring_writer *writer, struct mp_caller caller, uint
         return 0;
     uint32_t offset = cache->used_bytes, *chain = &cache->chains[hash % MP_STACK_CHAINS];
     struct mp_cached_stack *cached = stack_at(cache, offset);
-    *cached = (struct mp_cached_stack){caller, *chain, hash, (uint16_t)cache->next_id++,
-                                       (uint16_t)walk->check_count};
+    *cached = (struct mp_cached_stack){caller,
+                                       *chain,
+                                       hash,
+                                       (uint16_t)cache->next_id++,
+                                       (uint16_t)(walk->check_count - walk->far_count),
+                                       (uint16_t)walk->far_count};
     memcpy(cached->checks, walk->checks, check_bytes);
     cache->used_bytes += bytes;
     *chain = offset;

@@ -20,7 +20,7 @@ struct mp_cached_stack {
     struct mp_caller caller;
     uint32_t next; /* in its chain */
     uint32_t hash;
-    uint16_t id, check_count;
+    uint16_t id, check_count, far_count; /* the far checks follow the others */
     struct mp_stack_word checks[];
 };
 
@@ -39,6 +39,9 @@ void mp_stack_cache_clear(struct mp_stack_cache *cache);
 /* The slow path of mp_stack_cache_identify. */
 uint32_t mp_stack_cache_search(struct mp_ring_writer *writer, struct mp_caller caller);
 
+/* Only once the other checks have passed. */
+bool mp_stack_cache_match_far(const struct mp_cached_stack *cached);
+
 MP_INLINE uint32_t *mp_stack_cache_recent(struct mp_stack_cache *cache, struct mp_caller caller)
 {
     uint64_t key = ((uintptr_t)caller.frame ^ caller.return_address << 7) * MP_HASH_MULTIPLIER;
@@ -56,7 +59,7 @@ MP_INLINE bool mp_stack_cache_match(const struct mp_cached_stack *cached, struct
         if (caller.frame[check->index] != check->value)
             return false;
     }
-    return true;
+    return MP_LIKELY(cached->far_count == 0) || mp_stack_cache_match_far(cached);
 }
 
 /* Returns the id of the caller's stack, or MP_NO_STACK if its record was dropped. cache is the
