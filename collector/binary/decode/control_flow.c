@@ -164,6 +164,11 @@ struct mp_control_flow *mp_control_flow_open_excerpt(struct mp_image *image, con
     g_autofree uint8_t *votes = g_malloc0(goal + 1);
     unsigned arrivals = vote_on_boundaries(bytes, goal, votes);
     const uint8_t *agreed = arrivals ? memchr(votes, (int)arrivals, goal) : NULL;
+    /* A JIT keeps data between its functions, which no decoding may get past. */
+    size_t half = goal / 2;
+    if (!agreed && goal - half >= RESYNC_BYTES)
+        return mp_control_flow_open_excerpt(image, bytes + half, size - half, start + half,
+                                            address);
     if (!agreed)
         return NULL;
     size_t skip = (size_t)(agreed - votes);
