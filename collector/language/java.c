@@ -162,6 +162,7 @@ static bool returns_without_call(const struct mp_snapshot *snapshot, uint64_t ad
 const struct mp_language mp_language_java = {
     .source_name = source_name,
     .heap_name = HEAP_NAME,
+    .huge_pages_hint = "run java with -XX:+UseTransparentHugePages",
     .load_module = load_module,
     .returns_without_call = returns_without_call,
     .memory = memory,

@@ -82,6 +82,15 @@ bool mp_language_is_heap(const char *name)
     return false;
 }
 
+const char *mp_language_huge_pages_hint(const char *name)
+{
+    FOR_EACH_WITH (huge_pages_hint) {
+        if (strcmp(name, language->heap_name) == 0)
+            return language->huge_pages_hint;
+    }
+    return NULL;
+}
+
 bool mp_language_switches_stacks(const struct mp_image *program)
 {
     FOR_EACH_WITH (switches_stacks) {

@@ -65,7 +65,7 @@ struct mp_language {
 
     /* For a run time with its own tables, stacks or heap. load_module makes the language's notes
      * on finding that run time. Only a process that has them is asked the last four. */
-    const char *heap_name;
+    const char *heap_name, *huge_pages_hint;
     bool (*switches_stacks)(const struct mp_image *program);
     void (*load_module)(struct mp_image *image, const char *path, uint64_t bias, void **notes);
     size_t (*frames)(struct mp_image *image, uint64_t address, struct mp_table_frame *frames,
@@ -106,6 +106,8 @@ const struct mp_interpreter *mp_language_interpreter_of(const char *module);
 
 /* Whether the name is that of a heap which a run time divides up itself. */
 bool mp_language_is_heap(const char *name);
+/* How to put such a heap on huge pages; NULL for any other name. */
+const char *mp_language_huge_pages_hint(const char *name);
 /* Whether calls may go on in another stack than a sample copies, along the frame pointers. */
 bool mp_language_switches_stacks(const struct mp_image *program);
 void mp_language_load_module(struct mp_image *image, const char *path, uint64_t bias,

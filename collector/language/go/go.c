@@ -120,6 +120,8 @@ const struct mp_language mp_language_go = {
     .runtime_part = runtime_part,
     .is_library_file = is_library_file,
     .heap_name = HEAP_NAME,
+    .huge_pages_hint = "call syscall.Madvise with MADV_HUGEPAGE on a large slice before its first "
+                       "use, or set /sys/kernel/mm/transparent_hugepage/enabled to always",
     .switches_stacks = mp_go_built,
     .load_module = load_module,
     .frames = mp_go_frames,
