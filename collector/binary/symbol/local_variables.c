@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+enum { MAX_OVERLAPS = 16 };    /* ranges of one variable that cover an address */
 enum { MAX_RANGES = 1 << 16 }; /* of one function, since each look-up goes through them all */
 
 struct variable_search {
@@ -43,14 +44,37 @@ static bool read_piece(const struct variable_search *search, const Dwarf_Op *ops
     return ops[1].atom == DW_OP_deref || ops[1].atom == DW_OP_stack_value;
 }
 
+/* In split DWARF 4, GCC makes some ranges 2 bytes too short. A length of -1 then reads as 4 GiB. */
+#define IMPOSSIBLE_LENGTH (UINT64_C(1) << 31)
+
+static bool is_in_false_range(Dwarf_Attribute *location, uint64_t address, const Dwarf_Op *ops)
+{
+    Dwarf_Op *far[MAX_OVERLAPS];
+    size_t lengths[MAX_OVERLAPS];
+    int count = dwarf_whatform(location) != DW_FORM_sec_offset
+                    ? 0
+                    : dwarf_getlocation_addr(location, address + IMPOSSIBLE_LENGTH, far, lengths,
+                                             MAX_OVERLAPS);
+    for (int i = 0; i < count; i++) {
+        if (far[i] == ops) /* libdw parses each expression once */
+            return true;
+    }
+    return count < 0 || count == MAX_OVERLAPS;
+}
+
 static size_t expression_at(Dwarf_Die *die, unsigned name, uint64_t address, Dwarf_Op **ops)
 {
-    Dwarf_Attribute attribute;
-    size_t count;
-    return dwarf_attr(die, name, &attribute) &&
-                   dwarf_getlocation_addr(&attribute, address, ops, &count, 1) == 1
-               ? count
-               : 0;
+    Dwarf_Attribute location;
+    Dwarf_Op *found[MAX_OVERLAPS];
+    size_t lengths[MAX_OVERLAPS];
+    int count = dwarf_getlocation_addr(dwarf_attr(die, name, &location), address, found, lengths,
+                                       MAX_OVERLAPS);
+    for (int i = 0; i < count; i++) {
+        *ops = found[i];
+        if (!is_in_false_range(&location, address, found[i]))
+            return lengths[i];
+    }
+    return 0;
 }
 
 static void add_pieces(struct variable_search *search, Dwarf_Die *variable, const Dwarf_Op *ops,
@@ -117,7 +141,8 @@ static void add_ranges(GArray *ranges, Dwarf_Die *variable)
                    count);
         for (size_t i = 0; i < places->len; i++) {
             range.place = g_array_index(places, struct mp_variable_place, i);
-            if (range.place.kind == MP_VARIABLE_VALUE && range.start < range.end)
+            if (range.place.kind == MP_VARIABLE_VALUE &&
+                range.end - range.start < IMPOSSIBLE_LENGTH)
                 g_array_append_val(ranges, range);
         }
     }

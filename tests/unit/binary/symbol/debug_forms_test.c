@@ -1,4 +1,5 @@
 /* However its DWARF is stored, a program must read as it does with plain -g. */
+#include "binary/symbol/local_variables.h"
 #include "binary/symbol/names.h"
 
 #include "../../scratch_dir.h"
@@ -167,6 +168,38 @@ Test(debug_forms, split_dwarf_5_and_type_units_from_clang)
     compare_split_forms("clang++", 5);
 }
 
+/* Counts the places of all variables at all addresses. */
+static size_t count_places(const char *flags)
+{
+    static const struct mp_debug_search search = {0};
+    struct mp_credentials self = mp_credentials_self();
+    scratch_shell("g++ -O3 -shared -fPIC -gdwarf-4 %s -o app sums.cpp", flags);
+    struct mp_names *names =
+        mp_names_open("app", mp_debug_open(open("app", O_RDONLY), "app", NULL, &self, &search));
+    size_t count = 0;
+    Dwarf_Die function;
+    for (uint64_t address = scratch_address("app", "check");
+         mp_scopes_function(mp_names_scopes(names), address, &function); address++) {
+        g_autoptr(GArray) places = mp_variables_in(&function, address);
+        count += places->len;
+    }
+    mp_names_close(names);
+    return count;
+}
+
+Test(debug_forms, a_range_of_negative_length_holds_no_variable)
+{
+    scratch_write(
+        "sums.cpp",
+        "#include <cstdio>\n#include <vector>\n"
+        "extern \"C\" double check(const std::vector<float> &v, int n) {\n"
+        "    const float base = 0.15f / n; std::vector<float> sums(n); double error = 0;\n"
+        "    for (int i = 0; i < n; i++) { puts(\"\"); error += base + sums[i] - v[i]; }\n"
+        "    printf(\"%f\", error); return error; }\n");
+    size_t plain = count_places(""), split = count_places("-gsplit-dwarf");
+    cr_assert(split > 0.95 * plain && split <= plain, "%zu places, not %zu", split, plain);
+}
+
 #define ZSTD "objcopy --compress-debug-sections=zstd"
 
 Test(debug_forms, zstd_and_dwz_change_nothing)
@@ -229,7 +262,7 @@ Test(debug_forms, a_file_that_does_not_serve_is_named_and_not_used)
 Test(debug_forms, split_files_are_opened_with_the_owners_rights)
 {
     if (geteuid() != 0)
-        cr_skip_test("needs root");
+        cr_skip_test("only root can open files as another user");
     const struct mp_credentials nobody = {.uid = 65534, .gid = 65534};
     build("g++", "-gdwarf-4 -gsplit-dwarf");
     uint64_t stock = scratch_address("app", ".*stock.*");
