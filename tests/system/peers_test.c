@@ -143,7 +143,8 @@ static void compare_with_perf(const char *settings, const char *line, const char
         const json_t *row = json_array_get(rows_of(functions), i);
         if (number_at(row, "samples") == 0)
             continue;
-        const char *name = string_at(row, "name");
+        const char *label = string_at(row, "name"); /* may end in " (under CALLER)" */
+        const char *name = text("%.*s", (int)strcspn(label, " "), label);
         double named = count_named(samples, name), ours = number_at(row, "percent") / sampled;
         double theirs = 100 * (named > 0 ? named : count_within(samples, name)) / samples->len;
         cr_log_info("%5.1f%% here, %5.1f%% in perf: %s", ours, theirs, name);

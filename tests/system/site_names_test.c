@@ -93,6 +93,18 @@ VARIABLES(variables_with_gcc_unoptimised, "g++", "-O0 -g")
 VARIABLES(variables_with_clang, "clang++", "-O2 -g")
 VARIABLES(variables_with_clang_unoptimised, "clang++", "-O0 -g")
 
+Test(site_names, symbolize_adds_the_variables)
+{
+    need_program("objcopy");
+    const char *original = checkout_path("build/targets/fills-variables");
+    run_ok("objcopy --strip-all '%s' bare", original);
+    const char *capture = record("./bare");
+    run_ok("mkdir debug");
+    run_ok("objcopy --only-keep-debug '%s' debug/bare.debug", original);
+    run_ok("memprof symbolize --debug-dir debug %s", capture);
+    check_variables(capture);
+}
+
 Test(site_names, lines_show_the_users_line_for_inlined_library_code)
 {
     write_file("sum.cpp",
@@ -103,8 +115,9 @@ Test(site_names, lines_show_the_users_line_for_inlined_library_code)
                "  return sum == 0; }\n");
     need_program("g++");
     run_ok("g++ -O2 -g sum.cpp -o sum");
-    cr_assert_str_eq(string_at(row_with(view(record("./sum"), "lines"), "name", ""), "name"),
-                     "sum.cpp:5");
+    json_t *lines = view(record("./sum"), "lines");
+    assert_sampled(lines, "name", "sum.cpp:5", 10);
+    cr_assert_eq(samples_with(lines, "file", "/c++/"), 0, "%s", describe(lines));
 }
 
 Test(site_names, static_functions_of_one_name_are_told_apart_by_their_files)
