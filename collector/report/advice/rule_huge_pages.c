@@ -60,12 +60,15 @@ static const char *choose_change(struct mp_advisor *advisor, const struct mp_all
         return "huge pages would help, but this machine has them turned off (see "
                "/sys/kernel/mm/transparent_hugepage/enabled); without them, make it smaller, or "
                "sort or prefetch a batch of accesses";
+    const char *unless = is_size_known ? "" : "if AnonHugePages in /proc/PID/smaps shows none, ";
+    const char *hint = mp_language_huge_pages_hint(site->name);
+    if (hint)
+        return mp_advisor_text(advisor, "%sput it on huge pages: %s", unless, hint);
     return mp_advisor_text(
         advisor,
         "%sput it on huge pages: %salign it to 2 MiB, and call madvise(MADV_HUGEPAGE) before its "
         "first use",
-        is_size_known ? "" : "if AnonHugePages in /proc/PID/smaps shows none, ",
-        is_one_piece ? "" : "take its blocks from one region, ");
+        unless, is_one_piece ? "" : "take its blocks from one region, ");
 }
 
 /* Huge pages spare these too. Later rounds of faults belong to `fresh pages`. */
