@@ -48,6 +48,7 @@ void mp_live_heap_init(struct mp_live_heap *heap, struct mp_writer *writer,
 void mp_live_heap_clear(struct mp_live_heap *heap);
 void mp_live_heap_flush(struct mp_live_heap *heap, uint32_t process_id);
 
+#define MP_NO_SITE UINT32_MAX
 /* The index for mp_live_block.site. */
 uint32_t mp_live_heap_site(struct mp_live_heap *heap, uint32_t object_id);
 uint32_t mp_live_heap_object(const struct mp_live_heap *heap, const struct mp_live_block *block);

@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-enum { NO_SITE = UINT32_MAX };
-
 /* A stack whose addresses are kept in order to name it again: generated code may be replaced, and
  * an interpreter runs many lines of a script. */
 struct kept_stack {
@@ -108,7 +106,7 @@ static void refresh_names(struct mp_tracked_process *process, struct defined_sta
     stack->stack_id =
         mp_process_allocation_stack(process, kept->calls, kept->count, kept->complete);
     kept->version = mp_jit_version(process);
-    kept->heap_site = NO_SITE;
+    kept->heap_site = MP_NO_SITE;
 }
 
 static uint32_t find_heap_site(struct mp_tracked_process *process, struct defined_stack *stack,
@@ -116,29 +114,27 @@ static uint32_t find_heap_site(struct mp_tracked_process *process, struct define
 {
     refresh_names(process, stack, time_ns);
     uint32_t *site = stack->kept ? &stack->kept->heap_site : &stack->heap_site;
-    if (*site == NO_SITE)
+    if (*site == MP_NO_SITE)
         *site = site_for(process, MP_MEMORY_HEAP, NULL, stack->stack_id);
     return *site;
 }
 
-/* NO_SITE unless the record has a script's stack that names its memory. stack may be NULL. */
+/* MP_NO_SITE unless the record has a script's stack that names its memory. stack may be NULL. */
 static uint32_t find_script_site(const struct mp_replay *replay, const struct mp_record *record,
                                  const struct defined_stack *stack, enum mp_memory_kind kind,
                                  const char *name)
 {
-    uint32_t id = (record->argument & ~MP_SCRIPT_STACK_ALONE) >> MP_SCRIPT_STACK_SHIFT, site;
+    uint32_t id = (record->argument & ~MP_SCRIPT_STACK_ALONE) >> MP_SCRIPT_STACK_SHIFT;
     struct mp_native_stack native = {0};
     if (stack && (!id || !stack->kept))
-        return NO_SITE;
+        return MP_NO_SITE;
     if (stack)
         native = (struct mp_native_stack){stack->kept->calls, stack->kept->count, stack->stack_id};
     return mp_script_site(replay->process, &replay->script_ids, id, stack ? &native : NULL, kind,
-                          name, &site)
-               ? site
-               : NO_SITE;
+                          name);
 }
 
-/* NO_SITE for an undefined stack. */
+/* MP_NO_SITE for an undefined stack. */
 static uint32_t find_block_site(struct mp_replay *replay, const struct mp_record *record,
                                 uint64_t time_ns)
 {
@@ -146,18 +142,18 @@ static uint32_t find_block_site(struct mp_replay *replay, const struct mp_record
         return find_script_site(replay, record, NULL, MP_MEMORY_HEAP, NULL);
     struct defined_stack *stack = stack_of(replay, record);
     if (G_UNLIKELY(!stack))
-        return NO_SITE;
-    if (G_LIKELY(stack->heap_site != NO_SITE))
+        return MP_NO_SITE;
+    if (G_LIKELY(stack->heap_site != MP_NO_SITE))
         return stack->heap_site;
     uint32_t site = find_script_site(replay, record, stack, MP_MEMORY_HEAP, NULL);
-    return site != NO_SITE ? site : find_heap_site(replay->process, stack, time_ns);
+    return site != MP_NO_SITE ? site : find_heap_site(replay->process, stack, time_ns);
 }
 
 bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range *record,
                           uint64_t time_ns)
 {
     uint32_t site = find_block_site(replay, &record->header, time_ns);
-    if (G_UNLIKELY(site == NO_SITE))
+    if (G_UNLIKELY(site == MP_NO_SITE))
         return false;
     struct mp_live_block block = {.start = record->address,
                                   .size = record->size,
@@ -205,12 +201,12 @@ static bool define_stack(struct mp_replay *replay, const struct mp_record_stack 
     clear_stack(stack);
     *stack = (struct defined_stack){
         .stack_id = mp_process_allocation_stack(process, calls, record->count, record->complete),
-        .heap_site = NO_SITE};
+        .heap_site = MP_NO_SITE};
     if (!replay->script_ids.calls && !has_generated_code(process, calls, record->count))
         return true;
     stack->kept = g_malloc(sizeof *stack->kept + record->count * sizeof *calls);
     *stack->kept =
-        (struct kept_stack){mp_jit_version(process), NO_SITE, record->count, record->complete};
+        (struct kept_stack){mp_jit_version(process), MP_NO_SITE, record->count, record->complete};
     memcpy(stack->kept->calls, calls, record->count * sizeof *calls);
     return true;
 }
@@ -256,7 +252,7 @@ static bool map(struct mp_replay *replay, const struct mp_record_map *record, ui
         .block = {.start = record->address,
                   .size = record->size,
                   .allocated_ns = time_ns,
-                  .site = site != NO_SITE
+                  .site = site != MP_NO_SITE
                               ? site
                               : site_for(process, MP_MEMORY_MMAP, name, stack->stack_id),
                   .thread = replay->thread_id},

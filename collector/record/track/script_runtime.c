@@ -14,8 +14,8 @@ struct mp_script_call {
     struct mp_place place;
     uint32_t depth;
     enum mp_script_stack root; /* only the roots have depth 0 */
-    /* Sites in the live heap, plus one: for the interpreter's blocks, and the last native stack. */
-    uint32_t own_site, last_site, last_native_id;
+    uint32_t number;           /* unique in the process */
+    uint32_t own_site; /* for blocks from the interpreter's allocator, plus one; 0 until needed */
 };
 
 struct queued_stack {
@@ -29,6 +29,11 @@ static guint hash_call(const void *key)
     return (guint)mp_hash_bits((uintptr_t)call->caller + call->place.address + call->root, 32);
 }
 
+static guint hash_pair(const void *key)
+{
+    return (guint)mp_hash_bits((uintptr_t)key, 32);
+}
+
 static gboolean calls_are_equal(const void *left, const void *right)
 {
     const struct mp_script_call *a = left, *b = right;
@@ -39,8 +44,10 @@ static struct mp_script_call *intern_call(struct mp_script_runtime *runtime,
                                           struct mp_script_call wanted)
 {
     struct mp_script_call *call = g_hash_table_lookup(runtime->calls, &wanted);
-    if (!call)
-        g_hash_table_add(runtime->calls, call = g_memdup2(&wanted, sizeof wanted));
+    if (call)
+        return call;
+    wanted.number = g_hash_table_size(runtime->calls);
+    g_hash_table_add(runtime->calls, call = g_memdup2(&wanted, sizeof wanted));
     return call;
 }
 
@@ -91,6 +98,7 @@ static bool note_interpreter(struct mp_tracked_process *process, struct mp_scrip
         runtime->found = g_memdup2(record, record->header.words * sizeof(uint64_t));
         runtime->calls = g_hash_table_new_full(hash_call, calls_are_equal, g_free, NULL);
         runtime->native_types = g_hash_table_new(NULL, NULL);
+        runtime->heap_sites = g_hash_table_new(hash_pair, NULL);
     }
     if (ids->calls || !is_readable(runtime))
         return true;
@@ -260,35 +268,39 @@ static uint32_t find_site(struct mp_tracked_process *process, const struct mp_sc
     return mp_live_heap_site(&process->heap, object_id);
 }
 
-bool mp_script_site(struct mp_tracked_process *process, const struct mp_script_ids *ids,
-                    uint32_t script_id, const struct mp_native_stack *native,
-                    enum mp_memory_kind kind, const char *name, uint32_t *site)
+static uint32_t find_mixed_site(struct mp_tracked_process *process,
+                                const struct mp_script_call *call,
+                                const struct mp_native_stack *native, enum mp_memory_kind kind,
+                                const char *name)
 {
-    struct mp_script_call *call = call_by_id(ids, script_id);
-    if (!call)
-        return false;
-    if (!native) {
-        if (G_UNLIKELY(!call->own_site))
-            call->own_site = 1 + find_site(process, call, NULL, 0, kind, name);
-        *site = call->own_site - 1;
-        return true;
-    }
-    bool is_heap = kind == MP_MEMORY_HEAP;
-    if (is_heap && call->last_site && call->last_native_id == native->id) {
-        *site = call->last_site - 1;
-        return true;
-    }
     struct native_part part;
     if (!find_native_part(process, native->addresses, native->count, &part) ||
         (call->depth == 0 && call->root != MP_SCRIPT_IMPORTING && !part.is_in_interpreter))
-        return false;
-    *site = find_site(process, call, part.addresses + part.is_in_interpreter,
-                      part.count - part.is_in_interpreter, kind, name);
-    if (is_heap) {
-        call->last_site = 1 + *site;
-        call->last_native_id = native->id;
+        return MP_NO_SITE;
+    return find_site(process, call, part.addresses + part.is_in_interpreter,
+                     part.count - part.is_in_interpreter, kind, name);
+}
+
+uint32_t mp_script_site(struct mp_tracked_process *process, const struct mp_script_ids *ids,
+                        uint32_t script_id, const struct mp_native_stack *native,
+                        enum mp_memory_kind kind, const char *name)
+{
+    struct mp_script_call *call = call_by_id(ids, script_id);
+    if (!call)
+        return MP_NO_SITE;
+    if (!native) {
+        if (G_UNLIKELY(!call->own_site))
+            call->own_site = 1 + find_site(process, call, NULL, 0, kind, name);
+        return call->own_site - 1;
     }
-    return true;
+    if (kind != MP_MEMORY_HEAP)
+        return find_mixed_site(process, call, native, kind, name);
+    void *key = GSIZE_TO_POINTER((uint64_t)call->number << 32 | native->id), *site;
+    if (!g_hash_table_lookup_extended(process->script.heap_sites, key, NULL, &site)) {
+        site = GUINT_TO_POINTER(find_mixed_site(process, call, native, kind, name));
+        g_hash_table_insert(process->script.heap_sites, key, site);
+    }
+    return GPOINTER_TO_UINT(site);
 }
 
 /* The stacks before it were for samples that were dropped. */
@@ -347,6 +359,7 @@ void mp_script_process_end(struct mp_tracked_process *process)
     struct mp_script_runtime *runtime = &process->script;
     g_queue_clear_full(&runtime->read_types, g_free);
     g_clear_pointer(&runtime->calls, g_hash_table_unref);
+    g_clear_pointer(&runtime->heap_sites, g_hash_table_unref);
     g_clear_pointer(&runtime->native_types, g_hash_table_unref);
     g_free(runtime->found);
 }

@@ -11,7 +11,8 @@ struct mp_script_call;
 struct mp_script_runtime {
     const struct mp_interpreter *interpreter; /* NULL until the library has found one */
     struct mp_record_interpreter *found;
-    GHashTable *calls; /* a set of struct mp_script_call, which live as long as the process */
+    GHashTable *calls;      /* a set of struct mp_script_call, which live as long as the process */
+    GHashTable *heap_sites; /* by a call's number and a native stack's id */
     GHashTable *native_types; /* by object id: see mp_interpreter.block_type */
     GQueue read_types;        /* for script_types.c */
     uint32_t unread_samples;  /* in an interpreter that cannot be read */
@@ -34,10 +35,10 @@ struct mp_native_stack {
 };
 
 /* The site in the live heap for memory that was allocated with both stacks; native is NULL for a
- * block from the interpreter's own allocator. False if the native stack says more alone. */
-bool mp_script_site(struct mp_tracked_process *process, const struct mp_script_ids *ids,
-                    uint32_t script_id, const struct mp_native_stack *native,
-                    enum mp_memory_kind kind, const char *name, uint32_t *site);
+ * block from the interpreter's own allocator. MP_NO_SITE if the native stack says more alone. */
+uint32_t mp_script_site(struct mp_tracked_process *process, const struct mp_script_ids *ids,
+                        uint32_t script_id, const struct mp_native_stack *native,
+                        enum mp_memory_kind kind, const char *name);
 /* Stores a sample's stack with the script's frames in it. 0 if those are not known. */
 uint32_t mp_script_sample_stack(struct mp_tracked_thread *thread,
                                 const struct mp_registers *registers, const uint64_t *addresses,
