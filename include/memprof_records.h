@@ -91,7 +91,8 @@ enum mp_map_flag {
     MP_MAP_SHARED = 1 << 1,
     MP_MAP_BREAK = 1 << 2,
     MP_MAP_FILE = 1 << 3,
-    MP_MAP_BY_ALLOCATOR = 1 << 4, /* the allocator cuts heap blocks from it; not an object */
+    MP_MAP_BY_ALLOCATOR = 1 << 4,  /* the allocator cuts heap blocks from it; not an object */
+    MP_MAP_SCRIPT_FRAMES = 1 << 5, /* an interpreter keeps its frames there */
 };
 
 struct mp_record_map {

@@ -53,6 +53,7 @@ struct mp_interpreter {
     /* By mp_script_stack: the objects that no line allocates, and the frames that stand for none.
      */
     const char *object_names[MP_SCRIPT_FIRST_CALL], *frame_names[MP_SCRIPT_FIRST_CALL];
+    const char *call_stack_name;
 };
 
 /* NULL for an unknown kind. */

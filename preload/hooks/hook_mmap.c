@@ -47,8 +47,9 @@ static void find_file_name(struct mp_record_map *record, int fd, char *path)
 static void record_mapping(struct mp_record_map *record, int fd, struct mp_caller caller)
 {
     const struct mp_real *real = mp_real();
-    if (mp_pymalloc_is_mapping || (caller.return_address >= real->allocator_start &&
-                                   caller.return_address < real->allocator_end))
+    record->flags |= mp_pymalloc_map_flag;
+    if (caller.return_address >= real->allocator_start &&
+        caller.return_address < real->allocator_end)
         record->flags |= MP_MAP_BY_ALLOCATOR;
     struct mp_ring_writer *writer = mp_ring_writer_enter();
     bool written = false;

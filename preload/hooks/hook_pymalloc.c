@@ -11,7 +11,7 @@ enum {
 };
 
 _Atomic bool mp_pymalloc_is_hooked;
-__thread bool mp_pymalloc_is_mapping;
+__thread unsigned mp_pymalloc_map_flag;
 
 static struct mp_cpython_allocator originals[DOMAIN_COUNT];
 static struct mp_cpython_arenas original_arenas;
@@ -131,12 +131,9 @@ static void free_through_malloc(void *context, void *block)
 
 static void *map_arena(void *context, size_t size)
 {
-    mp_pymalloc_is_mapping = true;
+    mp_pymalloc_map_flag = size < LEAST_ARENA_BYTES ? MP_MAP_SCRIPT_FRAMES : MP_MAP_BY_ALLOCATOR;
     void *arena = original_arenas.alloc(context, size);
-    mp_pymalloc_is_mapping = false;
-    const uint64_t range[] = {(uintptr_t)arena, size};
-    if (arena && size < LEAST_ARENA_BYTES)
-        mp_ring_writer_record(MP_RECORD_NAME_RANGE, 0, range, sizeof range, "Python's call stack");
+    mp_pymalloc_map_flag = 0;
     return arena;
 }
 

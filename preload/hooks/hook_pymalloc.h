@@ -7,8 +7,8 @@
 #include <stdbool.h>
 
 extern MP_HIDDEN _Atomic bool mp_pymalloc_is_hooked;
-/* Whether the calling thread is mapping memory for that allocator. */
-extern MP_HIDDEN __thread bool mp_pymalloc_is_mapping;
+/* The mp_map_flag for what the calling thread is mapping for that allocator; otherwise 0. */
+extern MP_HIDDEN __thread unsigned mp_pymalloc_map_flag;
 
 /* Call from the handler of each sample's signal. */
 void mp_pymalloc_note_sample(void);

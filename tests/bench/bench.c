@@ -22,7 +22,8 @@ int main(int argc, char **argv)
     const GOptionEntry entries[] = {
         {"rounds", 0, 0, G_OPTION_ARG_INT, &settings.rounds, "Paired rounds (5)", "N"},
         {"only", 0, 0, G_OPTION_ARG_STRING, &settings.only,
-         "Some of xz, index.sql, maps.cpp, dicts.py, churn.c, hooks, start, collector, views, "
+         "Some of xz, index.sql, maps.cpp, dicts.py, py-malloc, frames.py, churn.c, hooks, start, "
+         "collector, views, "
          "timing, waits, loops, advice, try, chance",
          "LIST"},
         {"no-peers", 0, 0, G_OPTION_ARG_NONE, &settings.without_peers, "Skip heaptrack and perf",

@@ -63,6 +63,7 @@ static const struct mp_interpreter cpython = {
     .read_type = mp_python_read_type,
     .block_type = block_type,
     .fix = mp_python_fix,
+    .call_stack_name = "Python's call stack",
     .object_names = {[MP_SCRIPT_NONE] = "Python's own objects",
                      [MP_SCRIPT_OUTSIDE] = "Python's own objects",
                      [MP_SCRIPT_EXITING] = "Python's own objects",

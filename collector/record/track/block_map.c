@@ -2,6 +2,7 @@
  * holds blocks. A block is filed under its start alone, so its size and alignment cost nothing.
  * Forks share whole chunks, and a chunk that has become sparse is packed again. */
 #include "record/track/block_chunk.h"
+#include "record/track/block_grid.h"
 
 #include <glib.h>
 
@@ -22,6 +23,7 @@ struct mp_blocks {
     struct mp_block_chunk **chunks;
     uint32_t latest; /* the hint and the end of the block added last */
     uint64_t latest_end;
+    struct mp_block_grid *grid; /* NULL until a pooled block comes */
 };
 
 /* The leaf that an address is filed in, and its rank there. */
@@ -261,6 +263,7 @@ struct mp_blocks *mp_blocks_fork(struct mp_blocks *blocks)
         blocks->chunks[i]->references++;
         map_insert(copy, i, blocks->chunks[i]);
     }
+    copy->grid = blocks->grid ? mp_block_grid_open(blocks->grid) : NULL;
     return copy;
 }
 
@@ -271,6 +274,7 @@ void mp_blocks_close(struct mp_blocks *blocks)
     for (size_t i = 0; i < blocks->chunk_count; i++)
         mp_block_chunk_release(blocks->chunks[i]);
     map_resize(blocks, 0);
+    mp_block_grid_close(blocks->grid);
     g_free(blocks);
 }
 
@@ -290,8 +294,19 @@ void mp_blocks_add(struct mp_blocks *blocks, const struct mp_live_block *block,
     insert_with_room(blocks, block);
 }
 
+void mp_blocks_add_pooled(struct mp_blocks *blocks, const struct mp_live_block *block,
+                          mp_block_visitor *evicted, void *context)
+{
+    if (G_UNLIKELY(!blocks->grid))
+        blocks->grid = mp_block_grid_open(NULL);
+    if (!mp_block_grid_add(blocks->grid, block, evicted, context))
+        mp_blocks_add(blocks, block, evicted, context);
+}
+
 bool mp_blocks_remove(struct mp_blocks *blocks, uint64_t start, struct mp_live_block *removed)
 {
+    if (blocks->grid && mp_block_grid_remove(blocks->grid, start, removed))
+        return true;
     struct leaf_position place;
     if (!locate_start(blocks, start, &place))
         return false;
@@ -325,6 +340,8 @@ void mp_blocks_remove_range(struct mp_blocks *blocks, uint64_t start, uint64_t e
 void mp_blocks_remove_smaller(struct mp_blocks *blocks, uint64_t size, mp_block_visitor *removed,
                               void *context)
 {
+    if (blocks->grid)
+        mp_block_grid_remove_smaller(blocks->grid, size, removed, context);
     struct leaf_position place;
     for (uint64_t end = MP_NO_ADDRESS; end > 0 && locate_floor(blocks, end - 1, &place);) {
         end = place.leaf->starts[place.rank - 1];
@@ -338,7 +355,7 @@ bool mp_blocks_find(const struct mp_blocks *blocks, uint64_t address, struct mp_
     struct leaf_position place;
     if (address == MP_NO_ADDRESS || !locate_floor(blocks, address, &place) ||
         mp_leaf_end(place.leaf, place.rank - 1) <= address)
-        return false;
+        return blocks->grid && mp_block_grid_find(blocks->grid, address, found);
     mp_leaf_read(place.leaf, place.rank - 1, found);
     return true;
 }
@@ -346,7 +363,8 @@ bool mp_blocks_find(const struct mp_blocks *blocks, uint64_t address, struct mp_
 void mp_blocks_set_row(struct mp_blocks *blocks, uint64_t start, uint32_t row)
 {
     struct leaf_position place;
-    if (!locate_start(blocks, start, &place))
+    if ((blocks->grid && mp_block_grid_mark_sampled(blocks->grid, start)) ||
+        !locate_start(blocks, start, &place))
         return;
     make_private(blocks, &place);
     place.leaf->details[place.rank - 1].row = row;

@@ -27,9 +27,13 @@ void mp_blocks_close(struct mp_blocks *blocks); /* accepts NULL */
  * hostile client; a range that wraps round is ignored. */
 void mp_blocks_add(struct mp_blocks *blocks, const struct mp_live_block *block,
                    mp_block_visitor *evicted, void *context);
+/* The same, and faster, for a block from a run time's own pools of small blocks. It may evict only
+ * a block with the same start, and its row is only 0 or 1. */
+void mp_blocks_add_pooled(struct mp_blocks *blocks, const struct mp_live_block *block,
+                          mp_block_visitor *evicted, void *context);
 /* False if no block starts there. */
 bool mp_blocks_remove(struct mp_blocks *blocks, uint64_t start, struct mp_live_block *removed);
-/* Removes every block that overlaps [start, end). */
+/* Removes every block that overlaps [start, end), except pooled ones. */
 void mp_blocks_remove_range(struct mp_blocks *blocks, uint64_t start, uint64_t end,
                             mp_block_visitor *removed, void *context);
 /* Removes every block of fewer than size bytes, and gives back their storage. */

@@ -138,12 +138,16 @@ static inline void forget_block(void *context, const struct mp_live_block *block
         end_row(heap, (void *)block->start);
 }
 
-void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_block *block)
+void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_block *block,
+                            bool is_pooled)
 {
     heap->now_ns = block->allocated_ns;
     if (G_UNLIKELY(block->size < heap->min_block_bytes))
         return;
-    mp_blocks_add(heap->blocks, block, forget_block, heap);
+    if (is_pooled)
+        mp_blocks_add_pooled(heap->blocks, block, forget_block, heap);
+    else
+        mp_blocks_add(heap->blocks, block, forget_block, heap);
     count_call(heap, block);
     count_live(heap, block, block->size, true);
 }

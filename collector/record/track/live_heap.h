@@ -53,7 +53,9 @@ void mp_live_heap_flush(struct mp_live_heap *heap, uint32_t process_id);
 uint32_t mp_live_heap_site(struct mp_live_heap *heap, uint32_t object_id);
 uint32_t mp_live_heap_object(const struct mp_live_heap *heap, const struct mp_live_block *block);
 
-void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_block *block);
+/* See mp_blocks_add_pooled. */
+void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_block *block,
+                            bool is_pooled);
 /* False if no block starts there. The named ranges in the block end too, and are saved in names
  * unless that is NULL. */
 bool mp_live_heap_remove_block(struct mp_live_heap *heap, uint64_t start, uint64_t time_ns,

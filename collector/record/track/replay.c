@@ -162,7 +162,8 @@ bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range
                                   .thread = replay->thread_id};
     if (G_UNLIKELY(replay->resizing.block.start == block.start))
         mp_removal_clear(&replay->resizing);
-    mp_live_heap_add_block(&replay->process->heap, &block);
+    mp_live_heap_add_block(&replay->process->heap, &block,
+                           record->header.argument & MP_SCRIPT_STACK_ALONE);
     return true;
 }
 
@@ -247,7 +248,10 @@ static bool map(struct mp_replay *replay, const struct mp_record_map *record, ui
     const struct mp_mapped_region *region =
         is_file ? mp_address_space_region(&process->space, record->address) : NULL;
     const char *name = region ? region->name : NULL;
-    uint32_t site = find_script_site(replay, &record->header, stack, MP_MEMORY_MMAP, name);
+    uint32_t site =
+        record->flags & MP_MAP_SCRIPT_FRAMES && process->script.interpreter
+            ? site_for(process, MP_MEMORY_MMAP, process->script.interpreter->call_stack_name, 0)
+            : find_script_site(replay, &record->header, stack, MP_MEMORY_MMAP, name);
     struct mp_live_span span = {
         .block = {.start = record->address,
                   .size = record->size,
