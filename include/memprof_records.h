@@ -1,5 +1,6 @@
 /* memprof_records.h: the records that the hooks write into their rings. Each is a whole number of
- * 8-byte words, holds its own size, and never wraps round the ring's end. A record belongs to the
+ * 8-byte words, holds its own size unless it is a short one, and never wraps round the ring's end.
+ * A record belongs to the
  * thread that the ring's latest MP_RECORD_THREAD names.
  *
  * A hook stamps and publishes a release before the real call, and an allocation after it. So of two
@@ -44,11 +45,12 @@ enum mp_record_type {
     MP_RECORD_UNMAP_FAILED,   /* mp_record_value: the address of the UNMAP or REMAP_FROM to undo */
     MP_RECORD_TRACE,          /* mp_record_trace, in memprof_trace.h */
     MP_RECORD_UNTIMED,        /* argument: enum mp_untimed */
-    /* See memprof_script.h. */
-    MP_RECORD_INTERPRETER,   /* mp_record_interpreter */
-    MP_RECORD_SCRIPT_CODE,   /* mp_record_script_code */
-    MP_RECORD_SCRIPT_CALL,   /* mp_record_script_call */
-    MP_RECORD_SCRIPT_SAMPLE, /* mp_record_value: mp_registers_digest; argument: the call's id */
+    MP_RECORD_SHORT_BASE,     /* mp_record_value: see mp_short_record */
+                              /* See memprof_script.h. */
+    MP_RECORD_INTERPRETER,    /* mp_record_interpreter */
+    MP_RECORD_SCRIPT_CODE,    /* mp_record_script_code */
+    MP_RECORD_SCRIPT_CALL,    /* mp_record_script_call */
+    MP_RECORD_SCRIPT_SAMPLE,  /* mp_record_value: mp_registers_digest; argument: the call's id */
 };
 
 enum mp_remap { MP_REMAP_MOVES, MP_REMAP_KEEPS_SOURCE };
@@ -73,6 +75,21 @@ struct mp_record_value {
 struct mp_record_range {
     struct mp_record header;
     uint64_t address, size;
+};
+
+/* The allocation or release of a small block in an interpreter's pools, in one word. It has the
+ * time of the record before it, and the upper address bits of the last MP_RECORD_SHORT_BASE. */
+struct mp_short_record {
+    uint16_t stack; /* the script's, with the flags below; in the place of a header's type */
+    uint16_t size_and_middle; /* the size less one, and above it some bits of the address */
+    uint32_t lowest;          /* bits of the address, without those of its alignment */
+};
+enum {
+    MP_SHORT_RECORD = 1 << 15,
+    MP_SHORT_RELEASE = 1 << 14,
+    MP_SHORT_SIZE_BITS = 9,
+    MP_SHORT_ALIGNMENT_BITS = 4,
+    MP_SHORT_ADDRESS_BITS = MP_SHORT_ALIGNMENT_BITS + 32 + 16 - MP_SHORT_SIZE_BITS,
 };
 
 struct mp_record_text {

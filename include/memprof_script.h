@@ -18,6 +18,7 @@ enum {
     /* The argument of an allocation or a mapping has the script's stack above the native one. */
     MP_SCRIPT_STACK_SHIFT = 16,
 };
+_Static_assert((int)MP_MAX_SCRIPT_CALLS <= (int)MP_SHORT_RELEASE, "a short record holds any id");
 /* In such an argument: there is no native stack. */
 #define MP_SCRIPT_STACK_ALONE (UINT32_C(1) << 31)
 

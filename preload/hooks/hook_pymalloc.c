@@ -20,39 +20,80 @@ static struct mp_cpython_arenas original_arenas;
  * samples and against other threads' records, and the GIL lets one thread allocate at a time. So
  * records share a stamp until another thread has allocated, or any has been sampled. */
 static struct mp_ring_writer *_Atomic last_stamped;
-static __thread int records_until_stamp;
 
 void mp_pymalloc_note_sample(void)
 {
     atomic_store_explicit(&last_stamped, NULL, memory_order_relaxed);
 }
 
-static MP_NOINLINE void share_stamp(struct mp_ring_writer *writer)
+static MP_NOINLINE void share_stamp(struct mp_ring_writer *writer, const void *block)
 {
-    bool sees_samples = writer->ring->sample_signal == MP_SAMPLE_SIGNAL_ON;
-    records_until_stamp = sees_samples ? RECORDS_PER_STAMP : 0;
+    struct mp_record_value *base = writer->ring->sample_signal == MP_SAMPLE_SIGNAL_ON
+                                       ? mp_ring_writer_reserve(writer, MP_RECORD_SHORT_BASE,
+                                                                sizeof *base, 0, MP_URGENCY_ROUTINE)
+                                       : NULL;
+    writer->short_records = base ? RECORDS_PER_STAMP : 0;
+    if (!base)
+        return;
+    base->value = writer->short_base = (uintptr_t)block;
     if (atomic_load_explicit(&last_stamped, memory_order_relaxed) != writer)
         atomic_store_explicit(&last_stamped, writer, memory_order_relaxed);
 }
 
-MP_INLINE struct mp_ring_writer *enter_writer(void)
+/* NULL if nothing can be recorded now. */
+MP_INLINE struct mp_ring_writer *enter_writer(const void *block)
 {
     struct mp_ring_writer *writer = mp_self.writer;
-    if (MP_LIKELY(--records_until_stamp > 0 && writer &&
+    if (MP_LIKELY(writer && writer->short_records > 1 &&
                   writer == atomic_load_explicit(&last_stamped, memory_order_relaxed) &&
-                  mp_ring_writer_enter_unstamped(writer)))
+                  mp_ring_writer_enter_unstamped(writer))) {
+        writer->short_records--;
         return writer;
-    records_until_stamp = 0;
+    }
     writer = mp_ring_writer_enter();
     if (writer)
-        share_stamp(writer);
+        share_stamp(writer, block);
     return writer;
+}
+
+MP_INLINE bool fits_short_record(const struct mp_ring_writer *writer, const void *block,
+                                 size_t size)
+{
+    uint64_t address = (uintptr_t)block;
+    return writer->short_records > 0 &&
+           (address ^ writer->short_base) >> MP_SHORT_ADDRESS_BITS == 0 &&
+           address % (1 << MP_SHORT_ALIGNMENT_BITS) == 0 && (size - 1) >> MP_SHORT_SIZE_BITS == 0;
+}
+
+/* False if it was dropped. */
+MP_INLINE bool write_short_record(struct mp_ring_writer *writer, uint32_t stack, const void *block,
+                                  size_t size)
+{
+    uint64_t address = (uintptr_t)block >> MP_SHORT_ALIGNMENT_BITS;
+    struct mp_short_record *record =
+        mp_ring_writer_reserve_bytes(writer, sizeof *record, MP_URGENCY_ROUTINE);
+    if (MP_UNLIKELY(!record))
+        return false;
+    *record = (struct mp_short_record){(uint16_t)(MP_SHORT_RECORD | stack),
+                                       (uint16_t)(address >> 32 << MP_SHORT_SIZE_BITS | (size - 1)),
+                                       (uint32_t)address};
+    mp_ring_writer_publish(writer);
+    return true;
 }
 
 MP_INLINE void record_release(const void *block, enum mp_record_type type)
 {
-    if (block)
-        mp_heap_record_release_with(enter_writer(), block, type);
+    if (!block)
+        return;
+    struct mp_ring_writer *writer = enter_writer(block);
+    if (MP_UNLIKELY(!writer || type != MP_RECORD_FREE || !fits_short_record(writer, block, 1))) {
+        mp_heap_record_release_with(writer, block, type);
+        return;
+    }
+    bool written = write_short_record(writer, MP_SHORT_RELEASE, block, 1);
+    mp_ring_writer_leave(writer);
+    if (MP_UNLIKELY(!written))
+        mp_ring_writer_count_drop((uintptr_t)block, false);
 }
 
 /* A large block comes from malloc, whose hook has recorded it with both stacks. */
@@ -62,11 +103,14 @@ MP_INLINE void *recorded(void *block, size_t size)
     if (MP_UNLIKELY(!block ||
                     (own && (uintptr_t)block - own->last_allocation <= DEBUG_HEADER_BYTES)))
         return block;
-    struct mp_ring_writer *writer = enter_writer();
+    struct mp_ring_writer *writer = enter_writer(block);
     bool written = false;
     if (MP_LIKELY(writer)) {
         uint32_t stack = mp_python_stack_of_object(writer);
-        written = mp_heap_record_block(writer, block, size,
+        written =
+            MP_LIKELY(fits_short_record(writer, block, size))
+                ? write_short_record(writer, stack, block, size)
+                : mp_heap_record_block(writer, block, size,
                                        MP_SCRIPT_STACK_ALONE | stack << MP_SCRIPT_STACK_SHIFT);
         mp_ring_writer_leave(writer);
     }

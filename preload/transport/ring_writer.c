@@ -38,6 +38,7 @@ bool mp_ring_writer_map_ring(struct mp_ring_writer *writer, struct mp_channel *c
     writer->channel = channel;
     writer->data = mp_ring_data(ring);
     writer->head = writer->limit = 0;
+    writer->short_records = 0;
     writer->stamps_are_cycles = channel->welcome.cycles_per_ms != 0;
     mp_stack_cache_clear(&writer->stacks);
     mp_python_cache_clear(&writer->python);

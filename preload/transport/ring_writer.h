@@ -37,6 +37,10 @@ struct mp_ring_writer {
     struct mp_ring *ring;
     uintptr_t last_allocation; /* lets operator new see that malloc recorded its block */
 
+    /* For hook_pymalloc.c: how many more records may be short, and their upper address bits. */
+    int short_records;
+    uintptr_t short_base;
+
     struct mp_channel *channel;
     struct mp_ring_writer *nested; /* for a signal handler that interrupts this one */
     uint32_t index;                /* in the pool, and of its ring */
@@ -106,17 +110,26 @@ MP_INLINE void mp_ring_writer_leave(struct mp_ring_writer *writer)
     writer->state = MP_RING_WRITER_IDLE;
 }
 
-/* Space for a record, with its header filled in. NULL if the ring stays full. */
+/* bytes is a whole number of words. NULL if the ring stays full. */
+MP_INLINE void *mp_ring_writer_reserve_bytes(struct mp_ring_writer *writer, size_t bytes,
+                                             enum mp_urgency urgency)
+{
+    if (MP_UNLIKELY(writer->head + bytes > writer->limit) &&
+        !mp_ring_writer_make_room(writer, bytes, urgency))
+        return NULL;
+    uint8_t *start = writer->data + writer->head % MP_RING_BYTES;
+    writer->head += bytes;
+    return start;
+}
+
+/* The same for a record, with its header filled in. */
 MP_INLINE void *mp_ring_writer_reserve(struct mp_ring_writer *writer, enum mp_record_type type,
                                        size_t bytes, uint32_t argument, enum mp_urgency urgency)
 {
     size_t words = (bytes + 7) / 8;
-    if (MP_UNLIKELY(writer->head + words * 8 > writer->limit) &&
-        !mp_ring_writer_make_room(writer, words * 8, urgency))
-        return NULL;
-    struct mp_record *record = (struct mp_record *)(writer->data + writer->head % MP_RING_BYTES);
-    *record = (struct mp_record){(uint16_t)type, (uint16_t)words, argument, writer->stamp};
-    writer->head += words * 8;
+    struct mp_record *record = mp_ring_writer_reserve_bytes(writer, words * 8, urgency);
+    if (MP_LIKELY(record))
+        *record = (struct mp_record){(uint16_t)type, (uint16_t)words, argument, writer->stamp};
     return record;
 }
 

@@ -179,6 +179,11 @@ struct mp_ring *mp_client_record_ring(struct mp_client *client, uint32_t index)
     return client->lacks_room ? NULL : ring_at(&client->record_rings, index);
 }
 
+static bool is_empty(const struct mp_record *record)
+{
+    return !record->words && !(record->type & MP_SHORT_RECORD);
+}
+
 static void drain_record_ring(struct mp_client *client, uint32_t index)
 {
     struct mp_ring *ring = ring_at(&client->record_rings, index);
@@ -188,8 +193,7 @@ static void drain_record_ring(struct mp_client *client, uint32_t index)
     uint64_t bytes = head - *tail;
     if (bytes > MP_RING_BYTES || bytes % sizeof(uint64_t) != 0) {
         mp_client_reject(client, "an impossible ring position");
-    } else if (bytes &&
-               !((struct mp_record *)(mp_ring_data(ring) + *tail % MP_RING_BYTES))->words) {
+    } else if (bytes && is_empty((const void *)(mp_ring_data(ring) + *tail % MP_RING_BYTES))) {
         /* Checked before the copy, or a client could make us copy gigabytes of untouched rings. */
         mp_client_reject(client, "an empty record");
     } else if (bytes) {

@@ -341,6 +341,15 @@ static bool run_chunk(struct mp_ordered_events *events, struct mp_queue *queue,
     size_t offset = queue->offset;
     while (offset < chunk->bytes) {
         const struct mp_record *record = (const struct mp_record *)(chunk->data + offset);
+        if (record->type & MP_SHORT_RECORD && !queue->is_perf) {
+            size_t count = mp_replay_short_records(
+                &queue->replay, (const void *)record,
+                (chunk->bytes - offset) / sizeof(struct mp_short_record), queue->last_ns);
+            if (count == 0)
+                return false;
+            offset += count * sizeof(struct mp_short_record);
+            continue;
+        }
         size_t bytes = record->words * sizeof(uint64_t);
         bool is_padding = record->type == MP_RECORD_PADDING;
         if (bytes > chunk->bytes - offset || bytes < (is_padding ? 1 : sizeof *record))
@@ -350,6 +359,7 @@ static bool run_chunk(struct mp_ordered_events *events, struct mp_queue *queue,
             queue->next_ns = time_ns = MIN(time_ns, latest_ns);
             if (time_ns > until_ns)
                 break;
+            queue->last_ns = MAX(queue->last_ns, time_ns);
             if (!apply(events, queue, record, time_ns))
                 return false;
         }

@@ -9,6 +9,7 @@ struct mp_queue {
     GQueue chunks;
     size_t offset;    /* of the next record in the first chunk */
     uint64_t next_ns; /* no later than that record's time */
+    uint64_t last_ns; /* the latest time of those that were applied */
     int32_t owner;
     bool is_perf;
     struct mp_replay replay; /* hook records only */

@@ -141,7 +141,8 @@ static inline void forget_block(void *context, const struct mp_live_block *block
 void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_block *block,
                             bool is_pooled)
 {
-    heap->now_ns = block->allocated_ns;
+    /* A record with a shared stamp may come after later ones of other threads. */
+    heap->now_ns = MAX(heap->now_ns, block->allocated_ns);
     if (G_UNLIKELY(block->size < heap->min_block_bytes))
         return;
     if (is_pooled)
@@ -155,7 +156,7 @@ void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_bloc
 bool mp_live_heap_remove_block(struct mp_live_heap *heap, uint64_t start, uint64_t time_ns,
                                struct mp_live_block *removed, struct mp_saved_spans *names)
 {
-    heap->now_ns = time_ns;
+    heap->now_ns = MAX(heap->now_ns, time_ns);
     if (!mp_blocks_remove(heap->blocks, start, removed))
         return false;
     if (G_UNLIKELY(removed->row))

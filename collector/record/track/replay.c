@@ -67,6 +67,7 @@ bool mp_record_is_whole(const struct mp_record *record)
         [MP_RECORD_BREAK] = {sizeof(struct mp_record_value), false},
         [MP_RECORD_MARK] = {sizeof(struct mp_record_text), true},
         [MP_RECORD_NAME_RANGE] = {sizeof(struct mp_record_name_range), true},
+        [MP_RECORD_SHORT_BASE] = {sizeof(struct mp_record_value), false},
         [MP_RECORD_INTERPRETER] = {sizeof(struct mp_record_interpreter), true},
         [MP_RECORD_SCRIPT_CODE] = {sizeof(struct mp_record_script_code), false},
         [MP_RECORD_SCRIPT_CALL] = {sizeof(struct mp_record_script_call), false},
@@ -149,6 +150,14 @@ static uint32_t find_block_site(struct mp_replay *replay, const struct mp_record
     return site != MP_NO_SITE ? site : find_heap_site(replay->process, stack, time_ns);
 }
 
+static inline void add_block(struct mp_replay *replay, const struct mp_live_block *block,
+                             bool is_pooled)
+{
+    if (G_UNLIKELY(replay->resizing.block.start == block->start))
+        mp_removal_clear(&replay->resizing);
+    mp_live_heap_add_block(&replay->process->heap, block, is_pooled);
+}
+
 bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range *record,
                           uint64_t time_ns)
 {
@@ -160,10 +169,7 @@ bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range
                                   .allocated_ns = time_ns,
                                   .site = site,
                                   .thread = replay->thread_id};
-    if (G_UNLIKELY(replay->resizing.block.start == block.start))
-        mp_removal_clear(&replay->resizing);
-    mp_live_heap_add_block(&replay->process->heap, &block,
-                           record->header.argument & MP_SCRIPT_STACK_ALONE);
+    add_block(replay, &block, record->header.argument & MP_SCRIPT_STACK_ALONE);
     return true;
 }
 
@@ -173,6 +179,34 @@ void mp_replay_release(struct mp_replay *replay, const struct mp_record_value *r
     bool may_fail = record->header.type == MP_RECORD_REALLOC;
     /* An outer and an inner hook may both report one realloc. Then the second finds no block. */
     mp_remove_block(replay->process, record->value, time_ns, may_fail ? &replay->resizing : NULL);
+}
+
+size_t mp_replay_short_records(struct mp_replay *replay, const struct mp_short_record *records,
+                               size_t most, uint64_t time_ns)
+{
+    struct mp_tracked_process *process = replay->process;
+    size_t count = 0;
+    for (; count < most && records[count].stack & MP_SHORT_RECORD; count++) {
+        const struct mp_short_record *record = &records[count];
+        uint64_t start =
+            replay->short_base |
+            ((uint64_t)(record->size_and_middle >> MP_SHORT_SIZE_BITS) << 32 | record->lowest)
+                << MP_SHORT_ALIGNMENT_BITS;
+        if (record->stack & MP_SHORT_RELEASE) {
+            mp_remove_block(process, start, time_ns, NULL);
+            continue;
+        }
+        uint32_t site = mp_script_site(process, &replay->script_ids,
+                                       record->stack - MP_SHORT_RECORD, NULL, MP_MEMORY_HEAP, NULL);
+        if (G_UNLIKELY(site == MP_NO_SITE))
+            return 0;
+        add_block(replay,
+                  &(struct mp_live_block){start,
+                                          record->size_and_middle % (1 << MP_SHORT_SIZE_BITS) + 1,
+                                          time_ns, site, replay->thread_id, 0},
+                  true);
+    }
+    return count;
 }
 
 static bool has_generated_code(const struct mp_tracked_process *process, const uint64_t *calls,
@@ -401,6 +435,10 @@ bool mp_replay_record(struct mp_replay *replay, const struct mp_record *record, 
         replay->listed_to = record->argument ? 0 : replay->listed_to;
         mp_address_space_read_listing(&process->space, ((const struct mp_record_text *)whole)->text,
                                       &replay->listed_to);
+        break;
+    case MP_RECORD_SHORT_BASE:
+        replay->short_base = ((const struct mp_record_value *)whole)->value >>
+                             MP_SHORT_ADDRESS_BITS << MP_SHORT_ADDRESS_BITS;
         break;
     case MP_RECORD_BREAK:
         process->space.first_break = ((const struct mp_record_value *)whole)->value;

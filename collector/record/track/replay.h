@@ -13,7 +13,7 @@ struct mp_replay {
     struct mp_script_ids script_ids;
     /* What the latest realloc and munmap removed. An allocator may unmap within a realloc. */
     struct mp_removal resizing, unmapping;
-    uint64_t listed_to;
+    uint64_t listed_to, short_base;
 };
 
 void mp_replay_init(struct mp_replay *replay, struct mp_tracked_process *process);
@@ -27,6 +27,10 @@ bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range
                           uint64_t time_ns);
 void mp_replay_release(struct mp_replay *replay, const struct mp_record_value *record,
                        uint64_t time_ns);
+
+/* Applies records up to the first that is not short. Returns their number; 0 for garbage. */
+size_t mp_replay_short_records(struct mp_replay *replay, const struct mp_short_record *records,
+                               size_t most, uint64_t time_ns);
 
 /* Every other record about memory or threads; ignores the rest. False for garbage. */
 bool mp_replay_record(struct mp_replay *replay, const struct mp_record *record, uint64_t time_ns);

@@ -29,6 +29,11 @@ static void write_script(GByteArray *out)
     SCRIPT_RECORD(out, 0, INTERPRETER, MP_INTERPRETER_CPYTHON, 5, "3.11.2", 11ULL << 32, CODE);
     SCRIPT_RECORD(out, 0, SCRIPT_CODE, 2, 6, "fa.py\xe8\x04\xd9\x01", 4ULL << 32 | 7, lengths);
     SCRIPT_RECORD(out, 0, SCRIPT_CALL, CALL, 7, NULL, 2ULL << 32 | 2 << 16 | MP_SCRIPT_OUTSIDE);
+    SCRIPT_RECORD(out, 0, SHORT_BASE, 0, 8, NULL, BLOCK);
+    const struct mp_short_record shorts[] = {
+        {MP_SHORT_RECORD | CALL, 47, BLOCK / 16 + 64},
+        {MP_SHORT_RECORD | MP_SHORT_RELEASE, 0, BLOCK / 16 + 64}};
+    script_batch(out, MP_MESSAGE_RECORDS, 0, shorts, sizeof shorts);
     SCRIPT_RECORD(out, 0, SCRIPT_SAMPLE, CALL, 8, NULL, 0);
     SCRIPT_RECORD(out, 0, ALLOC, MP_SCRIPT_STACK_ALONE | CALL << MP_SCRIPT_STACK_SHIFT, 9, NULL,
                   BLOCK + 512, 32);

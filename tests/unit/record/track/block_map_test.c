@@ -177,6 +177,59 @@ Test(blocks, gigabyte_blocks_and_forks_agree_with_a_naive_model)
     run_random_sequence(3, UINT64_C(1) << 28);
 }
 
+/* Each pool has blocks of one size, the last of which is too large for the grid. */
+static void pooled_step(struct pair *pair, GRand *random)
+{
+    enum { POOLS = 200, POOL_BYTES = 3 << 17, SLOTS = 6 };
+    uint64_t pool = g_rand_int(random) % POOLS, size = 1 + pool * 37 % 530;
+    uint64_t start =
+        BASE + pool * POOL_BYTES + 3072 + g_rand_int(random) % SLOTS * ((size + 15) & ~15);
+    int choice = g_rand_int_range(random, 0, 2000);
+    if (choice < 500) {
+        struct mp_live_block block = {
+            start, size, g_rand_int(random), g_rand_int(random), g_rand_int(random) % 1000, 0};
+        struct removal removal = {pair->model, start, start + size, UINT64_MAX};
+        mp_blocks_add_pooled(pair->map, &block, follow_removal, &removal);
+        assert_none_left(&removal);
+        g_array_append_val(pair->model, block);
+    } else if (choice < 1500) {
+        check_remove(pair, start + (choice < 600 ? 8 : 0));
+    } else if (choice < 1999) {
+        check_find_and_set_row(pair, start + g_rand_int(random) % (2 * size), 1);
+    } else {
+        check_remove_smaller(pair, size);
+    }
+}
+
+Test(blocks, pooled_blocks_and_forks_agree_with_a_naive_model)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(4);
+    struct pair pairs[2] = {{mp_blocks_open(), g_array_new(0, 0, sizeof(struct mp_live_block))}};
+    for (int step = 0; step < 30000; step++) {
+        if (step == 10000)
+            pairs[1] = (struct pair){mp_blocks_fork(pairs[0].map), g_array_copy(pairs[0].model)};
+        pooled_step(&pairs[step < 10000 ? 0 : step % 2], random);
+    }
+    for (int i = 0; i < 2; i++) {
+        check_remove_smaller(&pairs[i], UINT64_MAX);
+        check_and_close(&pairs[i]);
+    }
+    cr_assert_eq(mp_blocks_total_bytes(), 0);
+}
+
+Test(blocks, pooled_blocks_give_their_storage_back)
+{
+    struct mp_blocks *map = mp_blocks_open();
+    for (uint64_t i = 0; i < MANY; i++)
+        mp_blocks_add_pooled(map, &(struct mp_live_block){.start = BASE + i * 48, .size = 48}, NULL,
+                             NULL);
+    cr_assert_leq(mp_blocks_total_bytes(), 52 * MANY);
+    for (uint64_t i = 0; i < MANY; i++)
+        cr_assert(mp_blocks_remove(map, BASE + i * 48, NULL));
+    cr_assert_leq(mp_blocks_total_bytes(), 2 * MANY);
+    mp_blocks_close(map);
+}
+
 static void add(struct mp_blocks *map, uint64_t start, uint64_t size)
 {
     mp_blocks_add(map, &(struct mp_live_block){.start = start, .size = size}, NULL, NULL);
