@@ -44,7 +44,8 @@ enum mp_interpreter_support {
 struct mp_record_interpreter {
     struct mp_record header;
     uint32_t support, minor_version;
-    uint64_t type_of_types; /* its address */
+    uint64_t type_of_types;            /* its address */
+    uint64_t reader_start, reader_end; /* the library's code that asks it for stacks */
     char version[];
 };
 

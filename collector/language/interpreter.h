@@ -8,6 +8,7 @@
 
 /* A function of a script, or its top level. */
 struct mp_script_code {
+    uint32_t last_line;
     char *function, *file; /* UTF-8 */
     GArray *lines;         /* struct mp_script_line, by end; empty for code that is no one's */
 };
@@ -44,6 +45,8 @@ struct mp_interpreter {
     /* The record's bytes have been checked against its length. */
     struct mp_script_code (*read_code)(const struct mp_record_interpreter *found,
                                        const struct mp_record_script_code *record);
+    /* Another file name for a thread's outermost frame, which the caller frees; or NULL. */
+    char *(*first_file)(const struct mp_script_code *code, uint32_t line);
     /* The type of the object in a block, which the caller frees; NULL if none can be read. */
     char *(*read_type)(const struct mp_record_interpreter *found,
                        const struct mp_memory_reader *memory, uint64_t start, uint64_t bytes);

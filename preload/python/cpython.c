@@ -16,6 +16,9 @@ static const struct mp_cpython_layout layouts[] = {
 
 struct mp_cpython mp_cpython;
 
+extern MP_HIDDEN const char reader_start[] MP_SYMBOL(__start_mp_reads_script);
+extern MP_HIDDEN const char reader_end[] MP_SYMBOL(__stop_mp_reads_script);
+
 static struct mp_record_interpreter found;
 static char version[16];
 
@@ -90,6 +93,8 @@ void mp_cpython_find(void)
     for (size_t i = 0; i + 1 < sizeof version && text[i] > ' '; i++)
         version[i] = text[i];
     found.type_of_types = (uintptr_t)mp_linkmap_find("PyType_Type");
+    found.reader_start = (uintptr_t)reader_start;
+    found.reader_end = (uintptr_t)reader_end;
     found.support = examine(code_type);
     mp_cpython.is_readable = found.support == MP_INTERPRETER_READABLE;
 }

@@ -7,6 +7,9 @@
 
 struct mp_ring_writer;
 
+/* Marks a function whose calls into the interpreter are our work, and not the program's. */
+#define MP_READS_SCRIPT __attribute__((section("mp_reads_script")))
+
 enum { MP_CPYTHON_NO_FIELD = -1, MP_CPYTHON_TYPE_OFFSET = 8, MP_CPYTHON_SIZE_OFFSET = 16 };
 
 /* Offsets in bytes, named after the fields in CPython's headers. */

@@ -268,10 +268,8 @@ static MP_NOINLINE uint32_t walk(struct mp_ring_writer *writer, enum walk_kind k
             user_frames += known->owner == MP_CODE_USER;
             uint32_t id = (uint32_t)(known - cache->codes);
             int32_t offset = instruction_offset(frame, code);
-            cache->frames[count++] =
-                (struct mp_python_frame){id, offset,
-                                         (uint64_t)known->epoch << 44 | (uint64_t)id << 32 |
-                                             (uint64_t)(uint32_t)offset << 1};
+            cache->frames[count++] = (struct mp_python_frame){
+                id, offset, (uint64_t)known->epoch << 44 | (uint64_t)id << 32 | (uint32_t)offset};
         }
         frame = mp_cpython_pointer(frame, layout->previous);
     }
@@ -329,7 +327,7 @@ MP_INLINE uint32_t identify_nearest(struct mp_ring_writer *writer, const char *f
                                                          : walk_and_remember(writer, frame, length);
 }
 
-uint32_t mp_python_stack_of_object(struct mp_ring_writer *writer)
+MP_READS_SCRIPT uint32_t mp_python_stack_of_object(struct mp_ring_writer *writer)
 {
     const struct mp_cpython_layout *layout = &mp_cpython.layout;
     const char *state = mp_cpython.running_thread_state();
@@ -376,13 +374,14 @@ MP_INLINE uint32_t walk_own_stack(struct mp_ring_writer *writer, enum walk_kind 
                                 : walk(writer, kind, frame, &length);
 }
 
-uint32_t mp_python_stack_of_block(struct mp_ring_writer *writer, size_t size)
+MP_READS_SCRIPT uint32_t mp_python_stack_of_block(struct mp_ring_writer *writer, size_t size)
 {
     return size < MP_LARGE_BLOCK_BYTES ? walk_own_stack(writer, WALK_NEAREST)
                                        : walk_own_stack(writer, WALK_ALLOCATION);
 }
 
-void mp_python_record_sample(struct mp_ring_writer *writer, const ucontext_t *context)
+MP_READS_SCRIPT void mp_python_record_sample(struct mp_ring_writer *writer,
+                                             const ucontext_t *context)
 {
     struct mp_registers registers;
     mp_arch_copy_registers(&registers, context);

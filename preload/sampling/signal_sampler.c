@@ -227,8 +227,9 @@ static void set_timer(struct mp_ring_writer *writer, bool running, uint64_t dela
     running &= !has_yielded;
     uint64_t interval_ns = running ? writer->channel->welcome.signal_interval_ns : 0;
     uint64_t first_ns = interval_ns ? 1 + (mp_channel_new_token() >> 16) % interval_ns : 0;
+    /* After a delay, the timer's signal is what starts those of the samples again. */
     if (running && !interval_ns && mp_load_timer_is_on())
-        first_ns = mp_load_timer_wait_ns();
+        first_ns = delay_ns && writer->events.can_signal ? 1 : mp_load_timer_wait_ns();
     first_ns += first_ns ? delay_ns : 0;
     struct itimerspec setting = {to_timespec(interval_ns), to_timespec(first_ns)};
     MP_SYS(timer_settime, writer->timer, 0, &setting, NULL);

@@ -96,12 +96,25 @@ Test(python, an_installed_tool_is_named_by_its_own_lines)
     run_ok("mkdir -p bin lib/site-packages");
     write_file("lib/site-packages/tool.py",
                "def main():\n    return [bytes(99) for _ in range(500)]\n");
-    write_file("bin/tool", "import os, tool\nkept = tool.main()\nos._exit(0)\n");
+    write_file(
+        "bin/tool",
+        "import os, tool\nown = [bytes(99) for _ in range(300)]\n[tool.main(), os._exit(0)]\n");
     const char *capture =
         profile("", text("PYTHONPATH=%s " PYTHON " %s", scratch_path("lib/site-packages"),
                          scratch_path("bin/tool")))
             .capture;
     cr_assert_geq(blocks_kept_at(capture, "tool.py", 2), 500);
+    cr_assert_geq(blocks_kept_at(capture, "bin/tool", 2), 300);
+}
+
+Test(python, a_command_on_the_command_line_is_the_users_code)
+{
+    need_program(PYTHON);
+    const char *capture =
+        profile("", PYTHON " -c 'import copy, os; kept = copy.deepcopy([bytearray(9) for _ in "
+                           "range(400)]); os._exit(0)'")
+            .capture;
+    cr_assert_geq(blocks_kept_at(capture, "-c", 1), 800);
 }
 
 static void check_unharmed(const char *python)

@@ -47,7 +47,7 @@ TEST_BOTH_SOURCES(real, python_multiprocessing)
     need_program("python3");
     const char *capture = record_script(source, "python3", "shares-out-work.py");
     cr_assert_geq(sampled_processes(capture, "python%"), 2);
-    assert_sampled(view(capture, "objects"), "stack", "_PyEval_EvalFrame", LEAST_SAMPLES);
+    assert_sampled(view(capture, "objects"), "name", "shares-out-work.py:4)", LEAST_SAMPLES);
 }
 
 TEST_BOTH_SOURCES(real, node)

@@ -49,6 +49,22 @@ static char *explain(const struct mp_record_interpreter *found)
                            found->version);
 }
 
+/* A name in angle brackets marks generated code, which counts as a library's. */
+static char *first_file(const struct mp_script_code *code, uint32_t line)
+{
+    enum { MOST_LAUNCHER_LINES = 40 };
+    if (strcmp(code->function, "<module>") != 0)
+        return NULL;
+    if (strcmp(code->file, "<string>") == 0)
+        return g_strdup("-c");
+    /* An installed tool starts from a few generated lines, such as bin/black. Everything would be
+     * named after the last of them. */
+    g_autofree char *folder = g_path_get_dirname(code->file);
+    bool is_launcher = line == code->last_line && line <= MOST_LAUNCHER_LINES &&
+                       strcmp(basename(folder), "bin") == 0 && !g_str_has_suffix(code->file, ".py");
+    return is_launcher ? g_strdup_printf("<launcher %s>", basename(code->file)) : NULL;
+}
+
 static const char *block_type(const char *module_path)
 {
     return g_str_has_prefix(basename(module_path), "_multiarray_umath") ? MP_PYTHON_NUMPY_BUFFER
@@ -60,6 +76,7 @@ static const struct mp_interpreter cpython = {
     .is_module = is_interpreter,
     .explain = explain,
     .read_code = mp_python_read_code,
+    .first_file = first_file,
     .read_type = mp_python_read_type,
     .block_type = block_type,
     .fix = mp_python_fix,

@@ -79,19 +79,6 @@ static void read_entries(struct line_reader *reader)
     }
 }
 
-/* An installed tool starts from a few generated lines, such as bin/black. Everything would be named
- * after their last, so they get the kind of name that marks a library's code. */
-static void rename_launcher(struct mp_script_code *code, uint32_t last_line)
-{
-    enum { MOST_LINES = 40 };
-    g_autofree char *folder = g_path_get_dirname(code->file);
-    if (last_line > MOST_LINES || strcmp(code->function, "<module>") != 0 ||
-        strcmp(basename(folder), "bin") != 0 || g_str_has_suffix(code->file, ".py"))
-        return;
-    g_autofree char *path = code->file;
-    code->file = g_strdup_printf("<launcher %s>", basename(path));
-}
-
 struct mp_script_code mp_python_read_code(const struct mp_record_interpreter *found,
                                           const struct mp_record_script_code *record)
 {
@@ -109,7 +96,7 @@ struct mp_script_code mp_python_read_code(const struct mp_record_interpreter *fo
         read_pairs(&reader);
     else
         read_entries(&reader);
-    rename_launcher(&code, reader.last_line);
+    code.last_line = reader.last_line;
     struct mp_script_line rest = {.end_offset = UINT32_MAX};
     g_array_append_val(code.lines, rest);
     return code;

@@ -98,6 +98,7 @@ static bool is_kernel_threads_start(const struct mp_tracker *tracker, uint64_t a
     return name && g_str_has_prefix(name, "ret_from_fork");
 }
 
+/* With through_library, 0 for a sample that turns out to be our own work. */
 static uint32_t find_stack(struct mp_tracked_thread *thread, const struct mp_snapshot *snapshot,
                            const struct mp_perf_sample *sample, uint64_t instruction,
                            bool *through_library)
@@ -126,6 +127,8 @@ static uint32_t find_stack(struct mp_tracked_thread *thread, const struct mp_sna
     }
     addresses[0] = instruction;
     count = MAX(count, 1);
+    if (through_library && mp_script_is_own_work(process, addresses, count))
+        return 0;
     uint32_t id =
         mp_script_sample_stack(thread, &sample->registers, addresses, count, through_library);
     return id ? id : mp_process_stack(process, addresses, count, complete, through_library);
@@ -240,6 +243,10 @@ void mp_thread_sample(struct mp_tracked_thread *thread, enum mp_event_role role,
         .access = resolved.access,
         .first_touch = first_touch,
     };
+    if (!row.stack_id) {
+        mp_tracker_count_own_samples(tracker, !first_touch);
+        return;
+    }
     if (mp_access_has_address(&row.access))
         mp_thread_attribute(thread, in_allocator, &row);
     if (row.region_id && !first_touch)

@@ -159,9 +159,13 @@ static bool define_call(struct mp_tracked_process *process, struct mp_script_ids
         call->depth == MP_MAX_SCRIPT_FRAMES)
         return false;
     if (code->lines->len > 0) {
+        uint32_t line = line_at(code, record->offset);
+        g_autofree char *file = call->depth == 0 && call->root == MP_SCRIPT_OUTSIDE
+                                    ? process->script.interpreter->first_file(code, line)
+                                    : NULL;
         struct mp_place place =
             mp_writer_script_line(process->tracker->writer, MP_SCRIPT_MODULE, code->function,
-                                  code->file, line_at(code, record->offset));
+                                  file ? file : code->file, line);
         call = intern_call(&process->script, (struct mp_script_call){.caller = call,
                                                                      .place = place,
                                                                      .depth = call->depth + 1,
@@ -301,6 +305,17 @@ uint32_t mp_script_site(struct mp_tracked_process *process, const struct mp_scri
         g_hash_table_insert(process->script.heap_sites, key, site);
     }
     return GPOINTER_TO_UINT(site);
+}
+
+bool mp_script_is_own_work(const struct mp_tracked_process *process, const uint64_t *addresses,
+                           size_t count)
+{
+    const struct mp_record_interpreter *found = process->script.found;
+    for (size_t i = 0; found && i < count; i++) {
+        if (addresses[i] >= found->reader_start && addresses[i] < found->reader_end)
+            return true;
+    }
+    return false;
 }
 
 /* The stacks before it were for samples that were dropped. */

@@ -39,6 +39,9 @@ struct mp_native_stack {
 uint32_t mp_script_site(struct mp_tracked_process *process, const struct mp_script_ids *ids,
                         uint32_t script_id, const struct mp_native_stack *native,
                         enum mp_memory_kind kind, const char *name);
+/* Whether a sample's stack shows the interpreter at work for the library. */
+bool mp_script_is_own_work(const struct mp_tracked_process *process, const uint64_t *addresses,
+                           size_t count);
 /* Stores a sample's stack with the script's frames in it. 0 if those are not known. */
 uint32_t mp_script_sample_stack(struct mp_tracked_thread *thread,
                                 const struct mp_registers *registers, const uint64_t *addresses,

@@ -26,7 +26,8 @@ static void write_script(GByteArray *out)
 {
     enum { CALL = MP_SCRIPT_FIRST_CALL, ONE_BYTE_EACH = 1 << 16 };
     const uint64_t lengths = (uint64_t)(ONE_BYTE_EACH | 4) << 32 | ONE_BYTE_EACH | 1;
-    SCRIPT_RECORD(out, 0, INTERPRETER, MP_INTERPRETER_CPYTHON, 5, "3.11.2", 11ULL << 32, CODE);
+    SCRIPT_RECORD(out, 0, INTERPRETER, MP_INTERPRETER_CPYTHON, 5, "3.11.2", 11ULL << 32, CODE, 0,
+                  0);
     SCRIPT_RECORD(out, 0, SCRIPT_CODE, 2, 6, "fa.py\xe8\x04\xd9\x01", 4ULL << 32 | 7, lengths);
     SCRIPT_RECORD(out, 0, SCRIPT_CALL, CALL, 7, NULL, 2ULL << 32 | 2 << 16 | MP_SCRIPT_OUTSIDE);
     SCRIPT_RECORD(out, 0, SHORT_BASE, 0, 8, NULL, BLOCK);
