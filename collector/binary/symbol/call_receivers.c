@@ -196,7 +196,8 @@ static struct mp_data_path find_object(struct examined_call *call, size_t index,
     }
     if (path.type || index == call->chain_length || !changed_class(call, call->chain[index]))
         return path;
-    int number = (uint8_t)mp_arch.argument_registers[large_result(call, call->chain[index]) != NULL];
+    int number =
+        (uint8_t)mp_arch.argument_registers[large_result(call, call->chain[index]) != NULL];
     return mp_data_path_to_object(
         mp_path_in_register(call->paths, &call->site, number, call->site.instruction->address),
         class);
