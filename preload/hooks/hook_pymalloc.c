@@ -7,7 +7,7 @@ enum {
     DEBUG_HEADER_BYTES = 16,       /* what -X dev puts before each block */
     LEAST_ARENA_BYTES = 256 << 10, /* smaller mappings hold frames */
     OBJECT_ALIGNMENT = 16,
-    RECORDS_PER_STAMP = 32,
+    RECORDS_PER_STAMP = 64,
 };
 
 _Atomic bool mp_pymalloc_is_hooked;

@@ -5,12 +5,13 @@
 #include <glib.h>
 
 enum {
-    CELL_BYTES = 16,
+    ALIGNMENT = 16,
+    CELL_BYTES = 2 * ALIGNMENT, /* two blocks of over ALIGNMENT bytes cannot start in one */
     MOST_BLOCK_BYTES = 512,
-    THREAD_BITS = 21,
+    THREAD_BITS = 20,
     PAGE_CELLS = 256,
     PAGE_BYTES = PAGE_CELLS * CELL_BYTES,
-    TABLE_PAGES = 256,
+    TABLE_PAGES = 128,
     TABLE_BYTES = TABLE_PAGES * PAGE_BYTES,
     RECENT_TABLES = 1024,
     /* A page whose only block comes and goes is not released each time. */
@@ -20,9 +21,15 @@ enum {
 struct grid_cell {
     uint64_t allocated_ns;
     uint32_t site;
-    uint32_t size : 10; /* 0 where no block starts */
-    uint32_t is_sampled : 1;
-    uint32_t thread : THREAD_BITS;
+    /* One word, not bit fields: a partial store would stall the next load of the whole. */
+    uint32_t bits; /* 0 where no block starts; else its size, the flags, and its thread */
+};
+
+enum {
+    SIZE_MASK = 0x3ff,
+    IS_SAMPLED = 0x400,
+    IS_UPPER_HALF = 0x800,
+    THREAD_SHIFT = 32 - THREAD_BITS
 };
 
 struct grid_page {
@@ -127,18 +134,29 @@ static inline struct grid_page *own_page(struct grid_page **page)
     return *page;
 }
 
+static inline uint32_t half_of(uint64_t start)
+{
+    return start & ALIGNMENT ? IS_UPPER_HALF : 0;
+}
+
+static inline bool holds(const struct grid_cell *cell, uint64_t start)
+{
+    return cell->bits && (cell->bits & IS_UPPER_HALF) == half_of(start);
+}
+
 /* Where the page of the block that starts there is kept; NULL if no block does. */
 static inline struct grid_page **page_of_block(struct mp_block_grid *grid, uint64_t start)
 {
-    struct grid_table *table = start % CELL_BYTES == 0 ? table_at(grid, start) : NULL;
+    struct grid_table *table = start % ALIGNMENT == 0 ? table_at(grid, start) : NULL;
     struct grid_page **page = table ? page_in(table, start) : NULL;
-    return page && *page && cell_in(*page, start)->size ? page : NULL;
+    return page && *page && holds(cell_in(*page, start), start) ? page : NULL;
 }
 
 static inline struct mp_live_block block_in(const struct grid_cell *cell, uint64_t start)
 {
-    return (struct mp_live_block){start,      cell->size,   cell->allocated_ns,
-                                  cell->site, cell->thread, cell->is_sampled};
+    return (struct mp_live_block){
+        start,      cell->bits & SIZE_MASK,     cell->allocated_ns,
+        cell->site, cell->bits >> THREAD_SHIFT, (cell->bits & IS_SAMPLED) != 0};
 }
 
 static struct grid_table *add_table(struct mp_block_grid *grid, uint64_t address)
@@ -152,8 +170,8 @@ static struct grid_table *add_table(struct mp_block_grid *grid, uint64_t address
 bool mp_block_grid_add(struct mp_block_grid *grid, const struct mp_live_block *block,
                        mp_block_visitor *evicted, void *context)
 {
-    if (G_UNLIKELY(block->start % CELL_BYTES != 0 || block->size - 1 >= MOST_BLOCK_BYTES ||
-                   block->thread >> THREAD_BITS))
+    if (G_UNLIKELY(block->start % ALIGNMENT != 0 || block->size <= ALIGNMENT ||
+                   block->size > MOST_BLOCK_BYTES || block->thread >> THREAD_BITS))
         return false;
     struct grid_table *table = table_at(grid, block->start);
     table = G_LIKELY(table) ? table : add_table(grid, block->start);
@@ -165,13 +183,16 @@ bool mp_block_grid_add(struct mp_block_grid *grid, const struct mp_live_block *b
     }
     struct grid_page *page = own_page(place);
     struct grid_cell *cell = cell_in(page, block->start);
-    if (G_UNLIKELY(cell->size) && evicted) {
-        const struct mp_live_block former = block_in(cell, block->start);
+    if (G_UNLIKELY(cell->bits) && evicted) {
+        const struct mp_live_block former =
+            block_in(cell, block->start / CELL_BYTES * CELL_BYTES +
+                               (cell->bits & IS_UPPER_HALF ? ALIGNMENT : 0));
         evicted(context, &former);
     }
-    page->block_count += cell->size == 0;
-    *cell = (struct grid_cell){block->allocated_ns, block->site, (uint32_t)block->size,
-                               block->row != 0, block->thread};
+    page->block_count += cell->bits == 0;
+    *cell = (struct grid_cell){block->allocated_ns, block->site,
+                               (uint32_t)block->size | (block->row ? IS_SAMPLED : 0) |
+                                   half_of(block->start) | block->thread << THREAD_SHIFT};
     return true;
 }
 
@@ -207,7 +228,7 @@ bool mp_block_grid_remove(struct mp_block_grid *grid, uint64_t start, struct mp_
     struct grid_page *page = own_page(place);
     if (removed)
         *removed = block_in(cell_in(page, start), start);
-    cell_in(page, start)->size = 0;
+    cell_in(page, start)->bits = 0;
     if (--page->block_count == 0 && !page->is_spare)
         keep_as_spare(grid, page, start);
     return true;
@@ -224,10 +245,10 @@ void mp_block_grid_remove_smaller(struct mp_block_grid *grid, uint64_t size,
         g_array_append_vals(numbers, number, 1);
     for (guint i = 0; i < numbers->len; i++) {
         uint64_t first = g_array_index(numbers, uint64_t, i) * TABLE_BYTES;
-        for (uint64_t offset = 0; offset < TABLE_BYTES; offset += CELL_BYTES) {
+        for (uint64_t offset = 0; offset < TABLE_BYTES; offset += ALIGNMENT) {
             struct grid_page **page = page_of_block(grid, first + offset);
             struct mp_live_block block;
-            if (page && cell_in(*page, offset)->size < size &&
+            if (page && (cell_in(*page, offset)->bits & SIZE_MASK) < size &&
                 mp_block_grid_remove(grid, first + offset, &block) && removed)
                 removed(context, &block);
         }
@@ -236,13 +257,13 @@ void mp_block_grid_remove_smaller(struct mp_block_grid *grid, uint64_t size,
 
 bool mp_block_grid_find(struct mp_block_grid *grid, uint64_t address, struct mp_live_block *found)
 {
-    for (uint64_t back = address % CELL_BYTES; back < MOST_BLOCK_BYTES && back <= address;
-         back += CELL_BYTES) {
+    for (uint64_t back = address % ALIGNMENT; back < MOST_BLOCK_BYTES && back <= address;
+         back += ALIGNMENT) {
         struct grid_page **page = page_of_block(grid, address - back);
         if (!page)
             continue;
         const struct grid_cell *cell = cell_in(*page, address - back);
-        if (back >= cell->size)
+        if (back >= (cell->bits & SIZE_MASK))
             return false;
         *found = block_in(cell, address - back);
         return true;
@@ -254,6 +275,6 @@ bool mp_block_grid_mark_sampled(struct mp_block_grid *grid, uint64_t start)
 {
     struct grid_page **page = page_of_block(grid, start);
     if (page)
-        cell_in(own_page(page), start)->is_sampled = true;
+        cell_in(own_page(page), start)->bits |= IS_SAMPLED;
     return page != NULL;
 }

@@ -1,6 +1,6 @@
 /* block_grid.h: small blocks from an allocator that packs them into memory of its own, with a cell
- * for every address at which one can start. That needs no search, and about as much storage as the
- * pages that hold the blocks. Private to the block map, whose functions these follow. */
+ * for every 32 bytes. That needs no search, and half as much storage as the pages that hold the
+ * blocks. Private to the block map, whose functions these follow. */
 #pragma once
 
 #include "record/track/block_map.h"
@@ -11,7 +11,7 @@ struct mp_block_grid;
 struct mp_block_grid *mp_block_grid_open(const struct mp_block_grid *parent);
 void mp_block_grid_close(struct mp_block_grid *grid); /* accepts NULL */
 
-/* False for a block that does not suit a grid. Only one with the same start is evicted. */
+/* False for a block that does not suit a grid. Only one in the same cell is evicted. */
 bool mp_block_grid_add(struct mp_block_grid *grid, const struct mp_live_block *block,
                        mp_block_visitor *evicted, void *context);
 bool mp_block_grid_remove(struct mp_block_grid *grid, uint64_t start,

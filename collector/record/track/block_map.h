@@ -28,7 +28,7 @@ void mp_blocks_close(struct mp_blocks *blocks); /* accepts NULL */
 void mp_blocks_add(struct mp_blocks *blocks, const struct mp_live_block *block,
                    mp_block_visitor *evicted, void *context);
 /* The same, and faster, for a block from a run time's own pools of small blocks. It may evict only
- * a block with the same start, and its row is only 0 or 1. */
+ * a block that starts within 16 bytes, and its row is only 0 or 1. */
 void mp_blocks_add_pooled(struct mp_blocks *blocks, const struct mp_live_block *block,
                           mp_block_visitor *evicted, void *context);
 /* False if no block starts there. */

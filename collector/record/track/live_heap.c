@@ -153,6 +153,26 @@ void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_bloc
     count_live(heap, block, block->size, true);
 }
 
+bool mp_live_heap_count_young(struct mp_live_heap *heap, const struct mp_live_block *block)
+{
+    heap->now_ns = MAX(heap->now_ns, block->allocated_ns);
+    if (G_UNLIKELY(block->size < heap->min_block_bytes))
+        return false;
+    count_call(heap, block);
+    count_live(heap, block, block->size, true);
+    return true;
+}
+
+void mp_live_heap_store_young(struct mp_live_heap *heap, const struct mp_live_block *block)
+{
+    mp_blocks_add_pooled(heap->blocks, block, forget_block, heap);
+}
+
+void mp_live_heap_forget_young(struct mp_live_heap *heap, const struct mp_live_block *block)
+{
+    forget_block(heap, block);
+}
+
 bool mp_live_heap_remove_block(struct mp_live_heap *heap, uint64_t start, uint64_t time_ns,
                                struct mp_live_block *removed, struct mp_saved_spans *names)
 {

@@ -56,6 +56,11 @@ uint32_t mp_live_heap_object(const struct mp_live_heap *heap, const struct mp_li
 /* See mp_blocks_add_pooled. */
 void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_block *block,
                             bool is_pooled);
+/* The same in two steps, for a pooled block that may be released before anything can look for it.
+ * Unless the first returns false, follow it with one of the others. */
+bool mp_live_heap_count_young(struct mp_live_heap *heap, const struct mp_live_block *block);
+void mp_live_heap_store_young(struct mp_live_heap *heap, const struct mp_live_block *block);
+void mp_live_heap_forget_young(struct mp_live_heap *heap, const struct mp_live_block *block);
 /* False if no block starts there. The named ranges in the block end too, and are saved in names
  * unless that is NULL. */
 bool mp_live_heap_remove_block(struct mp_live_heap *heap, uint64_t start, uint64_t time_ns,

@@ -150,14 +150,6 @@ static uint32_t find_block_site(struct mp_replay *replay, const struct mp_record
     return site != MP_NO_SITE ? site : find_heap_site(replay->process, stack, time_ns);
 }
 
-static inline void add_block(struct mp_replay *replay, const struct mp_live_block *block,
-                             bool is_pooled)
-{
-    if (G_UNLIKELY(replay->resizing.block.start == block->start))
-        mp_removal_clear(&replay->resizing);
-    mp_live_heap_add_block(&replay->process->heap, block, is_pooled);
-}
-
 bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range *record,
                           uint64_t time_ns)
 {
@@ -169,7 +161,10 @@ bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range
                                   .allocated_ns = time_ns,
                                   .site = site,
                                   .thread = replay->thread_id};
-    add_block(replay, &block, record->header.argument & MP_SCRIPT_STACK_ALONE);
+    if (G_UNLIKELY(replay->resizing.block.start == block.start))
+        mp_removal_clear(&replay->resizing);
+    mp_live_heap_add_block(&replay->process->heap, &block,
+                           record->header.argument & MP_SCRIPT_STACK_ALONE);
     return true;
 }
 
@@ -179,34 +174,6 @@ void mp_replay_release(struct mp_replay *replay, const struct mp_record_value *r
     bool may_fail = record->header.type == MP_RECORD_REALLOC;
     /* An outer and an inner hook may both report one realloc. Then the second finds no block. */
     mp_remove_block(replay->process, record->value, time_ns, may_fail ? &replay->resizing : NULL);
-}
-
-size_t mp_replay_short_records(struct mp_replay *replay, const struct mp_short_record *records,
-                               size_t most, uint64_t time_ns)
-{
-    struct mp_tracked_process *process = replay->process;
-    size_t count = 0;
-    for (; count < most && records[count].stack & MP_SHORT_RECORD; count++) {
-        const struct mp_short_record *record = &records[count];
-        uint64_t start =
-            replay->short_base |
-            ((uint64_t)(record->size_and_middle >> MP_SHORT_SIZE_BITS) << 32 | record->lowest)
-                << MP_SHORT_ALIGNMENT_BITS;
-        if (record->stack & MP_SHORT_RELEASE) {
-            mp_remove_block(process, start, time_ns, NULL);
-            continue;
-        }
-        uint32_t site = mp_script_site(process, &replay->script_ids,
-                                       record->stack - MP_SHORT_RECORD, NULL, MP_MEMORY_HEAP, NULL);
-        if (G_UNLIKELY(site == MP_NO_SITE))
-            return 0;
-        add_block(replay,
-                  &(struct mp_live_block){start,
-                                          record->size_and_middle % (1 << MP_SHORT_SIZE_BITS) + 1,
-                                          time_ns, site, replay->thread_id, 0},
-                  true);
-    }
-    return count;
 }
 
 static bool has_generated_code(const struct mp_tracked_process *process, const uint64_t *calls,

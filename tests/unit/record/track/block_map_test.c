@@ -223,7 +223,7 @@ Test(blocks, pooled_blocks_give_their_storage_back)
     for (uint64_t i = 0; i < MANY; i++)
         mp_blocks_add_pooled(map, &(struct mp_live_block){.start = BASE + i * 48, .size = 48}, NULL,
                              NULL);
-    cr_assert_leq(mp_blocks_total_bytes(), 52 * MANY);
+    cr_assert_leq(mp_blocks_total_bytes(), 28 * MANY);
     for (uint64_t i = 0; i < MANY; i++)
         cr_assert(mp_blocks_remove(map, BASE + i * 48, NULL));
     cr_assert_leq(mp_blocks_total_bytes(), 2 * MANY);
