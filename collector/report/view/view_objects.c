@@ -164,8 +164,7 @@ static struct mp_cell accessor_cell(struct mp_row *row)
                                  : NULL;
     const struct mp_frame *frame = line ? line->frames : NULL;
     if (frame && frame->file && frame->line)
-        return mp_row_text(row, "%s (%s:%u)", frame->function->name, basename(frame->file),
-                           frame->line);
+        return mp_row_text(row, "%s:%u", basename(frame->file), frame->line);
     return mp_function_cell(row,
                             frame ? frame->function : mp_id_array_find(profile->functions, id));
 }
