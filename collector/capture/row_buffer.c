@@ -5,18 +5,20 @@
 /* A statement opens its table each time that it runs, so each inserts many rows. */
 enum { ROWS_PER_STATEMENT = 32 };
 
-#define SAMPLE_CELLS "nnnnnnnnnnnnnnnnnnnnnnnnn"
+#define SAMPLE_CELLS "NnnNnnnnnnnnnnnnnnnnnnnnn"
 #define SET_GLOBAL " SET object_id = ?2, offset = ?3, base_offset = NULL WHERE rowid = ?1"
 
 static const struct row_layout {
-    const char *cells; /* n for a number, t for a text */
+    /* n for a number, t for a text. N is a number from the target that is never NULL, even if it
+     * happens to equal MP_NULL. */
+    const char *cells;
     const char *insert, *update;
 } layouts[MP_ROW_KIND_COUNT] = {
     [MP_ROW_META_TEXT] = {"tt", .insert = "REPLACE INTO meta"},
     [MP_ROW_META_NUMBER] = {"tn", .insert = "REPLACE INTO meta"},
     [MP_ROW_WARNING] = {"t", .insert = "INSERT OR IGNORE INTO warning"},
     [MP_ROW_DELETE_WARNING] = {"t", .update = "DELETE FROM warning WHERE text = ?1"},
-    [MP_ROW_LOSS] = {"tn", .update = "INSERT INTO loss VALUES (?1, ?2) "
+    [MP_ROW_LOSS] = {"tN", .update = "INSERT INTO loss VALUES (?1, ?2) "
                                      "ON CONFLICT (kind) DO UPDATE SET count = count + ?2"},
     [MP_ROW_CPU] = {"nn", .insert = "REPLACE INTO cpu"},
     [MP_ROW_CACHE] = {"nnnnn", .insert = "INSERT INTO cache"},
@@ -29,7 +31,7 @@ static const struct row_layout {
                                         "UPDATE module SET has_symbols = max(has_symbols, ?2), "
                                         "has_lines = max(has_lines, ?3) WHERE id = ?1"},
     [MP_ROW_MODULE_TIME] = {"nn", .update = "UPDATE module SET modified_ns = ?2 WHERE id = ?1"},
-    [MP_ROW_LOCATION] = {"nnn", .insert = "INSERT INTO location"},
+    [MP_ROW_LOCATION] = {"nnN", .insert = "INSERT INTO location"},
     [MP_ROW_FUNCTION] = {"nntn", .insert = "INSERT INTO function"},
     [MP_ROW_FILE] = {"nt", .insert = "INSERT INTO file"},
     [MP_ROW_DELETE_FRAMES] = {"n", .update = "DELETE FROM frame WHERE location_id = ?1"},
@@ -44,24 +46,24 @@ static const struct row_layout {
                          "INSERT INTO site VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (object_id) "
                          "DO UPDATE SET location_id = ?2, depth = ?3, variable = ?4, type = ?5 "
                          "WHERE (location_id, depth, variable, type) IS NOT (?2, ?3, ?4, ?5)"},
-    [MP_ROW_ALLOCATION] = {"nnnnnnnn", .insert = "REPLACE INTO allocation"},
-    [MP_ROW_BLOCK] = {"nnnnnn", .insert = "INSERT INTO block "
+    [MP_ROW_ALLOCATION] = {"nnNNNNNN", .insert = "REPLACE INTO allocation"},
+    [MP_ROW_BLOCK] = {"nnnNNn", .insert = "INSERT INTO block "
                                           "(id, object_id, thread_id, address, bytes, start_ns)"},
     [MP_ROW_BLOCK_END] = {"nn", .update = "UPDATE block SET end_ns = ?2 WHERE id = ?1"},
     [MP_ROW_BLOCK_TYPE] = {"nt",
                            .update =
                                "INSERT INTO block_type VALUES (?1, ?2, 1) "
                                "ON CONFLICT (object_id, name) DO UPDATE SET blocks = blocks + 1"},
-    [MP_ROW_PAGE_SIZE] = {"nnnn", .insert = "INSERT INTO page_size"},
-    [MP_ROW_MARK] = {"nnt", .insert = "INSERT INTO mark"},
-    [MP_ROW_TYPE] = {"nntnnt", .insert = "INSERT INTO type"},
-    [MP_ROW_MEMBER] = {"nntnnnnn", .insert = "INSERT INTO member"},
+    [MP_ROW_PAGE_SIZE] = {"nnNN", .insert = "INSERT INTO page_size"},
+    [MP_ROW_MARK] = {"Nnt", .insert = "INSERT INTO mark"},
+    [MP_ROW_TYPE] = {"nntNnt", .insert = "INSERT INTO type"},
+    [MP_ROW_MEMBER] = {"nntnNNnn", .insert = "INSERT INTO member"},
     [MP_ROW_OBJECT_TYPE] = {"nn", .insert = "REPLACE INTO object_type"},
     [MP_ROW_INSTRUCTION] = {"nnnnnnn", .insert = "REPLACE INTO instruction"},
     [MP_ROW_ALLOCATING_CALL] = {"nnttntnnn", .insert = "REPLACE INTO allocating_call"},
     [MP_ROW_NEARBY_ACCESS] = {"nnnn", .insert = "REPLACE INTO nearby_access"},
-    [MP_ROW_SHARED_MAPPING] = {"nnnnnnn", .insert = "INSERT INTO shared_mapping"},
-    [MP_ROW_SWITCH] = {"nnnnnnn", .update =
+    [MP_ROW_SHARED_MAPPING] = {"nnNNNNN", .insert = "INSERT INTO shared_mapping"},
+    [MP_ROW_SWITCH] = {"nnNNNNN", .update =
                                       "INSERT INTO switch VALUES (?, ?, ?, ?, ?, ?, ?) "
                                       "ON CONFLICT (thread_id, stack_id) DO UPDATE SET "
                                       "voluntary = voluntary + ?3, preempted = preempted + ?4, "
@@ -71,7 +73,7 @@ static const struct row_layout {
     [MP_ROW_SAMPLE_GLOBAL] = {"nnn", .update = "UPDATE sample" SET_GLOBAL},
     [MP_ROW_FIRST_TOUCH] = {SAMPLE_CELLS, .insert = "INSERT INTO first_touch"},
     [MP_ROW_FIRST_TOUCH_GLOBAL] = {"nnn", .update = "UPDATE first_touch" SET_GLOBAL},
-    [MP_ROW_TIMED_ACCESS] = {"nnnnnnnnnnnnnnnnnn", .insert = "INSERT INTO timed_access"},
+    [MP_ROW_TIMED_ACCESS] = {"NnnnNnNNNNNNNnnNNn", .insert = "INSERT INTO timed_access"},
     [MP_ROW_ACCESS_SHAPE] = {"nnnnn", .insert = "INSERT INTO access_shape"},
     [MP_ROW_ALLOCATOR] = {"ntn", .insert = "REPLACE INTO allocator"},
 };
@@ -124,7 +126,7 @@ static char *statement_text(const struct row_layout *layout, size_t row_count)
 static void bind_cell(sqlite3_stmt *statement, int index, char type, uint64_t cell,
                       const struct mp_rows *rows)
 {
-    if (cell == MP_NULL)
+    if (cell == MP_NULL && type != 'N')
         sqlite3_bind_null(statement, index);
     else if (type == 't')
         sqlite3_bind_text(statement, index, rows->texts->pdata[cell], -1, SQLITE_STATIC);

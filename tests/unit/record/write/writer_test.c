@@ -278,3 +278,18 @@ Test(writer, every_code_has_a_word)
         MP_REASON_COUNT - 1, MP_RESOLUTION_COUNT, MP_SNOOP_COUNT - 1, MP_TLB_COUNT - 1);
     assert_query("out", "SELECT count(*) FROM term GROUP BY field ORDER BY field", expected);
 }
+
+Test(writer, a_number_that_equals_the_mark_for_null_costs_no_capture)
+{
+    const uint64_t mark = UINT64_C(1) << 63;
+    struct mp_writer *writer = scratch_writer("out");
+    struct mp_sample_row row =
+        scratch_sample(mp_writer_stack(writer, &(struct mp_place){.address = mark}, 1, true));
+    row.ip = mark;
+    row.object_id = mp_writer_object(writer, MP_MEMORY_HEAP, NULL, row.stack_id, 0);
+    row.block_id = mp_writer_block(writer, &(struct mp_block_row){row.object_id, 1, mark, mark, 5});
+    mp_writer_sample(writer, &row);
+    mp_writer_totals(writer, row.object_id, 1, &(struct mp_totals){.calls = 1, .bytes = mark});
+    scratch_finish(writer);
+    assert_query("out", "SELECT ip = 1 << 63 FROM samples", "1");
+}
