@@ -18,7 +18,7 @@ enum {
     SPARE_PAGES = 64,
 };
 
-struct grid_cell {
+struct block_cell {
     uint64_t allocated_ns;
     uint32_t site;
     /* One word, not bit fields: a partial store would stall the next load of the whole. */
@@ -35,7 +35,7 @@ enum {
 struct grid_page {
     uint32_t references, block_count;
     bool is_spare;
-    struct grid_cell cells[PAGE_CELLS];
+    struct block_cell cells[PAGE_CELLS];
 };
 
 struct grid_table {
@@ -117,7 +117,7 @@ static inline struct grid_page **page_in(struct grid_table *table, uint64_t addr
     return &table->pages[address / PAGE_BYTES % TABLE_PAGES];
 }
 
-static inline struct grid_cell *cell_in(struct grid_page *page, uint64_t address)
+static inline struct block_cell *cell_in(struct grid_page *page, uint64_t address)
 {
     return &page->cells[address / CELL_BYTES % PAGE_CELLS];
 }
@@ -139,7 +139,7 @@ static inline uint32_t half_of(uint64_t start)
     return start & ALIGNMENT ? IS_UPPER_HALF : 0;
 }
 
-static inline bool holds(const struct grid_cell *cell, uint64_t start)
+static inline bool holds(const struct block_cell *cell, uint64_t start)
 {
     return cell->bits && (cell->bits & IS_UPPER_HALF) == half_of(start);
 }
@@ -152,7 +152,7 @@ static inline struct grid_page **page_of_block(struct mp_block_grid *grid, uint6
     return page && *page && holds(cell_in(*page, start), start) ? page : NULL;
 }
 
-static inline struct mp_live_block block_in(const struct grid_cell *cell, uint64_t start)
+static inline struct mp_live_block block_in(const struct block_cell *cell, uint64_t start)
 {
     return (struct mp_live_block){
         start,      cell->bits & SIZE_MASK,     cell->allocated_ns,
@@ -182,7 +182,7 @@ bool mp_block_grid_add(struct mp_block_grid *grid, const struct mp_live_block *b
         table->page_count++;
     }
     struct grid_page *page = own_page(place);
-    struct grid_cell *cell = cell_in(page, block->start);
+    struct block_cell *cell = cell_in(page, block->start);
     if (G_UNLIKELY(cell->bits) && evicted) {
         const struct mp_live_block former =
             block_in(cell, block->start / CELL_BYTES * CELL_BYTES +
@@ -190,9 +190,9 @@ bool mp_block_grid_add(struct mp_block_grid *grid, const struct mp_live_block *b
         evicted(context, &former);
     }
     page->block_count += cell->bits == 0;
-    *cell = (struct grid_cell){block->allocated_ns, block->site,
-                               (uint32_t)block->size | (block->row ? IS_SAMPLED : 0) |
-                                   half_of(block->start) | block->thread << THREAD_SHIFT};
+    *cell = (struct block_cell){block->allocated_ns, block->site,
+                                (uint32_t)block->size | (block->row ? IS_SAMPLED : 0) |
+                                    half_of(block->start) | block->thread << THREAD_SHIFT};
     return true;
 }
 
@@ -262,7 +262,7 @@ bool mp_block_grid_find(struct mp_block_grid *grid, uint64_t address, struct mp_
         struct grid_page **page = page_of_block(grid, address - back);
         if (!page)
             continue;
-        const struct grid_cell *cell = cell_in(*page, address - back);
+        const struct block_cell *cell = cell_in(*page, address - back);
         if (back >= (cell->bits & SIZE_MASK))
             return false;
         *found = block_in(cell, address - back);
