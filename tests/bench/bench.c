@@ -18,13 +18,15 @@ static void enter_scratch(const char *scratch, const char *build, const char *wo
 
 int main(int argc, char **argv)
 {
-    struct settings settings = {.rounds = 5};
+    struct settings settings = {.peer_rounds = 2};
     const GOptionEntry entries[] = {
-        {"rounds", 0, 0, G_OPTION_ARG_INT, &settings.rounds, "Paired rounds (5)", "N"},
+        {"rounds", 0, 0, G_OPTION_ARG_INT, &settings.rounds,
+         "Rounds (12 for whole commands, 5 for the rest)", "N"},
+        {"peer-rounds", 0, 0, G_OPTION_ARG_INT, &settings.peer_rounds,
+         "How many of them include heaptrack and perf (2)", "N"},
         {"only", 0, 0, G_OPTION_ARG_STRING, &settings.only,
-         "Some of xz, index.sql, maps.cpp, dicts.py, py-malloc, frames.py, churn.c, hooks, start, "
-         "collector, views, "
-         "timing, waits, loops, advice, try, chance",
+         "Some of xz, index.sql, maps.cpp, dicts.py, py-malloc, frames.py, churn.c, clang, "
+         "processes, hooks, start, collector, views, timing, waits, loops, advice, try, chance",
          "LIST"},
         {"no-peers", 0, 0, G_OPTION_ARG_NONE, &settings.without_peers, "Skip heaptrack and perf",
          NULL},
@@ -35,10 +37,13 @@ int main(int argc, char **argv)
         {0}};
     g_autoptr(GOptionContext) context = g_option_context_new("BUILD_FOLDER WORKLOADS_FOLDER");
     g_option_context_add_main_entries(context, entries, NULL);
-    if (!g_option_context_parse(context, &argc, &argv, NULL) || argc != 3 || settings.rounds < 1) {
+    if (!g_option_context_parse(context, &argc, &argv, NULL) || argc != 3 || settings.rounds < 0 ||
+        settings.peer_rounds < 1) {
         fputs("bench: wrong usage; see make bench BENCH=--help\n", stderr);
         return 2;
     }
+    settings.workload_rounds = settings.rounds ? settings.rounds : 12;
+    settings.rounds = settings.rounds ? settings.rounds : 5;
     setvbuf(stdout, NULL, _IOLBF, 0);
     g_autofree char *scratch = g_dir_make_tmp("memprof-bench-XXXXXX", NULL);
     enter_scratch(scratch, argv[1], argv[2]);

@@ -1,7 +1,6 @@
 # make bench: what memprof costs, as ratios from one run. BENCH='--help' lists its options.
 
-BENCH_OBJECTS := $(call objects_of,$(addprefix tests/bench/,bench.c measure.c workloads.c limits.c \
-	waiting.c advice.c try.c))
+BENCH_OBJECTS := $(call objects_of,$(filter-out %/make_capture.c,$(wildcard tests/bench/*.c)))
 
 $(BUILD)/bench: $(BENCH_OBJECTS) $(BUILD)/collector.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(COLLECTOR_LIBS)

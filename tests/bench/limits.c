@@ -21,6 +21,20 @@ static double added_by_preload(const struct settings *settings, const char *load
     return spread_of(added, settings->rounds).median;
 }
 
+static void show_replay(int threads)
+{
+    start_daemon("");
+    double before_s = daemon_cpu_s();
+    measure(PRELOADED LOAD "allocate %d", threads);
+    double cpu_s = stop_daemon().cpu_s - before_s;
+    g_autofree char *what =
+        g_strdup_printf("allocation records per second of collector CPU, %d thread%s", threads,
+                        threads > 1 ? "s" : "");
+    show(what, 2 * query("SELECT total(calls) FROM allocation") / cpu_s / 1e6, "M", "40 or more");
+    show("records lost", query("SELECT total(count) FROM loss WHERE kind = 'hook_records'"), "",
+         "0");
+}
+
 static void bench_hooks(const struct settings *settings)
 {
     start_daemon("");
@@ -29,12 +43,10 @@ static void bench_hooks(const struct settings *settings)
     show("added per malloc or free, two threads at once", added_by_preload(settings, "allocate 2"),
          "ns", "the same");
     show("instructions added to a malloc and its free", added_by_preload(settings, "instructions"),
-         "", "none");
-    double cpu_s = stop_daemon().cpu_s;
-    show("allocation records per second of collector CPU",
-         2 * query("SELECT total(calls) FROM allocation") / cpu_s / 1e6, "M", "20 or more");
-    show("records lost", query("SELECT total(count) FROM loss WHERE kind = 'hook_records'"), "",
-         "0");
+         "", "110");
+    stop_daemon();
+    show_replay(1);
+    show_replay(32);
 }
 
 static void bench_start(const struct settings *settings)
@@ -62,9 +74,9 @@ static void bench_collector(void)
 {
     enum { BLOCKS = 4 * 1000 * 1000 };
     start_daemon("");
-    show("collector, beside one busy thread for 10 s", collector_share("busy 10"), "% core", "3");
+    show("collector, beside one busy thread for 10 s", collector_share("busy 10"), "% core", "2.5");
     show("the same again, with debug information loaded", collector_share("busy 10"), "% core",
-         "3");
+         "2.5");
     show("collector, beside a sleeping program", collector_share("sleep 3"), "% core", "about 0");
     double short_run_bytes = stop_daemon().peak_bytes;
     show("collector's peak memory in that run", short_run_bytes / MIB, "MiB",
@@ -86,7 +98,7 @@ static void bench_collector(void)
     show("capture size per sample", file_bytes(CAPTURE) / samples, "bytes", "100");
 }
 
-static void bench_views(int millions, const char *goal)
+static void bench_views(int millions, const char *goal, const char *html_goal)
 {
     measure("rm -f " CAPTURE);
     measure("build/make-capture " CAPTURE " %d000000", millions);
@@ -97,7 +109,7 @@ static void bench_views(int millions, const char *goal)
         show(what, cost.wall_s, "s", goal);
     }
     struct cost page = measure("build/memprof report " CAPTURE " --format html -o report.html");
-    show("all of them as an HTML report", page.wall_s, "s", "none");
+    show("all of them as an HTML report", page.wall_s, "s", html_goal);
     show("its size", file_bytes("report.html") / 1e6, "MB", "10");
 }
 
@@ -110,7 +122,7 @@ void bench_limits(const struct settings *settings)
     if (is_selected(settings, "collector"))
         bench_collector();
     if (is_selected(settings, "views"))
-        bench_views(1, "1");
+        bench_views(1, "1", "3");
     if (settings->large)
-        bench_views(10, "12, and 1 GiB");
+        bench_views(10, "10, and 800 MiB", "none");
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <signal.h>
 #include <sqlite3.h>
 #include <stdio.h>
@@ -142,14 +143,34 @@ static int compare(const void *left, const void *right)
     return (difference > 0) - (difference < 0);
 }
 
+/* How many of the sorted values lie beyond each end of the median's interval. Each value falls
+ * below the true median as a coin does, so this adds up the binomial's tail. */
+static int values_beyond_interval(int count)
+{
+    double chance = pow(0.5, count), tail = chance;
+    for (int beyond = 0;; beyond++) {
+        chance *= (double)(count - beyond) / (beyond + 1);
+        tail += chance;
+        if (tail > 0.025 || beyond + 1 >= count / 2)
+            return beyond;
+    }
+}
+
 struct spread spread_of(double *values, int count)
 {
     qsort(values, (size_t)count, sizeof *values, compare);
-    return (struct spread){(values[(count - 1) / 2] + values[count / 2]) / 2, values[0],
-                           values[count - 1]};
+    int beyond = values_beyond_interval(count);
+    return (struct spread){.median = (values[(count - 1) / 2] + values[count / 2]) / 2,
+                           .least = values[0],
+                           .most = values[count - 1],
+                           .low = values[beyond],
+                           .high = values[count - 1 - beyond]};
 }
 
 bool is_selected(const struct settings *settings, const char *name)
 {
-    return !settings->only || strstr(settings->only, name);
+    if (!settings->only)
+        return true;
+    g_auto(GStrv) names = g_strsplit_set(settings->only, ", ", -1);
+    return g_strv_contains((const char *const *)names, name);
 }

@@ -16,13 +16,14 @@
 #define MEMPROF_RUN "build/memprof run -q --force -o " CAPTURE " "
 
 struct settings {
-    int rounds;
+    int rounds, workload_rounds, peer_rounds;
     gboolean without_peers, with_dhat, large;
     char *only;
 };
 
 struct cost {
-    double wall_s, cpu_s, peak_bytes;
+    double wall_s, peak_bytes;
+    double cpu_s;   /* includes each process that the command waited for, such as the collector */
     double printed; /* the number that the command's output began with */
 };
 
@@ -38,7 +39,11 @@ double file_bytes(const char *path);
 
 struct spread {
     double median, least, most;
+    /* Holds the true median with a probability of 95% or more, whatever the distribution. Under six
+     * values cannot give that, and it is then their range. */
+    double low, high;
 };
+/* Sorts the values. */
 struct spread spread_of(double *values, int count);
 
 void bench_workloads(const struct settings *settings);

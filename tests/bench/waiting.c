@@ -59,7 +59,7 @@ static struct spread spread_of_loop(double (*first)[METHODS], size_t loops, int 
         values[known] = first[round * loops][method];
         known += !isnan(values[known]);
     }
-    return known ? spread_of(values, known) : (struct spread){NAN, NAN, NAN};
+    return known ? spread_of(values, known) : (struct spread){NAN, NAN, NAN, NAN, NAN};
 }
 
 static void compare_with_truth(const char *program, int rounds)

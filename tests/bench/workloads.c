@@ -9,19 +9,22 @@ static const struct workload {
     const char *name, *environment, *command;
     double goal;
 } workloads[] = {
-    {"xz", "", "xz -6 -T1 -c text", 1.05},
-    {"index.sql", "", "sqlite3 :memory: '.read workloads/index.sql'", 1.10},
-    {"maps.cpp", "", "build/targets/maps", 1.10},
+    {"xz", "", "xz -6 -T1 -c text", 1.03},
+    {"index.sql", "", "sqlite3 :memory: '.read workloads/index.sql'", 1.06},
+    {"maps.cpp", "", "build/targets/maps", 1.08},
     {"dicts.py", "", "/usr/bin/python3 workloads/dicts.py", 1.35},
-    {"py-malloc", "PYTHONMALLOC=malloc", "/usr/bin/python3 workloads/dicts.py", 1.30},
+    {"py-malloc", "PYTHONMALLOC=malloc", "/usr/bin/python3 workloads/dicts.py", 1.25},
     {"frames.py", "", "/usr/bin/python3 workloads/../builds/frames.py", 1.05},
-    {"churn.c", "", "build/targets/churn", 2.0},
+    {"churn.c", "", "build/targets/churn", 1.8},
+    {"clang", "", "clang++ -std=c++17 -O2 -c workloads/templates.cc -o templates.o", 1.15},
+    {"processes", "", "sh workloads/processes.sh", 1.25},
 };
 
-enum { MEMPROF, HEAPTRACK, PERF, DHAT, TOOLS };
+enum { PLAIN, MEMPROF, HEAPTRACK, PERF, DHAT, TOOLS };
 static const struct {
     const char *name, *prefix;
 } tools[TOOLS] = {
+    {"plain", ""},
     {"memprof", MEMPROF_RUN},
     {"heaptrack", "heaptrack -o heaptrack"},
     {"perf record", "perf record -q -F 1000 --call-graph dwarf -o perf.data"},
@@ -40,9 +43,12 @@ static void write_xz_input(void)
     g_file_set_contents("text", text->str, XZ_INPUT_BYTES, NULL);
 }
 
-static bool is_used(const struct settings *settings, int tool)
+static int rounds_of(const struct settings *settings, int tool)
 {
-    return tool == MEMPROF || (tool == DHAT ? settings->with_dhat : !settings->without_peers);
+    if (tool == PLAIN || tool == MEMPROF)
+        return settings->workload_rounds;
+    bool is_used = tool == DHAT ? settings->with_dhat : !settings->without_peers;
+    return is_used ? MIN(settings->peer_rounds, settings->workload_rounds) : 0;
 }
 
 static double losses(void)
@@ -50,36 +56,58 @@ static double losses(void)
     return query("SELECT total(count) FROM loss WHERE kind IN ('samples', 'hook_records')");
 }
 
+struct round {
+    struct cost costs[TOOLS];
+};
+
+/* The order is shuffled, so that neither drift nor what a tool leaves behind favours another. */
+static struct round run_round(const struct settings *settings, const struct workload *workload,
+                              int number)
+{
+    int order[TOOLS] = {0};
+    for (int tool = 0; tool < TOOLS; tool++) {
+        int place = g_random_int_range(0, tool + 1);
+        order[tool] = order[place];
+        order[place] = tool;
+    }
+    struct round round = {0};
+    for (const int *tool = order; tool < order + TOOLS; tool++) {
+        if (number < rounds_of(settings, *tool))
+            round.costs[*tool] =
+                measure("%s %s %s", workload->environment, tools[*tool].prefix, workload->command);
+    }
+    return round;
+}
+
+static void print_ratios(const struct round *rounds, int count, int tool)
+{
+    g_autofree double *walls = g_new(double, count), *cpus = g_new(double, count);
+    for (int i = 0; i < count; i++) {
+        walls[i] = rounds[i].costs[tool].wall_s / rounds[i].costs[PLAIN].wall_s;
+        cpus[i] = rounds[i].costs[tool].cpu_s / rounds[i].costs[PLAIN].cpu_s;
+    }
+    struct spread wall = spread_of(walls, count), cpu = spread_of(cpus, count);
+    printf("  %-12s %6d  %6.3f (%6.3f-%6.3f)  %6.3f (%6.3f-%6.3f)\n", tools[tool].name, count,
+           wall.median, wall.low, wall.high, cpu.median, cpu.low, cpu.high);
+}
+
 static void compare_tools(const struct settings *settings, const struct workload *workload)
 {
-    int rounds = settings->rounds;
-    g_autofree double *ratios = g_new(double, (TOOLS + 1) * rounds);
-    double *plain_s = ratios + TOOLS * rounds, lost = 0;
-    for (int round = 0; round < rounds; round++) {
-        /* The plain run comes now before memprof's and now after, so that drift favours neither. */
-        if (round % 2 == 0)
-            plain_s[round] = measure("%s %s", workload->environment, workload->command).wall_s;
-        for (int tool = 0; tool < TOOLS; tool++) {
-            if (!is_used(settings, tool))
-                continue;
-            double wall_s =
-                measure("%s %s %s", workload->environment, tools[tool].prefix, workload->command)
-                    .wall_s;
-            if (tool == MEMPROF && round % 2 == 1)
-                plain_s[round] = measure("%s %s", workload->environment, workload->command).wall_s;
-            ratios[tool * rounds + round] = wall_s / plain_s[round];
-        }
+    int count = settings->workload_rounds;
+    g_autofree struct round *rounds = g_new0(struct round, count);
+    g_autofree double *plain_s = g_new(double, count);
+    double lost = 0;
+    for (int i = 0; i < count; i++) {
+        rounds[i] = run_round(settings, workload, i);
+        plain_s[i] = rounds[i].costs[PLAIN].wall_s;
         lost += losses();
     }
-    printf("%-10s %5.2f s  %4.2f", workload->name, spread_of(plain_s, rounds).median,
-           workload->goal);
-    for (int tool = 0; tool < TOOLS; tool++) {
-        if (!is_used(settings, tool))
-            continue;
-        struct spread ratio = spread_of(ratios + tool * rounds, rounds);
-        printf("  %5.2f (%5.2f-%5.2f)", ratio.median, ratio.least, ratio.most);
+    printf("%s: plain %.2f s, goal %.2f, %.0f records lost\n", workload->name,
+           spread_of(plain_s, count).median, workload->goal, lost);
+    for (int tool = MEMPROF; tool < TOOLS; tool++) {
+        if (rounds_of(settings, tool) > 0)
+            print_ratios(rounds, rounds_of(settings, tool), tool);
     }
-    printf("  %6.0f\n", lost);
 }
 
 static void measure_collector(const struct workload *workload)
@@ -108,14 +136,10 @@ void bench_workloads(const struct settings *settings)
     if (chosen->len == 0)
         return;
     write_xz_input();
-    printf("Wall time to the finished capture, as a multiple of the plain run: median (least-most) "
-           "of %d rounds\nworkload     plain  goal",
-           settings->rounds);
-    for (int tool = 0; tool < TOOLS; tool++) {
-        if (is_used(settings, tool))
-            printf("  %19s", tools[tool].name);
-    }
-    puts("    lost");
+    printf("Time to the finished capture, as a multiple of the plain run in the same round: the "
+           "median\nand its 95%% interval (the range, under 6 rounds). CPU time includes the "
+           "tool's processes.\n  %-12s %6s  %-22s  %s\n",
+           "tool", "rounds", " wall time", " CPU time");
     for (guint i = 0; i < chosen->len; i++)
         compare_tools(settings, chosen->pdata[i]);
     puts("\nworkload    collector     its peak  allocations  target grows     capture  "

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 enum {
-    PAIRS = 5000000,
+    PAIRS = 20000000, // among all threads
     SLOTS = 1024,
     PROCESSES = 100,
     THREADS = 1000,
@@ -25,6 +25,8 @@ enum {
 };
 
 extern char **environ;
+
+static unsigned pairs_per_thread;
 
 static double now_ns(clockid_t clock)
 {
@@ -47,8 +49,8 @@ static void *allocate(void *cost_ns)
 {
     void *volatile slots[SLOTS] = {0};
     double start = now_ns(CLOCK_THREAD_CPUTIME_ID);
-    renew(slots, PAIRS);
-    *(double *)cost_ns = (now_ns(CLOCK_THREAD_CPUTIME_ID) - start) / PAIRS / 2;
+    renew(slots, pairs_per_thread);
+    *(double *)cost_ns = (now_ns(CLOCK_THREAD_CPUTIME_ID) - start) / pairs_per_thread / 2;
     return NULL;
 }
 
@@ -90,6 +92,7 @@ static double allocate_in_threads(int count)
 {
     pthread_t threads[count];
     double costs[count], sum = 0;
+    pairs_per_thread = PAIRS / count;
     for (int i = 0; i < count; i++)
         pthread_create(&threads[i], NULL, allocate, &costs[i]);
     for (int i = 0; i < count; i++) {
