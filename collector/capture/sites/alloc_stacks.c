@@ -1,20 +1,36 @@
 #include "capture/sites/alloc_stacks.h"
 
 #include "capture/sites/own_containers.h"
+#include "util/number_map.h"
+
+#include <string.h>
 
 enum {
     MAX_WRAPPER_FRAMES = 4, /* unnamed frames that can lie between a wrapper and the allocator */
     WRAPPER_STACK_PERCENT = 80, /* an unnamed wrapper has this share of its module's stacks */
     WRAPPER_CALLERS = 4,        /* with fewer, it may just be the one function that allocates */
     MAX_LAYERS = 6,             /* of nested wrappers that are detected from the stacks */
+    FIRST_STEPS = 16,
+};
+
+/* A call on the stack that was read last. */
+struct read_call {
+    const struct mp_stack *stack;
+    size_t steps;                  /* its own and its callers' */
+    size_t kept_steps;             /* those outside the allocator */
+    bool has_declared, has_script; /* among all its steps */
 };
 
 struct mp_traces {
     const struct mp_profile *profile;
-    uint8_t *roles;           /* for each of the profile's functions */
-    GHashTable *system_files; /* a set of the profile's strings, which are interned */
-    GHashTable *containers;   /* function -> struct mp_container */
-    GArray *steps;
+    uint8_t *roles;         /* for each of the profile's functions */
+    GHashTable *containers; /* function -> struct mp_container */
+    bool *in_system_file;   /* for each of the profile's frames */
+    /* Stacks that are read in a row share most of their callers, whose steps are kept. So the steps
+     * grow from the end of their buffer. */
+    struct read_call *calls; /* outermost first, after one for no stack */
+    size_t call_count;
+    struct mp_stack_step *steps, *steps_end;
 };
 
 static size_t function_index(const struct mp_traces *traces, const struct mp_function *function)
@@ -22,12 +38,17 @@ static size_t function_index(const struct mp_traces *traces, const struct mp_fun
     return function - (const struct mp_function *)(void *)traces->profile->functions->data;
 }
 
+static bool is_in_system_file(const struct mp_traces *traces, const struct mp_frame *frame)
+{
+    return traces->in_system_file[frame - (const struct mp_frame *)traces->profile->frames->data];
+}
+
 enum mp_role mp_traces_role(const struct mp_traces *traces, const struct mp_frame *frame)
 {
     if (frame->function->id == 0)
         return MP_ROLE_PROGRAM;
     enum mp_role role = traces->roles[function_index(traces, frame->function)];
-    if (role < MP_ROLE_DECLARED && g_hash_table_contains(traces->system_files, frame->file))
+    if (role < MP_ROLE_DECLARED && is_in_system_file(traces, frame))
         return MP_ROLE_LIBRARY;
     return role;
 }
@@ -37,7 +58,7 @@ bool mp_traces_is_in_package(const struct mp_traces *traces, const struct mp_fra
     return frame->function->id && frame->function->named &&
            !mp_function_is_script(frame->function) &&
            mp_role_is_meaningful(traces->roles[function_index(traces, frame->function)]) &&
-           g_hash_table_contains(traces->system_files, frame->file);
+           is_in_system_file(traces, frame);
 }
 
 const struct mp_container *mp_traces_container(const struct mp_traces *traces,
@@ -66,10 +87,10 @@ struct mp_stack_step mp_traces_step(const struct mp_traces *traces, const struct
 }
 
 /* SIZE_MAX if there is none. */
-static size_t find_meaningful(const struct mp_stack_step *steps, size_t count)
+static size_t find_meaningful(const struct mp_stack_step *steps, size_t count, bool has_declared)
 {
     size_t start = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; has_declared && i < count; i++) {
         if (steps[i].role == MP_ROLE_DECLARED)
             start = i;
     }
@@ -115,36 +136,75 @@ static size_t find_nearest_to_meaningful(const struct mp_traces *traces,
 }
 
 /* What lies outside a script's outermost frame only started the interpreter. */
-static size_t find_origin(const struct mp_traces *traces, const struct mp_trace *trace)
+static size_t find_origin(const struct mp_traces *traces, const struct mp_trace *trace,
+                          const struct read_call *call)
 {
     size_t innermost_script = SIZE_MAX, end = trace->count;
-    for (size_t i = 0; i < trace->count; i++) {
+    for (size_t i = 0; call->has_script && i < trace->count; i++) {
         if (mp_step_is_script(&trace->steps[i])) {
             innermost_script = MIN(innermost_script, i);
             end = i + 1;
         }
     }
-    size_t origin = find_meaningful(trace->steps, end);
+    size_t origin = find_meaningful(trace->steps, end, call->has_declared);
     origin = origin == SIZE_MAX ? innermost_script : origin;
     if (origin == SIZE_MAX)
         return find_nearest_to_meaningful(traces, trace);
     return mp_step_is_script(&trace->steps[origin]) ? leave_comprehensions(trace, origin) : origin;
 }
 
+/* Every call has a step, so there is room for as many calls too. */
+static void make_room(struct mp_traces *traces, size_t needed_steps)
+{
+    size_t room = traces->steps_end - traces->steps;
+    if (needed_steps <= room)
+        return;
+    g_autofree struct mp_stack_step *old = traces->steps;
+    traces->steps = g_new(struct mp_stack_step, 2 * needed_steps);
+    traces->steps_end = traces->steps + 2 * needed_steps;
+    memcpy(traces->steps_end - room, old, room * sizeof *old);
+    traces->calls = g_renew(struct read_call, traces->calls, 2 * needed_steps + 1);
+}
+
+/* Fills in a call whose caller is filled in. */
+static void read_call(struct mp_traces *traces, struct read_call *call)
+{
+    const struct mp_stack *stack = call->stack;
+    *call = call[-1];
+    call->stack = stack;
+    for (size_t i = stack->location->frame_count; i-- > 0;) {
+        bool is_outside = call->kept_steps == call->steps;
+        struct mp_stack_step *step = traces->steps_end - ++call->steps;
+        *step = mp_traces_step(traces, stack, i);
+        call->kept_steps += is_outside && step->role != MP_ROLE_ALLOCATOR;
+        call->has_declared |= step->role == MP_ROLE_DECLARED;
+        call->has_script |= mp_step_is_script(step);
+    }
+}
+
 struct mp_trace mp_traces_read(struct mp_traces *traces, const struct mp_stack *stack)
 {
-    GArray *steps = g_array_set_size(traces->steps, 0);
-    for (; stack; stack = stack->caller) {
-        for (size_t i = 0; i < stack->location->frame_count; i++) {
-            struct mp_stack_step step = mp_traces_step(traces, stack, i);
-            if (step.role == MP_ROLE_ALLOCATOR)
-                g_array_set_size(steps, 0);
-            else
-                g_array_append_val(steps, step);
+    /* Callers come first among the stacks, so the two paths meet as in a merge. */
+    size_t shared = traces->call_count - 1, new_calls = 0, new_steps = 0;
+    for (const struct mp_stack *call = stack; call != traces->calls[shared].stack;) {
+        if ((uintptr_t)call < (uintptr_t)traces->calls[shared].stack) {
+            shared--;
+            continue;
         }
+        new_calls++;
+        new_steps += call->location->frame_count;
+        call = call->caller;
     }
-    struct mp_trace trace = {.steps = (const void *)steps->data, .count = steps->len};
-    trace.origin = find_origin(traces, &trace);
+    make_room(traces, traces->calls[shared].steps + new_steps);
+    traces->call_count = shared + new_calls + 1;
+    for (size_t i = shared + new_calls; i > shared; i--, stack = stack->caller)
+        traces->calls[i].stack = stack;
+    for (size_t i = shared + 1; i < traces->call_count; i++)
+        read_call(traces, &traces->calls[i]);
+
+    const struct read_call *innermost = &traces->calls[traces->call_count - 1];
+    struct mp_trace trace = {traces->steps_end - innermost->kept_steps, innermost->kept_steps, 0};
+    trace.origin = find_origin(traces, &trace, innermost);
     return trace;
 }
 
@@ -229,7 +289,23 @@ static bool detect_wrappers(struct mp_traces *traces)
         }
     }
     mp_own_containers_free(containers);
+    traces->call_count = 1; /* the kept steps have the old roles */
     return found;
+}
+
+static bool *find_system_frames(const struct mp_profile *profile)
+{
+    enum { OWN_FILE = 1, SYSTEM_FILE };
+    MP_AUTO_NUMBER_MAP struct mp_number_map *files = mp_number_map_new(); /* paths are interned */
+    bool *in_system_file = g_new(bool, profile->frames->len);
+    for (size_t i = 0; i < profile->frames->len; i++) {
+        const char *file = g_array_index(profile->frames, struct mp_frame, i).file;
+        if (!mp_number_map_get(files, (uintptr_t)file))
+            mp_number_map_set(files, (uintptr_t)file,
+                              mp_role_is_system_file(file) ? SYSTEM_FILE : OWN_FILE);
+        in_system_file[i] = mp_number_map_get(files, (uintptr_t)file) == SYSTEM_FILE;
+    }
+    return in_system_file;
 }
 
 struct mp_traces *mp_traces_new(const struct mp_profile *profile, const char *const *alloc_fns)
@@ -238,18 +314,16 @@ struct mp_traces *mp_traces_new(const struct mp_profile *profile, const char *co
     *traces = (struct mp_traces){
         .profile = profile,
         .roles = g_new(uint8_t, profile->functions->len),
-        .system_files = g_hash_table_new(NULL, NULL),
+        .in_system_file = find_system_frames(profile),
         .containers = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .steps = g_array_new(false, false, sizeof(struct mp_stack_step)),
+        .calls = g_new0(struct read_call, FIRST_STEPS + 1),
+        .call_count = 1,
+        .steps = g_new(struct mp_stack_step, FIRST_STEPS),
     };
+    traces->steps_end = traces->steps + FIRST_STEPS;
     for (size_t i = 0; i < profile->functions->len; i++)
         traces->roles[i] = mp_role_of_function(
             &g_array_index(profile->functions, struct mp_function, i), alloc_fns);
-    for (size_t i = 0; i < profile->frames->len; i++) {
-        const char *file = g_array_index(profile->frames, struct mp_frame, i).file;
-        if (mp_role_is_system_file(file))
-            g_hash_table_add(traces->system_files, (char *)file);
-    }
     for (int layer = 0; layer < MAX_LAYERS; layer++) {
         if (!detect_wrappers(traces))
             break;
@@ -259,8 +333,9 @@ struct mp_traces *mp_traces_new(const struct mp_profile *profile, const char *co
 
 void mp_traces_free(struct mp_traces *traces)
 {
-    g_array_unref(traces->steps);
-    g_hash_table_unref(traces->system_files);
+    g_free(traces->steps);
+    g_free(traces->calls);
+    g_free(traces->in_system_file);
     g_hash_table_unref(traces->containers);
     g_free(traces->roles);
     g_free(traces);
