@@ -1,6 +1,6 @@
 #include "capture/profile.h"
 
-#include "capture/reader.h"
+#include "capture/column_reader.h"
 #include "util/search.h"
 
 #include <string.h>
@@ -76,17 +76,16 @@ const struct mp_mark *mp_profile_phase(const struct mp_profile *profile,
     return low > 0 && marks[low - 1].process_id == process->id ? &marks[low - 1] : NULL;
 }
 
-static void read_block(const struct mp_profile *profile, sqlite3_value **values,
-                       struct mp_block *block)
+static struct mp_block make_block(const struct mp_profile *profile, const int64_t *values)
 {
-    *block = (struct mp_block){
-        .id = (uint32_t)sqlite3_value_int64(values[0]),
-        .object = mp_id_array_find(profile->objects, sqlite3_value_int64(values[1])),
-        .thread = mp_id_array_find(profile->threads, sqlite3_value_int64(values[2])),
-        .address = sqlite3_value_int64(values[3]),
-        .bytes = sqlite3_value_int64(values[4]),
-        .start_ns = sqlite3_value_int64(values[5]),
-        .end_ns = sqlite3_value_int64(values[6]),
+    return (struct mp_block){
+        .id = (uint32_t)values[0],
+        .object = MP_ID_ARRAY_FIND(profile->objects, struct mp_object, values[1]),
+        .thread = MP_ID_ARRAY_FIND(profile->threads, struct mp_thread, values[2]),
+        .address = values[3],
+        .bytes = values[4],
+        .start_ns = values[5],
+        .end_ns = values[6],
     };
 }
 
@@ -100,10 +99,10 @@ bool mp_profile_block(const struct mp_profile *profile, uint32_t id, struct mp_b
     *block = (struct mp_block){0};
     if (code != SQLITE_ROW)
         return code == SQLITE_DONE || mp_reader_fail(profile->reader, err);
-    sqlite3_value *values[BLOCK_COLUMN_COUNT];
+    int64_t values[BLOCK_COLUMN_COUNT];
     for (int i = 0; i < BLOCK_COLUMN_COUNT; i++)
-        values[i] = sqlite3_column_value(row, i);
-    read_block(profile, values, block);
+        values[i] = sqlite3_column_int64(row, i);
+    *block = make_block(profile, values);
     return true;
 }
 
@@ -112,21 +111,28 @@ struct block_loading {
     GArray *blocks;
 };
 
-static bool add_block(sqlite3_value **values, void *context)
+static bool add_blocks(const struct mp_column_batch *batch, void *context)
 {
     const struct block_loading *loading = context;
-    struct mp_block *block = mp_id_array_add(loading->blocks, sqlite3_value_int64(values[0]));
-    if (block)
-        read_block(loading->profile, values, block);
+    for (size_t row = 0; row < batch->count; row++) {
+        int64_t values[BLOCK_COLUMN_COUNT];
+        for (int i = 0; i < BLOCK_COLUMN_COUNT; i++)
+            values[i] = batch->values[i][row];
+        struct mp_block *block = mp_id_array_add(loading->blocks, values[0]);
+        if (block)
+            *block = make_block(loading->profile, values);
+    }
     return true;
 }
 
 GArray *mp_profile_load_blocks(const struct mp_profile *profile, struct mp_error *err)
 {
     g_autoptr(GArray) blocks = mp_id_array_new(sizeof(struct mp_block));
-    bool read = mp_reader_sweep(profile->reader, MP_BLOCK_COLUMNS, "block", add_block,
-                                &(struct block_loading){profile, blocks}, err);
-    return read ? g_steal_pointer(&blocks) : NULL;
+    g_auto(GStrv) names = g_strsplit(MP_BLOCK_COLUMNS, ", ", 0);
+    struct mp_column_request request = {"block", (const char *const *)names,
+                                        (1 << BLOCK_COLUMN_COUNT) - 1, add_blocks,
+                                        &(struct block_loading){profile, blocks}};
+    return mp_columns_read(profile->reader, &request, err) ? g_steal_pointer(&blocks) : NULL;
 }
 
 void mp_allocations_add(struct mp_allocations *sum, const struct mp_allocations *part)

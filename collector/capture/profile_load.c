@@ -1,8 +1,8 @@
 /* profile_load.c: reads a capture's tables into a profile, with placeholders for missing rows. */
 #include "capture/profile.h"
 
+#include "capture/column_reader.h"
 #include "capture/format.h"
-#include "capture/reader.h"
 #include "language/language.h"
 
 #include <string.h>
@@ -195,37 +195,61 @@ static void link_frames(struct mp_profile *profile)
 struct stack_loading {
     struct mp_profile *profile;
     GArray *caller_ids;
+    int64_t last_id;
 };
 
-static bool load_stack(sqlite3_value **values, void *context)
+enum { STACK_ID, STACK_CALLER, STACK_LOCATION, STACK_COLUMNS };
+
+static bool add_stacks(const struct mp_column_batch *batch, void *context)
 {
     struct stack_loading *loading = context;
-    struct mp_stack *stack =
-        mp_id_array_add(loading->profile->stacks, sqlite3_value_int64(values[0]));
-    if (!stack)
-        return true;
-    int64_t caller = sqlite3_value_int64(values[1]);
-    uint32_t caller_id = caller > 0 && caller < stack->id ? caller : 0; /* which rules out cycles */
-    g_array_append_val(loading->caller_ids, caller_id);
-    stack->complete = sqlite3_value_type(values[1]) == SQLITE_NULL;
-    stack->location =
-        find_or(loading->profile->locations, sqlite3_value_int64(values[2]), &missing_location);
+    struct mp_profile *profile = loading->profile;
+    struct mp_stack stacks[MP_BATCH_ROWS];
+    uint32_t caller_ids[MP_BATCH_ROWS], count = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        int64_t id = batch->values[STACK_ID][i], caller = batch->values[STACK_CALLER][i];
+        if (id <= loading->last_id || id > UINT32_MAX)
+            continue;
+        const struct mp_location *location = MP_ID_ARRAY_FIND(
+            profile->locations, struct mp_location, batch->values[STACK_LOCATION][i]);
+        loading->last_id = id;
+        caller_ids[count] = caller > 0 && caller < id ? caller : 0; /* which rules out cycles */
+        stacks[count++] = (struct mp_stack){.id = id,
+                                            .complete = !(batch->known[i] >> STACK_CALLER & 1),
+                                            .location = location ? location : &missing_location};
+    }
+    g_array_append_vals(profile->stacks, stacks, count);
+    g_array_append_vals(loading->caller_ids, caller_ids, count);
     return true;
+}
+
+static bool has_script(const struct mp_profile *profile)
+{
+    for (guint i = 0; i < profile->modules->len; i++) {
+        if (g_array_index(profile->modules, struct mp_module, i).is_script)
+            return true;
+    }
+    return false;
 }
 
 /* Callers are linked in a second pass, because the array may move while it grows. */
 static bool load_stacks(struct mp_profile *profile, struct mp_error *err)
 {
+    static const char *const names[STACK_COLUMNS] = {"id", "caller_id", "location_id"};
     g_autoptr(GArray) caller_ids = g_array_new(false, false, sizeof(uint32_t));
-    if (!mp_reader_sweep(profile->reader, "id, caller_id, location_id", "stack", load_stack,
-                         &(struct stack_loading){profile, caller_ids}, err))
+    struct mp_column_request request = {"stack", names, (1 << STACK_COLUMNS) - 1, add_stacks,
+                                        &(struct stack_loading){profile, caller_ids, 0}};
+    if (!mp_columns_read(profile->reader, &request, err))
         return false;
+    bool may_be_in_script = has_script(profile); /* which spares three cache misses for each */
     for (size_t i = 0; i < caller_ids->len; i++) {
         struct mp_stack *stack = &g_array_index(profile->stacks, struct mp_stack, i);
-        stack->caller = mp_id_array_find(profile->stacks, g_array_index(caller_ids, uint32_t, i));
+        stack->caller = MP_ID_ARRAY_FIND(profile->stacks, struct mp_stack,
+                                         g_array_index(caller_ids, uint32_t, i));
         stack->complete |= stack->caller && stack->caller->complete;
-        stack->in_script = (stack->caller && stack->caller->in_script) ||
-                           mp_function_is_script(stack->location->frames->function);
+        stack->in_script =
+            may_be_in_script && ((stack->caller && stack->caller->in_script) ||
+                                 mp_function_is_script(stack->location->frames->function));
     }
     return true;
 }

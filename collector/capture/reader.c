@@ -27,10 +27,11 @@ static const char *const journal_suffixes[] = {MP_CAPTURE_JOURNAL_SUFFIXES};
 
 struct mp_reader {
     sqlite3 *db;
-    char *path;                /* as the user wrote it */
-    char *real_path;           /* the lock and journals lie beside the file, not beside a link */
-    const struct sweep *sweep; /* the innermost one that is running */
-    bool can_sweep, is_borrowed;
+    char *path;      /* as the user wrote it */
+    char *real_path; /* the lock and journals lie beside the file, not beside a link */
+    bool (*visit)(sqlite3_value **values, void *context); /* of the sweep that is running */
+    void *visit_context;
+    bool can_sweep, is_borrowed, is_immutable;
 };
 
 static char *resolve(const char *path)
@@ -113,6 +114,12 @@ static bool fail_to_copy(const struct mp_reader *reader, int cause, struct mp_er
     return false;
 }
 
+bool mp_reader_fail_as_damaged(const struct mp_reader *reader, const char *cause,
+                               struct mp_error *err)
+{
+    return mp_fail(err, COPY_OR_RECORD, "%s is damaged: %s", reader->path, cause);
+}
+
 bool mp_reader_fail(struct mp_reader *reader, struct mp_error *err)
 {
     int code = sqlite3_errcode(reader->db), write_error = mp_vfs_write_error(code);
@@ -120,7 +127,7 @@ bool mp_reader_fail(struct mp_reader *reader, struct mp_error *err)
         return fail_to_copy(reader, write_error, err);
     const char *cause = sqlite3_errmsg(reader->db);
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
-        return mp_fail(err, COPY_OR_RECORD, "%s is damaged: %s", reader->path, cause);
+        return mp_reader_fail_as_damaged(reader, cause, err);
     return mp_fail(err, NULL, "cannot read %s: %s", reader->path, cause);
 }
 
@@ -210,6 +217,12 @@ static bool open_replacement(struct mp_reader *reader, struct mp_error *err)
     return access(file, F_OK) != 0 && open_live(reader, reader->real_path, err);
 }
 
+static bool open_finished(struct mp_reader *reader, struct mp_error *err)
+{
+    reader->is_immutable = true;
+    return connect_to(reader, reader->real_path, "mode=ro&immutable=1", err);
+}
+
 static bool open_database(struct mp_reader *reader, struct mp_error *err)
 {
     if (mp_lockfile_state(reader->real_path).has_replacement)
@@ -219,8 +232,7 @@ static bool open_database(struct mp_reader *reader, struct mp_error *err)
     bool abandoned = has_journal(reader->real_path);
     if (!check_file(reader, reader->real_path, !abandoned, err))
         return false;
-    return abandoned ? open_abandoned(reader, err)
-                     : connect_to(reader, reader->real_path, "mode=ro&immutable=1", err);
+    return abandoned ? open_abandoned(reader, err) : open_finished(reader, err);
 }
 
 static bool take_number(sqlite3_stmt *row, void *number)
@@ -254,6 +266,27 @@ struct mp_reader *mp_reader_open(const char *path, struct mp_error *err)
     if (open_database(reader, err) && check_format(reader, err))
         return reader;
     mp_reader_close(reader);
+    return NULL;
+}
+
+static bool has_moved(const struct mp_reader *reader)
+{
+    int moved = true;
+    sqlite3_file_control(reader->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved;
+}
+
+struct mp_reader *mp_reader_open_again(const struct mp_reader *reader)
+{
+    if (!reader->is_immutable)
+        return NULL;
+    struct mp_reader *again = g_new0(struct mp_reader, 1);
+    struct mp_error ignored;
+    again->path = g_strdup(reader->path);
+    again->real_path = g_strdup(reader->real_path);
+    if (open_finished(again, &ignored) && !has_moved(reader) && check_format(again, &ignored))
+        return again;
+    mp_reader_close(again);
     return NULL;
 }
 
@@ -318,36 +351,35 @@ bool mp_reader_each(struct mp_reader *reader, const char *sql,
     return mp_reader_finish(reader, row, err);
 }
 
-struct sweep {
-    bool (*visit)(sqlite3_value **values, void *context);
-    void *context;
-};
-
 /* An SQL function for the WHERE clause. Calling the visitor from there is cheaper than returning
  * each row. It is true, which ends the query, once the visitor returns false. */
 static void visit_and_stop(sqlite3_context *call, int count G_GNUC_UNUSED, sqlite3_value **values)
 {
-    const struct sweep *sweep = ((struct mp_reader *)sqlite3_user_data(call))->sweep;
-    sqlite3_result_int(call, !sweep->visit(values, sweep->context));
+    const struct mp_reader *reader = sqlite3_user_data(call);
+    sqlite3_result_int(call, !reader->visit(values, reader->visit_context));
 }
 
-bool mp_reader_sweep(struct mp_reader *reader, const char *columns, const char *table,
+sqlite3_stmt *mp_reader_prepare_sweep(struct mp_reader *reader, const char *sql,
+                                      struct mp_error *err)
+{
+    reader->can_sweep =
+        reader->can_sweep ||
+        sqlite3_create_function(reader->db, MP_SWEEP_SQL, -1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
+                                reader, visit_and_stop, NULL, NULL) == SQLITE_OK;
+    if (reader->can_sweep)
+        return mp_reader_prepare(reader, sql, err);
+    mp_reader_fail(reader, err);
+    return NULL;
+}
+
+bool mp_reader_sweep(struct mp_reader *reader, sqlite3_stmt *statement,
                      bool (*visit)(sqlite3_value **values, void *context), void *context,
                      struct mp_error *err)
 {
-    if (!reader->can_sweep &&
-        sqlite3_create_function(reader->db, "visit_and_stop", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
-                                reader, visit_and_stop, NULL, NULL) != SQLITE_OK)
-        return mp_reader_fail(reader, err);
-    reader->can_sweep = true;
-    g_autofree char *sql =
-        g_strdup_printf("SELECT 1 FROM %s WHERE visit_and_stop(%s)", table, columns);
-    const struct sweep *outer = reader->sweep, sweep = {visit, context};
-    int ignored = 0;
-    reader->sweep = &sweep;
-    bool good = mp_reader_each(reader, sql, take_number, &ignored, err);
-    reader->sweep = outer;
-    return good;
+    reader->visit = visit;
+    reader->visit_context = context;
+    sqlite3_step(statement);
+    return sqlite3_reset(statement) == SQLITE_OK || mp_reader_fail(reader, err);
 }
 
 bool mp_reader_has_column(struct mp_reader *reader, const char *table, const char *column)

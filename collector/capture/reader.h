@@ -17,6 +17,9 @@ enum mp_capture_state mp_reader_state(const char *path);
 
 /* Never waits: a capture that is still being written is read as of its last commit. */
 struct mp_reader *mp_reader_open(const char *path, struct mp_error *err);
+/* Another connection to the same data, for another thread. NULL unless that is a finished capture,
+ * which is still in its place. */
+struct mp_reader *mp_reader_open_again(const struct mp_reader *reader);
 /* An empty temporary capture, which can be written. Errors call it by this name. */
 struct mp_reader *mp_reader_open_blank(const char *name, struct mp_error *err);
 /* Reads through a writer's own connection, which closing leaves open. */
@@ -31,8 +34,12 @@ bool mp_reader_finish(struct mp_reader *reader, sqlite3_stmt *statement, struct 
 bool mp_reader_each(struct mp_reader *reader, const char *sql,
                     bool (*visit)(sqlite3_stmt *row, void *context), void *context,
                     struct mp_error *err);
-/* Like mp_reader_each, for some columns of a whole table. It costs much less for each row. */
-bool mp_reader_sweep(struct mp_reader *reader, const char *columns, const char *table,
+/* A sweep is a statement that ends in "WHERE ... MP_SWEEP_SQL(columns)". Running it calls visit
+ * with those columns until that returns false, which costs much less than stepping through rows. */
+#define MP_SWEEP_SQL "visit_and_stop"
+sqlite3_stmt *mp_reader_prepare_sweep(struct mp_reader *reader, const char *sql,
+                                      struct mp_error *err);
+bool mp_reader_sweep(struct mp_reader *reader, sqlite3_stmt *statement,
                      bool (*visit)(sqlite3_value **values, void *context), void *context,
                      struct mp_error *err);
 /* An older capture lacks the newer tables and columns. */
@@ -41,3 +48,5 @@ bool mp_reader_has_column(struct mp_reader *reader, const char *table, const cha
 bool mp_reader_run(struct mp_reader *reader, const char *sql, struct mp_error *err);
 /* Describes the failure of the last statement. Returns false. */
 bool mp_reader_fail(struct mp_reader *reader, struct mp_error *err);
+bool mp_reader_fail_as_damaged(const struct mp_reader *reader, const char *cause,
+                               struct mp_error *err);

@@ -30,12 +30,12 @@ static bool has_id_up_to(const void *array, size_t index, const void *id)
 
 void *mp_id_array_find(GArray *array, int64_t id)
 {
-    if (id <= 0)
-        return NULL;
-    /* Ids rise from 1. Without gaps the row need not be read, which spares a cache miss. */
-    size_t row_bytes = g_array_get_element_size(array), count = array->len;
-    if ((size_t)id <= count && *(uint32_t *)(array->data + (count - 1) * row_bytes) == count)
-        return array->data + (id - 1) * row_bytes;
+    return mp_id_array_find_sized(array, g_array_get_element_size(array), id);
+}
+
+void *mp_id_array_search(GArray *array, int64_t id)
+{
+    size_t count = array->len;
     /* With gaps, the row's index is at most id - 1, and often exactly that. */
     if ((size_t)id <= count && *row_at(array, id - 1) == id)
         return row_at(array, id - 1);

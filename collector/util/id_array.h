@@ -11,6 +11,18 @@ GArray *mp_id_array_new(size_t row_bytes);
 void *mp_id_array_add(GArray *array, int64_t id);
 /* NULL if there is no such row. Takes constant time where the ids have no gaps. */
 void *mp_id_array_find(GArray *array, int64_t id);
+/* The same, for look-ups that are made for every sample. */
+#define MP_ID_ARRAY_FIND(array, type, id) ((type *)mp_id_array_find_sized(array, sizeof(type), id))
+
+void *mp_id_array_search(GArray *array, int64_t id);
+static inline void *mp_id_array_find_sized(GArray *array, size_t row_bytes, int64_t id)
+{
+    /* Ids rise from 1. Without gaps the row need not be read, which spares a cache miss. */
+    size_t count = array->len;
+    if ((uint64_t)id - 1 < count && *(uint32_t *)(array->data + (count - 1) * row_bytes) == count)
+        return array->data + (id - 1) * row_bytes;
+    return id > 0 ? mp_id_array_search(array, id) : NULL;
+}
 
 /* The position of a row, for indexing arrays that run parallel to this one. */
 static inline size_t mp_id_array_index(GArray *array, const void *row)

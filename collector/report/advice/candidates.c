@@ -149,14 +149,14 @@ static void find_hotspots(const struct candidate_finder *finder,
                           const struct mp_candidate *candidate, uint32_t fields)
 {
     g_hash_table_remove_all(finder->by_locations);
-    for (guint i = 0; i < candidate->samples->numbers->len; i++) {
-        struct mp_sample sample = mp_site_sample(candidate->samples, i, fields);
-        struct mp_hotspot *hotspot = g_hash_table_lookup(candidate->by_stack, sample.stack);
+    struct mp_site_cursor cursor = {candidate->samples, .fields = fields};
+    for (const struct mp_sample *sample; (sample = mp_site_cursor_next(&cursor));) {
+        struct mp_hotspot *hotspot = g_hash_table_lookup(candidate->by_stack, sample->stack);
         if (!hotspot) {
-            hotspot = hotspot_for(finder, candidate, &sample);
-            g_hash_table_insert(candidate->by_stack, (void *)sample.stack, hotspot);
+            hotspot = hotspot_for(finder, candidate, sample);
+            g_hash_table_insert(candidate->by_stack, (void *)sample->stack, hotspot);
         }
-        add_sample(finder, hotspot, &sample);
+        add_sample(finder, hotspot, sample);
     }
     for (guint i = 0; i < candidate->hotspots->len; i++) {
         struct mp_hotspot *hotspot = candidate->hotspots->pdata[i];

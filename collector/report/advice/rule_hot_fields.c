@@ -78,23 +78,23 @@ static GArray *list_accesses(const struct mp_field_resolver *resolver,
 {
     const struct mp_hotspot *top = candidate->hotspots->pdata[0];
     GArray *accesses = g_array_new(FALSE, FALSE, sizeof(struct field_access));
-    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL); /* indexes plus one */
+    MP_AUTO_NUMBER_MAP struct mp_number_map *places = mp_number_map_new(); /* indexes plus one */
     *type = NULL;
-    for (guint i = 0; i < candidate->samples->numbers->len; i++) {
-        struct mp_sample sample = mp_site_sample(candidate->samples, i, MP_CANDIDATE_NEEDS);
-        const struct mp_hotspot *hotspot = mp_candidate_hotspot_of(candidate, &sample);
-        struct mp_typed_offset where = mp_field_resolver_find(resolver, &sample);
+    struct mp_site_cursor cursor = {candidate->samples, .fields = MP_CANDIDATE_NEEDS};
+    for (const struct mp_sample *sample; (sample = mp_site_cursor_next(&cursor));) {
+        const struct mp_hotspot *hotspot = mp_candidate_hotspot_of(candidate, sample);
+        struct mp_typed_offset where = mp_field_resolver_find(resolver, sample);
         *type = !*type && hotspot == top ? where.type : *type;
         if (!*type || where.type != *type || where.offset < 0 || where.offset > MOST_STRUCT_BYTES ||
             !is_in_phase(candidate, hotspot, top))
             continue;
-        void *key = GSIZE_TO_POINTER((uint64_t)sample.stack->location->id << 32 | where.offset);
-        guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, key));
+        uint64_t key = mp_pair_key(sample->stack->location->id, where.offset);
+        guint place = mp_number_map_get(places, key);
         if (!place) {
             place =
                 g_array_append_vals(accesses, &(struct field_access){0, hotspot, where.offset}, 1)
                     ->len;
-            g_hash_table_insert(places, key, GUINT_TO_POINTER(place));
+            mp_number_map_set(places, key, place);
         }
         g_array_index(accesses, struct field_access, place - 1).samples++;
     }

@@ -138,13 +138,13 @@ static struct range_use find_use(const struct mp_advisor *advisor,
 {
     struct range_use use = {.lowest = UINT64_MAX,
                             .is_busier = is_use_busier(advisor, candidate, fill)};
-    for (guint i = 0; i < candidate->samples->numbers->len; i++) {
-        struct mp_sample sample = mp_site_sample(candidate->samples, i, MP_CANDIDATE_NEEDS);
-        const struct mp_hotspot *hotspot = mp_candidate_hotspot_of(candidate, &sample);
-        uint64_t position = mp_sample_position(&sample) - fill->start;
+    struct mp_site_cursor cursor = {candidate->samples, .fields = MP_CANDIDATE_NEEDS};
+    for (const struct mp_sample *sample; (sample = mp_site_cursor_next(&cursor));) {
+        const struct mp_hotspot *hotspot = mp_candidate_hotspot_of(candidate, sample);
+        uint64_t position = mp_sample_position(sample) - fill->start;
         if (is_part_of(candidate, hotspot, fill->frame))
             continue;
-        if (!mp_sample_knows_page(&sample)) {
+        if (!mp_sample_knows_page(sample)) {
             use.samples++;
             use.parts = UINT64_MAX;
         } else if (position < fill->bytes) {
@@ -154,7 +154,7 @@ static struct range_use find_use(const struct mp_advisor *advisor,
             use.parts |= part;
             use.swept_parts |= sweeps ? part : 0;
             use.lowest = MIN(use.lowest, position);
-            use.highest = MAX(use.highest, position + sample.access.size_bytes);
+            use.highest = MAX(use.highest, position + sample->access.size_bytes);
         }
     }
     return use;

@@ -58,22 +58,22 @@ static void find_rate(const struct mp_advisor *advisor, struct swept_site *sweep
     g_autoptr(GArray) rates = g_array_new(FALSE, FALSE, sizeof(double));
     struct mp_sample last = {0};
     double most_ns = 1.5 * mp_advisor_interval_ns(advisor), pairs = 0, in_one_block = 0;
-    for (guint i = 0; i < samples->numbers->len; i++) {
-        struct mp_sample sample = mp_site_sample(samples, i, MP_CANDIDATE_NEEDS);
-        const struct mp_hotspot *hotspot = mp_candidate_hotspot_of(sweep->candidate, &sample);
-        if ((last.thread && sample.thread != last.thread) || !is_sweep(NULL, hotspot, NULL) ||
+    struct mp_site_cursor cursor = {samples, .fields = MP_CANDIDATE_NEEDS};
+    for (const struct mp_sample *sample; (sample = mp_site_cursor_next(&cursor));) {
+        const struct mp_hotspot *hotspot = mp_candidate_hotspot_of(sweep->candidate, sample);
+        if ((last.thread && sample->thread != last.thread) || !is_sweep(NULL, hotspot, NULL) ||
             hotspot->own.frame->function != top->own.frame->function)
             continue;
-        double ns = (double)(sample.time_ns - last.time_ns);
-        double bytes = (double)(int64_t)(sample.access.address - last.access.address);
+        double ns = (double)(sample->time_ns - last.time_ns);
+        double bytes = (double)(int64_t)(sample->access.address - last.access.address);
         double rate = (top->shape.stride < 0 ? -bytes : bytes) / fmax(ns, 1);
-        bool goes_on = ns < most_ns && sample.block_id == last.block_id;
+        bool goes_on = ns < most_ns && sample->block_id == last.block_id;
         pairs += ns < most_ns;
         in_one_block += goes_on;
         if (goes_on && rate > 0 && rate < MOST_STREAMS * dram_rate(advisor) &&
-            mp_sample_knows_page(&sample))
+            mp_sample_knows_page(sample))
             g_array_append_val(rates, rate);
-        last = sample;
+        last = *sample;
     }
     g_array_sort(rates, mp_compare_doubles);
     if (rates->len < LEAST_STEPS)

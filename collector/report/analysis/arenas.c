@@ -66,9 +66,9 @@ static const char *find_evidence(const struct mp_annotations *annotations,
                                  const struct mp_site_samples *samples)
 {
     g_autoptr(GArray) types = mp_key_counts_new();
-    for (guint i = 0; i < samples->numbers->len; i++) {
-        struct mp_sample sample = mp_site_sample(samples, i, MP_NEED(STACK));
-        const struct mp_type *type = struct_of(annotations, &sample);
+    struct mp_site_cursor cursor = {samples, .fields = MP_NEED(STACK)};
+    for (const struct mp_sample *sample; (sample = mp_site_cursor_next(&cursor));) {
+        const struct mp_type *type = struct_of(annotations, sample);
         if (type)
             mp_key_counts_add(types, (uintptr_t)type);
     }
@@ -100,22 +100,22 @@ static void split_site(struct mp_query *query, const struct mp_annotations *anno
     uint32_t fields = mp_query_available(query, MP_NEED(STACK) | MP_NEED(LATENCY));
     g_autoptr(GHashTable) known = g_hash_table_new(hash_part, is_same_part);
     g_autoptr(GPtrArray) in_order = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < samples->numbers->len; i++) {
-        struct mp_sample sample = mp_site_sample(samples, i, fields);
+    struct mp_site_cursor cursor = {samples, .fields = fields};
+    for (const struct mp_sample *sample; (sample = mp_site_cursor_next(&cursor));) {
         if (split != MP_SPLIT_BY_TYPE)
-            wanted.function = mp_sites_accessor(query->sites, sample.stack);
+            wanted.function = mp_sites_accessor(query->sites, sample->stack);
         if (split != MP_SPLIT_BY_FUNCTION)
-            wanted.type = struct_of(annotations, &sample);
+            wanted.type = struct_of(annotations, sample);
         struct part_totals *totals = g_hash_table_lookup(known, &wanted);
         if (!totals) {
             totals = g_memdup2(&(struct part_totals){wanted, mp_key_counts_new()}, sizeof *totals);
             g_hash_table_add(known, totals);
             g_ptr_array_add(in_order, totals);
         }
-        mp_weight_add_sample(&totals->part.weight, &sample);
+        mp_weight_add_sample(&totals->part.weight, sample);
         if (wanted.function)
             mp_key_counts_add(totals->running,
-                              (uintptr_t)mp_sites_running_function(query->sites, sample.stack));
+                              (uintptr_t)mp_sites_running_function(query->sites, sample->stack));
     }
     for (guint i = 0; i < in_order->len; i++) {
         struct part_totals *totals = in_order->pdata[i];

@@ -104,20 +104,20 @@ static void trace_samples(struct flow_tracer *tracer, const struct mp_site_sampl
     const struct mp_query *query = tracer->query;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) block_events = g_array_new(false, false, sizeof(struct mp_episode));
-    for (guint i = 0; i < samples->numbers->len; i++) {
-        struct mp_sample sample = mp_site_sample(samples, i, tracer->fields);
-        if (mp_annotations_writes(tracer->annotations, &sample))
-            sample.access.direction |= MP_DIRECTION_STORE;
+    struct mp_site_cursor cursor = {samples, .fields = tracer->fields};
+    for (struct mp_sample *sample; (sample = mp_site_cursor_next(&cursor));) {
+        if (mp_annotations_writes(tracer->annotations, sample))
+            sample->access.direction |= MP_DIRECTION_STORE;
         struct mp_episode own = {.event = event,
-                                 .start_ns = sample.time_ns,
-                                 .end_ns = sample.time_ns,
+                                 .start_ns = sample->time_ns,
+                                 .end_ns = sample->time_ns,
                                  .site = samples->site,
-                                 .thread = sample.thread,
-                                 .function = mp_sites_accessor(query->sites, sample.stack),
-                                 .cpu_node = mp_sample_cpu_node(query->profile, &sample)};
-        mp_numa_weight_add_sample(&extend(tracer, &own)->weight, query, &sample);
+                                 .thread = sample->thread,
+                                 .function = mp_sites_accessor(query->sites, sample->stack),
+                                 .cpu_node = mp_sample_cpu_node(query->profile, sample)};
+        mp_numa_weight_add_sample(&extend(tracer, &own)->weight, query, sample);
         const struct mp_block *block =
-            tracer->blocks ? mp_sample_block(tracer->blocks, &sample) : NULL;
+            tracer->blocks ? mp_sample_block(tracer->blocks, sample) : NULL;
         if (block && g_hash_table_add(seen, (void *)block)) {
             add_block_event(block_events, own.site, MP_FLOW_ALLOCATE, block->start_ns,
                             block->thread);

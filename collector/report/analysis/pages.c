@@ -39,11 +39,11 @@ static size_t sort_by_page(const struct mp_site_samples *samples, struct mp_keye
                            struct mp_process_overlap *overlap)
 {
     size_t count = 0;
-    for (guint i = 0; i < samples->numbers->len; i++) {
-        struct mp_sample sample = mp_site_sample(samples, i, PAGE_KEY_NEEDS | MP_NEED(REGION));
-        mp_process_overlap_note(overlap, samples->site, &sample);
-        if (mp_sample_knows_page(&sample))
-            places[count++] = (struct mp_keyed){mp_page_key(&sample), sample.number};
+    struct mp_site_cursor cursor = {samples, .fields = PAGE_KEY_NEEDS | MP_NEED(REGION)};
+    for (const struct mp_sample *sample; (sample = mp_site_cursor_next(&cursor));) {
+        mp_process_overlap_note(overlap, samples->site, sample);
+        if (mp_sample_knows_page(sample))
+            places[count++] = (struct mp_keyed){mp_page_key(sample), sample->number};
     }
     mp_sort_keyed(places, count);
     return count;
@@ -176,10 +176,10 @@ struct period_counter {
 
 static void widen(struct period_counter *counter, const struct mp_site_samples *samples)
 {
-    for (guint i = 0; i < samples->numbers->len; i++) {
-        uint64_t time_ns = mp_site_sample(samples, i, MP_NEED(TIME)).time_ns;
-        counter->start_ns = MIN(counter->start_ns, time_ns);
-        counter->end_ns = MAX(counter->end_ns, time_ns);
+    struct mp_site_cursor cursor = {samples, .fields = MP_NEED(TIME)};
+    for (const struct mp_sample *sample; (sample = mp_site_cursor_next(&cursor));) {
+        counter->start_ns = MIN(counter->start_ns, sample->time_ns);
+        counter->end_ns = MAX(counter->end_ns, sample->time_ns);
     }
 }
 
@@ -230,10 +230,9 @@ GArray *mp_pages_over_time(struct mp_query *query, unsigned count, struct mp_err
     }
     for (guint i = 0; i < index->sampled->len; i++) {
         const struct mp_site_samples *samples = index->sampled->pdata[i];
-        const struct mp_site_samples *own = &faults->by_id[samples->site->id];
-        for (guint k = 0; k < own->numbers->len; k++)
-            period_of(&counter, mp_site_sample(own, k, MP_NEED(TIME)).time_ns)->faults +=
-                fault_period;
+        struct mp_site_cursor cursor = {&faults->by_id[samples->site->id], .fields = MP_NEED(TIME)};
+        for (const struct mp_sample *fault; (fault = mp_site_cursor_next(&cursor));)
+            period_of(&counter, fault->time_ns)->faults += fault_period;
     }
     return mp_query_scan(query, fields, count_sample, &counter, err) ? g_steal_pointer(&periods)
                                                                      : NULL;

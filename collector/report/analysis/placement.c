@@ -67,11 +67,11 @@ static void describe_first_touch(const struct mp_query *query, const struct mp_s
     g_autoptr(GArray) threads = mp_key_counts_new();
     g_autoptr(GArray) functions = mp_key_counts_new();
     g_autoptr(GArray) nodes = mp_key_counts_new();
-    for (guint i = 0; i < faults->numbers->len; i++) {
-        struct mp_sample fault = mp_site_sample(faults, i, MP_FIRST_TOUCH_FIELDS);
-        mp_key_counts_add(threads, (uintptr_t)fault.thread);
-        mp_key_counts_add(functions, (uintptr_t)mp_sites_accessor(query->sites, fault.stack));
-        mp_key_counts_add_node(nodes, mp_sample_cpu_node(query->profile, &fault));
+    struct mp_site_cursor cursor = {faults, .fields = MP_FIRST_TOUCH_FIELDS};
+    for (const struct mp_sample *fault; (fault = mp_site_cursor_next(&cursor));) {
+        mp_key_counts_add(threads, (uintptr_t)fault->thread);
+        mp_key_counts_add(functions, (uintptr_t)mp_sites_accessor(query->sites, fault->stack));
+        mp_key_counts_add_node(nodes, mp_sample_cpu_node(query->profile, fault));
     }
     placement->first_toucher = main_thread_of(threads);
     placement->first_touched_in =
@@ -117,23 +117,23 @@ static void describe_use(const struct placement_inputs *inputs,
     g_autoptr(GArray) points = mp_usage_points_new();
     g_autoptr(GHashTable) pages = g_hash_table_new(mp_page_key_hash, NULL);
     struct mp_process_overlap overlap = {0};
-    for (guint i = 0; i < samples->numbers->len; i++) {
-        struct mp_sample sample = mp_site_sample(samples, i, inputs->fields);
-        const struct mp_block *block = mp_sample_block(inputs->blocks, &sample);
-        mp_numa_weight_add_sample(&placement->weight, query, &sample);
-        mp_key_counts_add(users, (uintptr_t)sample.thread);
+    struct mp_site_cursor cursor = {samples, .fields = inputs->fields};
+    for (const struct mp_sample *sample; (sample = mp_site_cursor_next(&cursor));) {
+        const struct mp_block *block = mp_sample_block(inputs->blocks, sample);
+        mp_numa_weight_add_sample(&placement->weight, query, sample);
+        mp_key_counts_add(users, (uintptr_t)sample->thread);
         if (block && block->thread)
             mp_key_counts_add(allocators, (uintptr_t)block->thread);
-        mp_key_counts_add_node(nodes, sample.page_node);
-        placement->page_moves += !placement->predicted && has_page_moved(pages, &sample);
-        evidence->foreign += was_placed_by_other_thread(&sample, block, toucher);
-        mp_process_overlap_note(&overlap, samples->site, &sample);
-        int user = placement->predicted ? (int)sample.thread->id
-                                        : mp_sample_cpu_node(query->profile, &sample);
+        mp_key_counts_add_node(nodes, sample->page_node);
+        placement->page_moves += !placement->predicted && has_page_moved(pages, sample);
+        evidence->foreign += was_placed_by_other_thread(sample, block, toucher);
+        mp_process_overlap_note(&overlap, samples->site, sample);
+        int user = placement->predicted ? (int)sample->thread->id
+                                        : mp_sample_cpu_node(query->profile, sample);
         /* Page faults show placement, but not use. */
         if (user != MP_NO_NODE && query->kind != MP_SAMPLES_FAULTS)
-            mp_usage_points_add(points, &sample, user,
-                                mp_annotations_writes(inputs->annotations, &sample));
+            mp_usage_points_add(points, sample, user,
+                                mp_annotations_writes(inputs->annotations, sample));
     }
     placement->user = main_thread_of(users);
     placement->allocator = main_thread_of(allocators);

@@ -10,14 +10,19 @@ enum {
     EVERY_SITE = INT32_MAX
 };
 
-static void add_part(struct mp_query *query, struct mp_timings *timings, void *key,
+static struct mp_timing *timing_at(const struct mp_timings *timings, uint64_t key)
+{
+    return (struct mp_timing *)mp_number_map_get(timings->by_key, key);
+}
+
+static void add_part(struct mp_query *query, struct mp_timings *timings, uint64_t key,
                      const struct mp_timed_access *part)
 {
-    struct mp_timing *timing = g_hash_table_lookup(timings->by_key, key);
+    struct mp_timing *timing = timing_at(timings, key);
     if (!timing) {
         timing = MP_QUERY_NEW0(query, struct mp_timing, 1);
         *timing = (struct mp_timing){.parts = mp_query_new_list(query)};
-        g_hash_table_insert(timings->by_key, key, timing);
+        mp_number_map_set(timings->by_key, key, (uintptr_t)timing);
         g_ptr_array_add(timings->all, timing);
     }
     bool missed = part->level >= MP_LEVEL_L3;
@@ -95,23 +100,23 @@ static void *gather(struct mp_query *query, struct mp_error *err)
     if (!accesses)
         return NULL;
     struct mp_timings *timings = MP_QUERY_NEW0(query, struct mp_timings, 1);
-    *timings = (struct mp_timings){mp_query_new_list(query), mp_query_new_table(query)};
+    *timings = (struct mp_timings){mp_query_new_list(query), mp_query_new_map(query)};
     g_autofree struct site_counts *sites = count_by_site(query, accesses);
     for (guint i = 0; i < accesses->len; i++) {
         const struct mp_timed_access *part = &g_array_index(accesses, struct mp_timed_access, i);
         if (is_stray_miss(part, sites))
             continue;
         if (!part->site || sites[part->site->id].accesses < LEAST_SITE_ACCESSES)
-            add_part(query, timings, mp_access_key(EVERY_LOCATION, RARE_SITES), part);
+            add_part(query, timings, mp_pair_key(EVERY_LOCATION, RARE_SITES), part);
         if (part->site)
-            add_part(query, timings, mp_access_key(EVERY_LOCATION, part->site->id), part);
+            add_part(query, timings, mp_pair_key(EVERY_LOCATION, part->site->id), part);
         if (!part->location_id)
             continue;
         if (part->site)
-            add_part(query, timings, mp_access_key(part->location_id, part->site->id), part);
+            add_part(query, timings, mp_pair_key(part->location_id, part->site->id), part);
         if (may_stand_for_others(part->site))
-            add_part(query, timings, mp_access_key(part->location_id, UNCERTAIN_SITE), part);
-        add_part(query, timings, mp_access_key(part->location_id, EVERY_SITE), part);
+            add_part(query, timings, mp_pair_key(part->location_id, UNCERTAIN_SITE), part);
+        add_part(query, timings, mp_pair_key(part->location_id, EVERY_SITE), part);
     }
     for (guint i = 0; i < timings->all->len; i++) {
         struct mp_timing *timing = timings->all->pdata[i];
@@ -130,24 +135,22 @@ struct mp_timing *mp_timing_of_instruction(const struct mp_timings *timings,
                                            const struct mp_location *location,
                                            const struct mp_alloc_site *site)
 {
-    struct mp_timing *timing = g_hash_table_lookup(
-        timings->by_key, mp_access_key(location->id, site ? site->id : EVERY_SITE));
+    struct mp_timing *timing =
+        timing_at(timings, mp_pair_key(location->id, site ? site->id : EVERY_SITE));
     if (!timing && site && site->kind != MP_MEMORY_STACK)
-        timing = g_hash_table_lookup(timings->by_key, mp_access_key(location->id, UNCERTAIN_SITE));
+        timing = timing_at(timings, mp_pair_key(location->id, UNCERTAIN_SITE));
     return location->id != EVERY_LOCATION && timing && timing->busy_ns > 0 ? timing : NULL;
 }
 
 uint64_t mp_timings_traces_at(const struct mp_timings *timings, const struct mp_location *location)
 {
-    const struct mp_timing *timing =
-        g_hash_table_lookup(timings->by_key, mp_access_key(location->id, EVERY_SITE));
+    const struct mp_timing *timing = timing_at(timings, mp_pair_key(location->id, EVERY_SITE));
     return timing ? timing->traces : 0;
 }
 
 static struct mp_timing *pooled(const struct mp_timings *timings, uint32_t site_id)
 {
-    struct mp_timing *timing =
-        g_hash_table_lookup(timings->by_key, mp_access_key(EVERY_LOCATION, site_id));
+    struct mp_timing *timing = timing_at(timings, mp_pair_key(EVERY_LOCATION, site_id));
     return timing && timing->accesses >= LEAST_SITE_ACCESSES && timing->busy_ns > 0 ? timing : NULL;
 }
 

@@ -23,14 +23,10 @@ struct mp_timing {
 
 struct mp_timings {
     GPtrArray *all;
-    GHashTable *by_key; /* for timings.c alone */
-};
 
-/* A hash table's key for what one instruction does to one site. */
-static inline void *mp_access_key(uint32_t location_id, uint32_t site_id)
-{
-    return GSIZE_TO_POINTER((uint64_t)location_id << 32 | site_id);
-}
+    /* For timings.c alone. */
+    struct mp_number_map *by_key; /* of location and site */
+};
 
 /* NULL on failure. */
 const struct mp_timings *mp_timings_of(struct mp_query *query, struct mp_error *err);

@@ -37,8 +37,9 @@ struct mp_waiting {
     struct mp_query *query;
     const struct mp_timings *timings;
     const struct mp_estimator *estimator; /* NULL if every sample has a timing */
-    GHashTable *contenders;               /* how many, by line_key */
-    GHashTable *borrowed; /* how many samples have only their object's timing, by mp_access_key */
+    struct mp_number_map *contenders;     /* how many, by line_key */
+    /* How many samples have only their object's timing, by location and site. */
+    struct mp_number_map *borrowed;
 };
 
 struct evidence_survey {
@@ -58,9 +59,9 @@ uint32_t mp_waiting_fields(const struct mp_query *query)
                : mp_query_available(query, MP_NEED(LATENCY) | MP_NEED(LEVEL));
 }
 
-static void *line_key(const struct mp_thread *thread, uint64_t address)
+static uint64_t line_key(const struct mp_thread *thread, uint64_t address)
 {
-    return GSIZE_TO_POINTER(address / MP_LINE_BYTES ^ (uint64_t)thread->id << 42);
+    return address / MP_LINE_BYTES ^ (uint64_t)thread->id << 42;
 }
 
 static bool is_at_access(const struct mp_sample *sample)
@@ -91,8 +92,7 @@ static struct mp_timing *object_timing(const struct mp_waiting *waiting,
 static unsigned borrowed_samples(const struct mp_waiting *waiting, const struct mp_sample *sample,
                                  const struct mp_alloc_site *site)
 {
-    return GPOINTER_TO_UINT(g_hash_table_lookup(
-        waiting->borrowed, mp_access_key(sample->stack->location->id, site->id)));
+    return mp_number_map_get(waiting->borrowed, mp_pair_key(sample->stack->location->id, site->id));
 }
 
 /* An instruction may hold much of an object's time, and get none from the few traces of a short
@@ -110,9 +110,8 @@ static void note_borrowing(struct evidence_survey *survey, const struct mp_sampl
                            const struct mp_alloc_site *site)
 {
     unsigned samples = borrowed_samples(survey->waiting, sample, site) + 1;
-    g_hash_table_insert(survey->waiting->borrowed,
-                        mp_access_key(sample->stack->location->id, site->id),
-                        GUINT_TO_POINTER(samples));
+    mp_number_map_set(survey->waiting->borrowed, mp_pair_key(sample->stack->location->id, site->id),
+                      samples);
     survey->untimed += samples == LEAST_MISSED_SAMPLES;
 }
 
@@ -164,8 +163,8 @@ static bool find_contenders(struct mp_waiting *waiting, struct mp_error *err)
             &g_array_index(sharing->lines, struct mp_shared_line, i);
         for (guint j = 0; line->verdict != MP_VERDICT_WAITING && j < line->users->len; j++) {
             const struct mp_line_user *user = mp_line_user_at(line, j);
-            g_hash_table_insert(waiting->contenders, line_key(user->thread, user->address),
-                                GUINT_TO_POINTER(line->thread_count));
+            mp_number_map_set(waiting->contenders, line_key(user->thread, user->address),
+                              line->thread_count);
         }
     }
     return sharing != NULL;
@@ -264,8 +263,8 @@ static const struct mp_timing *judge_slice(const struct mp_waiting *waiting,
     /* Of n contenders, one has the line at a time; and it takes about as long again to move. A
      * trace cannot see that, since it makes no stores. */
     double contenders =
-        site ? GPOINTER_TO_UINT(g_hash_table_lookup(
-                   waiting->contenders, line_key(sample->thread, sample->access.address)))
+        site ? (double)mp_number_map_get(waiting->contenders,
+                                         line_key(sample->thread, sample->access.address))
              : 0;
     own->saved = fmax(own->saved, contenders / (contenders + 1));
     own->estimated += contenders > 0 && own->unknown;
@@ -303,8 +302,8 @@ static bool add_to_totals(const struct mp_sample *sample, void *context)
 static void *analyse(struct mp_query *query, struct mp_error *err)
 {
     struct mp_waiting *waiting = MP_QUERY_NEW0(query, struct mp_waiting, 1);
-    *waiting = (struct mp_waiting){query, mp_timings_of(query, err), NULL,
-                                   mp_query_new_table(query), mp_query_new_table(query)};
+    *waiting = (struct mp_waiting){query, mp_timings_of(query, err), NULL, mp_query_new_map(query),
+                                   mp_query_new_map(query)};
     bool done = waiting->timings &&
                 (query->kind == MP_SAMPLES_TIME ? gather_evidence(waiting, err)
                                                 : mp_query_count(query, err)) &&

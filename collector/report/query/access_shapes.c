@@ -4,7 +4,7 @@
 
 struct mp_access_shapes {
     struct mp_query *query;
-    GHashTable *by_location;
+    struct mp_number_map *by_location;
 };
 
 /* The commonest row of each location comes first. */
@@ -16,11 +16,11 @@ static const char shapes_sql[] =
 static bool add_votes(sqlite3_stmt *row, void *context)
 {
     const struct mp_access_shapes *shapes = context;
-    void *key = GUINT_TO_POINTER(sqlite3_column_int64(row, 0));
-    struct mp_location_shape *found = g_hash_table_lookup(shapes->by_location, key);
+    uint32_t key = sqlite3_column_int64(row, 0);
+    struct mp_location_shape *found = (void *)mp_number_map_get(shapes->by_location, key);
     if (!found) {
         found = MP_QUERY_NEW0(shapes->query, struct mp_location_shape, 1);
-        g_hash_table_insert(shapes->by_location, key, found);
+        mp_number_map_set(shapes->by_location, key, (uintptr_t)found);
     }
     uint32_t pattern = (uint32_t)sqlite3_column_int(row, 2) % MP_ACCESS_PATTERNS;
     if (!found->shape.idiom)
@@ -39,7 +39,7 @@ static void *load_shapes(struct mp_query *query, struct mp_error *err)
 {
     struct mp_reader *reader = query->profile->reader;
     struct mp_access_shapes *shapes = MP_QUERY_NEW0(query, struct mp_access_shapes, 1);
-    *shapes = (struct mp_access_shapes){query, mp_query_new_table(query)};
+    *shapes = (struct mp_access_shapes){query, mp_query_new_map(query)};
     bool read = !mp_reader_has_column(reader, "access_shape", "element_bytes") ||
                 mp_reader_each(reader, shapes_sql, add_votes, shapes, err);
     return read ? shapes : NULL;
@@ -54,6 +54,6 @@ struct mp_location_shape mp_access_shapes_find(const struct mp_access_shapes *sh
                                                const struct mp_location *location)
 {
     const struct mp_location_shape *found =
-        g_hash_table_lookup(shapes->by_location, GUINT_TO_POINTER(location->id));
+        (void *)mp_number_map_get(shapes->by_location, location->id);
     return found ? *found : (struct mp_location_shape){0};
 }

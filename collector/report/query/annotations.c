@@ -14,6 +14,8 @@ struct mp_annotations {
     struct mp_query *query;
     GHashTable *by_digest, *types, *objects; /* to types; the last two from ids */
     GArray *locations;                       /* an id array of struct mp_annotation */
+    /* In the order of the profile's locations, most of which have none. */
+    const struct mp_annotation **of_location;
 };
 
 static int64_t number(sqlite3_stmt *row, int column)
@@ -149,6 +151,19 @@ static bool load_neighbour(sqlite3_stmt *row, void *context)
     return true;
 }
 
+static void index_locations(struct mp_annotations *self)
+{
+    GArray *all = self->query->profile->locations;
+    self->of_location = MP_QUERY_NEW0(self->query, const struct mp_annotation *, all->len);
+    for (guint i = 0; i < self->locations->len; i++) {
+        const struct mp_annotation *annotation =
+            &g_array_index(self->locations, struct mp_annotation, i);
+        const struct mp_location *location = mp_id_array_find(all, annotation->id);
+        if (location)
+            self->of_location[mp_id_array_index(all, location)] = annotation;
+    }
+}
+
 static void *load_annotations(struct mp_query *query, struct mp_error *err)
 {
     struct mp_annotations *self = MP_QUERY_NEW0(query, struct mp_annotations, 1);
@@ -159,7 +174,8 @@ static void *load_annotations(struct mp_query *query, struct mp_error *err)
                                     .locations =
                                         mp_query_new_array(query, sizeof(struct mp_annotation))};
     struct mp_reader *reader = query->profile->reader;
-    if (mp_reader_each(reader, types_sql, load_type, &(struct type_loader){.self = self}, err) &&
+    bool loaded =
+        mp_reader_each(reader, types_sql, load_type, &(struct type_loader){.self = self}, err) &&
         mp_reader_each(reader, "SELECT object_id, type_id FROM object_type", load_object, self,
                        err) &&
         mp_reader_each(reader,
@@ -167,9 +183,9 @@ static void *load_annotations(struct mp_query *query, struct mp_error *err)
                        " type_offset FROM instruction ORDER BY location_id",
                        load_instruction, self, err) &&
         mp_reader_each(reader, "SELECT location_id, offset, size, direction FROM nearby_access",
-                       load_neighbour, self, err))
-        return self;
-    return NULL;
+                       load_neighbour, self, err);
+    index_locations(self);
+    return loaded ? self : NULL;
 }
 
 const struct mp_annotations *mp_annotations_of(struct mp_query *query, struct mp_error *err)
@@ -186,7 +202,8 @@ const struct mp_type *mp_annotations_of_object(const struct mp_annotations *anno
 const struct mp_annotation *mp_annotations_of_location(const struct mp_annotations *annotations,
                                                        const struct mp_location *location)
 {
-    return mp_id_array_find(annotations->locations, location->id);
+    const struct mp_location *first = (const void *)annotations->query->profile->locations->data;
+    return location->id ? annotations->of_location[location - first] : NULL;
 }
 
 const struct mp_annotation *mp_annotations_of_access(const struct mp_annotations *annotations,

@@ -270,6 +270,11 @@ GHashTable *mp_query_new_table(struct mp_query *query)
     return mp_query_own(query, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
 }
 
+struct mp_number_map *mp_query_new_map(struct mp_query *query)
+{
+    return mp_query_own(query, mp_number_map_new(), (GDestroyNotify)mp_number_map_free);
+}
+
 static void *load_blocks(struct mp_query *query, struct mp_error *err)
 {
     GArray *blocks = mp_profile_load_blocks(query->profile, err);

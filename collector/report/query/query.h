@@ -4,6 +4,7 @@
 
 #include "report/query/selection.h"
 #include "report/query/waiting_sum.h"
+#include "util/number_map.h"
 
 #define MP_UNSAMPLED_NAME "[not sampled]" /* of the user time that no sample stands for */
 
@@ -91,7 +92,7 @@ static inline struct mp_sample mp_query_sample(const struct mp_query *query, uin
                                                uint32_t fields)
 {
     struct mp_sample sample;
-    mp_sample_store_read(query->store, number, fields, &sample);
+    mp_sample_store_read(query->store, &number, 1, fields, &sample);
     return sample;
 }
 
@@ -105,6 +106,7 @@ void *mp_query_own(struct mp_query *query, void *value, GDestroyNotify free_valu
 GArray *mp_query_new_array(struct mp_query *query, size_t item_bytes); /* new items are zeroed */
 GPtrArray *mp_query_new_list(struct mp_query *query);
 GHashTable *mp_query_new_table(struct mp_query *query); /* its keys are compared as pointers */
+struct mp_number_map *mp_query_new_map(struct mp_query *query);
 
 /* An id array of all the blocks, loaded on first use. NULL on failure. */
 GArray *mp_query_blocks(struct mp_query *query, struct mp_error *err);

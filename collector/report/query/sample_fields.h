@@ -40,12 +40,6 @@ enum mp_field {
 #define MP_EVERY_FIELD (MP_NEED(COUNT) - 1)
 #define MP_SITE_NEEDS (MP_NEED(RESOLUTION) | MP_NEED(OBJECT)) /* see mp_query_site */
 
-/* The numbers in one row of the capture. */
-struct mp_raw_sample {
-    uint32_t known; /* the fields that have a value */
-    int64_t values[MP_FIELD_COUNT];
-};
-
 /* Fields that were not asked for read as not known. */
 struct mp_sample {
     uint64_t time_ns, ip;
@@ -67,11 +61,15 @@ typedef bool mp_sample_visitor(const struct mp_sample *sample, void *context);
 
 extern const char *const mp_resolution_names[MP_RESOLUTION_COUNT];
 
-/* A sample of which nothing is known. */
-struct mp_sample mp_sample_blank(const struct mp_profile *profile);
-/* Sets the given fields of a blank sample, where the raw one has them. */
-void mp_sample_decode(struct mp_sample *sample, const struct mp_raw_sample *raw, uint32_t fields,
-                      const struct mp_profile *profile);
+/* Samples are decoded a few dozen at a time, one field after another, which takes far fewer
+ * branches than one sample after another. */
+enum { MP_DECODED_SAMPLES = 64 };
+/* Makes samples of which nothing is known. */
+void mp_samples_clear(struct mp_sample *samples, size_t count, const struct mp_profile *profile);
+/* Sets one field from the capture's numbers. Each of `known` is the set of fields that have one. */
+void mp_samples_decode(struct mp_sample *samples, size_t count, enum mp_field field,
+                       const uint32_t *known, const int64_t *values,
+                       const struct mp_profile *profile);
 
 /* May be MP_NO_NODE. Reads the CPU field. */
 int mp_sample_cpu_node(const struct mp_profile *profile, const struct mp_sample *sample);

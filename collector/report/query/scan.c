@@ -1,12 +1,9 @@
 #include "report/query/scan.h"
 
-#include "capture/reader.h"
 #include "capture/schema.h"
 #include "util/search.h"
 
-#include <inttypes.h>
-
-enum { BATCH_SAMPLES = 64, SAMPLES_PER_PROGRESS = 1 << 16 };
+enum { SAMPLES_PER_PROGRESS = 1 << 16 };
 
 /* In the order of enum mp_field. */
 static const char *const column_names[MP_FIELD_COUNT] = {
@@ -41,141 +38,99 @@ struct scan_state {
     const struct mp_scan *scan;
     mp_sample_visitor *visit;
     void *context;
-    struct mp_filter filter;
-    uint32_t decoded_fields;
     uint64_t done, total, visited;
     bool stopped;
-    size_t batch_count;
-    struct mp_sample batch[BATCH_SAMPLES];
-    /* For reading from the capture. */
-    struct mp_raw_sample raw_batch[BATCH_SAMPLES];
-    struct mp_sample blank;
-    enum mp_field field_of_column[MP_FIELD_COUNT];
-    int column_count;
+    struct mp_sample samples[MP_DECODED_SAMPLES];
 };
 
-static bool visit_sample(struct scan_state *state, size_t index)
+static void show_progress(struct scan_state *state, size_t count)
 {
-    const struct mp_scan *scan = state->scan;
-    struct mp_sample *sample = &state->batch[index];
-    if (++state->done % SAMPLES_PER_PROGRESS == 0 && scan->progress.advance)
-        scan->progress.advance(scan->progress.context, state->done, state->total);
-    if (state->filter.accepts && !state->filter.accepts(sample, state->filter.context))
-        return true;
-    if (scan->destination)
-        mp_sample_store_add(scan->destination, &state->raw_batch[index]);
+    const struct mp_progress_hook *progress = &state->scan->progress;
+    state->done += count;
+    if (state->done % SAMPLES_PER_PROGRESS < count && progress->advance)
+        progress->advance(progress->context, state->done, state->total);
+}
+
+static void visit_sample(struct scan_state *state, struct mp_sample *sample)
+{
     sample->number = state->visited;
-    return state->visit(sample, state->context) && ++state->visited != scan->limit;
+    state->stopped =
+        !state->visit(sample, state->context) || ++state->visited == state->scan->limit;
 }
 
-/* The stacks do not fit in the CPU's cache. Prefetching a batch of them overlaps the misses. */
-static void visit_batch(struct scan_state *state)
+static void decode_rows(struct scan_state *state, const struct mp_column_batch *batch, size_t first,
+                        size_t count)
 {
-    size_t count = state->batch_count;
-    for (size_t i = 0; state->decoded_fields & MP_NEED(STACK) && i < count; i++)
-        __builtin_prefetch(mp_location_outermost(state->batch[i].stack->location));
-    for (size_t i = 0; i < count && !state->stopped; i++)
-        state->stopped = !visit_sample(state, i);
-    state->batch_count = 0;
+    uint32_t present = 0, fields = state->scan->fields | state->scan->filter.fields;
+    for (size_t i = 0; i < count; i++)
+        present |= batch->known[first + i];
+    mp_samples_clear(state->samples, count, state->profile);
+    for (fields &= present; fields; fields &= fields - 1) {
+        enum mp_field field = __builtin_ctz(fields);
+        mp_samples_decode(state->samples, count, field, &batch->known[first],
+                          &batch->values[field][first], state->profile);
+    }
 }
 
-static bool take_values(sqlite3_value **values, void *context)
+static bool visit_batch(const struct mp_column_batch *batch, void *context)
 {
     struct scan_state *state = context;
-    struct mp_raw_sample *raw = &state->raw_batch[state->batch_count];
-    struct mp_sample *sample = &state->batch[state->batch_count++];
-    raw->known = 0;
-    for (int column = 0; column < state->column_count; column++) {
-        if (sqlite3_value_type(values[column]) != SQLITE_INTEGER)
+    const struct mp_filter *filter = &state->scan->filter;
+    uint16_t accepted[MP_BATCH_ROWS];
+    size_t accepted_count = 0;
+    for (size_t row = 0; row < batch->count && !state->stopped; row++) {
+        if (row % MP_DECODED_SAMPLES == 0)
+            decode_rows(state, batch, row, MIN(batch->count - row, MP_DECODED_SAMPLES));
+        struct mp_sample *sample = &state->samples[row % MP_DECODED_SAMPLES];
+        if (filter->accepts && !filter->accepts(sample, filter->context))
             continue;
-        enum mp_field field = state->field_of_column[column];
-        raw->known |= UINT32_C(1) << field;
-        raw->values[field] = sqlite3_value_int64(values[column]);
+        accepted[accepted_count++] = row;
+        visit_sample(state, sample);
     }
-    *sample = state->blank;
-    mp_sample_decode(sample, raw, state->decoded_fields, state->profile);
-    if (state->batch_count == BATCH_SAMPLES)
-        visit_batch(state);
+    if (state->scan->destination)
+        mp_sample_store_add(state->scan->destination, batch, accepted, accepted_count);
+    show_progress(state, batch->count);
     return !state->stopped;
-}
-
-static bool take_row(sqlite3_stmt *row, void *context)
-{
-    sqlite3_value *values[MP_FIELD_COUNT] = {0};
-    for (int column = 0; column < ((struct scan_state *)context)->column_count; column++)
-        values[column] = sqlite3_column_value(row, column);
-    return take_values(values, context);
-}
-
-static bool read_rows(struct scan_state *state, const char *columns, const char *table,
-                      struct mp_error *err)
-{
-    const struct mp_scan *scan = state->scan;
-    if (!scan->sort_by_time)
-        return mp_reader_sweep(state->profile->reader, columns, table, take_values, state, err);
-    /* A limit spares most of the sort. */
-    g_autofree char *sql =
-        g_strdup_printf("SELECT %s FROM %s ORDER BY time_ns LIMIT %" PRId64, columns, table,
-                        scan->limit > 0 && !scan->filter.accepts ? (int64_t)scan->limit : -1);
-    return mp_reader_each(state->profile->reader, sql, take_row, state, err);
-}
-
-static bool take_total(sqlite3_stmt *row, void *context)
-{
-    ((struct scan_state *)context)->total = sqlite3_column_int64(row, 0);
-    return false;
 }
 
 static bool read_capture(struct scan_state *state, struct mp_error *err)
 {
-    uint32_t fields = state->decoded_fields | mp_sample_store_fields(state->scan->destination);
-    g_autoptr(GString) columns = g_string_new(NULL);
-    for (enum mp_field field = 0; field < MP_FIELD_COUNT; field++) {
-        if (fields & UINT32_C(1) << field) {
-            g_string_append_printf(columns, "%s%s", state->column_count ? ", " : "",
-                                   column_names[field]);
-            state->field_of_column[state->column_count++] = field;
-        }
-    }
-    const char *table = state->scan->first_touch ? "first_touch s" : "sample s";
-    g_autofree char *count_sql = g_strconcat("SELECT max(rowid) FROM ", table, NULL);
-    if (!mp_reader_each(state->profile->reader, count_sql, take_total, state, err) ||
-        !read_rows(state, columns->len ? columns->str : "NULL", table, err))
+    const struct mp_scan *scan = state->scan;
+    struct mp_reader *reader = state->profile->reader;
+    struct mp_column_request request = {
+        scan->first_touch ? "first_touch s" : "sample s", column_names,
+        scan->fields | scan->filter.fields | mp_sample_store_fields(scan->destination), visit_batch,
+        state};
+    uint64_t limit = scan->filter.accepts ? 0 : scan->limit; /* which spares most of the sort */
+    if (!mp_columns_count_rows(reader, request.table, &state->total, err) ||
+        !(scan->sort_by_time ? mp_columns_read_sorted(reader, &request, "time_ns", limit, err)
+                             : mp_columns_read(reader, &request, err)))
         return false;
-    visit_batch(state);
-    if (state->scan->destination)
-        mp_sample_store_finish(state->scan->destination);
+    if (scan->destination)
+        mp_sample_store_finish(scan->destination);
     return true;
 }
 
 static void read_store(struct scan_state *state, const struct mp_sample_store *store)
 {
     state->total = mp_sample_store_count(store);
-    for (uint32_t number = 0; number < state->total && !state->stopped; number++) {
-        mp_sample_store_read(store, number, state->decoded_fields,
-                             &state->batch[state->batch_count++]);
-        if (state->batch_count == BATCH_SAMPLES)
-            visit_batch(state);
+    while (state->done < state->total && !state->stopped) {
+        size_t count = MIN(state->total - state->done, MP_DECODED_SAMPLES);
+        mp_sample_store_read_range(store, state->done, count, state->scan->fields, state->samples);
+        for (size_t i = 0; i < count && !state->stopped; i++)
+            visit_sample(state, &state->samples[i]);
+        show_progress(state, count);
     }
-    visit_batch(state);
 }
 
 bool mp_scan_run(const struct mp_profile *profile, const struct mp_scan *scan,
                  mp_sample_visitor *visit, void *context, struct mp_error *err)
 {
-    struct scan_state state = {.profile = profile,
-                               .scan = scan,
-                               .visit = visit,
-                               .context = context,
-                               .decoded_fields = scan->fields,
-                               .blank = mp_sample_blank(profile)};
-    if (scan->source && !scan->sort_by_time) {
-        read_store(&state, scan->source);
-        return true;
-    }
-    state.filter = scan->filter;
-    state.decoded_fields |= scan->filter.fields;
-    return read_capture(&state, err);
+    struct scan_state state = {profile, scan, visit, .context = context};
+    if (!scan->source || scan->sort_by_time)
+        return read_capture(&state, err);
+    read_store(&state, scan->source);
+    return true;
 }
 
 void mp_disorder_note(struct mp_disorder *disorder, uint64_t time_ns)

@@ -9,12 +9,14 @@ struct shared_range {
 
 struct mp_shared_mappings {
     struct mp_query *query;
-    GHashTable *lists; /* of struct shared_range in time order, by process and region */
+    struct mp_number_map
+        *lists; /* arrays of struct shared_range in time order, by process and region */
 };
 
-static void *key_of(uint32_t process_id, uint32_t region_id)
+static GArray *list_of(const struct mp_shared_mappings *mappings, uint32_t process_id,
+                       uint32_t region_id)
 {
-    return GSIZE_TO_POINTER((uint64_t)process_id << 32 | region_id);
+    return (GArray *)mp_number_map_get(mappings->lists, mp_pair_key(process_id, region_id));
 }
 
 static bool load_mapping(sqlite3_stmt *row, void *context)
@@ -23,10 +25,10 @@ static bool load_mapping(sqlite3_stmt *row, void *context)
     uint64_t cells[7];
     for (size_t i = 0; i < G_N_ELEMENTS(cells); i++)
         cells[i] = sqlite3_column_int64(row, (int)i);
-    GArray *list = g_hash_table_lookup(mappings->lists, key_of(cells[0], cells[1]));
+    GArray *list = list_of(mappings, cells[0], cells[1]);
     if (!list) {
         list = mp_query_new_array(mappings->query, sizeof(struct shared_range));
-        g_hash_table_insert(mappings->lists, key_of(cells[0], cells[1]), list);
+        mp_number_map_set(mappings->lists, mp_pair_key(cells[0], cells[1]), (uintptr_t)list);
     }
     struct shared_range mapping = {cells[2], cells[3], cells[4], cells[5], cells[6]};
     g_array_append_val(list, mapping);
@@ -36,7 +38,7 @@ static bool load_mapping(sqlite3_stmt *row, void *context)
 static void *load_mappings(struct mp_query *query, struct mp_error *err)
 {
     struct mp_shared_mappings *mappings = MP_QUERY_NEW0(query, struct mp_shared_mappings, 1);
-    *mappings = (struct mp_shared_mappings){query, mp_query_new_table(query)};
+    *mappings = (struct mp_shared_mappings){query, mp_query_new_map(query)};
     if (!mp_reader_each(query->profile->reader,
                         "SELECT process_id, region_id, time_ns, start, end, memory, offset"
                         " FROM shared_mapping ORDER BY time_ns",
@@ -55,10 +57,7 @@ struct mp_memory_position mp_shared_mappings_locate(const struct mp_shared_mappi
 {
     const struct mp_process *process = sample->thread->process;
     uint64_t address = sample->access.address;
-    const GArray *list =
-        sample->region
-            ? g_hash_table_lookup(mappings->lists, key_of(process->id, sample->region->id))
-            : NULL;
+    const GArray *list = sample->region ? list_of(mappings, process->id, sample->region->id) : NULL;
     uint64_t host = list && process->host ? g_str_hash(process->host) : 0;
     for (size_t i = list ? MP_COUNT_UP_TO(list, struct shared_range, time_ns, sample->time_ns) : 0;
          i-- > 0;) {

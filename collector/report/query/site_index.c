@@ -1,7 +1,5 @@
 #include "report/query/site_index.h"
 
-enum { PREFETCH_DISTANCE = 8 };
-
 static struct mp_site_index *new_index(struct mp_query *query, bool has_own_store)
 {
     uint32_t count = mp_sites_count(query->sites);
@@ -94,15 +92,4 @@ const struct mp_site_index *mp_site_index_of_first_touches(struct mp_query *quer
                                                            struct mp_error *err)
 {
     return mp_query_result(query, index_first_touches, err);
-}
-
-struct mp_sample mp_site_sample(const struct mp_site_samples *samples, size_t index,
-                                uint32_t fields)
-{
-    const uint32_t *numbers = (const void *)samples->numbers->data;
-    if (index + PREFETCH_DISTANCE < samples->numbers->len)
-        mp_sample_store_prefetch(*samples->store, numbers[index + PREFETCH_DISTANCE]);
-    struct mp_sample sample;
-    mp_sample_store_read(*samples->store, numbers[index], fields, &sample);
-    return sample;
 }

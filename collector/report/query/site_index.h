@@ -31,6 +31,24 @@ const struct mp_site_index *mp_site_index_of_first_touches(struct mp_query *quer
 /* How many faults one first touch stands for; 0 if none were sampled. */
 uint64_t mp_first_touch_period(const struct mp_query *query);
 
-/* Fastest when index goes up by one each time. */
-struct mp_sample mp_site_sample(const struct mp_site_samples *samples, size_t index,
-                                uint32_t fields);
+/* Goes through one site's samples. Set the first two members, and leave the rest zero. */
+struct mp_site_cursor {
+    const struct mp_site_samples *samples;
+    uint32_t fields;
+    size_t index;
+    struct mp_sample batch[MP_DECODED_SAMPLES];
+};
+
+/* The sample lasts until the next call. NULL after the last. */
+static inline struct mp_sample *mp_site_cursor_next(struct mp_site_cursor *cursor)
+{
+    const GArray *numbers = cursor->samples->numbers;
+    size_t index = cursor->index;
+    if (index == numbers->len)
+        return NULL;
+    if (index % MP_DECODED_SAMPLES == 0)
+        mp_sample_store_read(*cursor->samples->store, &g_array_index(numbers, uint32_t, index),
+                             MIN(numbers->len - index, MP_DECODED_SAMPLES), cursor->fields,
+                             cursor->batch);
+    return &cursor->batch[cursor->index++ % MP_DECODED_SAMPLES];
+}
