@@ -71,8 +71,11 @@ void mp_settings_read(void)
     const struct link_map *self = mp_linkmap_self();
     if (self)
         copy_path(settings->library, sizeof settings->library, self->l_name);
+}
 
+void mp_settings_find_filter(void)
+{
     static char status[4096];
     mp_sys_read_file("/proc/self/status", status, sizeof status);
-    settings->under_filter = !strstr(status, "\nSeccomp:\t0");
+    mp_settings.under_filter = !strstr(status, "\nSeccomp:\t0");
 }

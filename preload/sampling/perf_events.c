@@ -125,24 +125,15 @@ void mp_perf_events_await_enabling(const struct mp_channel *channel)
     mp_perf_events_await_change(channel, &channel->shared->is_enabled, false);
 }
 
-/* Other threads may take the locked memory that the control page offered, so this may have to try
- * again with a smaller ring. */
-static bool send_to_collector(struct mp_ring_writer *writer)
+static bool send_to_collector(struct mp_ring_writer *writer, uint32_t max_pages)
 {
-    uint32_t max_pages = UINT32_MAX;
-    for (int tries = 0; tries < MP_MAX_TIERS; tries++) {
-        uint32_t affordable = writer->channel->control->most_ring_pages;
-        if (!with_events(writer, affordable < max_pages ? affordable : max_pages, send_events))
-            return false;
-        if (await_perf_ring(writer))
-            return true;
-        max_pages = writer->events.description.ring_pages - 1;
-    }
-    return false;
+    uint32_t affordable = writer->channel->control->most_ring_pages;
+    return with_events(writer, affordable < max_pages ? affordable : max_pages, send_events);
 }
 
 static void ask_collector_to_open(struct mp_ring_writer *writer)
 {
+    mp_perf_events_close(writer);
     writer->ring->awaits_perf_ring = (uint32_t)mp_self.tid;
     writer->ring->needs_events = mp_self.tid;
     mp_channel_wake_collector(writer->channel);
@@ -159,14 +150,33 @@ void mp_perf_events_open(struct mp_ring_writer *writer)
     bool is_new = channel->origin != MP_ORIGIN_REJOIN || writer->launch.parent_tid;
     writer->launch.parent_tid = 0;
     bool may_open = is_new && channel->control && !mp_settings.under_filter;
-    if (may_open && (mp_settings.stream_transport ? with_events(writer, UINT32_MAX, map_own_rings)
-                                                  : send_to_collector(writer)))
-        return;
-    mp_perf_events_close(writer);
-    if (mp_settings.stream_transport)
+    if (!mp_settings.stream_transport) {
+        writer->events.awaits_ring = may_open && send_to_collector(writer, UINT32_MAX);
+        if (!writer->events.awaits_ring)
+            ask_collector_to_open(writer);
+    } else if (!may_open || !with_events(writer, UINT32_MAX, map_own_rings)) {
+        mp_perf_events_close(writer);
         mp_shared_count_miss(channel->shared, MP_MISS_NO_OWN_EVENTS);
-    else
-        ask_collector_to_open(writer);
+    }
+    /* The collector can switch on the signals only of events that it has. */
+    if (writer->events.can_signal)
+        mp_perf_events_await_ring(writer);
+}
+
+/* Other threads may take the locked memory that the control page offered, so this may have to try
+ * again with a smaller ring. */
+void mp_perf_events_await_ring(struct mp_ring_writer *writer)
+{
+    if (!writer->events.awaits_ring)
+        return;
+    writer->events.awaits_ring = false;
+    for (int tries = 1; !await_perf_ring(writer); tries++) {
+        if (tries == MP_MAX_TIERS ||
+            !send_to_collector(writer, writer->events.description.ring_pages - 1)) {
+            ask_collector_to_open(writer);
+            return;
+        }
+    }
 }
 
 bool mp_perf_events_released(const struct mp_ring_writer *writer)

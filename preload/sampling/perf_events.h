@@ -16,6 +16,7 @@ enum mp_own_rings_state { MP_OWN_RINGS_UNUSED, MP_OWN_RINGS_NEW, MP_OWN_RINGS_AN
 
 struct mp_thread_events {
     struct mp_events description;
+    bool awaits_ring;
     bool can_signal; /* see sample_signal.h */
     /* The rest is for the stream transport. The thread sets state to NEW to pass its rings to the
      * copy thread, which sets it to UNUSED when it has finished with them. */
@@ -26,10 +27,12 @@ struct mp_thread_events {
     } rings[MP_MAX_EVENTS];
 };
 
-/* Opens the calling thread's events, or asks the collector to if that fails. Either way it waits a
- * little for the perf ring, since an event without one drops its records and does not count
- * them. */
+/* Opens the calling thread's events, or asks the collector to if that fails. The collector takes a
+ * while to map their ring, which the thread can spend on the rest of its set-up. */
 void mp_perf_events_open(struct mp_ring_writer *writer);
+/* Must follow before the program runs on. It waits a little for the perf ring, since an event
+ * without one drops its records and does not count them. */
+void mp_perf_events_await_ring(struct mp_ring_writer *writer);
 /* Whether the copy thread has finished with the writer's perf rings, if it has any. */
 bool mp_perf_events_released(const struct mp_ring_writer *writer);
 /* Waits until the collector has acted on memprof_start, or is not worth waiting for. */

@@ -174,19 +174,17 @@ static void discard(struct mp_channel *channel)
     MP_SYS(munmap, channel, sizeof *channel);
 }
 
-/* Closes socket_fd, which may be an error number. A forked child does not wait for a welcome, since
- * it has its parent's. */
-static struct mp_channel *open_channel(int socket_fd, enum mp_origin origin,
-                                       const struct mp_channel *parent)
+/* NULL on failure, which includes a socket_fd that is an error number. A forked child will not wait
+ * for a welcome, since it has its parent's. */
+static struct mp_channel *say_hello(int socket_fd, enum mp_origin origin,
+                                    const struct mp_channel *parent)
 {
     if (socket_fd < 0)
         return NULL;
     tried_socket = mp_socket_identity();
     struct mp_channel *channel = mp_sys_map(sizeof *channel, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    if (!channel) {
-        MP_SYS(close, socket_fd);
+    if (!channel)
         return NULL;
-    }
     bool inherits = parent && parent->socket_identity == tried_socket;
     channel->origin = origin;
     channel->pid = own_pid;
@@ -197,21 +195,37 @@ static struct mp_channel *open_channel(int socket_fd, enum mp_origin origin,
         channel->welcome = parent->welcome;
         channel->control = parent->control;
     }
-    bool opened = send_hello(socket_fd, channel, inherits ? parent->token : 0) &&
-                  (channel->control || receive_welcome(socket_fd, channel));
-    if (opened && mp_settings.stream_transport)
-        opened = mp_copy_thread_adopt(socket_fd, channel);
-    MP_SYS(close, socket_fd);
-    if (!opened) {
+    if (!send_hello(socket_fd, channel, inherits ? parent->token : 0)) {
         discard(channel);
         return NULL;
     }
     if (inherits)
         channel->shared->request = parent->shared->request;
+    return channel;
+}
+
+/* Takes over socket_fd, and what say_hello returned. */
+static struct mp_channel *finish_opening(int socket_fd, struct mp_channel *channel)
+{
+    bool opened = channel && (channel->control || receive_welcome(socket_fd, channel)) &&
+                  (!mp_settings.stream_transport || mp_copy_thread_adopt(socket_fd, channel));
+    if (socket_fd >= 0)
+        MP_SYS(close, socket_fd);
+    if (!opened) {
+        if (channel)
+            discard(channel);
+        return NULL;
+    }
     uint64_t cycles_per_ms = channel->welcome.cycles_per_ms;
     channel->stamps_per_ms = cycles_per_ms ? cycles_per_ms : MP_NS_PER_MS;
     channel->shared->stamps_are_cycles = cycles_per_ms != 0;
     return channel;
+}
+
+static struct mp_channel *open_channel(enum mp_origin origin, const struct mp_channel *parent)
+{
+    int socket_fd = mp_socket_connect();
+    return finish_opening(socket_fd, say_hello(socket_fd, origin, parent));
 }
 
 /* Maps an empty shared memory file. A daemon that starts later finds the process by that mapping,
@@ -235,14 +249,20 @@ static void start(void)
     }
     *same_process = true;
     own_pid = (int32_t)MP_SYS(getpid, 0);
-    mp_thread_prepare();
-    mp_cpython_find();
     int socket_fd = mp_socket_connect();
     if (socket_fd == -EPERM && mp_settings.may_start_collector)
         mp_sys_warn("ignoring a socket that another user listens on: ", mp_settings.socket);
     if (socket_fd < 0 && mp_settings.may_start_collector && mp_autostart_collector())
         socket_fd = mp_socket_connect();
-    current = open_channel(socket_fd, MP_ORIGIN_EXEC, NULL);
+    struct mp_channel *channel = say_hello(socket_fd, MP_ORIGIN_EXEC, NULL);
+    /* Whatever needs no welcome is done while the collector answers. */
+    mp_settings_find_filter();
+    mp_thread_prepare();
+    mp_cpython_find();
+    struct mp_ring_writer *first_writer = channel ? mp_writer_pool_acquire() : NULL;
+    if (first_writer)
+        mp_writer_pool_release(first_writer);
+    current = finish_opening(socket_fd, channel);
     if (socket_fd < 0 && socket_fd != -EPERM && !mp_settings.stream_transport)
         leave_marker_for_daemon();
     mp_settings.may_start_collector = false;
@@ -259,7 +279,7 @@ static void follow_fork(void)
     mp_writer_pool_after_fork();
     /* Only after libc's fork can the child safely create the stream transport's thread. */
     if (parent && (!mp_settings.stream_transport || mp_self.forked_by_libc))
-        current = open_channel(mp_socket_connect(), MP_ORIGIN_FORK, parent);
+        current = open_channel(MP_ORIGIN_FORK, parent);
     /* The parent's header is replaced rather than unmapped. If a signal handler forked, the hook
      * that it interrupted may still write there. */
     if (parent)
@@ -278,7 +298,7 @@ static void look_for_daemon(void)
     struct mp_channel *channel = current;
     uint64_t identity = mp_socket_identity();
     if (identity && identity != tried_socket && !mp_settings.stream_transport) {
-        struct mp_channel *fresh = open_channel(mp_socket_connect(), MP_ORIGIN_REJOIN, NULL);
+        struct mp_channel *fresh = open_channel(MP_ORIGIN_REJOIN, NULL);
         channel = fresh ? fresh : channel;
     }
     /* Any client can write to the control page, so its closed flag alone does not end a channel. */

@@ -67,6 +67,7 @@ static void attach(struct mp_ring_writer *writer, struct mp_channel *channel)
         mp_signal_sampler_start(writer);
         mp_loaded_code_send_first(writer);
         record_break(writer);
+        mp_perf_events_await_ring(writer);
     }
     writer->state = MP_RING_WRITER_IDLE;
 }
