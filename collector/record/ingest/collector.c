@@ -17,6 +17,8 @@
 
 enum {
     ACTIVE_SLEEP_MS = 20,
+    /* A starting process takes several passes. Waking the merge after each would cost as much. */
+    LEAST_ROUND_MS = 4,
     PERIODIC_MS = 500,
     /* A child that is spawned as its parent exits needs a moment to say hello. */
     LINGER_MS = 150,
@@ -40,7 +42,16 @@ static void submit_round(struct mp_collector *collector, bool paused)
     bool is_busy = round->chunks->len || g_hash_table_size(collector->expected);
     collector->sleep_ms = is_busy ? ACTIVE_SLEEP_MS : MIN(2 * collector->sleep_ms, MP_HEARTBEAT_MS);
     mp_merger_submit(collector->merger, round);
+    collector->submitted_ns = collector->clock.latest.ns;
     begin_round(collector);
+}
+
+/* Whether the round may take in the next pass too. */
+static bool can_hold_round(const struct mp_collector *collector)
+{
+    enum { MOST_HELD_BYTES = 256 << 10 };
+    return collector->clock.latest.ns - collector->submitted_ns < MP_MILLISECONDS(LEAST_ROUND_MS) &&
+           collector->round->bytes < MOST_HELD_BYTES && !collector->paused;
 }
 
 /* epoll rotates through the ready descriptors, so a call that finds no new one has seen all. */
@@ -115,8 +126,9 @@ static void drain_cpu_rings(struct mp_collector *collector)
     }
 }
 
-/* False if it had to leave work undone. */
-static bool run_pass(struct mp_collector *collector)
+/* False if it had to leave work undone. Only the poller may hold a round, as it comes back for it.
+ */
+static bool run_pass(struct mp_collector *collector, bool may_hold)
 {
     /* Read first: all that was published before this moment is found below. */
     mp_clock_advance(&collector->clock);
@@ -146,7 +158,8 @@ static bool run_pass(struct mp_collector *collector)
     if (!collector->closing)
         mp_adopt_overdue(collector);
     do_periodic_work(collector);
-    submit_round(collector, was_paused && collector->paused);
+    if (!may_hold || was_paused || !can_hold_round(collector))
+        submit_round(collector, was_paused && collector->paused);
     collector->control->passes += accepted_all;
     return accepted_all;
 }
@@ -156,7 +169,9 @@ static unsigned next_sleep_ms(const struct mp_collector *collector)
     const struct mp_collector_options *options = &collector->options;
     uint64_t deadlines[] = {
         collector->resume_at_ns,
-        options->duration_ns ? collector->start_ns + options->delay_ns + options->duration_ns : 0};
+        options->duration_ns ? collector->start_ns + options->delay_ns + options->duration_ns : 0,
+        collector->round->chunks->len ? collector->submitted_ns + MP_MILLISECONDS(LEAST_ROUND_MS)
+                                      : 0};
     uint64_t sleep_ms = collector->sleep_ms, now_ns = collector->clock.latest.ns;
     for (size_t i = 0; i < G_N_ELEMENTS(deadlines); i++) {
         if (deadlines[i] > now_ns)
@@ -177,7 +192,7 @@ static void *run_poller(void *data)
         g_mutex_lock(&collector->lock);
         if (collector->closing)
             break;
-        bool caught_up = run_pass(collector);
+        bool caught_up = run_pass(collector, true);
         unsigned sleep_ms = caught_up ? next_sleep_ms(collector) : 1;
         if (collector->clock.latest.ns > expected_ns)
             collector->on_time_since_ns = collector->clock.latest.ns;
@@ -203,7 +218,7 @@ static void *run_futex_waiter(void *data)
         bool was_requested = atomic_exchange(&collector->control->drain_requested, 0);
         g_mutex_lock(&collector->lock);
         closing = collector->closing;
-        bool caught_up = closing || !was_requested || run_pass(collector);
+        bool caught_up = closing || !was_requested || run_pass(collector, false);
         g_mutex_unlock(&collector->lock);
         if (!caught_up) {
             g_usleep(CONGESTED_SLEEP_US);
@@ -434,8 +449,8 @@ struct mp_collector_outcome mp_collector_close(struct mp_collector *collector)
     if (collector->family)
         mp_family_cpu_time_read(collector->family, &collector->total);
     /* Twice: a process that is first heard of in one pass is seen to have ended in the next. */
-    run_pass(collector);
-    run_pass(collector);
+    run_pass(collector, false);
+    run_pass(collector, false);
     struct mp_collector_outcome outcome = {.reason = collector->end,
                                            .living_processes =
                                                g_hash_table_size(collector->clients) +

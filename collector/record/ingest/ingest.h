@@ -59,6 +59,7 @@ struct mp_collector {
     bool paused, closing;
     enum mp_collector_end end;
     uint64_t start_ns, resume_at_ns, last_client_ns, on_time_since_ns, next_periodic_ns;
+    uint64_t submitted_ns; /* when the last round went to the merge */
     unsigned sleep_ms;
 };
 
