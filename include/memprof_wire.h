@@ -4,10 +4,11 @@
 
 #include "memprof_event.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
-    MP_WIRE_VERSION = 5,
+    MP_WIRE_VERSION = 6,
     MP_MAX_MESSAGE_BYTES = 1 << 20,
     MP_NAME_BYTES = 16,
     MP_COMMAND_BYTES = 512,
@@ -83,6 +84,7 @@ struct mp_hello {
 struct mp_tier {
     uint32_t up_to_threads;
     uint32_t ring_pages, stack_bytes;
+    uint32_t slack_bytes;    /* the room that should be left when the collector is woken */
     uint32_t follows_frames; /* calls go on in other stacks, which only a call chain reaches */
 };
 
@@ -122,7 +124,7 @@ struct mp_progress_report {
 
 _Static_assert(sizeof(struct mp_message) == 8, "wire layout");
 _Static_assert(sizeof(struct mp_hello) == 616, "wire layout");
-_Static_assert(sizeof(struct mp_welcome) == 2120, "wire layout");
+_Static_assert(sizeof(struct mp_welcome) == 2144, "wire layout");
 _Static_assert(sizeof(struct mp_events) == 104, "wire layout");
 
 /* The first tier that suits a process with this many threads, and has a small enough ring. */
@@ -145,6 +147,11 @@ static inline void mp_event_fit(struct mp_event *event, const struct mp_tier *ti
     if (tier->follows_frames)
         event->attr.sample_max_stack = 0; /* the kernel's own limit */
     event->attr.watermark = 1;
-    event->attr.wakeup_watermark = tier->ring_pages * page_bytes / 4;
+    /* Waking is most of what a sample costs the collector, so a ring with room to spare wakes it
+     * later. But the other stacks of a call chain must be read before they change. */
+    uint32_t ring_bytes = tier->ring_pages * page_bytes;
+    bool has_spare = tier->slack_bytes < ring_bytes / 4 * 3 && !tier->follows_frames;
+    uint32_t spare_bytes = has_spare ? ring_bytes - tier->slack_bytes : ring_bytes / 4;
+    event->attr.wakeup_watermark = spare_bytes < ring_bytes / 2 ? spare_bytes : ring_bytes / 2;
     event->attr.disabled = paused && event->role != MP_ROLE_SIDEBAND;
 }

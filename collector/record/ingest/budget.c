@@ -20,6 +20,7 @@ enum {
     LEAST_STACK_BYTES = 512,
     MOST_GROWTH = 4,
     MOST_SPARE_GROWTH = 8,
+    SLACK_FACTOR = 3, /* times MP_RING_HOLDS_MS */
     PROMISED_THREADS = 256,
 };
 
@@ -84,6 +85,18 @@ static uint32_t growth_for(const struct mp_plan *plan, double scale)
     return growth;
 }
 
+/* Only a timer's rate is certain, so with any other events all the room is slack. */
+static uint32_t slack_for(const struct mp_plan *plan, uint64_t held_samples, uint64_t stack_bytes)
+{
+    uint64_t copy_bytes = 0;
+    for (size_t i = 0; i < plan->thread_event_count; i++)
+        copy_bytes = MAX(copy_bytes, plan->thread_events[i].attr.sample_stack_user);
+    bool is_steady = copy_bytes && plan->source->kind == MP_SAMPLES_TIME &&
+                     plan->switches == MP_SWITCHES_OFF && !plan->cpu_event_count;
+    return is_steady ? (uint32_t)(SLACK_FACTOR * held_samples * MIN(copy_bytes, stack_bytes))
+                     : UINT32_MAX;
+}
+
 void mp_budget_tiers(const struct mp_budget *budget, const struct mp_plan *plan, bool is_stream,
                      struct mp_tier *tiers)
 {
@@ -103,6 +116,7 @@ void mp_budget_tiers(const struct mp_budget *budget, const struct mp_plan *plan,
             .up_to_threads = (uint32_t)MIN(threads * scale / factor + 0.5, UINT32_MAX),
             .ring_pages = (uint32_t)MAX(ring_bytes / getpagesize(), 1),
             .stack_bytes = (uint32_t)stack_bytes / 8 * 8,
+            .slack_bytes = slack_for(plan, held_samples, stack_bytes),
         };
     }
 }

@@ -24,10 +24,11 @@ static void finish_chunk(struct chunk_builder *builder)
 }
 
 static void append_record(struct chunk_builder *builder, uint32_t stream,
-                          struct mp_wrapped_perf *wrapper, const void *bytes, size_t size)
+                          struct mp_wrapped_perf *wrapper, const struct mp_perf_record *record,
+                          const void *bytes, size_t size)
 {
     enum { RECORDS_PER_CHUNK = 4, LEAST_CHUNK_BYTES = 4096 };
-    size_t needed = sizeof *wrapper + size;
+    size_t needed = sizeof *wrapper + size - mp_perf_spare_bytes(record);
     /* The merge needs each queue in time order, so each buffer gets a queue of its own. With the
      * stream transport each event has a buffer. */
     const struct mp_perf_ring *ring = builder->ring;
@@ -46,8 +47,9 @@ static void append_record(struct chunk_builder *builder, uint32_t stream,
     }
     wrapper->header.type = MP_RECORD_SAMPLE;
     wrapper->header.words = (uint16_t)(needed / sizeof(uint64_t));
-    memcpy(mempcpy(builder->chunk->data + builder->chunk->bytes, wrapper, sizeof *wrapper), bytes,
-           size);
+    mp_perf_copy_trimmed(
+        mempcpy(builder->chunk->data + builder->chunk->bytes, wrapper, sizeof *wrapper), record,
+        bytes, size);
     builder->chunk->bytes += needed;
     builder->ring->kept_bytes += size;
 }
@@ -132,13 +134,13 @@ static void take_record(void *context, uint32_t event_index, const struct mp_per
     struct mp_wrapped_perf wrapper = {.header = {.argument = event_index, .stamp = record->time_ns},
                                       .per_cpu = !builder->client};
     if (plan->covers_machine) {
-        append_record(builder, MP_WHOLE_MACHINE, &wrapper, bytes, size);
+        append_record(builder, MP_WHOLE_MACHINE, &wrapper, record, bytes, size);
     } else if (record->kind == MP_PERF_FORK && builder->client) {
         note_new_task(builder, record);
     } else if (client && (builder->client || record->time_ns >= client->start_ns)) {
         bool is_own = builder->client && record->kind != MP_PERF_COMM;
         wrapper.tid = is_own ? builder->ring->owner : inner_tid(builder, client, record->tid);
-        append_record(builder, client->stream, &wrapper, bytes, size);
+        append_record(builder, client->stream, &wrapper, record, bytes, size);
         client->was_active = true;
     }
 }

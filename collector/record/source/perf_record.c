@@ -2,6 +2,8 @@
 
 #include "record/source/cursor.h"
 
+#include <glib.h>
+
 /* Bits that older kernel headers lack. */
 enum {
     BRANCH_HAS_HARDWARE_INDEX = 1 << 17,
@@ -105,6 +107,7 @@ static void read_user_stack(struct mp_cursor *cursor, struct mp_perf_sample *sam
     if (reserved_bytes == 0)
         return;
     sample->stack = mp_cursor_take(cursor, reserved_bytes, 1);
+    sample->stack_room_bytes = reserved_bytes;
     sample->stack_bytes = mp_cursor_u64(cursor);
     if (sample->stack_bytes > reserved_bytes)
         cursor->overrun = true;
@@ -307,4 +310,31 @@ bool mp_perf_identifier(const void *bytes, size_t size, uint64_t *id)
     size_t offset = header.type == PERF_RECORD_SAMPLE ? sizeof header : size - sizeof *id;
     memcpy(id, (const uint8_t *)bytes + offset, sizeof *id);
     return true;
+}
+
+size_t mp_perf_spare_bytes(const struct mp_perf_record *record)
+{
+    if (record->kind != MP_PERF_SAMPLE)
+        return 0;
+    /* A sample with no room at all has another layout, so one word stays. */
+    size_t room_bytes = record->sample.stack_room_bytes;
+    size_t used_bytes = MAX(record->sample.stack_bytes, WORD_BYTES);
+    return room_bytes > used_bytes ? (room_bytes - used_bytes) / WORD_BYTES * WORD_BYTES : 0;
+}
+
+void mp_perf_copy_trimmed(void *copy, const struct mp_perf_record *record, const void *bytes,
+                          size_t size)
+{
+    size_t spare_bytes = mp_perf_spare_bytes(record);
+    if (!spare_bytes) {
+        memcpy(copy, bytes, size);
+        return;
+    }
+    size_t stack_offset = (size_t)(record->sample.stack - (const uint8_t *)bytes);
+    size_t rest_offset = stack_offset + record->sample.stack_room_bytes;
+    uint64_t room_bytes = record->sample.stack_room_bytes - spare_bytes;
+    memcpy(mempcpy(copy, bytes, stack_offset + room_bytes), (const uint8_t *)bytes + rest_offset,
+           size - rest_offset);
+    memcpy((uint8_t *)copy + stack_offset - WORD_BYTES, &room_bytes, WORD_BYTES);
+    ((struct perf_event_header *)copy)->size = (uint16_t)(size - spare_bytes);
 }

@@ -38,6 +38,7 @@ struct mp_perf_sample {
     size_t callchain_length;
     const uint8_t *stack; /* the valid part of the user stack copy */
     size_t stack_bytes;
+    size_t stack_room_bytes;       /* what the record has for the stack, used or not */
     struct mp_registers registers; /* 0 for those not sampled */
     bool has_registers;            /* all of them, from a 64-bit task */
     bool in_kernel, exact_ip;
@@ -83,3 +84,10 @@ bool mp_perf_parse(const struct perf_event_attr *attr, const void *bytes, size_t
 /* The id of the event that wrote a record, where all events have PERF_SAMPLE_IDENTIFIER and
  * sample_id_all, as those of a plan do. False if the record is too short. */
 bool mp_perf_identifier(const void *bytes, size_t size, uint64_t *id);
+
+/* The kernel leaves the same room for every stack, and most fill a small part of it. The first
+ * gives the whole words left over. The second copies the bytes that record was parsed from, without
+ * those words, to an aligned place; the copy parses to the same values. */
+size_t mp_perf_spare_bytes(const struct mp_perf_record *record);
+void mp_perf_copy_trimmed(void *copy, const struct mp_perf_record *record, const void *bytes,
+                          size_t size);

@@ -87,6 +87,30 @@ Test(perf_record, finds_each_field_in_any_layout_and_needs_all_its_bytes)
     }
 }
 
+Test(perf_record, a_trimmed_copy_loses_only_the_unused_room_for_the_stack)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int i = 0; i < 1000; i++) {
+        struct perf_event_attr attr = {
+            .sample_type = (g_rand_int(random) & 0x1ffffff) | PERF_SAMPLE_TIME,
+            .sample_regs_user = g_rand_int(random),
+            .sample_regs_intr = g_rand_int(random),
+        };
+        g_autoptr(GByteArray) bytes = g_byte_array_new();
+        build_sample(bytes, origin_of(&attr), written);
+        struct mp_perf_record record, copied;
+        bool was_parsed = mp_perf_parse(&attr, bytes->data, bytes->len, &record);
+        size_t size = bytes->len - (attr.sample_type & PERF_SAMPLE_STACK_USER ? 8 : 0);
+        if (!was_parsed || mp_perf_spare_bytes(&record) != bytes->len - size)
+            cr_assert_fail("layout %llx", attr.sample_type);
+        g_autofree void *copy = g_malloc(size);
+        mp_perf_copy_trimmed(copy, &record, bytes->data, bytes->len);
+        if (!mp_perf_parse(&attr, copy, size, &copied) ||
+            !has_every_field(attr.sample_type, &copied))
+            cr_assert_fail("the copy of layout %llx", attr.sample_type);
+    }
+}
+
 Test(perf_record, puts_registers_in_dwarf_order_whatever_else_the_mask_holds)
 {
     if (!MP_ARCH_HAS_REGISTERS)
