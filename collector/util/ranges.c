@@ -8,6 +8,9 @@
 struct mp_ranges {
     GTree *by_end; /* from &range->end to range */
     void (*clear)(void *value);
+    /* What the last search found, or NULL. The frames of a stack mostly lie in one module, and the
+     * accesses of a loop in one region. */
+    struct mp_range *latest;
 };
 
 static int compare_addresses(const void *left, const void *right)
@@ -40,7 +43,7 @@ static struct mp_range *first_overlap(const struct mp_ranges *ranges, uint64_t s
 struct mp_ranges *mp_ranges_open(void (*clear)(void *value))
 {
     struct mp_ranges *ranges = g_new(struct mp_ranges, 1);
-    *ranges = (struct mp_ranges){g_tree_new(compare_addresses), clear};
+    *ranges = (struct mp_ranges){g_tree_new(compare_addresses), clear, NULL};
     return ranges;
 }
 
@@ -99,6 +102,7 @@ void mp_ranges_put_all_back(struct mp_ranges *ranges, const struct mp_ranges *pi
 
 void mp_ranges_erase(struct mp_ranges *ranges, uint64_t start, uint64_t end)
 {
+    ranges->latest = NULL;
     struct mp_range *range;
     while ((range = first_overlap(ranges, start, end))) {
         if (range->start < start)
@@ -114,7 +118,13 @@ void mp_ranges_erase(struct mp_ranges *ranges, uint64_t start, uint64_t end)
 
 const struct mp_range *mp_ranges_find(const struct mp_ranges *ranges, uint64_t address)
 {
-    return first_overlap(ranges, address, address + 1);
+    struct mp_range *range = ranges->latest;
+    if (range && address >= range->start && address < range->end)
+        return range;
+    range = first_overlap(ranges, address, address + 1);
+    if (range)
+        ((struct mp_ranges *)ranges)->latest = range;
+    return range;
 }
 
 void *mp_ranges_value(const struct mp_ranges *ranges, uint64_t address)

@@ -1,8 +1,11 @@
 #include "binary/elf/cfi.h"
 
 #include "binary/elf/cfi_filter.h"
+#include "util/hash.h"
 
 #include <string.h>
+
+enum { RECENT_RULE_BITS = 8 };
 
 /* Where libunwind sees the filtered CFI. No stack can be there. */
 #define TABLE_ADDRESS (UINT64_C(1) << 62)
@@ -255,6 +258,10 @@ static struct mp_cfi_rule *make_rule(GBytes *table, bool is_signal_frame)
 /* The values are rules, or NULL where there is none. Making a rule costs libunwind four system
  * calls, so addresses with the same filtered CFI share one. */
 struct rule_cache {
+    struct recent_rule {
+        uint64_t address; /* plus one, so that an empty entry matches no code */
+        const struct mp_cfi_rule *rule;
+    } recent[1 << RECENT_RULE_BITS];
     GHashTable *by_address;
     GHashTable *by_table[2]; /* these own the rules; the second has those of signal frames */
 };
@@ -273,7 +280,7 @@ static struct rule_cache *get_cache(struct mp_image *image)
     struct rule_cache *cache = mp_image_cache(image, MP_IMAGE_CFI);
     if (cache)
         return cache;
-    cache = g_new(struct rule_cache, 1);
+    cache = g_new0(struct rule_cache, 1);
     cache->by_address = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(cache->by_table); i++)
         cache->by_table[i] = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
@@ -300,11 +307,15 @@ static void *read_rule(struct rule_cache *cache, struct mp_image *image, uint64_
 const struct mp_cfi_rule *mp_cfi_find(struct mp_image *image, uint64_t address)
 {
     struct rule_cache *cache = get_cache(image);
+    struct recent_rule *recent = &cache->recent[mp_hash_bits(address, RECENT_RULE_BITS)];
+    if (recent->address == address + 1)
+        return recent->rule;
     void *key = GSIZE_TO_POINTER(address), *rule;
     if (!g_hash_table_lookup_extended(cache->by_address, key, NULL, &rule)) {
         rule = read_rule(cache, image, address);
         g_hash_table_insert(cache->by_address, key, rule);
     }
+    *recent = (struct recent_rule){address + 1, rule};
     return rule;
 }
 

@@ -75,11 +75,17 @@ static void predict_branches(const struct mp_judged_trace *trace, struct step_ti
     }
 }
 
+/* fmax is a library call, for the sake of NaN, and a step takes a dozen of these. */
+static double later(double first, double second)
+{
+    return first > second ? first : second;
+}
+
 static double ready_time(const struct core_state *core, uint64_t registers)
 {
     double ready = core->dispatched;
     for (; registers; registers &= registers - 1)
-        ready = fmax(ready, core->registers[__builtin_ctzll(registers)]);
+        ready = later(ready, core->registers[__builtin_ctzll(registers)]);
     return ready;
 }
 
@@ -97,8 +103,8 @@ static double fetch_line(struct core_state *core, const struct mp_judged_step *j
     struct timed_address *line = entry_for(core->lines, judged->step.address / MP_TRACE_LINE_BYTES);
     if (core->has_misses && judged->extra > 0) {
         double earliest = core->dispatched - PREFETCHED_LINES * judged->transfer;
-        core->line_queue = fmax(core->line_queue, earliest) + judged->transfer;
-        line->ready = fmax(core->line_queue, asked + judged->exposed);
+        core->line_queue = later(core->line_queue, earliest) + judged->transfer;
+        line->ready = later(core->line_queue, asked + judged->exposed);
         /* Prefetching is never perfect, as at the start of each page. */
         core->dispatched += judged->exposed < judged->extra ? judged->transfer * unhidden_share : 0;
     }
@@ -108,7 +114,7 @@ static double fetch_line(struct core_state *core, const struct mp_judged_step *j
 /* A unit that is busy for that long with each use. Returns when this one can start. */
 static double occupy(const struct core_state *core, double *unit, double cycles)
 {
-    double start = fmax(*unit, core->dispatched);
+    double start = later(*unit, core->dispatched);
     *unit = start + cycles;
     return start;
 }
@@ -119,8 +125,8 @@ static void run_step(struct core_state *core, const struct mp_judged_trace *trac
     const struct mp_judged_step *judged = &trace->steps[index];
     const struct mp_instruction_cost *cost = &trace->instructions[judged->step.instruction].cost;
     unsigned flags = judged->step.flags;
-    core->dispatched = fmax(core->dispatched + (cost->fuses ? 0 : dispatch_cycles),
-                            core->window[core->steps % WINDOW]);
+    core->dispatched = later(core->dispatched + (cost->fuses ? 0 : dispatch_cycles),
+                             core->window[core->steps % WINDOW]);
     double *queued = &core->store_queue[core->stores % STORE_QUEUE];
     timing->is_late = timing->is_queued = flags & MP_STEP_STORE && *queued > core->dispatched;
     timing->cause = timing->is_late && core->slowest_store ? core->slowest_store : index;
@@ -129,38 +135,38 @@ static void run_step(struct core_state *core, const struct mp_judged_trace *trac
     double start = ready_time(core, cost->reads), line_ready = 0;
     struct timed_address *stored = flags ? entry_for(core->stored, judged->step.address) : NULL;
     if (flags) {
-        double asked = fmax(ready_time(core, cost->address_reads),
-                            occupy(core, &core->access_port, access_cycles));
+        double asked = later(ready_time(core, cost->address_reads),
+                             occupy(core, &core->access_port, access_cycles));
         line_ready = fetch_line(core, judged, asked);
         timing->is_late |= judged->extra > judged->exposed;
-        asked = fmax(asked, core->dispatched);
-        start = fmax(start, asked);
+        asked = later(asked, core->dispatched);
+        start = later(start, asked);
         if (flags & MP_STEP_LOAD && stored->ready > 0) {
-            start = fmax(start, fmax(stored->ready, asked) + FORWARD_CYCLES);
+            start = later(start, later(stored->ready, asked) + FORWARD_CYCLES);
         } else if (flags & MP_STEP_LOAD) {
             timing->is_late |= line_ready > asked;
-            start = fmax(start, fmax(asked, line_ready) + LOAD_CYCLES);
+            start = later(start, later(asked, line_ready) + LOAD_CYCLES);
         }
     }
     if (cost->is_vector)
-        start = fmax(start, occupy(core, &core->vector_port, vector_cycles));
+        start = later(start, occupy(core, &core->vector_port, vector_cycles));
     if (cost->divider_cycles > 0)
-        start = fmax(start, occupy(core, &core->divider, cost->divider_cycles));
+        start = later(start, occupy(core, &core->divider, cost->divider_cycles));
     if (start > core->dispatched + BRIEF_CYCLES) {
         double *entry = &core->scheduler[core->scheduled++ % SCHEDULER];
-        core->dispatched = fmax(core->dispatched, *entry);
-        *entry = start = fmax(start, core->dispatched);
+        core->dispatched = later(core->dispatched, *entry);
+        *entry = start = later(start, core->dispatched);
     }
     double done = start + cost->latency_cycles;
     for (uint64_t written = cost->writes; written; written &= written - 1)
         core->registers[__builtin_ctzll(written)] = done;
 
-    timing->gap = (float)fmax(done - core->retired, 0);
-    core->window[core->steps++ % WINDOW] = core->retired = fmax(core->retired, done);
+    timing->gap = (float)MAX(done - core->retired, 0);
+    core->window[core->steps++ % WINDOW] = core->retired = later(core->retired, done);
     if (flags & MP_STEP_STORE) {
         stored->ready = done;
         core->slowest_store = line_ready > core->retired ? index : core->slowest_store;
-        *queued = core->committed = fmax(fmax(core->committed + 0.5, core->retired), line_ready);
+        *queued = core->committed = later(later(core->committed + 0.5, core->retired), line_ready);
         core->stores++;
     }
     if (timing->is_mispredicted)
