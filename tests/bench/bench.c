@@ -26,7 +26,8 @@ int main(int argc, char **argv)
          "How many of them include heaptrack and perf (2)", "N"},
         {"only", 0, 0, G_OPTION_ARG_STRING, &settings.only,
          "Some of xz, index.sql, maps.cpp, dicts.py, py-malloc, frames.py, churn.c, clang, "
-         "processes, hooks, start, collector, views, timing, waits, loops, advice, try, chance",
+         "processes, hooks, start, collector, debug-info, views, timing, waits, loops, advice, "
+         "try, chance",
          "LIST"},
         {"no-peers", 0, 0, G_OPTION_ARG_NONE, &settings.without_peers, "Skip heaptrack and perf",
          NULL},
@@ -49,6 +50,7 @@ int main(int argc, char **argv)
     enter_scratch(scratch, argv[1], argv[2]);
     bench_workloads(&settings);
     bench_limits(&settings);
+    bench_debug_info(&settings);
     bench_waiting(&settings);
     bench_advice(&settings);
     bench_try(&settings);

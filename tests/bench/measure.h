@@ -48,6 +48,7 @@ struct spread spread_of(double *values, int count);
 
 void bench_workloads(const struct settings *settings);
 void bench_limits(const struct settings *settings);
+void bench_debug_info(const struct settings *settings);
 void bench_waiting(const struct settings *settings);
 void bench_advice(const struct settings *settings);
 void bench_try(const struct settings *settings);
