@@ -23,7 +23,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 	-Wundef -Wwrite-strings -Wpointer-arith $(WERROR)
 COMMON_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -DMP_ARCH_HEADER='"arch/$(ARCH).h"' $(WARNINGS)
 
-PACKAGES := glib-2.0 libdw libelf libunwind-generic sqlite3 jansson zlib libzstd liblzma ncursesw
+PACKAGES := glib-2.0 libdw libelf libunwind-generic sqlite3 jansson zlib libisal libzstd liblzma ncursesw
 COLLECTOR_FLAGS = -Icollector -DMP_VERSION='"$(VERSION)"' \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 -include collector/binary/arch/$(ARCH).mk

@@ -2,8 +2,8 @@
 
 #include <elfutils/libdwelf.h>
 #include <glib.h>
+#include <string.h>
 #include <unistd.h>
-#include <zstd.h>
 
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
@@ -15,7 +15,7 @@ struct mp_image {
     Elf *elf;
     GElf_Ehdr header;
     GArray *loadable, *other_segments; /* GElf_Phdr */
-    GPtrArray *inflated;               /* the contents of sections that were in zstd */
+    GPtrArray *inflated;               /* the contents of sections that were compressed */
     char *build_id;
     struct {
         void *data;
@@ -265,36 +265,75 @@ bool mp_section_replace(Elf_Scn *section, const void *bytes, size_t size)
     return true;
 }
 
-/* Leaves the section as if it had never been compressed. */
-static bool inflate_zstd(const struct mp_image *image, Elf_Scn *section, GElf_Shdr *header,
-                         uint64_t size)
+static bool take_header(const struct mp_image *image, struct mp_stored_section *stored,
+                        void *header, size_t size)
 {
-    enum { MAX_RATIO = 1032 }; /* as libelf allows zlib, so that a small file cannot fill memory */
-    const Elf_Data *data = elf_getdata(section, NULL);
-    size_t skipped = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
-    if (!data || data->d_size < skipped || size / MAX_RATIO > data->d_size)
+    if (stored->stored_bytes < size ||
+        pread(image->fd, header, size, (off_t)stored->offset) != (ssize_t)size)
         return false;
-    g_autofree void *bytes = g_try_malloc(size);
-    if (!bytes ||
-        ZSTD_decompress(bytes, size, (char *)data->d_buf + skipped, data->d_size - skipped) != size)
-        return false;
-    if (!mp_section_replace(section, bytes, size))
-        return false;
-    header->sh_size = size;
-    g_ptr_array_add(image->inflated, g_steal_pointer(&bytes));
-    header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
-    return gelf_update_shdr(section, header);
+    stored->offset += size;
+    stored->stored_bytes -= size;
+    return true;
 }
 
+/* gelf_getchdr would read the whole section. */
+static bool read_compression(const struct mp_image *image, struct mp_stored_section *stored)
+{
+    Elf64_Chdr header;
+    Elf32_Chdr narrow;
+    bool is_wide = image->header.e_ident[EI_CLASS] == ELFCLASS64;
+    if (is_wide ? !take_header(image, stored, &header, sizeof header)
+                : !take_header(image, stored, &narrow, sizeof narrow))
+        return false;
+    GElf_Word type = is_wide ? header.ch_type : narrow.ch_type;
+    stored->bytes = is_wide ? header.ch_size : narrow.ch_size;
+    stored->compression = type == ELFCOMPRESS_ZSTD ? MP_ZSTD : MP_ZLIB;
+    return type == ELFCOMPRESS_ZSTD || type == ELFCOMPRESS_ZLIB;
+}
+
+static bool read_gnu_compression(const struct mp_image *image, struct mp_stored_section *stored)
+{
+    char header[4 + sizeof stored->bytes];
+    if (!take_header(image, stored, header, sizeof header))
+        return false;
+    memcpy(&stored->bytes, header + 4, sizeof stored->bytes);
+    stored->bytes = GUINT64_FROM_BE(stored->bytes);
+    stored->compression = MP_ZLIB;
+    return memcmp(header, "ZLIB", 4) == 0;
+}
+
+bool mp_image_storage(const struct mp_image *image, Elf_Scn *section,
+                      struct mp_stored_section *stored)
+{
+    GElf_Shdr header;
+    if (!gelf_getshdr(section, &header))
+        return false;
+    *stored = (struct mp_stored_section){image->fd, MP_UNCOMPRESSED, header.sh_offset,
+                                         header.sh_size, header.sh_size};
+    if (header.sh_flags & SHF_COMPRESSED)
+        return read_compression(image, stored);
+    const char *name = mp_image_section_name(image, &header);
+    return !name || !g_str_has_prefix(name, ".zdebug") || read_gnu_compression(image, stored);
+}
+
+/* Leaves the section as if it had never been compressed. */
 static bool inflate(const struct mp_image *image, Elf_Scn *section)
 {
     GElf_Shdr header;
-    GElf_Chdr compression;
+    struct mp_stored_section stored;
     if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
         return true;
-    if (gelf_getchdr(section, &compression) && compression.ch_type == ELFCOMPRESS_ZSTD)
-        return inflate_zstd(image, section, &header, compression.ch_size);
-    return elf_compress(section, 0, 0) >= 0;
+    struct mp_section_reader *reader =
+        mp_image_storage(image, section, &stored) ? mp_section_reader_open(&stored) : NULL;
+    g_autofree void *bytes = reader ? g_try_malloc(stored.bytes) : NULL;
+    bool ok = bytes && mp_section_reader_read(reader, 0, bytes, stored.bytes);
+    mp_section_reader_close(reader);
+    if (!ok || !mp_section_replace(section, bytes, stored.bytes))
+        return false;
+    g_ptr_array_add(image->inflated, g_steal_pointer(&bytes));
+    header.sh_size = stored.bytes;
+    header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+    return gelf_update_shdr(section, &header);
 }
 
 Elf_Data *mp_image_contents(const struct mp_image *image, Elf_Scn *section)
@@ -320,16 +359,6 @@ bool mp_image_has_dwarf(const struct mp_image *image)
 {
     return mp_image_section(image, ".debug_info", NULL) ||
            mp_image_section(image, ".zdebug_info", NULL);
-}
-
-void mp_image_inflate_dwarf(const struct mp_image *image)
-{
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = mp_image_next_section(image, section, &header));) {
-        const char *name = mp_image_section_name(image, &header);
-        if (name && g_str_has_prefix(name, ".debug_"))
-            inflate(image, section);
-    }
 }
 
 void *mp_image_cache(const struct mp_image *image, enum mp_image_cache which)

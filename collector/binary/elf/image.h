@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "binary/elf/section_reader.h"
 #include "util/error.h"
 
 #include <gelf.h>
@@ -62,13 +63,15 @@ Elf_Scn *mp_image_section_of_type(const struct mp_image *image, GElf_Word type, 
 /* The contents of a section, decompressed. header may be NULL. */
 Elf_Data *mp_image_section_data(const struct mp_image *image, const char *name, GElf_Shdr *header);
 Elf_Data *mp_image_contents(const struct mp_image *image, Elf_Scn *section);
+/* How the file stores a section whose contents have not been asked for. False if that is damaged.
+ */
+bool mp_image_storage(const struct mp_image *image, Elf_Scn *section,
+                      struct mp_stored_section *stored);
 /* Gives a section other contents for all later readers, and borrows them. The file is unchanged. */
 bool mp_section_replace(Elf_Scn *section, const void *bytes, size_t size);
 /* NULL if the name is damaged. */
 const char *mp_image_section_name(const struct mp_image *image, const GElf_Shdr *header);
 bool mp_image_has_dwarf(const struct mp_image *image);
-/* Decompresses the DWARF sections for libdw, which before elfutils 0.189 skips those in zstd. */
-void mp_image_inflate_dwarf(const struct mp_image *image);
 
 /* ---- What other modules work out from the file, and keep for as long as it is open ---- */
 

@@ -52,12 +52,12 @@ int mp_memory_elf_write(const struct mp_section_bytes *sections, size_t count)
     return fd;
 }
 
-/* The file has only the first byte of each section, and is then given the rest. */
+/* The file has only one byte for each section, and is then given the real ones. */
 Elf *mp_memory_elf_new(const struct mp_section_bytes *sections, size_t count)
 {
     g_autofree struct mp_section_bytes *starts = g_memdup2(sections, count * sizeof *sections);
     for (size_t i = 0; i < count; i++)
-        starts[i].size = MIN(starts[i].size, 1);
+        starts[i] = (struct mp_section_bytes){starts[i].name, "", MIN(starts[i].size, 1)};
     int fd = mp_memory_elf_write(starts, count);
     Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
     bool ok = elf_cntl(elf, ELF_C_FDREAD) == 0;

@@ -1,6 +1,5 @@
 #include "binary/symbol/debug_files.h"
 
-#include "binary/elf/memory_elf.h"
 #include "binary/symbol/supplement.h"
 #include "util/disk.h"
 
@@ -16,13 +15,13 @@ struct mp_debug {
     const struct mp_debug_search *search;
     struct mp_image *binary, *separate;
     struct mp_image *shared; /* what dwz factored out of a package's debug files */
-    Elf *shared_strings;     /* stands for that file if it has nothing else */
-    void *abbreviations;     /* from mp_supplement_convert */
+    struct mp_dwarf_sections *sections, *shared_sections;
+    void *abbreviations; /* from mp_supplement_convert */
     char *path;
     char *dwarf_path; /* of the file that holds the DWARF */
     Dwarf *dwarf, *shared_dwarf;
     struct mp_split_units *split_units;
-    char *problem;
+    char *problem, *read_failure; /* the second is said only if that happens */
     bool dwarf_tried;
 };
 
@@ -118,12 +117,14 @@ void mp_debug_close(struct mp_debug *debug)
     mp_split_units_close(debug->split_units);
     dwarf_end(debug->dwarf);
     dwarf_end(debug->shared_dwarf);
-    elf_end(debug->shared_strings);
+    mp_dwarf_sections_close(debug->sections);
+    mp_dwarf_sections_close(debug->shared_sections);
     mp_image_close(debug->shared);
     mp_image_close(debug->separate);
     mp_image_close(debug->binary);
     g_free(debug->abbreviations);
     g_free(debug->problem);
+    g_free(debug->read_failure);
     g_free(debug->dwarf_path);
     g_free(debug->path);
     g_free(debug);
@@ -139,28 +140,27 @@ const struct mp_image *mp_debug_separate_file(const struct mp_debug *debug)
     return debug->separate;
 }
 
-static Dwarf *begin_dwarf(const struct mp_image *file)
+const struct mp_image *mp_debug_dwarf_file(const struct mp_debug *debug)
 {
-    mp_image_inflate_dwarf(file);
-    GElf_Shdr header;
-    if (mp_image_section(file, ".debug_info", &header) && (header.sh_flags & SHF_COMPRESSED))
-        return NULL;
-    return dwarf_begin_elf(mp_image_elf(file), DWARF_C_READ, NULL);
+    return debug->separate ? debug->separate : debug->binary;
+}
+
+static Dwarf *begin_dwarf(struct mp_dwarf_sections *sections)
+{
+    bool has_units = mp_dwarf_sections_get(sections, ".debug_info").size > 0;
+    Elf *elf = has_units ? mp_dwarf_sections_elf(sections) : NULL;
+    return elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 }
 
 /* If the files had only strings in common, libdw needs something more to accept the shared one. */
 static Dwarf *begin_shared_dwarf(struct mp_debug *debug)
 {
-    if (mp_image_has_dwarf(debug->shared))
-        return begin_dwarf(debug->shared);
-    const Elf_Data *strings = mp_image_section_data(debug->shared, ".debug_str", NULL);
-    if (!strings)
-        return NULL;
-    const struct mp_section_bytes sections[] = {{".debug_str", strings->d_buf, strings->d_size},
-                                                {".debug_info", "", 1}};
-    debug->shared_strings = mp_memory_elf_new(sections, G_N_ELEMENTS(sections));
-    return debug->shared_strings ? dwarf_begin_elf(debug->shared_strings, DWARF_C_READ, NULL)
-                                 : NULL;
+    debug->shared_sections = mp_dwarf_sections_open(debug->shared);
+    if (!mp_image_has_dwarf(debug->shared) &&
+        mp_dwarf_sections_get(debug->shared_sections, ".debug_str").size > 0)
+        mp_dwarf_sections_replace(debug->shared_sections,
+                                  (struct mp_section_bytes){".debug_info", "", 1});
+    return begin_dwarf(debug->shared_sections);
 }
 
 static void note_shared_problem(struct mp_debug *debug, const char *link)
@@ -192,10 +192,11 @@ static bool attach_shared_dwarf(struct mp_debug *debug, const char *link, const 
 static bool read_dwarf(struct mp_debug *debug, const struct mp_image *file)
 {
     struct mp_supplement standard = {0};
+    debug->sections = mp_dwarf_sections_open(file);
     if (mp_supplement_read(file, &standard))
-        debug->abbreviations = mp_supplement_convert(file);
+        debug->abbreviations = mp_supplement_convert(debug->sections);
     g_autofree char *shared_id = standard.checksum;
-    debug->dwarf = !shared_id || debug->abbreviations ? begin_dwarf(file) : NULL;
+    debug->dwarf = !shared_id || debug->abbreviations ? begin_dwarf(debug->sections) : NULL;
     if (!debug->dwarf)
         return false;
     if (shared_id)
@@ -211,13 +212,17 @@ static bool read_dwarf(struct mp_debug *debug, const struct mp_image *file)
 
 Dwarf *mp_debug_dwarf(struct mp_debug *debug)
 {
-    const struct mp_image *file = debug->separate ? debug->separate : debug->binary;
+    const struct mp_image *file = mp_debug_dwarf_file(debug);
     if (debug->dwarf_tried || !mp_image_has_dwarf(file))
         return debug->dwarf;
     debug->dwarf_tried = true;
+    debug->read_failure =
+        g_strdup_printf("the DWARF in %s is damaged, or changed while it was read; "
+                        "put this build's file back, and run 'memprof symbolize'",
+                        debug->dwarf_path);
     if (read_dwarf(debug, file))
         debug->split_units = mp_split_units_open(&(struct mp_split_module){
-            debug->path, debug->dwarf_path, file, &debug->owner, debug->search});
+            debug->path, debug->dwarf_path, debug->sections, &debug->owner, debug->search});
     else
         g_clear_pointer(&debug->dwarf, dwarf_end);
     if (!debug->dwarf && !debug->problem)
@@ -227,6 +232,23 @@ Dwarf *mp_debug_dwarf(struct mp_debug *debug)
     return debug->dwarf;
 }
 
+bool mp_debug_has_failed(const struct mp_debug *debug)
+{
+    return debug->dwarf &&
+           (mp_dwarf_sections_have_failed(debug->sections) ||
+            (debug->shared_sections && mp_dwarf_sections_have_failed(debug->shared_sections)));
+}
+
+const struct mp_dwarf_sections *mp_debug_sections(const struct mp_debug *debug)
+{
+    return debug->sections;
+}
+
+const struct mp_dwarf_sections *mp_debug_shared_sections(const struct mp_debug *debug)
+{
+    return debug->shared_sections;
+}
+
 struct mp_split_units *mp_debug_split_units(const struct mp_debug *debug)
 {
     return debug->split_units;
@@ -234,6 +256,8 @@ struct mp_split_units *mp_debug_split_units(const struct mp_debug *debug)
 
 const char *mp_debug_problem(const struct mp_debug *debug)
 {
+    if (mp_debug_has_failed(debug))
+        return debug->read_failure;
     return debug->split_units ? mp_split_units_problem(debug->split_units) : debug->problem;
 }
 

@@ -19,9 +19,17 @@ void mp_debug_close(struct mp_debug *debug); /* accepts NULL */
 struct mp_image *mp_debug_binary(const struct mp_debug *debug);
 const struct mp_image *mp_debug_separate_file(const struct mp_debug *debug);
 
-/* Reads and inflates the DWARF on first use. NULL if there is none, or it is damaged. */
+/* The one of them that would hold the DWARF. */
+const struct mp_image *mp_debug_dwarf_file(const struct mp_debug *debug);
+
+/* Opens the DWARF on first use. Its parts are read and inflated when libdw touches them. NULL if
+ * there is none, or it is damaged. */
 Dwarf *mp_debug_dwarf(struct mp_debug *debug);
-/* NULL until the DWARF has been read. */
+/* Whether a part could not be read. What libdw has said since then is not to be trusted. */
+bool mp_debug_has_failed(const struct mp_debug *debug);
+/* These are NULL until the DWARF has been opened. The second is of dwz's shared file, if any. */
+const struct mp_dwarf_sections *mp_debug_sections(const struct mp_debug *debug);
+const struct mp_dwarf_sections *mp_debug_shared_sections(const struct mp_debug *debug);
 struct mp_split_units *mp_debug_split_units(const struct mp_debug *debug);
 /* Why DWARF that the look-ups so far needed could not be read, with the file's name and the remedy.
  * NULL if all was read, or the module has none. */

@@ -1,5 +1,7 @@
 #include "binary/symbol/definitions.h"
 
+#include "binary/symbol/demangle.h"
+
 #include <dwarf.h>
 #include <string.h>
 
@@ -113,6 +115,16 @@ static bool look_up(struct mp_definitions *definitions, const char *linker_name,
     return found->len > 0;
 }
 
+/* Any unit may have a private function of the same name. A mangled name in the DWARF settles it,
+ * since only the first function of that name is kept. */
+static bool is_settled(struct mp_definitions *definitions, const char *linker_name,
+                       const struct mp_code_name *symbol, uint64_t address, GArray *found)
+{
+    if (!symbol->is_local)
+        return look_up(definitions, linker_name, symbol->name, address, found);
+    return mp_is_mangled(linker_name) && g_hash_table_contains(definitions->by_name, linker_name);
+}
+
 void mp_definitions_find(struct mp_definitions *definitions, const struct mp_code_name *symbol,
                          uint64_t address, GArray *found)
 {
@@ -121,8 +133,7 @@ void mp_definitions_find(struct mp_definitions *definitions, const struct mp_cod
     Dwarf_Die unit;
     if (mp_scopes_unit(definitions->scopes, address, &unit))
         read_unit(definitions, &unit);
-    /* Any unit may have a private function of the same name, so all must be read for one. */
-    while ((symbol->is_local || !look_up(definitions, linker_name, symbol->name, address, found)) &&
+    while (!is_settled(definitions, linker_name, symbol, address, found) &&
            mp_unit_table_next(mp_scopes_units(definitions->scopes), &definitions->unread, &unit))
         read_unit(definitions, &unit);
     look_up(definitions, linker_name, symbol->name, address, found);

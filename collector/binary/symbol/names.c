@@ -83,7 +83,7 @@ static void load_scopes(struct mp_names *names)
     Dwarf *dwarf = mp_debug_dwarf(names->debug);
     if (!dwarf)
         return;
-    names->scopes = mp_scopes_open(dwarf, mp_debug_split_units(names->debug));
+    names->scopes = mp_scopes_open(names->debug);
     names->definitions = mp_definitions_open(dwarf, names->scopes);
 }
 
@@ -150,8 +150,8 @@ struct mp_inference *mp_names_inference(struct mp_names *names)
 {
     load_scopes(names);
     if (!names->inference && names->scopes)
-        names->inference = mp_inference_open(mp_debug_dwarf(names->debug), names->scopes,
-                                             names->symtab, folds_of(names));
+        names->inference =
+            mp_inference_open(names->debug, names->scopes, names->symtab, folds_of(names));
     return names->inference;
 }
 
@@ -229,6 +229,8 @@ bool mp_names_code(struct mp_names *names, uint64_t address, GArray *frames)
     }
     if (names->scopes)
         mp_scopes_frames(names->scopes, address, frames);
+    if (names->scopes && mp_debug_has_failed(names->debug))
+        g_array_set_size(frames, 0);
     if (frames->len == 0)
         g_array_append_vals(frames, &(struct mp_source_frame){0}, 1);
     struct mp_source_frame *last = &g_array_index(frames, struct mp_source_frame, frames->len - 1);

@@ -69,13 +69,13 @@ static struct indexed_unit *unit_of(struct mp_scopes *scopes, Dwarf_Die *die)
     return dwarf_diecu(die, &unit_die, NULL, NULL) ? unit_for(scopes, &unit_die) : NULL;
 }
 
-struct mp_scopes *mp_scopes_open(Dwarf *dwarf, struct mp_split_units *split_units)
+struct mp_scopes *mp_scopes_open(struct mp_debug *debug)
 {
     struct mp_scopes *scopes = g_new0(struct mp_scopes, 1);
     scopes->units = g_hash_table_new_full(NULL, NULL, NULL, free_unit);
     scopes->parents = g_hash_table_new(NULL, NULL);
     scopes->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    scopes->table = mp_unit_table_open(dwarf, split_units);
+    scopes->table = mp_unit_table_open(debug);
     scopes->paths = g_string_chunk_new(4096);
     return scopes;
 }

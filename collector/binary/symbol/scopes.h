@@ -15,8 +15,8 @@ struct mp_source_frame {
     unsigned line;    /* 0 where not known */
 };
 
-/* Borrows both. */
-struct mp_scopes *mp_scopes_open(Dwarf *dwarf, struct mp_split_units *split_units);
+/* Borrows debug, which must have DWARF. */
+struct mp_scopes *mp_scopes_open(struct mp_debug *debug);
 void mp_scopes_close(struct mp_scopes *scopes); /* accepts NULL */
 
 struct mp_unit_table *mp_scopes_units(const struct mp_scopes *scopes);

@@ -1,7 +1,5 @@
 #include "binary/symbol/skeleton.h"
 
-#include "binary/elf/memory_elf.h"
-
 #include <dwarf.h>
 #include <glib.h>
 #include <string.h>
@@ -101,30 +99,28 @@ static void copy_skeleton(struct mp_joined_unit *copy, const struct mp_skeleton 
     memcpy(copy->info->data + length_end - sizeof length, &length, sizeof length);
 }
 
-static Elf *surround_copy(const struct mp_joined_unit *copy, const struct mp_image *image)
+static Elf *surround_copy(const struct mp_joined_unit *copy,
+                          const struct mp_dwarf_sections *original)
 {
     static const char *const borrowed[] = {".debug_addr",   ".debug_line",     ".debug_line_str",
                                            ".debug_ranges", ".debug_rnglists", ".debug_str"};
     struct mp_section_bytes sections[2 + G_N_ELEMENTS(borrowed)] = {
         {".debug_info", copy->info->data, copy->info->len},
         {".debug_abbrev", copy->abbrev->data, copy->abbrev->len}};
-    size_t count = 2;
-    for (size_t i = 0; i < G_N_ELEMENTS(borrowed); i++) {
-        const Elf_Data *data = mp_image_section_data(image, borrowed[i], NULL);
-        if (data)
-            sections[count++] = (struct mp_section_bytes){borrowed[i], data->d_buf, data->d_size};
-    }
-    return mp_memory_elf_new(sections, count);
+    for (size_t i = 0; i < G_N_ELEMENTS(borrowed); i++)
+        sections[2 + i] = mp_dwarf_sections_get(original, borrowed[i]);
+    return mp_memory_elf_new(sections, G_N_ELEMENTS(sections));
 }
 
 struct mp_joined_unit *mp_joined_unit_open(const struct mp_skeleton *skeleton,
-                                           const struct mp_image *image, int fd, Dwarf_Die *unit)
+                                           const struct mp_dwarf_sections *sections, int fd,
+                                           Dwarf_Die *unit)
 {
     struct mp_joined_unit *joined = g_new(struct mp_joined_unit, 1);
     *joined = (struct mp_joined_unit){.info = g_byte_array_new(), .abbrev = g_byte_array_new()};
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
     copy_skeleton(joined, skeleton, path);
-    joined->elf = surround_copy(joined, image);
+    joined->elf = surround_copy(joined, sections);
     joined->dwarf = joined->elf ? dwarf_begin_elf(joined->elf, DWARF_C_READ, NULL) : NULL;
     Dwarf_CU *first;
     if (dwarf_get_units(joined->dwarf, NULL, &first, NULL, NULL, NULL, unit) != 0 || !unit->addr)

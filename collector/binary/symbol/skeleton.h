@@ -6,7 +6,7 @@
  * skeleton instead, whose path is that of a descriptor of ours. */
 #pragma once
 
-#include "binary/elf/image.h"
+#include "binary/elf/dwarf_sections.h"
 
 #include <elfutils/libdw.h>
 
@@ -23,9 +23,10 @@ bool mp_skeleton_read(Dwarf_Die *unit, struct mp_skeleton *skeleton);
 
 struct mp_joined_unit;
 
-/* Borrows image, the file that holds the skeleton, until close. fd is a .dwo file that will not
+/* Borrows the sections that hold the skeleton until close. fd is a .dwo file that will not
  * change; it is not retained. NULL if it has no unit with the skeleton's id. Otherwise *unit is
  * that unit, which lives until close. */
 struct mp_joined_unit *mp_joined_unit_open(const struct mp_skeleton *skeleton,
-                                           const struct mp_image *image, int fd, Dwarf_Die *unit);
+                                           const struct mp_dwarf_sections *sections, int fd,
+                                           Dwarf_Die *unit);
 void mp_joined_unit_close(struct mp_joined_unit *joined); /* accepts NULL */

@@ -111,7 +111,7 @@ static void join(const struct mp_split_units *units, const struct mp_skeleton *s
 {
     int fd = file ? mp_split_file_copy_unit(file, skeleton->id) : -1;
     if (fd >= 0)
-        unit->joined = mp_joined_unit_open(skeleton, units->module.image, fd, &unit->die);
+        unit->joined = mp_joined_unit_open(skeleton, units->module.sections, fd, &unit->die);
     mp_close_fd(&fd);
 }
 

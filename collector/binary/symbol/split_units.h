@@ -3,7 +3,7 @@
  * Use from one thread at a time. */
 #pragma once
 
-#include "binary/elf/image.h"
+#include "binary/elf/dwarf_sections.h"
 #include "binary/symbol/debug_places.h"
 #include "util/credentials.h"
 
@@ -13,9 +13,9 @@ struct mp_split_units;
 
 /* All is borrowed until close. */
 struct mp_split_module {
-    const char *path;             /* of the binary */
-    const char *dwarf_path;       /* of the file with the skeletons, which may be the same */
-    const struct mp_image *image; /* that file */
+    const char *path;       /* of the binary */
+    const char *dwarf_path; /* of the file with the skeletons, which may be the same */
+    const struct mp_dwarf_sections *sections; /* of that file */
     const struct mp_credentials *owner;
     const struct mp_debug_search *search;
 };

@@ -68,13 +68,13 @@ static void copy_table(struct abbrev_copier *copier)
 }
 
 /* dwz writes only 32-bit DWARF. */
-static bool move_offsets(const Elf_Data *info, GHashTable *moved)
+static bool move_offsets(struct mp_section_bytes info, GHashTable *moved)
 {
     enum { HEADER_BYTES = 12 };
-    uint8_t *units = info->d_buf;
+    uint8_t *units = (uint8_t *)info.bytes;
     uint32_t length, offset;
     uint16_t version;
-    for (size_t at = 0; at + HEADER_BYTES <= info->d_size; at += sizeof length + length) {
+    for (size_t at = 0; at + HEADER_BYTES <= info.size; at += sizeof length + length) {
         memcpy(&length, units + at, sizeof length);
         memcpy(&version, units + at + sizeof length, sizeof version);
         uint8_t *field = units + at + (version >= 5 ? 8 : 6);
@@ -89,25 +89,24 @@ static bool move_offsets(const Elf_Data *info, GHashTable *moved)
 }
 
 /* GNU's form has a longer number, so the tables of abbreviations move. */
-void *mp_supplement_convert(const struct mp_image *image)
+void *mp_supplement_convert(struct mp_dwarf_sections *sections)
 {
-    Elf_Scn *section = mp_image_section(image, ".debug_abbrev", NULL);
-    const Elf_Data *tables = mp_image_contents(image, section);
-    const Elf_Data *info = mp_image_section_data(image, ".debug_info", NULL);
-    const Elf_Data *types = mp_image_section_data(image, ".debug_types", NULL);
-    if (!tables || !info || tables->d_size > G_MAXINT / 2)
+    struct mp_section_bytes tables = mp_dwarf_sections_get(sections, ".debug_abbrev");
+    if (tables.size == 0 || tables.size > G_MAXINT / 2)
         return NULL;
-    const uint8_t *start = tables->d_buf;
+    const uint8_t *start = tables.bytes;
     g_autoptr(GByteArray) copy = g_byte_array_new();
     g_autoptr(GHashTable) moved = g_hash_table_new(NULL, NULL);
-    for (struct abbrev_copier copier = {start, start + tables->d_size, copy};
+    for (struct abbrev_copier copier = {start, start + tables.size, copy};
          copier.at < copier.end;) {
         g_hash_table_insert(moved, GSIZE_TO_POINTER(copier.at - start),
                             GUINT_TO_POINTER(copy->len));
         copy_table(&copier);
     }
-    if (!move_offsets(info, moved) || (types && !move_offsets(types, moved)) ||
-        !mp_section_replace(section, copy->data, copy->len))
+    if (!move_offsets(mp_dwarf_sections_get(sections, ".debug_info"), moved) ||
+        !move_offsets(mp_dwarf_sections_get(sections, ".debug_types"), moved))
         return NULL;
+    mp_dwarf_sections_replace(sections,
+                              (struct mp_section_bytes){tables.name, copy->data, copy->len});
     return g_byte_array_steal(copy, NULL);
 }

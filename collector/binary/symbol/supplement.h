@@ -3,7 +3,7 @@
  * wrong file. So it is changed to GNU's form. This keeps no state. */
 #pragma once
 
-#include "binary/elf/image.h"
+#include "binary/elf/dwarf_sections.h"
 
 /* A .debug_sup section. The link has the shared file's name, and both have the same checksum. */
 struct mp_supplement {
@@ -19,6 +19,6 @@ bool mp_supplement_read(const struct mp_image *image, struct mp_supplement *supp
  * frees it with g_free; NULL if it has neither. */
 char *mp_debug_file_id(const struct mp_image *image);
 
-/* Changes the references in the image's copy of its DWARF, before libdw has seen it. The image then
- * uses the result, which the caller frees with g_free after closing it. NULL for damaged DWARF. */
-void *mp_supplement_convert(const struct mp_image *image);
+/* Changes the references, before libdw has seen them. The sections then use the result, which the
+ * caller frees with g_free after closing them. NULL for damaged DWARF. */
+void *mp_supplement_convert(struct mp_dwarf_sections *sections);

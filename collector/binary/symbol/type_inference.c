@@ -23,7 +23,7 @@ struct mp_inference {
 
 static const struct mp_pointee unknown;
 
-struct mp_inference *mp_inference_open(Dwarf *dwarf, struct mp_scopes *scopes,
+struct mp_inference *mp_inference_open(struct mp_debug *debug, struct mp_scopes *scopes,
                                        struct mp_symtab *symtab, struct mp_fold_index *folds)
 {
     struct mp_inference *inference = g_new(struct mp_inference, 1);
@@ -32,7 +32,7 @@ struct mp_inference *mp_inference_open(Dwarf *dwarf, struct mp_scopes *scopes,
         .symtab = symtab,
         .folds = folds,
         .types = mp_types_open(scopes),
-        .globals = mp_globals_open(dwarf, scopes),
+        .globals = mp_globals_open(debug, scopes),
         .ranges = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .places = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
     return inference;

@@ -18,7 +18,7 @@ struct mp_pointee {
 };
 
 /* Borrows its arguments. */
-struct mp_inference *mp_inference_open(Dwarf *dwarf, struct mp_scopes *scopes,
+struct mp_inference *mp_inference_open(struct mp_debug *debug, struct mp_scopes *scopes,
                                        struct mp_symtab *symtab, struct mp_fold_index *folds);
 void mp_inference_close(struct mp_inference *inference); /* accepts NULL */
 

@@ -1,0 +1,111 @@
+/* Of a program with much DWARF, only the units that a question touches may be loaded. */
+#include "binary/symbol/names.h"
+
+#include "../../scratch_dir.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+TestSuite(large_dwarf, .init = scratch_enter, .fini = scratch_leave, .timeout = 120);
+
+/* Many copies of one large unit lie between main and the unit that defines its globals. */
+static void build(const char *compiler, const char *flags)
+{
+    scratch_require(compiler);
+    g_autoptr(GString) filler = g_string_new("__attribute__((used)) static struct {\n");
+    for (int i = 0; i < 20000; i++)
+        g_string_append_printf(filler, "char m%d;\n", i);
+    scratch_write("filler.c", g_string_append(filler, "} wide;\n")->str);
+    scratch_write("main.c", "extern double totals[];\nint main(void) { return totals[1]; }\n");
+    scratch_write("last.c", "double totals[8]; __thread float own[4]; __thread int other[4];\n"
+                            "int last(void) { return own[1]; }\n");
+    scratch_shell("%s -O1 %s -c main.c filler.c last.c; "
+                  "%s %s -o app main.o $(yes filler.o | head -60) last.o",
+                  compiler, flags, compiler, flags);
+}
+
+static double resident_share(const struct mp_debug *debug)
+{
+    struct mp_section_bytes info = mp_dwarf_sections_get(mp_debug_sections(debug), ".debug_info");
+    size_t pages = info.size / getpagesize(), resident = 0;
+    g_autofree uint8_t *is_resident = g_malloc0(pages + 1);
+    cr_assert_eq(mincore((void *)info.bytes, info.size, is_resident), 0);
+    for (size_t i = 0; i < pages; i++)
+        resident += is_resident[i] & 1;
+    return (double)resident / (double)pages;
+}
+
+static const char *type_of(struct mp_names *names, const char *variable, bool thread_local)
+{
+    struct mp_symbol symbol;
+    cr_assert_eq(mp_names_data(names, scratch_address("app", variable), thread_local, &symbol),
+                 MP_DATA_SYMBOL);
+    const struct mp_type *type =
+        mp_inference_global(mp_names_inference(names), &symbol, thread_local, 0);
+    return type ? type->name : "none";
+}
+
+static struct mp_source_frame frame_of(struct mp_names *names, uint64_t address)
+{
+    g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct mp_source_frame));
+    mp_names_code(names, address, frames);
+    return g_array_index(frames, struct mp_source_frame, 0);
+}
+
+static struct mp_debug *open_app(void)
+{
+    static const struct mp_debug_search search = {0};
+    struct mp_credentials self = mp_credentials_self();
+    return mp_debug_open(open("app", O_RDONLY), "app", NULL, &self, &search);
+}
+
+static void expect_little_loaded(const char *compiler, const char *flags)
+{
+    build(compiler, flags);
+    struct mp_debug *debug = open_app();
+    struct mp_names *names = mp_names_open("app", debug);
+    cr_expect_eq(frame_of(names, scratch_address("app", "last")).line, 2);
+    cr_expect_str_eq(type_of(names, "totals", false), "double[]");
+    cr_expect_str_eq(type_of(names, "own", true), "float[]");
+    cr_expect_str_eq(type_of(names, "other", true), "int[]");
+    cr_expect_str_eq(type_of(names, "_IO_stdin_used", false), "none");
+    cr_expect_lt(resident_share(debug), 0.4);
+    cr_expect_null(mp_debug_problem(debug));
+    mp_names_close(names);
+}
+
+Test(large_dwarf, from_gcc_with_a_table_of_ranges)
+{
+    expect_little_loaded("gcc", "-g");
+}
+
+Test(large_dwarf, from_clang_without_one)
+{
+    expect_little_loaded("clang", "-g");
+}
+
+Test(large_dwarf, compressed)
+{
+    expect_little_loaded("gcc", "-gdwarf-3 -gz");
+}
+
+Test(large_dwarf, compressed_in_the_older_way)
+{
+    expect_little_loaded("gcc", "-g -gz=zlib-gnu");
+}
+
+Test(large_dwarf, a_file_that_is_overwritten_loses_its_lines_and_is_named)
+{
+    build("gcc", "-g");
+    uint64_t last = scratch_address("app", "last");
+    struct mp_debug *debug = open_app();
+    struct mp_names *names = mp_names_open("app", debug);
+    cr_assert_not_null(mp_debug_dwarf(debug));
+    scratch_shell("cat main.o > app");
+    struct mp_source_frame frame = frame_of(names, last);
+    cr_expect_str_eq(frame.function, "last");
+    cr_expect_eq(frame.line, 0);
+    cr_expect_not_null(strstr(mp_debug_problem(debug), "app is damaged, or changed"));
+    mp_names_close(names);
+}
