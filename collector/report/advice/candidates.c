@@ -20,7 +20,6 @@ struct candidate_finder {
     const struct mp_timings *timings;
     const struct mp_annotations *annotations;
     const struct mp_access_shapes *shapes;
-    GHashTable *by_locations; /* the present candidate's hotspots */
 };
 
 static unsigned used_bytes_by_code(const struct mp_hotspot *hotspot)
@@ -80,12 +79,13 @@ static enum mp_motion motion_of(const struct mp_hotspot *hotspot)
 
 static struct mp_hotspot *hotspot_for(const struct candidate_finder *finder,
                                       const struct mp_candidate *candidate,
+                                      struct mp_number_map *by_locations,
                                       const struct mp_sample *sample)
 {
     const struct mp_location *location = sample->stack->location;
     struct mp_stack_step own = mp_sites_own_step(finder->query->sites, sample->stack);
-    void *key = GSIZE_TO_POINTER((uint64_t)own.location->id << 32 | location->id);
-    struct mp_hotspot *hotspot = g_hash_table_lookup(finder->by_locations, key);
+    uint64_t key = mp_pair_key(own.location->id, location->id);
+    struct mp_hotspot *hotspot = (void *)mp_number_map_get(by_locations, key);
     if (hotspot)
         return hotspot;
     hotspot = MP_QUERY_NEW0(finder->query, struct mp_hotspot, 1);
@@ -102,7 +102,7 @@ static struct mp_hotspot *hotspot_for(const struct candidate_finder *finder,
     };
     find_shape(finder, hotspot);
     hotspot->motion = motion_of(hotspot);
-    g_hash_table_insert(finder->by_locations, key, hotspot);
+    mp_number_map_set(by_locations, key, (uintptr_t)hotspot);
     g_ptr_array_add(candidate->hotspots, hotspot);
     return hotspot;
 }
@@ -148,13 +148,14 @@ static int heaviest_first(const void *left, const void *right)
 static void find_hotspots(const struct candidate_finder *finder,
                           const struct mp_candidate *candidate, uint32_t fields)
 {
-    g_hash_table_remove_all(finder->by_locations);
+    MP_AUTO_NUMBER_MAP struct mp_number_map *by_locations = mp_number_map_new();
     struct mp_site_cursor cursor = {candidate->samples, .fields = fields};
     for (const struct mp_sample *sample; (sample = mp_site_cursor_next(&cursor));) {
-        struct mp_hotspot *hotspot = g_hash_table_lookup(candidate->by_stack, sample->stack);
+        struct mp_hotspot *hotspot =
+            (void *)mp_number_map_get(candidate->by_stack, (uintptr_t)sample->stack);
         if (!hotspot) {
-            hotspot = hotspot_for(finder, candidate, sample);
-            g_hash_table_insert(candidate->by_stack, (void *)sample->stack, hotspot);
+            hotspot = hotspot_for(finder, candidate, by_locations, sample);
+            mp_number_map_set(candidate->by_stack, (uintptr_t)sample->stack, (uintptr_t)hotspot);
         }
         add_sample(finder, hotspot, sample);
     }
@@ -168,8 +169,7 @@ static void find_hotspots(const struct candidate_finder *finder,
 
 static void *find_candidates(struct mp_query *query, struct mp_error *err)
 {
-    g_autoptr(GHashTable) by_locations = g_hash_table_new(NULL, NULL);
-    struct candidate_finder finder = {query, .by_locations = by_locations};
+    struct candidate_finder finder = {.query = query};
     uint32_t fields = MP_CANDIDATE_NEEDS | mp_waiting_fields(query);
     mp_query_keep(query, fields);
     finder.waiting = mp_waiting_of(query, err);
@@ -186,7 +186,7 @@ static void *find_candidates(struct mp_query *query, struct mp_error *err)
         if (samples->numbers->len == 0 && allocator->sites[id].zeroing_samples == 0)
             continue;
         struct mp_candidate candidate = {samples->site, samples, mp_query_new_list(query),
-                                         mp_query_new_table(query),
+                                         mp_query_new_map(query),
                                          mp_timing_of_site(finder.timings, samples->site)};
         find_hotspots(&finder, &candidate, fields);
         g_array_append_val(candidates, candidate);

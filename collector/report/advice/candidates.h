@@ -46,7 +46,7 @@ struct mp_candidate {
     const struct mp_alloc_site *site;
     const struct mp_site_samples *samples;
     GPtrArray *hotspots;            /* heaviest first */
-    GHashTable *by_stack;           /* the same, by the stacks of their samples */
+    struct mp_number_map *by_stack; /* the same, by the stacks of their samples */
     const struct mp_timing *timing; /* may be NULL */
 };
 
@@ -78,7 +78,7 @@ void mp_candidate_explain(const struct mp_candidate *candidate, mp_hotspot_test 
 static inline const struct mp_hotspot *mp_candidate_hotspot_of(const struct mp_candidate *candidate,
                                                                const struct mp_sample *sample)
 {
-    return g_hash_table_lookup(candidate->by_stack, sample->stack);
+    return (void *)mp_number_map_get(candidate->by_stack, (uintptr_t)sample->stack);
 }
 
 /* The offset in its block or variable, or the address where there is no such thing. */

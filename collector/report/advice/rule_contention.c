@@ -29,7 +29,7 @@ static bool is_explained(const struct mp_advisor *advisor, const struct mp_line_
 {
     const struct mp_candidate *candidate = mp_advisor_find(advisor, user->site);
     const struct mp_hotspot *hotspot =
-        candidate ? g_hash_table_lookup(candidate->by_stack, user->stack) : NULL;
+        candidate ? (void *)mp_number_map_get(candidate->by_stack, (uintptr_t)user->stack) : NULL;
     return hotspot && hotspot->is_explained;
 }
 

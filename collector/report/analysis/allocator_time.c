@@ -5,19 +5,25 @@
 
 enum allocator_work { NOT_YET_KNOWN, OTHER_WORK, ALLOCATING, RELEASING };
 
-/* For each call in the stack of any heap object: the object below it that was allocated most. */
+static size_t index_of(const struct mp_query *query, const struct mp_stack *stack)
+{
+    return stack->id ? stack - (const struct mp_stack *)query->profile->stacks->data + 1 : 0;
+}
+
+/* For each call in the stack of any heap object: the object below it that was allocated most. Both
+ * are given by their positions in the profile, plus one. */
 static void *index_calls(struct mp_query *query, struct mp_error *err G_GNUC_UNUSED)
 {
-    GHashTable *calls = mp_query_new_table(query);
+    uint32_t *calls = MP_QUERY_NEW0(query, uint32_t, query->profile->stacks->len + 1);
+    const struct mp_object *objects = (const void *)query->profile->objects->data;
     for (guint i = 0; i < query->profile->objects->len; i++) {
-        const struct mp_object *object =
-            &g_array_index(query->profile->objects, struct mp_object, i);
+        const struct mp_object *object = &objects[i];
         for (const struct mp_stack *call = object->stack; call && object->kind == MP_MEMORY_HEAP;
              call = call->caller) {
-            const struct mp_object *other = g_hash_table_lookup(calls, call);
-            if (other && other->allocations.calls >= object->allocations.calls)
+            uint32_t *other = &calls[index_of(query, call)];
+            if (*other && objects[*other - 1].allocations.calls >= object->allocations.calls)
                 break;
-            g_hash_table_insert(calls, (void *)call, (void *)object);
+            *other = i + 1;
         }
     }
     return calls;
@@ -26,30 +32,32 @@ static void *index_calls(struct mp_query *query, struct mp_error *err G_GNUC_UNU
 const struct mp_alloc_site *mp_site_being_allocated(struct mp_query *query,
                                                     const struct mp_stack *stack)
 {
-    GHashTable *calls = (GHashTable *)mp_query_result(query, index_calls, NULL);
+    const uint32_t *calls = mp_query_result(query, index_calls, NULL);
+    const struct mp_object *objects = (const void *)query->profile->objects->data;
     const struct mp_location *own = mp_sites_own_step(query->sites, stack).location;
     for (const struct mp_stack *call = stack; call; call = call->caller) {
-        const struct mp_object *object = g_hash_table_lookup(calls, call);
+        uint32_t object = calls[index_of(query, call)];
         if (object || call->location == own)
-            return mp_sites_of_object(query->sites, object);
+            return object ? mp_sites_of_object(query->sites, &objects[object - 1]) : NULL;
     }
     return NULL;
 }
 
-static enum allocator_work work_of_function(GHashTable *known, const struct mp_function *function)
+static enum allocator_work work_of_function(struct mp_number_map *known,
+                                            const struct mp_function *function)
 {
-    enum allocator_work work = GPOINTER_TO_UINT(g_hash_table_lookup(known, function));
+    enum allocator_work work = mp_number_map_get(known, (uintptr_t)function);
     if (work)
         return work;
     work = mp_role_is_release(function)                               ? RELEASING
            : mp_role_of_function(function, NULL) == MP_ROLE_ALLOCATOR ? ALLOCATING
                                                                       : OTHER_WORK;
-    g_hash_table_insert(known, (void *)function, GUINT_TO_POINTER(work));
+    mp_number_map_set(known, (uintptr_t)function, work);
     return work;
 }
 
 /* The outermost entry point below the program's own code decides: realloc calls free. */
-static enum allocator_work work_of_stack(const struct mp_query *query, GHashTable *known,
+static enum allocator_work work_of_stack(const struct mp_query *query, struct mp_number_map *known,
                                          const struct mp_stack *stack)
 {
     const struct mp_location *own = mp_sites_own_step(query->sites, stack).location;
@@ -105,7 +113,7 @@ static void *analyse(struct mp_query *query, struct mp_error *err)
                : NULL;
     if (!groups)
         return NULL;
-    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+    MP_AUTO_NUMBER_MAP struct mp_number_map *known = mp_number_map_new();
     struct mp_allocator_time *time = MP_QUERY_NEW0(query, struct mp_allocator_time, 1);
     time->sites = MP_QUERY_NEW0(query, struct mp_allocator_use, mp_sites_count(query->sites) + 1);
     for (guint i = 0; i < groups->len; i++) {

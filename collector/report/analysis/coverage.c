@@ -1,7 +1,7 @@
 #include "report/analysis/coverage.h"
 
 #include "report/query/sample_fields.h"
-#include "util/search.h"
+#include "util/radix_sort.h"
 
 #include <math.h>
 
@@ -16,9 +16,14 @@ struct unit_frequencies {
     double matching_pairs;
 };
 
-static int by_value(const void *left, const void *right)
+static void sort_addresses(uint64_t *addresses, size_t count)
 {
-    return MP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+    g_autofree struct mp_keyed *keyed = g_new(struct mp_keyed, count);
+    for (size_t i = 0; i < count; i++)
+        keyed[i] = (struct mp_keyed){.key = addresses[i]};
+    mp_sort_keyed(keyed, count);
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = keyed[i].key;
 }
 
 static struct unit_frequencies count_frequencies(const uint64_t *sorted, size_t count,
@@ -26,7 +31,7 @@ static struct unit_frequencies count_frequencies(const uint64_t *sorted, size_t 
 {
     struct unit_frequencies counts = {.samples = (double)count};
     for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && sorted[end] / grain_bytes == sorted[first] / grain_bytes)
+        while (end < count && (sorted[end] ^ sorted[first]) < grain_bytes)
             end++;
         double hits = (double)(end - first);
         counts.seen++;
@@ -80,7 +85,7 @@ static struct mp_coverage estimate(const struct unit_frequencies *counts, uint32
  * counted only where nearly all that matter were seen. */
 struct mp_coverage mp_coverage_estimate(uint64_t *addresses, size_t count)
 {
-    qsort(addresses, count, sizeof *addresses, by_value);
+    sort_addresses(addresses, count);
     struct unit_frequencies lines = count_frequencies(addresses, count, MP_LINE_BYTES);
     if (is_saturated(&lines))
         return estimate(&lines, MP_LINE_BYTES);

@@ -34,17 +34,14 @@ static bool observe(const struct mp_sample *sample, void *context)
 {
     struct mp_field_resolver *resolver = context;
     const struct mp_annotation *code = mp_annotations_of_access(resolver->annotations, sample);
-    const struct mp_alloc_site *site = mp_sites_of_object(resolver->query->sites, sample->object);
     /* Anything may be read as bytes. */
-    if (!site || !sample->block_id || !code || !code->type || code->type->bytes == 1)
+    if (!sample->object || !sample->block_id || !code || !code->type || code->type->bytes == 1)
         return true;
-    struct site_types *site_types = g_hash_table_lookup(resolver->by_site, site);
-    if (!site_types) {
-        site_types = MP_QUERY_NEW0(resolver->query, struct site_types, 1);
+    const struct mp_alloc_site *site = mp_sites_of_object(resolver->query->sites, sample->object);
+    struct site_types *site_types = &resolver->by_site[site->id];
+    if (!site_types->observations)
         site_types->observations =
             mp_query_new_array(resolver->query, sizeof(struct type_observation));
-        g_hash_table_insert(resolver->by_site, (void *)site, site_types);
-    }
     struct type_observation seen = observation_of(code, sample);
     uint32_t slot = g_rand_int(resolver->random) % ++site_types->observed;
     if (site_types->observations->len < MOST_OBSERVATIONS)
@@ -134,15 +131,15 @@ static bool decide(const struct mp_profile *profile, struct site_types *site_typ
 static void *infer_types(struct mp_query *query, struct mp_error *err)
 {
     struct mp_field_resolver *resolver = MP_QUERY_NEW0(query, struct mp_field_resolver, 1);
+    uint32_t count = mp_sites_count(query->sites) + 1;
     *resolver = (struct mp_field_resolver){
-        query, mp_annotations_of(query, err), mp_query_new_table(query),
+        query, mp_annotations_of(query, err), MP_QUERY_NEW0(query, struct site_types, count),
         mp_query_own(query, g_rand_new_with_seed(1), (GDestroyNotify)g_rand_free)};
     bool ok = resolver->annotations &&
               mp_query_scan(query, MP_FIELD_RESOLVER_NEEDS, observe, resolver, err);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, resolver->by_site);
-    for (void *site_types; ok && g_hash_table_iter_next(&each, NULL, &site_types);)
-        ok = decide(query->profile, site_types, err);
+    for (uint32_t id = 1; ok && id < count; id++)
+        ok = !resolver->by_site[id].observations ||
+             decide(query->profile, &resolver->by_site[id], err);
     return ok ? resolver : NULL;
 }
 
@@ -159,9 +156,8 @@ static struct block_content content_of(const struct mp_field_resolver *resolver,
     const struct mp_type *declared = mp_annotations_of_object(resolver->annotations, object);
     if (declared)
         return (struct block_content){mp_type_element(declared), declared->element != NULL};
-    const struct site_types *site_types =
-        g_hash_table_lookup(resolver->by_site, mp_sites_of_object(resolver->query->sites, object));
-    return site_types ? site_types->content : (struct block_content){0};
+    const struct mp_alloc_site *site = mp_sites_of_object(resolver->query->sites, object);
+    return resolver->by_site[site ? site->id : 0].content;
 }
 
 /* An estimate is from another execution, which shares only the displacement with this one. */

@@ -20,8 +20,8 @@ struct mp_field_resolver {
     const struct mp_annotations *annotations;
 
     /* For field_resolver.c alone. */
-    GHashTable *by_site;
-    GRand *random; /* with a fixed seed, so that a report can be repeated */
+    struct site_types *by_site; /* by id */
+    GRand *random;              /* with a fixed seed, so that a report can be repeated */
 };
 
 /* Makes a scan, which also stores the fields that the caller's own scans will read. The query owns

@@ -9,28 +9,16 @@ enum { MOST_OFFSETS = 16, NOTABLE_PERCENT = 5, NOTABLE_SAMPLES = 5 };
 /* A site's type, with the tables that are needed to count into it. */
 struct type_counter {
     struct mp_site_type site_type;
-    GHashTable *by_name, *by_offset; /* places in site_type.fields, plus one */
+    struct mp_number_map *by_name, *by_offset; /* places in site_type.fields, plus one */
 };
 
 struct field_scan {
     struct mp_query *query;
     const struct mp_field_resolver *resolver;
     GPtrArray *types;
-    GHashTable *counters;
+    struct mp_number_map *counters; /* by site and type */
     const struct mp_waiting *waiting;
 };
-
-static guint hash_site_type(const void *pointer)
-{
-    const struct mp_site_type *site_type = pointer;
-    return site_type->site->id * 31 + (site_type->type ? site_type->type->id : 0);
-}
-
-static gboolean is_same_site_type(const void *a, const void *b)
-{
-    const struct mp_site_type *left = a, *right = b;
-    return left->site == right->site && left->type == right->type;
-}
 
 static bool has_members(const struct mp_site_type *site_type)
 {
@@ -41,26 +29,27 @@ static struct mp_field_weight *field_for(struct type_counter *counter,
                                          const struct mp_member_path *part)
 {
     GArray *fields = counter->site_type.fields;
-    GHashTable *places = part->name ? counter->by_name : counter->by_offset;
-    void *key = part->name ? (void *)part->name : GSIZE_TO_POINTER(part->offset);
-    size_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(places, key));
+    struct mp_number_map *places = part->name ? counter->by_name : counter->by_offset;
+    uint64_t key = part->name ? (uintptr_t)part->name : part->offset;
+    size_t place = mp_number_map_get(places, key);
     if (!place) {
         place = g_array_append_vals(fields, &(struct mp_field_weight){.part = *part}, 1)->len;
-        g_hash_table_insert(places, key, GSIZE_TO_POINTER(place));
+        mp_number_map_set(places, key, place);
     }
     return &g_array_index(fields, struct mp_field_weight, place - 1);
 }
 
 static struct type_counter *counter_for(struct field_scan *scan, const struct mp_site_type *key)
 {
-    struct type_counter *counter = g_hash_table_lookup(scan->counters, key);
+    uint64_t ids = mp_pair_key(key->site->id, key->type ? key->type->id : 0);
+    struct type_counter *counter = (void *)mp_number_map_get(scan->counters, ids);
     if (counter)
         return counter;
     counter = MP_QUERY_NEW0(scan->query, struct type_counter, 1);
-    *counter = (struct type_counter){*key, mp_query_new_table(scan->query),
-                                     mp_query_new_table(scan->query)};
+    *counter =
+        (struct type_counter){*key, mp_query_new_map(scan->query), mp_query_new_map(scan->query)};
     counter->site_type.fields = mp_query_new_array(scan->query, sizeof(struct mp_field_weight));
-    g_hash_table_add(scan->counters, counter);
+    mp_number_map_set(scan->counters, ids, (uintptr_t)counter);
     g_ptr_array_add(scan->types, counter);
     if (has_members(key)) {
         g_autoptr(GArray) parts = mp_members_list(key->type, scan->query->strings);
@@ -129,7 +118,7 @@ static void *analyse(struct mp_query *query, struct mp_error *err)
         MP_FIELD_RESOLVER_NEEDS | MP_NEED(DIRECTION) | MP_NEED(LATENCY) | mp_waiting_fields(query);
     const struct mp_field_resolver *resolver = mp_field_resolver_of(query, needs, err);
     GPtrArray *types = mp_query_new_list(query);
-    g_autoptr(GHashTable) counters = g_hash_table_new(hash_site_type, is_same_site_type);
+    MP_AUTO_NUMBER_MAP struct mp_number_map *counters = mp_number_map_new();
     struct field_scan scan = {query, resolver, types, counters,
                               resolver ? mp_waiting_of(query, err) : NULL};
     if (!scan.waiting || !mp_query_scan(query, needs, count_sample, &scan, err))

@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum { GAP_PERCENT = 125, SHORT_GAP_PERCENTILE = 10, HARDWARE_GAP_NS = 10 * 1000 * 1000 };
+enum { GAP_DIGIT_BITS = 12, GAP_BITS = 4 * GAP_DIGIT_BITS }; /* enough for days */
 
 enum {
     SETTLING_MS = 100, /* several of the collector's passes, each of which reads the pointer anew */
@@ -34,12 +35,15 @@ struct line_entry {
     uint32_t tick : 31, has_line : 1;
 };
 
+enum code_wait { NEVER_WAITS, WAITS_UNLESS_LOCKED, ALWAYS_WAITS };
+
 struct line_indexer {
     struct mp_line_index *index;
     const struct mp_shared_mappings *mappings;
     GHashTable *estimates; /* of struct estimate_series, by thread and location */
     struct line_count *line_counts;
     unsigned hash_bits;
+    uint8_t *waits; /* an enum code_wait for each of the profile's locations */
 };
 
 /* These wait in loops that call other functions, which the code around a sample does not show. */
@@ -114,8 +118,10 @@ static bool names_line(const struct mp_sample *sample)
 static struct line_count *line_count_at(const struct line_indexer *indexer,
                                         struct mp_memory_position byte)
 {
-    uint64_t key = byte.offset / MP_LINE_BYTES ^ (byte.memory << 42 | byte.memory >> 22);
-    return &indexer->line_counts[mp_hash_bits(key, indexer->hash_bits)];
+    /* A page's lines stay together, which spares most cache misses. */
+    uint64_t page = byte.offset / MP_PAGE_BYTES ^ (byte.memory << 36 | byte.memory >> 28);
+    size_t index = mp_hash_bits(page, indexer->hash_bits) + byte.offset / MP_LINE_BYTES;
+    return &indexer->line_counts[index & (((size_t)1 << indexer->hash_bits) - 1)];
 }
 
 static bool count_access(const struct mp_sample *sample, void *context)
@@ -135,21 +141,38 @@ static bool count_access(const struct mp_sample *sample, void *context)
 
 static uint32_t add_tick(struct mp_line_index *index, const struct mp_sample *sample)
 {
-    GArray *ticks = g_hash_table_lookup(index->ticks, sample->thread);
+    GArray *ticks = mp_line_index_ticks(index, sample->thread);
     if (!ticks) {
         ticks = g_array_new(FALSE, FALSE, sizeof(struct mp_tick));
-        g_hash_table_insert(index->ticks, (void *)sample->thread, ticks);
+        g_ptr_array_add(index->all_ticks, ticks);
+        mp_number_map_set(index->ticks, sample->thread->id, (uintptr_t)ticks);
     }
     return g_array_append_vals(ticks, &(struct mp_tick){.time_ns = sample->time_ns}, 1)->len - 1;
 }
 
-static bool is_waiting(const struct mp_annotations *annotations, const struct mp_sample *sample)
+static uint8_t *find_waiting_code(const struct mp_profile *profile,
+                                  const struct mp_annotations *annotations)
 {
-    const struct mp_location *location = sample->stack->location;
-    const struct mp_function *function = mp_location_outermost(location)->function;
-    const struct mp_annotation *code = mp_annotations_of_location(annotations, location);
-    return (code && code->spins && !sample->access.locked && !is_in_vdso(function)) ||
-           is_polling_function(function->name);
+    uint8_t *waits = g_new0(uint8_t, profile->locations->len);
+    for (guint i = 0; i < profile->locations->len; i++) {
+        const struct mp_location *location =
+            &g_array_index(profile->locations, struct mp_location, i);
+        const struct mp_function *function = mp_location_outermost(location)->function;
+        const struct mp_annotation *code = mp_annotations_of_location(annotations, location);
+        if (is_polling_function(function->name))
+            waits[i] = ALWAYS_WAITS;
+        else if (code && code->spins && !is_in_vdso(function))
+            waits[i] = WAITS_UNLESS_LOCKED;
+    }
+    return waits;
+}
+
+static bool is_waiting(const struct line_indexer *indexer, const struct mp_sample *sample)
+{
+    const struct mp_location *location = sample->stack->location,
+                             *first = (const void *)indexer->index->query->profile->locations->data;
+    enum code_wait wait = location->id ? indexer->waits[location - first] : NEVER_WAITS;
+    return wait == ALWAYS_WAITS || (wait == WAITS_UNLESS_LOCKED && !sample->access.locked);
 }
 
 static bool add_entry(const struct mp_sample *sample, void *context)
@@ -164,7 +187,7 @@ static bool add_entry(const struct mp_sample *sample, void *context)
                                .has_line = !is_doubtful && names_line(sample)};
     if (entry.has_line)
         entry.position = mp_shared_mappings_locate(indexer->mappings, sample);
-    if (is_waiting(index->annotations, sample)) {
+    if (is_waiting(indexer, sample)) {
         entry.position.memory = mp_location_outermost(sample->stack->location)->function->id;
         entry.position.offset %= MP_LINE_BYTES;
         g_array_append_val(index->waiting, entry);
@@ -196,28 +219,37 @@ static int compare_entries(const void *left, const void *right)
     return MP_COMPARE(a->block_id, b->block_id);
 }
 
-static int by_number(const void *left, const void *right)
+/* Counts the gaps between ticks whose bits above the digit at `shift` are those of `prefix`. */
+static void count_gaps(const GPtrArray *all_ticks, uint64_t prefix, unsigned shift,
+                       uint64_t *by_digit)
 {
-    return MP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
-static void add_gaps(void *thread G_GNUC_UNUSED, void *value, void *gaps)
-{
-    const GArray *ticks = value;
-    for (size_t i = 1; i < ticks->len; i++) {
-        const struct mp_tick *tick = &g_array_index(ticks, struct mp_tick, i);
-        uint64_t gap_ns = tick->time_ns - tick[-1].time_ns;
-        g_array_append_val((GArray *)gaps, gap_ns);
+    for (guint thread = 0; thread < all_ticks->len; thread++) {
+        const GArray *ticks = all_ticks->pdata[thread];
+        for (size_t i = 1; i < ticks->len; i++) {
+            const struct mp_tick *tick = &g_array_index(ticks, struct mp_tick, i);
+            uint64_t gap_ns = tick->time_ns - tick[-1].time_ns;
+            uint64_t digit = (MIN(gap_ns, (UINT64_C(1) << GAP_BITS) - 1) ^ prefix) >> shift;
+            if (digit < 1 << GAP_DIGIT_BITS)
+                by_digit[digit]++;
+        }
     }
 }
 
+/* Finds the percentile a digit at a time, which spares a sort. */
 static uint64_t measure_period_ns(const struct mp_line_index *index)
 {
-    g_autoptr(GArray) gaps = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    g_hash_table_foreach(index->ticks, add_gaps, gaps);
-    g_array_sort(gaps, by_number);
-    size_t short_one = (size_t)gaps->len * SHORT_GAP_PERCENTILE / 100;
-    return gaps->len ? g_array_index(gaps, uint64_t, short_one) : 0;
+    uint64_t gaps = 0, period_ns = 0;
+    for (guint thread = 0; thread < index->all_ticks->len; thread++)
+        gaps += ((const GArray *)index->all_ticks->pdata[thread])->len - 1;
+    uint64_t shorter = gaps * SHORT_GAP_PERCENTILE / 100;
+    for (int shift = GAP_BITS - GAP_DIGIT_BITS; gaps && shift >= 0; shift -= GAP_DIGIT_BITS) {
+        uint64_t by_digit[1 << GAP_DIGIT_BITS] = {0}, digit = 0;
+        count_gaps(index->all_ticks, period_ns, shift, by_digit);
+        for (; shorter >= by_digit[digit]; digit++)
+            shorter -= by_digit[digit];
+        period_ns |= digit << shift;
+    }
+    return period_ns;
 }
 
 static uint64_t find_longest_gap_ns(const struct mp_line_index *index, const struct mp_query *query)
@@ -240,7 +272,8 @@ bool mp_line_index_build(struct mp_line_index *index, struct mp_query *query,
     *index = (struct mp_line_index){
         .on_lines = g_array_new(FALSE, FALSE, sizeof(struct line_entry)),
         .waiting = g_array_new(FALSE, FALSE, sizeof(struct line_entry)),
-        .ticks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+        .ticks = mp_number_map_new(),
+        .all_ticks = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
         .query = query,
         .annotations = annotations};
     /* A page fault happens once, so it shows no use over time. */
@@ -249,12 +282,12 @@ bool mp_line_index_build(struct mp_line_index *index, struct mp_query *query,
     unsigned hash_bits = g_bit_storage(query->totals.selected);
     g_autofree struct line_count *line_counts = g_new0(struct line_count, (size_t)1 << hash_bits);
     g_autoptr(GHashTable) estimates = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    struct line_indexer indexer = {index, mp_shared_mappings_of(query, err), estimates, line_counts,
-                                   hash_bits};
+    g_autofree uint8_t *waits = find_waiting_code(query->profile, annotations);
+    struct line_indexer indexer = {
+        index, mp_shared_mappings_of(query, err), estimates, line_counts, hash_bits, waits};
     uint32_t fields = MP_SHARED_MAPPINGS_NEEDS | MP_SITE_NEEDS | MP_NEED(STACK);
     bool ok =
-        indexer.mappings && mp_query_load(query, MP_LINE_ACCESS_NEEDS, err) &&
-        mp_query_scan(query, fields, count_access, &indexer, err) &&
+        indexer.mappings && mp_query_scan(query, fields, count_access, &indexer, err) &&
         mp_query_scan(query, fields | MP_NEED(BLOCK) | MP_NEED(LOCKED), add_entry, &indexer, err);
     g_array_sort(index->on_lines, compare_entries);
     g_array_sort(index->waiting, compare_entries);
@@ -266,7 +299,8 @@ void mp_line_index_clear(struct mp_line_index *index)
 {
     g_array_unref(index->on_lines);
     g_array_unref(index->waiting);
-    g_hash_table_unref(index->ticks);
+    mp_number_map_free(index->ticks);
+    g_ptr_array_unref(index->all_ticks);
 }
 
 static void mark_bytes(struct mp_line_access *access, int64_t start, int64_t size_bytes,
@@ -283,34 +317,46 @@ static void mark_bytes(struct mp_line_access *access, int64_t start, int64_t siz
 }
 
 static struct mp_line_access read_access(const struct mp_line_index *index,
-                                         const struct line_entry *entry)
+                                         const struct line_entry *entry,
+                                         const struct mp_sample *sample)
 {
-    uint32_t fields =
-        MP_LINE_ACCESS_NEEDS & ~(MP_NEED(RESOLUTION) | MP_NEED(REGION) | MP_NEED(OFFSET));
-    struct mp_sample sample = mp_query_sample(index->query, entry->number, fields);
-    struct mp_line_access access = {.time_ns = sample.time_ns,
-                                    .address = sample.access.address,
-                                    .thread = sample.thread,
-                                    .stack = sample.stack,
-                                    .number = sample.number,
-                                    .block_id = sample.block_id,
-                                    .latency_cycles = sample.access.latency_cycles,
+    struct mp_line_access access = {.time_ns = sample->time_ns,
+                                    .address = sample->access.address,
+                                    .thread = sample->thread,
+                                    .stack = sample->stack,
+                                    .number = sample->number,
+                                    .block_id = sample->block_id,
+                                    .latency_cycles = sample->access.latency_cycles,
                                     .tick = entry->tick,
-                                    .cpu = (int16_t)sample.cpu,
-                                    .locked = sample.access.locked,
-                                    .hitm = sample.access.snoop == MP_SNOOP_HITM};
+                                    .cpu = (int16_t)sample->cpu,
+                                    .locked = sample->access.locked,
+                                    .hitm = sample->access.snoop == MP_SNOOP_HITM};
     if (!entry->has_line)
         return access;
-    access.site = mp_sites_of_object(index->query->sites, sample.object);
+    access.site = mp_sites_of_object(index->query->sites, sample->object);
     int64_t start = (int64_t)(entry->position.offset % MP_LINE_BYTES);
-    mark_bytes(&access, start, sample.access.size_bytes, sample.access.direction);
-    const struct mp_annotation *code = mp_annotations_of_access(index->annotations, &sample);
+    mark_bytes(&access, start, sample->access.size_bytes, sample->access.direction);
+    const struct mp_annotation *code = mp_annotations_of_access(index->annotations, sample);
     for (size_t i = 0; code && code->neighbours && i < code->neighbours->len; i++) {
         const struct mp_adjacent_access *near =
             &g_array_index(code->neighbours, struct mp_adjacent_access, i);
         mark_bytes(&access, start + near->offset, near->size_bytes, near->direction);
     }
     return access;
+}
+
+static void read_accesses(const struct mp_line_index *index, const struct line_entry *entries,
+                          size_t count, struct mp_line_access *accesses)
+{
+    uint32_t fields =
+        MP_LINE_ACCESS_NEEDS & ~(MP_NEED(RESOLUTION) | MP_NEED(REGION) | MP_NEED(OFFSET));
+    uint32_t numbers[MP_DECODED_SAMPLES] = {0};
+    struct mp_sample samples[MP_DECODED_SAMPLES];
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = entries[i].number;
+    mp_sample_store_read(index->query->store, numbers, count, fields, samples);
+    for (size_t i = 0; i < count; i++)
+        accesses[i] = read_access(index, &entries[i], &samples[i]);
 }
 
 /* Points the ticks of the accesses at them, or at nothing again. */
@@ -320,10 +366,24 @@ static void link_ticks(const struct mp_line_index *index, const struct mp_line_a
     GArray *ticks = NULL;
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || accesses[i].thread != accesses[i - 1].thread)
-            ticks = g_hash_table_lookup(index->ticks, accesses[i].thread);
+            ticks = mp_line_index_ticks(index, accesses[i].thread);
         g_array_index(ticks, struct mp_tick, accesses[i].tick).access =
             linked ? &accesses[i] : NULL;
     }
+}
+
+static bool has_two_contenders(const struct line_entry *group, size_t count)
+{
+    const struct line_entry *one = NULL;
+    for (size_t i = MP_FEWEST_LINE_ACCESSES - 1; i < count; i++) {
+        const struct line_entry *first = &group[i - (MP_FEWEST_LINE_ACCESSES - 1)];
+        if (first->thread_id != group[i].thread_id || first->block_id != group[i].block_id)
+            continue;
+        if (one && one->thread_id != first->thread_id)
+            return true;
+        one = first;
+    }
+    return false;
 }
 
 void mp_line_index_each(const struct mp_line_index *index, const GArray *entries,
@@ -333,12 +393,12 @@ void mp_line_index_each(const struct mp_line_index *index, const GArray *entries
     for (size_t first = 0, end = 0; first < entries->len; first = end) {
         while (end < entries->len && compare_groups(&all[first], &all[end]) == 0)
             end++;
-        if (entries == index->on_lines && all[first].thread_id == all[end - 1].thread_id)
+        if (entries == index->on_lines && !has_two_contenders(&all[first], end - first))
             continue;
         size_t count = end - first;
         g_autofree struct mp_line_access *accesses = g_new(struct mp_line_access, count);
-        for (size_t i = 0; i < count; i++)
-            accesses[i] = read_access(index, &all[first + i]);
+        for (size_t i = 0; i < count; i += MP_DECODED_SAMPLES)
+            read_accesses(index, &all[first + i], MIN(count - i, MP_DECODED_SAMPLES), &accesses[i]);
         link_ticks(index, accesses, count, true);
         visit(accesses, count, context);
         link_ticks(index, accesses, count, false);

@@ -18,14 +18,22 @@ struct mp_line_index {
     /* Both are arrays of entries. They come in groups, each sorted by thread, block and time. */
     GArray *on_lines;        /* a group for each line; those without two contenders may be absent */
     GArray *waiting;         /* a group for each function, in which blocks are not told apart */
-    GHashTable *ticks;       /* by thread, arrays of struct mp_tick */
     uint64_t left_out;       /* the samples that may be at accesses, but show no certain line */
     uint64_t longest_gap_ns; /* between two samples of a thread that keeps running */
 
     /* For line_accesses.c alone. */
     const struct mp_query *query;
     const struct mp_annotations *annotations;
+    struct mp_number_map *ticks; /* by thread id */
+    GPtrArray *all_ticks;
 };
+
+/* An array of struct mp_tick; NULL for a thread without samples. */
+static inline GArray *mp_line_index_ticks(const struct mp_line_index *index,
+                                          const struct mp_thread *thread)
+{
+    return (GArray *)mp_number_map_get(index->ticks, thread->id);
+}
 
 /* Call mp_line_index_clear afterwards, even on failure. */
 bool mp_line_index_build(struct mp_line_index *index, struct mp_query *query,
@@ -34,6 +42,6 @@ void mp_line_index_clear(struct mp_line_index *index);
 
 /* The accesses last for the call. A wait without a certain address has no site. */
 typedef void mp_line_visitor(const struct mp_line_access *accesses, size_t count, void *context);
-/* Visits the groups of on_lines or of waiting, except those on lines that only one thread used. */
+/* Visits the groups of on_lines or of waiting, except those on lines without two contenders. */
 void mp_line_index_each(const struct mp_line_index *index, const GArray *entries,
                         mp_line_visitor *visit, void *context);

@@ -10,7 +10,9 @@ enum { MOST_COMPARED = 16, FEWEST_WAITS = 5 };
 struct sharing_finder {
     struct mp_sharing *sharing;
     struct mp_query *query;
-    const struct mp_field_resolver *resolver;
+    const struct mp_field_resolver *resolver; /* NULL until a line needs it, as it takes a scan */
+    struct mp_error *err;
+    bool failed;
     struct mp_line_index index;
 };
 
@@ -47,6 +49,11 @@ static const struct mp_line_access *typical_access(const GPtrArray *accesses)
 
 static void find_field(struct sharing_finder *finder, uint32_t number, struct mp_line_user *user)
 {
+    if (!finder->resolver && !finder->failed)
+        finder->resolver = mp_field_resolver_of(finder->query, 0, finder->err);
+    finder->failed = !finder->resolver;
+    if (finder->failed)
+        return;
     struct mp_sample sample = mp_query_sample(finder->query, number, MP_FIELD_RESOLVER_NEEDS);
     sample.access.resolution = MP_RESOLUTION_EXACT; /* an estimate here is a stable one */
     struct mp_typed_offset where = mp_field_resolver_find(finder->resolver, &sample);
@@ -140,7 +147,7 @@ static GArray *list_contenders(const struct mp_line_index *index, const struct m
                (!by_block || all[end].block_id == all[first].block_id))
             end++;
         struct mp_contender contender = {&all[first], end - first,
-                                         g_hash_table_lookup(index->ticks, all[first].thread)};
+                                         mp_line_index_ticks(index, all[first].thread)};
         if (contender.count >= MP_FEWEST_LINE_ACCESSES)
             g_array_append_val(contenders, contender);
     }
@@ -204,15 +211,14 @@ static void find_waits(const struct mp_line_access *accesses, size_t count, void
 
 static void *analyse(struct mp_query *query, struct mp_error *err)
 {
-    const struct mp_field_resolver *resolver =
-        mp_field_resolver_of(query, MP_LINE_ACCESS_NEEDS, err);
-    if (!resolver)
+    const struct mp_annotations *annotations = mp_annotations_of(query, err);
+    if (!annotations || !mp_query_load(query, MP_LINE_ACCESS_NEEDS, err))
         return NULL;
     struct mp_sharing *sharing = MP_QUERY_NEW0(query, struct mp_sharing, 1);
     sharing->lines = mp_query_new_array(query, sizeof(struct mp_shared_line));
-    struct sharing_finder finder = {.sharing = sharing, .query = query, .resolver = resolver};
+    struct sharing_finder finder = {.sharing = sharing, .query = query, .err = err};
     struct mp_line_index *index = &finder.index;
-    bool built = mp_line_index_build(index, query, resolver->annotations, err);
+    bool built = mp_line_index_build(index, query, annotations, err);
     if (built) {
         sharing->left_out = index->left_out;
         mp_line_index_each(index, index->on_lines, find_contention, &finder);
@@ -220,7 +226,7 @@ static void *analyse(struct mp_query *query, struct mp_error *err)
         g_array_sort(sharing->lines, mp_weight_compare);
     }
     mp_line_index_clear(index);
-    return built ? sharing : NULL;
+    return built && !finder.failed ? sharing : NULL;
 }
 
 const struct mp_sharing *mp_sharing_of(struct mp_query *query, struct mp_error *err)

@@ -25,21 +25,20 @@ double mp_numa_weight_remote_percent(const struct mp_numa_weight *weight)
 }
 
 /* Finds the sum that agrees with the part in the keys, or starts one. */
-static struct mp_traffic *sum_for(GArray *sums, GHashTable *indexes, const struct mp_traffic *part,
-                                  unsigned keys)
+static struct mp_traffic *sum_for(GArray *sums, struct mp_number_map *indexes,
+                                  const struct mp_traffic *part, unsigned keys)
 {
     uint64_t owner = keys & MP_PER_OWNER ? part->owner_id : 0;
     uint64_t cpu = keys & MP_PER_CPU_NODE ? part->cpu_node + 1 : 0;
     uint64_t memory = keys & MP_PER_MEMORY_NODE ? part->memory_node + 1 : 0;
-    void *key =
-        GSIZE_TO_POINTER((owner * (MP_MOST_NODES + 1) + cpu) * (MP_MOST_NODES + 1) + memory);
-    guint position = GPOINTER_TO_UINT(g_hash_table_lookup(indexes, key));
+    uint64_t key = (owner * (MP_MOST_NODES + 1) + cpu) * (MP_MOST_NODES + 1) + memory;
+    guint position = mp_number_map_get(indexes, key);
     if (!position) {
         struct mp_traffic empty = *part;
         empty.weight = (struct mp_numa_weight){0};
         empty.node_changes = 0;
         position = g_array_append_val(sums, empty)->len;
-        g_hash_table_insert(indexes, key, GUINT_TO_POINTER(position));
+        mp_number_map_set(indexes, key, position);
     }
     return &g_array_index(sums, struct mp_traffic, position - 1);
 }
@@ -48,15 +47,16 @@ struct traffic_scan {
     const struct mp_query *query;
     enum mp_traffic_owner owner;
     GArray *parts;
-    GHashTable *indexes, *node_of_thread; /* the values in both are plus one */
+    struct mp_number_map *indexes, *node_of_thread; /* the values in both are plus one */
 };
 
-static bool changes_node(GHashTable *node_of_thread, const struct mp_thread *thread, int node)
+static bool changes_node(struct mp_number_map *node_of_thread, const struct mp_thread *thread,
+                         int node)
 {
-    int earlier = GPOINTER_TO_INT(g_hash_table_lookup(node_of_thread, thread)) - 1;
+    int earlier = (int)mp_number_map_get(node_of_thread, thread->id) - 1;
     if (node == MP_NO_NODE || node == earlier)
         return false;
-    return !g_hash_table_insert(node_of_thread, (void *)thread, GINT_TO_POINTER(node + 1));
+    return mp_number_map_set(node_of_thread, thread->id, node + 1) != 0;
 }
 
 static bool add_sample(const struct mp_sample *sample, void *context)
@@ -90,8 +90,8 @@ GArray *mp_traffic_find(struct mp_query *query, enum mp_traffic_owner owner, str
                       MP_NEED(THREAD) | (owner == MP_OWNER_FUNCTION ? MP_NEED(STACK) : 0) |
                       (owner == MP_OWNER_REGION ? MP_NEED(REGION) : 0);
     g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct mp_traffic));
-    g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) node_of_thread = g_hash_table_new(NULL, NULL);
+    MP_AUTO_NUMBER_MAP struct mp_number_map *indexes = mp_number_map_new();
+    MP_AUTO_NUMBER_MAP struct mp_number_map *node_of_thread = mp_number_map_new();
     struct traffic_scan scan = {query, owner, parts, indexes, node_of_thread};
     /* The load comes first, since only the totals tell whether samples are weighed by latency. */
     bool scanned =
@@ -102,7 +102,7 @@ GArray *mp_traffic_find(struct mp_query *query, enum mp_traffic_owner owner, str
 GArray *mp_traffic_sum(const GArray *parts, unsigned keys)
 {
     GArray *sums = g_array_new(false, false, sizeof(struct mp_traffic));
-    g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
+    MP_AUTO_NUMBER_MAP struct mp_number_map *indexes = mp_number_map_new();
     for (guint i = 0; i < parts->len; i++) {
         const struct mp_traffic *part = &g_array_index(parts, struct mp_traffic, i);
         struct mp_traffic *sum = sum_for(sums, indexes, part, keys);

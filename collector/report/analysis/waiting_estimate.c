@@ -15,66 +15,25 @@ enum {
     LINE_WORK_CYCLES = 6,
 };
 
-struct sweep_samples {
-    uint32_t all, at_line_start;
+/* What an instruction does to any data. */
+struct code_habit {
+    uint32_t samples, at_line_start; /* counted only with a step */
+    int8_t step_bytes;               /* 0 unless it takes several steps through each line */
+    bool gathers;
+};
+
+/* What a site's footprint says of any access to it. */
+struct site_estimate {
+    double scattered, swept; /* shares of waiting */
+    bool is_sequential;
+    bool ignores_code; /* scattered then holds for every access */
 };
 
 struct mp_estimator {
     const struct mp_query *query;
-    const struct mp_annotations *annotations;
-    const struct mp_access_shapes *shapes;
-    const struct mp_latency_curve *curve;
-    const GArray *footprints;
-    struct sweep_samples *sweeps; /* in the order of the profile's locations */
+    struct code_habit *habits;   /* in the order of the profile's locations, after one for none */
+    struct site_estimate *sites; /* by id */
 };
-
-/* 0 unless the instruction takes several steps through each line. */
-static int small_step(const struct mp_estimator *estimator, const struct mp_sample *sample)
-{
-    const struct mp_annotation *code =
-        mp_annotations_of_location(estimator->annotations, sample->stack->location);
-    return code && sample->stack->location->id && abs(code->step_bytes) <= MOST_TELLING_STEP_BYTES
-               ? code->step_bytes
-               : 0;
-}
-
-static struct sweep_samples *sweep_of(const struct mp_estimator *estimator,
-                                      const struct mp_sample *sample)
-{
-    return &estimator->sweeps[mp_id_array_index(estimator->query->profile->locations,
-                                                sample->stack->location)];
-}
-
-static bool count_sweep(const struct mp_sample *sample, void *context)
-{
-    int step = small_step(context, sample), offset = (int)(sample->access.address % MP_LINE_BYTES);
-    if (step && sample->access.resolution == MP_RESOLUTION_EXACT) {
-        struct sweep_samples *sweep = sweep_of(context, sample);
-        sweep->all++;
-        sweep->at_line_start += offset - step < 0 || offset - step >= MP_LINE_BYTES;
-    }
-    return true;
-}
-
-static void *prepare(struct mp_query *query, struct mp_error *err)
-{
-    struct mp_estimator *estimator = MP_QUERY_NEW0(query, struct mp_estimator, 1);
-    const struct mp_topology *topology = mp_topology_of(query, err);
-    estimator->query = query;
-    estimator->annotations = topology ? mp_annotations_of(query, err) : NULL;
-    estimator->shapes = estimator->annotations ? mp_access_shapes_of(query, err) : NULL;
-    estimator->footprints = estimator->shapes ? mp_footprints_of(query, err) : NULL;
-    if (!estimator->footprints)
-        return NULL;
-    estimator->curve = &topology->curve;
-    estimator->sweeps = MP_QUERY_NEW0(query, struct sweep_samples, query->profile->locations->len);
-    return mp_query_scan(query, MP_ESTIMATE_NEEDS, count_sweep, estimator, err) ? estimator : NULL;
-}
-
-const struct mp_estimator *mp_estimator_of(struct mp_query *query, struct mp_error *err)
-{
-    return mp_query_result(query, prepare, err);
-}
 
 /* Each level serves the part of the data that it has room for. */
 static double share_for_size(const struct mp_latency_curve *curve, uint64_t bytes, bool is_swept)
@@ -91,39 +50,103 @@ static double share_for_size(const struct mp_latency_curve *curve, uint64_t byte
     return extra_ns > 0 ? extra_ns / (extra_ns + work_ns) : 0;
 }
 
+static struct site_estimate estimate_site(const struct mp_footprint *footprint,
+                                          const struct mp_latency_curve *curve)
+{
+    const struct mp_alloc_site *site = footprint->site;
+    uint64_t limit = mp_footprint_limit_bytes(site), l1_bytes = curve->levels[MP_IN_L1].bytes;
+    /* A stack without a size stands for many, such as goroutines', each used near its top. */
+    if (!footprint->touched.bytes || (site->kind == MP_MEMORY_STACK && !limit)) {
+        bool is_cached = site->kind == MP_MEMORY_STACK || (limit && limit <= l1_bytes);
+        return (struct site_estimate){is_cached ? 0 : -1, .ignores_code = true};
+    }
+    if (footprint->touched.bytes <= l1_bytes && !footprint->touched.lower_bound)
+        return (struct site_estimate){.ignores_code = true};
+    /* Its hottest lines are cached, however large the rest is. */
+    uint64_t bytes = footprint->touched.lower_bound && site->kind != MP_MEMORY_STACK
+                         ? MAX(footprint->touched.bytes, limit)
+                         : footprint->touched.bytes;
+    return (struct site_estimate){footprint->cold_share * share_for_size(curve, bytes, false),
+                                  footprint->cold_share * share_for_size(curve, bytes, true),
+                                  .is_sequential = footprint->order == MP_ORDER_SEQUENTIAL};
+}
+
+static struct code_habit *habit_of(const struct mp_estimator *estimator,
+                                   const struct mp_location *location)
+{
+    const struct mp_location *first = (const void *)estimator->query->profile->locations->data;
+    return &estimator->habits[location->id ? location - first + 1 : 0];
+}
+
+static bool count_sweep(const struct mp_sample *sample, void *context)
+{
+    struct code_habit *habit = habit_of(context, sample->stack->location);
+    int before = (int)(sample->access.address % MP_LINE_BYTES) - habit->step_bytes;
+    if (habit->step_bytes && sample->access.resolution == MP_RESOLUTION_EXACT) {
+        habit->samples++;
+        habit->at_line_start += before < 0 || before >= MP_LINE_BYTES;
+    }
+    return true;
+}
+
+static bool find_habits(struct mp_estimator *estimator, struct mp_query *query,
+                        struct mp_error *err)
+{
+    const struct mp_annotations *annotations = mp_annotations_of(query, err);
+    const struct mp_access_shapes *shapes = annotations ? mp_access_shapes_of(query, err) : NULL;
+    if (!shapes)
+        return false;
+    const GArray *locations = query->profile->locations;
+    estimator->habits = MP_QUERY_NEW0(query, struct code_habit, locations->len + 1);
+    bool has_steps = false;
+    for (guint i = 0; i < locations->len; i++) {
+        const struct mp_location *location = &g_array_index(locations, struct mp_location, i);
+        const struct mp_annotation *code = mp_annotations_of_location(annotations, location);
+        struct code_habit *habit = habit_of(estimator, location);
+        if (code && abs(code->step_bytes) <= MOST_TELLING_STEP_BYTES)
+            habit->step_bytes = (int8_t)code->step_bytes;
+        habit->gathers = mp_access_shapes_find(shapes, location).shape.pattern == MP_ACCESS_GATHER;
+        has_steps |= habit->step_bytes != 0;
+    }
+    uint32_t fields = MP_NEED(STACK) | MP_NEED(RESOLUTION) | MP_NEED(ADDRESS);
+    return !has_steps || mp_query_scan(query, fields, count_sweep, estimator, err);
+}
+
+static void *prepare(struct mp_query *query, struct mp_error *err)
+{
+    struct mp_estimator *estimator = MP_QUERY_NEW0(query, struct mp_estimator, 1);
+    estimator->query = query;
+    const struct mp_topology *topology = mp_topology_of(query, err);
+    const GArray *footprints = topology ? mp_footprints_of(query, err) : NULL;
+    if (!footprints || !find_habits(estimator, query, err))
+        return NULL;
+    estimator->sites = MP_QUERY_NEW0(query, struct site_estimate, footprints->len);
+    for (guint id = 1; id < footprints->len; id++)
+        estimator->sites[id] =
+            estimate_site(&g_array_index(footprints, struct mp_footprint, id), &topology->curve);
+    return estimator;
+}
+
+const struct mp_estimator *mp_estimator_of(struct mp_query *query, struct mp_error *err)
+{
+    return mp_query_result(query, prepare, err);
+}
+
 double mp_estimate_waiting(const struct mp_estimator *estimator, const struct mp_sample *sample)
 {
     const struct mp_alloc_site *site = mp_query_site(estimator->query, sample);
     if (!site)
         return -1;
-    const struct mp_footprint *footprint =
-        &g_array_index(estimator->footprints, struct mp_footprint, site->id);
-    const struct mp_latency_curve *curve = estimator->curve;
-    uint64_t limit = mp_footprint_limit_bytes(site);
-    /* A stack without a size stands for many, such as goroutines', each used near its top. */
-    if (!footprint->touched.bytes || (site->kind == MP_MEMORY_STACK && !limit))
-        return site->kind == MP_MEMORY_STACK || (limit && limit <= curve->levels[MP_IN_L1].bytes)
-                   ? 0
-                   : -1;
-
+    const struct site_estimate *estimate = &estimator->sites[site->id];
+    if (estimate->ignores_code)
+        return estimate->scattered;
     /* A sweep that waits does so at the first access to each line. */
-    int step = abs(small_step(estimator, sample));
-    const struct sweep_samples *sweep = step ? sweep_of(estimator, sample) : NULL;
-    if (footprint->touched.bytes <= curve->levels[MP_IN_L1].bytes &&
-        !footprint->touched.lower_bound)
-        return 0;
-    if (sweep && sweep->all >= LEAST_SWEEP_SAMPLES) {
-        double even = (double)step / MP_LINE_BYTES;
-        return fmax(((double)sweep->at_line_start / sweep->all - even) / (1 - even), 0);
+    const struct code_habit *habit = habit_of(estimator, sample->stack->location);
+    if (habit->samples >= LEAST_SWEEP_SAMPLES) {
+        double even = (double)abs(habit->step_bytes) / MP_LINE_BYTES;
+        return fmax(((double)habit->at_line_start / habit->samples - even) / (1 - even), 0);
     }
-    /* Its hottest lines are cached, however large the rest is. */
-    uint64_t bytes = footprint->touched.lower_bound && site->kind != MP_MEMORY_STACK
-                         ? MAX(footprint->touched.bytes, limit)
-                         : footprint->touched.bytes;
     /* Uneven leaps defeat a prefetcher, even if all go one way. */
-    bool is_swept =
-        step || (footprint->order == MP_ORDER_SEQUENTIAL &&
-                 mp_access_shapes_find(estimator->shapes, sample->stack->location).shape.pattern !=
-                     MP_ACCESS_GATHER);
-    return footprint->cold_share * share_for_size(curve, bytes, is_swept);
+    bool is_swept = habit->step_bytes || (estimate->is_sequential && !habit->gathers);
+    return is_swept ? estimate->swept : estimate->scattered;
 }

@@ -12,8 +12,9 @@ struct stored_type {
 
 struct mp_annotations {
     struct mp_query *query;
-    GHashTable *by_digest, *types, *objects; /* to types; the last two from ids */
-    GArray *locations;                       /* an id array of struct mp_annotation */
+    GHashTable *by_digest, *types; /* to types; the latter from ids */
+    struct mp_number_map *objects; /* from ids to types */
+    GArray *locations;             /* an id array of struct mp_annotation */
     /* In the order of the profile's locations, most of which have none. */
     const struct mp_annotation **of_location;
 };
@@ -113,7 +114,9 @@ static bool load_type(sqlite3_stmt *row, void *context)
 static bool load_object(sqlite3_stmt *row, void *context)
 {
     struct mp_annotations *self = context;
-    g_hash_table_insert(self->objects, GUINT_TO_POINTER(number(row, 0)), type_at(self, row, 1));
+    const struct stored_type *stored = type_at(self, row, 1);
+    if (stored)
+        mp_number_map_set(self->objects, (uint32_t)number(row, 0), (uintptr_t)&stored->type);
     return true;
 }
 
@@ -170,7 +173,7 @@ static void *load_annotations(struct mp_query *query, struct mp_error *err)
     *self = (struct mp_annotations){.query = query,
                                     .by_digest = mp_query_new_table(query),
                                     .types = mp_query_new_table(query),
-                                    .objects = mp_query_new_table(query),
+                                    .objects = mp_query_new_map(query),
                                     .locations =
                                         mp_query_new_array(query, sizeof(struct mp_annotation))};
     struct mp_reader *reader = query->profile->reader;
@@ -196,7 +199,7 @@ const struct mp_annotations *mp_annotations_of(struct mp_query *query, struct mp
 const struct mp_type *mp_annotations_of_object(const struct mp_annotations *annotations,
                                                const struct mp_object *object)
 {
-    return object ? g_hash_table_lookup(annotations->objects, GUINT_TO_POINTER(object->id)) : NULL;
+    return object ? (void *)mp_number_map_get(annotations->objects, object->id) : NULL;
 }
 
 const struct mp_annotation *mp_annotations_of_location(const struct mp_annotations *annotations,

@@ -8,15 +8,28 @@
  * part is appended to an array, which is then sorted and folded in place. A cache of recent pairs
  * keeps that array short for every ordinary capture. */
 enum { CACHE_BITS = 16 };
+/* Neither that cache nor the array fits in the CPU's. So the samples pass through a queue, during
+ * which first the one and then the other is prefetched. */
+enum { QUEUE_SAMPLES = 16 };
+
+struct recent_group {
+    uint32_t index; /* into groups, plus one */
+    uint32_t check; /* more bits of the hash, which avoid a cache miss on the wrong group */
+};
+
+struct queued_sample {
+    struct mp_group_totals totals; /* of this sample alone */
+    struct recent_group *recent;
+    uint32_t check;
+};
 
 struct grouper {
     const struct mp_query *query;
     const struct mp_grouping *grouping;
     GArray *groups;
-    struct recent_group {
-        uint32_t index; /* into groups, plus one */
-        uint32_t check; /* more bits of the hash, which avoid a cache miss on the wrong group */
-    } recent[1 << CACHE_BITS];
+    uint64_t queued;
+    struct queued_sample queue[QUEUE_SAMPLES];
+    struct recent_group recent[1 << CACHE_BITS];
 };
 
 static struct mp_group_totals *group_at(GArray *groups, size_t index)
@@ -24,21 +37,32 @@ static struct mp_group_totals *group_at(GArray *groups, size_t index)
     return &g_array_index(groups, struct mp_group_totals, index);
 }
 
-static struct mp_group_totals *group_for(struct grouper *grouper, uint64_t key, uint32_t part_id)
+static void prefetch_group(const struct mp_group_totals *group)
 {
-    /* Ids are consecutive, so a second irrational factor spreads the pairs evenly. */
-    const uint64_t root_of_two = UINT64_C(0x6a09e667f3bcc909);
-    uint64_t hash = (mp_hash_bits(key, 64) + part_id * root_of_two) >> (32 - CACHE_BITS);
-    struct recent_group *recent = &grouper->recent[hash >> 32];
-    GArray *groups = grouper->groups;
-    if (recent->index > 0 && recent->check == (uint32_t)hash) {
-        struct mp_group_totals *group = group_at(groups, recent->index - 1);
-        if (group->key == key && group->part_id == part_id)
-            return group;
-    }
-    struct mp_group_totals fresh = {.key = key, .part_id = part_id};
-    g_array_append_val(groups, fresh);
-    *recent = (struct recent_group){groups->len, (uint32_t)hash};
+    __builtin_prefetch(group);
+    __builtin_prefetch((const char *)group + sizeof *group / 2);
+    __builtin_prefetch((const char *)(group + 1) - 1);
+}
+
+/* NULL, or a group that most likely is the sample's. */
+static struct mp_group_totals *recent_group_of(const struct grouper *grouper,
+                                               const struct queued_sample *sample)
+{
+    const struct recent_group *recent = sample->recent;
+    return recent->index > 0 && recent->check == sample->check
+               ? group_at(grouper->groups, recent->index - 1)
+               : NULL;
+}
+
+static struct mp_group_totals *group_for(struct grouper *grouper,
+                                         const struct queued_sample *sample)
+{
+    struct mp_group_totals *group = recent_group_of(grouper, sample);
+    if (group && group->key == sample->totals.key && group->part_id == sample->totals.part_id)
+        return group;
+    struct mp_group_totals fresh = {.key = sample->totals.key, .part_id = sample->totals.part_id};
+    GArray *groups = g_array_append_val(grouper->groups, fresh);
+    *sample->recent = (struct recent_group){groups->len, sample->check};
     return group_at(groups, groups->len - 1);
 }
 
@@ -70,34 +94,7 @@ static void vote(struct mp_group_totals *group, const void *evidence, uint32_t v
     }
 }
 
-static bool count_sample(const struct mp_sample *sample, void *context)
-{
-    struct grouper *grouper = context;
-    uint64_t key = grouper->grouping->key_of(sample);
-    if (key == MP_NO_GROUP)
-        return true;
-    struct mp_group_totals *group = group_for(grouper, key, part_of(grouper, sample));
-    group->samples++;
-    group->latency_cycles += sample->access.latency_cycles;
-    group->with_latency += sample->access.has_latency;
-    group->with_address += mp_access_has_address(&sample->access);
-    group->computing += sample->access.resolution == MP_RESOLUTION_COMPUTE;
-    group->stores += (sample->access.direction & MP_DIRECTION_STORE) != 0;
-    group->with_tlb += sample->access.tlb != MP_TLB_UNKNOWN;
-    group->tlb_misses += sample->access.tlb == MP_TLB_MISS;
-    const struct mp_grouping *grouping = grouper->grouping;
-    double saved_before = group->waiting.saved;
-    const void *evidence = grouping->add_waiting
-                               ? grouping->add_waiting(grouping->waiting, grouping->waiting_subject,
-                                                       sample, &group->waiting)
-                               : NULL;
-    if (grouping->add_waiting && sample->access.resolution != MP_RESOLUTION_COMPUTE)
-        vote(group, evidence,
-             1 + (uint32_t)(VOTES_FOR_WAITING * (group->waiting.saved - saved_before)));
-    return true;
-}
-
-static void add(struct mp_group_totals *sum, const struct mp_group_totals *part)
+static void add_counts(struct mp_group_totals *sum, const struct mp_group_totals *part)
 {
     sum->samples += part->samples;
     sum->latency_cycles += part->latency_cycles;
@@ -107,14 +104,77 @@ static void add(struct mp_group_totals *sum, const struct mp_group_totals *part)
     sum->stores += part->stores;
     sum->with_tlb += part->with_tlb;
     sum->tlb_misses += part->tlb_misses;
-    vote(sum, part->evidence, part->evidence_lead);
     mp_waiting_sum_add(&sum->waiting, &part->waiting);
 }
 
-static int by_group(const void *left, const void *right)
+static void add(struct mp_group_totals *sum, const struct mp_group_totals *part)
 {
-    const struct mp_group_totals *a = left, *b = right;
-    return a->key != b->key ? MP_COMPARE(a->key, b->key) : MP_COMPARE(a->part_id, b->part_id);
+    add_counts(sum, part);
+    vote(sum, part->evidence, part->evidence_lead);
+}
+
+static void dequeue(struct grouper *grouper, const struct queued_sample *sample)
+{
+    struct mp_group_totals *group = group_for(grouper, sample);
+    double saved_before = group->waiting.saved;
+    add_counts(group, &sample->totals);
+    if (grouper->grouping->add_waiting && !sample->totals.computing)
+        vote(group, sample->totals.evidence,
+             1 + (uint32_t)(VOTES_FOR_WAITING * (group->waiting.saved - saved_before)));
+}
+
+static void enqueue(struct grouper *grouper, struct queued_sample *queued, uint64_t key,
+                    const struct mp_sample *sample)
+{
+    const struct mp_grouping *grouping = grouper->grouping;
+    const struct mp_access *access = &sample->access;
+    struct mp_group_totals *totals = &queued->totals;
+    totals->key = key;
+    totals->part_id = part_of(grouper, sample);
+    totals->samples = 1;
+    totals->latency_cycles = access->latency_cycles;
+    totals->with_latency = access->has_latency;
+    totals->with_address = mp_access_has_address(access);
+    totals->computing = access->resolution == MP_RESOLUTION_COMPUTE;
+    totals->stores = (access->direction & MP_DIRECTION_STORE) != 0;
+    totals->with_tlb = access->tlb != MP_TLB_UNKNOWN;
+    totals->tlb_misses = access->tlb == MP_TLB_MISS;
+    totals->waiting = (struct mp_waiting_sum){0};
+    if (grouping->add_waiting)
+        totals->evidence = grouping->add_waiting(grouping->waiting, grouping->waiting_subject,
+                                                 sample, &totals->waiting);
+    /* Ids are consecutive, so a second irrational factor spreads the pairs evenly. */
+    const uint64_t root_of_two = UINT64_C(0x6a09e667f3bcc909);
+    uint64_t hash = (mp_hash_bits(key, 64) + totals->part_id * root_of_two) >> (32 - CACHE_BITS);
+    queued->recent = &grouper->recent[hash >> 32];
+    queued->check = (uint32_t)hash;
+    __builtin_prefetch(queued->recent);
+}
+
+static bool count_sample(const struct mp_sample *sample, void *context)
+{
+    struct grouper *grouper = context;
+    uint64_t key = grouper->grouping->key_of(sample);
+    if (key == MP_NO_GROUP)
+        return true;
+    uint64_t count = grouper->queued++;
+    struct queued_sample *oldest = &grouper->queue[count % QUEUE_SAMPLES];
+    if (count >= QUEUE_SAMPLES) {
+        const struct mp_group_totals *soon =
+            recent_group_of(grouper, &grouper->queue[(count - QUEUE_SAMPLES / 2) % QUEUE_SAMPLES]);
+        if (soon)
+            prefetch_group(soon);
+        dequeue(grouper, oldest);
+    }
+    enqueue(grouper, oldest, key, sample);
+    return true;
+}
+
+static void empty_queue(struct grouper *grouper)
+{
+    for (uint64_t i = grouper->queued - MIN(grouper->queued, QUEUE_SAMPLES); i < grouper->queued;
+         i++)
+        dequeue(grouper, &grouper->queue[i % QUEUE_SAMPLES]);
 }
 
 /* Latency is read only from hardware samples, so elsewhere the counts decide. */
@@ -141,43 +201,100 @@ static void rearrange(struct mp_group_totals *rows, struct mp_keyed *order, size
     }
 }
 
-enum group_order { BY_GROUP, HEAVIEST_FIRST };
+enum group_order { BY_KEY, BY_PART, MOST_SAMPLES_FIRST, MOST_LATENCY_FIRST };
 
-static void sort_groups(GArray *groups, enum group_order by)
+static uint64_t sort_key(const struct mp_group_totals *row, enum group_order by)
 {
-    struct mp_group_totals *rows = (void *)groups->data;
-    g_autofree struct mp_keyed *order = g_new(struct mp_keyed, groups->len);
-    for (uint32_t i = 0; i < groups->len; i++)
-        order[i] = (struct mp_keyed){by == BY_GROUP ? rows[i].part_id : ~rows[i].samples, i};
-    mp_sort_keyed(order, groups->len);
-    for (uint32_t i = 0; i < groups->len; i++) {
-        const struct mp_group_totals *row = &rows[order[i].index];
-        order[i].key = by == BY_GROUP ? row->key : ~row->latency_cycles;
+    if (by == BY_KEY || by == BY_PART)
+        return by == BY_KEY ? row->key : row->part_id;
+    return by == MOST_SAMPLES_FIRST ? ~row->samples : ~row->latency_cycles;
+}
+
+/* The indexes of the groups, sorted by each of the orders in turn, so that the last counts most.
+ * The caller frees them. */
+static struct mp_keyed *sort_groups(GArray *groups, const enum group_order *orders, size_t count)
+{
+    struct mp_keyed *sorted = g_new(struct mp_keyed, groups->len);
+    g_autofree uint64_t *keys = g_new(uint64_t, groups->len); /* closer together than the rows */
+    for (size_t turn = 0; turn < count; turn++) {
+        for (uint32_t i = 0; i < groups->len; i++)
+            keys[i] = sort_key(group_at(groups, i), orders[turn]);
+        for (uint32_t i = 0; i < groups->len; i++) {
+            uint32_t index = turn ? sorted[i].index : i;
+            sorted[i] = (struct mp_keyed){keys[index], index};
+        }
+        mp_sort_keyed(sorted, groups->len);
     }
-    mp_sort_keyed(order, groups->len);
-    rearrange(rows, order, groups->len);
+    return sorted;
 }
 
-/* These two sum the run that starts at *next, and move *next past it. */
-static struct mp_group_totals fold_detail(GArray *groups, size_t *next)
+/* Goes through the groups in the order of their keys and parts. */
+struct group_folder {
+    GArray *groups;
+    const struct mp_keyed *sorted;
+    size_t next;
+};
+
+/* NULL unless it has that key. */
+static struct mp_group_totals *peek(const struct group_folder *folder, uint64_t key)
 {
-    struct mp_group_totals sum = *group_at(groups, (*next)++);
-    while (*next < groups->len && by_group(&sum, group_at(groups, *next)) == 0)
-        add(&sum, group_at(groups, (*next)++));
-    return sum;
+    const struct mp_keyed *next = &folder->sorted[folder->next];
+    if (folder->next + QUEUE_SAMPLES < folder->groups->len)
+        prefetch_group(group_at(folder->groups, next[QUEUE_SAMPLES].index));
+    return folder->next < folder->groups->len && next->key == key
+               ? group_at(folder->groups, next->index)
+               : NULL;
 }
 
-static struct mp_group_totals fold_key(GArray *groups, size_t *next)
+/* These two sum the run that comes next, and leave its rows without samples. */
+static struct mp_group_totals fold_part(struct group_folder *folder, struct mp_group_totals *row)
 {
-    struct mp_group_totals sum = {.key = group_at(groups, *next)->key}, heaviest = {0};
-    while (*next < groups->len && group_at(groups, *next)->key == sum.key) {
-        struct mp_group_totals part = fold_detail(groups, next);
+    struct mp_group_totals sum = *row;
+    for (;;) {
+        row->samples = 0;
+        folder->next++;
+        row = peek(folder, sum.key);
+        if (!row || row->part_id != sum.part_id)
+            return sum;
+        add(&sum, row);
+    }
+}
+
+static struct mp_group_totals fold_key(struct group_folder *folder, uint64_t key)
+{
+    struct mp_group_totals sum = {.key = key}, heaviest = {0};
+    for (struct mp_group_totals *row; (row = peek(folder, key));) {
+        struct mp_group_totals part = fold_part(folder, row);
         add(&sum, &part);
         if (part.part_id != 0 && heaviest_first(&part, &heaviest) < 0)
             heaviest = part;
     }
     sum.part_id = heaviest.part_id;
     return sum;
+}
+
+/* Leaves one row for each key. */
+static void fold(GArray *groups)
+{
+    static const enum group_order orders[] = {BY_PART, BY_KEY};
+    g_autofree struct mp_keyed *sorted = sort_groups(groups, orders, G_N_ELEMENTS(orders));
+    for (struct group_folder folder = {groups, sorted, 0}; folder.next < groups->len;) {
+        struct mp_keyed first = sorted[folder.next];
+        *group_at(groups, first.index) = fold_key(&folder, first.key);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < groups->len; i++) {
+        if (group_at(groups, i)->samples > 0)
+            *group_at(groups, kept++) = *group_at(groups, i);
+    }
+    g_array_set_size(groups, kept);
+}
+
+static void rank(GArray *groups)
+{
+    static const enum group_order orders[] = {BY_KEY, MOST_SAMPLES_FIRST, MOST_LATENCY_FIRST};
+    g_autofree struct mp_keyed *sorted = sort_groups(groups, orders, G_N_ELEMENTS(orders));
+    rearrange((void *)groups->data, sorted, groups->len);
 }
 
 GArray *mp_group_by(struct mp_query *query, const struct mp_grouping *grouping,
@@ -193,15 +310,12 @@ GArray *mp_group_by(struct mp_query *query, const struct mp_grouping *grouping,
         fields |= MP_NEED(LATENCY) | MP_NEED(DIRECTION);
     if (!mp_query_scan(query, fields, count_sample, grouper, err))
         return NULL;
+    empty_queue(grouper);
 
     for (size_t i = 0; grouping->rekey && i < groups->len; i++)
         group_at(groups, i)->key = grouping->rekey(query, group_at(groups, i), grouping->context);
-    sort_groups(groups, BY_GROUP);
-    size_t kept = 0;
-    for (size_t next = 0; next < groups->len; kept++)
-        *group_at(groups, kept) = fold_key(groups, &next);
-    g_array_set_size(groups, kept);
-    sort_groups(groups, HEAVIEST_FIRST);
+    fold(groups);
+    rank(groups);
     return g_steal_pointer(&groups);
 }
 

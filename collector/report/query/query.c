@@ -317,6 +317,15 @@ static void describe_recording(struct mp_query *query)
     query->kind = query->first_touch ? MP_SAMPLES_FAULTS : kind;
 }
 
+static void index_objects(struct mp_query *query)
+{
+    const GArray *objects = query->profile->objects;
+    query->first_object = (const void *)objects->data;
+    query->object_sites = MP_QUERY_NEW0(query, const struct mp_alloc_site *, objects->len);
+    for (guint i = 0; i < objects->len; i++)
+        query->object_sites[i] = mp_sites_of_object(query->sites, &query->first_object[i]);
+}
+
 struct mp_query *mp_query_open(const char *path, const struct mp_query_options *options,
                                struct mp_error *err)
 {
@@ -341,6 +350,7 @@ struct mp_query *mp_query_open_all(const char *const *paths, const struct mp_que
         .results = g_hash_table_new(NULL, NULL),
         .owned = g_array_new(false, false, sizeof(struct owned_value)),
     };
+    index_objects(query);
     describe_recording(query);
     warn_of_recording(query);
     if (apply_criteria(query, err))

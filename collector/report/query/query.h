@@ -64,6 +64,8 @@ struct mp_query {
     struct mp_sample_store *store; /* the selected samples; NULL until a scan has kept them */
     GHashTable *results;           /* by analysis */
     GArray *owned;
+    const struct mp_object *first_object;
+    const struct mp_alloc_site **object_sites; /* for mp_query_site, which every scan calls */
 };
 
 struct mp_query *mp_query_open(const char *path, const struct mp_query_options *options,
@@ -138,8 +140,9 @@ static inline uint32_t mp_query_available(const struct mp_query *query, uint32_t
 static inline const struct mp_alloc_site *mp_query_site(const struct mp_query *query,
                                                         const struct mp_sample *sample)
 {
-    return mp_access_has_address(&sample->access) ? mp_sites_of_object(query->sites, sample->object)
-                                                  : NULL;
+    return mp_access_has_address(&sample->access) && sample->object
+               ? query->object_sites[sample->object - query->first_object]
+               : NULL;
 }
 
 /* The samples that may have been at an access, but have no address. */

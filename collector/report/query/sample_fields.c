@@ -43,7 +43,6 @@ static inline const struct mp_thread *find_thread(const struct mp_profile *profi
     return thread ? thread : mp_profile_thread(profile, 0);
 }
 
-/* The stacks do not fit in the CPU's cache. Prefetching a batch of them overlaps the misses. */
 static inline const struct mp_stack *find_stack(const struct mp_profile *profile, int64_t id)
 {
     const struct mp_stack *stack = MP_ID_ARRAY_FIND(profile->stacks, struct mp_stack, id);
@@ -124,6 +123,12 @@ void mp_samples_decode(struct mp_sample *samples, size_t count, enum mp_field fi
     default: decode_field(samples, count, field, known, values, profile);
     }
     /* clang-format on */
+}
+
+void mp_samples_prefetch(const struct mp_sample *samples, size_t count, uint32_t fields)
+{
+    for (size_t i = 0; fields & MP_NEED(STACK) && i < count; i++)
+        __builtin_prefetch(samples[i].stack->location);
 }
 
 int mp_sample_cpu_node(const struct mp_profile *profile, const struct mp_sample *sample)

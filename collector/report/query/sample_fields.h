@@ -70,6 +70,9 @@ void mp_samples_clear(struct mp_sample *samples, size_t count, const struct mp_p
 void mp_samples_decode(struct mp_sample *samples, size_t count, enum mp_field field,
                        const uint32_t *known, const int64_t *values,
                        const struct mp_profile *profile);
+/* Starts loading the samples' locations. Those do not fit in the CPU's cache, and loading a
+ * batch of them overlaps the misses. */
+void mp_samples_prefetch(const struct mp_sample *samples, size_t count, uint32_t fields);
 
 /* May be MP_NO_NODE. Reads the CPU field. */
 int mp_sample_cpu_node(const struct mp_profile *profile, const struct mp_sample *sample);

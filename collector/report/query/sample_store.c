@@ -17,13 +17,13 @@ struct packed_field {
 struct packed_chunk {
     uint8_t *rows; /* followed by a spare word, since distances are accessed as whole words */
     uint32_t row_bytes;
-    uint32_t present; /* the fields that any of its samples has */
     struct packed_field fields[MP_FIELD_COUNT];
 };
 
 struct mp_sample_store {
     const struct mp_profile *profile;
     uint32_t fields, count;
+    uint32_t present; /* the fields that any sample has */
     GArray *chunks;
     struct mp_column_batch *unpacked; /* the chunk that is being filled */
 };
@@ -85,22 +85,24 @@ static void pack_field(struct packed_chunk *chunk, const struct mp_column_batch 
 static void pack_chunk(struct mp_sample_store *store, const struct mp_column_batch *batch)
 {
     struct packed_chunk chunk = {0};
+    uint32_t present = 0;
     for (size_t i = 0; i < batch->count; i++)
-        chunk.present |= batch->known[i] & store->fields;
+        present |= batch->known[i] & store->fields;
     unsigned row_bits = MP_FIELD_COUNT;
     for (enum mp_field field = 0; field < MP_FIELD_COUNT; field++) {
-        if (chunk.present & UINT32_C(1) << field)
+        if (present & UINT32_C(1) << field)
             chunk.fields[field] = lay_out_field(batch, field, &row_bits);
     }
     chunk.row_bytes = (row_bits + 7) / 8;
     chunk.rows = g_malloc0(batch->count * chunk.row_bytes + sizeof(uint64_t));
     for (size_t i = 0; i < batch->count; i++)
-        set_bits(chunk.rows + i * chunk.row_bytes, batch->known[i] & chunk.present);
+        set_bits(chunk.rows + i * chunk.row_bytes, batch->known[i] & present);
     for (enum mp_field field = 0; field < MP_FIELD_COUNT; field++) {
         if (chunk.fields[field].bits)
             pack_field(&chunk, batch, field);
     }
     g_array_append_val(store->chunks, chunk);
+    store->present |= present;
 }
 
 static void copy_rows(struct mp_column_batch *to, const struct mp_column_batch *from,
@@ -164,16 +166,15 @@ void mp_sample_store_read_range(const struct mp_sample_store *store, uint32_t fi
     const uint8_t *rows = row_of(chunk, first);
     uint32_t known[MP_DECODED_SAMPLES];
     int64_t values[MP_DECODED_SAMPLES];
-    mp_samples_clear(samples, count, store->profile);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         known[i] = load_word(rows + i * chunk->row_bytes);
-    }
-    for (fields &= chunk->present; fields; fields &= fields - 1) {
-        enum mp_field field = __builtin_ctz(fields);
+    for (uint32_t rest = fields & store->present; rest; rest &= rest - 1) {
+        enum mp_field field = __builtin_ctz(rest);
         for (size_t i = 0; i < count; i++)
             values[i] = unpack(chunk->fields[field], rows + i * chunk->row_bytes);
         mp_samples_decode(samples, count, field, known, values, store->profile);
     }
+    mp_samples_prefetch(samples, count, fields);
 }
 
 /* The samples lie far apart. Each loop's cache misses overlap, since none depends on another. */
@@ -194,12 +195,13 @@ void mp_sample_store_read(const struct mp_sample_store *store, const uint32_t *n
         present |= known[i] = load_word(rows[i]);
         samples[i].number = numbers[i];
     }
-    for (fields &= present; fields; fields &= fields - 1) {
-        enum mp_field field = __builtin_ctz(fields);
+    for (uint32_t rest = fields & present; rest; rest &= rest - 1) {
+        enum mp_field field = __builtin_ctz(rest);
         for (size_t i = 0; i < count; i++)
             values[i] = unpack(chunk_of(store, numbers[i])->fields[field], rows[i]);
         mp_samples_decode(samples, count, field, known, values, store->profile);
     }
+    mp_samples_prefetch(samples, count, fields);
 }
 
 uint32_t mp_sample_store_fields(const struct mp_sample_store *store)

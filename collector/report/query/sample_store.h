@@ -20,8 +20,8 @@ void mp_sample_store_finish(struct mp_sample_store *store);
 
 uint32_t mp_sample_store_fields(const struct mp_sample_store *store); /* 0 for NULL */
 uint32_t mp_sample_store_count(const struct mp_sample_store *store);
-/* These read up to MP_DECODED_SAMPLES. A range starts at a multiple of that, and its
- * samples are not given their numbers. */
+/* These read up to MP_DECODED_SAMPLES. A range starts at a multiple of that, and sets only the
+ * given fields, so that a scan need clear its samples only once. */
 void mp_sample_store_read_range(const struct mp_sample_store *store, uint32_t first, size_t count,
                                 uint32_t fields, struct mp_sample *samples);
 void mp_sample_store_read(const struct mp_sample_store *store, const uint32_t *numbers,

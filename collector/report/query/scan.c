@@ -40,6 +40,7 @@ struct scan_state {
     void *context;
     uint64_t done, total, visited;
     bool stopped;
+    uint32_t present; /* the fields that any row of the capture had so far */
     struct mp_sample samples[MP_DECODED_SAMPLES];
 };
 
@@ -61,15 +62,15 @@ static void visit_sample(struct scan_state *state, struct mp_sample *sample)
 static void decode_rows(struct scan_state *state, const struct mp_column_batch *batch, size_t first,
                         size_t count)
 {
-    uint32_t present = 0, fields = state->scan->fields | state->scan->filter.fields;
+    uint32_t fields = state->scan->fields | state->scan->filter.fields;
     for (size_t i = 0; i < count; i++)
-        present |= batch->known[first + i];
-    mp_samples_clear(state->samples, count, state->profile);
-    for (fields &= present; fields; fields &= fields - 1) {
-        enum mp_field field = __builtin_ctz(fields);
+        state->present |= batch->known[first + i];
+    for (uint32_t rest = fields & state->present; rest; rest &= rest - 1) {
+        enum mp_field field = __builtin_ctz(rest);
         mp_samples_decode(state->samples, count, field, &batch->known[first],
                           &batch->values[field][first], state->profile);
     }
+    mp_samples_prefetch(state->samples, count, fields);
 }
 
 static bool visit_batch(const struct mp_column_batch *batch, void *context)
@@ -127,6 +128,7 @@ bool mp_scan_run(const struct mp_profile *profile, const struct mp_scan *scan,
                  mp_sample_visitor *visit, void *context, struct mp_error *err)
 {
     struct scan_state state = {profile, scan, visit, .context = context};
+    mp_samples_clear(state.samples, MP_DECODED_SAMPLES, profile);
     if (!scan->source || scan->sort_by_time)
         return read_capture(&state, err);
     read_store(&state, scan->source);
