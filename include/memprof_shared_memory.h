@@ -102,6 +102,8 @@ struct mp_control_page {
     _Atomic uint32_t most_ring_pages; /* the largest perf ring that locked memory now allows */
     _Atomic uint64_t heartbeat;       /* CLOCK_MONOTONIC_RAW nanoseconds */
     _Atomic uint64_t heartbeat_cycles;
+    /* See memprof_first_period.h. While it is 0, timers start with their usual period. */
+    _Atomic uint64_t least_first_period_ns;
 };
 
 _Static_assert(sizeof(struct mp_shared_memory) <= MP_SHARED_HEADER_BYTES, "shared memory layout");

@@ -108,6 +108,7 @@ struct mp_events {
     int32_t tid;
     uint32_t ring_index;
     uint32_t ring_pages, stack_bytes;
+    uint64_t first_period_ns; /* of the timer; 0 if it has the usual one */
     uint64_t ids[MP_MAX_EVENTS];
 };
 
@@ -125,7 +126,7 @@ struct mp_progress_report {
 _Static_assert(sizeof(struct mp_message) == 8, "wire layout");
 _Static_assert(sizeof(struct mp_hello) == 616, "wire layout");
 _Static_assert(sizeof(struct mp_welcome) == 2144, "wire layout");
-_Static_assert(sizeof(struct mp_events) == 104, "wire layout");
+_Static_assert(sizeof(struct mp_events) == 112, "wire layout");
 
 /* The first tier that suits a process with this many threads, and has a small enough ring. */
 static inline const struct mp_tier *mp_tier_for(const struct mp_tier tiers[MP_MAX_TIERS],

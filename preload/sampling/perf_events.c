@@ -1,5 +1,6 @@
 #include "sampling/perf_events.h"
 
+#include "memprof_first_period.h"
 #include "sampling/sample_signal.h"
 #include "settings.h"
 #include "transport/ring_writer.h"
@@ -28,6 +29,18 @@ static bool is_paused(const struct mp_channel *channel)
     return !mp_settings.stream_transport && mp_channel_is_paused(channel);
 }
 
+static void shorten_first_period(struct mp_ring_writer *writer, struct mp_event *timer)
+{
+    const struct mp_channel *channel = writer->channel;
+    struct mp_events *description = &writer->events.description;
+    const struct mp_first_period_limits limits = {
+        channel->control->least_first_period_ns, description->ring_pages * mp_sys_page_bytes(),
+        description->stack_bytes, channel->shared->threads_are_brief};
+    if (limits.least_ns)
+        timer->attr.sample_period = description->first_period_ns =
+            mp_first_period_ns(timer, limits, (uint32_t)(mp_channel_new_token() >> 32));
+}
+
 /* Opens the events, calls use with their descriptors, and closes those. */
 static bool with_events(struct mp_ring_writer *writer, uint32_t max_pages,
                         bool (*use)(struct mp_ring_writer *, const int *fds))
@@ -44,6 +57,8 @@ static bool with_events(struct mp_ring_writer *writer, uint32_t max_pages,
     for (; count < channel->welcome.event_count; count++) {
         struct mp_event event = channel->welcome.events[count];
         mp_event_fit(&event, &tier, (uint32_t)mp_sys_page_bytes(), is_paused(channel));
+        if (mp_event_is_timer(&event) && !mp_settings.stream_transport)
+            shorten_first_period(writer, &event);
         int leader = event.leader >= 0 && (uint32_t)event.leader < count ? fds[event.leader] : -1;
         fds[count] = (int)MP_SYS(perf_event_open, &event.attr, 0, -1, leader, PERF_FLAG_FD_CLOEXEC);
         if (fds[count] < 0)

@@ -4,11 +4,9 @@
  * the limit of the process that maps it. A budget is a plain value, without a lock of its own. */
 #pragma once
 
+#include "memprof_first_period.h"
 #include "memprof_wire.h"
 #include "record/source/source.h"
-
-/* A ring should outlast a few time slices of a collector that has to queue for a core. */
-enum { MP_RING_HOLDS_MS = 8 };
 
 struct mp_budget {
     uint64_t limit_bytes; /* UINT64_MAX for none */

@@ -138,6 +138,7 @@ static bool run_pass(struct mp_collector *collector, bool may_hold)
     collector->control->paused = collector->paused;
     collector->control->closed = 0;
     collector->control->most_ring_pages = mp_budget_most_ring_pages(&collector->budget);
+    collector->control->least_first_period_ns = mp_first_sample_least_period_ns(collector);
     if (!collector->closing && mp_merger_is_congested(collector->merger))
         return false;
     bool was_paused = collector->paused;

@@ -4,8 +4,11 @@
  * kernel cannot start it at another phase, and a one-shot timer (PERF_EVENT_IOC_REFRESH) hangs some
  * kernels. So a new thread starts with a random shorter period. Its first sample stands for the
  * whole first period, later ones are thinned to the usual rate, and soon it gets the usual period.
- * That costs interrupts, so it begins only once a few threads have proved brief. Hold the
- * collector's lock. */
+ * That costs interrupts, so it begins only once a few threads have proved brief.
+ *
+ * The period cannot be very short, so the first moments after its start get no sample of their own.
+ * A thread that opens its own timer therefore chooses the period itself, and those moments pass
+ * while the library sets it up. Hold the collector's lock. */
 #pragma once
 
 #include "record/source/perf_record.h"
@@ -20,9 +23,11 @@ struct mp_first_sample {
     uint64_t origin_ns;           /* of the thread's CPU time */
     uint64_t credit_ns;           /* towards the next sample that is kept */
     uint64_t ended_ns;            /* on the records' clock */
-    bool is_over;
+    bool drops_first, is_over;
 };
 
+/* For the control page. */
+uint64_t mp_first_sample_least_period_ns(const struct mp_collector *collector);
 /* is_likely_brief: its siblings ended before they could have filled a ring. */
 void mp_first_sample_begin(const struct mp_collector *collector, struct mp_perf_ring *ring,
                            bool is_likely_brief);

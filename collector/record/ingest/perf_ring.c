@@ -125,6 +125,7 @@ struct mp_perf_ring *mp_perf_ring_describe(const struct mp_plan *plan,
     struct mp_perf_ring *ring = new_ring(plan->thread_events, plan->thread_event_count);
     ring->owner = message->tid;
     ring->stack_bytes = message->stack_bytes;
+    ring->own_first_period_ns = message->first_period_ns;
     ring->has_inner_ids = true;
     memcpy(ring->ids, message->ids, sizeof ring->ids);
     return ring;
