@@ -3,34 +3,25 @@
 #include "capture/sites/own_containers.h"
 #include "util/number_map.h"
 
-#include <string.h>
-
 enum {
     MAX_WRAPPER_FRAMES = 4, /* unnamed frames that can lie between a wrapper and the allocator */
     WRAPPER_STACK_PERCENT = 80, /* an unnamed wrapper has this share of its module's stacks */
     WRAPPER_CALLERS = 4,        /* with fewer, it may just be the one function that allocates */
-    MAX_LAYERS = 6,             /* of nested wrappers that are detected from the stacks */
     FIRST_STEPS = 16,
+    MAX_LAYERS = 6, /* of nested wrappers that are detected from the stacks */
 };
 
-/* A call on the stack that was read last. */
-struct read_call {
-    const struct mp_stack *stack;
-    size_t steps;                  /* its own and its callers' */
-    size_t kept_steps;             /* those outside the allocator */
-    bool has_declared, has_script; /* among all its steps */
-};
+/* Frames that bear on a stack's origin, however far out they lie. */
+enum { HAS_ALLOCATOR = 1, HAS_DECLARED = 2, HAS_SCRIPT = 4 };
 
 struct mp_traces {
     const struct mp_profile *profile;
     uint8_t *roles;         /* for each of the profile's functions */
     GHashTable *containers; /* function -> struct mp_container */
     bool *in_system_file;   /* for each of the profile's frames */
-    /* Stacks that are read in a row share most of their callers, whose steps are kept. So the steps
-     * grow from the end of their buffer. */
-    struct read_call *calls; /* outermost first, after one for no stack */
-    size_t call_count;
-    struct mp_stack_step *steps, *steps_end;
+    uint8_t *contents;      /* for each of its stacks, HAS_ flags of all its frames */
+    struct mp_stack_step *steps;
+    size_t room;
 };
 
 static size_t function_index(const struct mp_traces *traces, const struct mp_function *function)
@@ -137,75 +128,78 @@ static size_t find_nearest_to_meaningful(const struct mp_traces *traces,
 
 /* What lies outside a script's outermost frame only started the interpreter. */
 static size_t find_origin(const struct mp_traces *traces, const struct mp_trace *trace,
-                          const struct read_call *call)
+                          uint8_t contents)
 {
     size_t innermost_script = SIZE_MAX, end = trace->count;
-    for (size_t i = 0; call->has_script && i < trace->count; i++) {
+    for (size_t i = 0; (contents & HAS_SCRIPT) && i < trace->count; i++) {
         if (mp_step_is_script(&trace->steps[i])) {
             innermost_script = MIN(innermost_script, i);
             end = i + 1;
         }
     }
-    size_t origin = find_meaningful(trace->steps, end, call->has_declared);
+    size_t origin = find_meaningful(trace->steps, end, contents & HAS_DECLARED);
     origin = origin == SIZE_MAX ? innermost_script : origin;
     if (origin == SIZE_MAX)
         return find_nearest_to_meaningful(traces, trace);
     return mp_step_is_script(&trace->steps[origin]) ? leave_comprehensions(trace, origin) : origin;
 }
 
-/* Every call has a step, so there is room for as many calls too. */
-static void make_room(struct mp_traces *traces, size_t needed_steps)
+static uint8_t contents_of(const struct mp_traces *traces, const struct mp_stack *stack)
 {
-    size_t room = traces->steps_end - traces->steps;
-    if (needed_steps <= room)
-        return;
-    g_autofree struct mp_stack_step *old = traces->steps;
-    traces->steps = g_new(struct mp_stack_step, 2 * needed_steps);
-    traces->steps_end = traces->steps + 2 * needed_steps;
-    memcpy(traces->steps_end - room, old, room * sizeof *old);
-    traces->calls = g_renew(struct read_call, traces->calls, 2 * needed_steps + 1);
+    return stack ? traces->contents[stack - (const struct mp_stack *)traces->profile->stacks->data]
+                 : 0;
 }
 
-/* Fills in a call whose caller is filled in. */
-static void read_call(struct mp_traces *traces, struct read_call *call)
+/* How far a stack has been read, in the terms of find_meaningful. */
+struct trace_progress {
+    const struct mp_function *settled_by; /* the origin lies no further out; NULL until then */
+    size_t unnamed, callers;
+};
+
+static void note_step(struct trace_progress *progress, const struct mp_stack_step *step)
 {
-    const struct mp_stack *stack = call->stack;
-    *call = call[-1];
-    call->stack = stack;
-    for (size_t i = stack->location->frame_count; i-- > 0;) {
-        bool is_outside = call->kept_steps == call->steps;
-        struct mp_stack_step *step = traces->steps_end - ++call->steps;
-        *step = mp_traces_step(traces, stack, i);
-        call->kept_steps += is_outside && step->role != MP_ROLE_ALLOCATOR;
-        call->has_declared |= step->role == MP_ROLE_DECLARED;
-        call->has_script |= mp_step_is_script(step);
+    const struct mp_function *function = step->frame->function;
+    if (step->role == MP_ROLE_WRAPPER)
+        progress->unnamed = 0;
+    if (!mp_role_is_meaningful(step->role))
+        return;
+    if (progress->settled_by)
+        progress->callers += function != progress->settled_by;
+    else if (function->named || ++progress->unnamed > MAX_WRAPPER_FRAMES)
+        progress->settled_by = function;
+}
+
+struct mp_trace mp_traces_read_start(struct mp_traces *traces, const struct mp_stack *stack,
+                                     size_t callers)
+{
+    uint8_t contents = contents_of(traces, stack);
+    callers = contents & (HAS_DECLARED | HAS_SCRIPT) ? SIZE_MAX : MAX(callers, 1);
+    struct trace_progress progress = {0};
+    size_t count = 0;
+    for (; stack && (progress.callers < callers || contents_of(traces, stack));
+         stack = stack->caller) {
+        if (count + stack->location->frame_count > traces->room) {
+            traces->room = 2 * (count + stack->location->frame_count);
+            traces->steps = g_renew(struct mp_stack_step, traces->steps, traces->room);
+        }
+        for (size_t i = 0; i < stack->location->frame_count; i++) {
+            struct mp_stack_step *step = &traces->steps[count++];
+            *step = mp_traces_step(traces, stack, i);
+            note_step(&progress, step);
+            if (step->role == MP_ROLE_ALLOCATOR) {
+                count = 0;
+                progress = (struct trace_progress){0};
+            }
+        }
     }
+    struct mp_trace trace = {.steps = traces->steps, .count = count, .unread = stack};
+    trace.origin = find_origin(traces, &trace, contents);
+    return trace;
 }
 
 struct mp_trace mp_traces_read(struct mp_traces *traces, const struct mp_stack *stack)
 {
-    /* Callers come first among the stacks, so the two paths meet as in a merge. */
-    size_t shared = traces->call_count - 1, new_calls = 0, new_steps = 0;
-    for (const struct mp_stack *call = stack; call != traces->calls[shared].stack;) {
-        if ((uintptr_t)call < (uintptr_t)traces->calls[shared].stack) {
-            shared--;
-            continue;
-        }
-        new_calls++;
-        new_steps += call->location->frame_count;
-        call = call->caller;
-    }
-    make_room(traces, traces->calls[shared].steps + new_steps);
-    traces->call_count = shared + new_calls + 1;
-    for (size_t i = shared + new_calls; i > shared; i--, stack = stack->caller)
-        traces->calls[i].stack = stack;
-    for (size_t i = shared + 1; i < traces->call_count; i++)
-        read_call(traces, &traces->calls[i]);
-
-    const struct read_call *innermost = &traces->calls[traces->call_count - 1];
-    struct mp_trace trace = {traces->steps_end - innermost->kept_steps, innermost->kept_steps, 0};
-    trace.origin = find_origin(traces, &trace, innermost);
-    return trace;
+    return mp_traces_read_start(traces, stack, SIZE_MAX);
 }
 
 /* Facts about all the stacks whose origin is one function. */
@@ -266,7 +260,7 @@ static bool detect_wrappers(struct mp_traces *traces)
     struct mp_own_containers *containers = mp_own_containers_new();
     for (size_t i = 0; i < profile->objects->len; i++) {
         const struct mp_object *object = &g_array_index(profile->objects, struct mp_object, i);
-        struct mp_trace trace = mp_traces_read(traces, object->stack);
+        struct mp_trace trace = mp_traces_read_start(traces, object->stack, 1);
         const struct mp_function *origin =
             trace.count ? trace.steps[trace.origin].frame->function : NULL;
         if (!origin || origin->id == 0)
@@ -289,7 +283,6 @@ static bool detect_wrappers(struct mp_traces *traces)
         }
     }
     mp_own_containers_free(containers);
-    traces->call_count = 1; /* the kept steps have the old roles */
     return found;
 }
 
@@ -308,6 +301,37 @@ static bool *find_system_frames(const struct mp_profile *profile)
     return in_system_file;
 }
 
+static uint8_t contents_at(const struct mp_traces *traces, const struct mp_location *location)
+{
+    uint8_t contents = 0;
+    for (size_t i = 0; i < location->frame_count; i++) {
+        enum mp_role role = mp_traces_role(traces, &location->frames[i]);
+        contents |= (role == MP_ROLE_ALLOCATOR ? HAS_ALLOCATOR : 0) |
+                    (role == MP_ROLE_DECLARED ? HAS_DECLARED : 0) |
+                    (mp_function_is_script(location->frames[i].function) ? HAS_SCRIPT : 0);
+    }
+    return contents;
+}
+
+/* A caller comes before the stacks that it leads to. */
+static void find_contents(struct mp_traces *traces)
+{
+    const GArray *stacks = traces->profile->stacks;
+    const struct mp_location *locations = (const void *)traces->profile->locations->data;
+    size_t count = traces->profile->locations->len;
+    g_autofree uint8_t *at_locations = g_new(uint8_t, count + 1);
+    for (size_t i = 0; i < count; i++)
+        at_locations[i] = contents_at(traces, &locations[i]);
+    traces->contents = g_new(uint8_t, stacks->len);
+    for (size_t i = 0; i < stacks->len; i++) {
+        const struct mp_stack *stack = &g_array_index(stacks, struct mp_stack, i);
+        /* A placeholder lies outside the array. */
+        size_t index = ((uintptr_t)stack->location - (uintptr_t)locations) / sizeof *locations;
+        traces->contents[i] =
+            (index < count ? at_locations[index] : 0) | contents_of(traces, stack->caller);
+    }
+}
+
 struct mp_traces *mp_traces_new(const struct mp_profile *profile, const char *const *alloc_fns)
 {
     struct mp_traces *traces = g_new(struct mp_traces, 1);
@@ -315,15 +339,14 @@ struct mp_traces *mp_traces_new(const struct mp_profile *profile, const char *co
         .profile = profile,
         .roles = g_new(uint8_t, profile->functions->len),
         .in_system_file = find_system_frames(profile),
-        .containers = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .calls = g_new0(struct read_call, FIRST_STEPS + 1),
-        .call_count = 1,
         .steps = g_new(struct mp_stack_step, FIRST_STEPS),
+        .room = FIRST_STEPS,
+        .containers = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
-    traces->steps_end = traces->steps + FIRST_STEPS;
     for (size_t i = 0; i < profile->functions->len; i++)
         traces->roles[i] = mp_role_of_function(
             &g_array_index(profile->functions, struct mp_function, i), alloc_fns);
+    find_contents(traces);
     for (int layer = 0; layer < MAX_LAYERS; layer++) {
         if (!detect_wrappers(traces))
             break;
@@ -334,7 +357,7 @@ struct mp_traces *mp_traces_new(const struct mp_profile *profile, const char *co
 void mp_traces_free(struct mp_traces *traces)
 {
     g_free(traces->steps);
-    g_free(traces->calls);
+    g_free(traces->contents);
     g_free(traces->in_system_file);
     g_hash_table_unref(traces->containers);
     g_free(traces->roles);

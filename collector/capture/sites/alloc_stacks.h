@@ -16,7 +16,8 @@ struct mp_trace {
     /* They start at the caller of the allocator's entry point. There may be none. */
     const struct mp_stack_step *steps;
     size_t count;
-    size_t origin; /* the first meaningful step; 0 where there is none */
+    size_t origin;                 /* the first meaningful step; 0 where there is none */
+    const struct mp_stack *unread; /* the callers beyond the last step; may be NULL */
 };
 
 struct mp_traces;
@@ -27,6 +28,10 @@ void mp_traces_free(struct mp_traces *traces);
 
 /* The steps are borrowed until the next call. */
 struct mp_trace mp_traces_read(struct mp_traces *traces, const struct mp_stack *stack);
+/* The same, but may stop once it has that many meaningful steps, beyond the origin, in other
+ * functions. Stacks are deep, and most questions are about their innermost frames. */
+struct mp_trace mp_traces_read_start(struct mp_traces *traces, const struct mp_stack *stack,
+                                     size_t callers);
 enum mp_role mp_traces_role(const struct mp_traces *traces, const struct mp_frame *frame);
 /* Of frame `depth` at the stack's innermost location. Under a script, the interpreter and
  * code without lines count as libraries. */

@@ -6,7 +6,7 @@ bool mp_site_rows_add(struct mp_rows *rows, struct mp_profile *profile)
 {
     if (!profile)
         return false;
-    struct mp_sites *sites = mp_sites_new(profile, &(struct mp_naming){0});
+    struct mp_sites *sites = mp_sites_new_unnamed(profile);
     for (guint i = 0; i < profile->objects->len; i++) {
         const struct mp_object *object = &g_array_index(profile->objects, struct mp_object, i);
         const struct mp_alloc_site *site = mp_sites_of_object(sites, object);

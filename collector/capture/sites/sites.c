@@ -83,53 +83,6 @@ static struct mp_alloc_site *add_site(struct mp_sites *sites, const struct mp_ob
     return site;
 }
 
-/* The next frame that tells sites apart, after the one at index; trace->count for none. A run time
- * that calls back, as OpenMP's does, has the caller on only one of its threads' stacks. */
-static size_t next_caller(const struct mp_trace *trace, size_t index)
-{
-    const struct mp_stack_step *callee = &trace->steps[index];
-    bool passed_library = false;
-    for (size_t i = index + 1; i < trace->count; i++) {
-        const struct mp_stack_step *step = &trace->steps[i];
-        const struct mp_function *function = step->frame->function;
-        if (mp_role_is_meaningful(step->role))
-            return passed_library && function == callee->frame->function ? trace->count : i;
-        if (step->role != MP_ROLE_LIBRARY || mp_step_is_script(callee))
-            continue;
-        if (function->module != callee->frame->function->module)
-            break;
-        passed_library = true;
-    }
-    return trace->count;
-}
-
-/* A script's author thinks of one statement as one thing, whoever runs it. */
-static unsigned depth_for(const struct mp_sites *sites, const struct mp_trace *trace)
-{
-    if (sites->depth)
-        return sites->depth;
-    return mp_step_is_script(&trace->steps[trace->origin]) ? 1 : MP_DEFAULT_DEPTH;
-}
-
-/* Frames are compared by line if they have one, since inlining and unrolling duplicate a call. */
-static char *make_key(const struct mp_sites *sites, const struct mp_object *object,
-                      const struct mp_trace *trace, const char *via)
-{
-    GString *key = g_string_new(NULL);
-    via = via && !mp_step_is_script(&trace->steps[trace->origin]) ? via : "";
-    g_string_printf(key, "%d %p %s", object->kind, (const void *)object->name, via);
-    unsigned depth = depth_for(sites, trace);
-    for (size_t i = trace->origin, taken = 0; i < trace->count && taken < depth;
-         i = next_caller(trace, i)) {
-        const struct mp_frame *frame = trace->steps[i].frame;
-        const void *place = frame->line ? frame->file : (const void *)trace->steps[i].location;
-        uint32_t function_id = mp_step_is_script(&trace->steps[i]) ? 0 : frame->function->id;
-        g_string_append_printf(key, "|%u %p %u", function_id, place, frame->line);
-        taken++;
-    }
-    return g_string_free(key, false);
-}
-
 /* How far above an unnamed origin the first frame with a name is; 0 for none. */
 static size_t find_landmark(const struct mp_trace *trace)
 {
@@ -148,30 +101,41 @@ static void name_site(struct mp_sites *sites, struct mp_alloc_site *site,
     const struct mp_module *module = origin->frame->function->module;
     site->plain_name = format_step(sites, origin);
     site->module = module ? module->path : NULL;
-    site->location = origin->location;
-    site->frame_depth = origin->frame - origin->location->frames;
-    site->is_script = mp_step_is_script(origin);
     site->origin = trace->origin;
     site->container = intern(sites, mp_via_container(sites->traces, trace));
     ((struct growing_site *)site)->landmark_distance = find_landmark(trace);
     for (size_t i = 0; i < trace->count; i++)
         g_ptr_array_add(site->stack, (char *)trace->steps[i].frame->function->name);
-    for (size_t i = next_caller(trace, trace->origin);
-         i < trace->count && site->callers->len + 1 < depth_for(sites, trace);
-         i = next_caller(trace, i))
+    for (size_t i = mp_trace_next_caller(trace, trace->origin);
+         i < trace->count && site->callers->len + 1 < mp_sites_depth(sites, trace);
+         i = mp_trace_next_caller(trace, i))
         g_ptr_array_add(site->callers, (char *)format_step(sites, &trace->steps[i]));
 }
 
-/* Cuts the site's stack down to the frames around the origin that this trace has too. Names are
- * interned, so pointers can be compared. */
+/* How many of the names, which start at the trace's origin, it has too. Names are interned, so
+ * pointers can be compared. */
+static size_t count_shared_callers(void *const *names, size_t count, const struct mp_trace *trace)
+{
+    size_t shared = 1;
+    for (size_t i = trace->origin + 1; i < trace->count; i++, shared++) {
+        if (shared == count || names[shared] != trace->steps[i].frame->function->name)
+            return shared;
+    }
+    for (const struct mp_stack *stack = trace->unread; stack; stack = stack->caller) {
+        for (size_t i = 0; i < stack->location->frame_count; i++, shared++) {
+            if (shared == count || names[shared] != stack->location->frames[i].function->name)
+                return shared;
+        }
+    }
+    return shared;
+}
+
+/* Cuts the site's stack down to the frames around the origin that this trace has too. */
 static void narrow_stack(struct mp_alloc_site *site, const struct mp_trace *trace)
 {
     const struct mp_stack_step *theirs = &trace->steps[trace->origin];
     void **ours = &site->stack->pdata[site->origin];
-    size_t outward = 1, inward = 0;
-    while (outward < MIN(site->stack->len - site->origin, trace->count - trace->origin) &&
-           ours[outward] == theirs[outward].frame->function->name)
-        outward++;
+    size_t outward = count_shared_callers(ours, site->stack->len - site->origin, trace), inward = 0;
     while (inward < MIN(site->origin, trace->origin) &&
            *(ours - inward - 1) == (theirs - inward - 1)->frame->function->name)
         inward++;
@@ -183,12 +147,13 @@ static void narrow_stack(struct mp_alloc_site *site, const struct mp_trace *trac
 static struct mp_alloc_site *site_for_heap(struct mp_sites *sites, const struct mp_object *object,
                                            const char *name, const char *via)
 {
-    struct mp_alloc_site *site = g_hash_table_lookup(sites->by_key, name);
+    const uintptr_t *key = mp_site_key_of_heap(sites, name);
+    struct mp_alloc_site *site = g_hash_table_lookup(sites->by_key, key);
     if (!site) {
         site = add_site(sites, object);
         site->plain_name = name;
         site->via = via;
-        g_hash_table_insert(sites->by_key, g_strdup(name), site);
+        g_hash_table_insert(sites->by_key, mp_site_key_copy(key), site);
     }
     site->stack_count++;
     return site;
@@ -215,27 +180,45 @@ static void add_contents(struct growing_site *growing, const struct mp_object *o
     growing->site.stack_count++;
 }
 
+static struct mp_trace read_start(const struct mp_sites *sites, const struct mp_object *object)
+{
+    return mp_traces_read_start(sites->traces, object->stack,
+                                (sites->depth ? sites->depth : MP_DEFAULT_DEPTH) - 1);
+}
+
 /* One line may fill several variables, and is then a site for each. */
 static void find_variables(struct mp_sites *sites, const struct mp_object *object)
 {
-    struct mp_trace trace = mp_traces_read(sites->traces, object->stack);
+    struct mp_trace trace = read_start(sites, object);
     const char *variable = trace.count ? mp_trace_held_data(sites->traces, &trace).variable : NULL;
     if (!variable)
         return;
-    g_autofree char *via = mp_via_describe(sites->traces, &trace);
-    char *key = make_key(sites, object, &trace, via);
+    const char *via = intern(sites, mp_via_describe(sites->traces, &trace));
+    const uintptr_t *key = mp_site_key_of_trace(sites, object, &trace, via);
     void *other;
     if (g_hash_table_lookup_extended(sites->variables, key, NULL, &other) && other != variable)
         variable = NULL;
-    g_hash_table_insert(sites->variables, key, (char *)variable);
+    g_hash_table_insert(sites->variables, mp_site_key_copy(key), (char *)variable);
 }
 
-static char *add_variable_to_key(const struct mp_sites *sites, char *key, const char *variable)
+static struct mp_alloc_site *add_traced_site(struct mp_sites *sites, const struct mp_object *object,
+                                             struct mp_trace trace, bool is_arena)
 {
-    if (!variable || g_hash_table_lookup(sites->variables, key))
-        return key;
-    g_autofree char *shorter = key;
-    return g_strconcat(shorter, "|", variable, NULL);
+    struct mp_alloc_site *site = add_site(sites, object);
+    const struct mp_stack_step *origin = &trace.steps[trace.origin];
+    site->location = origin->location;
+    site->frame_depth = origin->frame - origin->location->frames;
+    site->is_script = mp_step_is_script(origin);
+    if (!sites->has_names)
+        return site;
+    if (!is_arena)
+        trace = mp_traces_read(sites->traces, object->stack);
+    name_site(sites, site, &trace);
+    if (object->kind == MP_MEMORY_NAMED && object->name)
+        site->plain_name = object->name;
+    else
+        site->file = object->name;
+    return site;
 }
 
 static struct mp_alloc_site *site_for(struct mp_sites *sites, const struct mp_object *object)
@@ -244,7 +227,7 @@ static struct mp_alloc_site *site_for(struct mp_sites *sites, const struct mp_ob
     const char *via = arena ? intern_printf(sites, "arenas of %s", arena->allocator) : NULL;
     if (arena && arena->name)
         return site_for_heap(sites, object, arena->name, via);
-    struct mp_trace trace = mp_traces_read(sites->traces, object->stack);
+    struct mp_trace trace = read_start(sites, object);
     if (trace.count == 0)
         return add_site(sites, object);
     struct mp_held_data held = {0};
@@ -254,19 +237,15 @@ static struct mp_alloc_site *site_for(struct mp_sites *sites, const struct mp_ob
         via = intern(sites, mp_via_describe(sites->traces, &trace));
         held = object->kind == MP_MEMORY_NAMED ? held : mp_trace_held_data(sites->traces, &trace);
     }
-    g_autofree char *key =
-        add_variable_to_key(sites, make_key(sites, object, &trace, via), held.variable);
+    const uintptr_t *key = mp_site_key_of_trace(sites, object, &trace, via);
+    if (held.variable && !g_hash_table_lookup(sites->variables, key))
+        key = mp_site_key_add_variable(sites, held.variable);
     struct mp_alloc_site *site = g_hash_table_lookup(sites->by_key, key);
-    if (site) {
+    if (!site) {
+        site = add_traced_site(sites, object, trace, arena != NULL);
+        g_hash_table_insert(sites->by_key, mp_site_key_copy(key), site);
+    } else if (sites->has_names) {
         narrow_stack(site, &trace);
-    } else {
-        site = add_site(sites, object);
-        g_hash_table_insert(sites->by_key, g_steal_pointer(&key), site);
-        name_site(sites, site, &trace);
-        if (object->kind == MP_MEMORY_NAMED && object->name)
-            site->plain_name = object->name;
-        else
-            site->file = object->name;
     }
     add_contents((struct growing_site *)site, object, held, via);
     return site;
@@ -282,7 +261,7 @@ static void finish_site(void *data, void *context)
         site->variable = growing->held.variable;
     if ((double)growing->typed.bytes >= enough_bytes)
         site->type = intern(sites, mp_held_data_type(&growing->held, &growing->typed));
-    if (!site->location || site->kind == MP_MEMORY_NAMED)
+    if (!sites->has_names || !site->location || site->kind == MP_MEMORY_NAMED)
         return;
     size_t above = site->origin + growing->landmark_distance;
     const struct mp_function *function = site->location->frames[site->frame_depth].function;
@@ -291,7 +270,8 @@ static void finish_site(void *data, void *context)
                          : g_hash_table_lookup(sites->landmarks, function);
 }
 
-struct mp_sites *mp_sites_new(const struct mp_profile *profile, const struct mp_naming *naming)
+static struct mp_sites *group_objects(const struct mp_profile *profile,
+                                      const struct mp_naming *naming, bool has_names)
 {
     struct mp_sites *sites = g_new(struct mp_sites, 1);
     *sites = (struct mp_sites){
@@ -300,10 +280,11 @@ struct mp_sites *mp_sites_new(const struct mp_profile *profile, const struct mp_
         .depth = naming->depth,
         .sites = g_ptr_array_new_with_free_func(free_site),
         .of_object = g_new(struct mp_alloc_site *, profile->objects->len),
-        .accessors = g_new(const struct mp_function *, profile->stacks->len),
-        .by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .variables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .landmarks = mp_landmarks_find(profile),
+        .has_names = has_names,
+        .key = g_array_new(false, false, sizeof(uintptr_t)),
+        .by_key = mp_site_key_table_new(),
+        .variables = mp_site_key_table_new(),
+        .landmarks = has_names ? mp_landmarks_find(profile) : NULL,
         .strings = g_string_chunk_new(1 << 16),
     };
     sites->arenas = mp_arena_mappings_find(profile, sites->traces);
@@ -316,6 +297,18 @@ struct mp_sites *mp_sites_new(const struct mp_profile *profile, const struct mp_
     }
     g_ptr_array_foreach(sites->sites, finish_site, sites);
     mp_block_types_apply(profile, sites->of_object, sites->strings);
+    return sites;
+}
+
+struct mp_sites *mp_sites_new_unnamed(const struct mp_profile *profile)
+{
+    return group_objects(profile, &(struct mp_naming){0}, false);
+}
+
+struct mp_sites *mp_sites_new(const struct mp_profile *profile, const struct mp_naming *naming)
+{
+    struct mp_sites *sites = group_objects(profile, naming, true);
+    sites->accessors = g_new(const struct mp_function *, profile->stacks->len);
     mp_distinct_names_apply(sites->sites, sites->strings);
     mp_sites_find_accessors(sites);
     return sites;
@@ -330,7 +323,8 @@ void mp_sites_free(struct mp_sites *sites)
     g_hash_table_unref(sites->by_key);
     g_hash_table_unref(sites->arenas);
     g_hash_table_unref(sites->variables);
-    g_hash_table_unref(sites->landmarks);
+    g_clear_pointer(&sites->landmarks, g_hash_table_unref);
+    g_array_unref(sites->key);
     g_string_chunk_free(sites->strings);
     g_free(sites);
 }
@@ -366,7 +360,7 @@ size_t mp_sites_whole_stack(const struct mp_sites *sites, const struct mp_object
 
 struct mp_site_path mp_sites_path(const struct mp_sites *sites, const struct mp_object *object)
 {
-    struct mp_trace trace = mp_traces_read(sites->traces, object->stack);
+    struct mp_trace trace = read_start(sites, object);
     if (trace.count == 0)
         return (struct mp_site_path){0};
     size_t origin = g_hash_table_contains(sites->arenas, object) ? 0 : trace.origin;

@@ -44,6 +44,9 @@ struct mp_sites;
 
 /* Borrows the profile and the list of wrappers until it is freed. */
 struct mp_sites *mp_sites_new(const struct mp_profile *profile, const struct mp_naming *naming);
+/* Quicker, with the default naming. It serves only mp_sites_of_object, and gives a site only its
+ * naming frame, its variable and its type. */
+struct mp_sites *mp_sites_new_unnamed(const struct mp_profile *profile);
 void mp_sites_free(struct mp_sites *sites);
 
 uint32_t mp_sites_count(const struct mp_sites *sites); /* ids run from 1 to this */
