@@ -213,9 +213,11 @@ static bool read_dwarf(struct mp_debug *debug, const struct mp_image *file)
 Dwarf *mp_debug_dwarf(struct mp_debug *debug)
 {
     const struct mp_image *file = mp_debug_dwarf_file(debug);
-    if (debug->dwarf_tried || !mp_image_has_dwarf(file))
+    if (debug->dwarf_tried)
         return debug->dwarf;
     debug->dwarf_tried = true;
+    if (!mp_image_has_dwarf(file))
+        return NULL;
     debug->read_failure =
         g_strdup_printf("the DWARF in %s is damaged, or changed while it was read; "
                         "put this build's file back, and run 'memprof symbolize'",

@@ -54,7 +54,7 @@ void mp_writer_free_ids(struct mp_writer *writer)
     g_hash_table_unref(writer->module_ids);
     g_array_unref(writer->modules);
     mp_pair_ids_free(&writer->locations);
-    mp_pair_ids_free(&writer->stacks);
+    mp_stack_ids_free(&writer->stacks);
     g_array_unref(writer->last_stack);
     mp_pair_ids_free(&writer->data_keys);
     g_array_unref(writer->data);
@@ -216,7 +216,8 @@ static uint32_t intern_frame(struct mp_writer *writer, struct mp_write_batch *ba
         mp_pair_ids_intern(&writer->locations, place->module_id, place->address, &is_new);
     if (is_new)
         g_array_append_vals(batch->locations, place, 1);
-    uint32_t id = mp_pair_ids_intern(&writer->stacks, caller_id, location_id, &is_new);
+    uint32_t id = mp_stack_ids_intern(&writer->stacks,
+                                      (struct mp_stack_link){caller_id, location_id}, &is_new);
     if (is_new)
         mp_rows_add(&batch->rows, MP_ROW_STACK, mp_cell_if(caller_id != NO_CALLER, caller_id),
                     location_id);

@@ -7,6 +7,7 @@
 
 #include "capture/db_writer.h"
 #include "record/write/pair_ids.h"
+#include "record/write/stack_ids.h"
 #include "record/write/symbolizer.h"
 
 #include <pthread.h>
@@ -21,8 +22,8 @@ struct mp_writer {
     GHashTable *module_ids;
     GArray *modules;              /* by id */
     struct mp_pair_ids locations; /* module id and address */
-    struct mp_pair_ids stacks;    /* caller id and location id */
-    GArray *last_stack;           /* outermost first */
+    struct mp_stack_ids stacks;
+    GArray *last_stack; /* outermost first */
     bool last_stack_complete;
     struct mp_pair_ids data_keys; /* of regions and objects: stack id, and kind and name */
     GArray *data;                 /* by the id of the key */
