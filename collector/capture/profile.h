@@ -197,6 +197,18 @@ typedef void mp_allocation_visitor(const struct mp_object *object, const struct 
 bool mp_profile_each_allocation(const struct mp_profile *profile, mp_allocation_visitor *visit,
                                 void *context, struct mp_error *err);
 
+/* For tables that run parallel to the profile's, after a first slot for the placeholder. */
+static inline size_t mp_stack_slot(const struct mp_profile *profile, const struct mp_stack *stack)
+{
+    return stack->id ? stack - (const struct mp_stack *)profile->stacks->data + 1 : 0;
+}
+
+static inline size_t mp_location_slot(const struct mp_profile *profile,
+                                      const struct mp_location *location)
+{
+    return location->id ? location - (const struct mp_location *)profile->locations->data + 1 : 0;
+}
+
 /* The function that holds the instruction, whatever was inlined into it. */
 static inline const struct mp_frame *mp_location_outermost(const struct mp_location *location)
 {

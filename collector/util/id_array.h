@@ -19,9 +19,11 @@ static inline void *mp_id_array_find_sized(GArray *array, size_t row_bytes, int6
 {
     /* Ids rise from 1. Without gaps the row need not be read, which spares a cache miss. */
     size_t count = array->len;
-    if ((uint64_t)id - 1 < count && *(uint32_t *)(array->data + (count - 1) * row_bytes) == count)
-        return array->data + (id - 1) * row_bytes;
-    return id > 0 ? mp_id_array_search(array, id) : NULL;
+    if (!count || (uint64_t)id > count ||
+        *(uint32_t *)(array->data + (count - 1) * row_bytes) != count)
+        return id > 0 ? mp_id_array_search(array, id) : NULL;
+    /* Whether the id is 0 is too irregular for a branch. */
+    return (void *)(((uintptr_t)array->data + (id - 1) * row_bytes) & -(uintptr_t)(id != 0));
 }
 
 /* The position of a row, for indexing arrays that run parallel to this one. */

@@ -111,5 +111,9 @@ const char *mp_sites_function_label(const struct mp_sites *sites,
         return function->name;
     g_autofree char *label = landmark ? g_strdup_printf("%s (under %s)", function->name, landmark)
                                       : mp_function_long_name(function, MP_WITH_FILE_NAME);
-    return g_string_chunk_insert_const(sites->strings, label);
+    static GMutex lock; /* several analyses may be running */
+    g_mutex_lock(&lock);
+    const char *kept = g_string_chunk_insert_const(sites->strings, label);
+    g_mutex_unlock(&lock);
+    return kept;
 }

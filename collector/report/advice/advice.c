@@ -101,19 +101,38 @@ static bool note_time(const struct mp_sample *sample, void *context)
     return true;
 }
 
+static void *group_locations(struct mp_query *query, struct mp_error *err)
+{
+    struct mp_grouping grouping = {MP_NEED(STACK), .key_of = location_key};
+    if (!mp_waiting_extend(query, MP_WAITING_OF_DATA, &grouping, err))
+        return NULL;
+    return mp_query_own(query, mp_group_by(query, &grouping, err), (GDestroyNotify)g_array_unref);
+}
+
+static bool start_analyses(struct mp_query *query, struct mp_error *err)
+{
+    uint32_t fields = MP_CANDIDATE_NEEDS | mp_waiting_fields(query) | mp_group_fields(query);
+    mp_query_keep(query, fields);
+    if (!mp_footprints_start(query, err))
+        return false;
+    mp_site_index_start(query);
+    if (!mp_allocator_time_start(query, err) || !mp_waiting_of(query, err))
+        return false;
+    mp_query_start(query, group_locations, fields);
+    return true;
+}
+
 static bool gather_evidence(struct mp_advisor *advisor, struct mp_error *err)
 {
     struct mp_query *query = advisor->query;
-    struct mp_grouping by_location = {MP_NEED(STACK), .key_of = location_key};
-    advisor->candidates = mp_candidates_of(query, err);
+    advisor->candidates = start_analyses(query, err) ? mp_candidates_of(query, err) : NULL;
     advisor->topology = advisor->candidates ? mp_topology_of(query, err) : NULL;
     advisor->faults = advisor->topology ? mp_fault_time_of(query, err) : NULL;
     advisor->allocator_time = advisor->faults ? mp_allocator_time_of(query, err) : NULL;
-    if (advisor->allocator_time && mp_waiting_extend(query, MP_WAITING_OF_DATA, &by_location, err))
-        advisor->by_location = mp_group_by(query, &by_location, err);
+    advisor->by_location =
+        advisor->allocator_time ? mp_query_result(query, group_locations, err) : NULL;
     if (!advisor->by_location)
         return false;
-    mp_query_own(query, advisor->by_location, (GDestroyNotify)g_array_unref);
     advisor->left_out = mp_query_unknown_samples(query);
     return mp_query_scan(query, MP_NEED(TIME), note_time, advisor, err);
 }

@@ -115,10 +115,17 @@ static bool matters(const struct mp_advisor *advisor, const struct mp_finding *f
                LEAST_STEADY_PERCENT * (100 - percent_into_run(advisor, finding->first_ns));
 }
 
-static void add_other_site(struct mp_finding *finding, const char *name)
+static void remove_repeated_sites(struct mp_finding *finding)
 {
-    if (name != finding->site->name && !g_ptr_array_find(finding->other_sites, name, NULL))
-        g_ptr_array_add(finding->other_sites, (void *)name);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    GPtrArray *names = finding->other_sites;
+    guint kept = 0;
+    g_hash_table_add(seen, (void *)finding->site->name);
+    for (guint i = 0; i < names->len; i++) {
+        if (g_hash_table_add(seen, names->pdata[i]))
+            names->pdata[kept++] = names->pdata[i];
+    }
+    g_ptr_array_set_size(names, (int)kept);
 }
 
 static void join(struct mp_finding *whole, const struct mp_finding *part)
@@ -128,27 +135,37 @@ static void join(struct mp_finding *whole, const struct mp_finding *part)
     whole->gain_percent += part->gain_percent;
     whole->first_ns = MIN(whole->first_ns, part->first_ns);
     whole->last_ns = MAX(whole->last_ns, part->last_ns);
-    add_other_site(whole, part->site->name);
+    g_ptr_array_add(whole->other_sites, (void *)part->site->name);
     if (whole->places && part->places)
         g_ptr_array_extend(whole->places, part->places, NULL, NULL);
-    for (guint i = 0; i < part->other_sites->len; i++)
-        add_other_site(whole, part->other_sites->pdata[i]);
+    g_ptr_array_extend(whole->other_sites, part->other_sites, NULL, NULL);
     whole->is_joined = true;
 }
 
 /* The time around the accesses that does not wait for anything else. Some of it is their stalls,
  * sampled late, and a loop that runs in order may also be vectorised. */
-static double percent_nearby(const struct mp_advisor *advisor, GPtrArray *places)
+static double percent_nearby(const struct mp_advisor *advisor, const GPtrArray *places)
 {
+    if (!places)
+        return 0;
+    g_autoptr(GHashTable) own = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < places->len; i++) {
+        g_hash_table_add(own, places->pdata[i]);
+        g_hash_table_add(functions, (void *)mp_location_outermost(places->pdata[i])->function);
+    }
     double percent = 0;
-    for (guint i = 0; places && i < advisor->by_location->len; i++) {
+    for (guint i = 0; i < advisor->by_location->len; i++) {
         const struct mp_group_totals *group =
             &g_array_index(advisor->by_location, struct mp_group_totals, i);
         const struct mp_location *location = location_of(advisor, group);
+        if (!location || g_hash_table_contains(own, location) ||
+            !g_hash_table_contains(functions, mp_location_outermost(location)->function))
+            continue;
         bool is_nearby = false;
-        for (guint j = 0; location && j < places->len && !is_nearby; j++)
+        for (guint j = 0; j < places->len && !is_nearby; j++)
             is_nearby = mp_locations_are_near(location, places->pdata[j]);
-        if (!is_nearby || g_ptr_array_find(places, location, NULL))
+        if (!is_nearby)
             continue;
         double whole = mp_group_percent(advisor->query, group);
         percent += whole - mp_waiting_figure(advisor->query, &group->waiting, whole).percent;
@@ -162,6 +179,7 @@ static void keep(struct mp_advisor *advisor, struct mp_finding finding)
     finding.gain_percent = fmin(finding.gain_percent * whole / finding.percent, 100);
     finding.percent = fmin(finding.percent, 100);
     finding.code = mp_advisor_code(advisor, finding.frame);
+    remove_repeated_sites(&finding);
     if (finding.is_joined)
         finding.evidence =
             mp_advisor_text(advisor, "%s; similar places add to that", finding.evidence);

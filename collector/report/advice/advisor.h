@@ -17,8 +17,8 @@ struct mp_advisor {
     const GArray *candidates;
     const struct mp_fault_time *faults;
     const struct mp_allocator_time *allocator_time;
-    GArray *by_location;  /* struct mp_group_totals, with their waiting */
-    double user_fraction; /* of the CPU time; 1 where not known */
+    const GArray *by_location; /* struct mp_group_totals, with their waiting */
+    double user_fraction;      /* of the CPU time; 1 where not known */
     uint64_t first_ns, last_ns;
     uint64_t left_out;  /* the most samples that a rule could not use, for lack of an address */
     const char *remark; /* what a rule saw and has no fix for, as a clause; may be NULL */

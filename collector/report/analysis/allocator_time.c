@@ -5,13 +5,8 @@
 
 enum allocator_work { NOT_YET_KNOWN, OTHER_WORK, ALLOCATING, RELEASING };
 
-static size_t index_of(const struct mp_query *query, const struct mp_stack *stack)
-{
-    return stack->id ? stack - (const struct mp_stack *)query->profile->stacks->data + 1 : 0;
-}
-
-/* For each call in the stack of any heap object: the object below it that was allocated most. Both
- * are given by their positions in the profile, plus one. */
+/* For each call in the stack of any heap object, by mp_stack_slot: the position, plus one, of the
+ * object below it that was allocated most. */
 static void *index_calls(struct mp_query *query, struct mp_error *err G_GNUC_UNUSED)
 {
     uint32_t *calls = MP_QUERY_NEW0(query, uint32_t, query->profile->stacks->len + 1);
@@ -20,7 +15,7 @@ static void *index_calls(struct mp_query *query, struct mp_error *err G_GNUC_UNU
         const struct mp_object *object = &objects[i];
         for (const struct mp_stack *call = object->stack; call && object->kind == MP_MEMORY_HEAP;
              call = call->caller) {
-            uint32_t *other = &calls[index_of(query, call)];
+            uint32_t *other = &calls[mp_stack_slot(query->profile, call)];
             if (*other && objects[*other - 1].allocations.calls >= object->allocations.calls)
                 break;
             *other = i + 1;
@@ -36,7 +31,7 @@ const struct mp_alloc_site *mp_site_being_allocated(struct mp_query *query,
     const struct mp_object *objects = (const void *)query->profile->objects->data;
     const struct mp_location *own = mp_sites_own_step(query->sites, stack).location;
     for (const struct mp_stack *call = stack; call; call = call->caller) {
-        uint32_t object = calls[index_of(query, call)];
+        uint32_t object = calls[mp_stack_slot(query->profile, call)];
         if (object || call->location == own)
             return object ? mp_sites_of_object(query->sites, &objects[object - 1]) : NULL;
     }
@@ -77,6 +72,38 @@ static uint64_t stack_key(const struct mp_sample *sample)
     return sample->stack->id;
 }
 
+struct stack_survey {
+    const struct mp_query *query;
+    struct mp_number_map *known;
+    /* By mp_stack_slot. */
+    uint8_t *works;
+    bool *may_be_allocator;
+};
+
+static bool survey_stack(const struct mp_sample *sample, void *context)
+{
+    const struct stack_survey *survey = context;
+    size_t slot = mp_stack_slot(survey->query->profile, sample->stack);
+    if (survey->works[slot] == NOT_YET_KNOWN)
+        survey->works[slot] = work_of_stack(survey->query, survey->known, sample->stack);
+    const struct mp_alloc_site *data = mp_sites_of_object(survey->query->sites, sample->object);
+    survey->may_be_allocator[slot] |=
+        survey->works[slot] != OTHER_WORK || (data && data->kind == MP_MEMORY_ALLOCATOR);
+    return true;
+}
+
+/* Most stacks have nothing to do with the allocator, and grouping those would be slow. */
+static GArray *group_stacks(struct mp_query *query, uint8_t *works, struct mp_error *err)
+{
+    MP_AUTO_NUMBER_MAP struct mp_number_map *known = mp_number_map_new();
+    g_autofree bool *stacks = g_new0(bool, query->profile->stacks->len + 1);
+    if (!mp_query_scan(query, MP_NEED(STACK) | MP_NEED(OBJECT), survey_stack,
+                       &(struct stack_survey){query, known, works, stacks}, err))
+        return NULL;
+    struct mp_grouping grouping = {MP_NEED(STACK), .key_of = stack_key, .stacks = stacks};
+    return mp_group_by(query, &grouping, err);
+}
+
 static uint64_t releases_of(const struct mp_alloc_site *site)
 {
     const struct mp_allocations *all = &site->allocations;
@@ -108,19 +135,17 @@ static void add_allocations(struct mp_allocator_use *use, const struct mp_stack 
 static void *analyse(struct mp_query *query, struct mp_error *err)
 {
     const struct mp_access_shapes *shapes = mp_access_shapes_of(query, err);
-    g_autoptr(GArray) groups =
-        shapes ? mp_group_by(query, &(struct mp_grouping){MP_NEED(STACK), .key_of = stack_key}, err)
-               : NULL;
+    g_autofree uint8_t *works = g_new0(uint8_t, query->profile->stacks->len + 1);
+    g_autoptr(GArray) groups = shapes ? group_stacks(query, works, err) : NULL;
     if (!groups)
         return NULL;
-    MP_AUTO_NUMBER_MAP struct mp_number_map *known = mp_number_map_new();
     struct mp_allocator_time *time = MP_QUERY_NEW0(query, struct mp_allocator_time, 1);
     time->sites = MP_QUERY_NEW0(query, struct mp_allocator_use, mp_sites_count(query->sites) + 1);
     for (guint i = 0; i < groups->len; i++) {
         const struct mp_group_totals *group = &g_array_index(groups, struct mp_group_totals, i);
         const struct mp_stack *stack = mp_profile_stack(query->profile, (int64_t)group->key);
         const struct mp_alloc_site *data = mp_sites_find(query->sites, group->part_id);
-        enum allocator_work work = work_of_stack(query, known, stack);
+        enum allocator_work work = works[mp_stack_slot(query->profile, stack)];
         /* An entry point that ends in a jump, as calloc does to memset, leaves no frame. */
         if (work == OTHER_WORK && data && data->kind == MP_MEMORY_ALLOCATOR)
             work = mp_site_being_allocated(query, stack) ? ALLOCATING : RELEASING;
@@ -139,4 +164,12 @@ static void *analyse(struct mp_query *query, struct mp_error *err)
 const struct mp_allocator_time *mp_allocator_time_of(struct mp_query *query, struct mp_error *err)
 {
     return mp_query_result(query, analyse, err);
+}
+
+bool mp_allocator_time_start(struct mp_query *query, struct mp_error *err)
+{
+    if (!mp_access_shapes_of(query, err))
+        return false;
+    mp_query_start(query, analyse, MP_NEED(STACK) | mp_group_fields(query));
+    return true;
 }

@@ -19,6 +19,8 @@ struct mp_allocator_time {
 
 /* The query owns these results. NULL on failure. */
 const struct mp_allocator_time *mp_allocator_time_of(struct mp_query *query, struct mp_error *err);
+/* See mp_query_start. */
+bool mp_allocator_time_start(struct mp_query *query, struct mp_error *err);
 
 /* For a stack inside the allocator: the site that it is allocating for, or NULL. */
 const struct mp_alloc_site *mp_site_being_allocated(struct mp_query *query,

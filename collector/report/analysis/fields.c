@@ -1,6 +1,7 @@
 #include "report/analysis/fields.h"
 
 #include "report/analysis/waiting.h"
+#include "report/query/site_index.h"
 
 /* Where a type without members has more offsets than this, as an array does, only those with a
  * notable share are listed. */
@@ -9,6 +10,7 @@ enum { MOST_OFFSETS = 16, NOTABLE_PERCENT = 5, NOTABLE_SAMPLES = 5 };
 /* A site's type, with the tables that are needed to count into it. */
 struct type_counter {
     struct mp_site_type site_type;
+    uint32_t first_sample;
     struct mp_number_map *by_name, *by_offset; /* places in site_type.fields, plus one */
 };
 
@@ -39,7 +41,8 @@ static struct mp_field_weight *field_for(struct type_counter *counter,
     return &g_array_index(fields, struct mp_field_weight, place - 1);
 }
 
-static struct type_counter *counter_for(struct field_scan *scan, const struct mp_site_type *key)
+static struct type_counter *counter_for(struct field_scan *scan, const struct mp_site_type *key,
+                                        const struct mp_sample *sample)
 {
     uint64_t ids = mp_pair_key(key->site->id, key->type ? key->type->id : 0);
     struct type_counter *counter = (void *)mp_number_map_get(scan->counters, ids);
@@ -47,7 +50,7 @@ static struct type_counter *counter_for(struct field_scan *scan, const struct mp
         return counter;
     counter = MP_QUERY_NEW0(scan->query, struct type_counter, 1);
     *counter =
-        (struct type_counter){*key, mp_query_new_map(scan->query), mp_query_new_map(scan->query)};
+        (struct type_counter){*key, sample->number, mp_number_map_new(), mp_number_map_new()};
     counter->site_type.fields = mp_query_new_array(scan->query, sizeof(struct mp_field_weight));
     mp_number_map_set(scan->counters, ids, (uintptr_t)counter);
     g_ptr_array_add(scan->types, counter);
@@ -59,21 +62,18 @@ static struct type_counter *counter_for(struct field_scan *scan, const struct mp
     return counter;
 }
 
-static bool count_sample(const struct mp_sample *sample, void *context)
+static void count_sample(struct field_scan *scan, const struct mp_alloc_site *site,
+                         const struct mp_sample *sample)
 {
-    struct field_scan *scan = context;
-    const struct mp_alloc_site *site = mp_query_site(scan->query, sample);
-    if (!site)
-        return true;
     struct mp_typed_offset where = mp_field_resolver_find(scan->resolver, sample);
     struct type_counter *counter =
-        counter_for(scan, &(struct mp_site_type){.site = site, .type = where.type});
+        counter_for(scan, &(struct mp_site_type){.site = site, .type = where.type}, sample);
     mp_weight_add_sample(&counter->site_type.weight, sample);
     if (where.offset < 0) {
         mp_weight_add_sample(&counter->site_type.unplaced, sample);
         mp_waiting_add(scan->waiting, MP_WAITING_OF_DATA, sample,
                        &counter->site_type.unplaced_waiting);
-        return true;
+        return;
     }
     struct mp_member_path part = {.offset = where.offset, .bytes = sample->access.size_bytes};
     if (has_members(&counter->site_type))
@@ -81,7 +81,6 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     struct mp_field_weight *field = field_for(counter, &part);
     mp_weight_add_sample(&field->weight, sample);
     mp_waiting_add(scan->waiting, MP_WAITING_OF_DATA, sample, &field->waiting);
-    return true;
 }
 
 static void fold_offsets(struct mp_site_type *site_type)
@@ -108,27 +107,46 @@ static int by_offset(const void *a, const void *b)
 
 static int heaviest_first(const void *a, const void *b)
 {
-    return mp_weight_compare(&(*(struct mp_site_type *const *)a)->weight,
-                             &(*(struct mp_site_type *const *)b)->weight);
+    const struct type_counter *left = *(void *const *)a, *right = *(void *const *)b;
+    int order = mp_weight_compare(&left->site_type.weight, &right->site_type.weight);
+    return order ? order : MP_COMPARE(left->first_sample, right->first_sample);
 }
 
-static void *analyse(struct mp_query *query, struct mp_error *err)
+/* One site's counters fit in the CPU's cache, as those of all do not. */
+static void count_site(struct field_scan *scan, const struct mp_site_samples *samples,
+                       uint32_t needs)
 {
-    uint32_t needs =
-        MP_FIELD_RESOLVER_NEEDS | MP_NEED(DIRECTION) | MP_NEED(LATENCY) | mp_waiting_fields(query);
-    const struct mp_field_resolver *resolver = mp_field_resolver_of(query, needs, err);
-    GPtrArray *types = mp_query_new_list(query);
-    MP_AUTO_NUMBER_MAP struct mp_number_map *counters = mp_number_map_new();
-    struct field_scan scan = {query, resolver, types, counters,
-                              resolver ? mp_waiting_of(query, err) : NULL};
-    if (!scan.waiting || !mp_query_scan(query, needs, count_sample, &scan, err))
-        return NULL;
-    for (size_t i = 0; i < types->len; i++) {
-        struct mp_site_type *site_type = types->pdata[i];
+    guint first = scan->types->len;
+    struct mp_site_cursor cursor = {samples, .fields = needs};
+    for (const struct mp_sample *sample; (sample = mp_site_cursor_next(&cursor));)
+        count_sample(scan, samples->site, sample);
+    for (guint i = first; i < scan->types->len; i++) {
+        struct type_counter *counter = scan->types->pdata[i];
+        struct mp_site_type *site_type = &counter->site_type;
+        g_clear_pointer(&counter->by_name, mp_number_map_free);
+        g_clear_pointer(&counter->by_offset, mp_number_map_free);
         if (!has_members(site_type) && site_type->fields->len > MOST_OFFSETS)
             fold_offsets(site_type);
         g_array_sort(site_type->fields, by_offset);
     }
+}
+
+static void *analyse(struct mp_query *query, struct mp_error *err)
+{
+    uint32_t needs = MP_FIELDS_NEEDS | mp_waiting_fields(query);
+    mp_query_keep(query, needs);
+    mp_site_index_start(query);
+    const struct mp_waiting *waiting = mp_waiting_of(query, err);
+    const struct mp_field_resolver *resolver =
+        waiting ? mp_field_resolver_of(query, needs, err) : NULL;
+    const struct mp_site_index *index = resolver ? mp_site_index_of(query, needs, err) : NULL;
+    if (!index)
+        return NULL;
+    GPtrArray *types = mp_query_new_list(query);
+    MP_AUTO_NUMBER_MAP struct mp_number_map *counters = mp_number_map_new();
+    struct field_scan scan = {query, resolver, types, counters, waiting};
+    for (guint i = 0; i < index->sampled->len; i++)
+        count_site(&scan, index->sampled->pdata[i], needs);
     g_ptr_array_sort(types, heaviest_first);
     return types;
 }

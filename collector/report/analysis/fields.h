@@ -5,6 +5,8 @@
 #include "report/analysis/members.h"
 #include "report/query/weight.h"
 
+#define MP_FIELDS_NEEDS (MP_FIELD_RESOLVER_NEEDS | MP_NEED(DIRECTION) | MP_NEED(LATENCY))
+
 struct mp_field_weight {
     struct mp_member_path part; /* without members, only an offset in the block: its name is NULL */
     struct mp_weight weight;

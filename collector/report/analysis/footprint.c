@@ -221,6 +221,12 @@ static struct mp_footprint estimate_footprint(const struct site_stats *stats,
                                  arena,         cold_share(addresses, count)};
 }
 
+static uint32_t footprint_fields(const struct mp_query *query)
+{
+    return MP_SITE_NEEDS | MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(STACK) | MP_NEED(ADDRESS) |
+           MP_NEED(BLOCK) | mp_query_available(query, MP_NEED(LATENCY));
+}
+
 static void *find_footprints(struct mp_query *query, struct mp_error *err)
 {
     const struct mp_annotations *annotations = mp_annotations_of(query, err);
@@ -234,10 +240,7 @@ static void *find_footprints(struct mp_query *query, struct mp_error *err)
     scan->sites = sites;
     scan->annotations = annotations;
     scan->random = random;
-    uint32_t fields = MP_SITE_NEEDS | MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(STACK) |
-                      MP_NEED(ADDRESS) | MP_NEED(BLOCK) |
-                      mp_query_available(query, MP_NEED(LATENCY));
-    bool scanned = mp_query_scan(query, fields, add_sample, scan, err);
+    bool scanned = mp_query_scan(query, footprint_fields(query), add_sample, scan, err);
 
     GArray *footprints = mp_query_new_array(query, sizeof(struct mp_footprint));
     g_array_set_size(footprints, count);
@@ -253,6 +256,14 @@ static void *find_footprints(struct mp_query *query, struct mp_error *err)
 const GArray *mp_footprints_of(struct mp_query *query, struct mp_error *err)
 {
     return mp_query_result(query, find_footprints, err);
+}
+
+bool mp_footprints_start(struct mp_query *query, struct mp_error *err)
+{
+    if (!mp_annotations_of(query, err))
+        return false;
+    mp_query_start(query, find_footprints, footprint_fields(query));
+    return true;
 }
 
 /* A footprint that is only a lower bound is known to fit only if the whole site does. */

@@ -25,6 +25,8 @@ struct mp_footprint {
 
 /* An array of struct mp_footprint, indexed by site id, which the query owns. NULL on failure. */
 const GArray *mp_footprints_of(struct mp_query *query, struct mp_error *err);
+/* See mp_query_start. */
+bool mp_footprints_start(struct mp_query *query, struct mp_error *err);
 
 /* The first level that would hold what was touched: an enum mp_depth, or -1 where not known. */
 int mp_footprint_depth(const struct mp_footprint *footprint, const struct mp_topology *topology);

@@ -43,7 +43,7 @@ struct line_indexer {
     GHashTable *estimates; /* of struct estimate_series, by thread and location */
     struct line_count *line_counts;
     unsigned hash_bits;
-    uint8_t *waits; /* an enum code_wait for each of the profile's locations */
+    uint8_t *waits; /* of enum code_wait, by mp_location_slot */
 };
 
 /* These wait in loops that call other functions, which the code around a sample does not show. */
@@ -153,25 +153,24 @@ static uint32_t add_tick(struct mp_line_index *index, const struct mp_sample *sa
 static uint8_t *find_waiting_code(const struct mp_profile *profile,
                                   const struct mp_annotations *annotations)
 {
-    uint8_t *waits = g_new0(uint8_t, profile->locations->len);
+    uint8_t *waits = g_new0(uint8_t, profile->locations->len + 1);
     for (guint i = 0; i < profile->locations->len; i++) {
         const struct mp_location *location =
             &g_array_index(profile->locations, struct mp_location, i);
         const struct mp_function *function = mp_location_outermost(location)->function;
         const struct mp_annotation *code = mp_annotations_of_location(annotations, location);
         if (is_polling_function(function->name))
-            waits[i] = ALWAYS_WAITS;
+            waits[mp_location_slot(profile, location)] = ALWAYS_WAITS;
         else if (code && code->spins && !is_in_vdso(function))
-            waits[i] = WAITS_UNLESS_LOCKED;
+            waits[mp_location_slot(profile, location)] = WAITS_UNLESS_LOCKED;
     }
     return waits;
 }
 
 static bool is_waiting(const struct line_indexer *indexer, const struct mp_sample *sample)
 {
-    const struct mp_location *location = sample->stack->location,
-                             *first = (const void *)indexer->index->query->profile->locations->data;
-    enum code_wait wait = location->id ? indexer->waits[location - first] : NEVER_WAITS;
+    enum code_wait wait =
+        indexer->waits[mp_location_slot(indexer->index->query->profile, sample->stack->location)];
     return wait == ALWAYS_WAITS || (wait == WAITS_UNLESS_LOCKED && !sample->access.locked);
 }
 

@@ -198,17 +198,28 @@ static struct mp_object_placement examine(const struct placement_inputs *inputs,
     return placement;
 }
 
+static uint32_t placement_fields(const struct mp_query *query)
+{
+    return MP_SITE_NEEDS | MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(STACK) | MP_NEED(ADDRESS) |
+           MP_NEED(REGION) | MP_NEED(BLOCK) | MP_NEED(DIRECTION) |
+           mp_query_available(query, MP_NUMA_WEIGHT_NEEDS);
+}
+
+static bool read_inputs(struct mp_query *query, struct placement_inputs *inputs,
+                        struct mp_error *err)
+{
+    *inputs = (struct placement_inputs){query, .fields = placement_fields(query)};
+    return (inputs->topology = mp_topology_of(query, err)) &&
+           (inputs->annotations = mp_annotations_of(query, err)) &&
+           (inputs->blocks = mp_query_blocks(query, err)) &&
+           (inputs->first_touches = mp_site_index_of_first_touches(query, err));
+}
+
 static void *find_placements(struct mp_query *query, struct mp_error *err)
 {
-    uint32_t fields = MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(STACK) | MP_NEED(RESOLUTION) |
-                      MP_NEED(ADDRESS) | MP_NEED(REGION) | MP_NEED(BLOCK) | MP_NEED(DIRECTION) |
-                      mp_query_available(query, MP_NUMA_WEIGHT_NEEDS);
-    struct placement_inputs inputs = {query, .fields = fields};
-    const struct mp_site_index *index = mp_site_index_of(query, fields, err);
-    if (!index || !(inputs.topology = mp_topology_of(query, err)) ||
-        !(inputs.annotations = mp_annotations_of(query, err)) ||
-        !(inputs.blocks = mp_query_blocks(query, err)) ||
-        !(inputs.first_touches = mp_site_index_of_first_touches(query, err)))
+    struct placement_inputs inputs;
+    const struct mp_site_index *index = mp_site_index_of(query, placement_fields(query), err);
+    if (!index || !read_inputs(query, &inputs, err))
         return NULL;
     GArray *placements = mp_query_new_array(query, sizeof(struct mp_object_placement));
     for (guint i = 0; i < index->sampled->len; i++) {
@@ -222,4 +233,13 @@ static void *find_placements(struct mp_query *query, struct mp_error *err)
 const GArray *mp_placements_of(struct mp_query *query, struct mp_error *err)
 {
     return mp_query_result(query, find_placements, err);
+}
+
+bool mp_placements_start(struct mp_query *query, struct mp_error *err)
+{
+    struct placement_inputs inputs;
+    if (!read_inputs(query, &inputs, err))
+        return false;
+    mp_query_start(query, find_placements, inputs.fields);
+    return true;
 }

@@ -42,3 +42,5 @@ struct mp_object_placement {
 
 /* An array of struct mp_object_placement, heaviest first, which the query owns. NULL on failure. */
 const GArray *mp_placements_of(struct mp_query *query, struct mp_error *err);
+/* See mp_query_start. */
+bool mp_placements_start(struct mp_query *query, struct mp_error *err);

@@ -1,5 +1,6 @@
 #include "report/analysis/waiting.h"
 
+#include "report/analysis/footprint.h"
 #include "report/analysis/line_accesses.h"
 #include "report/analysis/sharing.h"
 #include "report/analysis/waiting_estimate.h"
@@ -122,7 +123,7 @@ static void note_meeting(struct evidence_survey *survey, const struct mp_sample 
     bool may_be_shared = site->kind == MP_MEMORY_MMAP || site->kind == MP_MEMORY_SHARED ||
                          site->kind == MP_MEMORY_FILE;
     uint64_t line =
-        sample->access.address % (may_be_shared ? MP_PAGE_BYTES : UINT64_MAX) / MP_LINE_BYTES;
+        (sample->access.address & (may_be_shared ? MP_PAGE_BYTES - 1 : UINT64_MAX)) / MP_LINE_BYTES;
     __typeof__(*survey->recent) *recent = &survey->recent[mp_hash_bits(line, RECENT_LINE_BITS)];
     survey->meetings += recent->thread && recent->thread != sample->thread &&
                         recent->line == line &&
@@ -180,6 +181,7 @@ static bool gather_evidence(struct mp_waiting *waiting, struct mp_error *err)
     mp_query_keep(
         query, fields | (query->profile->threads->len > 1 ? MP_LINE_ACCESS_NEEDS : MP_NEED(BLOCK)));
     if (!mp_query_scan(query, fields, survey_sample, survey, err) ||
+        (survey->untimed && !mp_footprints_start(query, err)) ||
         (survey->meetings >= MAX(LEAST_MEETINGS, query->totals.selected / SAMPLES_PER_MEETING) &&
          !find_contenders(waiting, err)))
         return false;

@@ -31,7 +31,7 @@ struct site_estimate {
 
 struct mp_estimator {
     const struct mp_query *query;
-    struct code_habit *habits;   /* in the order of the profile's locations, after one for none */
+    struct code_habit *habits;   /* by mp_location_slot */
     struct site_estimate *sites; /* by id */
 };
 
@@ -74,8 +74,7 @@ static struct site_estimate estimate_site(const struct mp_footprint *footprint,
 static struct code_habit *habit_of(const struct mp_estimator *estimator,
                                    const struct mp_location *location)
 {
-    const struct mp_location *first = (const void *)estimator->query->profile->locations->data;
-    return &estimator->habits[location->id ? location - first + 1 : 0];
+    return &estimator->habits[mp_location_slot(estimator->query->profile, location)];
 }
 
 static bool count_sweep(const struct mp_sample *sample, void *context)

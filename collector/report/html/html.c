@@ -1,6 +1,8 @@
 /* html.c: puts the style, the scripts and the data into page/report.html. */
 #include "report/html/html.h"
 
+#include "report/analysis/allocator_time.h"
+#include "report/analysis/placement.h"
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"
 #include "report/output/capture_header.h"
@@ -65,22 +67,46 @@ static bool add_part(json_t *data, const char *key, json_t *part)
     return json_object_set_new(data, key, part) == 0;
 }
 
+static void free_json(void *json)
+{
+    json_decref(json);
+}
+
+/* The parts that need only the samples, and so can be made beside the tables. */
+static void *collect_plots(struct mp_query *query, struct mp_error *err)
+{
+    const struct mp_html_overview *overview = mp_html_overview_of(query, err);
+    json_t *data = mp_query_own(query, json_object(), free_json);
+    bool collected = add_part(data, "objects", mp_html_objects(overview, err)) &&
+                     add_part(data, "details", mp_html_details(overview, err)) &&
+                     add_part(data, "flame", mp_html_flame(overview, err));
+    return collected ? data : NULL;
+}
+
 static json_t *collect_data(struct mp_query *query, uint64_t top, bool show_arguments,
                             struct mp_error *err)
 {
-    struct mp_html_overview overview;
-    json_auto_t *data = json_object();
     mp_query_keep(query, MP_EVERY_FIELD);
+    const struct mp_html_overview *overview = mp_html_overview_of(query, err);
+    if (!overview)
+        return NULL;
+    mp_query_start(query, collect_plots, MP_EVERY_FIELD);
+    /* If these cannot start, their views say why. */
+    mp_placements_start(query, &(struct mp_error){0});
+    mp_allocator_time_start(query, &(struct mp_error){0});
+
+    json_auto_t *rest = json_object();
     /* The recording comes last, since any view may add a warning. */
-    bool collected = mp_html_overview_init(&overview, query, err) &&
-                     add_part(data, "objects", mp_html_objects(&overview, err)) &&
-                     add_part(data, "details", mp_html_details(&overview, err)) &&
-                     add_part(data, "flame", mp_html_flame(&overview, err)) &&
-                     add_part(data, "layouts", mp_html_layouts(&overview, err)) &&
-                     add_part(data, "contended", mp_html_contended(&overview, err)) &&
-                     add_part(data, "views", mp_html_tables(query, top)) &&
-                     add_part(data, "recording", describe_recording(&overview, show_arguments));
-    return collected ? json_incref(data) : NULL;
+    bool collected = add_part(rest, "layouts", mp_html_layouts(overview, err)) &&
+                     add_part(rest, "contended", mp_html_contended(overview, err)) &&
+                     add_part(rest, "views", mp_html_tables(query, top)) &&
+                     add_part(rest, "recording", describe_recording(overview, show_arguments));
+    const json_t *plots = collected ? mp_query_result(query, collect_plots, err) : NULL;
+    if (!plots)
+        return NULL;
+    json_t *data = json_copy((json_t *)plots);
+    json_object_update(data, rest);
+    return data;
 }
 
 /* Escapes "<", the only character that can end a script element or begin a comment in it. */

@@ -5,7 +5,8 @@
 #include "report/query/query.h"
 
 struct mp_key_ranks {
-    GHashTable *entries;
+    struct mp_number_map *places; /* in entries, plus one */
+    GArray *entries;
     GPtrArray *keys; /* after finish: the ranked keys, heaviest first */
 };
 

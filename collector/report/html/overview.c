@@ -61,9 +61,9 @@ static void lay_out_bins(struct mp_html_overview *overview)
     overview->bins = (overview->last_ns - overview->origin_ns) / overview->bin_ns + 1;
 }
 
-bool mp_html_overview_init(struct mp_html_overview *overview, struct mp_query *query,
-                           struct mp_error *err)
+static void *survey_samples(struct mp_query *query, struct mp_error *err)
 {
+    struct mp_html_overview *overview = MP_QUERY_NEW0(query, struct mp_html_overview, 1);
     *overview = (struct mp_html_overview){.query = query,
                                           .sites = mp_key_ranks_new(query),
                                           .objects = mp_key_ranks_new(query),
@@ -71,9 +71,14 @@ bool mp_html_overview_init(struct mp_html_overview *overview, struct mp_query *q
     /* Whether samples are weighed by their latency is known only once they have been counted. */
     if ((query->kind == MP_SAMPLES_ACCESSES && !mp_query_count(query, err)) ||
         !mp_html_scan(overview, 0, add_sample, overview, err))
-        return false;
+        return NULL;
     mp_key_ranks_finish(&overview->sites, MAX_SITES);
     mp_key_ranks_finish(&overview->objects, SIZE_MAX);
     lay_out_bins(overview);
-    return true;
+    return overview;
+}
+
+const struct mp_html_overview *mp_html_overview_of(struct mp_query *query, struct mp_error *err)
+{
+    return mp_query_result(query, survey_samples, err);
 }

@@ -1,5 +1,5 @@
 /* overview.h: the first scan of the samples, which chooses the time bins and the sites to list. The
- * query owns its memory. Use from one thread at a time. */
+ * query owns its memory. It never changes, so any thread may read it. */
 #pragma once
 
 #include "report/html/count_grid.h"
@@ -25,8 +25,8 @@ struct mp_html_overview {
     size_t bins;
 };
 
-bool mp_html_overview_init(struct mp_html_overview *overview, struct mp_query *query,
-                           struct mp_error *err);
+/* NULL on failure. */
+const struct mp_html_overview *mp_html_overview_of(struct mp_query *query, struct mp_error *err);
 
 /* A scan that also reads what mp_query_site, mp_query_weight and the functions below need. */
 bool mp_html_scan(const struct mp_html_overview *overview, uint32_t fields,

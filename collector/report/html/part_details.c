@@ -31,8 +31,8 @@ struct site_details {
     const struct mp_html_overview *overview;
     struct site_detail of_rank[MAX_SITES];
     size_t count;
-    GHashTable *lines;         /* by a key that all the instructions of a source line share */
-    GHashTable *line_of_stack; /* a cache */
+    GHashTable *lines; /* by a key that all the instructions of a source line share */
+    const struct access_line **line_of_stack; /* a cache, by mp_stack_slot */
 };
 
 static const struct mp_frame *find_frame(const struct mp_stack *stack,
@@ -49,21 +49,21 @@ static const struct mp_frame *find_frame(const struct mp_stack *stack,
 
 static const struct access_line *line_of(struct site_details *details, const struct mp_stack *stack)
 {
-    struct access_line *line = g_hash_table_lookup(details->line_of_stack, stack);
-    if (line)
-        return line;
+    const struct access_line **known =
+        &details->line_of_stack[mp_stack_slot(details->overview->query->profile, stack)];
+    if (*known)
+        return *known;
     const struct mp_frame *inner = stack->location->frames;
     const struct mp_frame *own =
         find_frame(stack, mp_sites_accessor(details->overview->query->sites, stack));
     g_autofree char *key = g_strdup_printf("%u %p %u %u %u", own->function->id, (void *)own->file,
                                            own->line, inner->function->id, inner->line);
-    line = g_hash_table_lookup(details->lines, key);
+    struct access_line *line = g_hash_table_lookup(details->lines, key);
     if (!line) {
         line = g_memdup2(&(struct access_line){own, inner}, sizeof *line);
         g_hash_table_insert(details->lines, g_steal_pointer(&key), line);
     }
-    g_hash_table_insert(details->line_of_stack, (void *)stack, line);
-    return line;
+    return *known = line;
 }
 
 static struct site_detail *detail_of(struct site_details *details, const struct mp_sample *sample)
@@ -162,7 +162,8 @@ static json_t *describe_detail(const struct site_detail *detail)
 json_t *mp_html_details(const struct mp_html_overview *overview, struct mp_error *err)
 {
     g_autoptr(GHashTable) lines = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autoptr(GHashTable) line_of_stack = g_hash_table_new(NULL, NULL);
+    g_autofree const struct access_line **line_of_stack =
+        g_new0(const struct access_line *, overview->query->profile->stacks->len + 1);
     struct site_details details = {.overview = overview,
                                    .count = MIN(overview->sites.keys->len, MAX_SITES),
                                    .lines = lines,

@@ -12,11 +12,10 @@ struct stored_type {
 
 struct mp_annotations {
     struct mp_query *query;
-    GHashTable *by_digest, *types; /* to types; the latter from ids */
-    struct mp_number_map *objects; /* from ids to types */
-    GArray *locations;             /* an id array of struct mp_annotation */
-    /* In the order of the profile's locations, most of which have none. */
-    const struct mp_annotation **of_location;
+    GHashTable *by_digest, *types;            /* to types; the latter from ids */
+    struct mp_number_map *objects;            /* from ids to types */
+    GArray *locations;                        /* an id array of struct mp_annotation */
+    const struct mp_annotation **of_location; /* by mp_location_slot */
 };
 
 static int64_t number(sqlite3_stmt *row, int column)
@@ -157,13 +156,13 @@ static bool load_neighbour(sqlite3_stmt *row, void *context)
 static void index_locations(struct mp_annotations *self)
 {
     GArray *all = self->query->profile->locations;
-    self->of_location = MP_QUERY_NEW0(self->query, const struct mp_annotation *, all->len);
+    self->of_location = MP_QUERY_NEW0(self->query, const struct mp_annotation *, all->len + 1);
     for (guint i = 0; i < self->locations->len; i++) {
         const struct mp_annotation *annotation =
             &g_array_index(self->locations, struct mp_annotation, i);
         const struct mp_location *location = mp_id_array_find(all, annotation->id);
         if (location)
-            self->of_location[mp_id_array_index(all, location)] = annotation;
+            self->of_location[mp_location_slot(self->query->profile, location)] = annotation;
     }
 }
 
@@ -205,8 +204,7 @@ const struct mp_type *mp_annotations_of_object(const struct mp_annotations *anno
 const struct mp_annotation *mp_annotations_of_location(const struct mp_annotations *annotations,
                                                        const struct mp_location *location)
 {
-    const struct mp_location *first = (const void *)annotations->query->profile->locations->data;
-    return location->id ? annotations->of_location[location - first] : NULL;
+    return annotations->of_location[mp_location_slot(annotations->query->profile, location)];
 }
 
 const struct mp_annotation *mp_annotations_of_access(const struct mp_annotations *annotations,

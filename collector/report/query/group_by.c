@@ -154,6 +154,9 @@ static void enqueue(struct grouper *grouper, struct queued_sample *queued, uint6
 static bool count_sample(const struct mp_sample *sample, void *context)
 {
     struct grouper *grouper = context;
+    const bool *stacks = grouper->grouping->stacks;
+    if (stacks && !stacks[mp_stack_slot(grouper->query->profile, sample->stack)])
+        return true;
     uint64_t key = grouper->grouping->key_of(sample);
     if (key == MP_NO_GROUP)
         return true;
@@ -305,9 +308,7 @@ GArray *mp_group_by(struct mp_query *query, const struct mp_grouping *grouping,
     grouper->query = query;
     grouper->grouping = grouping;
     grouper->groups = groups;
-    uint32_t fields = grouping->fields | MP_SITE_NEEDS;
-    if (query->kind == MP_SAMPLES_ACCESSES)
-        fields |= MP_NEED(LATENCY) | MP_NEED(DIRECTION);
+    uint32_t fields = grouping->fields | mp_group_fields(query);
     if (!mp_query_scan(query, fields, count_sample, grouper, err))
         return NULL;
     empty_queue(grouper);

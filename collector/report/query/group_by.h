@@ -36,7 +36,15 @@ struct mp_grouping {
                                const struct mp_sample *sample, struct mp_waiting_sum *sum);
     const void *waiting;
     enum mp_waiting_subject waiting_subject;
+    const bool *stacks; /* which to take, by mp_stack_slot; NULL for all */
 };
+
+/* The fields that every grouping reads, besides its own. */
+static inline uint32_t mp_group_fields(const struct mp_query *query)
+{
+    return MP_SITE_NEEDS |
+           (query->kind == MP_SAMPLES_ACCESSES ? MP_NEED(LATENCY) | MP_NEED(DIRECTION) : 0);
+}
 
 /* An array of struct mp_group_totals, heaviest first, which the caller owns. NULL on failure. */
 GArray *mp_group_by(struct mp_query *query, const struct mp_grouping *grouping,

@@ -141,14 +141,20 @@ static void warn_of_samples(struct mp_query *query)
              mp_spell_count(query->totals.node_unknown).text);
 }
 
+static bool is_stored(const struct mp_query *query, uint32_t fields)
+{
+    return query->store && !(fields & ~mp_sample_store_fields(query->store));
+}
+
 static struct mp_scan plan_scan(const struct mp_query *query, uint32_t fields)
 {
-    struct mp_scan scan = {
-        .fields = fields, .first_touch = query->first_touch, .progress = query->options.progress};
+    struct mp_scan scan = {.fields = fields, .first_touch = query->first_touch};
+    if (g_thread_self() == query->thread)
+        scan.progress = query->options.progress;
     if (query->selection)
         scan.filter = (struct mp_filter){mp_selection_fields(query->selection), is_selected,
                                          query->selection};
-    if (!(fields & ~mp_sample_store_fields(query->store)))
+    if (is_stored(query, fields))
         scan.source = query->store;
     return scan;
 }
@@ -171,7 +177,7 @@ bool mp_query_scan(struct mp_query *query, uint32_t fields, mp_sample_visitor *v
                    struct mp_error *err)
 {
     struct mp_scan scan = plan_scan(query, fields);
-    if (query->kept_fields && !scan.source) {
+    if (!scan.source && query->kept_fields) {
         query->kept_fields |= fields;
         scan.destination = mp_sample_store_new(query->profile, query->kept_fields);
     } else if (query->counted) {
@@ -190,6 +196,7 @@ bool mp_query_scan(struct mp_query *query, uint32_t fields, mp_sample_visitor *v
         return false;
     }
     /* The new store has all that the old one had, under the same numbers. */
+    mp_results_pause(query->results);
     mp_sample_store_free(query->store);
     query->store = scan.destination;
     if (!query->counted) {
@@ -197,6 +204,7 @@ bool mp_query_scan(struct mp_query *query, uint32_t fields, mp_sample_visitor *v
         query->totals.unsampled = mp_query_is_relative(query) ? 0 : count_unsampled(query);
         warn_of_samples(query);
     }
+    mp_results_resume(query->results);
     return true;
 }
 
@@ -217,7 +225,8 @@ bool mp_query_scan_by_time(struct mp_query *query, uint32_t fields, uint64_t lim
 
 void mp_query_keep(struct mp_query *query, uint32_t fields)
 {
-    query->kept_fields |= fields;
+    if (!is_stored(query, fields))
+        query->kept_fields |= fields;
 }
 
 bool mp_query_load(struct mp_query *query, uint32_t fields, struct mp_error *err)
@@ -235,23 +244,21 @@ double mp_query_percent(const struct mp_query *query, uint64_t samples, uint64_t
 
 const void *mp_query_result(struct mp_query *query, mp_analysis *analysis, struct mp_error *err)
 {
-    void *result = g_hash_table_lookup(query->results, analysis);
-    if (!result) {
-        result = analysis(query, err);
-        g_hash_table_insert(query->results, analysis, result);
-    }
-    return result;
+    return mp_results_get(query->results, analysis, err);
 }
 
-struct owned_value {
-    void *value;
-    GDestroyNotify free;
-};
+void mp_query_start(struct mp_query *query, mp_analysis *analysis, uint32_t fields)
+{
+    mp_query_keep(query, fields);
+    if (!is_stored(query, fields))
+        mp_results_pause(query->results);
+    mp_results_queue(query->results, analysis);
+}
 
 void *mp_query_own(struct mp_query *query, void *value, GDestroyNotify free_value)
 {
     if (value)
-        g_array_append_vals(query->owned, &(struct owned_value){value, free_value}, 1);
+        mp_results_own(query->results, value, free_value);
     return value;
 }
 
@@ -347,8 +354,8 @@ struct mp_query *mp_query_open_all(const char *const *paths, const struct mp_que
         .sites = mp_sites_new(profile, &options->naming),
         .warnings = g_ptr_array_new_with_free_func(g_free),
         .strings = g_string_chunk_new(4096),
-        .results = g_hash_table_new(NULL, NULL),
-        .owned = g_array_new(false, false, sizeof(struct owned_value)),
+        .results = mp_results_new(query),
+        .thread = g_thread_self(),
     };
     index_objects(query);
     describe_recording(query);
@@ -363,12 +370,7 @@ void mp_query_close(struct mp_query *query)
 {
     if (!query)
         return;
-    for (guint i = 0; i < query->owned->len; i++) {
-        struct owned_value owned = g_array_index(query->owned, struct owned_value, i);
-        owned.free(owned.value);
-    }
-    g_array_unref(query->owned);
-    g_hash_table_unref(query->results);
+    mp_results_free(query->results);
     g_string_chunk_free(query->strings);
     mp_sample_store_free(query->store);
     g_ptr_array_unref(query->warnings);

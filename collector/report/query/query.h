@@ -1,7 +1,9 @@
 /* query.h: a capture, opened for one report, with the user's filters applied. Views read everything
- * through this. The query owns all that it hands out. Use from one thread. */
+ * through this. The query owns all that it hands out. Use from one thread, but see
+ * mp_query_start. */
 #pragma once
 
+#include "report/query/results.h"
 #include "report/query/selection.h"
 #include "report/query/waiting_sum.h"
 #include "util/number_map.h"
@@ -62,8 +64,8 @@ struct mp_query {
     /* For query.c alone. */
     uint32_t kept_fields;
     struct mp_sample_store *store; /* the selected samples; NULL until a scan has kept them */
-    GHashTable *results;           /* by analysis */
-    GArray *owned;
+    struct mp_results *results;
+    GThread *thread;
     const struct mp_object *first_object;
     const struct mp_alloc_site **object_sites; /* for mp_query_site, which every scan calls */
 };
@@ -99,8 +101,12 @@ static inline struct mp_sample mp_query_sample(const struct mp_query *query, uin
 }
 
 /* Runs the analysis on first use, so that the query's views share its result. NULL on failure. */
-typedef void *mp_analysis(struct mp_query *query, struct mp_error *err);
 const void *mp_query_result(struct mp_query *query, mp_analysis *analysis, struct mp_error *err);
+/* Says that the result will be needed, so that another thread can work on it as soon as the fields
+ * are stored. Such an analysis may scan those fields, get memory from the query, and use results
+ * that are ready or obey this rule too. It must not read the capture, use the query's strings, or
+ * change anything else. */
+void mp_query_start(struct mp_query *query, mp_analysis *analysis, uint32_t fields);
 
 /* Memory for such results, which is freed when the query is closed. Returns value, even NULL. */
 void *mp_query_own(struct mp_query *query, void *value, GDestroyNotify free_value);

@@ -41,6 +41,11 @@ const struct mp_site_index *mp_site_index_of(struct mp_query *query, uint32_t fi
     return index && mp_query_load(query, fields, err) ? index : NULL;
 }
 
+void mp_site_index_start(struct mp_query *query)
+{
+    mp_query_start(query, index_samples, MP_SITE_NEEDS);
+}
+
 static bool are_faults_main_source(const struct mp_query *query)
 {
     return query->kind == MP_SAMPLES_FAULTS && !query->first_touch;

@@ -23,6 +23,7 @@ struct mp_site_index {
 /* Of the selected samples. The given fields can then be read. NULL on failure. */
 const struct mp_site_index *mp_site_index_of(struct mp_query *query, uint32_t fields,
                                              struct mp_error *err);
+void mp_site_index_start(struct mp_query *query); /* see mp_query_start */
 
 #define MP_FIRST_TOUCH_FIELDS (MP_NEED(TIME) | MP_NEED(THREAD) | MP_NEED(CPU) | MP_NEED(STACK))
 /* Of the page faults, whatever the filter. NULL on failure. */

@@ -2,6 +2,7 @@
 
 #include "capture/sites/function_names.h"
 #include "report/advice/advice.h"
+#include "report/advice/candidates.h"
 #include "report/output/capture_header.h"
 #include "report/view/arena_summary.h"
 #include "report/view/view.h"
@@ -66,6 +67,7 @@ bool mp_summary_print(const char *capture_path, FILE *out, struct mp_error *err)
     struct mp_query *query = mp_query_open(capture_path, &(struct mp_query_options){0}, err);
     if (!query)
         return false;
+    mp_query_keep(query, MP_CANDIDATE_NEEDS); /* so that the capture is read only once */
     struct mp_sink *sink =
         mp_format_open(&mp_text_format, mp_capture_document(query), (struct mp_streams){out, out});
     struct mp_view_options options = {.top = SUMMARY_ROWS};

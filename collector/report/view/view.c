@@ -22,7 +22,10 @@ bool mp_view_render(const struct mp_view *view, struct mp_query *query,
 {
     struct mp_view_request request = {query, options, sink, err};
     /* Programs get the run's waiting with every view. */
-    if (!sink->for_people && !mp_waiting_of(query, err))
-        return false;
+    if (!sink->for_people) {
+        mp_query_keep(query, mp_query_available(query, view->further_fields));
+        if (!mp_waiting_of(query, err))
+            return false;
+    }
     return view->ranking ? mp_ranking_render(view->ranking, &request) : view->render(&request);
 }

@@ -30,6 +30,9 @@ struct mp_view {
     const struct mp_ranking *ranking;
     bool (*render)(const struct mp_view_request *request);
     const char *const *orders; /* what --sort takes, the default first; NULL-terminated, or NULL */
+    /* What it reads that waiting may not. Storing those at once spares a pass through the capture.
+     */
+    uint32_t further_fields;
     bool shows_code; /* from the program's files, so a page that is passed on must leave it out */
 };
 

@@ -127,5 +127,6 @@ const struct mp_view mp_fields_view = {
     .name = "fields",
     .summary = "struct members, with their offsets and cache lines",
     .render = render,
+    .further_fields = MP_FIELDS_NEEDS,
     .orders = mp_time_first,
 };

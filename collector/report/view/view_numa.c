@@ -157,5 +157,6 @@ const struct mp_view mp_numa_view = {
     .name = "numa",
     .summary = "local and remote accesses; --by object, matrix, thread, function or region",
     .render = render,
+    .further_fields = MP_EVERY_FIELD,
     .units = units,
 };

@@ -221,7 +221,8 @@ static bool render(const struct mp_view_request *request)
         g_new0(const struct mp_object *, mp_sites_count(query->sites) + 1);
     g_autofree struct whole_stack *stacks =
         g_new0(struct whole_stack, query->profile->objects->len);
-    if (!mp_waiting_of(query, request->err))
+    mp_query_keep(query, mp_waiting_fields(query) | mp_group_fields(query));
+    if (!mp_footprints_start(query, request->err) || !mp_waiting_of(query, request->err))
         return false;
     struct site_objects members = {samples, heaviest, stacks, mp_fault_time_of(query, request->err),
                                    mp_timings_of(query, request->err)};

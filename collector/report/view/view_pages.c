@@ -148,5 +148,6 @@ const struct mp_view mp_pages_view = {
     .name = "pages",
     .summary = "private and shared pages; --by page, range or time",
     .render = render,
+    .further_fields = MP_EVERY_FIELD,
     .units = units,
 };

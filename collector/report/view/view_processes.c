@@ -64,4 +64,5 @@ const struct mp_view mp_processes_view = {
     .name = "processes",
     .summary = "processes, with their time in the kernel where that was sampled",
     .render = render,
+    .further_fields = MP_NEED(IP),
 };

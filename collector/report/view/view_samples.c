@@ -76,4 +76,5 @@ const struct mp_view mp_samples_view = {
     .name = "samples",
     .summary = "every sample, in time order",
     .render = render,
+    .further_fields = MP_EVERY_FIELD,
 };
