@@ -59,6 +59,9 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/packages-found
 	@mkdir -p $(@D)
 	$(CC) $(COMMON_FLAGS) $(COLLECTOR_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+# Replay reads back at once what it has just stored. A vector load of two plain stores would stall.
+$(BUILD)/obj/collector/record/%.o: COLLECTOR_FLAGS += -fno-tree-slp-vectorize
+
 $(BUILD)/obj/preload/%.o: preload/%.c | $(BUILD)/packages-found
 	@mkdir -p $(@D)
 	$(CC) $(COMMON_FLAGS) $(CPPFLAGS) $(call unsanitised,$(CFLAGS)) $(PRELOAD_FLAGS) \

@@ -186,8 +186,10 @@ static void flush_if_due(struct mp_merger *merger)
     merger->worked_since_flush = false;
     /* Modules are freed a moment after their last process, so keep trimming for a while. */
     if (merger->last_work_ns != now_ns &&
-        now_ns - merger->last_work_ns < MP_MILLISECONDS(REMEMBER_MS))
+        now_ns - merger->last_work_ns < MP_MILLISECONDS(REMEMBER_MS)) {
+        g_clear_pointer(&merger->context.batch, mp_batch_close);
         malloc_trim(0);
+    }
 }
 
 static void rotate(struct mp_merger *merger, struct rotation *rotation)
@@ -258,6 +260,7 @@ void mp_merger_close(struct mp_merger *merger, const struct mp_usage *total)
 {
     queue_task(merger, (struct merge_task){0});
     g_thread_join(merger->thread);
+    mp_batch_close(merger->context.batch);
     g_hash_table_destroy(merger->context.forks);
     mp_tracker_close(merger->context.tracker);
     g_async_queue_unref(merger->tasks);

@@ -329,18 +329,22 @@ static inline bool apply(struct mp_ordered_events *events, struct mp_queue *queu
     return true;
 }
 
+static struct mp_stamps stamps_of(const struct mp_ordered_events *events)
+{
+    return (struct mp_stamps){events->context->clock, events->stamps_are_cycles, is_remote(events)};
+}
+
 /* Applies the first chunk's records up to until_ns. False for corrupt data. */
 static bool run_chunk(struct mp_ordered_events *events, struct mp_queue *queue,
                       const struct mp_chunk *chunk, uint64_t until_ns)
 {
-    const struct mp_clock clock = events->context->clock;
-    bool converts = events->stamps_are_cycles && !queue->is_perf;
-    /* Cap stamps at the time of the drain, so that a wrong one cannot hold a queue back for ever. A
-     * remote stream may have another clock, so it gets no cap. */
-    uint64_t latest_ns = is_remote(events) ? UINT64_MAX - 1 : chunk->time_ns;
+    const struct mp_stamps stamps = stamps_of(events);
     size_t offset = queue->offset;
     while (offset < chunk->bytes) {
-        const struct mp_record *record = (const struct mp_record *)(chunk->data + offset);
+        const struct mp_record *record = mp_record_at(chunk, offset);
+        if (G_UNLIKELY(offset >= queue->prefetched_to) && !queue->is_perf)
+            queue->prefetched_to = offset + mp_replay_prefetch(&queue->replay, chunk->data + offset,
+                                                               chunk->bytes - offset);
         if (record->type & MP_SHORT_RECORD && !queue->is_perf) {
             size_t count = mp_replay_short_records(
                 &queue->replay, (const void *)record,
@@ -350,20 +354,17 @@ static bool run_chunk(struct mp_ordered_events *events, struct mp_queue *queue,
             offset += count * sizeof(struct mp_short_record);
             continue;
         }
-        size_t bytes = record->words * sizeof(uint64_t);
-        bool is_padding = record->type == MP_RECORD_PADDING;
-        if (bytes > chunk->bytes - offset || bytes < (is_padding ? 1 : sizeof *record))
+        if (!mp_record_fits(record, chunk->bytes - offset))
             return false;
-        if (!is_padding) {
-            uint64_t time_ns = converts ? mp_clock_to_ns(&clock, record->stamp) : record->stamp;
-            queue->next_ns = time_ns = MIN(time_ns, latest_ns);
+        if (record->type != MP_RECORD_PADDING) {
+            uint64_t time_ns = queue->next_ns = mp_record_ns(&stamps, queue, chunk, record);
             if (time_ns > until_ns)
                 break;
             queue->last_ns = MAX(queue->last_ns, time_ns);
             if (!apply(events, queue, record, time_ns))
                 return false;
         }
-        offset += bytes;
+        offset += record->words * sizeof(uint64_t);
     }
     queue->offset = offset;
     return true;
@@ -373,15 +374,14 @@ static void run_first_queue(struct mp_ordered_events *events, uint64_t watermark
 {
     struct mp_queue *queue = events->waiting->pdata[0];
     struct mp_chunk *chunk = g_queue_peek_head(&queue->chunks);
-    if (!queue->is_perf && !queue->replay.process)
-        mp_replay_init(&queue->replay, events->process);
     uint64_t until_ns = MIN(watermark_ns, mp_queues_second_ns(events->waiting));
     events->is_corrupt = events->is_corrupt || !run_chunk(events, queue, chunk, until_ns);
-    if (events->is_corrupt || queue->offset == chunk->bytes) {
-        events->latest_ns = MAX(events->latest_ns, queue->next_ns);
+    if (events->is_corrupt || queue->offset >= chunk->bytes) {
+        events->latest_ns = MAX(events->latest_ns, queue->last_ns);
         events->queued_bytes -= sizeof *chunk + chunk->bytes;
+        queue->offset -= MIN(queue->offset, chunk->bytes);
+        queue->prefetched_to = 0;
         consume(events->context, g_queue_pop_head(&queue->chunks));
-        queue->offset = 0;
     }
     if (!g_queue_is_empty(&queue->chunks)) {
         mp_queues_reorder_first(events->waiting);
@@ -390,6 +390,23 @@ static void run_first_queue(struct mp_ordered_events *events, uint64_t watermark
     mp_queues_remove_first(events->waiting);
     if (queue->is_perf)
         g_hash_table_remove(events->perf_rings, GINT_TO_POINTER(queue->owner));
+}
+
+static bool apply_from_batch(void *events, struct mp_queue *queue, const struct mp_record *record,
+                             uint64_t time_ns)
+{
+    return apply(events, queue, record, time_ns);
+}
+
+static void run_batch(struct mp_ordered_events *events, uint64_t watermark_ns)
+{
+    struct mp_merge_context *context = events->context;
+    const struct mp_stamps stamps = stamps_of(events);
+    if (!context->batch)
+        context->batch = mp_batch_open();
+    events->is_corrupt = !mp_batch_run(
+        context->batch, &(struct mp_batch_request){events->process, events->waiting, &stamps,
+                                                   watermark_ns, apply_from_batch, events});
 }
 
 static void name_found_threads(struct mp_ordered_events *events)
@@ -416,8 +433,14 @@ enum mp_ordered_events_state mp_ordered_events_advance(struct mp_ordered_events 
     if (events->end_ns || was_corrupt || events->queued_bytes > MOST_HELD_BACK_BYTES)
         watermark_ns = UINT64_MAX;
     /* Each round converts stamps afresh, so times from the last one are not comparable. */
-    for (guint i = 0; i < waiting->len; i++)
-        ((struct mp_queue *)waiting->pdata[i])->next_ns = 0;
+    for (guint i = 0; i < waiting->len; i++) {
+        struct mp_queue *queue = waiting->pdata[i];
+        queue->next_ns = 0;
+        if (!queue->is_perf && !queue->replay.process)
+            mp_replay_init(&queue->replay, events->process);
+    }
+    if (!events->is_corrupt && mp_batch_suits(events->process, waiting))
+        run_batch(events, watermark_ns);
     while (waiting->len && ((struct mp_queue *)waiting->pdata[0])->next_ns <= watermark_ns)
         run_first_queue(events, watermark_ns);
 

@@ -5,7 +5,7 @@
  * thread. */
 #pragma once
 
-#include "record/merge/chunk.h"
+#include "record/merge/batch.h"
 #include "record/merge/cpu_time.h"
 #include "record/merge/forks.h"
 
@@ -17,6 +17,7 @@ struct mp_merge_context {
     GHashTable *forks;
     struct mp_cpu_time cpu_time;
     struct mp_clock clock;
+    struct mp_batch *batch; /* NULL until it is needed */
     bool paused;
     size_t consumed_bytes; /* of chunks freed; the merger resets it */
 };

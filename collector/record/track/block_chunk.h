@@ -1,5 +1,5 @@
-/* block_chunk.h: up to 32 leaves in address order. Forked block maps share whole chunks, which are
- * reference-counted. Private to the block map. */
+/* block_chunk.h: up to 32 leaves in address order. Forked trees share whole chunks, which are
+ * reference-counted. Private to the block tree. */
 #pragma once
 
 #include "record/track/block_leaf.h"

@@ -1,4 +1,4 @@
-/* block_leaf.h: up to 64 blocks in address order. Private to the block map, and inline for speed.
+/* block_leaf.h: up to 64 blocks in address order. Private to the block tree, and inline for speed.
  *
  * Removing a block only clears its bit. The slot keeps its start, so the starts stay sorted, and an
  * allocator that reuses the address gets the slot back without moving anything. */

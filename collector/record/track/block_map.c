@@ -1,269 +1,28 @@
-/* block_map.c: a sorted tree of fixed depth. The map lists chunks, a chunk lists leaves, and a leaf
- * holds blocks. A block is filed under its start alone, so its size and alignment cost nothing.
- * Forks share whole chunks, and a chunk that has become sparse is packed again. */
+/* block_map.c: most blocks are small, and go to the grid. The tree takes the rest. */
+#include "record/track/block_batch.h"
 #include "record/track/block_chunk.h"
-#include "record/track/block_grid.h"
+#include "record/track/block_tree.h"
 
 #include <glib.h>
 
-enum {
-    JOINED_BLOCKS = 24 * MP_PACKED_SLOTS, /* neighbours with at most this many are joined */
-    HINTS = 1 << 16,
-    HINT_BYTES = 16, /* starts this far apart have different hints */
-    NEAR_BYTES = 32, /* room for an allocator's header and padding */
-};
-
-#define HOT static inline __attribute__((always_inline))
-
-/* Chunk i holds the starts from lows[i] up to lows[i + 1]. */
 struct mp_blocks {
-    size_t chunk_count;
-    size_t capacity; /* a power of two */
-    uint64_t *lows;
-    struct mp_block_chunk **chunks;
-    uint32_t latest; /* the hint and the end of the block added last */
-    uint64_t latest_end;
-    struct mp_block_grid *grid; /* NULL until a pooled block comes */
+    struct mp_block_grid grid;
+    struct mp_block_tree *tree;
+    struct mp_block_batch *batch; /* may be NULL */
 };
-
-/* The leaf that an address is filed in, and its rank there. */
-struct leaf_position {
-    size_t chunk_index;
-    unsigned leaf_index, rank;
-    struct mp_block_chunk *chunk;
-    struct mp_leaf *leaf;
-};
-
-/* A cache of where each start was last put: its chunk, leaf and slot. A hint is checked before it
- * is used, so all maps can share the table, and stale hints do no harm. */
-static _Atomic uint32_t hints[HINTS];
-
-static void map_resize(struct mp_blocks *blocks, size_t capacity)
-{
-    size_t entry_bytes = sizeof(uint64_t) + sizeof(struct mp_block_chunk *);
-    mp_block_storage_bytes += (capacity - blocks->capacity) * entry_bytes;
-    blocks->capacity = capacity;
-    blocks->lows = g_renew(uint64_t, blocks->lows, capacity);
-    blocks->chunks = g_renew(struct mp_block_chunk *, blocks->chunks, capacity);
-    for (size_t i = blocks->chunk_count; i < capacity; i++)
-        blocks->lows[i] = MP_NO_ADDRESS;
-}
-
-static void map_insert(struct mp_blocks *blocks, size_t index, struct mp_block_chunk *chunk)
-{
-    if (blocks->chunk_count == blocks->capacity)
-        map_resize(blocks, MAX(1, 2 * blocks->capacity));
-    size_t after = blocks->chunk_count++ - index;
-    memmove(blocks->lows + index + 1, blocks->lows + index, after * sizeof(uint64_t));
-    memmove(blocks->chunks + index + 1, blocks->chunks + index,
-            after * sizeof(struct mp_block_chunk *));
-    blocks->lows[index] = chunk->lows[0];
-    blocks->chunks[index] = chunk;
-}
-
-static void map_delete(struct mp_blocks *blocks, size_t index)
-{
-    mp_block_chunk_release(blocks->chunks[index]);
-    size_t after = --blocks->chunk_count - index;
-    memmove(blocks->lows + index, blocks->lows + index + 1, after * sizeof(uint64_t));
-    memmove(blocks->chunks + index, blocks->chunks + index + 1,
-            after * sizeof(struct mp_block_chunk *));
-    blocks->lows[blocks->chunk_count] = MP_NO_ADDRESS;
-    if (blocks->chunk_count <= blocks->capacity / 4)
-        map_resize(blocks, blocks->capacity / 2);
-}
-
-/* Replaces a chunk, and its neighbours if they are small, by one with packed leaves. */
-static void map_pack(struct mp_blocks *blocks, size_t index)
-{
-    size_t first = index, last = index;
-    unsigned count = blocks->chunks[index]->block_count;
-    while (first > 0 && count + blocks->chunks[first - 1]->block_count <= JOINED_BLOCKS)
-        count += blocks->chunks[--first]->block_count;
-    while (last + 1 < blocks->chunk_count &&
-           count + blocks->chunks[last + 1]->block_count <= JOINED_BLOCKS)
-        count += blocks->chunks[++last]->block_count;
-
-    struct mp_block_chunk *packed = mp_block_chunk_open(blocks->lows[first]);
-    for (size_t i = first; i <= last; i++)
-        mp_block_chunk_append(packed, blocks->chunks[i]);
-    while (last > first)
-        map_delete(blocks, last--);
-    mp_block_chunk_release(blocks->chunks[first]);
-    blocks->chunks[first] = packed;
-}
-
-/* The address is below MP_NO_ADDRESS. */
-static inline struct leaf_position search(const struct mp_blocks *blocks, uint64_t address)
-{
-    struct leaf_position place = {.chunk_index =
-                                      mp_keys_floor(blocks->lows, blocks->capacity, address)};
-    place.chunk = blocks->chunks[place.chunk_index];
-    place.leaf_index = (unsigned)mp_keys_floor(place.chunk->lows, MP_CHUNK_LEAVES, address);
-    place.leaf = place.chunk->leaves[place.leaf_index];
-    place.rank = mp_leaf_rank(place.leaf, address);
-    return place;
-}
-
-static inline _Atomic uint32_t *hint_of(uint64_t start)
-{
-    return &hints[start / HINT_BYTES % HINTS];
-}
-
-static inline uint32_t hint_pack(const struct leaf_position *place, unsigned slot)
-{
-    return (place->chunk_index * MP_CHUNK_LEAVES + place->leaf_index) * MP_LEAF_SLOTS + slot;
-}
-
-/* False if the map has no such slot. */
-static inline bool hint_unpack(const struct mp_blocks *blocks, uint32_t hint,
-                               struct leaf_position *place)
-{
-    place->chunk_index = hint / MP_LEAF_SLOTS / MP_CHUNK_LEAVES;
-    place->leaf_index = hint / MP_LEAF_SLOTS % MP_CHUNK_LEAVES;
-    place->rank = hint % MP_LEAF_SLOTS + 1;
-    if (place->chunk_index >= blocks->chunk_count)
-        return false;
-    place->chunk = blocks->chunks[place->chunk_index];
-    if (place->leaf_index >= place->chunk->leaf_count)
-        return false;
-    place->leaf = place->chunk->leaves[place->leaf_index];
-    return true;
-}
-
-/* Where the next leaf's starts begin. */
-static inline uint64_t leaf_limit(const struct mp_blocks *blocks, const struct leaf_position *place)
-{
-    if (place->leaf_index + 1 < place->chunk->leaf_count)
-        return place->chunk->lows[place->leaf_index + 1];
-    return place->chunk_index + 1 < blocks->chunk_count ? blocks->lows[place->chunk_index + 1]
-                                                        : MP_NO_ADDRESS;
-}
-
-/* Like search, but fast for a start that was used recently. */
-HOT struct leaf_position locate(const struct mp_blocks *blocks, uint64_t start)
-{
-    struct leaf_position place;
-    if (hint_unpack(blocks, atomic_load_explicit(hint_of(start), memory_order_relaxed), &place) &&
-        G_LIKELY(place.leaf->starts[place.rank - 1] == start))
-        return place;
-    return search(blocks, start);
-}
-
-/* Like locate, but also fast for a start just past the latest block, as in a growing heap. */
-HOT struct leaf_position locate_new(const struct mp_blocks *blocks, uint64_t start)
-{
-    struct leaf_position place;
-    if (start - blocks->latest_end <= NEAR_BYTES && hint_unpack(blocks, blocks->latest, &place) &&
-        place.rank < MP_LEAF_SLOTS && place.leaf->starts[place.rank - 1] <= start &&
-        start < MIN(place.leaf->starts[place.rank], leaf_limit(blocks, &place)))
-        return place;
-    return locate(blocks, start);
-}
-
-/* Finds the last block that starts at or below address. It lies in slot rank - 1. */
-static bool locate_floor(const struct mp_blocks *blocks, uint64_t address,
-                         struct leaf_position *place)
-{
-    for (;;) {
-        *place = search(blocks, address);
-        uint64_t below = place->leaf->live & mp_slots_below(place->rank);
-        if (below) {
-            place->rank = mp_slots_last(below) + 1;
-            return true;
-        }
-        address = place->chunk->lows[place->leaf_index];
-        if (address-- == 0)
-            return false;
-    }
-}
-
-/* Finds the block that begins at start. It lies in slot rank - 1. */
-HOT bool locate_start(const struct mp_blocks *blocks, uint64_t start, struct leaf_position *place)
-{
-    if (start == MP_NO_ADDRESS)
-        return false;
-    *place = locate(blocks, start);
-    return place->rank > 0 && place->leaf->starts[place->rank - 1] == start &&
-           (place->leaf->live & mp_slot_bit(place->rank - 1));
-}
-
-/* Copies the chunk if it is shared. Call before any change to it. */
-static inline void make_private(struct mp_blocks *blocks, struct leaf_position *place)
-{
-    if (G_LIKELY(place->chunk->references == 1))
-        return;
-    place->chunk->references--;
-    place->chunk = blocks->chunks[place->chunk_index] = mp_block_chunk_copy(place->chunk);
-    place->leaf = place->chunk->leaves[place->leaf_index];
-}
-
-/* True if this leaf alone shows that no block overlaps [start, end). */
-static inline bool is_free_in_leaf(const struct mp_blocks *blocks,
-                                   const struct leaf_position *place, uint64_t start, uint64_t end)
-{
-    const struct mp_leaf *leaf = place->leaf;
-    uint64_t below = leaf->live & mp_slots_below(place->rank), above = leaf->live & ~below;
-    if (below ? mp_leaf_end(leaf, mp_slots_last(below)) > start
-              : place->chunk->lows[place->leaf_index] != 0)
-        return false;
-    return end <= (above ? leaf->starts[mp_slots_first(above)] : leaf_limit(blocks, place));
-}
-
-HOT void insert_at(struct mp_blocks *blocks, const struct leaf_position *place,
-                   const struct mp_live_block *block)
-{
-    uint32_t hint = hint_pack(place, mp_leaf_insert(place->leaf, place->rank, block));
-    place->chunk->block_count++;
-    blocks->latest = hint;
-    blocks->latest_end = block->start + block->size;
-    atomic_store_explicit(hint_of(block->start), hint, memory_order_relaxed);
-}
-
-/* The slow path: inserts a block that overlaps no other, and copies, packs or splits as needed. */
-static void insert_with_room(struct mp_blocks *blocks, const struct mp_live_block *block)
-{
-    for (;;) {
-        struct leaf_position place = search(blocks, block->start);
-        make_private(blocks, &place);
-        if (!mp_leaf_is_full(place.leaf)) {
-            insert_at(blocks, &place, block);
-            return;
-        }
-        if (mp_block_chunk_is_sparse(place.chunk))
-            map_pack(blocks, place.chunk_index);
-        else if (place.chunk->leaf_count == MP_CHUNK_LEAVES)
-            map_insert(blocks, place.chunk_index + 1, mp_block_chunk_split(place.chunk));
-        else
-            mp_block_chunk_split_leaf(place.chunk, place.leaf_index, block->start);
-    }
-}
-
-/* Removes the block in slot rank - 1. */
-HOT void remove_at(struct mp_blocks *blocks, struct leaf_position *place)
-{
-    make_private(blocks, place);
-    place->leaf->live &= ~mp_slot_bit(place->rank - 1);
-    place->chunk->block_count--;
-    if (G_UNLIKELY(mp_block_chunk_is_sparse(place->chunk)))
-        map_pack(blocks, place->chunk_index);
-}
 
 struct mp_blocks *mp_blocks_open(void)
 {
     struct mp_blocks *blocks = g_new0(struct mp_blocks, 1);
-    map_insert(blocks, 0, mp_block_chunk_open(0));
+    blocks->tree = mp_block_tree_open();
     return blocks;
 }
 
 struct mp_blocks *mp_blocks_fork(struct mp_blocks *blocks)
 {
     struct mp_blocks *copy = g_new0(struct mp_blocks, 1);
-    for (size_t i = 0; i < blocks->chunk_count; i++) {
-        blocks->chunks[i]->references++;
-        map_insert(copy, i, blocks->chunks[i]);
-    }
-    copy->grid = blocks->grid ? mp_block_grid_open(blocks->grid) : NULL;
+    mp_block_grid_fork(&copy->grid, &blocks->grid);
+    copy->tree = mp_block_tree_fork(blocks->tree);
     return copy;
 }
 
@@ -271,103 +30,96 @@ void mp_blocks_close(struct mp_blocks *blocks)
 {
     if (!blocks)
         return;
-    for (size_t i = 0; i < blocks->chunk_count; i++)
-        mp_block_chunk_release(blocks->chunks[i]);
-    map_resize(blocks, 0);
-    mp_block_grid_close(blocks->grid);
+    mp_block_grid_clear(&blocks->grid);
+    mp_block_tree_close(blocks->tree);
     g_free(blocks);
+}
+
+static G_GNUC_NO_INLINE bool replace_in_grid(struct mp_block_grid *grid,
+                                             const struct mp_live_block *block,
+                                             mp_block_visitor *evicted, void *context)
+{
+    struct mp_live_block former;
+    if (mp_block_grid_remove(grid, block->start, &former) && evicted)
+        evicted(context, &former);
+    return mp_block_grid_add(grid, block);
 }
 
 void mp_blocks_add(struct mp_blocks *blocks, const struct mp_live_block *block,
                    mp_block_visitor *evicted, void *context)
 {
-    uint64_t start = block->start, end = mp_block_end(start, block->size);
-    if (end <= start)
-        return;
-    struct leaf_position place = locate_new(blocks, start);
-    if (G_UNLIKELY(!is_free_in_leaf(blocks, &place, start, end))) {
-        mp_blocks_remove_range(blocks, start, end, evicted, context);
-    } else if (G_LIKELY(place.chunk->references == 1 && !mp_leaf_is_full(place.leaf))) {
-        insert_at(blocks, &place, block);
-        return;
+    if (G_LIKELY(mp_block_grid_suits(block->start, block->size, block->thread))) {
+        if (G_LIKELY(mp_block_grid_add(&blocks->grid, block)) ||
+            replace_in_grid(&blocks->grid, block, evicted, context))
+            return;
+    } else {
+        /* Or the release would find the former block, and leave this one. */
+        struct mp_live_block former;
+        if (mp_block_grid_remove(&blocks->grid, block->start, &former) && evicted)
+            evicted(context, &former);
     }
-    insert_with_room(blocks, block);
-}
-
-void mp_blocks_add_pooled(struct mp_blocks *blocks, const struct mp_live_block *block,
-                          mp_block_visitor *evicted, void *context)
-{
-    if (G_UNLIKELY(!blocks->grid))
-        blocks->grid = mp_block_grid_open(NULL);
-    if (!mp_block_grid_add(blocks->grid, block, evicted, context))
-        mp_blocks_add(blocks, block, evicted, context);
+    mp_block_tree_add(blocks->tree, block, evicted, context);
 }
 
 bool mp_blocks_remove(struct mp_blocks *blocks, uint64_t start, struct mp_live_block *removed)
 {
-    if (blocks->grid && mp_block_grid_remove(blocks->grid, start, removed))
-        return true;
-    struct leaf_position place;
-    if (!locate_start(blocks, start, &place))
-        return false;
-    if (removed)
-        mp_leaf_read(place.leaf, place.rank - 1, removed);
-    remove_at(blocks, &place);
-    return true;
+    return mp_block_grid_remove(&blocks->grid, start, removed) ||
+           mp_block_tree_remove(blocks->tree, start, removed);
 }
 
-static void remove_and_report(struct mp_blocks *blocks, struct leaf_position *place,
-                              mp_block_visitor *removed, void *context)
+void mp_blocks_prefetch(const struct mp_blocks *blocks, const uint64_t *starts, size_t count)
 {
-    struct mp_live_block block;
-    mp_leaf_read(place->leaf, place->rank - 1, &block);
-    remove_at(blocks, place);
-    if (removed)
-        removed(context, &block);
-}
-
-void mp_blocks_remove_range(struct mp_blocks *blocks, uint64_t start, uint64_t end,
-                            mp_block_visitor *removed, void *context)
-{
-    struct leaf_position place;
-    while (start < end && locate_floor(blocks, end - 1, &place) &&
-           mp_leaf_end(place.leaf, place.rank - 1) > start) {
-        end = place.leaf->starts[place.rank - 1];
-        remove_and_report(blocks, &place, removed, context);
-    }
+    mp_block_grid_prefetch(&blocks->grid, starts, count);
 }
 
 void mp_blocks_remove_smaller(struct mp_blocks *blocks, uint64_t size, mp_block_visitor *removed,
                               void *context)
 {
-    if (blocks->grid)
-        mp_block_grid_remove_smaller(blocks->grid, size, removed, context);
-    struct leaf_position place;
-    for (uint64_t end = MP_NO_ADDRESS; end > 0 && locate_floor(blocks, end - 1, &place);) {
-        end = place.leaf->starts[place.rank - 1];
-        if (place.leaf->details[place.rank - 1].size < size)
-            remove_and_report(blocks, &place, removed, context);
-    }
+    mp_block_grid_remove_smaller(&blocks->grid, size, removed, context);
+    mp_block_tree_remove_smaller(blocks->tree, size, removed, context);
+}
+
+static uint64_t now_ns(const struct mp_blocks *blocks)
+{
+    return blocks->batch ? mp_block_batch_now_ns(blocks->batch) : UINT64_MAX;
+}
+
+static void keep_younger(struct mp_live_block *found, bool *is_found,
+                         const struct mp_live_block *other)
+{
+    if (!*is_found || other->allocated_ns >= found->allocated_ns)
+        *found = *other;
+    *is_found = true;
 }
 
 bool mp_blocks_find(const struct mp_blocks *blocks, uint64_t address, struct mp_live_block *found)
 {
-    struct leaf_position place;
-    if (address == MP_NO_ADDRESS || !locate_floor(blocks, address, &place) ||
-        mp_leaf_end(place.leaf, place.rank - 1) <= address)
-        return blocks->grid && mp_block_grid_find(blocks->grid, address, found);
-    mp_leaf_read(place.leaf, place.rank - 1, found);
-    return true;
+    struct mp_block_batch *batch = blocks->batch;
+    struct mp_live_block other;
+    bool is_found = mp_block_tree_find(blocks->tree, address, found);
+    if (mp_block_grid_find(&blocks->grid, address, now_ns(blocks), &other))
+        keep_younger(found, &is_found, &other);
+    if (batch && mp_block_batch_find_released(batch, address, &other))
+        keep_younger(found, &is_found, &other);
+    return is_found;
 }
 
-void mp_blocks_set_row(struct mp_blocks *blocks, uint64_t start, uint32_t row)
+void mp_blocks_mark_sampled(struct mp_blocks *blocks, uint64_t start)
 {
-    struct leaf_position place;
-    if ((blocks->grid && mp_block_grid_mark_sampled(blocks->grid, start)) ||
-        !locate_start(blocks, start, &place))
-        return;
-    make_private(blocks, &place);
-    place.leaf->details[place.rank - 1].row = row;
+    if (!(blocks->batch && mp_block_batch_mark_sampled(blocks->batch, start)) &&
+        !mp_block_grid_mark_sampled(&blocks->grid, start, now_ns(blocks)))
+        mp_block_tree_set_row(blocks->tree, start, 1);
+}
+
+void mp_blocks_begin_batch(struct mp_blocks *blocks, struct mp_block_batch *batch)
+{
+    mp_block_batch_apply(batch, &blocks->grid);
+    blocks->batch = batch;
+}
+
+void mp_blocks_end_batch(struct mp_blocks *blocks)
+{
+    blocks->batch = NULL;
 }
 
 size_t mp_blocks_total_bytes(void)

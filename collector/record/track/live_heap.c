@@ -1,5 +1,7 @@
 #include "record/track/live_heap.h"
 
+#include "record/track/block_batch.h"
+
 /* In heap->sampled, a block's key is its start and a span's is its address in our memory. The top
  * bit keeps the two apart. */
 static void *span_key(const struct mp_live_span *span)
@@ -138,39 +140,36 @@ static inline void forget_block(void *context, const struct mp_live_block *block
         end_row(heap, (void *)block->start);
 }
 
-void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_block *block,
-                            bool is_pooled)
+void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_block *block)
 {
     /* A record with a shared stamp may come after later ones of other threads. */
     heap->now_ns = MAX(heap->now_ns, block->allocated_ns);
-    if (G_UNLIKELY(block->size < heap->min_block_bytes))
+    if (G_UNLIKELY(block->size < heap->min_block_bytes || !block->start))
         return;
-    if (is_pooled)
-        mp_blocks_add_pooled(heap->blocks, block, forget_block, heap);
-    else
-        mp_blocks_add(heap->blocks, block, forget_block, heap);
+    mp_blocks_add(heap->blocks, block, forget_block, heap);
     count_call(heap, block);
     count_live(heap, block, block->size, true);
 }
 
-bool mp_live_heap_count_young(struct mp_live_heap *heap, const struct mp_live_block *block)
+void mp_live_heap_count_batch(struct mp_live_heap *heap, struct mp_block_batch *batch, uint32_t end)
 {
-    heap->now_ns = MAX(heap->now_ns, block->allocated_ns);
-    if (G_UNLIKELY(block->size < heap->min_block_bytes))
-        return false;
-    count_call(heap, block);
-    count_live(heap, block, block->size, true);
-    return true;
-}
-
-void mp_live_heap_store_young(struct mp_live_heap *heap, const struct mp_live_block *block)
-{
-    mp_blocks_add_pooled(heap->blocks, block, forget_block, heap);
-}
-
-void mp_live_heap_forget_young(struct mp_live_heap *heap, const struct mp_live_block *block)
-{
-    forget_block(heap, block);
+    enum { PREFETCH_DISTANCE = 32 };
+    uint32_t position = batch->position;
+    for (; position < end; position++) {
+        __builtin_prefetch(mp_block_batch_entry(batch, MIN(position + PREFETCH_DISTANCE, end - 1)));
+        const struct mp_batch_entry *entry = mp_block_batch_entry(batch, position);
+        const struct mp_live_block block = mp_batch_entry_block(entry);
+        if (entry->kind < MP_ENTRY_ALLOCATED)
+            break;
+        heap->now_ns = MAX(heap->now_ns, entry->time_ns);
+        if (entry->kind == MP_ENTRY_RELEASED) {
+            forget_block(heap, &block);
+        } else {
+            count_call(heap, &block);
+            count_live(heap, &block, block.size, true);
+        }
+    }
+    batch->position = position;
 }
 
 bool mp_live_heap_remove_block(struct mp_live_heap *heap, uint64_t start, uint64_t time_ns,
@@ -310,7 +309,7 @@ uint32_t mp_live_heap_block_row(struct mp_live_heap *heap, const struct mp_live_
      * have an entry. */
     uint32_t row = row_for(heap, (void *)block->start, block);
     if (!block->row)
-        mp_blocks_set_row(heap->blocks, block->start, row);
+        mp_blocks_mark_sampled(heap->blocks, block->start);
     return row;
 }
 

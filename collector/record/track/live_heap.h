@@ -53,14 +53,12 @@ void mp_live_heap_flush(struct mp_live_heap *heap, uint32_t process_id);
 uint32_t mp_live_heap_site(struct mp_live_heap *heap, uint32_t object_id);
 uint32_t mp_live_heap_object(const struct mp_live_heap *heap, const struct mp_live_block *block);
 
-/* See mp_blocks_add_pooled. */
-void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_block *block,
-                            bool is_pooled);
-/* The same in two steps, for a pooled block that may be released before anything can look for it.
- * Unless the first returns false, follow it with one of the others. */
-bool mp_live_heap_count_young(struct mp_live_heap *heap, const struct mp_live_block *block);
-void mp_live_heap_store_young(struct mp_live_heap *heap, const struct mp_live_block *block);
-void mp_live_heap_forget_young(struct mp_live_heap *heap, const struct mp_live_block *block);
+/* Ignores a block whose start is 0. */
+void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_block *block);
+/* Counts the entries that are in the block map already, and moves the batch's position past them.
+ * Stops at any other, or at end. */
+void mp_live_heap_count_batch(struct mp_live_heap *heap, struct mp_block_batch *batch,
+                              uint32_t end);
 /* False if no block starts there. The named ranges in the block end too, and are saved in names
  * unless that is NULL. */
 bool mp_live_heap_remove_block(struct mp_live_heap *heap, uint64_t start, uint64_t time_ns,

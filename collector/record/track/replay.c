@@ -150,30 +150,107 @@ static uint32_t find_block_site(struct mp_replay *replay, const struct mp_record
     return site != MP_NO_SITE ? site : find_heap_site(replay->process, stack, time_ns);
 }
 
+static inline void add_block(struct mp_replay *replay, uint64_t start, uint64_t size, uint32_t site,
+                             uint64_t time_ns)
+{
+    if (G_UNLIKELY(replay->resizing.block.start == start))
+        mp_removal_clear(&replay->resizing);
+    mp_live_heap_add_block(
+        &replay->process->heap,
+        &(struct mp_live_block){start, size, time_ns, site, replay->thread_id, 0});
+}
+
+static inline void release_block(struct mp_tracked_process *process, uint64_t start,
+                                 uint64_t time_ns)
+{
+    struct mp_live_block block;
+    if (G_UNLIKELY(process->pending_forks))
+        mp_remove_block(process, start, time_ns, NULL);
+    else
+        mp_live_heap_remove_block(&process->heap, start, time_ns, &block, NULL);
+}
+
+static inline uint64_t short_start(const struct mp_replay *replay,
+                                   const struct mp_short_record *record)
+{
+    uint64_t bits =
+        (uint64_t)(record->size_and_middle >> MP_SHORT_SIZE_BITS) << 32 | record->lowest;
+    return replay->short_base | bits << MP_SHORT_ALIGNMENT_BITS;
+}
+
+size_t mp_replay_prefetch(const struct mp_replay *replay, const uint8_t *records, size_t bytes)
+{
+    if (bytes < sizeof(struct mp_record_value))
+        return bytes;
+    uint64_t starts[MP_MOST_PREFETCHED];
+    size_t count = 0, offset = 0;
+    /* Other records only cause a useless prefetch. */
+    for (; count < MP_MOST_PREFETCHED && offset + sizeof(struct mp_record_value) <= bytes;
+         count++) {
+        const struct mp_record_value *record = (const void *)(records + offset);
+        if (record->header.type & MP_SHORT_RECORD) {
+            starts[count] = short_start(replay, (const void *)record);
+            offset += sizeof(struct mp_short_record);
+        } else {
+            starts[count] = record->value;
+            offset += record->header.words * sizeof(uint64_t);
+        }
+    }
+    mp_blocks_prefetch(replay->process->heap.blocks, starts, count);
+    return offset ? offset : bytes;
+}
+
+uint32_t mp_replay_known_site(const struct mp_replay *replay, const struct mp_record *record)
+{
+    const struct defined_stack *stack = stack_of(replay, record);
+    return stack && !(record->argument & MP_SCRIPT_STACK_ALONE) ? stack->heap_site : MP_NO_SITE;
+}
+
+bool mp_replay_changes_sites(const struct mp_replay *replay, const struct mp_record *record)
+{
+    return record->type == MP_RECORD_THREAD ||
+           (record->type == MP_RECORD_STACK && stack_of(replay, record));
+}
+
 bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range *record,
                           uint64_t time_ns)
 {
     uint32_t site = find_block_site(replay, &record->header, time_ns);
     if (G_UNLIKELY(site == MP_NO_SITE))
         return false;
-    struct mp_live_block block = {.start = record->address,
-                                  .size = record->size,
-                                  .allocated_ns = time_ns,
-                                  .site = site,
-                                  .thread = replay->thread_id};
-    if (G_UNLIKELY(replay->resizing.block.start == block.start))
-        mp_removal_clear(&replay->resizing);
-    mp_live_heap_add_block(&replay->process->heap, &block,
-                           record->header.argument & MP_SCRIPT_STACK_ALONE);
+    add_block(replay, record->address, record->size, site, time_ns);
     return true;
 }
 
 void mp_replay_release(struct mp_replay *replay, const struct mp_record_value *record,
                        uint64_t time_ns)
 {
-    bool may_fail = record->header.type == MP_RECORD_REALLOC;
     /* An outer and an inner hook may both report one realloc. Then the second finds no block. */
-    mp_remove_block(replay->process, record->value, time_ns, may_fail ? &replay->resizing : NULL);
+    if (record->header.type == MP_RECORD_REALLOC)
+        mp_remove_block(replay->process, record->value, time_ns, &replay->resizing);
+    else
+        release_block(replay->process, record->value, time_ns);
+}
+
+size_t mp_replay_short_records(struct mp_replay *replay, const struct mp_short_record *records,
+                               size_t most, uint64_t time_ns)
+{
+    size_t count = 0;
+    for (; count < most && records[count].stack & MP_SHORT_RECORD; count++) {
+        const struct mp_short_record *record = &records[count];
+        uint64_t start = short_start(replay, record);
+        if (record->stack & MP_SHORT_RELEASE) {
+            release_block(replay->process, start, time_ns);
+            continue;
+        }
+        uint32_t site = mp_script_site(replay->process, &replay->script_ids,
+                                       record->stack - MP_SHORT_RECORD, NULL, MP_MEMORY_HEAP, NULL);
+        if (G_UNLIKELY(site == MP_NO_SITE))
+            return 0;
+        add_block(replay, start, record->size_and_middle % (1 << MP_SHORT_SIZE_BITS) + 1, site,
+                  time_ns);
+    }
+    return count;
 }
 
 static bool has_generated_code(const struct mp_tracked_process *process, const uint64_t *calls,

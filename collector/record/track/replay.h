@@ -22,6 +22,14 @@ void mp_replay_clear(struct mp_replay *replay);
 /* Whether a record is long enough for its type, with terminated text. True for unknown types. */
 bool mp_record_is_whole(const struct mp_record *record);
 
+/* The site of an MP_RECORD_ALLOC if that takes no work; else MP_NO_SITE. It holds until a record
+ * that changes sites. Any thread may call these two while the tracker waits. */
+uint32_t mp_replay_known_site(const struct mp_replay *replay, const struct mp_record *record);
+bool mp_replay_changes_sites(const struct mp_replay *replay, const struct mp_record *record);
+
+/* Prefetches for the first few of these unchecked records. Returns their size, which is not 0. */
+size_t mp_replay_prefetch(const struct mp_replay *replay, const uint8_t *records, size_t bytes);
+
 /* These two are the hot path; the length has been checked. False for an undefined stack. */
 bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range *record,
                           uint64_t time_ns);

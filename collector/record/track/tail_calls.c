@@ -3,6 +3,7 @@
 #include "binary/decode/tail_jumps.h"
 #include "binary/elf/bounds.h"
 #include "memprof_records.h"
+#include "util/hash.h"
 
 enum {
     MAX_CHAIN = 4,     /* tail calls in a row */
@@ -230,6 +231,23 @@ static const struct call_site *jumps_after(struct mp_tracked_process *process, u
     return site;
 }
 
+/* Most calls have no jumps, and a compiler has millions on its stacks. An answer that outlives its
+ * module can only leave a frame out. */
+static const struct call_site *known_jumps_after(struct mp_tracked_process *process, uint64_t call,
+                                                 uint64_t inner_call)
+{
+    uint64_t key =
+        mp_hash_bits(mp_hash_bits(call + ((uint64_t)process->row.id << 48), 63) ^ inner_call, 63) +
+        1;
+    uint64_t *slot = &process->tracker->plain_calls[mp_hash_bits(key, MP_PLAIN_CALL_BITS)];
+    if (*slot == key)
+        return NULL;
+    const struct call_site *site = jumps_after(process, call, inner_call);
+    if (site && site->jump_count == 0)
+        *slot = key;
+    return site;
+}
+
 uint32_t mp_process_allocation_stack(struct mp_tracked_process *process, const uint64_t *calls,
                                      size_t count, bool complete)
 {
@@ -238,7 +256,7 @@ uint32_t mp_process_allocation_stack(struct mp_tracked_process *process, const u
     bool is_innermost = true;
     for (size_t i = 0; i < count; i++) {
         const struct call_site *site =
-            jumps_after(process, calls[i], is_innermost ? 0 : calls[i - 1]);
+            known_jumps_after(process, calls[i], is_innermost ? 0 : calls[i - 1]);
         /* No real frame is given up for these. */
         if (site && kept + site->jump_count + count - i <= MP_MAX_FRAMES) {
             for (size_t jump = site->jump_count; jump-- > 0;)

@@ -11,7 +11,7 @@
 #include "record/track/page_nodes.h"
 #include "record/track/script_runtime.h"
 
-enum { MP_SHAPE_SLOT_BITS = 14 };
+enum { MP_SHAPE_SLOT_BITS = 14, MP_PLAIN_CALL_BITS = 16 };
 
 struct mp_tracker {
     struct mp_writer *writer;
@@ -26,8 +26,9 @@ struct mp_tracker {
     uint64_t own_samples, kernel_samples;
     uint64_t min_block_bytes;
     bool counts_changed;
-    uint8_t samples_at[1 << MP_SHAPE_SLOT_BITS]; /* by a hash of the instruction; they wrap */
-    /* For traces.c. */
+    uint8_t samples_at[1 << MP_SHAPE_SLOT_BITS];   /* by a hash of the instruction; they wrap */
+    uint64_t plain_calls[1 << MP_PLAIN_CALL_BITS]; /* for tail_calls.c */
+                                                   /* For traces.c. */
     struct mp_latency_curve curve;
     GHashTable *costs; /* struct mp_instruction_cost, by the GBytes of the instruction */
     uint64_t samples, max_memory_bytes;

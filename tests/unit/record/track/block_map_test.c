@@ -3,309 +3,138 @@
 
 #include "record/track/block_map.h"
 
-enum { MAPS = 3, MANY = 200000 };
+enum { POOLS = 200, POOL_BYTES = 3 << 17, SLOTS = 12, MANY = 200000 };
 
 #define BASE UINT64_C(0x7f0000000000)
 
-/* A map beside its naive model, an unsorted array. */
-struct pair {
+/* A map beside its model: pools with blocks of one size each, some too large for the grid. */
+struct modelled_map {
     struct mp_blocks *map;
-    GArray *model;
+    struct mp_live_block blocks[POOLS][SLOTS]; /* start is 0 for none */
 };
 
-static uint64_t end_of(const struct mp_live_block *block)
+static uint64_t size_in(size_t pool)
 {
-    return block->start + MAX(block->size, 1);
+    return pool * 37 % 1100;
 }
 
-static bool same_block(const struct mp_live_block *a, const struct mp_live_block *b)
+static uint64_t stride_in(size_t pool)
 {
-    return a->start == b->start && a->size == b->size && a->allocated_ns == b->allocated_ns &&
-           a->site == b->site && a->thread == b->thread && a->row == b->row;
+    return (size_in(pool) + 16) & ~15;
 }
 
-static struct mp_live_block *model_find(const GArray *model, uint64_t address)
+static void assert_same(const struct mp_live_block *a, const struct mp_live_block *b)
 {
-    for (unsigned i = 0; i < model->len; i++) {
-        struct mp_live_block *block = &g_array_index(model, struct mp_live_block, i);
-        if (block->start <= address && address < end_of(block))
-            return block;
+    cr_assert(a->start == b->start && a->size == b->size && a->allocated_ns == b->allocated_ns &&
+              a->site == b->site && a->thread == b->thread && a->row == b->row);
+}
+
+static void forget(void *context, const struct mp_live_block *block)
+{
+    size_t pool = (block->start - BASE) / POOL_BYTES;
+    size_t slot = ((block->start - BASE) % POOL_BYTES - 3072) / stride_in(pool);
+    struct mp_live_block *expected = &((struct modelled_map *)context)->blocks[pool][slot];
+    assert_same(block, expected);
+    expected->start = 0;
+}
+
+static void remove_smaller(struct modelled_map *model, uint64_t size)
+{
+    mp_blocks_remove_smaller(model->map, size, forget, model);
+    for (size_t pool = 0; pool < POOLS; pool++) {
+        for (size_t slot = 0; size_in(pool) < size && slot < SLOTS; slot++)
+            cr_assert_eq(model->blocks[pool][slot].start, 0);
     }
-    return NULL;
 }
 
-/* What the map is allowed to remove, and the model that follows it. */
-struct removal {
-    GArray *model;
-    uint64_t start, end, below_size;
-};
-
-static bool is_due(const struct removal *removal, const struct mp_live_block *block)
+static void take_step(struct modelled_map *model, GRand *random)
 {
-    return block->start < removal->end && end_of(block) > removal->start &&
-           block->size < removal->below_size;
-}
-
-static void follow_removal(void *context, const struct mp_live_block *block)
-{
-    struct removal *removal = context;
-    struct mp_live_block *expected = model_find(removal->model, block->start);
-    cr_assert(expected && same_block(expected, block) && is_due(removal, block));
-    g_array_remove_index_fast(removal->model,
-                              expected - (struct mp_live_block *)removal->model->data);
-}
-
-static void assert_none_left(const struct removal *removal)
-{
-    bool left = false;
-    for (unsigned i = 0; i < removal->model->len; i++)
-        left |= is_due(removal, &g_array_index(removal->model, struct mp_live_block, i));
-    cr_assert_not(left);
-}
-
-static void check_add(struct pair *pair, GRand *random, uint64_t start, uint64_t size)
-{
-    struct mp_live_block block = {
-        start, size, (uint64_t)g_rand_int(random) << 20, g_rand_int(random), g_rand_int(random), 0};
-    struct removal removal = {pair->model, start, end_of(&block), UINT64_MAX};
-    mp_blocks_add(pair->map, &block, follow_removal, &removal);
-    assert_none_left(&removal);
-    g_array_append_val(pair->model, block);
-}
-
-static void check_remove(struct pair *pair, uint64_t start)
-{
-    struct removal removal = {pair->model, start, start + 1, UINT64_MAX};
-    struct mp_live_block removed, *expected = model_find(pair->model, start);
-    bool found = mp_blocks_remove(pair->map, start, &removed);
-    cr_assert_eq(found, expected && expected->start == start);
-    if (found)
-        follow_removal(&removal, &removed);
-}
-
-static void check_find_and_set_row(struct pair *pair, uint64_t address, uint32_t row)
-{
-    struct mp_live_block found, *expected = model_find(pair->model, address);
-    cr_assert_eq(mp_blocks_find(pair->map, address, &found), expected != NULL);
-    if (!expected)
-        return;
-    cr_assert(same_block(&found, expected));
-    mp_blocks_set_row(pair->map, found.start, row);
-    expected->row = row;
-}
-
-static void check_remove_range(struct pair *pair, uint64_t start, uint64_t end)
-{
-    struct removal removal = {pair->model, start, end, UINT64_MAX};
-    mp_blocks_remove_range(pair->map, start, end, follow_removal, &removal);
-    assert_none_left(&removal);
-}
-
-static void check_remove_smaller(struct pair *pair, uint64_t size)
-{
-    struct removal removal = {pair->model, 0, UINT64_MAX, size};
-    mp_blocks_remove_smaller(pair->map, size, follow_removal, &removal);
-    assert_none_left(&removal);
-}
-
-static void check_and_close(struct pair *pair)
-{
-    check_remove_range(pair, 0, UINT64_MAX);
-    mp_blocks_close(pair->map);
-    g_array_unref(pair->model);
-}
-
-static void random_step(struct pair *pair, GRand *random, uint64_t unit)
-{
-    uint64_t address = BASE + unit * (uint64_t)g_rand_int_range(random, 0, 300000);
-    uint64_t size = unit * (uint64_t)g_rand_int_range(random, 0, 24);
-    uint64_t known = address;
-    if (pair->model->len > 0)
-        known =
-            g_array_index(pair->model, struct mp_live_block, g_rand_int(random) % pair->model->len)
-                .start;
+    size_t pool = g_rand_int(random) % POOLS, slot = g_rand_int(random) % SLOTS;
+    uint64_t start = BASE + pool * POOL_BYTES + 3072 + slot * stride_in(pool);
+    struct mp_live_block *expected = &model->blocks[pool][slot], found;
     int choice = g_rand_int_range(random, 0, 4000);
-    if (choice < 2000)
-        check_add(pair, random, choice < 200 ? known : address, size);
-    else if (choice < 2010)
-        for (uint64_t i = 0; i < 150; i++)
-            check_add(pair, random, address + 2 * i * unit, unit);
-    else if (choice < 2800)
-        check_remove(pair, choice < 2600 ? known : address);
-    else if (choice < 3995)
-        check_find_and_set_row(pair, known + size - unit, g_rand_int(random));
-    else if (choice < 3997)
-        check_add(pair, random, address, size * 2000);
-    else if (choice < 3999)
-        check_remove_range(pair, address, address + 1 + size * 2000);
-    else
-        check_remove_smaller(pair, size / 2);
-}
-
-static void run_random_sequence(uint32_t seed, uint64_t unit)
-{
-    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-    struct pair pairs[MAPS];
-    for (int i = 0; i < MAPS; i++)
-        pairs[i] = (struct pair){mp_blocks_open(), g_array_new(0, 0, sizeof(struct mp_live_block))};
-    for (int step = 1; step <= 20000; step++) {
-        random_step(&pairs[g_rand_int(random) % MAPS], random, unit);
-        if (step % 500 == 0) {
-            unsigned parent = g_rand_int(random) % MAPS, child = (parent + 1) % MAPS;
-            check_and_close(&pairs[child]);
-            pairs[child].map = mp_blocks_fork(pairs[parent].map);
-            pairs[child].model = g_array_copy(pairs[parent].model);
-        }
-    }
-    for (int i = 0; i < MAPS; i++)
-        check_and_close(&pairs[i]);
-    cr_assert_eq(mp_blocks_total_bytes(), 0);
-}
-
-Test(blocks, unaligned_blocks_and_forks_agree_with_a_naive_model)
-{
-    run_random_sequence(1, 1);
-}
-
-Test(blocks, aligned_blocks_and_forks_agree_with_a_naive_model)
-{
-    run_random_sequence(2, 8);
-}
-
-Test(blocks, gigabyte_blocks_and_forks_agree_with_a_naive_model)
-{
-    run_random_sequence(3, UINT64_C(1) << 28);
-}
-
-/* Each pool has blocks of one size, the last of which is too large for the grid. */
-static void pooled_step(struct pair *pair, GRand *random)
-{
-    enum { POOLS = 200, POOL_BYTES = 3 << 17, SLOTS = 6 };
-    uint64_t pool = g_rand_int(random) % POOLS, size = 1 + pool * 37 % 530;
-    uint64_t start =
-        BASE + pool * POOL_BYTES + 3072 + g_rand_int(random) % SLOTS * ((size + 15) & ~15);
-    int choice = g_rand_int_range(random, 0, 2000);
-    if (choice < 500) {
+    if (choice < 1500) {
         struct mp_live_block block = {
-            start, size, g_rand_int(random), g_rand_int(random), g_rand_int(random) % 1000, 0};
-        struct removal removal = {pair->model, start, start + size, UINT64_MAX};
-        mp_blocks_add_pooled(pair->map, &block, follow_removal, &removal);
-        assert_none_left(&removal);
-        g_array_append_val(pair->model, block);
-    } else if (choice < 1500) {
-        check_remove(pair, start + (choice < 600 ? 8 : 0));
-    } else if (choice < 1999) {
-        check_find_and_set_row(pair, start + g_rand_int(random) % (2 * size), 1);
+            start, size_in(pool), g_rand_int(random), g_rand_int(random), g_rand_int(random) % 1000,
+            0};
+        mp_blocks_prefetch(model->map, &start, 1);
+        mp_blocks_add(model->map, &block, forget, model);
+        cr_assert_eq(expected->start, 0);
+        *expected = block;
+    } else if (choice < 3000) {
+        cr_assert_not(mp_blocks_remove(model->map, start + 8, &found));
+        if (mp_blocks_remove(model->map, start, &found))
+            forget(model, &found);
+        cr_assert_eq(expected->start, 0);
+    } else if (choice < 3999) {
+        uint64_t offset = g_rand_int(random) % stride_in(pool);
+        bool is_held = expected->start && offset < MAX(expected->size, 1);
+        cr_assert_eq(mp_blocks_find(model->map, start + offset, &found), is_held);
+        if (is_held)
+            assert_same(&found, expected);
+        mp_blocks_mark_sampled(model->map, start);
+        expected->row = 1;
     } else {
-        check_remove_smaller(pair, size);
+        remove_smaller(model, size_in(pool));
     }
 }
 
-Test(blocks, pooled_blocks_and_forks_agree_with_a_naive_model)
+Test(blocks, blocks_and_forks_agree_with_a_naive_model)
 {
+    static struct modelled_map models[2];
     g_autoptr(GRand) random = g_rand_new_with_seed(4);
-    struct pair pairs[2] = {{mp_blocks_open(), g_array_new(0, 0, sizeof(struct mp_live_block))}};
-    for (int step = 0; step < 30000; step++) {
-        if (step == 10000)
-            pairs[1] = (struct pair){mp_blocks_fork(pairs[0].map), g_array_copy(pairs[0].model)};
-        pooled_step(&pairs[step < 10000 ? 0 : step % 2], random);
+    models[0].map = mp_blocks_open();
+    for (int step = 0; step < 60000; step++) {
+        if (step % 10000 == 0) {
+            mp_blocks_close(models[1].map);
+            models[1] = models[0];
+            models[1].map = mp_blocks_fork(models[0].map);
+        }
+        take_step(&models[step % 2], random);
     }
     for (int i = 0; i < 2; i++) {
-        check_remove_smaller(&pairs[i], UINT64_MAX);
-        check_and_close(&pairs[i]);
+        remove_smaller(&models[i], UINT64_MAX);
+        mp_blocks_close(models[i].map);
     }
     cr_assert_eq(mp_blocks_total_bytes(), 0);
 }
 
-Test(blocks, pooled_blocks_give_their_storage_back)
+static void add(struct mp_blocks *map, uint64_t start, uint64_t size, uint64_t time_ns)
 {
-    struct mp_blocks *map = mp_blocks_open();
-    for (uint64_t i = 0; i < MANY; i++)
-        mp_blocks_add_pooled(map, &(struct mp_live_block){.start = BASE + i * 48, .size = 48}, NULL,
-                             NULL);
-    cr_assert_leq(mp_blocks_total_bytes(), 28 * MANY);
-    for (uint64_t i = 0; i < MANY; i++)
-        cr_assert(mp_blocks_remove(map, BASE + i * 48, NULL));
-    cr_assert_leq(mp_blocks_total_bytes(), 2 * MANY);
-    mp_blocks_close(map);
+    mp_blocks_add(map, &(struct mp_live_block){start, size, .allocated_ns = time_ns}, NULL, NULL);
 }
 
-static void add(struct mp_blocks *map, uint64_t start, uint64_t size)
+Test(blocks, small_blocks_cost_little_share_it_with_forks_and_give_it_back)
 {
-    mp_blocks_add(map, &(struct mp_live_block){.start = start, .size = size}, NULL, NULL);
-}
-
-/* Strides of 1 and MANY - 1 ascend and descend; any other that is prime to MANY scatters. */
-static struct mp_blocks *fill(uint64_t size, uint64_t stride)
-{
-    struct mp_blocks *map = mp_blocks_open();
-    for (uint64_t i = 0; i < MANY; i++)
-        add(map, BASE + i * stride % MANY * size, size);
-    return map;
-}
-
-static void assert_compact(size_t live)
-{
-    size_t bytes = mp_blocks_total_bytes();
-    cr_assert_leq(bytes, 64 * live + 4096, "%zu bytes for %zu blocks", bytes, live);
-}
-
-Test(blocks, a_block_costs_at_most_64_bytes_in_any_order_and_as_blocks_go)
-{
-    const uint64_t strides[] = {1, MANY - 1, 7919, 123607};
-    for (size_t order = 0; order < G_N_ELEMENTS(strides); order++) {
-        uint64_t size = order % 2 ? 16 : 4096;
-        struct mp_blocks *map = fill(size, strides[order]);
-        size_t missing = 0;
-        for (uint64_t i = 0; i < MANY; i++) {
-            if (i % 5000 == 0)
-                assert_compact(MANY - i);
-            missing += !mp_blocks_remove(map, BASE + i * 104729 % MANY * size, NULL);
-        }
-        cr_assert_eq(missing, 0);
-        assert_compact(0);
+    /* A page of the smallest holds one more than the grid can. */
+    const uint64_t sizes[] = {16, 32, 48, 112, 256};
+    struct mp_live_block found;
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
+        struct mp_blocks *map = mp_blocks_open();
+        for (uint64_t block = 0; block < MANY; block++)
+            add(map, BASE + block * sizes[i], sizes[i], 1);
+        size_t alone = mp_blocks_total_bytes();
+        cr_assert_leq(alone, 56 * MANY);
+        struct mp_blocks *child = mp_blocks_fork(map);
+        cr_assert(mp_blocks_remove(child, BASE, &found));
+        cr_assert_lt(mp_blocks_total_bytes(), alone + alone / 20);
+        mp_blocks_close(child);
+        for (uint64_t block = 0; block < MANY; block++)
+            cr_assert(mp_blocks_remove(map, BASE + block * sizes[i], &found));
+        cr_assert_leq(mp_blocks_total_bytes(), 1 << 20);
         mp_blocks_close(map);
     }
 }
 
-Test(blocks, removing_the_small_blocks_gives_back_their_storage)
+Test(blocks, a_block_hides_older_ones_of_any_size)
 {
-    struct mp_blocks *map = fill(16, 1);
-    for (uint64_t i = 0; i < MANY; i += 1000)
-        add(map, BASE + i * 16, 32);
-    mp_blocks_remove_smaller(map, 32, NULL, NULL);
-    assert_compact(MANY / 1000);
-    struct mp_live_block found;
-    cr_assert(mp_blocks_find(map, BASE + 16000 + 31, &found));
-    mp_blocks_close(map);
-}
-
-Test(blocks, a_fork_copies_only_what_changes)
-{
-    struct mp_blocks *parent = fill(16, 1);
-    size_t alone = mp_blocks_total_bytes();
-    struct mp_blocks *child = mp_blocks_fork(parent);
-    struct mp_live_block found;
-    cr_assert(mp_blocks_remove(child, BASE, &found));
-    cr_assert(mp_blocks_find(parent, BASE, &found));
-    cr_assert_lt(mp_blocks_total_bytes(), alone + alone / 50);
-    mp_blocks_close(parent);
-    mp_blocks_close(child);
-}
-
-Test(blocks, the_ends_of_the_address_space_are_safe)
-{
+    const uint64_t sizes[] = {1000, 100, 5000, 500, 48};
     struct mp_blocks *map = mp_blocks_open();
-    struct mp_live_block found;
-    add(map, 0, 0);
-    add(map, UINT64_MAX - 8, 8);
-    add(map, UINT64_MAX, 0);
-    add(map, 16, UINT64_MAX);
-    cr_assert(mp_blocks_find(map, 0, &found));
-    cr_assert_not(mp_blocks_find(map, 1, &found));
-    cr_assert_not(mp_blocks_find(map, 16, &found));
-    cr_assert(mp_blocks_find(map, UINT64_MAX - 1, &found));
-    cr_assert_not(mp_blocks_find(map, UINT64_MAX, &found));
-    cr_assert_not(mp_blocks_remove(map, UINT64_MAX, &found));
+    for (uint64_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
+        struct mp_live_block found;
+        add(map, BASE - sizes[i] / 32 * 16, sizes[i], i + 1);
+        cr_assert(mp_blocks_find(map, BASE, &found));
+        cr_assert_eq(found.size, sizes[i]);
+    }
     mp_blocks_close(map);
 }

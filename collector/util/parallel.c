@@ -1,0 +1,63 @@
+#include "util/parallel.h"
+
+#include <glib.h>
+#include <stdatomic.h>
+
+enum { MOST_WAITING_TASKS = 1024 };
+
+/* A reference-counted box, since a helper may wake long after the loop has ended. */
+struct parallel_loop {
+    mp_parallel_step *step;
+    void *context;
+    size_t count;
+    atomic_size_t taken, finished;
+    GAsyncQueue *done;
+};
+
+static void clear_loop(void *loop)
+{
+    g_async_queue_unref(((struct parallel_loop *)loop)->done);
+}
+
+static void take_steps(struct parallel_loop *loop)
+{
+    for (size_t index; (index = loop->taken++) < loop->count;) {
+        loop->step(loop->context, index);
+        if (++loop->finished == loop->count)
+            g_async_queue_push(loop->done, loop);
+    }
+}
+
+static void help(void *loop, void *unused)
+{
+    (void)unused;
+    take_steps(loop);
+    g_atomic_rc_box_release_full(loop, clear_loop);
+}
+
+static void *open_pool(void *unused)
+{
+    (void)unused;
+    int helpers = (int)g_get_num_processors() - 1;
+    g_thread_pool_set_max_unused_threads(MAX(helpers, g_thread_pool_get_max_unused_threads()));
+    return helpers > 0 ? g_thread_pool_new(help, NULL, helpers, FALSE, NULL) : NULL;
+}
+
+void mp_parallel_for(size_t count, mp_parallel_step *step, void *context)
+{
+    static GOnce once = G_ONCE_INIT;
+    if (count == 0)
+        return;
+    GThreadPool *pool = g_once(&once, open_pool, NULL);
+    struct parallel_loop *loop = g_atomic_rc_box_new(struct parallel_loop);
+    *loop = (struct parallel_loop){step, context, count, 0, 0, g_async_queue_new()};
+    /* Tasks that still wait from earlier loops show that no helper is to be had. */
+    size_t helpers = pool && g_thread_pool_unprocessed(pool) < MOST_WAITING_TASKS
+                         ? MIN(count - 1, (size_t)g_thread_pool_get_max_threads(pool))
+                         : 0;
+    while (helpers-- > 0)
+        g_thread_pool_push(pool, g_atomic_rc_box_acquire(loop), NULL);
+    take_steps(loop);
+    g_async_queue_pop(loop->done);
+    g_atomic_rc_box_release_full(loop, clear_loop);
+}
