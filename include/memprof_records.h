@@ -20,7 +20,7 @@ enum {
 /* Each comment names the struct that the record has, and what its header's argument holds. */
 enum mp_record_type {
     MP_RECORD_PADDING,        /* fills the ring's end; may be a single word, without a stamp */
-    MP_RECORD_ALLOC,          /* mp_record_range; argument: stack id */
+    MP_RECORD_ALLOC,          /* mp_record_range; argument: stack id. Address 0: it failed */
     MP_RECORD_FREE,           /* mp_record_value: the address */
     MP_RECORD_REALLOC,        /* mp_record_value: a free that REALLOC_FAILED may undo */
     MP_RECORD_REALLOC_FAILED, /* mp_record_value: the address */

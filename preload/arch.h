@@ -5,31 +5,15 @@
 
 #include "hook.h"
 #include "memprof_trace.h"
+#include "stack/stack_walk.h"
 
 #include <setjmp.h>
 #include <stdbool.h>
 #include <ucontext.h>
 
-/* A stack word that a walk read. */
-struct __attribute__((packed)) mp_stack_word {
-    uint32_t index; /* in words from the hook's frame */
-    uintptr_t value;
-};
-
-/* checks lists every word that the walk depended on, in the order read. Another stack has the same
- * frames if its hook's frame is at the same address and it holds the same words. */
-struct mp_stack_walk {
-    uint32_t frame_count, check_count;
-    /* The last of the checks may be in a goroutine's stack. Their indexes start from the value of
-     * the check before them. */
-    uint32_t far_count;
-    bool complete; /* the walk reached the outermost frame */
-    uint64_t return_addresses[MP_MAX_FRAMES];
-    struct mp_stack_word checks[2 * MP_MAX_FRAMES];
-};
-
-/* Reads only memory that is known to be mapped. What it has cached about the loaded code is valid
- * for one value of code_generation. */
+/* Adds at least one frame to an empty walk, or joins the last stack. Reads only memory that is
+ * known to be mapped. What it has cached about the loaded code is valid for one value of
+ * code_generation. */
 void mp_arch_walk_stack(struct mp_caller caller, uint32_t code_generation,
                         struct mp_stack_walk *walk);
 

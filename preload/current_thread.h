@@ -12,8 +12,9 @@ enum { MP_SMALLEST_PAGE_BYTES = 4096 };
 struct mp_ring_writer;
 
 struct mp_self {
-    struct mp_ring_writer *writer;    /* borrowed from the pool, or NULL */
-    uintptr_t stack_start, stack_end; /* both 0 where not known */
+    struct mp_ring_writer *writer;       /* borrowed from the pool, or NULL */
+    struct mp_ring_writer *cycle_writer; /* the same if its stamps are cycles; else NULL */
+    uintptr_t stack_start, stack_end;    /* both 0 where not known */
     uint64_t retry_at; /* after a failure, the stamp at which to try for a writer again */
     uint64_t child_token, last_child_token; /* of the fork under way, and of the one before */
     int32_t tid;

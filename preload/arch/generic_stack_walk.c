@@ -5,9 +5,7 @@ void mp_arch_walk_stack(struct mp_caller caller, uint32_t code_generation,
                         struct mp_stack_walk *walk)
 {
     (void)code_generation;
-    walk->return_addresses[0] = caller.return_address;
-    walk->frame_count = 1;
-    walk->check_count = 0;
-    walk->far_count = 0;
-    walk->complete = false;
+    /* The first check is made only by a join, and these walks never join. */
+    mp_stack_walk_add(walk, &caller.return_address, 0, NULL);
+    walk->checks[0].word = NULL;
 }

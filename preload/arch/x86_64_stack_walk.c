@@ -9,36 +9,33 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { RULE_CACHE_LOG_SIZE = 14, MAX_FOREIGN_FRAME_BYTES = 1 << 20 };
+enum { FIRST_RULE_BITS = 8, MOST_RULE_BITS = 16, MAX_FOREIGN_FRAME_BYTES = 1 << 20 };
 
 /* All threads share the cache, without a lock. The checksum ties a rule to its address and to the
- * code generation, so an entry that is torn or stale is only a miss. */
+ * code generation, so an entry that is torn or stale is only a miss. The part in use grows with the
+ * misses, so that a short process touches one page of it. */
 static union mp_frame_rule rule_for(uintptr_t return_address, uint64_t salt)
 {
     static struct {
         _Atomic uint64_t checksum, bits;
-    } cache[1 << RULE_CACHE_LOG_SIZE];
+    } cache[1 << MOST_RULE_BITS];
+    static _Atomic uint32_t misses, extra_bits;
+    uint32_t bits = FIRST_RULE_BITS + atomic_load_explicit(&extra_bits, memory_order_relaxed);
     uint64_t key = return_address * MP_HASH_MULTIPLIER;
-    size_t index = key >> (64 - RULE_CACHE_LOG_SIZE);
+    size_t index = key >> (64 - bits);
     union mp_frame_rule rule;
     rule.bits = atomic_load_explicit(&cache[index].bits, memory_order_relaxed);
     if (atomic_load_explicit(&cache[index].checksum, memory_order_relaxed) ==
         (key ^ salt ^ rule.bits))
         return rule;
+    if (bits < MOST_RULE_BITS && ++misses > 1U << (bits - 1))
+        extra_bits = bits + 2 - FIRST_RULE_BITS;
     rule = mp_frame_rule_read(return_address);
     if (rule.kind == MP_RULE_GUESSED && mp_go_owns((const void *)return_address))
         rule.kind = MP_RULE_GO;
     atomic_store_explicit(&cache[index].bits, rule.bits, memory_order_relaxed);
     atomic_store_explicit(&cache[index].checksum, key ^ salt ^ rule.bits, memory_order_relaxed);
     return rule;
-}
-
-static uintptr_t read_word(struct mp_stack_walk *walk, const uintptr_t *frame,
-                           const uintptr_t *word)
-{
-    uintptr_t value = *word;
-    walk->checks[walk->check_count++] = (struct mp_stack_word){(uint32_t)(word - frame), value};
-    return value;
 }
 
 /* Generated code has no CFI, but mostly keeps a frame pointer. The walk follows that guess only
@@ -74,22 +71,21 @@ static uintptr_t find_goroutine_stack(const uintptr_t *sp, uintptr_t fp)
 
 /* Goes on from asmcgocall, if that is where the walk stopped. The goroutine waits for this call, so
  * its stack neither changes nor moves. */
-static void walk_goroutine(struct mp_stack_walk *walk, const uintptr_t *frame,
-                           union mp_frame_rule rule, uintptr_t sp, const uintptr_t *saved_fp)
+static void walk_goroutine(struct mp_stack_walk *walk, union mp_frame_rule rule, uintptr_t sp,
+                           const uintptr_t *saved_fp)
 {
     if (rule.kind != MP_RULE_GO || !saved_fp || !*saved_fp || !mp_thread_stack_holds(sp))
         return;
     uintptr_t end = find_goroutine_stack((const uintptr_t *)sp, *saved_fp);
     if (!end)
         return;
-    const uintptr_t *first = (const uintptr_t *)read_word(walk, frame, saved_fp);
-    for (uintptr_t fp = (uintptr_t)first, least = fp;
+    for (uintptr_t fp = mp_stack_walk_read(walk, saved_fp), least = fp;
          fp >= least && fp <= end - 16 && fp % 8 == 0 && walk->frame_count < MP_MAX_FRAMES;) {
         const uintptr_t *words = (const uintptr_t *)fp;
-        walk->return_addresses[walk->frame_count++] = read_word(walk, first, words + 1);
+        if (!mp_stack_walk_add(walk, words + 1, UINTPTR_MAX, NULL))
+            return;
         least = fp + 16;
-        fp = read_word(walk, first, words);
-        walk->far_count += 2;
+        fp = mp_stack_walk_read(walk, words);
         walk->complete = fp == 0;
     }
 }
@@ -97,27 +93,22 @@ static void walk_goroutine(struct mp_stack_walk *walk, const uintptr_t *frame,
 void mp_arch_walk_stack(struct mp_caller caller, uint32_t code_generation,
                         struct mp_stack_walk *walk)
 {
-    const uintptr_t *frame = caller.frame, *saved_fp = frame;
-    uintptr_t sp = (uintptr_t)(frame + 2), readable_end = sp;
+    const uintptr_t *saved_fp = caller.frame;
+    uintptr_t sp = (uintptr_t)(caller.frame + 2), readable_end = sp;
     bool on_own_stack = mp_thread_stack_holds(sp);
     if (on_own_stack)
         readable_end = mp_self.stack_end;
     uint64_t salt = (code_generation + 1ULL) * 0xc2b2ae3d27d4eb4fU;
-    walk->frame_count = walk->check_count = walk->far_count = 0;
-    walk->complete = false;
-    while (walk->frame_count < MP_MAX_FRAMES) {
-        uintptr_t return_address = read_word(walk, frame, (const uintptr_t *)sp - 1);
-        if (!return_address && walk->frame_count > 0)
-            return;
-        walk->return_addresses[walk->frame_count++] = return_address;
-        union mp_frame_rule rule = rule_for(return_address, salt);
+    while (walk->frame_count < MP_MAX_FRAMES && !mp_stack_walk_join(walk, sp, saved_fp) &&
+           mp_stack_walk_add(walk, (const uintptr_t *)sp - 1, sp, saved_fp)) {
+        union mp_frame_rule rule = rule_for(((const uintptr_t *)sp)[-1], salt);
         walk->complete = rule.kind == MP_RULE_OUTERMOST;
         bool needs_fp = rule.kind != MP_RULE_FROM_SP;
         if ((needs_fp && !saved_fp) || !can_follow(rule, saved_fp, sp, on_own_stack)) {
-            walk_goroutine(walk, frame, rule, sp, saved_fp);
+            walk_goroutine(walk, rule, sp, saved_fp);
             return;
         }
-        uintptr_t base = needs_fp ? read_word(walk, frame, saved_fp) : sp;
+        uintptr_t base = needs_fp ? mp_stack_walk_read(walk, saved_fp) : sp;
         uintptr_t end = base + (uintptr_t)(intptr_t)rule.end_offset;
         if (end <= sp || end % sizeof(uintptr_t) != 0)
             return;

@@ -18,20 +18,11 @@ void free_aligned_sized(void *block, size_t alignment, size_t size);
 
 #define OPTIONAL(name) ((__typeof__(name) *)mp_real()->name)
 
-void mp_heap_record_alloc(const void *block, size_t size, struct mp_caller caller)
+MP_INLINE void *recorded_inline(void *block, size_t size, struct mp_caller caller)
 {
-    mp_heap_record_alloc_inline(block, size, caller);
-}
-
-void mp_heap_record_free(const void *block)
-{
-    mp_heap_record_release_inline(block, MP_RECORD_FREE);
-}
-
-void mp_heap_record_end_outer_call(const void *block, size_t size, struct mp_caller caller)
-{
-    if (!mp_self.writer || mp_self.writer->last_allocation != (uintptr_t)block)
-        mp_heap_record_alloc(block, size, caller);
+    block = mp_heap_record_alloc_inline(block, size, caller);
+    MP_KEEP_FRAME();
+    return block;
 }
 
 MP_INLINE void *recorded(void *block, size_t size, struct mp_caller caller)
@@ -50,20 +41,20 @@ static void record_if_resize_failed(const void *old, const void *block, bool siz
 MP_EXPORT void *malloc(size_t size)
 {
     void *block = mp_real()->malloc(size);
-    mp_heap_record_alloc_inline(block, size, MP_CALLER);
-    return block;
+    return recorded_inline(block, size, MP_CALLER);
 }
 
 MP_EXPORT void free(void *block)
 {
-    mp_heap_record_release_inline(block, MP_RECORD_FREE);
-    mp_real()->free(block);
+    block = mp_heap_record_release_inline(block, MP_RECORD_FREE);
+    mp_real_functions.free(block);
     MP_KEEP_FRAME();
 }
 
 MP_EXPORT void *calloc(size_t count, size_t size)
 {
-    return recorded(mp_real()->calloc(count, size), count * size, MP_CALLER);
+    void *block = mp_real()->calloc(count, size);
+    return recorded_inline(block, count * size, MP_CALLER);
 }
 
 MP_EXPORT void *realloc(void *old, size_t size)
@@ -71,7 +62,7 @@ MP_EXPORT void *realloc(void *old, size_t size)
     mp_heap_record_release_inline(old, MP_RECORD_REALLOC);
     void *block = mp_real()->realloc(old, size);
     record_if_resize_failed(old, block, size == 0);
-    return recorded(block, size, MP_CALLER);
+    return recorded_inline(block, size, MP_CALLER);
 }
 
 MP_EXPORT void *reallocarray(void *old, size_t count, size_t size)
@@ -81,7 +72,7 @@ MP_EXPORT void *reallocarray(void *old, size_t count, size_t size)
     size_t total;
     if (__builtin_mul_overflow(count, size, &total) || mp_real()->malloc_is_shadowed)
         return mp_real()->reallocarray(old, count, size);
-    mp_heap_record_release_inline(old, MP_RECORD_REALLOC);
+    mp_heap_record_release(old, MP_RECORD_REALLOC);
     mp_heap_record_begin_outer_call();
     void *block = mp_real()->reallocarray(old, count, size);
     record_if_resize_failed(old, block, total == 0);
@@ -128,7 +119,7 @@ MP_EXPORT void *pvalloc(size_t size)
             free(block);                                                                           \
             return;                                                                                \
         }                                                                                          \
-        mp_heap_record_free(block);                                                                \
+        mp_heap_record_release(block, MP_RECORD_FREE);                                             \
         OPTIONAL(name) arguments;                                                                  \
         MP_KEEP_FRAME();                                                                           \
     }
@@ -151,7 +142,7 @@ MP_EXPORT void *mallocx(size_t size, int flags)
 MP_EXPORT void *rallocx(void *old, size_t size, int flags)
 {
     if (OPTIONAL(rallocx)) {
-        mp_heap_record_release_inline(old, MP_RECORD_REALLOC);
+        mp_heap_record_release(old, MP_RECORD_REALLOC);
         void *block = OPTIONAL(rallocx)(old, size, flags);
         record_if_resize_failed(old, block, false);
         return recorded(block, size, MP_CALLER);
@@ -169,7 +160,7 @@ MP_EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags)
 {
     if (!OPTIONAL(xallocx))
         return malloc_usable_size(block);
-    mp_heap_record_release_inline(block, MP_RECORD_REALLOC);
+    mp_heap_record_release(block, MP_RECORD_REALLOC);
     size_t usable = OPTIONAL(xallocx)(block, size, extra, flags);
     if (usable < size)
         record_if_resize_failed(block, NULL, false);

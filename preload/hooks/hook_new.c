@@ -58,7 +58,7 @@ static MP_COLD void *find_late_operator(const char *name, uintptr_t caller)
         } else if (MP_LIKELY(mp_real()->new_calls_malloc)) {                                       \
             MP_REAL_OF_RENAMED(name) arguments;                                                    \
         } else {                                                                                   \
-            mp_heap_record_free(block);                                                            \
+            mp_heap_record_release_inline(block, MP_RECORD_FREE);                                  \
             MP_REAL_OF_RENAMED(name) arguments;                                                    \
             MP_KEEP_FRAME();                                                                       \
         }                                                                                          \

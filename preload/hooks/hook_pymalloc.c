@@ -81,7 +81,7 @@ MP_INLINE bool write_short_record(struct mp_ring_writer *writer, uint32_t stack,
     return true;
 }
 
-MP_INLINE void record_release(const void *block, enum mp_record_type type)
+MP_INLINE void record_release(void *block, enum mp_record_type type)
 {
     if (!block)
         return;

@@ -7,6 +7,7 @@
 #include "sampling/sample_signal.h"
 #include "sampling/signal_stack.h"
 #include "settings.h"
+#include "stack/loaded_code.h"
 #include "timing/load_timer.h"
 #include "transport/ring_writer.h"
 #include "transport/writer_pool.h"

@@ -3,6 +3,7 @@
 #include "settings.h"
 #include "stack/build_id.h"
 #include "transport/ring_writer.h"
+#include "transport/writer_pool.h"
 
 #include <string.h>
 
@@ -13,6 +14,7 @@ void mp_loaded_code_note_unload(void)
 {
     mp_code_generation++;
     changed = true;
+    mp_writer_pool_force_slow_path(); /* which notices the new generation */
 }
 
 void mp_loaded_code_note_loader_work(void)

@@ -9,6 +9,7 @@
 
 #include <link.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 
 struct mp_ring_writer;
 
@@ -20,9 +21,14 @@ void mp_loaded_code_note_unload(void);
 
 /* The loader allocates and frees while it works, so the heap hooks see even the libraries that libc
  * loads for itself. */
+MP_INLINE bool mp_loaded_code_is_changing(void)
+{
+    return _r_debug.r_state != RT_CONSISTENT;
+}
+
 MP_INLINE void mp_loaded_code_watch_loader(void)
 {
-    if (MP_UNLIKELY(_r_debug.r_state != RT_CONSISTENT))
+    if (MP_UNLIKELY(mp_loaded_code_is_changing()))
         mp_loaded_code_note_loader_work();
 }
 

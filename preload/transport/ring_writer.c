@@ -15,6 +15,9 @@ enum {
     /* This much of each wait is not charged. It only means that the collector is busy, and keeping
      * up. */
     FREE_WAIT_MS = 4,
+    /* With many threads each waits longer, so each ring that the collector empties earns that much
+       more for all, up to this. */
+    MOST_EARNED_MS = 256,
     /* The rest comes out of this budget, which refills by 1 ms in each BUDGET_REFILL_DIVISOR ms. */
     WAIT_BUDGET_MS = 500,
     BUDGET_REFILL_DIVISOR = 200,
@@ -36,7 +39,6 @@ bool mp_ring_writer_map_ring(struct mp_ring_writer *writer, struct mp_channel *c
     }
     writer->ring = ring;
     writer->channel = channel;
-    writer->data = mp_ring_data(ring);
     writer->head = writer->limit = 0;
     writer->short_records = 0;
     writer->stamps_are_cycles = channel->welcome.cycles_per_ms != 0;
@@ -63,6 +65,7 @@ static void attach(struct mp_ring_writer *writer, struct mp_channel *channel)
     if (!mp_thread_record_start(writer) || !mp_cpython_describe(writer))
         return;
     if (writer == mp_self.writer) {
+        mp_self.cycle_writer = writer->stamps_are_cycles ? writer : NULL;
         mp_perf_events_open(writer);
         mp_signal_sampler_start(writer);
         mp_loaded_code_send_first(writer);
@@ -134,7 +137,9 @@ struct mp_ring_writer *mp_ring_writer_enter_slow_path(void)
         return NULL;
     }
     writer->stamp = mp_channel_stamp(channel);
-    writer->check_at = writer->stamp + CHECK_EVERY_MS * channel->stamps_per_ms;
+    __atomic_store_n(&writer->check_at, writer->stamp + CHECK_EVERY_MS * channel->stamps_per_ms,
+                     __ATOMIC_SEQ_CST);
+    mp_stack_cache_refresh(&writer->stacks);
     return writer;
 }
 
@@ -155,11 +160,19 @@ static bool collector_is_stalled(const struct mp_channel *channel, uint64_t now)
     return (int64_t)(now - heartbeat) > (int64_t)(STALLED_MS * channel->stamps_per_ms);
 }
 
+/* The budget is a leaky bucket, which is empty at drained_at. Time before paid_until has been
+ * charged or earned already, so threads that wait together pay once. */
+static _Atomic uint64_t drained_at, paid_until;
+
+static void earn_wait(const struct mp_channel *channel)
+{
+    uint64_t now = mp_channel_stamp(channel), paid = paid_until;
+    if (paid < now + MOST_EARNED_MS * channel->stamps_per_ms)
+        paid_until = (paid > now ? paid : now) + FREE_WAIT_MS * channel->stamps_per_ms;
+}
+
 bool mp_ring_writer_may_wait(const struct mp_channel *channel, uint64_t since_stamp)
 {
-    /* The budget is a leaky bucket, which is empty at drained_at. Time before paid_until has been
-     * charged already, so threads that wait together pay once. */
-    static _Atomic uint64_t drained_at, paid_until;
     uint64_t now = mp_channel_stamp(channel);
     uint64_t drained = drained_at > now ? drained_at : now;
     if (collector_is_stalled(channel, now) ||
@@ -193,6 +206,7 @@ static bool await_reader(struct mp_ring_writer *writer, uint64_t max_unread)
         if (bytes_unread(writer) > max_unread)
             mp_sys_wait(&writer->ring->writer_waiting, 1, MP_NS_PER_MS);
     }
+    earn_wait(writer->channel);
     return true;
 }
 
@@ -210,9 +224,12 @@ bool mp_ring_writer_make_room(struct mp_ring_writer *writer, size_t bytes, enum 
     if (padding) {
         const struct mp_record filler = {.type = MP_RECORD_PADDING,
                                          .words = (uint16_t)(padding / 8)};
-        memcpy(writer->data + writer->head % MP_RING_BYTES, &filler, sizeof(uint64_t));
+        memcpy(mp_ring_data(writer->ring) + writer->head % MP_RING_BYTES, &filler,
+               sizeof(uint64_t));
         writer->head += padding;
     }
+    writer->origin =
+        (uintptr_t)mp_ring_data(writer->ring) - writer->head / MP_RING_BYTES * MP_RING_BYTES;
     uint64_t next_wake = (writer->head / WAKE_EVERY_BYTES + 1) * WAKE_EVERY_BYTES;
     uint64_t full = writer->head - bytes_unread(writer) + MP_RING_BYTES - RESERVE_BYTES;
     writer->limit = next_wake < full ? next_wake : full;

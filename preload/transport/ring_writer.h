@@ -28,12 +28,14 @@ enum mp_ring_writer_state { MP_RING_WRITER_DETACHED, MP_RING_WRITER_IDLE };
 #define MP_RING_WRITER_BUSY_HERE ((uintptr_t)__builtin_dwarf_cfa())
 
 struct mp_ring_writer {
-    volatile uintptr_t state;
+    uintptr_t state; /* signal fences order it */
     bool stamps_are_cycles;
-    uint64_t stamp;            /* of the hook under way */
-    _Atomic uint64_t check_at; /* the stamp after which to take the slow path again */
-    uint64_t head, limit;      /* records that end before limit need no further checks */
-    uint8_t *data;
+    uint64_t stamp; /* of the hook under way */
+    /* The stamp after which to take the slow path again. Other threads may zero it. Not _Atomic,
+     * whose loads a compiler keeps apart from their comparison. */
+    uint64_t check_at;
+    uint64_t head, limit; /* records that end before limit need no further checks */
+    uintptr_t origin;     /* plus head is the address of the next record, up to limit */
     struct mp_ring *ring;
     uintptr_t last_allocation; /* lets operator new see that malloc recorded its block */
 
@@ -86,12 +88,26 @@ MP_INLINE struct mp_ring_writer *mp_ring_writer_enter(void)
         atomic_signal_fence(memory_order_seq_cst);
         writer->stamp =
             MP_LIKELY(writer->stamps_are_cycles) ? mp_arch_cycle_counter() : mp_sys_now_ns();
-        if (MP_LIKELY(writer->stamp <
-                      atomic_load_explicit(&writer->check_at, memory_order_relaxed)))
+        if (MP_LIKELY(writer->stamp < writer->check_at))
             return writer;
         writer->state = MP_RING_WRITER_IDLE;
     }
     return mp_ring_writer_enter_slow_path();
+}
+
+/* The usual case of mp_ring_writer_enter, which sets *stamp in place of the writer's. writer is
+ * mp_self.cycle_writer. */
+MP_INLINE bool mp_ring_writer_try_enter(struct mp_ring_writer *writer, uint64_t *stamp)
+{
+    if (MP_UNLIKELY(!writer || writer->state != MP_RING_WRITER_IDLE))
+        return false;
+    writer->state = MP_RING_WRITER_BUSY_HERE;
+    atomic_signal_fence(memory_order_seq_cst);
+    *stamp = mp_arch_cycle_counter();
+    if (MP_LIKELY(*stamp < writer->check_at))
+        return true;
+    writer->state = MP_RING_WRITER_IDLE;
+    return false;
 }
 
 /* For records that may have the stamp of the writer's last one. False if it is not idle. */
@@ -117,7 +133,7 @@ MP_INLINE void *mp_ring_writer_reserve_bytes(struct mp_ring_writer *writer, size
     if (MP_UNLIKELY(writer->head + bytes > writer->limit) &&
         !mp_ring_writer_make_room(writer, bytes, urgency))
         return NULL;
-    uint8_t *start = writer->data + writer->head % MP_RING_BYTES;
+    void *start = (void *)(writer->origin + writer->head);
     writer->head += bytes;
     return start;
 }

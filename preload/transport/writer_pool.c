@@ -178,7 +178,7 @@ void mp_writer_pool_force_slow_path(void)
     for (uint32_t index = 0, length = table_length; index < length; index++) {
         struct mp_ring_writer *writer = table[index].writer;
         if (writer)
-            writer->check_at = 0;
+            __atomic_store_n(&writer->check_at, 0, __ATOMIC_SEQ_CST);
     }
 }
 
@@ -206,6 +206,6 @@ void mp_writer_pool_after_fork(void)
     }
     for (uint32_t index = 0; index < table_length; index++)
         table[index].owner = FREE;
-    mp_self.writer = NULL;
+    mp_self.writer = mp_self.cycle_writer = NULL;
     mp_self.retry_at = 0;
 }
