@@ -104,7 +104,9 @@ static void adopt(struct mp_collector *collector, pid_t pid, const struct expect
     mp_procfs_describe(pid, &start.hello);
     start.listing = start.handles.maps_fd >= 0 ? mp_proc_maps_read(start.handles.maps_fd) : NULL;
     bool has_library = expectation->has_library; /* mp_client_begin frees the expectation */
-    struct mp_client *client = mp_client_begin(collector, &start);
+    struct mp_tier tiers[MP_MAX_TIERS];
+    mp_client_choose_tiers(collector, &start, tiers);
+    struct mp_client *client = mp_client_begin(collector, &start, tiers);
     client->was_reported = has_library || collector->options.attaches;
     if (has_library)
         mp_ingest_warn_of_late_start(collector, client->name);

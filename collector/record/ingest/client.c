@@ -83,17 +83,32 @@ static void watch_exit(struct mp_client *client)
         client->exit_watch.is_ready = is_watched && errno == ESRCH;
 }
 
-static void ask_for_call_chains(struct mp_client *client, int executable_fd)
+static bool needs_call_chains(const struct mp_collector *collector,
+                              const struct mp_stream_start *start)
 {
+    const struct mp_client *forked_from =
+        g_hash_table_lookup(collector->by_token, &start->hello.parent_token);
+    if (forked_from)
+        return forked_from->tiers[0].follows_frames;
     struct mp_error ignored;
-    struct mp_image *program = mp_image_open(executable_fd, &ignored);
+    struct mp_image *program = mp_image_open(start->handles.executable_fd, &ignored);
     bool is_needed = program && mp_language_switches_stacks(program);
-    for (size_t i = 0; i < MP_MAX_TIERS; i++)
-        client->tiers[i].follows_frames = is_needed;
     mp_image_close(program);
+    return is_needed;
 }
 
-struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stream_start *start)
+void mp_client_choose_tiers(const struct mp_collector *collector,
+                            const struct mp_stream_start *start, struct mp_tier *tiers)
+{
+    mp_budget_tiers(start->owner.uid == 0 ? &collector->root_budget : &collector->user_budget,
+                    collector->plan, start->hello.flags & MP_HELLO_STREAM, tiers);
+    bool follows_frames = needs_call_chains(collector, start);
+    for (size_t i = 0; i < MP_MAX_TIERS; i++)
+        tiers[i].follows_frames = follows_frames;
+}
+
+struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stream_start *start,
+                                  const struct mp_tier *tiers)
 {
     find_parent(collector, start);
     start->arrived_ns = collector->clock.latest.ns;
@@ -121,9 +136,7 @@ struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stre
     client->has_small_file_limit = !client->token && client->pid &&
                                    prlimit(client->pid, RLIMIT_FSIZE, NULL, &files) == 0 &&
                                    files.rlim_cur < mp_ring_offset(1);
-    mp_budget_tiers(client->owner.uid == 0 ? &collector->root_budget : &collector->user_budget,
-                    collector->plan, client->is_remote, client->tiers);
-    ask_for_call_chains(client, start->handles.executable_fd);
+    memcpy(client->tiers, tiers, sizeof client->tiers);
     watch_exit(client);
     g_hash_table_insert(collector->clients, GUINT_TO_POINTER(client->stream), client);
     if (client->token)

@@ -53,8 +53,12 @@ struct mp_client {
  * our own limit, and anything else the client's fault. */
 struct mp_shared_memory *mp_ring_mapping_open(struct mp_ring_mapping *mapping, int fd);
 
+/* Fills MP_MAX_TIERS of them. */
+void mp_client_choose_tiers(const struct mp_collector *collector,
+                            const struct mp_stream_start *start, struct mp_tier *tiers);
 /* Takes over what *start owns, and ends the client that had the same process before. */
-struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stream_start *start);
+struct mp_client *mp_client_begin(struct mp_collector *collector, struct mp_stream_start *start,
+                                  const struct mp_tier *tiers);
 enum mp_client_end { MP_CLIENT_GONE, MP_CLIENT_REPLACED };
 void mp_client_end(struct mp_client *client, enum mp_client_end how);
 

@@ -2,6 +2,7 @@
 #include "record/ingest/client_threads.h"
 #include "record/ingest/connection.h"
 #include "record/merge/misses.h"
+#include "util/disk.h"
 #include "util/procfs.h"
 #include "util/units.h"
 
@@ -13,19 +14,21 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-/* Reading any other kind of file might block, or show us what the client may not see. */
-static bool is_expected_file(int fd, enum mp_handle handle)
+/* Reading any other kind of file might block, or show us what the client may not see. A file of
+ * /proc must match the pattern; without one, it must not be of /proc. */
+static void close_if_unexpected(int *fd, const char *proc_pattern)
 {
-    static const char *const names[MP_HANDLE_COUNT] = {
-        [MP_HANDLE_MAPS] = "*/maps*", [MP_HANDLE_MEMORY] = "*/mem*"};
     struct stat status;
     struct statfs system;
-    return (!names[handle] || mp_descriptor_is_named(fd, names[handle])) &&
-           fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && fstatfs(fd, &system) == 0 &&
-           (system.f_type == PROC_SUPER_MAGIC) == (handle != MP_HANDLE_EXE);
+    bool is_expected = *fd >= 0 && (!proc_pattern || mp_descriptor_is_named(*fd, proc_pattern)) &&
+                       fstat(*fd, &status) == 0 && S_ISREG(status.st_mode) &&
+                       fstatfs(*fd, &system) == 0 &&
+                       (system.f_type == PROC_SUPER_MAGIC) == (proc_pattern != NULL);
+    if (!is_expected)
+        mp_close_fd(fd);
 }
 
-/* False with errno set, as by mp_ring_mapping_open. */
+/* The caller must check the files. False with errno set, as by mp_ring_mapping_open. */
 static bool take_handles(struct mp_connection *connection, struct mp_stream_start *start,
                          struct mp_ring_mapping *record_rings)
 {
@@ -41,13 +44,8 @@ static bool take_handles(struct mp_connection *connection, struct mp_stream_star
     size_t next = 1;
     for (int handle = MP_HANDLE_EXE; handle < MP_HANDLE_COUNT && next < connection->received.count;
          handle++) {
-        if (!(start->hello.handles & 1U << handle))
-            continue;
-        int fd = connection->received.fds[next++];
-        if (is_expected_file(fd, handle))
-            *places[handle] = fd;
-        else
-            close(fd);
+        if (start->hello.handles & 1U << handle)
+            *places[handle] = connection->received.fds[next++];
     }
     while (next < connection->received.count)
         close(connection->received.fds[next++]);
@@ -55,20 +53,24 @@ static bool take_handles(struct mp_connection *connection, struct mp_stream_star
     return true;
 }
 
-static void send_welcome(const struct mp_connection *connection, const struct mp_client *client)
+static void send_welcome(const struct mp_connection *connection, const struct mp_hello *hello,
+                         const struct mp_tier *tiers)
 {
+    if (hello->flags & MP_HELLO_NO_ANSWER)
+        return;
+    bool is_remote = hello->flags & MP_HELLO_STREAM;
     const struct mp_collector *collector = connection->collector;
     const struct mp_plan *plan = collector->plan;
     struct mp_welcome welcome = {
-        .cycles_per_ms = client->is_remote ? 0 : mp_clock_cycles_per_ms(&collector->clock),
+        .cycles_per_ms = is_remote ? 0 : mp_clock_cycles_per_ms(&collector->clock),
         .signal_interval_ns = plan->uses_signal ? MP_MILLISECONDS(1000) / plan->frequency_hz : 0,
         .event_count = (uint32_t)plan->thread_event_count,
         .times_loads = plan->times_loads,
     };
     memcpy(welcome.events, plan->thread_events, sizeof welcome.events);
-    memcpy(welcome.tiers, client->tiers, sizeof welcome.tiers);
+    memcpy(welcome.tiers, tiers, sizeof welcome.tiers);
     mp_connection_send(connection, MP_MESSAGE_WELCOME, &welcome, sizeof welcome,
-                       client->is_remote ? -1 : collector->control_fd);
+                       is_remote ? -1 : collector->control_fd);
 }
 
 static void warn_about(const struct mp_collector *collector, const struct mp_hello *hello)
@@ -116,6 +118,15 @@ static const char *why_no_shared_memory(const struct mp_connection *connection)
            "MEMPROF_TRANSPORT=stream)";
 }
 
+/* The process sleeps until its welcome comes, and can open its events while we take it in. That is
+ * safe if it will wait for us again, and no rings from before an exec still take up the budget. */
+static bool may_welcome_early(const struct mp_collector *collector,
+                              const struct mp_stream_start *start)
+{
+    return !(start->hello.flags & MP_HELLO_STREAM) && !collector->plan->uses_signal &&
+           !g_hash_table_contains(collector->by_pid, GINT_TO_POINTER(start->handles.local_pid));
+}
+
 static bool handle_hello(struct mp_connection *connection, const uint8_t *payload)
 {
     struct mp_collector *collector = connection->collector;
@@ -138,11 +149,18 @@ static bool handle_hello(struct mp_connection *connection, const uint8_t *payloa
     warn_about(collector, hello);
     if (is_remote && start.handles.local_pid)
         start.handles = mp_procfs_open_handles(connection->peer_pid, &start.owner);
-    struct mp_client *client = mp_client_begin(collector, &start);
+    close_if_unexpected(&start.handles.executable_fd, NULL);
+    struct mp_tier tiers[MP_MAX_TIERS];
+    mp_client_choose_tiers(collector, &start, tiers);
+    bool is_early = may_welcome_early(collector, &start);
+    if (is_early)
+        send_welcome(connection, hello, tiers);
+    close_if_unexpected(&start.handles.maps_fd, "*/maps*");
+    close_if_unexpected(&start.handles.memory_fd, "*/mem*");
+    struct mp_client *client = mp_client_begin(collector, &start, tiers);
     client->record_rings = record_rings;
-    /* After mp_client_begin, so that the rings from before an exec no longer take up the budget. */
-    if (!(hello->flags & MP_HELLO_NO_ANSWER))
-        send_welcome(connection, client);
+    if (!is_early)
+        send_welcome(connection, hello, tiers);
     if (!is_remote && !client->pid)
         watch_hidden_peer(connection, client);
     if (hello->origin == MP_ORIGIN_REJOIN && !collector->plan->uses_signal)
