@@ -14,13 +14,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BUSY_TIMEOUT_MS = 2000 };
+enum { BUSY_TIMEOUT_MS = 2000, WRITE_BACK_BYTES = 2 << 20 };
 
 struct mp_db_writer {
     char *path;          /* absolute, so that SQLite never takes it for a URI or ":memory:" */
     char *replaced_path; /* the file that it is to overwrite; may be NULL */
     struct mp_lockfile *lockfile;
     sqlite3 *db;
+    uint64_t written_back_bytes;
 };
 
 static bool run(struct mp_db_writer *writer, const char *sql)
@@ -209,13 +210,28 @@ static bool begin(struct mp_db_writer *writer, struct mp_error *err)
            fail_and_roll_back(writer, err);
 }
 
+/* Has the kernel start on the file now, so that the final fsync finds little left. Call this only
+ * between transactions, since closing a descriptor drops SQLite's locks. */
+static void start_write_back(struct mp_db_writer *writer)
+{
+    uint64_t bytes = mp_db_writer_bytes(writer);
+    if (bytes < writer->written_back_bytes + WRITE_BACK_BYTES)
+        return;
+    writer->written_back_bytes = bytes;
+    MP_AUTO_FD int fd = open(writer->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd >= 0)
+        sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
 bool mp_db_writer_commit(struct mp_db_writer *writer, const struct mp_rows *rows,
                          struct mp_error *err)
 {
     if (!begin(writer, err))
         return false;
-    return (mp_rows_insert(rows, writer->db) && run(writer, "COMMIT")) ||
-           fail_and_roll_back(writer, err);
+    if (!mp_rows_insert(rows, writer->db) || !run(writer, "COMMIT"))
+        return fail_and_roll_back(writer, err);
+    start_write_back(writer);
+    return true;
 }
 
 bool mp_db_writer_set_complete(struct mp_db_writer *writer, bool complete, struct mp_error *err)

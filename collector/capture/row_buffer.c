@@ -6,6 +6,8 @@
 enum { ROWS_PER_STATEMENT = 32 };
 
 #define SAMPLE_CELLS "NnnNnnnnnnnnnnnnnnnnnnnnn"
+#define SITE_COLUMNS "location_id, depth, variable, type"
+#define NEW_SITE_COLUMNS "excluded.location_id, excluded.depth, excluded.variable, excluded.type"
 #define SET_GLOBAL " SET object_id = ?2, offset = ?3, base_offset = NULL WHERE rowid = ?1"
 
 static const struct row_layout {
@@ -13,6 +15,7 @@ static const struct row_layout {
      * happens to equal MP_NULL. */
     const char *cells;
     const char *insert, *update;
+    const char *on_conflict; /* follows the values of an insert; may be NULL */
 } layouts[MP_ROW_KIND_COUNT] = {
     [MP_ROW_META_TEXT] = {"tt", .insert = "REPLACE INTO meta"},
     [MP_ROW_META_NUMBER] = {"tn", .insert = "REPLACE INTO meta"},
@@ -41,11 +44,10 @@ static const struct row_layout {
     [MP_ROW_REGION] = {"nttn", .insert = "REPLACE INTO region"},
     [MP_ROW_OBJECT] = {"nttnnnn", .insert = "REPLACE INTO object"},
     /* Most of these rows are the same as last time, and must not cause a write. */
-    [MP_ROW_SITE] = {"nnntt",
-                     .update =
-                         "INSERT INTO site VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (object_id) "
-                         "DO UPDATE SET location_id = ?2, depth = ?3, variable = ?4, type = ?5 "
-                         "WHERE (location_id, depth, variable, type) IS NOT (?2, ?3, ?4, ?5)"},
+    [MP_ROW_SITE] = {"nnntt", .insert = "INSERT INTO site",
+                     .on_conflict = " ON CONFLICT (object_id) DO UPDATE SET (" SITE_COLUMNS
+                                    ") = (" NEW_SITE_COLUMNS ") WHERE (" SITE_COLUMNS
+                                    ") IS NOT (" NEW_SITE_COLUMNS ")"},
     [MP_ROW_ALLOCATION] = {"nnNNNNNN", .insert = "REPLACE INTO allocation"},
     [MP_ROW_BLOCK] = {"nnnNNn", .insert = "INSERT INTO block "
                                           "(id, object_id, thread_id, address, bytes, start_ns)"},
@@ -120,6 +122,8 @@ static char *statement_text(const struct row_layout *layout, size_t row_count)
             g_string_append(sql, ",?");
         g_string_append_c(sql, ')');
     }
+    if (layout->on_conflict)
+        g_string_append(sql, layout->on_conflict);
     return g_string_free(sql, FALSE);
 }
 
