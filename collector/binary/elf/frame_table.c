@@ -1,5 +1,6 @@
 #include "binary/elf/frame_table.h"
 
+#include "util/hash.h"
 #include "util/radix_sort.h"
 #include "util/search.h"
 
@@ -12,12 +13,16 @@ struct indexed_fde {
 };
 
 /* Either .eh_frame or .debug_frame. */
+enum { RECENT_BITS = 12 };
+
 struct frame_table {
     const unsigned char *ident;
     Elf_Data *data; /* NULL if the file has no such section */
     uint64_t address;
     bool is_eh_frame;
-    GArray *fdes;            /* struct indexed_fde, by start */
+    GArray *fdes; /* struct indexed_fde, by start */
+    /* By a hash of the address, where its last search ended. One in a large file is slow. */
+    uint32_t *recent_counts;
     GArray *other_functions; /* struct mp_extent, by start; may be NULL */
 
     /* The CIE that was read last. Most FDEs have the same one as their neighbour. */
@@ -141,6 +146,7 @@ static void free_table(void *pointer)
     struct frame_table *table = pointer;
     g_array_unref(table->fdes);
     g_clear_pointer(&table->other_functions, g_array_unref);
+    g_free(table->recent_counts);
     g_free(table);
 }
 
@@ -164,11 +170,25 @@ static struct frame_table *get_table(struct mp_image *image, enum mp_image_cache
     return mp_image_set_cache(image, which, table, free_table);
 }
 
-static const struct indexed_fde *find_indexed(const struct frame_table *table, uint64_t address)
+/* Whether exactly this many entries start at or before the address. */
+static bool is_count_up_to(const GArray *fdes, size_t count, uint64_t address)
 {
-    size_t count = MP_COUNT_UP_TO(table->fdes, struct indexed_fde, code.start, address);
+    const struct indexed_fde *entries = (const struct indexed_fde *)fdes->data;
+    return count > 0 && entries[count - 1].code.start <= address &&
+           (count == fdes->len || entries[count].code.start > address);
+}
+
+static const struct indexed_fde *find_indexed(struct frame_table *table, uint64_t address)
+{
+    if (table->fdes->len == 0)
+        return NULL;
+    if (!table->recent_counts)
+        table->recent_counts = g_new0(uint32_t, 1 << RECENT_BITS);
+    uint32_t *count = &table->recent_counts[mp_hash_bits(address, RECENT_BITS)];
+    if (!is_count_up_to(table->fdes, *count, address))
+        *count = MP_COUNT_UP_TO(table->fdes, struct indexed_fde, code.start, address);
     const struct indexed_fde *fde =
-        count ? &g_array_index(table->fdes, struct indexed_fde, count - 1) : NULL;
+        *count ? &g_array_index(table->fdes, struct indexed_fde, *count - 1) : NULL;
     return fde && address < fde->code.end ? fde : NULL;
 }
 
@@ -179,7 +199,7 @@ void mp_frame_table_set_other_functions(struct mp_image *image, GArray *extents)
 
 const struct mp_extent *mp_frame_table_extent(struct mp_image *image, uint64_t address)
 {
-    const struct frame_table *table = get_table(image, MP_IMAGE_EH_FRAME);
+    struct frame_table *table = get_table(image, MP_IMAGE_EH_FRAME);
     const struct indexed_fde *fde = find_indexed(table, address);
     const GArray *others = table->other_functions;
     if (fde || !others)
