@@ -55,7 +55,7 @@ void *mp_heap_record_release(void *block, enum mp_record_type type);
 void *mp_heap_record_release_with(struct mp_ring_writer *writer, void *block,
                                   enum mp_record_type type);
 
-/* Afterwards mp_real_functions is filled in. */
+/* Afterwards mp_real_functions is filled in. NULL needs no test: the collector ignores it. */
 MP_INLINE void *mp_heap_record_release_inline(void *block, enum mp_record_type type)
 {
     struct mp_ring_writer *writer = mp_self.cycle_writer;

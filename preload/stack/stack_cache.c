@@ -199,6 +199,8 @@ uint32_t mp_stack_cache_search(struct mp_ring_writer *writer, struct mp_caller c
     struct mp_stack_cache *cache = &writer->stacks;
     uint32_t set = mp_stack_cache_set(caller);
     const uint32_t *ways = cache->earlier[set];
+    for (size_t way = 0; way < MP_STACK_WAYS; way++)
+        __builtin_prefetch(stack_at(cache, ways[way]));
     for (size_t way = 0; way < MP_STACK_WAYS; way++) {
         const struct mp_recent_stack *stack = stack_at(cache, ways[way]);
         if (mp_stack_cache_match(stack, caller)) {

@@ -1,6 +1,7 @@
 #include "record/track/live_heap.h"
 
 #include "record/track/block_batch.h"
+#include "util/number_map.h"
 
 /* In heap->sampled, a block's key is its start and a span's is its address in our memory. The top
  * bit keeps the two apart. */
@@ -22,7 +23,7 @@ void mp_live_heap_init(struct mp_live_heap *heap, struct mp_writer *writer,
         .writer = writer,
         .blocks = parent ? mp_blocks_fork(parent->blocks) : mp_blocks_open(),
         .sites = g_array_new(FALSE, FALSE, sizeof(struct mp_site_totals)),
-        .site_of_object = g_hash_table_new(NULL, NULL),
+        .site_of_object = mp_number_map_new(),
         .sampled = g_hash_table_new(NULL, NULL),
     };
     for (int kind = 0; kind < MP_SPAN_KINDS; kind++)
@@ -44,7 +45,7 @@ void mp_live_heap_clear(struct mp_live_heap *heap)
     for (int kind = 0; kind < MP_SPAN_KINDS; kind++)
         mp_ranges_close(heap->spans[kind]);
     g_array_unref(heap->sites);
-    g_hash_table_destroy(heap->site_of_object);
+    mp_number_map_free(heap->site_of_object);
     g_hash_table_destroy(heap->sampled);
 }
 
@@ -60,14 +61,13 @@ void mp_live_heap_flush(struct mp_live_heap *heap, uint32_t process_id)
 
 uint32_t mp_live_heap_site(struct mp_live_heap *heap, uint32_t object_id)
 {
-    void *found;
-    if (g_hash_table_lookup_extended(heap->site_of_object, GUINT_TO_POINTER(object_id), NULL,
-                                     &found))
-        return GPOINTER_TO_UINT(found);
+    uintptr_t found = mp_number_map_get(heap->site_of_object, object_id);
+    if (found)
+        return (uint32_t)found - 1;
     uint32_t index = heap->sites->len;
     struct mp_site_totals site = {.object_id = object_id};
     g_array_append_val(heap->sites, site);
-    g_hash_table_insert(heap->site_of_object, GUINT_TO_POINTER(object_id), GUINT_TO_POINTER(index));
+    mp_number_map_set(heap->site_of_object, object_id, index + 1);
     return index;
 }
 

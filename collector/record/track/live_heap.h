@@ -34,7 +34,7 @@ struct mp_live_heap {
     struct mp_blocks *blocks;
     struct mp_ranges *spans[MP_SPAN_KINDS];
     GArray *sites;
-    GHashTable *site_of_object;
+    struct mp_number_map *site_of_object; /* plus one */
     GHashTable *sampled; /* the capture's block ids, for sampled blocks and spans */
     uint64_t start_ns;   /* what is older was inherited, and counts in the parent's totals */
     uint64_t now_ns;

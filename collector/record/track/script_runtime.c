@@ -1,6 +1,7 @@
 #include "language/language.h"
 #include "record/track/script_types.h"
 #include "util/hash.h"
+#include "util/number_map.h"
 
 enum {
     SAMPLES_BEFORE_WARNING = 50,
@@ -27,11 +28,6 @@ static guint hash_call(const void *key)
 {
     const struct mp_script_call *call = key;
     return (guint)mp_hash_bits((uintptr_t)call->caller + call->place.address + call->root, 32);
-}
-
-static guint hash_pair(const void *key)
-{
-    return (guint)mp_hash_bits((uintptr_t)key, 32);
 }
 
 static gboolean calls_are_equal(const void *left, const void *right)
@@ -98,7 +94,7 @@ static bool note_interpreter(struct mp_tracked_process *process, struct mp_scrip
         runtime->found = g_memdup2(record, record->header.words * sizeof(uint64_t));
         runtime->calls = g_hash_table_new_full(hash_call, calls_are_equal, g_free, NULL);
         runtime->native_types = g_hash_table_new(NULL, NULL);
-        runtime->heap_sites = g_hash_table_new(hash_pair, NULL);
+        runtime->heap_sites = mp_number_map_new();
     }
     if (ids->calls || !is_readable(runtime))
         return true;
@@ -299,12 +295,13 @@ uint32_t mp_script_site(struct mp_tracked_process *process, const struct mp_scri
     }
     if (kind != MP_MEMORY_HEAP)
         return find_mixed_site(process, call, native, kind, name);
-    void *key = GSIZE_TO_POINTER((uint64_t)call->number << 32 | native->id), *site;
-    if (!g_hash_table_lookup_extended(process->script.heap_sites, key, NULL, &site)) {
-        site = GUINT_TO_POINTER(find_mixed_site(process, call, native, kind, name));
-        g_hash_table_insert(process->script.heap_sites, key, site);
+    uint64_t key = mp_pair_key(call->number, native->id);
+    uintptr_t found = mp_number_map_get(process->script.heap_sites, key);
+    if (G_UNLIKELY(!found)) {
+        found = (uintptr_t)find_mixed_site(process, call, native, kind, name) + 1;
+        mp_number_map_set(process->script.heap_sites, key, found);
     }
-    return GPOINTER_TO_UINT(site);
+    return (uint32_t)(found - 1);
 }
 
 bool mp_script_is_own_work(const struct mp_tracked_process *process, const uint64_t *addresses,
@@ -374,7 +371,7 @@ void mp_script_process_end(struct mp_tracked_process *process)
     struct mp_script_runtime *runtime = &process->script;
     g_queue_clear_full(&runtime->read_types, g_free);
     g_clear_pointer(&runtime->calls, g_hash_table_unref);
-    g_clear_pointer(&runtime->heap_sites, g_hash_table_unref);
+    g_clear_pointer(&runtime->heap_sites, mp_number_map_free);
     g_clear_pointer(&runtime->native_types, g_hash_table_unref);
     g_free(runtime->found);
 }

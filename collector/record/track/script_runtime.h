@@ -11,11 +11,11 @@ struct mp_script_call;
 struct mp_script_runtime {
     const struct mp_interpreter *interpreter; /* NULL until the library has found one */
     struct mp_record_interpreter *found;
-    GHashTable *calls;      /* a set of struct mp_script_call, which live as long as the process */
-    GHashTable *heap_sites; /* by a call's number and a native stack's id */
-    GHashTable *native_types; /* by object id: see mp_interpreter.block_type */
-    GQueue read_types;        /* for script_types.c */
-    uint32_t unread_samples;  /* in an interpreter that cannot be read */
+    GHashTable *calls; /* a set of struct mp_script_call, which live as long as the process */
+    struct mp_number_map *heap_sites; /* plus one, by a call's number and a native stack's id */
+    GHashTable *native_types;         /* by object id: see mp_interpreter.block_type */
+    GQueue read_types;                /* for script_types.c */
+    uint32_t unread_samples;          /* in an interpreter that cannot be read */
 };
 
 /* What the ids of one ring stand for. Starts zeroed. */
