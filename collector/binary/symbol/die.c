@@ -48,17 +48,30 @@ bool mp_die_add_ranges(Dwarf_Die *die, GArray *spans, size_t value)
     return spans->len > before;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): bounded by depth */
-static void walk(Dwarf_Die *parent, mp_die_visitor *visit, void *context, int depth)
+/* A list of children ends with a zero byte, which has no tag. */
+bool mp_die_next(Dwarf_Die *die, uint8_t **end)
+{
+    Dwarf_Die next = {.addr = *end ? *end + 1 : NULL, .cu = die->cu};
+    int status = *end ? dwarf_tag(&next) == 0 : dwarf_siblingof(die, &next);
+    /* A damaged sibling link could lead backwards. */
+    bool leads_on = status >= 0 && (uintptr_t)next.addr > (uintptr_t)die->addr;
+    *end = leads_on && status > 0 ? next.addr : NULL;
+    if (leads_on && status == 0)
+        *die = next;
+    return leads_on && status == 0;
+}
+
+/* Returns where the children end, as mp_die_next takes it.
+ * NOLINTNEXTLINE(misc-no-recursion): bounded by depth */
+static uint8_t *walk(Dwarf_Die *parent, mp_die_visitor *visit, void *context, int depth)
 {
     Dwarf_Die die;
-    for (bool more = dwarf_child(parent, &die) == 0; more;) {
+    uint8_t *end = NULL;
+    for (bool more = dwarf_child(parent, &die) == 0; more; more = mp_die_next(&die, &end)) {
         if (visit(context, &die, dwarf_tag(&die)) && depth < MAX_WALK_DEPTH)
-            walk(&die, visit, context, depth + 1);
-        /* A damaged sibling link could lead backwards. */
-        uintptr_t previous = (uintptr_t)die.addr;
-        more = dwarf_siblingof(&die, &die) == 0 && (uintptr_t)die.addr > previous;
+            end = walk(&die, visit, context, depth + 1);
     }
+    return end;
 }
 
 void mp_die_walk(Dwarf_Die *parent, mp_die_visitor *visit, void *context)

@@ -18,6 +18,11 @@ const char *mp_die_mangled_name(Dwarf_Die *die);
 /* Adds the DIE's live code to spans (see spans.h). False if it has none. */
 bool mp_die_add_ranges(Dwarf_Die *die, GArray *spans, size_t value);
 
+/* Moves to the next sibling; false after the last. *end says where the DIE's children end, so that
+ * they need not be parsed again, and may be NULL. After the last sibling, it is set to what the
+ * parent needs, and otherwise to NULL. */
+bool mp_die_next(Dwarf_Die *die, uint8_t **end);
+
 /* Returns whether to visit the DIE's children too. */
 typedef bool mp_die_visitor(void *context, Dwarf_Die *die, int tag);
 /* Visits what lies inside a DIE, in order, down to a fixed depth. */

@@ -170,7 +170,7 @@ static void index_unit(struct mp_scopes *scopes, struct indexed_unit *unit)
             depth++;
             continue;
         }
-        while (depth >= 0 && dwarf_siblingof(&levels[depth].die, &levels[depth].die) != 0)
+        for (uint8_t *end = NULL; depth >= 0 && !mp_die_next(&levels[depth].die, &end);)
             depth--;
     }
     mp_spans_sort(unit->spans);

@@ -193,7 +193,7 @@ struct mp_trace mp_traces_read_start(struct mp_traces *traces, const struct mp_s
         }
     }
     struct mp_trace trace = {.steps = traces->steps, .count = count, .unread = stack};
-    trace.origin = find_origin(traces, &trace, contents);
+    trace.origin = count > 0 ? find_origin(traces, &trace, contents) : 0;
     return trace;
 }
 
