@@ -1,11 +1,15 @@
 #include "binary/symbol/definitions.h"
 
 #include "binary/symbol/demangle.h"
+#include "binary/symbol/function_units.h"
 
 #include <dwarf.h>
 #include <string.h>
 
 struct mp_definitions {
+    struct mp_debug *debug;
+    const struct mp_symtab *symtab;
+    struct mp_function_units *mentions; /* NULL until needed */
     struct mp_unit_list unread;
     struct mp_scopes *scopes;
     GHashTable *by_name; /* a GSList of DIEs, by linker name or else by unqualified name */
@@ -18,11 +22,14 @@ static void free_dies(void *list)
     g_slist_free_full(list, g_free);
 }
 
-struct mp_definitions *mp_definitions_open(Dwarf *dwarf, struct mp_scopes *scopes)
+struct mp_definitions *mp_definitions_open(struct mp_debug *debug, const struct mp_symtab *symtab,
+                                           struct mp_scopes *scopes)
 {
     struct mp_definitions *definitions = g_new(struct mp_definitions, 1);
     *definitions = (struct mp_definitions){
-        .unread.dwarf = dwarf,
+        .debug = debug,
+        .symtab = symtab,
+        .unread.dwarf = mp_debug_dwarf(debug),
         .scopes = scopes,
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_dies),
         .read_units = g_hash_table_new(NULL, NULL),
@@ -34,6 +41,7 @@ void mp_definitions_close(struct mp_definitions *definitions)
 {
     if (!definitions)
         return;
+    mp_function_units_close(definitions->mentions);
     g_hash_table_unref(definitions->by_name);
     g_hash_table_unref(definitions->read_units);
     g_hash_table_unref(definitions->calls);
@@ -125,15 +133,39 @@ static bool is_settled(struct mp_definitions *definitions, const char *linker_na
     return mp_is_mangled(linker_name) && g_hash_table_contains(definitions->by_name, linker_name);
 }
 
+/* Reads the units that mention a mangled name, until one defines it. False if no other can. */
+static bool read_likely_units(struct mp_definitions *definitions, const char *linker_name,
+                              const struct mp_code_name *symbol)
+{
+    if (!definitions->mentions)
+        definitions->mentions = mp_function_units_open(definitions->debug, definitions->symtab);
+    const GArray *places = mp_function_units_find(definitions->mentions, linker_name);
+    for (size_t i = 0;
+         places && i < places->len && !g_hash_table_contains(definitions->by_name, linker_name);
+         i++) {
+        Dwarf_Die inside, unit;
+        if (dwarf_offdie(definitions->unread.dwarf, g_array_index(places, uint64_t, i), &inside) &&
+            dwarf_diecu(&inside, &unit, NULL, NULL)) {
+            mp_split_units_complete(mp_debug_split_units(definitions->debug), &unit);
+            read_unit(definitions, &unit);
+        }
+    }
+    return !places || places->len > 0 || !mp_function_units_are_complete(definitions->mentions) ||
+           !mp_is_always_in_dwarf(symbol->linker_name);
+}
+
 void mp_definitions_find(struct mp_definitions *definitions, const struct mp_code_name *symbol,
                          uint64_t address, GArray *found)
 {
     g_autofree char *linker_name =
-        g_strndup(symbol->linker_name, strcspn(symbol->linker_name, ".@"));
+        g_strndup(symbol->linker_name, mp_linker_name_length(symbol->linker_name));
     Dwarf_Die unit;
     if (mp_scopes_unit(definitions->scopes, address, &unit))
         read_unit(definitions, &unit);
-    while (!is_settled(definitions, linker_name, symbol, address, found) &&
+    bool may_be_unread = !mp_is_mangled(linker_name) ||
+                         is_settled(definitions, linker_name, symbol, address, found) ||
+                         read_likely_units(definitions, linker_name, symbol);
+    while (may_be_unread && !is_settled(definitions, linker_name, symbol, address, found) &&
            mp_unit_table_next(mp_scopes_units(definitions->scopes), &definitions->unread, &unit))
         read_unit(definitions, &unit);
     look_up(definitions, linker_name, symbol->name, address, found);

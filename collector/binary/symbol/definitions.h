@@ -8,8 +8,9 @@
 
 struct mp_definitions;
 
-/* Borrows both. */
-struct mp_definitions *mp_definitions_open(Dwarf *dwarf, struct mp_scopes *scopes);
+/* Borrows all. */
+struct mp_definitions *mp_definitions_open(struct mp_debug *debug, const struct mp_symtab *symtab,
+                                           struct mp_scopes *scopes);
 void mp_definitions_close(struct mp_definitions *definitions); /* accepts NULL */
 
 /* Fills the empty array with the Dwarf_Die of each definition that the symbol may stand for. There

@@ -112,6 +112,14 @@ char *mp_demangle(const char *symbol)
     return name ? name : g_steal_pointer(&plain);
 }
 
+bool mp_is_always_in_dwarf(const char *symbol)
+{
+    g_autofree char *plain = g_strdup(symbol);
+    cut_suffixes(plain);
+    g_autofree char *name = rust_demangle(plain, DMGL_NO_OPTS);
+    return name != NULL;
+}
+
 char *mp_demangle_signature(const char *symbol)
 {
     g_autofree char *plain = g_strdup(symbol);

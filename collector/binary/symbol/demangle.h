@@ -6,6 +6,9 @@
 
 /* Whether this is a C++ or Rust name. */
 bool mp_is_mangled(const char *symbol);
+/* Whether DWARF that describes the function always has this name too. That is so for Rust's, but
+ * GCC leaves out those of private C++ functions. */
+bool mp_is_always_in_dwarf(const char *symbol);
 /* Qualified, without parameters, hashes, versions or the compiler's suffixes, so that all parts
  * and clones of a function get one name. The caller frees it with g_free. */
 char *mp_demangle(const char *symbol);

@@ -80,11 +80,10 @@ static void load_scopes(struct mp_names *names)
     if (names->scopes || !names->debug ||
         (names->skips_slow_dwarf && mp_debug_dwarf_is_slow(names->debug)))
         return;
-    Dwarf *dwarf = mp_debug_dwarf(names->debug);
-    if (!dwarf)
+    if (!mp_debug_dwarf(names->debug))
         return;
     names->scopes = mp_scopes_open(names->debug);
-    names->definitions = mp_definitions_open(dwarf, names->scopes);
+    names->definitions = mp_definitions_open(names->debug, names->symtab, names->scopes);
 }
 
 struct mp_image *mp_names_image(struct mp_names *names)

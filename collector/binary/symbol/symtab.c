@@ -192,3 +192,8 @@ const GArray *mp_symtab_functions(const struct mp_symtab *symtab)
 {
     return symtab->spans[MP_SYMBOL_CODE];
 }
+
+const char *mp_symtab_linker_name(const struct mp_symtab *symtab, const struct mp_span *function)
+{
+    return entry_of(symtab, function)->linker_name;
+}

@@ -35,3 +35,4 @@ struct mp_code_name {
 void mp_symtab_names_at(struct mp_symtab *symtab, uint64_t address, GArray *names);
 /* The struct mp_span of each function symbol, by start. Lives until close. */
 const GArray *mp_symtab_functions(const struct mp_symtab *symtab);
+const char *mp_symtab_linker_name(const struct mp_symtab *symtab, const struct mp_span *function);

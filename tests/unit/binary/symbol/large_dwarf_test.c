@@ -1,4 +1,5 @@
 /* Of a program with much DWARF, only the units that a question touches may be loaded. */
+#include "binary/symbol/folded_code.h"
 #include "binary/symbol/names.h"
 
 #include "../../scratch_dir.h"
@@ -108,4 +109,28 @@ Test(large_dwarf, a_file_that_is_overwritten_loses_its_lines_and_is_named)
     cr_expect_eq(frame.line, 0);
     cr_expect_not_null(strstr(mp_debug_problem(debug), "app is damaged, or changed"));
     mp_names_close(names);
+}
+
+/* The function that the linker dropped is described only in the last unit. */
+Test(large_dwarf, a_folded_function_is_found_without_reading_the_units_before_it)
+{
+    scratch_require("clang++");
+    scratch_require("ld.lld");
+    scratch_write("one.cpp", "int one(int *p) { return p[3] * 77; }\n");
+    scratch_write("two.cpp", "\nint two(int *p) { return p[3] * 77; }\n");
+    build("clang", "-g");
+    for (int version = 4; version <= 5; version++) {
+        scratch_shell(
+            "clang++ -O1 -gdwarf-%d -ffunction-sections -fuse-ld=lld -Wl,--icf=all -o app "
+            "main.o one.cpp $(yes filler.o | head -60) last.o two.cpp",
+            version);
+        struct mp_debug *debug = open_app();
+        struct mp_names *names = mp_names_open("app", debug);
+        const struct mp_folded_function *two =
+            mp_code_folded_function((struct mp_code){names, scratch_address("app", ".*two.*"), 2});
+        cr_assert(two && two->is_described);
+        cr_expect_str_eq(two->name, "two");
+        cr_expect_lt(resident_share(debug), 0.4);
+        mp_names_close(names);
+    }
 }
