@@ -203,6 +203,12 @@ static inline size_t mp_stack_slot(const struct mp_profile *profile, const struc
     return stack->id ? stack - (const struct mp_stack *)profile->stacks->data + 1 : 0;
 }
 
+static inline size_t mp_thread_slot(const struct mp_profile *profile,
+                                    const struct mp_thread *thread)
+{
+    return thread->id ? thread - (const struct mp_thread *)profile->threads->data + 1 : 0;
+}
+
 static inline size_t mp_location_slot(const struct mp_profile *profile,
                                       const struct mp_location *location)
 {

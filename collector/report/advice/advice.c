@@ -103,7 +103,7 @@ static bool note_time(const struct mp_sample *sample, void *context)
 
 static void *group_locations(struct mp_query *query, struct mp_error *err)
 {
-    struct mp_grouping grouping = {MP_NEED(STACK), .key_of = location_key};
+    struct mp_grouping grouping = {MP_NEED(STACK), location_key, .part = MP_PART_NONE};
     if (!mp_waiting_extend(query, MP_WAITING_OF_DATA, &grouping, err))
         return NULL;
     return mp_query_own(query, mp_group_by(query, &grouping, err), (GDestroyNotify)g_array_unref);

@@ -34,14 +34,19 @@ static struct mp_contender during(struct mp_contender contender, const struct mp
     return contender;
 }
 
+static bool is_tick_by(const void *ticks, size_t index, const void *time_ns)
+{
+    return ((const struct mp_tick *)ticks)[index].time_ns <= *(const uint64_t *)time_ns;
+}
+
 /* The first of the two ticks around that time. NULL unless the thread was surely running then. */
-static const struct mp_tick *tick_before(const GArray *ticks, uint64_t time_ns,
+static const struct mp_tick *tick_before(const struct mp_ticks *ticks, uint64_t time_ns,
                                          uint64_t longest_gap_ns)
 {
-    size_t low = MP_COUNT_UP_TO(ticks, struct mp_tick, time_ns, time_ns);
-    if (low == 0 || low == ticks->len)
+    size_t low = mp_count_before(ticks->all, ticks->count, is_tick_by, &time_ns);
+    if (low == 0 || low == ticks->count)
         return NULL;
-    const struct mp_tick *after = &g_array_index(ticks, struct mp_tick, low), *before = after - 1;
+    const struct mp_tick *after = &ticks->all[low], *before = after - 1;
     return after->time_ns - before->time_ns > longest_gap_ns ? NULL : before;
 }
 

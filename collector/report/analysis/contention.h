@@ -27,11 +27,17 @@ struct mp_tick {
     const struct mp_line_access *access; /* NULL unless it is on the line that is being judged */
 };
 
+/* All of a thread's ticks, in time order. */
+struct mp_ticks {
+    struct mp_tick *all;
+    size_t count;
+};
+
 /* One thread's use of one block's part of a line. Its accesses show that the block was alive. */
 struct mp_contender {
     const struct mp_line_access *accesses; /* in time order; at least one */
     size_t count;
-    const GArray *ticks; /* all of the thread's, in time order */
+    const struct mp_ticks *ticks;
 };
 
 enum mp_verdict { MP_VERDICT_NONE, MP_VERDICT_FALSE, MP_VERDICT_TRUE, MP_VERDICT_WAITING };

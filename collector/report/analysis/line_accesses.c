@@ -35,15 +35,26 @@ struct line_entry {
     uint32_t tick : 31, has_line : 1;
 };
 
+/* The counts do not fit in the CPU's cache, so an access is counted a few samples after its count
+ * was prefetched. */
+struct pending_access {
+    struct line_count *line; /* NULL for none */
+    uint32_t thread_id;
+};
+enum { PENDING_ACCESSES = 16 };
+
 enum code_wait { NEVER_WAITS, WAITS_UNLESS_LOCKED, ALWAYS_WAITS };
 
 struct line_indexer {
     struct mp_line_index *index;
     const struct mp_shared_mappings *mappings;
-    GHashTable *estimates; /* of struct estimate_series, by thread and location */
-    struct line_count *line_counts;
+    GHashTable *estimates;          /* of struct estimate_series, by thread and location */
+    struct line_count *line_counts; /* in the first pass */
+    uint8_t *busy_lines;            /* in the second: a bit for each count that is high enough */
     unsigned hash_bits;
     uint8_t *waits; /* of enum code_wait, by mp_location_slot */
+    struct pending_access pending[PENDING_ACCESSES];
+    size_t counted;
 };
 
 /* These wait in loops that call other functions, which the code around a sample does not show. */
@@ -115,39 +126,74 @@ static bool names_line(const struct mp_sample *sample)
     return mp_access_has_address(&sample->access) && mp_sample_knows_page(sample) && sample->object;
 }
 
-static struct line_count *line_count_at(const struct line_indexer *indexer,
-                                        struct mp_memory_position byte)
+static size_t line_slot(const struct line_indexer *indexer, struct mp_memory_position byte)
 {
     /* A page's lines stay together, which spares most cache misses. */
     uint64_t page = byte.offset / MP_PAGE_BYTES ^ (byte.memory << 36 | byte.memory >> 28);
     size_t index = mp_hash_bits(page, indexer->hash_bits) + byte.offset / MP_LINE_BYTES;
-    return &indexer->line_counts[index & (((size_t)1 << indexer->hash_bits) - 1)];
+    return index & (((size_t)1 << indexer->hash_bits) - 1);
+}
+
+static void replace_pending(struct line_indexer *indexer, struct pending_access next)
+{
+    struct pending_access *oldest = &indexer->pending[indexer->counted++ % PENDING_ACCESSES];
+    struct line_count *line = oldest->line;
+    if (line) {
+        line->has_several_threads |= line->accesses > 0 && line->thread_id != oldest->thread_id;
+        line->thread_id = oldest->thread_id;
+        line->accesses += line->accesses < 2 * MP_FEWEST_LINE_ACCESSES;
+    }
+    *oldest = next;
 }
 
 static bool count_access(const struct mp_sample *sample, void *context)
 {
-    const struct line_indexer *indexer = context;
+    struct line_indexer *indexer = context;
+    mp_line_index_ticks(indexer->index, sample->thread)->count++;
     if (sample->access.resolution == MP_RESOLUTION_ESTIMATED)
         note_estimate(indexer->estimates, sample);
     if (!names_line(sample))
         return true;
-    struct line_count *line =
-        line_count_at(indexer, mp_shared_mappings_locate(indexer->mappings, sample));
-    line->has_several_threads |= line->accesses > 0 && line->thread_id != sample->thread->id;
-    line->thread_id = sample->thread->id;
-    line->accesses += line->accesses < 2 * MP_FEWEST_LINE_ACCESSES;
+    struct line_count *line = &indexer->line_counts[line_slot(
+        indexer, mp_shared_mappings_locate(indexer->mappings, sample))];
+    __builtin_prefetch(line);
+    replace_pending(indexer, (struct pending_access){line, sample->thread->id});
     return true;
 }
 
-static uint32_t add_tick(struct mp_line_index *index, const struct mp_sample *sample)
+static bool find_busy_lines(struct line_indexer *indexer, struct mp_query *query, uint32_t fields,
+                            struct mp_error *err)
 {
-    GArray *ticks = mp_line_index_ticks(index, sample->thread);
-    if (!ticks) {
-        ticks = g_array_new(FALSE, FALSE, sizeof(struct mp_tick));
-        g_ptr_array_add(index->all_ticks, ticks);
-        mp_number_map_set(index->ticks, sample->thread->id, (uintptr_t)ticks);
+    size_t slots = (size_t)1 << indexer->hash_bits;
+    g_autofree struct line_count *counts = indexer->line_counts = g_new0(struct line_count, slots);
+    if (!mp_query_scan(query, fields, count_access, indexer, err))
+        return false;
+    for (size_t i = 0; i < PENDING_ACCESSES; i++)
+        replace_pending(indexer, (struct pending_access){0});
+    for (size_t i = 0; i < slots; i++) {
+        if (counts[i].accesses == 2 * MP_FEWEST_LINE_ACCESSES && counts[i].has_several_threads)
+            indexer->busy_lines[i / 8] |= 1 << i % 8;
     }
-    return g_array_append_vals(ticks, &(struct mp_tick){.time_ns = sample->time_ns}, 1)->len - 1;
+    return true;
+}
+
+/* The first pass has counted each thread's ticks. */
+static void make_room_for_ticks(struct mp_line_index *index)
+{
+    struct mp_tick *next = index->all_ticks =
+        g_new(struct mp_tick, mp_sample_store_count(index->query->store) + 1);
+    for (guint slot = 0; slot <= index->query->profile->threads->len; slot++) {
+        size_t count = index->ticks[slot].count;
+        index->ticks[slot] = (struct mp_ticks){next, 0};
+        next += count;
+    }
+}
+
+static uint32_t add_tick(const struct mp_line_index *index, const struct mp_sample *sample)
+{
+    struct mp_ticks *ticks = mp_line_index_ticks(index, sample->thread);
+    ticks->all[ticks->count] = (struct mp_tick){.time_ns = sample->time_ns};
+    return ticks->count++;
 }
 
 static uint8_t *find_waiting_code(const struct mp_profile *profile,
@@ -191,9 +237,9 @@ static bool add_entry(const struct mp_sample *sample, void *context)
         entry.position.offset %= MP_LINE_BYTES;
         g_array_append_val(index->waiting, entry);
     } else if (entry.has_line) {
-        const struct line_count *line = line_count_at(indexer, entry.position);
+        size_t slot = line_slot(indexer, entry.position);
         entry.block_id = sample->block_id;
-        if (line->has_several_threads && line->accesses == 2 * MP_FEWEST_LINE_ACCESSES)
+        if (indexer->busy_lines[slot / 8] >> slot % 8 & 1)
             g_array_append_val(index->on_lines, entry);
     } else {
         index->left_out += sample->access.resolution != MP_RESOLUTION_COMPUTE;
@@ -219,14 +265,13 @@ static int compare_entries(const void *left, const void *right)
 }
 
 /* Counts the gaps between ticks whose bits above the digit at `shift` are those of `prefix`. */
-static void count_gaps(const GPtrArray *all_ticks, uint64_t prefix, unsigned shift,
+static void count_gaps(const struct mp_line_index *index, uint64_t prefix, unsigned shift,
                        uint64_t *by_digit)
 {
-    for (guint thread = 0; thread < all_ticks->len; thread++) {
-        const GArray *ticks = all_ticks->pdata[thread];
-        for (size_t i = 1; i < ticks->len; i++) {
-            const struct mp_tick *tick = &g_array_index(ticks, struct mp_tick, i);
-            uint64_t gap_ns = tick->time_ns - tick[-1].time_ns;
+    for (guint slot = 0; slot <= index->query->profile->threads->len; slot++) {
+        const struct mp_ticks ticks = index->ticks[slot];
+        for (size_t i = 1; i < ticks.count; i++) {
+            uint64_t gap_ns = ticks.all[i].time_ns - ticks.all[i - 1].time_ns;
             uint64_t digit = (MIN(gap_ns, (UINT64_C(1) << GAP_BITS) - 1) ^ prefix) >> shift;
             if (digit < 1 << GAP_DIGIT_BITS)
                 by_digit[digit]++;
@@ -238,12 +283,12 @@ static void count_gaps(const GPtrArray *all_ticks, uint64_t prefix, unsigned shi
 static uint64_t measure_period_ns(const struct mp_line_index *index)
 {
     uint64_t gaps = 0, period_ns = 0;
-    for (guint thread = 0; thread < index->all_ticks->len; thread++)
-        gaps += ((const GArray *)index->all_ticks->pdata[thread])->len - 1;
+    for (guint slot = 0; slot <= index->query->profile->threads->len; slot++)
+        gaps += MAX(index->ticks[slot].count, 1) - 1;
     uint64_t shorter = gaps * SHORT_GAP_PERCENTILE / 100;
     for (int shift = GAP_BITS - GAP_DIGIT_BITS; gaps && shift >= 0; shift -= GAP_DIGIT_BITS) {
         uint64_t by_digit[1 << GAP_DIGIT_BITS] = {0}, digit = 0;
-        count_gaps(index->all_ticks, period_ns, shift, by_digit);
+        count_gaps(index, period_ns, shift, by_digit);
         for (; shorter >= by_digit[digit]; digit++)
             shorter -= by_digit[digit];
         period_ns |= digit << shift;
@@ -268,26 +313,31 @@ static uint64_t find_longest_gap_ns(const struct mp_line_index *index, const str
 bool mp_line_index_build(struct mp_line_index *index, struct mp_query *query,
                          const struct mp_annotations *annotations, struct mp_error *err)
 {
-    *index = (struct mp_line_index){
-        .on_lines = g_array_new(FALSE, FALSE, sizeof(struct line_entry)),
-        .waiting = g_array_new(FALSE, FALSE, sizeof(struct line_entry)),
-        .ticks = mp_number_map_new(),
-        .all_ticks = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
-        .query = query,
-        .annotations = annotations};
+    *index =
+        (struct mp_line_index){.on_lines = g_array_new(FALSE, FALSE, sizeof(struct line_entry)),
+                               .waiting = g_array_new(FALSE, FALSE, sizeof(struct line_entry)),
+                               .ticks = g_new0(struct mp_ticks, query->profile->threads->len + 1),
+                               .query = query,
+                               .annotations = annotations};
     /* A page fault happens once, so it shows no use over time. */
     if (query->kind == MP_SAMPLES_FAULTS)
         return true;
     unsigned hash_bits = g_bit_storage(query->totals.selected);
-    g_autofree struct line_count *line_counts = g_new0(struct line_count, (size_t)1 << hash_bits);
+    g_autofree uint8_t *busy_lines = g_malloc0(((size_t)1 << hash_bits) / 8 + 1);
     g_autoptr(GHashTable) estimates = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autofree uint8_t *waits = find_waiting_code(query->profile, annotations);
-    struct line_indexer indexer = {
-        index, mp_shared_mappings_of(query, err), estimates, line_counts, hash_bits, waits};
+    struct line_indexer indexer = {index,
+                                   mp_shared_mappings_of(query, err),
+                                   estimates,
+                                   .busy_lines = busy_lines,
+                                   .hash_bits = hash_bits,
+                                   .waits = waits};
     uint32_t fields = MP_SHARED_MAPPINGS_NEEDS | MP_SITE_NEEDS | MP_NEED(STACK);
-    bool ok =
-        indexer.mappings && mp_query_scan(query, fields, count_access, &indexer, err) &&
-        mp_query_scan(query, fields | MP_NEED(BLOCK) | MP_NEED(LOCKED), add_entry, &indexer, err);
+    if (!indexer.mappings || !find_busy_lines(&indexer, query, fields, err))
+        return false;
+    make_room_for_ticks(index);
+    fields |= MP_NEED(BLOCK) | MP_NEED(LOCKED);
+    bool ok = mp_query_scan(query, fields, add_entry, &indexer, err);
     g_array_sort(index->on_lines, compare_entries);
     g_array_sort(index->waiting, compare_entries);
     index->longest_gap_ns = find_longest_gap_ns(index, query);
@@ -298,8 +348,8 @@ void mp_line_index_clear(struct mp_line_index *index)
 {
     g_array_unref(index->on_lines);
     g_array_unref(index->waiting);
-    mp_number_map_free(index->ticks);
-    g_ptr_array_unref(index->all_ticks);
+    g_free(index->ticks);
+    g_free(index->all_ticks);
 }
 
 static void mark_bytes(struct mp_line_access *access, int64_t start, int64_t size_bytes,
@@ -362,13 +412,9 @@ static void read_accesses(const struct mp_line_index *index, const struct line_e
 static void link_ticks(const struct mp_line_index *index, const struct mp_line_access *accesses,
                        size_t count, bool linked)
 {
-    GArray *ticks = NULL;
-    for (size_t i = 0; i < count; i++) {
-        if (i == 0 || accesses[i].thread != accesses[i - 1].thread)
-            ticks = mp_line_index_ticks(index, accesses[i].thread);
-        g_array_index(ticks, struct mp_tick, accesses[i].tick).access =
+    for (size_t i = 0; i < count; i++)
+        mp_line_index_ticks(index, accesses[i].thread)->all[accesses[i].tick].access =
             linked ? &accesses[i] : NULL;
-    }
 }
 
 static bool has_two_contenders(const struct line_entry *group, size_t count)

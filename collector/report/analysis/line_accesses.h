@@ -24,15 +24,14 @@ struct mp_line_index {
     /* For line_accesses.c alone. */
     const struct mp_query *query;
     const struct mp_annotations *annotations;
-    struct mp_number_map *ticks; /* by thread id */
-    GPtrArray *all_ticks;
+    struct mp_ticks *ticks; /* by mp_thread_slot */
+    struct mp_tick *all_ticks;
 };
 
-/* An array of struct mp_tick; NULL for a thread without samples. */
-static inline GArray *mp_line_index_ticks(const struct mp_line_index *index,
-                                          const struct mp_thread *thread)
+static inline struct mp_ticks *mp_line_index_ticks(const struct mp_line_index *index,
+                                                   const struct mp_thread *thread)
 {
-    return (GArray *)mp_number_map_get(index->ticks, thread->id);
+    return &index->ticks[mp_thread_slot(index->query->profile, thread)];
 }
 
 /* Call mp_line_index_clear afterwards, even on failure. */

@@ -37,7 +37,8 @@ static struct mp_group_totals *group_at(GArray *groups, size_t index)
     return &g_array_index(groups, struct mp_group_totals, index);
 }
 
-static void prefetch_group(const struct mp_group_totals *group)
+static inline __attribute__((always_inline)) void
+prefetch_group(const struct mp_group_totals *group)
 {
     __builtin_prefetch(group);
     __builtin_prefetch((const char *)group + sizeof *group / 2);
@@ -69,7 +70,9 @@ static struct mp_group_totals *group_for(struct grouper *grouper,
 static uint32_t part_of(const struct grouper *grouper, const struct mp_sample *sample)
 {
     const struct mp_sites *sites = grouper->query->sites;
-    if (grouper->grouping->accessor_as_part) {
+    if (grouper->grouping->part == MP_PART_NONE)
+        return 0;
+    if (grouper->grouping->part == MP_PART_ACCESSOR) {
         const struct mp_function *function = mp_sites_accessor(sites, sample->stack);
         return mp_function_is_script(function)
                    ? MP_SCRIPT_LINE_PART | mp_sites_own_step(sites, sample->stack).location->id

@@ -22,10 +22,17 @@ struct mp_group_totals {
     struct mp_waiting_sum waiting;
 };
 
+/* What a group's part_id names. */
+enum mp_group_part {
+    MP_PART_SITE,
+    MP_PART_ACCESSOR, /* see mp_sites_accessor */
+    MP_PART_NONE,     /* which is quicker */
+};
+
 struct mp_grouping {
     uint32_t fields;                                    /* those that key_of reads */
     uint64_t (*key_of)(const struct mp_sample *sample); /* MP_NO_GROUP to leave the sample out */
-    bool accessor_as_part;                              /* see mp_sites_accessor */
+    enum mp_group_part part;
     /* Replaces the keys after the scan, which joins groups. It is for keys that are too slow to
      * find for each sample. May be NULL. */
     uint64_t (*rekey)(const struct mp_query *query, const struct mp_group_totals *part,

@@ -148,7 +148,10 @@ static bool is_stored(const struct mp_query *query, uint32_t fields)
 
 static struct mp_scan plan_scan(const struct mp_query *query, uint32_t fields)
 {
-    struct mp_scan scan = {.fields = fields, .first_touch = query->first_touch};
+    struct mp_scan scan = {.fields = fields,
+                           .absent = ~mp_query_available(query, MP_EVERY_FIELD),
+                           .first_touch = query->first_touch,
+                           .object_sites = query->object_sites};
     if (g_thread_self() == query->thread)
         scan.progress = query->options.progress;
     if (query->selection)

@@ -59,6 +59,19 @@ static void visit_sample(struct scan_state *state, struct mp_sample *sample)
         !state->visit(sample, state->context) || ++state->visited == state->scan->limit;
 }
 
+/* Nearly every visitor looks at the site, and the sites lie all over the heap. Unless this is
+ * inlined, GCC drops it for having no effect. */
+static inline __attribute__((always_inline)) void prefetch_sites(const struct scan_state *state,
+                                                                 size_t count)
+{
+    const struct mp_alloc_site *const *sites = state->scan->object_sites;
+    const struct mp_object *first = (const void *)state->profile->objects->data;
+    for (size_t i = 0; sites && state->scan->fields & MP_NEED(OBJECT) && i < count; i++) {
+        const struct mp_object *object = state->samples[i].object;
+        __builtin_prefetch(sites[(object ? object : first) - first]);
+    }
+}
+
 static void decode_rows(struct scan_state *state, const struct mp_column_batch *batch, size_t first,
                         size_t count)
 {
@@ -71,6 +84,7 @@ static void decode_rows(struct scan_state *state, const struct mp_column_batch *
                           &batch->values[field][first], state->profile);
     }
     mp_samples_prefetch(state->samples, count, fields);
+    prefetch_sites(state, count);
 }
 
 static bool visit_batch(const struct mp_column_batch *batch, void *context)
@@ -100,8 +114,9 @@ static bool read_capture(struct scan_state *state, struct mp_error *err)
     struct mp_reader *reader = state->profile->reader;
     struct mp_column_request request = {
         scan->first_touch ? "first_touch s" : "sample s", column_names,
-        scan->fields | scan->filter.fields | mp_sample_store_fields(scan->destination), visit_batch,
-        state};
+        scan->filter.fields |
+            ((scan->fields | mp_sample_store_fields(scan->destination)) & ~scan->absent),
+        visit_batch, state};
     uint64_t limit = scan->filter.accepts ? 0 : scan->limit; /* which spares most of the sort */
     if (!mp_columns_count_rows(reader, request.table, &state->total, err) ||
         !(scan->sort_by_time ? mp_columns_read_sorted(reader, &request, "time_ns", limit, err)
@@ -118,6 +133,7 @@ static void read_store(struct scan_state *state, const struct mp_sample_store *s
     while (state->done < state->total && !state->stopped) {
         size_t count = MIN(state->total - state->done, MP_DECODED_SAMPLES);
         mp_sample_store_read_range(store, state->done, count, state->scan->fields, state->samples);
+        prefetch_sites(state, count);
         for (size_t i = 0; i < count && !state->stopped; i++)
             visit_sample(state, &state->samples[i]);
         show_progress(state, count);

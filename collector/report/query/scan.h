@@ -5,6 +5,8 @@
 
 #include "report/query/sample_store.h"
 
+struct mp_alloc_site;
+
 struct mp_filter {
     uint32_t fields;
     bool (*accepts)(const struct mp_sample *sample, void *context); /* NULL to accept all */
@@ -18,11 +20,14 @@ struct mp_progress_hook {
 
 struct mp_scan {
     uint32_t fields;
+    uint32_t absent;   /* fields that no sample has, and so are not worth reading */
     bool first_touch;  /* read the page faults that were sampled beside the main source */
     bool sort_by_time; /* otherwise samples are in time order only within each process */
     uint64_t limit;    /* of samples visited; 0 for all */
     struct mp_filter filter;
     struct mp_progress_hook progress;
+    /* For prefetching: the site of each of the profile's objects. May be NULL. */
+    const struct mp_alloc_site *const *object_sites;
     /* At most one of these is set. */
     const struct mp_sample_store *source; /* holds the samples that pass the filter */
     struct mp_sample_store *destination;  /* gets them, and is then finished */

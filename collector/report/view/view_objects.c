@@ -229,7 +229,7 @@ static bool render(const struct mp_view_request *request)
     if (!members.faults)
         return false;
     struct mp_ranking ranking = {
-        .grouping = {fields, key_of, .accessor_as_part = true, join_site, &members},
+        .grouping = {fields, key_of, .part = MP_PART_ACCESSOR, join_site, &members},
         .listing = {columns, by_block ? COLUMNS : PID, .describe = describe,
                     .if_empty =
                         "No sample fell on an object; --view functions shows where the time went."},

@@ -32,11 +32,11 @@ static void set_up(void)
 
 TestSuite(contention, .init = set_up);
 
-static struct mp_contender sample_worker(size_t index, GArray *ticks)
+static struct mp_contender sample_worker(size_t index, GArray *ticks, struct mp_ticks *all)
 {
     struct worker *worker = &workers[index];
     g_autoptr(GRand) random = g_rand_new_with_seed(index);
-    struct mp_contender contender = {worker->accesses, 0, ticks};
+    struct mp_contender contender = {worker->accesses, 0, all};
     for (uint32_t i = 0; i < TICKS; i++) {
         struct mp_tick tick = {worker->phase_ns + i * worker->period_ns, NULL};
         bool has_turn = !turn_ns || tick.time_ns / turn_ns % 2 == index;
@@ -49,6 +49,7 @@ static struct mp_contender sample_worker(size_t index, GArray *ticks)
         }
         g_array_append_val(ticks, tick);
     }
+    *all = (struct mp_ticks){(void *)ticks->data, ticks->len};
     return contender;
 }
 
@@ -56,7 +57,9 @@ static enum mp_verdict verdict(void)
 {
     g_autoptr(GArray) first = g_array_new(FALSE, FALSE, sizeof(struct mp_tick));
     g_autoptr(GArray) second = g_array_new(FALSE, FALSE, sizeof(struct mp_tick));
-    struct mp_contender a = sample_worker(0, first), b = sample_worker(1, second);
+    struct mp_ticks ticks[2];
+    struct mp_contender a = sample_worker(0, first, &ticks[0]),
+                        b = sample_worker(1, second, &ticks[1]);
     return mp_contention_judge(&a, &b, GAP_NS);
 }
 
