@@ -61,6 +61,12 @@ struct mp_section_bytes mp_dwarf_sections_get(const struct mp_dwarf_sections *se
     return sections->contents[index_of(name)];
 }
 
+uint8_t *mp_dwarf_sections_edit(struct mp_dwarf_sections *sections, const char *name)
+{
+    struct mp_lazy_section *section = sections->lazy[index_of(name)];
+    return section ? mp_lazy_section_edit(section) : NULL;
+}
+
 size_t mp_dwarf_sections_copy(const struct mp_dwarf_sections *sections, const char *name,
                               uint64_t offset, void *buffer, size_t size)
 {

@@ -15,6 +15,8 @@ void mp_dwarf_sections_close(struct mp_dwarf_sections *sections); /* accepts NUL
 /* The size is 0 if there is no such section, or it cannot be read. */
 struct mp_section_bytes mp_dwarf_sections_get(const struct mp_dwarf_sections *sections,
                                               const char *name);
+/* As mp_lazy_section_edit; NULL if there is no such section. */
+uint8_t *mp_dwarf_sections_edit(struct mp_dwarf_sections *sections, const char *name);
 /* As mp_lazy_section_copy, but stops at the end of the section. Returns how many bytes it got. */
 size_t mp_dwarf_sections_copy(const struct mp_dwarf_sections *sections, const char *name,
                               uint64_t offset, void *buffer, size_t size);

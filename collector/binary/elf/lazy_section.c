@@ -15,6 +15,8 @@ enum {
     SMALL_STORED_BYTES = 1 << 20,
     /* Up to this size, keeping what was inflated on the way is better than inflating it again. */
     SMALL_INFLATED_BYTES = 8 << 20,
+    /* Beyond this, the oldest pieces are emptied. Each is so only once, which bounds the work. */
+    KEPT_BYTES = 24 << 20,
     /* Each run of filled pieces takes two of the 65,530 mappings that a process may have. */
     MAX_RUNS = 8192,
 };
@@ -24,9 +26,11 @@ struct mp_lazy_section {
     uint8_t *bytes;
     uint64_t size;
     size_t piece_bytes, piece_count, run_count;
-    size_t furthest; /* the piece after the last that is filled */
-    bool *is_filled; /* for each piece */
-    bool is_compressed, fills_in_order, has_failed;
+    size_t furthest;               /* the piece after the last that is filled */
+    bool *is_filled, *was_emptied; /* for each piece */
+    uint32_t *fill_order;          /* of the pieces that may be emptied, from oldest to newest */
+    size_t oldest, newest;
+    bool is_compressed, fills_in_order, keeps_all, has_failed;
 };
 
 static GMutex lock; /* guards the list, and is never held while a section's memory is touched */
@@ -42,19 +46,48 @@ static void read_part(struct mp_lazy_section *section, uint64_t offset, void *bu
     memset(buffer, 0, size);
 }
 
+static void map_pieces(struct mp_lazy_section *section, size_t first, size_t end, bool is_filled)
+{
+    size_t size = (end - first) * section->piece_bytes;
+    if (mmap(section->bytes + first * section->piece_bytes, size,
+             is_filled ? PROT_READ | PROT_WRITE : PROT_NONE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | (is_filled ? MAP_POPULATE : 0), -1,
+             0) == MAP_FAILED)
+        g_error("failed to allocate %zu bytes", size);
+    memset(section->is_filled + first, is_filled, end - first);
+}
+
+static void count_run(struct mp_lazy_section *section, int change)
+{
+    section->run_count += change;
+    all_runs += change;
+}
+
+static void empty_oldest(struct mp_lazy_section *section)
+{
+    size_t first = section->fill_order[section->oldest], end = first;
+    while (section->oldest < section->newest && section->fill_order[section->oldest] == end &&
+           (end - first) * section->piece_bytes < MP_RESTART_BYTES) {
+        section->was_emptied[end++] = true;
+        section->oldest++;
+    }
+    map_pieces(section, first, end, false);
+    count_run(section, (first > 0 && section->is_filled[first - 1]) +
+                           (end < section->piece_count && section->is_filled[end]) - 1);
+}
+
 static void fill_run(struct mp_lazy_section *section, size_t first, size_t end)
 {
     uint64_t offset = (uint64_t)first * section->piece_bytes;
     size_t size = (end - first) * section->piece_bytes;
-    if (mmap(section->bytes + offset, size, PROT_READ | PROT_WRITE,
-             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_POPULATE, -1, 0) == MAP_FAILED)
-        g_error("failed to allocate %zu bytes", size);
+    map_pieces(section, first, end, true);
     read_part(section, offset, section->bytes + offset, MIN(size, section->size - offset));
-    memset(section->is_filled + first, true, end - first);
     section->furthest = MAX(section->furthest, end);
-    if (first == 0 || !section->is_filled[first - 1]) {
-        section->run_count++;
-        all_runs++;
+    if (first == 0 || !section->is_filled[first - 1])
+        count_run(section, 1);
+    for (size_t piece = first; piece < end; piece++) {
+        if (!section->was_emptied[piece])
+            section->fill_order[section->newest++] = piece;
     }
 }
 
@@ -71,6 +104,9 @@ static void fill_around(struct mp_lazy_section *section, size_t piece, size_t fi
 
 static void fill(struct mp_lazy_section *section, size_t piece)
 {
+    while (!section->keeps_all && !section->has_failed && all_runs < MAX_RUNS &&
+           (section->newest - section->oldest) * section->piece_bytes > KEPT_BYTES)
+        empty_oldest(section);
     size_t first = piece, end = piece + 1;
     /* Going back in a stream is slow, so it is done about once for each point of restart. */
     if (section->is_compressed && piece < section->furthest) {
@@ -153,6 +189,9 @@ struct mp_lazy_section *mp_lazy_section_open(const struct mp_stored_section *sto
         .piece_bytes = piece_bytes,
         .piece_count = piece_count,
         .is_filled = g_new0(bool, piece_count),
+        .was_emptied = g_new0(bool, piece_count),
+        .fill_order = g_new(uint32_t, piece_count),
+        .keeps_all = stored->compression == MP_ZSTD,
         .is_compressed = is_compressed,
         .fills_in_order = stored->compression == MP_ZSTD ||
                           (is_compressed && stored->bytes <= SMALL_INFLATED_BYTES)};
@@ -174,10 +213,18 @@ void mp_lazy_section_close(struct mp_lazy_section *section)
     munmap(section->bytes, section->piece_count * section->piece_bytes);
     mp_section_reader_close(section->reader);
     g_free(section->is_filled);
+    g_free(section->was_emptied);
+    g_free(section->fill_order);
     g_free(section);
 }
 
-uint8_t *mp_lazy_section_bytes(const struct mp_lazy_section *section)
+uint8_t *mp_lazy_section_edit(struct mp_lazy_section *section)
+{
+    section->keeps_all = true;
+    return section->bytes;
+}
+
+const uint8_t *mp_lazy_section_bytes(const struct mp_lazy_section *section)
 {
     return section->bytes;
 }

@@ -2,8 +2,9 @@
  * when they are first touched. libdw wants whole sections, and needs little of a large one.
  *
  * Mapping the file would not do: it may be compressed, and may be truncated or overwritten while it
- * is open. So the memory starts out inaccessible, and a handler of SIGSEGV fills it. A piece never
- * changes once it is filled. System calls do not fill pieces, so never pass them this memory.
+ * is open. So the memory starts out inaccessible, and a handler of SIGSEGV fills it. Of a large
+ * section, pieces that were touched long ago are emptied again. System calls do not fill pieces, so
+ * never pass them this memory.
  *
  * The caller owns an mp_lazy_section. Use from one thread at a time, which must not block SIGSEGV;
  * opening unblocks it in the calling thread. */
@@ -17,8 +18,10 @@ struct mp_lazy_section;
 struct mp_lazy_section *mp_lazy_section_open(const struct mp_stored_section *stored);
 void mp_lazy_section_close(struct mp_lazy_section *section); /* accepts NULL */
 
-/* The contents, which may be changed without changing the file. A zero byte follows them. */
-uint8_t *mp_lazy_section_bytes(const struct mp_lazy_section *section);
+/* The contents. A zero byte follows them. */
+const uint8_t *mp_lazy_section_bytes(const struct mp_lazy_section *section);
+/* The same, to be changed; the file is not. No piece is emptied from then on. */
+uint8_t *mp_lazy_section_edit(struct mp_lazy_section *section);
 /* Copies a part that lies within the section, and avoids keeping it in memory. */
 void mp_lazy_section_copy(struct mp_lazy_section *section, uint64_t offset, void *buffer,
                           size_t size);

@@ -68,13 +68,14 @@ static void copy_table(struct abbrev_copier *copier)
 }
 
 /* dwz writes only 32-bit DWARF. */
-static bool move_offsets(struct mp_section_bytes info, GHashTable *moved)
+static bool move_offsets(struct mp_dwarf_sections *sections, const char *name, GHashTable *moved)
 {
     enum { HEADER_BYTES = 12 };
-    uint8_t *units = (uint8_t *)info.bytes;
+    uint8_t *units = mp_dwarf_sections_edit(sections, name);
+    size_t size = mp_dwarf_sections_get(sections, name).size;
     uint32_t length, offset;
     uint16_t version;
-    for (size_t at = 0; at + HEADER_BYTES <= info.size; at += sizeof length + length) {
+    for (size_t at = 0; at + HEADER_BYTES <= size; at += sizeof length + length) {
         memcpy(&length, units + at, sizeof length);
         memcpy(&version, units + at + sizeof length, sizeof version);
         uint8_t *field = units + at + (version >= 5 ? 8 : 6);
@@ -103,8 +104,8 @@ void *mp_supplement_convert(struct mp_dwarf_sections *sections)
                             GUINT_TO_POINTER(copy->len));
         copy_table(&copier);
     }
-    if (!move_offsets(mp_dwarf_sections_get(sections, ".debug_info"), moved) ||
-        !move_offsets(mp_dwarf_sections_get(sections, ".debug_types"), moved))
+    if (!move_offsets(sections, ".debug_info", moved) ||
+        !move_offsets(sections, ".debug_types", moved))
         return NULL;
     mp_dwarf_sections_replace(sections,
                               (struct mp_section_bytes){tables.name, copy->data, copy->len});

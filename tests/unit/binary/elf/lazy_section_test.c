@@ -25,7 +25,7 @@ static void close_section(void)
 
 TestSuite(lazy_section, .fini = close_section, .timeout = 60);
 
-static uint8_t *open_section(enum mp_compression compression)
+static const uint8_t *open_section(enum mp_compression compression)
 {
     contents = g_malloc(BYTES);
     for (uint32_t i = 0; i < BYTES; i++)
@@ -44,19 +44,19 @@ static uint8_t *open_section(enum mp_compression compression)
     return mp_lazy_section_bytes(section);
 }
 
-static size_t resident_bytes(uint8_t *bytes)
+static size_t resident_bytes(const uint8_t *bytes, size_t size)
 {
     size_t page = getpagesize(), count = 0;
-    g_autofree uint8_t *is_resident = g_malloc0(BYTES / page + 1);
-    cr_assert_eq(mincore(bytes, BYTES, is_resident), 0);
-    for (size_t i = 0; i <= BYTES / page; i++)
+    g_autofree uint8_t *is_resident = g_malloc0(size / page + 1);
+    cr_assert_eq(mincore((void *)bytes, size, is_resident), 0);
+    for (size_t i = 0; i <= size / page; i++)
         count += is_resident[i] & 1;
     return count * page;
 }
 
 static void read_in_any_order(enum mp_compression compression, size_t most_kept_bytes)
 {
-    uint8_t *bytes = open_section(compression);
+    const uint8_t *bytes = open_section(compression);
     static const size_t offsets[] = {BYTES / 4, BYTES / 2, BYTES / 8, BYTES / 3};
     for (size_t i = 0; i < G_N_ELEMENTS(offsets); i++) {
         uint8_t copy[50000];
@@ -64,7 +64,7 @@ static void read_in_any_order(enum mp_compression compression, size_t most_kept_
         cr_expect_arr_eq(copy, contents + BYTES / 2 - offsets[i], sizeof copy);
         cr_expect_arr_eq(bytes + offsets[i], contents + offsets[i], sizeof copy);
     }
-    cr_expect_leq(resident_bytes(bytes), most_kept_bytes);
+    cr_expect_leq(resident_bytes(bytes, BYTES), most_kept_bytes);
     cr_expect_eq(bytes[BYTES], 0);
     cr_expect_arr_eq(bytes, contents, BYTES);
     cr_expect_not(mp_lazy_section_has_failed(section));
@@ -85,9 +85,28 @@ Test(lazy_section, a_zstd_stream_is_inflated_no_further_than_needed)
     read_in_any_order(MP_ZSTD, BYTES * 0.6);
 }
 
+Test(lazy_section, old_pieces_of_a_large_section_are_emptied_once)
+{
+    enum { COPIES = 4, STEP = 4096 };
+    open_section(MP_UNCOMPRESSED);
+    mp_lazy_section_close(section);
+    for (int i = 1; i < COPIES; i++)
+        cr_assert_eq(pwrite(stored.fd, contents, BYTES, HEADER_BYTES + i * BYTES), BYTES);
+    stored.bytes = stored.stored_bytes = COPIES * BYTES;
+    section = mp_lazy_section_open(&stored);
+    const uint8_t *bytes = mp_lazy_section_bytes(section);
+    for (int pass = 0; pass < 2; pass++) {
+        size_t wrong = 0;
+        for (size_t at = 0; at < stored.bytes; at += STEP)
+            wrong += bytes[at] != contents[at % BYTES];
+        cr_expect_eq(wrong, 0);
+        cr_expect_eq(resident_bytes(bytes, stored.bytes) > stored.bytes * 0.6, pass > 0);
+    }
+}
+
 Test(lazy_section, a_file_that_changes_gives_zeros_and_never_its_new_bytes)
 {
-    uint8_t *bytes = open_section(MP_UNCOMPRESSED);
+    const uint8_t *bytes = open_section(MP_UNCOMPRESSED);
     cr_expect_eq(bytes[BYTES / 4], contents[BYTES / 4]);
     cr_assert_eq(ftruncate(stored.fd, 0), 0);
     cr_assert_eq(pwrite(stored.fd, contents, BYTES, 0), BYTES);
