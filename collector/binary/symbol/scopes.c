@@ -2,32 +2,23 @@
 
 #include "binary/symbol/demangle.h"
 #include "binary/symbol/spans.h"
+#include "binary/symbol/unit_index.h"
 
 #include <dwarf.h>
 #include <string.h>
 
 /* These bound the work that damaged or hostile DWARF can cause. */
-enum { MAX_NESTING = 256, MAX_REFERENCES = 16, MAX_QUALIFIERS = 32 };
-
-#define NO_SCOPE SIZE_MAX
-
-/* A function's code, or one inlined copy of it. */
-struct code_scope {
-    Dwarf_Die die;
-    size_t caller; /* the scope into which it was inlined; always a lower index */
-};
+enum { MAX_REFERENCES = 16, MAX_QUALIFIERS = 32 };
 
 struct indexed_unit {
     Dwarf_Die die;
-    GArray *scopes, *spans; /* NULL until indexed */
-    uint64_t discarded_end; /* see note_discarded */
+    struct mp_unit_index *index;
     bool qualifies_names, fortran;
 };
 
 struct mp_scopes {
-    /* The keys of the three tables are the addresses of DIEs. */
+    /* The keys of the two tables are the addresses of DIEs. */
     GHashTable *units;
-    GHashTable *parents; /* the namespace, type or function around a declaration */
     GHashTable *names;
     struct mp_unit_table *table;
     GStringChunk *paths;
@@ -36,16 +27,8 @@ struct mp_scopes {
 static void free_unit(void *pointer)
 {
     struct indexed_unit *unit = pointer;
-    g_clear_pointer(&unit->scopes, g_array_unref);
-    g_clear_pointer(&unit->spans, g_array_unref);
+    mp_unit_index_close(unit->index);
     g_free(unit);
-}
-
-static bool is_fortran(int language)
-{
-    return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
-           language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
-           language == DW_LANG_Fortran08;
 }
 
 static struct indexed_unit *unit_for(struct mp_scopes *scopes, Dwarf_Die *die)
@@ -55,9 +38,9 @@ static struct indexed_unit *unit_for(struct mp_scopes *scopes, Dwarf_Die *die)
         int language = mp_unit_table_language(scopes->table, die);
         unit = g_new0(struct indexed_unit, 1);
         unit->die = *die;
-        unit->fortran = is_fortran(language);
-        unit->qualifies_names = language != DW_LANG_C && language != DW_LANG_C89 &&
-                                language != DW_LANG_C99 && language != DW_LANG_C11;
+        unit->index = mp_unit_index_open(die, language);
+        unit->fortran = mp_dwarf_language_is_fortran(language);
+        unit->qualifies_names = mp_dwarf_language_qualifies_names(language);
         g_hash_table_insert(scopes->units, die->addr, unit);
     }
     return unit;
@@ -73,7 +56,6 @@ struct mp_scopes *mp_scopes_open(struct mp_debug *debug)
 {
     struct mp_scopes *scopes = g_new0(struct mp_scopes, 1);
     scopes->units = g_hash_table_new_full(NULL, NULL, NULL, free_unit);
-    scopes->parents = g_hash_table_new(NULL, NULL);
     scopes->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     scopes->table = mp_unit_table_open(debug);
     scopes->paths = g_string_chunk_new(4096);
@@ -85,7 +67,6 @@ void mp_scopes_close(struct mp_scopes *scopes)
     if (!scopes)
         return;
     g_hash_table_unref(scopes->units);
-    g_hash_table_unref(scopes->parents);
     g_hash_table_unref(scopes->names);
     mp_unit_table_close(scopes->table);
     g_string_chunk_free(scopes->paths);
@@ -102,80 +83,6 @@ bool mp_scopes_follow(struct mp_scopes *scopes, Dwarf_Attribute *reference, Dwar
     return mp_unit_table_follow(scopes->table, reference, die);
 }
 
-static bool is_qualifier(int tag)
-{
-    return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_class_type ||
-           tag == DW_TAG_structure_type || tag == DW_TAG_union_type || tag == DW_TAG_subprogram;
-}
-
-/* A discarded function keeps its rows in the line table, from address 0 up. libdw mixes them with
- * the rows of the code that really lies there, so no line below their end can be trusted. */
-static void note_discarded(struct indexed_unit *unit, Dwarf_Die *function)
-{
-    Dwarf_Addr start, end;
-    if (dwarf_lowpc(function, &start) == 0 && start == 0 && dwarf_highpc(function, &end) == 0)
-        unit->discarded_end = MAX(unit->discarded_end, end);
-}
-
-/* The position of the walk over a unit, at one depth. */
-struct walk_level {
-    Dwarf_Die die;
-    void *qualifier;
-    size_t scope;
-};
-
-/* Indexes one DIE. True, with *inner filled in, if its children may matter. */
-static bool index_die(struct mp_scopes *scopes, struct indexed_unit *unit, struct walk_level *at,
-                      struct walk_level *inner)
-{
-    int tag = dwarf_tag(&at->die);
-    bool is_code = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
-    bool qualifies = unit->qualifies_names && is_qualifier(tag);
-    if (!is_code && !qualifies && tag != DW_TAG_lexical_block && tag != DW_TAG_try_block &&
-        tag != DW_TAG_catch_block)
-        return false;
-    inner->qualifier = qualifies ? at->die.addr : at->qualifier;
-    inner->scope = tag == DW_TAG_subprogram ? NO_SCOPE : at->scope;
-    /* A function with a mangled name needs no parent, and most have one. */
-    if (qualifies && at->qualifier &&
-        (unit->fortran || !dwarf_hasattr(&at->die, DW_AT_linkage_name)))
-        g_hash_table_insert(scopes->parents, at->die.addr, at->qualifier);
-    bool in_live_code = tag == DW_TAG_subprogram || at->scope != NO_SCOPE;
-    if (is_code && in_live_code && mp_die_add_ranges(&at->die, unit->spans, unit->scopes->len)) {
-        struct code_scope scope = {at->die, inner->scope};
-        inner->scope = unit->scopes->len;
-        g_array_append_val(unit->scopes, scope);
-    } else if (tag == DW_TAG_subprogram) {
-        note_discarded(unit, &at->die);
-    }
-    return true;
-}
-
-static void index_unit(struct mp_scopes *scopes, struct indexed_unit *unit)
-{
-    if (unit->scopes)
-        return;
-    unit->scopes = g_array_new(FALSE, FALSE, sizeof(struct code_scope));
-    unit->spans = mp_spans_new();
-    struct walk_level levels[MAX_NESTING];
-    levels[0] = (struct walk_level){.scope = NO_SCOPE};
-    int depth = dwarf_child(&unit->die, &levels[0].die) == 0 ? 0 : -1;
-    const char *last = NULL;
-    /* A damaged sibling link could lead back over what has been walked. */
-    while (depth >= 0 && (uintptr_t)levels[depth].die.addr > (uintptr_t)last) {
-        struct walk_level *at = &levels[depth];
-        last = at->die.addr;
-        if (depth + 1 < MAX_NESTING && index_die(scopes, unit, at, at + 1) &&
-            dwarf_child(&at->die, &at[1].die) == 0) {
-            depth++;
-            continue;
-        }
-        for (uint8_t *end = NULL; depth >= 0 && !mp_die_next(&levels[depth].die, &end);)
-            depth--;
-    }
-    mp_spans_sort(unit->spans);
-}
-
 static void go_to_declaration(Dwarf_Die *die)
 {
     for (int i = 0; i < MAX_REFERENCES; i++) {
@@ -188,14 +95,8 @@ static bool go_to_parent(struct mp_scopes *scopes, Dwarf_Die *die)
 {
     go_to_declaration(die);
     struct indexed_unit *unit = unit_of(scopes, die);
-    if (!unit)
+    if (!unit || !mp_unit_index_go_to_parent(unit->index, die))
         return false;
-    if (unit->qualifies_names)
-        index_unit(scopes, unit);
-    void *parent = g_hash_table_lookup(scopes->parents, die->addr);
-    if (!parent)
-        return false;
-    *die = (Dwarf_Die){.addr = parent, .cu = die->cu};
     /* A class that is defined in a type unit may be only a signature here, without a name. */
     Dwarf_Attribute signature;
     mp_scopes_follow(scopes, dwarf_attr(die, DW_AT_signature, &signature), die);
@@ -256,7 +157,8 @@ static struct mp_source_frame line_at(struct mp_scopes *scopes, struct indexed_u
 {
     Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
     int number;
-    if (!line || address < unit->discarded_end || dwarf_lineno(line, &number) != 0 || number < 0)
+    if (!line || !mp_unit_index_trusts_line(unit->index, address) ||
+        dwarf_lineno(line, &number) != 0 || number < 0)
         return (struct mp_source_frame){0};
     return (struct mp_source_frame){
         .file = full_path(scopes, unit, dwarf_linesrc(line, NULL, NULL)), .line = number};
@@ -277,23 +179,23 @@ static struct mp_source_frame call_site(struct mp_scopes *scopes, struct indexed
     return frame;
 }
 
-static Dwarf_Die *function_around(const struct indexed_unit *unit, size_t index)
+static Dwarf_Die *function_around(const struct mp_code_scopes *found, size_t index)
 {
-    struct code_scope *scopes = (void *)unit->scopes->data;
-    while (scopes[index].caller != NO_SCOPE)
+    struct mp_code_scope *scopes = (void *)found->all->data;
+    while (scopes[index].caller != MP_NO_SCOPE)
         index = scopes[index].caller;
     return &scopes[index].die;
 }
 
 /* Inlined calls are indexed after their callers, so the innermost has the highest index. code may
  * be NULL, for any function's. */
-static size_t innermost_scope(const struct indexed_unit *unit, uint64_t address,
+static size_t innermost_scope(const struct mp_code_scopes *found, uint64_t address,
                               const Dwarf_Die *code)
 {
-    size_t innermost = NO_SCOPE;
-    for (const struct mp_span *span = NULL; (span = mp_spans_next(unit->spans, address, span));) {
-        if ((innermost == NO_SCOPE || span->value > innermost) &&
-            (!code || function_around(unit, span->value)->addr == code->addr))
+    size_t innermost = MP_NO_SCOPE;
+    for (const struct mp_span *span = NULL; (span = mp_spans_next(found->spans, address, span));) {
+        if ((innermost == MP_NO_SCOPE || span->value > innermost) &&
+            (!code || function_around(found, span->value)->addr == code->addr))
             innermost = span->value;
     }
     return innermost;
@@ -310,13 +212,14 @@ static void append_frames(struct mp_scopes *scopes, struct indexed_unit *unit,
 {
     if (!unit)
         return;
-    index_unit(scopes, unit);
+    const struct mp_code_scopes *found =
+        code ? mp_unit_index_scopes(unit->index) : mp_unit_index_scopes_at(unit->index, address);
     struct mp_source_frame frame = line_at(scopes, unit, address);
-    for (size_t index = innermost_scope(unit, address, code); index != NO_SCOPE;) {
-        struct code_scope *scope = &g_array_index(unit->scopes, struct code_scope, index);
+    for (size_t index = innermost_scope(found, address, code); index != MP_NO_SCOPE;) {
+        struct mp_code_scope *scope = &g_array_index(found->all, struct mp_code_scope, index);
         frame.function = mp_scopes_function_name(scopes, scope->die);
         index = scope->caller;
-        if (index == NO_SCOPE)
+        if (index == MP_NO_SCOPE)
             break;
         if (frame.function)
             g_array_append_val(frames, frame);
@@ -347,11 +250,11 @@ static bool are_same_function(Dwarf_Die a, Dwarf_Die b)
     return a.addr == b.addr;
 }
 
-static bool find_code_in_unit(const struct indexed_unit *unit, Dwarf_Die *function,
+static bool find_code_in_unit(const struct mp_code_scopes *found, Dwarf_Die *function,
                               uint64_t address, Dwarf_Die *code)
 {
-    for (const struct mp_span *span = NULL; (span = mp_spans_next(unit->spans, address, span));) {
-        *code = *function_around(unit, span->value);
+    for (const struct mp_span *span = NULL; (span = mp_spans_next(found->spans, address, span));) {
+        *code = *function_around(found, span->value);
         if (are_same_function(*code, *function))
             return true;
     }
@@ -364,8 +267,7 @@ bool mp_scopes_code_of(struct mp_scopes *scopes, Dwarf_Die *function, uint64_t a
     /* Thousands of units may claim an inline function, too many to index. */
     struct indexed_unit *candidates[] = {unit_at(scopes, address), unit_of(scopes, function)};
     for (size_t i = 0; i < G_N_ELEMENTS(candidates) && candidates[i]; i++) {
-        index_unit(scopes, candidates[i]);
-        if (find_code_in_unit(candidates[i], function, address, code))
+        if (find_code_in_unit(mp_unit_index_scopes(candidates[i]->index), function, address, code))
             return true;
     }
     return false;
@@ -382,11 +284,11 @@ bool mp_scopes_function(struct mp_scopes *scopes, uint64_t address, Dwarf_Die *f
     struct indexed_unit *unit = unit_at(scopes, address);
     if (!unit)
         return false;
-    index_unit(scopes, unit);
-    size_t index = innermost_scope(unit, address, NULL);
-    if (index != NO_SCOPE)
-        *function = *function_around(unit, index);
-    return index != NO_SCOPE;
+    const struct mp_code_scopes *found = mp_unit_index_scopes_at(unit->index, address);
+    size_t index = innermost_scope(found, address, NULL);
+    if (index != MP_NO_SCOPE)
+        *function = *function_around(found, index);
+    return index != MP_NO_SCOPE;
 }
 
 bool mp_scopes_unit(struct mp_scopes *scopes, uint64_t address, Dwarf_Die *unit)
@@ -400,7 +302,8 @@ char *mp_scopes_type_name(struct mp_scopes *scopes, Dwarf_Die *type)
 {
     const char *plain = dwarf_diename(type);
     int tag = dwarf_tag(type);
-    const struct indexed_unit *unit = plain && is_qualifier(tag) ? unit_of(scopes, type) : NULL;
+    const struct indexed_unit *unit =
+        plain && mp_dwarf_tag_is_qualifier(tag) ? unit_of(scopes, type) : NULL;
     if (!unit)
         return g_strdup(plain);
     if (!unit->qualifies_names)
