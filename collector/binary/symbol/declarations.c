@@ -9,14 +9,12 @@ struct mp_source_position mp_declared_at(struct mp_scopes *scopes, Dwarf_Die fun
     Dwarf_Attribute attribute;
     Dwarf_Word index;
     Dwarf_Die unit;
-    Dwarf_Files *files;
     int line;
     if (dwarf_formudata(dwarf_attr_integrate(&function, DW_AT_decl_file, &attribute), &index) ||
         !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
-        dwarf_getsrcfiles(&unit, &files, NULL) || dwarf_decl_line(&function, &line))
+        dwarf_decl_line(&function, &line))
         return (struct mp_source_position){0};
-    return (struct mp_source_position){
-        mp_scopes_path(scopes, &unit, dwarf_filesrc(files, index, NULL, NULL)), line};
+    return (struct mp_source_position){mp_scopes_file(scopes, &unit, index), line};
 }
 
 static bool is_region(const char *function)

@@ -1,6 +1,7 @@
 #include "binary/symbol/scopes.h"
 
 #include "binary/symbol/demangle.h"
+#include "binary/symbol/line_program.h"
 #include "binary/symbol/spans.h"
 #include "binary/symbol/unit_index.h"
 
@@ -13,6 +14,7 @@ enum { MAX_REFERENCES = 16, MAX_QUALIFIERS = 32 };
 struct indexed_unit {
     Dwarf_Die die;
     struct mp_unit_index *index;
+    struct mp_line_program *lines; /* NULL where libdw must be asked */
     bool qualifies_names, fortran;
 };
 
@@ -20,6 +22,7 @@ struct mp_scopes {
     /* The keys of the two tables are the addresses of DIEs. */
     GHashTable *units;
     GHashTable *names;
+    struct mp_debug *debug;
     struct mp_unit_table *table;
     GStringChunk *paths;
 };
@@ -28,6 +31,7 @@ static void free_unit(void *pointer)
 {
     struct indexed_unit *unit = pointer;
     mp_unit_index_close(unit->index);
+    mp_line_program_close(unit->lines);
     g_free(unit);
 }
 
@@ -39,6 +43,8 @@ static struct indexed_unit *unit_for(struct mp_scopes *scopes, Dwarf_Die *die)
         unit = g_new0(struct indexed_unit, 1);
         unit->die = *die;
         unit->index = mp_unit_index_open(die, language);
+        if (dwarf_cu_getdwarf(die->cu) == mp_debug_dwarf(scopes->debug))
+            unit->lines = mp_line_program_open(mp_debug_sections(scopes->debug), die);
         unit->fortran = mp_dwarf_language_is_fortran(language);
         unit->qualifies_names = mp_dwarf_language_qualifies_names(language);
         g_hash_table_insert(scopes->units, die->addr, unit);
@@ -57,6 +63,7 @@ struct mp_scopes *mp_scopes_open(struct mp_debug *debug)
     struct mp_scopes *scopes = g_new0(struct mp_scopes, 1);
     scopes->units = g_hash_table_new_full(NULL, NULL, NULL, free_unit);
     scopes->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    scopes->debug = debug;
     scopes->table = mp_unit_table_open(debug);
     scopes->paths = g_string_chunk_new(4096);
     return scopes;
@@ -152,13 +159,32 @@ const char *mp_scopes_path(struct mp_scopes *scopes, Dwarf_Die *die, const char 
     return unit ? full_path(scopes, unit, file) : file;
 }
 
+static const char *file_of(struct mp_scopes *scopes, struct indexed_unit *unit, uint64_t number)
+{
+    const char *file = unit->lines ? mp_line_program_file(unit->lines, number) : NULL;
+    Dwarf_Files *files;
+    if (!file && dwarf_getsrcfiles(&unit->die, &files, NULL) == 0)
+        file = dwarf_filesrc(files, number, NULL, NULL);
+    return full_path(scopes, unit, file);
+}
+
+const char *mp_scopes_file(struct mp_scopes *scopes, Dwarf_Die *unit, uint64_t number)
+{
+    return file_of(scopes, unit_for(scopes, unit), number);
+}
+
 static struct mp_source_frame line_at(struct mp_scopes *scopes, struct indexed_unit *unit,
                                       uint64_t address)
 {
+    if (!mp_unit_index_trusts_line(unit->index, address))
+        return (struct mp_source_frame){0};
+    const struct mp_line_row *row = unit->lines ? mp_line_program_find(unit->lines, address) : NULL;
+    if (row && row->line >= 0)
+        return (struct mp_source_frame){.file = file_of(scopes, unit, row->file),
+                                        .line = row->line};
     Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
     int number;
-    if (!line || !mp_unit_index_trusts_line(unit->index, address) ||
-        dwarf_lineno(line, &number) != 0 || number < 0)
+    if (!line || dwarf_lineno(line, &number) != 0 || number < 0)
         return (struct mp_source_frame){0};
     return (struct mp_source_frame){
         .file = full_path(scopes, unit, dwarf_linesrc(line, NULL, NULL)), .line = number};
@@ -169,11 +195,9 @@ static struct mp_source_frame call_site(struct mp_scopes *scopes, struct indexed
 {
     struct mp_source_frame frame = {0};
     Dwarf_Attribute attribute;
-    Dwarf_Files *files;
     Dwarf_Word value;
-    if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &value) == 0 &&
-        dwarf_getsrcfiles(&unit->die, &files, NULL) == 0)
-        frame.file = full_path(scopes, unit, dwarf_filesrc(files, value, NULL, NULL));
+    if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &value) == 0)
+        frame.file = file_of(scopes, unit, value);
     if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &value) == 0)
         frame.line = value;
     return frame;

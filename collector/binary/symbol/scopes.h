@@ -41,6 +41,8 @@ void mp_scopes_frames_in(struct mp_scopes *scopes, Dwarf_Die *code, uint64_t add
                          GArray *frames);
 /* Qualified; NULL if it has no name. */
 const char *mp_scopes_function_name(struct mp_scopes *scopes, Dwarf_Die function);
+/* The absolute path of a file in the list of a unit; NULL if there is none. */
+const char *mp_scopes_file(struct mp_scopes *scopes, Dwarf_Die *unit, uint64_t number);
 /* A file name from the unit of a DIE, made absolute. Accepts NULL. */
 const char *mp_scopes_path(struct mp_scopes *scopes, Dwarf_Die *die, const char *file);
 /* As its language writes it: "struct node", "app::Node". NULL if it has no name; otherwise the
