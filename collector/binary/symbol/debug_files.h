@@ -35,5 +35,5 @@ struct mp_split_units *mp_debug_split_units(const struct mp_debug *debug);
  * NULL if all was read, or the module has none. */
 const char *mp_debug_problem(const struct mp_debug *debug);
 /* Whether the DWARF is that of a system package and has not been read yet. Those are compressed:
- * libc's takes longer to inflate than a short program takes to run. */
+ * even the start of libc's takes as long to inflate as a short program takes to run. */
 bool mp_debug_dwarf_is_slow(const struct mp_debug *debug);

@@ -179,9 +179,10 @@ static GArray *list_tables(Dwarf *dwarf)
 static bool visit_in_tables(struct mp_variable_units *units, uint64_t number,
                             mp_unit_visitor *visit, void *context)
 {
+    if (units->addresses.size == 0)
+        return false;
     const uint8_t *start = units->addresses.bytes, *end = start + units->addresses.size;
-    for (const uint8_t *at = start; at && (at = memmem(at, end - at, &number, sizeof number));
-         at++) {
+    for (const uint8_t *at = start; (at = memmem(at, end - at, &number, sizeof number)); at++) {
         if (!units->tables)
             units->tables = list_tables(units->dwarf);
         struct address_table *tables = (void *)units->tables->data;
