@@ -1,4 +1,5 @@
 #include "report/advice/advisor.h"
+#include "report/analysis/placement.h"
 #include "util/units.h"
 
 enum { LEAST_SAMPLES = 100, LITTLE_WAITING_PERCENT = 20, NOTABLE_KERNEL_PERCENT = 20 };
@@ -109,16 +110,29 @@ static void *group_locations(struct mp_query *query, struct mp_error *err)
     return mp_query_own(query, mp_group_by(query, &grouping, err), (GDestroyNotify)g_array_unref);
 }
 
-static bool start_analyses(struct mp_query *query, struct mp_error *err)
+static uint32_t candidate_fields(const struct mp_query *query)
 {
-    uint32_t fields = MP_CANDIDATE_NEEDS | mp_waiting_fields(query) | mp_group_fields(query);
-    mp_query_keep(query, fields);
-    if (!mp_footprints_start(query, err))
+    return MP_CANDIDATE_NEEDS | mp_waiting_fields(query) | mp_group_fields(query);
+}
+
+bool mp_advice_start(struct mp_query *query, struct mp_error *err)
+{
+    if (query->kind == MP_SAMPLES_FAULTS)
+        return true;
+    mp_query_keep(query, candidate_fields(query));
+    const struct mp_topology *topology = mp_topology_of(query, err);
+    if (!topology || !mp_footprints_start(query, err))
         return false;
     mp_site_index_start(query);
-    if (!mp_allocator_time_start(query, err) || !mp_waiting_of(query, err))
+    return mp_allocator_time_start(query, err) &&
+           (topology->node_count < 2 || mp_placements_start(query, err));
+}
+
+static bool start_analyses(struct mp_query *query, struct mp_error *err)
+{
+    if (!mp_advice_start(query, err) || !mp_waiting_of(query, err))
         return false;
-    mp_query_start(query, group_locations, fields);
+    mp_query_start(query, group_locations, candidate_fields(query));
     return true;
 }
 

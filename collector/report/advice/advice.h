@@ -59,3 +59,5 @@ struct mp_advice {
 
 /* The query owns the result. NULL on failure. */
 const struct mp_advice *mp_advice_of(struct mp_query *query, struct mp_error *err);
+/* Call it before any scan, and the capture is read only once. See mp_query_start. */
+bool mp_advice_start(struct mp_query *query, struct mp_error *err);

@@ -2,7 +2,6 @@
 
 #include "capture/sites/function_names.h"
 #include "report/advice/advice.h"
-#include "report/advice/candidates.h"
 #include "report/output/capture_header.h"
 #include "report/view/arena_summary.h"
 #include "report/view/view.h"
@@ -67,12 +66,12 @@ bool mp_summary_print(const char *capture_path, FILE *out, struct mp_error *err)
     struct mp_query *query = mp_query_open(capture_path, &(struct mp_query_options){0}, err);
     if (!query)
         return false;
-    mp_query_keep(query, MP_CANDIDATE_NEEDS); /* so that the capture is read only once */
     struct mp_sink *sink =
         mp_format_open(&mp_text_format, mp_capture_document(query), (struct mp_streams){out, out});
     struct mp_view_options options = {.top = SUMMARY_ROWS};
     bool is_machine = g_strcmp0(mp_profile_text(query->profile, "transport"), "machine") == 0;
-    bool rendered = mp_view_render(is_machine ? &mp_processes_view : &mp_objects_view, query,
+    bool rendered = mp_advice_start(query, err) &&
+                    mp_view_render(is_machine ? &mp_processes_view : &mp_objects_view, query,
                                    &options, sink, err) &&
                     (is_machine || mp_arena_summary_print(query, out, err)) &&
                     print_advice(query, out, err);

@@ -1,6 +1,5 @@
 /* view_advice.c: what to change. Programs get a row for each finding, and people paragraphs. */
 #include "report/advice/advice.h"
-#include "report/advice/candidates.h"
 #include "report/view/listing.h"
 
 #include <string.h>
@@ -122,5 +121,5 @@ const struct mp_view mp_advice_view = {
     .name = "advice",
     .summary = "what to change, with the evidence and the most that it can save",
     .render = render,
-    .further_fields = MP_CANDIDATE_NEEDS,
+    .further_fields = MP_EVERY_FIELD,
 };
