@@ -221,14 +221,11 @@ static uint64_t sort_key(const struct mp_group_totals *row, enum group_order by)
 static struct mp_keyed *sort_groups(GArray *groups, const enum group_order *orders, size_t count)
 {
     struct mp_keyed *sorted = g_new(struct mp_keyed, groups->len);
-    g_autofree uint64_t *keys = g_new(uint64_t, groups->len); /* closer together than the rows */
+    for (uint32_t i = 0; i < groups->len; i++)
+        sorted[i].index = i;
     for (size_t turn = 0; turn < count; turn++) {
         for (uint32_t i = 0; i < groups->len; i++)
-            keys[i] = sort_key(group_at(groups, i), orders[turn]);
-        for (uint32_t i = 0; i < groups->len; i++) {
-            uint32_t index = turn ? sorted[i].index : i;
-            sorted[i] = (struct mp_keyed){keys[index], index};
-        }
+            sorted[i].key = sort_key(group_at(groups, sorted[i].index), orders[turn]);
         mp_sort_keyed(sorted, groups->len);
     }
     return sorted;

@@ -1,5 +1,7 @@
 #include "report/query/results.h"
 
+#include <malloc.h>
+
 enum { MOST_WORKERS = 4 };
 
 struct owned_value {
@@ -65,6 +67,7 @@ static void *work_ahead(void *argument)
     }
     results->workers--;
     g_mutex_unlock(&results->lock);
+    malloc_trim(0); /* the query's thread cannot reuse what this one freed */
     return NULL;
 }
 
