@@ -78,6 +78,14 @@ size_t mp_dwarf_sections_copy(const struct mp_dwarf_sections *sections, const ch
     return size;
 }
 
+void mp_dwarf_sections_observe(const struct mp_dwarf_sections *sections, const char *name,
+                               struct mp_section_observer observer)
+{
+    struct mp_lazy_section *section = sections->lazy[index_of(name)];
+    if (section)
+        mp_lazy_section_observe(section, observer);
+}
+
 void mp_dwarf_sections_replace(struct mp_dwarf_sections *sections, struct mp_section_bytes contents)
 {
     size_t i = index_of(contents.name);

@@ -20,6 +20,9 @@ uint8_t *mp_dwarf_sections_edit(struct mp_dwarf_sections *sections, const char *
 /* As mp_lazy_section_copy, but stops at the end of the section. Returns how many bytes it got. */
 size_t mp_dwarf_sections_copy(const struct mp_dwarf_sections *sections, const char *name,
                               uint64_t offset, void *buffer, size_t size);
+/* As mp_lazy_section_observe. */
+void mp_dwarf_sections_observe(const struct mp_dwarf_sections *sections, const char *name,
+                               struct mp_section_observer observer);
 /* Gives a section other contents, and borrows them. Call it before mp_dwarf_sections_elf. */
 void mp_dwarf_sections_replace(struct mp_dwarf_sections *sections,
                                struct mp_section_bytes contents);

@@ -239,6 +239,12 @@ void mp_lazy_section_copy(struct mp_lazy_section *section, uint64_t offset, void
         read_part(section, offset, buffer, size);
 }
 
+void mp_lazy_section_observe(struct mp_lazy_section *section, struct mp_section_observer observer)
+{
+    if (!section->fills_in_order)
+        mp_section_reader_observe(section->reader, observer);
+}
+
 bool mp_lazy_section_has_failed(const struct mp_lazy_section *section)
 {
     return section->has_failed;

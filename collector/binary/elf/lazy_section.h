@@ -25,5 +25,8 @@ uint8_t *mp_lazy_section_edit(struct mp_lazy_section *section);
 /* Copies a part that lies within the section, and avoids keeping it in memory. */
 void mp_lazy_section_copy(struct mp_lazy_section *section, uint64_t offset, void *buffer,
                           size_t size);
+/* Takes effect only where copying would mean inflating again. The observer may run in the handler,
+ * and must touch no lazy section. */
+void mp_lazy_section_observe(struct mp_lazy_section *section, struct mp_section_observer observer);
 /* Whether a piece could not be read. It then holds zeros, as do all that are touched later. */
 bool mp_lazy_section_has_failed(const struct mp_lazy_section *section);

@@ -24,6 +24,7 @@ struct mp_section_reader {
     uint64_t consumed, produced; /* stored bytes that the inflater has taken, and what it gave */
     ZSTD_inBuffer input;
     uint8_t *stored, *skipped; /* BUFFER_BYTES each */
+    struct mp_section_observer observer;
     ZSTD_DStream *zstd;
     struct inflate_state *zlib;
     GPtrArray *restarts; /* struct restart_point, for each multiple of MP_RESTART_BYTES but 0 */
@@ -76,6 +77,12 @@ void mp_section_reader_close(struct mp_section_reader *reader)
     g_free(reader->stored);
     g_free(reader->skipped);
     g_free(reader);
+}
+
+void mp_section_reader_observe(struct mp_section_reader *reader,
+                               struct mp_section_observer observer)
+{
+    reader->observer = observer;
 }
 
 static bool is_unchanged(const struct mp_section_reader *reader)
@@ -137,6 +144,8 @@ static bool step(struct mp_section_reader *reader, void *buffer, size_t size)
     if (reader->zlib ? !step_zlib(reader, &output)
                      : ZSTD_isError(ZSTD_decompressStream(reader->zstd, &output, input)))
         return false;
+    if (reader->observer.see)
+        reader->observer.see(reader->observer.context, reader->produced, buffer, output.pos);
     reader->consumed += input->pos - before;
     reader->produced += output.pos;
     return output.pos > 0 || input->pos > before;

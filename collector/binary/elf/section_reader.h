@@ -25,6 +25,15 @@ struct mp_section_reader;
 struct mp_section_reader *mp_section_reader_open(const struct mp_stored_section *section);
 void mp_section_reader_close(struct mp_section_reader *reader); /* accepts NULL */
 
+/* Is shown what is inflated, wanted or not, and perhaps more than once. */
+struct mp_section_observer {
+    void (*see)(void *context, uint64_t offset, const uint8_t *bytes,
+                size_t size); /* may be NULL */
+    void *context;
+};
+void mp_section_reader_observe(struct mp_section_reader *reader,
+                               struct mp_section_observer observer);
+
 /* False if the section is damaged, or the file has changed since the reader was opened. */
 bool mp_section_reader_read(struct mp_section_reader *reader, uint64_t offset, void *buffer,
                             size_t size);

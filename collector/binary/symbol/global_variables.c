@@ -12,21 +12,24 @@ struct mp_globals {
     GHashTable *variables[2];   /* DIEs by address; the second has the thread-local ones */
     GHashTable *read_units;     /* imported ones, and those read with their static variables */
     GHashTable *searched_units; /* those read without them */
+    GHashTable *missing[2];     /* the addresses for which all units have been searched */
     GArray *imports;            /* Dwarf_Die of the imported units that are still to be read */
 };
 
 struct mp_globals *mp_globals_open(struct mp_debug *debug, struct mp_scopes *scopes)
 {
     struct mp_globals *globals = g_new(struct mp_globals, 1);
-    *globals = (struct mp_globals){.debug = debug,
-                                   .units = mp_variable_units_open(debug),
-                                   .tls = mp_image_segment(mp_debug_dwarf_file(debug), PT_TLS),
-                                   .searched_units = g_hash_table_new(NULL, NULL),
-                                   .scopes = scopes,
-                                   .variables = {g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                                                 g_hash_table_new_full(NULL, NULL, NULL, g_free)},
-                                   .imports = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die)),
-                                   .read_units = g_hash_table_new(NULL, NULL)};
+    *globals =
+        (struct mp_globals){.debug = debug,
+                            .units = mp_variable_units_open(debug),
+                            .tls = mp_image_segment(mp_debug_dwarf_file(debug), PT_TLS),
+                            .searched_units = g_hash_table_new(NULL, NULL),
+                            .missing = {g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)},
+                            .scopes = scopes,
+                            .variables = {g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                          g_hash_table_new_full(NULL, NULL, NULL, g_free)},
+                            .imports = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die)),
+                            .read_units = g_hash_table_new(NULL, NULL)};
     return globals;
 }
 
@@ -38,6 +41,8 @@ void mp_globals_close(struct mp_globals *globals)
     g_hash_table_unref(globals->variables[1]);
     g_hash_table_unref(globals->read_units);
     g_hash_table_unref(globals->searched_units);
+    g_hash_table_unref(globals->missing[0]);
+    g_hash_table_unref(globals->missing[1]);
     mp_variable_units_close(globals->units);
     g_array_unref(globals->imports);
     g_free(globals);
@@ -144,6 +149,20 @@ static bool search_unit(void *context, Dwarf_Die *unit)
     return read_imports(query);
 }
 
+static bool search_units(struct variable_query *query, uint64_t address, bool thread_local)
+{
+    struct mp_globals *globals = query->globals;
+    if (g_hash_table_contains(globals->missing[thread_local], query->key))
+        return false;
+    if (mp_variable_units_visit(globals->units, address, thread_local, search_unit, query) ||
+        (thread_local && globals->tls &&
+         mp_variable_units_visit(globals->units, globals->tls->p_vaddr + address, true, search_unit,
+                                 query)))
+        return true;
+    g_hash_table_add(globals->missing[thread_local], query->key);
+    return false;
+}
+
 bool mp_globals_find(struct mp_globals *globals, uint64_t address, bool thread_local, uint64_t user,
                      Dwarf_Die *variable)
 {
@@ -154,12 +173,7 @@ bool mp_globals_find(struct mp_globals *globals, uint64_t address, bool thread_l
         mp_scopes_unit(globals->scopes, user, &unit) &&
         g_hash_table_add(globals->read_units, unit.addr))
         mp_die_walk(&unit, visit_globals_and_statics, globals);
-    bool is_found =
-        read_imports(&query) ||
-        mp_variable_units_visit(globals->units, address, thread_local, search_unit, &query) ||
-        (thread_local && globals->tls &&
-         mp_variable_units_visit(globals->units, globals->tls->p_vaddr + address, true, search_unit,
-                                 &query));
+    bool is_found = read_imports(&query) || search_units(&query, address, thread_local);
     if (!is_found || mp_debug_has_failed(globals->debug))
         return false;
     *variable = *(const Dwarf_Die *)g_hash_table_lookup(query.variables, query.key);

@@ -4,6 +4,7 @@
 #include "binary/symbol/allocator_code.h"
 #include "binary/symbol/declarations.h"
 #include "binary/symbol/folded_frames.h"
+#include "binary/symbol/global_variables.h"
 #include "binary/symbol/perf_map.h"
 #include "binary/symbol/plt.h"
 #include "language/language.h"
@@ -17,6 +18,7 @@ struct mp_names {
     struct mp_scopes *scopes;
     struct mp_inference *inference;
     struct mp_definitions *definitions;
+    struct mp_globals *globals;
     struct mp_fold_index *folds;
     GArray *allocator_messages; /* NULL until needed */
     GHashTable *allocators;     /* of unnamed functions, by their start; NULL for none */
@@ -41,6 +43,7 @@ void mp_names_close(struct mp_names *names)
         return;
     mp_inference_close(names->inference);
     mp_fold_index_close(names->folds);
+    mp_globals_close(names->globals);
     mp_definitions_close(names->definitions);
     mp_scopes_close(names->scopes);
     mp_symtab_close(names->symtab);
@@ -83,6 +86,7 @@ static void load_scopes(struct mp_names *names)
     if (!mp_debug_dwarf(names->debug))
         return;
     names->scopes = mp_scopes_open(names->debug);
+    names->globals = mp_globals_open(names->debug, names->scopes);
     names->definitions = mp_definitions_open(names->debug, names->symtab, names->scopes);
 }
 
@@ -150,7 +154,7 @@ struct mp_inference *mp_names_inference(struct mp_names *names)
     load_scopes(names);
     if (!names->inference && names->scopes)
         names->inference =
-            mp_inference_open(names->debug, names->scopes, names->symtab, folds_of(names));
+            mp_inference_open(names->globals, names->scopes, names->symtab, folds_of(names));
     return names->inference;
 }
 

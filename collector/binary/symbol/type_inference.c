@@ -2,7 +2,6 @@
 
 #include "binary/elf/cfi.h"
 #include "binary/symbol/folded_variables.h"
-#include "binary/symbol/global_variables.h"
 #include "binary/symbol/local_variables.h"
 
 enum { MAX_STEPS = 24, MAX_DEPTH = 8, MAX_CACHED_ADDRESSES = 4096, MAX_FUNCTIONS_COMPARED = 32 };
@@ -23,7 +22,7 @@ struct mp_inference {
 
 static const struct mp_pointee unknown;
 
-struct mp_inference *mp_inference_open(struct mp_debug *debug, struct mp_scopes *scopes,
+struct mp_inference *mp_inference_open(struct mp_globals *globals, struct mp_scopes *scopes,
                                        struct mp_symtab *symtab, struct mp_fold_index *folds)
 {
     struct mp_inference *inference = g_new(struct mp_inference, 1);
@@ -32,7 +31,7 @@ struct mp_inference *mp_inference_open(struct mp_debug *debug, struct mp_scopes 
         .symtab = symtab,
         .folds = folds,
         .types = mp_types_open(scopes),
-        .globals = mp_globals_open(debug, scopes),
+        .globals = globals,
         .ranges = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .places = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
     return inference;
@@ -44,7 +43,6 @@ void mp_inference_close(struct mp_inference *inference)
         return;
     g_hash_table_unref(inference->places);
     g_hash_table_unref(inference->ranges);
-    mp_globals_close(inference->globals);
     mp_types_close(inference->types);
     g_free(inference);
 }

@@ -6,6 +6,7 @@
 
 #include "binary/decode/data_flow.h"
 #include "binary/symbol/folded_code.h"
+#include "binary/symbol/global_variables.h"
 #include "binary/symbol/type_layout.h"
 
 struct mp_inference;
@@ -18,7 +19,7 @@ struct mp_pointee {
 };
 
 /* Borrows its arguments. */
-struct mp_inference *mp_inference_open(struct mp_debug *debug, struct mp_scopes *scopes,
+struct mp_inference *mp_inference_open(struct mp_globals *globals, struct mp_scopes *scopes,
                                        struct mp_symtab *symtab, struct mp_fold_index *folds);
 void mp_inference_close(struct mp_inference *inference); /* accepts NULL */
 

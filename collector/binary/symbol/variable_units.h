@@ -10,8 +10,9 @@
 
 struct mp_variable_units;
 
-struct mp_variable_units *mp_variable_units_open(struct mp_debug *debug); /* borrows debug */
-void mp_variable_units_close(struct mp_variable_units *units);
+/* Borrows debug. Open it early: it then searches compressed units while others inflate them. */
+struct mp_variable_units *mp_variable_units_open(struct mp_debug *debug);
+void mp_variable_units_close(struct mp_variable_units *units); /* accepts NULL */
 
 /* Returns whether the search is over. The unit may be a skeleton. */
 typedef bool mp_unit_visitor(void *context, Dwarf_Die *unit);

@@ -134,3 +134,26 @@ Test(large_dwarf, a_folded_function_is_found_without_reading_the_units_before_it
         mp_names_close(names);
     }
 }
+
+/* Code at low addresses is always looked up in the whole unit, and other code in its outline. */
+Test(large_dwarf, an_outline_leads_to_inlined_private_and_nested_functions)
+{
+    scratch_write("app.cpp",
+                  "namespace shop { namespace {\n"
+                  "struct Till { static int add(volatile int *p) { return *p + 1; } };\n"
+                  "__attribute__((noipa)) int outer(int *p) { return Till::add(p); } } }\n"
+                  "int main(int n, char **) {\n"
+                  "    auto inner = [](volatile int *p) __attribute__((noipa)) {\n"
+                  "        return *p; };\n"
+                  "    return shop::outer(&n) + inner(&n); }\n");
+    scratch_shell("g++ -O2 -g -fcf-protection=none -no-pie app.cpp -o app");
+    struct mp_names *names = mp_names_open("app", open_app());
+    struct mp_source_frame inlined = frame_of(names, scratch_address("app", ".*outer.*"));
+    cr_expect_str_eq(inlined.function, "shop::(anonymous namespace)::Till::add");
+    cr_expect_eq(inlined.line, 2);
+    Dwarf_Die nested;
+    cr_assert(
+        mp_scopes_function(mp_names_scopes(names), scratch_address("app", "_ZZ4main.*"), &nested));
+    cr_expect_str_eq(dwarf_diename(&nested), "operator()");
+    mp_names_close(names);
+}
