@@ -13,6 +13,7 @@ enum {
     FIRST_COMMIT_US = 400000,
     EAGER_BATCH_SIZE = 32768,       /* a batch this large is committed at once */
     SITE_NAMING_PAUSE_FACTOR = 100, /* wait this many times as long as naming took */
+    SITE_NAMING_NS_PER_STACK = 400,
 };
 
 static struct mp_write_batch *new_batch(void)
@@ -59,6 +60,14 @@ static int64_t thread_cpu_us(void)
     return time.tv_sec * G_USEC_PER_SEC + time.tv_nsec / 1000;
 }
 
+/* The last naming was of a smaller capture, so the next will take longer than it did. */
+static void postpone_site_naming(struct mp_writer *writer, const struct mp_rows *rows)
+{
+    enum { CELLS_PER_STACK = 2 };
+    int64_t new_stacks = rows->cells[MP_ROW_STACK]->len / CELLS_PER_STACK;
+    writer->sites_due_us += new_stacks * SITE_NAMING_NS_PER_STACK * SITE_NAMING_PAUSE_FACTOR / 1000;
+}
+
 static bool name_sites_if_due(struct mp_writer *writer, struct mp_error *err)
 {
     if (!writer->sites_changed || g_get_monotonic_time() < writer->sites_due_us)
@@ -89,6 +98,7 @@ static void write_batch(struct mp_writer *writer, bool is_last)
         /* Wrappers are detected from the totals too, so new totals can change a site's name. */
         writer->sites_changed |=
             batch->has_new_sites || batch->rows.cells[MP_ROW_ALLOCATION]->len > 0;
+        postpone_site_naming(writer, &batch->rows);
         ok = mp_db_writer_commit(writer->db, &batch->rows, &failure) &&
              (is_last || name_sites_if_due(writer, &failure));
         writer->file_bytes = mp_db_writer_bytes(writer->db);
