@@ -20,6 +20,9 @@ struct mp_clock {
     int64_t ns_per_cycle; /* 32 bits of fraction; 0 if cycles are not to be used */
 };
 
+/* Its cycles are nanoseconds. */
+#define MP_NANOSECOND_CLOCK ((struct mp_clock){.ns_per_cycle = INT64_C(1) << 32})
+
 /* Cycles are used only where the kernel itself trusts them to agree across CPUs. */
 void mp_clock_start(struct mp_clock *clock);
 /* Takes a new reading. Conversion is most accurate just before the latest one. */

@@ -88,12 +88,6 @@ bool mp_batch_suits(const struct mp_tracked_process *process, const GPtrArray *q
                (limit ? MIN(limit / MEMORY_LIMIT_DIVISOR, MOST_BATCH_BYTES) : MOST_BATCH_BYTES);
 }
 
-static bool is_allocation(const struct mp_record *record, size_t room)
-{
-    return room >= sizeof(struct mp_record_range) && record->type == MP_RECORD_ALLOC &&
-           record->words == sizeof(struct mp_record_range) / sizeof(uint64_t);
-}
-
 /* room is from the record to its chunk's end. */
 static inline void classify(const struct mp_replay *replay, const struct mp_record *record,
                             size_t room, bool sites_hold, struct mp_batch_entry *entry)
@@ -105,17 +99,14 @@ static inline void classify(const struct mp_replay *replay, const struct mp_reco
         return;
     entry->start = ((const struct mp_record_value *)range)->value;
     entry->kind = MP_ENTRY_HELD;
-    if (is_allocation(record, room)) {
+    if (mp_record_is_allocation(record)) {
         entry->site = mp_replay_known_site(replay, record);
         entry->size = (uint16_t)range->size;
         entry->thread = replay->thread_id;
         if (sites_hold && entry->site != MP_NO_SITE && entry->start &&
             mp_block_grid_suits(entry->start, range->size, entry->thread))
             entry->kind = MP_ENTRY_ALLOCATION;
-    } else if (record->type == MP_RECORD_FREE ||
-               /* The new block shows that there will be nothing to undo. */
-               (record->type == MP_RECORD_REALLOC &&
-                is_allocation((const void *)((const char *)record + bytes), room - bytes))) {
+    } else if (mp_record_is_final_release(record, room)) {
         entry->kind = MP_ENTRY_RELEASE;
     }
 }

@@ -331,7 +331,26 @@ static inline bool apply(struct mp_ordered_events *events, struct mp_queue *queu
 
 static struct mp_stamps stamps_of(const struct mp_ordered_events *events)
 {
-    return (struct mp_stamps){events->context->clock, events->stamps_are_cycles, is_remote(events)};
+    return (struct mp_stamps){events->stamps_are_cycles ? events->context->clock
+                                                        : MP_NANOSECOND_CLOCK,
+                              is_remote(events)};
+}
+
+/* Applies records of blocks, as far as it can do so quickly. Returns their size. */
+static size_t run_blocks(struct mp_queue *queue, const struct mp_chunk *chunk, size_t offset,
+                         const struct mp_stamps *stamps, uint64_t until_ns)
+{
+    const uint8_t *records = chunk->data + offset;
+    if (offset >= queue->prefetched_to)
+        queue->prefetched_to =
+            offset + mp_replay_prefetch(&queue->replay, records, chunk->bytes - offset);
+    size_t bytes = MIN(chunk->bytes, queue->prefetched_to + sizeof(struct mp_record)) - offset;
+    if (mp_record_at(chunk, offset)->type & MP_SHORT_RECORD)
+        return sizeof(struct mp_short_record) *
+               mp_replay_short_records(&queue->replay, (const void *)records,
+                                       bytes / sizeof(struct mp_short_record), queue->last_ns);
+    return mp_replay_blocks(&queue->replay, records, bytes, &stamps->clock,
+                            MIN(until_ns, mp_chunk_latest_ns(stamps, chunk)), &queue->last_ns);
 }
 
 /* Applies the first chunk's records up to until_ns. False for corrupt data. */
@@ -341,19 +360,13 @@ static bool run_chunk(struct mp_ordered_events *events, struct mp_queue *queue,
     const struct mp_stamps stamps = stamps_of(events);
     size_t offset = queue->offset;
     while (offset < chunk->bytes) {
-        const struct mp_record *record = mp_record_at(chunk, offset);
-        if (G_UNLIKELY(offset >= queue->prefetched_to) && !queue->is_perf)
-            queue->prefetched_to = offset + mp_replay_prefetch(&queue->replay, chunk->data + offset,
-                                                               chunk->bytes - offset);
-        if (record->type & MP_SHORT_RECORD && !queue->is_perf) {
-            size_t count = mp_replay_short_records(
-                &queue->replay, (const void *)record,
-                (chunk->bytes - offset) / sizeof(struct mp_short_record), queue->last_ns);
-            if (count == 0)
-                return false;
-            offset += count * sizeof(struct mp_short_record);
+        size_t taken = queue->is_perf ? 0 : run_blocks(queue, chunk, offset, &stamps, until_ns);
+        offset += taken;
+        if (taken > 0)
             continue;
-        }
+        const struct mp_record *record = mp_record_at(chunk, offset);
+        if (record->type & MP_SHORT_RECORD && !queue->is_perf)
+            return false;
         if (!mp_record_fits(record, chunk->bytes - offset))
             return false;
         if (record->type != MP_RECORD_PADDING) {

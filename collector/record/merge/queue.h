@@ -18,8 +18,8 @@ struct mp_queue {
 
 /* How to read one stream's stamps in this round. */
 struct mp_stamps {
-    struct mp_clock clock;
-    bool are_cycles, is_remote;
+    struct mp_clock clock; /* converts those of hook records, even if they are nanoseconds */
+    bool is_remote;
 };
 
 static inline const struct mp_record *mp_record_at(const struct mp_chunk *chunk, size_t offset)
@@ -34,15 +34,20 @@ static inline bool mp_record_fits(const struct mp_record *record, size_t room)
     return bytes <= room && bytes >= (record->type == MP_RECORD_PADDING ? 1 : sizeof *record);
 }
 
+/* Stamps are capped at the time of the drain, so that a wrong one cannot hold a queue back for
+ * ever. A remote stream may have another clock, so it gets no cap. */
+static inline uint64_t mp_chunk_latest_ns(const struct mp_stamps *stamps,
+                                          const struct mp_chunk *chunk)
+{
+    return stamps->is_remote ? UINT64_MAX - 1 : chunk->time_ns;
+}
+
 static inline uint64_t mp_record_ns(const struct mp_stamps *stamps, const struct mp_queue *queue,
                                     const struct mp_chunk *chunk, const struct mp_record *record)
 {
-    uint64_t time_ns = stamps->are_cycles && !queue->is_perf
-                           ? mp_clock_to_ns(&stamps->clock, record->stamp)
-                           : record->stamp;
-    /* Cap stamps at the time of the drain, so that a wrong one cannot hold a queue back for ever. A
-     * remote stream may have another clock, so it gets no cap. */
-    return MIN(time_ns, stamps->is_remote ? UINT64_MAX - 1 : chunk->time_ns);
+    uint64_t time_ns =
+        queue->is_perf ? record->stamp : mp_clock_to_ns(&stamps->clock, record->stamp);
+    return MIN(time_ns, mp_chunk_latest_ns(stamps, chunk));
 }
 
 /* The heap is an array of queues with the earliest first. Call this when the first queue's time has

@@ -15,7 +15,7 @@ enum {
  * resolution `object`, it has the same base, and so must lie in the same block. For an estimate, it
  * is from the execution after the estimated one. If those two lie in different kinds of block, the
  * sampled execution may have been in either. */
-void mp_check_against_witness(const struct mp_blocks *blocks, struct mp_resolved *resolved)
+void mp_check_against_witness(struct mp_blocks *blocks, struct mp_resolved *resolved)
 {
     struct mp_access *access = &resolved->access;
     struct mp_live_block sampled, witnessed;

@@ -27,10 +27,12 @@ static bool apply_entry(struct mp_block_grid *grid, struct mp_batch_entry *entry
 {
     struct mp_live_block block = {entry->start, entry->size,   entry->time_ns,
                                   entry->site,  entry->thread, 0};
-    if (entry->kind == MP_ENTRY_ALLOCATION && mp_block_grid_add(grid, &block)) {
+    if (entry->kind == MP_ENTRY_ALLOCATION &&
+        (mp_block_grid_try_add(grid, &block) || mp_block_grid_add(grid, &block))) {
         entry->kind = MP_ENTRY_ALLOCATED;
     } else if (entry->kind == MP_ENTRY_RELEASE &&
-               mp_block_grid_remove(grid, entry->start, &block)) {
+               (mp_block_grid_try_remove(grid, entry->start, &block) ||
+                mp_block_grid_remove(grid, entry->start, &block))) {
         entry->kind = MP_ENTRY_RELEASED;
         entry->size = (uint16_t)block.size;
         entry->site = block.site;

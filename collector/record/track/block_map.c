@@ -35,9 +35,8 @@ void mp_blocks_close(struct mp_blocks *blocks)
     g_free(blocks);
 }
 
-static G_GNUC_NO_INLINE bool replace_in_grid(struct mp_block_grid *grid,
-                                             const struct mp_live_block *block,
-                                             mp_block_visitor *evicted, void *context)
+static bool replace_in_grid(struct mp_block_grid *grid, const struct mp_live_block *block,
+                            mp_block_visitor *evicted, void *context)
 {
     struct mp_live_block former;
     if (mp_block_grid_remove(grid, block->start, &former) && evicted)
@@ -67,7 +66,7 @@ bool mp_blocks_remove(struct mp_blocks *blocks, uint64_t start, struct mp_live_b
            mp_block_tree_remove(blocks->tree, start, removed);
 }
 
-void mp_blocks_prefetch(const struct mp_blocks *blocks, const uint64_t *starts, size_t count)
+void mp_blocks_prefetch(struct mp_blocks *blocks, const uint64_t *starts, size_t count)
 {
     mp_block_grid_prefetch(&blocks->grid, starts, count);
 }
@@ -92,7 +91,7 @@ static void keep_younger(struct mp_live_block *found, bool *is_found,
     *is_found = true;
 }
 
-bool mp_blocks_find(const struct mp_blocks *blocks, uint64_t address, struct mp_live_block *found)
+bool mp_blocks_find(struct mp_blocks *blocks, uint64_t address, struct mp_live_block *found)
 {
     struct mp_block_batch *batch = blocks->batch;
     struct mp_live_block other;
@@ -109,6 +108,11 @@ void mp_blocks_mark_sampled(struct mp_blocks *blocks, uint64_t start)
     if (!(blocks->batch && mp_block_batch_mark_sampled(blocks->batch, start)) &&
         !mp_block_grid_mark_sampled(&blocks->grid, start, now_ns(blocks)))
         mp_block_tree_set_row(blocks->tree, start, 1);
+}
+
+struct mp_block_grid *mp_blocks_grid(struct mp_blocks *blocks)
+{
+    return &blocks->grid;
 }
 
 void mp_blocks_begin_batch(struct mp_blocks *blocks, struct mp_block_batch *batch)

@@ -31,13 +31,16 @@ void mp_blocks_add(struct mp_blocks *blocks, const struct mp_live_block *block,
 bool mp_blocks_remove(struct mp_blocks *blocks, uint64_t start, struct mp_live_block *removed);
 enum { MP_MOST_PREFETCHED = 64 };
 /* Call with the starts of the next additions and removals, so that their cache misses overlap. */
-void mp_blocks_prefetch(const struct mp_blocks *blocks, const uint64_t *starts, size_t count);
+void mp_blocks_prefetch(struct mp_blocks *blocks, const uint64_t *starts, size_t count);
 /* Removes every block of fewer than size bytes, and gives back their storage. */
 void mp_blocks_remove_smaller(struct mp_blocks *blocks, uint64_t size, mp_block_visitor *removed,
                               void *context);
 /* The youngest block that holds address. */
-bool mp_blocks_find(const struct mp_blocks *blocks, uint64_t address, struct mp_live_block *found);
+bool mp_blocks_find(struct mp_blocks *blocks, uint64_t address, struct mp_live_block *found);
 void mp_blocks_mark_sampled(struct mp_blocks *blocks, uint64_t start);
+
+/* For the inline functions of block_grid.h. */
+struct mp_block_grid *mp_blocks_grid(struct mp_blocks *blocks);
 
 struct mp_block_batch;
 /* Applies what it can of the batch at once, on all cores. Until the end, the map answers as of the

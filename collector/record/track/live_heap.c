@@ -10,12 +10,6 @@ static void *span_key(const struct mp_live_span *span)
     return (void *)((uintptr_t)span | (uintptr_t)1 << 63);
 }
 
-static struct mp_site_totals *site_of(const struct mp_live_heap *heap,
-                                      const struct mp_live_block *block)
-{
-    return &g_array_index(heap->sites, struct mp_site_totals, block->site);
-}
-
 void mp_live_heap_init(struct mp_live_heap *heap, struct mp_writer *writer,
                        struct mp_live_heap *parent)
 {
@@ -26,6 +20,7 @@ void mp_live_heap_init(struct mp_live_heap *heap, struct mp_writer *writer,
         .site_of_object = mp_number_map_new(),
         .sampled = g_hash_table_new(NULL, NULL),
     };
+    heap->grid = mp_blocks_grid(heap->blocks);
     for (int kind = 0; kind < MP_SPAN_KINDS; kind++)
         heap->spans[kind] = parent ? mp_ranges_fork(parent->spans[kind]) : mp_ranges_open(NULL);
     if (!parent)
@@ -73,43 +68,7 @@ uint32_t mp_live_heap_site(struct mp_live_heap *heap, uint32_t object_id)
 
 uint32_t mp_live_heap_object(const struct mp_live_heap *heap, const struct mp_live_block *block)
 {
-    return site_of(heap, block)->object_id;
-}
-
-static inline void count_call(struct mp_live_heap *heap, const struct mp_live_block *block)
-{
-    if (block->allocated_ns < heap->start_ns)
-        return;
-    struct mp_totals *totals = &site_of(heap, block)->totals;
-    totals->calls++;
-    totals->bytes += block->size;
-}
-
-static inline void count_live(struct mp_live_heap *heap, const struct mp_live_block *block,
-                              uint64_t bytes, bool is_new_block)
-{
-    if (block->allocated_ns < heap->start_ns)
-        return;
-    struct mp_site_totals *site = site_of(heap, block);
-    struct mp_totals *totals = &site->totals;
-    site->changed = true;
-    totals->live_blocks += is_new_block;
-    totals->live_bytes += bytes;
-    if (totals->live_bytes >= totals->peak_bytes) {
-        totals->peak_bytes = totals->live_bytes;
-        totals->peak_blocks = totals->live_blocks;
-    }
-}
-
-static inline void count_released(struct mp_live_heap *heap, const struct mp_live_block *block,
-                                  uint64_t bytes, bool is_gone)
-{
-    if (block->allocated_ns < heap->start_ns)
-        return;
-    struct mp_site_totals *site = site_of(heap, block);
-    site->changed = true;
-    site->totals.live_blocks -= is_gone;
-    site->totals.live_bytes -= bytes;
+    return mp_live_heap_totals(heap, block)->object_id;
 }
 
 static uint32_t known_row(const struct mp_live_heap *heap, const void *key)
@@ -135,7 +94,7 @@ static void end_row(struct mp_live_heap *heap, void *key)
 static inline void forget_block(void *context, const struct mp_live_block *block)
 {
     struct mp_live_heap *heap = context;
-    count_released(heap, block, block->size, true);
+    mp_live_heap_count_released(heap, block, block->size, true);
     if (G_UNLIKELY(block->row))
         end_row(heap, (void *)block->start);
 }
@@ -147,8 +106,8 @@ void mp_live_heap_add_block(struct mp_live_heap *heap, const struct mp_live_bloc
     if (G_UNLIKELY(block->size < heap->min_block_bytes || !block->start))
         return;
     mp_blocks_add(heap->blocks, block, forget_block, heap);
-    count_call(heap, block);
-    count_live(heap, block, block->size, true);
+    mp_live_heap_count_call(heap, block);
+    mp_live_heap_count_live(heap, block, block->size, true);
 }
 
 void mp_live_heap_count_batch(struct mp_live_heap *heap, struct mp_block_batch *batch, uint32_t end)
@@ -165,8 +124,8 @@ void mp_live_heap_count_batch(struct mp_live_heap *heap, struct mp_block_batch *
         if (entry->kind == MP_ENTRY_RELEASED) {
             forget_block(heap, &block);
         } else {
-            count_call(heap, &block);
-            count_live(heap, &block, block.size, true);
+            mp_live_heap_count_call(heap, &block);
+            mp_live_heap_count_live(heap, &block, block.size, true);
         }
     }
     batch->position = position;
@@ -192,7 +151,7 @@ bool mp_live_heap_remove_block(struct mp_live_heap *heap, uint64_t start, uint64
 void mp_live_heap_restore_block(struct mp_live_heap *heap, const struct mp_live_block *block)
 {
     mp_blocks_add(heap->blocks, block, forget_block, heap);
-    count_live(heap, block, block->size, true);
+    mp_live_heap_count_live(heap, block, block->size, true);
     reopen_row(heap, (void *)block->start, block->row);
 }
 
@@ -210,7 +169,7 @@ void mp_live_heap_erase_spans(struct mp_live_heap *heap, enum mp_span_kind kind,
         const struct mp_live_span *span = piece.value;
         /* A span counts as released when its first byte is. */
         bool is_gone = piece.start == span->block.start;
-        count_released(heap, &span->block, piece.end - piece.start, is_gone);
+        mp_live_heap_count_released(heap, &span->block, piece.end - piece.start, is_gone);
         if (is_gone)
             end_row(heap, span_key(span));
     }
@@ -230,8 +189,8 @@ void mp_live_heap_add_span(struct mp_live_heap *heap, enum mp_span_kind kind,
     mp_ranges_set(heap->spans[kind], start, end, box);
     g_rc_box_release(box);
     if (is_new)
-        count_call(heap, &span->block);
-    count_live(heap, &span->block, span->block.size, true);
+        mp_live_heap_count_call(heap, &span->block);
+    mp_live_heap_count_live(heap, &span->block, span->block.size, true);
     heap->has_named_ranges |= kind == MP_SPAN_NAMED;
 }
 
@@ -260,8 +219,8 @@ static void restore_pieces(struct mp_live_heap *heap, struct mp_ranges *const *p
                 continue;
             mp_live_heap_erase_spans(heap, kind, piece.start, piece.end, heap->now_ns);
             mp_ranges_put_back(heap->spans[kind], &piece);
-            count_live(heap, &span->block, piece.end - piece.start,
-                       piece.start == span->block.start);
+            mp_live_heap_count_live(heap, &span->block, piece.end - piece.start,
+                                    piece.start == span->block.start);
             if (rows)
                 reopen_row(heap, span_key(span), GPOINTER_TO_UINT(g_hash_table_lookup(rows, span)));
         }
@@ -316,4 +275,9 @@ uint32_t mp_live_heap_block_row(struct mp_live_heap *heap, const struct mp_live_
 uint32_t mp_live_heap_span_row(struct mp_live_heap *heap, const struct mp_live_span *span)
 {
     return row_for(heap, span_key(span), &span->block);
+}
+
+void mp_live_heap_end_block_row(struct mp_live_heap *heap, uint64_t start)
+{
+    end_row(heap, (void *)start);
 }

@@ -3,7 +3,7 @@
  * block, it can be split. Private to the tracker and its thread. */
 #pragma once
 
-#include "record/track/block_map.h"
+#include "record/track/block_grid.h"
 #include "record/write/writer.h"
 #include "util/ranges.h"
 
@@ -32,6 +32,7 @@ struct mp_saved_spans {
 struct mp_live_heap {
     struct mp_writer *writer;
     struct mp_blocks *blocks;
+    struct mp_block_grid *grid; /* of blocks */
     struct mp_ranges *spans[MP_SPAN_KINDS];
     GArray *sites;
     struct mp_number_map *site_of_object; /* plus one */
@@ -87,3 +88,80 @@ void mp_live_heap_restore_in_child(struct mp_live_heap *child, const struct mp_l
 /* The capture's row for a live block or span, which is written on first use. */
 uint32_t mp_live_heap_block_row(struct mp_live_heap *heap, const struct mp_live_block *block);
 uint32_t mp_live_heap_span_row(struct mp_live_heap *heap, const struct mp_live_span *span);
+void mp_live_heap_end_block_row(struct mp_live_heap *heap, uint64_t start);
+
+/* ---- Inline, since every block passes through them. ---- */
+
+static inline struct mp_site_totals *mp_live_heap_totals(const struct mp_live_heap *heap,
+                                                         const struct mp_live_block *block)
+{
+    return &g_array_index(heap->sites, struct mp_site_totals, block->site);
+}
+
+static inline void mp_live_heap_count_call(struct mp_live_heap *heap,
+                                           const struct mp_live_block *block)
+{
+    if (block->allocated_ns < heap->start_ns)
+        return;
+    struct mp_totals *totals = &mp_live_heap_totals(heap, block)->totals;
+    totals->calls++;
+    totals->bytes += block->size;
+}
+
+static inline void mp_live_heap_count_live(struct mp_live_heap *heap,
+                                           const struct mp_live_block *block, uint64_t bytes,
+                                           bool is_new_block)
+{
+    if (block->allocated_ns < heap->start_ns)
+        return;
+    struct mp_site_totals *site = mp_live_heap_totals(heap, block);
+    struct mp_totals *totals = &site->totals;
+    site->changed = true;
+    totals->live_blocks += is_new_block;
+    totals->live_bytes += bytes;
+    if (totals->live_bytes >= totals->peak_bytes) {
+        totals->peak_bytes = totals->live_bytes;
+        totals->peak_blocks = totals->live_blocks;
+    }
+}
+
+static inline void mp_live_heap_count_released(struct mp_live_heap *heap,
+                                               const struct mp_live_block *block, uint64_t bytes,
+                                               bool is_gone)
+{
+    if (block->allocated_ns < heap->start_ns)
+        return;
+    struct mp_site_totals *site = mp_live_heap_totals(heap, block);
+    site->changed = true;
+    site->totals.live_blocks -= is_gone;
+    site->totals.live_bytes -= bytes;
+}
+
+/* mp_live_heap_add_block, with its usual case. */
+static inline void mp_live_heap_add_quickly(struct mp_live_heap *heap, struct mp_live_block block)
+{
+    if (G_UNLIKELY(!mp_block_grid_suits(block.start, block.size, block.thread) ||
+                   block.size < heap->min_block_bytes ||
+                   !mp_block_grid_try_add(heap->grid, &block))) {
+        const struct mp_live_block copy = block; /* so that block can stay in registers */
+        mp_live_heap_add_block(heap, &copy);
+        return;
+    }
+    heap->now_ns = MAX(heap->now_ns, block.allocated_ns);
+    mp_live_heap_count_call(heap, &block);
+    mp_live_heap_count_live(heap, &block, block.size, true);
+}
+
+/* The usual case of mp_live_heap_remove_block. False if that is needed. */
+static inline bool mp_live_heap_try_remove(struct mp_live_heap *heap, uint64_t start,
+                                           uint64_t time_ns)
+{
+    struct mp_live_block block;
+    if (G_UNLIKELY(heap->has_named_ranges || !mp_block_grid_try_remove(heap->grid, start, &block)))
+        return false;
+    heap->now_ns = MAX(heap->now_ns, time_ns);
+    mp_live_heap_count_released(heap, &block, block.size, true);
+    if (G_UNLIKELY(block.row))
+        mp_live_heap_end_block_row(heap, start);
+    return true;
+}

@@ -6,7 +6,7 @@
 
 /* A stack whose addresses are kept in order to name it again: generated code may be replaced, and
  * an interpreter runs many lines of a script. */
-struct kept_stack {
+struct mp_kept_stack {
     uint64_t version; /* mp_jit_version when it was last named */
     uint32_t heap_site;
     uint32_t count;
@@ -14,21 +14,15 @@ struct kept_stack {
     uint64_t calls[];
 };
 
-struct defined_stack {
-    uint32_t stack_id;       /* 0 if it was never defined */
-    uint32_t heap_site;      /* found on first use; a kept_stack has its own */
-    struct kept_stack *kept; /* may be NULL */
-};
-
 static void clear_stack(void *stack)
 {
-    g_free(((struct defined_stack *)stack)->kept);
+    g_free(((struct mp_defined_stack *)stack)->kept);
 }
 
 void mp_replay_init(struct mp_replay *replay, struct mp_tracked_process *process)
 {
-    *replay = (struct mp_replay){.process = process,
-                                 .stacks = g_array_new(FALSE, TRUE, sizeof(struct defined_stack))};
+    *replay = (struct mp_replay){
+        .process = process, .stacks = g_array_new(FALSE, TRUE, sizeof(struct mp_defined_stack))};
     g_array_set_clear_func(replay->stacks, clear_stack);
 }
 
@@ -80,16 +74,6 @@ bool mp_record_is_whole(const struct mp_record *record)
                               memchr((const char *)record + fixed, '\0', bytes - fixed));
 }
 
-static inline struct defined_stack *stack_of(const struct mp_replay *replay,
-                                             const struct mp_record *record)
-{
-    uint32_t id = record->argument % MP_MAX_STACK_IDS;
-    if (id >= replay->stacks->len)
-        return NULL;
-    struct defined_stack *stack = &g_array_index(replay->stacks, struct defined_stack, id);
-    return stack->stack_id ? stack : NULL;
-}
-
 static uint32_t site_for(struct mp_tracked_process *process, enum mp_memory_kind kind,
                          const char *name, uint32_t stack_id)
 {
@@ -97,10 +81,10 @@ static uint32_t site_for(struct mp_tracked_process *process, enum mp_memory_kind
                              mp_writer_object(process->tracker->writer, kind, name, stack_id, 0));
 }
 
-static void refresh_names(struct mp_tracked_process *process, struct defined_stack *stack,
+static void refresh_names(struct mp_tracked_process *process, struct mp_defined_stack *stack,
                           uint64_t time_ns)
 {
-    struct kept_stack *kept = stack->kept;
+    struct mp_kept_stack *kept = stack->kept;
     process->jit.now_ns = time_ns;
     if (!kept || kept->version == mp_jit_version(process))
         return;
@@ -110,7 +94,7 @@ static void refresh_names(struct mp_tracked_process *process, struct defined_sta
     kept->heap_site = MP_NO_SITE;
 }
 
-static uint32_t find_heap_site(struct mp_tracked_process *process, struct defined_stack *stack,
+static uint32_t find_heap_site(struct mp_tracked_process *process, struct mp_defined_stack *stack,
                                uint64_t time_ns)
 {
     refresh_names(process, stack, time_ns);
@@ -122,7 +106,7 @@ static uint32_t find_heap_site(struct mp_tracked_process *process, struct define
 
 /* MP_NO_SITE unless the record has a script's stack that names its memory. stack may be NULL. */
 static uint32_t find_script_site(const struct mp_replay *replay, const struct mp_record *record,
-                                 const struct defined_stack *stack, enum mp_memory_kind kind,
+                                 const struct mp_defined_stack *stack, enum mp_memory_kind kind,
                                  const char *name)
 {
     uint32_t id = (record->argument & ~MP_SCRIPT_STACK_ALONE) >> MP_SCRIPT_STACK_SHIFT;
@@ -135,122 +119,18 @@ static uint32_t find_script_site(const struct mp_replay *replay, const struct mp
                           name);
 }
 
-/* MP_NO_SITE for an undefined stack. */
-static uint32_t find_block_site(struct mp_replay *replay, const struct mp_record *record,
-                                uint64_t time_ns)
+uint32_t mp_replay_find_site(struct mp_replay *replay, const struct mp_record *record,
+                             uint64_t time_ns)
 {
     if (record->argument & MP_SCRIPT_STACK_ALONE)
         return find_script_site(replay, record, NULL, MP_MEMORY_HEAP, NULL);
-    struct defined_stack *stack = stack_of(replay, record);
+    struct mp_defined_stack *stack = mp_replay_stack(replay, record);
     if (G_UNLIKELY(!stack))
         return MP_NO_SITE;
     if (G_LIKELY(stack->heap_site != MP_NO_SITE))
         return stack->heap_site;
     uint32_t site = find_script_site(replay, record, stack, MP_MEMORY_HEAP, NULL);
     return site != MP_NO_SITE ? site : find_heap_site(replay->process, stack, time_ns);
-}
-
-static inline void add_block(struct mp_replay *replay, uint64_t start, uint64_t size, uint32_t site,
-                             uint64_t time_ns)
-{
-    if (G_UNLIKELY(replay->resizing.block.start == start))
-        mp_removal_clear(&replay->resizing);
-    mp_live_heap_add_block(
-        &replay->process->heap,
-        &(struct mp_live_block){start, size, time_ns, site, replay->thread_id, 0});
-}
-
-static inline void release_block(struct mp_tracked_process *process, uint64_t start,
-                                 uint64_t time_ns)
-{
-    struct mp_live_block block;
-    if (G_UNLIKELY(process->pending_forks))
-        mp_remove_block(process, start, time_ns, NULL);
-    else
-        mp_live_heap_remove_block(&process->heap, start, time_ns, &block, NULL);
-}
-
-static inline uint64_t short_start(const struct mp_replay *replay,
-                                   const struct mp_short_record *record)
-{
-    uint64_t bits =
-        (uint64_t)(record->size_and_middle >> MP_SHORT_SIZE_BITS) << 32 | record->lowest;
-    return replay->short_base | bits << MP_SHORT_ALIGNMENT_BITS;
-}
-
-size_t mp_replay_prefetch(const struct mp_replay *replay, const uint8_t *records, size_t bytes)
-{
-    if (bytes < sizeof(struct mp_record_value))
-        return bytes;
-    uint64_t starts[MP_MOST_PREFETCHED];
-    size_t count = 0, offset = 0;
-    /* Other records only cause a useless prefetch. */
-    for (; count < MP_MOST_PREFETCHED && offset + sizeof(struct mp_record_value) <= bytes;
-         count++) {
-        const struct mp_record_value *record = (const void *)(records + offset);
-        if (record->header.type & MP_SHORT_RECORD) {
-            starts[count] = short_start(replay, (const void *)record);
-            offset += sizeof(struct mp_short_record);
-        } else {
-            starts[count] = record->value;
-            offset += record->header.words * sizeof(uint64_t);
-        }
-    }
-    mp_blocks_prefetch(replay->process->heap.blocks, starts, count);
-    return offset ? offset : bytes;
-}
-
-uint32_t mp_replay_known_site(const struct mp_replay *replay, const struct mp_record *record)
-{
-    const struct defined_stack *stack = stack_of(replay, record);
-    return stack && !(record->argument & MP_SCRIPT_STACK_ALONE) ? stack->heap_site : MP_NO_SITE;
-}
-
-bool mp_replay_changes_sites(const struct mp_replay *replay, const struct mp_record *record)
-{
-    return record->type == MP_RECORD_THREAD ||
-           (record->type == MP_RECORD_STACK && stack_of(replay, record));
-}
-
-bool mp_replay_allocation(struct mp_replay *replay, const struct mp_record_range *record,
-                          uint64_t time_ns)
-{
-    uint32_t site = find_block_site(replay, &record->header, time_ns);
-    if (G_UNLIKELY(site == MP_NO_SITE))
-        return false;
-    add_block(replay, record->address, record->size, site, time_ns);
-    return true;
-}
-
-void mp_replay_release(struct mp_replay *replay, const struct mp_record_value *record,
-                       uint64_t time_ns)
-{
-    /* An outer and an inner hook may both report one realloc. Then the second finds no block. */
-    if (record->header.type == MP_RECORD_REALLOC)
-        mp_remove_block(replay->process, record->value, time_ns, &replay->resizing);
-    else
-        release_block(replay->process, record->value, time_ns);
-}
-
-size_t mp_replay_short_records(struct mp_replay *replay, const struct mp_short_record *records,
-                               size_t most, uint64_t time_ns)
-{
-    size_t count = 0;
-    for (; count < most && records[count].stack & MP_SHORT_RECORD; count++) {
-        const struct mp_short_record *record = &records[count];
-        uint64_t start = short_start(replay, record);
-        if (record->stack & MP_SHORT_RELEASE) {
-            release_block(replay->process, start, time_ns);
-            continue;
-        }
-        uint32_t site = mp_script_site(replay->process, &replay->script_ids,
-                                       record->stack - MP_SHORT_RECORD, NULL, MP_MEMORY_HEAP, NULL);
-        if (G_UNLIKELY(site == MP_NO_SITE))
-            return 0;
-        add_block(replay, start, record->size_and_middle % (1 << MP_SHORT_SIZE_BITS) + 1, site,
-                  time_ns);
-    }
-    return count;
 }
 
 static bool has_generated_code(const struct mp_tracked_process *process, const uint64_t *calls,
@@ -276,16 +156,16 @@ static bool define_stack(struct mp_replay *replay, const struct mp_record_stack 
     if (id >= replay->stacks->len)
         g_array_set_size(replay->stacks, id + 1);
     struct mp_tracked_process *process = replay->process;
-    struct defined_stack *stack = &g_array_index(replay->stacks, struct defined_stack, id);
+    struct mp_defined_stack *stack = &g_array_index(replay->stacks, struct mp_defined_stack, id);
     clear_stack(stack);
-    *stack = (struct defined_stack){
+    *stack = (struct mp_defined_stack){
         .stack_id = mp_process_allocation_stack(process, calls, record->count, record->complete),
         .heap_site = MP_NO_SITE};
     if (!replay->script_ids.calls && !has_generated_code(process, calls, record->count))
         return true;
     stack->kept = g_malloc(sizeof *stack->kept + record->count * sizeof *calls);
-    *stack->kept =
-        (struct kept_stack){mp_jit_version(process), MP_NO_SITE, record->count, record->complete};
+    *stack->kept = (struct mp_kept_stack){mp_jit_version(process), MP_NO_SITE, record->count,
+                                          record->complete};
     memcpy(stack->kept->calls, calls, record->count * sizeof *calls);
     return true;
 }
@@ -312,7 +192,7 @@ static void describe_region(struct mp_tracked_process *process, const struct mp_
 static bool map(struct mp_replay *replay, const struct mp_record_map *record, uint64_t time_ns)
 {
     struct mp_tracked_process *process = replay->process;
-    struct defined_stack *stack = stack_of(replay, &record->header);
+    struct mp_defined_stack *stack = mp_replay_stack(replay, &record->header);
     if (!stack)
         return false;
     refresh_names(process, stack, time_ns);

@@ -131,7 +131,7 @@ struct mp_mapped_region *mp_thread_add_area(const struct mp_tracked_thread *thre
 void mp_thread_find_areas(struct mp_tracked_thread *thread, uint64_t stack_pointer);
 /* Makes an inexact access unknown if its witness contradicts it, given the live heap blocks. One
  * without an offset takes the address of a witness in its block. */
-void mp_check_against_witness(const struct mp_blocks *blocks, struct mp_resolved *resolved);
+void mp_check_against_witness(struct mp_blocks *blocks, struct mp_resolved *resolved);
 /* Fills in the region and object at the sample's address and time; and its block, unless it is an
  * access in a trace, which has no stack. */
 void mp_thread_find_object(struct mp_tracked_thread *thread, bool in_allocator,

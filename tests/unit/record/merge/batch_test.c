@@ -135,10 +135,11 @@ static void play_in_batches(struct player *player, const struct script *script)
     struct mp_batch *batch = mp_batch_open();
     const uint64_t ends_ns[] = {1000, 1001, script->now_ns * 2 / 3, script->now_ns};
     for (size_t i = 0; i < G_N_ELEMENTS(ends_ns); i++)
-        cr_assert(
-            mp_batch_run(batch, &(struct mp_batch_request){player->process, queues,
-                                                           &(struct mp_stamps){.is_remote = true},
-                                                           ends_ns[i], apply, player}));
+        cr_assert(mp_batch_run(
+            batch,
+            &(struct mp_batch_request){player->process, queues,
+                                       &(struct mp_stamps){MP_NANOSECOND_CLOCK, .is_remote = true},
+                                       ends_ns[i], apply, player}));
     mp_batch_close(batch);
     for (size_t ring = 0; ring < RINGS; ring++)
         cr_assert_eq(player->queues[ring].offset, script->rings[ring]->len);
