@@ -11,7 +11,7 @@ enum {
     CHECK_EVERY_MS = 100,
     MAX_NESTING = 4,
     RESERVE_BYTES = 64 << 10,
-    WAKE_EVERY_BYTES = MP_RING_BYTES / 4,
+    WAKE_EVERY_BYTES = MP_RING_BYTES / 2,
     /* This much of each wait is not charged. It only means that the collector is busy, and keeping
      * up. */
     FREE_WAIT_MS = 4,
