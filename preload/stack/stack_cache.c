@@ -23,7 +23,7 @@ struct known_stack {
 static uint32_t most_ids(const struct mp_stack_cache *cache)
 {
     uint32_t count = cache->pool_bytes / POOL_BYTES_PER_ID;
-    return count < MP_MAX_STACK_IDS ? count : MP_MAX_STACK_IDS;
+    return count < UINT16_MAX ? count : UINT16_MAX;
 }
 
 static uint32_t most_recent_bytes(const struct mp_stack_cache *cache)
@@ -36,9 +36,9 @@ static struct known_stack *known_stacks(struct mp_stack_cache *cache)
     return (struct known_stack *)(cache->pool + most_recent_bytes(cache));
 }
 
-static uint32_t *chain_of(struct mp_stack_cache *cache, uint64_t hash)
+static uint16_t *chain_of(struct mp_stack_cache *cache, uint64_t hash)
 {
-    return (uint32_t *)(known_stacks(cache) + most_ids(cache)) + (hash & cache->chain_mask);
+    return (uint16_t *)(known_stacks(cache) + most_ids(cache)) + (hash & cache->chain_mask);
 }
 
 static struct mp_recent_stack *stack_at(struct mp_stack_cache *cache, uint32_t offset)
@@ -137,9 +137,9 @@ static struct known_stack *find_known(struct mp_stack_cache *cache, uint64_t has
 static void link_known(struct mp_stack_cache *cache, uint32_t id)
 {
     struct known_stack *stack = &known_stacks(cache)[id];
-    uint32_t *chain = chain_of(cache, stack->hash);
+    uint16_t *chain = chain_of(cache, stack->hash);
     stack->next = *chain;
-    *chain = id + 1;
+    *chain = (uint16_t)(id + 1);
 }
 
 static uint32_t add_known(struct mp_ring_writer *writer, uint64_t hash)
@@ -151,9 +151,9 @@ static uint32_t add_known(struct mp_ring_writer *writer, uint64_t hash)
     }
     if (!record_stack(writer, cache->id_count))
         return MP_NO_STACK;
-    if (cache->id_count >= cache->chain_mask / 2) {
+    if (cache->id_count >= cache->chain_mask) {
         cache->chain_mask = cache->chain_mask ? 2 * cache->chain_mask + 1 : FIRST_CHAINS - 1;
-        memset(chain_of(cache, 0), 0, (cache->chain_mask + 1) * sizeof(uint32_t));
+        memset(chain_of(cache, 0), 0, (cache->chain_mask + 1) * sizeof(uint16_t));
         for (uint32_t id = 0; id < cache->id_count; id++)
             link_known(cache, id);
     }
