@@ -1,5 +1,7 @@
 #include "capture/column_reader.h"
 
+#include "util/parallel.h"
+
 #include <glib.h>
 #include <inttypes.h>
 
@@ -230,7 +232,7 @@ bool mp_columns_read(struct mp_reader *reader, const struct mp_column_request *r
         !(self.statement = mp_reader_prepare_sweep(reader, sql, err)))
         return false;
     size_t helper_count = MIN(rows / LEAST_ROWS_PER_HELPER, MOST_HELPERS);
-    helper_count = MIN(helper_count, g_get_num_processors() - 1);
+    helper_count = MIN(helper_count, mp_parallel_cores() - 1);
     reading.slice_count = helper_count ? SLICES_PER_THREAD * (helper_count + 1) : 1;
     reading.slices = g_new(struct table_slice, reading.slice_count);
     for (size_t i = 0; i < reading.slice_count; i++)

@@ -1,9 +1,10 @@
 #include "util/parallel.h"
 
 #include <glib.h>
+#include <sched.h>
 #include <stdatomic.h>
 
-enum { MOST_WAITING_TASKS = 1024 };
+enum { MOST_CORES = 64, MOST_WAITING_TASKS = 1024 };
 
 /* A reference-counted box, since a helper may wake long after the loop has ended. */
 struct parallel_loop {
@@ -13,6 +14,25 @@ struct parallel_loop {
     atomic_size_t taken, finished;
     GAsyncQueue *done;
 };
+
+static void *count_cores(void *unused)
+{
+    (void)unused;
+    cpu_set_t allowed;
+    guint64 cores =
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : MOST_CORES;
+    g_autofree char *setting = g_strdup(g_getenv("MEMPROF_CORES"));
+    if (setting && *g_strstrip(setting) &&
+        !g_ascii_string_to_unsigned(setting, 10, 1, G_MAXUINT, &cores, NULL))
+        g_printerr("memprof: MEMPROF_CORES is ignored; set it to a number from 1 up\n");
+    return GUINT_TO_POINTER(MIN(cores, MOST_CORES));
+}
+
+unsigned mp_parallel_cores(void)
+{
+    static GOnce once = G_ONCE_INIT;
+    return GPOINTER_TO_UINT(g_once(&once, count_cores, NULL));
+}
 
 static void clear_loop(void *loop)
 {
@@ -38,7 +58,7 @@ static void help(void *loop, void *unused)
 static void *open_pool(void *unused)
 {
     (void)unused;
-    int helpers = (int)g_get_num_processors() - 1;
+    int helpers = (int)mp_parallel_cores() - 1;
     g_thread_pool_set_max_unused_threads(MAX(helpers, g_thread_pool_get_max_unused_threads()));
     return helpers > 0 ? g_thread_pool_new(help, NULL, helpers, FALSE, NULL) : NULL;
 }

@@ -3,6 +3,10 @@
 
 #include <stddef.h>
 
+/* How many cores memprof may use for its own work: MEMPROF_CORES, or else those that it may run on.
+ */
+unsigned mp_parallel_cores(void);
+
 typedef void mp_parallel_step(void *context, size_t index);
 
 /* Returns once step has run for each index below count. The caller takes part, and never waits for

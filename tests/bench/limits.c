@@ -21,16 +21,20 @@ static double added_by_preload(const struct settings *settings, const char *load
     return spread_of(added, settings->rounds).median;
 }
 
-static void show_replay(int threads)
+/* cores is for MEMPROF_CORES. */
+static void show_replay(int threads, const char *cores)
 {
+    g_setenv("MEMPROF_CORES", cores, true);
     start_daemon("");
+    g_unsetenv("MEMPROF_CORES");
     double before_s = daemon_cpu_s();
     measure(PRELOADED LOAD "allocate %d", threads);
     double cpu_s = stop_daemon().cpu_s - before_s;
     g_autofree char *what =
-        g_strdup_printf("allocation records per second of collector CPU, %d thread%s", threads,
-                        threads > 1 ? "s" : "");
-    show(what, 2 * query("SELECT total(calls) FROM allocation") / cpu_s / 1e6, "M", "40 or more");
+        g_strdup_printf("allocation records per second of collector CPU, %d thread%s%s", threads,
+                        threads > 1 ? "s" : "", *cores ? ", in batches" : "");
+    show(what, 2 * query("SELECT total(calls) FROM allocation") / cpu_s / 1e6, "M",
+         *cores ? "none" : "40 or more");
     show("records lost", query("SELECT total(count) FROM loss WHERE kind = 'hook_records'"), "",
          "0");
 }
@@ -45,8 +49,9 @@ static void bench_hooks(const struct settings *settings)
     show("instructions added to a malloc and its free", added_by_preload(settings, "instructions"),
          "", "110");
     stop_daemon();
-    show_replay(1);
-    show_replay(32);
+    show_replay(1, "");
+    show_replay(32, "");
+    show_replay(32, "4");
 }
 
 static void bench_start(const struct settings *settings)

@@ -22,14 +22,31 @@ Test(heavy_allocation, each_of_thousands_of_stacks_gets_its_own_blocks)
                  2 * 12 * 6561);
 }
 
-Test(heavy_allocation, blocks_that_pass_between_threads_are_all_followed)
+static void check_passed_blocks(const char *line)
 {
-    const char *capture = capture_alone("passes-blocks-on");
-    cr_assert_eq(query_number(capture, "SELECT count(*) FROM allocation WHERE calls = 1600000 AND "
-                                       "live_blocks = 0 AND peak_blocks BETWEEN 200 AND 528"),
+    const char *capture = capture_alone(line);
+    cr_assert_eq(query_number(capture, "SELECT count(*) FROM allocation WHERE calls = 6400000 AND "
+                                       "live_blocks = 0 AND peak_blocks BETWEEN 200 AND 576"),
                  2);
 #define READS "SELECT count(*) FROM samples WHERE function = 'read_block' AND resolution = 'exact'"
     int64_t right = query_number(capture, READS " AND object = 'make_read'");
     cr_assert_geq(right, 10);
     cr_assert_eq(query_number(capture, READS " AND kind <> 'stack'"), right);
+}
+
+Test(heavy_allocation, blocks_that_pass_between_threads_are_all_followed)
+{
+    check_passed_blocks("MEMPROF_CORES=1 passes-blocks-on");
+}
+
+Test(heavy_allocation, so_they_are_when_replay_is_shared_among_cores)
+{
+    check_passed_blocks("MEMPROF_CORES=8 passes-blocks-on");
+}
+
+Test(heavy_allocation, thirty_two_busy_threads_lose_no_record)
+{
+    const char *capture = capture_alone("MEMPROF_CORES=8 bench-load allocate 32");
+    cr_assert_eq(query_number(capture, "SELECT live_blocks FROM allocation ORDER BY calls DESC"),
+                 32 * 1024);
 }

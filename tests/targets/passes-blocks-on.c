@@ -1,4 +1,4 @@
-// Eight threads make 400,000 blocks each, and release each other's. Only the blocks from make_read
+// 32 threads make 400,000 blocks each, and release each other's. Only the blocks from make_read
 // are ever read, and those from make_unread take turns with them at the same addresses.
 
 // build: -O1 -g -fno-builtin -pthread
@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { THREADS = 8, ROUNDS = 200000, SLOTS = 512, WORDS = 8 };
+enum { THREADS = 32, ROUNDS = 200000, SLOTS = 512, WORDS = 8 };
 
 static void *_Atomic slots[SLOTS];
 
@@ -22,8 +22,8 @@ __attribute__((noinline)) static void *make_unread(void)
 
 __attribute__((noinline)) static void read_block(_Atomic long *block)
 {
-    for (int i = 0; i < 2 * WORDS; i++)
-        atomic_exchange(&block[i % WORDS], i);
+    for (int i = 0; i < 2; i++)
+        atomic_exchange(&block[i], i);
 }
 
 static void *work(void *seed)

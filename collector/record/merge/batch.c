@@ -5,7 +5,7 @@
 #include "util/search.h"
 
 enum {
-    /* One core keeps up with fewer threads, and they seldom take turns in the plain merge. */
+    /* Fewer threads seldom take turns, so the plain merge is quick. */
     LEAST_BUSY_RINGS = 3,
     BUSY_RING_BYTES = 16 << 10,
     LEAST_BATCH_BYTES = 256 << 10,
@@ -266,7 +266,7 @@ bool mp_batch_run(struct mp_batch *batch, const struct mp_batch_request *request
     if (count == 0)
         return true;
     g_autofree uint64_t *starts_ns = choose_slices(batch, count, slices);
-    uint32_t most_slices = MIN(SLICES_PER_CORE * g_get_num_processors(), MP_MOST_BATCH_SLICES);
+    uint32_t most_slices = MIN(SLICES_PER_CORE * mp_parallel_cores(), MP_MOST_BATCH_SLICES);
     for (uint32_t slice = 0; slice < slices; slice += most_slices) {
         batch->slice_starts_ns = starts_ns + slice;
         blocks->slice_count = MIN(most_slices, slices - slice);

@@ -3,6 +3,7 @@
 #include "record/merge/misses.h"
 #include "record/merge/ordered_events.h"
 #include "record/merge/system_wide.h"
+#include "util/parallel.h"
 #include "util/search.h"
 #include "util/units.h"
 
@@ -12,6 +13,9 @@
 enum {
     MOST_BACKLOG_BYTES = 24 << 20,
     MOST_MACHINE_BACKLOG_BYTES = 256 << 20, /* every new program's files must be read first */
+    /* A batch takes about twice the CPU time of the plain merge. */
+    LEAST_CORES_TO_SHARE = 4,
+    BEHIND_BYTES = 4 << 20,
     FIXED_MEMORY_BYTES = 48 << 20,
     FIRST_CUTOFF_BYTES = 1 << 10,
     CUTOFF_FACTOR = 8,
@@ -132,6 +136,8 @@ static void merge_round(struct mp_merger *merger, struct mp_round *round)
     struct mp_merge_context *context = &merger->context;
     context->clock = round->clock;
     context->paused = round->paused;
+    context->shares_replay = mp_parallel_cores() >= LEAST_CORES_TO_SHARE &&
+                             merger->backlog_bytes >= round->bytes + BEHIND_BYTES;
     for (guint i = 0; i < round->chunks->len; i++) {
         struct mp_chunk *chunk = round->chunks->pdata[i];
         void *key = GUINT_TO_POINTER(chunk->stream);

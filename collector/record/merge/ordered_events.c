@@ -452,7 +452,8 @@ enum mp_ordered_events_state mp_ordered_events_advance(struct mp_ordered_events 
         if (!queue->is_perf && !queue->replay.process)
             mp_replay_init(&queue->replay, events->process);
     }
-    if (!events->is_corrupt && mp_batch_suits(events->process, waiting))
+    if (events->context->shares_replay && !events->is_corrupt &&
+        mp_batch_suits(events->process, waiting))
         run_batch(events, watermark_ns);
     while (waiting->len && ((struct mp_queue *)waiting->pdata[0])->next_ns <= watermark_ns)
         run_first_queue(events, watermark_ns);

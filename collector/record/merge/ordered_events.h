@@ -19,6 +19,7 @@ struct mp_merge_context {
     struct mp_clock clock;
     struct mp_batch *batch; /* NULL until it is needed */
     bool paused;
+    bool shares_replay;    /* the merge is behind, and has the cores for batches */
     size_t consumed_bytes; /* of chunks freed; the merger resets it */
 };
 

@@ -1,5 +1,7 @@
 #include "report/query/results.h"
 
+#include "util/parallel.h"
+
 #include <malloc.h>
 
 enum { MOST_WORKERS = 4 };
@@ -74,7 +76,7 @@ static void *work_ahead(void *argument)
 /* Called with the lock held. Without a thread, each analysis runs when it is needed. */
 static void add_workers(struct mp_results *results)
 {
-    unsigned most = MIN(g_get_num_processors() - 1, MOST_WORKERS);
+    unsigned most = MIN(mp_parallel_cores() - 1, MOST_WORKERS);
     for (guint i = 0; !results->is_paused && i < results->queue.length && results->workers < most;
          i++) {
         GThread *thread = g_thread_try_new("memprof-analyse", work_ahead, results, NULL);
