@@ -38,6 +38,15 @@ TEST_BOTH_SOURCES(resizing, a_failed_realloc_changes_nothing)
     check_nothing_changed(source, "failed-realloc", "heap");
 }
 
+Test(resizing, so_it_does_where_realloc_calls_malloc)
+{
+    const char *capture = profile("", text("LD_PRELOAD=%s fails-to-grow",
+                                           checkout_path("build/targets/reallocs-by-malloc")))
+                              .capture;
+    cr_assert_eq(query_number(capture, "SELECT live_blocks FROM allocation WHERE calls = 100"),
+                 100);
+}
+
 TEST_BOTH_SOURCES(resizing, a_failed_mremap_changes_nothing)
 {
     check_nothing_changed(source, "failed-mremap", "mmap");

@@ -70,11 +70,11 @@ static inline bool mp_record_is_allocation(const struct mp_record *record)
 static inline bool mp_record_is_final_release(const struct mp_record *record, size_t room)
 {
     const struct mp_record_value *release = (const void *)record;
+    const struct mp_record_range *next = (const void *)(release + 1);
     return record->words == sizeof *release / sizeof(uint64_t) &&
            (G_LIKELY(record->type == MP_RECORD_FREE) ||
-            (record->type == MP_RECORD_REALLOC &&
-             room >= sizeof *release + sizeof(struct mp_record) &&
-             mp_record_is_allocation(&release[1].header)));
+            (record->type == MP_RECORD_REALLOC && room >= sizeof *release + sizeof *next &&
+             mp_record_is_allocation(&next->header) && next->address));
 }
 
 /* Applies unchecked records while they are allocations and final releases, up to until_ns, and

@@ -57,6 +57,8 @@ static void take_step(struct script *script)
         allocate(script, ring, slot);
     } else if (choice < 102) {
         append(script, ring, MP_RECORD_REALLOC, 0, start, 0);
+        if (choice % 2) /* the allocator tried malloc */
+            append(script, ring, MP_RECORD_ALLOC, 0, 0, 100);
         append(script, ring, MP_RECORD_REALLOC_FAILED, 0, start, 0);
     } else if (choice < 104) { /* a release that was never recorded */
         append(script, ring, MP_RECORD_ALLOC, 0, start, 100);
