@@ -11,7 +11,7 @@
 
 enum {
     MP_SHARED_ALIGN = 64 << 10, /* the largest page size */
-    MP_RING_BYTES = 1 << 20,
+    MP_RING_BYTES = 768 << 10,  /* so that the first fits a `ulimit -f` of 1 MiB */
     MP_RING_STRIDE = MP_SHARED_ALIGN + MP_RING_BYTES,
     MP_MAX_RINGS = 8192,
     MP_DROP_FILTER_LOG_BITS = 20,

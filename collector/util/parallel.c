@@ -1,5 +1,7 @@
 #include "util/parallel.h"
 
+#include "util/kernel_files.h"
+
 #include <glib.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -15,12 +17,23 @@ struct parallel_loop {
     GAsyncQueue *done;
 };
 
+/* A container may run on every core, and yet have the time of only a few. */
+static guint64 cores_in_quota(void)
+{
+    g_autofree char *text = mp_read_text("/sys/fs/cgroup", "cpu.max");
+    char *rest = NULL;
+    guint64 quota = text ? g_ascii_strtoull(text, &rest, 10) : 0;
+    guint64 period = quota ? g_ascii_strtoull(rest, NULL, 10) : 0;
+    return period ? (quota + period - 1) / period : MOST_CORES;
+}
+
 static void *count_cores(void *unused)
 {
     (void)unused;
     cpu_set_t allowed;
     guint64 cores =
         sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : MOST_CORES;
+    cores = MIN(cores, cores_in_quota());
     g_autofree char *setting = g_strdup(g_getenv("MEMPROF_CORES"));
     if (setting && *g_strstrip(setting) &&
         !g_ascii_string_to_unsigned(setting, 10, 1, G_MAXUINT, &cores, NULL))

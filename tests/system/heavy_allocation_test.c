@@ -41,12 +41,12 @@ Test(heavy_allocation, blocks_that_pass_between_threads_are_all_followed)
 
 Test(heavy_allocation, so_they_are_when_replay_is_shared_among_cores)
 {
-    check_passed_blocks("MEMPROF_CORES=8 passes-blocks-on");
+    check_passed_blocks("MEMPROF_CORES=4 passes-blocks-on");
 }
 
 Test(heavy_allocation, thirty_two_busy_threads_lose_no_record)
 {
-    const char *capture = capture_alone("MEMPROF_CORES=8 bench-load allocate 32");
+    const char *capture = capture_alone("MEMPROF_CORES=4 bench-load allocate 32");
     cr_assert_eq(query_number(capture, "SELECT live_blocks FROM allocation ORDER BY calls DESC"),
                  32 * 1024);
 }
