@@ -78,7 +78,7 @@ static const char *why_nothing_found(struct mp_advisor *advisor)
 static const char *add_doubts(struct mp_advisor *advisor, const char *reason)
 {
     if (advisor->undecided_lines > 0)
-        return mp_advisor_text(advisor, "%s, but contention is not ruled out; see --view sharing",
+        return mp_advisor_text(advisor, "%s. Contention is not ruled out; see --view sharing",
                                reason);
     if (advisor->query->totals.unsampled > 0)
         reason = mp_advisor_text(advisor, "%s, in the time that was sampled", reason);
