@@ -9,6 +9,7 @@ SHELL_FILES = $(shell grep -rlE '^.!/.*\b(ba)?sh$$' .ci scripts tests) scripts/c
 TIDY_FLAGS = $(COMMON_FLAGS) $(COLLECTOR_FLAGS)
 $(BUILD)/lint/preload/%: TIDY_FLAGS = $(COMMON_FLAGS) $(PRELOAD_FLAGS)
 $(BUILD)/lint/scripts/% $(BUILD)/lint/tests/tracer/%: TIDY_FLAGS += -Ipreload
+$(BUILD)/lint/tests/bench/%.cpp.ok: TIDY_FLAGS = -std=c++17
 $(TARGET_SOURCES:%=$(BUILD)/lint/%.ok): TIDY_FLAGS = \
 	$(filter -std=% -D% -I% -fno-builtin -fsized-deallocation,$(call flags_of,$<))
 

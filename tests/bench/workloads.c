@@ -16,7 +16,8 @@ static const struct workload {
     {"py-malloc", "PYTHONMALLOC=malloc", "/usr/bin/python3 workloads/dicts.py", 1.25},
     {"frames.py", "", "/usr/bin/python3 workloads/../builds/frames.py", 1.05},
     {"churn.c", "", "build/targets/churn", 1.8},
-    {"clang", "", "clang++ -std=c++17 -O2 -c workloads/templates.cc -o templates.o", 1.15},
+    {"clang", "", "clang++ -std=c++17 -O2 -c workloads/../bench/templates.cpp -o templates.o",
+     1.15},
     {"processes", "", "sh workloads/processes.sh", 1.25},
 };
 
