@@ -10,7 +10,7 @@ static void *counted_malloc(size_t bytes)
     return g_malloc(bytes);
 }
 
-static void counted_free(void *storage, size_t bytes)
+void mp_block_storage_free(void *storage, size_t bytes)
 {
     mp_block_storage_bytes -= bytes;
     g_free(storage);
@@ -52,8 +52,8 @@ void mp_block_chunk_release(struct mp_block_chunk *chunk)
     if (--chunk->references > 0)
         return;
     for (unsigned i = 0; i < chunk->leaf_count; i++)
-        counted_free(chunk->leaves[i], sizeof(struct mp_leaf));
-    counted_free(chunk, sizeof *chunk);
+        mp_block_storage_free(chunk->leaves[i], sizeof(struct mp_leaf));
+    mp_block_storage_free(chunk, sizeof *chunk);
 }
 
 struct mp_block_chunk *mp_block_chunk_copy(const struct mp_block_chunk *chunk)

@@ -31,7 +31,8 @@ struct mp_block_chunk *mp_block_chunk_split(struct mp_block_chunk *lower);
 /* Splits a full leaf, to make room for start. */
 void mp_block_chunk_split_leaf(struct mp_block_chunk *chunk, unsigned index, uint64_t start);
 
-extern atomic_size_t mp_block_storage_bytes; /* of all chunks, and the lists of them */
+extern atomic_size_t mp_block_storage_bytes; /* of all trees and grids */
+void mp_block_storage_free(void *storage, size_t bytes);
 
 static inline bool mp_block_chunk_is_sparse(const struct mp_block_chunk *chunk)
 {

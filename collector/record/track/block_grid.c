@@ -23,12 +23,6 @@ static void *counted_copy(const void *from, size_t bytes)
     return from ? g_memdup2(from, bytes) : g_malloc0(bytes);
 }
 
-static void counted_release(void *storage, size_t bytes)
-{
-    mp_block_storage_bytes -= bytes;
-    g_free(storage);
-}
-
 static size_t page_bytes(unsigned capacity)
 {
     return sizeof(struct mp_grid_page) + capacity * sizeof(struct mp_grid_cell);
@@ -37,7 +31,7 @@ static size_t page_bytes(unsigned capacity)
 static void release_page(struct mp_grid_page *page)
 {
     if (page && --page->references == 0)
-        counted_release(page, page_bytes(page->capacity));
+        mp_block_storage_free(page, page_bytes(page->capacity));
 }
 
 static void release_table(void *data)
@@ -47,7 +41,7 @@ static void release_table(void *data)
         return;
     for (size_t i = 0; i < MP_GRID_TABLE_PAGES; i++)
         release_page(table->pages[i]);
-    counted_release(table, sizeof *table);
+    mp_block_storage_free(table, sizeof *table);
 }
 
 static struct mp_grid_shard *open_shard(void)
@@ -78,7 +72,7 @@ void mp_block_grid_clear(struct mp_block_grid *grid)
         if (!grid->shards[i])
             continue;
         g_hash_table_unref(grid->shards[i]->tables);
-        counted_release(g_steal_pointer(&grid->shards[i]), sizeof(struct mp_grid_shard));
+        mp_block_storage_free(g_steal_pointer(&grid->shards[i]), sizeof(struct mp_grid_shard));
     }
 }
 

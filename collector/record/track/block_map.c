@@ -35,29 +35,16 @@ void mp_blocks_close(struct mp_blocks *blocks)
     g_free(blocks);
 }
 
-static bool replace_in_grid(struct mp_block_grid *grid, const struct mp_live_block *block,
-                            mp_block_visitor *evicted, void *context)
-{
-    struct mp_live_block former;
-    if (mp_block_grid_remove(grid, block->start, &former) && evicted)
-        evicted(context, &former);
-    return mp_block_grid_add(grid, block);
-}
-
 void mp_blocks_add(struct mp_blocks *blocks, const struct mp_live_block *block,
                    mp_block_visitor *evicted, void *context)
 {
-    if (G_LIKELY(mp_block_grid_suits(block->start, block->size, block->thread))) {
-        if (G_LIKELY(mp_block_grid_add(&blocks->grid, block)) ||
-            replace_in_grid(&blocks->grid, block, evicted, context))
-            return;
-    } else {
-        /* Or the release would find the former block, and leave this one. */
-        struct mp_live_block former;
-        if (mp_block_grid_remove(&blocks->grid, block->start, &former) && evicted)
-            evicted(context, &former);
-    }
-    mp_block_tree_add(blocks->tree, block, evicted, context);
+    /* Even for a block of the tree, whose release would otherwise find the former one. */
+    struct mp_live_block former;
+    if (mp_block_grid_remove(&blocks->grid, block->start, &former) && evicted)
+        evicted(context, &former);
+    if (!mp_block_grid_suits(block->start, block->size, block->thread) ||
+        !mp_block_grid_add(&blocks->grid, block))
+        mp_block_tree_add(blocks->tree, block, evicted, context);
 }
 
 bool mp_blocks_remove(struct mp_blocks *blocks, uint64_t start, struct mp_live_block *removed)

@@ -127,8 +127,6 @@ uint32_t mp_replay_find_site(struct mp_replay *replay, const struct mp_record *r
     struct mp_defined_stack *stack = mp_replay_stack(replay, record);
     if (G_UNLIKELY(!stack))
         return MP_NO_SITE;
-    if (G_LIKELY(stack->heap_site != MP_NO_SITE))
-        return stack->heap_site;
     uint32_t site = find_script_site(replay, record, stack, MP_MEMORY_HEAP, NULL);
     return site != MP_NO_SITE ? site : find_heap_site(replay->process, stack, time_ns);
 }

@@ -40,7 +40,7 @@ static inline struct mp_defined_stack *mp_replay_stack(const struct mp_replay *r
     return stack->stack_id ? stack : NULL;
 }
 
-/* The site of an MP_RECORD_ALLOC; MP_NO_SITE for an undefined stack. */
+/* The site of an MP_RECORD_ALLOC; MP_NO_SITE for an undefined stack. Try the next one first. */
 uint32_t mp_replay_find_site(struct mp_replay *replay, const struct mp_record *record,
                              uint64_t time_ns);
 
