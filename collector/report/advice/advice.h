@@ -41,6 +41,8 @@ struct mp_finding {
     const char *evidence, *change;
     const char *setting; /* environment variables that help without an edit; may be NULL */
     uint32_t changes;    /* those of `memprof try` that stand for the fix or the setting, as bits */
+    const struct mp_hotspot *hotspot;  /* its heaviest accesses; may be NULL */
+    const struct mp_shared_line *line; /* the most contended, if it is about that; or NULL */
     uint64_t samples;
     double percent;      /* at stake: a share as in every other view */
     double gain_percent; /* the most that the change can save, of user and system time together */

@@ -77,6 +77,7 @@ struct mp_finding mp_advisor_finding(const struct mp_advisor *advisor,
         g_ptr_array_add(places, (void *)usage->places[i]);
     return (struct mp_finding){.site = site,
                                .frame = usage->top ? usage->top->own.frame : NULL,
+                               .hotspot = usage->top,
                                .samples = usage->weight.samples,
                                .percent = usage->percent,
                                .gain_percent = usage->percent * advisor->user_fraction,

@@ -170,6 +170,7 @@ bool mp_rule_contention(struct mp_advisor *advisor, struct mp_error *err)
             contended->weight, .percent = mp_weight_percent(advisor->query, &contended->weight)};
         struct mp_finding finding = mp_advisor_finding(advisor, top->site, &usage);
         finding.frame = mp_sites_own_step(advisor->query->sites, top->stack).frame;
+        finding.line = contended->worst;
         for (guint j = 0; j < contended->worst->users->len; j++)
             g_ptr_array_add(finding.places,
                             (void *)mp_line_user_at(contended->worst, j)->stack->location);

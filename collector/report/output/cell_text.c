@@ -88,6 +88,8 @@ void mp_append_cell(const struct mp_terminal *terminal, uint64_t start_ns, GStri
 {
     if (cell->upper_bound)
         mp_append(out, terminal->unicode ? "≤" : "<=");
+    if (cell->lower_bound)
+        mp_append(out, ">=");
     switch (type) {
     case MP_CELL_COUNT:
         mp_append(out, mp_spell_count(cell->number).text);

@@ -45,7 +45,7 @@ struct mp_column {
 
 struct mp_cell {
     bool known;
-    bool upper_bound;
+    bool upper_bound, lower_bound;
     /* For people, on a percentage: a mark, and a range to show in its place if high is not 0. */
     bool is_estimate;
     float low, high;

@@ -33,7 +33,8 @@ struct mp_view {
     /* What it reads that waiting may not. Storing those at once spares a pass through the capture.
      */
     uint32_t further_fields;
-    bool shows_code; /* from the program's files, so a page that is passed on must leave it out */
+    bool shows_code;   /* and so is no table in an HTML report */
+    bool lists_events; /* its rows grow with the run's length, and not with the program's size */
 };
 
 /* A new view is a row here, and a file view_NAME.c that defines mp_NAME_view. */

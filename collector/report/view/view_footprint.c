@@ -6,8 +6,7 @@
 #define COLUMN_LIST(COLUMN)                                                                        \
     MP_WEIGHT_COLUMNS(COLUMN, "samples")                                                           \
     COLUMN(BYTES, "bytes", "size", MP_CELL_BYTES)                                                  \
-    COLUMN(TOUCHED_TEXT, NULL, "touched", MP_CELL_TEXT)                                            \
-    COLUMN(TOUCHED, "touched_bytes", NULL, MP_CELL_BYTES)                                          \
+    COLUMN(TOUCHED, "touched_bytes", "touched", MP_CELL_BYTES)                                     \
     COLUMN(LOWER_BOUND, "touched_is_lower_bound", NULL, MP_CELL_FLAG)                              \
     COLUMN(GRAIN, "grain_bytes", NULL, MP_CELL_BYTES)                                              \
     COLUMN(FITS, "fits", "fits in", MP_CELL_TEXT)                                                  \
@@ -29,9 +28,8 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
     cells[NAME] = mp_site_cell(site);
     if (!touched->bytes)
         return;
-    cells[TOUCHED_TEXT] = mp_row_text(row, "%s%s", touched->lower_bound ? ">=" : "",
-                                      mp_spell_bytes(touched->bytes).text);
     cells[TOUCHED] = mp_cell_number(touched->bytes);
+    cells[TOUCHED].lower_bound = touched->lower_bound;
     cells[LOWER_BOUND] = mp_cell_number(touched->lower_bound);
     cells[GRAIN] = mp_cell_number(touched->grain_bytes);
     int level = mp_footprint_depth(footprint, row->context);

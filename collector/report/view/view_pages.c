@@ -149,5 +149,6 @@ const struct mp_view mp_pages_view = {
     .summary = "private and shared pages; --by page, range or time",
     .render = render,
     .further_fields = MP_EVERY_FIELD,
+    .lists_events = true,
     .units = units,
 };

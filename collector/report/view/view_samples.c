@@ -77,4 +77,5 @@ const struct mp_view mp_samples_view = {
     .summary = "every sample, in time order",
     .render = render,
     .further_fields = MP_EVERY_FIELD,
+    .lists_events = true,
 };

@@ -1,6 +1,6 @@
 /* view_source.c: the program's own hot lines with their text, or else its instructions. */
-#include "report/output/cell_text.h"
 #include "report/view/annotated_code.h"
+#include "report/view/hot_code.h"
 #include "report/view/ranking.h"
 
 #include <inttypes.h>
@@ -22,111 +22,18 @@
     COLUMN(TEXT, "text", NULL, MP_CELL_TEXT)
 MP_DEFINE_COLUMNS(COLUMN_LIST);
 
-struct function_sum {
-    double percent;
-    struct mp_waiting_sum waiting;
-};
-
 struct source_view {
     /* For people, the ranking writes to this sink, which prints the code instead of a table. */
     struct mp_sink sink;
     const struct mp_view_request *request;
-    struct mp_code_files *files;
-    GPtrArray *places;     /* struct mp_code_place, by the groups' key */
-    GHashTable *keys;      /* by place */
-    GHashTable *functions; /* struct function_sum, by function */
-    GArray *hot;           /* struct mp_hot_place */
+    GArray *hot; /* struct mp_hot_place */
     double unsampled_percent;
 };
 
-static unsigned hash_place(const void *pointer)
+static void begin(struct mp_sink *sink, const struct mp_table *table)
 {
-    const struct mp_code_place *place = pointer;
-    return g_direct_hash(place->frame->file) + place->frame->line * 31 +
-           place->frame->function->id * 65599 + (unsigned)place->address;
-}
-
-static gboolean is_same_place(const void *left, const void *right)
-{
-    const struct mp_code_place *a = left, *b = right;
-    return a->frame->file == b->frame->file && a->frame->line == b->frame->line &&
-           a->frame->function == b->frame->function && a->address == b->address;
-}
-
-static struct mp_code_place place_of(struct source_view *view, const struct mp_stack *stack)
-{
-    struct mp_stack_step step = mp_sites_own_step(view->request->query->sites, stack);
-    struct mp_code_place place = {step.frame, step.location,
-                                  .source = mp_code_files_source(view->files, step.frame)};
-    if (place.source->text)
-        return place;
-    const struct mp_module *module = step.frame->function->module;
-    place.module = mp_code_files_module(view->files, module);
-    /* In [generated] and the like, a capture's addresses are made up from the names. */
-    if (module && module->path[0] == '[' && strcmp(module->path, "[vdso]") != 0)
-        return place;
-    /* A caller's address is the last byte of its call. */
-    place.address = step.location == stack->location
-                        ? step.location->address
-                        : mp_module_file_instruction(place.module, step.location->address);
-    return place;
-}
-
-static void add_to_function(struct source_view *view, const struct mp_function *function,
-                            const struct mp_group_totals *part)
-{
-    struct function_sum *sum = g_hash_table_lookup(view->functions, function);
-    if (!sum) {
-        sum = g_new0(struct function_sum, 1);
-        g_hash_table_insert(view->functions, (void *)function, sum);
-    }
-    sum->percent += mp_group_percent(view->request->query, part);
-    mp_waiting_sum_add(&sum->waiting, &part->waiting);
-}
-
-static uint64_t key_of(const struct mp_sample *sample)
-{
-    return sample->stack->id;
-}
-
-static uint64_t join_place(const struct mp_query *query, const struct mp_group_totals *part,
-                           void *context)
-{
-    struct source_view *view = context;
-    struct mp_code_place place =
-        place_of(view, mp_profile_stack(query->profile, (int64_t)part->key));
-    add_to_function(view, place.frame->function, part);
-    void *key;
-    if (!g_hash_table_lookup_extended(view->keys, &place, NULL, &key)) {
-        void *kept = g_memdup2(&place, sizeof place);
-        key = GUINT_TO_POINTER(view->places->len);
-        g_ptr_array_add(view->places, kept);
-        g_hash_table_insert(view->keys, kept, key);
-    }
-    return GPOINTER_TO_UINT(key);
-}
-
-static char *make_remark(const struct mp_cell *cells)
-{
-    GString *remark = g_string_new(NULL);
-    if (cells[OBJECT].known) {
-        g_autofree char *brief = mp_symbol_shorten(cells[OBJECT].text);
-        g_string_append(remark, brief ? brief : cells[OBJECT].text);
-    }
-    mp_aside_append(remark, "", cells[PATTERN_TEXT].text);
-    return g_string_free(remark, false);
-}
-
-static void keep_for_people(struct source_view *view, const struct mp_code_place *place,
-                            const struct mp_cell *cells)
-{
-    const struct function_sum *sum = g_hash_table_lookup(view->functions, place->frame->function);
-    bool by_waiting = mp_sorts_by_waiting(mp_time_first, view->request->options);
-    struct mp_hot_place hot = {
-        place,          cells[SHARE],
-        cells[WAITING], make_remark(cells),
-        sum->percent,   by_waiting ? mp_waiting_sum_rank(&sum->waiting) : sum->percent};
-    g_array_append_val(view->hot, hot);
+    struct mp_sink *real = ((struct source_view *)sink)->request->sink;
+    real->begin(real, table);
 }
 
 static void describe_place(struct mp_row *row, const struct mp_code_place *place,
@@ -160,21 +67,16 @@ static void describe_place(struct mp_row *row, const struct mp_code_place *place
 
 static void describe(struct mp_row *row, struct mp_cell *cells)
 {
-    struct source_view *view = row->context;
-    const struct mp_code_place *place = view->places->pdata[row->group->key];
+    struct mp_hot_place hot = mp_hot_code_place(
+        row->context, row->group, mp_sorts_by_waiting(mp_time_first, row->request->options));
+    if (row->request->sink->begin == begin) {
+        g_array_append_val(((struct source_view *)row->request->sink)->hot, hot);
+        return;
+    }
     cells[MEMORY] = mp_memory_cell(row);
     cells[OBJECT] = mp_main_object_cell(row);
     mp_set_timing_cells(row, cells + MISSES, row->group->evidence);
-    if (row->request->sink == &view->sink)
-        keep_for_people(view, place, cells);
-    else
-        describe_place(row, place, cells);
-}
-
-static void begin(struct mp_sink *sink, const struct mp_table *table)
-{
-    struct mp_sink *real = ((struct source_view *)sink)->request->sink;
-    real->begin(real, table);
+    describe_place(row, hot.place, cells);
 }
 
 /* describe has kept every row but the ranking's own. */
@@ -189,7 +91,7 @@ static void end(struct mp_sink *sink)
     struct source_view *view = (struct source_view *)sink;
     struct mp_sink *real = view->request->sink;
     struct mp_terminal terminal = mp_terminal_detect(real->out);
-    mp_annotated_code_print(&terminal, view->hot);
+    mp_annotated_code_print(&terminal, view->request->query->profile, view->hot);
     if (view->hot->len > 0)
         fputc('\n', terminal.out);
     if (view->unsampled_percent > 0)
@@ -198,34 +100,21 @@ static void end(struct mp_sink *sink)
     real->end(real);
 }
 
-static void clear_hot(void *hot)
-{
-    g_free(((struct mp_hot_place *)hot)->remark);
-}
-
 static bool render(const struct mp_view_request *request)
 {
-    g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) keys = g_hash_table_new(hash_place, is_same_place);
-    g_autoptr(GHashTable) functions = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct mp_hot_code *code = mp_hot_code_new(request->query);
     g_autoptr(GArray) hot = g_array_new(false, false, sizeof(struct mp_hot_place));
-    g_array_set_clear_func(hot, clear_hot);
-    struct source_view view = {.sink = {begin, add_row, end, .for_people = true},
-                               .request = request,
-                               .files = mp_code_files_new(request->query->profile),
-                               .places = places,
-                               .keys = keys,
-                               .functions = functions,
-                               .hot = hot};
+    struct source_view view = {
+        .sink = {begin, add_row, end, .for_people = true}, .request = request, .hot = hot};
     struct mp_ranking ranking = {
-        .grouping = {MP_NEED(STACK), key_of, .rekey = join_place, .context = &view},
+        .grouping = mp_hot_code_grouping(code),
         .listing = {columns, COLUMNS, .describe = describe},
         .orders = mp_time_first,
     };
     struct mp_view_request ranked = *request;
     ranked.sink = request->sink->out ? &view.sink : request->sink;
     bool rendered = mp_ranking_render(&ranking, &ranked);
-    mp_code_files_free(view.files);
+    mp_hot_code_free(code);
     return rendered;
 }
 
