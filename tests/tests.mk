@@ -48,6 +48,7 @@ targets: $(addprefix $(BUILD)/targets/,$(basename $(notdir $(TARGET_SOURCES))))
 test:
 	@scripts/packages install build test
 	@$(MAKE) $(SUBMAKE_FLAGS) -s $(BUILD)/unit-tests $(BUILD)/system-tests
+	-@$(MAKE) $(SUBMAKE_FLAGS) -s $(BUILD)/browser/installed
 	$(call run_tests,$(BUILD)/unit-tests,unit)
 	$(call run_tests,$(BUILD)/system-tests,system)
 	@tests/list-skips $(WHO) $(BUILD)/unit.tap $(BUILD)/system.tap

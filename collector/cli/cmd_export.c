@@ -38,7 +38,9 @@ static void print_warnings(const struct mp_export *export)
 
 static int export(const struct export_arguments *arguments, int argc, char **argv)
 {
-    int format = mp_cli_choose("format", arguments->format, format_names);
+    static const struct mp_cli_extension extensions[] = {{".folded", "folded"}, {0}};
+    const char *name = mp_cli_format_name(arguments->format, extensions, arguments->output);
+    int format = mp_cli_choose("format", name, format_names);
     bool to_stdout = !arguments->output || strcmp(arguments->output, "-") == 0;
     if (format < 0)
         return MP_EXIT_USAGE;

@@ -18,7 +18,7 @@ struct report_arguments {
     char *view, *format, *top, *by, *depth, *tree, *sort;
     char *output;
     char **alloc_fns;
-    gboolean faults, no_wait, show_arguments;
+    gboolean faults, no_wait, show_arguments, no_source;
     struct mp_criteria criteria;
 };
 
@@ -50,8 +50,11 @@ static int choose_view(const char *name, struct report_request *request)
     return mp_cli_misuse("unknown view '%s' (there are %s)", name, names->str);
 }
 
-static int choose_format(const char *name, struct report_request *request)
+static int choose_format(const struct report_arguments *arguments, struct report_request *request)
 {
+    static const struct mp_cli_extension extensions[] = {
+        {".html", "html"}, {".htm", "html"}, {".json", "json"}, {".csv", "csv"}, {0}};
+    const char *name = mp_cli_format_name(arguments->format, extensions, arguments->output);
     bool is_html = g_strcmp0(name, "html") == 0;
     request->format = is_html ? NULL : mp_cli_choose_format(name, "html");
     request->rows.top = request->format ? request->format->default_top : MP_HTML_DEFAULT_TOP;
@@ -115,10 +118,9 @@ static int choose_order(const char *key, struct report_request *request)
 
 static int choose_output(const struct report_arguments *arguments, struct report_request *request)
 {
-    if (request->format && arguments->show_arguments)
-        return mp_cli_misuse("--show-arguments applies only to --format html");
-    if (!request->format && request->view->shows_code)
-        return mp_cli_misuse("an HTML report holds no source code, so choose another --format");
+    if (request->format && (arguments->show_arguments || arguments->no_source))
+        return mp_cli_misuse("%s applies only to --format html",
+                             arguments->no_source ? "--no-source" : "--show-arguments");
     if (!request->format && (arguments->view || arguments->by || arguments->tree))
         return mp_cli_misuse("HTML has every view, so leave out --view, --by and --tree");
     if (!request->format && !arguments->output && isatty(STDOUT_FILENO))
@@ -131,7 +133,7 @@ static int make_request(int argc, char **argv, struct report_request *request)
     const struct report_arguments *arguments = request->arguments;
     uint64_t depth = MP_DEFAULT_DEPTH;
     const char *view = !arguments->view && arguments->tree ? "stacks" : arguments->view;
-    if (choose_view(view, request) || choose_format(arguments->format, request) ||
+    if (choose_view(view, request) || choose_format(arguments, request) ||
         choose_unit(arguments->by, request) || choose_tree(arguments->tree, request) ||
         choose_order(arguments->sort, request) || choose_output(arguments, request) ||
         read_number("--top", arguments->top, 0, &request->rows.top) ||
@@ -171,8 +173,9 @@ static bool print_view(const struct report_request *request, struct mp_query *qu
 static bool print_html(const struct report_request *request, struct mp_query *query,
                        struct mp_error *err)
 {
-    g_autofree char *page =
-        mp_html_render(query, request->rows.top, request->arguments->show_arguments, err);
+    struct mp_html_options options = {request->rows.top, request->arguments->show_arguments,
+                                      request->arguments->no_source};
+    g_autofree char *page = mp_html_render(query, &options, err);
     if (page)
         fputs(page, stdout);
     return page != NULL;
@@ -217,8 +220,8 @@ int mp_cli_report(int argc, char **argv)
     struct report_arguments arguments = {0};
     const GOptionEntry entries[] = {
         {"view", 0, 0, MP_OPTION_TEXT, &arguments.view, "What to show (default: objects)", "NAME"},
-        {"format", 0, 0, MP_OPTION_TEXT, &arguments.format, "text (default), json, csv or html",
-         "NAME"},
+        {"format", 0, 0, MP_OPTION_TEXT, &arguments.format,
+         "text, json, csv or html (default: by -o, or text)", "NAME"},
         {"output", 'o', 0, MP_OPTION_TEXT, &arguments.output, "Write to FILE, not standard output",
          "FILE"},
         {"top", 0, 0, MP_OPTION_TEXT, &arguments.top,
@@ -237,6 +240,8 @@ int mp_cli_report(int argc, char **argv)
          "Read a running program's capture as it stands", NULL},
         {"show-arguments", 0, 0, G_OPTION_ARG_NONE, &arguments.show_arguments,
          "Put the command's arguments in an HTML report", NULL},
+        {"no-source", 0, 0, G_OPTION_ARG_NONE, &arguments.no_source,
+         "Leave the hot source lines out of an HTML report", NULL},
         {0},
     };
     g_autofree char *views = describe_views();
@@ -244,7 +249,7 @@ int mp_cli_report(int argc, char **argv)
         "FILE...",
         "Shows a capture, or several merged by site. --help-filters lists the filters.\n\n"
         "  memprof report app.memprof\n"
-        "  memprof report app.memprof --format html -o app.html\n"
+        "  memprof report app.memprof -o app.html\n"
         "  memprof report app.memprof --view functions --top 5\n"
         "  memprof report app.memprof --view source --function solve\n"
         "  memprof report app.memprof --view stacks --tree top-down --object table\n"

@@ -90,6 +90,17 @@ const struct mp_format *mp_cli_choose_format(const char *name, const char *extra
     return index < 0 ? NULL : mp_formats[index];
 }
 
+const char *mp_cli_format_name(const char *given, const struct mp_cli_extension *extensions,
+                               const char *output)
+{
+    const char *suffix = output && !given ? strrchr(output, '.') : NULL;
+    for (; suffix && extensions->suffix; extensions++) {
+        if (g_ascii_strcasecmp(suffix, extensions->suffix) == 0)
+            return extensions->format;
+    }
+    return given;
+}
+
 void mp_cli_await_capture(const char *path)
 {
     enum { POLL_US = 10000, SILENT_POLLS = 100 };

@@ -21,6 +21,14 @@ int mp_cli_choose(const char *what, const char *name, const char *const *choices
 /* The same for a format, returning NULL. The error also lists `extra`, unless that is NULL. */
 const struct mp_format *mp_cli_choose_format(const char *name, const char *extra);
 
+struct mp_cli_extension {
+    const char *suffix, *format;
+};
+/* The format that was given, or else the one for the output's extension, or else NULL. Both
+ * arguments may be NULL. The list ends with a zeroed entry. */
+const char *mp_cli_format_name(const char *given, const struct mp_cli_extension *extensions,
+                               const char *output);
+
 /* Returns once no collector other than a daemon is writing the file, and says so if that takes a
  * while. A preloaded program's private collector finishes only after the program has ended. */
 void mp_cli_await_capture(const char *path);

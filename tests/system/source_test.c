@@ -90,8 +90,6 @@ Test(source, a_hot_line_has_its_context_share_and_object)
     cr_assert_str_eq(string_at(row, "object"), "counts");
     cr_assert_str_eq(string_at(row, "text"), "        " HOT_TEXT);
     assert_contains(listing(capture, "--format csv --sort waiting"), ",shown,");
-    const char *page = run_ok("memprof report %s --format html", capture).out;
-    cr_assert_null(strstr(page, "__atomic_fetch_add"));
 }
 
 Test(source, functions_come_hottest_first_and_lines_in_file_order)

@@ -40,6 +40,12 @@ bool mp_change_suits(enum mp_change_kind change, const struct mp_alloc_site *sit
            (change != MP_CHANGE_STAGGER || bytes >= MP_TRY_LEAST_STAGGERED_BYTES);
 }
 
+const char *mp_launched_command(const struct mp_profile *profile)
+{
+    /* Only `memprof run` records a status. */
+    return mp_profile_fact(profile, "exit_status") ? mp_profile_text(profile, "command") : NULL;
+}
+
 char *mp_change_command(uint32_t changes, const struct mp_profile *profile)
 {
     GString *text = g_string_new("memprof try");
@@ -47,9 +53,7 @@ char *mp_change_command(uint32_t changes, const struct mp_profile *profile)
         if (changes >> change & 1)
             g_string_append_printf(text, " --change %s", mp_change_names[change]);
     }
-    /* Only `memprof run` records a status, and a command that can be typed again. */
-    bool was_launched = profile && mp_profile_fact(profile, "exit_status");
-    const char *command = was_launched ? mp_profile_text(profile, "command") : NULL;
+    const char *command = profile ? mp_launched_command(profile) : NULL;
     if (profile)
         g_string_append_printf(text, " -- %s", command ? command : "COMMAND");
     return g_string_free(text, FALSE);

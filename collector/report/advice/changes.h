@@ -25,6 +25,8 @@ const char *mp_change_obstacle(enum mp_change_kind change, const struct mp_alloc
 /* Whether it can, and the site's mean block has a size that it acts on. */
 bool mp_change_suits(enum mp_change_kind change, const struct mp_alloc_site *site);
 
+/* The recorded command if it can be typed again, or else NULL. */
+const char *mp_launched_command(const struct mp_profile *profile);
 /* "memprof try --change pool", for a set of MP_CHANGE_BIT(). With a profile, its command follows.
  * The caller frees the result. */
 char *mp_change_command(uint32_t changes, const struct mp_profile *profile);

@@ -1,11 +1,9 @@
 /* html.c: puts the style, the scripts and the data into page/report.html. */
 #include "report/html/html.h"
 
-#include "report/analysis/allocator_time.h"
 #include "report/analysis/placement.h"
 #include "report/html/json_strings.h"
 #include "report/html/parts.h"
-#include "report/output/capture_header.h"
 
 /* html.mk rebuilds this file when one of these changes. The scripts share one scope, so each must
  * come after those that it uses while loading. */
@@ -13,12 +11,15 @@
 /* clang-format off */
 __asm__(".pushsection .rodata\n"
         "mp_html_template:\n" EMBED("report.html") ".byte 0\n"
-        "mp_html_style:\n" EMBED("report.css") ".byte 0\n"
+        "mp_html_style:\n" EMBED("report.css") EMBED("tables.css") EMBED("pictures.css")
+        EMBED("story.css") ".byte 0\n"
         "mp_html_script:\n"
-        EMBED("data.js") EMBED("units.js") EMBED("dom.js") EMBED("table.js") EMBED("plot.js")
-        EMBED("timeline.js") EMBED("maps.js") EMBED("layout.js") EMBED("objects.js")
-        EMBED("flame.js") EMBED("findings.js") EMBED("sharing.js") EMBED("numa.js")
-        EMBED("views.js") EMBED("header.js") EMBED("main.js") ".byte 0\n"
+        EMBED("data.js") EMBED("state.js") EMBED("units.js") EMBED("words.js") EMBED("dom.js")
+        EMBED("table.js") EMBED("views.js") EMBED("plot.js") EMBED("timeline.js") EMBED("maps.js")
+        EMBED("layout.js") EMBED("code.js") EMBED("pattern.js") EMBED("objects.js")
+        EMBED("details.js") EMBED("flame.js") EMBED("sharing.js") EMBED("latency.js")
+        EMBED("numa.js") EMBED("findings.js") EMBED("summary.js") EMBED("recording.js")
+        EMBED("main.js") ".byte 0\n"
         ".popsection");
 /* clang-format on */
 extern const char mp_html_template[] __attribute__((visibility("hidden")));
@@ -27,63 +28,24 @@ extern const char mp_html_script[] __attribute__((visibility("hidden")));
 
 enum { SHA256_BYTES = 32, REAL_DIGITS = 7 };
 
-/* What was measured, and how far to trust it. */
-static json_t *describe_recording(const struct mp_html_overview *overview, bool show_arguments)
-{
-    const struct mp_query *query = overview->query;
-    const struct mp_query_totals *totals = &query->totals;
-    bool by_latency = mp_query_weighs_latency(query);
-    json_t *warnings = mp_json_texts(query->warnings->pdata, query->warnings->len, mp_html_text);
-    json_t *facts = mp_json_facts(query->profile->facts, mp_html_text);
-    g_autofree char *command = mp_command_line(query->profile, show_arguments);
-    if (command)
-        json_object_set_new(facts, "command", mp_html_text(command));
-    /* clang-format off */
-    return json_pack("{so so so ss sb so so so sI sI sI sI sI sI sI sI sI sI}",
-        "facts",       facts,
-        "source",      mp_html_text(query->source),
-        "meaning",     mp_html_text(mp_sample_meaning(query)),
-        "kind",        mp_sample_kind_name(query->kind),
-        "byLatency",   by_latency,
-        "filters",     mp_html_text(query->filters),
-        "warnings",    warnings,
-        "resolution",  mp_json_resolutions(query),
-        "samples",     (json_int_t)totals->recorded,
-        "inKernel",    (json_int_t)totals->by_reason[MP_REASON_IN_KERNEL],
-        "lost",        (json_int_t)query->lost_samples,
-        "lostRecords", (json_int_t)query->lost_records,
-        "unsampled",   (json_int_t)totals->unsampled,
-        "totalWeight", (json_int_t)(by_latency ? totals->latency_cycles : mp_query_whole(query)),
-        "startNs",     (json_int_t)overview->start_ns,
-        "firstBinNs",  (json_int_t)(overview->origin_ns - overview->start_ns),
-        "binNs",       (json_int_t)overview->bin_ns,
-        "bins",        (json_int_t)overview->bins);
-    /* clang-format on */
-}
-
 /* Fails if part is NULL. */
 static bool add_part(json_t *data, const char *key, json_t *part)
 {
     return json_object_set_new(data, key, part) == 0;
 }
 
-static void free_json(void *json)
-{
-    json_decref(json);
-}
-
 /* The parts that need only the samples, and so can be made beside the tables. */
 static void *collect_plots(struct mp_query *query, struct mp_error *err)
 {
     const struct mp_html_overview *overview = mp_html_overview_of(query, err);
-    json_t *data = mp_query_own(query, json_object(), free_json);
+    json_t *data = mp_query_own(query, json_object(), mp_html_free_json);
     bool collected = add_part(data, "objects", mp_html_objects(overview, err)) &&
                      add_part(data, "details", mp_html_details(overview, err)) &&
                      add_part(data, "flame", mp_html_flame(overview, err));
     return collected ? data : NULL;
 }
 
-static json_t *collect_data(struct mp_query *query, uint64_t top, bool show_arguments,
+static json_t *collect_data(struct mp_query *query, const struct mp_html_options *options,
                             struct mp_error *err)
 {
     mp_query_keep(query, MP_EVERY_FIELD);
@@ -91,16 +53,17 @@ static json_t *collect_data(struct mp_query *query, uint64_t top, bool show_argu
     if (!overview)
         return NULL;
     mp_query_start(query, collect_plots, MP_EVERY_FIELD);
-    /* If these cannot start, their views say why. */
+    /* If this cannot start, its view says why. */
     mp_placements_start(query, &(struct mp_error){0});
-    mp_allocator_time_start(query, &(struct mp_error){0});
 
     json_auto_t *rest = json_object();
     /* The recording comes last, since any view may add a warning. */
     bool collected = add_part(rest, "layouts", mp_html_layouts(overview, err)) &&
                      add_part(rest, "contended", mp_html_contended(overview, err)) &&
-                     add_part(rest, "views", mp_html_tables(query, top)) &&
-                     add_part(rest, "recording", describe_recording(overview, show_arguments));
+                     add_part(rest, "tables", mp_html_tables(overview, options)) &&
+                     add_part(rest, "code", mp_html_code(overview, options, err)) &&
+                     add_part(rest, "advice", mp_html_advice(overview, options)) &&
+                     add_part(rest, "recording", mp_html_recording(overview, options));
     const json_t *plots = collected ? mp_query_result(query, collect_plots, err) : NULL;
     if (!plots)
         return NULL;
@@ -145,10 +108,10 @@ static void fill_slot(GString *page, const char *name, const json_t *data)
     g_string_append(page, hash ? hash : source);
 }
 
-char *mp_html_render(struct mp_query *query, uint64_t top, bool show_arguments,
+char *mp_html_render(struct mp_query *query, const struct mp_html_options *options,
                      struct mp_error *err)
 {
-    json_auto_t *data = collect_data(query, top, show_arguments, err);
+    json_auto_t *data = collect_data(query, options, err);
     if (!data)
         return NULL;
     GString *page = g_string_new(NULL);

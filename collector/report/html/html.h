@@ -5,7 +5,11 @@
 
 enum { MP_HTML_DEFAULT_TOP = 200 };
 
-/* The caller frees the page. top is the most rows in a view's table, or 0 for as many as fit.
- * On failure: NULL, with *err filled. */
-char *mp_html_render(struct mp_query *query, uint64_t top, bool show_arguments,
+struct mp_html_options {
+    uint64_t top; /* the rows that a table shows at first; with 0, the page holds them all */
+    bool show_arguments, omits_source;
+};
+
+/* The caller frees the page. On failure: NULL, with *err filled. */
+char *mp_html_render(struct mp_query *query, const struct mp_html_options *options,
                      struct mp_error *err);

@@ -8,13 +8,10 @@ enum { MAX_LINES = 20, MAX_USERS = 16 };
 static json_t *describe_user(const struct mp_html_overview *overview,
                              const struct mp_line_user *user)
 {
-    size_t rank = mp_key_ranks_get(&overview->sites, user->site);
-    bool is_listed = rank < overview->sites.keys->len;
     /* clang-format off */
-    return json_pack("{so so so? so so so? s[oo] sb sb sI}",
+    return json_pack("{so so so so so? s[oo] sb sb sI}",
         "thread",  mp_html_thread(user->thread),
-        "object",  mp_html_symbol(user->site ? user->site->name : NULL),
-        "site",    is_listed ? json_integer((json_int_t)rank) : NULL,
+        "object",  mp_html_site_name(overview, user->site),
         "type",    mp_html_symbol(user->type ? user->type->name : NULL),
         "field",   mp_html_symbol(user->field),
         "byte",    user->site ? json_integer((json_int_t)(user->address % MP_LINE_BYTES)) : NULL,
@@ -25,8 +22,8 @@ static json_t *describe_user(const struct mp_html_overview *overview,
     /* clang-format on */
 }
 
-static json_t *describe_line(const struct mp_html_overview *overview,
-                             const struct mp_shared_line *line)
+json_t *mp_html_shared_line(const struct mp_html_overview *overview,
+                            const struct mp_shared_line *line)
 {
     const struct mp_line_user *users = (const void *)line->users->data;
     json_t *list = json_array();
@@ -53,6 +50,6 @@ json_t *mp_html_contended(const struct mp_html_overview *overview, struct mp_err
     const struct mp_shared_line *lines = (const void *)sharing->lines->data;
     json_t *list = json_array();
     for (size_t i = 0; i < MIN(sharing->lines->len, MAX_LINES); i++)
-        json_array_append_new(list, describe_line(overview, &lines[i]));
+        json_array_append_new(list, mp_html_shared_line(overview, &lines[i]));
     return list;
 }

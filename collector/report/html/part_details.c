@@ -23,8 +23,8 @@ struct site_detail {
     struct mp_key_ranks lines, threads;
     GHashTable *extent;
     struct mp_html_axis rows, columns;
-    struct mp_count_grid *code, *heat, *pages; /* see Detail in page/data.d.ts */
-    uint64_t without_offset, estimated;        /* samples */
+    struct mp_count_grid *code, *waiting, *heat, *pages; /* see Detail in page/data.d.ts */
+    uint64_t estimated;                                  /* samples */
 };
 
 struct site_details {
@@ -35,18 +35,6 @@ struct site_details {
     const struct access_line **line_of_stack; /* a cache, by mp_stack_slot */
 };
 
-static const struct mp_frame *find_frame(const struct mp_stack *stack,
-                                         const struct mp_function *function)
-{
-    for (const struct mp_stack *call = stack; call; call = call->caller) {
-        for (size_t i = 0; i < call->location->frame_count; i++) {
-            if (call->location->frames[i].function == function)
-                return &call->location->frames[i];
-        }
-    }
-    return stack->location->frames;
-}
-
 static const struct access_line *line_of(struct site_details *details, const struct mp_stack *stack)
 {
     const struct access_line **known =
@@ -54,8 +42,7 @@ static const struct access_line *line_of(struct site_details *details, const str
     if (*known)
         return *known;
     const struct mp_frame *inner = stack->location->frames;
-    const struct mp_frame *own =
-        find_frame(stack, mp_sites_accessor(details->overview->query->sites, stack));
+    const struct mp_frame *own = mp_sites_own_step(details->overview->query->sites, stack).frame;
     g_autofree char *key = g_strdup_printf("%u %p %u %u %u", own->function->id, (void *)own->file,
                                            own->line, inner->function->id, inner->line);
     struct access_line *line = g_hash_table_lookup(details->lines, key);
@@ -87,13 +74,16 @@ static bool measure_sample(const struct mp_sample *sample, void *context)
         return true;
     mp_key_ranks_add(&detail->lines, line_of(details, sample->stack),
                      mp_query_weight(details->overview->query, sample));
-    if (has_offset(sample)) {
-        mp_key_ranks_add(&detail->threads, sample->thread, 1);
+    mp_key_ranks_add(&detail->threads, sample->thread, 1);
+    if (has_offset(sample))
         mp_html_extent_add(detail->extent, sample);
-    }
-    detail->without_offset += !has_offset(sample);
     detail->estimated += sample->access.resolution == MP_RESOLUTION_ESTIMATED;
     return true;
+}
+
+static struct mp_count_grid *new_grid(struct mp_query *query, size_t rows, size_t columns)
+{
+    return mp_query_own(query, mp_count_grid_new(rows, columns), g_free);
 }
 
 static void lay_out(struct mp_query *query, struct site_detail *detail, size_t bins)
@@ -102,11 +92,10 @@ static void lay_out(struct mp_query *query, struct site_detail *detail, size_t b
     mp_key_ranks_finish(&detail->threads, MAX_THREADS);
     mp_html_axis_init(&detail->rows, query, detail->extent, HEAT_MIN_BYTES, HEAT_ROWS);
     mp_html_axis_init(&detail->columns, query, detail->extent, MP_PAGE_BYTES, PAGE_COLUMNS);
-    detail->code =
-        mp_query_own(query, mp_count_grid_new(detail->lines.keys->len + 1, bins), g_free);
-    detail->heat = mp_query_own(query, mp_count_grid_new(detail->rows.steps, bins), g_free);
-    detail->pages = mp_query_own(
-        query, mp_count_grid_new(detail->threads.keys->len + 1, detail->columns.steps), g_free);
+    detail->code = new_grid(query, detail->lines.keys->len + 1, bins);
+    detail->waiting = new_grid(query, detail->lines.keys->len + 1, bins);
+    detail->heat = new_grid(query, detail->rows.steps + 1, bins);
+    detail->pages = new_grid(query, detail->threads.keys->len + 1, detail->columns.steps);
 }
 
 static bool count_sample(const struct mp_sample *sample, void *context)
@@ -118,12 +107,15 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     size_t bin = mp_html_bin(details->overview, sample);
     size_t line = mp_key_ranks_get(&detail->lines, line_of(details, sample->stack));
     *mp_count_grid_at(detail->code, line, bin) += mp_query_weight(details->overview->query, sample);
-    if (!has_offset(sample))
-        return true;
-    size_t thread = mp_key_ranks_get(&detail->threads, sample->thread);
-    ++*mp_count_grid_at(detail->pages, thread, mp_html_axis_step(&detail->columns, sample));
+    *mp_count_grid_at(detail->waiting, line, bin) +=
+        mp_html_waiting(details->overview, sample, MP_WAITING_OF_DATA);
+    size_t thread = mp_key_ranks_get(&detail->threads, sample->thread), row = detail->rows.steps;
+    if (has_offset(sample)) {
+        ++*mp_count_grid_at(detail->pages, thread, mp_html_axis_step(&detail->columns, sample));
+        row = mp_html_axis_step(&detail->rows, sample);
+    }
     /* A cell's low bits mark the threads that were there, and its high bits count the samples. */
-    uint64_t *cell = mp_count_grid_at(detail->heat, mp_html_axis_step(&detail->rows, sample), bin);
+    uint64_t *cell = mp_count_grid_at(detail->heat, row, bin);
     *cell = (*cell + (1U << HEAT_COLOURS)) | 1U << MIN(thread, HEAT_COLOURS - 1);
     return true;
 }
@@ -134,8 +126,9 @@ static json_t *describe_line(const struct access_line *line)
                         ? json_null()
                         : json_pack("[oo]", mp_html_symbol(line->inner->function->name),
                                     mp_html_source_line(line->inner));
-    return json_pack("{s[oo] so}", "own", mp_html_symbol(line->own->function->name),
-                     mp_html_source_line(line->own), "inner", inner);
+    return json_pack("{s[oo] so so}", "own", mp_html_symbol(line->own->function->name),
+                     mp_html_source_line(line->own), "inner", inner, "line",
+                     mp_html_line_id(line->own));
 }
 
 static json_t *describe_detail(const struct site_detail *detail)
@@ -146,15 +139,15 @@ static json_t *describe_detail(const struct site_detail *detail)
     for (size_t i = 0; i < detail->threads.keys->len; i++)
         json_array_append_new(threads, mp_html_thread(detail->threads.keys->pdata[i]));
     /* clang-format off */
-    return json_pack("{so so so so so so so sI sI}",
+    return json_pack("{so so so so so so so so sI}",
         "places",    lines,
         "code",      mp_count_grid_json(detail->code),
+        "waiting",   mp_count_grid_json(detail->waiting),
         "threads",   threads,
         "heatAxis",  mp_html_axis_json(&detail->rows),
         "heat",      mp_count_grid_json(detail->heat),
         "pageAxis",  mp_html_axis_json(&detail->columns),
         "pages",     mp_count_grid_json(detail->pages),
-        "unplaced",  (json_int_t)detail->without_offset,
         "estimated", (json_int_t)detail->estimated);
     /* clang-format on */
 }

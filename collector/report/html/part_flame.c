@@ -70,9 +70,7 @@ static bool count_sample(const struct mp_sample *sample, void *context)
     struct flame_graph *flame = context;
     uint32_t node = mp_calltree_add(flame->tree, sample->stack);
     size_t row = node < flame->node_count ? flame->rows[node] : 0;
-    *mp_count_grid_at(flame->grid, row * MP_HTML_ACTIVITIES + mp_html_activity(sample),
-                      mp_html_bin(flame->overview, sample)) +=
-        mp_query_weight(flame->overview->query, sample);
+    mp_html_count_activity(flame->overview, sample, flame->grid, row * MP_HTML_ACTIVITIES);
     return true;
 }
 

@@ -36,16 +36,16 @@ static json_t *describe_fields(struct mp_query *query, const GArray *fields)
     return list;
 }
 
-static json_t *describe_layout(struct mp_query *query, const struct mp_site_type *layout,
-                               size_t rank)
+static json_t *describe_layout(const struct mp_html_overview *overview,
+                               const struct mp_site_type *layout)
 {
     size_t omitted = layout->fields->len - MIN(layout->fields->len, MAX_FIELDS);
     /* clang-format off */
-    return json_pack("{si so sI so si sI}",
-        "site",     (int)rank,
+    return json_pack("{so so sI so si sI}",
+        "object",   mp_html_site_name(overview, layout->site),
         "type",     mp_html_symbol(layout->type->name),
         "bytes",    (json_int_t)layout->type->bytes,
-        "fields",   describe_fields(query, layout->fields),
+        "fields",   describe_fields(overview->query, layout->fields),
         "omitted",  (int)omitted,
         "unplaced", (json_int_t)layout->unplaced.samples);
     /* clang-format on */
@@ -64,7 +64,7 @@ json_t *mp_html_layouts(const struct mp_html_overview *overview, struct mp_error
         size_t rank = mp_key_ranks_get(&overview->sites, layout->site);
         if (rank < site_count && layout->type && mp_type_has_members(layout->type) &&
             per_site[rank]++ < MAX_PER_SITE)
-            json_array_append_new(list, describe_layout(overview->query, layout, rank));
+            json_array_append_new(list, describe_layout(overview, layout));
     }
     return list;
 }

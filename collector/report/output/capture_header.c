@@ -1,25 +1,37 @@
 #include "report/output/capture_header.h"
 
 #include "capture/sites/function_names.h"
-#include "report/analysis/waiting.h"
 #include "util/units.h"
 
 #include <string.h>
 
 enum { LEAST_HEADLINE_SAMPLES = 50, NOTABLE_FAULT_PERCENT = 5, NOTABLE_UNKNOWN_PERCENT = 10 };
 
+struct mp_headline mp_headline_of(const struct mp_query *query)
+{
+    const struct mp_query_totals *totals = &query->totals;
+    struct mp_headline headline = {0};
+    if (totals->selected >= LEAST_HEADLINE_SAMPLES)
+        headline.waiting = mp_waiting_of_run(query);
+    if (headline.waiting.is_thin || headline.waiting.unknown < NOTABLE_UNKNOWN_PERCENT)
+        headline.waiting.unknown = 0;
+    if (totals->fault_percent >= NOTABLE_FAULT_PERCENT)
+        headline.most_faulted = totals->most_faulted;
+    return headline;
+}
+
 /* The lines of text. */
 
 static void print_waiting(const struct mp_query *query, const struct mp_terminal *terminal)
 {
-    struct mp_waiting_figure figure = mp_waiting_of_run(query);
-    if (!figure.method || query->totals.selected < LEAST_HEADLINE_SAMPLES)
+    struct mp_waiting_figure figure = mp_headline_of(query).waiting;
+    if (!figure.method)
         return;
     g_autofree char *share = figure.is_thin ? g_strdup_printf("%.0f-%.0f", figure.low, figure.high)
                                             : g_strdup_printf("%.0f", figure.percent);
     const char *selected = mp_query_is_relative(query) ? "the selected " : "";
     const char *where = query->selection && !*selected ? " in the selected samples" : "";
-    g_autofree char *more = !figure.is_thin && figure.unknown >= NOTABLE_UNKNOWN_PERCENT
+    g_autofree char *more = figure.unknown > 0
                                 ? g_strdup_printf(", and %.0f%% more may", figure.unknown)
                                 : g_strdup("");
     if (query->kind != MP_SAMPLES_TIME)
@@ -35,7 +47,7 @@ static void print_waiting(const struct mp_query *query, const struct mp_terminal
 static void print_faults(const struct mp_query *query, const struct mp_terminal *terminal)
 {
     const struct mp_query_totals *totals = &query->totals;
-    if (totals->fault_percent < NOTABLE_FAULT_PERCENT || !totals->most_faulted)
+    if (!mp_headline_of(query).most_faulted)
         return;
     g_autofree char *name = mp_name_without_templates(totals->most_faulted->name);
     mp_terminal_say(terminal, MP_STYLE_BOLD, "%.0f%% of %sCPU time goes to page faults, led by %s",

@@ -2,8 +2,15 @@
  * how far to trust it. These keep no state. */
 #pragma once
 
+#include "report/analysis/waiting.h"
 #include "report/output/formats.h"
-#include "report/query/query.h"
+
+/* What is sure and large enough to open a report with. The rest is zero. */
+struct mp_headline {
+    struct mp_waiting_figure waiting;
+    const struct mp_alloc_site *most_faulted;
+};
+struct mp_headline mp_headline_of(const struct mp_query *query);
 
 /* For opening a format. The document borrows the query. */
 struct mp_document mp_capture_document(const struct mp_query *query);

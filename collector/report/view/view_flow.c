@@ -79,5 +79,4 @@ const struct mp_view mp_flow_view = {
     .summary = "who accessed an --object, or what a --thread accessed, in time order",
     .render = render,
     .further_fields = MP_EVERY_FIELD,
-    .lists_events = true,
 };

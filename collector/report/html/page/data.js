@@ -1,16 +1,20 @@
-// data.js: the embedded data, and the selected time range.
+// data.js: the embedded data, and how to read it.
 "use strict";
 
 /** @type {ReportData} */
 const report = JSON.parse(document.getElementById("data")?.textContent ?? "");
 const recording = report.recording;
 
-/** The selected bins: `from` is included, and `to` is not. */
-const range = { from: 0, to: recording.bins };
+const WEIGHT_SCALE = 100; // the grids of waiting and of activities are in hundredths
+const TEXT_TYPES = ["text", "symbol", "symbols"];
+const NOT_SAMPLED = "[not sampled]";
 
-function isWholeRun() {
-  return range.from === 0 && range.to === recording.bins;
-}
+/** @typedef {{from: number, to: number}} Span bins: `from` is included, and `to` is not */
+/** @typedef {string | number | string[] | null} Value */
+/** @typedef {{value: Value, mark?: string, aside?: string | null}} Cell */
+
+/** @type {Span} */
+const WHOLE_RUN = { from: 0, to: recording.bins };
 
 /** @param {number} bin @returns {number} nanoseconds from the start of the recording */
 function binStart(bin) {
@@ -27,6 +31,11 @@ function maxOrOne(numbers) {
   return numbers.reduce((max, number) => Math.max(max, number), 1);
 }
 
+/** @param {number} count @returns {number[]} from 0 */
+function indexes(count) {
+  return [...Array(count).keys()];
+}
+
 /** @param {PackedGrid} grid @returns {number[][]} */
 function unpack(grid) {
   const rows = Array.from({ length: grid.rows }, () => new Array(grid.columns).fill(0));
@@ -37,43 +46,60 @@ function unpack(grid) {
   return rows;
 }
 
-/** @param {PackedGrid} grid whose columns are bins @returns {number[]} by row */
-function sumInRange(grid) {
+/** @param {PackedGrid} grid whose columns are bins @param {Span} span @returns {number[]} by row */
+function sumOver(grid, span) {
   const sums = new Array(grid.rows).fill(0);
   for (let i = 0, index = 0; i < grid.cells.length; i += 2) {
     index += grid.cells[i];
     const bin = index % grid.columns;
-    if (bin >= range.from && bin < range.to) {
+    if (bin >= span.from && bin < span.to) {
       sums[Math.floor(index / grid.columns)] += grid.cells[i + 1];
     }
   }
   return sums;
 }
 
-/** The weight that counts as 100%. */
-function totalWeight() {
-  return Math.max(1, isWholeRun() ? recording.totalWeight : sum(sumInRange(report.objects.activity)));
+/** @param {Span} span */
+function samplesIn(span) {
+  return sumOver(report.objects.allSamples, span)[0];
 }
 
 /** @param {string} name */
 function findView(name) {
-  return report.views.find((view) => view.name === name);
+  return report.tables.views.find((view) => view.name === name);
 }
 
-/** @param {Cell} cell */
-function cellParts(cell) {
-  const plain = cell === null || typeof cell !== "object" || Array.isArray(cell);
-  return plain ? { value: cell, aside: null, atMost: false } : cell;
+/** @param {number} pair */
+function readList(pair) {
+  const { strings, lists } = report.tables;
+  const list = [];
+  for (; pair > 0; pair += lists[2 * pair + 1]) {
+    list.push(strings[lists[2 * pair]]);
+  }
+  return list;
 }
 
-/**
- * A view's rows, with the keys that its JSON has. Empty if there is no such view.
- * @param {string} name
- * @returns {Record<string, any>[]}
- */
+/** @param {ViewColumn} column @param {number} row @returns {Cell} */
+function readCell({ type, values, marks, asides }, row) {
+  const { strings } = report.tables;
+  const stored = values[row];
+  const isIndex = typeof stored === "number" && TEXT_TYPES.includes(type);
+  return {
+    value: !isIndex ? stored : type === "symbols" ? readList(stored) : strings[stored],
+    mark: marks[row],
+    aside: asides && strings[asides[row]],
+  };
+}
+
+/** A row with the keys that the view's JSON has. Those that are not known are missing.
+ * @param {View} view @param {number} row @returns {Record<string, any>} */
+function readRecord(view, row) {
+  const pairs = view.columns.map((column) => [column.key, readCell(column, row).value]);
+  return Object.fromEntries(pairs.filter(([key, value]) => key && value !== null));
+}
+
+/** @param {string} name of a view */
 function recordsOf(name) {
   const view = findView(name);
-  return (view?.rows ?? []).map((cells) =>
-    Object.fromEntries(cells.map((cell, i) => [view?.columns[i].key, cellParts(cell).value])),
-  );
+  return view ? indexes(view.rows).map((row) => readRecord(view, row)) : [];
 }

@@ -27,6 +27,77 @@ function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
+/** @type {WeakMap<Element, {watch: () => unknown[], paint: () => void, painted?: string}>} */
+const painters = new WeakMap();
+
+/**
+ * Calls paint when the element is first shown, and whenever what it watches has changed.
+ * @template {Element} Target
+ * @param {Target} element
+ * @param {() => unknown[]} watch
+ * @param {() => void} paint
+ */
+function live(element, watch, paint) {
+  element.classList.add("live");
+  painters.set(element, { watch, paint });
+  return element;
+}
+
+/** A box whose contents depend on these keys of the state.
+ * @param {string} classes @param {string[]} keys @param {() => Child[]} contents */
+function liveBox(classes, keys, contents) {
+  const box = make("div", classes);
+  return live(box, watchKeys(keys), () => setChildren(box, ...contents()));
+}
+
+/** @param {string[]} keys */
+function watchKeys(keys) {
+  return () => keys.map((key) => state.get(key));
+}
+
+/** @param {Element} root */
+function paintWithin(root) {
+  for (const element of root.querySelectorAll(".live")) {
+    const painter = element.isConnected && painters.get(element);
+    const watched = painter && JSON.stringify(painter.watch());
+    if (painter && watched && watched !== painter.painted) {
+      painter.painted = watched;
+      painter.paint();
+      paintWithin(element);
+    }
+  }
+}
+
+/** Names a control, so that it keeps the focus when it is built anew.
+ * @template {HTMLElement} Control @param {string} name @param {Control} control */
+function named(name, control) {
+  control.dataset.name = name;
+  return control;
+}
+
+/** @param {string} name @returns {HTMLElement | null} */
+function findNamed(name) {
+  return document.querySelector(`[data-name="${CSS.escape(name)}"]`);
+}
+
+/** If the focused control is gone for good, the focus goes to the nearest place that is left. */
+function repaint() {
+  const focused = /** @type {HTMLElement} */ (document.activeElement);
+  const around = [];
+  for (let parent = focused?.parentElement; parent; parent = parent.parentElement) {
+    around.push(parent);
+  }
+  paintWithin(document.body);
+  if (focused && document.activeElement !== focused) {
+    const heir = focused.isConnected ? focused : findNamed(focused.dataset.name ?? "");
+    const place = heir ?? around.find((parent) => parent.isConnected);
+    if (place && place.tabIndex < 0) {
+      place.tabIndex = -1;
+    }
+    place?.focus({ preventScroll: true });
+  }
+}
+
 /** @param {string} classes @param {Child} label @param {() => void} handler */
 function button(classes, label, handler) {
   const element = make("button", classes, label);
@@ -35,14 +106,38 @@ function button(classes, label, handler) {
   return element;
 }
 
-/** @param {string} label @param {() => void} handler */
-function searchBox(label, handler) {
+/** Within the page it keeps the rest of the state; in a new tab it opens only its subject.
+ * @param {Child} label @param {Changes} changes @param {() => void} reveal */
+function link(label, changes, reveal) {
+  const element = make("a", "link", label);
+  const pairs = Object.entries(changes).flatMap(([key, value]) => (value ? [[key, value]] : []));
+  element.href = `#${new URLSearchParams(pairs)}`;
+  element.addEventListener("click", (event) => {
+    if (!event.ctrlKey && !event.metaKey && !event.shiftKey) {
+      event.preventDefault();
+      navigate(changes);
+      reveal();
+    }
+  });
+  return element;
+}
+
+/** @param {string} label @param {string} key of the state */
+function searchBox(label, key) {
   const input = make("input", "");
   input.type = "search";
-  input.placeholder = label;
-  input.setAttribute("aria-label", label);
-  input.addEventListener("input", handler);
-  return input;
+  input.placeholder = input.ariaLabel = label;
+  input.addEventListener("input", () => adjust({ [key]: input.value }));
+  return live(input, watchKeys([key]), () => {
+    if (input.value !== (state.get(key) ?? "")) {
+      input.value = state.get(key) ?? "";
+    }
+  });
+}
+
+/** @param {string} key of the state @returns {string} what to look for in lower-case text */
+function searchText(key) {
+  return (state.get(key) ?? "").trim().toLowerCase();
 }
 
 /** @param {...Child} children */
@@ -50,30 +145,32 @@ function hint(...children) {
   return make("p", "hint", ...children);
 }
 
-/** @type {WeakMap<Element, () => void>} */
-const painters = new WeakMap();
-
-/**
- * Calls paint when the element is shown, and whenever the range, the theme or the width changes.
- * @template {Element} Target
- * @param {Target} element
- * @param {() => void} paint
- */
-function autoRedraw(element, paint) {
-  element.classList.add("live");
-  painters.set(element, paint);
-  return element;
+/** Stands in the place of something that cannot be shown. @param {...Child} children */
+function excuse(...children) {
+  return make("p", "excuse", ...children);
 }
 
-/** @param {Element} root */
-function repaint(root = document.body) {
-  root.querySelectorAll(".live").forEach((element) => painters.get(element)?.());
+/** @param {...Child} children */
+function mono(...children) {
+  return make("code", "", ...children);
+}
+
+/** @param {string} command */
+function copyable(command) {
+  const text = mono(command);
+  const copy = button("", "Copy", () => {
+    getSelection()?.selectAllChildren(text);
+    // Unlike navigator.clipboard, this also works in a page that is served without TLS.
+    copy.textContent = document.execCommand("copy") ? "Copied" : "Selected";
+  });
+  copy.addEventListener("blur", () => (copy.textContent = "Copy"));
+  return make("span", "copyable", text, copy);
 }
 
 /** While a range is selected, shows whether a panel follows it. @param {boolean} follows */
 function scopeBadge(follows) {
   const badge = make("span", follows ? "badge ranged" : "badge");
-  return autoRedraw(badge, () => {
+  return live(badge, watchKeys(["time"]), () => {
     badge.hidden = isWholeRun();
     badge.textContent = follows ? formatBins(range.from, range.to) : "whole run";
   });
@@ -102,11 +199,14 @@ function rampLegend(colour, max) {
   return make("ul", "legend", make("li", "", "1", ramp, max));
 }
 
-/** @param {number} percent */
-function meter(percent) {
-  const bar = make("span", "");
-  bar.style.width = `${Math.min(percent, 100)}%`;
-  return make("span", "meter", bar);
+/** @param {...[colour: string, percent: number]} parts */
+function meter(...parts) {
+  const bars = parts.map(([colour, percent]) => {
+    const bar = make("span", "");
+    Object.assign(bar.style, { width: `${Math.min(percent, 100)}%`, background: `var(${colour})` });
+    return bar;
+  });
+  return make("span", "meter", ...bars);
 }
 
 /** @param {[term: string, value: Child][]} pairs those without a value are left out */

@@ -3,15 +3,6 @@
 const LINE_BYTES = 64;
 const MAX_DRAWN_LINES = 12;
 
-/** @type {Column[]} */
-const FIELD_COLUMNS = [
-  { title: "share", type: "percent" },
-  { title: "field", type: "symbol" },
-  { title: "offset", type: "id" },
-  { title: "size", type: "bytes" },
-  { title: "samples", type: "count" },
-];
-
 /** A box over some bytes of a cache line.
  * @param {string} classes @param {number} first @param {number} end @param {Child} label */
 function byteBox(classes, first, end, label) {
@@ -68,11 +59,32 @@ function drawLine(layout, line, max) {
  * @param {Layout} layout */
 function linesToDraw(layout) {
   const count = Math.max(1, Math.ceil(layout.bytes / LINE_BYTES));
-  const all = count <= MAX_DRAWN_LINES ? [...Array(count).keys()] : [];
+  const all = count <= MAX_DRAWN_LINES ? indexes(count) : [];
   const hottest = [...layout.fields]
     .sort((a, b) => b.samples - a.samples)
     .map((field) => Math.floor(field.offset / LINE_BYTES));
   return [...new Set([...all, ...hottest])].slice(0, MAX_DRAWN_LINES).sort((a, b) => a - b);
+}
+
+/** @param {Layout} layout @returns {TableData} */
+function fieldData({ fields }) {
+  const name = (/** @type {number} */ row) => ({
+    value: formatField(fields[row]),
+    aside: fields[row].member ? null : "a wider access, not drawn",
+  });
+  return {
+    columns: [
+      plainColumn("percent", `share of ${formatMeasure()}`, "percent", (row) => fields[row].percent),
+      { id: "field", title: "field", type: "symbol", cell: name },
+      plainColumn("offset", "offset", "id", (row) => fields[row].offset),
+      plainColumn("size", "size", "bytes", (row) => fields[row].bytes || null),
+      plainColumn("samples", "samples", "count", (row) => fields[row].samples),
+    ],
+    rows: indexes(fields.length)
+      .filter((row) => fields[row].samples > 0)
+      .sort((a, b) => fields[b].percent - fields[a].percent),
+    whyEmpty: "No sample shows which field it was at.",
+  };
 }
 
 /** @param {Layout} layout */
@@ -83,31 +95,24 @@ function layoutCard(layout) {
     make("span", "hint", `line ${line}`),
     drawLine(layout, line, max),
   ]);
-  const rows = layout.fields
-    .filter((field) => field.samples > 0)
-    .sort((a, b) => b.percent - a.percent)
-    .map((field, id) => {
-      const name = cellWithAside(formatField(field), field.member ? null : "a wider access, not drawn");
-      return { id, cells: [field.percent, name, field.offset, field.bytes || null, field.samples] };
-    });
   const caption = hint(
-    `${formatBytes(layout.bytes)}. A row is a cache line, if the struct begins at one; padding is hatched.`,
+    `${formatBytes(layout.bytes)}. A row is a cache line, the 64 bytes that memory delivers at once,`,
+    " if the struct begins at one. Padding is hatched.",
     lines.length * LINE_BYTES < layout.bytes && " Only the hottest lines are drawn.",
     layout.fields.some((field) => field.array) && " An array's elements are counted together.",
     layout.omitted > 0 && ` Left out, and so hatched too: ${formatPlural(layout.omitted, "colder member")}.`,
-    layout.unplaced > 0 && ` With no known offset: ${formatPlural(layout.unplaced, "sample")}.`,
+    layout.unplaced > 0 && ` At an unknown place in it: ${formatPlural(layout.unplaced, "sample")}.`,
   );
   return card(
     `Layout of ${layout.type}`,
     "run",
     make("div", "layout", make("span", "hint", "byte"), byteRuler(), ...picture),
-    make("div", "tools", caption, rampLegend("--memory-tint", formatPlural(max, "sample"))),
-    rows.length > 0 && new Table(FIELD_COLUMNS, { filters: false }).show(rows).element,
-    rows.length > 0 && hint(`Shares are of all ${formatMeasure()}.`),
+    make("div", "tools", caption, rampLegend("--waiting-tint", formatPlural(max, "sample"))),
+    new Table(`layout${report.layouts.indexOf(layout)}`, () => fieldData(layout)).element,
   );
 }
 
-/** @param {number} id of a site */
-function layoutCards(id) {
-  return report.layouts.filter((layout) => layout.site === id).map(layoutCard);
+/** @param {string} name of an object */
+function layoutCards(name) {
+  return report.layouts.filter(({ object }) => object === name).map(layoutCard);
 }

@@ -30,23 +30,38 @@ function formatGaps(axis) {
   return axis.spans > 1 ? ` Gaps between ${formatCount(axis.spans)} address ranges are closed.` : "";
 }
 
-/** @param {Detail} detail @param {number[][]} cells @param {number} max @returns {Scene} */
-function heatScene(detail, cells, max) {
-  const { addresses, stepBytes } = detail.heatAxis;
+/** @param {Detail} detail @param {number} rank */
+function formatRankedThread(detail, rank) {
+  return formatThread(rank < THREAD_COLOURS ? detail.threads[rank] : undefined);
+}
+
+/** @param {number[][]} cells of a heat map @param {Span} span */
+function countHeat(cells, { from, to }) {
+  return sum(cells.flatMap((row) => row.slice(from, to)).map((cell) => Math.floor(cell / HEAT_SAMPLE)));
+}
+
+/**
+ * @param {Detail} detail
+ * @param {number[][]} cells
+ * @param {Axis | null} axis null for the row of samples whose offset is not known
+ * @param {Span} span
+ * @returns {Scene}
+ */
+function heatScene(detail, cells, axis, { from, to }) {
+  const max = Math.floor(maxOrOne(cells.flat()) / HEAT_SAMPLE);
   const rowHeight = Math.min(28, Math.floor(256 / cells.length));
   const stride = roundStride(26 / rowHeight, [2]);
-  const from = range.from;
   const read = (/** @type {number} */ row, /** @type {number} */ column) => {
     const cell = cells[row][from + column];
-    const ranks = [...Array(THREAD_COLOURS + 1).keys()].filter((i) => (cell % HEAT_SAMPLE) & (1 << i));
+    const ranks = indexes(THREAD_COLOURS + 1).filter((i) => (cell % HEAT_SAMPLE) & (1 << i));
     return { samples: Math.floor(cell / HEAT_SAMPLE), ranks };
   };
   return {
     rows: cells.length,
-    columns: range.to - from,
+    columns: to - from,
     rowHeight,
     margin: 112,
-    rowLabel: (row) => (row % stride === 0 ? addresses[row] : null),
+    rowLabel: (row) => (!axis ? "place unknown" : row % stride === 0 ? axis.addresses[row] : null),
     columnLabel: timeTicks(from),
     stripes: (row, column) => {
       const { samples, ranks } = read(row, column);
@@ -55,45 +70,73 @@ function heatScene(detail, cells, max) {
     },
     describe: (row, column) => {
       const { samples, ranks } = read(row, column);
-      const names = ranks.map((i) => formatThread(i < THREAD_COLOURS ? detail.threads[i] : undefined));
+      const names = ranks.map((i) => formatRankedThread(detail, i));
       const when = formatBins(from + column, from + column + 1);
-      const where = `${formatBytes(stepBytes)} at ${addresses[row]}`;
+      const where = axis ? `${formatBytes(axis.stepBytes)} at ${axis.addresses[row]}` : "Place unknown";
       return [`${where}, ${when}: ${formatPlural(samples, "sample")}`, ...names].join(", ");
     },
   };
 }
 
-/** @param {Detail} detail */
-function heatCard(detail) {
+/** @param {Detail} detail @param {Span} span @returns {Child[]} */
+function heatMaps(detail, span) {
   const cells = unpack(detail.heat);
+  const strip = cells.splice(-1);
+  const [placed, unplaced] = [countHeat(cells, span), countHeat(strip, span)];
+  if (placed + unplaced === 0) {
+    return [excuse(whyEmptyRange("on this object"))];
+  }
   const max = Math.floor(maxOrOne(cells.flat()) / HEAT_SAMPLE);
   const threads = detail.threads.slice(0, THREAD_COLOURS + 1);
-  const name = (/** @type {number} */ i) => formatThread(i < THREAD_COLOURS ? threads[i] : undefined);
-  return card(
-    "Address by time",
-    "range",
+  const map = () =>
+    new Plot("Heat map of address by time", () => heatScene(detail, cells, detail.heatAxis, span));
+  const row = () =>
+    new Plot("Samples at an unknown place, by time", () => heatScene(detail, strip, null, span));
+  return [
     make(
       "div",
       "tools",
-      legend(threads.map((thread, i) => [threadColour(thread, i), name(i)])),
-      max > 1 && rampLegend("--text", formatPlural(max, "sample")),
+      legend(threads.map((thread, i) => [threadColour(thread, i), formatRankedThread(detail, i)])),
+      placed > 0 && max > 1 && rampLegend("--text", formatPlural(max, "sample")),
     ),
-    new Plot("Heat map of address by time", () => heatScene(detail, cells, max)).element,
-    hint(
-      `A cell is ${formatBytes(detail.heatAxis.stepBytes)} by ${formatDuration(recording.binNs)}`,
-      threads.length > 1 ? ", striped if several threads were there." : ".",
-      formatGaps(detail.heatAxis),
-      detail.estimated > 0 &&
-        ` Addresses from another run of the same instruction: ${formatCount(detail.estimated)}.`,
-      detail.unplaced > 0 && ` Left out, with no known offset: ${formatPlural(detail.unplaced, "sample")}.`,
-    ),
+    placed > 0 && map().element,
+    unplaced > 0 && row().element,
+    unplaced > 0 &&
+      make(
+        "p",
+        "unplaced",
+        `The row “place unknown” has ${formatCount(unplaced)} of the `,
+        `${formatPlural(placed + unplaced, "sample")}. `,
+        "They fell on this object, but the code had overwritten its index, as in ",
+        mono("i = table[i]"),
+        ".",
+      ),
+    placed > 0 &&
+      hint(
+        `A cell is ${formatBytes(detail.heatAxis.stepBytes)} by ${formatDuration(recording.binNs)}`,
+        threads.length > 1 ? ", striped if several threads were there." : ".",
+        formatGaps(detail.heatAxis),
+        detail.estimated > 0 &&
+          ` For ${formatPlural(detail.estimated, "sample")} of the whole run, ${ADDRESS_WORDS.estimated}.`,
+      ),
+  ];
+}
+
+/** @param {Detail} detail @param {"range" | "run"} scope */
+function heatCard(detail, scope) {
+  const contents = () => heatMaps(detail, scope === "range" ? { ...range } : WHOLE_RUN);
+  return card(
+    "Where in it, and when",
+    scope,
+    liveBox("stacked", scope === "range" ? ["time"] : [], contents),
   );
 }
 
 /** @param {Detail} detail */
 function pagesCard(detail) {
   const { addresses, stepBytes } = detail.pageAxis;
-  const cells = unpack(detail.pages).filter((row) => sum(row) > 0);
+  const cells = unpack(detail.pages).filter((row, i) => i < detail.threads.length || sum(row) > 0);
+  const unplaced = countHeat(unpack(detail.heat).slice(-1), WHOLE_RUN);
   const max = maxOrOne(cells.flat());
   const pages = stepBytes === PAGE_BYTES ? "one 4 KiB page" : `${formatBytes(stepBytes)} of pages`;
   const plot = new Plot("Map of thread by page", () => ({
@@ -102,8 +145,7 @@ function pagesCard(detail) {
     rowHeight: cells.length > 8 ? 14 : 22,
     margin: 150,
     rowLabel: (row) => formatThread(detail.threads[row]),
-    columnLabel: (column, width) =>
-      column % roundStride(120 / width, [2]) === 0 ? addresses[column] : null,
+    columnLabel: (column, width) => (column % roundStride(120 / width, [2]) === 0 ? addresses[column] : null),
     stripes: (row, column) => {
       const samples = cells[row][column];
       return samples ? [[threadColour(detail.threads[row], row), shade(samples, max), 1]] : [];
@@ -112,7 +154,11 @@ function pagesCard(detail) {
       `${formatBytes(stepBytes)} at ${addresses[column]}: ` +
       `${formatPlural(cells[row][column], "sample")} from ${formatThread(detail.threads[row])}`,
   }));
-  const caption = hint(`A column is ${pages}.`, formatGaps(detail.pageAxis));
+  const caption = hint(
+    `A column is ${pages}.`,
+    formatGaps(detail.pageAxis),
+    unplaced > 0 && ` Not on it, since their place is unknown: ${formatPlural(unplaced, "sample")}.`,
+  );
   const ramp = max > 1 && rampLegend("--text", formatPlural(max, "sample"));
-  return card("Thread by page", "run", plot.element, make("div", "tools", caption, ramp));
+  return card("Which thread uses which pages", "run", plot.element, make("div", "tools", caption, ramp));
 }

@@ -5,14 +5,14 @@
 function nodeTraffic() {
   const view = findView("numa --by matrix");
   return recordsOf("numa --by matrix").flatMap((record, row) => {
-    const cpu = record.cpu_node;
-    const wide = (view?.columns ?? []).flatMap(({ key, title }, column) => {
-      const percent = view?.rows[row][column];
+    const cpu = record.cpu_node ?? null;
+    const wide = (view?.columns ?? []).flatMap(({ key, title, values }) => {
+      const percent = values[row];
       const node = title?.match(/^memory (\d+)$/);
       const isShare = !key && typeof percent === "number";
       return isShare ? [{ cpu, memory: node ? Number(node[1]) : null, percent }] : [];
     });
-    return wide.length ? wide : [{ cpu, memory: record.memory_node, percent: record.percent }];
+    return wide.length ? wide : [{ cpu, memory: record.memory_node ?? null, percent: record.percent }];
   });
 }
 
@@ -23,7 +23,7 @@ function matrixCard() {
   nodes.sort((a, b) => (a ?? Infinity) - (b ?? Infinity));
   const cell = (/** @type {number | null} */ cpu, /** @type {number | null} */ memory) => {
     const percent = traffic.find((t) => t.cpu === cpu && t.memory === memory)?.percent ?? 0;
-    const colour = cpu === null || memory === null ? "unknown" : cpu === memory ? "compute" : "memory";
+    const colour = cpu === null || memory === null ? "unknown" : cpu === memory ? "compute" : "waiting";
     const element = make("td", "", formatPercent(percent));
     element.style.setProperty("--colour", `var(--${colour}-tint)`);
     element.style.setProperty("--heat", `${percent ? 20 + (80 * percent) / max : 0}%`);
@@ -36,18 +36,36 @@ function matrixCard() {
     .map((cpu) => make("tr", "", heading("CPU", cpu), ...nodes.map((memory) => cell(cpu, memory))));
   const head = make("tr", "", make("th", ""), ...nodes.map((node) => heading("memory", node)));
   return card(
-    "CPU node by memory node",
+    "Which node uses which memory",
     "run",
     legend([
       ["--compute-tint", "local"],
-      ["--memory-tint", "remote"],
+      ["--waiting-tint", "remote"],
     ]),
     traffic.length > 0 && make("div", "scroll", make("table", "matrix", head, ...rows)),
     hint(`Shares are of ${formatMeasure()}. `, findView("numa --by matrix")?.note),
   );
 }
 
+/** Only those that the objects have. */
+function placementGlossary() {
+  const patterns = new Set(recordsOf("numa").map(({ pattern }) => pattern));
+  const terms = Object.entries(PLACEMENT_WORDS).filter(([pattern]) => patterns.has(pattern));
+  return make("dl", "listing", ...definitions(terms));
+}
+
 function numaPanel() {
-  const tables = [namedViewCard("numa", "Objects"), namedViewCard("numa --by thread", "Threads")];
-  return make("div", "cards", matrixCard(), ...tables);
+  const hasOneNode = findView("numa")?.columns.some(({ title }) => title === "prediction");
+  const intro = hint(
+    "A machine with several NUMA nodes has memory beside each group of cores, and another node's is slower. ",
+    hasOneNode && "This one has a single node, so the table only predicts what a larger machine would see.",
+  );
+  return make(
+    "div",
+    "cards",
+    intro,
+    !hasOneNode && matrixCard(),
+    viewCard("numa", "Objects", placementGlossary()),
+    !hasOneNode && viewCard("numa --by thread", "Threads"),
+  );
 }

@@ -1,180 +1,147 @@
-// objects.js: the ranked objects, and the details of the selected one.
+// objects.js: the ranked objects, one of which is chosen.
 
-/** @type {Column[]} */
-const OBJECT_COLUMNS = [
-  { title: "share", type: "percent" },
-  { title: "object", type: "symbol" },
-  { title: "size", type: "bytes" },
-  { title: "blocks", type: "count" },
-  { title: "samples", type: "count" },
-];
+const OBJECT_COLUMNS = ["waiting_percent", "percent", "name", "fault_percent", "bytes", "blocks"];
 
-/** @type {Column[]} */
-const CODE_COLUMNS = [
-  { title: "share", type: "percent" },
-  { title: "function", type: "symbol" },
-  { title: "where", type: "text" },
-  { title: "inside", type: "symbol" },
-];
+const objectsView = /** @type {View} */ (findView("objects"));
+const objectNames = (() => {
+  const column = objectsView.columns.find(({ key }) => key === "name");
+  return column ? indexes(objectsView.rows).map((row) => String(readCell(column, row).value)) : [];
+})();
+/** In the objects view, by name. */
+const objectRows = new Map(objectNames.map((name, row) => [name, row]));
 
-const siteNames = report.objects.sites.map((site) => site.name);
-const duplicateNames = new Set(siteNames.filter((name, id) => siteNames.indexOf(name) !== id));
-
-/** @param {Value} value @param {string | null} aside @returns {Cell} */
-function cellWithAside(value, aside, atMost = false) {
-  return value === null ? null : { value, aside, atMost };
+function chosenObject() {
+  return state.get("object") ?? objectNames.find((name) => name !== NOT_SAMPLED);
 }
 
-/** Details that tell similar sites apart. @param {Site} site */
-function formatOrigin(site) {
-  const inLibrary = site.stacks === 0 && site.module?.includes(".so");
-  const module = inLibrary && site.module?.split("/").pop();
+/** Details that tell similar objects apart. @param {Record<string, any>} object */
+function formatOrigin({ name, variable, type, kind, via, mapped_file, module, stacks, arena }) {
+  const library = stacks === 0 && module?.includes(".so") && module.split("/").pop();
   const parts = [
-    [site.variable, site.type].filter(Boolean).join(": "),
-    site.kind,
-    site.via,
-    site.file && `maps ${site.file}`,
-    module && !site.name.includes(module) && `in ${module}`,
+    [variable, type].filter(Boolean).join(": "),
+    name !== NOT_SAMPLED && kind,
+    arena && !via?.includes("arena") && "arena",
+    via && `via ${via}`,
+    mapped_file && `maps ${mapped_file}`,
+    library && !name.includes(library) && `in ${library}`,
   ];
   return parts.filter(Boolean).join(", ");
 }
 
-function objectWeights() {
-  return sumInRange(report.objects.weights ?? report.objects.samples);
+/** @returns {TableData} */
+function wholeRunObjects() {
+  const data = viewData(objectsView, false);
+  const columns = OBJECT_COLUMNS.flatMap((id) => data.columns.filter((column) => column.id === id));
+  const nameCell = (/** @type {number} */ row) => ({
+    value: objectNames[row],
+    aside: formatOrigin(readRecord(objectsView, row)),
+  });
+  return { ...data, columns: columns.map((c) => (c.id === "name" ? { ...c, cell: nameCell } : c)) };
 }
 
-/** @returns {Row[]} */
-function objectRows() {
-  const samples = sumInRange(report.objects.samples);
-  const weights = objectWeights();
-  const whole = totalWeight();
-  return report.objects.sites
-    .map((site, id) => ({
-      id,
-      cells: [
-        (100 * weights[id]) / whole,
-        cellWithAside(site.name, formatOrigin(site)),
-        cellWithAside(site.bytes, null, !site.exact),
-        cellWithAside(site.blocks, null, !site.exact),
-        samples[id],
-      ],
-    }))
-    .filter(({ id }) => samples[id] > 0)
-    .sort((a, b) => weights[b.id] - weights[a.id]);
+/** Shares and waiting follow the range; sizes do not, and page faults are left out.
+ * @returns {TableData} */
+function rangeObjects() {
+  const { names, samples, weights, waiting } = report.objects;
+  const scale = 100 / totalWeight();
+  const counts = sumOver(samples, range);
+  /** @type {Record<string, number[]>} */
+  const percents = {
+    percent: sumOver(weights ?? samples, range).map((weight) => weight * scale),
+    waiting_percent: sumOver(waiting, range).map((weight) => (weight * scale) / WEIGHT_SCALE),
+  };
+  const sampled = indexes(counts.length).filter((rank) => counts[rank] > 0);
+  const unlisted = sampled.filter((rank) => !objectRows.has(names[rank]));
+  const ranks = new Map(sampled.map((rank) => [objectRows.get(names[rank]) ?? -1, rank]));
+  ranks.delete(-1);
+
+  const follow = (/** @type {Column} */ column) => {
+    const values = percents[column.id];
+    const cell = (/** @type {number} */ row) => {
+      const { value, mark } = column.cell(row);
+      return { value: value === null ? null : values[ranks.get(row) ?? 0], mark };
+    };
+    const dropped = values && { sum: sum(unlisted.map((rank) => values[rank])), unknown: 0 };
+    return { ...column, cell: values ? cell : column.cell, dropped };
+  };
+  const columns = wholeRunObjects()
+    .columns.filter(({ id }) => id !== "fault_percent" && (id !== "waiting_percent" || recording.waiting))
+    .map(follow);
+  const rankBy = (/** @type {string} */ id, /** @type {number} */ row) => percents[id][ranks.get(row) ?? 0];
+  const rows = [...ranks.keys()].sort(
+    (a, b) =>
+      rankBy("waiting_percent", b) - rankBy("waiting_percent", a) ||
+      rankBy("percent", b) - rankBy("percent", a),
+  );
+  const remedy = `A report made with --time ${state.get("time")} has them.`;
+  const dropped = unlisted.length > 0 ? { count: null, inOrder: Infinity, sorted: Infinity, remedy } : null;
+  const whyEmpty = dropped
+    ? `Only small objects were sampled in this range. ${remedy}`
+    : whyEmptyRange("on an object");
+  return { columns, rows, dropped, whyEmpty };
 }
 
 function explainObjectShares() {
-  const others = (100 * objectWeights()[report.objects.sites.length]) / totalWeight();
   const part = recording.filters ? " in the range that passes the filters" : " in the range";
   return [
+    "An object is what one place in the code allocates, or a global, a stack or a mapped file. ",
     `Shares are of ${formatMeasure()}${isWholeRun() ? "" : part}.`,
-    "Size and blocks are the peak of the whole run.",
-    report.objects.sites.some((site) => !site.exact) && "≤ marks a sum of separate peaks.",
-    others > 0 && `Objects too light to list have ${formatPercent(others)} in all.`,
-  ]
-    .filter(Boolean)
-    .join(" ");
-}
-
-/** @param {Site} site */
-function stackCard(site) {
-  const frames = site.stack.map((frame) =>
-    frame
-      ? make("li", "", make("code", "", frame[0]), make("span", "hint", frame[1]))
-      : make("li", "hint", "further callers are not shown"),
-  );
-  const several = site.stacks > 1 && `The most sampled of its ${formatCount(site.stacks)} stacks. `;
-  const list = make("ol", "stack scroll", ...frames);
-  return card("Allocation stack", "run", list, hint(several, "Innermost call first."));
-}
-
-/** @param {Detail} detail */
-function codeCard(detail) {
-  const table = new Table(CODE_COLUMNS, { filters: false });
-  autoRedraw(table.element, () => {
-    const weights = sumInRange(detail.code);
-    const rows = weights.map((weight, id) => {
-      const { own, inner } = detail.places[id] ?? { own: ["(other lines)", null], inner: null };
-      const share = (100 * weight) / sum(weights);
-      return { id, cells: [share, ...own, inner && cellWithAside(inner[0], inner[1])] };
-    });
-    table.show(rows.filter(({ id }) => weights[id]).sort((a, b) => weights[b.id] - weights[a.id]));
-  });
-  return card("Accessed by", "range", table.element, hint("Shares are of this object alone."));
-}
-
-/** The footprint in the objects view, if exactly one row matches. @param {Site} site */
-function formatTouched(site) {
-  const [row, other] = recordsOf("objects").filter(({ name }) => name === site.name);
-  if (other || !row?.touched_bytes) {
-    return null;
-  }
-  return `${row.touched_is_lower_bound ? "at least" : "about"} ${formatBytes(row.touched_bytes)}`;
-}
-
-/** @param {Site} site */
-function siteHeading(site) {
-  const bound = site.exact ? "" : "≤ ";
-  const facts = definitions([
-    ["size", site.bytes !== null && bound + formatBytes(site.bytes)],
-    ["touched", formatTouched(site)],
-    ["blocks", site.blocks !== null && bound + formatCount(site.blocks)],
-    ["allocations", site.allocations !== null && formatCount(site.allocations)],
-    ["module", site.module?.split("/").pop()],
-  ]);
-  const origin = make("span", "hint", formatOrigin(site));
-  const title = make("h2", "", make("code", "", site.name), origin);
-  return make("section", "card", title, make("dl", "facts", ...facts));
-}
-
-/** @param {number} id @returns {Child[]} */
-function objectCards(id) {
-  const site = report.objects.sites[id];
-  const detail = report.details.at(id);
-  const isMapped = detail && detail.threads.length > 0;
-  const limit = `Only the ${report.details.length} heaviest objects have their code and maps here. `;
-  return [
-    siteHeading(site),
-    !detail && hint(limit, "For this one, make a report with --object."),
-    isMapped && heatCard(detail),
-    detail && !isMapped && hint("No sample has a known offset in this object, so it has no maps."),
-    ...layoutCards(id),
-    detail && codeCard(detail),
-    isMapped && pagesCard(detail),
-    site.stack.length > 0 && stackCard(site),
+    !isWholeRun() && " Sizes are those of the whole run.",
   ];
 }
 
-const objectDetail = make("div", "detail");
-const objectTable = new Table(OBJECT_COLUMNS, { choose: chooseObject });
-
-/** @param {number} id */
-function chooseObject(id) {
-  objectTable.mark(id);
-  setChildren(objectDetail, ...objectCards(id));
-  repaint(objectDetail);
+/** Brings the details into view, unless they are beside the list. */
+function revealDetails() {
+  const [list, details] = [...document.querySelectorAll(".split > *")].map((e) => e.getBoundingClientRect());
+  if (details && (details.left === list.left || details.top < 0 || details.top > innerHeight / 2)) {
+    document.querySelector(".detail")?.scrollIntoView();
+    return details.left === list.left;
+  }
+  return false;
 }
 
-/** A name that opens its object, if that is listed. @param {string} name @param {number | null} id */
-function objectLink(name, id) {
-  const label = make("code", "", name);
-  const open = () => {
-    showTab(0);
-    chooseObject(Number(id));
-    objectDetail.scrollIntoView();
+/** A name that opens its object, if that is listed. @param {string} name */
+function objectLink(name) {
+  const reveal = () => {
+    revealDetails();
+    findNamed("details")?.focus({ preventScroll: true });
   };
-  return id === null ? label : button("link", label, open);
+  return objectRows.has(name) ? link(mono(name), { tab: null, object: name }, reveal) : mono(name);
+}
+
+/** The same, after the variable that holds it. @param {string} name */
+function objectLabel(name) {
+  const row = objectRows.get(name);
+  const variable = row !== undefined && readRecord(objectsView, row).variable;
+  return make(
+    "span",
+    "",
+    ...(variable && !name.includes(variable) ? [mono(variable), " from "] : []),
+    objectLink(name),
+  );
 }
 
 function objectsPanel() {
-  if (report.objects.sites.length === 0) {
-    return card("Objects", "run", hint(findView("objects")?.note));
+  if (objectNames.length === 0) {
+    return card("Objects", "run", excuse(objectsView.note));
   }
-  const caption = hint();
-  autoRedraw(objectTable.element, () => {
-    objectTable.show(objectRows());
-    caption.textContent = explainObjectShares();
-  });
-  chooseObject(0);
-  return make("div", "split", card("Objects", "range", objectTable.element, caption), objectDetail);
+  /** @type {Choice} */
+  const choice = {
+    nameOf: (row) => objectNames[row],
+    chosen: chosenObject,
+    choose: (object, isStep) => {
+      (isStep ? adjust : navigate)({ object });
+      if (!isStep && revealDetails()) {
+        findNamed("details")?.focus({ preventScroll: true });
+      }
+    },
+  };
+  const read = () => (isWholeRun() ? wholeRunObjects() : rangeObjects());
+  const table = new Table("list", read, { keys: ["time"], tools: [], choice });
+  return make(
+    "div",
+    "split",
+    card("Objects", "range", table.element, liveBox("hint", ["time"], explainObjectShares)),
+    liveBox("detail", ["object"], () => objectCards(chosenObject() ?? NOT_SAMPLED)),
+  );
 }

@@ -21,6 +21,11 @@ function prepareCanvas(canvas, height) {
   return context;
 }
 
+/** What a canvas's picture depends on, besides its data. @param {HTMLCanvasElement} canvas */
+function looksOf(canvas) {
+  return [canvas.clientWidth, devicePixelRatio, document.documentElement.className];
+}
+
 /** The opacity for a count. @param {number} count @param {number} max */
 function shade(count, max) {
   return max > 1 ? 0.3 + (0.7 * Math.log(count)) / Math.log(max) : 1;
@@ -78,7 +83,8 @@ class Plot {
     this.canvas.addEventListener("pointerdown", follow);
     this.canvas.addEventListener("focus", () => this.point(this.row, this.column));
     this.canvas.addEventListener("keydown", (event) => this.step(event));
-    this.element = autoRedraw(make("div", "plot", this.canvas, this.cursor, this.readout), () => {
+    const watch = () => [range.from, range.to, ...looksOf(this.canvas)];
+    this.element = live(make("div", "plot", this.canvas, this.cursor, this.readout), watch, () => {
       this.scene = makeScene();
       this.draw();
     });
@@ -160,9 +166,7 @@ class Plot {
 
   /** @param {KeyboardEvent} event */
   step(event) {
-    const move = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[
-      event.key
-    ];
+    const move = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
     if (move) {
       event.preventDefault();
       this.point(this.row + move[0], this.column + move[1]);

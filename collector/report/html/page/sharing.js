@@ -31,8 +31,8 @@ function drawLineUser(line, user) {
       "span",
       "",
       `${formatAccess(line, user)} `,
-      make("code", "", where, elsewhere && ` of ${elsewhere}`),
-      make("code", "aside", user.code.filter(Boolean).join(" ")),
+      mono(where, elsewhere && ` of ${elsewhere}`),
+      make("code", "aside", formatFrame(user.code)),
     ),
   ];
 }
@@ -40,20 +40,44 @@ function drawLineUser(line, user) {
 /** @param {ContendedLine} line */
 function contendedCard(line) {
   const [title, meaning] = VERDICTS[line.verdict];
-  const { object, site, type } = line.sides[0];
+  const { object, type } = line.sides[0];
   const facts = [type, line.address && `line at ${line.address}`, formatPlural(line.threads, "thread")];
-  const ruler = [make("span", "hint", "first byte accessed"), byteRuler(), make("span", "")];
+  const ruler = [make("span", "hint", "thread, and its byte"), byteRuler(), make("span", "")];
   return card(
     `${title}: ${formatPercent(line.percent)} of ${formatMeasure()}`,
     "run",
-    make("p", "", object && objectLink(object, site), " ", facts.filter(Boolean).join(", "), ". ", meaning),
+    make("p", "", object && objectLink(object), " ", facts.filter(Boolean).join(", "), ". ", meaning),
     make("div", "layout sides", ...ruler, ...line.sides.flatMap((user) => drawLineUser(line, user))),
-    line.omitted > 0 && hint(`And ${formatCount(line.omitted)} more.`),
+    line.omitted > 0 && hint(`And ${formatCount(line.omitted)} more, with fewer samples.`),
   );
 }
 
+/** The threads on a finding's line, and the way to all such lines. @param {ContendedLine} line */
+function sharingSummary(line) {
+  const names = [...new Set(line.sides.map(({ thread }) => formatThread(thread)))];
+  const more = line.threads > names.length ? ` and ${formatCount(line.threads - names.length)} more` : "";
+  const reveal = () => (findNamed(`line ${line.address}`) ?? byId("content")).focus();
+  const way = link("See them in Sharing", { tab: "sharing", line: line.address }, reveal);
+  return make("span", "", `${names.join(", ")}${more}. `, way);
+}
+
 function sharingPanel() {
-  const cards = report.contended.map(contendedCard);
-  const isAll = cards.length > 0 && cards.length === findView("sharing")?.rows.length;
-  return make("div", "cards", ...cards, !isAll && namedViewCard("sharing", "Contended cache lines"));
+  const cards = report.contended.map((line) => {
+    const element = named(`line ${line.address}`, contendedCard(line));
+    element.tabIndex = -1;
+    const isLinked = () => line.address !== null && state.get("line") === line.address;
+    return live(element, watchKeys(["line"]), () => element.classList.toggle("linked", isLinked()));
+  });
+  const isAll = cards.length > 0 && cards.length === findView("sharing")?.rows;
+  const intro = hint(
+    "Memory moves between cores in cache lines of 64 bytes. ",
+    "While one thread writes to a line, all others that use it have to wait.",
+  );
+  return make(
+    "div",
+    "cards",
+    intro,
+    ...cards,
+    !isAll && viewCard("sharing", "Cache lines that threads contend for"),
+  );
 }

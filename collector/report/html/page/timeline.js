@@ -1,8 +1,15 @@
 // timeline.js: the samples over time, on which a range is selected.
 
-const ACTIVITY_COLOURS = ["--memory", "--compute", "--unknown", "--kernel"];
+const DRAG_PIXELS = 4; // a pointer that moves less has only slipped in a click
+
+const ACTIVITY_COLOURS = ["--waiting", "--memory", "--compute", "--unknown", "--kernel"];
 const ACTIVITY_NAMES = [
-  { time: "at memory accesses", accesses: "accesses", faults: "page faults" }[recording.kind],
+  recording.kind === "time" ? "waiting for memory" : "latency beyond the nearest cache's",
+  {
+    time: recording.waiting ? "other memory accesses" : "at memory accesses",
+    accesses: recording.waiting ? "other latency" : "accesses",
+    faults: "page faults",
+  }[recording.kind],
   "computing",
   "unknown",
   "in the kernel",
@@ -12,22 +19,35 @@ const ACTIVITY_NAMES = [
 function formatActivities(weights) {
   const format = (/** @type {number} */ weight, /** @type {number} */ i) =>
     weight ? [`${Math.round((100 * weight) / sum(weights))}% ${ACTIVITY_NAMES[i]}`] : [];
-  const split = recording.kind === "time" ? weights.flatMap(format) : [];
-  return [formatWeight(sum(weights)), ...split].join(", ");
+  const split = recording.kind === "time" || recording.waiting ? weights.flatMap(format) : [];
+  return [formatWeight(sum(weights) / WEIGHT_SCALE), ...split].join(", ");
 }
 
 /** @param {string[]} colours by activity */
 function activityLegend(colours) {
-  const totals = unpack(report.objects.activity).map(sum);
+  const totals = sumOver(report.objects.activity, WHOLE_RUN);
   return legend(colours.flatMap((colour, i) => (totals[i] ? [[colour, ACTIVITY_NAMES[i]]] : [])));
 }
 
-/** @param {number} from @param {number} to */
-function selectRange(from, to) {
-  if (from !== range.from || to !== range.to) {
-    Object.assign(range, { from, to });
-    repaint();
+/** Why a panel that follows the range is empty. @param {string} subject as in "no sample fell ..." */
+function whyEmptyRange(subject) {
+  const [when, samples] = [formatBins(range.from, range.to), samplesIn(range)];
+  if (samples > 0) {
+    const where = isWholeRun() ? "" : ` in ${when}`;
+    return `No sample fell ${subject}${where}. The ${formatPlural(samples, "sample")} there fell elsewhere.`;
   }
+  if (isWholeRun()) {
+    return findView("functions")?.note;
+  }
+  const cause =
+    recording.kind === "faults" ? "caused no page faults" : "was asleep, blocked or in the kernel";
+  const filters = recording.filters ? ", or the filters leave its samples out" : "";
+  return `There are no samples in ${when}: the program ${cause} then${filters}.`;
+}
+
+function clearRange() {
+  range.anchor = null;
+  navigate({ time: null });
 }
 
 /** @returns {Scene} */
@@ -50,44 +70,96 @@ function timelineScene() {
   };
 }
 
-/** Dragging selects a range, as do Shift and the arrow keys. @param {Plot} plot */
-function makeSelectable(plot) {
+/** @param {number} one @param {number} other both bins, which are included */
+function changeBetween(one, other) {
+  return timeChange(Math.min(one, other), Math.max(one, other) + 1);
+}
+
+/** A drag selects a range. A click sets the anchor, and a Shift-click selects from it.
+ * @param {Plot} plot */
+function selectByPointer(plot) {
   const canvas = plot.canvas;
-  let anchor = 0;
-  const extendTo = (/** @type {number} */ bin) =>
-    selectRange(Math.min(anchor, bin), Math.max(anchor, bin) + 1);
+  let press = { x: 0, bin: 0, isDrag: false };
   canvas.addEventListener("pointerdown", (event) => {
-    anchor = plot.columnAt(event);
-    canvas.setPointerCapture(event.pointerId);
+    press = { x: event.clientX, bin: plot.columnAt(event), isDrag: false };
+    if (event.button === 0) {
+      canvas.setPointerCapture(event.pointerId);
+    }
   });
   canvas.addEventListener("pointermove", (event) => {
     if (canvas.hasPointerCapture(event.pointerId)) {
-      extendTo(plot.columnAt(event));
+      press.isDrag ||= Math.abs(event.clientX - press.x) > DRAG_PIXELS;
+      preview(press.isDrag ? changeBetween(press.bin, plot.columnAt(event)) : {});
     }
   });
-  canvas.addEventListener("keydown", (event) => {
-    if (event.key === "Escape") {
-      selectRange(0, recording.bins);
-    } else if (event.key.startsWith("Arrow") && event.shiftKey) {
-      extendTo(plot.column);
-    } else if (event.key.startsWith("Arrow")) {
-      anchor = plot.column;
+  canvas.addEventListener("pointercancel", () => navigate({}));
+  canvas.addEventListener("pointerup", (event) => {
+    if (!canvas.hasPointerCapture(event.pointerId)) {
+      return;
+    }
+    if (event.shiftKey && !press.isDrag && range.anchor !== null) {
+      navigate(changeBetween(range.anchor, press.bin));
+    } else {
+      range.anchor = press.isDrag && isWholeRun() ? null : press.bin;
+      navigate({});
     }
   });
 }
 
-function showTimeline() {
-  const plot = new Plot("Samples over time", timelineScene);
-  makeSelectable(plot);
-  const status = make("span", "hint");
-  const reset = button("", "Whole run", () => selectRange(0, recording.bins));
-  const tools = autoRedraw(make("div", "tools", activityLegend(ACTIVITY_COLOURS), status, reset), () => {
-    const samples = formatPlural(sumInRange(report.objects.allSamples)[0], "sample");
-    reset.disabled = isWholeRun();
-    status.textContent = isWholeRun()
-      ? "Drag, or use Shift and the arrow keys, to select a time range."
-      : `${formatBins(range.from, range.to)}, ${samples}. Panels marked “whole run” do not follow it.`;
+/** Shift and the arrow keys select from where the cursor was. @param {Plot} plot */
+function selectByKeys(plot) {
+  const isArrow = (/** @type {KeyboardEvent} */ { key }) => key === "ArrowLeft" || key === "ArrowRight";
+  const beforeMove = (/** @type {KeyboardEvent} */ event) => {
+    if (isArrow(event)) {
+      range.anchor = event.shiftKey ? (range.anchor ?? plot.column) : null;
+    }
+  };
+  plot.element.addEventListener("keydown", beforeMove, true);
+  plot.element.addEventListener("keydown", (event) => {
+    if (isArrow(event)) {
+      (isWholeRun() ? navigate : adjust)(
+        range.anchor === null ? {} : changeBetween(range.anchor, plot.column),
+      );
+    }
   });
-  setChildren(byId("timeline"), tools, plot.element);
-  byId("timeline").hidden = report.objects.allSamples.cells.length === 0;
+}
+
+function describeSelection() {
+  if (!isWholeRun()) {
+    const samples = formatPlural(samplesIn(range), "sample");
+    return `${formatBins(range.from, range.to)}, ${samples}. Panels marked “whole run” do not follow it.`;
+  }
+  return range.anchor === null
+    ? "Drag, or use Shift and the arrow keys, to select a time range."
+    : `Shift-click to select from ${binStart(range.anchor) / 1e9} s.`;
+}
+
+function timelineCard() {
+  if (samplesIn(WHOLE_RUN) === 0) {
+    return null;
+  }
+  const plot = new Plot("Samples over time", timelineScene);
+  selectByPointer(plot);
+  selectByKeys(plot);
+  const [status, marker] = [make("span", "hint status"), make("div", "anchor")];
+  const reset = button("", "Whole run", clearRange);
+  plot.element.append(marker);
+  const tools = make(
+    "div",
+    "tools",
+    make("h2", "", "Over time"),
+    activityLegend(ACTIVITY_COLOURS),
+    status,
+    reset,
+  );
+  return live(
+    make("section", "card timeline", tools, plot.element),
+    () => [range],
+    () => {
+      reset.ariaDisabled = String(isWholeRun()); // a disabled button would lose the focus
+      status.textContent = describeSelection();
+      marker.hidden = range.anchor === null;
+      marker.style.left = `${(100 * ((range.anchor ?? 0) + 0.5)) / recording.bins}%`;
+    },
+  );
 }

@@ -1,4 +1,4 @@
-// units.js: formats numbers for display.
+// units.js: formats numbers and words for display.
 
 const COUNT_FORMAT = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
@@ -36,9 +36,24 @@ function formatPercent(percent) {
   return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
 }
 
+/** @param {string | undefined} mark see Percentage */
+function formatMark(mark) {
+  return { u: "≤ ", l: "≥ ", e: "~" }[mark ?? ""] ?? "";
+}
+
+/** @param {Frame} frame */
+function formatFrame([name, place]) {
+  return place && !name.includes(place) ? `${name} (${place})` : name;
+}
+
+/** @param {string} text */
+function capitalise(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
 /** @param {number} weight */
 function formatWeight(weight) {
-  return formatPlural(weight, recording.byLatency ? "cycle" : "sample");
+  return formatPlural(Math.round(weight), recording.byLatency ? "cycle" : "sample");
 }
 
 /** @param {number} from @param {number} to both bins */

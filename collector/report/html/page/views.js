@@ -1,95 +1,114 @@
 // views.js: any view of `memprof report` as a table.
 
-/** Bar columns are hidden, since each share draws its own bar. @param {Column} column */
+/** The keys whose rows add up. */
+const SUMS = new RegExp(
+  "^((waiting_|fault_)?percent|(\\w+_)?samples|stores|timed_accesses|tlb_misses|hitm|" +
+    "calls|allocations|allocated_bytes|live_(bytes|blocks)|" +
+    "switches|voluntary|preempted|estimated|(cpu|wait)_ns)$",
+);
+
+/** By a column's key, or else its title in text. @type {Record<string, string>} */
+const TITLES = {
+  mean_latency: "mean cycles",
+  cpu_ns: "cpu",
+  wait_ns: "wait",
+  resolution: "address known",
+  allocator: "allocated by",
+  toucher: "first touched by",
+  user: "used by",
+};
+
+/** Findings overlap, and the peaks of different rows need not coincide.
+ * @param {View} view @param {string} key @returns {Column["total"]} */
+function totalOf({ name }, key) {
+  if (key.startsWith("peak_b") || (name === "objects" && (key === "bytes" || key === "blocks"))) {
+    return "peak";
+  }
+  const isSum = SUMS.test(key) || (name === "allocations" && key === "bytes");
+  return isSum && name !== "advice" ? "sum" : undefined;
+}
+
+/** Bars are left out, since a share draws its own, and so are times that have a key elsewhere.
+ * @param {ViewColumn} column */
 function titleOf({ key, title, type }) {
-  return type === "bar" ? null : key === "mean_latency" ? "mean cycles" : title;
+  const isRepeated = type === "bar" || (!key && title?.endsWith(" ms"));
+  return isRepeated ? null : (TITLES[key ?? title ?? ""] ?? title);
 }
 
-/** @param {View} view @param {boolean} everyColumn also those that only JSON and CSV have */
-function viewTable(view, everyColumn) {
-  const columns = view.columns.map(({ key, title, type }) => ({
-    type: type === "count" && key?.endsWith("_ns") ? "duration" : type,
-    title: everyColumn ? (key?.replaceAll("_", " ") ?? null) : titleOf({ key, title, type }),
-  }));
-  return new Table(columns).show(view.rows.map((cells, id) => ({ id, cells })));
-}
-
-/** @param {View} view @param {string} title @param {...Child} charts shown above the table */
-function viewCard(view, title, ...charts) {
-  const container = make("div", "");
-  const everyColumn = make("input", "");
-  everyColumn.type = "checkbox";
-  const toggle = make("label", "hint", everyColumn, "every column");
-  const draw = () => {
-    const table = viewTable(view, everyColumn.checked);
-    table.status.after(toggle);
-    setChildren(container, view.rows.length > 0 && table.element);
-  };
-  everyColumn.addEventListener("change", () => {
-    draw();
-    everyColumn.focus();
+/** @param {View} view @param {boolean} everyColumn those that JSON and CSV have
+ * @returns {Column[]} */
+function viewColumns(view, everyColumn) {
+  return view.columns.flatMap((column) => {
+    const { key, type, dropped } = column;
+    const title = everyColumn ? (key?.replaceAll("_", " ") ?? null) : titleOf(column);
+    const id = key ?? (title || "remark");
+    if (title === null) {
+      return [];
+    }
+    return {
+      id,
+      title,
+      type: type === "count" && id.endsWith("_ns") ? "duration" : type,
+      cell: (/** @type {number} */ row) => readCell(column, row),
+      meaning: COLUMN_WORDS[`${view.name} ${id}`] ?? COLUMN_WORDS[id],
+      total: totalOf(view, id),
+      dropped,
+    };
   });
-  draw();
-  const more = `${formatPlural(view.omitted, "more row")}: memprof report --view ${view.name} --top 0`;
-  const subject = view.summary.split("; ")[0];
-  const summary = hint(`${subject[0].toUpperCase()}${subject.slice(1)}.`);
-  const note = view.note && make("p", "", view.note);
-  return card(title, "run", summary, ...charts, container, view.omitted > 0 && hint(more), note);
 }
 
-/** Nothing if there is no such view. @param {string} name @param {string} title
- * @param {...Child} charts */
-function namedViewCard(name, title, ...charts) {
+/** @param {View} view @param {boolean} everyColumn @returns {TableData} */
+function viewData(view, everyColumn) {
+  const dropped = {
+    count: view.dropped,
+    inOrder: view.inOrder,
+    sorted: view.sortable ? report.tables.sortedRows : 0,
+    remedy: `This lists them all: memprof report FILE --view ${view.name} --top 0`,
+  };
+  return {
+    columns: viewColumns(view, everyColumn),
+    rows: indexes(view.rows),
+    dropped: view.dropped > 0 ? dropped : null,
+    whyEmpty: view.note,
+  };
+}
+
+/** @param {View} view */
+function viewTable(view) {
+  const id = view.name.replace(" --by ", "-");
+  const key = `${id}.columns`;
+  const box = make("input", "");
+  box.type = "checkbox";
+  box.addEventListener("change", () => adjust({ [key]: box.checked ? "all" : null }));
+  live(box, watchKeys([key]), () => (box.checked = state.has(key)));
+  const tools = [make("label", "hint", box, "every column")];
+  return new Table(id, () => viewData(view, state.has(key)), { keys: [key], tools }).element;
+}
+
+/** @param {string} name of a view @param {string} title @param {...Child} intro */
+function viewCard(name, title, ...intro) {
   const view = findView(name);
-  return view && viewCard(view, title, ...charts);
+  if (!view?.rows) {
+    return card(title, "run", excuse(view?.note ?? "There is nothing to list."));
+  }
+  return card(title, "run", ...intro, viewTable(view), view.note && hint(view.note));
 }
 
-/** A column chart of a view's shares, in the order of its rows. @param {string} name */
-function shareChart(name) {
-  const records = recordsOf(name);
-  const max = maxOrOne(records.map((record) => record.percent));
-  const columns = records.map((record) => {
-    const bar = make("span", "column");
-    bar.style.height = `${(140 * record.percent) / max}px`;
-    return make("li", "", formatPercent(record.percent), bar, make("span", "hint", record.name));
-  });
-  return records.length > 0 && make("ol", "chart", ...columns);
-}
-
-function latencyPanel() {
-  const measure = `Columns are shares of ${formatMeasure()}`;
-  return make(
-    "div",
-    "cards",
-    namedViewCard("latency", "Latency", shareChart("latency"), hint(`${measure}, by cycles.`)),
-    namedViewCard("levels", "Levels", shareChart("levels"), hint(`${measure}, nearest first.`)),
-  );
-}
-
-/** Shows the view's numeric time columns, since its text ones would not sort correctly. */
 function schedulerPanel() {
-  const view = findView("sched");
-  /** @param {Column} column */
-  const retitle = (column) => {
-    const isFormatted = !column.key && column.title?.endsWith(" ms");
-    const title = column.key?.match(/^(cpu|wait)_ns$/)?.[1] ?? (isFormatted ? null : column.title);
-    return { ...column, title };
-  };
-  return view
-    ? viewCard({ ...view, columns: view.columns.map(retitle) }, "Scheduler stacks")
-    : card("Scheduler stacks", "run", hint("There are none."));
+  return viewCard("sched", "Where threads left the CPU");
 }
 
 function tablesPanel() {
-  const container = make("div", "");
-  const choose = (/** @type {View} */ view) => {
-    choices.forEach((choice, i) => (choice.ariaCurrent = String(report.views[i] === view)));
-    setChildren(container, viewCard(view, view.name));
-    repaint(container);
-  };
-  const choices = report.views.map((view) =>
-    button(view.rows.length ? "" : "empty", view.name, () => choose(view)),
-  );
-  choose(findView("functions") ?? report.views[0]);
-  return make("div", "cards", make("div", "choices", ...choices), container);
+  const { views } = report.tables;
+  const chosen = () => findView(state.get("view") ?? "") ?? findView("functions") ?? views[0];
+  const choices = views.map((view) => {
+    const choice = button(view.rows ? "" : "empty", view.name, () => navigate({ view: view.name }));
+    return live(choice, watchKeys(["view"]), () => (choice.ariaCurrent = String(view === chosen())));
+  });
+  const table = liveBox("", ["view"], () => {
+    const { name, summary } = chosen();
+    const addresses = name === "samples" && hint(`Under “address known”: ${COLUMN_WORDS.resolution}.`);
+    return [viewCard(name, capitalise(name), hint(`${capitalise(summary.split("; ")[0])}.`), addresses)];
+  });
+  return make("div", "cards", make("div", "choices", ...choices), table);
 }
