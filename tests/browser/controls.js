@@ -30,11 +30,15 @@ async function useObjects(visitor) {
 
 /** The program walks its list first, and fills its histogram later. @param {Visitor} visitor */
 async function useTimeRange(visitor) {
+  await visitor.follow("");
   const all = await visitor.objectNames();
   await visitor.drag(0.999, 0.98);
+  assert.equal(await visitor.text(".detail h2 code"), (await visitor.objectNames())[0]);
   assert.ok(!(await visitor.objectNames()).some((name) => name.includes("make_node")));
   await visitor.sees(".split > .card > h2", /[\d.]+–[\d.]+ s/);
   await visitor.sees(".summary", /whole run/);
+  await visitor.sees(`${OBJECT_ROWS} td:first-child`, /~\d/);
+  await visitor.sees(".split > .card", /In a range, waiting is an estimate/);
   await visitor.press("2");
   assert.ok(!(await visitor.texts(".flame button")).includes("walk_list"));
   await visitor.click(".timeline button");
@@ -125,6 +129,29 @@ async function useHistory(visitor) {
 }
 
 /** @param {Visitor} visitor */
+async function useBack(visitor) {
+  await visitor.follow("");
+  await (await visitor.find(OBJECT_ROWS)).focus();
+  await visitor.press("ArrowDown");
+  await visitor.press("ArrowUp");
+  await visitor.press("ArrowDown");
+  await visitor.travel(-1);
+  assert.equal(await visitor.page.evaluate(() => location.hash), "");
+
+  await visitor.page.setViewport({ width: 1360, height: 200 });
+  await visitor.follow("tab=source");
+  await (await visitor.find(".remark .link")).focus();
+  const scrolled = await visitor.page.evaluate(() => scrollY);
+  const link = await visitor.focused();
+  assert.ok(scrolled > 0);
+  await visitor.press("Enter");
+  await visitor.travel(-1);
+  await visitor.page.waitForFunction((y) => scrollY === y, { timeout: 20000 }, scrolled);
+  assert.equal(await visitor.focused(), link);
+  await visitor.page.setViewport({ width: 1360, height: 900 });
+}
+
+/** @param {Visitor} visitor */
 async function useTimeline(visitor) {
   await visitor.follow("");
   const shiftClick = (/** @type {number} */ at) => visitor.holding("Shift", () => visitor.drag(at, at));
@@ -203,7 +230,7 @@ async function searchFlameGraph(visitor) {
 
 /** @param {Visitor} visitor */
 async function timeAndLinks(visitor) {
-  for (const use of [useHistory, useTimeline, useEmptyRanges, useUnknownOffsets, searchFlameGraph]) {
+  for (const use of [useHistory, useBack, useTimeline, useEmptyRanges, useUnknownOffsets, searchFlameGraph]) {
     await use(visitor);
   }
 }

@@ -4,25 +4,25 @@
 #include "report/html/stored_table.h"
 #include "report/view/view.h"
 
-/* A table with more rows than are read cannot be sorted. */
-enum { READ_ROWS = 200000, KEPT_ROWS = 10000, READ_EVENTS = 20000, KEPT_EVENTS = 1000 };
+/* A table with more rows than are read cannot be sorted, and so keeps fewer. */
+enum { READ_ROWS = 200000, READ_EVENTS = 20000, KEPT_ROWS = 10000, KEPT_UNSORTED = 1000 };
 
 struct table_maker {
     struct mp_query *query;
     struct mp_string_pool *pool;
-    uint64_t top, shown;
+    uint64_t top;
 };
 
 static json_t *render_view(const struct table_maker *maker, const struct mp_view *view, size_t unit)
 {
     bool is_whole = maker->top == 0 && !view->lists_events;
-    uint64_t kept = MAX(view->lists_events ? KEPT_EVENTS : KEPT_ROWS, maker->shown);
-    uint64_t read = MAX(view->lists_events ? READ_EVENTS : READ_ROWS, kept);
+    struct mp_row_limits limits = {maker->top ? MAX(KEPT_ROWS, maker->top) : UINT64_MAX,
+                                   MAX(MP_HTML_DEFAULT_TOP, maker->top),
+                                   MAX(KEPT_UNSORTED, maker->top)};
+    uint64_t read = MAX(view->lists_events ? READ_EVENTS : READ_ROWS, maker->top);
     struct mp_view_options options = {.top = is_whole ? 0 : read, .unit = unit};
     if (view == &mp_flow_view)
-        options.top = maker->shown; /* it joins its rows until they fit */
-    struct mp_row_limits limits = {is_whole ? UINT64_MAX : kept,
-                                   MAX(maker->shown, MP_HTML_DEFAULT_TOP)};
+        options.top = limits.unsorted; /* it joins its rows until they fit */
 
     /* For people, these two spread an entry over several rows, which sorting would separate. */
     bool for_people = view != &mp_sharing_view && view != &mp_advice_view;
@@ -58,7 +58,7 @@ json_t *mp_html_tables(const struct mp_html_overview *overview,
                        const struct mp_html_options *options)
 {
     struct table_maker maker = {overview->query, mp_string_pool_new(overview->site_names),
-                                options->top, options->top ? options->top : MP_HTML_DEFAULT_TOP};
+                                options->top};
     json_t *views = json_array();
     for (const struct mp_view *const *view = mp_views; *view; view++) {
         if ((*view)->shows_code)
@@ -69,8 +69,9 @@ json_t *mp_html_tables(const struct mp_html_overview *overview,
                 json_array_append_new(views, describe_view(&maker, *view, unit));
         }
     }
-    json_t *tables = json_pack("{so sI sI}", "views", views, "shownRows", (json_int_t)maker.shown,
-                               "sortedRows", (json_int_t)MAX(maker.shown, MP_HTML_DEFAULT_TOP));
+    json_t *tables = json_pack("{so sI sI}", "views", views, "shownRows",
+                               (json_int_t)(maker.top ? maker.top : MP_HTML_DEFAULT_TOP),
+                               "sortedRows", (json_int_t)MAX(MP_HTML_DEFAULT_TOP, maker.top));
     mp_string_pool_describe(maker.pool, tables);
     mp_string_pool_free(maker.pool);
     return tables;

@@ -256,6 +256,8 @@ static void describe_dropped(const struct stored_column *column, const bool *kep
 
 json_t *mp_stored_table_json(struct mp_stored_table *table, struct mp_row_limits limits)
 {
+    if (table->unread_rows)
+        limits.first = limits.unsorted;
     g_autofree bool *kept = choose_rows(table, limits);
     json_int_t count = 0;
     for (uint32_t row = 0; row < table->rows; row++)

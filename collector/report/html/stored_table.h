@@ -9,8 +9,9 @@
 #include "report/output/table.h"
 
 struct mp_row_limits {
-    uint64_t first;  /* rows to keep in the view's order */
-    uint64_t sorted; /* and in each other order */
+    uint64_t first;    /* rows to keep in the view's order */
+    uint64_t sorted;   /* and in each other order */
+    uint64_t unsorted; /* in place of both, if the view left rows out */
 };
 
 struct mp_stored_table;

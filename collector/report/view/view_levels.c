@@ -29,8 +29,9 @@ static void describe(struct mp_row *row, struct mp_cell *cells)
 static const struct mp_ranking ranking = {
     .grouping = {.fields = MP_NEED(LEVEL) | MP_NEED(TLB), .key_of = key_of},
     .listing = {columns, COLUMNS, .describe = describe,
-                .if_empty = "These samples have no cache level: no load was timed, as in an "
-                            "attached program or a short run, and they are not from ibs or pebs."},
+                .if_empty = "These samples have no cache level: no load was timed, as with "
+                            "--no-timed-loads, in an attached program or in a short run, and they "
+                            "are not from ibs or pebs."},
     .in_key_order = true,
     .needs_latency = true,
 };

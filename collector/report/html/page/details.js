@@ -35,7 +35,7 @@ function accessorData({ places, code, waiting }, waitingCell) {
   };
   const waitCell = (/** @type {number} */ row) => ({
     value: (waits[row] * scale) / WEIGHT_SCALE,
-    mark: waitingCell.mark,
+    mark: isWaitingBlurred() ? "e" : waitingCell.mark,
   });
   const isJudged = recording.waiting && waitingCell.value !== null;
   return {
@@ -66,7 +66,7 @@ function objectHeading(name, ...children) {
     row?.scrollIntoView({ block: "center" });
     row?.focus();
   });
-  const title = named("details", make("h2", "", mono(name)));
+  const title = named("details", make("h2", "", mono(name), scopeBadge(false)));
   title.tabIndex = -1;
   return make("section", "card", back, title, ...children);
 }

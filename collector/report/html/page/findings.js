@@ -37,8 +37,9 @@ function evidenceCards(finding) {
     finding.sharedLine && contendedCard(finding.sharedLine),
     ...pictures.flatMap((picture) => pictureCards(finding, picture)),
   );
+  const terms = make("span", "hint", explainTerms(`${finding.evidence} ${finding.change}`));
   cards.querySelectorAll("h2").forEach((heading) => (heading.ariaLevel = "4"));
-  return [make("p", "measured", make("b", "", "Measured: "), `${finding.evidence}.`), cards];
+  return [make("p", "measured", make("b", "", "Measured: "), `${finding.evidence}.`, terms), cards];
 }
 
 /** @param {Finding} finding @returns {[string, Child]} */

@@ -179,6 +179,7 @@ function flamePanel() {
       "Click or Enter zooms in, Escape zooms out, and the arrow keys move.",
       threshold > 0 && ` Calls of up to ${formatWeight(threshold)} are counted in their callers.`,
     ),
+    liveBox("hint", ["time"], () => [explainBlur()]),
   );
   return make("div", "cards", timelineCard(), graph);
 }

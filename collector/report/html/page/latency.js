@@ -34,7 +34,7 @@ function levelsCard() {
     return latencyLine(label, row, max, row.name === "L1" ? "--memory" : "--waiting");
   });
   const caption = findView("levels")?.note ?? `Shares are of ${formatMeasure()}.`;
-  return latencyCard("levels", "Where the data came from", "level", lines, caption);
+  return latencyCard("levels", "Where the data came from", "level", lines, caption + explainTerms(caption));
 }
 
 /** The view leaves out the bands without samples, but a histogram needs its gaps. */

@@ -10,8 +10,10 @@ const objectNames = (() => {
 /** In the objects view, by name. */
 const objectRows = new Map(objectNames.map((name, row) => [name, row]));
 
+/** Until the user chooses one, it is the first in the range. */
 function chosenObject() {
-  return state.get("object") ?? objectNames.find((name) => name !== NOT_SAMPLED);
+  const first = () => (isWholeRun() ? undefined : objectNames[rangeObjects().rows[0]]);
+  return state.get("object") ?? first() ?? objectNames.find((name) => name !== NOT_SAMPLED);
 }
 
 /** Details that tell similar objects apart. @param {Record<string, any>} object */
@@ -57,9 +59,10 @@ function rangeObjects() {
 
   const follow = (/** @type {Column} */ column) => {
     const values = percents[column.id];
+    const isBlurred = column.id === "waiting_percent" && isWaitingBlurred();
     const cell = (/** @type {number} */ row) => {
       const { value, mark } = column.cell(row);
-      return { value: value === null ? null : values[ranks.get(row) ?? 0], mark };
+      return { value: value === null ? null : values[ranks.get(row) ?? 0], mark: isBlurred ? "e" : mark };
     };
     const dropped = values && { sum: sum(unlisted.map((rank) => values[rank])), unknown: 0 };
     return { ...column, cell: values ? cell : column.cell, dropped };
@@ -87,6 +90,7 @@ function explainObjectShares() {
     "An object is what one place in the code allocates, or a global, a stack or a mapped file. ",
     `Shares are of ${formatMeasure()}${isWholeRun() ? "" : part}.`,
     !isWholeRun() && " Sizes are those of the whole run.",
+    explainBlur(),
   ];
 }
 
@@ -125,12 +129,15 @@ function objectsPanel() {
   if (objectNames.length === 0) {
     return card("Objects", "run", excuse(objectsView.note));
   }
+  /** A run of arrow keys is one step for Back. @type {string | null} */
+  let afterStep = null;
   /** @type {Choice} */
   const choice = {
     nameOf: (row) => objectNames[row],
     chosen: chosenObject,
     choose: (object, isStep) => {
-      (isStep ? adjust : navigate)({ object });
+      (isStep && String(state) === afterStep ? adjust : navigate)({ object });
+      afterStep = isStep ? String(state) : null;
       if (!isStep && revealDetails()) {
         findNamed("details")?.focus({ preventScroll: true });
       }
@@ -138,10 +145,16 @@ function objectsPanel() {
   };
   const read = () => (isWholeRun() ? wholeRunObjects() : rangeObjects());
   const table = new Table("list", read, { keys: ["time"], tools: [], choice });
+  const details = make("div", "detail");
+  live(
+    details,
+    () => [chosenObject()],
+    () => setChildren(details, ...objectCards(chosenObject() ?? NOT_SAMPLED)),
+  );
   return make(
     "div",
     "split",
     card("Objects", "range", table.element, liveBox("hint", ["time"], explainObjectShares)),
-    liveBox("detail", ["object"], () => objectCards(chosenObject() ?? NOT_SAMPLED)),
+    details,
   );
 }

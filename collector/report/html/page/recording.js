@@ -20,7 +20,8 @@ function runTimes() {
 }
 
 function showHeader() {
-  const command = String(recording.facts.command ?? "Report");
+  const { captures } = recording.facts;
+  const command = String(recording.facts.command ?? (captures ? `${captures} captures` : "Report"));
   document.title = `${command} · memprof`;
   byId("command").textContent = byId("command").title = command;
   const figures = [

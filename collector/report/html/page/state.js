@@ -10,10 +10,18 @@ let unsaved = null;
 /** Browsers limit how often the URL may change, so that waits while a key repeats. */
 let isKeyHeld = false;
 
+/** What had the focus when each fragment was left. @type {Map<string, Element | null>} */
+const departures = new Map();
+
 /** @typedef {Record<string, string | null>} Changes null removes a key */
 
 function isWholeRun() {
   return range.from === 0 && range.to === recording.bins;
+}
+
+/** Loads are timed too seldom for a short range, so its samples are judged by timings around it. */
+function isWaitingBlurred() {
+  return !isWholeRun() && recording.kind === "time" && recording.waiting !== null;
 }
 
 /** The weight that counts as 100%. */
@@ -56,8 +64,8 @@ function saveState() {
   }
 }
 
-/** Shows a change without putting it into the URL yet. @param {Changes} changes */
-function preview(changes) {
+/** @param {Changes} changes */
+function changeState(changes) {
   for (const [key, value] of Object.entries(changes)) {
     if (value) {
       state.set(key, value);
@@ -65,14 +73,21 @@ function preview(changes) {
       state.delete(key);
     }
   }
+}
+
+/** Shows a change without putting it into the URL yet. @param {Changes} changes */
+function preview(changes) {
+  changeState(changes);
   showState();
 }
 
 /** A change that Back undoes. @param {Changes} changes */
 function navigate(changes) {
-  preview(changes);
+  departures.set(location.hash, document.activeElement);
+  changeState(changes);
   unsaved = "pushState";
-  saveState();
+  saveState(); // before drawing, so that the browser notes how far the old page was scrolled
+  showState();
 }
 
 /** A change that is too small for a step of its own, such as a typed letter.
@@ -87,6 +102,7 @@ function followUrl() {
   const load = () => {
     state = new URLSearchParams(location.hash.slice(1));
     showState();
+    /** @type {HTMLElement | undefined} */ (departures.get(location.hash))?.focus({ preventScroll: true });
   };
   const release = () => {
     isKeyHeld = false;

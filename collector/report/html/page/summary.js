@@ -3,6 +3,7 @@
 const DATA_SHOWN = 5;
 const LEAST_SHOWN_PERCENT = 0.5;
 const NOTABLE_KERNEL_PERCENT = 20;
+const NOTABLE_GAIN_POINTS = 20;
 const ALL_TIME = recording.filters ? "the whole run's CPU time" : "all CPU time";
 
 /** @param {string} figure @param {string} claim */
@@ -27,7 +28,7 @@ function waitingStory({ percent, low, high, unknown, estimated, thin }) {
       "p",
       "",
       recording.inKernel === 0 && "User time is what the program and its libraries take, in all threads. ",
-      "This much of it would be saved if the data were always in the CPU's cache.",
+      "Waiting is the delay that comes from fetching data which is not in the CPU's nearest cache.",
       unknown > 0 && ` A further ${Math.round(unknown)}% may wait too, but could not be judged.`,
       estimated && " It is an estimate, since the loads were not timed.",
       thin && " A longer run would narrow the range.",
@@ -75,6 +76,21 @@ function kernelRemark() {
   );
 }
 
+/** Little waiting must not read as an all-clear above a finding with a large gain. */
+function gainRemark() {
+  const [finding] = report.advice.findings;
+  const explained = Math.max(recording.waiting?.percent ?? Infinity, recording.faults?.percent ?? 0);
+  return (
+    finding?.gain >= explained + NOTABLE_GAIN_POINTS &&
+    make(
+      "p",
+      "",
+      make("b", "", `The first change below may still save up to ${Math.round(finding.gain)}%`),
+      ": that bound counts all the time of the code that it speeds up, and not only the measured waiting.",
+    )
+  );
+}
+
 /** @param {NonNullable<Recording["faults"]>} faults @param {boolean} leads @returns {Child[]} */
 function faultStory({ percent, object }, leads) {
   const [share, claim] = [`${Math.round(percent)}%`, `of ${ALL_TIME} goes to page faults`];
@@ -86,7 +102,7 @@ function faultStory({ percent, object }, leads) {
           "p",
           "",
           make("b", "", `${share} ${claim}`),
-          `, in which ${meaning}; most for `,
+          `, in which ${meaning}, led by `,
           objectLink(object),
           ".",
         ),
@@ -131,7 +147,7 @@ function summaryCard() {
     "stacked story",
     ...(faultsLead ? faultStory(faults, true) : []),
     ...(waiting ? waitingStory(waiting) : unmeasuredStory()),
-    ...(hasSamples && kind === "time" ? [...splitBar(), kernelRemark()] : []),
+    ...(hasSamples && kind === "time" ? [...splitBar(), kernelRemark(), gainRemark()] : []),
     ...(faults && !faultsLead ? faultStory(faults, false) : []),
   );
   story.querySelector("h2")?.append(scopeBadge(false));

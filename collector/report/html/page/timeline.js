@@ -45,6 +45,14 @@ function whyEmptyRange(subject) {
   return `There are no samples in ${when}: the program ${cause} then${filters}.`;
 }
 
+function explainBlur() {
+  return (
+    isWaitingBlurred() &&
+    " In a range, waiting is an estimate that also draws on loads timed before and after it." +
+      " A report made with --time uses only those inside."
+  );
+}
+
 function clearRange() {
   range.anchor = null;
   navigate({ time: null });
@@ -131,7 +139,7 @@ function describeSelection() {
   }
   return range.anchor === null
     ? "Drag, or use Shift and the arrow keys, to select a time range."
-    : `Shift-click to select from ${binStart(range.anchor) / 1e9} s.`;
+    : `Drag to select a range, or Shift-click to select from ${binStart(range.anchor) / 1e9} s.`;
 }
 
 function timelineCard() {

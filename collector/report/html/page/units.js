@@ -28,7 +28,7 @@ function formatBytes(bytes) {
 
 /** @param {number} ns */
 function formatDuration(ns) {
-  return formatScaled(ns, 1000, ["ns", "µs", "ms", "s"]);
+  return ns === 0 ? "0 s" : formatScaled(ns, 1000, ["ns", "µs", "ms", "s"]);
 }
 
 /** @param {number} percent */

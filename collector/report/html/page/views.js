@@ -63,7 +63,7 @@ function viewData(view, everyColumn) {
     count: view.dropped,
     inOrder: view.inOrder,
     sorted: view.sortable ? report.tables.sortedRows : 0,
-    remedy: `This lists them all: memprof report FILE --view ${view.name} --top 0`,
+    remedy: `To list them all, run this report's command with --view ${view.name} --top 0, and without -o.`,
   };
   return {
     columns: viewColumns(view, everyColumn),
@@ -95,7 +95,11 @@ function viewCard(name, title, ...intro) {
 }
 
 function schedulerPanel() {
-  return viewCard("sched", "Where threads left the CPU");
+  const intro = hint(
+    "A row is a call stack at which threads stopped running, innermost call first: ",
+    "either to wait for something, or because the kernel preempted them to run another.",
+  );
+  return viewCard("sched", "Where threads left the CPU", intro);
 }
 
 function tablesPanel() {

@@ -87,6 +87,21 @@ const ADDRESS_WORDS = {
   unknown: "the address could not be worked out, or the kernel was running",
 };
 
+/** The hardware's terms, which findings and notes use. @type {[RegExp, string][]} */
+const HARDWARE_WORDS = [
+  [/\bTLB\b/, "The TLB is the CPU's table of recently used pages."],
+  [/\bL[123]\b/, "L1, L2 and L3 are the CPU's caches, nearest first."],
+  [/\bDRAM\b/, "DRAM is main memory."],
+  [/\bhuge pages\b/, "A huge page has 2 MiB in place of 4 KiB."],
+];
+
+/** @param {string} text @returns {string} what the terms in it mean, each after a space */
+function explainTerms(text) {
+  return HARDWARE_WORDS.map(([term, meaning]) => (term.test(text) ? ` ${meaning}` : "")).join("");
+}
+
+const THREADS_MEANING = "the id of the main such thread; +N counts the others";
+
 /** By a column's view and key, or its key, or else its title. @type {Record<string, string>} */
 const COLUMN_WORDS = {
   percent: `its part of all ${formatMeasure()}`,
@@ -104,6 +119,13 @@ const COLUMN_WORDS = {
   peak_bytes: "the most that was allocated at once; ≤ marks a sum of separate peaks",
   live_bytes: "what was still allocated at the end",
   remote_percent: "how much of it went to memory on another node",
+  allocator: THREADS_MEANING,
+  toucher: THREADS_MEANING,
+  user: THREADS_MEANING,
+  switches: "how often a thread stopped running there",
+  cpu_ns: "the time that the threads ran before those switches",
+  wait_ns: "the time until they ran again",
+  "sched id": "a short name for the stack",
   preempted: "switches in which the thread could have gone on running",
   resolution: Object.entries(ADDRESS_WORDS)
     .map(([name, meaning]) => `“${name}” if ${meaning}`)
