@@ -33,17 +33,23 @@ async function useTimeRange(visitor) {
   await visitor.follow("");
   const all = await visitor.objectNames();
   await visitor.drag(0.999, 0.98);
-  assert.equal(await visitor.text(".detail h2 code"), (await visitor.objectNames())[0]);
   assert.ok(!(await visitor.objectNames()).some((name) => name.includes("make_node")));
   await visitor.sees(".split > .card > h2", /[\d.]+–[\d.]+ s/);
   await visitor.sees(".summary", /whole run/);
-  await visitor.sees(`${OBJECT_ROWS} td:first-child`, /~\d/);
-  await visitor.sees(".split > .card", /In a range, waiting is an estimate/);
   await visitor.press("2");
   assert.ok(!(await visitor.texts(".flame button")).includes("walk_list"));
   await visitor.click(".timeline button");
   await visitor.press("1");
   assert.deepEqual(await visitor.objectNames(), all);
+
+  const { meta, rows } = visitor.json("samples");
+  const filling = rows.filter((row) => row.function === "fill_histogram");
+  await visitor.follow(`time=${(filling[filling.length >> 1].time_ns - meta.start_ns) / 1e9}-`);
+  assert.equal((await visitor.objectNames())[0], "histogram");
+  assert.equal(await visitor.text(".detail h2 code"), "histogram");
+  await visitor.sees(`${OBJECT_ROWS}:first-child td:first-child`, /^[~<]/);
+  await visitor.sees(".split > .card", /In a range, waiting is an estimate/);
+  await visitor.follow("");
 }
 
 /** @param {Visitor} visitor */
