@@ -111,6 +111,9 @@ function findingsCard() {
     more.open ||= [...openFindings()].some((number) => number > FINDINGS_SHOWN);
   });
   more.addEventListener("toggle", repaint);
-  const caption = hint("A saving is the most that the change can gain of all CPU time, user and system.");
+  const caption = hint(
+    "A saving is the most that the change can gain of all CPU time, user and system.",
+    findings.length > new Set(findings.map(({ object }) => object)).size && " Those on one object overlap.",
+  );
   return card("What to change", "run", ...shown, rest.length > 0 && more, caption);
 }

@@ -52,10 +52,13 @@ function unmeasuredStory() {
 
 function splitBar() {
   const weights = sumOver(report.objects.activity, WHOLE_RUN).map((weight) => weight / WEIGHT_SCALE);
+  // Each sample's waiting was rounded, so their sum may miss the headline by a point.
+  const excess = weights[0] - ((recording.waiting?.percent ?? 0) * recording.totalWeight) / 100;
+  weights.splice(0, 2, weights[0] - excess, weights[1] + excess);
   const parts = [...weights, recording.filters ? 0 : recording.unsampled]
     .map((weight, i) => ({
       colour: ACTIVITY_COLOURS[i] ?? "--line",
-      name: ACTIVITY_NAMES[i] ?? "not sampled",
+      name: (ACTIVITY_NAMES[i] ?? "not sampled") + (i === 0 && recording.waiting?.thin ? ", roughly" : ""),
       percent: (100 * weight) / recording.totalWeight,
     }))
     .filter(({ percent }) => percent >= LEAST_SHOWN_PERCENT);
