@@ -21,6 +21,17 @@ struct mp_timing {
     double sampled_busy_ns;
 };
 
+static inline double mp_timing_miss_percent(const struct mp_timing *timing)
+{
+    return 100.0 * (double)timing->misses / (double)timing->accesses;
+}
+
+/* 0 without misses. */
+static inline double mp_timing_mean_miss_cycles(const struct mp_timing *timing)
+{
+    return (double)timing->miss_cycles / (double)MAX(timing->misses, 1);
+}
+
 struct mp_timings {
     GPtrArray *all;
 

@@ -1,20 +1,14 @@
 #include "report/analysis/top_n.h"
 
-bool mp_top_n_wants(const struct mp_top_n *list, const void *item)
-{
-    GArray *items = list->items;
-    return !list->is_cut ||
-           list->compare(item, items->data + (list->limit - 1) * g_array_get_element_size(items)) <
-               0;
-}
-
 void mp_top_n_offer(struct mp_top_n *list, const void *item)
 {
+    GArray *items = list->items;
     list->offered++;
-    if (!mp_top_n_wants(list, item))
+    if (list->is_cut &&
+        list->compare(item, items->data + (list->limit - 1) * g_array_get_element_size(items)) >= 0)
         return;
-    g_array_append_vals(list->items, item, 1);
-    if (list->limit && list->items->len / 2 >= list->limit)
+    g_array_append_vals(items, item, 1);
+    if (list->limit && items->len / 2 >= list->limit)
         mp_top_n_close(list);
 }
 

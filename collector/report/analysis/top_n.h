@@ -16,8 +16,6 @@ struct mp_top_n {
     bool is_cut; /* a new item must sort before the one at the limit */
 };
 
-/* Whether an offer of it would be taken, for now. */
-bool mp_top_n_wants(const struct mp_top_n *list, const void *item);
 void mp_top_n_offer(struct mp_top_n *list, const void *item);
 /* Sorts the items; equal ones stay in the order of their offers. Returns how many were left out. */
 uint64_t mp_top_n_close(struct mp_top_n *list);

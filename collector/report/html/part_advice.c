@@ -12,21 +12,21 @@ static json_t *describe_misses(const struct mp_profile *profile, const struct mp
         return json_null();
     /* clang-format off */
     return json_pack("{sf sf ss?}",
-        "percent", 100.0 * (double)timing->misses / (double)timing->accesses,
-        "cycles",  (double)timing->miss_cycles / (double)timing->misses,
+        "percent", mp_timing_miss_percent(timing),
+        "cycles",  mp_timing_mean_miss_cycles(timing),
         "level",   mp_profile_term(profile, MP_TERM_LEVEL, timing->level));
     /* clang-format on */
 }
 
 static json_t *describe_pattern(const struct mp_profile *profile, const struct mp_hotspot *hotspot)
 {
-    static const char *const names[MP_ACCESS_PATTERNS] = {
-        [MP_ACCESS_STRIDE] = "stride", [MP_ACCESS_CHAIN] = "chain", [MP_ACCESS_GATHER] = "gather"};
-    if (!hotspot || !names[hotspot->shape.pattern])
+    enum mp_access_pattern pattern = hotspot ? hotspot->shape.pattern : MP_ACCESS_UNKNOWN;
+    const char *kind = mp_profile_term(profile, MP_TERM_PATTERN, pattern);
+    if (!kind || pattern == MP_ACCESS_UNKNOWN || pattern == MP_ACCESS_FIXED)
         return json_null();
     /* clang-format off */
     return json_pack("{ss sI si si so}",
-        "kind",      names[hotspot->shape.pattern],
+        "kind",      kind,
         "stride",    (json_int_t)hotspot->shape.stride,
         "bytes",     (int)hotspot->size_bytes,
         "usedBytes", (int)hotspot->used_bytes,

@@ -45,21 +45,34 @@ static GArray *choose_places(const struct mp_html_overview *overview, struct mp_
 
 static json_t *describe_hot(const struct mp_html_overview *overview, const struct mp_hot_place *hot)
 {
-    g_autofree char *pattern = mp_timing_pattern(overview->query->profile, hot->timing);
+    const struct mp_timing *timing = mp_timing_is_telling(hot->timing) ? hot->timing : NULL;
+    const char *pattern =
+        timing ? mp_profile_term(overview->query->profile, MP_TERM_PATTERN, timing->pattern) : NULL;
     /* clang-format off */
-    return json_pack("{so sf so so so}",
+    return json_pack("{so sf so so so sI}",
         "line",    mp_html_line_id(hot->place->frame),
         "share",   hot->share.real,
         "waiting", mp_html_percent(&hot->waiting),
         "object",  mp_html_site_name(overview, hot->site),
-        "pattern", mp_html_text(pattern));
+        "pattern", mp_html_text(pattern),
+        "stride",  (json_int_t)(timing ? timing->stride : 0));
     /* clang-format on */
 }
 
-static json_t *describe_text(const struct mp_code_section *section, const struct mp_code_row *row)
+static json_t *describe_row(const struct mp_html_overview *overview,
+                            const struct mp_code_section *section, const struct mp_code_row *row,
+                            bool omits_source)
 {
-    g_autoptr(GString) text = mp_code_section_text(section, row);
-    return mp_html_cut_text(text->str, MAX_LINE_CHARACTERS);
+    if (!row->position && !row->hot)
+        return json_null();
+    g_autofree char *label = mp_code_section_label(section, row->position);
+    g_autoptr(GString) text = omits_source ? NULL : mp_code_section_text(section, row);
+    /* clang-format off */
+    return json_pack("{ss so? so?}",
+        "label", label,
+        "text",  text ? mp_html_cut_text(text->str, MAX_LINE_CHARACTERS) : NULL,
+        "hot",   row->hot ? describe_hot(overview, row->hot) : NULL);
+    /* clang-format on */
 }
 
 static json_t *describe_section(const struct mp_html_overview *overview,
@@ -68,13 +81,7 @@ static json_t *describe_section(const struct mp_html_overview *overview,
     json_t *rows = json_array();
     for (size_t i = 0; i < section->rows->len; i++) {
         const struct mp_code_row *row = &g_array_index(section->rows, struct mp_code_row, i);
-        g_autofree char *label = mp_code_section_label(section, row->position);
-        /* clang-format off */
-        json_array_append_new(rows, !row->position && !row->hot ? json_null() : json_pack("{ss so? so?}",
-            "label", label,
-            "text",  omits_source ? NULL : describe_text(section, row),
-            "hot",   row->hot ? describe_hot(overview, row->hot) : NULL));
-        /* clang-format on */
+        json_array_append_new(rows, describe_row(overview, section, row, omits_source));
     }
     const struct mp_function *function = section->first->frame->function,
                              *host = mp_code_section_host(section);

@@ -11,18 +11,16 @@ struct table_maker {
     struct mp_query *query;
     struct mp_string_pool *pool;
     uint64_t top;
+    struct mp_row_limits limits;
 };
 
 static json_t *render_view(const struct table_maker *maker, const struct mp_view *view, size_t unit)
 {
     bool is_whole = maker->top == 0 && !view->lists_events;
-    struct mp_row_limits limits = {maker->top ? MAX(KEPT_ROWS, maker->top) : UINT64_MAX,
-                                   MAX(MP_HTML_DEFAULT_TOP, maker->top),
-                                   MAX(KEPT_UNSORTED, maker->top)};
     uint64_t read = MAX(view->lists_events ? READ_EVENTS : READ_ROWS, maker->top);
     struct mp_view_options options = {.top = is_whole ? 0 : read, .unit = unit};
     if (view == &mp_flow_view)
-        options.top = limits.unsorted; /* it joins its rows until they fit */
+        options.top = maker->limits.unsorted; /* it joins its rows until they fit */
 
     /* For people, these two spread an entry over several rows, which sorting would separate. */
     bool for_people = view != &mp_sharing_view && view != &mp_advice_view;
@@ -30,7 +28,7 @@ static json_t *render_view(const struct table_maker *maker, const struct mp_view
     struct mp_error err;
     json_t *described;
     if (mp_view_render(view, maker->query, &options, mp_stored_table_sink(table), &err)) {
-        described = mp_stored_table_json(table, limits);
+        described = mp_stored_table_json(table, maker->limits);
     } else {
         g_autofree char *reason = g_strjoin("; ", err.message, err.remedy, NULL);
         described = json_pack("{s[] si si si sb so}", "columns", "rows", 0, "inOrder", 0, "dropped",
@@ -57,8 +55,12 @@ static bool is_plotted(const struct mp_view *view, const char *unit)
 json_t *mp_html_tables(const struct mp_html_overview *overview,
                        const struct mp_html_options *options)
 {
-    struct table_maker maker = {overview->query, mp_string_pool_new(overview->site_names),
-                                options->top};
+    uint64_t top = options->top;
+    struct mp_row_limits limits = {.first = top ? MAX(KEPT_ROWS, top) : UINT64_MAX,
+                                   .sorted = MAX(MP_HTML_DEFAULT_TOP, top),
+                                   .unsorted = MAX(KEPT_UNSORTED, top)};
+    struct table_maker maker = {overview->query, mp_string_pool_new(overview->site_names), top,
+                                limits};
     json_t *views = json_array();
     for (const struct mp_view *const *view = mp_views; *view; view++) {
         if ((*view)->shows_code)
@@ -70,8 +72,8 @@ json_t *mp_html_tables(const struct mp_html_overview *overview,
         }
     }
     json_t *tables = json_pack("{so sI sI}", "views", views, "shownRows",
-                               (json_int_t)(maker.top ? maker.top : MP_HTML_DEFAULT_TOP),
-                               "sortedRows", (json_int_t)MAX(MP_HTML_DEFAULT_TOP, maker.top));
+                               (json_int_t)(top ? top : MP_HTML_DEFAULT_TOP), "sortedRows",
+                               (json_int_t)limits.sorted);
     mp_string_pool_describe(maker.pool, tables);
     mp_string_pool_free(maker.pool);
     return tables;

@@ -103,6 +103,13 @@ static void print_row(const struct code_printer *printer, const struct mp_code_r
         print_remark(printer, row->hot);
 }
 
+static const char *shown_in_place_of_source(const struct mp_code_place *place)
+{
+    if (!place->module->why_no_code)
+        return "instructions";
+    return place->address ? "addresses only" : "no code";
+}
+
 static void print_heading(const struct code_printer *printer)
 {
     const struct mp_code_section *section = printer->section;
@@ -118,7 +125,8 @@ static void print_heading(const struct code_printer *printer)
                     host ? ", inlined into " : "", host_name ? host_name : (host ? host->name : ""),
                     path ? " in " : "", path ? path : "");
     if (excuse)
-        mp_terminal_say(printer->terminal, MP_STYLE_WARNING, "%s", excuse);
+        mp_terminal_say(printer->terminal, MP_STYLE_WARNING, "%s: %s",
+                        shown_in_place_of_source(section->first), excuse);
     g_string_printf(printer->row, "%*s%*s", SHARE_COLUMNS, "share", WAITING_COLUMNS,
                     printer->has_waiting ? "waiting" : "");
     end_row(printer, MP_STYLE_DIM);

@@ -148,10 +148,9 @@ char *mp_code_section_excuse(const struct mp_code_section *section)
     if (place->source->text)
         return NULL;
     if (!place->module->why_no_code)
-        return g_strdup_printf("instructions: %s", place->source->why_not_shown);
-    return g_strdup_printf("%s: %s, and %s %s", place->address ? "addresses only" : "no code",
-                           place->source->why_not_shown, module ? module->name : "the code",
-                           place->module->why_no_code);
+        return g_strdup(place->source->why_not_shown);
+    return g_strdup_printf("%s, and %s %s", place->source->why_not_shown,
+                           module ? module->name : "the code", place->module->why_no_code);
 }
 
 char *mp_code_section_label(const struct mp_code_section *section, uint64_t position)

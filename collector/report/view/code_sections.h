@@ -28,7 +28,7 @@ const char *mp_code_section_path(const struct mp_code_section *section);
 
 /* The caller frees these three. */
 
-/* Why it has no source lines; NULL if it has. */
+/* Why it has no source lines, as a clause; NULL if it has. */
 char *mp_code_section_excuse(const struct mp_code_section *section);
 /* A row's position, in decimal for a line and in hexadecimal for an instruction. */
 char *mp_code_section_label(const struct mp_code_section *section, uint64_t position);

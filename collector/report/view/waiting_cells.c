@@ -55,10 +55,8 @@ void mp_set_timing_cells(struct mp_row *row, struct mp_cell *first, const struct
         return;
     const struct mp_profile *profile = row->query->profile;
     g_autofree char *pattern = mp_timing_pattern(profile, timing);
-    first[MISSES] =
-        mp_cell_real_if(true, 100.0 * (double)timing->misses / (double)timing->accesses);
-    first[MISS_LATENCY] = mp_cell_real_if(timing->misses, (double)timing->miss_cycles /
-                                                              (double)MAX(timing->misses, 1));
+    first[MISSES] = mp_cell_real_if(true, mp_timing_miss_percent(timing));
+    first[MISS_LATENCY] = mp_cell_real_if(timing->misses, mp_timing_mean_miss_cycles(timing));
     first[LEVEL] = mp_cell_text(mp_profile_term(profile, MP_TERM_LEVEL, timing->level));
     first[PATTERN] = mp_cell_text(mp_profile_term(profile, MP_TERM_PATTERN, timing->pattern));
     first[STRIDE] = mp_cell_real_if(timing->pattern == MP_ACCESS_STRIDE, (double)timing->stride);

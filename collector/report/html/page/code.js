@@ -19,13 +19,14 @@ function sourceText(line) {
   return place && !place.section.excuse ? (place.section.rows[place.index]?.text?.trim() ?? null) : null;
 }
 
-/** @param {string | null} pattern as the views have it */
-function formatPattern(pattern) {
-  const stride = pattern?.match(/^stride -?(\d+)$/);
-  const words = { fixed: "one address", chain: "each load leads to the next", gather: "scattered" };
-  return stride
-    ? `steps of ${formatCount(Number(stride[1]))} B`
-    : words[/** @type {keyof words} */ (pattern)];
+/** @param {{pattern: string | null, stride: number}} hot */
+function formatPattern({ pattern, stride }) {
+  return {
+    fixed: "one address",
+    stride: `steps of ${formatCount(Math.abs(stride))} B`,
+    chain: "each load leads to the next",
+    gather: "scattered",
+  }[pattern ?? ""];
 }
 
 /** A long line wraps to the right of its indent. @param {string} text */
@@ -39,7 +40,7 @@ function codeText(text) {
 function codeLine(row, indent, isMarked) {
   const hot = row?.hot?.share ? row.hot : null;
   const waiting = hot?.waiting;
-  const pattern = hot && formatPattern(hot.pattern);
+  const pattern = hot && formatPattern(hot);
   const remark = hot && (hot.object || pattern) && [hot.object && objectLabel(hot.object), pattern];
   const line = make(
     "tr",
@@ -67,7 +68,7 @@ function codeListing(section, rows, marked) {
   const lines = rows.map((row) => codeLine(row, Math.min(...indents), row !== null && row === marked));
   return [
     hint(mono(section.path), section.host && ", inlined into ", section.host && mono(section.host)),
-    section.excuse && hint(`No source lines: ${section.excuse.replace(/^[a-z ]+: /, "")}.`),
+    section.excuse && hint(`No source lines: ${section.excuse}.`),
     make("div", "wide", make("table", "source", make("thead", "", head), make("tbody", "", ...lines))),
   ];
 }

@@ -131,6 +131,8 @@ interface CodeRow {
     waiting: Percentage | null;
     object: string | null;
     pattern: string | null;
+    /** In bytes, for the pattern "stride". */
+    stride: number;
   } | null;
 }
 

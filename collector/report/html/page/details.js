@@ -9,8 +9,7 @@ function detailOf(name) {
 /** Nothing for an object that has no stack in the page. @param {string} name */
 function stackCard(name) {
   const stack = report.objects.stacks[report.objects.names.indexOf(name)] ?? [];
-  const row = objectRows.get(name);
-  const stacks = row === undefined ? 0 : readRecord(objectsView, row).stacks;
+  const { stacks } = findObject(name);
   const frames = stack.map((frame) =>
     frame ? make("li", "", mono(formatFrame(frame))) : make("li", "hint", "further callers are not shown"),
   );
@@ -53,8 +52,7 @@ function accessorData({ places, code, waiting }, waitingCell) {
 
 /** @param {Detail} detail @param {number} row in the objects view */
 function accessorsCard(detail, row) {
-  const column = objectsView.columns.find(({ key }) => key === "waiting_percent");
-  const waitingCell = column ? readCell(column, row) : { value: null };
+  const waitingCell = objectCell("waiting_percent", row);
   const table = new Table("accessors", () => accessorData(detail, waitingCell), { keys: ["time"] });
   return card("The code that uses it", "range", table.element);
 }

@@ -35,6 +35,11 @@ function formatRankedThread(detail, rank) {
   return formatThread(rank < THREAD_COLOURS ? detail.threads[rank] : undefined);
 }
 
+/** The samples in the fullest cell. @param {number[][]} cells of a heat map */
+function mostHeat(cells) {
+  return Math.floor(maxOrOne(cells.flat()) / HEAT_SAMPLE);
+}
+
 /** @param {number[][]} cells of a heat map @param {Span} span */
 function countHeat(cells, { from, to }) {
   return sum(cells.flatMap((row) => row.slice(from, to)).map((cell) => Math.floor(cell / HEAT_SAMPLE)));
@@ -48,7 +53,7 @@ function countHeat(cells, { from, to }) {
  * @returns {Scene}
  */
 function heatScene(detail, cells, axis, { from, to }) {
-  const max = Math.floor(maxOrOne(cells.flat()) / HEAT_SAMPLE);
+  const max = mostHeat(cells);
   const rowHeight = Math.min(28, Math.floor(256 / cells.length));
   const stride = roundStride(26 / rowHeight, [2]);
   const read = (/** @type {number} */ row, /** @type {number} */ column) => {
@@ -86,7 +91,7 @@ function heatMaps(detail, span) {
   if (placed + unplaced === 0) {
     return [excuse(whyEmptyRange("on this object"))];
   }
-  const max = Math.floor(maxOrOne(cells.flat()) / HEAT_SAMPLE);
+  const max = mostHeat(cells);
   const threads = detail.threads.slice(0, THREAD_COLOURS + 1);
   const map = () =>
     new Plot("Heat map of address by time", () => heatScene(detail, cells, detail.heatAxis, span));

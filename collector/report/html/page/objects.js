@@ -3,16 +3,39 @@
 const OBJECT_COLUMNS = ["waiting_percent", "percent", "name", "fault_percent", "bytes", "blocks"];
 
 const objectsView = /** @type {View} */ (findView("objects"));
-const objectNames = (() => {
-  const column = objectsView.columns.find(({ key }) => key === "name");
-  return column ? indexes(objectsView.rows).map((row) => String(readCell(column, row).value)) : [];
-})();
+const objectNames = indexes(objectsView.rows).map((row) => String(objectCell("name", row).value));
 /** In the objects view, by name. */
 const objectRows = new Map(objectNames.map((name, row) => [name, row]));
 
+/** @param {string} key of the objects view @param {number} row @returns {Cell} */
+function objectCell(key, row) {
+  const column = objectsView.columns.find((c) => c.key === key);
+  return column ? readCell(column, row) : { value: null };
+}
+
+/** Its row of the objects view, which is empty if it is not listed.
+ * @param {string} name @returns {Record<string, any>} */
+function findObject(name) {
+  const row = objectRows.get(name);
+  return row === undefined ? {} : readRecord(objectsView, row);
+}
+
+/** Every repaint asks for the chosen object, so the list is worked out once for each range. */
+const listedObjects = (() => {
+  /** @type {{time: string | null, data: TableData} | undefined} */
+  let last;
+  return () => {
+    const time = state.get("time");
+    if (!last || last.time !== time) {
+      last = { time, data: isWholeRun() ? wholeRunObjects() : rangeObjects() };
+    }
+    return last.data;
+  };
+})();
+
 /** Until the user chooses one, it is the first in the range. */
 function chosenObject() {
-  const first = () => (isWholeRun() ? undefined : objectNames[rangeObjects().rows[0]]);
+  const first = () => (isWholeRun() ? undefined : objectNames[listedObjects().rows[0]]);
   return state.get("object") ?? first() ?? objectNames.find((name) => name !== NOT_SAMPLED);
 }
 
@@ -115,8 +138,7 @@ function objectLink(name) {
 
 /** The same, after the variable that holds it. @param {string} name */
 function objectLabel(name) {
-  const row = objectRows.get(name);
-  const variable = row !== undefined && readRecord(objectsView, row).variable;
+  const { variable } = findObject(name);
   return make(
     "span",
     "",
@@ -143,8 +165,7 @@ function objectsPanel() {
       }
     },
   };
-  const read = () => (isWholeRun() ? wholeRunObjects() : rangeObjects());
-  const table = new Table("list", read, { keys: ["time"], tools: [], choice });
+  const table = new Table("list", listedObjects, { keys: ["time"], tools: [], choice });
   const details = make("div", "detail");
   live(
     details,

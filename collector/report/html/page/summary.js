@@ -114,8 +114,7 @@ function faultStory({ percent, object }, leads) {
 
 /** @param {string} title @param {string} key of the share in the objects view */
 function heaviestData(title, key) {
-  const column = objectsView.columns.find((c) => c.key === key);
-  const shareOf = (/** @type {number} */ row) => Number(column?.values[row]);
+  const shareOf = (/** @type {number} */ row) => Number(objectCell(key, row).value);
   const rows = indexes(objectsView.rows)
     .filter((row) => objectNames[row] !== NOT_SAMPLED && shareOf(row) >= LEAST_SHOWN_PERCENT)
     .sort((a, b) => shareOf(b) - shareOf(a));
@@ -125,7 +124,7 @@ function heaviestData(title, key) {
       .filter(Boolean)
       .join(", ");
     return [
-      make("b", "number", column && formatCell("percent", readCell(column, row))),
+      make("b", "number", formatCell("percent", objectCell(key, row))),
       meter([key === "percent" ? "--memory" : "--waiting", shareOf(row)]),
       make("span", "", objectLabel(name), " ", make("span", "hint", about)),
     ];
