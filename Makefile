@@ -4,9 +4,11 @@
 # make test-unprivileged  as root: run the system tests' commands as the user nobody
 # make test-sanitize    run the unit tests under ASan and UBSan
 # make test-numa        check the NUMA views on a two-node kernel under QEMU
+# make test-old-glibc   as root: run the tarball on glibc 2.28
 # make fuzz             run each fuzzer briefly
 # make lint             check format, layout, clang-tidy, shellcheck and compiler warnings
 # make install          honours PREFIX and DESTDIR, as does make uninstall
+# make tarball          write an archive that runs from any folder, on glibc 2.28 and later
 # make deb, dist, man   write a Debian package, a source archive or the man pages under build/
 
 VERSION := 0.1.0
@@ -33,15 +35,18 @@ COLLECTOR_LIBS = $(shell pkg-config --libs $(PACKAGES)) $(ARCH_LIBS) -lpfm -libe
 PRELOAD_FLAGS := -Ipreload -O2 -fPIC -fvisibility=hidden -ftls-model=initial-exec \
 	-fasynchronous-unwind-tables -fno-builtin-malloc -U_FORTIFY_SOURCE
 PRELOAD_LINK_FLAGS := -shared -static-libgcc -Wl,-z,now -Wl,-z,nodelete -Wl,-z,defs \
-	-Wl,--exclude-libs,ALL
+	-Wl,-z,separate-code -Wl,--exclude-libs,ALL
 unsanitised = $(filter-out -fsanitize% -fno-sanitize%,$(1))
+# Some distributions link with these, which only a recent loader understands.
+for_old_loaders = $(filter-out %pack-relative-relocs %mark-plt,$(1))
 
 sources_in = $(sort $(shell find $(1) -name '*.c' $(OTHER_ARCHES:%=! -name '%_*')))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 MAIN_OBJECT := $(call objects_of,collector/cli/main.c)
 COLLECTOR_OBJECTS := $(filter-out $(MAIN_OBJECT),$(call objects_of,$(call sources_in,collector)))
 PRELOAD_OBJECTS := $(call objects_of,$(filter-out preload/try/%,$(call sources_in,preload)))
-TRY_OBJECTS := $(call objects_of,$(call sources_in,preload/try) preload/linkmap.c)
+TRY_OBJECTS := $(call objects_of,$(call sources_in,preload/try) $(addprefix preload/,linkmap.c \
+	loaded_object.c module_table.c own_maps.c segments.c exec/exec_calls.c exec/preload_list.c))
 LIBRARIES := $(BUILD)/libmemprof.so $(BUILD)/libmemprof-try.so
 
 # For steps that run after packages are installed, or with other flags.
@@ -52,7 +57,7 @@ all: $(BUILD)/memprof $(LIBRARIES)
 -include preload/arch/$(ARCH).mk
 
 $(BUILD)/packages-found:
-	@CC='$(CC)' scripts/packages check build
+	@CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' scripts/packages check build
 	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/obj/%.o: %.c | $(BUILD)/packages-found
@@ -79,7 +84,8 @@ $(BUILD)/memprof: $(MAIN_OBJECT) $(BUILD)/collector.a
 $(BUILD)/libmemprof.so: $(PRELOAD_OBJECTS)
 $(BUILD)/libmemprof-try.so: $(TRY_OBJECTS)
 $(LIBRARIES):
-	$(CC) $(call unsanitised,$(CFLAGS) $(LDFLAGS)) $(PRELOAD_FLAGS) $(PRELOAD_LINK_FLAGS) -o $@ $^
+	$(CC) $(call unsanitised,$(CFLAGS) $(call for_old_loaders,$(LDFLAGS))) $(PRELOAD_FLAGS) \
+		$(PRELOAD_LINK_FLAGS) -o $@ $^
 
 demo:
 	@scripts/packages install build
@@ -95,6 +101,7 @@ include tests/tests.mk
 include tests/bench/bench.mk
 include tests/fuzz/fuzz.mk
 include tests/numa/numa.mk
+include tests/old-glibc/old-glibc.mk
 include collector/report/html/html.mk
 include scripts/lint.mk
 

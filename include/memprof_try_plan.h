@@ -8,7 +8,7 @@
 #define MP_ENV_TRY_PLAN "MEMPROF_TRY_PLAN" /* the file's path */
 
 enum {
-    MP_TRY_VERSION = 1,
+    MP_TRY_VERSION = 2,
     MP_TRY_MAX_RULES = 96,
     MP_TRY_MAX_GLOBALS = 64,
     MP_TRY_SLICES = 32,
@@ -62,6 +62,7 @@ struct mp_try_call {
     uint32_t rule;                   /* an index plus one if the site is reached; otherwise 0 */
     /* Each process fills these in its own copy. */
     _Atomic uint64_t return_address, frame_rule;
+    _Atomic uint64_t other_address; /* the last that only looked like it */
 };
 
 struct mp_try_plan {

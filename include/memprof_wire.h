@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum {
-    MP_WIRE_VERSION = 6,
+    MP_WIRE_VERSION = 7,
     MP_MAX_MESSAGE_BYTES = 1 << 20,
     MP_NAME_BYTES = 16,
     MP_COMMAND_BYTES = 512,

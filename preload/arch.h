@@ -22,6 +22,8 @@ void mp_arch_copy_registers(struct mp_registers *registers, const ucontext_t *co
 /* The stack pointer after a longjmp to target. 0 if it is not known: the jump is then taken to
  * leave every interrupted hook. */
 uintptr_t mp_arch_jump_stack_pointer(const struct __jmp_buf_tag *target);
+/* The most that the kernel puts on a stack to deliver a signal. */
+size_t mp_arch_signal_frame_bytes(void);
 /* Sets thread_pointer, tls_start and tls_end, or leaves them 0 if they are not known. */
 void mp_arch_describe_tls(struct mp_record_thread *record);
 

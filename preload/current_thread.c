@@ -26,7 +26,8 @@ static void on_thread_exit(void *unused)
 
 void mp_thread_prepare(void)
 {
-    pthread_key_create(&exit_key, on_thread_exit);
+    if (mp_real()->pthread_key_create)
+        mp_real()->pthread_key_create(&exit_key, on_thread_exit);
     /* AT_RANDOM points near the top of the main stack. The kernel keeps other mappings at least the
      * stack's limit below that. */
     uint64_t limit = mp_sys_limit(RLIMIT_STACK);
@@ -54,7 +55,8 @@ static int32_t current_tid(void)
 {
     long tid = MP_SYS(gettid, 0);
     clockid_t clock = 0;
-    if (tid < 0 && pthread_getcpuclockid(pthread_self(), &clock) == 0)
+    if (tid < 0 && mp_real()->pthread_getcpuclockid &&
+        mp_real()->pthread_getcpuclockid(pthread_self(), &clock) == 0)
         tid = ~(clock >> 3);
     return (int32_t)tid;
 }
@@ -64,7 +66,7 @@ void mp_thread_take_writer(struct mp_ring_writer *writer)
     mp_self.tid = current_tid();
     mp_writer_pool_set_owner(writer, mp_self.tid);
     if (exit_key < KEYS_WITHOUT_MALLOC)
-        pthread_setspecific(exit_key, writer);
+        mp_real()->pthread_setspecific(exit_key, writer);
 }
 
 bool mp_thread_record_start(struct mp_ring_writer *writer)

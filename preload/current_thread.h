@@ -7,8 +7,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { MP_SMALLEST_PAGE_BYTES = 4096 };
-
 struct mp_ring_writer;
 
 struct mp_self {

@@ -1,6 +1,6 @@
 #include "lifecycle.h"
 
-#include "environment.h"
+#include "exec/environment.h"
 #include "real_functions.h"
 #include "settings.h"
 #include "transport/copy_thread.h"

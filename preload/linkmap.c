@@ -3,13 +3,16 @@
 #include "sys.h"
 
 #include <stdint.h>
-#include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 struct dynamic_symbols {
     const ElfW(Sym) * symbols;
     const char *names;
     const uint32_t *gnu_hash, *sysv_hash;
+    const uint16_t *versions;
+    const ElfW(Rela) * relocations;
+    size_t relocation_bytes;
 };
 
 static struct dynamic_symbols symbols_of(const struct link_map *map)
@@ -27,14 +30,33 @@ static struct dynamic_symbols symbols_of(const struct link_map *map)
             table.gnu_hash = address;
         else if (entry->d_tag == DT_HASH)
             table.sysv_hash = address;
+        else if (entry->d_tag == DT_VERSYM)
+            table.versions = address;
+        else if (entry->d_tag == DT_RELA)
+            table.relocations = address;
+        else if (entry->d_tag == DT_RELASZ)
+            table.relocation_bytes = value;
     }
     return table;
 }
 
+/* Not strcmp: a sanitizer replaces that, and calls a hook before its own version works. */
+static bool has_name(const struct dynamic_symbols *table, const ElfW(Sym) * symbol,
+                     const char *name)
+{
+    const char *letter = table->names + symbol->st_name;
+    for (; *name && *letter == *name; name++)
+        letter++;
+    return *letter == *name;
+}
+
 static bool is_definition(const struct dynamic_symbols *table, uint32_t index, const char *name)
 {
+    enum { SUPERSEDED_VERSION = 0x8000 };
     const ElfW(Sym) *symbol = &table->symbols[index];
-    return symbol->st_shndx != SHN_UNDEF && strcmp(table->names + symbol->st_name, name) == 0;
+    return symbol->st_shndx != SHN_UNDEF && symbol->st_value != 0 &&
+           has_name(table, symbol, name) &&
+           !(table->versions && (table->versions[index] & SUPERSEDED_VERSION));
 }
 
 static const ElfW(Sym) * find_in_gnu_hash(const struct dynamic_symbols *table, const char *name)
@@ -46,7 +68,7 @@ static const ElfW(Sym) * find_in_gnu_hash(const struct dynamic_symbols *table, c
     const uint32_t *buckets = &table->gnu_hash[4 + table->gnu_hash[2] * (sizeof(ElfW(Addr)) / 4)];
     const uint32_t *chain = buckets + bucket_count;
     for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index != 0; index++) {
-        if (is_definition(table, index, name))
+        if ((chain[index - first_hashed] ^ hash) <= 1 && is_definition(table, index, name))
             return &table->symbols[index];
         if (chain[index - first_hashed] & 1)
             break;
@@ -94,22 +116,40 @@ bool mp_linkmap_defined_earlier(const char *name)
     return map != NULL;
 }
 
+void *mp_linkmap_find_in(const struct link_map *map, const char *name)
+{
+    const ElfW(Sym) *symbol = map ? definition_in(map, name) : NULL;
+    if (!symbol)
+        return NULL;
+    void *address = (void *)(map->l_addr + symbol->st_value);
+    bool is_chosen_at_run_time = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
+    return is_chosen_at_run_time ? ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP))
+                                 : address;
+}
+
 void *mp_linkmap_find(const char *name)
 {
-    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
-        const ElfW(Sym) *symbol = definition_in(map, name);
-        if (symbol)
-            return (void *)(map->l_addr + symbol->st_value);
-    }
-    return NULL;
+    const struct link_map *map = _r_debug.r_map;
+    while (map && !definition_in(map, name))
+        map = map->l_next;
+    return mp_linkmap_find_in(map, name);
+}
+
+void *mp_linkmap_next(const char *name)
+{
+    return mp_linkmap_find_in(mp_linkmap_next_definer(name), name);
 }
 
 void *mp_linkmap_libc_function(const char *name)
 {
-    const struct link_map *libc = mp_linkmap_next_definer("gnu_get_libc_version");
-    const ElfW(Sym) *symbol = libc ? definition_in(libc, name) : NULL;
-    bool is_plain = symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC;
-    return is_plain ? (void *)(libc->l_addr + symbol->st_value) : NULL;
+    return mp_linkmap_find_in(mp_linkmap_next_definer("gnu_get_libc_version"), name);
+}
+
+static bool is_weak_reference(const struct dynamic_symbols *table, size_t index, const char *name)
+{
+    const ElfW(Sym) *symbol = &table->symbols[index];
+    return symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_WEAK && name &&
+           has_name(table, symbol, name);
 }
 
 static void keep_weakly_referenced(const struct link_map *map, const char **names, size_t count)
@@ -118,29 +158,22 @@ static void keep_weakly_referenced(const struct link_map *map, const char **name
     /* In both hash formats, the undefined symbols have indexes below the table's second word. */
     const uint32_t *hash = table.gnu_hash ? table.gnu_hash : table.sysv_hash;
     for (uint32_t index = 0; hash && table.symbols && table.names && index < hash[1]; index++) {
-        const ElfW(Sym) *symbol = &table.symbols[index];
-        if (symbol->st_shndx != SHN_UNDEF || ELF64_ST_BIND(symbol->st_info) != STB_WEAK)
-            continue;
-        for (size_t i = 0; i < count; i++) {
-            if (names[i] && strcmp(names[i], table.names + symbol->st_name) == 0)
-                names[i] = NULL;
-        }
+        for (size_t i = 0; i < count && ELF64_ST_BIND(table.symbols[index].st_info) == STB_WEAK;
+             i++)
+            names[i] = is_weak_reference(&table, index, names[i]) ? NULL : names[i];
     }
 }
 
-void mp_linkmap_hide_exports(const char **names, size_t count)
+static void erase_own_symbols(const char *const *names, size_t count)
 {
     const struct link_map *self = mp_linkmap_self();
     const ElfW(Phdr) *first = (const void *)((const char *)&mp_own_header + mp_own_header.e_phoff);
+    while (first->p_type != PT_LOAD)
+        first++;
     /* Go on only if the table is in the first segment, and that is read-only data. */
-    if (!self || first->p_type != PT_LOAD || first->p_flags != PF_R ||
-        (uintptr_t)symbols_of(self).symbols - (uintptr_t)&mp_own_header >= first->p_memsz)
-        return;
-    /* A library may have tested its weak reference and found our hook. Its call binds lazily, and
-     * must then still find the hook. */
-    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
-        keep_weakly_referenced(map, names, count);
-    if (MP_SYS(mprotect, &mp_own_header, first->p_memsz, PROT_READ | PROT_WRITE) != 0)
+    if (!self || first->p_flags != PF_R ||
+        (uintptr_t)symbols_of(self).symbols - (uintptr_t)&mp_own_header >= first->p_memsz ||
+        MP_SYS(mprotect, &mp_own_header, first->p_memsz, PROT_READ | PROT_WRITE) != 0)
         return;
     for (size_t i = 0; i < count; i++) {
         ElfW(Sym) *symbol = names[i] ? (ElfW(Sym) *)definition_in(self, names[i]) : NULL;
@@ -148,4 +181,41 @@ void mp_linkmap_hide_exports(const char **names, size_t count)
             symbol->st_value = 0; /* the loader skips a symbol whose value is 0 */
     }
     MP_SYS(mprotect, &mp_own_header, first->p_memsz, PROT_READ);
+}
+
+void mp_linkmap_hide_exports(const char **names, size_t count)
+{
+    /* A library may have tested its weak reference and found our hook. Its call binds lazily, and
+     * must then still find the hook. */
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+        keep_weakly_referenced(map, names, count);
+    erase_own_symbols(names, count);
+}
+
+/* The word is read-only by now, which this way of writing overrides. */
+static void clear_word(uintptr_t address)
+{
+    long fd = MP_SYS(openat, AT_FDCWD, "/proc/self/mem", O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    MP_SYS(pwrite64, fd, &(uintptr_t){0}, sizeof(uintptr_t), address);
+    MP_SYS(close, fd);
+}
+
+static void unbind_weak_references(const struct link_map *map, const char *name)
+{
+    struct dynamic_symbols table = symbols_of(map);
+    const char *found[] = {name};
+    keep_weakly_referenced(map, found, 1);
+    for (size_t i = 0; !found[0] && i < table.relocation_bytes / sizeof *table.relocations; i++) {
+        if (is_weak_reference(&table, ELF64_R_SYM(table.relocations[i].r_info), name))
+            clear_word(map->l_addr + table.relocations[i].r_offset);
+    }
+}
+
+void mp_linkmap_withdraw_export(const char *name)
+{
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+        unbind_weak_references(map, name);
+    erase_own_symbols(&name, 1);
 }

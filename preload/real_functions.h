@@ -28,16 +28,24 @@
 #include <unistd.h>
 
 /* clang-format off */
-/* All of these are in glibc 2.35. malloc comes first, in case looking up the rest needs it. */
+/* All of these are in the libc of glibc 2.28. */
 #define MP_LIBC_FUNCTIONS(X)                                                                       \
     X(malloc) X(free) X(calloc) X(realloc) X(reallocarray) X(memalign) X(posix_memalign)           \
     X(aligned_alloc) X(valloc) X(pvalloc)                                                          \
-    X(mmap) X(mmap64) X(munmap) X(mremap) X(brk) X(sbrk) X(shmat) X(shmdt) X(dlclose)              \
-    X(fork) X(_Fork) X(_exit) X(pthread_create) X(thrd_create) X(clone)                            \
-    X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp)                     \
-    X(system) X(popen) X(syscall) X(prctl) X(mlockall) X(dl_iterate_phdr)                          \
-    X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(sigprocmask) X(pthread_sigmask)         \
-    X(sigsuspend) X(sigtimedwait) X(ppoll) X(pselect) X(epoll_pwait) X(epoll_pwait2)
+    X(mmap) X(mmap64) X(munmap) X(mremap) X(brk) X(sbrk) X(shmat) X(shmdt)                         \
+    X(fork) X(_exit) X(clone) X(system) X(popen) X(syscall) X(prctl) X(mlockall)                   \
+    X(dl_iterate_phdr) X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(sigprocmask)         \
+    X(sigsuspend) X(sigtimedwait) X(ppoll) X(pselect) X(epoll_pwait)
+
+/* Before glibc 2.34 these are in libpthread, and NULL in a program that starts without it. Loading
+ * it would change that program: the C++ library, for one, would make its reference counts atomic. */
+#define MP_THREAD_FUNCTIONS(X)                                                                     \
+    X(pthread_create) X(thrd_create) X(pthread_sigmask) X(pthread_join) X(pthread_key_create)      \
+    X(pthread_setspecific) X(pthread_getcpuclockid) X(pthread_attr_getstack)                       \
+    X(pthread_attr_getstacksize) X(pthread_attr_setstacksize)
+
+/* These came to libc after glibc 2.28. */
+#define MP_RECENT_FUNCTIONS(X) X(dlclose) X(_Fork) X(epoll_pwait2) X(pthread_attr_getsigmask_np)
 
 /* These are in glibc too, but its headers hide, rename or deprecate some of them. */
 #define MP_UNDECLARED_FUNCTIONS(X)                                                                 \
@@ -56,23 +64,33 @@
     X(_ZdlPvSt11align_val_tRKSt9nothrow_t) X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
 /* clang-format on */
 
+/* The headers of glibc 2.34 lack this. */
+int epoll_pwait2(int epoll, struct epoll_event *events, int most, const struct timespec *timeout,
+                 const sigset_t *mask); /* NOLINT(readability-redundant-declaration) */
+
 struct mp_real {
 #define MP_TYPED_MEMBER(name) __typeof__(name) *(name);
 #define MP_UNTYPED_MEMBER(name) void *(name);
     MP_LIBC_FUNCTIONS(MP_TYPED_MEMBER)
+    MP_THREAD_FUNCTIONS(MP_TYPED_MEMBER)
+    MP_RECENT_FUNCTIONS(MP_TYPED_MEMBER)
     MP_UNDECLARED_FUNCTIONS(MP_UNTYPED_MEMBER)
     MP_OPTIONAL_FUNCTIONS(MP_UNTYPED_MEMBER)
     bool new_calls_malloc;                    /* the real operator new is the C++ library's own */
     bool malloc_is_shadowed;                  /* an earlier definition hides our malloc */
     uintptr_t allocator_start, allocator_end; /* the allocator's library, unless that is libc */
     size_t tls_bytes, thread_block_bytes;     /* a thread's static TLS, and its control block */
-    __typeof__(clock_gettime) *libc_clock_gettime;
+    __typeof__(clock_gettime) *own_clock_gettime;
+    long (*vdso_getcpu)(unsigned *cpu, unsigned *node, void *unused); /* may be NULL */
     __typeof__(sigaction) *libc_sigaction;
     bool found;
 };
 extern MP_HIDDEN struct mp_real mp_real_functions;
 
 MP_COLD void mp_real_find(void);
+/* For the library's own thread. Call it while there is no other. False if there is no libpthread.
+ */
+bool mp_real_load_threads(void);
 
 /* The first call comes before any second thread, since pthread_create is one of the callers. */
 MP_INLINE const struct mp_real *mp_real(void)

@@ -19,7 +19,7 @@ static const uint32_t own_calls[] = {
     SYS_read,         SYS_readlinkat,    SYS_recvmsg,      SYS_rt_sigaction, SYS_rt_sigprocmask,
     SYS_rt_sigreturn, SYS_sendmsg,       SYS_sigaltstack,  SYS_socket,       SYS_tgkill,
     SYS_timer_create, SYS_timer_settime, SYS_timer_delete, SYS_write,        SYS_clock_gettime,
-    SYS_pread64,
+    SYS_pread64,      SYS_pwrite64,
 };
 
 static _Atomic bool has_fatal_filter;

@@ -123,11 +123,6 @@ uintptr_t mp_sys_round_up_to_page(uintptr_t value)
     return (value + page - 1) & -page;
 }
 
-int mp_sys_open(const char *path)
-{
-    return (int)MP_SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-}
-
 void mp_sys_read_file(const char *path, char *text, size_t size)
 {
     int fd = mp_sys_open(path);
@@ -135,12 +130,6 @@ void mp_sys_read_file(const char *path, char *text, size_t size)
     if (fd >= 0)
         MP_SYS(close, fd);
     text[length > 0 ? length : 0] = '\0';
-}
-
-bool mp_sys_readable(uintptr_t address)
-{
-    /* The kernel reads the signal set first, and only then rejects the invalid operation. */
-    return address && MP_SYS(rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
 }
 
 void mp_sys_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns)
@@ -157,8 +146,16 @@ void mp_sys_wake(_Atomic uint32_t *word)
 uint64_t mp_sys_now_ns(void)
 {
     struct timespec now = {0};
-    mp_real()->libc_clock_gettime(CLOCK_MONOTONIC_RAW, &now);
+    mp_real()->own_clock_gettime(CLOCK_MONOTONIC_RAW, &now);
     return (uint64_t)now.tv_sec * MP_NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+uint32_t mp_sys_current_cpu(void)
+{
+    unsigned cpu = UINT32_MAX;
+    if (mp_real()->vdso_getcpu)
+        mp_real()->vdso_getcpu(&cpu, NULL, NULL);
+    return cpu;
 }
 
 uint64_t mp_sys_block_signals(void)

@@ -6,6 +6,8 @@
 
 #include "memprof_wire.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -13,6 +15,7 @@
 #include <sys/syscall.h>
 
 enum { MP_NS_PER_MS = 1000 * 1000, MP_NS_PER_SECOND = 1000 * MP_NS_PER_MS };
+enum { MP_SMALLEST_PAGE_BYTES = 4096 };
 
 long mp_sys_call(long number, const long arguments[6]);
 /* Makes the call even while calls are forbidden. The caller must know that it is safe. */
@@ -48,11 +51,25 @@ void mp_sys_unlock_new_mappings(void);
 typedef void mp_mapping_visitor(void *start, size_t bytes, void *context);
 size_t mp_sys_page_bytes(void);
 uintptr_t mp_sys_round_up_to_page(uintptr_t value);
-/* Whether the 8 bytes at address can be read. */
-bool mp_sys_readable(uintptr_t address);
+
+/* -EINVAL if the 8 bytes at address can be read, and -EFAULT if not. The kernel reads the signal
+ * set first, and only then rejects the invalid operation. */
+static inline long mp_sys_try_read(uintptr_t address)
+{
+    return address ? MP_SYS(rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) : -EFAULT;
+}
+
+static inline bool mp_sys_readable(uintptr_t address)
+{
+    return mp_sys_try_read(address) == -EINVAL;
+}
 
 /* Opens for reading. */
-int mp_sys_open(const char *path);
+static inline int mp_sys_open(const char *path)
+{
+    return (int)MP_SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+}
+
 /* Reads up to size - 1 bytes and ends them with a NUL. On failure text is empty. */
 void mp_sys_read_file(const char *path, char *text, size_t size);
 /* Writes nothing if the file would pass RLIMIT_FSIZE, since that raises SIGXFSZ. */
@@ -63,8 +80,9 @@ void mp_sys_warn(const char *what, const char *detail);
 /* A futex wait of less than a second, and the wake that ends it. */
 void mp_sys_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns);
 void mp_sys_wake(_Atomic uint32_t *word);
-/* CLOCK_MONOTONIC_RAW. This goes through libc, and so is never forbidden. */
+/* CLOCK_MONOTONIC_RAW. This goes through the vDSO, and so is never forbidden. */
 uint64_t mp_sys_now_ns(void);
+uint32_t mp_sys_current_cpu(void); /* UINT32_MAX if it is not known */
 /* The process's CPU time, and a soft resource limit. Both give 0 on failure. */
 struct mp_usage mp_sys_cpu_usage(void);
 uint64_t mp_sys_limit(int resource);

@@ -52,10 +52,21 @@ deb: all
 	@$(MAKE) --no-print-directory -s install PREFIX=/usr DESTDIR=$(BUILD)/deb/debian/memprof
 	scripts/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
 
+TARBALL := $(BUILD)/memprof-$(VERSION)-$(shell uname -m).tar.gz
+
+$(BUILD)/launcher: scripts/launcher.c include/memprof_launcher.h | $(BUILD)/packages-found
+	$(CC) $(COMMON_FLAGS) -O2 -static -o $@ $<
+
+tarball: all $(BUILD)/launcher
+	@scripts/packages check tarball
+	$(RM) -r $(BUILD)/tarball
+	@$(MAKE) --no-print-directory -s install PREFIX=/opt/memprof-$(VERSION) DESTDIR=$(BUILD)/tarball
+	CC='$(CC)' scripts/make-tarball $(BUILD)/tarball/opt/memprof-$(VERSION) $(BUILD)/launcher $(TARBALL)
+
 dist:
 	@test -e .git || { echo "memprof: 'make dist' packs a git checkout; this is none" >&2; exit 1; }
 	@git diff --quiet HEAD || echo "memprof: warning: uncommitted changes are left out" >&2
 	@mkdir -p $(BUILD)
 	git archive --prefix=memprof-$(VERSION)/ -o $(BUILD)/memprof-$(VERSION).tar.gz HEAD
 
-.PHONY: man install uninstall deb dist
+.PHONY: man install uninstall deb tarball dist

@@ -1,6 +1,6 @@
 # Builds and runs the tests. TESTS='suite/name*' selects some of them.
 
-UNIT_OBJECTS := $(call objects_of,$(call sources_in,tests/unit))
+UNIT_OBJECTS := $(call objects_of,$(call sources_in,tests/unit) preload/stack/eh_frame.c)
 SYSTEM_OBJECTS := $(call objects_of,$(wildcard tests/system/*.c))
 WHO := $(if $(filter 0,$(shell id -u)),root,user)
 
@@ -23,9 +23,9 @@ flags_of = $(shell sed -n 's|^// build: ||p' $(1))
 
 define target_rules
 $(BUILD)/targets/%: $(1)/%.c $(TARGET_HEADERS) | $(BUILD)/targets
-	$$(TARGET_CC) -o $$@ $$< $$(call flags_of,$$<)
+	$$(TARGET_CC) -o $$@ $$< $$(call flags_of,$$<) $$(TARGET_FLAGS)
 $(BUILD)/targets/%: $(1)/%.cpp $(TARGET_HEADERS) | $(BUILD)/targets
-	$$(CXX) -o $$@ $$< $$(call flags_of,$$<)
+	$$(CXX) -o $$@ $$< $$(call flags_of,$$<) $$(TARGET_FLAGS)
 $(BUILD)/targets/%: $(1)/%.rs | $(BUILD)/targets
 	MAKEFLAGS= rustc -o $$@ $$< $$(call flags_of,$$<)
 endef
@@ -40,7 +40,7 @@ $(BUILD)/targets/known-stacks-debug-frame: tests/targets/known-stacks.c
 
 # For tests that need its objects but not its shares: filling them takes most of a short run.
 $(BUILD)/targets/three-small-structures: tests/workloads/three-structures.c | $(BUILD)/targets
-	$(CC) -o $@ $< $(call flags_of,$<) -DSHRINK=16
+	$(TARGET_CC) -o $@ $< $(call flags_of,$<) -DSHRINK=16
 targets: $(BUILD)/targets/three-small-structures
 
 targets: $(addprefix $(BUILD)/targets/,$(basename $(notdir $(TARGET_SOURCES))))

@@ -1,5 +1,6 @@
 /* main.c: picks the subcommand. */
 #include "cli/command.h"
+#include "util/installed_files.h"
 
 #include <locale.h>
 #include <signal.h>
@@ -45,6 +46,7 @@ static int show_help(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    mp_take_over_from_launcher();
     setlocale(LC_CTYPE, "");
     if (argc < 2) {
         fputs("memprof: no command given; try 'memprof run ./app', or 'memprof --help'\n", stderr);

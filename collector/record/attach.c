@@ -3,41 +3,33 @@
 #include "util/clock.h"
 #include "util/procfs.h"
 
-#include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define GIVE_A_PID "give the pid of a running program, as 'pgrep NAME' shows it"
 
-/* Returns a descriptor that becomes readable when the process ends, or -1. */
-static int open_pidfd(pid_t pid, struct mp_error *err)
+static bool can_attach(pid_t pid, struct mp_error *err)
 {
     struct mp_process_status status;
-    if (!mp_procfs_status(pid, &status)) {
-        mp_fail(err, GIVE_A_PID, "there is no process %d", pid);
-        return -1;
-    }
+    if (!mp_procfs_status(pid, &status))
+        return mp_fail(err, GIVE_A_PID, "there is no process %d", pid);
     struct mp_credentials self = mp_credentials_self(), owner = self;
     struct mp_process_handles handles = mp_procfs_open_handles(pid, &self);
     bool is_readable = handles.maps_fd >= 0;
     mp_process_handles_close(&handles);
     mp_procfs_identity(pid, &owner);
-    int fd = -1;
     if (!status.has_memory)
-        mp_fail(err, "for kernel threads, use --all",
-                "process %d has exited, or is a kernel thread", pid);
-    else if (!is_readable && owner.uid != self.uid)
-        mp_fail(err, "run memprof as that user, or with sudo",
-                "process %d belongs to another user (uid %u)", pid, owner.uid);
-    else if (!is_readable)
-        mp_fail(err, "run memprof with sudo, and in a container with CAP_SYS_PTRACE",
-                "process %d may not be inspected: it is privileged or has changed its user", pid);
-    else if ((fd = (int)syscall(SYS_pidfd_open, pid, 0)) < 0 &&
-             (errno == EINVAL || errno == ENOENT))
-        mp_fail(err, "give the pid of its process", "%d is the id of a thread", pid);
-    else if (fd < 0)
-        mp_fail(err, GIVE_A_PID, "cannot attach to process %d: %s", pid, g_strerror(errno));
-    return fd;
+        return mp_fail(err, "for kernel threads, use --all",
+                       "process %d has exited, or is a kernel thread", pid);
+    if (!is_readable && owner.uid != self.uid)
+        return mp_fail(err, "run memprof as that user, or with sudo",
+                       "process %d belongs to another user (uid %u)", pid, owner.uid);
+    if (!is_readable)
+        return mp_fail(err, "run memprof with sudo, and in a container with CAP_SYS_PTRACE",
+                       "process %d may not be inspected: it is privileged or has changed its user",
+                       pid);
+    return !mp_procfs_is_thread(pid) ||
+           mp_fail(err, "give the pid of its process", "%d is the id of a thread", pid);
 }
 
 static void describe_transport(struct mp_writer *writer, const char *transport)
@@ -50,8 +42,7 @@ static void describe_transport(struct mp_writer *writer, const char *transport)
 struct mp_session *mp_session_open_process(const struct mp_session_options *options, pid_t pid,
                                            struct mp_error *err)
 {
-    int pidfd = open_pidfd(pid, err);
-    if (pidfd < 0)
+    if (!can_attach(pid, err))
         return NULL;
     struct mp_hello target = {.name = "process"};
     mp_procfs_describe(pid, &target);
@@ -61,11 +52,10 @@ struct mp_session *mp_session_open_process(const struct mp_session_options *opti
     attaching.source.from_outside = attaching.collector.attaches = true;
     struct mp_session *session = mp_session_start(
         &attaching, &(struct mp_session_subject){target.name, target.command, pid}, err);
-    if (!session) {
-        close(pidfd);
+    if (!session)
         return NULL;
-    }
-    session->exit_fd = pidfd;
+    session->exit_fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    session->polls_for_exit = session->exit_fd < 0;
     describe_transport(session->writer, "attach");
     mp_collector_expect(session->collector, pid, true);
     mp_writer_meta_number(session->writer, "start_ns", (int64_t)mp_now_ns());

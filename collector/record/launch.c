@@ -2,6 +2,7 @@
  * foreground beside the target, and forwards signals to it. The collector is a second child, in a
  * POSIX session of its own, so that the terminal's signals do not reach it. */
 #include "capture/format.h"
+#include "record/merge/misses.h"
 #include "record/session_internal.h"
 #include "record/target.h"
 #include "util/installed_files.h"
@@ -146,7 +147,10 @@ static bool run_collector(const struct launcher *launcher)
             session->writer,
             "%s is %s, so libmemprof.so cannot enter it and its allocations could not be seen",
             program, obstacle);
-    bool lacks_library = obstacle || mp_session_warn_of_file_limit(session, program);
+    if (launcher->target.foreign)
+        mp_misses_note_foreign(session->writer, basename(program), launcher->target.foreign);
+    bool lacks_library =
+        obstacle || launcher->target.foreign || mp_session_warn_of_file_limit(session, program);
 
     g_autofree char *link = link_library_if_needed(launcher->library, session->listener.path);
     reply.is_listening = true;

@@ -12,7 +12,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-enum { MOST_NUMBERED_NAMES = 100 * 1000, PROGRESS_STEP_US = 50 * 1000 };
+enum { MOST_NUMBERED_NAMES = 100 * 1000, PROGRESS_STEP_US = 50 * 1000, EXIT_CHECK_MS = 50 };
 
 static int open_signal_fd(void)
 {
@@ -199,7 +199,12 @@ enum mp_session_event mp_session_wait(struct mp_session *session)
     struct pollfd waiters[] = {{.fd = session->signal_fd, .events = POLLIN},
                                {.fd = session->exit_fd, .events = POLLIN},
                                {.fd = mp_collector_done_fd(session->collector), .events = POLLIN}};
-    while (poll(waiters, G_N_ELEMENTS(waiters), -1) <= 0) {
+    while (poll(waiters, G_N_ELEMENTS(waiters), session->polls_for_exit ? EXIT_CHECK_MS : -1) <=
+           0) {
+        if (session->polls_for_exit && mp_procfs_has_exited(session->pid)) {
+            waiters[1].revents = POLLIN;
+            break;
+        }
     }
     struct signalfd_siginfo info;
     if (waiters[0].revents && read(session->signal_fd, &info, sizeof info) == sizeof info)

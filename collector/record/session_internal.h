@@ -17,6 +17,7 @@ struct mp_session {
     int signal_fd;           /* delivers SIGTERM, SIGINT and SIGHUP */
     int exit_fd;             /* owned; readable once the target has exited, or -1 */
     pid_t pid;
+    bool polls_for_exit; /* as before Linux 5.3, which gives no such descriptor */
     bool target_exited;
     bool has_machine_usage;
     struct mp_usage machine_usage; /* at the start */

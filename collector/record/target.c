@@ -57,6 +57,9 @@ bool mp_target_find(struct mp_target *target, const char *command, struct mp_err
     if (!S_ISREG(status.st_mode) || access(target->path, X_OK) != 0)
         return mp_fail(err, "name a program, and check its permissions",
                        "cannot run %s: it is not an executable file", command);
+    target->foreign = mp_foreign_at(target->path);
+    if (target->foreign)
+        return true;
     if (gains_privileges(target->path, &status))
         target->obstacle = "setuid";
     else if (is_static(target->path))
@@ -87,8 +90,9 @@ static _Noreturn void become_target(const struct mp_target *target, char *const 
         _exit(1);
     const char *earlier = getenv("LD_PRELOAD");
     /* Ours goes first, so that it sees the calls that another preloaded allocator serves. */
-    setenv("LD_PRELOAD",
-           g_strconcat(preload.library, earlier && *earlier ? ":" : NULL, earlier, NULL), 1);
+    if (!target->foreign)
+        setenv("LD_PRELOAD",
+               g_strconcat(preload.library, earlier && *earlier ? ":" : NULL, earlier, NULL), 1);
     setenv(MP_ENV_TREE, preload.socket, 1);
     if (preload.use_stream)
         setenv("MEMPROF_TRANSPORT", "stream", 1);

@@ -4,6 +4,7 @@
 
 #include "memprof_wire.h"
 #include "util/error.h"
+#include "util/foreign_program.h"
 
 #include <limits.h>
 #include <sys/types.h>
@@ -11,8 +12,9 @@
 struct mp_target {
     char *path;
     const char *obstacle; /* "statically linked" or "setuid" if no preload reaches it, else NULL */
-    pid_t pid;            /* positive from the fork until it is reaped */
-    int channel;          /* the socket on which the child waits before its exec */
+    enum mp_foreign foreign;
+    pid_t pid;   /* positive from the fork until it is reaped */
+    int channel; /* the socket on which the child waits before its exec */
 };
 
 /* What the child puts into its environment. */

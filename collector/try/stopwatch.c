@@ -1,6 +1,7 @@
 #include "try/stopwatch.h"
 
 #include "try/printed_figure.h"
+#include "util/installed_files.h"
 #include "util/units.h"
 
 #include <math.h>
@@ -106,7 +107,7 @@ bool mp_stopwatch_profile(struct mp_stopwatch *watch, const char *capture_path,
                           struct mp_error *err)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, "/proc/self/exe", "run", "-q", "-o", capture_path, "--force",
+    g_strv_builder_add_many(builder, mp_own_program(), "run", "-q", "-o", capture_path, "--force",
                             "--", NULL);
     g_strv_builder_addv(builder, (const char **)watch->trial->options->command);
     g_auto(GStrv) words = g_strv_builder_end(builder);

@@ -1,6 +1,7 @@
 #include "try/trial.h"
 
 #include "try/rounds.h"
+#include "util/foreign_program.h"
 #include "util/installed_files.h"
 #include "util/search.h"
 
@@ -46,6 +47,15 @@ static bool find_library(struct workplace *place, struct mp_error *err)
     return (!strpbrk(place->library, ": ") && symlink(library, place->library) == 0) ||
            mp_fail(err, "set TMPDIR to a folder whose path has no space or colon",
                    "cannot preload %s", library);
+}
+
+static bool can_be_changed(const char *command, struct mp_error *err)
+{
+    g_autofree char *path = g_find_program_in_path(command);
+    enum mp_foreign foreign = mp_foreign_at(path);
+    return !foreign ||
+           mp_fail(err, "build it for 64-bit glibc", "cannot try changes on %s: it is %s", command,
+                   mp_foreign_describe(foreign));
 }
 
 static struct mp_variant *add_variant(struct workplace *place, const GPtrArray *proposals,
@@ -132,7 +142,7 @@ bool mp_trial_run(struct mp_trial *trial, const struct mp_trial_options *options
                                .variants = g_ptr_array_new_with_free_func(mp_variant_free),
                                .warnings = g_ptr_array_new_with_free_func(g_free)};
     struct workplace place = {.trial = trial};
-    if (!make_folder(&place, err))
+    if (!can_be_changed(options->command[0], err) || !make_folder(&place, err))
         return false;
     bool ok = mp_stopwatch_open(&place.watch, trial, place.folder, err) &&
               find_library(&place, err) && choose(&place, err) &&

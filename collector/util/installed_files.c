@@ -1,13 +1,38 @@
 #include "util/installed_files.h"
 
+#include "memprof_launcher.h"
+
 #include <glib.h>
 #include <glob.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
+
+static const char *launcher;
+
+void mp_take_over_from_launcher(void)
+{
+    launcher = g_getenv(MP_ENV_LAUNCHER);
+    if (!launcher)
+        return;
+    g_unsetenv(MP_ENV_LAUNCHER);
+    for (char **entry = environ; *entry; entry++) {
+        if (g_str_has_prefix(*entry, MP_ENV_HELD_PREFIX))
+            *entry += strlen(MP_ENV_HELD_PREFIX);
+    }
+    prctl(PR_SET_NAME, "memprof"); /* the kernel has named us after the loader */
+}
+
+const char *mp_own_program(void)
+{
+    return launcher ? launcher : "/proc/self/exe";
+}
 
 char *mp_find_own_library(const char *name, struct mp_error *err)
 {
     static const char *const places[] = {".", "../lib", "../lib64"};
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *self =
+        launcher ? g_strdup(launcher) : g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = g_path_get_dirname(self ? self : "");
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
         g_autofree char *relative = g_build_filename(places[i], name, NULL);

@@ -4,17 +4,21 @@
 #include "util/disk.h"
 #include "util/kernel_files.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 /* The fields of /proc/PID/stat, counted from the one after the name. */
 enum {
+    STAT_STATE = 0,
     STAT_PARENT = 1,
     STAT_USER_TICKS = 11,
     STAT_SYSTEM_TICKS = 12,
     STAT_REAPED_USER_TICKS = 13,
     STAT_REAPED_SYSTEM_TICKS = 14,
+    STAT_THREADS = 17,
     STAT_START_TICKS = 19,
     STAT_VIRTUAL_BYTES = 20,
 };
@@ -77,6 +81,15 @@ bool mp_procfs_is_running(pid_t pid)
     return mp_procfs_status(pid, &status) && status.has_memory;
 }
 
+bool mp_procfs_has_exited(pid_t pid)
+{
+    g_auto(GStrv) fields = read_stat(pid, 0);
+    /* The file may also be hidden from us, or we may lack a descriptor. */
+    if (!fields)
+        return kill(pid, 0) != 0 && errno == ESRCH;
+    return g_str_equal(fields[STAT_STATE], "Z") && g_str_equal(fields[STAT_THREADS], "1");
+}
+
 /* The numbers on one line of a status file; returns how many. */
 static size_t status_numbers(const char *text, const char *label, uint32_t *numbers,
                              size_t capacity)
@@ -90,6 +103,13 @@ static size_t status_numbers(const char *text, const char *label, uint32_t *numb
         numbers[count] = (uint32_t)strtoul(cursor, (char **)&cursor, 10);
     }
     return count;
+}
+
+bool mp_procfs_is_thread(pid_t id)
+{
+    g_autofree char *text = read_entry(id, 0, "status", NULL);
+    uint32_t process = 0;
+    return status_numbers(text, "\nTgid:", &process, 1) && process != (uint32_t)id;
 }
 
 bool mp_procfs_identity(pid_t pid, struct mp_credentials *identity)

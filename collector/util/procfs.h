@@ -18,6 +18,8 @@ struct mp_process_status {
 };
 bool mp_procfs_status(pid_t pid, struct mp_process_status *status);
 bool mp_procfs_is_running(pid_t pid); /* false for a zombie too */
+bool mp_procfs_has_exited(pid_t pid); /* with all its threads */
+bool mp_procfs_is_thread(pid_t id);   /* other than a process's first */
 /* Its effective user and groups. */
 bool mp_procfs_identity(pid_t pid, struct mp_credentials *identity);
 /* Fills in the name, the command and the CPU time so far. */

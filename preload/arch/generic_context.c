@@ -17,3 +17,8 @@ void mp_arch_describe_tls(struct mp_record_thread *record)
 {
     (void)record;
 }
+
+size_t mp_arch_signal_frame_bytes(void)
+{
+    return 16 << 10;
+}

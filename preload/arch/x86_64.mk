@@ -1,4 +1,4 @@
-TRY_OBJECTS += $(call objects_of,preload/arch/x86_64_frame_rule.c)
+TRY_OBJECTS += $(call objects_of,preload/arch/x86_64_frame_rule.c preload/stack/eh_frame.c)
 
 # The tracer's table of instructions, which is made from Zydis.
 PRELOAD_OBJECTS += $(BUILD)/obj/x86_64_form_table.o

@@ -3,6 +3,8 @@
 
 #include "real_functions.h"
 
+#include <cpuid.h>
+
 void mp_arch_copy_registers(struct mp_registers *registers, const ucontext_t *context)
 {
     static const uint8_t greg_index[MP_REGISTER_COUNT] = {
@@ -10,6 +12,19 @@ void mp_arch_copy_registers(struct mp_registers *registers, const ucontext_t *co
         REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP, REG_EFL};
     for (size_t i = 0; i < MP_REGISTER_COUNT; i++)
         registers->value[i] = (uint64_t)context->uc_mcontext.gregs[greg_index[i]];
+}
+
+/* The kernel tells this only from Linux 5.14, and glibc from 2.34. */
+size_t mp_arch_signal_frame_bytes(void)
+{
+    enum { XSAVE_LEAF = 13, FXSAVE_BYTES = 512, OTHER_BYTES = 1024 };
+    static _Atomic size_t bytes; /* a hypervisor makes cpuid slow */
+    if (!bytes) {
+        unsigned state_bytes = 0, unused;
+        __get_cpuid_count(XSAVE_LEAF, 0, &unused, &state_bytes, &unused, &unused);
+        bytes = OTHER_BYTES + (state_bytes ? state_bytes : FXSAVE_BYTES);
+    }
+    return bytes;
 }
 
 /* glibc scrambles the saved stack pointer with the thread's pointer guard. */

@@ -1,50 +1,45 @@
 #include "arch/x86_64_frame_rule.h"
 
+#include "loaded_object.h"
 #include "memprof_arch.h"
+#include "stack/eh_frame.h"
 
-/* libgcc's reader of .eh_frame, linked in privately. It finds code with _dl_find_object, so it
- * takes no lock. The layout below is fixed by its ABI; the padding allows for longer arrays. */
-enum { LIBGCC_COLUMNS = 18, LIBGCC_UNSAVED = 0, LIBGCC_SAVED_AT_OFFSET = 1, LIBGCC_UNDEFINED = 6 };
-struct libgcc_frame_state {
-    void *cfa, *eh_ptr;
-    long cfa_offset, args_size;
-    long offset[LIBGCC_COLUMNS];
-    unsigned short cfa_register, return_column;
-    char how[LIBGCC_COLUMNS];
-    char padding[64];
-};
-extern void *libgcc_frame_state_for(void *pc, struct libgcc_frame_state *state)
-    MP_SYMBOL(__frame_state_for);
-extern const void *libgcc_find_fde(void *pc, void *bases[3]) MP_SYMBOL(_Unwind_Find_FDE);
+static enum mp_saved_fp find_saved_fp(struct mp_register_rule rule)
+{
+    if (rule.place == MP_PLACE_SAME)
+        return MP_FP_UNCHANGED;
+    bool is_in_frame =
+        rule.place == MP_PLACE_AT_OFFSET && rule.offset < 0 && rule.offset >= INT16_MIN;
+    return is_in_frame ? MP_FP_SAVED : MP_FP_LOST;
+}
 
 union mp_frame_rule mp_frame_rule_read(uintptr_t return_address)
 {
-    union mp_frame_rule rule = {.kind = MP_RULE_UNKNOWN};
-    void *call = (void *)(return_address - 1), *bases[3];
-    struct libgcc_frame_state state = {0};
-    /* Without an entry libgcc would look at the code itself, which may not be mapped. */
-    if (!libgcc_find_fde(call, bases))
+    const union mp_frame_rule unknown = {.kind = MP_RULE_UNKNOWN};
+    uintptr_t call = return_address - 1;
+    struct mp_loaded_object object;
+    struct mp_frame_entry entry;
+    struct mp_frame_row row;
+    enum mp_object_search search = mp_loaded_object_find(call, &object);
+    if (search == MP_OBJECT_UNKNOWN)
+        return unknown;
+    if (search == MP_OBJECT_NONE || !mp_eh_frame_find(object.frame_index, call, &entry))
         return (union mp_frame_rule){
             .kind = MP_RULE_GUESSED, .end_offset = 16, .fp = MP_FP_SAVED, .fp_offset = -16};
-    if (!libgcc_frame_state_for(call, &state) || state.return_column != MP_RIP)
-        return rule;
-    if (state.how[MP_RIP] >= LIBGCC_UNDEFINED)
+    if (!mp_eh_frame_row(&entry, call, MP_RBP, &row) || row.cfa_is_expression)
+        return unknown;
+    if (row.return_address.place == MP_PLACE_UNDEFINED)
         return (union mp_frame_rule){.kind = MP_RULE_OUTERMOST};
-    if (state.how[MP_RIP] != LIBGCC_SAVED_AT_OFFSET || state.offset[MP_RIP] != -8 ||
-        state.cfa_offset != (int32_t)state.cfa_offset ||
-        (state.cfa_register != MP_RSP && state.cfa_register != MP_RBP))
-        return rule;
-    rule.kind = state.cfa_register == MP_RSP ? MP_RULE_FROM_SP : MP_RULE_FROM_FP;
-    rule.is_function_start =
-        libgcc_find_fde((void *)return_address, bases) && (uintptr_t)bases[2] == return_address;
-    rule.end_offset = (int32_t)state.cfa_offset;
-    rule.fp_offset = (int16_t)state.offset[MP_RBP];
-    if (state.how[MP_RBP] == LIBGCC_UNSAVED)
-        rule.fp = MP_FP_UNCHANGED;
-    else if (state.how[MP_RBP] == LIBGCC_SAVED_AT_OFFSET &&
-             rule.fp_offset == state.offset[MP_RBP] && rule.fp_offset < 0)
-        rule.fp = MP_FP_SAVED;
-    else
-        rule.fp = MP_FP_LOST;
-    return rule;
+    if (row.return_address.place != MP_PLACE_AT_OFFSET || row.return_address.offset != -8 ||
+        row.cfa_offset != (int32_t)row.cfa_offset ||
+        (row.cfa_register != MP_RSP && row.cfa_register != MP_RBP))
+        return unknown;
+    return (union mp_frame_rule){
+        .kind = row.cfa_register == MP_RSP ? MP_RULE_FROM_SP : MP_RULE_FROM_FP,
+        .end_offset = (int32_t)row.cfa_offset,
+        .fp = find_saved_fp(row.frame_pointer),
+        .fp_offset = (int16_t)row.frame_pointer.offset,
+        .is_function_start = return_address == entry.end &&
+                             mp_eh_frame_find(object.frame_index, return_address, &entry),
+    };
 }

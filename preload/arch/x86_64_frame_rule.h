@@ -1,5 +1,5 @@
 /* x86_64_frame_rule.h: one frame's call frame information (CFI), from .eh_frame. Reading it takes
- * no lock and makes no system call, so any thread may. */
+ * no lock, so any thread may. */
 #pragma once
 
 #include "hook.h"

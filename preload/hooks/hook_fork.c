@@ -79,6 +79,8 @@ static pid_t finish_bare_fork(pid_t child)
 
 MP_EXPORT pid_t _Fork(void)
 {
+    if (!mp_real()->_Fork)
+        return fork();
     before_fork();
     return finish_bare_fork(mp_real()->_Fork());
 }

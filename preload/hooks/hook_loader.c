@@ -30,7 +30,7 @@ MP_EXPORT int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *
 {
     __typeof__(dl_iterate_phdr) *iterate = mp_real_functions.dl_iterate_phdr;
     if (!iterate)
-        iterate = dlsym(RTLD_NEXT, "dl_iterate_phdr");
+        iterate = mp_linkmap_next("dl_iterate_phdr");
     const struct link_map *self = mp_asan_init ? mp_linkmap_self() : NULL;
     if (!self)
         return iterate(visit, context);
@@ -43,7 +43,7 @@ MP_EXPORT int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *
 /* The malloc hooks normally notice an unload, but not in a program that has its own malloc. */
 MP_EXPORT int dlclose(void *handle)
 {
-    int result = mp_real()->dlclose(handle);
+    int result = mp_real()->dlclose ? mp_real()->dlclose(handle) : 0;
     if (mp_real()->malloc_is_shadowed)
         mp_loaded_code_note_unload();
     return result;

@@ -1,5 +1,7 @@
 /* hook_mlock.c: keeps the library's memory out of mlockall. The kernel would count it against the
  * program's limit, and by itself it takes most of the usual 8 MiB. */
+#include "loaded_object.h"
+#include "own_maps.h"
 #include "real_functions.h"
 #include "sampling/signal_stack.h"
 #include "timing/load_timer.h"
@@ -13,10 +15,8 @@ static void visit_own_mappings(mp_mapping_visitor *visit, void *context)
     const struct mp_channel *channel = mp_channel_current();
     if (channel)
         visit(channel->shared, MP_SHARED_HEADER_BYTES, context);
-    struct dl_find_object library;
-    if (_dl_find_object((void *)visit_own_mappings, &library) == 0)
-        visit(library.dlfo_map_start,
-              (size_t)((char *)library.dlfo_map_end - (char *)library.dlfo_map_start), context);
+    struct mp_loaded_object library = mp_loaded_object_self();
+    visit((void *)library.start, library.end - library.start, context);
     mp_writer_pool_visit_mappings(visit, context);
     mp_signal_stack_visit_mappings(visit, context);
     mp_load_timer_visit_mappings(visit, context);
@@ -41,40 +41,27 @@ static void trim_front(void *start, size_t bytes, void *context)
         range->start = end;
 }
 
-static void visit_unless_ours(struct lock_range range, mp_mapping_visitor *visit, void *context)
+struct program_visit {
+    mp_mapping_visitor *visit;
+    void *context;
+};
+
+static bool visit_unless_ours(const struct mp_maps_line *line, void *context)
 {
+    const struct program_visit *program = context;
+    struct lock_range range = {line->start, line->end};
     for (uintptr_t before = 0; range.start != before && range.start < range.end;) {
         before = range.start;
         visit_own_mappings(trim_front, &range);
     }
     if (range.start < range.end)
-        visit((void *)range.start, range.end - range.start, context);
+        program->visit((void *)range.start, range.end - range.start, program->context);
+    return true;
 }
 
-/* Each line of maps begins "START-END ". */
 static bool visit_program_mappings(mp_mapping_visitor *visit, void *context)
 {
-    int fd = mp_sys_open("/proc/thread-self/maps");
-    if (fd < 0)
-        return false;
-    uintptr_t fields[2] = {0};
-    size_t field = 0;
-    char text[256];
-    for (long got; (got = MP_SYS(read, fd, text, sizeof text)) > 0;) {
-        for (const char *letter = text; letter < text + got; letter++) {
-            if (*letter == '\n') {
-                visit_unless_ours((struct lock_range){fields[0], fields[1]}, visit, context);
-                field = fields[0] = fields[1] = 0;
-            } else if (*letter == '-' || *letter == ' ') {
-                field++;
-            } else if (field < 2) {
-                int digit = *letter <= '9' ? *letter - '0' : *letter - 'a' + 10;
-                fields[field] = fields[field] * 16 + (uintptr_t)digit;
-            }
-        }
-    }
-    MP_SYS(close, fd);
-    return true;
+    return mp_own_maps_visit(visit_unless_ours, &(struct program_visit){visit, context});
 }
 
 static void add_up(void *start, size_t bytes, void *total)

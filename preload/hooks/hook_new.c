@@ -5,28 +5,39 @@
  * so nothing may be left half done across the real call. */
 #include "hooks/heap_records.h"
 #include "linkmap.h"
+#include "loaded_object.h"
 #include "real_functions.h"
+
+struct operator_search {
+    const char *name;
+    uintptr_t caller_bias;
+    void *found;
+};
+
+/* The loader's list cannot change during a call from dl_iterate_phdr. */
+static int search_libraries(struct dl_phdr_info *first, size_t bytes, void *context)
+{
+    (void)first, (void)bytes;
+    struct operator_search *search = context;
+    const struct link_map *map = mp_linkmap_self()->l_next;
+    while (map && map->l_addr != search->caller_bias)
+        map = map->l_next;
+    search->found = mp_linkmap_find_in(map, search->name);
+    if (!search->found)
+        search->found = mp_linkmap_next(search->name);
+    return 1;
+}
 
 /* Finds the real operator when C++ code was loaded later into a C program, and our hooks could not
  * be hidden. Most requests need only malloc. A failed one needs the real operator, which calls the
  * new handler and throws. */
 static MP_COLD void *find_late_operator(const char *name, uintptr_t caller)
 {
-    Dl_info library;
-    void *found = dlsym(RTLD_NEXT, name);
-    if (found || !dladdr((void *)caller, &library))
-        return found;
-    const char *const candidates[] = {library.dli_fname, "libstdc++.so.6", "libc++.so.1"};
-    for (size_t i = 0; !found && i < sizeof candidates / sizeof *candidates; i++) {
-        void *handle = dlopen(candidates[i], RTLD_LAZY | RTLD_NOLOAD);
-        if (!handle)
-            continue;
-        found = dlsym(handle, name);
-        if (found && dladdr(found, &library) && library.dli_fname == mp_linkmap_self()->l_name)
-            found = NULL;
-        mp_real()->dlclose(handle);
-    }
-    return found;
+    struct mp_loaded_object object;
+    bool is_known = mp_loaded_object_find(caller, &object) == MP_OBJECT_FOUND;
+    struct operator_search search = {name, is_known ? object.bias : 0, NULL};
+    mp_real()->dl_iterate_phdr(search_libraries, &search);
+    return search.found;
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own. */

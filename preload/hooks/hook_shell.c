@@ -1,5 +1,5 @@
 /* hook_shell.c: system and popen, which start their shell without passing the exec hooks. */
-#include "environment.h"
+#include "exec/environment.h"
 #include "real_functions.h"
 
 struct shell_call {

@@ -138,6 +138,8 @@ MP_EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old)
 MP_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
     __typeof__(sigprocmask) *real = mp_real()->pthread_sigmask;
+    if (!real)
+        return sigprocmask(how, set, old) == 0 ? 0 : errno;
     return mp_signal_sampler_simulates_mask() ? change_mask(real, how, set, old)
                                               : real(how, set, old);
 }
@@ -214,6 +216,10 @@ MP_EXPORT int epoll_pwait(int epoll, struct epoll_event *events, int most, int t
 MP_EXPORT int epoll_pwait2(int epoll, struct epoll_event *events, int most,
                            const struct timespec *timeout, const sigset_t *mask)
 {
+    if (!mp_real()->epoll_pwait2) {
+        errno = ENOSYS;
+        return -1;
+    }
     struct masked_wait wait;
     return end_wait(&wait,
                     mp_real()->epoll_pwait2(epoll, events, most, timeout, begin_wait(&wait, mask)));

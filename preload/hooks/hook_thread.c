@@ -48,10 +48,10 @@ static void describe_stack(struct mp_thread_launch *launch, const pthread_attr_t
     void *start = NULL;
     size_t bytes = 0;
     /* Without a supplied stack, glibc reports one that ends at address 0. */
-    if (attributes && pthread_attr_getstack(attributes, &start, &bytes) == 0 &&
+    if (attributes && mp_real()->pthread_attr_getstack(attributes, &start, &bytes) == 0 &&
         (uintptr_t)start + bytes != 0)
         launch->stack_start = (uintptr_t)start;
-    pthread_attr_getstacksize(attributes ? attributes : &defaults, &launch->stack_bytes);
+    mp_real()->pthread_attr_getstacksize(attributes ? attributes : &defaults, &launch->stack_bytes);
     pthread_attr_destroy(&defaults);
 }
 
@@ -66,7 +66,8 @@ static struct mp_ring_writer *prepare_launch(const pthread_attr_t *attributes, v
         return NULL;
     }
     sigset_t mask;
-    bool has_own_mask = attributes && pthread_attr_getsigmask_np(attributes, &mask) == 0;
+    bool has_own_mask = attributes && mp_real()->pthread_attr_getsigmask_np &&
+                        mp_real()->pthread_attr_getsigmask_np(attributes, &mask) == 0;
     writer->launch = (struct mp_thread_launch){
         .routine = routine,
         .argument = argument,
@@ -81,6 +82,8 @@ MP_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
                              void *(*routine)(void *), void *argument)
 {
     const struct mp_real *real = mp_real();
+    if (!real->pthread_create)
+        return EAGAIN;
     struct mp_ring_writer *writer = prepare_launch(attributes, routine, argument);
     if (!writer)
         return real->pthread_create(thread, attributes, routine, argument);
@@ -102,6 +105,8 @@ static int run_c11_thread(void *reserved_writer)
 MP_EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
 {
     const struct mp_real *real = mp_real();
+    if (!real->thrd_create)
+        return thrd_error;
     struct mp_ring_writer *writer = prepare_launch(NULL, routine, argument);
     if (!writer)
         return real->thrd_create(thread, routine, argument);

@@ -1,19 +1,18 @@
 #include "sampling/go_runtime.h"
 
-#include "current_thread.h"
+#include "loaded_object.h"
+#include "segments.h"
 #include "sys.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <string.h>
-#include <sys/auxv.h>
 
-static bool has_go_note(const ElfW(Phdr) * segments, size_t count, uintptr_t bias)
+static bool has_go_note(struct dl_phdr_info file)
 {
-    for (size_t i = 0; i < count; i++) {
-        const void *notes = (const void *)(bias + segments[i].p_vaddr);
-        if (segments[i].p_type == PT_NOTE && mp_sys_readable((uintptr_t)notes) &&
-            memmem(notes, segments[i].p_filesz, "\4\0\0\0Go\0", 8))
+    for (size_t i = 0; i < file.dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &file.dlpi_phdr[i];
+        const void *notes = (const void *)(file.dlpi_addr + segment->p_vaddr);
+        if (segment->p_type == PT_NOTE && mp_sys_readable((uintptr_t)notes) &&
+            memmem(notes, segment->p_filesz, "\4\0\0\0Go\0", 8))
             return true;
     }
     return false;
@@ -21,18 +20,12 @@ static bool has_go_note(const ElfW(Phdr) * segments, size_t count, uintptr_t bia
 
 bool mp_go_is_main_program(void)
 {
-    return has_go_note((const void *)getauxval(AT_PHDR), getauxval(AT_PHNUM),
-                       _r_debug.r_map->l_addr);
+    return has_go_note(mp_segments_of_program());
 }
 
 bool mp_go_owns(const void *address)
 {
-    struct dl_find_object module;
-    if (_dl_find_object((void *)address, &module) != 0)
-        return false;
-    const ElfW(Ehdr) *header = module.dlfo_map_start;
-    return mp_sys_readable((uintptr_t)header) && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
-           header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) <= MP_SMALLEST_PAGE_BYTES &&
-           has_go_note((const void *)((const char *)header + header->e_phoff), header->e_phnum,
-                       module.dlfo_link_map->l_addr);
+    struct mp_loaded_object object;
+    return mp_loaded_object_find((uintptr_t)address, &object) == MP_OBJECT_FOUND &&
+           has_go_note(mp_loaded_object_segments(&object));
 }

@@ -65,7 +65,7 @@ static void write_sample(struct mp_ring_writer *writer, const ucontext_t *contex
     mp_loaded_code_send_if_changed(writer);
     struct mp_record_sample *record =
         mp_ring_writer_reserve(writer, MP_RECORD_SAMPLE, sizeof *record + stack_bytes,
-                               (uint32_t)sched_getcpu(), MP_URGENCY_SAMPLE);
+                               mp_sys_current_cpu(), MP_URGENCY_SAMPLE);
     if (!record) {
         writer->channel->shared->dropped_samples++;
         return;

@@ -1,10 +1,10 @@
 #include "sampling/signal_stack.h"
 
+#include "arch.h"
 #include "transport/ring_writer.h"
 #include "transport/writer_pool.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 enum {
     /* This is large, since the program's own SA_ONSTACK handlers may run on it too. */
@@ -37,7 +37,7 @@ void mp_signal_stack_note(const stack_t *stack)
         program_stacks[mp_self.writer->index] = start;
     /* A local variable may be gone by the time of a signal. */
     mp_sampled.stack_is_unsafe =
-        start && (stack->ss_size < (size_t)sysconf(_SC_MINSIGSTKSZ) + HANDLER_STACK_BYTES ||
+        start && (stack->ss_size < mp_arch_signal_frame_bytes() + HANDLER_STACK_BYTES ||
                   mp_thread_stack_holds((uintptr_t)start) || is_shared(start));
 }
 

@@ -1,5 +1,6 @@
 #include "stack/loaded_code.h"
 
+#include "module_table.h"
 #include "settings.h"
 #include "stack/build_id.h"
 #include "transport/ring_writer.h"
@@ -12,6 +13,7 @@ static _Atomic bool changed;
 
 void mp_loaded_code_note_unload(void)
 {
+    mp_module_table_forget();
     mp_code_generation++;
     changed = true;
     mp_writer_pool_force_slow_path(); /* which notices the new generation */
@@ -20,6 +22,7 @@ void mp_loaded_code_note_unload(void)
 void mp_loaded_code_note_loader_work(void)
 {
     const struct mp_channel *channel = mp_channel_current();
+    mp_module_table_forget();
     if (_r_debug.r_state == RT_DELETE)
         mp_loaded_code_note_unload();
     else if (channel && (channel->welcome.signal_interval_ns || mp_settings.stream_transport))

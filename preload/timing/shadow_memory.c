@@ -1,7 +1,7 @@
 #include "timing/shadow_memory.h"
 
 #include "arch.h"
-#include "current_thread.h"
+#include "sys.h"
 
 #include <errno.h>
 #include <sys/syscall.h>

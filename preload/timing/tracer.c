@@ -1,7 +1,7 @@
 #include "timing/tracer.h"
 
 #include "arch.h"
-#include "current_thread.h"
+#include "sys.h"
 
 enum {
     LINE = MP_TRACE_LINE_BYTES,

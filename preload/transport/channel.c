@@ -1,6 +1,7 @@
 #include "transport/channel.h"
 
 #include "current_thread.h"
+#include "loaded_object.h"
 #include "memprof_arch.h"
 #include "python/cpython.h"
 #include "real_functions.h"
@@ -114,11 +115,9 @@ static void fill_hello(struct mp_hello *hello, const struct mp_channel *channel)
                    (mp_real()->malloc_is_shadowed ? MP_HELLO_OWN_MALLOC : 0) |
                    (channel->fork_recorded ? MP_HELLO_FORK_RECORDED : 0) |
                    (channel->control ? MP_HELLO_NO_ANSWER : 0);
-    struct dl_find_object library;
-    if (_dl_find_object((void *)fill_hello, &library) == 0) {
-        hello->library_start = (uintptr_t)library.dlfo_map_start;
-        hello->library_end = (uintptr_t)library.dlfo_map_end;
-    }
+    struct mp_loaded_object library = mp_loaded_object_self();
+    hello->library_start = library.start;
+    hello->library_end = library.end;
     MP_SYS(prctl, PR_GET_NAME, hello->name);
     memcpy(hello->source, mp_settings.source, sizeof hello->source);
     memcpy(hello->command, mp_settings.command, sizeof hello->command);

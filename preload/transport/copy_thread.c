@@ -198,9 +198,13 @@ bool mp_copy_thread_adopt(int socket_fd, struct mp_channel *channel)
 
 static void create_thread(void)
 {
+    if (!mp_real_load_threads()) {
+        state.control.closed = 1;
+        return;
+    }
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES + mp_real()->tls_bytes);
+    mp_real()->pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES + mp_real()->tls_bytes);
     state.control.heartbeat = mp_sys_now_ns();
     state.running = true;
     if (mp_real()->pthread_create(&state.thread, &attributes, run_copy_thread, NULL) != 0) {
@@ -238,7 +242,7 @@ void mp_copy_thread_stop(void)
     state.stopping = true;
     int cancellation, saved_errno = errno;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    pthread_join(state.thread, NULL);
+    mp_real()->pthread_join(state.thread, NULL);
     pthread_setcancelstate(cancellation, NULL);
     errno = saved_errno;
 }

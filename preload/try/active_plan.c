@@ -1,5 +1,6 @@
 #include "try/active_plan.h"
 
+#include "module_table.h"
 #include "sys.h"
 #include "try/caller_frames.h"
 #include "try/loaded_files.h"
@@ -64,20 +65,23 @@ static bool returns_to(struct mp_try_call *call, uintptr_t address)
 {
     if (MP_LIKELY(atomic_load_explicit(&call->return_address, memory_order_relaxed) == address))
         return true;
-
-    if (!mp_loaded_file_has_code(&call->return_to, address))
+    if (atomic_load_explicit(&call->other_address, memory_order_relaxed) == address)
         return false;
-    atomic_store_explicit(&call->return_address, address, memory_order_relaxed);
-    return true;
+    bool matches = mp_loaded_file_has_code(&call->return_to, address);
+    atomic_store_explicit(matches ? &call->return_address : &call->other_address, address,
+                          memory_order_relaxed);
+    return matches;
 }
 
 /* Other code, with other frames, may come to the same addresses. */
 MP_EXPORT int dlclose(void *handle)
 {
-    int result = mp_next()->dlclose(handle);
+    int result = mp_next()->dlclose ? mp_next()->dlclose(handle) : 0;
+    mp_module_table_forget();
     for (uint32_t i = 0; mp_active_plan && i <= mp_active_plan->call_mask; i++) {
-        if (mp_active_plan->calls[i].return_address)
-            mp_active_plan->calls[i].return_address = 0;
+        struct mp_try_call *call = &mp_active_plan->calls[i];
+        if (call->return_address || call->other_address)
+            call->return_address = call->other_address = 0;
     }
     return result;
 }

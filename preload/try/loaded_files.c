@@ -1,9 +1,9 @@
 #include "try/loaded_files.h"
 
-#include <dlfcn.h>
-#include <link.h>
+#include "loaded_object.h"
+#include "segments.h"
+
 #include <string.h>
-#include <sys/auxv.h>
 
 static uint64_t build_id_in(const uint8_t *notes, const ElfW(Phdr) * segment)
 {
@@ -25,25 +25,13 @@ static uint64_t build_id_in(const uint8_t *notes, const ElfW(Phdr) * segment)
     return 0;
 }
 
-static bool is_loaded(const struct dl_phdr_info *file, uint64_t start, uint64_t bytes,
-                      unsigned flag)
-{
-    for (size_t i = 0; i < file->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &file->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD && (segment->p_flags & flag) && start >= segment->p_vaddr &&
-            start + bytes <= segment->p_vaddr + segment->p_memsz)
-            return true;
-    }
-    return false;
-}
-
 static uint64_t build_id_of(const struct dl_phdr_info *file)
 {
     uint64_t id = 0;
     for (size_t i = 0; !id && i < file->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &file->dlpi_phdr[i];
         if (segment->p_type == PT_NOTE &&
-            is_loaded(file, segment->p_vaddr, segment->p_filesz, PF_R))
+            mp_segments_hold(file, segment->p_vaddr, segment->p_filesz, PF_R))
             id = build_id_in((const uint8_t *)(file->dlpi_addr + segment->p_vaddr), segment);
     }
     return id;
@@ -51,20 +39,11 @@ static uint64_t build_id_of(const struct dl_phdr_info *file)
 
 bool mp_loaded_file_has_code(const struct mp_try_address *address, uintptr_t return_address)
 {
-    struct dl_find_object found;
-    if (_dl_find_object((void *)(return_address - 1), &found) != 0 ||
-        return_address - found.dlfo_link_map->l_addr != address->link_address)
+    struct mp_loaded_object object;
+    if (mp_loaded_object_find(return_address - 1, &object) != MP_OBJECT_FOUND ||
+        return_address - object.bias != address->link_address)
         return false;
-    struct dl_phdr_info file = {.dlpi_addr = found.dlfo_link_map->l_addr};
-    const ElfW(Ehdr) *header = found.dlfo_map_start;
-    /* The program's segments may be found one by one, so the mapping need not hold its header. */
-    if (!found.dlfo_link_map->l_prev && !*found.dlfo_link_map->l_name) {
-        file.dlpi_phdr = (const void *)getauxval(AT_PHDR);
-        file.dlpi_phnum = (ElfW(Half))getauxval(AT_PHNUM);
-    } else if (memcmp(header->e_ident, ELFMAG, SELFMAG) == 0) {
-        file.dlpi_phdr = (const void *)((const char *)header + header->e_phoff);
-        file.dlpi_phnum = header->e_phnum;
-    }
+    struct dl_phdr_info file = mp_loaded_object_segments(&object);
     return build_id_of(&file) == address->build_id;
 }
 
@@ -79,7 +58,7 @@ static int look_in_file(struct dl_phdr_info *file, size_t size, void *context)
     struct global_search *search = context;
     const struct mp_try_address *start = &search->global->start;
     if (build_id_of(file) == start->build_id &&
-        is_loaded(file, start->link_address, search->global->bytes, PF_W))
+        mp_segments_hold(file, start->link_address, search->global->bytes, PF_W))
         search->start = (char *)(file->dlpi_addr + start->link_address);
     return search->start != NULL;
 }

@@ -45,6 +45,12 @@ static char *map_for_huge_pages(const struct mp_try_rule *rule, size_t bytes, in
                : NULL;
 }
 
+static void populate(volatile char *mapping, size_t bytes, int protection)
+{
+    for (size_t at = 0; (protection & PROT_WRITE) && at < bytes; at += MP_SMALLEST_PAGE_BYTES)
+        mapping[at] = 0;
+}
+
 MP_EXPORT void *mmap(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
 {
     bool is_ordinary = (flags & MAP_ANONYMOUS) && !(flags & (MAP_HUGETLB | MAP_GROWSDOWN));
@@ -56,7 +62,7 @@ MP_EXPORT void *mmap(void *address, size_t bytes, int protection, int flags, int
         mp_page_policy_apply(rule, mapping, bytes);
     /* Only now, or they would be small pages. */
     if (moved && (flags & MAP_POPULATE))
-        MP_SYS(madvise, moved, bytes, MADV_POPULATE_WRITE);
+        populate(moved, bytes, protection);
     return mapping;
 }
 

@@ -1,25 +1,25 @@
 #include "try/next_functions.h"
 
+#include "exec/exec_calls.h"
 #include "linkmap.h"
+#include "loaded_object.h"
 
 #include <errno.h>
 
 struct mp_next mp_next_functions;
 
-/* dlsym allocates when it fails. */
-#define IF_DEFINED(name) (mp_linkmap_next_definer(name) ? dlsym(RTLD_NEXT, name) : NULL)
-
 void mp_next_find(void)
 {
     struct mp_next *next = &mp_next_functions;
     int saved_errno = errno;
-    next->found = true; /* malloc is looked up first, in case the rest need it */
-#define FIND(name) next->name = dlsym(RTLD_NEXT, #name);
+    next->found = true; /* the system calls below go through this table */
+#define FIND(name, ...) next->name = mp_linkmap_next(#name);
     MP_NEXT_IN_LIBC(FIND)
-
-#define FIND_OPTIONAL(name, ...) next->name = IF_DEFINED(#name);
-    MP_NEXT_OPTIONAL(FIND_OPTIONAL)
-    next->mallocx = IF_DEFINED("mallocx");
+    MP_NEXT_BESIDE_LIBC(FIND)
+    MP_NEXT_OPTIONAL(FIND)
+    FIND(mallocx)
+    mp_exec_find_real();
+    mp_loaded_object_prepare();
 
     const struct link_map *allocator = mp_linkmap_next_definer("malloc");
     next->allocator = allocator ? allocator->l_name : "";
@@ -30,5 +30,7 @@ void mp_next_find(void)
 #define IF_MISSING(name, ...) next->name ? NULL : #name,
     const char *unused[] = {MP_NEXT_OPTIONAL(IF_MISSING)};
     mp_linkmap_hide_exports(unused, sizeof unused / sizeof *unused);
+    if (!next->dlclose)
+        mp_linkmap_withdraw_export("dlclose");
     errno = saved_errno;
 }

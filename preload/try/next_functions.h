@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -15,8 +16,10 @@
 /* clang-format off */
 #define MP_NEXT_IN_LIBC(X)                                                                         \
     X(malloc) X(free) X(calloc) X(realloc) X(reallocarray) X(memalign) X(posix_memalign)           \
-    X(aligned_alloc) X(valloc) X(pvalloc) X(malloc_usable_size) X(mmap) X(syscall) X(prctl)  \
-    X(dlclose)
+    X(aligned_alloc) X(valloc) X(pvalloc) X(malloc_usable_size) X(mmap) X(syscall) X(prctl)
+
+/* Before glibc 2.34 these are NULL in a program that starts without libpthread or libdl. */
+#define MP_NEXT_BESIDE_LIBC(X) X(pthread_key_create) X(pthread_setspecific) X(dlclose)
 
 /* Beside free and realloc, these may be given a block from malloc. */
 #define MP_NEXT_EXTENSIONS(X)                                                                      \
@@ -55,6 +58,7 @@ struct mp_next {
 #define MP_NEXT_TYPED(name) __typeof__(name) *(name);
 #define MP_NEXT_UNTYPED(name, ...) void *(name);
     MP_NEXT_IN_LIBC(MP_NEXT_TYPED)
+    MP_NEXT_BESIDE_LIBC(MP_NEXT_TYPED)
     MP_NEXT_OPTIONAL(MP_NEXT_UNTYPED)
     void *(*mallocx)(size_t size, int flags); /* may be NULL */
     const char *allocator;                    /* the path of the library that has malloc */

@@ -7,7 +7,6 @@
 #include "try/page_policy.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <string.h>
 
 enum {
@@ -94,7 +93,8 @@ static void leave_cache(void *cache)
 
 __attribute__((constructor)) static void create_exit_key(void)
 {
-    has_exit_key = pthread_key_create(&exit_key, leave_cache) == 0;
+    has_exit_key =
+        mp_next()->pthread_key_create && mp_next()->pthread_key_create(&exit_key, leave_cache) == 0;
 }
 
 static MP_COLD struct thread_cache *acquire_cache(void)
@@ -112,7 +112,7 @@ static MP_COLD struct thread_cache *acquire_cache(void)
     }
     own_cache = cache; /* first, as the next call may allocate */
     if (has_exit_key)
-        pthread_setspecific(exit_key, cache);
+        mp_next()->pthread_setspecific(exit_key, cache);
     errno = saved_errno;
     return cache;
 }

@@ -47,7 +47,8 @@ void need_machine_alone(void);
  *
  * A command line is split into words as a shell would, but nothing is expanded. Leading NAME=VALUE
  * words go into an otherwise fixed environment, in which MEMPROF_SOCKET is private to the test.
- * PATH finds memprof, memprof-run and the programs in build/targets. */
+ * PATH finds memprof, memprof-run and the programs in build/targets. With MEMPROF_TEST_ROOT set, it
+ * runs in that root; see tests/old-glibc/run. */
 
 struct outcome {
     const char *line;
@@ -68,6 +69,9 @@ struct outcome run_ok(const char *format, ...) FORMATTED(1);
 void set_time_limit(int seconds);
 /* Sets WORK_PERCENT for later commands; see tests/awkward/witness.h. */
 void set_work_percent(int percent);
+
+/* The same line, for a kernel that seems to be Linux 4.18. */
+const char *on_old_kernel(const char *line);
 
 struct process *start(const char *format, ...) FORMATTED(1);
 pid_t pid_of(const struct process *process);

@@ -1,4 +1,5 @@
-/* What a user gets from the .deb and from `make install`, and the help that comes with it. */
+/* What a user gets from the tarball, the .deb and `make install`, and the help that comes with it.
+ */
 #include "harness.h"
 
 #include <signal.h>
@@ -24,12 +25,20 @@ static void clone_checkout(void)
     run_ok("cp -r '%s' '%s' clone/build/obj", checkout_path("build/obj/collector"),
            checkout_path("build/obj/preload"));
     run_ok("cp '%s' witness", checkout_path("build/targets/one-witness"));
+    run_ok("cp '%s' placement", checkout_path("build/targets/shows-placement"));
     become_unprivileged();
 }
 
 static void assert_witnessed(const char *environment, const char *capture)
 {
     assert_contains(run_ok("%s memprof report %s", environment, capture).out, "make_witness");
+}
+
+static void assert_try_works(const char *path)
+{
+    const char *line = "memprof try --budget 0 --metric figure: --change pool --object make_node "
+                       "./placement nodes";
+    assert_contains(run_ok("%s %s", path, line).out, " faster ");
 }
 
 static void start_in_all_three_ways(const char *prefix)
@@ -41,6 +50,7 @@ static void start_in_all_three_ways(const char *prefix)
     const char *preload = text("\"LD_LIBRARY_PATH=%s/lib\" LD_PRELOAD=libmemprof.so", root);
 
     assert_contains(run_ok("%s memprof-run ./witness", path).err, "make_witness");
+    assert_try_works(path);
     run_ok("%s %s MEMPROF_OUTPUT='à part' ./witness", path, preload);
     assert_witnessed(path, "'à part'");
     struct process *daemon = start("%s memprof collect -o 'par démon'", path);
@@ -60,6 +70,10 @@ Test(packaging, an_install_from_a_clone_works_without_it)
     clone_checkout();
     const char *make = text("make -C clone \"PREFIX=%s\"", scratch_path(PREFIX));
     run_ok("%s install", make);
+    const char *path = text("PATH=%s:%s:/usr/bin:/bin", scratch_path("clone/build"),
+                            scratch_path("clone/scripts"));
+    assert_contains(run_ok("%s memprof-run ./witness", path).err, "make_witness");
+    assert_try_works(path);
     run_ok("%s uninstall", make);
     cr_assert_str_empty(run_ok("find \"" PREFIX "\" ! -type d").out);
     run_ok("%s install", make);
@@ -83,6 +97,64 @@ Test(packaging, the_debian_package_works_without_the_checkout)
     cr_assert_not(g_regex_match_simple("^\\S+ (?!root/root)", contents, G_REGEX_MULTILINE, 0));
     run_ok("dpkg -x memprof.deb unpacked");
     start_in_all_three_ways("unpacked/usr");
+}
+
+static void assert_licence_for_each_library(const char *folder)
+{
+    const char *notices = text("%s/share/doc/memprof/third-party", folder);
+    const char *index = run_ok("cat \"%s/README\"", notices).out;
+    g_autoptr(GDir) libraries = g_dir_open(text("%s/libexec/memprof", folder), 0, NULL);
+    for (const char *name; (name = g_dir_read_name(libraries));) {
+        if (g_str_equal(name, "memprof"))
+            continue;
+        const char *line = text("\n%s: ", name);
+        assert_contains(index, line);
+        const char *file = strstr(index, line) + strlen(line);
+        cr_assert(file_exists(text("%s/%.*s", notices, (int)strcspn(file, ";"), file)), "%s", name);
+    }
+}
+
+Test(packaging, the_tarball_works_from_any_folder)
+{
+    need_program("dpkg-query");
+    clone_checkout();
+    run_ok("make -C clone tarball");
+    run_ok("mkdir \"" PREFIX "\"");
+    run_ok("sh -c 'tar -xf clone/build/memprof-*.tar.gz --strip-components 1 -C \"$0\"' \"" PREFIX
+           "\"");
+    start_in_all_three_ways(PREFIX);
+    assert_licence_for_each_library(PREFIX);
+
+    /* The loader's variables are for the command alone, and memprof takes nothing from the system.
+     */
+    run_ok("mv \"" PREFIX "\" a:b");
+    run_ok("ln -s a:b/bin/memprof linked");
+    run_ok("mkdir broken");
+    write_file("broken/libsqlite3.so.0", "");
+    const char *variables =
+        run_ok("LD_LIBRARY_PATH=broken LD_PRELOAD=libm.so.6 ./linked run -q env").out;
+    assert_contains(variables, "\nLD_LIBRARY_PATH=broken\n");
+    assert_contains(variables, "libmemprof.so:libm.so.6\n");
+    cr_assert(!strstr(variables, "MEMPROF_HELD") && !strstr(variables, "MEMPROF_LAUNCHER"));
+    const char *trace = run_ok("strace -e trace=openat ./linked --version").err;
+    assert_contains(trace, "a:b/bin/../libexec/memprof/libc.so.6");
+    cr_assert_null(strstr(trace, "ld.so.cache"), "%s", trace);
+}
+
+Test(packaging, the_build_names_what_is_too_old)
+{
+    skip_second_pass();
+    const char *check = text("'%s' check build", checkout_path("scripts/packages"));
+    run_ok("%s", check);
+    run_ok("mkdir -p old/Zydis");
+    write_file("old/Zydis/Zydis.h", "#define ZYDIS_VERSION 3\n#define ZYDIS_VERSION_MAJOR(v) v\n");
+    write_file("old/sqlite3.h", "#define SQLITE_VERSION_NUMBER 3026000\n");
+    write_file("old/lzma.h", "#error\n");
+    struct outcome refusal = run("CPPFLAGS=-Iold %s", check);
+    assert_status(refusal, 1);
+    assert_contains(refusal.err, "at least:\n  SQLite 3.35 (libsqlite3-dev)\n  Zydis 4 "
+                                 "(libzydis-dev)\nmemprof: run 'make tarball'");
+    assert_contains(refusal.err, "missing packages: liblzma-dev\n");
 }
 
 /* What the pattern's group matches, each time. */

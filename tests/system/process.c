@@ -90,12 +90,25 @@ static const char *read_output(int output)
     return contents;
 }
 
+static const char *change_of_place(void)
+{
+    const char *root = g_getenv("MEMPROF_TEST_ROOT");
+    if (root)
+        return text("%s '%s' %d", checkout_path("tests/old-glibc/enter"), root,
+                    is_demoted() ? NOBODY : 0);
+    return is_demoted() ? text("setpriv --reuid=%d --regid=%d --clear-groups", NOBODY, NOBODY) : "";
+}
+
+const char *on_old_kernel(const char *line)
+{
+    return text("LD_PRELOAD=%s %s", checkout_path("build/targets/like-an-old-kernel"), line);
+}
+
 struct process *start(const char *format, ...)
 {
     FORMAT_INTO(line, format);
-    /* env sets the line's variables, so that they do not act on setpriv. */
-    const char *demotion = text("setpriv --reuid=%d --regid=%d --clear-groups", NOBODY, NOBODY);
-    const char *whole = text("%s env %s", is_demoted() ? demotion : "", line);
+    /* env sets the line's variables, so that they do not act on what comes before. */
+    const char *whole = text("%s env %s", change_of_place(), line);
     struct process *process = g_new(struct process, 1);
     *process = (struct process){.line = line, .out = open_output(), .err = open_output()};
 

@@ -70,16 +70,26 @@ Test(record, cpu_times_cover_only_the_recording)
     cr_assert_lt(user_ms, query_number("capture", "SELECT count(*) FROM sample") + 500);
 }
 
-Test(record, a_process_that_exits_midway_leaves_its_samples)
+static void check_exit_midway(const char *memprof)
 {
     struct process *worker = start_worker();
-    struct process *recorder = start("memprof record --pid %d -o capture", pid_of(worker));
+    struct process *recorder = start("%s record --pid %d -o capture", memprof, pid_of(worker));
     WAIT_UNTIL(recorder, has_seen("functions", "work_early"));
     stop(worker, SIGKILL);
     struct outcome outcome = finish(recorder);
     assert_status(outcome, 0);
     assert_contains(outcome.err, "exited");
     assert_sampled(view("capture", "functions"), "name", "work_early", LEAST_SAMPLES);
+}
+
+Test(record, a_process_that_exits_midway_leaves_its_samples)
+{
+    check_exit_midway("memprof");
+}
+
+Test(record, its_exit_is_seen_without_a_pidfd_too)
+{
+    check_exit_midway(on_old_kernel("memprof"));
 }
 
 static void assert_refused(const char *arguments, int status, const char *message)

@@ -150,6 +150,14 @@ TEST_BOTH_SOURCES(rules, names_and_frame_rules_die_with_their_library)
     }
 }
 
+Test(rules, a_new_library_is_unwound_without_the_loaders_lock)
+{
+    need_source("signal");
+    json_t *objects = objects_of("signal", "holds-loader-lock");
+    cr_assert(row_matches(row_with(objects, "name", "make_in_first_plugin"), "stack", "main"), "%s",
+              describe(objects));
+}
+
 TEST_BOTH_SOURCES(rules, cpp_loaded_into_c_can_run_out_of_memory)
 {
     struct profile profiled = play(source, "loads-plugins plugin-runs-out");

@@ -191,6 +191,15 @@ RUNS_UNCHANGED(starts_many_threads)
 RUNS_UNCHANGED(throws_exceptions)
 RUNS_UNCHANGED(unshares_namespaces)
 
+Test(try_awkward, holds_loader_lock)
+{
+    set_work_percent(1);
+    json_t *report = try_report("memprof try " QUICK_JSON
+                                " --change pad --object make_in_first_plugin holds-loader-lock");
+    assert_none_failed(report);
+    cr_assert_geq(number_at(row_with(report, "change", "pad"), "runs"), 3);
+}
+
 Test(try_awkward, brings_own_malloc)
 {
     set_work_percent(1);

@@ -64,6 +64,16 @@ static inline void await_success(pid_t child)
     MUST(child > 0 && waitpid(child, &status, 0) == child && status == 0);
 }
 
+#define IN_CHILD(start, call)                                                                      \
+    do {                                                                                           \
+        pid_t child = start();                                                                     \
+        if (child == 0) {                                                                          \
+            call;                                                                                  \
+            _exit(1);                                                                              \
+        }                                                                                          \
+        await_success(child);                                                                      \
+    } while (0)
+
 static inline void handle(int number, void (*handler)(int))
 {
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};

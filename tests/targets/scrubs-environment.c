@@ -8,16 +8,6 @@
 #define SELF "/proc/self/exe"
 static char *const arguments[] = {"scrubs-environment", "child", NULL}, *const nothing[] = {NULL};
 
-#define IN_CHILD(start, call)                                                                      \
-    do {                                                                                           \
-        pid_t child = start();                                                                     \
-        if (child == 0) {                                                                          \
-            call;                                                                                  \
-            _exit(1);                                                                              \
-        }                                                                                          \
-        await_success(child);                                                                      \
-    } while (0)
-
 static void start_children(void)
 {
     int self = open(SELF, O_RDONLY | O_CLOEXEC);

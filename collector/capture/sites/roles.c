@@ -23,8 +23,9 @@ static const char library_functions[] =
     " _start strdup strndup __strdup __strndup wcsdup asprintf vasprintf getline getdelim fopen"
     " fdopen opendir qsort qsort_r ";
 static const char *const library_modules[] = {
-    "libc.so",  "libc-2.",     "libm.so",     "libpthread",  "ld-",         "libstdc++", "libc++",
-    "libgcc_s", "libgfortran", "libjemalloc", "libtcmalloc", "libmimalloc", NULL};
+    "libc.so",     "libc-2.",     "libm.so",     "libm-2.", "libdl.so", "libdl-2.",
+    "libpthread",  "ld-",         "libstdc++",   "libc++",  "libgcc_s", "libgfortran",
+    "libjemalloc", "libtcmalloc", "libmimalloc", NULL};
 static const char *const system_directories[] = {"/usr/include/", "/usr/lib/gcc/", NULL};
 
 /* A wrapper's name has one of these verbs. Its other words say how it allocates, and not what. */

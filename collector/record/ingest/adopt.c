@@ -107,6 +107,8 @@ static void adopt(struct mp_collector *collector, pid_t pid, const struct expect
     struct mp_tier tiers[MP_MAX_TIERS];
     mp_client_choose_tiers(collector, &start, tiers);
     struct mp_client *client = mp_client_begin(collector, &start, tiers);
+    g_autofree char *program = g_strdup_printf("/proc/%d/exe", pid);
+    client->foreign = mp_foreign_at(program);
     client->was_reported = has_library || collector->options.attaches;
     if (has_library)
         mp_ingest_warn_of_late_start(collector, client->name);

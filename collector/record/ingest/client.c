@@ -254,6 +254,10 @@ static void report_missing_library(struct mp_client *client)
         return;
     client->was_reported = true;
     mp_misses_count_threads(writer, client->unsampled_threads, client->misses);
+    if (client->foreign) {
+        mp_misses_note_foreign(writer, client->name, client->foreign);
+        return;
+    }
     mp_misses_note_allocations(writer, "a program ran without libmemprof.so");
     mp_writer_warn(writer,
                    "%s ran without libmemprof.so, so its allocations could not be seen%s. %s",
@@ -320,13 +324,16 @@ bool mp_client_has_image(const struct mp_client *client)
     return client->memory_fd < 0 || pread(client->memory_fd, &byte, 1, 0) != 0;
 }
 
-static bool image_is_gone(struct mp_client *client)
+/* While a thread has a ring, the ring's hang-up tells of an exit or an exec. */
+static bool is_time_to_look(struct mp_client *client)
 {
-    uint64_t now_ns = client->collector->clock.latest.ns;
-    if (g_hash_table_size(client->perf_rings) || now_ns < client->next_exec_check_ns)
+    const struct mp_collector *collector = client->collector;
+    uint64_t now_ns = collector->clock.latest.ns;
+    if (g_hash_table_size(client->perf_rings) ||
+        (now_ns < client->next_exec_check_ns && !(collector->closing && client->pidfd < 0)))
         return false;
     client->next_exec_check_ns = now_ns + MP_MILLISECONDS(EXEC_CHECK_MS);
-    return !mp_client_has_image(client);
+    return true;
 }
 
 void mp_client_serve(struct mp_client *client)
@@ -334,9 +341,13 @@ void mp_client_serve(struct mp_client *client)
     drain(client);
     if (client->is_remote)
         return;
+    bool looks = is_time_to_look(client);
+    /* pidfd_open came with Linux 5.3. */
+    if (looks && client->pidfd < 0 && client->pid)
+        client->exit_watch.is_ready |= mp_procfs_has_exited(client->pid);
     if (client->exit_watch.is_ready || client->is_corrupt || client->lacks_room) {
         mp_client_end(client, MP_CLIENT_GONE);
-    } else if (image_is_gone(client)) {
+    } else if (looks && !mp_client_has_image(client)) {
         /* An exit ends the image well before the process's descriptor tells of it. */
         if (!client->token && !mp_procfs_is_running(client->pid))
             report_missing_library(client);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/ingest/perf_ring.h"
+#include "util/foreign_program.h"
 
 enum { MP_MAX_PERF_RINGS = 1 << 15 }; /* of one client */
 
@@ -26,6 +27,7 @@ struct mp_client {
     int pidfd, memory_fd;
     struct mp_watch exit_watch;
     bool has_small_file_limit; /* too small for the shared memory */
+    enum mp_foreign foreign;
 
     struct mp_shared_memory *shared; /* the merge unmaps it, after the END chunk */
     struct mp_ring_mapping record_rings;

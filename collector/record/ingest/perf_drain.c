@@ -115,6 +115,21 @@ static void count_record(const struct chunk_builder *builder, uint32_t event_ind
     }
 }
 
+/* Before Linux 5.13 events outlive an exec, and go on to describe the next program. The ring is
+ * then closed as if it had hung up. An event that we open during an exec sees the end of that one
+ * too. */
+static bool follows_exec(const struct chunk_builder *builder, const struct mp_perf_record *record)
+{
+    struct mp_perf_ring *ring = builder->ring;
+    const struct mp_client *client = builder->client;
+    if (client && record->kind == MP_PERF_COMM && record->comm.exec && !ring->exec_ns &&
+        (client->token || !mp_client_has_image(client))) {
+        ring->exec_ns = record->time_ns;
+        ring->watch.is_ready = true;
+    }
+    return ring->exec_ns && record->time_ns >= ring->exec_ns;
+}
+
 static void take_record(void *context, uint32_t event_index, const struct mp_perf_record *record,
                         const void *bytes, size_t size)
 {
@@ -122,6 +137,8 @@ static void take_record(void *context, uint32_t event_index, const struct mp_per
     struct mp_client *client = builder->client ? builder->client
                                                : g_hash_table_lookup(builder->collector->by_pid,
                                                                      GINT_TO_POINTER(record->pid));
+    if (follows_exec(builder, record))
+        return;
     if (record->kind == MP_PERF_SAMPLE &&
         !mp_first_sample_keeps(&builder->ring->first_sample, event_index, record))
         return;

@@ -35,7 +35,8 @@ struct mp_perf_ring {
     uint64_t counted_lost;                          /* reported by records in the ring */
     uint64_t kept_bytes;                            /* passed on to the merge */
     uint64_t used_ns;                               /* when it was opened, or last had a sample */
-    uint64_t own_first_period_ns;                   /* that the thread chose, or 0 */
+    uint64_t exec_ns;             /* when its thread began another program, or 0 */
+    uint64_t own_first_period_ns; /* that the thread chose, or 0 */
     struct mp_switch_throttle throttle;
     struct mp_first_sample first_sample;
     struct mp_watch watch;

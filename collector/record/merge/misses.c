@@ -1,5 +1,7 @@
 #include "record/merge/misses.h"
 
+#include "memprof_wire.h"
+
 static const char *const explanations[MP_MISS_COUNT] = {
     [MP_MISS_UNHOOKED] = "the library could not enter them, as in a static program or after clone; "
                          "the timer source samples such threads",
@@ -37,4 +39,14 @@ void mp_misses_count_threads(struct mp_writer *writer, uint64_t count, uint64_t 
 void mp_misses_note_allocations(struct mp_writer *writer, const char *cause)
 {
     mp_writer_meta_text(writer, "allocations_missed", cause);
+}
+
+void mp_misses_note_foreign(struct mp_writer *writer, const char *program, enum mp_foreign kind)
+{
+    mp_misses_note_allocations(writer, "a program ran without libmemprof.so");
+    /* The name is cut as the kernel cuts it, so that the same warning from two sides is one. */
+    mp_writer_warn(writer,
+                   "%.*s is %s, so it ran without libmemprof.so and its allocations could not be "
+                   "seen; to profile it, build it for 64-bit glibc",
+                   MP_NAME_BYTES - 1, program, mp_foreign_describe(kind));
 }

@@ -298,6 +298,10 @@ static bool apply_rare(struct mp_ordered_events *events, struct mp_replay *repla
     case MP_RECORD_NOTICE:
         apply_notice(events, record->argument);
         break;
+    case MP_RECORD_FOREIGN_PROGRAM:
+        mp_misses_note_foreign(events->context->writer,
+                               ((const struct mp_record_text *)whole)->text, record->argument);
+        break;
     case MP_RECORD_REQUEST:
         events->request =
             record->argument == MP_REQUEST_PAUSE ? MP_REQUEST_PAUSE : MP_REQUEST_SAMPLING;

@@ -66,6 +66,7 @@ bool mp_record_is_whole(const struct mp_record *record)
         [MP_RECORD_SCRIPT_CODE] = {sizeof(struct mp_record_script_code), false},
         [MP_RECORD_SCRIPT_CALL] = {sizeof(struct mp_record_script_call), false},
         [MP_RECORD_SCRIPT_SAMPLE] = {sizeof(struct mp_record_value), false},
+        [MP_RECORD_FOREIGN_PROGRAM] = {sizeof(struct mp_record_text), true},
     };
     if (record->type >= G_N_ELEMENTS(shapes))
         return true;

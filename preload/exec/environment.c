@@ -1,6 +1,8 @@
-#include "environment.h"
+#include "exec/environment.h"
 
 #include "current_thread.h"
+#include "exec/preload_list.h"
+#include "memprof_foreign.h"
 #include "seccomp_filter.h"
 #include "settings.h"
 #include "string_buffer.h"
@@ -11,12 +13,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define PRELOAD "LD_PRELOAD"
 #define TRANSPORT "MEMPROF_TRANSPORT"
 
 enum {
-    SMALL_COPY_BYTES = 8 << 10,
-    MAX_PRELOAD_BYTES = 4096,
     MAX_COMMAND_BYTES = 128 << 10, /* the kernel's limit on one argument */
     ADDED_VARIABLES = 3,
 };
@@ -34,7 +33,7 @@ static struct environment_scan scan_environment(char *const environment[])
     struct environment_scan scan = {0};
     for (; environment && environment[scan.count]; scan.count++) {
         const char *entry = environment[scan.count];
-        const char *preload = mp_environment_value(entry, PRELOAD);
+        const char *preload = mp_environment_value(entry, MP_ENV_PRELOAD);
         scan.preload = preload ? preload : scan.preload;
         scan.has_tree |= mp_environment_value(entry, MP_ENV_TREE) != NULL;
         scan.has_transport |= mp_environment_value(entry, TRANSPORT) != NULL;
@@ -57,33 +56,6 @@ void mp_environment_prepare(void)
     environ = copy;
 }
 
-static bool names_this_library(const char *item, size_t length)
-{
-    const char *own = strrchr(mp_settings.library, '/') + 1, *slash = memrchr(item, '/', length);
-    const char *name = slash ? slash + 1 : item;
-    return strlen(own) == (size_t)(item + length - name) && memcmp(own, name, strlen(own)) == 0;
-}
-
-/* Writes an LD_PRELOAD entry with the other libraries in list. If with_library is set, ours comes
- * first, by its absolute path. */
-static void build_preload(char *entry, size_t size, const char *list, bool with_library)
-{
-    entry[0] = '\0';
-    mp_string_append(entry, size, PRELOAD "=");
-    mp_string_append(entry, size, with_library ? mp_settings.library : "");
-    char *end = entry + strlen(entry);
-    while (*(list += strspn(list, ": "))) {
-        size_t length = strcspn(list, ": ");
-        if (!names_this_library(list, length)) {
-            if (end != entry + sizeof PRELOAD)
-                *end++ = ':';
-            end = mempcpy(end, list, length);
-        }
-        list += length;
-    }
-    *end = '\0';
-}
-
 /* If the library cannot load, it must be left out. The new program's loader would print an error,
  * or a seccomp filter would kill it. */
 static bool library_can_load(void)
@@ -100,34 +72,34 @@ static bool fits_on_stack(size_t bytes)
 {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     uintptr_t middle = mp_self.stack_start + (mp_self.stack_end - mp_self.stack_start) / 2;
-    return bytes <= SMALL_COPY_BYTES || (mp_thread_stack_holds(here) && here > middle + bytes);
+    return bytes <= MP_SMALL_COPY_BYTES || (mp_thread_stack_holds(here) && here > middle + bytes);
 }
 
-int mp_environment_launch(char *const environment[],
+int mp_environment_launch(char *const environment[], bool is_foreign,
                           int (*launch)(char *const environment[], void *context), void *context)
 {
     struct environment_scan scan = scan_environment(environment);
     const char *list = scan.preload ? scan.preload : "";
-    size_t preload_bytes = sizeof PRELOAD + strlen(mp_settings.library) + strlen(list) + 2;
+    size_t preload_bytes = mp_preload_list_bytes(list, mp_settings.library);
     if (!tree_entry[0] || !mp_settings.library[0] ||
-        !fits_on_stack(scan.count * sizeof *environment) || preload_bytes > MAX_PRELOAD_BYTES)
+        !fits_on_stack(scan.count * sizeof *environment) || preload_bytes > MP_MAX_PRELOAD_BYTES)
         return launch(environment, context);
 
-    bool with_library = library_can_load();
+    bool with_library = !is_foreign && library_can_load();
     char preload[preload_bytes];
-    build_preload(preload, preload_bytes, list, with_library);
+    mp_preload_list_write(preload, preload_bytes, list, mp_settings.library, with_library);
     bool lacks_tree = with_library && !scan.has_tree;
     bool lacks_transport = with_library && mp_settings.stream_transport && !scan.has_transport;
-    if (strcmp(preload + sizeof PRELOAD, list) == 0 && !lacks_tree && !lacks_transport)
+    if (strcmp(preload + sizeof MP_ENV_PRELOAD, list) == 0 && !lacks_tree && !lacks_transport)
         return launch(environment, context);
 
     const char *repaired[scan.count + ADDED_VARIABLES + 1];
     size_t count = 0;
     for (size_t i = 0; i < scan.count; i++) {
-        if (!mp_environment_value(environment[i], PRELOAD))
+        if (!mp_environment_value(environment[i], MP_ENV_PRELOAD))
             repaired[count++] = environment[i];
     }
-    if (preload[sizeof PRELOAD])
+    if (preload[sizeof MP_ENV_PRELOAD])
         repaired[count++] = preload;
     if (lacks_tree)
         repaired[count++] = tree_entry;
@@ -155,8 +127,8 @@ static size_t append_quoted(char *text, size_t length, const char *word)
 
 static bool is_our_variable(const char *entry)
 {
-    return mp_environment_value(entry, PRELOAD) || mp_environment_value(entry, MP_ENV_TREE) ||
-           mp_environment_value(entry, TRANSPORT);
+    return mp_environment_value(entry, MP_ENV_PRELOAD) ||
+           mp_environment_value(entry, MP_ENV_TREE) || mp_environment_value(entry, TRANSPORT);
 }
 
 /* The first shell starts without the library. This command makes it export our variables, and then
@@ -176,13 +148,13 @@ static size_t build_command(char *text, char *const environment[], const char *c
  * environ itself. The exec hooks put the library back wherever it can load. */
 static void remove_preload_from_environ(void)
 {
-    static char entry[MAX_PRELOAD_BYTES];
+    static char entry[MP_MAX_PRELOAD_BYTES];
     static atomic_flag is_taken = ATOMIC_FLAG_INIT;
     for (char **place = environ; place && *place; place++) {
-        const char *list = mp_environment_value(*place, PRELOAD);
+        const char *list = mp_environment_value(*place, MP_ENV_PRELOAD);
         if (list && strstr(list, strrchr(mp_settings.library, '/') + 1) &&
             strlen(*place) < sizeof entry && !atomic_flag_test_and_set(&is_taken)) {
-            build_preload(entry, sizeof entry, list, false);
+            mp_preload_list_write(entry, sizeof entry, list, mp_settings.library, false);
             atomic_thread_fence(memory_order_release);
             *place = entry;
         }
@@ -215,12 +187,13 @@ void mp_environment_run_shell(const char *command, void (*run)(const char *comma
                               void *context)
 {
     bool is_active = tree_entry[0] && mp_settings.library[0];
-    bool can_load = is_active && library_can_load();
+    bool can_load =
+        is_active && library_can_load() && !mp_foreign_judge(mp_sys_call, AT_FDCWD, _PATH_BSHELL);
     if (is_active && !can_load)
         remove_preload_from_environ();
     struct shell_launch shell = {environ, command, run, context};
     if (can_load && command)
-        mp_environment_launch(shell.environment, run_repaired, &shell);
+        mp_environment_launch(shell.environment, false, run_repaired, &shell);
     else
         run(command, context);
 }
