@@ -16,9 +16,10 @@ enum memprof_request { MEMPROF_START = 1, MEMPROF_STOP, MEMPROF_MARK, MEMPROF_NA
 
 typedef void memprof_entry(int request, const char *name, const void *start, size_t bytes);
 
-/* Only the library defines this. It is looked up rather than called, because the linker settles
- * a weak reference for good in a position-dependent executable. */
-#define MEMPROF_ENTRY_NAME "memprof_request_v1"
+/* The library answers confstr for this name with its entry point, and libc refuses it. dlsym would
+ * need -ldl before glibc 2.34, and the linker settles a weak reference to the entry for good in a
+ * position-dependent executable. */
+#define MEMPROF_CONFSTR_NAME 0x6d707631
 
 #if defined(__cplusplus) && __cplusplus >= 201103L
 #define MEMPROF_NULL nullptr
@@ -26,32 +27,19 @@ typedef void memprof_entry(int request, const char *name, const void *start, siz
 #define MEMPROF_NULL NULL
 #endif
 
-/* Weak, so that neither -ldl nor a dynamic link is needed. The program's own uses stay strong. */
-static void *memprof_dlsym(void *, const char *) __attribute__((__weakref__("dlsym")));
-static char *memprof_dlerror(void) __attribute__((__weakref__("dlerror")));
+/* Under another name, since strict C modes hide its declaration. */
+size_t memprof_confstr(int, char *, size_t) __asm__("confstr");
 
 static __inline__ memprof_entry *memprof_find_entry(void)
 {
-    static void *found;
-    static int looked;
+    int saved_errno = errno;
     union {
-        void *object;
+        char bytes[sizeof(memprof_entry *)];
         memprof_entry *function;
     } entry;
-    if (!__atomic_load_n(&looked, __ATOMIC_ACQUIRE)) {
-        int saved_errno = errno;
-        void *(*volatile look_up)(void *, const char *) = memprof_dlsym;
-        char *(*volatile clear_error)(void) = memprof_dlerror;
-        entry.object = MEMPROF_NULL;
-        if (look_up)
-            entry.object = look_up(MEMPROF_NULL /* RTLD_DEFAULT */, MEMPROF_ENTRY_NAME);
-        if (look_up && clear_error && !entry.object)
-            (void)clear_error();
-        __atomic_store_n(&found, entry.object, __ATOMIC_RELAXED);
-        __atomic_store_n(&looked, 1, __ATOMIC_RELEASE);
-        errno = saved_errno;
-    }
-    entry.object = __atomic_load_n(&found, __ATOMIC_RELAXED);
+    entry.function = MEMPROF_NULL;
+    memprof_confstr(MEMPROF_CONFSTR_NAME, entry.bytes, sizeof entry.bytes);
+    errno = saved_errno;
     return entry.function;
 }
 

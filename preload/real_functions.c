@@ -55,7 +55,7 @@ static void hide_unused_hooks(const struct mp_real *real)
     }
 }
 
-/* The library itself must get past other preloads: libfaketime replaces the clock, and
+/* The library itself must get past other preloads: libfaketime replaces the clock and syscall, and
  * ThreadSanitizer defers the handlers that its sigaction installs. It calls the vDSO directly,
  * which before glibc 2.31 libc cannot do until its own constructor has run. */
 static void find_own_functions(struct mp_real *real)
@@ -63,6 +63,7 @@ static void find_own_functions(struct mp_real *real)
     __typeof__(clock_gettime) *clock = mp_linkmap_find("__vdso_clock_gettime");
     real->own_clock_gettime = clock ? clock : mp_linkmap_libc_function("clock_gettime");
     real->vdso_getcpu = mp_linkmap_find("__vdso_getcpu");
+    real->libc_syscall = mp_linkmap_libc_function("syscall");
     real->libc_sigaction = mp_linkmap_libc_function("sigaction");
 }
 
@@ -79,11 +80,11 @@ void mp_real_find(void)
     MP_RECENT_FUNCTIONS(FIND)
     MP_UNDECLARED_FUNCTIONS(FIND)
     MP_OPTIONAL_FUNCTIONS(FIND)
+    find_own_functions(real);
     mp_exec_find_real();
     mp_loaded_object_prepare();
     find_allocator(real);
     find_tls_sizes(real);
-    find_own_functions(real);
     hide_unused_hooks(real);
     /* A sanitizer calls our hooks while it starts, when its versions of libc's functions would
      * still crash. So the hooks stay off until our constructor runs. */

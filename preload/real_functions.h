@@ -35,7 +35,7 @@
     X(mmap) X(mmap64) X(munmap) X(mremap) X(brk) X(sbrk) X(shmat) X(shmdt)                         \
     X(fork) X(_exit) X(clone) X(system) X(popen) X(syscall) X(prctl) X(mlockall)                   \
     X(dl_iterate_phdr) X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(sigprocmask)         \
-    X(sigsuspend) X(sigtimedwait) X(ppoll) X(pselect) X(epoll_pwait)
+    X(sigsuspend) X(sigtimedwait) X(ppoll) X(pselect) X(epoll_pwait) X(confstr)
 
 /* Before glibc 2.34 these are in libpthread, and NULL in a program that starts without it. Loading
  * it would change that program: the C++ library, for one, would make its reference counts atomic. */
@@ -83,6 +83,7 @@ struct mp_real {
     __typeof__(clock_gettime) *own_clock_gettime;
     long (*vdso_getcpu)(unsigned *cpu, unsigned *node, void *unused); /* may be NULL */
     __typeof__(sigaction) *libc_sigaction;
+    __typeof__(syscall) *libc_syscall;
     bool found;
 };
 extern MP_HIDDEN struct mp_real mp_real_functions;

@@ -20,8 +20,8 @@ static _Atomic bool locks_new_mappings;
 long mp_sys_call_unguarded(long number, const long arguments[6])
 {
     int saved_errno = errno;
-    long result = mp_real()->syscall(number, arguments[0], arguments[1], arguments[2], arguments[3],
-                                     arguments[4], arguments[5]);
+    long result = mp_real()->libc_syscall(number, arguments[0], arguments[1], arguments[2],
+                                          arguments[3], arguments[4], arguments[5]);
     if (result == -1)
         result = -errno;
     errno = saved_errno;

@@ -1,10 +1,12 @@
 /* api.c: the entry point behind memprof.h. */
 #include "memprof.h"
+#include "real_functions.h"
 #include "string_buffer.h"
 #include "transport/ring_writer.h"
 
 enum { MAX_NAME_BYTES = 256 };
 
+/* Released programs look it up by this name. */
 MP_EXPORT memprof_entry memprof_request_v1;
 
 /* The collector discards samples by the time of the request's record, so it need not disable the
@@ -34,4 +36,13 @@ void memprof_request_v1(int request, const char *name, const void *start, size_t
         mp_ring_writer_record(MP_RECORD_MARK, 0, NULL, 0, text);
     else if (request == MEMPROF_NAME_RANGE)
         mp_ring_writer_record(MP_RECORD_NAME_RANGE, 0, range, sizeof range, text);
+}
+
+MP_EXPORT size_t confstr(int name, char *buffer, size_t size)
+{
+    memprof_entry *entry = memprof_request_v1;
+    if (name != MEMPROF_CONFSTR_NAME || size != sizeof entry)
+        return mp_real()->confstr(name, buffer, size);
+    memcpy(buffer, &entry, size);
+    return size;
 }

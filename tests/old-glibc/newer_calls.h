@@ -3,7 +3,6 @@
 
 #define SYS_close_range 436
 #define closefrom(first) syscall(SYS_close_range, first, ~0U, 0)
-#define gettid() ((pid_t)syscall(186))
 #define execveat(...) syscall(322, __VA_ARGS__)
 #define _SC_MINSIGSTKSZ _SC_PAGESIZE /* about as much */
 #define _Fork fork

@@ -5,9 +5,9 @@ OLD_TOOLS := $(abspath $(OLD))/toolchain/bin/x86_64-conda-linux-gnu
 OLD_FLAGS := -include tests/old-glibc/newer_calls.h -Wl,--as-needed -lpthread -ldl -lrt
 OLD_TARGETS := $(basename $(notdir $(wildcard tests/awkward/*.c* tests/targets/plugin-*))) \
 	asks-for-functions holds-loader-lock loads-plugins one-witness shows-placement strains-hooks \
-	three-structures
+	three-structures uses-header
 OLD_TESTS := $(or $(TESTS),@(awkward/*|try_awkward/*|old_glibc/*|accuracy/three_structures_*|$\
-	rules/*@(their_library|plugin|cpp_loaded|loaders_lock|coroutine|allocate_inside|jump)*|try_changes/pool_@(packs|follows)*))
+	api/*_with_@(timer|signal)|rules/*@(their_library|plugin|cpp_loaded|loaders_lock|coroutine|allocate_inside|jump)*|try_changes/pool_@(packs|follows)*))
 
 $(OLD)/made: tests/old-glibc/make-root
 	$< $(@D)

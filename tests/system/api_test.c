@@ -114,3 +114,12 @@ Test(api, an_unused_header_gives_no_warnings)
 {
     build("cc -std=c89", "#include <memprof.h>\nint main(void) { return 0; }\n");
 }
+
+Test(api, a_program_built_with_the_released_header_finds_the_library)
+{
+    build("cc -Wl,--no-as-needed -ldl",
+          "#include <dlfcn.h>\n#include <stdio.h>\n"
+          "int main(void) { return puts(dlsym(0, \"memprof_request_v1\") ? \"found\" : \"\") "
+          "< 0; }\n");
+    cr_assert_str_eq(profile("", "./caller").outcome.out, "found\n");
+}
