@@ -26,7 +26,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 COMMON_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -DMP_ARCH_HEADER='"arch/$(ARCH).h"' $(WARNINGS)
 
 PACKAGES := glib-2.0 libdw libelf libunwind-generic sqlite3 jansson zlib libisal libzstd liblzma ncursesw
-COLLECTOR_FLAGS = -Icollector -DMP_VERSION='"$(VERSION)"' \
+COLLECTOR_FLAGS = -Icollector -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_70 \
+	-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_70 -DMP_VERSION='"$(VERSION)"' \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 -include collector/binary/arch/$(ARCH).mk
 COLLECTOR_LIBS = $(shell pkg-config --libs $(PACKAGES)) $(ARCH_LIBS) -lpfm -liberty -lm -pthread

@@ -27,7 +27,7 @@ $(BUILD)/lint/%.ok: % $(TIDY_SETTINGS)
 
 lint:
 	@$(MAKE) $(SUBMAKE_FLAGS) -s -k -O lint-format lint-shell lint-web lint-layout lint-generic \
-		lint-warnings lint-tidy
+		lint-warnings lint-oldest-compiler lint-tidy
 
 lint-format:
 	clang-format --dry-run -Werror $(C_FILES)
@@ -42,6 +42,10 @@ lint-layout:
 lint-generic:
 	@$(MAKE) ARCH=generic BUILD=$(BUILD)/generic WERROR=-Werror CFLAGS=-O0 all
 
+OLDEST_CC ?= gcc-11
+lint-oldest-compiler:
+	@$(MAKE) CC=$(OLDEST_CC) BUILD=$(BUILD)/oldest WERROR=-Werror CFLAGS=-O0 all
+
 # Where every build has warnings as errors, as in CI, the main one serves.
 STRICT_BUILD := $(BUILD)$(if $(WERROR),,/werror)
 lint-warnings:
@@ -53,4 +57,5 @@ lint-tidy: $(TIDY_FILES:%=$(BUILD)/lint/%.ok)
 format:
 	clang-format -i $(C_FILES)
 
-.PHONY: lint lint-format lint-shell lint-layout lint-generic lint-warnings lint-tidy format
+.PHONY: lint lint-format lint-shell lint-layout lint-generic lint-warnings lint-tidy format \
+	lint-oldest-compiler
