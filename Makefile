@@ -18,7 +18,7 @@ CFLAGS ?= -O2 -g
 
 # An architecture is a header in include/arch/, and the sources whose names start with its own.
 ARCHES := $(basename $(notdir $(wildcard include/arch/*.h)))
-ARCH := $(or $(filter $(ARCHES),$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))),generic)
+ARCH := $(or $(filter $(ARCHES),$(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))),generic)
 OTHER_ARCHES := $(filter-out $(ARCH),$(ARCHES))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
