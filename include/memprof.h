@@ -16,9 +16,10 @@ enum memprof_request { MEMPROF_START = 1, MEMPROF_STOP, MEMPROF_MARK, MEMPROF_NA
 
 typedef void memprof_entry(int request, const char *name, const void *start, size_t bytes);
 
-/* The library answers confstr for this name with its entry point, and libc refuses it. dlsym would
- * need -ldl before glibc 2.34, and the linker settles a weak reference to the entry for good in a
- * position-dependent executable. */
+/* Only the library defines this. The linker may settle a weak reference for good in an executable,
+ * so the library also gives the address for the name below, which libc's confstr refuses. dlsym
+ * would need -ldl before glibc 2.34. */
+extern memprof_entry memprof_request_v1 __attribute__((__weak__, __visibility__("default")));
 #define MEMPROF_CONFSTR_NAME 0x6d707631
 
 #if defined(__cplusplus) && __cplusplus >= 201103L
@@ -37,8 +38,9 @@ static __inline__ memprof_entry *memprof_find_entry(void)
         char bytes[sizeof(memprof_entry *)];
         memprof_entry *function;
     } entry;
-    entry.function = MEMPROF_NULL;
-    memprof_confstr(MEMPROF_CONFSTR_NAME, entry.bytes, sizeof entry.bytes);
+    entry.function = memprof_request_v1;
+    if (!entry.function)
+        memprof_confstr(MEMPROF_CONFSTR_NAME, entry.bytes, sizeof entry.bytes);
     errno = saved_errno;
     return entry.function;
 }

@@ -19,39 +19,41 @@ enum {
 
 /* Each comment names the struct that the record has, and what its header's argument holds. */
 enum mp_record_type {
-    MP_RECORD_PADDING,         /* fills the ring's end; may be a single word, without a stamp */
-    MP_RECORD_ALLOC,           /* mp_record_range; argument: stack id. Address 0: it failed */
-    MP_RECORD_FREE,            /* mp_record_value: the address */
-    MP_RECORD_REALLOC,         /* mp_record_value: a free that REALLOC_FAILED may undo */
-    MP_RECORD_REALLOC_FAILED,  /* mp_record_value: the address */
-    MP_RECORD_STACK,           /* mp_record_stack; argument: its id, which this ring may reuse */
-    MP_RECORD_MAP,             /* mp_record_map; argument: stack id */
-    MP_RECORD_UNMAP,           /* mp_record_range; size 0 means the whole mapping there */
-    MP_RECORD_REMAP_FROM,      /* mp_record_range; argument: enum mp_remap */
-    MP_RECORD_REMAP_TO,        /* mp_record_range: where the mapping ended up */
-    MP_RECORD_MAPS,            /* mp_record_text: lines of /proc/self/maps; argument: 1 if first */
-    MP_RECORD_THREAD,          /* mp_record_thread; argument: thread id */
-    MP_RECORD_THREAD_EXIT,     /* more records may follow, from later destructors */
-    MP_RECORD_FORK,            /* mp_record_value: the child's token, before the fork */
-    MP_RECORD_FORKED,          /* mp_record_value: the token, once fork has returned */
-    MP_RECORD_FORK_FAILED,     /* mp_record_value: the token */
-    MP_RECORD_SAMPLE,          /* mp_record_sample; argument: the CPU */
-    MP_RECORD_USAGE,           /* mp_record_usage */
-    MP_RECORD_NOTICE,          /* argument: enum mp_notice */
-    MP_RECORD_REQUEST,         /* argument: enum mp_request */
-    MP_RECORD_MARK,            /* mp_record_text: the phase's name */
-    MP_RECORD_NAME_RANGE,      /* mp_record_name_range; an empty name removes the name */
-    MP_RECORD_BREAK,           /* mp_record_value: the program break */
-    MP_RECORD_UNMAP_FAILED,    /* mp_record_value: the address of the UNMAP or REMAP_FROM to undo */
-    MP_RECORD_TRACE,           /* mp_record_trace, in memprof_trace.h */
-    MP_RECORD_UNTIMED,         /* argument: enum mp_untimed */
-    MP_RECORD_SHORT_BASE,      /* mp_record_value: see mp_short_record */
-                               /* See memprof_script.h. */
-    MP_RECORD_INTERPRETER,     /* mp_record_interpreter */
-    MP_RECORD_SCRIPT_CODE,     /* mp_record_script_code */
-    MP_RECORD_SCRIPT_CALL,     /* mp_record_script_call */
-    MP_RECORD_SCRIPT_SAMPLE,   /* mp_record_value: mp_registers_digest; argument: the call's id */
-    MP_RECORD_FOREIGN_PROGRAM, /* mp_record_text: a child's name; argument: enum mp_foreign */
+    MP_RECORD_PADDING,        /* fills the ring's end; may be a single word, without a stamp */
+    MP_RECORD_ALLOC,          /* mp_record_range; argument: stack id. Address 0: it failed */
+    MP_RECORD_FREE,           /* mp_record_value: the address */
+    MP_RECORD_REALLOC,        /* mp_record_value: a free that REALLOC_FAILED may undo */
+    MP_RECORD_REALLOC_FAILED, /* mp_record_value: the address */
+    MP_RECORD_STACK,          /* mp_record_stack; argument: its id, which this ring may reuse */
+    MP_RECORD_MAP,            /* mp_record_map; argument: stack id */
+    MP_RECORD_UNMAP,          /* mp_record_range; size 0 means the whole mapping there */
+    MP_RECORD_REMAP_FROM,     /* mp_record_range; argument: enum mp_remap */
+    MP_RECORD_REMAP_TO,       /* mp_record_range: where the mapping ended up */
+    MP_RECORD_MAPS,           /* mp_record_text: lines of /proc/self/maps; argument: 1 if first */
+    MP_RECORD_THREAD,         /* mp_record_thread; argument: thread id */
+    MP_RECORD_THREAD_EXIT,    /* more records may follow, from later destructors */
+    MP_RECORD_FORK,           /* mp_record_value: the child's token, before the fork */
+    MP_RECORD_FORKED,         /* mp_record_value: the token, once fork has returned */
+    MP_RECORD_FORK_FAILED,    /* mp_record_value: the token */
+    MP_RECORD_SAMPLE,         /* mp_record_sample; argument: the CPU */
+    MP_RECORD_USAGE,          /* mp_record_usage */
+    MP_RECORD_NOTICE,         /* argument: enum mp_notice */
+    MP_RECORD_REQUEST,        /* argument: enum mp_request */
+    MP_RECORD_MARK,           /* mp_record_text: the phase's name */
+    MP_RECORD_NAME_RANGE,     /* mp_record_name_range; an empty name removes the name */
+    MP_RECORD_BREAK,          /* mp_record_value: the program break */
+    MP_RECORD_UNMAP_FAILED,   /* mp_record_value: the address of the UNMAP or REMAP_FROM to undo */
+    MP_RECORD_TRACE,          /* mp_record_trace, in memprof_trace.h */
+    MP_RECORD_UNTIMED,        /* argument: enum mp_untimed */
+    MP_RECORD_SHORT_BASE,     /* mp_record_value: see mp_short_record */
+                              /* See memprof_script.h. */
+    MP_RECORD_INTERPRETER,    /* mp_record_interpreter */
+    MP_RECORD_SCRIPT_CODE,    /* mp_record_script_code */
+    MP_RECORD_SCRIPT_CALL,    /* mp_record_script_call */
+    MP_RECORD_SCRIPT_SAMPLE,  /* mp_record_value: mp_registers_digest; argument: the call's id */
+    /* mp_record_text: the name of a program about to start; argument: enum mp_foreign, or
+     * MP_NOT_FOREIGN if the last one failed to. */
+    MP_RECORD_FOREIGN_PROGRAM,
 };
 
 enum mp_remap { MP_REMAP_MOVES, MP_REMAP_KEEPS_SOURCE };

@@ -67,6 +67,9 @@ void mp_thread_take_writer(struct mp_ring_writer *writer)
     mp_writer_pool_set_owner(writer, mp_self.tid);
     if (exit_key < KEYS_WITHOUT_MALLOC)
         mp_real()->pthread_setspecific(exit_key, writer);
+    else if (!mp_self
+                  .on_main_stack) /* nothing will tell of its exit, so the pool must keep asking */
+        mp_writer_pool_mark_exiting(writer);
 }
 
 bool mp_thread_record_start(struct mp_ring_writer *writer)

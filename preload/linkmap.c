@@ -15,13 +15,25 @@ struct dynamic_symbols {
     size_t relocation_bytes;
 };
 
+static uintptr_t distance(uintptr_t from, const void *to)
+{
+    return from > (uintptr_t)to ? from - (uintptr_t)to : (uintptr_t)to - from;
+}
+
+/* The loader relocates the dynamic section in place, except where it is read-only, as in the vDSO.
+ * That may be linked at any address. */
+static const void *relocated(const struct link_map *map, uintptr_t value)
+{
+    uintptr_t moved = value + map->l_addr;
+    return (const void *)(distance(moved, map->l_ld) < distance(value, map->l_ld) ? moved : value);
+}
+
 static struct dynamic_symbols symbols_of(const struct link_map *map)
 {
     struct dynamic_symbols table = {0};
     for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-        /* The loader relocates these in place, except where the section is read-only. */
         uintptr_t value = entry->d_un.d_ptr;
-        const void *address = (const void *)(value < map->l_addr ? value + map->l_addr : value);
+        const void *address = relocated(map, value);
         if (entry->d_tag == DT_SYMTAB)
             table.symbols = address;
         else if (entry->d_tag == DT_STRTAB)
@@ -140,9 +152,10 @@ void *mp_linkmap_next(const char *name)
     return mp_linkmap_find_in(mp_linkmap_next_definer(name), name);
 }
 
+/* libc is known by a variable that no other preload has a reason to replace. */
 void *mp_linkmap_libc_function(const char *name)
 {
-    return mp_linkmap_find_in(mp_linkmap_next_definer("gnu_get_libc_version"), name);
+    return mp_linkmap_find_in(mp_linkmap_next_definer("_libc_intl_domainname"), name);
 }
 
 static bool is_weak_reference(const struct dynamic_symbols *table, size_t index, const char *name)

@@ -6,9 +6,6 @@
 
 enum { MAX_NAME_BYTES = 256 };
 
-/* Released programs look it up by this name. */
-MP_EXPORT memprof_entry memprof_request_v1;
-
 /* The collector discards samples by the time of the request's record, so it need not disable the
  * events at once. The usage record tells it how much CPU time passed before the switch. */
 static void set_sampling(enum mp_request request)

@@ -52,15 +52,28 @@ static int spawn(struct mp_exec_call *call, char *const environment[], bool is_f
     return error;
 }
 
+static void record_foreign(enum mp_foreign kind, const char *path)
+{
+    /* A writer that a vfork child set up would stay with its parent's thread. */
+    const struct mp_ring_writer *writer = mp_self.writer;
+    bool is_ready =
+        writer && writer->state == MP_RING_WRITER_IDLE && writer->channel == mp_channel_current();
+    if (is_ready || !mp_channel_in_vfork_child())
+        mp_ring_writer_record(MP_RECORD_FOREIGN_PROGRAM, kind, NULL, 0,
+                              path && *path ? basename(path) : "a program");
+}
+
 int mp_exec_handle(struct mp_exec_call *call, char *const environment[])
 {
     mp_real();
     enum mp_foreign foreign = mp_exec_judge(call);
     if (foreign)
-        mp_ring_writer_record(MP_RECORD_FOREIGN_PROGRAM, foreign, NULL, 0,
-                              call->path && *call->path ? basename(call->path) : "a program");
-    return call->spawns ? spawn(call, environment, foreign)
-                        : replace_program(call, environment, foreign);
+        record_foreign(foreign, call->path);
+    int failure = call->spawns ? spawn(call, environment, foreign)
+                               : replace_program(call, environment, foreign);
+    if (foreign && failure)
+        record_foreign(MP_NOT_FOREIGN, NULL);
+    return failure;
 }
 
 MP_EXPORT void _exit(int status)

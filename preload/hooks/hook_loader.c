@@ -1,5 +1,5 @@
-/* hook_loader.c: dl_iterate_phdr and dlclose. dlopen has no hook, as that would lose the caller's
- * RUNPATH. */
+/* hook_loader.c: dl_iterate_phdr, dlclose and start-up. dlopen has no hook, as that would lose the
+ * caller's RUNPATH. */
 #include "linkmap.h"
 #include "real_functions.h"
 #include "stack/loaded_code.h"
@@ -47,4 +47,11 @@ MP_EXPORT int dlclose(void *handle)
     if (mp_real()->malloc_is_shadowed)
         mp_loaded_code_note_unload();
     return result;
+}
+
+/* Every library calls this, if it exists, before its own constructors. Those must not find the
+ * hooks that start-up withdraws. */
+MP_RENAMED_HOOK(void, __gmon_start__, (void))
+{
+    mp_real();
 }

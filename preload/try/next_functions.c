@@ -34,3 +34,10 @@ void mp_next_find(void)
         mp_linkmap_withdraw_export("dlclose");
     errno = saved_errno;
 }
+
+/* Every library calls this, if it exists, before its own constructors. Those must not find the
+ * hooks that start-up withdraws. */
+MP_RENAMED_HOOK(void, __gmon_start__, (void))
+{
+    mp_next();
+}

@@ -23,6 +23,18 @@ Test(old_glibc, a_program_finds_none_under_try_either)
     cr_assert_str_eq(run_ok("%s", line).out, run_ok("asks-for-functions").out);
 }
 
+Test(old_glibc, a_constructor_finds_none_either)
+{
+    set_work_percent(1);
+    const char *plugin = checkout_path("build/targets/plugin-asks-early");
+    const char *libraries[] = {"build/libmemprof.so", "build/libmemprof-try.so"};
+    for (size_t i = 0; i < G_N_ELEMENTS(libraries); i++)
+        assert_contains(run_ok("MEMPROF_AUTOSTART=0 LD_PRELOAD=%s:%s asks-for-functions",
+                               checkout_path(libraries[i]), plugin)
+                            .out,
+                        "nothing\n");
+}
+
 TEST_BOTH_SOURCES(old_glibc, a_plugin_may_bring_threads)
 {
     json_t *objects = objects_of(source, "WORK_PERCENT=100 loads-plugins plugin-with-threads");

@@ -105,6 +105,18 @@ Test(api, clang_builds_without_warnings)
     check_marks("clang -std=c89 -O2", 1);
 }
 
+Test(api, a_plugin_that_prefers_its_own_libc_reaches_the_library)
+{
+    write_file("plugin.c",
+               "#include <memprof.h>\n"
+               "__attribute__((constructor)) void run(void) { memprof_mark(\"in\"); }\n");
+    run_ok("cc -shared -fPIC -I '%s' -o plugin.so plugin.c", checkout_path("include"));
+    build("cc -Wl,--no-as-needed -ldl",
+          "#include <dlfcn.h>\n"
+          "int main(void) { return !dlopen(\"./plugin.so\", RTLD_NOW | RTLD_DEEPBIND); }\n");
+    cr_assert_eq(query_number(profile("", "./caller").capture, "SELECT count(*) FROM marks"), 1);
+}
+
 Test(api, a_static_program_links_and_runs)
 {
     check_marks("cc -O2 -static", 0);
@@ -119,7 +131,6 @@ Test(api, a_program_built_with_the_released_header_finds_the_library)
 {
     build("cc -Wl,--no-as-needed -ldl",
           "#include <dlfcn.h>\n#include <stdio.h>\n"
-          "int main(void) { return puts(dlsym(0, \"memprof_request_v1\") ? \"found\" : \"\") "
-          "< 0; }\n");
-    cr_assert_str_eq(profile("", "./caller").outcome.out, "found\n");
+          "int main(void) { return printf(\"%d\", !!dlsym(0, \"memprof_request_v1\")) < 0; }\n");
+    cr_assert_str_eq(profile("", "./caller").outcome.out, "1");
 }

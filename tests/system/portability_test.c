@@ -62,6 +62,15 @@ TEST_BOTH_SOURCES(foreign, a_command_runs_unchanged_with_a_warning)
     }
 }
 
+Test(foreign, one_that_cannot_start_gives_no_warning)
+{
+    build_foreign_programs();
+    run_ok("musl-gcc -o lost foreign.c -Wl,--dynamic-linker=/nowhere/ld-musl-x86_64.so.1");
+    struct profile profiled = profile_unchanged("signal", "sh -c './lost; echo done'");
+    assert_contains(profiled.outcome.err, "not found");
+    cr_assert_not(has_warning(view(profiled.capture, "objects"), "musl"));
+}
+
 Test(foreign, try_leaves_children_unchanged_and_refuses_a_command)
 {
     build_foreign_programs();

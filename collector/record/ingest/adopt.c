@@ -86,7 +86,8 @@ bool mp_adopt_forget(struct mp_collector *collector, pid_t pid, struct mp_lineag
     return g_hash_table_remove(collector->expected, GINT_TO_POINTER(pid));
 }
 
-static void adopt(struct mp_collector *collector, pid_t pid, const struct expectation *expectation)
+static void adopt(struct mp_collector *collector, pid_t pid, const struct expectation *expectation,
+                  enum mp_foreign foreign)
 {
     struct mp_stream_start start = {.hello = {.pid = pid, .time_ns = mp_now_ns()},
                                     .owner = expectation->owner,
@@ -107,8 +108,7 @@ static void adopt(struct mp_collector *collector, pid_t pid, const struct expect
     struct mp_tier tiers[MP_MAX_TIERS];
     mp_client_choose_tiers(collector, &start, tiers);
     struct mp_client *client = mp_client_begin(collector, &start, tiers);
-    g_autofree char *program = g_strdup_printf("/proc/%d/exe", pid);
-    client->foreign = mp_foreign_at(program);
+    client->foreign = foreign;
     client->was_reported = has_library || collector->options.attaches;
     if (has_library)
         mp_ingest_warn_of_late_start(collector, client->name);
@@ -134,8 +134,11 @@ void mp_adopt_overdue(struct mp_collector *collector)
             g_hash_table_lookup(collector->expected, entry->data);
         if (expectation->due_ns > collector->clock.latest.ns)
             continue;
+        /* First, since the file cannot be read once the process has ended. */
+        g_autofree char *program = g_strdup_printf("/proc/%d/exe", pid);
+        enum mp_foreign foreign = mp_foreign_at(program);
         if (mp_procfs_is_running(pid) && g_hash_table_size(collector->clients) < MP_MAX_CLIENTS) {
-            adopt(collector, pid, expectation);
+            adopt(collector, pid, expectation, foreign);
             continue;
         }
         if (expectation->is_new)

@@ -1,6 +1,6 @@
 #include "record/merge/misses.h"
 
-#include "memprof_wire.h"
+#include <glib.h>
 
 static const char *const explanations[MP_MISS_COUNT] = {
     [MP_MISS_UNHOOKED] = "the library could not enter them, as in a static program or after clone; "
@@ -49,4 +49,19 @@ void mp_misses_note_foreign(struct mp_writer *writer, const char *program, enum 
                    "%.*s is %s, so it ran without libmemprof.so and its allocations could not be "
                    "seen; to profile it, build it for 64-bit glibc",
                    MP_NAME_BYTES - 1, program, mp_foreign_describe(kind));
+}
+
+void mp_misses_expect_foreign(struct mp_writer *writer, struct mp_foreign_start *pending,
+                              const char *program, enum mp_foreign kind)
+{
+    if (kind)
+        mp_misses_settle_foreign(writer, pending);
+    pending->kind = kind;
+    g_strlcpy(pending->name, program, sizeof pending->name);
+}
+
+void mp_misses_settle_foreign(struct mp_writer *writer, const struct mp_foreign_start *pending)
+{
+    if (pending->kind)
+        mp_misses_note_foreign(writer, pending->name, pending->kind);
 }

@@ -24,6 +24,7 @@ struct mp_ordered_events {
     struct mp_progress_report reported, counted;
     struct mp_usage usage;
     enum mp_request request;
+    struct mp_foreign_start foreign;
     uint64_t end_ns, latest_ns;
     size_t queued_bytes;
     bool stamps_are_cycles, is_corrupt;
@@ -299,8 +300,8 @@ static bool apply_rare(struct mp_ordered_events *events, struct mp_replay *repla
         apply_notice(events, record->argument);
         break;
     case MP_RECORD_FOREIGN_PROGRAM:
-        mp_misses_note_foreign(events->context->writer,
-                               ((const struct mp_record_text *)whole)->text, record->argument);
+        mp_misses_expect_foreign(events->context->writer, &events->foreign,
+                                 ((const struct mp_record_text *)whole)->text, record->argument);
         break;
     case MP_RECORD_REQUEST:
         events->request =
@@ -478,6 +479,7 @@ void mp_ordered_events_close(struct mp_ordered_events *events)
     /* If we found it corrupt too, it has been counted already. */
     if (events->was_rejected && !events->is_corrupt)
         mp_writer_add_loss(events->context->writer, MP_LOSS_STREAMS, 1);
+    mp_misses_settle_foreign(events->context->writer, &events->foreign);
     g_hash_table_destroy(events->record_rings);
     g_hash_table_destroy(events->perf_rings);
     g_ptr_array_unref(events->waiting);
