@@ -12,7 +12,7 @@ struct dynamic_symbols {
     const uint32_t *gnu_hash, *sysv_hash;
     const uint16_t *versions;
     const ElfW(Rela) * relocations;
-    size_t relocation_bytes;
+    size_t relocation_count;
 };
 
 static uintptr_t distance(uintptr_t from, const void *to)
@@ -47,7 +47,7 @@ static struct dynamic_symbols symbols_of(const struct link_map *map)
         else if (entry->d_tag == DT_RELA)
             table.relocations = address;
         else if (entry->d_tag == DT_RELASZ)
-            table.relocation_bytes = value;
+            table.relocation_count = value / sizeof *table.relocations;
     }
     return table;
 }
@@ -165,12 +165,23 @@ static bool is_weak_reference(const struct dynamic_symbols *table, size_t index,
            has_name(table, symbol, name);
 }
 
+/* In both hash formats, the undefined symbols have indexes below the table's second word. But GNU
+ * ld writes 1 there if the file defines nothing. */
+static size_t undefined_symbols_end(const struct dynamic_symbols *table)
+{
+    const uint32_t *hash = table->gnu_hash ? table->gnu_hash : table->sysv_hash;
+    size_t end = hash && table->symbols && table->names ? hash[1] : 0;
+    for (size_t i = 0, count = end == 1 ? table->relocation_count : 0; i < count; i++) {
+        size_t index = ELF64_R_SYM(table->relocations[i].r_info);
+        end = index >= end ? index + 1 : end;
+    }
+    return end;
+}
+
 static void keep_weakly_referenced(const struct link_map *map, const char **names, size_t count)
 {
     struct dynamic_symbols table = symbols_of(map);
-    /* In both hash formats, the undefined symbols have indexes below the table's second word. */
-    const uint32_t *hash = table.gnu_hash ? table.gnu_hash : table.sysv_hash;
-    for (uint32_t index = 0; hash && table.symbols && table.names && index < hash[1]; index++) {
+    for (size_t index = 0, end = undefined_symbols_end(&table); index < end; index++) {
         for (size_t i = 0; i < count && ELF64_ST_BIND(table.symbols[index].st_info) == STB_WEAK;
              i++)
             names[i] = is_weak_reference(&table, index, names[i]) ? NULL : names[i];
@@ -220,7 +231,7 @@ static void unbind_weak_references(const struct link_map *map, const char *name)
     struct dynamic_symbols table = symbols_of(map);
     const char *found[] = {name};
     keep_weakly_referenced(map, found, 1);
-    for (size_t i = 0; !found[0] && i < table.relocation_bytes / sizeof *table.relocations; i++) {
+    for (size_t i = 0; !found[0] && i < table.relocation_count; i++) {
         if (is_weak_reference(&table, ELF64_R_SYM(table.relocations[i].r_info), name))
             clear_word(map->l_addr + table.relocations[i].r_offset);
     }

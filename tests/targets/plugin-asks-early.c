@@ -1,11 +1,11 @@
 // Tests a weak reference in its constructor, before any hook has run.
 
 // build: -O1 -g -shared -fPIC
-#include <unistd.h>
+#include <stdio.h>
 
-extern char weak_wait[] __asm__("epoll_pwait2") __attribute__((weak));
+extern char weak_create[] __asm__("pthread_create") __attribute__((weak));
 
 __attribute__((constructor)) static void ask(void)
 {
-    (void)!write(1, weak_wait ? "present\n" : "nothing\n", 8);
+    puts(weak_create ? "threads" : "nothing");
 }
