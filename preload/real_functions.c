@@ -60,7 +60,7 @@ static void hide_unused_hooks(const struct mp_real *real)
  * which before glibc 2.31 libc cannot do until its own constructor has run. */
 static void find_own_functions(struct mp_real *real)
 {
-    __typeof__(clock_gettime) *clock = mp_linkmap_find("__vdso_clock_gettime");
+    void *clock = mp_linkmap_find("__vdso_clock_gettime");
     real->own_clock_gettime = clock ? clock : mp_linkmap_libc_function("clock_gettime");
     real->vdso_getcpu = mp_linkmap_find("__vdso_getcpu");
     real->libc_syscall = mp_linkmap_libc_function("syscall");
