@@ -7,26 +7,44 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-enum { LINE = MP_TRACE_LINE_BYTES };
+enum {
+    LINE = MP_TRACE_LINE_BYTES,
+    /* Enough for flags that were never set. Loads from more would miss the TLB, untimed. */
+    MOST_BLANK_PAGES = 8,
+};
+
+enum page_kind { PAGE_ABSENT, PAGE_RESIDENT, PAGE_BLANK, PAGE_KINDS = 4 };
 
 static size_t hash(uint64_t number, int bits)
 {
     return number * MP_HASH_MULTIPLIER >> (64 - bits);
 }
 
-/* move_pages without target nodes only looks at the page table. mincore would not do: it calls a
- * file's page resident if it is merely cached, or if the file is another user's. */
-static bool is_resident(struct mp_shadow_memory *shadow, uint64_t address)
+/* move_pages without target nodes only looks at the page table. mincore alone would not do: it
+ * calls a file's page resident if it is merely cached, or if the file is another user's. */
+static enum page_kind ask_about_page(struct mp_shadow_memory *shadow, uint64_t address)
+{
+    int node = -1;
+    mp_arch_system_call(SYS_move_pages, (const long[6]){0, 1, (long)&address, 0, (long)&node});
+    shadow->system_calls += 2;
+    if (node != -EFAULT || shadow->blank_count == MOST_BLANK_PAGES)
+        return node >= 0 ? PAGE_RESIDENT : PAGE_ABSENT;
+    /* Memory that was only ever read has the kernel's page of zeros. A device may give the same
+     * two answers, so a blank page is never read. */
+    uint8_t state = 0;
+    mp_arch_system_call(SYS_mincore, (const long[6]){(long)address, 1, (long)&state});
+    shadow->system_calls++;
+    shadow->blank_count += state & 1;
+    return state & 1 ? PAGE_BLANK : PAGE_ABSENT;
+}
+
+static enum page_kind page_kind_at(struct mp_shadow_memory *shadow, uint64_t address)
 {
     uint64_t page = address / MP_SMALLEST_PAGE_BYTES;
     uint64_t *answer = &shadow->pages[hash(page, MP_SHADOW_PAGE_BITS)];
-    if (*answer >> 1 != page) {
-        int node = -1;
-        mp_arch_system_call(SYS_move_pages, (const long[6]){0, 1, (long)&address, 0, (long)&node});
-        shadow->system_calls += 2;
-        *answer = page << 1 | (node >= 0);
-    }
-    return *answer & 1;
+    if (*answer / PAGE_KINDS != page)
+        *answer = page * PAGE_KINDS + ask_about_page(shadow, page * MP_SMALLEST_PAGE_BYTES);
+    return (enum page_kind)(*answer % PAGE_KINDS);
 }
 
 /* The program's memory is the call's local side, which the kernel reads as this thread would. The
@@ -39,17 +57,26 @@ static bool copy_block(struct mp_shadow_memory *shadow, uint64_t address, unsign
                                (const long[6]){shadow->tid, (long)&from, 1, (long)&to, 1}) == bytes;
 }
 
+static bool fill_block(struct mp_shadow_memory *shadow, uint64_t address, unsigned bytes)
+{
+    enum page_kind kind = page_kind_at(shadow, address);
+    /* Not memset, whose samples would be taken for the program's. */
+    for (unsigned i = 0; kind == PAGE_BLANK && i < bytes; i++)
+        ((volatile uint8_t *)shadow->block)[i] = 0;
+    return kind == PAGE_BLANK || (kind == PAGE_RESIDENT && copy_block(shadow, address, bytes));
+}
+
 bool mp_shadow_reset(struct mp_shadow_memory *shadow, long tid)
 {
     shadow->tid = tid;
-    shadow->line_count = shadow->system_calls = 0;
+    shadow->line_count = shadow->blank_count = shadow->system_calls = 0;
     for (size_t i = 0; i < sizeof shadow->slots / sizeof *shadow->slots; i++)
         shadow->slots[i] = 0;
     for (size_t i = 0; i < sizeof shadow->pages / sizeof *shadow->pages; i++)
         shadow->pages[i] = 0;
     /* The first timing is slow, whatever its line. */
     mp_shadow_time_load(shadow, (uintptr_t)shadow);
-    return is_resident(shadow, (uintptr_t)shadow) && copy_block(shadow, (uintptr_t)shadow, LINE);
+    return fill_block(shadow, (uintptr_t)shadow, LINE);
 }
 
 struct mp_shadow_line *mp_shadow_line(struct mp_shadow_memory *shadow, uint64_t address)
@@ -82,7 +109,7 @@ static void copy_bytes(uint8_t *to, const uint8_t *from, unsigned count)
 static bool fetch(struct mp_shadow_memory *shadow, uint64_t address, unsigned bytes)
 {
     address -= address % bytes;
-    if (!is_resident(shadow, address) || !copy_block(shadow, address, bytes))
+    if (!fill_block(shadow, address, bytes))
         return false;
     for (unsigned offset = 0; offset < bytes; offset += LINE) {
         struct mp_shadow_line *line = mp_shadow_line(shadow, address + offset);
@@ -152,7 +179,7 @@ static MP_NOINLINE int64_t time_kernel_load(uint64_t address)
 
 int16_t mp_shadow_time_load(struct mp_shadow_memory *shadow, uint64_t address)
 {
-    if (!is_resident(shadow, address))
+    if (page_kind_at(shadow, address) != PAGE_RESIDENT)
         return MP_NOT_TIMED;
     /* The first call only warms the kernel's code and the control line. */
     const uint64_t addresses[] = {(uintptr_t)shadow, address - address % LINE, (uintptr_t)shadow};

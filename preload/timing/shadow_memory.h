@@ -28,10 +28,10 @@ struct mp_shadow_line {
 
 struct mp_shadow_memory {
     long tid;
-    unsigned line_count;
+    unsigned line_count, blank_count;
     unsigned system_calls;                    /* since the reset: most of a trace's cost */
     uint16_t slots[1 << MP_SHADOW_SLOT_BITS]; /* an index plus one */
-    uint64_t pages[1 << MP_SHADOW_PAGE_BITS]; /* recent answers: a page's number, and one bit */
+    uint64_t pages[1 << MP_SHADOW_PAGE_BITS]; /* recent answers: a page's number, and its kind */
     _Alignas(MP_SHADOW_BLOCK_BYTES) uint8_t block[MP_SHADOW_BLOCK_BYTES];
     struct mp_shadow_line lines[MP_SHADOW_LINES];
 };

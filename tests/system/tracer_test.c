@@ -72,6 +72,12 @@ Test(tracer, a_userfaultfd_hears_nothing)
     check_timed("signal", "userfault-pages");
 }
 
+TEST_BOTH_SOURCES(tracer, a_trace_goes_past_memory_that_was_never_written)
+{
+    const char *capture = tempt(source, "unset-flag").capture;
+    cr_assert_gt(query_number(capture, "SELECT total(accesses) FROM timed_access"), 500);
+}
+
 Test(tracer, memory_may_vanish_under_a_trace)
 {
     check_timed("signal", "vanishing-pages");

@@ -76,6 +76,17 @@ static void userfault_pages(void)
     MUST(poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) == 0);
 }
 
+// The flag has been read but never written, so its page is the kernel's page of zeros.
+static void unset_flag(void)
+{
+    const volatile char *flag = map_bytes(PAGE), *bytes = make_swept();
+    FOR_A_WHILE
+    {
+        for (size_t at = 0; at < 1000000; at++)
+            MUST(!*flag && bytes[at % SWEPT_BYTES] == 1);
+    }
+}
+
 static void *come_and_go(void *start)
 {
     for (;;) {
@@ -248,4 +259,4 @@ SCENARIOS({"fresh-pages", fresh_pages}, {"file-pages", file_pages},
           {"handler-among-threads", handler_among_threads},
           {"handler-by-syscall", handler_by_syscall},
           {"handler-without-libc", handler_without_libc}, {"no-new-code", no_new_code},
-          {"untouched", untouched})
+          {"unset-flag", unset_flag}, {"untouched", untouched})
