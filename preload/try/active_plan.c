@@ -67,9 +67,11 @@ static bool returns_to(struct mp_try_call *call, uintptr_t address)
         return true;
     if (atomic_load_explicit(&call->other_address, memory_order_relaxed) == address)
         return false;
-    bool matches = mp_loaded_file_has_code(&call->return_to, address);
-    atomic_store_explicit(matches ? &call->return_address : &call->other_address, address,
-                          memory_order_relaxed);
+    enum mp_object_search search = mp_loaded_file_find_code(&call->return_to, address);
+    bool matches = search == MP_OBJECT_FOUND;
+    if (search != MP_OBJECT_UNKNOWN)
+        atomic_store_explicit(matches ? &call->return_address : &call->other_address, address,
+                              memory_order_relaxed);
     return matches;
 }
 

@@ -1,6 +1,5 @@
 #include "try/loaded_files.h"
 
-#include "loaded_object.h"
 #include "segments.h"
 
 #include <string.h>
@@ -37,14 +36,17 @@ static uint64_t build_id_of(const struct dl_phdr_info *file)
     return id;
 }
 
-bool mp_loaded_file_has_code(const struct mp_try_address *address, uintptr_t return_address)
+enum mp_object_search mp_loaded_file_find_code(const struct mp_try_address *address,
+                                               uintptr_t return_address)
 {
     struct mp_loaded_object object;
-    if (mp_loaded_object_find(return_address - 1, &object) != MP_OBJECT_FOUND ||
-        return_address - object.bias != address->link_address)
-        return false;
+    enum mp_object_search search = mp_loaded_object_find(return_address - 1, &object);
+    if (search != MP_OBJECT_FOUND)
+        return search;
+    if (return_address - object.bias != address->link_address)
+        return MP_OBJECT_NONE;
     struct dl_phdr_info file = mp_loaded_object_segments(&object);
-    return build_id_of(&file) == address->build_id;
+    return build_id_of(&file) == address->build_id ? MP_OBJECT_FOUND : MP_OBJECT_NONE;
 }
 
 struct global_search {
