@@ -65,10 +65,10 @@ void mp_thread_take_writer(struct mp_ring_writer *writer)
 {
     mp_self.tid = current_tid();
     mp_writer_pool_set_owner(writer, mp_self.tid);
+    /* Without a key nothing will tell of its exit, so the pool must keep asking. */
     if (exit_key < KEYS_WITHOUT_MALLOC)
         mp_real()->pthread_setspecific(exit_key, writer);
-    else if (!mp_self
-                  .on_main_stack) /* nothing will tell of its exit, so the pool must keep asking */
+    else if (!mp_self.on_main_stack)
         mp_writer_pool_mark_exiting(writer);
 }
 

@@ -182,8 +182,8 @@ static void keep_weakly_referenced(const struct link_map *map, const char **name
 {
     struct dynamic_symbols table = symbols_of(map);
     for (size_t index = 0, end = undefined_symbols_end(&table); index < end; index++) {
-        for (size_t i = 0; i < count && ELF64_ST_BIND(table.symbols[index].st_info) == STB_WEAK;
-             i++)
+        bool is_weak = ELF64_ST_BIND(table.symbols[index].st_info) == STB_WEAK;
+        for (size_t i = 0; is_weak && i < count; i++)
             names[i] = is_weak_reference(&table, index, names[i]) ? NULL : names[i];
     }
 }

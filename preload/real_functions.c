@@ -47,8 +47,7 @@ static void hide_unused_hooks(const struct mp_real *real)
 #define IF_MISSING(name) real->name ? NULL : #name,
     const char *names[] = {MP_OPTIONAL_FUNCTIONS(IF_MISSING)};
     mp_linkmap_hide_exports(names, sizeof names / sizeof *names);
-    const char *absent[] = {IF_MISSING(pthread_create) IF_MISSING(thrd_create) IF_MISSING(
-        pthread_sigmask) IF_MISSING(dlclose) IF_MISSING(_Fork) IF_MISSING(epoll_pwait2)};
+    const char *absent[] = {MP_HOOKS_OF_NEWER_LIBC(IF_MISSING)};
     for (size_t i = 0; i < sizeof absent / sizeof *absent; i++) {
         if (absent[i])
             mp_linkmap_withdraw_export(absent[i]);

@@ -47,6 +47,10 @@
 /* These came to libc after glibc 2.28. */
 #define MP_RECENT_FUNCTIONS(X) X(dlclose) X(_Fork) X(epoll_pwait2) X(pthread_attr_getsigmask_np)
 
+/* Those of the two lists above that have hooks. */
+#define MP_HOOKS_OF_NEWER_LIBC(X)                                                                  \
+    X(pthread_create) X(thrd_create) X(pthread_sigmask) X(dlclose) X(_Fork) X(epoll_pwait2)
+
 /* These are in glibc too, but its headers hide, rename or deprecate some of them. */
 #define MP_UNDECLARED_FUNCTIONS(X)                                                                 \
     X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk) X(__sigsetjmp) X(sigset) X(sigignore)    \
@@ -89,8 +93,7 @@ struct mp_real {
 extern MP_HIDDEN struct mp_real mp_real_functions;
 
 MP_COLD void mp_real_find(void);
-/* For the library's own thread. Call it while there is no other. False if there is no libpthread.
- */
+/* For the library's own thread. Call it while there is no other. False without libpthread. */
 bool mp_real_load_threads(void);
 
 /* The first call comes before any second thread, since pthread_create is one of the callers. */
