@@ -170,8 +170,9 @@ static bool is_weak_reference(const struct dynamic_symbols *table, size_t index,
 static size_t undefined_symbols_end(const struct dynamic_symbols *table)
 {
     const uint32_t *hash = table->gnu_hash ? table->gnu_hash : table->sysv_hash;
-    size_t end = hash && table->symbols && table->names ? hash[1] : 0;
-    for (size_t i = 0, count = end == 1 ? table->relocation_count : 0; i < count; i++) {
+    size_t end = hash ? hash[1] : 0;
+    size_t count = end == 1 && table->relocations ? table->relocation_count : 0;
+    for (size_t i = 0; i < count; i++) {
         size_t index = ELF64_R_SYM(table->relocations[i].r_info);
         end = index >= end ? index + 1 : end;
     }
@@ -181,7 +182,8 @@ static size_t undefined_symbols_end(const struct dynamic_symbols *table)
 static void keep_weakly_referenced(const struct link_map *map, const char **names, size_t count)
 {
     struct dynamic_symbols table = symbols_of(map);
-    for (size_t index = 0, end = undefined_symbols_end(&table); index < end; index++) {
+    size_t end = table.symbols && table.names ? undefined_symbols_end(&table) : 0;
+    for (size_t index = 0; index < end; index++) {
         bool is_weak = ELF64_ST_BIND(table.symbols[index].st_info) == STB_WEAK;
         for (size_t i = 0; is_weak && i < count; i++)
             names[i] = is_weak_reference(&table, index, names[i]) ? NULL : names[i];
@@ -231,7 +233,7 @@ static void unbind_weak_references(const struct link_map *map, const char *name)
     struct dynamic_symbols table = symbols_of(map);
     const char *found[] = {name};
     keep_weakly_referenced(map, found, 1);
-    for (size_t i = 0; !found[0] && i < table.relocation_count; i++) {
+    for (size_t i = 0; !found[0] && table.relocations && i < table.relocation_count; i++) {
         if (is_weak_reference(&table, ELF64_R_SYM(table.relocations[i].r_info), name))
             clear_word(map->l_addr + table.relocations[i].r_offset);
     }

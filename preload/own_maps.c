@@ -5,13 +5,13 @@
 /* A line is "start-end rwxp offset major:minor inode   path". */
 enum { START, END, PERMISSIONS, OFFSET, DEVICE, INODE, FIELD_COUNT };
 
-struct line_reader {
+struct maps_reader {
     uint64_t values[FIELD_COUNT];
     size_t field;
 };
 
 /* Every field is read as hexadecimal, which keeps inodes apart as well. */
-static void take_letter(struct line_reader *reader, char letter)
+static void take_letter(struct maps_reader *reader, char letter)
 {
     if (letter == (reader->field == START ? '-' : ' '))
         reader->field++;
@@ -26,7 +26,7 @@ bool mp_own_maps_visit(bool (*visit)(const struct mp_maps_line *line, void *cont
     int fd = mp_sys_open("/proc/thread-self/maps");
     if (fd < 0)
         return false;
-    struct line_reader reader = {0};
+    struct maps_reader reader = {0};
     char text[256];
     bool goes_on = true;
     for (long got; goes_on && (got = MP_SYS(read, fd, text, sizeof text)) > 0;) {
@@ -39,7 +39,7 @@ bool mp_own_maps_visit(bool (*visit)(const struct mp_maps_line *line, void *cont
             goes_on = visit(
                 &(struct mp_maps_line){values[START], values[END], values[OFFSET], values[INODE]},
                 context);
-            reader = (struct line_reader){0};
+            reader = (struct maps_reader){0};
         }
     }
     MP_SYS(close, fd);

@@ -68,9 +68,10 @@
     X(_ZdlPvSt11align_val_tRKSt9nothrow_t) X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
 /* clang-format on */
 
-/* The headers of glibc 2.34 lack this. */
+#if !__GLIBC_PREREQ(2, 35)
 int epoll_pwait2(int epoll, struct epoll_event *events, int most, const struct timespec *timeout,
-                 const sigset_t *mask); /* NOLINT(readability-redundant-declaration) */
+                 const sigset_t *mask);
+#endif
 
 struct mp_real {
 #define MP_TYPED_MEMBER(name) __typeof__(name) *(name);
