@@ -22,7 +22,7 @@ union mp_frame_rule mp_frame_rule_read(uintptr_t return_address)
     struct mp_frame_row row;
     enum mp_object_search search = mp_loaded_object_find(call, &object);
     if (search == MP_OBJECT_UNKNOWN)
-        return unknown;
+        return (union mp_frame_rule){.kind = MP_RULE_UNREAD};
     if (search == MP_OBJECT_NONE || !mp_eh_frame_find(object.frame_index, call, &entry))
         return (union mp_frame_rule){
             .kind = MP_RULE_GUESSED, .end_offset = 16, .fp = MP_FP_SAVED, .fp_offset = -16};

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 enum mp_frame_rule_kind {
+    MP_RULE_UNREAD, /* its file was not found this time, as for lack of a descriptor */
     MP_RULE_UNKNOWN,
     MP_RULE_OUTERMOST,
     MP_RULE_FROM_SP,

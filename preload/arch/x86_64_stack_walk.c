@@ -31,7 +31,7 @@ static union mp_frame_rule rule_for(uintptr_t return_address, uint64_t salt)
     if (bits < MOST_RULE_BITS && ++misses > 1U << (bits - 1))
         extra_bits = bits + 2 - FIRST_RULE_BITS;
     rule = mp_frame_rule_read(return_address);
-    if (rule.kind == MP_RULE_UNKNOWN) /* perhaps only for lack of a descriptor */
+    if (rule.kind == MP_RULE_UNREAD)
         return rule;
     if (rule.kind == MP_RULE_GUESSED && mp_go_owns((const void *)return_address))
         rule.kind = MP_RULE_GO;

@@ -6,7 +6,7 @@
 bool mp_frame_cursor_step(struct mp_frame_cursor *cursor, _Atomic uint64_t *cached_rule)
 {
     union mp_frame_rule rule = {.bits = atomic_load_explicit(cached_rule, memory_order_relaxed)};
-    if (MP_UNLIKELY(!rule.bits)) {
+    if (MP_UNLIKELY(rule.kind == MP_RULE_UNREAD)) {
         rule = mp_frame_rule_read(cursor->return_address);
         atomic_store_explicit(cached_rule, rule.bits, memory_order_relaxed);
     }
