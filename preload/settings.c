@@ -13,12 +13,7 @@ struct mp_settings mp_settings;
 
 static const char *initial_getenv(const char *name)
 {
-    for (char **entry = mp_settings.environment; *entry; entry++) {
-        const char *value = mp_environment_value(*entry, name);
-        if (value)
-            return value;
-    }
-    return "";
+    return mp_environment_get(mp_settings.environment, name, "");
 }
 
 /* Makes the path absolute, because the program may change directory. Empty if it does not fit. */

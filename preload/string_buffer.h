@@ -32,3 +32,15 @@ static inline const char *mp_environment_value(const char *entry, const char *na
     size_t length = strlen(name);
     return strncmp(entry, name, length) == 0 && entry[length] == '=' ? entry + length + 1 : NULL;
 }
+
+/* The first value of that name, or fallback. Not getenv, which some shells replace. */
+static inline const char *mp_environment_get(char *const environment[], const char *name,
+                                             const char *fallback)
+{
+    for (char *const *entry = environment; entry && *entry; entry++) {
+        const char *value = mp_environment_value(*entry, name);
+        if (value)
+            return value;
+    }
+    return fallback;
+}

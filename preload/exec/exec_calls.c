@@ -64,12 +64,8 @@ static bool judge_in(const char *folder, size_t length, const char *name, enum m
 
 static enum mp_foreign judge_in_path(const char *name)
 {
-    /* Not getenv, which some shells replace. */
-    const char *folders = NULL;
-    for (char **entry = environ; !folders && entry && *entry; entry++)
-        folders = mp_environment_value(*entry, "PATH");
     enum mp_foreign verdict = MP_NOT_FOREIGN;
-    for (const char *folder = folders ? folders : "/bin:/usr/bin";; folder++) {
+    for (const char *folder = mp_environment_get(environ, "PATH", "/bin:/usr/bin");; folder++) {
         size_t length = strcspn(folder, ":");
         if (judge_in(folder, length, name, &verdict) || !folder[length])
             return verdict;
